@@ -1,0 +1,60 @@
+//! The `rankscope` command. It needs no MPI; only `run` needs a `librankscope`.
+
+mod arguments;
+mod export;
+mod library;
+mod recording;
+mod report;
+mod run;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use rankscope_model::launcher;
+use rankscope_model::text::say;
+
+use crate::arguments::{Cli, Verb};
+
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    let verb = match Cli::try_parse() {
+        Ok(cli) => cli.verb,
+        Err(help)
+            if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            help.exit()
+        }
+        Err(error) => return fail(&arguments::in_one_line(&error)),
+    };
+    let result = match verb {
+        Verb::Run(arguments) => run::run(&arguments).map(|never| match never {}),
+        Verb::View { source } => show::view(&source),
+        Verb::Snapshot { source, output, step, size } => show::snapshot(source, step, size, &output),
+        Verb::Report { source, json } => report::report(&source, json),
+        Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
+        Verb::Render { source, display } => show::render(&source, display),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // As with `rankscope report DIR | head`.
+        Err(error)
+            if error.downcast_ref().map(std::io::Error::kind) == Some(std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => fail(&format!("{error:#}")),
+    }
+}
+
+/// Under a launcher every rank tends to fail alike. The others give rank 0 time to speak, upon which the
+/// launcher ends them; one that fails alone still gets its say.
+fn fail(message: &str) -> ExitCode {
+    if !launcher::speaks() {
+        std::thread::sleep(std::time::Duration::from_secs(5));
+    }
+    say(message);
+    ExitCode::from(BAD_INPUT)
+}

@@ -1,0 +1,185 @@
+//! The report for scripts. Its fields are kept in every release; `docs/reference.md` describes them.
+
+use std::collections::BTreeMap;
+
+use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::findings::{Finding, findings};
+use rankscope_model::analysis::{breakdown, matrix, metric};
+use rankscope_model::communication::{Kind, Peer, Volume};
+use rankscope_model::frame::Activity;
+use rankscope_model::history::RankHistory;
+use rankscope_model::machine::metrics;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+use rankscope_model::symbols::{Domain, Id, Symbols};
+use rankscope_model::table::{Merge, Table};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    ranks: u32,
+    complete: bool,
+    command: &'a [String],
+    mpi_library: &'a str,
+    step_range: Option<(i64, i64)>,
+    metadata: BTreeMap<&'a str, &'a str>,
+    efficiency: Option<Efficiency>,
+    findings: Vec<Finding>,
+    warnings: Vec<&'a str>,
+    per_rank: Vec<Rank<'a>>,
+}
+
+#[derive(Serialize)]
+struct Rank<'a> {
+    rank: u32,
+    host: &'a str,
+    cpus: &'a [u32],
+    steps: u64,
+    compute_s: f64,
+    mpi_s: f64,
+    cpu_s: f64,
+    max_resident_bytes: Option<u64>,
+    involuntary_switches: u64,
+    patches: usize,
+    sent: Volume,
+    received: Volume,
+    tasks: BTreeMap<String, Task>,
+    mpi: BTreeMap<String, Function>,
+    metrics: BTreeMap<String, Metric>,
+}
+
+#[derive(Default, Serialize)]
+struct Task {
+    calls: u64,
+    time_s: f64,
+    sent: Volume,
+}
+
+#[derive(Serialize)]
+struct Function {
+    calls: u64,
+    bytes: u64,
+    time_s: f64,
+    /// By the least size in each class.
+    sizes: BTreeMap<u64, u64>,
+}
+
+#[derive(Serialize)]
+struct Metric {
+    unit: String,
+    count: u64,
+    min: f64,
+    mean: f64,
+    max: f64,
+    last: f64,
+}
+
+fn seconds(ns: u64) -> f64 {
+    ns as f64 / 1e9
+}
+
+impl<'a> Report<'a> {
+    pub fn of(run: &'a Run, slice: &Slice) -> Self {
+        let nothing = Activity::default();
+        let rank = |(&rank, history)| {
+            Rank::of(&run.symbols, rank, history, slice.ranks.get(&rank).unwrap_or(&nothing))
+        };
+        Self {
+            ranks: run.launch.ranks,
+            complete: run.complete,
+            command: &run.launch.command,
+            mpi_library: &run.launch.mpi_library,
+            step_range: slice.steps().numbers.0,
+            metadata: run.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
+            efficiency: Efficiency::of(slice),
+            findings: findings(run, slice),
+            warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
+            per_rank: run.ranks.iter().map(rank).collect(),
+        }
+    }
+}
+
+impl<'a> Rank<'a> {
+    fn of(symbols: &Symbols, rank: u32, history: &'a RankHistory, activity: &Activity) -> Self {
+        let is_machine = |id: &Id, name| {
+            symbols.descriptor(*id).is_some_and(|is| is.domain == Domain::Machine && is.name == name)
+        };
+        let counter = |name| {
+            activity.counters.iter().find(|(id, _)| is_machine(id, name)).map_or(0, |(_, &count)| count)
+        };
+        let memory = activity.gauges.iter().find(|(id, _)| is_machine(id, metrics::RESIDENT_MEMORY));
+        let (mut sent, mut received) = (Volume::default(), Volume::default());
+        for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == Kind::PointToPoint) {
+            if matches!(link.peer, Peer::From(_) | Peer::FromExternal) { &mut received } else { &mut sent }
+                .merge(volume);
+        }
+        Self {
+            rank,
+            host: &history.placement.host,
+            cpus: &history.placement.cpus.0,
+            steps: activity.steps.count,
+            compute_s: seconds(activity.compute_ns()),
+            mpi_s: seconds(activity.mpi_ns),
+            cpu_s: seconds(counter(metrics::CPU_TIME)),
+            max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, most)| most.0 as u64),
+            involuntary_switches: counter(metrics::INVOLUNTARY_SWITCHES),
+            patches: activity.patches.iter().filter(|(patch, own)| activity.holds(patch, own)).count(),
+            sent,
+            received,
+            tasks: tasks(symbols, rank, activity),
+            mpi: functions(symbols, activity),
+            metrics: application_metrics(symbols, activity),
+        }
+    }
+}
+
+/// Tasks whose paths read alike add up.
+fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, Task> {
+    let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
+    for (id, time) in breakdown::inclusive(symbols, &activity.tasks) {
+        let task = tasks.entry(symbols.name(id)).or_default();
+        task.calls.merge(&time.calls);
+        task.time_s += seconds(time.total_ns());
+    }
+    for (link, volume) in activity.links.iter() {
+        let sent = matrix::sent_over(symbols, rank, link, volume);
+        symbols
+            .enclosing(link.task)
+            .for_each(|task| tasks.entry(symbols.name(task)).or_default().sent.merge(&sent));
+    }
+    tasks
+}
+
+fn functions(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Function> {
+    let function = |(&id, calls): (&Id, &rankscope_model::communication::Calls)| {
+        let classes = activity.sizes.iter().filter(|(class, _)| class.function == id);
+        let sizes =
+            classes.map(|(class, &count)| ((1_u128 << class.bits.min(64) >> 1) as u64, count)).collect();
+        (
+            symbols.name(id),
+            Function { calls: calls.calls, bytes: calls.bytes, time_s: seconds(calls.time_ns), sizes },
+        )
+    };
+    activity.functions.iter().map(function).collect()
+}
+
+fn application_metrics(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Metric> {
+    let tables = activity.patches.values().map(|patch| &patch.gauges).chain([&activity.gauges]);
+    let ids: std::collections::BTreeSet<Id> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
+    let mut metrics = BTreeMap::new();
+    for id in ids {
+        let gauge = metric::gauge(activity, id);
+        if let Some(descriptor) =
+            symbols.descriptor(id).filter(|descriptor| descriptor.domain == Domain::Application)
+            && let (Some((min, max)), Some(mean), Some(last)) = (gauge.bounds.0, gauge.mean(), gauge.last.0)
+        {
+            let (name, unit) = (&descriptor.name, descriptor.unit.clone());
+            let key = if metrics.contains_key(name) { format!("{name} [{unit}]") } else { name.clone() };
+            metrics.insert(
+                key,
+                Metric { unit, count: gauge.count, min: min.0, mean, max: max.0, last: last.value.0 },
+            );
+        }
+    }
+    metrics
+}

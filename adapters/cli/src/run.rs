@@ -1,0 +1,63 @@
+//! `rankscope run`: becomes the program, with the recorder preloaded.
+
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rankscope_model::options::Options;
+
+use crate::arguments::RunArguments;
+use crate::library;
+
+pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) -> Result<Infallible> {
+    let (options, problems) = Options::resolve(&[], |name| {
+        let flag = flags.0.iter().find(|(variable, _)| variable == name);
+        flag.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    });
+    if let Some(problem) = problems.first().filter(|_| !options.disable) {
+        bail!("{problem}");
+    }
+    // As launchers do, look in the current folder last.
+    let program = which::which(&words[0]).or_else(|_| which::which(Path::new(".").join(&words[0])));
+    let program =
+        program.map_err(|_| anyhow!("{}: no such program, or it may not be run", words[0].display()))?;
+
+    let mut command = Command::new(&program);
+    command.arg0(&words[0]).args(&words[1..]).envs(flags.0.iter().cloned());
+    // Paths are relative to where the job was launched, wherever the program goes before MPI_Init.
+    for (variable, path) in [
+        ("RANKSCOPE_OUTPUT", Some(&*options.output)),
+        ("RANKSCOPE_CONFIG", options.given.get("config").map(Path::new)),
+    ] {
+        if let Some(path) = path {
+            command.env(variable, std::path::absolute(path)?);
+        }
+    }
+    // Even a disabled rank loads the library if it can: it must tell the others, who may not have been
+    // given the variable.
+    match library::find(*mpi, &program) {
+        Ok(library) => preload(&mut command, &library),
+        Err(_) if options.disable => {}
+        Err(error) => return Err(error),
+    }
+    Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
+}
+
+fn preload(command: &mut Command, library: &Path) {
+    let mut prepend = |variable: &str, entry: &OsStr| {
+        let before = std::env::var_os(variable).filter(|before| !before.is_empty());
+        let entries: Vec<OsString> = [Some(entry.to_owned()), before].into_iter().flatten().collect();
+        command.env(variable, entries.join(OsStr::new(":")));
+    };
+    match (library.parent(), library.file_name()) {
+        // The loader splits LD_PRELOAD at spaces, but not its search path.
+        (Some(folder), Some(file)) if folder.as_os_str().as_encoded_bytes().contains(&b' ') => {
+            prepend("LD_LIBRARY_PATH", folder.as_os_str());
+            prepend("LD_PRELOAD", file);
+        }
+        _ => prepend("LD_PRELOAD", library.as_os_str()),
+    }
+}

@@ -1,0 +1,58 @@
+//! Writes the wrappers as Rust.
+
+use crate::table::Function;
+
+pub fn wrappers(functions: &[Function]) -> String {
+    functions.iter().map(|function| spec(function) + &symbols(function)).collect()
+}
+
+fn camel_case(name: &str) -> String {
+    name.split('_').flat_map(|word| [word[..1].to_uppercase(), word[1..].to_owned()]).collect()
+}
+
+fn spec(Function { name, family, roles, .. }: &Function) -> String {
+    let named = roles.iter().enumerate().filter(|(_, role)| *role != "_");
+    let roles: Vec<_> = named.map(|(at, role)| format!("(Role::{}, {at})", camel_case(role))).collect();
+    let persistent = name.trim_end_matches("_c").ends_with("_init");
+    format!(
+        "static {}: Spec = Spec::new(\"MPI_{name}\", Family::{}, {persistent}, {}, &[{}]);\n",
+        name.to_uppercase(),
+        camel_case(family),
+        name.ends_with("_c"),
+        roles.join(", "),
+    )
+}
+
+/// The C symbol, and those of `mpif.h` and `use mpi`, of `mpi_f08`, and of `mpi_f08` with descriptors.
+fn symbols(function: &Function) -> String {
+    let Function { name, prototype, .. } = function;
+    let mut code = symbol(function, &format!("MPI_{name}"), "C", prototype.arguments, None);
+    // Fortran's MPI_Init and MPI_Init_thread take no argc and argv.
+    let error = prototype.arguments - if function.family == "Start_up" { 2 } else { 0 };
+    let words = error + 1 + if function.family == "Start_up" { 0 } else { prototype.strings };
+    let lower = name.to_lowercase();
+    let (stem, size) = lower.strip_suffix("_c").map_or((lower.as_str(), ""), |stem| (stem, "large_"));
+    for (suffix, binding) in [("_", "Fortran"), ("_f08_", "Fortran"), ("_f08ts_", "FortranDescriptors")] {
+        if size.is_empty() || suffix != "_" {
+            code += &symbol(function, &format!("mpi_{stem}{suffix}{size}"), binding, words, Some(error));
+        }
+    }
+    code
+}
+
+fn symbol(function: &Function, symbol: &str, binding: &str, words: usize, error: Option<usize>) -> String {
+    let arguments: Vec<_> = (0..words).map(|at| format!("a{at}")).collect();
+    let parameters: Vec<_> = arguments.iter().map(|argument| format!("{argument}: Word")).collect();
+    format!(
+        "#[unsafe(no_mangle)]
+unsafe extern \"C-unwind\" fn {symbol}({}) -> c_int {{
+    static WRAPPER: Wrapper = Wrapper::new(c\"{symbol}\", &{}, Binding::{binding}, {error:?});
+    // SAFETY: these are the caller's arguments to this MPI function.
+    unsafe {{ WRAPPER.call(&mut [{}]) }}
+}}
+",
+        parameters.join(", "),
+        function.name.to_uppercase(),
+        arguments.join(", "),
+    )
+}

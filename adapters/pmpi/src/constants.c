@@ -1,0 +1,14 @@
+/* The macros of mpi.h that rsmpi does not export. */
+#include <mpi.h>
+
+void *const RANKSCOPE_IN_PLACE = MPI_IN_PLACE;
+const int RANKSCOPE_ROOT = MPI_ROOT;
+const int RANKSCOPE_ERR_IN_STATUS = MPI_ERR_IN_STATUS;
+const MPI_Op RANKSCOPE_NO_OP = MPI_NO_OP;
+const MPI_Datatype RANKSCOPE_BYTE = MPI_BYTE;
+
+#ifdef OPEN_MPI
+const int RANKSCOPE_IS_OPEN_MPI = 1;
+#else
+const int RANKSCOPE_IS_OPEN_MPI = 0;
+#endif

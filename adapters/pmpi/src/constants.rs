@@ -1,0 +1,23 @@
+//! Constants of the MPI that this was built for.
+
+use std::ffi::{c_int, c_void};
+
+use mpi::ffi::{MPI_Datatype, MPI_Op};
+
+// SAFETY: `constants.c` and rsmpi's shim define each as a constant of this type.
+unsafe extern "C" {
+    #[link_name = "RANKSCOPE_IN_PLACE"]
+    pub safe static IN_PLACE: *const c_void;
+    #[link_name = "RANKSCOPE_ROOT"]
+    pub safe static ROOT: c_int;
+    #[link_name = "RANKSCOPE_ERR_IN_STATUS"]
+    pub safe static ERR_IN_STATUS: c_int;
+    #[link_name = "RANKSCOPE_NO_OP"]
+    pub safe static NO_OP: MPI_Op;
+    #[link_name = "RANKSCOPE_BYTE"]
+    pub safe static BYTE: MPI_Datatype;
+    #[link_name = "RANKSCOPE_IS_OPEN_MPI"]
+    pub safe static IS_OPEN_MPI: c_int;
+    #[link_name = "RSMPI_PROC_NULL"]
+    pub safe static PROC_NULL: c_int;
+}

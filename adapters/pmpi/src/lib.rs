@@ -1,0 +1,32 @@
+//! The MPI wrappers. Linking this crate, or preloading a library that holds it, is all that it takes.
+//!
+//! A wrapper takes each argument as one machine word and passes it on untouched, so one template serves C
+//! and Fortran. Arguments are interpreted only after the call has succeeded, and only those that MPI says
+//! are significant on this rank.
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+compile_error!("the MPI wrappers rely on the calling conventions of 64-bit Linux");
+
+mod arguments;
+mod collective;
+mod completion;
+mod constants;
+mod fortran;
+mod lifecycle;
+mod linker;
+mod peers;
+mod requests;
+mod spec;
+mod transfer;
+mod wrapper;
+
+#[allow(non_snake_case, clippy::too_many_arguments)]
+mod generated {
+    use std::ffi::c_int;
+
+    use crate::arguments::{Binding, Word};
+    use crate::spec::{Family, Role, Spec};
+    use crate::wrapper::Wrapper;
+
+    include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
+}

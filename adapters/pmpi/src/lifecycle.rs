@@ -1,0 +1,75 @@
+//! The calls that start, pause or describe a recording.
+
+use std::ffi::c_int;
+use std::sync::Once;
+
+use mpi::ffi::{self, MPI_Comm};
+use rankscope_model::launcher;
+use rankscope_model::text::say;
+use rankscope_runtime::probe;
+
+use crate::arguments::Arguments;
+use crate::constants::IS_OPEN_MPI;
+use crate::linker;
+use crate::spec::Role;
+
+/// Initialises MPI through `init`, and starts recording if the program runs under `rankscope run`.
+pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
+    static CHECKED: Once = Once::new();
+    CHECKED.call_once(refuse_another_mpi);
+    let code = init();
+    if code == 0 && probe::starts_with_mpi() {
+        // SAFETY: MPI has just been initialised on this thread.
+        unsafe { probe::start_on_world() };
+    }
+    code
+}
+
+/// Handles of one MPI mean nothing to another, so all calls must then pass through unread.
+fn refuse_another_mpi() {
+    let (ours, theirs, their_symbol, flag) = match IS_OPEN_MPI {
+        0 => ("MPICH", "Open MPI", c"ompi_mpi_comm_world", "openmpi"),
+        _ => ("Open MPI", "MPICH", c"MPIR_Dup_fn", "mpich"),
+    };
+    if linker::anywhere(their_symbol).is_some() {
+        probe::never_start();
+        if launcher::speaks() {
+            say(format_args!(
+                "warning: this librankscope is built for {ours}, but the program uses {theirs}; \
+                 nothing is recorded. Use `rankscope run --mpi {flag}`"
+            ));
+        }
+    }
+}
+
+pub fn end_session() {
+    static SAID: Once = Once::new();
+    if probe::starts_with_mpi() && launcher::speaks() {
+        SAID.call_once(|| {
+            say("nothing was recorded: the program uses MPI sessions and has not called MPI_Init")
+        });
+    }
+}
+
+/// `MPI_Pcontrol`: 0 stops profiling and 1 resumes it. Other levels are other tools' business.
+pub fn control(level: Option<c_int>) {
+    if let Some(level @ (0 | 1)) = level {
+        probe::set_paused(level == 0);
+    }
+}
+
+/// After a successful `MPI_Cart_create`.
+pub fn note_grid(arguments: &Arguments<'_>) {
+    let Some(comm) = arguments.handle_at::<MPI_Comm>(Role::NewComm, 0) else { return };
+    let mut axes = 0;
+    // SAFETY: a communicator that is not null is Cartesian, and each array has a place for every axis.
+    let [dims, _, coords] = unsafe {
+        if comm == ffi::RSMPI_COMM_NULL || ffi::PMPI_Cartdim_get(comm, &mut axes) != 0 || axes == 0 {
+            return;
+        }
+        let [mut dims, mut periods, mut coords] = std::array::from_fn(|_| vec![0; axes as usize]);
+        ffi::PMPI_Cart_get(comm, axes, dims.as_mut_ptr(), periods.as_mut_ptr(), coords.as_mut_ptr());
+        [dims, periods, coords].map(|values| values.into_iter().map(|value| value as u32).collect())
+    };
+    probe::grid(dims, coords);
+}

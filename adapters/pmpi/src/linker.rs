@@ -1,0 +1,69 @@
+//! Finds the functions that the wrappers stand in front of, and calls them.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+
+use crate::arguments::Word;
+
+fn lookup(scope: *mut c_void, name: &CStr) -> Option<Word> {
+    // SAFETY: the scope is a pseudo-handle or an open library.
+    Some(unsafe { libc::dlsym(scope, name.as_ptr()) } as Word).filter(|&address| address != 0)
+}
+
+/// The next definition after ours. That may be another tool's, which then keeps working.
+pub fn next(name: &CStr) -> Option<Word> {
+    lookup(libc::RTLD_NEXT, name).or_else(|| in_private_libraries(name))
+}
+
+pub fn anywhere(name: &CStr) -> Option<Word> {
+    lookup(libc::RTLD_DEFAULT, name).or_else(|| in_private_libraries(name))
+}
+
+/// Python and plug-in systems load MPI's libraries where the global search does not look.
+fn in_private_libraries(name: &CStr) -> Option<Word> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record with a C string in it, and our own pointer.
+        unsafe { (*paths.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into()) };
+        0
+    }
+    let mut paths: Vec<CString> = Vec::new();
+    // SAFETY: `collect` takes this type of pointer.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
+    let is_mpi = |path: &&CString| {
+        path.to_string_lossy().rsplit('/').next().is_some_and(|file| file.starts_with("libmpi"))
+    };
+    paths.iter().filter(is_mpi).find_map(|path| {
+        // SAFETY: this loads nothing new. The handle is kept, so that the address stays valid.
+        let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        if library.is_null() { None } else { lookup(library, name) }
+    })
+}
+
+/// Calls `function` with these arguments. A Fortran subroutine's result means nothing.
+///
+/// # Safety
+/// `function` takes these words, and no floating-point argument.
+#[inline]
+pub unsafe fn call(function: Word, words: &[Word]) -> c_int {
+    macro_rules! word {
+        ($argument:ident) => {
+            Word
+        };
+    }
+    macro_rules! by_length {
+        ([$($taken:ident)*] $($rest:ident)*) => {
+            if let &[$($taken),*] = words {
+                // SAFETY: as the caller promises.
+                return unsafe {
+                    std::mem::transmute::<Word, unsafe extern "C-unwind" fn($(word!($taken)),*) -> c_int>(function)($($taken),*)
+                };
+            }
+            by_length!(@next [$($taken)*] $($rest)*);
+        };
+        (@next [$($taken:ident)*] $next:ident $($rest:ident)*) => { by_length!([$($taken)* $next] $($rest)*) };
+        (@next [$($taken:ident)*]) => {};
+    }
+    by_length!([] a b c d e f g h i j k l m n o p);
+    unreachable!("`Wrapper::call` admits no more than {MOST_WORDS} arguments")
+}
+
+pub const MOST_WORDS: usize = 16;

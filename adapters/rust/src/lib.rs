@@ -1,0 +1,41 @@
+//! rankscope for Rust simulations. Three lines give a picture of the machine, the time and the traffic:
+//!
+//! ```no_run
+//! let universe = mpi::initialize().unwrap();
+//! let recording = rankscope::init(&universe.world());
+//! for _ in 0..100 {
+//!     // One step of the simulation.
+//!     rankscope::step();
+//! }
+//! recording.finalize();
+//! ```
+//!
+//! Tasks, patches and metrics fill in the Application pane:
+//!
+//! ```
+//! rankscope::set_patches(&[rankscope::Patch::new(7, [0.0, 0.0], [0.5, 1.0], 64 * 128)]);
+//! {
+//!     let _flux = rankscope::patch_task(7, "flux");
+//!     rankscope::patch_metric(7, "temperature", 293.0, "K");
+//! }
+//! ```
+//!
+//! No hook fails or panics, only `init` is collective, and all do nothing outside a recording. MPI calls
+//! are measured without any hook.
+
+// Linked for its MPI symbols.
+use rankscope_pmpi as _;
+pub use rankscope_runtime::hooks::{
+    Display, Patch, Recording, Settings, Task, duration, init, metadata, metric, patch_duration,
+    patch_metric, patch_task, set_patches, snapshot, step, step_at, task,
+};
+
+/// Has the run drawn on a thread of rank 0, so that no `rankscope` command need be installed. Call it
+/// before [`init`].
+///
+/// The window then shares the rank's fate: losing the X server, or a fault in the graphics driver, can end
+/// the job. Under `rankscope run` this has no effect.
+#[cfg(feature = "renderer")]
+pub fn render_in_process() {
+    rankscope_runtime::hooks::use_renderer(rankscope_renderer::show_run);
+}

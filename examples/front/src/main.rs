@@ -1,0 +1,91 @@
+//! A reaction front that spreads over the unit square: du/dt = D ∇²u + k u (1 - u) (u - a).
+//!
+//! The reaction is integrated in many small steps where it is under way, so the patches that the front
+//! crosses are costly, and their owners keep the other ranks waiting.
+
+mod halo;
+mod patch;
+
+use std::time::Instant;
+
+use clap::Parser;
+use mpi::collective::SystemOperation;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+
+use crate::halo::Layout;
+use crate::patch::{CELLS, Patch, TIME_STEP};
+
+#[derive(Parser)]
+struct Arguments {
+    #[arg(long, default_value_t = 2000)]
+    steps: i64,
+    /// Stop after this much wall time
+    #[arg(long)]
+    seconds: Option<f64>,
+    /// Print the burnt share of the domain this often
+    #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(i64).range(1..))]
+    print_every: i64,
+}
+
+fn main() {
+    let arguments = Arguments::parse();
+    let universe = mpi::initialize().expect("MPI is initialised only here");
+    let world = universe.world();
+    let recording = rankscope::init(&world);
+
+    let layout = Layout::new(world.size());
+    let mut patches: Vec<Patch> = layout.owned_by(world.rank()).map(Patch::ignited).collect();
+    let boxes: Vec<_> = patches
+        .iter()
+        .map(|patch| {
+            rankscope::Patch::new(patch.id, patch.corner(0), patch.corner(1), (CELLS * CELLS) as u64)
+        })
+        .collect();
+    rankscope::set_patches(&boxes);
+    rankscope::metadata("equation", "bistable reaction-diffusion");
+
+    let started = Instant::now();
+    for step in 1..=arguments.steps {
+        {
+            let _task = rankscope::task("halo");
+            layout.exchange(&world, &mut patches);
+        }
+        let mut burnt_cells = 0;
+        for patch in &mut patches {
+            {
+                let _task = rankscope::patch_task(patch.id, "diffuse");
+                patch.diffuse();
+            }
+            let _task = rankscope::patch_task(patch.id, "react");
+            let (reacting, burnt) = patch.react();
+            rankscope::patch_metric(patch.id, "reacting cells", reacting as f64, "cells");
+            burnt_cells += burnt;
+        }
+        let is_late = arguments.seconds.is_some_and(|limit| started.elapsed().as_secs_f64() > limit);
+        let [burnt_cells, late_ranks] = sum(&world, [burnt_cells, is_late.into()]);
+        rankscope::step_at(step, step as f64 * TIME_STEP);
+
+        if world.rank() == 0 && step % arguments.print_every == 0 {
+            println!("step {step} burnt {:.6}", burnt_cells as f64 / patch::ALL_CELLS as f64);
+        }
+        if late_ranks > 0 {
+            break;
+        }
+    }
+    recording.finalize();
+
+    // Halves, so that no sum overflows.
+    let checksum = patches.iter().map(Patch::checksum).fold(0, u64::wrapping_add);
+    let [high, low] = sum(&world, [checksum >> 32, checksum & 0xffff_ffff]);
+    if world.rank() == 0 {
+        println!("checksum {:016x}", (high << 32).wrapping_add(low));
+    }
+}
+
+/// Integers add up alike on any number of ranks.
+fn sum(world: &SimpleCommunicator, own: [u64; 2]) -> [u64; 2] {
+    let mut all = [0; 2];
+    world.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
+    all
+}

@@ -1,0 +1,116 @@
+//! One square of the grid, and the physics on it.
+
+/// Patches along a side of the domain, and cells along a side of a patch.
+pub const PATCHES: usize = 16;
+pub const CELLS: usize = 24;
+pub const ALL_CELLS: usize = (PATCHES * CELLS).pow(2);
+pub const TIME_STEP: f64 = 0.001;
+
+/// D dt / dx², which must stay below 1/4.
+const DIFFUSION: f64 = 0.2;
+/// k dt.
+const RATE: f64 = 0.04;
+const THRESHOLD: f64 = 0.25;
+const SUBSTEPS: usize = 40;
+const SPARK: [f64; 2] = [0.28, 0.72];
+const SPARK_RADIUS: f64 = 0.05;
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    West,
+    East,
+    South,
+    North,
+}
+
+impl Side {
+    pub const ALL: [Self; 4] = [Self::West, Self::East, Self::South, Self::North];
+
+    pub fn opposite(self) -> Self {
+        Self::ALL[self as usize ^ 1]
+    }
+
+    /// The row and column of a cell along this side: of a ghost at depth 0, and of the edge at depth 1.
+    fn cell(self, along: usize, depth: usize) -> (usize, usize) {
+        match self {
+            Self::West => (along, depth),
+            Self::East => (along, CELLS + 1 - depth),
+            Self::South => (depth, along),
+            Self::North => (CELLS + 1 - depth, along),
+        }
+    }
+}
+
+pub type Edge = [f64; CELLS];
+
+pub struct Patch {
+    /// Counted row by row from the south-west.
+    pub id: u64,
+    /// With a ring of ghost cells.
+    u: [[f64; CELLS + 2]; CELLS + 2],
+}
+
+impl Patch {
+    pub fn ignited(id: u64) -> Self {
+        let mut patch = Self { id, u: [[0.0; _]; _] };
+        let [x0, y0] = patch.corner(0);
+        let centre = |index: usize| (index as f64 - 0.5) / (PATCHES * CELLS) as f64;
+        patch.u = std::array::from_fn(|row| {
+            std::array::from_fn(|column| {
+                let distance = (x0 + centre(column) - SPARK[0]).hypot(y0 + centre(row) - SPARK[1]);
+                f64::from(distance < SPARK_RADIUS)
+            })
+        });
+        patch
+    }
+
+    /// The south-west corner for 0, and the north-east one for 1.
+    pub fn corner(&self, which: usize) -> [f64; 2] {
+        let id = self.id as usize;
+        [id % PATCHES, id / PATCHES].map(|index| (index + which) as f64 / PATCHES as f64)
+    }
+
+    pub fn edge(&self, side: Side) -> Edge {
+        std::array::from_fn(|along| side.cell(along + 1, 1)).map(|(row, column)| self.u[row][column])
+    }
+
+    pub fn set_ghosts(&mut self, side: Side, values: &Edge) {
+        for (along, &value) in values.iter().enumerate() {
+            let (row, column) = side.cell(along + 1, 0);
+            self.u[row][column] = value;
+        }
+    }
+
+    pub fn diffuse(&mut self) {
+        let old = self.u;
+        for (rows, new) in old.windows(3).zip(&mut self.u[1..]) {
+            for at in 1..=CELLS {
+                let around = rows[0][at] + rows[2][at] + rows[1][at - 1] + rows[1][at + 1];
+                let value = rows[1][at] + DIFFUSION * (around - 4.0 * rows[1][at]);
+                // The far tail would become subnormal, which is slow on some processors.
+                new[at] = if value < 1e-30 { 0.0 } else { value };
+            }
+        }
+    }
+
+    /// Returns how many cells are reacting, and how many have burnt.
+    pub fn react(&mut self) -> (u64, u64) {
+        let (mut reacting, mut burnt) = (0, 0);
+        for u in self.u[1..=CELLS].iter_mut().flat_map(|row| &mut row[1..=CELLS]) {
+            let is_reacting = (0.01..0.99).contains(u);
+            let (substeps, rate) = if is_reacting { (SUBSTEPS, RATE / SUBSTEPS as f64) } else { (1, RATE) };
+            for _ in 0..substeps {
+                *u += rate * *u * (1.0 - *u) * (*u - THRESHOLD);
+            }
+            reacting += u64::from(is_reacting);
+            burnt += u64::from(*u > 0.5);
+        }
+        (reacting, burnt)
+    }
+
+    /// Depends on every bit of every cell, and on its place.
+    pub fn checksum(&self) -> u64 {
+        let cells = self.u[1..=CELLS].iter().flat_map(|row| &row[1..=CELLS]);
+        cells.fold(self.id, |sum, u| (sum ^ u.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23))
+    }
+}

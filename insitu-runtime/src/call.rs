@@ -1,0 +1,212 @@
+//! Every hook, in every language, becomes a [`Call`] to the process's one recorder.
+//!
+//! A Rust simulation may be older or newer than the `librankscope` that it meets, so the layout of these
+//! types is frozen. A new hook gets a new type of call, with its own exported entry point.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use mpi::ffi::MPI_Comm;
+use rankscope_model::gauge::Gauge;
+use rankscope_model::limits::{METADATA_BYTES, NAME_BYTES};
+
+use crate::fault::{contain, lock, warn};
+use crate::hooks::Patch;
+use crate::loader;
+use crate::record::lane;
+use crate::record::patches::Held;
+use crate::session::{self, WISHES};
+
+/// In place of a patch id: the call is about the rank.
+pub const NO_PATCH: u64 = u64::MAX;
+
+/// A borrowed slice, or a null pointer from a careless caller.
+#[repr(C)]
+pub struct Borrowed<'a, T> {
+    start: *const T,
+    length: usize,
+    lifetime: PhantomData<&'a [T]>,
+}
+
+pub type Text<'a> = Borrowed<'a, u8>;
+
+impl<'a, T> Borrowed<'a, T> {
+    /// # Safety
+    /// `start` is null, or points to `length` values that live for `'a`.
+    pub unsafe fn from_raw(start: *const T, length: usize) -> Self {
+        Self { start, length, lifetime: PhantomData }
+    }
+
+    fn get(&self) -> Option<&'a [T]> {
+        // SAFETY: both constructors ensure it.
+        (!self.start.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.start, self.length) })
+    }
+}
+
+impl<'a, T> From<&'a [T]> for Borrowed<'a, T> {
+    fn from(slice: &'a [T]) -> Self {
+        Self { start: slice.as_ptr(), length: slice.len(), lifetime: PhantomData }
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl<'a> Text<'a> {
+    /// The text, mended if need be.
+    fn within(&self, limit: usize) -> Cow<'a, str> {
+        let bytes = self.get().unwrap_or_else(|| {
+            warn("null name", || "a hook was given a null pointer for a name; it is called “(null)”".into());
+            b"(null)"
+        });
+        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]);
+        if bytes.len() > limit {
+            warn("long name", || format!("the text “{text:.40}…” is cut to the limit of {limit} bytes"));
+        } else if matches!(text, Cow::Owned(_)) {
+            warn("encoding", || format!("the text “{text:.40}” is not UTF-8"));
+        }
+        text
+    }
+
+    fn name(&self) -> Cow<'a, str> {
+        self.within(NAME_BYTES)
+    }
+}
+
+#[repr(C, u32)]
+pub enum Call<'a> {
+    Setting {
+        name: Text<'a>,
+        value: Text<'a>,
+    },
+    Init {
+        comm: MPI_Comm,
+    },
+    Finalize,
+    Step,
+    /// A `time` that is not finite stands for none.
+    StepAt {
+        number: i64,
+        time: f64,
+    },
+    /// Answers with the token that [`Call::CloseTask`] takes, or 0.
+    BeginTask {
+        name: Text<'a>,
+        patch: u64,
+    },
+    EndTask {
+        name: Text<'a>,
+    },
+    CloseTask {
+        token: u64,
+    },
+    Duration {
+        name: Text<'a>,
+        patch: u64,
+        seconds: f64,
+    },
+    Patches {
+        patches: Borrowed<'a, Patch>,
+    },
+    Metric {
+        name: Text<'a>,
+        unit: Text<'a>,
+        patch: u64,
+        value: f64,
+    },
+    Metadata {
+        key: Text<'a>,
+        value: Text<'a>,
+    },
+    Snapshot {
+        name: Text<'a>,
+    },
+}
+
+pub type Entry = unsafe extern "C" fn(&Call<'_>) -> u64;
+
+/// Makes a call on the process's one recorder, which may be in another library.
+///
+/// # Safety
+/// For [`Call::Init`], `comm` is a communicator or null, and this thread may call MPI.
+#[inline]
+pub unsafe fn send(call: &Call<'_>) -> u64 {
+    // SAFETY: as the caller promises.
+    unsafe { (*loader::ENTRY)(call) }
+}
+
+/// Makes a call on this copy of the recorder.
+///
+/// # Safety
+/// As for [`send`].
+pub unsafe extern "C" fn perform(call: &Call<'_>) -> u64 {
+    let answer = contain(|| {
+        match call {
+            Call::Setting { name, value } if session::is_unstarted() => {
+                lock(&WISHES).settings.push((name.name().into(), value.within(METADATA_BYTES).into()));
+            }
+            // SAFETY: as the caller promises.
+            &Call::Init { comm } => unsafe { session::start(comm) },
+            _ if session::is_recording() => return record(call, session::settled_now_ns()),
+            _ => {}
+        }
+        0
+    });
+    answer.unwrap_or(0)
+}
+
+fn record(call: &Call<'_>, now_ns: u64) -> u64 {
+    let on = |patch: &u64| Some(*patch).filter(|&patch| patch != NO_PATCH);
+    match call {
+        Call::Setting { .. } | Call::Init { .. } => {}
+        Call::Finalize => session::with(now_ns, |session| {
+            session.finish(now_ns);
+            session.pump_from_hook(now_ns);
+        }),
+        Call::Step => session::with(now_ns, |session| session.step(now_ns, None, None)),
+        &Call::StepAt { number, time } => {
+            session::with(now_ns, |session| {
+                session.step(now_ns, Some(number), time.is_finite().then_some(time))
+            });
+        }
+        Call::BeginTask { name, patch } => {
+            return lane::with(|lane| lane.begin_task(&name.name(), on(patch), now_ns));
+        }
+        Call::EndTask { name } => {
+            let name = name.name();
+            lane::with(|lane| lane.end_task(lane::token(&name), Some(&name), now_ns));
+        }
+        &Call::CloseTask { token } => lane::with(|lane| lane.end_task(token, None, now_ns)),
+        Call::Duration { name, patch, seconds } if (0.0..1e9).contains(seconds) => {
+            lane::with(|lane| lane.report_duration(&name.name(), on(patch), (seconds * 1e9).round() as u64));
+        }
+        Call::Duration { name, seconds, .. } => {
+            let name = name.name();
+            warn("duration", || format!("a duration of {seconds} s for “{name}” is left out"));
+        }
+        Call::Patches { patches } => {
+            let held = Held::new(patches.get().unwrap_or_default());
+            session::with(now_ns, |session| session.record(|recorder| recorder.set_patches(held, now_ns)));
+        }
+        Call::Metric { name, unit, patch, value } if value.is_finite() => {
+            let unit = unit.get().map(|_| unit.name()).unwrap_or_default();
+            lane::with(|lane| lane.sample(&name.name(), &unit, on(patch), Gauge::of(*value, now_ns)));
+        }
+        Call::Metric { name, value, .. } => {
+            let name = name.name();
+            warn("metric", || {
+                format!("metric “{name}” was {value}; values that are not finite are left out")
+            });
+        }
+        Call::Metadata { key, value } => {
+            session::with(now_ns, |session| {
+                session.outbox.set_metadata(&key.name(), &value.within(METADATA_BYTES))
+            });
+        }
+        Call::Snapshot { name } => session::with(now_ns, |session| session.snapshot(&name.name(), now_ns)),
+    }
+    0
+}

@@ -1,0 +1,104 @@
+//! The hooks for Rust. None of them fails, panics or blocks, and all do nothing outside a recording.
+
+mod patch;
+mod settings;
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use mpi::topology::Communicator;
+pub use rankscope_model::options::Display;
+
+pub use self::patch::Patch;
+pub use self::settings::{Recording, Settings, use_renderer};
+use crate::call::{self, Call, NO_PATCH};
+
+/// For every call but [`Call::Init`].
+#[inline]
+fn send(call: Call<'_>) -> u64 {
+    // SAFETY: only `Init` has conditions.
+    unsafe { call::send(&call) }
+}
+
+/// Starts recording the ranks of `comm`, with the default [`Settings`]. Collective over `comm`.
+pub fn init(comm: &impl Communicator) -> Recording {
+    Settings::new().init(comm)
+}
+
+/// Ends one step. Not collective: ranks may step as often as they like.
+#[inline]
+pub fn step() {
+    send(Call::Step);
+}
+
+/// Ends the step that the application knows as `number`, at a physical `time` if it has one.
+#[inline]
+pub fn step_at(number: i64, time: impl Into<Option<f64>>) {
+    send(Call::StepAt { number, time: time.into().unwrap_or(f64::NAN) });
+}
+
+/// A task that is being timed. It ends when this is dropped.
+#[must_use = "the task ends when this is dropped"]
+#[derive(Debug)]
+pub struct Task {
+    token: u64,
+    /// Each thread has its own stack of tasks.
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Drop for Task {
+    #[inline]
+    fn drop(&mut self) {
+        if self.token != 0 {
+            send(Call::CloseTask { token: self.token });
+        }
+    }
+}
+
+/// Times a task until the result is dropped. Tasks nest, and are then named `outer/inner`.
+#[inline]
+pub fn task(name: &str) -> Task {
+    patch_task(NO_PATCH, name)
+}
+
+/// Times a task, and all tasks inside it, on one of the patches given to [`set_patches`].
+#[inline]
+pub fn patch_task(patch: u64, name: &str) -> Task {
+    Task { token: send(Call::BeginTask { name: name.into(), patch }), stays_on_its_thread: PhantomData }
+}
+
+/// Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,
+/// but is no part of that task's time or of the rank's compute time.
+pub fn duration(name: &str, time: Duration) {
+    patch_duration(NO_PATCH, name, time);
+}
+
+/// As [`duration`], on a patch.
+pub fn patch_duration(patch: u64, name: &str, time: Duration) {
+    send(Call::Duration { name: name.into(), patch, seconds: time.as_secs_f64() });
+}
+
+/// Says that these patches, and no others, are this rank's from now on.
+pub fn set_patches(patches: &[Patch]) {
+    send(Call::Patches { patches: patches.into() });
+}
+
+/// Samples a quantity of this rank. The `unit` may be empty; `"bytes"` and `"ns"` get prefixes.
+pub fn metric(name: &str, value: f64, unit: &str) {
+    patch_metric(NO_PATCH, name, value, unit);
+}
+
+/// Samples a quantity of a patch.
+pub fn patch_metric(patch: u64, name: &str, value: f64, unit: &str) {
+    send(Call::Metric { name: name.into(), unit: unit.into(), patch, value });
+}
+
+/// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
+pub fn metadata(key: &str, value: impl ToString) {
+    send(Call::Metadata { key: key.into(), value: value.to_string().as_str().into() });
+}
+
+/// Saves a PNG of the step that has just ended. One rank may ask, or all.
+pub fn snapshot(name: &str) {
+    send(Call::Snapshot { name: name.into() });
+}

@@ -1,0 +1,20 @@
+//! The part of rankscope that runs inside each rank: the hooks, the recorder, and the way to rank 0.
+//!
+//! Simulations depend on `rankscope-hooks`, which joins these hooks to the MPI wrappers.
+
+mod affinity;
+pub mod call;
+mod clock;
+mod fault;
+mod gather;
+pub mod hooks;
+mod loader;
+mod outbox;
+pub mod probe;
+mod record;
+mod root;
+mod session;
+mod setup;
+mod topology;
+
+pub use root::Renderer;

@@ -1,0 +1,51 @@
+//! Which copy of the recorder this is. A Rust simulation has one built in, and may have `librankscope`
+//! loaded as well; then the library's does all the work.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::call::Entry;
+
+/// The way into the process's one recorder.
+pub static ENTRY: LazyLock<Entry> = LazyLock::new(|| other_recorder().unwrap_or(crate::call::perform));
+
+fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
+    // SAFETY: `Dl_info` is plain pointers, and `dladdr` takes any address.
+    unsafe {
+        let mut info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then_some(info)
+    }
+}
+
+fn own_object() -> Option<libc::Dl_info> {
+    object_at(own_object as *const c_void)
+}
+
+/// The entry point of a `librankscope` that is not this code.
+pub fn other_recorder() -> Option<Entry> {
+    // SAFETY: the name is a C string.
+    let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"rankscope_call_v1".as_ptr()) };
+    let is_other = object_at(symbol)?.dli_fbase != own_object()?.dli_fbase;
+    // SAFETY: every release exports this symbol with the type `Entry`.
+    is_other.then(|| unsafe { std::mem::transmute::<*mut c_void, Entry>(symbol) })
+}
+
+/// Whether the program runs under `rankscope run`, and this is the copy that it loaded.
+pub fn is_preloaded() -> bool {
+    let preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    preload.to_string_lossy().contains("librankscope") && other_recorder().is_none()
+}
+
+/// The `rankscope` command: the one installed with this code, else the one on the `PATH`.
+pub fn command() -> PathBuf {
+    let installed = || {
+        let name = own_object().map(|info| info.dli_fname).filter(|name| !name.is_null())?;
+        // SAFETY: the loader keeps this C string while the object is loaded.
+        let file = OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes());
+        let folder = std::fs::canonicalize(file).ok()?.parent()?.to_owned();
+        [folder.join("../bin/rankscope"), folder.join("rankscope")].into_iter().find(|path| path.is_file())
+    };
+    installed().unwrap_or_else(|| "rankscope".into())
+}

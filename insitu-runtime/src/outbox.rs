@@ -1,0 +1,111 @@
+//! What this rank has yet to send. When the way to rank 0 is blocked, frames merge here and nothing grows.
+
+use std::collections::BTreeMap;
+
+use rankscope_model::application::GridPlace;
+use rankscope_model::frame::{Axis, Frame};
+use rankscope_model::limits::METADATA_KEYS;
+use rankscope_model::message::{Batch, Message, Metadata, SnapshotRequest, Warning};
+use rankscope_model::stream;
+use rankscope_model::timeline::Timeline;
+
+use crate::fault::{take_warnings, warn};
+use crate::record::names;
+
+/// About 1 MB.
+const FRAME_BUDGET: usize = 20_000;
+const WAITING_SNAPSHOTS: usize = 64;
+
+#[derive(Default)]
+pub struct Outbox {
+    rank: u32,
+    /// Those that set-up made, which go first.
+    greetings: Vec<Message>,
+    ticks: Timeline,
+    steps: Timeline,
+    snapshots: Vec<SnapshotRequest>,
+    /// Each value, and whether it is unsent.
+    metadata: BTreeMap<String, (String, bool)>,
+    grid_size: u64,
+    grid: Option<GridPlace>,
+    /// The next batch is the rank's last.
+    pub last: bool,
+}
+
+impl Outbox {
+    pub fn new(rank: u32, greetings: Vec<Message>) -> Self {
+        Self { rank, greetings, ..Self::default() }
+    }
+
+    pub fn add_frames(&mut self, frames: impl IntoIterator<Item = Frame>) {
+        for frame in frames {
+            let timeline = if frame.window.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
+            timeline.insert(frame);
+            if timeline.weight() > FRAME_BUDGET {
+                timeline.coarsen(FRAME_BUDGET * 3 / 4, &[]);
+            }
+        }
+    }
+
+    pub fn add_snapshot(&mut self, request: SnapshotRequest) {
+        if self.snapshots.len() == WAITING_SNAPSHOTS {
+            warn("snapshots", || {
+                "snapshots are asked for faster than they can be drawn; some are skipped".into()
+            });
+            self.snapshots.remove(0);
+        }
+        self.snapshots.push(request);
+    }
+
+    pub fn set_metadata(&mut self, key: &str, value: &str) {
+        match self.metadata.get(key) {
+            Some((known, _)) if known == value => {}
+            None if self.metadata.len() == METADATA_KEYS => {
+                warn("metadata", || {
+                    format!("more than {METADATA_KEYS} metadata keys were set; the rest are left out")
+                });
+            }
+            _ => drop(self.metadata.insert(key.into(), (value.into(), true))),
+        }
+    }
+
+    /// The first of the largest grids is taken to be the application's decomposition.
+    pub fn offer_grid(&mut self, dims: Vec<u32>, coords: Vec<u32>) {
+        let size = dims.iter().map(|&dim| u64::from(dim)).product();
+        if size > self.grid_size {
+            (self.grid_size, self.grid) = (size, Some(GridPlace { rank: self.rank, dims, coords }));
+        }
+    }
+
+    /// Everything that waits, as records.
+    pub fn take(&mut self) -> Vec<u8> {
+        let rank = self.rank;
+        let mut messages = std::mem::take(&mut self.greetings);
+        messages.extend(self.grid.take().map(Message::Grid));
+        for (key, (value, unsent)) in &mut self.metadata {
+            if std::mem::take(unsent) {
+                messages.push(Message::Metadata(Metadata { rank, key: key.clone(), value: value.clone() }));
+            }
+        }
+        // Before the frames, so that a request is known by the time its step is.
+        messages.extend(self.snapshots.drain(..).map(Message::Snapshot));
+        let timelines = [&mut self.ticks, &mut self.steps];
+        let frames: Vec<_> =
+            timelines.into_iter().flat_map(|line| std::mem::take(line).into_frames()).collect();
+        let last = std::mem::take(&mut self.last);
+        if last || !frames.is_empty() {
+            messages.push(Message::Batch(Batch { rank, new_symbols: names::take_new(), frames, last }));
+        }
+        let warning =
+            |(cause, text): (&str, _)| Message::Warning(Warning { rank, cause: cause.into(), text });
+        messages.extend(take_warnings().into_iter().map(warning));
+
+        let mut records = Vec::new();
+        for message in &messages {
+            if let Err(error) = stream::encode(message, &mut records) {
+                warn("record", || format!("a record is left out because it {error}"));
+            }
+        }
+        records
+    }
+}

@@ -1,0 +1,81 @@
+//! This rank's symbols, held to their limits.
+
+use std::sync::{LazyLock, Mutex};
+
+use rankscope_model::communication::Members;
+use rankscope_model::limits::NAMES;
+use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol, Symbols};
+
+use crate::fault::{lock, warn};
+
+#[derive(Default)]
+struct Names {
+    symbols: Symbols,
+    /// How many have gone out in batches, not counting [`Id::NONE`].
+    sent: usize,
+    /// By [`Limited`].
+    counts: [usize; 3],
+}
+
+static TABLE: LazyLock<Mutex<Names>> = LazyLock::new(Mutex::default);
+
+#[derive(Clone, Copy)]
+enum Limited {
+    Tasks,
+    Metrics,
+    Groups,
+}
+
+/// `None` once there are too many of its kind.
+fn limited(kind: Limited, symbol: Symbol) -> Option<Id> {
+    let mut names = lock(&TABLE);
+    if let Some(id) = names.symbols.find(&symbol) {
+        return Some(id);
+    }
+    if names.counts[kind as usize] == NAMES {
+        let (cause, fate) = match kind {
+            Limited::Tasks => ("tasks", "the rest are counted under “other”"),
+            Limited::Metrics => ("metrics", "the rest are left out"),
+            Limited::Groups => {
+                ("communicators of different members", "collectives on the rest have no pairs")
+            }
+        };
+        warn(cause, || format!("more than {NAMES} {cause} were named; {fate}"));
+        return None;
+    }
+    names.counts[kind as usize] += 1;
+    Some(names.symbols.intern(symbol))
+}
+
+/// For symbols of our own, which are few.
+pub fn fixed(symbol: Symbol) -> Id {
+    lock(&TABLE).symbols.intern(symbol)
+}
+
+pub fn task(parent: Id, name: &str, reported: bool) -> Option<Id> {
+    limited(Limited::Tasks, Symbol::Task { parent, name: name.into(), reported })
+}
+
+pub fn other_task(reported: bool) -> Id {
+    fixed(Symbol::Task { parent: Id::NONE, name: "other".into(), reported })
+}
+
+pub fn metric(name: &str, unit: &str) -> Option<Id> {
+    let (domain, merging) = (Domain::Application, Merging::Gauge);
+    limited(
+        Limited::Metrics,
+        Symbol::Metric(Descriptor { name: name.into(), unit: unit.into(), domain, merging }),
+    )
+}
+
+pub fn group(members: Members) -> Id {
+    limited(Limited::Groups, Symbol::Group(members)).unwrap_or(Id::NONE)
+}
+
+/// The symbols that no batch has carried yet.
+pub fn take_new() -> Vec<Symbol> {
+    let mut names = lock(&TABLE);
+    let new = names.symbols.all()[names.sent + 1..].to_vec();
+    names.sent += new.len();
+    new
+}

@@ -1,0 +1,77 @@
+//! What the process takes from the machine: CPU time, memory, and involuntary context switches.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use rankscope_model::frame::Activity;
+use rankscope_model::gauge::Gauge;
+use rankscope_model::machine::metrics;
+use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::table::Merge;
+
+use super::names;
+
+const SAMPLE_INTERVAL_NS: u64 = 10_000_000;
+
+pub struct Resources {
+    due_ns: u64,
+    /// The id of each value of [`usage`], and its last reading.
+    counters: [(Id, u64); 2],
+    memory: Id,
+    statm: Option<File>,
+}
+
+impl Resources {
+    pub fn new() -> Self {
+        let metric = |name: &str, unit: &str, merging| {
+            let (name, unit) = (name.into(), unit.into());
+            names::fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging }))
+        };
+        let [cpu_ns, switches] = usage();
+        Self {
+            due_ns: 0,
+            counters: [
+                (metric(metrics::CPU_TIME, "ns", Merging::Counter), cpu_ns),
+                (metric(metrics::INVOLUNTARY_SWITCHES, "", Merging::Counter), switches),
+            ],
+            memory: metric(metrics::RESIDENT_MEMORY, "bytes", Merging::Gauge),
+            statm: File::open("/proc/self/statm").ok(),
+        }
+    }
+
+    pub fn sample_if_due(&mut self, now_ns: u64, into: &mut Activity) {
+        if now_ns >= self.due_ns {
+            self.sample(now_ns, into);
+        }
+    }
+
+    pub fn sample(&mut self, now_ns: u64, into: &mut Activity) {
+        self.due_ns = now_ns + SAMPLE_INTERVAL_NS;
+        for ((id, last), reading) in self.counters.iter_mut().zip(usage()) {
+            into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
+        }
+        if let Some(bytes) = self.resident_bytes() {
+            into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
+        }
+    }
+
+    fn resident_bytes(&self) -> Option<f64> {
+        let mut buffer = [0; 128];
+        let length = self.statm.as_ref()?.read_at(&mut buffer, 0).ok()?;
+        let pages: f64 = str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
+        // SAFETY: `sysconf` has no preconditions.
+        Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as f64)
+    }
+}
+
+/// CPU nanoseconds and involuntary context switches, of all the process's threads.
+fn usage() -> [u64; 2] {
+    // SAFETY: `rusage` is plain integers, and stays zero if the call fails.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    [ns(usage.ru_utime) + ns(usage.ru_stime), usage.ru_nivcsw as u64]
+}

@@ -1,0 +1,111 @@
+//! Rank 0's end of the tree. The simulation's thread only puts bytes on a channel; a thread of ours does
+//! the rest.
+
+mod display;
+mod writer;
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use rankscope_model::message::{Launch, Message};
+use rankscope_model::options::Options;
+use rankscope_model::stream::{self, Segment};
+use rankscope_model::text::{count, say};
+
+pub use self::display::Renderer;
+use self::display::Viewer;
+use self::writer::Writer;
+use crate::affinity::{self, Mask};
+
+const QUEUED_WRITES: usize = 32;
+/// How long the end of the job waits for a stuck disk, and for the last image.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Root {
+    /// `None` once the writer has been given up on.
+    records: Option<Sender<Vec<u8>>>,
+    /// Closes when the writer's thread ends.
+    finished: Receiver<()>,
+    full_since: Option<Instant>,
+}
+
+impl Root {
+    /// Claims a segment and starts the writer, away from the CPUs of the node's ranks.
+    pub fn start(
+        options: &Options,
+        launch: Launch,
+        renderer: Option<Renderer>,
+        ranks_cpus: Mask,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let (segment, file) = Segment::claim(&options.output)?;
+        let banner =
+            format!("recording {} to {}", count(launch.ranks as usize, "rank"), segment.path().display());
+        let mut first = Vec::new();
+        stream::encode(&Message::Launch(launch), &mut first)
+            .map_err(|error| format!("the first record {error}"))?;
+
+        let (records, queue) = bounded(QUEUED_WRITES);
+        let (running, finished) = bounded(0);
+        records.send(first)?;
+        let display = options.display;
+        spawn_without_signals(move || {
+            let _running = running;
+            affinity::move_away_from(&ranks_cpus);
+            Writer::new(file, segment.path(), Viewer::start(segment, display, renderer)).run(&queue);
+        })?;
+        say(banner);
+        Ok(Self { records: Some(records), finished, full_since: None })
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.records.as_ref().is_none_or(|records| !records.is_full())
+    }
+
+    /// Only after [`Self::has_room`]; it cannot block then, as there is no other sender.
+    pub fn write(&self, bytes: Vec<u8>) {
+        if let Some(records) = &self.records {
+            // A writer that has died has said why.
+            let _ = records.try_send(bytes);
+        }
+    }
+
+    /// Keeps a hung file system from holding the job in `MPI_Finalize`.
+    pub fn give_up_if_stuck(&mut self) {
+        if self.has_room() {
+            self.full_since = None;
+        } else if self.full_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            say("the disk does not answer; the end of the recording is lost");
+            self.records = None;
+        }
+    }
+
+    /// Marks the recording as complete.
+    pub fn close(&mut self) {
+        let mut end = Vec::new();
+        if let (Some(records), Ok(())) = (self.records.take(), stream::encode(&Message::End, &mut end)) {
+            // Without its last record, the recording reads as incomplete, which is then the truth.
+            let _ = records.send_timeout(end, PATIENCE);
+        }
+    }
+
+    /// Launchers do not wait for a rank's children, so rank 0 waits for the last image.
+    pub fn wait(self) {
+        if self.finished.recv_timeout(PATIENCE + Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout)
+        {
+            say("gave up waiting for the recording to be written");
+        }
+    }
+}
+
+/// The application's signals must reach its own threads, and our `SIGPIPE` or `SIGXFSZ` must reach nobody.
+fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let spawned = std::thread::Builder::new().name("rankscope-write".into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        spawned.map(drop)
+    }
+}

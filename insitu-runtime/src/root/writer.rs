@@ -1,0 +1,68 @@
+//! The thread on rank 0 that appends records to the recording as they come.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rankscope_model::stream;
+use rankscope_model::text::say;
+
+use super::display::Viewer;
+
+/// Followers on other hosts see only what has been synced.
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Writer {
+    /// `None` after a failed write: what follows a torn record could never be read.
+    file: Option<File>,
+    path: PathBuf,
+    viewer: Viewer,
+    warned: HashSet<String>,
+}
+
+impl Writer {
+    pub fn new(file: File, path: PathBuf, viewer: Viewer) -> Self {
+        Self { file: Some(file), path, viewer, warned: HashSet::new() }
+    }
+
+    pub fn run(mut self, queue: &Receiver<Vec<u8>>) {
+        let mut sync_at = Instant::now() + SYNC_INTERVAL;
+        loop {
+            match queue.recv_deadline(sync_at) {
+                Ok(records) => self.take(&records),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if Instant::now() >= sync_at {
+                self.on_file(|file| file.sync_data());
+                self.viewer.check();
+                sync_at = Instant::now() + SYNC_INTERVAL;
+            }
+        }
+        self.on_file(|file| file.sync_data());
+        self.viewer.finish();
+    }
+
+    fn take(&mut self, records: &[u8]) {
+        self.on_file(|file| file.write_all(records));
+        for warning in stream::warnings_in(records) {
+            if self.warned.insert(warning.cause) {
+                say(format_args!("warning: rank {}: {}", warning.rank, warning.text));
+            }
+        }
+        self.viewer.show(records);
+    }
+
+    fn on_file(&mut self, work: impl FnOnce(&mut File) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.file.as_mut().map(work) {
+            say(format_args!(
+                "warning: {}: {error}; the recording ends here, the run goes on",
+                self.path.display()
+            ));
+            self.file = None;
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The process's one recording, from its start to `MPI_Finalize`.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+
+use mpi::ffi::{self, MPI_Comm};
+use rankscope_model::message::SnapshotRequest;
+use rankscope_model::text::say;
+
+use crate::clock;
+use crate::fault::{contain, has_failed, lock};
+use crate::gather::Tree;
+use crate::outbox::Outbox;
+use crate::record::Recorder;
+use crate::root::Root;
+use crate::setup::{self, Parts, Wishes};
+
+/// How often a rank sends its batch.
+const FLUSH_NS: u64 = 125_000_000;
+/// How often a rank with children, or with a send in flight, looks at the tree.
+const POLL_NS: u64 = 20_000_000;
+
+const UNSTARTED: u8 = 0;
+const RECORDING: u8 = 1;
+/// This rank has stopped recording, but others' records still pass through it.
+const RELAYING: u8 = 2;
+const OFF: u8 = 3;
+
+static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+/// When the open tick ends, and when the tree next needs us. The hot path reads only these.
+static TICK_DUE_NS: AtomicU64 = AtomicU64::new(0);
+static TREE_DUE_NS: AtomicU64 = AtomicU64::new(0);
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+pub static WISHES: Mutex<Wishes> = Mutex::new(Wishes { settings: Vec::new(), renderer: None });
+/// Set while a wrapper is round `MPI_Finalize`; it can wait for the last image after MPI has let go.
+static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
+static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
+
+thread_local! {
+    /// Whether this thread is inside an MPI call. Calls made from there are MPI's own business.
+    pub static IN_MPI: Cell<bool> = const { Cell::new(false) };
+}
+
+pub struct Session {
+    recorder: Option<Recorder>,
+    pub outbox: Outbox,
+    tree: Tree,
+    flush_due_ns: u64,
+    thread_level: i32,
+}
+
+#[inline]
+pub fn is_recording() -> bool {
+    PHASE.load(Relaxed) == RECORDING && !has_failed()
+}
+
+#[inline]
+pub fn is_live() -> bool {
+    matches!(PHASE.load(Relaxed), RECORDING | RELAYING)
+}
+
+pub fn is_unstarted() -> bool {
+    PHASE.load(Relaxed) == UNSTARTED
+}
+
+/// Turns every later attempt to start into nothing.
+pub fn never_start() {
+    PHASE.store(OFF, Relaxed);
+}
+
+/// Starts the recording, unless that has been tried before. Collective over `comm` if it does.
+///
+/// # Safety
+/// `comm` is a communicator of the loaded MPI, or null, and this thread may call MPI.
+pub unsafe fn start(comm: MPI_Comm) {
+    if !is_unstarted() {
+        return;
+    }
+    // SAFETY: as the caller promises.
+    if let Some(reason) = unsafe { setup::refusal(comm) } {
+        return say(format_args!("warning: the init hook does nothing, because {reason}"));
+    }
+    never_start();
+    let wishes = std::mem::take(&mut *lock(&WISHES));
+    // SAFETY: `comm` has just been checked.
+    let Some(Parts { ranks, tree, outbox }) = (unsafe { setup::connect(comm, wishes) }) else { return };
+    let mut thread_level = 0;
+    // SAFETY: MPI is running.
+    unsafe { ffi::PMPI_Query_thread(&mut thread_level) };
+    clock::start();
+    let recorder = contain(|| Recorder::new(ranks));
+    *lock(&SESSION) = Some(Session { recorder, outbox, tree, flush_due_ns: 0, thread_level });
+    PHASE.store(RECORDING, Relaxed);
+    with(0, |session| session.pump_from_hook(0));
+}
+
+/// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
+pub fn with(now_ns: u64, work: impl FnOnce(&mut Session)) {
+    if let Some(session) = lock(&SESSION).as_mut() {
+        session.advance(now_ns);
+        work(session);
+        session.collect();
+    }
+}
+
+/// The time, once the ticks before it are closed. Lanes may be changed at this time.
+#[inline]
+pub fn settled_now_ns() -> u64 {
+    let now_ns = clock::now_ns();
+    if now_ns >= TICK_DUE_NS.load(Relaxed) {
+        with(now_ns, |_| {});
+    }
+    now_ns
+}
+
+/// Moves records along if that is due, and says whether it was. For threads that are in a wrapper, and
+/// so may call MPI.
+#[inline]
+pub fn pump_if_due(now_ns: u64) -> bool {
+    let due = now_ns >= TREE_DUE_NS.load(Relaxed);
+    if due {
+        with(now_ns, |session| session.pump(now_ns));
+    }
+    due
+}
+
+impl Session {
+    pub fn record(&mut self, work: impl FnOnce(&mut Recorder)) {
+        if let Some(recorder) = &mut self.recorder {
+            contain(|| work(recorder));
+        }
+        if has_failed() && self.recorder.take().is_some() {
+            self.outbox.last = true;
+        }
+    }
+
+    fn advance(&mut self, now_ns: u64) {
+        self.record(|recorder| recorder.advance(now_ns));
+    }
+
+    /// Takes the recorder's closed frames into the outbox.
+    fn collect(&mut self) {
+        TICK_DUE_NS.store(self.recorder.as_ref().map_or(u64::MAX, Recorder::due_ns), Relaxed);
+        if let Some(recorder) = &mut self.recorder {
+            self.outbox.add_frames(recorder.closed.drain(..));
+        }
+    }
+
+    pub fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
+        let mut step_ns = 0;
+        self.record(|recorder| step_ns = recorder.step(now_ns, number, physical_time));
+        // The end of a long step is news that should not wait for the next MPI call.
+        if now_ns >= self.flush_due_ns || step_ns >= FLUSH_NS {
+            self.pump_from_hook(now_ns);
+        }
+    }
+
+    pub fn snapshot(&mut self, name: &str, now_ns: u64) {
+        if let Some((axis, position)) = self.recorder.as_ref().map(|recorder| recorder.position(now_ns)) {
+            self.outbox.add_snapshot(SnapshotRequest { name: name.into(), axis, position });
+        }
+    }
+
+    /// Ends this rank's recording. Local.
+    pub fn finish(&mut self, now_ns: u64) {
+        PHASE.store(RELAYING, Relaxed);
+        if let Some(recorder) = self.recorder.take() {
+            self.outbox.last = true;
+            self.outbox.add_frames(contain(|| recorder.finish(now_ns)).unwrap_or_default());
+        }
+    }
+
+    /// Sends the batch now if the application's thread level lets this thread call MPI, else at the next
+    /// MPI call. Under `MPI_THREAD_SERIALIZED` another thread may be in MPI.
+    pub fn pump_from_hook(&mut self, now_ns: u64) {
+        self.flush_due_ns = 0;
+        TREE_DUE_NS.store(0, Relaxed);
+        // SAFETY: these are constants, and any thread may ask whether it is the main one.
+        let allowed = unsafe {
+            let mut is_main = 0;
+            ffi::PMPI_Is_thread_main(&mut is_main);
+            self.thread_level == ffi::RSMPI_THREAD_MULTIPLE
+                || (is_main != 0 && self.thread_level != ffi::RSMPI_THREAD_SERIALIZED)
+        };
+        if allowed && !IN_MPI.get() {
+            self.pump(now_ns);
+        }
+    }
+
+    fn pump(&mut self, now_ns: u64) {
+        let flush = now_ns >= self.flush_due_ns;
+        if flush {
+            self.flush_due_ns = now_ns + FLUSH_NS;
+            self.record(|recorder| recorder.close_if_long(FLUSH_NS, now_ns));
+            self.collect();
+        }
+        let was_in_mpi = IN_MPI.replace(true);
+        self.tree.pump(|| flush.then(|| contain(|| self.outbox.take())).flatten().unwrap_or_default());
+        IN_MPI.set(was_in_mpi);
+        let poll_ns = if self.tree.is_idle() { u64::MAX } else { now_ns + POLL_NS };
+        TREE_DUE_NS.store(poll_ns.min(self.flush_due_ns), Relaxed);
+    }
+}
+
+/// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
+pub fn drain() {
+    let Some(mut session) = lock(&SESSION).take() else { return };
+    let now_ns = clock::now_ns();
+    session.advance(now_ns);
+    session.finish(now_ns);
+    PHASE.store(OFF, Relaxed);
+    let last_records = contain(|| session.outbox.take()).unwrap_or_default();
+    if let Some(Some(mut root)) = contain(|| session.tree.drain(last_records)) {
+        root.close();
+        *lock(&CLOSED_ROOT) = Some(root);
+    }
+    if !FINALIZE_IS_WRAPPED.load(Relaxed) {
+        wait_for_root();
+    }
+}
+
+/// Runs the real `MPI_Finalize`, and then waits for the recording and the last image.
+pub fn around_finalize<T>(finalize: impl FnOnce() -> T) -> T {
+    FINALIZE_IS_WRAPPED.store(true, Relaxed);
+    let result = finalize();
+    wait_for_root();
+    result
+}
+
+fn wait_for_root() {
+    if let Some(root) = lock(&CLOSED_ROOT).take() {
+        root.wait();
+    }
+}

@@ -1,0 +1,173 @@
+//! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
+use mpi::ffi::{self, MPI_Comm};
+use mpi::raw::{AsRaw, FromRaw};
+use mpi::topology::{Communicator, SimpleCommunicator};
+use rankscope_model::machine::Placement;
+use rankscope_model::message::{Launch, Message};
+use rankscope_model::options::Options;
+use rankscope_model::text::say;
+
+use crate::affinity::{self, Mask};
+use crate::fault::{contain, warn};
+use crate::gather::{Place, Tree, Upward};
+use crate::outbox::Outbox;
+use crate::root::{Renderer, Root};
+use crate::{session, topology};
+
+/// What the program has asked for before the start.
+#[derive(Default)]
+pub struct Wishes {
+    pub settings: Vec<(String, String)>,
+    pub renderer: Option<Renderer>,
+}
+
+pub struct Parts {
+    pub ranks: u32,
+    pub tree: Tree,
+    pub outbox: Outbox,
+}
+
+/// Why `comm` cannot be recorded, if it cannot.
+///
+/// # Safety
+/// `comm` is a communicator of the loaded MPI, or null.
+pub unsafe fn refusal(comm: MPI_Comm) -> Option<&'static str> {
+    let (mut initialized, mut finalized, mut inter) = (0, 0, 0);
+    // SAFETY: the first two may be called at any time, and the last only gets a live communicator.
+    unsafe {
+        ffi::PMPI_Initialized(&mut initialized);
+        ffi::PMPI_Finalized(&mut finalized);
+        if initialized == 0 || finalized != 0 {
+            return Some("it was called outside MPI_Init and MPI_Finalize");
+        }
+        if comm == ffi::RSMPI_COMM_NULL {
+            return Some("it was given MPI_COMM_NULL");
+        }
+        ffi::PMPI_Comm_test_inter(comm, &mut inter);
+    }
+    (inter != 0).then_some("it was given an intercommunicator")
+}
+
+/// Collective over `comm`. `None` on every rank if any is disabled or cannot start.
+///
+/// # Safety
+/// `comm` is a live intracommunicator, and this thread may call MPI.
+pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
+    // SAFETY: as the caller promises. A split, unlike a duplicate, copies none of the application's
+    // attributes, and the new communicator is ours to free.
+    let all = unsafe {
+        let mut own = ffi::RSMPI_COMM_NULL;
+        if ffi::PMPI_Comm_split(comm, 0, 0, &mut own) != 0 {
+            return None;
+        }
+        SimpleCommunicator::from_raw(own)
+    };
+    let (options, problems) = Options::resolve(&wishes.settings, |name| std::env::var(name).ok());
+    // Launchers do not pass every variable to every node, so one rank's word must be enough.
+    if any(&all, options.disable) {
+        return None;
+    }
+
+    let node = all.split_shared(all.rank());
+    let place = Place::find(&all, &node);
+    let binding = affinity::current();
+    let mut node_bindings: Mask = [0; _];
+    node.all_reduce_into(&binding[..], &mut node_bindings[..], SystemOperation::bitwise_or());
+    let rank = SimpleCommunicator::world().rank() as u32;
+    let mut leader = rank;
+    node.process_at_rank(0).broadcast_into(&mut leader);
+
+    let host = host_name();
+    let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
+    let mut greetings = vec![Message::Placement(placement)];
+    if rank == leader {
+        match contain(|| topology::discover(leader, host)) {
+            Some(Ok(found)) => greetings.push(Message::Node(found)),
+            Some(Err(error)) => {
+                warn("hwloc", || format!("hwloc cannot read this node ({error}); no cores are drawn"))
+            }
+            None => {}
+        }
+    }
+
+    let ranks = all.size() as u32;
+    let upward = place.parent.map(Upward::Parent).or_else(|| {
+        problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
+        let root =
+            contain(|| Root::start(&options, launch(ranks, &options), wishes.renderer, node_bindings))?;
+        root.map_err(|error| say(format_args!("warning: {error}; the run goes on unrecorded")))
+            .ok()
+            .map(Upward::Root)
+    });
+    // SAFETY: the communicator is live.
+    unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
+    if any(&all, upward.is_none() || !end_with_mpi()) {
+        return None;
+    }
+    Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
+}
+
+fn any(comm: &SimpleCommunicator, own: bool) -> bool {
+    let mut any = 0_i32;
+    comm.all_reduce_into(&i32::from(own), &mut any, SystemOperation::max());
+    any != 0
+}
+
+/// Has the session drain at the start of `MPI_Finalize`, which deletes the attributes of `MPI_COMM_SELF`
+/// while MPI still works. That holds whichever language or library makes the call.
+fn end_with_mpi() -> bool {
+    unsafe extern "C" fn drain(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        session::drain();
+        0
+    }
+    let mut key = 0;
+    // SAFETY: the callbacks have MPI's signatures, and the attribute's value is never read.
+    unsafe {
+        ffi::PMPI_Comm_create_keyval(Some(never_copy), Some(drain), &mut key, std::ptr::null_mut()) == 0
+            && ffi::PMPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, std::ptr::null_mut()) == 0
+    }
+}
+
+/// The copy callback of an attribute that duplicates of its object do not get.
+///
+/// # Safety
+/// Only MPI calls it.
+pub unsafe extern "C" fn never_copy<Handle>(
+    _: Handle,
+    _: c_int,
+    _: *mut c_void,
+    _: *mut c_void,
+    _: *mut c_void,
+    copied: *mut c_int,
+) -> c_int {
+    // SAFETY: MPI passes a place for the answer.
+    unsafe { *copied = 0 };
+    0
+}
+
+fn host_name() -> String {
+    // SAFETY: `utsname` is arrays of characters, which `uname` fills with C strings.
+    unsafe {
+        let mut names: libc::utsname = std::mem::zeroed();
+        libc::uname(&mut names);
+        CStr::from_ptr(names.nodename.as_ptr()).to_string_lossy().into_owned()
+    }
+}
+
+fn launch(ranks: u32, options: &Options) -> Launch {
+    let library = mpi::environment::library_version().unwrap_or_default();
+    let first_clause = library.split(['\n', '\0', ',']).next().unwrap_or_default();
+    Launch {
+        command: std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect(),
+        ranks,
+        started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
+        mpi_library: first_clause.split_whitespace().collect::<Vec<_>>().join(" "),
+        rankscope_version: env!("CARGO_PKG_VERSION").into(),
+        options: options.given.clone().into_iter().collect(),
+    }
+}

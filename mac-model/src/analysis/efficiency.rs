@@ -1,0 +1,26 @@
+//! The POP efficiencies, with useful time being time outside MPI.
+
+use serde::Serialize;
+
+use crate::slice::Slice;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Efficiency {
+    /// Mean useful time over the greatest. Over many steps it is an upper bound on that of each step.
+    pub load_balance: f64,
+    /// The greatest useful time over the elapsed time.
+    pub communication: f64,
+    /// Their product.
+    pub parallel: f64,
+}
+
+impl Efficiency {
+    /// `None` until some useful time has been recorded.
+    pub fn of(slice: &Slice) -> Option<Self> {
+        let useful = || slice.ranks.values().map(|activity| activity.compute_ns());
+        let most = useful().max().filter(|&most| most > 0)? as f64;
+        let mean = useful().map(|ns| ns as f64).sum::<f64>() / slice.ranks.len() as f64;
+        let elapsed = slice.ranks.values().map(|activity| activity.elapsed_ns).max()? as f64;
+        Some(Self { load_balance: mean / most, communication: most / elapsed, parallel: mean / elapsed })
+    }
+}

@@ -1,0 +1,86 @@
+//! What is wrong with a run, in sentences.
+
+use serde::Serialize;
+
+use super::breakdown::{Breakdown, Piece};
+use super::efficiency::Efficiency;
+use crate::run::Run;
+use crate::slice::Slice;
+use crate::text;
+
+/// Imbalance is reported once an even spread would save this share of the elapsed time.
+const WORTH_FIXING: f64 = 0.10;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    /// The culprits, worst first.
+    pub ranks: Vec<u32>,
+    pub task: Option<String>,
+    pub message: String,
+    /// What is at stake.
+    pub detail: String,
+}
+
+/// Worst first.
+pub fn findings(run: &Run, slice: &Slice) -> Vec<Finding> {
+    load_imbalance(run, slice).into_iter().collect()
+}
+
+fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
+    let efficiency = Efficiency::of(slice)?;
+    let saving = efficiency.communication - efficiency.parallel;
+    if saving < WORTH_FIXING {
+        return None;
+    }
+    let mut loads: Vec<_> = slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64)).collect();
+    loads.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let (worst, most) = loads[0];
+    let mean = most * efficiency.load_balance;
+    let ranks: Vec<u32> =
+        loads.iter().take_while(|(_, ns)| *ns > (mean + most) / 2.0).map(|load| load.0).collect();
+
+    let breakdown = Breakdown::of(&run.symbols, slice);
+    let excess = |&(piece, mean): &(Piece, f64)| breakdown.value(worst, piece) - mean;
+    let is_mpi = |entry: &&(Piece, f64)| matches!(entry.0, Piece::Function(_));
+    let by_excess = |a: &&(Piece, f64), b: &&(Piece, f64)| excess(a).total_cmp(&excess(b));
+    let task = match breakdown.means.iter().filter(|entry| !is_mpi(entry)).max_by(by_excess) {
+        Some(&(Piece::Task(task), _)) => Some(run.symbols.name(task)),
+        _ => None,
+    };
+    let waiting = breakdown.means.iter().filter(is_mpi).min_by(by_excess).filter(|entry| excess(entry) < 0.0);
+
+    let subject = match ranks[..] {
+        [only] => format!("Rank {only} ({}) computes", run.host(only)),
+        [a, b] => format!("Ranks {a} and {b} compute up to"),
+        _ => format!("Rank {worst} and {} others compute up to", ranks.len() - 1),
+    };
+    let place = task.as_ref().map_or(String::new(), |task| format!(", in task “{task}”"));
+    let others = waiting.map_or(String::new(), |(function, _)| {
+        format!("; the others wait in {}", function.name(&run.symbols, true))
+    });
+    Some(Finding {
+        kind: "load-imbalance",
+        ranks,
+        task,
+        message: format!("{subject} {:.1}× the mean{place}{others}.", most / mean),
+        detail: format!("An even spread would save up to {} of the time.", text::percent(saving)),
+    })
+}
+
+/// The top line for a slice without findings.
+pub fn summary(run: &Run, slice: &Slice) -> String {
+    let Some(efficiency) = Efficiency::of(slice) else {
+        return "Nothing has been recorded here yet.".into();
+    };
+    let breakdown = Breakdown::of(&run.symbols, slice);
+    let Some((function, _)) = breakdown.means.iter().find(|(piece, _)| matches!(piece, Piece::Function(_)))
+    else {
+        return "No time was spent in MPI.".into();
+    };
+    format!(
+        "No rank stands out; MPI takes {} of the time, led by {}.",
+        text::percent(1.0 - efficiency.parallel),
+        function.name(&run.symbols, true)
+    )
+}

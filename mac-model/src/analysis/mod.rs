@@ -1,0 +1,9 @@
+//! Pure functions from a run, or a slice of it, to what is shown.
+
+pub mod breakdown;
+pub mod efficiency;
+pub mod findings;
+pub mod matrix;
+pub mod metric;
+pub mod patches;
+pub mod strip;

@@ -1,0 +1,116 @@
+//! The Communication domain: MPI calls, and the traffic that they caused.
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits;
+use crate::symbols::Id;
+use crate::table::merge_fields;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Calls {
+    pub calls: u64,
+    pub time_ns: u64,
+    pub bytes: u64,
+}
+merge_fields!(Calls: calls, time_ns, bytes);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Volume {
+    pub messages: u64,
+    pub bytes: u64,
+}
+merge_fields!(Volume: messages, bytes);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    PointToPoint,
+    OneSided,
+    Collective,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::PointToPoint, Self::OneSided, Self::Collective];
+
+    /// The spelling in exports and reports.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::PointToPoint => "p2p",
+            Self::OneSided => "rma",
+            Self::Collective => "collective",
+        }
+    }
+}
+
+/// The other end of a rank's traffic, in world ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Peer {
+    To(u32),
+    /// A receive, which repeats what the sender recorded, or a one-sided fetch, which only we saw.
+    From(u32),
+    /// The volume went to each member of a group but ourselves.
+    ToGroup(Id),
+    /// The volume went to each member that follows us in a group.
+    ToLater(Id),
+    /// Outside `MPI_COMM_WORLD`.
+    ToExternal,
+    FromExternal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Link {
+    pub kind: Kind,
+    pub peer: Peer,
+    /// The innermost task that was open.
+    pub task: Id,
+}
+
+/// Messages of one function whose size in bytes has this many bits: 0 is empty, 4 is 8 to 15 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SizeClass {
+    pub function: Id,
+    pub bits: u8,
+}
+
+/// World ranks in communicator order, as arithmetic runs: most communicators need only one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Members(Vec<Stride>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Stride {
+    first: u32,
+    step: i32,
+    count: u32,
+}
+
+impl Stride {
+    fn at(&self, index: u32) -> u32 {
+        self.first.wrapping_add_signed(self.step.wrapping_mul(index as i32))
+    }
+}
+
+impl Members {
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        let ranks = self.0.iter().flat_map(|run| (0..run.count).map(|index| run.at(index)));
+        ranks.take(limits::RANKS as usize)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.iter().map(|run| u64::from(run.count)).sum()
+    }
+}
+
+impl FromIterator<u32> for Members {
+    fn from_iter<I: IntoIterator<Item = u32>>(ranks: I) -> Self {
+        let mut runs: Vec<Stride> = Vec::new();
+        for rank in ranks {
+            match runs.last_mut() {
+                Some(run) if run.count == 1 => {
+                    (run.step, run.count) = (rank.wrapping_sub(run.first) as i32, 2)
+                }
+                Some(run) if run.at(run.count) == rank => run.count += 1,
+                _ => runs.push(Stride { first: rank, step: 0, count: 1 }),
+            }
+        }
+        Self(runs)
+    }
+}

@@ -1,0 +1,165 @@
+//! Frames: what one rank did over a window of steps or ticks. They add up, so resolution can be given up
+//! anywhere without losing a total.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::application::{Patch, PatchActivity, TaskTime};
+use crate::communication::{Calls, Link, Peer, SizeClass, Volume};
+use crate::gauge::{Gauge, Sample};
+use crate::symbols::Id;
+use crate::table::{Bounds, Max, Merge, Table, merge_fields};
+
+/// The length of a tick, which stands in for a step until a rank's first step hook.
+pub const TICK_NS: u64 = 10_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Axis {
+    Tick,
+    Step,
+}
+
+/// Positions `start..end` on an axis: ticks since the recording began, or step hooks called so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub axis: Axis,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Window {
+    pub fn width(&self) -> u64 {
+        self.end.saturating_sub(self.start)
+    }
+
+    pub fn positions(&self) -> Range<u64> {
+        self.start..self.end
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WorstStep {
+    pub time_ns: u64,
+    pub number: i64,
+}
+
+/// The steps that ended within a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Steps {
+    pub count: u64,
+    /// The application's own numbers.
+    pub numbers: Bounds<i64>,
+    pub worst: Max<Option<WorstStep>>,
+    pub physical_time: Max<Option<Sample>>,
+}
+merge_fields!(Steps: count, numbers, worst, physical_time);
+
+/// Everything measured on a rank over some time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    /// Nanoseconds since the recording began.
+    pub span_ns: Bounds<u64>,
+    /// The part of the span that was recorded.
+    pub elapsed_ns: u64,
+    /// The part of that spent in MPI, by the thread that spent most there.
+    pub mpi_ns: u64,
+    pub steps: Steps,
+    pub tasks: Table<Id, TaskTime>,
+    pub functions: Table<Id, Calls>,
+    pub links: Table<Link, Volume>,
+    pub sizes: Table<SizeClass, u64>,
+    pub counters: Table<Id, u64>,
+    pub gauges: Table<Id, Gauge>,
+    pub patches: Table<Patch, PatchActivity>,
+}
+merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches);
+
+impl Activity {
+    /// Useful time in the POP sense: time outside MPI.
+    pub fn compute_ns(&self) -> u64 {
+        self.elapsed_ns.saturating_sub(self.mpi_ns)
+    }
+
+    pub fn end_ns(&self) -> u64 {
+        self.span_ns.0.map_or(0, |(_, end)| end)
+    }
+
+    /// Whether the rank still held this patch at the end.
+    pub fn holds(&self, patch: &Patch, activity: &PatchActivity) -> bool {
+        *patch != Patch::OTHER && activity.until_ns.0 >= self.end_ns()
+    }
+
+    /// A measure of size in memory and on the wire, in units of a small row.
+    pub fn weight(&self) -> usize {
+        let patches = self.patches.values().map(|patch| 5 + patch.tasks.len() + 2 * patch.gauges.len());
+        let rows = self.tasks.len() + self.functions.len() + self.links.len() + self.sizes.len();
+        8 + rows + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
+    }
+
+    /// Folds patches that are gone into "other" once they far outnumber those held, so that regridding
+    /// cannot defeat coarsening.
+    pub fn fold_old_patches(&mut self) {
+        const ALWAYS_KEPT: usize = 1024;
+        if self.patches.len() <= ALWAYS_KEPT {
+            return;
+        }
+        let held = self.patches.iter().filter(|(patch, activity)| self.holds(patch, activity)).count();
+        if self.patches.len() > ALWAYS_KEPT + 4 * held {
+            let end_ns = self.end_ns();
+            self.patches.rewrite(|patch, activity| {
+                (if activity.until_ns.0 < end_ns { Patch::OTHER } else { patch }, activity)
+            });
+        }
+    }
+
+    /// Moves every id into another table of symbols.
+    pub fn renumber(&mut self, new: impl Fn(Id) -> Id) {
+        fn keys<V: Merge>(table: &mut Table<Id, V>, new: &impl Fn(Id) -> Id) {
+            table.rewrite(|id, value| (new(id), value));
+        }
+        keys(&mut self.tasks, &new);
+        keys(&mut self.functions, &new);
+        keys(&mut self.counters, &new);
+        keys(&mut self.gauges, &new);
+        self.sizes.rewrite(|class, count| (SizeClass { function: new(class.function), ..class }, count));
+        self.links.rewrite(|link, volume| {
+            let peer = match link.peer {
+                Peer::ToGroup(group) => Peer::ToGroup(new(group)),
+                Peer::ToLater(group) => Peer::ToLater(new(group)),
+                peer => peer,
+            };
+            (Link { kind: link.kind, peer, task: new(link.task) }, volume)
+        });
+        self.patches.rewrite(|patch, mut activity| {
+            keys(&mut activity.tasks, &new);
+            keys(&mut activity.gauges, &new);
+            (patch, activity)
+        });
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub window: Window,
+    pub activity: Activity,
+}
+
+impl Frame {
+    /// Widens this frame to take in another on the same axis.
+    pub fn absorb(&mut self, other: &Self) {
+        debug_assert_eq!(self.window.axis, other.window.axis);
+        self.window.start = self.window.start.min(other.window.start);
+        self.window.end = self.window.end.max(other.window.end);
+        self.activity.merge(&other.activity);
+        self.activity.fold_old_patches();
+    }
+
+    /// The first and last number that users know its steps by. Ticks count from 1.
+    pub fn numbers(&self) -> Option<(i64, i64)> {
+        match self.window.axis {
+            Axis::Tick => Some(((self.window.start as i64).saturating_add(1), self.window.end as i64)),
+            Axis::Step => self.activity.steps.numbers.0,
+        }
+    }
+}

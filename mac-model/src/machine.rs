@@ -1,0 +1,108 @@
+//! The Machine domain: nodes as hwloc sees them, and where each rank runs.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Hardware threads by the operating system's numbers, in ascending order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cpus(pub Vec<u32>);
+
+impl Cpus {
+    pub fn contains(&self, cpu: u32) -> bool {
+        self.0.binary_search(&cpu).is_ok()
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().any(|&cpu| other.contains(cpu))
+    }
+
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.iter().all(|&cpu| other.contains(cpu))
+    }
+}
+
+/// The list form that `taskset` takes: `0-3,8`.
+impl fmt::Display for Cpus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let runs = self.0.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        f.write_str(&runs.collect::<Vec<_>>().join(","))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartKind {
+    Package,
+    Numa,
+    /// A data or unified cache of this level.
+    Cache(u8),
+    Core,
+}
+
+/// One piece of a node. Parts nest by the inclusion of their CPUs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub kind: PartKind,
+    /// The operating system's number where it has one, else hwloc's logical one.
+    pub index: u32,
+    pub cpus: Cpus,
+    /// Of a cache or a NUMA domain.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// The node's first rank. It names the node, since host names need not differ.
+    pub leader: u32,
+    pub host: String,
+    /// All that are online.
+    pub cpus: Cpus,
+    /// Those that the job may use.
+    pub allowed: Cpus,
+    /// In hwloc's logical order within each kind.
+    pub parts: Vec<Part>,
+}
+
+impl Node {
+    pub fn parts_of(&self, kind: PartKind) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.kind == kind)
+    }
+
+    /// The first part of this kind that holds all of `cpus`.
+    pub fn part_holding(&self, kind: PartKind, cpus: &Cpus) -> Option<&Part> {
+        self.parts_of(kind).find(|part| !cpus.0.is_empty() && cpus.is_within(&part.cpus))
+    }
+
+    /// The CPUs of each core. A CPU that hwloc puts in no core stands for one.
+    pub fn cores(&self) -> Vec<Cpus> {
+        let mut cores: Vec<Cpus> = self.parts_of(PartKind::Core).map(|core| core.cpus.clone()).collect();
+        let loose: Vec<u32> =
+            self.cpus.0.iter().copied().filter(|&cpu| !cores.iter().any(|core| core.contains(cpu))).collect();
+        cores.extend(loose.into_iter().map(|cpu| Cpus(vec![cpu])));
+        cores
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.parts_of(PartKind::Numa).fold(0, |sum, numa| sum.saturating_add(numa.bytes))
+    }
+}
+
+/// The machine metrics that every rank samples.
+pub mod metrics {
+    pub const CPU_TIME: &str = "CPU time";
+    pub const RESIDENT_MEMORY: &str = "resident memory";
+    pub const INVOLUNTARY_SWITCHES: &str = "involuntary context switches";
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub rank: u32,
+    /// The [`Node::leader`] of its node.
+    pub node: u32,
+    pub host: String,
+    /// The binding of the thread that started the recording.
+    pub cpus: Cpus,
+}

@@ -1,0 +1,241 @@
+//! The options of a run. Each has one name, as a flag, a variable, a setting in code and a TOML key.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::limits::IMAGE_SIZE;
+
+pub struct Spec {
+    pub name: &'static str,
+    pub placeholder: &'static str,
+    pub help: &'static str,
+    apply: fn(&mut Options, &str) -> Result<(), String>,
+}
+
+pub const SPECS: &[Spec] = &[
+    Spec {
+        name: "output",
+        placeholder: "DIR",
+        help: "The folder for the recording and its snapshots [default: rankscope-out]",
+        apply: |options, text| path(text).map(|path| options.output = path),
+    },
+    Spec {
+        name: "display",
+        placeholder: "MODE",
+        help: "auto (a window if one opens, else headless), window, headless (PNGs) or none [default: auto]",
+        apply: |options, text| text.parse().map(|display| options.display = display),
+    },
+    Spec {
+        name: "snapshot-seconds",
+        placeholder: "SECONDS",
+        help: "Save a PNG this often; 0 for never [default: 30 when headless, unless snapshot-steps is set]",
+        apply: |options, text| {
+            let seconds = text.trim().parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok());
+            options.snapshot_interval =
+                Some(seconds.ok_or("expected a number of seconds, such as 30 or 0.5")?);
+            Ok(())
+        },
+    },
+    Spec {
+        name: "snapshot-steps",
+        placeholder: "N",
+        help: "Save a PNG every N steps; 0 for never [default: 0]",
+        apply: |options, text| {
+            options.snapshot_steps = text.trim().parse().or(Err("expected a whole number of steps"))?;
+            Ok(())
+        },
+    },
+    Spec {
+        name: "snapshot-size",
+        placeholder: "WxH",
+        help: "The size of PNGs in pixels [default: 1920x1080]",
+        apply: |options, text| text.parse().map(|size| options.snapshot_size = size),
+    },
+    Spec {
+        name: "config",
+        placeholder: "FILE",
+        help: "A TOML file of these options",
+        apply: |_, text| path(text).map(drop),
+    },
+    Spec {
+        name: "disable",
+        placeholder: "BOOL",
+        help: "1 turns rankscope off [default: 0]",
+        apply: |options, text| {
+            options.disable = match text.trim().to_lowercase().as_str() {
+                "1" | "true" | "yes" | "on" => true,
+                "0" | "false" | "no" | "off" => false,
+                _ => return Err("expected 1 or 0".into()),
+            };
+            Ok(())
+        },
+    },
+];
+
+fn path(text: &str) -> Result<PathBuf, String> {
+    if text.is_empty() { Err("expected a path".into()) } else { Ok(text.into()) }
+}
+
+impl Spec {
+    pub fn variable(&self) -> String {
+        format!("RANKSCOPE_{}", self.name.to_uppercase().replace('-', "_"))
+    }
+
+    pub fn check(&self, text: &str) -> Result<(), String> {
+        (self.apply)(&mut Options::default(), text)
+    }
+}
+
+/// How a run is shown while it goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Display {
+    /// A window if one opens, else headless.
+    #[default]
+    Auto,
+    /// A window; if none opens, a warning and PNGs.
+    Window,
+    /// PNGs only.
+    Headless,
+    /// Nothing: the run is only recorded.
+    None,
+}
+
+impl FromStr for Display {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        [Self::Auto, Self::Window, Self::Headless, Self::None]
+            .into_iter()
+            .find(|mode| mode.to_string().eq_ignore_ascii_case(text.trim()))
+            .ok_or_else(|| "expected auto, window, headless or none".into())
+    }
+}
+
+impl fmt::Display for Display {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Width and height in pixels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ImageSize(pub [u32; 2]);
+
+impl FromStr for ImageSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let [[min_w, min_h], [max_w, max_h]] = IMAGE_SIZE;
+        let sides = text.split_once(['x', 'X', '×']).map(|(w, h)| (w.trim().parse(), h.trim().parse()));
+        match sides {
+            Some((Ok(w), Ok(h))) if (min_w..=max_w).contains(&w) && (min_h..=max_h).contains(&h) => {
+                Ok(Self([w, h]))
+            }
+            _ => Err(format!("expected WIDTHxHEIGHT, from {min_w}x{min_h} to {max_w}x{max_h}")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    pub output: PathBuf,
+    pub display: Display,
+    /// `None` leaves it to the display mode; zero is never.
+    pub snapshot_interval: Option<Duration>,
+    pub snapshot_steps: u64,
+    pub snapshot_size: ImageSize,
+    pub disable: bool,
+    /// The values that won, by name.
+    pub given: BTreeMap<String, String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            output: "rankscope-out".into(),
+            display: Display::Auto,
+            snapshot_interval: None,
+            snapshot_steps: 0,
+            snapshot_size: ImageSize([1920, 1080]),
+            disable: false,
+            given: BTreeMap::new(),
+        }
+    }
+}
+
+impl Options {
+    /// Takes the config file, then the settings in code, then the variables; later ones win. Flags reach a
+    /// run as variables. A bad value changes nothing, and is described in the list of problems.
+    pub fn resolve(
+        code: &[(String, String)],
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> (Self, Vec<String>) {
+        let variables = SPECS.iter().filter_map(|spec| {
+            let value = variable(&spec.variable()).filter(|value| !value.trim().is_empty())?;
+            Some((spec.variable(), spec.name.to_owned(), value))
+        });
+        let mut layers: Vec<_> = code
+            .iter()
+            .map(|(name, value)| ("in code".into(), name.clone(), value.clone()))
+            .chain(variables)
+            .collect();
+        let mut problems = Vec::new();
+        if let Some((_, _, file)) = layers.iter().rfind(|(_, name, _)| canonical(name) == "config").cloned() {
+            match read_config(&file) {
+                Ok(keys) => drop(layers.splice(..0, keys.into_iter().map(|(k, v)| (file.clone(), k, v)))),
+                Err(problem) => problems.push(format!("{file}: {problem}")),
+            }
+        }
+        let mut options = Self::default();
+        for (source, name, value) in layers {
+            problems.extend(options.set(&name, &value).err().map(|problem| format!("{source}: {problem}")));
+        }
+        (options, problems)
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let Some(spec) = SPECS.iter().find(|spec| spec.name == canonical(name)) else {
+            let names: Vec<_> = SPECS.iter().map(|spec| spec.name).collect();
+            return Err(format!("there is no option '{name}'; the options are {}", names.join(", ")));
+        };
+        (spec.apply)(self, value)
+            .map_err(|expected| format!("'{value}' is no value for {name}: {expected}"))?;
+        self.given.insert(spec.name.into(), value.into());
+        Ok(())
+    }
+}
+
+fn canonical(name: &str) -> String {
+    name.trim().to_lowercase().replace('_', "-")
+}
+
+fn read_config(file: &str) -> Result<Vec<(String, String)>, String> {
+    let text = std::fs::read_to_string(file).map_err(|error| error.to_string())?;
+    let table: toml::Table = toml::from_str(&text).map_err(|error| {
+        let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+        format!("line {line}: {}", error.message().trim())
+    })?;
+    let mut keys = BTreeMap::new();
+    for (key, value) in table {
+        let text = match value {
+            toml::Value::String(text) => text,
+            toml::Value::Integer(number) => number.to_string(),
+            toml::Value::Float(number) => number.to_string(),
+            toml::Value::Boolean(flag) => flag.to_string(),
+            _ => {
+                return Err(format!(
+                    "'{key}' must be a plain value at the top level, not a {}",
+                    value.type_str()
+                ));
+            }
+        };
+        if keys.insert(canonical(&key), text).is_some() {
+            return Err(format!("'{key}' is set twice"));
+        }
+    }
+    Ok(keys.into_iter().collect())
+}

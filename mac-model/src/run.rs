@@ -1,0 +1,133 @@
+//! A run as its messages tell it. The window, the images and the report all read this.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use crate::frame::Axis;
+use crate::history::RankHistory;
+use crate::limits::TASK_DEPTH;
+use crate::machine::Node;
+use crate::message::{Batch, Launch, Message, Metadata, Warning};
+use crate::symbols::{Id, Symbol, Symbols};
+
+/// The weight of history that all ranks share; a unit takes about 50 bytes.
+const HISTORY_BUDGET: usize = 4_000_000;
+/// Keeps the work for one picture small where ranks are few.
+const MOST_PER_RANK: usize = 400_000;
+/// A rank this far behind the newest is not waited for.
+pub const STALE_NS: u64 = 2_000_000_000;
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub launch: Launch,
+    pub symbols: Symbols,
+    /// By leader.
+    pub nodes: BTreeMap<u32, Node>,
+    /// By world rank.
+    pub ranks: BTreeMap<u32, RankHistory>,
+    pub metadata: BTreeMap<String, Metadata>,
+    /// By cause.
+    pub warnings: BTreeMap<String, Warning>,
+    /// Every rank reached `MPI_Finalize`.
+    pub complete: bool,
+    /// Changes with every message.
+    pub revision: u64,
+    stepped: bool,
+    focus: Option<RangeInclusive<i64>>,
+}
+
+impl Run {
+    /// A run that keeps the recording's full resolution at both ends of these steps, however long it gets.
+    pub fn focused(focus: Option<RangeInclusive<i64>>) -> Self {
+        Self { focus, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, message: Message) {
+        self.revision += 1;
+        match message {
+            Message::Launch(launch) => self.launch = launch,
+            Message::Node(node) => drop(self.nodes.insert(node.leader, node)),
+            Message::Placement(placement) => {
+                let rank = self.ranks.entry(placement.rank).or_default();
+                rank.placement = placement;
+            }
+            Message::Batch(batch) => self.add_batch(batch),
+            Message::Grid(place) => {
+                let rank = self.ranks.entry(place.rank).or_default();
+                rank.grid = Some(place);
+            }
+            Message::Metadata(entry) => {
+                if self.metadata.get(&entry.key).is_none_or(|known| entry.rank <= known.rank) {
+                    self.metadata.insert(entry.key.clone(), entry);
+                }
+            }
+            Message::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
+            Message::Snapshot(_) => {}
+            Message::End => self.complete = true,
+        }
+    }
+
+    fn add_batch(&mut self, batch: Batch) {
+        let budget = (HISTORY_BUDGET / self.launch.ranks.max(1) as usize).min(MOST_PER_RANK);
+        let rank = self.ranks.entry(batch.rank).or_default();
+        let shared =
+            |ids: &[Id], own: Id| ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default();
+        for mut symbol in batch.new_symbols {
+            if let Symbol::Task { parent, .. } = &mut symbol {
+                *parent = shared(&rank.ids, *parent);
+                // No recorder nests deeper; a file that does must not exhaust the stack.
+                if self.symbols.is_reported(*parent) || self.symbols.enclosing(*parent).count() > TASK_DEPTH {
+                    *parent = Id::NONE;
+                }
+            }
+            rank.ids.push(self.symbols.intern(symbol));
+        }
+        for mut frame in batch.frames {
+            frame.activity.renumber(|own| shared(&rank.ids, own));
+            rank.add(frame, budget, self.focus.as_ref());
+        }
+        rank.finished |= batch.last;
+        self.stepped |= rank.total.steps.count > 1;
+    }
+
+    /// The axis that the run is shown on: steps, once a rank has timed one from hook to hook.
+    pub fn axis(&self) -> Axis {
+        if self.stepped { Axis::Step } else { Axis::Tick }
+    }
+
+    /// The program's file name.
+    pub fn program(&self) -> &str {
+        let path = self.launch.command.first().map_or("", String::as_str);
+        Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
+    }
+
+    /// The latest moment that any rank has told of.
+    pub fn newest_ns(&self) -> u64 {
+        self.ranks.values().map(|rank| rank.total.end_ns()).max().unwrap_or(0)
+    }
+
+    /// How far all ranks that are still heard from have got.
+    pub fn frontier(&self) -> u64 {
+        let (axis, newest_ns) = (self.axis(), self.newest_ns());
+        let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
+        let awaited = on_axis.filter(|rank| !rank.finished && newest_ns - rank.total.end_ns() < STALE_NS);
+        if self.ranks.len() < self.launch.ranks as usize && newest_ns < STALE_NS {
+            return 0;
+        }
+        awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.furthest())
+    }
+
+    /// How far the furthest rank has got.
+    pub fn furthest(&self) -> u64 {
+        self.ranks.values().map(|rank| rank.progress(self.axis())).max().unwrap_or(0)
+    }
+
+    pub fn host(&self, rank: u32) -> &str {
+        self.ranks.get(&rank).map_or("", |history| &history.placement.host)
+    }
+
+    pub fn node_of(&self, rank: u32) -> Option<u32> {
+        self.ranks.get(&rank).map(|history| history.placement.node)
+    }
+}

@@ -1,0 +1,126 @@
+//! A range of steps cut out of a run: the input of every pane and every analysis.
+
+use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
+
+use crate::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window};
+use crate::history::hull;
+use crate::run::Run;
+use crate::table::{Merge, total};
+use crate::text;
+
+#[derive(Clone, Debug, Default)]
+pub struct Slice {
+    /// `None` is the whole run, set-up and wind-down included.
+    pub window: Option<Window>,
+    /// The ranks that recorded anything in it.
+    pub ranks: BTreeMap<u32, Activity>,
+}
+
+impl Slice {
+    pub fn whole(run: &Run) -> Self {
+        let heard = run.ranks.iter().filter(|(_, history)| history.total.span_ns.0.is_some());
+        Self { window: None, ranks: heard.map(|(&rank, history)| (rank, history.total.clone())).collect() }
+    }
+
+    /// These positions, widened until they cut no rank's frame in two.
+    pub fn at(run: &Run, mut positions: Range<u64>) -> Self {
+        let axis = run.axis();
+        loop {
+            let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&positions));
+            let edges =
+                frames.filter_map(|frames| Some(frames.first()?.window.start..frames.last()?.window.end));
+            match hull(edges.chain([positions.clone()])) {
+                Some(wider) if wider != positions => positions = wider,
+                _ => break,
+            }
+        }
+        let mut ranks = BTreeMap::new();
+        for (&rank, history) in &run.ranks {
+            let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
+            let set_up: &[Frame] = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
+            for frame in set_up.iter().chain(history.timeline(axis).overlapping(&positions)) {
+                let activity: &mut Activity = ranks.entry(rank).or_default();
+                activity.merge(&frame.activity);
+                activity.fold_old_patches();
+            }
+        }
+        Self { window: Some(Window { axis, start: positions.start, end: positions.end }), ranks }
+    }
+
+    /// The steps with these numbers, if any was recorded.
+    pub fn of_steps(run: &Run, numbers: &RangeInclusive<i64>) -> Option<Self> {
+        let positions = run.ranks.values().filter_map(|history| history.positions_of(run.axis(), numbers));
+        Some(Self::at(run, hull(positions)?))
+    }
+
+    /// About the last `span_ns` before `end`, and at least one step. Set-up is left out where it can be.
+    pub fn before(run: &Run, end: u64, span_ns: u64) -> Self {
+        let axis = run.axis();
+        let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
+        let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&(earliest..end)));
+        let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.window.end)).unwrap_or(&[]);
+        let since_ns = frames.last().map_or(0, |frame| frame.activity.end_ns()).saturating_sub(span_ns);
+        let first = frames.iter().find(|frame| frame.activity.end_ns() > since_ns).or(frames.last());
+        Self::at(run, first.map_or(earliest, |frame| frame.window.start)..end)
+    }
+
+    /// The steps of all ranks together; only `count` is a sum.
+    pub fn steps(&self) -> Steps {
+        total(self.ranks.values().map(|activity| &activity.steps))
+    }
+
+    /// `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.
+    pub fn describe(&self) -> String {
+        self.window.map_or("whole run".into(), |window| describe(window, self.steps().numbers.0))
+    }
+
+    /// What amounts in this slice are divided by, so that they hold still as the range changes.
+    pub fn basis(&self) -> Basis {
+        match self.window.map(|window| window.axis) {
+            None => Basis::Total,
+            Some(Axis::Step) => Basis::PerStep,
+            Some(Axis::Tick) => Basis::PerSecond,
+        }
+    }
+}
+
+/// A window in words, given the numbers of the steps in it.
+pub fn describe(window: Window, numbers: Option<(i64, i64)>) -> String {
+    let seconds = |tick: u64| tick as f64 * TICK_NS as f64 / 1e9;
+    match (window.axis, numbers) {
+        (Axis::Tick, _) => format!("{:.2}–{:.2} s", seconds(window.start), seconds(window.end)),
+        (Axis::Step, Some((first, last))) if first == last => format!("step {first}"),
+        (Axis::Step, Some((first, last))) => format!("steps {first}–{last}"),
+        (Axis::Step, None) => format!("after {}", text::count(window.start as usize, "step")),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Total,
+    PerStep,
+    PerSecond,
+}
+
+impl Basis {
+    pub fn divisor(self, steps: u64, elapsed_ns: u64) -> f64 {
+        match self {
+            Self::Total => 1.0,
+            Self::PerStep => steps.max(1) as f64,
+            Self::PerSecond => elapsed_ns.max(1) as f64 / 1e9,
+        }
+    }
+
+    pub fn divisor_for(self, activity: &Activity) -> f64 {
+        self.divisor(activity.steps.count, activity.elapsed_ns)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Total => "in total",
+            Self::PerStep => "per step",
+            Self::PerSecond => "per second",
+        }
+    }
+}

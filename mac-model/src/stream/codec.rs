@@ -1,0 +1,231 @@
+//! Messages as bytes. No other module knows of bincode.
+//!
+//! bincode is positional: the fields and variants of every type that is stored are part of the format.
+//! New data goes in a new record kind or frame section, which older readers skip.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::RecordError;
+use crate::frame::{Activity, Frame, Steps, Window};
+use crate::limits::RECORD_BYTES;
+use crate::message::{Batch, Message, Warning};
+use crate::symbols::Symbol;
+use crate::table::{Bounds, Table};
+
+pub const FORMAT_VERSION: u32 = 1;
+pub(super) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
+pub(super) const FILE_HEADER_BYTES: usize = MAGIC.len() + 4;
+pub(super) const RECORD_HEADER_BYTES: usize = 10;
+
+const LAUNCH: u16 = 1;
+const NODE: u16 = 2;
+const PLACEMENT: u16 = 3;
+const BATCH: u16 = 4;
+const GRID: u16 = 5;
+const METADATA: u16 = 6;
+const SNAPSHOT: u16 = 7;
+const WARNING: u16 = 8;
+const END: u16 = 9;
+
+pub fn file_header() -> Vec<u8> {
+    [MAGIC.as_slice(), &FORMAT_VERSION.to_le_bytes()].concat()
+}
+
+/// Appends `message` to `out` as one record.
+pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
+    let (kind, payload) = match message {
+        Message::Launch(launch) => (LAUNCH, to_bytes(launch)?),
+        Message::Node(node) => (NODE, to_bytes(node)?),
+        Message::Placement(placement) => (PLACEMENT, to_bytes(placement)?),
+        Message::Batch(batch) => (BATCH, encode_batch(batch)?),
+        Message::Grid(place) => (GRID, to_bytes(place)?),
+        Message::Metadata(metadata) => (METADATA, to_bytes(metadata)?),
+        Message::Snapshot(request) => (SNAPSHOT, to_bytes(request)?),
+        Message::Warning(warning) => (WARNING, to_bytes(warning)?),
+        Message::End => (END, Vec::new()),
+    };
+    append_record(kind, &payload, out)
+}
+
+fn append_record(kind: u16, payload: &[u8], out: &mut Vec<u8>) -> Result<(), RecordError> {
+    if payload.len() > RECORD_BYTES {
+        return Err(RecordError::TooLarge);
+    }
+    let start = out.len();
+    out.extend([0; 4]);
+    out.extend(kind.to_le_bytes());
+    out.extend((payload.len() as u32).to_le_bytes());
+    out.extend(payload);
+    let checksum = crc32fast::hash(&out[start + 4..]);
+    out[start..start + 4].copy_from_slice(&checksum.to_le_bytes());
+    Ok(())
+}
+
+/// The checksum, kind and whole length of the record that `bytes` start with.
+pub(super) fn record_header(bytes: &[u8]) -> Result<(u32, u16, usize), RecordError> {
+    let &[c0, c1, c2, c3, k0, k1, l0, l1, l2, l3] = bytes.first_chunk().ok_or(RecordError::Torn)?;
+    let length = u32::from_le_bytes([l0, l1, l2, l3]) as usize;
+    if length > RECORD_BYTES {
+        return Err(RecordError::TooLarge);
+    }
+    Ok((u32::from_le_bytes([c0, c1, c2, c3]), u16::from_le_bytes([k0, k1]), RECORD_HEADER_BYTES + length))
+}
+
+/// Takes one record off the front of `bytes`. A kind from a later version gives `None`.
+pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
+    let (checksum, kind, length) = record_header(bytes)?;
+    let (record, rest) = bytes.split_at_checked(length).ok_or(RecordError::Torn)?;
+    if crc32fast::hash(&record[4..]) != checksum {
+        return Err(RecordError::Checksum);
+    }
+    let payload = &record[RECORD_HEADER_BYTES..];
+    let message = match kind {
+        LAUNCH => Some(Message::Launch(from_bytes(payload)?)),
+        NODE => Some(Message::Node(from_bytes(payload)?)),
+        PLACEMENT => Some(Message::Placement(from_bytes(payload)?)),
+        BATCH => Some(Message::Batch(decode_batch(payload)?)),
+        GRID => Some(Message::Grid(from_bytes(payload)?)),
+        METADATA => Some(Message::Metadata(from_bytes(payload)?)),
+        SNAPSHOT => Some(Message::Snapshot(from_bytes(payload)?)),
+        WARNING => Some(Message::Warning(from_bytes(payload)?)),
+        END => Some(Message::End),
+        _ => None,
+    };
+    *bytes = rest;
+    Ok(message)
+}
+
+/// The warnings among whole records, found without decoding the rest.
+pub fn warnings_in(mut records: &[u8]) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    while let Ok((_, kind, length)) = record_header(records)
+        && let Some(mut record) = records.split_off(..length)
+    {
+        if kind == WARNING
+            && let Ok(Some(Message::Warning(warning))) = decode(&mut record)
+        {
+            warnings.push(warning);
+        }
+    }
+    warnings
+}
+
+fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>, RecordError> {
+    bincode::serde::encode_to_vec(value, bincode::config::standard()).map_err(|_| RecordError::Malformed)
+}
+
+fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RecordError> {
+    // The limit keeps a damaged length from becoming a huge allocation.
+    let config = bincode::config::standard().with_limit::<RECORD_BYTES>();
+    bincode::serde::decode_from_slice(bytes, config)
+        .map(|(value, _)| value)
+        .map_err(|_| RecordError::Malformed)
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredBatch {
+    rank: u32,
+    last: bool,
+    new_symbols: Vec<Symbol>,
+    frames: Vec<StoredFrame>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFrame {
+    window: Window,
+    span_ns: Bounds<u64>,
+    elapsed_ns: u64,
+    mpi_ns: u64,
+    steps: Steps,
+    /// The tables that have rows, by tag.
+    sections: Vec<(u8, Vec<u8>)>,
+}
+
+/// Ties each table of an [`Activity`] to its tag, for both directions.
+macro_rules! sections {
+    ($($tag:literal => $table:ident),+) => {
+        fn store_sections(activity: &Activity) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
+            let mut sections = Vec::new();
+            $(if !Table::is_empty(&activity.$table) {
+                sections.push(($tag, to_bytes(&activity.$table)?));
+            })+
+            Ok(sections)
+        }
+
+        fn load_section(activity: &mut Activity, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
+            match tag {
+                $($tag => activity.$table = from_bytes(bytes)?,)+
+                _ => {}
+            }
+            Ok(())
+        }
+    };
+}
+sections!(1 => tasks, 2 => functions, 3 => links, 4 => sizes, 5 => counters, 6 => gauges, 7 => patches);
+
+fn encode_batch(batch: &Batch) -> Result<Vec<u8>, RecordError> {
+    let store = |Frame { window, activity }: &Frame| {
+        let &Activity { span_ns, elapsed_ns, mpi_ns, steps, .. } = activity;
+        Ok(StoredFrame {
+            window: *window,
+            span_ns,
+            elapsed_ns,
+            mpi_ns,
+            steps,
+            sections: store_sections(activity)?,
+        })
+    };
+    let plain = to_bytes(&StoredBatch {
+        rank: batch.rank,
+        last: batch.last,
+        new_symbols: batch.new_symbols.clone(),
+        frames: batch.frames.iter().map(store).collect::<Result<_, _>>()?,
+    })?;
+    if plain.len() > RECORD_BYTES {
+        return Err(RecordError::TooLarge);
+    }
+    Ok(lz4_flex::compress_prepend_size(&plain))
+}
+
+fn decode_batch(payload: &[u8]) -> Result<Batch, RecordError> {
+    let (size, packed) = lz4_flex::block::uncompressed_size(payload).map_err(|_| RecordError::Malformed)?;
+    if size > RECORD_BYTES {
+        return Err(RecordError::TooLarge);
+    }
+    let plain = lz4_flex::decompress(packed, size).map_err(|_| RecordError::Malformed)?;
+    let StoredBatch { rank, last, new_symbols, frames } = from_bytes(&plain)?;
+    let load = |StoredFrame { window, span_ns, elapsed_ns, mpi_ns, steps, sections }| {
+        if window.width() == 0 {
+            return Err(RecordError::Malformed);
+        }
+        let mut activity = Activity { span_ns, elapsed_ns, mpi_ns, steps, ..Activity::default() };
+        for (tag, bytes) in sections {
+            load_section(&mut activity, tag, &bytes)?;
+        }
+        Ok(Frame { window, activity })
+    };
+    Ok(Batch { rank, last, new_symbols, frames: frames.into_iter().map(load).collect::<Result<_, _>>()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_a_later_kind_is_skipped() {
+        let mut bytes = Vec::new();
+        append_record(999, b"from a later version", &mut bytes).unwrap();
+        encode(&Message::End, &mut bytes).unwrap();
+        let mut rest = bytes.as_slice();
+        assert_eq!(decode(&mut rest), Ok(None));
+        assert_eq!(decode(&mut rest), Ok(Some(Message::End)));
+    }
+
+    #[test]
+    fn a_batch_that_claims_to_unpack_to_gigabytes_is_refused() {
+        let mut bytes = Vec::new();
+        append_record(BATCH, &[0xff, 0xff, 0xff, 0xff, 0], &mut bytes).unwrap();
+        assert_eq!(decode(&mut bytes.as_slice()), Err(RecordError::TooLarge));
+    }
+}

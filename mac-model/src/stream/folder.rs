@@ -1,0 +1,63 @@
+//! A run's folder: one segment for each launch, and the snapshots of them all.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Error, file_header};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Segment {
+    pub folder: PathBuf,
+    /// Counts from 1.
+    pub number: u32,
+}
+
+impl Segment {
+    /// Creates the next segment of `folder`. The create is exclusive, so two jobs never share one.
+    pub fn claim(folder: &Path) -> Result<(Self, File), Error> {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        // The application may change directory later.
+        let folder = folder.canonicalize().map_err(Error::io(folder))?;
+        let mut segment = Self { number: newest_number(&folder)?.unwrap_or(0), folder };
+        loop {
+            segment.number += 1;
+            match File::create_new(segment.path()) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => {
+                    let mut file = created.map_err(Error::io(segment.path()))?;
+                    file.write_all(&file_header()).map_err(Error::io(segment.path()))?;
+                    return Ok((segment, file));
+                }
+            }
+        }
+    }
+
+    /// The segment with this number, or else the newest.
+    pub fn find(folder: &Path, number: Option<u32>) -> Result<Self, Error> {
+        let newest = if folder.is_file() { None } else { newest_number(folder)? };
+        let newest = newest.ok_or_else(|| Error::NoRecording(folder.into()))?;
+        let segment = Self { folder: folder.into(), number: number.unwrap_or(newest) };
+        if !segment.path().exists() {
+            return Err(Error::NoSuchSegment { folder: segment.folder, wanted: segment.number, newest });
+        }
+        Ok(segment)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(format!("segment-{:03}.rankscope", self.number))
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+}
+
+fn newest_number(folder: &Path) -> Result<Option<u32>, Error> {
+    let number = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        let digits = name.to_str()?.strip_prefix("segment-")?.strip_suffix(".rankscope")?;
+        digits.parse::<u32>().ok().filter(|&number| number < u32::MAX / 2)
+    };
+    Ok(fs::read_dir(folder).map_err(Error::io(folder))?.flatten().filter_map(number).max())
+}

@@ -1,0 +1,44 @@
+//! Recordings on disk. `docs/format.md` gives the byte layout.
+
+mod codec;
+mod folder;
+mod reader;
+
+use std::path::PathBuf;
+
+pub use codec::{FORMAT_VERSION, decode, encode, file_header, warnings_in};
+pub use folder::Segment;
+pub use reader::Reader;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: std::io::Error },
+    #[error("{} holds no rankscope recording; name the folder that was given to `rankscope run -o`", .0.display())]
+    NoRecording(PathBuf),
+    #[error("{} has no segment {wanted}; its newest is {newest}", folder.display())]
+    NoSuchSegment { folder: PathBuf, wanted: u32, newest: u32 },
+    #[error("{} is not a rankscope recording", .0.display())]
+    NotARecording(PathBuf),
+    #[error("{} has format version {found}, but this rankscope reads up to {FORMAT_VERSION}; upgrade it", path.display())]
+    TooNew { path: PathBuf, found: u32 },
+}
+
+impl Error {
+    fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        |cause| Self::Io { path: path.into(), cause }
+    }
+}
+
+/// Why a record cannot be read or written.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum RecordError {
+    #[error("is cut short")]
+    Torn,
+    #[error("fails its checksum")]
+    Checksum,
+    #[error("is larger than the limit of {} MiB", crate::limits::RECORD_BYTES >> 20)]
+    TooLarge,
+    #[error("is malformed")]
+    Malformed,
+}

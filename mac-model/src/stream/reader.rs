@@ -1,0 +1,105 @@
+//! Reads a segment, whether it is finished, cut short or still growing.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use super::codec::{FILE_HEADER_BYTES, MAGIC, RECORD_HEADER_BYTES, record_header};
+use super::{Error, FORMAT_VERSION, RecordError, decode};
+use crate::message::Message;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+pub struct Reader {
+    path: PathBuf,
+    /// Where the next record starts; 0 until the file's header has been read.
+    offset: u64,
+    stopped_by: Option<RecordError>,
+}
+
+impl Reader {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, offset: 0, stopped_by: None }
+    }
+
+    /// Hands over each whole record that is new since the last call.
+    ///
+    /// The file is opened anew and a bad tail is tried again, because network file systems cache.
+    pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+        let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
+        file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
+        let mut read = |count: usize, into: &mut Vec<u8>| {
+            (&mut file).take(count as u64).read_to_end(into).map_err(Error::io(&self.path))
+        };
+        let mut bytes = Vec::new();
+        self.stopped_by = None;
+        if self.offset == 0 {
+            read(FILE_HEADER_BYTES, &mut bytes)?;
+            if !self.check_header(&bytes)? {
+                return Ok(());
+            }
+            self.offset = FILE_HEADER_BYTES as u64;
+        }
+        loop {
+            bytes.clear();
+            if read(RECORD_HEADER_BYTES, &mut bytes)? == 0 {
+                return Ok(());
+            }
+            if let Ok((_, _, length)) = record_header(&bytes) {
+                read(length - RECORD_HEADER_BYTES, &mut bytes)?;
+            }
+            match decode(&mut bytes.as_slice()) {
+                Ok(message) => {
+                    self.offset += bytes.len() as u64;
+                    if message.is_some_and(|message| take(message).is_break()) {
+                        return Ok(());
+                    }
+                }
+                Err(error) => {
+                    self.stopped_by = Some(error);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Whether the header is all there.
+    fn check_header(&self, bytes: &[u8]) -> Result<bool, Error> {
+        let (magic, version) = bytes.split_at(bytes.len().min(MAGIC.len()));
+        if !MAGIC.starts_with(magic) {
+            return Err(Error::NotARecording(self.path.clone()));
+        }
+        match version.try_into().map(u32::from_le_bytes) {
+            Ok(found) if found > FORMAT_VERSION => Err(Error::TooNew { path: self.path.clone(), found }),
+            whole => Ok(whole.is_ok()),
+        }
+    }
+
+    /// Says why the last poll stopped before the end of the file, if it did.
+    pub fn damage(&self) -> Option<String> {
+        let (path, offset) = (self.path.display(), self.offset);
+        let cause = self.stopped_by.as_ref()?;
+        Some(format!("{path}: the record at byte {offset} {cause}; all before it was read"))
+    }
+
+    /// Sends records as they are written, until the last one, or until nobody listens, or until
+    /// `still_written` says that no more will come.
+    pub fn follow(&mut self, to: &Sender<Message>, still_written: impl Fn() -> bool) -> Result<(), Error> {
+        loop {
+            let mut done = !still_written();
+            self.poll(|message| {
+                let stop = (message == Message::End) | to.send(message).is_err();
+                done |= stop;
+                if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+            if done {
+                return Ok(());
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+}

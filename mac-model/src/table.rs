@@ -1,0 +1,154 @@
+//! Merging, and the sparse table that every measurement is kept in.
+
+use serde::{Deserialize, Serialize};
+
+/// Adds one measurement to another. Commutative and associative, with `Default` as the identity.
+pub trait Merge {
+    fn merge(&mut self, other: &Self);
+}
+
+impl Merge for u64 {
+    fn merge(&mut self, other: &Self) {
+        *self = self.saturating_add(*other);
+    }
+}
+
+/// Implements [`Merge`] field by field.
+macro_rules! merge_fields {
+    ($type:ty: $($field:ident),+) => {
+        impl $crate::table::Merge for $type {
+            fn merge(&mut self, other: &Self) {
+                let Self { $($field),+ } = self;
+                $($crate::table::Merge::merge($field, &other.$field);)+
+            }
+        }
+    };
+}
+pub(crate) use merge_fields;
+
+/// Merges all of `parts`.
+pub fn total<'a, T: Merge + Default + 'a>(parts: impl IntoIterator<Item = &'a T>) -> T {
+    let mut sum = T::default();
+    parts.into_iter().for_each(|part| sum.merge(part));
+    sum
+}
+
+/// Keeps the greatest value seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Max<T>(pub T);
+
+impl<T: Ord + Copy> Merge for Max<T> {
+    fn merge(&mut self, other: &Self) {
+        self.0 = self.0.max(other.0);
+    }
+}
+
+/// Keeps the least and the greatest value seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bounds<T>(pub Option<(T, T)>);
+
+impl<T: Ord + Copy> Merge for Bounds<T> {
+    fn merge(&mut self, other: &Self) {
+        self.0 = match (self.0, other.0) {
+            (Some(a), Some(b)) => Some((a.0.min(b.0), a.1.max(b.1))),
+            (a, b) => a.or(b),
+        };
+    }
+}
+
+/// Rows sorted by key. Rows with one key merge.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table<K, V>(Vec<(K, V)>);
+
+impl<K, V> Default for Table<K, V> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<K: Ord, V> Table<K, V> {
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.0.binary_search_by(|(k, _)| k.cmp(key)).ok().map(|at| &self.0[at].1)
+    }
+
+    /// The row for `key`, made empty if there is none.
+    pub fn row(&mut self, key: K) -> &mut V
+    where
+        V: Default,
+    {
+        let at = self.0.binary_search_by(|(k, _)| k.cmp(&key)).unwrap_or_else(|at| {
+            self.0.insert(at, (key, V::default()));
+            at
+        });
+        &mut self.0[at].1
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.0.iter().map(|(_, value)| value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Rewrites every row; rows that end up with one key merge.
+    pub fn rewrite(&mut self, mut change: impl FnMut(K, V) -> (K, V))
+    where
+        V: Merge,
+    {
+        *self = std::mem::take(&mut self.0).into_iter().map(|(key, value)| change(key, value)).collect();
+    }
+}
+
+impl<K, V> IntoIterator for Table<K, V> {
+    type Item = (K, V);
+    type IntoIter = std::vec::IntoIter<(K, V)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<K: Ord, V: Merge> FromIterator<(K, V)> for Table<K, V> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(rows: I) -> Self {
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        rows.sort_by(|a, b| a.0.cmp(&b.0));
+        rows.dedup_by(|later, kept| {
+            let same = later.0 == kept.0;
+            if same {
+                kept.1.merge(&later.1);
+            }
+            same
+        });
+        Self(rows)
+    }
+}
+
+impl<K: Ord + Clone, V: Merge + Clone> Merge for Table<K, V> {
+    fn merge(&mut self, other: &Self) {
+        let known = self.0.len();
+        let mut at = 0;
+        for (key, value) in &other.0 {
+            while at < known && self.0[at].0 < *key {
+                at += 1;
+            }
+            if at < known && self.0[at].0 == *key {
+                self.0[at].1.merge(value);
+            } else {
+                self.0.push((key.clone(), value.clone()));
+            }
+        }
+        if self.0.len() > known {
+            // Two sorted runs, which the stable sort joins in linear time.
+            self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Draws an egui pass, with our cells in it, into a window's texture or an image's.
+
+mod cells;
+
+use std::sync::{Arc, OnceLock};
+
+use egui::epaint::Primitive;
+use egui_wgpu::{RendererOptions, ScreenDescriptor};
+
+use self::cells::CellPipeline;
+use crate::canvas::Cells;
+use crate::{Error, theme};
+
+/// Validation layers are left to `WGPU_VALIDATION`: they are slow, and talk on standard output.
+pub fn instance(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
+    wgpu::Instance::new(
+        wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..descriptor }.with_env(),
+    )
+}
+
+pub fn adapter(
+    instance: &wgpu::Instance,
+    surface: Option<&wgpu::Surface<'_>>,
+) -> Result<wgpu::Adapter, Error> {
+    let options = wgpu::RequestAdapterOptions { compatible_surface: surface, ..Default::default() };
+    pollster::block_on(instance.request_adapter(&options)).or(Err(Error::NoAdapter))
+}
+
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    egui: egui_wgpu::Renderer,
+    cells: CellPipeline,
+    /// The first error, on which wgpu would otherwise panic.
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    /// `format` must not be an sRGB one: colours are written as they are.
+    pub fn new(adapter: &wgpu::Adapter, format: wgpu::TextureFormat) -> Result<Self, Error> {
+        let wanted = wgpu::DeviceDescriptor {
+            required_limits: adapter.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).map_err(Error::device)?;
+        let failure = Arc::new(OnceLock::new());
+        let noted = failure.clone();
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = noted.set(error.to_string())));
+        let egui = egui_wgpu::Renderer::new(
+            &device,
+            format,
+            RendererOptions { dithering: false, ..Default::default() },
+        );
+        Ok(Self { egui, cells: CellPipeline::new(&device, format), device, queue, failure })
+    }
+
+    pub fn draw(
+        &mut self,
+        context: &egui::Context,
+        mut pass: egui::FullOutput,
+        target: &wgpu::Texture,
+    ) -> Result<(), Error> {
+        let (device, queue) = (&self.device, &self.queue);
+        let screen = ScreenDescriptor {
+            size_in_pixels: [target.width(), target.height()],
+            pixels_per_point: pass.pixels_per_point,
+        };
+        for (id, changes) in pass.textures_delta.set.drain() {
+            changes.iter().for_each(|change| self.egui.update_texture(device, queue, id, change));
+        }
+        let mut primitives = context.tessellate(pass.shapes, pass.pixels_per_point);
+        for clipped in &mut primitives {
+            if let Primitive::Callback(callback) = &mut clipped.primitive
+                && let Some(cells) = callback.callback.downcast_ref::<Cells>()
+            {
+                *callback = egui_wgpu::Callback::new_paint_callback(
+                    callback.rect,
+                    self.cells.prepare(device, cells, &screen),
+                );
+            }
+        }
+
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let uploads = self.egui.update_buffers(device, queue, &mut encoder, &primitives, &screen);
+        let [r, g, b, a] = theme::BACKGROUND.to_normalized_gamma_f32().map(f64::from);
+        let attachment = wgpu::RenderPassColorAttachment {
+            view: &target.create_view(&Default::default()),
+            depth_slice: None,
+            resolve_target: None,
+            ops: wgpu::Operations {
+                load: wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a }),
+                store: wgpu::StoreOp::Store,
+            },
+        };
+        let descriptor =
+            wgpu::RenderPassDescriptor { color_attachments: &[Some(attachment)], ..Default::default() };
+        self.egui.render(&mut encoder.begin_render_pass(&descriptor).forget_lifetime(), &primitives, &screen);
+        queue.submit(uploads.into_iter().chain([encoder.finish()]));
+        pass.textures_delta.free.drain().for_each(|id| self.egui.free_texture(&id));
+        self.failure.get().map_or(Ok(()), |failure| Err(Error::device(failure)))
+    }
+}

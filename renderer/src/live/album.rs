@@ -1,0 +1,108 @@
+//! Draws and saves a running job's snapshots, on a thread of its own.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Once, OnceLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use rankscope_model::options::ImageSize;
+use rankscope_model::run::Run;
+use rankscope_model::stream::Segment;
+use rankscope_model::text::say;
+
+use super::schedule::Shot;
+use crate::Error;
+use crate::image::Camera;
+use crate::scene::{Scene, Status};
+use crate::view::Query;
+
+const MOST_WAITING: usize = 32;
+/// Rank 0 waits 10 s for us at the end. After this much of it, only the final image is still drawn.
+const CATCH_UP: Duration = Duration::from_secs(6);
+
+struct Job {
+    name: String,
+    scene: Arc<Scene>,
+    size: ImageSize,
+    is_final: bool,
+}
+
+pub struct Album {
+    jobs: Sender<Job>,
+    ended_at: Arc<OnceLock<Instant>>,
+    earlier: Option<Arc<Scene>>,
+    thread: JoinHandle<()>,
+}
+
+fn warn_of_skipping() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| say("warning: snapshots are due faster than they can be drawn; some are skipped"));
+}
+
+impl Album {
+    pub fn start(segment: Segment) -> Self {
+        let (jobs, queue) = unbounded();
+        let ended_at = Arc::new(OnceLock::new());
+        let ended = Arc::clone(&ended_at);
+        let thread = std::thread::spawn(move || {
+            if let Err(error) = draw_all(&queue, &segment, &ended) {
+                say(format_args!("warning: {error}; no more snapshots are saved"));
+            }
+        });
+        Self { jobs, ended_at, earlier: None, thread }
+    }
+
+    pub fn add(&mut self, run: &Run, Shot { name, slice, is_final }: Shot, size: ImageSize) {
+        if !is_final && self.jobs.len() >= MOST_WAITING {
+            return warn_of_skipping();
+        }
+        let status = match (is_final, run.complete) {
+            (false, _) => Status::Live,
+            (true, true) => Status::Finished,
+            (true, false) => Status::Unfinished,
+        };
+        let scene = Arc::new(Scene::new(run, slice, Query::default(), status, self.earlier.as_deref()));
+        self.earlier = Some(scene.clone());
+        // A thread that has stopped has said why.
+        let _ = self.jobs.send(Job { name, scene, size, is_final });
+    }
+
+    pub fn finish(self) {
+        self.ended_at.get_or_init(Instant::now);
+        drop(self.jobs);
+        // A panic has been reported by its hook.
+        let _ = self.thread.join();
+    }
+}
+
+fn draw_all(queue: &Receiver<Job>, segment: &Segment, ended_at: &OnceLock<Instant>) -> Result<(), Error> {
+    let folder = segment.snapshots();
+    let mut camera = None;
+    for Job { name, scene, size, is_final } in queue {
+        let path = folder.join(format!("{:03}-{name}.png", segment.number));
+        if !is_final && ended_at.get().is_some_and(|at| at.elapsed() > CATCH_UP) {
+            warn_of_skipping();
+        } else if !path.exists() {
+            // A renderer that takes over from a dead one finds the earlier images there.
+            let camera = match &mut camera {
+                Some(camera) => camera,
+                None => camera.insert(Camera::new()?),
+            };
+            let png = camera.png(&scene, size)?;
+            let scratch = folder.join(format!(".{:03}.part", segment.number));
+            for path in [path, folder.join("latest.png")] {
+                save(&png, &scratch, &path).map_err(|cause| Error::Save { path, cause })?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// By way of a rename, so that nobody sees half an image.
+fn save(png: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::write(scratch, png)?;
+    fs::rename(scratch, path)
+}

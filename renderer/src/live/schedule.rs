@@ -1,0 +1,145 @@
+//! When a running job's snapshots are due, and what each shows.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use rankscope_model::frame::Axis;
+use rankscope_model::message::SnapshotRequest;
+use rankscope_model::options::Options;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+
+const HEADLESS_INTERVAL: Duration = Duration::from_secs(30);
+/// When more step snapshots than this are due at once, the oldest are skipped.
+const MOST_AT_ONCE: u64 = 32;
+/// How many requests are remembered, so that one made by every rank gives one image.
+const REMEMBERED: usize = 1024;
+/// Ranks that ask for one name within this many ticks mean the same moment.
+const SAME_MOMENT_TICKS: u64 = 100;
+const NAME_BYTES: usize = 120;
+
+pub struct Shot {
+    /// Safe as part of a file name.
+    pub name: String,
+    pub slice: Slice,
+    pub is_final: bool,
+}
+
+#[derive(Default)]
+pub struct Schedule {
+    pub options: Options,
+    /// Each request, and whether it is still to be met.
+    requests: VecDeque<(SnapshotRequest, bool)>,
+    last_step: u64,
+    last_ns: u64,
+}
+
+impl Schedule {
+    pub fn due(
+        &mut self,
+        run: &Run,
+        requests: Vec<SnapshotRequest>,
+        headless: bool,
+        ended: bool,
+    ) -> Vec<Shot> {
+        if self.options.given.is_empty() {
+            // The recorder has reported bad values, and a newer one may know more options.
+            run.launch.options.iter().for_each(|(name, value)| _ = self.options.set(name, value));
+        }
+        requests.into_iter().for_each(|request| self.remember(request));
+        let frontier = if ended { run.furthest() } else { run.frontier() };
+        let mut shots = self.every_steps(run, frontier);
+        shots.extend(self.requested(run, frontier, ended));
+        if ended {
+            shots.push(Shot { name: "final".into(), slice: Slice::whole(run), is_final: true });
+        } else {
+            shots.extend(self.every_seconds(run, frontier, headless));
+        }
+        shots
+    }
+
+    fn remember(&mut self, new: SnapshotRequest) {
+        let slack = if new.axis == Axis::Tick { SAME_MOMENT_TICKS } else { 0 };
+        let is_same = |(old, _): &(SnapshotRequest, bool)| {
+            (&old.name, old.axis) == (&new.name, new.axis) && old.position.abs_diff(new.position) <= slack
+        };
+        if !self.requests.iter().any(is_same) {
+            self.requests.push_back((new, true));
+            self.requests.drain(..self.requests.len().saturating_sub(REMEMBERED));
+        }
+    }
+
+    fn requested(&mut self, run: &Run, frontier: u64, ended: bool) -> Vec<Shot> {
+        let mut shots = Vec::new();
+        for (SnapshotRequest { name, axis, position }, open) in
+            self.requests.iter_mut().filter(|(_, open)| *open)
+        {
+            let slice = match (*axis, run.axis()) {
+                (Axis::Step, Axis::Step) if ended || frontier >= *position => {
+                    Slice::before(run, *position, 0)
+                }
+                (Axis::Tick, Axis::Tick) if ended || frontier > *position => Slice::at(run, 0..*position + 1),
+                // Asked for during the set-up, which is the first step's.
+                (Axis::Tick, Axis::Step) => Slice::at(run, 0..1),
+                (Axis::Step, Axis::Tick) if ended => Slice::whole(run),
+                _ => continue,
+            };
+            let moment = if *axis == Axis::Step {
+                step_name(&slice, *position)
+            } else {
+                time_name(*position * rankscope_model::frame::TICK_NS)
+            };
+            shots.push(Shot { name: format!("{moment}-{}", file_safe(name)), slice, is_final: false });
+            *open = false;
+        }
+        shots
+    }
+
+    fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {
+        let every = self.options.snapshot_steps;
+        if every == 0 || run.axis() != Axis::Step {
+            return Vec::new();
+        }
+        let (done, reached) = (self.last_step / every, frontier / every);
+        self.last_step = self.last_step.max(frontier);
+        let shot = |index: u64| {
+            let end = (index + 1) * every;
+            let slice = Slice::at(run, (end - every).max(1).min(end - 1)..end);
+            Shot { name: step_name(&slice, end), slice, is_final: false }
+        };
+        (done.max(reached.saturating_sub(MOST_AT_ONCE))..reached).map(shot).collect()
+    }
+
+    fn every_seconds(&mut self, run: &Run, frontier: u64, headless: bool) -> Option<Shot> {
+        let default = (headless && self.options.snapshot_steps == 0).then_some(HEADLESS_INTERVAL);
+        let every_ns = self.options.snapshot_interval.or(default)?.as_nanos().try_into().ok()?;
+        let moment_ns = run.newest_ns() - run.newest_ns().checked_rem(every_ns)?;
+        (moment_ns > self.last_ns && frontier > 0).then(|| {
+            self.last_ns = moment_ns;
+            Shot {
+                name: time_name(moment_ns),
+                slice: Slice::before(run, frontier, every_ns),
+                is_final: false,
+            }
+        })
+    }
+}
+
+/// Names the step that ends at `position` by the application's number, although a coarse window may have
+/// made the slice reach further.
+fn step_name(slice: &Slice, position: u64) -> String {
+    let beyond = slice.window.map_or(0, |window| window.end.saturating_sub(position));
+    let number =
+        slice.steps().numbers.0.map_or(position as i64, |(_, last)| last.saturating_sub_unsigned(beyond));
+    format!("step-{number:06}")
+}
+
+fn time_name(ns: u64) -> String {
+    format!("time-{:09.2}s", ns as f64 / 1e9)
+}
+
+fn file_safe(name: &str) -> String {
+    let safe: String =
+        name.chars().map(|c| if c.is_alphanumeric() || "-_.+=".contains(c) { c } else { '_' }).collect();
+    safe[..safe.floor_char_boundary(NAME_BYTES)].into()
+}

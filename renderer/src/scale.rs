@@ -1,0 +1,150 @@
+//! From values to colours and axis marks.
+
+use egui::Color32;
+use rankscope_model::text::{self, Unit};
+
+/// The log map starts above black, so that the least traffic does not look like none.
+const LOG_FLOOR: f64 = 0.2;
+/// A log scale spans at least this many doublings, so that even traffic looks even.
+const LEAST_DOUBLINGS: f64 = 6.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scale {
+    pub low: f64,
+    pub high: f64,
+    /// The distance between marks; `None` on a log scale.
+    step: Option<f64>,
+    pub unit: Unit,
+    base_unit: String,
+}
+
+/// The least of 1, 2 or 5 times a power of ten that cuts `span` into at most `parts`.
+pub fn round_step(span: f64, parts: f64) -> f64 {
+    let least = span / parts;
+    let power = 10_f64.powf(least.log10().floor());
+    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|&step| step >= least).unwrap_or(10.0 * power)
+}
+
+impl Scale {
+    /// From zero to a round number, or through zero if there are negative values.
+    pub fn linear(values: impl IntoIterator<Item = f64>, base_unit: &str) -> Self {
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        let (low, high) =
+            finite.fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
+        let high = if high - low > f64::MIN_POSITIVE { high } else { 1.0 };
+        let unit = Unit::fitting(base_unit, high.max(-low));
+        let step = round_step((high - low) / unit.size, 6.0) * unit.size;
+        let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
+        Self { low, high, step: Some(step), unit, base_unit: base_unit.into() }
+    }
+
+    /// Over the positive values, between powers of two.
+    pub fn log(values: impl IntoIterator<Item = f64>, base_unit: &str) -> Self {
+        let powers = values.into_iter().filter(|&value| value > 0.0).map(f64::log2);
+        let range = powers.fold(None, |range, power| {
+            let (low, high) = range.unwrap_or((power, power));
+            Some((f64::min(low, power), f64::max(high, power)))
+        });
+        let (low, high) = range.map_or((0.0, 0.0), |(low, high)| (low.floor(), high.ceil()));
+        // An even span puts the middle mark on a power of two as well.
+        let span = ((high - low).max(LEAST_DOUBLINGS) / 2.0).ceil() * 2.0;
+        let low = (high - span).max(low.min(0.0));
+        let (low, high) = (low.exp2(), (low + span).exp2());
+        Self { low, high, step: None, unit: Unit::fitting(base_unit, high), base_unit: base_unit.into() }
+    }
+
+    /// Keeps the earlier scale for as long as it serves, so that colours hold still in a live view.
+    pub fn or_keep(self, earlier: Option<&Self>) -> Self {
+        match earlier {
+            Some(old) if old.low <= self.low && self.high <= old.high && old.high < 3.0 * self.high => {
+                old.clone()
+            }
+            _ => self,
+        }
+    }
+
+    pub fn holds(&self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
+
+    pub fn fraction(&self, value: f64) -> f32 {
+        let along = match self.step {
+            Some(_) => (value - self.low) / (self.high - self.low),
+            None => (value.max(self.low) / self.low).ln() / (self.high / self.low).ln(),
+        };
+        if along.is_nan() { 0.0 } else { along.clamp(0.0, 1.0) as f32 }
+    }
+
+    pub fn colour_at(&self, fraction: f32) -> Color32 {
+        let colour = match self.step {
+            Some(_) => colorous::VIRIDIS.eval_continuous(fraction.into()),
+            None => colorous::INFERNO.eval_continuous(LOG_FLOOR + (1.0 - LOG_FLOOR) * f64::from(fraction)),
+        };
+        Color32::from_rgb(colour.r, colour.g, colour.b)
+    }
+
+    pub fn colour(&self, value: f64) -> Color32 {
+        self.colour_at(self.fraction(value))
+    }
+
+    /// A value with the unit that suits it.
+    pub fn show(&self, value: f64) -> String {
+        text::quantity(value, &self.base_unit)
+    }
+
+    /// The values to mark, each as a number and its unit.
+    pub fn marks(&self) -> Vec<(f64, String, String)> {
+        let mark = |value: f64, unit: Unit| (value, plain(value / unit.size), unit.name);
+        match self.step {
+            Some(step) => (0..=((self.high - self.low) / step).round().min(12.0) as u32)
+                .map(|index| mark(((self.low / step).round() + f64::from(index)) * step, self.unit.clone()))
+                .collect(),
+            None => [self.low, (self.low * self.high).sqrt(), self.high]
+                .map(|value| mark(value, Unit::fitting(&self.base_unit, value)))
+                .into(),
+        }
+    }
+}
+
+/// A round number without trailing zeros.
+pub fn plain(value: f64) -> String {
+    let digits = text::number(value);
+    if digits.contains('.') && !digits.contains('e') {
+        return digits.trim_end_matches('0').trim_end_matches('.').into();
+    }
+    digits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(scale: &Scale) -> Vec<String> {
+        scale.marks().into_iter().map(|(_, number, unit)| format!("{number}{unit}")).collect()
+    }
+
+    #[test]
+    fn a_linear_scale_starts_at_zero_and_ends_on_a_round_number() {
+        let scale = Scale::linear([26.1e6, 26.3e6], "ns");
+        assert_eq!(labels(&scale), ["0ms", "5ms", "10ms", "15ms", "20ms", "25ms", "30ms"]);
+        assert_eq!(
+            labels(&Scale::linear([-0.3, 0.25], "")),
+            ["-0.3", "-0.2", "-0.1", "0", "0.1", "0.2", "0.3"]
+        );
+        assert_eq!(Scale::linear([], "").fraction(0.0), 0.0);
+    }
+
+    #[test]
+    fn a_log_scale_is_wide_even_for_even_traffic() {
+        assert_eq!(labels(&Scale::log([0.0, 60_000.0, 61_000.0], "bytes")), ["1KiB", "8KiB", "64KiB"]);
+        assert_eq!(labels(&Scale::log([8.0], "bytes")), ["1B", "8B", "64B"]);
+    }
+
+    #[test]
+    fn a_scale_holds_still_through_small_changes() {
+        let old = Scale::linear([30.0], "");
+        assert_eq!(Scale::linear([17.0], "").or_keep(Some(&old)).high, 30.0);
+        assert_eq!(Scale::linear([31.0], "").or_keep(Some(&old)).high, 40.0);
+        assert_eq!(Scale::linear([4.0], "").or_keep(Some(&old)).high, 4.0);
+    }
+}

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# packages.sh check|install GROUP...: makes sure of the system packages for these groups.
+# Only `install` changes the machine, and only where there is apt; otherwise what is missing is named.
+set -euo pipefail
+
+# Each row: group, Debian packages, and a test of whether the need is met, however that came about.
+has() { command -v "$1" >/dev/null; }
+lib() { PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | grep -F "$1" >/dev/null; }
+any() { compgen -G "$1" >/dev/null; }
+needs() {
+    cat <<'ROWS'
+build|build-essential|has cc
+build|pkg-config|has pkg-config
+build|libopenmpi-dev openmpi-bin|has "${MPICC:-mpicc}" || [ -n "${MPI_PKG_CONFIG:-}${CRAY_MPICH_DIR:-}" ]
+build|libhwloc-dev|pkg-config --atleast-version 2.8 hwloc
+build|libudev-dev|pkg-config --exists libudev || ! pkg-config --static --libs hwloc | grep -e -ludev
+build|libclang-dev|[ -n "${LIBCLANG_PATH:-}" ] || any '/usr/lib/llvm-*/lib/libclang.so' || any '/usr/lib*/libclang.so*'
+demo|libvulkan1|lib libvulkan.so.1
+demo|mesa-vulkan-drivers|any '/usr/share/vulkan/icd.d/lvp_icd*'
+demo|libxkbcommon-x11-0|lib libxkbcommon-x11.so.0
+demo|libxcursor1|lib libXcursor.so.1
+demo|libxi6|lib libXi.so.6
+demo|libx11-xcb1|lib libX11-xcb.so.1
+test|xvfb|has Xvfb
+test|xdotool|has xdotool
+test|hostname|has hostname
+test|lammps|has lmp
+test|lammps-examples|any /usr/share/lammps/examples/melt
+ROWS
+}
+
+mode=$1
+shift
+missing=()
+while IFS='|' read -r group packages test; do
+    if [[ " $* " == *" $group "* ]] && ! eval "$test" >/dev/null 2>&1; then
+        read -ra names <<<"$packages"
+        missing+=("${names[@]}")
+    fi
+done < <(needs)
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+if [ "$mode" != install ] || ! has apt-get || ! has "${as_root[0]:-env}"; then
+    echo "rankscope needs these packages (by their Debian names): ${missing[*]}" >&2
+    exit 1
+fi
+echo "Installing missing system packages${as_root[*]:+ with sudo}: ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
