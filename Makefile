@@ -3,42 +3,68 @@ MPICC ?= mpicc
 PROFILE ?= release
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
-
-TARGET = $(abspath $(CARGO_TARGET_DIR))
-STAGE = $(TARGET)/stage
+# The MPIs that `make dist` packs.
+DIST_MPICC ?= $(MPICC)
 # What is built along with the command. `make test` names everything, so that all shares one build.
-WITH = --package rankscope
-export MPICC PROFILE CARGO CARGO_TARGET_DIR
+WITH ?= --package rankscope
+export MPICC MPIFC MPI_CFLAGS MPI_LIBS PROFILE CARGO CARGO_TARGET_DIR
 
-.PHONY: help demo test lint install packages
+TARGET = $(if $(filter /%,$(firstword $(CARGO_TARGET_DIR))),,$(CURDIR)/)$(CARGO_TARGET_DIR)
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST = rankscope-$(VERSION)-linux-$(shell uname -m)
+VENV = $(TARGET)/venv
+
+.PHONY: help install dist dist-source demo test stage lint test-tools
 
 help:
-	@echo 'make demo                   run the example on 4 ranks'
-	@echo 'make test                   run every test'
-	@echo 'make lint                   check the format, and run the linters'
-	@echo 'make install [PREFIX=DIR]   install for the MPI of MPICC (default: mpicc)'
+	@echo 'make demo                  run the example on 4 ranks'
+	@echo 'make install [PREFIX=DIR]  install for the MPI of MPICC, or of MPI_CFLAGS and MPI_LIBS'
+	@echo 'make dist                  pack an installation that works wherever it is unpacked'
+	@echo 'make dist-source           pack the source with its crates, to build offline'
+	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
+	@echo 'make lint                  check the format, and run the linters'
 
 install:
 	scripts/packages.sh check build
 	$(CARGO) build --locked --profile $(PROFILE) $(WITH)
-	scripts/install.sh '$(DESTDIR)$(PREFIX)'
+	prefix='$(DESTDIR)$(PREFIX)'; scripts/install.sh "$$(echo "$$prefix" | sed "s|^~|$$HOME|")"
+
+dist:
+	rm -rf '$(TARGET)/dist/$(DIST)'
+	for mpicc in $(DIST_MPICC); do $(MAKE) install PREFIX='$(TARGET)/dist/$(DIST)' MPICC=$$mpicc || exit; done
+	tar -czf '$(TARGET)/dist/$(DIST).tar.gz' -C '$(TARGET)/dist' $(DIST)
+	@echo 'Wrote $(TARGET)/dist/$(DIST).tar.gz'
+
+dist-source:
+	scripts/dist-source.sh '$(TARGET)/dist' rankscope-$(VERSION)-source
 
 demo:
 	scripts/packages.sh install build demo
-	$(CARGO) build --locked --release --package rankscope --package front
-	scripts/demo.sh '$(TARGET)/release'
+	$(CARGO) build --locked --profile $(PROFILE) $(WITH) --package front
+	scripts/demo.sh '$(TARGET)/$(PROFILE:dev=debug)'
 
-test: MPICC = mpicc.openmpi
-test: packages
-	rm -rf '$(STAGE)'
-	$(MAKE) install PREFIX='$(STAGE)' PROFILE=dev MPICC=mpicc.openmpi WITH='--workspace --all-targets'
+test stage lint test-tools: MPICC = mpicc.openmpi
+
+test: stage
 	$(CARGO) test --locked --workspace --no-fail-fast $(TESTS)
 
-lint: MPICC = mpicc.openmpi
-lint: packages
+# The installation that the end-to-end tests run.
+stage: test-tools
+	rm -rf '$(TARGET)/stage'
+	$(CARGO) build --locked --workspace --all-targets
+	for mpi in openmpi mpich; do MPICC=mpicc.$$mpi PROFILE=dev scripts/install.sh '$(TARGET)/stage' || exit; done
+
+lint: test-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
 	scripts/check-dependencies.sh
+	'$(VENV)/bin/ruff' format --no-cache --check .
+	'$(VENV)/bin/ruff' check --no-cache .
+	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src examples/jacobi-python
 
-packages:
+test-tools:
 	scripts/packages.sh install build demo test
+	cmp -s tests/requirements.txt '$(VENV)/requirements.txt' || { /usr/bin/python3 -m venv '$(VENV)' && \
+	    '$(VENV)/bin/pip' install --quiet -r tests/requirements.txt && cp tests/requirements.txt '$(VENV)'; }
+	@# mpi4py's wheel asks for MPICH by the name that Debian does not use.
+	mkdir -p '$(VENV)/mpich-abi' && ln -sf /usr/lib/*/libmpich.so.12 '$(VENV)/mpich-abi/libmpi.so.12'

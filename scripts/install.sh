@@ -1,21 +1,78 @@
 #!/usr/bin/env bash
-# install.sh PREFIX: builds librankscope for the MPI of $MPICC, and installs it with the built command.
+# install.sh PREFIX: builds librankscope for one MPI, and installs it with the built command.
+# The MPI is that of $MPICC, or the one that $MPI_CFLAGS and $MPI_LIBS name.
 set -euo pipefail
 prefix=$1
-target=${CARGO_TARGET_DIR:-target}
+mkdir -p "${CARGO_TARGET_DIR:=target}"
+target=$(cd "$CARGO_TARGET_DIR" && pwd)
 folder=${PROFILE/#dev/debug}
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-mpi=mpich
-if printf '#include <mpi.h>\n' | "$MPICC" -E -dM -x c - | grep '^#define OPEN_MPI ' >/dev/null; then
-    mpi=openmpi
+if [ -n "${MPI_LIBS:-}" ]; then
+    flags="${MPI_CFLAGS:-} $MPI_LIBS"
+    read -ra compiler <<<"${CC:-cc} ${MPI_CFLAGS:-}"
+else
+    flags=$("$MPICC" -show)
+    compiler=("$MPICC")
 fi
+macros=$(echo '#include <mpi.h>' | "${compiler[@]}" -E -dM -x c -)
+case $macros in
+*'#define OPEN_MPI '*) mpi=openmpi ;;
+*'#define MPICH'*) mpi=mpich ;;
+*) echo "This MPI is neither Open MPI nor of the MPICH family." >&2 && exit 1 ;;
+esac
 library=librankscope-$mpi.so
 
 # rsmpi does not notice a change of MPI, so each gets its own target folder.
-build=$target/$mpi-$("$MPICC" -show | cksum | cut -d' ' -f1)
-"$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" \
-    -- -C "link-arg=-Wl,-soname,$library"
+build=$target/$mpi-$(cksum <<<"$flags" | cut -d' ' -f1)
+mkdir -p "$build"
+unset CRAY_MPICH_DIR MPI_PKG_CONFIG
+if [ -n "${MPI_LIBS:-}" ]; then
+    export MPI_PKG_CONFIG=$build/mpi.pc
+    printf 'Name: mpi\nDescription: mpi\nVersion: 0\nCflags: %s\nLibs: %s\n' "${MPI_CFLAGS:-}" "$MPI_LIBS" >"$MPI_PKG_CONFIG"
+fi
+# The library is preloaded into scripts too, so it must find a site's MPI and hwloc by itself.
+link=(-C "link-arg=-Wl,-soname,$library")
+for flag in $flags $(pkg-config --libs-only-L hwloc); do
+    case $flag in
+    -L/usr/lib* | -L/lib*) ;;
+    -L/*) link+=(-C "link-arg=-Wl,-rpath,${flag#-L}") ;;
+    esac
+done
+"$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
 
 install -D -m 755 "$target/$folder/rankscope" "$prefix/bin/rankscope"
 install -D -m 755 "$build/$folder/librankscope_library.so" "$prefix/lib/$library"
+install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
+install -D -m 644 -t "$prefix/lib/cmake/rankscope" adapters/packaging/rankscopeConfig.cmake
+install -D -m 644 -t "$prefix/share/doc/rankscope" README.md LICENSE-*
+install -D -m 644 -t "$prefix/share/doc/rankscope/docs" docs/*
+install -D -m 644 -t "$prefix/share/rankscope/python" adapters/python/pyproject.toml
+install -D -m 644 -t "$prefix/share/rankscope/python/src/rankscope" adapters/python/src/rankscope/{*.py,py.typed}
+for pair in bash:bash-completion/completions/rankscope zsh:zsh/site-functions/_rankscope \
+    fish:fish/vendor_completions.d/rankscope.fish; do
+    "$prefix/bin/rankscope" completions "${pair%%:*}" | install -D -m 644 /dev/stdin "$prefix/share/${pair#*:}"
+done
+
+# A convenience for this MPI's own Fortran compiler; every other compiles the source.
+fortran=
+mpifc=${MPIFC:-${MPICC/mpicc/mpif90}}
+source=$PWD/adapters/fortran/rankscope.F90
+if [ -n "${MPIFC:-}" ] || { [ -z "${MPI_LIBS:-}" ] && [ "$mpifc" != "$MPICC" ]; }; then
+    if (cd "$build" && "$mpifc" -O2 -fPIC -c "$source" -o module.o 2>fortran.log); then
+        rm -f "$prefix/lib/librankscope-fortran-$mpi.a"
+        ar crs "$prefix/lib/librankscope-fortran-$mpi.a" "$build/module.o"
+        install -D -m 644 -t "$prefix/include/rankscope-$mpi" "$build/rankscope.mod"
+        fortran=-lrankscope-fortran-$mpi
+    fi
+fi
+[ -n "$fortran" ] || echo "No working Fortran compiler (MPIFC): only the Fortran module's source is installed."
+
+fill() {
+    sed -e "s/@MPI@/$mpi/g" -e "s/@VERSION@/$version/g" -e "s/@FORTRAN@/$fortran/g" "adapters/packaging/$1" |
+        install -D -m 644 /dev/stdin "$prefix/$2"
+}
+fill rankscopeConfigVersion.cmake.in lib/cmake/rankscope/rankscopeConfigVersion.cmake
+fill rankscope.pc.in "lib/pkgconfig/rankscope-$mpi.pc"
+[ -e "$prefix/lib/pkgconfig/rankscope.pc" ] || ln -sf "rankscope-$mpi.pc" "$prefix/lib/pkgconfig/rankscope.pc"
 echo "Installed rankscope for $mpi in $prefix"

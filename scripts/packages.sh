@@ -11,7 +11,7 @@ needs() {
     cat <<'ROWS'
 build|build-essential|has cc
 build|pkg-config|has pkg-config
-build|libopenmpi-dev openmpi-bin|has "${MPICC:-mpicc}" || [ -n "${MPI_PKG_CONFIG:-}${CRAY_MPICH_DIR:-}" ]
+build|libopenmpi-dev openmpi-bin|has "${MPICC:-mpicc}" || [ -n "${MPI_LIBS:-}" ]
 build|libhwloc-dev|pkg-config --atleast-version 2.8 hwloc
 build|libudev-dev|pkg-config --exists libudev || ! pkg-config --static --libs hwloc | grep -e -ludev
 build|libclang-dev|[ -n "${LIBCLANG_PATH:-}" ] || any '/usr/lib/llvm-*/lib/libclang.so' || any '/usr/lib*/libclang.so*'
@@ -23,7 +23,14 @@ demo|libxi6|lib libXi.so.6
 demo|libx11-xcb1|lib libX11-xcb.so.1
 test|xvfb|has Xvfb
 test|xdotool|has xdotool
-test|hostname|has hostname
+test|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi && any '/usr/lib/*/openmpi/include/mpi.h'
+test|libmpich-dev mpich|has mpirun.mpich && any '/usr/include/*/mpich/mpi.h'
+test|g++|has g++
+test|gfortran|has gfortran
+test|cmake|has cmake
+test|git|has git
+test|python3-venv|/usr/bin/python3 -c 'import ensurepip'
+test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
 ROWS

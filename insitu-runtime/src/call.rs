@@ -16,6 +16,7 @@ use crate::loader;
 use crate::record::lane;
 use crate::record::patches::Held;
 use crate::session::{self, WISHES};
+pub use crate::setup::mpi_is_running;
 
 /// In place of a patch id: the call is about the rank.
 pub const NO_PATCH: u64 = u64::MAX;
@@ -87,7 +88,7 @@ pub enum Call<'a> {
     },
     Finalize,
     Step,
-    /// A `time` that is not finite stands for none.
+    /// The least `number` stands for the next one, and a `time` that is not finite for none.
     StepAt {
         number: i64,
         time: f64,
@@ -168,9 +169,8 @@ fn record(call: &Call<'_>, now_ns: u64) -> u64 {
         }),
         Call::Step => session::with(now_ns, |session| session.step(now_ns, None, None)),
         &Call::StepAt { number, time } => {
-            session::with(now_ns, |session| {
-                session.step(now_ns, Some(number), time.is_finite().then_some(time))
-            });
+            let number = (number != i64::MIN).then_some(number);
+            session::with(now_ns, |session| session.step(now_ns, number, time.is_finite().then_some(time)));
         }
         Call::BeginTask { name, patch } => {
             return lane::with(|lane| lane.begin_task(&name.name(), on(patch), now_ns));

@@ -5,6 +5,7 @@
 mod affinity;
 pub mod call;
 mod clock;
+mod environment;
 mod fault;
 mod gather;
 pub mod hooks;
@@ -17,4 +18,5 @@ mod session;
 mod setup;
 mod topology;
 
+pub use environment::describe_environment;
 pub use root::Renderer;

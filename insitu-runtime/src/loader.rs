@@ -23,13 +23,18 @@ fn own_object() -> Option<libc::Dl_info> {
     object_at(own_object as *const c_void)
 }
 
+/// Whether `address` is in the same program or library as this code.
+pub fn is_own_code(address: *const c_void) -> bool {
+    object_at(address).zip(own_object()).is_some_and(|(theirs, ours)| theirs.dli_fbase == ours.dli_fbase)
+}
+
 /// The entry point of a `librankscope` that is not this code.
-pub fn other_recorder() -> Option<Entry> {
+fn other_recorder() -> Option<Entry> {
     // SAFETY: the name is a C string.
     let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"rankscope_call_v1".as_ptr()) };
-    let is_other = object_at(symbol)?.dli_fbase != own_object()?.dli_fbase;
     // SAFETY: every release exports this symbol with the type `Entry`.
-    is_other.then(|| unsafe { std::mem::transmute::<*mut c_void, Entry>(symbol) })
+    (!symbol.is_null() && !is_own_code(symbol))
+        .then(|| unsafe { std::mem::transmute::<*mut c_void, Entry>(symbol) })
 }
 
 /// Whether the program runs under `rankscope run`, and this is the copy that it loaded.

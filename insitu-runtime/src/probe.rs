@@ -8,6 +8,7 @@ use rankscope_model::symbols::{Id, Symbol};
 
 pub use crate::fault::{contain, lock};
 use crate::loader;
+pub use crate::loader::is_own_code;
 use crate::record::lane::{self, Lane};
 use crate::record::names;
 use crate::session::{self, IN_MPI};

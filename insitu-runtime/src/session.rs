@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use mpi::ffi::{self, MPI_Comm};
+use rankscope_model::launcher;
 use rankscope_model::message::SnapshotRequest;
 use rankscope_model::text::say;
 
@@ -79,7 +80,10 @@ pub unsafe fn start(comm: MPI_Comm) {
     }
     // SAFETY: as the caller promises.
     if let Some(reason) = unsafe { setup::refusal(comm) } {
-        return say(format_args!("warning: the init hook does nothing, because {reason}"));
+        if launcher::speaks() {
+            say(format_args!("warning: the init hook does nothing, because {reason}"));
+        }
+        return;
     }
     never_start();
     let wishes = std::mem::take(&mut *lock(&WISHES));

@@ -1,6 +1,6 @@
 //! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
@@ -13,6 +13,7 @@ use rankscope_model::options::Options;
 use rankscope_model::text::say;
 
 use crate::affinity::{self, Mask};
+use crate::environment::{host_name, mpi_library};
 use crate::fault::{contain, warn};
 use crate::gather::{Place, Tree, Upward};
 use crate::outbox::Outbox;
@@ -32,19 +33,27 @@ pub struct Parts {
     pub outbox: Outbox,
 }
 
+pub fn mpi_is_running() -> bool {
+    let (mut initialized, mut finalized) = (0, 0);
+    // SAFETY: these two may be called at any time.
+    unsafe {
+        ffi::PMPI_Initialized(&mut initialized);
+        ffi::PMPI_Finalized(&mut finalized);
+    }
+    initialized != 0 && finalized == 0
+}
+
 /// Why `comm` cannot be recorded, if it cannot.
 ///
 /// # Safety
 /// `comm` is a communicator of the loaded MPI, or null.
 pub unsafe fn refusal(comm: MPI_Comm) -> Option<&'static str> {
-    let (mut initialized, mut finalized, mut inter) = (0, 0, 0);
-    // SAFETY: the first two may be called at any time, and the last only gets a live communicator.
+    if !mpi_is_running() {
+        return Some("it was called outside MPI_Init and MPI_Finalize");
+    }
+    let mut inter = 0;
+    // SAFETY: only a live communicator is asked about.
     unsafe {
-        ffi::PMPI_Initialized(&mut initialized);
-        ffi::PMPI_Finalized(&mut finalized);
-        if initialized == 0 || finalized != 0 {
-            return Some("it was called outside MPI_Init and MPI_Finalize");
-        }
         if comm == ffi::RSMPI_COMM_NULL {
             return Some("it was given MPI_COMM_NULL");
         }
@@ -150,23 +159,12 @@ pub unsafe extern "C" fn never_copy<Handle>(
     0
 }
 
-fn host_name() -> String {
-    // SAFETY: `utsname` is arrays of characters, which `uname` fills with C strings.
-    unsafe {
-        let mut names: libc::utsname = std::mem::zeroed();
-        libc::uname(&mut names);
-        CStr::from_ptr(names.nodename.as_ptr()).to_string_lossy().into_owned()
-    }
-}
-
 fn launch(ranks: u32, options: &Options) -> Launch {
-    let library = mpi::environment::library_version().unwrap_or_default();
-    let first_clause = library.split(['\n', '\0', ',']).next().unwrap_or_default();
     Launch {
         command: std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect(),
         ranks,
         started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
-        mpi_library: first_clause.split_whitespace().collect::<Vec<_>>().join(" "),
+        mpi_library: mpi_library(),
         rankscope_version: env!("CARGO_PKG_VERSION").into(),
         options: options.given.clone().into_iter().collect(),
     }

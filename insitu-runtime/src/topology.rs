@@ -19,6 +19,16 @@ const KINDS: [(ObjectType, PartKind); 6] = [
 
 /// I/O devices stay off, as they are by default, so no X display is probed.
 pub fn discover(leader: u32, host: String) -> Result<Node, Box<dyn std::error::Error>> {
+    // The loader gives us the application's own hwloc, if it exports one.
+    let version = hwlocality::hwloc_api_version();
+    if !(0x2_08_00..0x3_00_00).contains(&version) {
+        return Err(format!(
+            "the program brings hwloc {}.{}, and 2.8 or a later 2.x is needed",
+            version >> 16,
+            version >> 8 & 0xff
+        )
+        .into());
+    }
     let flags = BuildFlags::INCLUDE_DISALLOWED | BuildFlags::DONT_CHANGE_BINDING;
     let topology = Topology::builder().with_flags(flags)?.build()?;
     let parts = KINDS

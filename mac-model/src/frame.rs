@@ -1,6 +1,7 @@
 //! Frames: what one rank did over a window of steps or ticks. They add up, so resolution can be given up
 //! anywhere without losing a total.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -97,18 +98,18 @@ impl Activity {
         8 + rows + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
     }
 
-    /// Folds patches that are gone into "other" once they far outnumber those held, so that regridding
-    /// cannot defeat coarsening.
+    /// Keeps regridding from defeating coarsening. Once boxes that are gone far outnumber those held, each
+    /// folds into its patch's present box, or into "other" if the patch has left the rank.
     pub fn fold_old_patches(&mut self) {
-        const ALWAYS_KEPT: usize = 1024;
+        const ALWAYS_KEPT: usize = 32;
         if self.patches.len() <= ALWAYS_KEPT {
             return;
         }
-        let held = self.patches.iter().filter(|(patch, activity)| self.holds(patch, activity)).count();
-        if self.patches.len() > ALWAYS_KEPT + 4 * held {
-            let end_ns = self.end_ns();
+        let held = || self.patches.iter().filter(|(patch, activity)| self.holds(patch, activity));
+        if self.patches.len() > ALWAYS_KEPT + 4 * held().count() {
+            let present: HashMap<u64, Patch> = held().map(|(patch, _)| (patch.id, patch.clone())).collect();
             self.patches.rewrite(|patch, activity| {
-                (if activity.until_ns.0 < end_ns { Patch::OTHER } else { patch }, activity)
+                (present.get(&patch.id).cloned().unwrap_or(Patch::OTHER), activity)
             });
         }
     }

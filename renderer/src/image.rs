@@ -29,8 +29,7 @@ pub struct Camera {
 
 impl Camera {
     pub fn new() -> Result<Self, Error> {
-        let instance = gpu::instance(wgpu::InstanceDescriptor::new_without_display_handle());
-        Ok(Self { gpu: Gpu::new(&gpu::adapter(&instance, None)?, FORMAT)?, context: theme::context() })
+        Ok(Self { gpu: Gpu::new(&gpu::headless_adapter()?, FORMAT)?, context: theme::context() })
     }
 
     pub fn png(&mut self, scene: &Scene, ImageSize([width, height]): ImageSize) -> Result<Vec<u8>, Error> {

@@ -17,8 +17,10 @@ mod traffic;
 mod view;
 mod window;
 
+pub use gpu::adapter_name;
 pub use image::save_snapshot;
 pub use live::{show_run, view_run};
+pub use window::display_name;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -45,7 +45,7 @@ impl Scale {
             let (low, high) = range.unwrap_or((power, power));
             Some((f64::min(low, power), f64::max(high, power)))
         });
-        let (low, high) = range.map_or((0.0, 0.0), |(low, high)| (low.floor(), high.ceil()));
+        let (low, high) = range.map_or((0.0, 0.0), |(low, high)| (low.floor(), high.ceil() + 1.0));
         // An even span puts the middle mark on a power of two as well.
         let span = ((high - low).max(LEAST_DOUBLINGS) / 2.0).ceil() * 2.0;
         let low = (high - span).max(low.min(0.0));
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_log_scale_is_wide_even_for_even_traffic() {
-        assert_eq!(labels(&Scale::log([0.0, 60_000.0, 61_000.0], "bytes")), ["1KiB", "8KiB", "64KiB"]);
+        assert_eq!(labels(&Scale::log([0.0, 60_000.0, 61_000.0], "bytes")), ["2KiB", "16KiB", "128KiB"]);
         assert_eq!(labels(&Scale::log([8.0], "bytes")), ["1B", "8B", "64B"]);
     }
 

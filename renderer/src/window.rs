@@ -23,19 +23,31 @@ const POLL_INTERVAL: Duration = Duration::from_millis(30);
 /// News is drawn no more often than this, as each frame may be taken from the simulation's cores.
 const NEWS_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The display's name and its event loop, of which a process can have only one.
+fn connect() -> Result<(String, EventLoop<()>), Error> {
+    let name = ["WAYLAND_DISPLAY", "DISPLAY"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+    let name = name.ok_or(Error::window("neither DISPLAY nor WAYLAND_DISPLAY is set"))?;
+    // On a thread in rank 0, the main thread is the simulation's; the setting serves Wayland too. winit
+    // panics if the keyboard's library is missing.
+    match catch_unwind(|| EventLoop::builder().with_any_thread(true).build()) {
+        Ok(Ok(events)) => Ok((name, events)),
+        Ok(Err(_)) => {
+            Err(Error::window(format!("display {name} does not answer, or its libraries are missing")))
+        }
+        Err(_) => Err(Error::window("a library is missing; on Debian, install libxkbcommon-x11-0")),
+    }
+}
+
+/// The display that a window would open on.
+pub fn display_name() -> Result<String, Error> {
+    connect().map(|(name, _)| name)
+}
+
 /// Shows `feed` until the user closes the window, or, with `closes_at_end`, until the feed ends.
 pub fn show(feed: &Feed, view: View, closes_at_end: bool) -> Result<(), Error> {
-    if ["DISPLAY", "WAYLAND_DISPLAY"]
-        .iter()
-        .all(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()))
-    {
-        return Err(Error::window("neither DISPLAY nor WAYLAND_DISPLAY is set"));
-    }
-    // On a thread in rank 0, the main thread is the simulation's. The setting serves Wayland too.
-    let events = EventLoop::builder()
-        .with_any_thread(true)
-        .build()
-        .or(Err(Error::window("the display does not answer")))?;
+    let (_, events) = connect()?;
     let mut app =
         App { feed, closes_at_end, view, open: None, shown: None, drawn_at: Instant::now(), result: Ok(()) };
     // winit panics if the window is destroyed from outside while it asks about it.

@@ -1,10 +1,14 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{
+    Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
+};
+use clap_complete::Shell;
 use rankscope_model::options::{Display, ImageSize, SPECS};
 
 use crate::library::Mpi;
@@ -66,6 +70,10 @@ pub enum Verb {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Show the MPI, libraries, topology, graphics and display that are found, and how to get the rest
+    Doctor,
+    /// Print a shell's completions
+    Completions { shell: Shell },
     /// The renderer that rank 0 starts as its child
     #[command(hide = true)]
     Render {
@@ -149,6 +157,12 @@ impl FromArgMatches for OptionFlags {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|flags| *self = flags)
     }
+}
+
+pub fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rankscope", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// clap's complaint and its tips, without the usage that follows them.

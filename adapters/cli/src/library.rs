@@ -67,7 +67,7 @@ impl Mpi {
     }
 }
 
-const HOW_TO_GET: &str = "run `make install PREFIX=DIR MPICC=...` in rankscope's source, and use DIR/bin/rankscope \
+pub const HOW_TO_GET: &str = "run `make install PREFIX=DIR MPICC=...` in rankscope's source, and use DIR/bin/rankscope \
                           or put DIR/lib on LD_LIBRARY_PATH";
 
 pub fn find(chosen: Option<Mpi>, program: &Path) -> Result<PathBuf> {

@@ -5,12 +5,33 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rankscope_model::options::Options;
 
 use crate::arguments::RunArguments;
 use crate::library;
+
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores `SIGPIPE` before `main` and resets it at an exec, so what the launcher chose for the program
+/// must be read before either.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: the disposition is put back at once, and no other thread exists.
+        let before = unsafe {
+            let before = libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+            libc::signal(libc::SIGPIPE, before);
+            before
+        };
+        SIGPIPE_WAS_IGNORED.store(before == libc::SIG_IGN, Ordering::Relaxed);
+    }
+    note
+};
 
 pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) -> Result<Infallible> {
     let (options, problems) = Options::resolve(&[], |name| {
@@ -42,6 +63,10 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
         Ok(library) => preload(&mut command, &library),
         Err(_) if options.disable => {}
         Err(error) => return Err(error),
+    }
+    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: this only sets a disposition, just before the exec.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
     }
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
 }

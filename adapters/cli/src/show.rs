@@ -61,7 +61,7 @@ fn forget_the_display() {
 
 /// Mesa's device-selection layer looks for Wayland, and complains on batch nodes that it has no folder to
 /// look in.
-fn quiet_mesa() {
+pub fn quiet_mesa() {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };

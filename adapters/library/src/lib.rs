@@ -1,8 +1,25 @@
 //! `librankscope`: the recorder, the MPI wrappers and the C hooks in one shared library, so that a process
 //! has one recorder whichever languages it is written in.
+//!
+//! The `_v1` symbols serve rankscope's own Rust hooks, Python package and command, of any release.
 
-use rankscope_pmpi as _;
+mod hooks;
+
+use std::ffi::{CString, c_char};
+
 use rankscope_runtime::call::{self, Call};
+use rankscope_runtime::probe;
+
+/// A panic is contained and becomes one warning for the job; this library's own copy of std need not
+/// print it on every rank as well.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static SILENCE_PANICS: extern "C" fn() = {
+    extern "C" fn silence() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    silence
+};
 
 /// The way in for the Rust hooks of a program that has a recorder of its own built in.
 ///
@@ -12,4 +29,17 @@ use rankscope_runtime::call::{self, Call};
 unsafe extern "C" fn rankscope_call_v1(call: &Call<'_>) -> u64 {
     // SAFETY: as the caller promises.
     unsafe { call::perform(call) }
+}
+
+/// Puts the wrappers in front of the MPI calls of libraries that were loaded before this one.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_rebind_v1() {
+    probe::contain(rankscope_pmpi::rebind_loaded_objects);
+}
+
+/// Two lines for `rankscope doctor`, which are never freed: the MPI, and this node's topology.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_describe_v1() -> *const c_char {
+    let lines = probe::contain(rankscope_runtime::describe_environment).unwrap_or_default();
+    CString::new(lines).unwrap_or_default().into_raw()
 }

@@ -32,10 +32,16 @@ fn symbols(function: &Function) -> String {
     let words = error + 1 + if function.family == "Start_up" { 0 } else { prototype.strings };
     let lower = name.to_lowercase();
     let (stem, size) = lower.strip_suffix("_c").map_or((lower.as_str(), ""), |stem| (stem, "large_"));
-    for (suffix, binding) in [("_", "Fortran"), ("_f08_", "Fortran"), ("_f08ts_", "FortranDescriptors")] {
-        if size.is_empty() || suffix != "_" {
-            code += &symbol(function, &format!("mpi_{stem}{suffix}{size}"), binding, words, Some(error));
-        }
+    let mut forms = vec![("_f08_", "Fortran"), ("_f08ts_", "FortranDescriptors")];
+    if size.is_empty() {
+        forms.push(("_", "Fortran"));
+    }
+    // `use mpi` has a second form of these, for a C pointer.
+    if lower.starts_with("win_allocate") && size.is_empty() {
+        forms.push(("_cptr_", "Fortran"));
+    }
+    for (suffix, binding) in forms {
+        code += &symbol(function, &format!("mpi_{stem}{suffix}{size}"), binding, words, Some(error));
     }
     code
 }

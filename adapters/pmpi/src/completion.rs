@@ -18,6 +18,8 @@ use crate::transfer::comm_peers;
 /// What must be noted before a call, because the call destroys the handles.
 #[derive(Default)]
 pub struct Watch {
+    /// What the call numbers its first request.
+    pub first_index: c_int,
     requests: SmallVec<[Watched; 4]>,
     message: Option<Arc<Peers>>,
     /// Stands in for `MPI_STATUS_IGNORE`. MPI holds its address, so the watch must not move.
@@ -85,7 +87,7 @@ impl Watch {
         let reports =
             arguments.spec.family == Family::Complete && (code == 0 || partly_failed) && arguments.flag();
         for watched in &self.requests {
-            let slot = if reports { status_slot(arguments, watched.index) } else { None };
+            let slot = if reports { status_slot(arguments, watched.index, self.first_index) } else { None };
             let mut done = slot.is_some();
             if let (Some(arrival), Some(slot)) = (&watched.arrival, slot) {
                 let role = if arguments.has(Role::Statuses) { Role::Statuses } else { Role::Status };
@@ -111,8 +113,8 @@ impl Watch {
 }
 
 /// Which status belongs to the request at `index`, if the call completed it.
-fn status_slot(arguments: &Arguments<'_>, index: usize) -> Option<usize> {
-    let number = (index + usize::from(arguments.is_fortran())) as c_int;
+fn status_slot(arguments: &Arguments<'_>, index: usize, first_index: c_int) -> Option<usize> {
+    let number = index as c_int + first_index;
     if arguments.has(Role::Index) {
         (arguments.element(Role::Index, 0) == Some(number)).then_some(0)
     } else if arguments.has(Role::Outcount) {

@@ -1,10 +1,14 @@
-//! Fortran's special arguments, which are told by their addresses.
+//! What differs in Fortran: special arguments that are told by their addresses, and indices.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 
+use mpi::ffi::{self, MPI_Status};
+
 use crate::arguments::Word;
+use crate::constants::{BYTE, PROC_NULL};
 use crate::linker;
+use crate::spec::{Role, Spec};
 
 /// The addresses of `objects`, and those that `pointers` hold, of the ones that this MPI has.
 fn addresses(objects: &[&CStr], pointers: &[&CStr]) -> Vec<Word> {
@@ -37,4 +41,30 @@ pub fn ignores(status: Word) -> bool {
         addresses(&[], &[[c"MPI_F_STATUS_IGNORE", c"MPI_F_STATUSES_IGNORE"], f08].concat())
     });
     IGNORE.contains(&status)
+}
+
+/// The number that this binding of `MPI_Waitany` or its like gives to the first request. The standard says
+/// 1, but MPICH 4.0's mpi_f08 counts from 0, so the function is tried on a request that is complete.
+///
+/// # Safety
+/// `function` is the Fortran function of `spec`, and this thread may call MPI.
+pub unsafe fn first_index(function: Word, spec: &Spec, words: usize) -> c_int {
+    // Room for any argument, a status included; the count of requests is among those left at 1.
+    let mut values = vec![[1 as c_int; size_of::<MPI_Status>()]; words];
+    let (Some(requests), Some(index)) =
+        (spec.position(Role::Requests), spec.position(Role::Index).or(spec.position(Role::Indices)))
+    else {
+        return 1;
+    };
+    // SAFETY: every argument points to enough integers, and the function completes and frees the request.
+    unsafe {
+        let mut request = ffi::RSMPI_REQUEST_NULL;
+        ffi::PMPI_Irecv(std::ptr::null_mut(), 0, BYTE, PROC_NULL, 0, ffi::RSMPI_COMM_SELF, &mut request);
+        values[requests][0] = ffi::RSMPI_Request_c2f(request);
+        linker::call(
+            function,
+            &values.iter_mut().map(|value| value.as_mut_ptr() as Word).collect::<Vec<_>>(),
+        );
+    }
+    c_int::from(values[index][0] != 0)
 }

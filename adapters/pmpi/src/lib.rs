@@ -15,10 +15,13 @@ mod fortran;
 mod lifecycle;
 mod linker;
 mod peers;
+mod rebind;
 mod requests;
 mod spec;
 mod transfer;
 mod wrapper;
+
+pub use rebind::rebind_loaded_objects;
 
 #[allow(non_snake_case, clippy::too_many_arguments)]
 mod generated {

@@ -2,9 +2,11 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
+use rankscope_runtime::probe;
+
 use crate::arguments::Word;
 
-fn lookup(scope: *mut c_void, name: &CStr) -> Option<Word> {
+pub fn lookup(scope: *mut c_void, name: &CStr) -> Option<Word> {
     // SAFETY: the scope is a pseudo-handle or an open library.
     Some(unsafe { libc::dlsym(scope, name.as_ptr()) } as Word).filter(|&address| address != 0)
 }
@@ -20,22 +22,48 @@ pub fn anywhere(name: &CStr) -> Option<Word> {
 
 /// Python and plug-in systems load MPI's libraries where the global search does not look.
 fn in_private_libraries(name: &CStr) -> Option<Word> {
-    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+    let libraries = loaded_objects().into_iter().filter(Loaded::is_mpi);
+    libraries.filter_map(|library| lookup(library.open()?, name)).find(|&found| !is_ours(found))
+}
+
+/// A library in this process.
+pub struct Loaded {
+    pub path: CString,
+    pub base: Word,
+}
+
+impl Loaded {
+    pub fn is_mpi(&self) -> bool {
+        let file = self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        file.starts_with(b"libmpi") || file.starts_with(b"mca_")
+    }
+
+    /// The handle is never closed, so that addresses found through it stay valid.
+    pub fn open(&self) -> Option<*mut c_void> {
+        // SAFETY: this loads nothing new.
+        Some(unsafe { libc::dlopen(self.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
+            .filter(|handle| !handle.is_null())
+    }
+}
+
+pub fn loaded_objects() -> Vec<Loaded> {
+    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, objects: *mut c_void) -> c_int {
         // SAFETY: the loader passes a live record with a C string in it, and our own pointer.
-        unsafe { (*paths.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into()) };
+        unsafe {
+            let object =
+                Loaded { path: CStr::from_ptr((*info).dlpi_name).into(), base: (*info).dlpi_addr as Word };
+            (*objects.cast::<Vec<Loaded>>()).push(object);
+        }
         0
     }
-    let mut paths: Vec<CString> = Vec::new();
+    let mut objects: Vec<Loaded> = Vec::new();
     // SAFETY: `collect` takes this type of pointer.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut paths).cast()) };
-    let is_mpi = |path: &&CString| {
-        path.to_string_lossy().rsplit('/').next().is_some_and(|file| file.starts_with("libmpi"))
-    };
-    paths.iter().filter(is_mpi).find_map(|path| {
-        // SAFETY: this loads nothing new. The handle is kept, so that the address stays valid.
-        let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        if library.is_null() { None } else { lookup(library, name) }
-    })
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut objects).cast()) };
+    objects
+}
+
+pub fn is_ours(address: Word) -> bool {
+    probe::is_own_code(address as *const c_void)
 }
 
 /// Calls `function` with these arguments. A Fortran subroutine's result means nothing.

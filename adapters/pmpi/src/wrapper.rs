@@ -9,7 +9,7 @@ use rankscope_runtime::probe;
 use crate::arguments::{Arguments, Binding, Word};
 use crate::completion::Watch;
 use crate::spec::{Family, Role, Spec};
-use crate::{lifecycle, linker, requests, transfer};
+use crate::{fortran, lifecycle, linker, requests, transfer};
 
 pub struct Wrapper {
     symbol: &'static CStr,
@@ -18,6 +18,7 @@ pub struct Wrapper {
     /// Where Fortran's `ierror` is.
     error_at: Option<usize>,
     next: OnceLock<Word>,
+    first_index: OnceLock<c_int>,
 }
 
 impl Wrapper {
@@ -27,7 +28,7 @@ impl Wrapper {
         binding: Binding,
         error_at: Option<usize>,
     ) -> Self {
-        Self { symbol, spec, binding, error_at, next: OnceLock::new() }
+        Self { symbol, spec, binding, error_at, next: OnceLock::new(), first_index: OnceLock::new() }
     }
 
     /// # Safety
@@ -57,7 +58,16 @@ impl Wrapper {
 
     fn record(&self, entered: probe::Entered, mut arguments: Arguments<'_>) -> c_int {
         let mut watch = Watch::default();
-        probe::contain(|| watch.begin(&mut arguments));
+        probe::contain(|| {
+            if arguments.is_fortran() && self.spec.family == Family::Complete {
+                let words = arguments.words.len();
+                // SAFETY: this is that function, and the application is about to call it.
+                watch.first_index = *self
+                    .first_index
+                    .get_or_init(|| unsafe { fortran::first_index(self.next(), self.spec, words) });
+            }
+            watch.begin(&mut arguments);
+        });
         let code = self.forward(&mut arguments);
         entered.leave(|traffic| {
             match self.spec.family {

@@ -6,6 +6,7 @@
 mod halo;
 mod patch;
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Parser;
@@ -23,6 +24,9 @@ struct Arguments {
     /// Stop after this much wall time
     #[arg(long)]
     seconds: Option<f64>,
+    /// Stop once this file exists
+    #[arg(long)]
+    stop_file: Option<PathBuf>,
     /// Print the burnt share of the domain this often
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(i64).range(1..))]
     print_every: i64,
@@ -62,14 +66,15 @@ fn main() {
             rankscope::patch_metric(patch.id, "reacting cells", reacting as f64, "cells");
             burnt_cells += burnt;
         }
-        let is_late = arguments.seconds.is_some_and(|limit| started.elapsed().as_secs_f64() > limit);
-        let [burnt_cells, late_ranks] = sum(&world, [burnt_cells, is_late.into()]);
+        let wants_to_stop = arguments.seconds.is_some_and(|limit| started.elapsed().as_secs_f64() > limit)
+            || arguments.stop_file.as_ref().is_some_and(|file| file.exists());
+        let [burnt_cells, stop_votes] = sum(&world, [burnt_cells, wants_to_stop.into()]);
         rankscope::step_at(step, step as f64 * TIME_STEP);
 
         if world.rank() == 0 && step % arguments.print_every == 0 {
             println!("step {step} burnt {:.6}", burnt_cells as f64 / patch::ALL_CELLS as f64);
         }
-        if late_ranks > 0 {
+        if stop_votes > 0 {
             break;
         }
     }

@@ -13,9 +13,12 @@ pub use self::patch::Patch;
 pub use self::settings::{Recording, Settings, use_renderer};
 use crate::call::{self, Call, NO_PATCH};
 
-/// For every call but [`Call::Init`].
+/// Makes any call but [`Call::Init`], which is ignored.
 #[inline]
-fn send(call: Call<'_>) -> u64 {
+pub fn send(call: Call<'_>) -> u64 {
+    if matches!(call, Call::Init { .. }) {
+        return 0;
+    }
     // SAFETY: only `Init` has conditions.
     unsafe { call::send(&call) }
 }

@@ -3,9 +3,13 @@
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Patch {
+    /// Stays the same when the patch moves or changes owner.
     pub(crate) id: u64,
+    /// Time that was not measured on a patch is shared out by this.
     pub(crate) cells: u64,
+    /// Of refinement, from 0. Higher levels are drawn over lower ones.
     pub(crate) level: u32,
+    /// 1, 2 or 3.
     pub(crate) dimensions: u32,
     pub(crate) lower: [f64; 3],
     pub(crate) upper: [f64; 3],

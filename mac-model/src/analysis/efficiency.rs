@@ -15,6 +15,9 @@ pub struct Efficiency {
 }
 
 impl Efficiency {
+    /// The POP method calls for a closer look below this.
+    pub const ACCEPTABLE: f64 = 0.8;
+
     /// `None` until some useful time has been recorded.
     pub fn of(slice: &Slice) -> Option<Self> {
         let useful = || slice.ranks.values().map(|activity| activity.compute_ns());

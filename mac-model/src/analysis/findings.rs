@@ -8,8 +8,10 @@ use crate::run::Run;
 use crate::slice::Slice;
 use crate::text;
 
-/// Imbalance is reported once an even spread would save this share of the elapsed time.
+/// Imbalance is reported once an even spread would save this share of the elapsed time,
 const WORTH_FIXING: f64 = 0.10;
+/// or this share, if the load balance is not acceptable.
+const WORTH_NOTING: f64 = 0.02;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
@@ -30,7 +32,7 @@ pub fn findings(run: &Run, slice: &Slice) -> Vec<Finding> {
 fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
     let efficiency = Efficiency::of(slice)?;
     let saving = efficiency.communication - efficiency.parallel;
-    if saving < WORTH_FIXING {
+    if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
     }
     let mut loads: Vec<_> = slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64)).collect();
@@ -78,8 +80,9 @@ pub fn summary(run: &Run, slice: &Slice) -> String {
     else {
         return "No time was spent in MPI.".into();
     };
+    let balance = if efficiency.load_balance < Efficiency::ACCEPTABLE { "" } else { "No rank stands out; " };
     format!(
-        "No rank stands out; MPI takes {} of the time, led by {}.",
+        "{balance}MPI takes {} of the time, led by {}.",
         text::percent(1.0 - efficiency.parallel),
         function.name(&run.symbols, true)
     )

@@ -26,6 +26,17 @@ pub fn adapter(
     pollster::block_on(instance.request_adapter(&options)).or(Err(Error::NoAdapter))
 }
 
+pub fn headless_adapter() -> Result<wgpu::Adapter, Error> {
+    adapter(&instance(wgpu::InstanceDescriptor::new_without_display_handle()), None)
+}
+
+/// The adapter that images are drawn with.
+pub fn adapter_name() -> Result<String, Error> {
+    let info = headless_adapter()?.get_info();
+    let software = if info.device_type == wgpu::DeviceType::Cpu { ", in software" } else { "" };
+    Ok(format!("{} through {}{software}", info.name, info.backend))
+}
+
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,

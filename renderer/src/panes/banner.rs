@@ -1,6 +1,7 @@
 //! What matters, in one sentence, and the figures behind it.
 
 use egui::{Align2, Color32, Rect, vec2};
+use rankscope_model::analysis::efficiency::Efficiency;
 use rankscope_model::slice::Basis;
 use rankscope_model::text::{count, duration, percent};
 
@@ -9,12 +10,14 @@ use crate::layout::{cut_left, cut_right};
 use crate::scene::Scene;
 use crate::theme;
 
-/// An efficiency below this is drawn as a warning, as in the POP method.
-const ACCEPTABLE: f64 = 0.8;
-
 pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene) {
     let finding = scene.findings.first();
-    canvas.cell(cut_left(&mut panel, 4.0), if finding.is_some() { theme::WARNING } else { theme::GOOD });
+    let accent = match scene.efficiency {
+        _ if finding.is_some() => theme::WARNING,
+        Some(efficiency) if efficiency.parallel >= Efficiency::ACCEPTABLE => theme::GOOD,
+        _ => theme::MUTED,
+    };
+    canvas.cell(cut_left(&mut panel, 4.0), accent);
     let mut row = panel.shrink2(vec2(12.0, 6.0));
     for (value, name, colour, meaning) in figures(scene).into_iter().rev() {
         let room = cut_right(&mut row, 104.0);
@@ -50,7 +53,12 @@ fn remarks(scene: &Scene) -> String {
 fn figures(scene: &Scene) -> Vec<(String, &'static str, Color32, &'static str)> {
     let Some(efficiency) = scene.efficiency else { return Vec::new() };
     let rated = |value, name, meaning| {
-        (percent(value), name, if value < ACCEPTABLE { theme::WARNING } else { theme::TEXT }, meaning)
+        (
+            percent(value),
+            name,
+            if value < Efficiency::ACCEPTABLE { theme::WARNING } else { theme::TEXT },
+            meaning,
+        )
     };
     let basis = scene.slice.basis();
     let (name, divide) = if basis == Basis::PerStep { ("step", basis) } else { ("elapsed", Basis::Total) };

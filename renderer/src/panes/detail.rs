@@ -18,7 +18,8 @@ pub fn show(canvas: &mut Canvas, panel: Rect, scene: &Scene, selected: Option<u3
         return one_rank(canvas, panel, scene, rank);
     }
     if scene.ranks.len() <= MOST_RANKS && !super::application::shows_rank_bars(scene) {
-        let note = format!("{}, and all time {}", scene.metric_name(), scene.slice.basis().describe());
+        let note =
+            format!("{}, then where the time went, {}", scene.metric_name(), scene.slice.basis().describe());
         let body = heading(canvas, panel, "Ranks", theme::TITLE, &note);
         return rank_bars::show(canvas, body, scene, &scene.ranks.keys().copied().collect::<Vec<_>>());
     }

@@ -30,7 +30,7 @@ pub fn colour_bar(
     let marks = scale.marks();
     let mut free_until = room.right();
     for (index, (value, number, unit)) in marks.iter().enumerate().rev() {
-        let with_unit = marks.get(index + 1).is_none_or(|next| next.2 != *unit);
+        let with_unit = index + 1 == marks.len() || marks.iter().any(|other| other.2 != *unit);
         let label = if with_unit { format!("{number} {unit}") } else { number.clone() };
         let width = canvas.width(&label, theme::NOTE).min(bar.width() / 2.0);
         let centre = bar.left() + bar.width() * scale.fraction(*value);

@@ -1,0 +1,135 @@
+/* The rankscope hooks for C and C++. Generated from the library's source; do not edit.
+ *
+ * No hook fails, only rankscope_init is collective, and all do nothing outside a recording. Names are
+ * UTF-8, and are copied. MPI calls are measured without any hook.
+ *
+ * With -DRANKSCOPE_OFF the hooks vanish, and the program needs no library. */
+#ifndef RANKSCOPE_H
+#define RANKSCOPE_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A box of the simulation's domain, in physical coordinates.
+typedef struct {
+  // Stays the same when the patch moves or changes owner.
+  uint64_t id;
+  // Time that was not measured on a patch is shared out by this.
+  uint64_t cells;
+  // Of refinement, from 0. Higher levels are drawn over lower ones.
+  uint32_t level;
+  // 1, 2 or 3.
+  uint32_t dimensions;
+  double lower[3];
+  double upper[3];
+} rankscope_patch;
+
+#ifndef RANKSCOPE_OFF
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Sets an option of `rankscope run`, such as "output" or "display", before rankscope_init. Flags and
+// RANKSCOPE_* variables win over it.
+void rankscope_set_option(const char *name, const char *value);
+
+// Starts recording the ranks of `comm`, after MPI_Init. Collective over `comm`, whose rank 0 writes and
+// renders. Under `rankscope run` the world is being recorded already, and this does nothing.
+void rankscope_init(MPI_Comm comm);
+
+// rankscope_init, for a Fortran handle.
+void rankscope_init_f(int comm);
+
+// Ends this rank's recording. MPI_Finalize does so too.
+void rankscope_finalize(void);
+
+// Ends one step. Ranks may step as often as they like.
+void rankscope_step(void);
+
+// Ends the step that the application knows as `number`, at a physical `time`. INT64_MIN stands for the
+// next number, and NAN for no time.
+void rankscope_step_at(int64_t number, double time);
+
+// Begins a task on this thread. Tasks nest, and are then named "outer/inner".
+void rankscope_task_begin(const char *name);
+
+// Begins a task that, with all tasks inside it, is on the patch with this id.
+void rankscope_patch_task_begin(uint64_t patch, const char *name);
+
+// Ends the innermost task, which has this name.
+void rankscope_task_end(const char *name);
+
+// Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,
+// but is no part of that task's time or of the rank's compute time.
+void rankscope_duration(const char *name, double seconds);
+
+// rankscope_duration, on a patch.
+void rankscope_patch_duration(uint64_t patch, const char *name, double seconds);
+
+// Says that these patches, and no others, are this rank's from now on. They are copied.
+void rankscope_set_patches(const rankscope_patch *patches, size_t count);
+
+// Samples a quantity of this rank. The `unit` may be empty or NULL; "bytes" and "ns" get prefixes.
+void rankscope_metric(const char *name, double value, const char *unit);
+
+// Samples a quantity of a patch.
+void rankscope_patch_metric(uint64_t patch, const char *name, double value, const char *unit);
+
+// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
+void rankscope_metadata(const char *key, const char *value);
+
+// Saves a PNG of the step that has just ended. One rank may ask, or all.
+void rankscope_snapshot(const char *name);
+
+#ifdef __cplusplus
+}
+#endif
+#else
+static inline void rankscope_set_option(const char *name, const char *value) { (void)name; (void)value; }
+static inline void rankscope_init(MPI_Comm comm) { (void)comm; }
+static inline void rankscope_init_f(int comm) { (void)comm; }
+static inline void rankscope_finalize(void) { }
+static inline void rankscope_step(void) { }
+static inline void rankscope_step_at(int64_t number, double time) { (void)number; (void)time; }
+static inline void rankscope_task_begin(const char *name) { (void)name; }
+static inline void rankscope_patch_task_begin(uint64_t patch, const char *name) { (void)patch; (void)name; }
+static inline void rankscope_task_end(const char *name) { (void)name; }
+static inline void rankscope_duration(const char *name, double seconds) { (void)name; (void)seconds; }
+static inline void rankscope_patch_duration(uint64_t patch, const char *name, double seconds) { (void)patch; (void)name; (void)seconds; }
+static inline void rankscope_set_patches(const rankscope_patch *patches, size_t count) { (void)patches; (void)count; }
+static inline void rankscope_metric(const char *name, double value, const char *unit) { (void)name; (void)value; (void)unit; }
+static inline void rankscope_patch_metric(uint64_t patch, const char *name, double value, const char *unit) { (void)patch; (void)name; (void)value; (void)unit; }
+static inline void rankscope_metadata(const char *key, const char *value) { (void)key; (void)value; }
+static inline void rankscope_snapshot(const char *name) { (void)name; }
+#endif
+
+#ifdef __cplusplus
+#include <string>
+
+namespace rankscope {
+
+/* Times a task until the end of the scope: `rankscope::task timed("flux");` */
+class task {
+public:
+#ifdef RANKSCOPE_OFF
+    template <class... Arguments> explicit task(const Arguments &...) {}
+    ~task() {}
+#else
+    explicit task(const std::string &name) : name_(name) { rankscope_task_begin(name_.c_str()); }
+    task(uint64_t patch, const std::string &name) : name_(name) { rankscope_patch_task_begin(patch, name_.c_str()); }
+    ~task() { rankscope_task_end(name_.c_str()); }
+#endif
+    task(const task &) = delete;
+    task &operator=(const task &) = delete;
+
+#ifndef RANKSCOPE_OFF
+private:
+    std::string name_;
+#endif
+};
+
+} // namespace rankscope
+#endif
+
+#endif

@@ -1,0 +1,64 @@
+"""Finds and loads librankscope for the MPI that mpi4py uses."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shutil
+import sys
+from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
+from pathlib import Path
+
+
+class CPatch(ctypes.Structure):
+    _fields_ = (
+        ("id", c_uint64),
+        ("cells", c_uint64),
+        ("level", c_uint32),
+        ("dimensions", c_uint32),
+        ("lower", c_double * 3),
+        ("upper", c_double * 3),
+    )
+
+
+_ARGUMENTS: dict[str, list[type]] = {
+    "set_option": [c_char_p, c_char_p],
+    "init_f": [c_int],
+    "finalize": [],
+    "step": [],
+    "step_at": [c_int64, c_double],
+    "patch_task_begin": [c_uint64, c_char_p],
+    "task_end": [c_char_p],
+    "patch_duration": [c_uint64, c_char_p, c_double],
+    "set_patches": [ctypes.POINTER(CPatch), c_size_t],
+    "patch_metric": [c_uint64, c_char_p, c_double, c_char_p],
+    "metadata": [c_char_p, c_char_p],
+    "snapshot": [c_char_p],
+}
+
+
+def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
+    for name, arguments in _ARGUMENTS.items():
+        function = getattr(library, f"rankscope_{name}")
+        function.argtypes = arguments
+        function.restype = None
+    return library
+
+
+def already_loaded() -> ctypes.CDLL | None:
+    """The library of `rankscope run`, or of a program that embeds Python."""
+    process = ctypes.CDLL(None)
+    return _typed(process) if hasattr(process, "rankscope_step") else None
+
+
+def load(vendor: str) -> ctypes.CDLL:
+    """Loads the library from beside the `rankscope` command, this Python, or the library path."""
+    file = "librankscope-openmpi.so" if vendor == "Open MPI" else "librankscope-mpich.so"
+    command = shutil.which("rankscope")
+    prefixes = [Path(command).resolve().parents[1]] if command else []
+    installed = (prefix / "lib" / file for prefix in [*prefixes, Path(sys.prefix)])
+    path = next((os.fspath(path) for path in installed if path.is_file()), file)
+    library = _typed(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
+    # mpi4py was bound to MPI before the wrappers were here.
+    library.rankscope_rebind_v1()
+    return library

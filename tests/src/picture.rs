@@ -1,0 +1,132 @@
+//! Reads a dashboard from its pixels, knowing only its colours and that it has three panes side by side.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+type Rgb = [u8; 3];
+
+const SELECTION: Rgb = [255, 121, 198];
+
+fn shades(map: colorous::Gradient) -> HashMap<Rgb, f64> {
+    (0..=20_000)
+        .map(|step| f64::from(step) / 20_000.0)
+        .map(|at| (map.eval_continuous(at).as_array(), at))
+        .collect()
+}
+
+static METRIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::VIRIDIS));
+static TRAFFIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::INFERNO));
+
+#[derive(Clone, Debug)]
+pub struct Area {
+    pub x: Range<usize>,
+    pub y: Range<usize>,
+}
+
+impl Area {
+    /// The point at these fractions of its width and height, from the top left.
+    pub fn at(&self, across: f64, down: f64) -> (usize, usize) {
+        (
+            self.x.start + (across * self.x.len() as f64) as usize,
+            self.y.start + (down * self.y.len() as f64) as usize,
+        )
+    }
+
+    fn points(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.y.clone().flat_map(|y| self.x.clone().map(move |x| (x, y)))
+    }
+
+    fn around(points: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
+        points.map(|(x, y)| Self { x: x..x + 1, y: y..y + 1 }).reduce(|a, b| Self {
+            x: a.x.start.min(b.x.start)..a.x.end.max(b.x.end),
+            y: a.y.start.min(b.y.start)..a.y.end.max(b.y.end),
+        })
+    }
+}
+
+pub struct Picture {
+    pub width: usize,
+    pub height: usize,
+    pub(crate) pixels: Vec<Rgb>,
+}
+
+impl Picture {
+    pub const MACHINE: usize = 0;
+    pub const APPLICATION: usize = 1;
+    pub const COMMUNICATION: usize = 2;
+
+    #[track_caller]
+    pub fn open(path: impl AsRef<Path>) -> Self {
+        let file =
+            std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()));
+        let mut reader = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
+        let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+        let info = reader.next_frame(&mut bytes).unwrap();
+        Self {
+            width: info.width as usize,
+            height: info.height as usize,
+            pixels: bytes.as_chunks().0.to_vec(),
+        }
+    }
+
+    fn pixel(&self, (x, y): (usize, usize)) -> Rgb {
+        self.pixels[y * self.width + x]
+    }
+
+    /// A pane, without its legend.
+    fn pane(&self, pane: usize) -> Area {
+        Area {
+            x: pane * self.width / 3..(pane + 1) * self.width / 3,
+            y: self.height * 15 / 100..self.height * 66 / 100,
+        }
+    }
+
+    /// How far up the metric's scale the colour at `point` is, from 0 to 1.
+    pub fn shade(&self, point: (usize, usize)) -> Option<f64> {
+        METRIC.get(&self.pixel(point)).copied()
+    }
+
+    /// The pixels of a pane's cells: those of a colour of its scale, with neighbours of the same.
+    fn cells(&self, pane: usize) -> Vec<(usize, usize)> {
+        let scale = if pane == Self::COMMUNICATION { &TRAFFIC } else { &METRIC };
+        let is_flat =
+            |(x, y)| [(x + 1, y), (x, y + 1)].map(|next| self.pixel(next)) == [self.pixel((x, y)); 2];
+        self.pane(pane)
+            .points()
+            .filter(|&point| is_flat(point) && scale.contains_key(&self.pixel(point)))
+            .collect()
+    }
+
+    /// The box round a pane's cells.
+    pub fn cell_area(&self, pane: usize) -> Option<Area> {
+        Area::around(self.cells(pane).into_iter())
+    }
+
+    /// The box round the pixels of a pane that have the highest value.
+    pub fn hottest(&self, pane: usize) -> Area {
+        let cells = self.cells(pane);
+        let most = cells.iter().filter_map(|&point| self.shade(point)).fold(0.0, f64::max);
+        Area::around(cells.into_iter().filter(|&point| self.shade(point) == Some(most))).unwrap()
+    }
+
+    /// The box round a pane's selection outline.
+    pub fn marked(&self, pane: usize) -> Option<Area> {
+        Area::around(self.pane(pane).points().filter(|&point| self.pixel(point) == SELECTION))
+    }
+
+    /// Which of the matrix's rows is outlined. The marked row and column together span the matrix.
+    pub fn marked_row(&self, rows: usize) -> Option<usize> {
+        let matrix = self.marked(Self::COMMUNICATION)?;
+        let is_line = |&y: &usize| {
+            matrix.x.clone().filter(|&x| self.pixel((x, y)) == SELECTION).count() > matrix.x.len() * 9 / 10
+        };
+        let lines: Vec<usize> = matrix.y.clone().filter(is_line).collect();
+        Some(((lines.first()? + lines.last()?) / 2 - matrix.y.start) * rows / matrix.y.len())
+    }
+
+    pub fn has_three_filled_panes(&self) -> bool {
+        (0..3).all(|pane| self.cells(pane).len() > self.pane(pane).points().count() / 25)
+    }
+}

@@ -1,0 +1,50 @@
+//! An X server of the test's own, and a user's hands on it.
+
+use crate::picture::Picture;
+use crate::process::{Running, wait_for};
+use crate::sandbox::Sandbox;
+
+/// Windows fill it, so its coordinates are theirs.
+const SIZE: (usize, usize) = (1280, 720);
+
+pub struct Screen {
+    _server: Running,
+}
+
+impl Screen {
+    /// Starts the server, and makes it the sandbox's display.
+    pub fn start(sandbox: &mut Sandbox) -> Self {
+        let server = sandbox.start(&format!(
+            "Xvfb -displayfd 1 -nolisten tcp -noreset -fbdir . -screen 0 {}x{}x24",
+            SIZE.0, SIZE.1
+        ));
+        let number = wait_for("Xvfb", || server.stdout().strip_suffix('\n').map(String::from));
+        sandbox.set("DISPLAY", &format!(":{number}"));
+        Self { _server: server }
+    }
+
+    /// The id of rankscope's window, if there is one.
+    pub fn window(&self, sandbox: &Sandbox) -> Option<String> {
+        sandbox.run("xdotool search --name '^rankscope - '").stdout.lines().next().map(String::from)
+    }
+
+    pub fn title(&self, sandbox: &Sandbox, window: &str) -> String {
+        sandbox.run(&format!("xdotool getwindowname {window}")).ok().stdout.trim().into()
+    }
+
+    pub fn click(&self, sandbox: &Sandbox, (x, y): (usize, usize)) {
+        sandbox.run(&format!("xdotool mousemove {x} {y} sleep 0.3 click 1")).ok();
+    }
+
+    /// What is on the screen now.
+    pub fn picture(&self, sandbox: &Sandbox) -> Picture {
+        // The file ends with the frame buffer, as blue, green, red and a spare byte.
+        let file = std::fs::read(sandbox.path("Xvfb_screen0")).unwrap();
+        let buffer = file[file.len() - SIZE.0 * SIZE.1 * 4..].as_chunks().0;
+        Picture {
+            width: SIZE.0,
+            height: SIZE.1,
+            pixels: buffer.iter().map(|&[b, g, r, _]| [r, g, b]).collect(),
+        }
+    }
+}

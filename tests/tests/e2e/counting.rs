@@ -1,0 +1,107 @@
+//! Traffic that tools of this kind miscount: the cases of `programs/counting.c`.
+
+use rankscope_tests::{Matrix, Mpi, Sandbox};
+use serde_json::json;
+
+use crate::per_rank;
+
+on_both_mpis!(
+    reused_handles,
+    freed_while_pending,
+    intercommunicator,
+    ignored_arguments,
+    gigabytes,
+    any_source,
+    proc_null,
+    shared_request_handle,
+    persistent,
+    failed_and_cancelled,
+    threads,
+    wildcards,
+    pcontrol,
+);
+
+/// Runs a case, and checks its point-to-point matrix as the senders and as the receivers saw it.
+#[track_caller]
+fn sends(sandbox: &Sandbox, case: &str, ranks: u32, expected: impl Into<Matrix>) {
+    sandbox.compile("counting.c", "-pthread");
+    sandbox.record(ranks, &format!("./counting {case}")).clean();
+    let expected = expected.into();
+    assert_eq!(sandbox.matrix("out", "p2p"), expected);
+    assert_eq!(sandbox.received("out"), expected);
+}
+
+fn reused_handles(sandbox: &Sandbox) {
+    sends(sandbox, "reused_handles", 4, [((3, 2), (1, 5)), ((0, 1), (1, 7))]);
+}
+
+fn freed_while_pending(sandbox: &Sandbox) {
+    sends(sandbox, "freed_while_pending", 2, [((1, 0), (1, 16))]);
+}
+
+fn intercommunicator(sandbox: &Sandbox) {
+    sends(sandbox, "intercommunicator", 4, [((0, 2), (1, 11))]);
+    let rooted_at_1 = [((1, 2), (1, 6)), ((1, 3), (1, 6)), ((2, 1), (1, 4)), ((3, 1), (1, 4))];
+    assert_eq!(sandbox.matrix("out", "collective"), rooted_at_1.into());
+}
+
+/// Debian's MPICH is built on UCX, which cannot spawn.
+#[test]
+fn a_spawned_peer_is_external() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sends(&sandbox, "spawn", 2, []);
+    assert_eq!(per_rank(&sandbox.report("out"), "/sent/bytes"), [0, 13]);
+    assert_eq!(sandbox.list("out").len(), 1);
+}
+
+fn ignored_arguments(sandbox: &Sandbox) {
+    sends(sandbox, "ignored_arguments", 4, []);
+    let matrix = sandbox.matrix("out", "collective");
+    assert_eq!([matrix[&(1, 2)], matrix[&(0, 2)], matrix[&(2, 0)]], [(2, 8), (3, 12), (4, 16)]);
+}
+
+fn gigabytes(sandbox: &Sandbox) {
+    // Only MPICH has the large-count calls of MPI 4.
+    let messages = if sandbox.mpi == Mpi::Mpich { 2 } else { 1 };
+    sends(sandbox, "gigabytes", 2, [((0, 1), (messages, messages * (3 << 30)))]);
+}
+
+fn any_source(sandbox: &Sandbox) {
+    sends(sandbox, "any_source", 4, [((2, 0), (1, 10))]);
+    let receive = &sandbox.report("out")["per_rank"][0]["mpi"]["MPI_Irecv"];
+    assert_eq!(
+        [&receive["calls"], &receive["bytes"], &receive["sizes"]],
+        [&json!(1), &json!(10), &json!({"8": 1})]
+    );
+}
+
+fn proc_null(sandbox: &Sandbox) {
+    sends(sandbox, "proc_null", 2, []);
+    assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Sendrecv/bytes"), [0, 0]);
+}
+
+fn shared_request_handle(sandbox: &Sandbox) {
+    sends(sandbox, "shared_request_handle", 2, [((0, 1), (2, 3))]);
+}
+
+fn persistent(sandbox: &Sandbox) {
+    sends(sandbox, "persistent", 2, [((0, 1), (5, 80))]);
+}
+
+fn failed_and_cancelled(sandbox: &Sandbox) {
+    sends(sandbox, "failed_and_cancelled", 2, []);
+}
+
+fn threads(sandbox: &Sandbox) {
+    sends(sandbox, "threads", 2, [((0, 1), (80_000, 320_000))]);
+    assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Waitall/calls"), [800, 800]);
+}
+
+fn wildcards(sandbox: &Sandbox) {
+    sends(sandbox, "wildcards", 4, [((1, 0), (1, 3))]);
+}
+
+fn pcontrol(sandbox: &Sandbox) {
+    sends(sandbox, "pcontrol", 2, [((0, 1), (2, 101))]);
+    assert!(sandbox.report("out")["per_rank"][0]["mpi"]["MPI_Barrier"].is_null());
+}

@@ -1,0 +1,79 @@
+//! Whatever goes wrong in rankscope, the simulation ends as it would have.
+
+use rankscope_tests::{Mpi, Sandbox, wait_for};
+
+use crate::per_rank;
+
+const PROGRAM: &str = "$BUILT/front --steps 200";
+
+fn ends_normally_with_one_warning(sandbox: &Sandbox, line: &str, cause: &str) {
+    assert!(sandbox.run(line).ok().said_once(cause).stdout.contains("checksum"));
+}
+
+#[test]
+fn a_folder_that_cannot_be_made() {
+    let line = format!("touch file; mpirun -n 4 rankscope run -o file/out -- {PROGRAM}");
+    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "the run goes on unrecorded");
+}
+
+#[test]
+fn a_recording_that_outgrows_its_quota() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let line = format!(
+        "mpirun -n 4 --mca btl self,tcp prlimit --fsize=20000 rankscope run --display none -o out -- {PROGRAM}"
+    );
+    ends_normally_with_one_warning(&sandbox, &format!("PMIX_MCA_gds=hash {line}"), "the recording ends here");
+    assert_eq!(sandbox.report("out")["complete"], false);
+}
+
+#[test]
+fn no_graphics_driver() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let line = format!(
+        "WGPU_BACKEND=vulkan VK_ICD_FILENAMES=/dev/null mpirun -n 2 rankscope run -o out -- {PROGRAM}"
+    );
+    ends_normally_with_one_warning(&sandbox, &line, "no graphics adapter");
+    assert_eq!(sandbox.report("out")["complete"], true);
+}
+
+#[test]
+fn no_renderer_to_start() {
+    let line = "cp $BUILT/front . && PATH=/usr/bin:/bin mpirun -n 2 ./front --steps 200";
+    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), line, "cannot start the renderer");
+}
+
+#[test]
+fn a_window_that_cannot_open() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let line = format!("mpirun -n 2 rankscope run --display window -o out -- {PROGRAM}");
+    ends_normally_with_one_warning(&sandbox, &line, "the run goes on headless");
+    assert!(sandbox.path("out/snapshots/latest.png").exists());
+}
+
+#[test]
+fn a_bad_variable_in_a_program_with_hooks() {
+    let line = format!("RANKSCOPE_DISPLAY=none RANKSCOPE_SNAPSHOT_SIZE=huge mpirun -n 4 {PROGRAM}");
+    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "RANKSCOPE_SNAPSHOT_SIZE: 'huge'");
+}
+
+#[test]
+fn disabled_on_one_rank_only() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox
+        .run(&format!("mpirun -n 3 rankscope run -- {PROGRAM} : -n 1 rankscope run --disable -- {PROGRAM}"))
+        .clean();
+    assert_eq!(sandbox.list("."), [""; 0]);
+}
+
+#[test]
+fn a_killed_job_leaves_a_recording_that_loads() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let job =
+        sandbox.start("mpirun -n 4 rankscope run --display headless -o out -- $BUILT/front --steps 9999999");
+    wait_for("steps", || job.stdout().contains("step 1000").then_some(()));
+    job.signal(libc::SIGTERM);
+    assert_ne!(job.finish().code, 0);
+    let report = sandbox.report("out");
+    assert_eq!(report["complete"], false);
+    assert!(per_rank(&report, "/steps").iter().all(|steps| steps.as_u64() > Some(0)));
+}

@@ -1,0 +1,61 @@
+//! Debian's LAMMPS, untouched, against Open MPI's own count of its messages.
+
+use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox};
+
+use crate::per_rank;
+
+fn thermodynamics(job: &Finished) -> Vec<&str> {
+    let table = job.stdout.lines().skip_while(|line| !line.trim_start().starts_with("Step"));
+    table.take_while(|line| !line.starts_with("Loop time")).collect()
+}
+
+fn matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
+    let program = format!("lmp -in /usr/share/lammps/examples/{input}");
+    let (bare, truth) = sandbox.monitored(launch, &program);
+    let ours =
+        sandbox.run(&format!("mpirun {launch} rankscope run --display headless -o out -- {program}")).clean();
+    assert!(thermodynamics(&bare).len() > 5);
+    assert_eq!(thermodynamics(&ours), thermodynamics(&bare));
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
+    assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "latest.png"]);
+    assert!(Picture::open(sandbox.path("out/snapshots/latest.png")).has_three_filled_panes());
+    assert_eq!(sandbox.report("out")["complete"], true);
+    truth
+}
+
+#[test]
+fn melt_on_4_ranks() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let matrix = matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
+    assert_eq!(matrix.len(), 8);
+    assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
+}
+
+#[test]
+fn melt_on_8_ranks_over_2_nodes() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let launch = sandbox.simulated_nodes(2, 4);
+    assert_eq!(matches_a_bare_run(&sandbox, &launch, "melt/in.melt").len(), 24);
+    assert_eq!(per_rank(&sandbox.report("out"), "/host"), [["node01"; 4], ["node02"; 4]].concat());
+}
+
+/// It receives from any source and is chaotic, so no two runs send the same. Monitoring must watch the same
+/// run, and then also counts rankscope's own messages, which are taken off.
+#[test]
+fn balance_on_4_ranks() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox
+        .run("mpicc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/programs/count_issends.c -o count.so")
+        .ok();
+    let program =
+        "rankscope run --display none -o out -- lmp -in /usr/share/lammps/examples/balance/in.balance";
+    let (_, mut truth) = sandbox.monitored("-n 4 -x LD_PRELOAD=$PWD/count.so", program);
+    for line in std::fs::read_to_string(sandbox.path("own-messages")).unwrap().lines() {
+        let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
+        let (messages, bytes) = truth.get_mut(&(fields[0], fields[1])).unwrap();
+        (*messages, *bytes) = (*messages - 1, *bytes - u64::from(fields[2]));
+    }
+    truth.retain(|_, volume| *volume != (0, 0));
+    assert!(truth.len() >= 8);
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
+}

@@ -1,0 +1,44 @@
+//! End-to-end tests. Run them with `make test`, or some with `make test TESTS=lammps`.
+
+/// Makes a test for each MPI from each of these functions, which take a sandbox.
+macro_rules! on_both_mpis {
+    ($($test:ident),+ $(,)?) => {
+        on_both_mpis!(@ open_mpi, Open, $($test),+);
+        on_both_mpis!(@ mpich, Mpich, $($test),+);
+    };
+    (@ $module:ident, $mpi:ident, $($test:ident),+) => {
+        mod $module {
+            $(#[test]
+            fn $test() {
+                super::$test(&rankscope_tests::Sandbox::new(rankscope_tests::Mpi::$mpi));
+            })+
+        }
+    };
+}
+
+mod command;
+mod counting;
+mod example;
+mod families;
+mod faults;
+mod formats;
+mod hooks;
+mod hpcc;
+mod in_process;
+mod install;
+mod lammps;
+mod languages;
+mod loading;
+mod window;
+
+use serde_json::Value;
+
+/// One field of every rank in a report, by its JSON pointer.
+fn per_rank(report: &Value, pointer: &str) -> Vec<Value> {
+    report["per_rank"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|rank| rank.pointer(pointer).cloned().unwrap_or_default())
+        .collect()
+}

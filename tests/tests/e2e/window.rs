@@ -1,0 +1,130 @@
+//! The live window, on a real X server.
+
+use std::time::{Duration, Instant};
+
+use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, wait_for};
+
+/// The last step that the example has printed.
+fn step_reached(job: &Running) -> u64 {
+    job.stdout()
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix("step ")?.split_once(' ')?.0.parse().ok())
+        .unwrap_or(0)
+}
+
+/// The last step in a title such as `rankscope - front - steps 11..20`.
+fn step_shown(title: &str) -> u64 {
+    title.split(" - ").nth(2).and_then(|steps| steps.rsplit([' ', '.']).next()?.parse().ok()).unwrap_or(0)
+}
+
+/// Runs the example until a file named `stop` appears, and waits for its window to be drawn.
+fn start_example(sandbox: &Sandbox, screen: &Screen) -> (Running, String) {
+    let job = sandbox.start(
+        "mpirun -n 4 rankscope run -o out -- $BUILT/front --steps 9999999 --print-every 5 --stop-file stop",
+    );
+    let window = wait_for("the window", || screen.window(sandbox));
+    wait_for("three panes", || screen.picture(sandbox).has_three_filled_panes().then_some(()));
+    (job, window)
+}
+
+fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::Finished {
+    let step = step_reached(&job);
+    wait_for("more steps", || (step_reached(&job) > step + 1000).then_some(()));
+    sandbox.run("touch stop").ok();
+    let job = job.finish().ok();
+    assert!(job.stdout.contains("checksum"));
+    assert_eq!(sandbox.report("out")["complete"], true);
+    assert!(Picture::open(sandbox.path("out/snapshots/001-final.png")).has_three_filled_panes());
+    job
+}
+
+#[test]
+fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, window) = start_example(&sandbox, &screen);
+
+    let lag = |_| {
+        let (step, since) = (step_reached(&job), Instant::now());
+        wait_for("the step to be shown", || {
+            (step_shown(&screen.title(&sandbox, &window)) >= step).then_some(())
+        });
+        since.elapsed()
+    };
+    let mut lags: Vec<Duration> = (0..11).map(lag).collect();
+    lags.sort();
+    println!(
+        "from a step's end to the screen: least {:?}, median {:?}, most {:?}",
+        lags[0], lags[5], lags[10]
+    );
+    // The least of them is the delay that is built in; the rest depends on how busy the machine is.
+    assert!(lags[0] < Duration::from_secs(1));
+
+    // Rank 1 owns the lower right quarter.
+    let picture = screen.picture(&sandbox);
+    assert!((0..3).all(|pane| picture.marked(pane).is_none()));
+    screen.click(&sandbox, picture.cell_area(Picture::APPLICATION).unwrap().at(0.78, 0.78));
+    wait_for("the selection", || screen.title(&sandbox, &window).ends_with("rank 1").then_some(()));
+    sandbox.run("xdotool mousemove 5 5").ok();
+    wait_for("marks in all three panes", || {
+        let picture = screen.picture(&sandbox);
+        ((0..3).all(|pane| picture.marked(pane).is_some()) && picture.marked_row(4) == Some(1)).then_some(())
+    });
+
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+    wait_for("the window to close", || screen.window(&sandbox).is_none().then_some(()));
+    goes_on_to_a_normal_end(&sandbox, job).clean();
+}
+
+#[test]
+fn a_destroyed_window_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, window) = start_example(&sandbox, &screen);
+    sandbox.run(&format!("xdotool windowclose {window}")).ok();
+    goes_on_to_a_normal_end(&sandbox, job);
+}
+
+#[test]
+fn losing_the_x_server_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, _) = start_example(&sandbox, &screen);
+    drop(screen);
+    goes_on_to_a_normal_end(&sandbox, job);
+}
+
+#[test]
+fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    sandbox.run("mpirun -n 4 rankscope run --display none -o out -- $BUILT/front --steps 1000").clean();
+    let screen = Screen::start(&mut sandbox);
+    let viewer = sandbox.start("rankscope view out");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    let before =
+        wait_for("three panes", || Some(screen.picture(&sandbox)).filter(Picture::has_three_filled_panes));
+    assert_eq!(screen.title(&sandbox, &window), "rankscope - front - whole run");
+
+    // The second entry of "Colour by" is MPI time, of which the busiest rank has least.
+    let busiest =
+        [Picture::MACHINE, Picture::APPLICATION].map(|pane| (pane, before.hottest(pane).at(0.2, 0.8)));
+    screen.click(&sandbox, (1000, 22));
+    screen.click(&sandbox, (1000, 77));
+    wait_for("MPI time in both panes", || {
+        let after = screen.picture(&sandbox);
+        let has_cooled = |&(pane, point)| {
+            after
+                .shade(point)
+                .is_some_and(|shade| Some(shade) < after.shade(after.hottest(pane).at(0.02, 0.98)))
+        };
+        (after.has_three_filled_panes() && busiest.iter().all(has_cooled)).then_some(())
+    });
+
+    screen.click(&sandbox, (400, 660));
+    wait_for("a click in the strip to choose steps", || {
+        screen.title(&sandbox, &window).contains(" - step").then_some(())
+    });
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+    viewer.finish().clean();
+}

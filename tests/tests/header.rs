@@ -1,0 +1,50 @@
+//! Generates `rankscope.h` from the library's source. With `UPDATE_HEADER=1` the test rewrites it.
+
+use rankscope_tests::source;
+
+fn bindings(file: &str, include: &[&str]) -> String {
+    let mut config = cbindgen::Config::default();
+    (config.language, config.style) = (cbindgen::Language::C, cbindgen::Style::Type);
+    (config.no_includes, config.usize_is_size_t, config.line_length) = (true, true, 200);
+    config.documentation_style = cbindgen::DocumentationStyle::C99;
+    config.export.include = include.iter().map(|&name| name.into()).collect();
+    config.export.rename.insert("Patch".into(), "rankscope_patch".into());
+    let mut text = Vec::new();
+    cbindgen::Builder::new().with_config(config).with_src(source(file)).generate().unwrap().write(&mut text);
+    String::from_utf8(text).unwrap().trim().into()
+}
+
+/// An inline function with the same prototype that does nothing, and leaves no argument unused.
+fn stub(prototype: &str) -> String {
+    let head = prototype.trim_end_matches(';');
+    let parameters = head
+        .split_once('(')
+        .unwrap()
+        .1
+        .trim_end_matches(')')
+        .split(", ")
+        .filter(|&parameter| parameter != "void");
+    let uses: String = parameters
+        .map(|parameter| format!(" (void){};", parameter.rsplit([' ', '*']).next().unwrap()))
+        .collect();
+    format!("static inline {head} {{{uses} }}")
+}
+
+#[test]
+fn the_header_is_what_the_source_generates() {
+    let hooks = bindings("adapters/library/src/hooks.rs", &[]);
+    let stubs: Vec<_> = hooks.lines().filter(|line| line.starts_with("void ")).map(stub).collect();
+    let header = std::fs::read_to_string(source("adapters/c/rankscope.h.in"))
+        .unwrap()
+        .replace("@TYPES@", &bindings("insitu-runtime/src/hooks/patch.rs", &["Patch"]))
+        .replace("@HOOKS@", &hooks)
+        .replace("@STUBS@", &stubs.join("\n"));
+    let path = source("adapters/c/rankscope.h");
+    if std::env::var_os("UPDATE_HEADER").is_some() {
+        std::fs::write(&path, &header).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == header,
+        "run `UPDATE_HEADER=1 cargo test --workspace --test header`"
+    );
+}
