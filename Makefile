@@ -40,7 +40,9 @@ dist-source:
 
 demo:
 	scripts/packages.sh install build demo
-	$(CARGO) build --locked --profile $(PROFILE) $(WITH) --package front
+	$(CARGO) build --locked --profile $(PROFILE) $(WITH)
+	@# Apart, or its features would make `make install` compile the graphics crates anew.
+	$(CARGO) build --locked --profile $(PROFILE) --package front
 	scripts/demo.sh '$(TARGET)/$(PROFILE:dev=debug)'
 
 test stage lint test-tools: MPICC = mpicc.openmpi

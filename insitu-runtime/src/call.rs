@@ -12,11 +12,11 @@ use rankscope_model::limits::{METADATA_BYTES, NAME_BYTES};
 
 use crate::fault::{contain, lock, warn};
 use crate::hooks::Patch;
-use crate::loader;
 use crate::record::lane;
 use crate::record::patches::Held;
-use crate::session::{self, WISHES};
+use crate::session::{self, IN_MPI, WISHES};
 pub use crate::setup::mpi_is_running;
+use crate::{clock, loader};
 
 /// In place of a patch id: the call is about the rank.
 pub const NO_PATCH: u64 = u64::MAX;
@@ -151,8 +151,18 @@ pub unsafe extern "C" fn perform(call: &Call<'_>) -> u64 {
             }
             // SAFETY: as the caller promises.
             &Call::Init { comm } => unsafe { session::start(comm) },
-            _ if session::is_recording() => return record(call, session::settled_now_ns()),
-            _ => {}
+            _ if !session::is_recording() => {}
+            _ if !IN_MPI.get() => return record(call, session::settled_now_ns()),
+            // In a callback from MPI the session may be held by the very call that runs it, so only the
+            // thread's own lane can be used.
+            Call::BeginTask { .. }
+            | Call::EndTask { .. }
+            | Call::CloseTask { .. }
+            | Call::Duration { .. }
+            | Call::Metric { .. } => return record(call, clock::now_ns()),
+            _ => warn("callback", || {
+                "a hook other than a task or a metric was called inside an MPI call; it is ignored".into()
+            }),
         }
         0
     });

@@ -7,13 +7,13 @@ use rankscope_model::communication::{Kind, Members, Peer};
 use rankscope_model::symbols::{Id, Symbol};
 
 pub use crate::fault::{contain, lock};
-use crate::loader;
 pub use crate::loader::is_own_code;
 use crate::record::lane::{self, Lane};
 use crate::record::names;
 use crate::session::{self, IN_MPI};
 pub use crate::session::{around_finalize, never_start};
 pub use crate::setup::never_copy;
+use crate::{loader, setup};
 
 /// An MPI function. It becomes a symbol when it is first called.
 pub struct Function {
@@ -37,18 +37,25 @@ pub fn starts_with_mpi() -> bool {
     session::is_unstarted() && loader::is_preloaded()
 }
 
-/// Starts recording the world.
+/// Prepares for the end of MPI, and starts recording the world if that is wanted.
 ///
 /// # Safety
-/// This thread has just initialised MPI.
-pub unsafe fn start_on_world() {
-    // SAFETY: as the caller promises.
-    contain(|| unsafe {
-        // A spawned job inherits the preload, but is no launch of the user's.
-        let mut parent = ffi::RSMPI_COMM_NULL;
-        ffi::PMPI_Comm_get_parent(&mut parent);
-        if parent == ffi::RSMPI_COMM_NULL {
-            session::start(ffi::RSMPI_COMM_WORLD);
+/// The application has just initialised MPI on this thread.
+pub unsafe fn after_mpi_init() {
+    contain(|| {
+        // It is not if the program has serial stubs in place of MPI.
+        if !setup::mpi_is_running() {
+            return;
+        }
+        setup::end_with_mpi();
+        // SAFETY: MPI is running, and this thread may call it.
+        unsafe {
+            // A spawned job inherits the preload, but is no launch of the user's.
+            let mut parent = ffi::RSMPI_COMM_NULL;
+            ffi::PMPI_Comm_get_parent(&mut parent);
+            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() {
+                session::start(ffi::RSMPI_COMM_WORLD);
+            }
         }
     });
 }
@@ -98,14 +105,13 @@ impl Drop for Entered {
 #[inline]
 fn leave(mut describe: impl FnMut(&mut Traffic<'_>)) {
     contain(|| {
+        // Before the clock is read, so that our work on the call is not taken for the application's.
+        lane::with(|lane| describe(&mut Traffic(lane)));
         let mut now_ns = session::settled_now_ns();
         if session::pump_if_due(now_ns) {
             now_ns = session::settled_now_ns();
         }
-        lane::with(|lane| {
-            lane.leave_function(now_ns);
-            describe(&mut Traffic(lane));
-        });
+        lane::with(|lane| lane.leave_function(now_ns));
     });
     IN_MPI.set(false);
 }
@@ -138,7 +144,9 @@ pub fn grid(dims: Vec<u32>, coords: Vec<u32>) {
 
 /// Stops or resumes the recording on this rank.
 pub fn set_paused(paused: bool) {
-    if session::is_recording() {
+    if session::is_unstarted() {
+        lock(&session::WISHES).paused = paused;
+    } else if session::is_recording() && !IN_MPI.get() {
         contain(|| {
             let now_ns = session::settled_now_ns();
             session::with(now_ns, |session| session.record(|recorder| recorder.set_paused(paused, now_ns)));

@@ -13,7 +13,7 @@ use crate::clock;
 use crate::fault::{contain, has_failed, lock};
 use crate::gather::Tree;
 use crate::outbox::Outbox;
-use crate::record::Recorder;
+use crate::record::{Recorder, lane};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
 
@@ -33,7 +33,7 @@ static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
 static TICK_DUE_NS: AtomicU64 = AtomicU64::new(0);
 static TREE_DUE_NS: AtomicU64 = AtomicU64::new(0);
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-pub static WISHES: Mutex<Wishes> = Mutex::new(Wishes { settings: Vec::new(), renderer: None });
+pub static WISHES: Mutex<Wishes> = Mutex::new(Wishes { settings: Vec::new(), renderer: None, paused: false });
 /// Set while a wrapper is round `MPI_Finalize`; it can wait for the last image after MPI has let go.
 static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
 static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
@@ -87,6 +87,7 @@ pub unsafe fn start(comm: MPI_Comm) {
     }
     never_start();
     let wishes = std::mem::take(&mut *lock(&WISHES));
+    let paused = wishes.paused;
     // SAFETY: `comm` has just been checked.
     let Some(Parts { ranks, tree, outbox }) = (unsafe { setup::connect(comm, wishes) }) else { return };
     let mut thread_level = 0;
@@ -96,7 +97,11 @@ pub unsafe fn start(comm: MPI_Comm) {
     let recorder = contain(|| Recorder::new(ranks));
     *lock(&SESSION) = Some(Session { recorder, outbox, tree, flush_due_ns: 0, thread_level });
     PHASE.store(RECORDING, Relaxed);
-    with(0, |session| session.pump_from_hook(0));
+    lane::with(|lane| lane.is_main = true);
+    with(0, |session| {
+        session.record(|recorder| recorder.set_paused(paused, 0));
+        session.pump_from_hook(0);
+    });
 }
 
 /// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
@@ -161,8 +166,14 @@ impl Session {
     }
 
     pub fn snapshot(&mut self, name: &str, now_ns: u64) {
-        if let Some((axis, position)) = self.recorder.as_ref().map(|recorder| recorder.position(now_ns)) {
-            self.outbox.add_snapshot(SnapshotRequest { name: name.into(), axis, position });
+        if let Some(recorder) = &self.recorder {
+            let (axis, position) = recorder.position(now_ns);
+            self.outbox.add_snapshot(SnapshotRequest {
+                name: name.into(),
+                axis,
+                position,
+                step: recorder.last_number,
+            });
         }
     }
 
@@ -187,7 +198,7 @@ impl Session {
             self.thread_level == ffi::RSMPI_THREAD_MULTIPLE
                 || (is_main != 0 && self.thread_level != ffi::RSMPI_THREAD_SERIALIZED)
         };
-        if allowed && !IN_MPI.get() {
+        if allowed {
             self.pump(now_ns);
         }
     }

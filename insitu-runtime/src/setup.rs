@@ -1,6 +1,7 @@
 //! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
 
 use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
@@ -25,6 +26,7 @@ use crate::{session, topology};
 pub struct Wishes {
     pub settings: Vec<(String, String)>,
     pub renderer: Option<Renderer>,
+    pub paused: bool,
 }
 
 pub struct Parts {
@@ -129,17 +131,21 @@ fn any(comm: &SimpleCommunicator, own: bool) -> bool {
 
 /// Has the session drain at the start of `MPI_Finalize`, which deletes the attributes of `MPI_COMM_SELF`
 /// while MPI still works. That holds whichever language or library makes the call.
-fn end_with_mpi() -> bool {
+///
+/// The first attribute is deleted last, so this is done as early as may be: the drain waits for other ranks,
+/// which may be waiting for a callback of the application's.
+pub fn end_with_mpi() -> bool {
+    static ARRANGED: OnceLock<bool> = OnceLock::new();
     unsafe extern "C" fn drain(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
         session::drain();
         0
     }
     let mut key = 0;
     // SAFETY: the callbacks have MPI's signatures, and the attribute's value is never read.
-    unsafe {
+    *ARRANGED.get_or_init(|| unsafe {
         ffi::PMPI_Comm_create_keyval(Some(never_copy), Some(drain), &mut key, std::ptr::null_mut()) == 0
             && ffi::PMPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, std::ptr::null_mut()) == 0
-    }
+    })
 }
 
 /// The copy callback of an attribute that duplicates of its object do not get.

@@ -63,7 +63,7 @@ pub struct Activity {
     pub span_ns: Bounds<u64>,
     /// The part of the span that was recorded.
     pub elapsed_ns: u64,
-    /// The part of that spent in MPI, by the thread that spent most there.
+    /// The part of that spent in MPI, by the thread that started the recording.
     pub mpi_ns: u64,
     pub steps: Steps,
     pub tasks: Table<Id, TaskTime>,

@@ -59,6 +59,8 @@ pub struct SnapshotRequest {
     pub name: String,
     pub axis: Axis,
     pub position: u64,
+    /// The application's number for the step that has just ended.
+    pub step: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

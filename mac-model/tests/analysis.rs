@@ -4,6 +4,7 @@ use rankscope_model::analysis::efficiency::Efficiency;
 use rankscope_model::analysis::findings::findings;
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::patches::{Origin, project};
+use rankscope_model::analysis::strip::Strip;
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
 use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
 use rankscope_model::gauge::Real;
@@ -76,6 +77,16 @@ fn a_rank_that_stands_out_is_named_although_mpi_takes_most_of_the_time() {
     let mut run = Run::default();
     (0..4).for_each(|rank| add(&mut run, rank, &[], vec![step(0, if rank == 3 { 150 } else { 50 })]));
     assert_eq!(findings(&run, &Slice::whole(&run))[0].ranks, [3]);
+}
+
+#[test]
+fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
+    let (mut run, mut frames) = (Run::default(), vec![step(0, 800), step(1, 800)]);
+    for frame in &mut frames {
+        frame.activity.tasks = task_time(1, 3000).into_iter().chain(task_time(2, 1000)).collect();
+    }
+    add(&mut run, 0, &["flux", "source"], frames);
+    assert_eq!(Strip::of(&run, 2, 10, 5).bars[1].layers, [600.0, 200.0, 0.0, 200.0]);
 }
 
 fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<Id, TaskTime>) -> (Patch, PatchActivity) {

@@ -78,10 +78,16 @@ impl Canvas {
         self.painter.rect_stroke(rect, 0.0, stroke, StrokeKind::Middle);
     }
 
+    pub fn mark(&self, rects: &[Rect]) {
+        for stroke in [theme::MARK_SHADOW, theme::MARK] {
+            rects.iter().for_each(|&rect| self.outline(rect, stroke));
+        }
+    }
+
     /// Outlines `rect` if one of `ranks` is the marked one.
     pub fn mark_if(&self, ranks: &[u32], rect: Rect) {
         if self.marked.is_some_and(|marked| ranks.contains(&marked)) {
-            self.outline(rect, theme::MARK);
+            self.mark(&[rect]);
         }
     }
 

@@ -36,6 +36,9 @@ pub const FUNCTIONS: [Color32; 4] = [
 pub const HAIRLINE: Stroke = Stroke { width: 1.0, color: LINE };
 pub const MARK: Stroke = Stroke { width: 2.25, color: SELECTION };
 
+/// Drawn under the mark, so that it shows on bright cells too.
+pub const MARK_SHADOW: Stroke = Stroke { width: 4.25, color: VOID };
+
 #[derive(Clone, Copy)]
 pub struct Type {
     pub size: f32,

@@ -31,15 +31,15 @@ static void send_modes(void) {
 
 static void receive_forms(void) {
     if (rank == 0) {
-        for (int form = 0; form < 11; form++) MPI_Send(out, 1 << form, MPI_BYTE, 1, form, WORLD);
+        for (int form = 0; form < 12; form++) MPI_Send(out, 1 << form, MPI_BYTE, 1, form, WORLD);
         return;
     }
     MPI_Message message;
     MPI_Status statuses[2];
-    for (int form = 0; form < 11; form++) {
+    for (int form = 0; form < 12; form++) {
         MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
         int done = 0, index, indices[2];
-        if (form < 8) MPI_Irecv(in, 4096, MPI_BYTE, MPI_ANY_SOURCE, form, WORLD, &requests[1]);
+        if (form < 8 || form == 11) MPI_Irecv(in, 4096, MPI_BYTE, MPI_ANY_SOURCE, form, WORLD, &requests[1]);
         if (form == 0) MPI_Wait(&requests[1], statuses);
         if (form == 1) MPI_Waitall(2, requests, statuses);
         if (form == 2) MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
@@ -48,6 +48,8 @@ static void receive_forms(void) {
         while (form == 5 && !done) MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);
         while (form == 6 && !done) MPI_Testany(2, requests, &index, &done, statuses);
         while (form == 7 && !done) MPI_Testsome(2, requests, &done, indices, statuses);
+        while (form == 11 && !done) MPI_Request_get_status(requests[1], &done, MPI_STATUS_IGNORE);
+        if (form == 11) MPI_Request_free(&requests[1]);
         if (form == 8) {
             MPI_Probe(0, form, WORLD, statuses);
             MPI_Recv(in, 4096, MPI_BYTE, 0, form, WORLD, statuses);
@@ -84,14 +86,17 @@ static void exchanges(void) {
 }
 
 #if MPI_VERSION >= 4
-#define PERSISTENT(Name, ...) \
-    (MPI_##Name##_init(__VA_ARGS__, MPI_INFO_NULL, &request), MPI_Start(&request), \
-     MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_Request_free(&request))
+#define INIT(Name) MPI_##Name##_init
 #else
-#define PERSISTENT(Name, ...) MPI_##Name(__VA_ARGS__)
+#include <mpi-ext.h>
+#define INIT(Name) MPIX_##Name##_init
 #endif
 
-/* Runs a collective three times, in each form that the MPI has, as one step. */
+#define PERSISTENT(Name, ...) \
+    (INIT(Name)(__VA_ARGS__, MPI_INFO_NULL, &request), MPI_Start(&request), MPI_Wait(&request, MPI_STATUS_IGNORE), \
+     MPI_Request_free(&request))
+
+/* Runs a collective three times, once in each form, as one step. */
 #define THRICE(Name, Iname, ...) \
     (MPI_##Name(__VA_ARGS__), MPI_##Iname(__VA_ARGS__, &request), MPI_Wait(&request, MPI_STATUS_IGNORE), \
      PERSISTENT(Name, __VA_ARGS__), rankscope_step())

@@ -74,7 +74,7 @@ pub enum Verb {
     Doctor,
     /// Print a shell's completions
     Completions { shell: Shell },
-    /// The renderer that rank 0 starts as its child
+    /// The renderer that rank 0 starts
     #[command(hide = true)]
     Render {
         #[command(flatten)]
@@ -97,7 +97,7 @@ pub struct Source {
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub folder: PathBuf,
     /// The launch to read, counted from 1 [default: the newest]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<u32>().or(Err("expected the number of one launch")))]
     pub segments: Option<u32>,
     /// Only these steps, both ends included; either may be left out
     #[arg(long, value_name = "A..B", value_parser = steps, allow_hyphen_values = true)]

@@ -12,6 +12,7 @@ use rankscope_model::text::say;
 use crate::arguments::Source;
 
 pub struct Recording {
+    pub segment: u32,
     pub run: Run,
     /// The steps that were asked for, or all.
     pub slice: Slice,
@@ -20,7 +21,8 @@ pub struct Recording {
 }
 
 pub fn load(source: &Source) -> Result<Recording> {
-    let mut reader = Reader::new(Segment::find(&source.folder, source.segments)?.path());
+    let segment = Segment::find(&source.folder, source.segments)?;
+    let mut reader = Reader::new(segment.path());
     let mut run = Run::focused(source.steps.clone());
     let mut read = |reader: &mut Reader| {
         reader.poll(|message| {
@@ -42,7 +44,7 @@ pub fn load(source: &Source) -> Result<Recording> {
         Some(numbers) => Slice::of_steps(&run, numbers)
             .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
     };
-    Ok(Recording { run, slice, reader })
+    Ok(Recording { segment: segment.number, run, slice, reader })
 }
 
 fn extent(run: &Run) -> String {

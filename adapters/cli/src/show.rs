@@ -1,6 +1,8 @@
 //! The verbs that draw.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::Result;
@@ -29,9 +31,12 @@ pub fn view(source: &Source) -> Result<()> {
     Ok(rankscope_renderer::view_run(run, follow(reader, move || is_running), source.steps.as_ref())?)
 }
 
-/// Runs as rank 0's child, whose end closes our standard input.
+/// Started by rank 0, with a socket for standard input that closes when the run ends, however it does.
 pub fn render(source: &Source, display: Display) -> Result<()> {
     leave_the_rank_behind();
+    if !detach()? {
+        return Ok(());
+    }
     if display == Display::Headless {
         forget_the_display();
     }
@@ -65,6 +70,18 @@ pub fn quiet_mesa() {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
+/// Forks, so that the rank has no child of ours, and sends it the new process's id. True in that process.
+fn detach() -> std::io::Result<bool> {
+    // SAFETY: no other thread has started.
+    match unsafe { libc::fork() } {
+        -1 => Err(std::io::Error::last_os_error()),
+        0 => Ok(true),
+        id => File::from(std::io::stdin().as_fd().try_clone_to_owned()?)
+            .write_all(&id.to_ne_bytes())
+            .map(|()| false),
     }
 }
 

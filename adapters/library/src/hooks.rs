@@ -33,6 +33,7 @@ pub unsafe extern "C" fn rankscope_set_option(name: *const c_char, value: *const
 /// renders. Under `rankscope run` the world is being recorded already, and this does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_init(comm: MPI_Comm) {
+    rankscope_runtime::probe::contain(rankscope_pmpi::rebind_if_bypassed);
     // SAFETY: the application calls this as it would an MPI collective.
     unsafe { call::send(&Call::Init { comm }) };
 }

@@ -10,16 +10,16 @@ use std::ffi::{CString, c_char};
 use rankscope_runtime::call::{self, Call};
 use rankscope_runtime::probe;
 
-/// A panic is contained and becomes one warning for the job; this library's own copy of std need not
-/// print it on every rank as well.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static SILENCE_PANICS: extern "C" fn() = {
-    extern "C" fn silence() {
-        std::panic::set_hook(Box::new(|_| {}));
-    }
-    silence
-};
+static ON_LOAD: extern "C" fn() = on_load;
+
+extern "C" fn on_load() {
+    // A panic is contained and becomes one warning for the job. This library's own copy of std need not
+    // print it on every rank as well.
+    std::panic::set_hook(Box::new(|_| {}));
+    probe::contain(rankscope_pmpi::restart_if_another_mpi);
+}
 
 /// The way in for the Rust hooks of a program that has a recorder of its own built in.
 ///

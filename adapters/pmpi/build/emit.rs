@@ -15,7 +15,7 @@ fn spec(Function { name, family, roles, .. }: &Function) -> String {
     let roles: Vec<_> = named.map(|(at, role)| format!("(Role::{}, {at})", camel_case(role))).collect();
     let persistent = name.trim_end_matches("_c").ends_with("_init");
     format!(
-        "static {}: Spec = Spec::new(\"MPI_{name}\", Family::{}, {persistent}, {}, &[{}]);\n",
+        "static SPEC_{}: Spec = Spec::new(\"{name}\", Family::{}, {persistent}, {}, &[{}]);\n",
         name.to_uppercase(),
         camel_case(family),
         name.ends_with("_c"),
@@ -26,7 +26,9 @@ fn spec(Function { name, family, roles, .. }: &Function) -> String {
 /// The C symbol, and those of `mpif.h` and `use mpi`, of `mpi_f08`, and of `mpi_f08` with descriptors.
 fn symbols(function: &Function) -> String {
     let Function { name, prototype, .. } = function;
-    let mut code = symbol(function, &format!("MPI_{name}"), "C", prototype.arguments, None);
+    // MPI_Pcontrol is variadic, and another tool may want its further arguments.
+    let c_words = if function.family == "Control" { 6 } else { prototype.arguments };
+    let mut code = symbol(function, name, "C", c_words, None);
     // Fortran's MPI_Init and MPI_Init_thread take no argc and argv.
     let error = prototype.arguments - if function.family == "Start_up" { 2 } else { 0 };
     let words = error + 1 + if function.family == "Start_up" { 0 } else { prototype.strings };
@@ -37,11 +39,11 @@ fn symbols(function: &Function) -> String {
         forms.push(("_", "Fortran"));
     }
     // `use mpi` has a second form of these, for a C pointer.
-    if lower.starts_with("win_allocate") && size.is_empty() {
+    if lower.starts_with("mpi_win_allocate") && size.is_empty() {
         forms.push(("_cptr_", "Fortran"));
     }
     for (suffix, binding) in forms {
-        code += &symbol(function, &format!("mpi_{stem}{suffix}{size}"), binding, words, Some(error));
+        code += &symbol(function, &format!("{stem}{suffix}{size}"), binding, words, Some(error));
     }
     code
 }
@@ -52,7 +54,7 @@ fn symbol(function: &Function, symbol: &str, binding: &str, words: usize, error:
     format!(
         "#[unsafe(no_mangle)]
 unsafe extern \"C-unwind\" fn {symbol}({}) -> c_int {{
-    static WRAPPER: Wrapper = Wrapper::new(c\"{symbol}\", &{}, Binding::{binding}, {error:?});
+    static WRAPPER: Wrapper = Wrapper::new(c\"{symbol}\", &SPEC_{}, Binding::{binding}, {error:?});
     // SAFETY: these are the caller's arguments to this MPI function.
     unsafe {{ WRAPPER.call(&mut [{}]) }}
 }}

@@ -9,14 +9,14 @@ pub struct Prototype {
     pub strings: usize,
 }
 
-/// By name, without the `MPI_`.
+/// By name, of the functions that have a profiling interface.
 pub fn prototypes(header: &str) -> HashMap<String, Prototype> {
     let prototype = |declaration: &str| {
         let (name, rest) = declaration.split_once('(')?;
         let (list, _) = rest.split_once(')')?;
         let arguments = list.split(',').filter(|argument| !matches!(argument.trim(), "void" | "..."));
         let strings = arguments.clone().filter(|argument| argument.contains("char ")).count();
-        Some((name.trim().to_owned(), Prototype { arguments: arguments.count(), strings }))
+        Some((format!("MPI{}", name.trim()), Prototype { arguments: arguments.count(), strings }))
     };
-    header.split("PMPI_").skip(1).filter_map(prototype).collect()
+    header.split("PMPI").skip(1).filter_map(prototype).collect()
 }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use crate::header::Prototype;
 
 pub struct Function {
-    /// Without the `MPI_`.
     pub name: String,
     pub family: String,
     /// Empty if no argument is read.
@@ -37,16 +36,12 @@ pub fn functions(table: &str, declared: &HashMap<String, Prototype>) -> Result<V
             let Some(&prototype) = declared.get(&name) else { continue };
             let roles: Vec<String> = roles.split_whitespace().map(String::from).collect();
             if !roles.is_empty() && roles.len() != prototype.arguments {
-                return Err(format!(
-                    "MPI_{name} takes {} arguments, not {}",
-                    prototype.arguments,
-                    roles.len()
-                ));
+                return Err(format!("{name} takes {} arguments, not {}", prototype.arguments, roles.len()));
             }
             functions.push(Function { name, family: family.into(), roles, prototype });
         }
     }
-    if functions.iter().all(|function| function.name != "Send") {
+    if functions.iter().all(|function| function.name != "MPI_Send") {
         return Err("mpi.h declares no PMPI_Send".into());
     }
     Ok(functions)
@@ -59,5 +54,8 @@ fn forms(family: &str, name: &str, roles: &str) -> Vec<(String, String)> {
         forms.push((format!("{name}_init"), format!("{roles} _ request")));
     }
     let large: Vec<_> = forms.iter().map(|(name, roles)| (format!("{name}_c"), roles.clone())).collect();
-    [forms, large].concat()
+    let named = |(name, roles): (String, String)| {
+        ["MPI", "MPIX"].map(|prefix| (format!("{prefix}_{name}"), roles.clone()))
+    };
+    forms.into_iter().chain(large).flat_map(named).collect()
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use mpi::ffi::{self, MPI_Message, MPI_Request, MPI_Status};
+use mpi::ffi::{self, MPI_Message, MPI_Status};
 use rankscope_model::communication::Kind;
 use rankscope_runtime::probe::Traffic;
 use smallvec::SmallVec;
@@ -20,17 +20,12 @@ use crate::transfer::comm_peers;
 pub struct Watch {
     /// What the call numbers its first request.
     pub first_index: c_int,
-    requests: SmallVec<[Watched; 4]>,
+    /// The requests' handles, and the table's moment when they were read.
+    requests: SmallVec<[Word; 8]>,
+    moment: u64,
     message: Option<Arc<Peers>>,
     /// Stands in for `MPI_STATUS_IGNORE`. MPI holds its address, so the watch must not move.
     statuses: SmallVec<[MPI_Status; 4]>,
-}
-
-struct Watched {
-    index: usize,
-    key: Word,
-    serial: u64,
-    arrival: Option<Arrival>,
 }
 
 impl Watch {
@@ -38,15 +33,12 @@ impl Watch {
         match arguments.spec.family {
             Family::Complete | Family::Free => {
                 let table = requests::table();
-                let watched = |(index, key)| {
-                    let pending = table.requests.get(&key)?;
-                    let arrival = pending.arrival.clone().filter(|_| pending.active);
-                    Some(Watched { index, key, serial: pending.serial, arrival })
-                };
-                self.requests.extend(requests::keys(arguments).enumerate().filter_map(watched));
-                if self.requests.iter().all(|watched| watched.arrival.is_none()) {
+                if table.is_empty() {
                     return;
                 }
+                self.moment = table.moment;
+                drop(table);
+                self.requests.extend(requests::keys(arguments));
             }
             Family::Take => {
                 let message = arguments.handle_at::<MPI_Message>(Role::Message, 0);
@@ -83,45 +75,43 @@ impl Watch {
     }
 
     fn complete(&self, arguments: &Arguments<'_>, code: c_int, traffic: &mut Traffic<'_>) -> Option<()> {
+        let mut finish = |index: usize, status: Option<MPI_Status>| {
+            let key = *self.requests.get(index)?;
+            let freed = requests::key(arguments, index) != Some(key);
+            let arrival = (freed || status.is_some())
+                .then(|| requests::table().complete(key, self.moment, freed))??;
+            count(&arrival, &status?, traffic)
+        };
         let partly_failed = code != 0 && error_class(code) == ERR_IN_STATUS;
-        let reports =
-            arguments.spec.family == Family::Complete && (code == 0 || partly_failed) && arguments.flag();
-        for watched in &self.requests {
-            let slot = if reports { status_slot(arguments, watched.index, self.first_index) } else { None };
-            let mut done = slot.is_some();
-            if let (Some(arrival), Some(slot)) = (&watched.arrival, slot) {
-                let role = if arguments.has(Role::Statuses) { Role::Statuses } else { Role::Status };
-                let status: MPI_Status = arguments.element(role, slot)?;
-                done = !partly_failed || status.MPI_ERROR == 0;
-                if done {
-                    count(arrival, &status, traffic);
-                }
+        let reports = arguments.spec.family == Family::Complete && (code == 0 || partly_failed);
+        if reports && !self.requests.is_empty() && arguments.flag() {
+            let role = if arguments.has(Role::Statuses) { Role::Statuses } else { Role::Status };
+            for (slot, index) in self.completed(arguments).enumerate() {
+                finish(
+                    index,
+                    arguments
+                        .element(role, slot)
+                        .filter(|status: &MPI_Status| code == 0 || status.MPI_ERROR == 0),
+                );
             }
-            let handle = arguments.handle_at::<MPI_Request>(Role::Requests, watched.index);
-            let freed = handle.map(Handle::key) != Some(watched.key);
-            if freed || done {
-                let mut table = requests::table();
-                match table.requests.get_mut(&watched.key) {
-                    Some(pending) if pending.serial != watched.serial => {}
-                    Some(pending) if pending.persistent && !freed => pending.active = false,
-                    _ => drop(table.requests.remove(&watched.key)),
-                }
-            }
+        } else if !reports {
+            // Freed or failed: forget those that are gone.
+            (0..self.requests.len()).for_each(|index| _ = finish(index, None));
         }
         Some(())
     }
-}
 
-/// Which status belongs to the request at `index`, if the call completed it.
-fn status_slot(arguments: &Arguments<'_>, index: usize, first_index: c_int) -> Option<usize> {
-    let number = index as c_int + first_index;
-    if arguments.has(Role::Index) {
-        (arguments.element(Role::Index, 0) == Some(number)).then_some(0)
-    } else if arguments.has(Role::Outcount) {
-        let completed = usize::try_from(arguments.element::<c_int>(Role::Outcount, 0)?).ok()?;
-        (0..completed).find(|&slot| arguments.element(Role::Indices, slot) == Some(number))
-    } else {
-        Some(index)
+    /// The positions of the requests that the call completed, in the order of their statuses.
+    fn completed(&self, arguments: &Arguments<'_>) -> impl Iterator<Item = usize> {
+        let (listed, count) = match arguments.element::<c_int>(Role::Outcount, 0) {
+            Some(count) => (Some(Role::Indices), count.try_into().unwrap_or(0)),
+            None if arguments.has(Role::Index) => (Some(Role::Index), 1),
+            None => (None, self.requests.len()),
+        };
+        let position = move |role, slot| {
+            usize::try_from(arguments.element::<c_int>(role, slot)? - self.first_index).ok()
+        };
+        (0..count).map_while(move |slot| listed.map_or(Some(slot), |role| position(role, slot)))
     }
 }
 

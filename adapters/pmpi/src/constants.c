@@ -8,6 +8,9 @@ const MPI_Op RANKSCOPE_NO_OP = MPI_NO_OP;
 const MPI_Datatype RANKSCOPE_BYTE = MPI_BYTE;
 
 #ifdef OPEN_MPI
+/* For the build, which reads the prototypes of the MPIX_ functions from this file. */
+#include <mpi-ext.h>
+
 const int RANKSCOPE_IS_OPEN_MPI = 1;
 #else
 const int RANKSCOPE_IS_OPEN_MPI = 0;

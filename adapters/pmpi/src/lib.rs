@@ -21,7 +21,8 @@ mod spec;
 mod transfer;
 mod wrapper;
 
-pub use rebind::rebind_loaded_objects;
+pub use lifecycle::restart_if_another_mpi;
+pub use rebind::{rebind_if_bypassed, rebind_loaded_objects};
 
 #[allow(non_snake_case, clippy::too_many_arguments)]
 mod generated {

@@ -1,6 +1,8 @@
 //! The calls that start, pause or describe a recording.
 
 use std::ffi::c_int;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Once;
 
 use mpi::ffi::{self, MPI_Comm};
@@ -15,30 +17,53 @@ use crate::spec::Role;
 
 /// Initialises MPI through `init`, and starts recording if the program runs under `rankscope run`.
 pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
-    static CHECKED: Once = Once::new();
-    CHECKED.call_once(refuse_another_mpi);
+    if has_another_mpi() {
+        // Its handles mean nothing to us, so all calls pass through unread.
+        probe::never_start();
+        return init();
+    }
     let code = init();
-    if code == 0 && probe::starts_with_mpi() {
-        // SAFETY: MPI has just been initialised on this thread.
-        unsafe { probe::start_on_world() };
+    if code == 0 {
+        // SAFETY: the application has just initialised MPI on this thread.
+        unsafe { probe::after_mpi_init() };
     }
     code
 }
 
-/// Handles of one MPI mean nothing to another, so all calls must then pass through unread.
-fn refuse_another_mpi() {
+/// Says so, once, if the process has the MPI that we are not built for.
+fn has_another_mpi() -> bool {
+    static SAID: Once = Once::new();
     let (ours, theirs, their_symbol, flag) = match IS_OPEN_MPI {
         0 => ("MPICH", "Open MPI", c"ompi_mpi_comm_world", "openmpi"),
         _ => ("Open MPI", "MPICH", c"MPIR_Dup_fn", "mpich"),
     };
-    if linker::anywhere(their_symbol).is_some() {
-        probe::never_start();
-        if launcher::speaks() {
+    let found = linker::anywhere(their_symbol).is_some();
+    if found && launcher::speaks() {
+        SAID.call_once(|| {
             say(format_args!(
                 "warning: this librankscope is built for {ours}, but the program uses {theirs}; \
                  nothing is recorded. Use `rankscope run --mpi {flag}`"
             ));
-        }
+        });
+    }
+    found
+}
+
+/// For the moment of loading. Our own MPI would take over some of the other's symbols and crash the
+/// program, so a program that we were preloaded into is started again without us.
+pub fn restart_if_another_mpi() {
+    if probe::starts_with_mpi() && has_another_mpi() {
+        let preload = std::env::var("LD_PRELOAD").unwrap_or_default();
+        let others: Vec<_> =
+            preload.split([':', ' ']).filter(|entry| !entry.contains("librankscope")).collect();
+        let mut arguments = std::env::args_os();
+        let mut again = Command::new(std::env::current_exe().unwrap_or_default());
+        // If that fails, the program may still get by.
+        let _ = again
+            .arg0(arguments.next().unwrap_or_default())
+            .args(arguments)
+            .env("LD_PRELOAD", others.join(":"))
+            .exec();
     }
 }
 

@@ -11,6 +11,15 @@ use object::{Endianness, Object, ObjectSymbol, ObjectSymbolTable, RelocationTarg
 use crate::arguments::Word;
 use crate::linker::{self, Loaded};
 
+/// Rebinds if MPI itself comes before us, as when the hooks are linked into a library of the program's.
+pub fn rebind_if_bypassed() {
+    let [first, real] = [c"MPI_Send", c"PMPI_Send"].map(|name| linker::lookup(libc::RTLD_DEFAULT, name));
+    // MPI defines the one as an alias of the other.
+    if first == real {
+        rebind_loaded_objects();
+    }
+}
+
 /// Points every loaded object's references to MPI functions at our wrappers. MPI's own objects are left
 /// alone, and so is any whose file cannot be read.
 pub fn rebind_loaded_objects() {
@@ -29,13 +38,15 @@ pub fn rebind_loaded_objects() {
 
 /// The address of each slot that the object keeps for an MPI function, and that function's name.
 fn mpi_references(object: &Loaded) -> Option<Vec<(Word, CString)>> {
-    let cache = ReadCache::new(std::fs::File::open(OsStr::from_bytes(object.path.to_bytes())).ok()?);
+    // The loader has no name for the program itself.
+    let path = if object.path.is_empty() { c"/proc/self/exe" } else { &object.path };
+    let cache = ReadCache::new(std::fs::File::open(OsStr::from_bytes(path.to_bytes())).ok()?);
     let file = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
     let symbols = file.dynamic_symbol_table()?;
     let reference = |(offset, relocation): (u64, object::Relocation)| {
         let RelocationTarget::Symbol(index) = relocation.target() else { return None };
         let symbol = symbols.symbol_by_index(index).ok().filter(|symbol| symbol.is_undefined())?;
-        let name = symbol.name().ok().filter(|name| name.starts_with("MPI_") || name.starts_with("mpi_"))?;
+        let name = symbol.name().ok().filter(|name| name.starts_with("MPI") || name.starts_with("mpi"))?;
         Some((object.base + offset as Word, CString::new(name).ok()?))
     };
     Some(file.dynamic_relocations()?.filter_map(reference).collect())

@@ -75,6 +75,8 @@ pub enum Role {
     Request,
     /// The requests that it acts on.
     Requests,
+    /// One that is passed by value, and stays as it is.
+    Polled,
     Status,
     Statuses,
     Flag,

@@ -70,10 +70,12 @@ impl Wrapper {
         });
         let code = self.forward(&mut arguments);
         entered.leave(|traffic| {
-            match self.spec.family {
-                Family::Start if code == 0 => requests::start(&arguments, traffic),
-                _ if code == 0 => transfer::count(&arguments, traffic),
-                _ => {}
+            if code == 0 {
+                requests::note_new(&arguments);
+                match self.spec.family {
+                    Family::Start => requests::start(&arguments, traffic),
+                    _ => transfer::count(&arguments, traffic),
+                }
             }
             watch.end(&arguments, code, traffic);
         });

@@ -51,7 +51,10 @@ pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
         let thread_lives = Arc::strong_count(shared) > 1;
         let mut lane = lock(shared);
         lane.charge(now_ns);
-        all.mpi_ns = all.mpi_ns.max(std::mem::take(&mut lane.mpi_ns));
+        let mpi_ns = std::mem::take(&mut lane.mpi_ns);
+        if lane.is_main {
+            all.mpi_ns = mpi_ns;
+        }
         all.tasks.merge(&lane.tasks.drain().collect());
         all.functions.merge(&lane.functions.drain().collect());
         all.links.merge(&lane.links.drain().collect());
@@ -78,6 +81,8 @@ struct OpenTask {
 
 #[derive(Default)]
 pub struct Lane {
+    /// Its thread started the recording, and its time in MPI is the rank's.
+    pub is_main: bool,
     charged_ns: u64,
     open: Vec<OpenTask>,
     /// Tasks begun past the limit of nesting, and not yet ended.

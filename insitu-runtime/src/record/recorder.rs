@@ -22,7 +22,7 @@ pub struct Recorder {
     /// MPI time that a lane had charged beyond the moment of the last sweep.
     early_mpi_ns: u64,
     steps: u64,
-    last_number: i64,
+    pub last_number: i64,
     last_step_ns: u64,
     paused: bool,
     patches: Held,
@@ -137,11 +137,14 @@ impl Recorder {
     /// While paused, steps are counted and nothing else is.
     pub fn set_paused(&mut self, paused: bool, now_ns: u64) {
         self.sweep(now_ns);
+        // What was used while paused is dropped.
+        let mut dropped = Activity::default();
+        self.resources.sample(now_ns, if self.paused { &mut dropped } else { &mut self.open });
         self.paused = paused;
     }
 
     pub fn finish(mut self, now_ns: u64) -> Vec<Frame> {
-        self.resources.sample(now_ns, &mut self.open);
+        self.set_paused(self.paused, now_ns);
         self.close_part(now_ns);
         self.closed
     }

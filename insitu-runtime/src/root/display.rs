@@ -1,6 +1,5 @@
-//! Starts and minds the renderer: a child process, or a thread if the program brought one.
+//! Starts and minds the renderer: a process, or a thread if the program brought one.
 
-use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -11,27 +10,17 @@ use rankscope_model::stream::{self, Segment};
 use rankscope_model::text::say;
 
 use super::PATIENCE;
-use crate::loader;
+use super::process::Process;
 
 /// Shows a run from its messages, and returns once the channel has closed and the last image is saved.
 pub type Renderer = fn(Receiver<Message>, Segment, Display);
 
 const QUEUED_MESSAGES: usize = 256;
-/// With these, a child would load the recorder, or pass for a rank.
-const LAUNCHER_VARIABLES: [&str; 6] = ["LD_PRELOAD", "OMPI_", "OPAL_", "ORTE_", "PMI", "HYDRA_"];
 
 pub enum Viewer {
     None,
-    /// Follows the recording, and learns of the end when its standard input closes, however that comes.
-    Child {
-        child: Child,
-        segment: Segment,
-        display: Display,
-    },
-    Thread {
-        messages: Sender<Message>,
-        thread: JoinHandle<()>,
-    },
+    Process { process: Process, segment: Segment, display: Display },
+    Thread { messages: Sender<Message>, thread: JoinHandle<()> },
 }
 
 impl Viewer {
@@ -45,7 +34,9 @@ impl Viewer {
                     .spawn(move || render(input, segment, display))
                     .map(|thread| Self::Thread { messages, thread })
             }
-            None => command(&segment, display).spawn().map(|child| Self::Child { child, segment, display }),
+            None => {
+                Process::start(&segment, display).map(|process| Self::Process { process, segment, display })
+            }
         };
         started.unwrap_or_else(|error| {
             say(format_args!(
@@ -63,13 +54,13 @@ impl Viewer {
         }
     }
 
-    /// Replaces a child that died with its window, as when its X server goes, by one that saves images.
+    /// Replaces a process that died with its window, as when its X server goes, by one that saves images.
     pub fn check(&mut self) {
-        if let Self::Child { child, segment, display } = self
-            && let Ok(Some(status)) = child.try_wait()
+        if let Self::Process { process, segment, display } = self
+            && process.has_ended()
         {
             let next = if *display == Display::Headless { Display::None } else { Display::Headless };
-            say(format_args!("warning: the renderer ended ({status}); the run goes on with display {next}"));
+            say(format_args!("warning: the renderer has died; the run goes on with display {next}"));
             *self = Self::start(segment.clone(), next, None);
         }
     }
@@ -82,12 +73,9 @@ impl Viewer {
                 drop(messages);
                 wait_until(|| thread.is_finished())
             }
-            Self::Child { mut child, .. } => {
-                drop(child.stdin.take());
-                // An error means that the application has reaped it. A child that is left would keep the
-                // launcher waiting on its standard error.
-                wait_until(|| !matches!(child.try_wait(), Ok(None)))
-                    || child.kill().map(|()| false).unwrap_or(true)
+            Self::Process { mut process, .. } => {
+                process.tell_of_the_end();
+                wait_until(|| process.has_ended())
             }
         };
         if !in_time {
@@ -105,17 +93,4 @@ fn wait_until(mut done: impl FnMut() -> bool) -> bool {
         std::thread::sleep(Duration::from_millis(5));
     }
     true
-}
-
-/// With no `pre_exec`, this is spawned without a `fork`, which RDMA stacks dislike.
-fn command(segment: &Segment, display: Display) -> Command {
-    let mut command = Command::new(loader::command());
-    command.args(["render", "--display", &display.to_string(), "--segments", &segment.number.to_string()]);
-    command.arg(&segment.folder).stdin(Stdio::piped()).stdout(Stdio::null());
-    for (name, _) in std::env::vars_os() {
-        if LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
-            command.env_remove(name);
-        }
-    }
-    command
 }

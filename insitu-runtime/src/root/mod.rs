@@ -2,6 +2,7 @@
 //! the rest.
 
 mod display;
+mod process;
 mod writer;
 
 use std::time::{Duration, Instant};
@@ -48,11 +49,16 @@ impl Root {
         let (running, finished) = bounded(0);
         records.send(first)?;
         let display = options.display;
+        let (starting, started) = bounded::<()>(0);
         spawn_without_signals(move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
-            Writer::new(file, segment.path(), Viewer::start(segment, display, renderer)).run(&queue);
+            let writer = Writer::new(file, segment.path(), Viewer::start(segment, display, renderer));
+            drop(starting);
+            writer.run(&queue);
         })?;
+        // The application must not see the short-lived child, so it resumes once that is gone.
+        let _ = started.recv_timeout(PATIENCE);
         say(banner);
         Ok(Self { records: Some(records), finished, full_since: None })
     }

@@ -37,12 +37,23 @@ impl Piece {
     }
 }
 
-/// Nanoseconds by piece.
+/// What scales times that add up to `sum_ns` to fit in `wall_ns`. Several threads can spend more.
+fn fitting(sum_ns: impl Iterator<Item = u64>, wall_ns: u64) -> f64 {
+    (wall_ns as f64 / sum_ns.fold(0, u64::saturating_add).max(1) as f64).min(1.0)
+}
+
+/// Nanoseconds of wall time by piece.
 pub fn pieces(symbols: &Symbols, activity: &Activity) -> Table<Piece, u64> {
-    let timed = activity.tasks.iter().filter(|&(&task, _)| !symbols.is_reported(task));
-    let tasks: Vec<_> = timed.map(|(&task, time)| (Piece::Task(task), time.compute_ns)).collect();
+    let timed = || activity.tasks.iter().filter(|&(&task, _)| !symbols.is_reported(task));
+    let scale = fitting(timed().map(|(_, time)| time.compute_ns), activity.compute_ns());
+    let tasks: Vec<_> =
+        timed().map(|(&task, time)| (Piece::Task(task), (time.compute_ns as f64 * scale) as u64)).collect();
     let untasked = tasks.iter().fold(activity.compute_ns(), |left, (_, ns)| left.saturating_sub(*ns));
-    let functions = activity.functions.iter().map(|(&id, calls)| (Piece::Function(id), calls.time_ns));
+    let scale = fitting(activity.functions.values().map(|calls| calls.time_ns), activity.mpi_ns);
+    let functions = activity
+        .functions
+        .iter()
+        .map(|(&id, calls)| (Piece::Function(id), (calls.time_ns as f64 * scale) as u64));
     tasks.into_iter().chain([(Piece::Untasked, untasked)]).chain(functions).collect()
 }
 

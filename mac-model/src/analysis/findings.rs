@@ -55,7 +55,7 @@ fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
     let subject = match ranks[..] {
         [only] => format!("Rank {only} ({}) computes", run.host(only)),
         [a, b] => format!("Ranks {a} and {b} compute up to"),
-        _ => format!("Rank {worst} and {} others compute up to", ranks.len() - 1),
+        _ => format!("{} ranks, led by rank {worst}, compute up to", ranks.len()),
     };
     let place = task.as_ref().map_or(String::new(), |task| format!(", in task “{task}”"));
     let others = waiting.map_or(String::new(), |(function, _)| {
@@ -73,14 +73,19 @@ fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
 /// The top line for a slice without findings.
 pub fn summary(run: &Run, slice: &Slice) -> String {
     let Some(efficiency) = Efficiency::of(slice) else {
-        return "Nothing has been recorded here yet.".into();
+        return "Nothing has arrived yet; data moves when rank 0 enters or leaves MPI, or ends a step."
+            .into();
     };
     let breakdown = Breakdown::of(&run.symbols, slice);
     let Some((function, _)) = breakdown.means.iter().find(|(piece, _)| matches!(piece, Piece::Function(_)))
     else {
         return "No time was spent in MPI.".into();
     };
-    let balance = if efficiency.load_balance < Efficiency::ACCEPTABLE { "" } else { "No rank stands out; " };
+    let balance = match run.ranks.len().saturating_sub(slice.ranks.len()) {
+        0 if efficiency.load_balance >= Efficiency::ACCEPTABLE => "No rank stands out; ".into(),
+        0 => String::new(),
+        absent => format!("Leaving out {} without data here, ", text::count(absent, "rank")),
+    };
     format!(
         "{balance}MPI takes {} of the time, led by {}.",
         text::percent(1.0 - efficiency.parallel),

@@ -1,5 +1,6 @@
 //! The run over time, as stacked bars.
 
+use super::breakdown::{Piece, pieces};
 use crate::frame::{Axis, Frame, Window};
 use crate::run::Run;
 use crate::slice::Basis;
@@ -44,8 +45,10 @@ impl Strip {
                     basis.divisor(sum(&|f| f.activity.steps.count), sum(&|f| f.activity.elapsed_ns));
                 let compute = sum(&|f| f.activity.compute_ns()) as f64 / divisor;
                 let mut other = compute;
+                let pieces: Table<Piece, u64> =
+                    frames.iter().flat_map(|frame| pieces(&run.symbols, &frame.activity)).collect();
                 for (layer, task) in bar.layers.iter_mut().zip(&tasks) {
-                    let time = sum(&|f| f.activity.tasks.get(task).map_or(0, |time| time.compute_ns));
+                    let time = pieces.get(&Piece::Task(*task)).copied().unwrap_or(0);
                     *layer += time as f64 / divisor;
                     other -= time as f64 / divisor;
                 }

@@ -149,7 +149,12 @@ pub fn message() -> impl Strategy<Value = Message> {
             2 => Message::Placement(Placement { rank, node: 0, host: text, cpus }),
             3 => Message::Grid(GridPlace { rank, dims: numbers.clone(), coords: numbers }),
             4 => Message::Metadata(Metadata { rank, key: text.clone(), value: text }),
-            5 => Message::Snapshot(SnapshotRequest { name: text, axis: Axis::Step, position: rank.into() }),
+            5 => Message::Snapshot(SnapshotRequest {
+                name: text,
+                axis: Axis::Step,
+                position: rank.into(),
+                step: -1,
+            }),
             6 => Message::Warning(Warning { rank, cause: text.clone(), text }),
             _ => Message::End,
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rankscope_model::frame::Axis;
+use rankscope_model::frame::{Axis, TICK_NS};
 use rankscope_model::message::SnapshotRequest;
 use rankscope_model::options::Options;
 use rankscope_model::run::Run;
@@ -71,7 +71,7 @@ impl Schedule {
 
     fn requested(&mut self, run: &Run, frontier: u64, ended: bool) -> Vec<Shot> {
         let mut shots = Vec::new();
-        for (SnapshotRequest { name, axis, position }, open) in
+        for (SnapshotRequest { name, axis, position, step }, open) in
             self.requests.iter_mut().filter(|(_, open)| *open)
         {
             let slice = match (*axis, run.axis()) {
@@ -84,11 +84,7 @@ impl Schedule {
                 (Axis::Step, Axis::Tick) if ended => Slice::whole(run),
                 _ => continue,
             };
-            let moment = if *axis == Axis::Step {
-                step_name(&slice, *position)
-            } else {
-                time_name(*position * rankscope_model::frame::TICK_NS)
-            };
+            let moment = if *axis == Axis::Step { step_name(*step) } else { time_name(*position * TICK_NS) };
             shots.push(Shot { name: format!("{moment}-{}", file_safe(name)), slice, is_final: false });
             *open = false;
         }
@@ -105,7 +101,7 @@ impl Schedule {
         let shot = |index: u64| {
             let end = (index + 1) * every;
             let slice = Slice::at(run, (end - every).max(1).min(end - 1)..end);
-            Shot { name: step_name(&slice, end), slice, is_final: false }
+            Shot { name: step_name(number_at(&slice, end)), slice, is_final: false }
         };
         (done.max(reached.saturating_sub(MOST_AT_ONCE))..reached).map(shot).collect()
     }
@@ -125,12 +121,18 @@ impl Schedule {
     }
 }
 
-/// Names the step that ends at `position` by the application's number, although a coarse window may have
-/// made the slice reach further.
-fn step_name(slice: &Slice, position: u64) -> String {
-    let beyond = slice.window.map_or(0, |window| window.end.saturating_sub(position));
-    let number =
-        slice.steps().numbers.0.map_or(position as i64, |(_, last)| last.saturating_sub_unsigned(beyond));
+/// The application's number for the step that ends at `position`. A coarse window may have made the slice
+/// reach further; unless the numbers rise by one, only that of its last step is known.
+fn number_at(slice: &Slice, position: u64) -> i64 {
+    match (slice.window, slice.steps().numbers.0) {
+        (Some(window), Some((first, last))) if last.abs_diff(first) == window.width() - 1 => {
+            last.saturating_sub_unsigned(window.end.saturating_sub(position))
+        }
+        (_, numbers) => numbers.map_or(position as i64, |(_, last)| last),
+    }
+}
+
+fn step_name(number: i64) -> String {
     format!("step-{number:06}")
 }
 

@@ -83,9 +83,7 @@ pub fn show(canvas: &mut Canvas, panel: Rect, scene: &Scene, with_note: bool) {
         node_labels(canvas, scene, &nodes, matrix, ranks_room, bins * traffic.ranks_per_bin);
     }
     if let Some(at) = traffic.order.iter().position(|&rank| Some(rank) == canvas.marked) {
-        for grid in [[1, bins], [bins, 1]] {
-            canvas.outline(tile(matrix, grid, at / traffic.ranks_per_bin, 0.0), theme::MARK);
-        }
+        canvas.mark(&[[1, bins], [bins, 1]].map(|grid| tile(matrix, grid, at / traffic.ranks_per_bin, 0.0)));
     }
 }
 

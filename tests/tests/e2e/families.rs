@@ -29,7 +29,7 @@ fn send_modes(sandbox: &Sandbox) {
 
 fn receive_forms(sandbox: &Sandbox) {
     run(sandbox, "receive_forms", 2);
-    assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), (11, 2047))].into());
+    assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), (12, 4095))].into());
 }
 
 fn exchanges(sandbox: &Sandbox) {
@@ -128,22 +128,17 @@ fn every_function_is_wrapped_or_excused(sandbox: &Sandbox) {
     };
     let is_fortran_alias =
         |name: &str| name == name.to_uppercase() || name.ends_with("_f") || name.ends_with("_f08");
-    let functions: Vec<&str> = in_mpi
-        .iter()
-        .filter_map(|symbol| symbol.strip_prefix("PMPI_"))
-        .filter(|name| !is_fortran_alias(name))
-        .collect();
-    assert!(functions.len() > 400);
+    let profiled =
+        in_mpi.iter().filter_map(|symbol| symbol.strip_prefix('P').filter(|name| name.starts_with("MPI")));
     let (wrapped, rest): (Vec<&str>, Vec<&str>) =
-        functions.iter().partition(|name| ours.contains(&format!("MPI_{name}")));
-    assert_eq!(
-        rest.into_iter().filter(|name| !is_excused(name)).collect::<Vec<_>>(),
-        [""; 0],
-        "neither wrapped nor excused"
-    );
+        profiled.filter(|name| !is_fortran_alias(name)).partition(|&name| ours.contains(name));
+    assert!(wrapped.len() > 190);
+    let missed: Vec<_> =
+        rest.into_iter().filter(|name| !is_excused(name.split_once('_').unwrap().1)).collect();
+    assert_eq!(missed, [""; 0], "neither wrapped nor excused");
 
     // Every Fortran spelling of a wrapped function that this MPI's compiler can produce.
-    let stems: BTreeSet<String> = wrapped.iter().map(|name| format!("mpi_{}", name.to_lowercase())).collect();
+    let stems: BTreeSet<String> = wrapped.iter().map(|name| name.to_lowercase()).collect();
     let is_of_wrapped = |symbol: &&String| {
         let stem = symbol.strip_suffix('_').unwrap_or_default();
         stems.contains(
@@ -158,7 +153,7 @@ fn every_function_is_wrapped_or_excused(sandbox: &Sandbox) {
 
     let foreign: Vec<_> = ours
         .iter()
-        .filter(|symbol| !["MPI_", "mpi_", "rankscope_"].iter().any(|own| symbol.starts_with(own)))
+        .filter(|symbol| !["MPI", "mpi", "rankscope_"].iter().any(|own| symbol.starts_with(own)))
         .collect();
     assert_eq!(foreign, [""; 0], "nothing else is exported, hwloc least of all");
 }

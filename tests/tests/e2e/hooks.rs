@@ -29,6 +29,7 @@ fn uneven_steps(sandbox: &Sandbox) {
     let (job, report) = run(sandbox, "uneven_steps");
     job.clean();
     assert_eq!(per_rank(&report, "/steps"), [10, 10, 7, 0]);
+    assert_eq!(per_rank(&sandbox.report("out --steps 9..10"), "/rank"), [0, 1]);
     sandbox.run("rankscope snapshot out -o whole.png && rankscope snapshot out -o late.png --step 9").clean();
 }
 

@@ -39,9 +39,15 @@ fn linked_and_preloaded_counts_once(sandbox: &Sandbox) {
 fn the_other_mpis_library_says_so(sandbox: &Sandbox) {
     sandbox.compile("ring.c", "");
     let other = if sandbox.mpi == Mpi::Open { Mpi::Mpich } else { Mpi::Open };
-    let job = sandbox.run(&format!("mpirun -n 3 rankscope run --mpi {} ./ring", other.name())).ok();
-    assert_eq!(job.said_once("Open MPI").said_once("MPICH").stdout, RESULT);
-    assert_eq!(sandbox.list("."), ["ring"]);
+    let check = || {
+        let job = sandbox.run(&format!("mpirun -n 3 rankscope run --mpi {} ./ring", other.name())).ok();
+        assert_eq!(job.said_once("Open MPI").said_once("MPICH").stdout, RESULT);
+        assert!(!sandbox.path("rankscope-out").exists());
+    };
+    check();
+    // It reaches the C library only through the Fortran one.
+    sandbox.compile_fortran("ring.F90", "-DBINDING=8");
+    check();
 }
 
 /// Open MPI has sessions only from version 5.

@@ -22,6 +22,7 @@ mod example;
 mod families;
 mod faults;
 mod formats;
+mod habits;
 mod hooks;
 mod hpcc;
 mod in_process;

@@ -94,7 +94,12 @@ impl<'a> Report<'a> {
             efficiency: Efficiency::of(slice),
             findings: findings(run, slice),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
-            per_rank: run.ranks.iter().map(rank).collect(),
+            per_rank: run
+                .ranks
+                .iter()
+                .filter(|(rank, _)| slice.window.is_none() || slice.ranks.contains_key(rank))
+                .map(rank)
+                .collect(),
         }
     }
 }

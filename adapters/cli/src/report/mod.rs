@@ -11,11 +11,11 @@ use crate::arguments::Source;
 use crate::recording::{Recording, load};
 
 pub fn report(source: &Source, as_json: bool) -> Result<()> {
-    let Recording { run, slice, .. } = load(source)?;
+    let Recording { segment, run, slice, .. } = load(source)?;
     let report = if as_json {
         serde_json::to_string_pretty(&json::Report::of(&run, &slice))?
     } else {
-        text::report(&run, &slice)
+        text::report(segment, &run, &slice)
     };
     Ok(writeln!(std::io::stdout(), "{report}")?)
 }

@@ -15,11 +15,14 @@ use rankscope_model::text::{bytes, count, duration, percent, printable};
 /// Longer tables show their worst rows; the JSON has all.
 const MOST_ROWS: usize = 16;
 
-pub fn report(run: &Run, slice: &Slice) -> String {
+pub fn report(segment: u32, run: &Run, slice: &Slice) -> String {
     let nodes: BTreeSet<u32> = run.ranks.values().map(|history| history.placement.node).collect();
     let (ranks, nodes) = (count(run.launch.ranks as usize, "rank"), count(nodes.len(), "node"));
     let state = if run.complete { "complete" } else { "incomplete (running or killed)" };
     let mut lines = vec![format!("{}: {ranks} on {nodes}, {}, {state}", run.program(), slice.describe())];
+    lines.extend(
+        (segment > 1).then(|| format!("This is launch {segment} of the folder; --segments picks another.")),
+    );
     lines.extend(run.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
     let findings = findings::findings(run, slice);

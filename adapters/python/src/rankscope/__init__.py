@@ -15,7 +15,6 @@ Only `init` is collective. Outside a recording, every hook does nothing.
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ContextDecorator
 from dataclasses import dataclass
@@ -77,17 +76,12 @@ def init(comm: MPI.Comm | None = None, **options: object) -> Recording:
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD if comm is None else comm
-    is_first, _initialised = not _initialised, True
     running = MPI.Is_initialized() and not MPI.Is_finalized()
-    try:
-        _hooks = _hooks or _library.already_loaded() or _library.load(MPI.get_vendor()[0])
-    except OSError as error:
-        if is_first and (not running or MPI.COMM_WORLD.rank == 0):
-            sys.stderr.write(
-                f"rankscope: warning: nothing is recorded ({error}); "
-                "put the installed `rankscope` command on the PATH\n"
-            )
-    else:
+    is_first, _initialised = not _initialised, _initialised or running
+    _hooks = _hooks or _library.already_loaded()
+    if is_first and not _hooks and running and comm != MPI.COMM_NULL:
+        _hooks = _library.load_everywhere(comm, MPI.get_vendor()[0])
+    if _hooks:
         for name, value in options.items():
             _hooks.rankscope_set_option(_text(name), _text(value))
         _hooks.rankscope_init_f(comm.py2f() if running else 0)

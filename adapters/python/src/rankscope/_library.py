@@ -8,6 +8,10 @@ import shutil
 import sys
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 
 class CPatch(ctypes.Structure):
@@ -51,7 +55,7 @@ def already_loaded() -> ctypes.CDLL | None:
     return _typed(process) if hasattr(process, "rankscope_step") else None
 
 
-def load(vendor: str) -> ctypes.CDLL:
+def _load(vendor: str) -> ctypes.CDLL:
     """Loads the library from beside the `rankscope` command, this Python, or the library path."""
     file = "librankscope-openmpi.so" if vendor == "Open MPI" else "librankscope-mpich.so"
     command = shutil.which("rankscope")
@@ -62,3 +66,18 @@ def load(vendor: str) -> ctypes.CDLL:
     # mpi4py was bound to MPI before the wrappers were here.
     library.rankscope_rebind_v1()
     return library
+
+
+def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
+    """Collective. If any rank lacks the library, none may use it: its init would wait for that rank."""
+    library, problem = None, ""
+    try:
+        library = _load(vendor)
+    except OSError as error:
+        problem = str(error)
+    problem = max(comm.allgather(problem))
+    if problem and comm.rank == 0:
+        sys.stderr.write(
+            f"rankscope: warning: nothing is recorded ({problem}); put the installed `rankscope` on the PATH\n"
+        )
+    return None if problem else library

@@ -139,9 +139,13 @@ fn outline_owners(canvas: &Canvas, patches: &[&PatchValue], rects: &[Rect], all:
             }
         }
     }
-    for (marked, _, _, ends) in edges {
-        let stroke = if marked { theme::MARK } else { Stroke::new(pixel, theme::TEXT) };
-        canvas.painter.line_segment(ends.map(|(x, y)| pos2(x as f32 - 0.5, y as f32 - 0.5) * pixel), stroke);
+    let border = Stroke::new(pixel, theme::TEXT);
+    for (marked, stroke) in [(false, border), (true, theme::MARK_SHADOW), (true, theme::MARK)] {
+        for (.., ends) in edges.iter().filter(|edge| edge.0 == marked) {
+            canvas
+                .painter
+                .line_segment(ends.map(|(x, y)| pos2(x as f32 - 0.5, y as f32 - 0.5) * pixel), stroke);
+        }
     }
 }
 

@@ -1,0 +1,74 @@
+//! The renderer as a process that follows the recording.
+//!
+//! The child that we start forks and exits at once, so the application, which may wait for all of its
+//! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone.
+
+use std::io::{ErrorKind, Read};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+
+use rankscope_model::options::Display;
+use rankscope_model::stream::Segment;
+
+use super::PATIENCE;
+use crate::loader;
+
+/// With these, it would load the recorder, or pass for a rank.
+const LAUNCHER_VARIABLES: [&str; 6] = ["LD_PRELOAD", "OMPI_", "OPAL_", "ORTE_", "PMI", "HYDRA_"];
+
+pub struct Process {
+    id: libc::pid_t,
+    socket: UnixStream,
+}
+
+impl Process {
+    pub fn start(segment: &Segment, display: Display) -> std::io::Result<Self> {
+        let (mut socket, theirs) = UnixStream::pair()?;
+        // With no `pre_exec`, this rank does not `fork`, which RDMA stacks dislike.
+        let mut command = Command::new(loader::command());
+        command.args([
+            "render",
+            "--display",
+            &display.to_string(),
+            "--segments",
+            &segment.number.to_string(),
+        ]);
+        command.arg(&segment.folder).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        for (name, _) in std::env::vars_os() {
+            if LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+            {
+                command.env_remove(name);
+            }
+        }
+        let mut child = command.spawn()?;
+        drop(command);
+        let mut id = [0; 4];
+        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.read_exact(&mut id)?;
+        socket.set_nonblocking(true)?;
+        // This fails if the application ignores SIGCHLD, and then there is nothing to reap.
+        let _ = child.wait();
+        Ok(Self { id: libc::pid_t::from_ne_bytes(id), socket })
+    }
+
+    pub fn tell_of_the_end(&self) {
+        // A renderer that is gone need not be told.
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        !self.socket.read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+}
+
+impl Drop for Process {
+    /// One that is left would keep the launcher waiting on its standard error.
+    fn drop(&mut self) {
+        if self.id > 0 && !self.has_ended() {
+            // SAFETY: it still holds its end of the socket, so the id is still its own.
+            unsafe { libc::kill(self.id, libc::SIGKILL) };
+        }
+    }
+}
