@@ -38,7 +38,6 @@ impl Writer {
             }
             if Instant::now() >= sync_at {
                 self.on_file(|file| file.sync_data());
-                self.viewer.check();
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
@@ -47,6 +46,8 @@ impl Writer {
     }
 
     fn take(&mut self, records: &[u8]) {
+        // Before the write: a renderer that has read the last record ends rightly.
+        self.viewer.check();
         self.on_file(|file| file.write_all(records));
         for warning in stream::warnings_in(records) {
             if self.warned.insert(warning.cause) {
