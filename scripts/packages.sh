@@ -13,7 +13,7 @@ build|build-essential|has cc
 build|pkg-config|has pkg-config
 build|libopenmpi-dev openmpi-bin|has "${MPICC:-mpicc}" || [ -n "${MPI_LIBS:-}" ]
 build|libhwloc-dev|pkg-config --atleast-version 2.8 hwloc
-build|libudev-dev|pkg-config --exists libudev || ! pkg-config --static --libs hwloc | grep -e -ludev
+build|libudev-dev|pkg-config --exists libudev || { pkg-config --exists hwloc && ! pkg-config --static --libs hwloc | grep -e -ludev; }
 build|libclang-dev|[ -n "${LIBCLANG_PATH:-}" ] || any '/usr/lib/llvm-*/lib/libclang.so' || any '/usr/lib*/libclang.so*'
 demo|libvulkan1|lib libvulkan.so.1
 demo|mesa-vulkan-drivers|any '/usr/share/vulkan/icd.d/lvp_icd*'
