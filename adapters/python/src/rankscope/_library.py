@@ -78,6 +78,6 @@ def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
     problem = max(comm.allgather(problem))
     if problem and comm.rank == 0:
         sys.stderr.write(
-            f"rankscope: warning: nothing is recorded ({problem}); put the installed `rankscope` on the PATH\n"
+            f"rankscope: warning: nothing is recorded ({problem}); put `rankscope` on the PATH\n"
         )
     return None if problem else library
