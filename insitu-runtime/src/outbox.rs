@@ -47,6 +47,11 @@ impl Outbox {
         }
     }
 
+    /// Whether a batch should go early, before its frames have to merge.
+    pub fn is_filling(&self) -> bool {
+        self.steps.weight() > FRAME_BUDGET / 2
+    }
+
     pub fn add_snapshot(&mut self, request: SnapshotRequest) {
         if self.snapshots.len() == WAITING_SNAPSHOTS {
             warn("snapshots", || {

@@ -157,10 +157,13 @@ impl Session {
     }
 
     pub fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
-        let mut step_ns = 0;
-        self.record(|recorder| step_ns = recorder.step(now_ns, number, physical_time));
+        let (mut step_ns, mut closed) = (0, false);
+        self.record(|recorder| {
+            step_ns = recorder.step(now_ns, number, physical_time);
+            closed = !recorder.closed.is_empty();
+        });
         // The end of a long step is news that should not wait for the next MPI call.
-        if now_ns >= self.flush_due_ns || step_ns >= FLUSH_NS {
+        if now_ns >= self.flush_due_ns || step_ns >= FLUSH_NS || (closed && self.outbox.is_filling()) {
             self.pump_from_hook(now_ns);
         }
     }
