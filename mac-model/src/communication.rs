@@ -18,8 +18,11 @@ merge_fields!(Calls: calls, time_ns, bytes);
 pub struct Volume {
     pub messages: u64,
     pub bytes: u64,
+    /// Of the calls that sent or completed them; a call's time is shared evenly among its messages.
+    #[serde(skip)]
+    pub time_ns: u64,
 }
-merge_fields!(Volume: messages, bytes);
+merge_fields!(Volume: messages, bytes, time_ns);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {

@@ -90,6 +90,25 @@ impl Node {
     }
 }
 
+/// What a node has besides its cores: its GPUs, and the switches that it says it hangs under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub leader: u32,
+    /// From the root down.
+    pub switches: Vec<String>,
+    pub gpus: Vec<Gpu>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    /// Short, as in `cuda0`.
+    pub name: String,
+    /// Empty if it is unknown.
+    pub model: String,
+    /// The CPUs that are near it.
+    pub cpus: Cpus,
+}
+
 /// The machine metrics that every rank samples.
 pub mod metrics {
     pub const CPU_TIME: &str = "CPU time";

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::application::GridPlace;
 use crate::frame::{Axis, Frame};
-use crate::machine::{Node, Placement};
+use crate::machine::{Node, Placement, Surroundings};
+use crate::network::Network;
+use crate::steering::{Mark, Panel};
 use crate::symbols::Symbol;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +20,10 @@ pub enum Message {
     Metadata(Metadata),
     Snapshot(SnapshotRequest),
     Warning(Warning),
+    Surroundings(Surroundings),
+    Network(Network),
+    Panel(Panel),
+    Mark(Mark),
     /// Last, if every rank reached `MPI_Finalize`.
     End,
 }

@@ -7,8 +7,10 @@ use std::path::Path;
 use crate::frame::Axis;
 use crate::history::RankHistory;
 use crate::limits::TASK_DEPTH;
-use crate::machine::Node;
+use crate::machine::{Node, Surroundings};
 use crate::message::{Batch, Launch, Message, Metadata, Warning};
+use crate::network::Network;
+use crate::steering::{Mark, Panel};
 use crate::symbols::{Id, Symbol, Symbols};
 
 /// The weight of history that all ranks share; a unit takes about 50 bytes.
@@ -24,6 +26,12 @@ pub struct Run {
     pub symbols: Symbols,
     /// By leader.
     pub nodes: BTreeMap<u32, Node>,
+    /// By leader.
+    pub surroundings: BTreeMap<u32, Surroundings>,
+    pub network: Network,
+    /// `None` unless the run calls the steer hook.
+    pub panel: Option<Panel>,
+    pub marks: Vec<Mark>,
     /// By world rank.
     pub ranks: BTreeMap<u32, RankHistory>,
     pub metadata: BTreeMap<String, Metadata>,
@@ -63,6 +71,10 @@ impl Run {
                 }
             }
             Message::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
+            Message::Surroundings(node) => drop(self.surroundings.insert(node.leader, node)),
+            Message::Network(network) => self.network = network,
+            Message::Panel(panel) => self.panel = Some(panel),
+            Message::Mark(mark) => self.marks.push(mark),
             Message::Snapshot(_) => {}
             Message::End => self.complete = true,
         }

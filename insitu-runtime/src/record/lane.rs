@@ -88,6 +88,9 @@ pub struct Lane {
     /// Tasks begun past the limit of nesting, and not yet ended.
     too_deep: usize,
     in_function: Option<Id>,
+    /// When that call began, and the messages that it has sent or completed.
+    entered_ns: u64,
+    links_of_call: Vec<Link>,
     /// By parent and whether it was reported, then by name.
     task_ids: FxHashMap<(Id, bool), FxHashMap<Box<str>, Id>>,
     /// By name, then by unit.
@@ -196,12 +199,17 @@ impl Lane {
     pub fn enter_function(&mut self, function: Id, now_ns: u64) {
         self.charge(now_ns);
         self.in_function = Some(function);
+        self.entered_ns = now_ns;
     }
 
     pub fn leave_function(&mut self, now_ns: u64) {
         self.charge(now_ns);
         if let Some(function) = self.in_function.take() {
             self.functions.entry(function).or_default().calls += 1;
+        }
+        let share_ns = now_ns.saturating_sub(self.entered_ns) / self.links_of_call.len().max(1) as u64;
+        for link in self.links_of_call.drain(..) {
+            self.links.entry(link).or_default().time_ns += share_ns;
         }
     }
 
@@ -216,7 +224,8 @@ impl Lane {
 
     pub fn count_message(&mut self, kind: Kind, peer: Peer, bytes: u64) {
         let link = Link { kind, peer, task: self.innermost().task };
-        self.links.entry(link).or_default().merge(&Volume { messages: 1, bytes });
+        self.links.entry(link).or_default().merge(&Volume { messages: 1, bytes, time_ns: 0 });
+        self.links_of_call.push(link);
     }
 }
 

@@ -55,6 +55,7 @@ pub fn sent_over(symbols: &Symbols, rank: u32, link: &Link, volume: &Volume) -> 
     Volume {
         messages: volume.messages.saturating_mul(receivers),
         bytes: volume.bytes.saturating_mul(receivers),
+        time_ns: volume.time_ns,
     }
 }
 

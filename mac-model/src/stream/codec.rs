@@ -27,6 +27,10 @@ const METADATA: u16 = 6;
 const SNAPSHOT: u16 = 7;
 const WARNING: u16 = 8;
 const END: u16 = 9;
+const SURROUNDINGS: u16 = 10;
+const NETWORK: u16 = 11;
+const PANEL: u16 = 12;
+const MARK: u16 = 13;
 
 pub fn file_header() -> Vec<u8> {
     [MAGIC.as_slice(), &FORMAT_VERSION.to_le_bytes()].concat()
@@ -44,6 +48,10 @@ pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Message::Snapshot(request) => (SNAPSHOT, to_bytes(request)?),
         Message::Warning(warning) => (WARNING, to_bytes(warning)?),
         Message::End => (END, Vec::new()),
+        Message::Surroundings(surroundings) => (SURROUNDINGS, to_bytes(surroundings)?),
+        Message::Network(network) => (NETWORK, to_bytes(network)?),
+        Message::Panel(panel) => (PANEL, to_bytes(panel)?),
+        Message::Mark(mark) => (MARK, to_bytes(mark)?),
     };
     append_record(kind, &payload, out)
 }
@@ -90,6 +98,10 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
         SNAPSHOT => Some(Message::Snapshot(from_bytes(payload)?)),
         WARNING => Some(Message::Warning(from_bytes(payload)?)),
         END => Some(Message::End),
+        SURROUNDINGS => Some(Message::Surroundings(from_bytes(payload)?)),
+        NETWORK => Some(Message::Network(from_bytes(payload)?)),
+        PANEL => Some(Message::Panel(from_bytes(payload)?)),
+        MARK => Some(Message::Mark(from_bytes(payload)?)),
         _ => None,
     };
     *bytes = rest;
@@ -142,6 +154,9 @@ struct StoredFrame {
     sections: Vec<(u8, Vec<u8>)>,
 }
 
+/// A section with the time of each link, in the order of the links that come before it.
+const LINK_TIMES: u8 = 8;
+
 /// Ties each table of an [`Activity`] to its tag, for both directions.
 macro_rules! sections {
     ($($tag:literal => $table:ident),+) => {
@@ -150,12 +165,20 @@ macro_rules! sections {
             $(if !Table::is_empty(&activity.$table) {
                 sections.push(($tag, to_bytes(&activity.$table)?));
             })+
+            let times: Vec<u64> = activity.links.values().map(|volume| volume.time_ns).collect();
+            if times.iter().any(|&ns| ns > 0) {
+                sections.push((LINK_TIMES, to_bytes(&times)?));
+            }
             Ok(sections)
         }
 
         fn load_section(activity: &mut Activity, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
             match tag {
                 $($tag => activity.$table = from_bytes(bytes)?,)+
+                LINK_TIMES => {
+                    let times: Vec<u64> = from_bytes(bytes)?;
+                    activity.links.values_mut().zip(times).for_each(|(volume, ns)| volume.time_ns = ns);
+                }
                 _ => {}
             }
             Ok(())

@@ -52,7 +52,14 @@ fn links() -> impl Strategy<Value = Table<Link, Volume>> {
     ];
     let link =
         (0..3_usize, peer, id()).prop_map(|(kind, peer, task)| Link { kind: Kind::ALL[kind], peer, task });
-    table(link, (amount(), amount()).prop_map(|(messages, bytes)| Volume { messages, bytes }))
+    table(
+        link,
+        (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| Volume {
+            messages,
+            bytes,
+            time_ns,
+        }),
+    )
 }
 
 fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
