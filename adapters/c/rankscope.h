@@ -1,7 +1,7 @@
 /* The rankscope hooks for C and C++. Generated from the library's source; do not edit.
  *
- * No hook fails, only rankscope_init is collective, and all do nothing outside a recording. Names are
- * UTF-8, and are copied. MPI calls are measured without any hook.
+ * No hook fails, only rankscope_init and rankscope_steer are collective, and all do nothing outside a
+ * recording. Names are UTF-8, and are copied. MPI calls are measured without any hook.
  *
  * With -DRANKSCOPE_OFF the hooks vanish, and the program needs no library. */
 #ifndef RANKSCOPE_H
@@ -82,6 +82,23 @@ void rankscope_metadata(const char *key, const char *value);
 // Saves a PNG of the step that has just ended. One rank may ask, or all.
 void rankscope_snapshot(const char *name);
 
+// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
+// so call it as you would an MPI collective; usually just after rankscope_step.
+void rankscope_steer(void);
+
+// Offers a variable with both ends of its range, and updates it if it was set at a rankscope_steer since
+// the last call. Call it after each. The pointer is not kept.
+void rankscope_steer_integer(const char *name, int64_t *value, int64_t min, int64_t max);
+
+// rankscope_steer_integer, for a real number.
+void rankscope_steer_real(const char *name, double *value, double min, double max);
+
+// rankscope_steer_integer, for a flag. It is set to 0 or 1.
+void rankscope_steer_flag(const char *name, int *value);
+
+// Offers a command, and returns 1 if it was ordered at a rankscope_steer since the last call, else 0.
+int rankscope_steer_command(const char *name);
+
 #ifdef __cplusplus
 }
 #endif
@@ -102,6 +119,11 @@ static inline void rankscope_metric(const char *name, double value, const char *
 static inline void rankscope_patch_metric(uint64_t patch, const char *name, double value, const char *unit) { (void)patch; (void)name; (void)value; (void)unit; }
 static inline void rankscope_metadata(const char *key, const char *value) { (void)key; (void)value; }
 static inline void rankscope_snapshot(const char *name) { (void)name; }
+static inline void rankscope_steer(void) { }
+static inline void rankscope_steer_integer(const char *name, int64_t *value, int64_t min, int64_t max) { (void)name; (void)value; (void)min; (void)max; }
+static inline void rankscope_steer_real(const char *name, double *value, double min, double max) { (void)name; (void)value; (void)min; (void)max; }
+static inline void rankscope_steer_flag(const char *name, int *value) { (void)name; (void)value; }
+static inline int rankscope_steer_command(const char *name) { (void)name; return 0; }
 #endif
 
 #ifdef __cplusplus

@@ -19,6 +19,8 @@ module rankscope
   public :: rankscope_duration, rankscope_patch_duration
   public :: rankscope_patch, rankscope_set_patches
   public :: rankscope_metric, rankscope_patch_metric, rankscope_metadata, rankscope_snapshot
+  public :: rankscope_steer, rankscope_steer_integer, rankscope_steer_real, rankscope_steer_flag
+  public :: rankscope_steer_command
 
 #ifdef RANKSCOPE_OFF
   logical, parameter :: on = .false.
@@ -43,6 +45,14 @@ module rankscope
 #ifndef RANKSCOPE_NO_MPI_F08
     module procedure init_with_f08
 #endif
+  end interface
+
+  interface rankscope_steer_integer
+    module procedure steer_int32, steer_int64
+  end interface
+
+  interface rankscope_steer_real
+    module procedure steer_float, steer_double
   end interface
 
   interface
@@ -97,6 +107,29 @@ module rankscope
       import
       character(kind=c_char), intent(in) :: name(*)
     end subroutine
+    subroutine c_steer() bind(c, name='rankscope_steer')
+    end subroutine
+    subroutine c_steer_integer(name, value, least, most) bind(c, name='rankscope_steer_integer')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int64_t), intent(inout) :: value
+      integer(c_int64_t), value :: least, most
+    end subroutine
+    subroutine c_steer_real(name, value, least, most) bind(c, name='rankscope_steer_real')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      real(c_double), intent(inout) :: value
+      real(c_double), value :: least, most
+    end subroutine
+    subroutine c_steer_flag(name, value) bind(c, name='rankscope_steer_flag')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int), intent(inout) :: value
+    end subroutine
+    integer(c_int) function c_steer_command(name) bind(c, name='rankscope_steer_command')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+    end function
   end interface
 
   integer(c_int64_t), parameter :: no_patch = -1
@@ -248,5 +281,60 @@ contains
     character(*), intent(in) :: name
     if (on) call c_snapshot(text(name))
   end subroutine
+
+  subroutine rankscope_steer()
+    if (on) call c_steer()
+  end subroutine
+
+  subroutine steer_int64(name, value, least, most)
+    character(*), intent(in) :: name
+    integer(c_int64_t), intent(inout) :: value
+    class(*), intent(in) :: least, most
+    if (on) call c_steer_integer(text(name), value, whole(least), whole(most))
+  end subroutine
+
+  ! The range is cut to what the variable can hold.
+  subroutine steer_int32(name, value, least, most)
+    character(*), intent(in) :: name
+    integer(c_int32_t), intent(inout) :: value
+    class(*), intent(in) :: least, most
+    integer(c_int64_t), parameter :: limit = huge(value)
+    integer(c_int64_t) :: wide
+    wide = value
+    call steer_int64(name, wide, max(whole(least), -limit), min(whole(most), limit))
+    value = int(wide, c_int32_t)
+  end subroutine
+
+  subroutine steer_double(name, value, least, most)
+    character(*), intent(in) :: name
+    real(c_double), intent(inout) :: value
+    class(*), intent(in) :: least, most
+    if (on) call c_steer_real(text(name), value, double(least), double(most))
+  end subroutine
+
+  subroutine steer_float(name, value, least, most)
+    character(*), intent(in) :: name
+    real(c_float), intent(inout) :: value
+    class(*), intent(in) :: least, most
+    real(c_double) :: wide
+    wide = value
+    call steer_double(name, wide, least, most)
+    value = real(wide, c_float)
+  end subroutine
+
+  subroutine rankscope_steer_flag(name, value)
+    character(*), intent(in) :: name
+    logical, intent(inout) :: value
+    integer(c_int) :: number
+    number = merge(1, 0, value)
+    if (on) call c_steer_flag(text(name), number)
+    value = number /= 0
+  end subroutine
+
+  logical function rankscope_steer_command(name) result(is_due)
+    character(*), intent(in) :: name
+    is_due = .false.
+    if (on) is_due = c_steer_command(text(name)) /= 0
+  end function
 
 end module

@@ -16,7 +16,7 @@ use crate::record::lane;
 use crate::record::patches::Held;
 use crate::session::{self, IN_MPI, WISHES};
 pub use crate::setup::mpi_is_running;
-use crate::{clock, loader};
+use crate::{clock, loader, steer};
 
 /// In place of a patch id: the call is about the rank.
 pub const NO_PATCH: u64 = u64::MAX;
@@ -72,7 +72,7 @@ impl<'a> Text<'a> {
         text
     }
 
-    fn name(&self) -> Cow<'a, str> {
+    pub(crate) fn name(&self) -> Cow<'a, str> {
         self.within(NAME_BYTES)
     }
 }
@@ -150,7 +150,10 @@ pub unsafe extern "C" fn perform(call: &Call<'_>) -> u64 {
                 lock(&WISHES).settings.push((name.name().into(), value.within(METADATA_BYTES).into()));
             }
             // SAFETY: as the caller promises.
-            &Call::Init { comm } => unsafe { session::start(comm) },
+            &Call::Init { comm } => unsafe {
+                steer::note_init(comm);
+                session::start(comm);
+            },
             _ if !session::is_recording() => {}
             _ if !IN_MPI.get() => return record(call, session::settled_now_ns()),
             // In a callback from MPI the session may be held by the very call that runs it, so only the

@@ -14,7 +14,7 @@ use mpi::raw::AsRaw;
 use mpi::topology::{Color, Communicator, Group, SimpleCommunicator};
 
 use crate::fault::warn;
-use crate::root::Root;
+use crate::root::{Letters, Root};
 
 /// How many other nodes report to one node.
 const FAN_IN: Rank = 16;
@@ -93,6 +93,15 @@ unsafe impl Send for Tree {}
 impl Tree {
     pub fn new(comm: SimpleCommunicator, upward: Upward, children: usize) -> Self {
         Self { comm, upward, children, sends: VecDeque::new(), receives: VecDeque::new(), held: Vec::new() }
+    }
+
+    pub fn comm(&self) -> ffi::MPI_Comm {
+        self.comm.as_raw()
+    }
+
+    /// What controllers tell the run: on rank 0, once.
+    pub fn take_letters(&mut self) -> Option<Letters> {
+        if let Upward::Root(root) = &mut self.upward { root.letters.take() } else { None }
     }
 
     /// Whether there is nothing to do until this rank has records of its own.

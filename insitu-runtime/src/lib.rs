@@ -16,6 +16,7 @@ mod record;
 mod root;
 mod session;
 mod setup;
+pub mod steer;
 mod topology;
 
 pub use environment::describe_environment;

@@ -7,9 +7,19 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::call::Entry;
+use crate::steer::call::SteerEntry;
 
 /// The way into the process's one recorder.
 pub static ENTRY: LazyLock<Entry> = LazyLock::new(|| other_recorder().unwrap_or(crate::call::perform));
+/// Likewise for steering. `None` if that recorder is in a library from before steering.
+pub static STEER_ENTRY: LazyLock<Option<SteerEntry>> = LazyLock::new(|| match other_recorder() {
+    None => Some(crate::steer::call::perform),
+    // SAFETY: the name is a C string, and a release that exports it gives it the type `SteerEntry`.
+    Some(_) => unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rankscope_steer_call_v1".as_ptr());
+        std::mem::transmute::<*mut c_void, Option<SteerEntry>>(symbol)
+    },
+});
 
 fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
     // SAFETY: `Dl_info` is plain pointers, and `dladdr` takes any address.

@@ -24,6 +24,8 @@ pub struct Outbox {
     ticks: Timeline,
     steps: Timeline,
     snapshots: Vec<SnapshotRequest>,
+    /// Marks and panels, on rank 0.
+    steering: Vec<Message>,
     /// Each value, and whether it is unsent.
     metadata: BTreeMap<String, (String, bool)>,
     grid_size: u64,
@@ -60,6 +62,12 @@ impl Outbox {
             self.snapshots.remove(0);
         }
         self.snapshots.push(request);
+    }
+
+    /// Marks and then a panel, which replaces one that waits with no answers in it.
+    pub fn add_steering(&mut self, news: Vec<Message>) {
+        self.steering.pop_if(|last| matches!(last, Message::Panel(panel) if panel.answers.is_empty()));
+        self.steering.extend(news);
     }
 
     pub fn set_metadata(&mut self, key: &str, value: &str) {
@@ -101,6 +109,7 @@ impl Outbox {
         if last || !frames.is_empty() {
             messages.push(Message::Batch(Batch { rank, new_symbols: names::take_new(), frames, last }));
         }
+        messages.append(&mut self.steering);
         let warning =
             |(cause, text): (&str, _)| Message::Warning(Warning { rank, cause: cause.into(), text });
         messages.extend(take_warnings().into_iter().map(warning));

@@ -46,7 +46,7 @@ thread_local! {
 pub struct Session {
     recorder: Option<Recorder>,
     pub outbox: Outbox,
-    tree: Tree,
+    pub tree: Tree,
     flush_due_ns: u64,
     thread_level: i32,
 }
@@ -223,6 +223,7 @@ impl Session {
 
 /// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
 pub fn drain() {
+    contain(crate::steer::leave);
     let Some(mut session) = lock(&SESSION).take() else { return };
     let now_ns = clock::now_ns();
     session.advance(now_ns);

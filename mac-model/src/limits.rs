@@ -12,6 +12,10 @@ pub const TASK_DEPTH: usize = 128;
 pub const NAMES: usize = 10_000;
 /// Patches that a rank holds at once.
 pub const PATCHES: usize = 100_000;
+/// Variables and commands that a run offers for steering.
+pub const CONTROLS: usize = 256;
+/// Bytes of orders that a run has yet to read.
+pub const MAILBOX_BYTES: usize = 64 << 10;
 /// Bytes in one record of a recording.
 pub const RECORD_BYTES: usize = 256 << 20;
 /// Ranks in `MPI_COMM_WORLD`.

@@ -119,11 +119,17 @@ impl Run {
         self.ranks.values().map(|rank| rank.total.end_ns()).max().unwrap_or(0)
     }
 
+    /// How long before `newest_ns` a rank was last heard. A pause by steering is no silence.
+    pub fn silence_ns(&self, rank: &RankHistory, newest_ns: u64) -> u64 {
+        let paused_until_ns = self.panel.as_ref().map_or(0, |panel| panel.paused_until_ns);
+        newest_ns.saturating_sub(rank.total.end_ns().max(paused_until_ns))
+    }
+
     /// How far all ranks that are still heard from have got.
     pub fn frontier(&self) -> u64 {
         let (axis, newest_ns) = (self.axis(), self.newest_ns());
         let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
-        let awaited = on_axis.filter(|rank| !rank.finished && newest_ns - rank.total.end_ns() < STALE_NS);
+        let awaited = on_axis.filter(|rank| !rank.finished && self.silence_ns(rank, newest_ns) < STALE_NS);
         if self.ranks.len() < self.launch.ranks as usize && newest_ns < STALE_NS {
             return 0;
         }

@@ -108,7 +108,7 @@ impl Scene {
         let rank = |history: &rankscope_model::history::RankHistory| Rank {
             placement: history.placement.clone(),
             grid: history.grid.clone(),
-            silent_ns: Some(newest_ns - history.total.end_ns())
+            silent_ns: Some(run.silence_ns(history, newest_ns))
                 .filter(|&ns| ns >= STALE_NS && !history.finished),
         };
         Self {

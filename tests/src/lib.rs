@@ -4,6 +4,7 @@ mod picture;
 mod process;
 mod sandbox;
 mod screen;
+mod steering;
 
 pub use picture::{Area, Picture};
 pub use process::{Finished, Running, wait_for};

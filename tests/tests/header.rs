@@ -27,13 +27,16 @@ fn stub(prototype: &str) -> String {
     let uses: String = parameters
         .map(|parameter| format!(" (void){};", parameter.rsplit([' ', '*']).next().unwrap()))
         .collect();
-    format!("static inline {head} {{{uses} }}")
+    let result = if head.starts_with("int ") { " return 0;" } else { "" };
+    format!("static inline {head} {{{uses}{result} }}")
 }
 
 #[test]
 fn the_header_is_what_the_source_generates() {
-    let hooks = bindings("adapters/library/src/hooks.rs", &[]);
-    let stubs: Vec<_> = hooks.lines().filter(|line| line.starts_with("void ")).map(stub).collect();
+    let hooks = ["hooks", "steering"]
+        .map(|file| bindings(&format!("adapters/library/src/{file}.rs"), &[]))
+        .join("\n\n");
+    let stubs: Vec<_> = hooks.lines().filter(|line| line.ends_with(");")).map(stub).collect();
     let header = std::fs::read_to_string(source("adapters/c/rankscope.h.in"))
         .unwrap()
         .replace("@TYPES@", &bindings("insitu-runtime/src/hooks/patch.rs", &["Patch"]))

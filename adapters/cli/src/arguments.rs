@@ -18,6 +18,7 @@ Examples:
   mpirun -n 4 rankscope run -o out -- ./simulation input.txt
   rankscope view out
   rankscope report out
+  rankscope control out pause
   rankscope snapshot out -o step-200.png --step 200
   rankscope export out --format matrix-csv";
 
@@ -70,6 +71,8 @@ pub enum Verb {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Pause, step or change a run that calls the steer hook
+    Control(crate::control::Arguments),
     /// Show the MPI, libraries, topology, graphics and display that are found, and how to get the rest
     Doctor,
     /// Print a shell's completions

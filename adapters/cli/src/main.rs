@@ -1,6 +1,7 @@
 //! The `rankscope` command. It needs no MPI; only `run` needs a `librankscope`.
 
 mod arguments;
+mod control;
 mod doctor;
 mod export;
 mod library;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         Verb::Snapshot { source, output, step, size } => show::snapshot(source, step, size, &output),
         Verb::Report { source, json } => report::report(&source, json),
         Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
+        Verb::Control(arguments) => control::control(arguments),
         Verb::Doctor => doctor::doctor(),
         Verb::Completions { shell } => arguments::print_completions(shell),
         Verb::Render { source, display } => show::render(&source, display),

@@ -11,7 +11,7 @@ use rankscope_runtime::hooks::{Patch, send};
 
 /// # Safety
 /// `string` is null, or a C string that outlives the result.
-unsafe fn text<'a>(string: *const c_char) -> Text<'a> {
+pub(crate) unsafe fn text<'a>(string: *const c_char) -> Text<'a> {
     // SAFETY: as the caller promises. One byte past the longest limit is enough to see it passed.
     unsafe {
         Borrowed::from_raw(

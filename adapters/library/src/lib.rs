@@ -4,11 +4,13 @@
 //! The `_v1` symbols serve rankscope's own Rust hooks, Python package and command, of any release.
 
 mod hooks;
+mod steering;
 
 use std::ffi::{CString, c_char};
 
 use rankscope_runtime::call::{self, Call};
 use rankscope_runtime::probe;
+use rankscope_runtime::steer::{self, call::SteerCall};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -29,6 +31,16 @@ extern "C" fn on_load() {
 unsafe extern "C" fn rankscope_call_v1(call: &Call<'_>) -> u64 {
     // SAFETY: as the caller promises.
     unsafe { call::perform(call) }
+}
+
+/// Likewise for the steering hooks.
+///
+/// # Safety
+/// As for [`steer::call::send`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rankscope_steer_call_v1(call: &mut SteerCall<'_>) {
+    // SAFETY: as the caller promises.
+    unsafe { steer::call::perform(call) }
 }
 
 /// Puts the wrappers in front of the MPI calls of libraries that were loaded before this one.

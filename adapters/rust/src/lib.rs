@@ -20,14 +20,26 @@
 //! }
 //! ```
 //!
-//! No hook fails or panics, only `init` is collective, and all do nothing outside a recording. MPI calls
-//! are measured without any hook.
+//! A run that calls [`steer`] can be paused and changed from the window or the shell:
+//!
+//! ```
+//! let mut viscosity = 0.1;
+//! rankscope::steer();
+//! rankscope::steer_real("viscosity", &mut viscosity, 0.0..=1.0);
+//! if rankscope::steer_command("checkpoint") {
+//!     // All ranks get here at the same step.
+//! }
+//! ```
+//!
+//! No hook fails or panics, only `init` and `steer` are collective, and all do nothing outside a recording.
+//! MPI calls are measured without any hook.
 
 // Linked for its MPI symbols.
 use rankscope_pmpi as _;
 pub use rankscope_runtime::hooks::{
     Display, Patch, Recording, Settings, Task, duration, init, metadata, metric, patch_duration,
-    patch_metric, patch_task, set_patches, snapshot, step, step_at, task,
+    patch_metric, patch_task, set_patches, snapshot, steer, steer_command, steer_flag, steer_integer,
+    steer_real, step, step_at, task,
 };
 
 /// Has the run drawn on a thread of rank 0, so that no `rankscope` command need be installed. Call it

@@ -10,7 +10,7 @@ use crate::patch::{CELLS, Edge, PATCHES, Patch, Side};
 
 pub struct Layout {
     /// By patch id.
-    owners: Vec<Rank>,
+    pub owners: Vec<Rank>,
 }
 
 impl Layout {

@@ -1,11 +1,14 @@
 //! A reaction front that spreads over the unit square: du/dt = D ∇²u + k u (1 - u) (u - a).
 //!
 //! The reaction is integrated in many small steps where it is under way, so the patches that the front
-//! crosses are costly, and their owners keep the other ranks waiting.
+//! crosses are costly, and their owners keep the other ranks waiting. The command `rebalance` shares them
+//! out anew.
 
+mod balance;
 mod halo;
 mod patch;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -16,6 +19,8 @@ use mpi::traits::*;
 
 use crate::halo::Layout;
 use crate::patch::{CELLS, Patch, TIME_STEP};
+
+const REBALANCE_EVERY: RangeInclusive<i64> = 0..=1000;
 
 #[derive(Parser)]
 struct Arguments {
@@ -30,23 +35,20 @@ struct Arguments {
     /// Print the burnt share of the domain this often
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(i64).range(1..))]
     print_every: i64,
+    /// Rebalance every so many steps, or with 0 only on command; can be steered
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(i64).range(REBALANCE_EVERY))]
+    rebalance_every: i64,
 }
 
 fn main() {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
     let universe = mpi::initialize().expect("MPI is initialised only here");
     let world = universe.world();
     let recording = rankscope::init(&world);
 
-    let layout = Layout::new(world.size());
+    let mut layout = Layout::new(world.size());
     let mut patches: Vec<Patch> = layout.owned_by(world.rank()).map(Patch::ignited).collect();
-    let boxes: Vec<_> = patches
-        .iter()
-        .map(|patch| {
-            rankscope::Patch::new(patch.id, patch.corner(0), patch.corner(1), (CELLS * CELLS) as u64)
-        })
-        .collect();
-    rankscope::set_patches(&boxes);
+    announce(&patches);
     rankscope::metadata("equation", "bistable reaction-diffusion");
 
     let started = Instant::now();
@@ -74,7 +76,16 @@ fn main() {
         if world.rank() == 0 && step % arguments.print_every == 0 {
             println!("step {step} burnt {:.6}", burnt_cells as f64 / patch::ALL_CELLS as f64);
         }
-        if stop_votes > 0 {
+
+        rankscope::steer();
+        let every = &mut arguments.rebalance_every;
+        rankscope::steer_integer("rebalance every", every, REBALANCE_EVERY);
+        if rankscope::steer_command("rebalance") || (*every > 0 && step % *every == 0) {
+            let _task = rankscope::task("rebalance");
+            balance::rebalance(&world, &mut layout, &mut patches);
+            announce(&patches);
+        }
+        if rankscope::steer_command("stop") || stop_votes > 0 {
             break;
         }
     }
@@ -86,6 +97,13 @@ fn main() {
     if world.rank() == 0 {
         println!("checksum {:016x}", (high << 32).wrapping_add(low));
     }
+}
+
+fn announce(patches: &[Patch]) {
+    let describe = |patch: &Patch| {
+        rankscope::Patch::new(patch.id, patch.corner(0), patch.corner(1), (CELLS * CELLS) as u64)
+    };
+    rankscope::set_patches(&patches.iter().map(describe).collect::<Vec<_>>());
 }
 
 /// Integers add up alike on any number of ranks.

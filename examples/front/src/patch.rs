@@ -12,6 +12,8 @@ const DIFFUSION: f64 = 0.2;
 const RATE: f64 = 0.04;
 const THRESHOLD: f64 = 0.25;
 const SUBSTEPS: usize = 40;
+/// Where `u` is in this range, the reaction is under way.
+const REACTING: std::ops::Range<f64> = 0.01..0.99;
 const SPARK: [f64; 2] = [0.28, 0.72];
 const SPARK_RADIUS: f64 = 0.05;
 
@@ -97,7 +99,7 @@ impl Patch {
     pub fn react(&mut self) -> (u64, u64) {
         let (mut reacting, mut burnt) = (0, 0);
         for u in self.u[1..=CELLS].iter_mut().flat_map(|row| &mut row[1..=CELLS]) {
-            let is_reacting = (0.01..0.99).contains(u);
+            let is_reacting = REACTING.contains(u);
             let (substeps, rate) = if is_reacting { (SUBSTEPS, RATE / SUBSTEPS as f64) } else { (1, RATE) };
             for _ in 0..substeps {
                 *u += rate * *u * (1.0 - *u) * (*u - THRESHOLD);
@@ -106,6 +108,17 @@ impl Patch {
             burnt += u64::from(*u > 0.5);
         }
         (reacting, burnt)
+    }
+
+    /// The work of a step, counted in updates of a cell.
+    pub fn cost(&self) -> u64 {
+        let cells = self.u[1..=CELLS].iter().flat_map(|row| &row[1..=CELLS]);
+        cells.map(|u| if REACTING.contains(u) { 1 + SUBSTEPS as u64 } else { 2 }).sum()
+    }
+
+    /// All of its state, to be sent or received.
+    pub fn cells(&mut self) -> &mut [f64] {
+        self.u.as_flattened_mut()
     }
 
     /// Depends on every bit of every cell, and on its place.

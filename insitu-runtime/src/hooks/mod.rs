@@ -1,7 +1,8 @@
-//! The hooks for Rust. None of them fails, panics or blocks, and all do nothing outside a recording.
+//! The hooks for Rust. None of them fails or panics, only init and steer wait, and all do nothing outside a recording.
 
 mod patch;
 mod settings;
+mod steering;
 
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -11,6 +12,7 @@ pub use rankscope_model::options::Display;
 
 pub use self::patch::Patch;
 pub use self::settings::{Recording, Settings, use_renderer};
+pub use self::steering::{steer, steer_command, steer_flag, steer_integer, steer_real};
 use crate::call::{self, Call, NO_PATCH};
 
 /// Makes any call but [`Call::Init`], which is ignored.

@@ -25,6 +25,8 @@ pub struct Recorder {
     pub last_number: i64,
     last_step_ns: u64,
     paused: bool,
+    /// While steering holds the run: since when, and whether the recording was paused before.
+    held: Option<(u64, bool)>,
     patches: Held,
     resources: Resources,
     pace: Pace,
@@ -45,6 +47,7 @@ impl Recorder {
             last_number: 0,
             last_step_ns: 0,
             paused: false,
+            held: None,
             patches: Held::default(),
             resources: Resources::new(),
             pace: Pace::new(ranks),
@@ -54,7 +57,11 @@ impl Recorder {
 
     /// When [`Self::advance`] next has work to do.
     pub fn due_ns(&self) -> u64 {
-        if self.window.axis == Axis::Tick { self.window.end * TICK_NS } else { u64::MAX }
+        if self.window.axis == Axis::Tick && self.held.is_none() {
+            self.window.end * TICK_NS
+        } else {
+            u64::MAX
+        }
     }
 
     /// Closes the ticks that have passed. Every change in a lane comes here first, so each lane has been
@@ -106,6 +113,7 @@ impl Recorder {
     /// Closes what there is of a step that is taking longer than `patience_ns`.
     pub fn close_if_long(&mut self, patience_ns: u64, now_ns: u64) {
         if self.window.axis == Axis::Step
+            && self.held.is_none()
             && self.is_older_than(patience_ns.max(4 * self.pace.frame_ns), now_ns)
         {
             self.close_part(now_ns);
@@ -136,6 +144,9 @@ impl Recorder {
 
     /// While paused, steps are counted and nothing else is.
     pub fn set_paused(&mut self, paused: bool, now_ns: u64) {
+        if paused == self.paused {
+            return;
+        }
         self.sweep(now_ns);
         // What was used while paused is dropped.
         let mut dropped = Activity::default();
@@ -143,8 +154,35 @@ impl Recorder {
         self.paused = paused;
     }
 
+    /// How many steps have ended, and the number of the last.
+    pub fn steps_done(&self) -> (u64, i64) {
+        (self.steps, self.last_number)
+    }
+
+    /// Closes the open frame. The time until [`Self::release`] belongs to no step.
+    pub fn hold(&mut self, now_ns: u64) {
+        if self.window.axis == Axis::Step && self.steps > self.window.start {
+            self.close_steps(now_ns);
+        } else {
+            self.close_part(now_ns);
+        }
+        self.held = Some((now_ns, self.paused));
+        self.set_paused(true, now_ns);
+    }
+
+    pub fn release(&mut self, now_ns: u64) {
+        if let Some((since_ns, was_paused)) = self.held.take() {
+            self.advance(now_ns);
+            self.set_paused(was_paused, now_ns);
+            self.last_step_ns += now_ns.saturating_sub(since_ns);
+            self.opened_ns = now_ns;
+        }
+    }
+
     pub fn finish(mut self, now_ns: u64) -> Vec<Frame> {
-        self.set_paused(self.paused, now_ns);
+        if !self.paused {
+            self.resources.sample(now_ns, &mut self.open);
+        }
         self.close_part(now_ns);
         self.closed
     }

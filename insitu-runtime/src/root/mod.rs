@@ -2,6 +2,7 @@
 //! the rest.
 
 mod display;
+mod porter;
 mod process;
 mod writer;
 
@@ -15,6 +16,8 @@ use rankscope_model::text::{count, say};
 
 pub use self::display::Renderer;
 use self::display::Viewer;
+pub use self::porter::Letters;
+use self::porter::Porter;
 use self::writer::Writer;
 use crate::affinity::{self, Mask};
 
@@ -28,6 +31,7 @@ pub struct Root {
     /// Closes when the writer's thread ends.
     finished: Receiver<()>,
     full_since: Option<Instant>,
+    pub letters: Option<Letters>,
 }
 
 impl Root {
@@ -49,18 +53,19 @@ impl Root {
         let (running, finished) = bounded(0);
         records.send(first)?;
         let display = options.display;
+        let (porter, letters) = Porter::new(segment.clone());
         let (starting, started) = bounded::<()>(0);
         spawn_without_signals(move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
             let writer = Writer::new(file, segment.path(), Viewer::start(segment, display, renderer));
             drop(starting);
-            writer.run(&queue);
+            writer.run(&queue, porter);
         })?;
         // The application must not see the short-lived child, so it resumes once that is gone.
         let _ = started.recv_timeout(PATIENCE);
         say(banner);
-        Ok(Self { records: Some(records), finished, full_since: None })
+        Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters) })
     }
 
     pub fn has_room(&self) -> bool {

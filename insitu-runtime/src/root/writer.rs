@@ -11,6 +11,7 @@ use rankscope_model::stream;
 use rankscope_model::text::say;
 
 use super::display::Viewer;
+use super::porter::Porter;
 
 /// Followers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,10 +29,13 @@ impl Writer {
         Self { file: Some(file), path, viewer, warned: HashSet::new() }
     }
 
-    pub fn run(mut self, queue: &Receiver<Vec<u8>>) {
+    pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter) {
         let mut sync_at = Instant::now() + SYNC_INTERVAL;
         loop {
-            match queue.recv_deadline(sync_at) {
+            let received = queue.recv_deadline(porter.due.map_or(sync_at, |due| due.min(sync_at)));
+            // Before the write, so that the mailbox is there by the time that a panel is.
+            porter.work();
+            match received {
                 Ok(records) => self.take(&records),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -41,6 +45,7 @@ impl Writer {
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
+        porter.close();
         self.on_file(|file| file.sync_data());
         self.viewer.finish();
     }

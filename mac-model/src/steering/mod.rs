@@ -1,6 +1,21 @@
 //! Steering: what a run offers, what it can be told, and the marks that changes leave.
 
+mod check;
+mod letter;
+mod mailbox;
+mod tenant;
+
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::letter::{Lease, Letter, fresh_id};
+pub use self::mailbox::{Mail, Mailbox};
+pub use self::tenant::connect;
+
+/// How often a window that has steered shows that it lives, and how long it may be silent.
+pub const HEARTBEAT: Duration = Duration::from_millis(500);
+pub const LEASE_TIME: Duration = Duration::from_secs(5);
 
 /// What a run that calls the steer hook offers, and how it stands. Each one replaces the last.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +27,17 @@ pub struct Panel {
     pub break_at: Option<i64>,
     /// The number of the step that had just ended.
     pub step: i64,
+    /// When the run was last paused, by the clock of the frames. No rank has anything to tell till then.
+    pub paused_until_ns: u64,
+    /// To the requests that were read since the last panel.
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub ticket: u64,
+    /// Why the order was not carried out.
+    pub refusal: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,14 +80,24 @@ pub(super) fn record_header(bytes: &[u8]) -> Result<(u32, u16, usize), RecordErr
     Ok((u32::from_le_bytes([c0, c1, c2, c3]), u16::from_le_bytes([k0, k1]), RECORD_HEADER_BYTES + length))
 }
 
-/// Takes one record off the front of `bytes`. A kind from a later version gives `None`.
-pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
+/// The kind and the payload of the record that `bytes` start with, and what follows it.
+fn split_record(bytes: &[u8]) -> Result<(u16, &[u8], &[u8]), RecordError> {
     let (checksum, kind, length) = record_header(bytes)?;
     let (record, rest) = bytes.split_at_checked(length).ok_or(RecordError::Torn)?;
     if crc32fast::hash(&record[4..]) != checksum {
         return Err(RecordError::Checksum);
     }
-    let payload = &record[RECORD_HEADER_BYTES..];
+    Ok((kind, &record[RECORD_HEADER_BYTES..], rest))
+}
+
+/// As [`decode`], but a batch, which is costly to unpack, is only checked.
+pub fn decode_unless_batch(mut record: &[u8]) -> Result<Option<Message>, RecordError> {
+    if split_record(record)?.0 == BATCH { Ok(None) } else { decode(&mut record) }
+}
+
+/// Takes one record off the front of `bytes`. A kind from a later version gives `None`.
+pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
+    let (kind, payload, rest) = split_record(bytes)?;
     let message = match kind {
         LAUNCH => Some(Message::Launch(from_bytes(payload)?)),
         NODE => Some(Message::Node(from_bytes(payload)?)),

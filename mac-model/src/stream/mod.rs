@@ -6,7 +6,7 @@ mod reader;
 
 use std::path::PathBuf;
 
-pub use codec::{FORMAT_VERSION, decode, encode, file_header, warnings_in};
+pub use codec::{FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, warnings_in};
 pub use folder::Segment;
 pub use reader::Reader;
 

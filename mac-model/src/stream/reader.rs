@@ -30,6 +30,14 @@ impl Reader {
     ///
     /// The file is opened anew and a bad tail is tried again, because network file systems cache.
     pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+        self.poll_records(|mut record| Ok(decode(&mut record)?.map_or(ControlFlow::Continue(()), &mut take)))
+    }
+
+    /// As [`Self::poll`], with each record's bytes, which `take` must check.
+    pub fn poll_records(
+        &mut self,
+        mut take: impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
+    ) -> Result<(), Error> {
         let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
         file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
         let mut read = |count: usize, into: &mut Vec<u8>| {
@@ -52,10 +60,10 @@ impl Reader {
             if let Ok((_, _, length)) = record_header(&bytes) {
                 read(length - RECORD_HEADER_BYTES, &mut bytes)?;
             }
-            match decode(&mut bytes.as_slice()) {
-                Ok(message) => {
+            match take(&bytes) {
+                Ok(flow) => {
                     self.offset += bytes.len() as u64;
-                    if message.is_some_and(|message| take(message).is_break()) {
+                    if flow.is_break() {
                         return Ok(());
                     }
                 }

@@ -6,6 +6,9 @@ mod text;
 use std::io::Write;
 
 use anyhow::Result;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+use rankscope_model::steering::Mark;
 
 use crate::arguments::Source;
 use crate::recording::{Recording, load};
@@ -18,4 +21,10 @@ pub fn report(source: &Source, as_json: bool) -> Result<()> {
         text::report(segment, &run, &slice)
     };
     Ok(writeln!(std::io::stdout(), "{report}")?)
+}
+
+/// The marks among the slice's steps, and at either end of them.
+fn marks<'a>(run: &'a Run, slice: &Slice) -> impl Iterator<Item = &'a Mark> + use<'a> {
+    let positions = slice.window.map_or(0..=u64::MAX, |window| window.start..=window.end);
+    run.marks.iter().filter(move |mark| positions.contains(&mark.position))
 }

@@ -42,6 +42,12 @@ pub fn report(segment: u32, run: &Run, slice: &Slice) -> String {
     lines.extend(
         run.warnings.values().map(|warning| format!("Warning from rank {}: {}", warning.rank, warning.text)),
     );
+    let marks: Vec<_> = super::marks(run, slice).collect();
+    let earlier = marks.len().saturating_sub(MOST_ROWS);
+    lines.extend(
+        (earlier > 0).then(|| format!("{} left out; --json has all", count(earlier, "earlier mark"))),
+    );
+    lines.extend(marks[earlier..].iter().map(|mark| format!("After step {}: {}", mark.step, mark.text)));
 
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
     let tables = [rank_table(run, slice), task_table(run, slice), function_table(run, slice)];

@@ -9,11 +9,12 @@
                 ...
             rankscope.step()
 
-Only `init` is collective. Outside a recording, every hook does nothing.
+Only `init` and `steer` are collective. Outside a recording, every hook does nothing.
 """
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import ContextDecorator
@@ -35,6 +36,11 @@ __all__ = [
     "metric",
     "set_patches",
     "snapshot",
+    "steer",
+    "steer_command",
+    "steer_flag",
+    "steer_integer",
+    "steer_real",
     "step",
     "task",
 ]
@@ -171,3 +177,43 @@ def snapshot(name: str) -> None:
     """Saves a PNG of the step that has just ended."""
     if _hooks:
         _hooks.rankscope_snapshot(_text(name))
+
+
+def steer() -> None:
+    """Lets the run be steered here, and returns when it is not paused. Collective over the recording."""
+    if _hooks:
+        _hooks.rankscope_steer()
+
+
+def steer_integer(name: str, value: int, least: int, most: int) -> int:
+    """Offers a variable. Returns what it was set to at a `steer` since the last call, or else `value`.
+
+    Call it after each `steer`, as in `every = rankscope.steer_integer("every", every, 1, 100)`.
+    """
+    cell = ctypes.c_int64(value)
+    before = cell.value
+    if _hooks:
+        bounds = (max(-(2**63), min(int(bound), 2**63 - 1)) for bound in (least, most))
+        _hooks.rankscope_steer_integer(_text(name), cell, *bounds)
+    return value if cell.value == before else cell.value
+
+
+def steer_real(name: str, value: float, least: float, most: float) -> float:
+    """As `steer_integer`, for a real number."""
+    cell = ctypes.c_double(value)
+    if _hooks:
+        _hooks.rankscope_steer_real(_text(name), cell, float(least), float(most))
+    return cell.value
+
+
+def steer_flag(name: str, value: bool) -> bool:
+    """As `steer_integer`, for a flag."""
+    cell = ctypes.c_int(bool(value))
+    if _hooks:
+        _hooks.rankscope_steer_flag(_text(name), cell)
+    return bool(cell.value)
+
+
+def steer_command(name: str) -> bool:
+    """Offers a command, and says whether it was ordered at a `steer` since the last call."""
+    return bool(_hooks and _hooks.rankscope_steer_command(_text(name)))

@@ -38,14 +38,22 @@ _ARGUMENTS: dict[str, list[type]] = {
     "patch_metric": [c_uint64, c_char_p, c_double, c_char_p],
     "metadata": [c_char_p, c_char_p],
     "snapshot": [c_char_p],
+    "steer": [],
+    "steer_integer": [c_char_p, ctypes.POINTER(c_int64), c_int64, c_int64],
+    "steer_real": [c_char_p, ctypes.POINTER(c_double), c_double, c_double],
+    "steer_flag": [c_char_p, ctypes.POINTER(c_int)],
+    "steer_command": [c_char_p],
 }
 
 
 def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
     for name, arguments in _ARGUMENTS.items():
+        if name.startswith("steer") and not hasattr(library, f"rankscope_{name}"):
+            # A library from before steering.
+            setattr(library, f"rankscope_{name}", lambda *_: 0)
         function = getattr(library, f"rankscope_{name}")
         function.argtypes = arguments
-        function.restype = None
+        function.restype = c_int if name == "steer_command" else None
     return library
 
 

@@ -1,0 +1,68 @@
+use super::*;
+
+const WINDOW: Holder = Some(7);
+const SHELL: Holder = None;
+
+fn order(lease: Holder, order: Order) -> Letter {
+    Letter::Request { ticket: 1, lease, order: Some(order) }
+}
+
+/// Runs hooks from `step` on until the run stays in one, and returns that step.
+fn stops_at(helm: &mut Helm, mut step: i64, letters: Vec<Letter>) -> Option<i64> {
+    let mut letters = letters.into_iter();
+    while step < 100 {
+        helm.arrive(step as u64, step);
+        while helm.decide(&mut letters, 0)? != Decree::Go {
+            if helm.panel.paused && letters.len() == 0 && !helm.leaving {
+                return Some(step);
+            }
+        }
+        step += 1;
+    }
+    None
+}
+
+#[test]
+fn a_pause_or_a_break_ends_with_its_window_but_not_with_another() {
+    let stop = |letters| stops_at(&mut Helm::default(), 1, letters);
+    for (first, step) in [(Order::Pause, 1), (Order::Step, 2), (Order::BreakAt(Some(9)), 9)] {
+        assert_eq!(stop(vec![order(WINDOW, first.clone()), Letter::Gone(8)]), Some(step));
+        assert_eq!(stop(vec![order(WINDOW, first.clone()), Letter::Gone(7)]), None);
+        assert_eq!(stop(vec![order(SHELL, first), Letter::Gone(7)]), Some(step));
+    }
+    for [first, second] in [[SHELL, WINDOW], [WINDOW, SHELL]] {
+        assert_eq!(
+            stop(vec![order(first, Order::Pause), order(second, Order::Pause), Letter::Gone(7)]),
+            Some(1)
+        );
+    }
+}
+
+#[test]
+fn steps_and_commands_that_come_together_each_get_a_step() {
+    let mut helm = Helm::default();
+    helm.offer("save", None);
+    let save = || Order::Command("save".into());
+    let orders = [Order::Pause, Order::Step, Order::Step, save(), save()];
+    assert_eq!(stops_at(&mut helm, 1, orders.map(|one| order(SHELL, one)).into()), Some(5));
+    let marks: Vec<_> = helm.marks.iter().map(|mark| (mark.step, mark.text.as_str())).collect();
+    assert_eq!(marks, [(1, "paused"), (3, "save"), (4, "save")]);
+}
+
+#[test]
+fn a_paused_run_repeats_its_panel_every_five_seconds() {
+    let mut helm = Helm::default();
+    stops_at(&mut helm, 1, vec![order(SHELL, Order::Pause)]);
+    let told = (0..12).filter(|second| {
+        assert_eq!(helm.decide(std::iter::empty(), second * 1_000_000_000), None);
+        !helm.news(false, second * 1_000_000_000).is_empty()
+    });
+    assert_eq!(told.collect::<Vec<_>>(), [0, 5, 10]);
+}
+
+#[test]
+fn controls_past_the_limit_are_left_out() {
+    let mut helm = Helm::default();
+    (0..CONTROLS + 5).for_each(|number| helm.offer(&number.to_string(), None));
+    assert_eq!(helm.panel.commands.len(), CONTROLS);
+}
