@@ -30,6 +30,8 @@ test|gfortran|has gfortran
 test|cmake|has cmake
 test|git|has git
 test|python3-venv|/usr/bin/python3 -c 'import ensurepip'
+test|openssh-client|has ssh && has ssh-keygen
+test|openssh-server|any /usr/sbin/sshd
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
@@ -54,5 +56,9 @@ if [ "$mode" != install ] || ! has apt-get || ! has "${as_root[0]:-env}"; then
     exit 1
 fi
 echo "Installing missing system packages${as_root[*]:+ with sudo}: ${missing[*]}" >&2
+if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
+    echo "The tests start their own sshd; /etc/ssh/sshd_not_to_be_run keeps the system's from starting." >&2
+    "${as_root[@]}" install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
+fi
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"

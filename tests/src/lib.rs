@@ -4,9 +4,11 @@ mod picture;
 mod process;
 mod sandbox;
 mod screen;
+mod ssh;
 mod steering;
 
 pub use picture::{Area, Picture};
 pub use process::{Finished, Running, wait_for};
 pub use sandbox::{LINK, Matrix, Mpi, Sandbox, WARNINGS, built, source, stage};
 pub use screen::Screen;
+pub use ssh::SshServer;

@@ -54,6 +54,10 @@ impl Running {
         text(&self.stdout)
     }
 
+    pub fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

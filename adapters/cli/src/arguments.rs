@@ -34,10 +34,13 @@ pub struct Cli {
 pub enum Verb {
     /// Record a program, without rebuilding it; goes inside mpirun or srun
     Run(RunArguments),
-    /// Open a window on a live or finished run
+    /// Open a window on a live or finished run; DIR may be [USER@]HOST:DIR, reached through ssh
     View {
         #[command(flatten)]
         source: Source,
+        /// The rankscope command on HOST
+        #[arg(long, value_name = "PATH", default_value = "rankscope")]
+        remote_command: String,
     },
     /// Save the dashboard as a PNG
     Snapshot {
@@ -77,6 +80,14 @@ pub enum Verb {
     Doctor,
     /// Print a shell's completions
     Completions { shell: Shell },
+    /// The far end of `view HOST:DIR`
+    #[command(hide = true)]
+    Serve {
+        #[command(flatten)]
+        source: Source,
+        #[arg(long)]
+        from: u64,
+    },
     /// The renderer that rank 0 starts
     #[command(hide = true)]
     Render {

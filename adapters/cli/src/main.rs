@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod library;
 mod recording;
+mod remote;
 mod report;
 mod run;
 mod show;
@@ -33,13 +34,14 @@ fn main() -> ExitCode {
     };
     let result = match verb {
         Verb::Run(arguments) => run::run(&arguments).map(|never| match never {}),
-        Verb::View { source } => show::view(&source),
+        Verb::View { source, remote_command } => show::view(&source, &remote_command),
         Verb::Snapshot { source, output, step, size } => show::snapshot(source, step, size, &output),
         Verb::Report { source, json } => report::report(&source, json),
         Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
         Verb::Control(arguments) => control::control(arguments),
         Verb::Doctor => doctor::doctor(),
         Verb::Completions { shell } => arguments::print_completions(shell),
+        Verb::Serve { source, from } => remote::serve(&source, from),
         Verb::Render { source, display } => show::render(&source, display),
     };
     match result {

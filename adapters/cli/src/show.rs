@@ -14,6 +14,7 @@ use rankscope_model::text::say;
 
 use crate::arguments::Source;
 use crate::recording::{Recording, load};
+use crate::remote::{self, Address};
 
 const QUEUED_MESSAGES: usize = 1024;
 
@@ -24,8 +25,12 @@ pub fn snapshot(mut source: Source, step: Option<i64>, size: ImageSize, output: 
     Ok(rankscope_renderer::save_snapshot(&run, slice, size, output)?)
 }
 
-pub fn view(source: &Source) -> Result<()> {
+pub fn view(source: &Source, remote_command: &str) -> Result<()> {
     quiet_mesa();
+    if let Some(address) = Address::of(&source.folder)? {
+        let (run, messages, _steer) = remote::attach(address, remote_command, source)?;
+        return Ok(rankscope_renderer::view_run(run, messages, source.steps.as_ref())?);
+    }
     let Recording { run, reader, .. } = load(source)?;
     let is_running = !run.complete;
     Ok(rankscope_renderer::view_run(run, follow(reader, move || is_running), source.steps.as_ref())?)

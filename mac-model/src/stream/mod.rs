@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 pub use codec::{FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, warnings_in};
 pub use folder::Segment;
-pub use reader::Reader;
+pub use reader::{Reader, read_record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

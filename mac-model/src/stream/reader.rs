@@ -14,6 +14,15 @@ use crate::message::Message;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
+/// Reads as much as there is of the next record into the empty `record`, unchecked.
+pub fn read_record(from: &mut impl Read, record: &mut Vec<u8>) -> std::io::Result<()> {
+    from.take(RECORD_HEADER_BYTES as u64).read_to_end(record)?;
+    if let Ok((_, _, length)) = record_header(record) {
+        from.take((length - RECORD_HEADER_BYTES) as u64).read_to_end(record)?;
+    }
+    Ok(())
+}
+
 pub struct Reader {
     path: PathBuf,
     /// Where the next record starts; 0 until the file's header has been read.
@@ -24,6 +33,11 @@ pub struct Reader {
 impl Reader {
     pub fn new(path: PathBuf) -> Self {
         Self { path, offset: 0, stopped_by: None }
+    }
+
+    /// A reader that has been through the file's header and this many bytes of records.
+    pub fn after(path: PathBuf, record_bytes: u64) -> Self {
+        Self { offset: record_bytes.saturating_add(FILE_HEADER_BYTES as u64), ..Self::new(path) }
     }
 
     /// Hands over each whole record that is new since the last call.
@@ -40,13 +54,13 @@ impl Reader {
     ) -> Result<(), Error> {
         let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
         file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
-        let mut read = |count: usize, into: &mut Vec<u8>| {
-            (&mut file).take(count as u64).read_to_end(into).map_err(Error::io(&self.path))
-        };
         let mut bytes = Vec::new();
         self.stopped_by = None;
         if self.offset == 0 {
-            read(FILE_HEADER_BYTES, &mut bytes)?;
+            (&mut file)
+                .take(FILE_HEADER_BYTES as u64)
+                .read_to_end(&mut bytes)
+                .map_err(Error::io(&self.path))?;
             if !self.check_header(&bytes)? {
                 return Ok(());
             }
@@ -54,11 +68,9 @@ impl Reader {
         }
         loop {
             bytes.clear();
-            if read(RECORD_HEADER_BYTES, &mut bytes)? == 0 {
+            read_record(&mut file, &mut bytes).map_err(Error::io(&self.path))?;
+            if bytes.is_empty() {
                 return Ok(());
-            }
-            if let Ok((_, _, length)) = record_header(&bytes) {
-                read(length - RECORD_HEADER_BYTES, &mut bytes)?;
             }
             match take(&bytes) {
                 Ok(flow) => {

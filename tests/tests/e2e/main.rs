@@ -16,6 +16,7 @@ macro_rules! on_both_mpis {
     };
 }
 
+mod attaching;
 mod command;
 mod counting;
 mod example;

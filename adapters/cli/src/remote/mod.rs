@@ -1,0 +1,149 @@
+//! `rankscope view HOST:DIR`: a run on another host, through the user's own `ssh`.
+//!
+//! The far end is the hidden verb `serve`. It prints a greeting, and then the recording's records from an
+//! offset. It reads a letter from each line of its standard input, where an empty line is a heartbeat.
+
+mod address;
+mod link;
+mod serve;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender, bounded};
+use rankscope_model::message::Message;
+use rankscope_model::run::Run;
+use rankscope_model::steering::{Letter, Order, Steer, fresh_id};
+use rankscope_model::text::say;
+
+pub use self::address::Address;
+use self::link::{Failure, Item, Link, Place};
+pub use self::serve::serve;
+use crate::arguments::Source;
+
+/// Starts the greeting. Its number changes with anything else that the two ends say to each other.
+const GREETING: &str = "rankscope-serve-1";
+/// Follows the records that there were at first. No record looks like it.
+const CAUGHT_UP: [u8; 10] = [0; _];
+const QUEUED_MESSAGES: usize = 1024;
+/// The wait before the first and the last of the tries to reconnect.
+const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
+
+/// Loads what has been recorded so far, and follows the rest. `command` is `rankscope` on that host.
+pub fn attach(
+    address: Address,
+    command: &str,
+    source: &Source,
+) -> Result<(Run, Receiver<Message>, Box<dyn Steer>)> {
+    let place = Place::new(address, command, source.segments);
+    let mut follower = Follower { place, orders: Orders::default() };
+    let mut link = follower.connect()?;
+    let mut run = Run::focused(source.steps.clone());
+    loop {
+        match link.next(&mut follower.place) {
+            Ok(Item::Message(message)) => run.apply(*message),
+            Ok(Item::CaughtUp) => break,
+            Err(failure) => link = follower.reconnect(link, failure)?,
+        }
+    }
+    let (sender, messages) = bounded(QUEUED_MESSAGES);
+    let steer = Box::new(RemoteSteer(follower.orders.clone()));
+    if run.complete {
+        follower.orders.set(Err("the run has ended".into()));
+    } else {
+        std::thread::spawn(move || follower.follow(link, &sender).map_err(say));
+    }
+    Ok((run, messages, steer))
+}
+
+struct Follower {
+    place: Place,
+    orders: Orders,
+}
+
+impl Follower {
+    fn connect(&mut self) -> Result<Link, Failure> {
+        let (link, lines) = Link::open(&mut self.place)?;
+        self.orders.set(Ok(lines));
+        Ok(link)
+    }
+
+    fn reconnect(&mut self, link: Link, mut failure: Failure) -> Result<Link, Failure> {
+        drop(link);
+        let host = self.place.address.host.clone();
+        self.orders.set(Err(format!("the link to {host} is down")));
+        if failure.may_pass {
+            say(format_args!("the link to {host} has dropped; reconnecting"));
+        }
+        let mut wait = RETRY[0];
+        while failure.may_pass {
+            std::thread::sleep(wait);
+            wait = (2 * wait).min(RETRY[1]);
+            match self.connect() {
+                Ok(link) => {
+                    say(format_args!("reconnected to {host}"));
+                    return Ok(link);
+                }
+                Err(next) => failure = next,
+            }
+        }
+        Err(failure)
+    }
+
+    fn follow(mut self, mut link: Link, to: &Sender<Message>) -> Result<(), Failure> {
+        loop {
+            match link.next(&mut self.place) {
+                Ok(Item::Message(message)) => {
+                    if (*message == Message::End) | to.send(*message).is_err() {
+                        self.orders.set(Err("the run has ended".into()));
+                        return Ok(());
+                    }
+                }
+                Ok(Item::CaughtUp) => {}
+                Err(failure) => link = self.reconnect(link, failure)?,
+            }
+        }
+    }
+}
+
+/// Where orders go now, or why there is nowhere.
+type Way = Result<Sender<String>, String>;
+
+#[derive(Clone)]
+struct Orders(Arc<Mutex<Way>>);
+
+impl Default for Orders {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Err("there is no link yet".into()))))
+    }
+}
+
+impl Orders {
+    fn way(&self) -> MutexGuard<'_, Way> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set(&self, way: Way) {
+        *self.way() = way;
+    }
+}
+
+/// The lease is held at the far end, so it ends with the link.
+struct RemoteSteer(Orders);
+
+impl Steer for RemoteSteer {
+    fn send(&mut self, order: Order) -> Result<(), String> {
+        let line = Letter::Request { ticket: fresh_id(), lease: None, order: Some(order) }.to_line();
+        self.0.way().clone()?.try_send(line).or(Err("the link takes no orders just now".into()))
+    }
+}
+
+impl Drop for RemoteSteer {
+    fn drop(&mut self) {
+        if let Ok(lines) = &*self.0.way() {
+            // If it is lost, the lease ends with this process.
+            let _ = lines.try_send(Letter::Gone(0).to_line());
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The far end of a remote view.
+
+use std::io::{BufRead, BufWriter, Read, Write};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rankscope_model::limits::MAILBOX_BYTES;
+use rankscope_model::steering::{self, LEASE_TIME, Letter};
+use rankscope_model::stream::{self, Reader, Segment};
+use rankscope_model::text::say;
+
+use super::{CAUGHT_UP, GREETING};
+use crate::arguments::Source;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// A viewer that is silent for this long is taken to have gone, although sshd may not know it yet.
+const ABANDONED: Duration = Duration::from_secs(120);
+
+/// Sends the records that follow the first `offset` bytes of records, until the viewer leaves.
+pub fn serve(source: &Source, offset: u64) -> Result<()> {
+    let segment = Segment::find(&source.folder, source.segments)?;
+    let identity = identity(&segment)?;
+    // On a line of its own, whatever a login script has printed.
+    writeln!(std::io::stdout(), "\n{GREETING} {} {identity:08x}", segment.number)?;
+    let (leaving, left) = bounded(2);
+    let (reader, stream_ended) = (Reader::after(segment.path(), offset), leaving.clone());
+    std::thread::spawn(move || stream_ended.send(send_records(reader)));
+    // Apart from the records, so that a slow link does not hold up an order.
+    std::thread::spawn(move || {
+        take_orders(&segment, &input_lines());
+        leaving.send(Ok(()))
+    });
+    left.recv()?
+}
+
+/// The checksum of the launch record, which holds the time of the start.
+fn identity(segment: &Segment) -> Result<u32> {
+    let mut checksum = 0;
+    Reader::new(segment.path()).poll_records(|record| {
+        checksum = record.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
+        Ok(ControlFlow::Break(()))
+    })?;
+    Ok(checksum)
+}
+
+fn send_records(mut reader: Reader) -> Result<()> {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let mut is_first = true;
+    loop {
+        let mut written = Ok(());
+        reader.poll_records(|record| {
+            stream::decode_unless_batch(record)?;
+            written = out.write_all(record);
+            Ok(if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        written?;
+        if std::mem::take(&mut is_first) {
+            out.write_all(&CAUGHT_UP)?;
+        }
+        out.flush()?;
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn input_lines() -> Receiver<String> {
+    let (sender, lines) = bounded(0);
+    std::thread::spawn(move || {
+        let (mut input, mut line) = (std::io::stdin().lock(), String::new());
+        while (&mut input).take(MAILBOX_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0)
+            && sender.send(std::mem::take(&mut line)).is_ok()
+        {}
+    });
+    lines
+}
+
+/// Holds the viewer's lease for as long as its heartbeat comes through.
+fn take_orders(segment: &Segment, lines: &Receiver<String>) {
+    let (mut steer, mut heard) = (steering::connect(segment), Instant::now());
+    while heard.elapsed() < ABANDONED {
+        match lines.recv_timeout(LEASE_TIME) {
+            Ok(line) => {
+                heard = Instant::now();
+                match Letter::from_line(&line) {
+                    Some(Letter::Request { order: Some(order), .. }) => steer.send(order).unwrap_or_else(say),
+                    Some(Letter::Gone(_)) => steer = steering::connect(segment),
+                    _ if line.trim().is_empty() => {}
+                    _ => say("a line from the viewer is no order, and is ignored"),
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => steer = steering::connect(segment),
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
