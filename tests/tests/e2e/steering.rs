@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::per_rank;
 
-on_both_mpis!(in_c, in_fortran, in_python, ranks_that_differ_never_hang);
+on_both_mpis!(in_c, in_fortran, in_python, in_rust, ranks_that_differ_never_hang);
 
 fn changes_reach_all_ranks_at_one_step(sandbox: &Sandbox, program: &str) {
     let job = sandbox.start_steerable(&format!("mpirun -n 2 {program}"));
@@ -61,6 +61,17 @@ fn in_fortran(sandbox: &Sandbox) {
 
 fn in_python(sandbox: &Sandbox) {
     changes_reach_all_ranks_at_one_step(sandbox, "$PYTHON $SOURCE/tests/programs/steered.py");
+}
+
+fn in_rust(sandbox: &Sandbox) {
+    // Where the library was built for this MPI, so that little is left to compile.
+    let target = "$BUILT/../$MPI-$(mpicc.$MPI -show | cksum | cut -d' ' -f1)";
+    sandbox.build(&format!(
+        "export CARGO_TARGET_DIR={target} MPICC=mpicc.$MPI; \
+         (cd $SOURCE && cargo build --locked --package rankscope-hooks --example steered); \
+         ln -s $CARGO_TARGET_DIR/debug/examples/steered"
+    ));
+    changes_reach_all_ranks_at_one_step(sandbox, "./steered");
 }
 
 fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
@@ -120,6 +131,16 @@ fn rebalancing_the_example_raises_its_load_balance_and_keeps_its_result() {
         sandbox.run(&format!("RANKSCOPE_DISABLE=1 mpirun -n 1 {program} {last}")).clean().stdout,
         steered
     );
+}
+
+#[test]
+fn a_paused_run_relays_its_last_step_from_every_node() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let launch = sandbox.simulated_nodes(3, 2);
+    let job = sandbox.start_steerable(&format!("mpirun {launch} $BUILT/front --steps 9999999"));
+    sandbox.await_steps(sandbox.control("pause"));
+    sandbox.control("do stop");
+    job.finish().clean();
 }
 
 #[test]
