@@ -73,8 +73,10 @@ pub struct Activity {
     pub counters: Table<Id, u64>,
     pub gauges: Table<Id, Gauge>,
     pub patches: Table<Patch, PatchActivity>,
+    /// The launches that it is from, where a reader has joined several. It is not stored.
+    pub launches: Bounds<u32>,
 }
-merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches);
+merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches, launches);
 
 impl Activity {
     /// Useful time in the POP sense: time outside MPI.

@@ -25,6 +25,8 @@ pub struct RankHistory {
     pub(crate) ids: Vec<Id>,
     /// The weight that the last coarsening could not get below.
     irreducible: usize,
+    /// The position after its last step. It is more than its count of steps if it missed a launch.
+    reached: u64,
 }
 
 impl RankHistory {
@@ -47,14 +49,15 @@ impl RankHistory {
         match axis {
             Axis::Tick if self.finished => self.total.end_ns().div_ceil(TICK_NS),
             Axis::Tick => self.total.end_ns() / TICK_NS,
-            Axis::Step => self.total.steps.count,
+            Axis::Step => self.reached.max(self.total.steps.count),
         }
     }
 
     /// The positions of the frames that hold any of these step numbers.
     pub fn positions_of(&self, axis: Axis, numbers: &RangeInclusive<i64>) -> Option<Range<u64>> {
         let wanted = |(first, last): (i64, i64)| first <= *numbers.end() && *numbers.start() <= last;
-        let first_step = self.first_step.filter(|number| axis == Axis::Step && numbers.contains(number));
+        let is_among_ticks = axis == Axis::Step && !self.ticks.frames().is_empty();
+        let first_step = self.first_step.filter(|number| is_among_ticks && numbers.contains(number));
         let frames = self.timeline(axis).frames().iter().filter(|frame| frame.numbers().is_some_and(wanted));
         hull(first_step.map(|_| 0..1).into_iter().chain(frames.map(|frame| frame.window.positions())))
     }
@@ -63,6 +66,9 @@ impl RankHistory {
     pub(crate) fn add(&mut self, frame: Frame, budget: usize, focus: Option<&RangeInclusive<i64>>) {
         let axis = frame.window.axis;
         self.first_step = self.first_step.or(frame.activity.steps.numbers.0.map(|(first, _)| first));
+        if axis == Axis::Step {
+            self.reached = self.reached.max(frame.window.start.saturating_add(frame.activity.steps.count));
+        }
         self.total.merge(&frame.activity);
         self.total.fold_old_patches();
         let mut anchors = vec![frame.window.end];

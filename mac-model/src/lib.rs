@@ -17,6 +17,7 @@ pub mod machine;
 pub mod message;
 pub mod network;
 pub mod options;
+mod restart;
 pub mod run;
 pub mod slice;
 pub mod steering;

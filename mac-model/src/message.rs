@@ -11,7 +11,7 @@ use crate::symbols::Symbol;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
-    /// Always first.
+    /// Always first. A reader that sends another starts the run afresh.
     Launch(Launch),
     Node(Node),
     Placement(Placement),

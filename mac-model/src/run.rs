@@ -29,6 +29,8 @@ pub struct Run {
     /// By leader.
     pub surroundings: BTreeMap<u32, Surroundings>,
     pub network: Network,
+    /// The reader's own topology file, which wins over the recorded one.
+    pub overlay: Option<Network>,
     /// `None` unless the run calls the steer hook.
     pub panel: Option<Panel>,
     pub marks: Vec<Mark>,
@@ -54,7 +56,10 @@ impl Run {
     pub fn apply(&mut self, message: Message) {
         self.revision += 1;
         match message {
-            Message::Launch(launch) => self.launch = launch,
+            Message::Launch(launch) => {
+                let Self { revision, focus, overlay, .. } = std::mem::take(self);
+                *self = Self { launch, revision, focus, overlay, ..Self::default() };
+            }
             Message::Node(node) => drop(self.nodes.insert(node.leader, node)),
             Message::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();

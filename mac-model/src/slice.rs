@@ -21,6 +21,7 @@ impl Slice {
     pub fn whole(run: &Run) -> Self {
         let heard = run.ranks.iter().filter(|(_, history)| history.total.span_ns.0.is_some());
         Self { window: None, ranks: heard.map(|(&rank, history)| (rank, history.total.clone())).collect() }
+            .without_stale_patches()
     }
 
     /// These positions, widened until they cut no rank's frame in two.
@@ -46,6 +47,7 @@ impl Slice {
             }
         }
         Self { window: Some(Window { axis, start: positions.start, end: positions.end }), ranks }
+            .without_stale_patches()
     }
 
     /// The steps with these numbers, if any was recorded.

@@ -59,6 +59,9 @@ pub enum Verb {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Report on the last 5 s every second, and on the whole run when it ends
+        #[arg(long, conflicts_with = "steps")]
+        watch: bool,
     },
     /// Write a run's data for other tools
     Export {
@@ -96,12 +99,32 @@ pub struct Source {
     /// The run's folder
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub folder: PathBuf,
-    /// The launch to read, counted from 1 [default: the newest]
-    #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<u32>().or(Err("expected the number of one launch")))]
-    pub segments: Option<u32>,
+    /// The launch to read, counted from 1, or all to join them by step number [default: the newest]
+    #[arg(long, value_name = "N|all", value_parser = segments)]
+    pub segments: Option<Segments>,
     /// Only these steps, both ends included; either may be left out
     #[arg(long, value_name = "A..B", value_parser = steps, allow_hyphen_values = true)]
     pub steps: Option<RangeInclusive<i64>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Segments {
+    One(u32),
+    All,
+}
+
+impl Source {
+    /// The one launch that was asked for.
+    pub fn segment(&self) -> Option<u32> {
+        if let Some(Segments::One(number)) = self.segments { Some(number) } else { None }
+    }
+}
+
+fn segments(text: &str) -> Result<Segments, &'static str> {
+    if text.trim().eq_ignore_ascii_case("all") {
+        return Ok(Segments::All);
+    }
+    text.trim().parse().map(Segments::One).or(Err("expected the number of one launch, or all"))
 }
 
 fn steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {

@@ -9,10 +9,11 @@ use rankscope_model::slice::Slice;
 use rankscope_model::stream::{Reader, Segment};
 use rankscope_model::text::say;
 
-use crate::arguments::Source;
+use crate::arguments::{Segments, Source};
 
 pub struct Recording {
-    pub segment: u32,
+    /// `None` if all are joined.
+    pub segment: Option<u32>,
     pub run: Run,
     /// The steps that were asked for, or all.
     pub slice: Slice,
@@ -21,20 +22,17 @@ pub struct Recording {
 }
 
 pub fn load(source: &Source) -> Result<Recording> {
-    let segment = Segment::find(&source.folder, source.segments)?;
-    let mut reader = Reader::new(segment.path());
-    let mut run = Run::focused(source.steps.clone());
-    let mut read = |reader: &mut Reader| {
-        reader.poll(|message| {
-            run.apply(message);
-            ControlFlow::Continue(())
-        })
+    let segment = Segment::find(&source.folder, source.segment())?;
+    let (segment, mut reader) = match source.segments {
+        Some(Segments::All) => (None, Reader::joining(segment.folder)),
+        _ => (Some(segment.number), Reader::new(segment.path())),
     };
-    read(&mut reader)?;
+    let mut run = Run::focused(source.steps.clone());
+    read_on(&mut reader, &mut run)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of a write.
         std::thread::sleep(std::time::Duration::from_millis(50));
-        read(&mut reader)?;
+        read_on(&mut reader, &mut run)?;
     }
     if let Some(damage) = reader.damage() {
         say(format_args!("warning: {damage}"));
@@ -44,7 +42,14 @@ pub fn load(source: &Source) -> Result<Recording> {
         Some(numbers) => Slice::of_steps(&run, numbers)
             .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
     };
-    Ok(Recording { segment: segment.number, run, slice, reader })
+    Ok(Recording { segment, run, slice, reader })
+}
+
+pub fn read_on(reader: &mut Reader, run: &mut Run) -> Result<()> {
+    Ok(reader.poll(|message| {
+        run.apply(message);
+        ControlFlow::Continue(())
+    })?)
 }
 
 fn extent(run: &Run) -> String {

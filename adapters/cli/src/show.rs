@@ -41,7 +41,7 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
         forget_the_display();
     }
     quiet_mesa();
-    let segment = Segment::find(&source.folder, source.segments)?;
+    let segment = Segment::find(&source.folder, source.segment())?;
     let parent = std::thread::spawn(|| std::io::stdin().read_to_end(&mut Vec::new()));
     let messages = follow(Reader::new(segment.path()), move || !parent.is_finished());
     rankscope_renderer::show_run(messages, segment, display);

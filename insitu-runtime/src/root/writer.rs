@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use rankscope_model::stream;
@@ -37,6 +37,8 @@ impl Writer {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             if Instant::now() >= sync_at {
+                // Tells watchers that the job lives, even while no records come. The job can do without.
+                let _ = self.file.as_ref().map(|file| file.set_modified(SystemTime::now()));
                 self.on_file(|file| file.sync_data());
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }

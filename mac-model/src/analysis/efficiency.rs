@@ -20,9 +20,11 @@ impl Efficiency {
 
     /// `None` until some useful time has been recorded.
     pub fn of(slice: &Slice) -> Option<Self> {
-        let useful = || slice.ranks.values().map(|activity| activity.compute_ns());
-        let most = useful().max().filter(|&most| most > 0)? as f64;
-        let mean = useful().map(|ns| ns as f64).sum::<f64>() / slice.ranks.len() as f64;
+        let (ranks, presence) = (|| slice.ranks.values(), slice.presence());
+        let loads = ranks().map(|activity| activity.compute_ns() as f64 / presence(activity));
+        let most = loads.reduce(f64::max).filter(|&most| most > 0.0)?;
+        let mean =
+            ranks().map(|own| own.compute_ns() as f64).sum::<f64>() / ranks().map(presence).sum::<f64>();
         let elapsed = slice.ranks.values().map(|activity| activity.elapsed_ns).max()? as f64;
         Some(Self { load_balance: mean / most, communication: most / elapsed, parallel: mean / elapsed })
     }

@@ -35,7 +35,9 @@ fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
     if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
     }
-    let mut loads: Vec<_> = slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64)).collect();
+    let presence = slice.presence();
+    let mut loads: Vec<_> =
+        slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64 / presence(own))).collect();
     loads.sort_by(|a, b| b.1.total_cmp(&a.1));
     let (worst, most) = loads[0];
     let mean = most * efficiency.load_balance;

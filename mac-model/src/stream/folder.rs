@@ -1,5 +1,6 @@
 //! A run's folder: one segment for each launch, and the snapshots of them all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -44,6 +45,11 @@ impl Segment {
         Ok(segment)
     }
 
+    /// Oldest first.
+    pub fn all(folder: &Path) -> Result<Vec<Self>, Error> {
+        Ok(numbers(folder)?.into_iter().map(|number| Self { folder: folder.into(), number }).collect())
+    }
+
     pub fn path(&self) -> PathBuf {
         self.folder.join(format!("segment-{:03}.rankscope", self.number))
     }
@@ -54,10 +60,14 @@ impl Segment {
 }
 
 fn newest_number(folder: &Path) -> Result<Option<u32>, Error> {
+    Ok(numbers(folder)?.pop_last())
+}
+
+fn numbers(folder: &Path) -> Result<BTreeSet<u32>, Error> {
     let number = |entry: fs::DirEntry| {
         let name = entry.file_name();
         let digits = name.to_str()?.strip_prefix("segment-")?.strip_suffix(".rankscope")?;
         digits.parse::<u32>().ok().filter(|&number| number < u32::MAX / 2)
     };
-    Ok(fs::read_dir(folder).map_err(Error::io(folder))?.flatten().filter_map(number).max())
+    Ok(fs::read_dir(folder).map_err(Error::io(folder))?.flatten().filter_map(number).collect())
 }

@@ -2,6 +2,7 @@
 
 mod codec;
 mod folder;
+mod join;
 mod reader;
 
 use std::path::PathBuf;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::codec::{FILE_HEADER_BYTES, MAGIC, RECORD_HEADER_BYTES, record_header};
+use super::join::Joined;
 use super::{Error, FORMAT_VERSION, RecordError, decode};
 use crate::message::Message;
 
@@ -19,17 +20,27 @@ pub struct Reader {
     /// Where the next record starts; 0 until the file's header has been read.
     offset: u64,
     stopped_by: Option<RecordError>,
+    /// Reads in this one's stead.
+    joined: Option<Box<Joined>>,
 }
 
 impl Reader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, stopped_by: None }
+        Self { path, offset: 0, stopped_by: None, joined: None }
+    }
+
+    /// Reads all launches of a folder as one run. When it finds another, it starts again with a `Launch`.
+    pub fn joining(folder: PathBuf) -> Self {
+        Self { joined: Some(Box::new(Joined::new(folder.clone()))), ..Self::new(folder) }
     }
 
     /// Hands over each whole record that is new since the last call.
     ///
     /// The file is opened anew and a bad tail is tried again, because network file systems cache.
     pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+        if let Some(joined) = &mut self.joined {
+            return joined.poll(&mut take);
+        }
         let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
         file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
         let mut read = |count: usize, into: &mut Vec<u8>| {
@@ -81,6 +92,9 @@ impl Reader {
 
     /// Says why the last poll stopped before the end of the file, if it did.
     pub fn damage(&self) -> Option<String> {
+        if let Some(joined) = &self.joined {
+            return joined.damage();
+        }
         let (path, offset) = (self.path.display(), self.offset);
         let cause = self.stopped_by.as_ref()?;
         Some(format!("{path}: the record at byte {offset} {cause}; all before it was read"))

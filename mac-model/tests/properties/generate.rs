@@ -106,7 +106,7 @@ prop_compose! {
         patches in patches(),
     ) -> Activity {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches }
+        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches, launches: Bounds(None) }
     }
 }
 

@@ -77,8 +77,10 @@ proptest! {
     fn any_messages_make_a_run_that_keeps_their_time_and_can_be_analysed(messages in vec(message(), 0..12)) {
         let (mut run, mut elapsed_ns) = (Run::default(), 0);
         for message in messages {
-            if let Message::Batch(batch) = &message {
-                elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>();
+            match &message {
+                Message::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>(),
+                Message::Launch(_) => elapsed_ns = 0,
+                _ => {}
             }
             run.apply(message);
         }

@@ -30,6 +30,7 @@ mod install;
 mod lammps;
 mod languages;
 mod loading;
+mod restarts;
 mod window;
 
 use serde_json::Value;

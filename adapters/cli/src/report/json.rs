@@ -26,7 +26,14 @@ pub struct Report<'a> {
     efficiency: Option<Efficiency>,
     findings: Vec<Finding>,
     warnings: Vec<&'a str>,
+    marks: Vec<Mark<'a>>,
     per_rank: Vec<Rank<'a>>,
+}
+
+#[derive(Serialize)]
+struct Mark<'a> {
+    step: i64,
+    text: &'a str,
 }
 
 #[derive(Serialize)]
@@ -94,6 +101,7 @@ impl<'a> Report<'a> {
             efficiency: Efficiency::of(slice),
             findings: findings(run, slice),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
+            marks: run.marks.iter().map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
             per_rank: run
                 .ranks
                 .iter()

@@ -2,11 +2,13 @@
 
 mod json;
 mod text;
+mod watch;
 
 use std::io::Write;
 
 use anyhow::Result;
 
+pub use self::watch::watch;
 use crate::arguments::Source;
 use crate::recording::{Recording, load};
 

@@ -1,0 +1,91 @@
+//! `rankscope report --watch`: the latest stretch of a run, again and again until it ends.
+
+use std::fs::File;
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use rankscope_model::slice::Slice;
+use rankscope_model::stream::Segment;
+use rankscope_model::text::say;
+
+use super::{json, text};
+use crate::arguments::Source;
+use crate::recording::{Recording, load, read_on};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const STRETCH_NS: u64 = 5_000_000_000;
+/// Rank 0 touches its file every second, whatever the ranks do.
+const SILENCE: Duration = Duration::from_secs(10);
+/// More than the clocks of two hosts are apart.
+const LONG_AGO: Duration = Duration::from_secs(600);
+
+pub fn watch(source: &Source, as_json: bool) -> Result<()> {
+    let Recording { segment, mut run, mut reader, .. } = load(source)?;
+    let mut out = std::io::stdout();
+    let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let (mut pulse, mut shown) = (Pulse { touched: None, seen_at: Instant::now() }, None);
+    loop {
+        let has_ended = run.complete || pulse.has_stopped(&Segment::find(&source.folder, segment)?)?;
+        read_on(&mut reader, &mut run)?;
+        let has_ended = has_ended || run.complete;
+        if has_ended || shown.replace(run.revision) != Some(run.revision) {
+            let slice = match run.frontier() {
+                end if has_ended || end == 0 => Slice::whole(&run),
+                end => Slice::before(&run, end, STRETCH_NS),
+            };
+            if as_json {
+                writeln!(out, "{}", serde_json::to_string(&json::Report::of(&run, &slice))?)?;
+            } else if redraws {
+                write!(out, "{}", screenful(&text::compact(&run, &slice, has_ended)))?;
+            } else {
+                writeln!(out, "{}\n", text::compact(&run, &slice, has_ended))?;
+            }
+            out.flush()?;
+        }
+        if has_ended {
+            if !run.complete {
+                say("the job has stopped without reaching MPI_Finalize");
+            }
+            return Ok(());
+        }
+        std::thread::sleep(REFRESH);
+    }
+}
+
+struct Pulse {
+    touched: Option<SystemTime>,
+    seen_at: Instant,
+}
+
+impl Pulse {
+    fn has_stopped(&mut self, segment: &Segment) -> std::io::Result<bool> {
+        // Opening it gets past a network file system's cache.
+        let touched = File::open(segment.path())?.metadata()?.modified()?;
+        if self.touched.replace(touched) != Some(touched) {
+            self.seen_at = Instant::now();
+        }
+        Ok(self.seen_at.elapsed() > SILENCE || touched.elapsed().is_ok_and(|age| age > LONG_AGO))
+    }
+}
+
+/// Overwrites the terminal from its top, without scrolling, and leaves no mode to be undone at an interrupt.
+fn screenful(report: &str) -> String {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the request fills a `winsize`, or leaves it alone.
+    unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size) };
+    let [rows, columns] = [(size.ws_row, 24), (size.ws_col, 80)]
+        .map(|(told, usual)| if told < 2 { usual } else { usize::from(told) });
+    let wrap = |line: &str| {
+        let mut lines = vec![String::new()];
+        for word in line.split_inclusive(' ') {
+            match lines.last_mut() {
+                Some(last) if last.chars().count() + word.chars().count() < columns => last.push_str(word),
+                _ => lines.push(word.chars().take(columns - 1).collect()),
+            }
+        }
+        lines
+    };
+    let lines: String = report.lines().flat_map(wrap).take(rows - 1).map(|line| line + "\x1b[K\n").collect();
+    format!("\x1b[H{lines}\x1b[J")
+}
