@@ -30,6 +30,8 @@ test|gfortran|has gfortran
 test|cmake|has cmake
 test|git|has git
 test|python3-venv|/usr/bin/python3 -c 'import ensurepip'
+test|hwloc-nox|has lstopo-no-graphics
+test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt

@@ -25,7 +25,7 @@ pub fn mpi_library() -> String {
 
 /// Two lines: the MPI library, and this node as hwloc sees it, or `error: ` and why it does not.
 pub fn describe_environment() -> String {
-    let node = topology::discover(0, host_name()).map(|node| {
+    let node = topology::discover(0, host_name()).map(|(node, _)| {
         let parts = |kind, noun| count(node.parts_of(kind).count(), noun);
         let (packages, domains) = (parts(PartKind::Package, "package"), parts(PartKind::Numa, "NUMA domain"));
         let (cores, memory) = (count(node.cores().len(), "core"), bytes(node.memory_bytes() as f64));

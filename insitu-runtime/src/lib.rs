@@ -8,6 +8,7 @@ mod clock;
 mod environment;
 mod fault;
 mod gather;
+mod gpus;
 pub mod hooks;
 mod loader;
 mod outbox;

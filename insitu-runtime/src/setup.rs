@@ -15,7 +15,7 @@ use rankscope_model::text::say;
 
 use crate::affinity::{self, Mask};
 use crate::environment::{host_name, mpi_library};
-use crate::fault::{contain, warn};
+use crate::fault::contain;
 use crate::gather::{Place, Tree, Upward};
 use crate::outbox::Outbox;
 use crate::root::{Renderer, Root};
@@ -97,20 +97,14 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
     let mut greetings = vec![Message::Placement(placement)];
     if rank == leader {
-        match contain(|| topology::discover(leader, host)) {
-            Some(Ok(found)) => greetings.push(Message::Node(found)),
-            Some(Err(error)) => {
-                warn("hwloc", || format!("hwloc cannot read this node ({error}); no cores are drawn"))
-            }
-            None => {}
-        }
+        greetings.extend(contain(|| topology::describe(leader, &host)).unwrap_or_default());
     }
 
     let ranks = all.size() as u32;
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
         let root =
-            contain(|| Root::start(&options, launch(ranks, &options), wishes.renderer, node_bindings))?;
+            contain(|| Root::start(rank, &options, launch(ranks, &options), wishes.renderer, node_bindings))?;
         root.map_err(|error| say(format_args!("warning: {error}; the run goes on unrecorded")))
             .ok()
             .map(Upward::Root)

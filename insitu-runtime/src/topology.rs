@@ -1,12 +1,17 @@
-//! What hwloc knows of this node.
+//! What hwloc and Slurm know of this node.
 
 use hwlocality::Topology;
 use hwlocality::cpu::cpuset::CpuSet;
 use hwlocality::object::TopologyObject;
 use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::types::ObjectType;
-use hwlocality::topology::builder::BuildFlags;
-use rankscope_model::machine::{Cpus, Node, Part, PartKind};
+use hwlocality::topology::builder::{BuildFlags, TypeFilter};
+use rankscope_model::machine::{Cpus, Gpu, Node, Part, PartKind, SlurmName, Surroundings};
+use rankscope_model::message::Message;
+use rankscope_model::network::Address;
+
+use crate::fault::warn;
+use crate::gpus;
 
 const KINDS: [(ObjectType, PartKind); 6] = [
     (ObjectType::Package, PartKind::Package),
@@ -17,8 +22,25 @@ const KINDS: [(ObjectType, PartKind); 6] = [
     (ObjectType::Core, PartKind::Core),
 ];
 
-/// I/O devices stay off, as they are by default, so no X display is probed.
-pub fn discover(leader: u32, host: String) -> Result<Node, Box<dyn std::error::Error>> {
+/// What a node's leader tells of it.
+pub fn describe(leader: u32, host: &str) -> Vec<Message> {
+    let (mut messages, mut around) = (Vec::new(), Surroundings { leader, ..Surroundings::default() });
+    match discover(leader, host.into()) {
+        Ok((node, gpus)) => {
+            messages.push(Message::Node(node));
+            around.gpus = gpus;
+        }
+        Err(error) => warn("hwloc", || format!("hwloc cannot read this node ({error}); no cores are drawn")),
+    }
+    if let Some(Address { switches, node }) = Address::of(host, |name| std::env::var(name).ok()) {
+        messages.push(Message::SlurmName(SlurmName { leader, name: node }));
+        around.switches = switches;
+    }
+    messages.push(Message::Surroundings(around));
+    messages
+}
+
+pub fn discover(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
     // The loader gives us the application's own hwloc, if it exports one.
     let version = hwlocality::hwloc_api_version();
     if !(0x2_08_00..0x3_00_00).contains(&version) {
@@ -30,17 +52,27 @@ pub fn discover(leader: u32, host: String) -> Result<Node, Box<dyn std::error::E
         .into());
     }
     let flags = BuildFlags::INCLUDE_DISALLOWED | BuildFlags::DONT_CHANGE_BINDING;
-    let topology = Topology::builder().with_flags(flags)?.build()?;
+    // The I/O phase is where hwloc probes X displays and starts CUDA, OpenCL and ROCm. PCI has a phase of its own.
+    let mut builder = Topology::builder().with_flags(flags)?.without_component("all:io")?;
+    // Linux lists PCI devices without libpciaccess, whose state is global. An hwloc may lack this component.
+    if Topology::builder().without_component("pci").is_ok() {
+        builder = builder.without_component("pci")?;
+    }
+    for kind in [ObjectType::PCIDevice, ObjectType::OSDevice] {
+        builder = builder.with_type_filter(kind, TypeFilter::KeepImportant)?;
+    }
+    let topology = builder.build()?;
     let parts = KINDS
         .iter()
         .flat_map(|&(wanted, kind)| topology.objects_with_type(wanted).map(move |object| part(kind, object)));
-    Ok(Node {
+    let node = Node {
         leader,
         host,
         cpus: cpus(&topology.cpuset()),
         allowed: cpus(&topology.allowed_cpuset()),
         parts: parts.collect(),
-    })
+    };
+    Ok((node, gpus::find(&topology)))
 }
 
 fn part(kind: PartKind, object: &TopologyObject) -> Part {
@@ -53,6 +85,6 @@ fn part(kind: PartKind, object: &TopologyObject) -> Part {
     Part { kind, index, cpus: object.cpuset().map(|set| cpus(&set)).unwrap_or_default(), bytes }
 }
 
-fn cpus(set: &CpuSet) -> Cpus {
+pub fn cpus(set: &CpuSet) -> Cpus {
     Cpus(set.iter_set().map(|cpu| usize::from(cpu) as u32).collect())
 }

@@ -18,3 +18,17 @@ pub const RECORD_BYTES: usize = 256 << 20;
 pub const RANKS: u32 = 1 << 24;
 /// The smallest and the largest image, in pixels.
 pub const IMAGE_SIZE: [[u32; 2]; 2] = [[640, 360], [8192, 8192]];
+/// Bytes in a file of options.
+pub const CONFIG_BYTES: u64 = 1 << 20;
+/// Bytes in a topology file, with those that it includes.
+pub const TOPOLOGY_BYTES: u64 = 64 << 20;
+/// `Include` lines followed for one topology.
+pub const TOPOLOGY_INCLUDES: usize = 256;
+/// Hosts and switches in a topology, counted each time that they are named.
+pub const TOPOLOGY_NAMES: usize = 1 << 20;
+/// Names that one expression such as `node[1-9]` stands for. It is Slurm's limit.
+pub const HOSTS_IN_RANGE: usize = 1 << 16;
+/// Bytes in the name of a host or a switch.
+pub const HOST_BYTES: usize = 128;
+/// Switches from a root down to a host.
+pub const SWITCH_LEVELS: usize = 32;

@@ -99,6 +99,13 @@ pub struct Surroundings {
     pub gpus: Vec<Gpu>,
 }
 
+/// What Slurm calls a node. That need not be its host name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SlurmName {
+    pub leader: u32,
+    pub name: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
     /// Short, as in `cuda0`.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::application::GridPlace;
 use crate::frame::{Axis, Frame};
-use crate::machine::{Node, Placement, Surroundings};
+use crate::machine::{Node, Placement, SlurmName, Surroundings};
 use crate::network::Network;
 use crate::steering::{Mark, Panel};
 use crate::symbols::Symbol;
@@ -21,6 +21,7 @@ pub enum Message {
     Snapshot(SnapshotRequest),
     Warning(Warning),
     Surroundings(Surroundings),
+    SlurmName(SlurmName),
     Network(Network),
     Panel(Panel),
     Mark(Mark),

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
+use std::io::{Read, read_to_string};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::limits::IMAGE_SIZE;
+use crate::limits::{CONFIG_BYTES, IMAGE_SIZE};
 
 pub struct Spec {
     pub name: &'static str,
@@ -53,6 +55,12 @@ pub const SPECS: &[Spec] = &[
         placeholder: "WxH",
         help: "The size of PNGs in pixels [default: 1920x1080]",
         apply: |options, text| text.parse().map(|size| options.snapshot_size = size),
+    },
+    Spec {
+        name: "topology",
+        placeholder: "FILE",
+        help: "The cluster's switches: Slurm's topology.conf or topology.yaml, or ibnetdiscover's output",
+        apply: |options, text| path(text).map(|path| options.topology = Some(path)),
     },
     Spec {
         name: "config",
@@ -148,6 +156,7 @@ pub struct Options {
     pub snapshot_interval: Option<Duration>,
     pub snapshot_steps: u64,
     pub snapshot_size: ImageSize,
+    pub topology: Option<PathBuf>,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -161,6 +170,7 @@ impl Default for Options {
             snapshot_interval: None,
             snapshot_steps: 0,
             snapshot_size: ImageSize([1920, 1080]),
+            topology: None,
             disable: false,
             given: BTreeMap::new(),
         }
@@ -214,7 +224,11 @@ fn canonical(name: &str) -> String {
 }
 
 fn read_config(file: &str) -> Result<Vec<(String, String)>, String> {
-    let text = std::fs::read_to_string(file).map_err(|error| error.to_string())?;
+    let text = File::open(file).and_then(|file| read_to_string(file.take(CONFIG_BYTES + 1)));
+    let text = text.map_err(|error| error.to_string())?;
+    if text.len() as u64 > CONFIG_BYTES {
+        return Err(format!("it is larger than the limit of {} MiB", CONFIG_BYTES >> 20));
+    }
     let table: toml::Table = toml::from_str(&text).map_err(|error| {
         let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
         format!("line {line}: {}", error.message().trim())

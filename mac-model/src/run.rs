@@ -28,6 +28,8 @@ pub struct Run {
     pub nodes: BTreeMap<u32, Node>,
     /// By leader.
     pub surroundings: BTreeMap<u32, Surroundings>,
+    /// By leader.
+    pub slurm_names: BTreeMap<u32, String>,
     pub network: Network,
     /// The reader's own topology file, which wins over the recorded one.
     pub overlay: Option<Network>,
@@ -77,6 +79,7 @@ impl Run {
             }
             Message::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
             Message::Surroundings(node) => drop(self.surroundings.insert(node.leader, node)),
+            Message::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Message::Network(network) => self.network = network,
             Message::Panel(panel) => self.panel = Some(panel),
             Message::Mark(mark) => self.marks.push(mark),

@@ -105,6 +105,9 @@ pub struct Source {
     /// Only these steps, both ends included; either may be left out
     #[arg(long, value_name = "A..B", value_parser = steps, allow_hyphen_values = true)]
     pub steps: Option<RangeInclusive<i64>>,
+    /// Lay the switches of a topology.conf, a topology.yaml or ibnetdiscover's output over the run
+    #[arg(long, value_name = "FILE")]
+    pub topology: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use anyhow::{Result, anyhow};
 use rankscope_model::frame::Axis;
+use rankscope_model::network::Network;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
 use rankscope_model::stream::{Reader, Segment};
@@ -28,6 +29,7 @@ pub fn load(source: &Source) -> Result<Recording> {
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = Run::focused(source.steps.clone());
+    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
     read_on(&mut reader, &mut run)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of a write.
@@ -36,6 +38,15 @@ pub fn load(source: &Source) -> Result<Recording> {
     }
     if let Some(damage) = reader.damage() {
         say(format_args!("warning: {damage}"));
+    }
+    if let Some((path, network)) = source.topology.as_ref().zip(run.overlay.as_ref())
+        && let Some(first) = run.ranks.values().next().filter(|_| !network.has_any_node_of(&run))
+    {
+        say(format_args!(
+            "warning: {} lists none of the run's hosts, such as {}",
+            path.display(),
+            first.placement.host
+        ));
     }
     let slice = match &source.steps {
         None => Slice::whole(&run),

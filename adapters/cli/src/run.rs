@@ -51,6 +51,7 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
     // Paths are relative to where the job was launched, wherever the program goes before MPI_Init.
     for (variable, path) in [
         ("RANKSCOPE_OUTPUT", Some(&*options.output)),
+        ("RANKSCOPE_TOPOLOGY", options.topology.as_deref()),
         ("RANKSCOPE_CONFIG", options.given.get("config").map(Path::new)),
     ] {
         if let Some(path) = path {

@@ -3,6 +3,7 @@
 
 mod display;
 mod process;
+mod switches;
 mod writer;
 
 use std::time::{Duration, Instant};
@@ -33,6 +34,7 @@ pub struct Root {
 impl Root {
     /// Claims a segment and starts the writer, away from the CPUs of the node's ranks.
     pub fn start(
+        rank: u32,
         options: &Options,
         launch: Launch,
         renderer: Option<Renderer>,
@@ -47,14 +49,17 @@ impl Root {
 
         let (records, queue) = bounded(QUEUED_WRITES);
         let (running, finished) = bounded(0);
-        records.send(first)?;
-        let display = options.display;
+        let (display, topology) = (options.display, options.topology.clone());
         let (starting, started) = bounded::<()>(0);
         spawn_without_signals(move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
-            let writer = Writer::new(file, segment.path(), Viewer::start(segment, display, renderer));
+            let mut writer = Writer::new(file, segment.path(), Viewer::start(segment, display, renderer));
             drop(starting);
+            writer.take(&first);
+            if let Some(path) = topology {
+                writer.take(&switches::record(path, rank));
+            }
             writer.run(&queue);
         })?;
         // The application must not see the short-lived child, so it resumes once that is gone.

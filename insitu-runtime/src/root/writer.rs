@@ -47,7 +47,7 @@ impl Writer {
         self.viewer.finish();
     }
 
-    fn take(&mut self, records: &[u8]) {
+    pub fn take(&mut self, records: &[u8]) {
         // Before the write: a renderer that has read the last record ends rightly.
         self.viewer.check();
         self.on_file(|file| file.write_all(records));

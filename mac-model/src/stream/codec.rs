@@ -31,6 +31,7 @@ const SURROUNDINGS: u16 = 10;
 const NETWORK: u16 = 11;
 const PANEL: u16 = 12;
 const MARK: u16 = 13;
+const SLURM_NAME: u16 = 14;
 
 pub fn file_header() -> Vec<u8> {
     [MAGIC.as_slice(), &FORMAT_VERSION.to_le_bytes()].concat()
@@ -49,6 +50,7 @@ pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Message::Warning(warning) => (WARNING, to_bytes(warning)?),
         Message::End => (END, Vec::new()),
         Message::Surroundings(surroundings) => (SURROUNDINGS, to_bytes(surroundings)?),
+        Message::SlurmName(name) => (SLURM_NAME, to_bytes(name)?),
         Message::Network(network) => (NETWORK, to_bytes(network)?),
         Message::Panel(panel) => (PANEL, to_bytes(panel)?),
         Message::Mark(mark) => (MARK, to_bytes(mark)?),
@@ -99,6 +101,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
         WARNING => Some(Message::Warning(from_bytes(payload)?)),
         END => Some(Message::End),
         SURROUNDINGS => Some(Message::Surroundings(from_bytes(payload)?)),
+        SLURM_NAME => Some(Message::SlurmName(from_bytes(payload)?)),
         NETWORK => Some(Message::Network(from_bytes(payload)?)),
         PANEL => Some(Message::Panel(from_bytes(payload)?)),
         MARK => Some(Message::Mark(from_bytes(payload)?)),

@@ -9,7 +9,7 @@ use rankscope_model::analysis::{findings, patches};
 use rankscope_model::message::Message;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
-use rankscope_model::stream::{self, Reader};
+use rankscope_model::stream::{self, Reader, Segment};
 
 use crate::generate::message;
 
@@ -71,6 +71,17 @@ proptest! {
         let mut reader = Reader::new(file.path().into());
         prop_assert_eq!(poll(&mut reader), &messages[..ends.iter().filter(|&&end| end <= at).count()]);
         prop_assert!(reader.damage().is_some());
+    }
+
+    #[test]
+    fn any_launches_can_be_joined_and_each_restart_is_marked(launches in vec(vec(message(), 0..8), 1..4)) {
+        let (folder, mut run) = (tempfile::TempDir::new().unwrap(), Run::default());
+        for messages in &launches {
+            std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(messages).0).unwrap();
+        }
+        poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
+        prop_assert_eq!(run.marks.len(), launches.len() - 1);
+        findings::findings(&run, &Slice::before(&run, run.frontier(), 1000));
     }
 
     #[test]

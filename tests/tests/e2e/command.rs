@@ -13,6 +13,7 @@ fn bad_input_gets_one_clear_line_and_status_2() {
         ("RANKSCOPE_SNAPSHOT_STEPS=-1 rankscope run -- true", "RANKSCOPE_SNAPSHOT_STEPS: '-1'"),
         ("rankscope run --config bad.toml -- true", "there is no option 'colour'"),
         ("rankscope run --config absent.toml -- true", "absent.toml: No such file"),
+        ("rankscope run --config /dev/zero -- true", "larger than the limit of 1 MiB"),
         ("rankscope run -- no-such-program", "no-such-program: no such program"),
         ("rankscope run", "<PROGRAM>"),
         ("rankscope repot empty", "'report'"),

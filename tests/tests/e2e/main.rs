@@ -30,6 +30,7 @@ mod install;
 mod lammps;
 mod languages;
 mod loading;
+mod machines;
 mod restarts;
 mod window;
 

@@ -15,6 +15,8 @@ use rankscope_model::symbols::{Domain, Id, Symbols};
 use rankscope_model::table::{Merge, Table};
 use serde::Serialize;
 
+use super::nodes;
+
 #[derive(Serialize)]
 pub struct Report<'a> {
     ranks: u32,
@@ -27,6 +29,7 @@ pub struct Report<'a> {
     findings: Vec<Finding>,
     warnings: Vec<&'a str>,
     marks: Vec<Mark<'a>>,
+    nodes: Vec<nodes::Entry<'a>>,
     per_rank: Vec<Rank<'a>>,
 }
 
@@ -102,6 +105,7 @@ impl<'a> Report<'a> {
             findings: findings(run, slice),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
             marks: run.marks.iter().map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
+            nodes: nodes::of(run),
             per_rank: run
                 .ranks
                 .iter()

@@ -1,6 +1,7 @@
 //! `rankscope report`.
 
 mod json;
+mod nodes;
 mod text;
 mod watch;
 

@@ -8,7 +8,7 @@ use super::parts::{Part, parts};
 use super::rank::Rank;
 use super::trim::retime;
 use crate::frame::{Axis, Frame, TICK_NS};
-use crate::machine::{Node, Surroundings};
+use crate::machine::{Node, SlurmName, Surroundings};
 use crate::message::{Batch, Launch, Message};
 use crate::run::STALE_NS;
 use crate::steering::Mark;
@@ -86,6 +86,9 @@ impl Splice {
             Message::Node(node) => leader(node.leader).map(|leader| Message::Node(Node { leader, ..node })),
             Message::Surroundings(node) => {
                 leader(node.leader).map(|leader| Message::Surroundings(Surroundings { leader, ..node }))
+            }
+            Message::SlurmName(node) => {
+                leader(node.leader).map(|leader| Message::SlurmName(SlurmName { leader, ..node }))
             }
             Message::Mark(mark) => part.cut.is_none_or(|cut| mark.step < cut).then(|| {
                 let position = mark.position.saturating_add(self.start.position);
