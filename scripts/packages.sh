@@ -32,6 +32,8 @@ test|git|has git
 test|python3-venv|/usr/bin/python3 -c 'import ensurepip'
 test|openssh-client|has ssh && has ssh-keygen
 test|openssh-server|any /usr/sbin/sshd
+test|hwloc-nox|has lstopo-no-graphics
+test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt

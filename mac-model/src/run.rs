@@ -28,7 +28,11 @@ pub struct Run {
     pub nodes: BTreeMap<u32, Node>,
     /// By leader.
     pub surroundings: BTreeMap<u32, Surroundings>,
+    /// By leader.
+    pub slurm_names: BTreeMap<u32, String>,
     pub network: Network,
+    /// The reader's own topology file, which wins over the recorded one.
+    pub overlay: Option<Network>,
     /// `None` unless the run calls the steer hook.
     pub panel: Option<Panel>,
     pub marks: Vec<Mark>,
@@ -54,7 +58,10 @@ impl Run {
     pub fn apply(&mut self, message: Message) {
         self.revision += 1;
         match message {
-            Message::Launch(launch) => self.launch = launch,
+            Message::Launch(launch) => {
+                let Self { revision, focus, overlay, .. } = std::mem::take(self);
+                *self = Self { launch, revision, focus, overlay, ..Self::default() };
+            }
             Message::Node(node) => drop(self.nodes.insert(node.leader, node)),
             Message::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();
@@ -72,6 +79,7 @@ impl Run {
             }
             Message::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
             Message::Surroundings(node) => drop(self.surroundings.insert(node.leader, node)),
+            Message::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Message::Network(network) => self.network = network,
             Message::Panel(panel) => self.panel = Some(panel),
             Message::Mark(mark) => self.marks.push(mark),

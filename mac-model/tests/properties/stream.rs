@@ -9,7 +9,7 @@ use rankscope_model::analysis::{findings, patches};
 use rankscope_model::message::Message;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
-use rankscope_model::stream::{self, Reader};
+use rankscope_model::stream::{self, Reader, Segment};
 
 use crate::generate::message;
 
@@ -74,11 +74,24 @@ proptest! {
     }
 
     #[test]
+    fn any_launches_can_be_joined_and_each_restart_is_marked(launches in vec(vec(message(), 0..8), 1..4)) {
+        let (folder, mut run) = (tempfile::TempDir::new().unwrap(), Run::default());
+        for messages in &launches {
+            std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(messages).0).unwrap();
+        }
+        poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
+        prop_assert_eq!(run.marks.len(), launches.len() - 1);
+        findings::findings(&run, &Slice::before(&run, run.frontier(), 1000));
+    }
+
+    #[test]
     fn any_messages_make_a_run_that_keeps_their_time_and_can_be_analysed(messages in vec(message(), 0..12)) {
         let (mut run, mut elapsed_ns) = (Run::default(), 0);
         for message in messages {
-            if let Message::Batch(batch) = &message {
-                elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>();
+            match &message {
+                Message::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>(),
+                Message::Launch(_) => elapsed_ns = 0,
+                _ => {}
             }
             run.apply(message);
         }

@@ -31,6 +31,8 @@ mod install;
 mod lammps;
 mod languages;
 mod loading;
+mod machines;
+mod restarts;
 mod steering;
 mod window;
 

@@ -36,7 +36,11 @@ pub fn attach(
     command: &str,
     source: &Source,
 ) -> Result<(Run, Receiver<Message>, Box<dyn Steer>)> {
-    let place = Place::new(address, command, source.segments);
+    anyhow::ensure!(
+        source.segments != Some(crate::arguments::Segments::All),
+        "launches cannot be joined through ssh; name one"
+    );
+    let place = Place::new(address, command, source.segment());
     let mut follower = Follower { place, orders: Orders::default() };
     let mut link = follower.connect()?;
     let mut run = Run::focused(source.steps.clone());

@@ -20,7 +20,7 @@ const ABANDONED: Duration = Duration::from_secs(120);
 
 /// Sends the records that follow the first `offset` bytes of records, until the viewer leaves.
 pub fn serve(source: &Source, offset: u64) -> Result<()> {
-    let segment = Segment::find(&source.folder, source.segments)?;
+    let segment = Segment::find(&source.folder, source.segment())?;
     let identity = identity(&segment)?;
     // On a line of its own, whatever a login script has printed.
     writeln!(std::io::stdout(), "\n{GREETING} {} {identity:08x}", segment.number)?;

@@ -1,7 +1,9 @@
 //! `rankscope report`.
 
 mod json;
+mod nodes;
 mod text;
+mod watch;
 
 use std::io::Write;
 
@@ -10,6 +12,7 @@ use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
 use rankscope_model::steering::Mark;
 
+pub use self::watch::watch;
 use crate::arguments::Source;
 use crate::recording::{Recording, load};
 
