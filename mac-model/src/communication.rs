@@ -100,6 +100,20 @@ impl Members {
     pub fn count(&self) -> u64 {
         self.0.iter().map(|run| u64::from(run.count)).sum()
     }
+
+    /// How many members there are besides `rank`, or only after it.
+    pub fn receivers(&self, rank: u32, only_later: bool) -> u64 {
+        let mut before = 0;
+        for run in &self.0 {
+            let offset = i64::from(rank) - i64::from(run.first);
+            let index = offset.checked_div(run.step.into()).unwrap_or(0);
+            if (0..i64::from(run.count)).contains(&index) && run.at(index as u32) == rank {
+                return self.count() - 1 - if only_later { before + index as u64 } else { 0 };
+            }
+            before += u64::from(run.count);
+        }
+        if only_later { 0 } else { before }
+    }
 }
 
 impl FromIterator<u32> for Members {

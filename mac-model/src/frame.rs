@@ -116,6 +116,12 @@ impl Activity {
         }
     }
 
+    /// Gives back the spare room of the tables that are large where ranks are many.
+    pub fn shrink_to_fit(&mut self) {
+        self.links.shrink_to_fit();
+        self.patches.shrink_to_fit();
+    }
+
     /// Moves every id into another table of symbols.
     pub fn renumber(&mut self, new: impl Fn(Id) -> Id) {
         fn keys<V: Merge>(table: &mut Table<Id, V>, new: &impl Fn(Id) -> Id) {

@@ -25,11 +25,7 @@ impl Cpus {
 /// The list form that `taskset` takes: `0-3,8`.
 impl fmt::Display for Cpus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let runs = self.0.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
-        f.write_str(&runs.collect::<Vec<_>>().join(","))
+        f.write_str(&crate::text::ranges(&self.0))
     }
 }
 

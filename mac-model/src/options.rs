@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use crate::limits::{CONFIG_BYTES, IMAGE_SIZE};
 
+use crate::view::{self, View};
+
 pub struct Spec {
     pub name: &'static str,
     pub placeholder: &'static str,
     pub help: &'static str,
-    apply: fn(&mut Options, &str) -> Result<(), String>,
+    pub(crate) apply: fn(&mut Options, &str) -> Result<(), String>,
 }
 
 pub const SPECS: &[Spec] = &[
@@ -63,6 +65,50 @@ pub const SPECS: &[Spec] = &[
         apply: |options, text| path(text).map(|path| options.topology = Some(path)),
     },
     Spec {
+        name: "trigger-step-seconds",
+        placeholder: "SECONDS",
+        help: "Save a PNG when a step takes longer than this",
+        apply: |options, text| {
+            let seconds = above(0.0, text).ok_or("expected a number of seconds above 0")?;
+            options.triggers.step_ns = Some(seconds * 1e9);
+            Ok(())
+        },
+    },
+    Spec {
+        name: "trigger-imbalance",
+        placeholder: "RATIO",
+        help: "Save a PNG when the busiest rank computes more than this times the mean",
+        apply: |options, text| {
+            options.triggers.imbalance =
+                Some(above(1.0, text).ok_or("expected a ratio above 1, such as 1.5")?);
+            Ok(())
+        },
+    },
+    Spec {
+        name: "trigger-before",
+        placeholder: "N",
+        help: "How many steps before a trigger are saved too, up to 16 [default: 3]",
+        apply: |options, text| {
+            let steps = text.trim().parse().ok().filter(|&steps| steps <= 16);
+            options.triggers.before = steps.ok_or("expected a number of steps from 0 to 16")?;
+            Ok(())
+        },
+    },
+    Spec {
+        name: "graphics",
+        placeholder: "WHAT",
+        help: "What draws: auto (a GPU if there is one), cpu, vulkan, gl, or part of an adapter's name [default: auto]",
+        apply: |options, text| {
+            options.graphics = match text.trim().to_lowercase().as_str() {
+                "" => return Err("expected auto, cpu, vulkan, gl, or part of an adapter's name".into()),
+                "auto" => Graphics::Auto,
+                "cpu" => Graphics::Cpu,
+                words => Graphics::Named(words.into()),
+            };
+            Ok(())
+        },
+    },
+    Spec {
         name: "config",
         placeholder: "FILE",
         help: "A TOML file of these options",
@@ -72,16 +118,26 @@ pub const SPECS: &[Spec] = &[
         name: "disable",
         placeholder: "BOOL",
         help: "1 turns rankscope off [default: 0]",
-        apply: |options, text| {
-            options.disable = match text.trim().to_lowercase().as_str() {
-                "1" | "true" | "yes" | "on" => true,
-                "0" | "false" | "no" | "off" => false,
-                _ => return Err("expected 1 or 0".into()),
-            };
-            Ok(())
-        },
+        apply: |options, text| flag(text).map(|disable| options.disable = disable),
     },
 ];
+
+/// The options of a run, and those of its view.
+pub fn all_specs() -> impl Iterator<Item = &'static Spec> {
+    SPECS.iter().chain(view::SPECS)
+}
+
+pub(crate) fn flag(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("expected 1 or 0".into()),
+    }
+}
+
+fn above(least: f64, text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number > least)
+}
 
 fn path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("expected a path".into()) } else { Ok(text.into()) }
@@ -148,6 +204,24 @@ impl FromStr for ImageSize {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Graphics {
+    #[default]
+    Auto,
+    Cpu,
+    /// A back end, or a part of an adapter's name, in lower case.
+    Named(String),
+}
+
+/// The limits above which a snapshot is saved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Triggers {
+    pub step_ns: Option<f64>,
+    pub imbalance: Option<f64>,
+    /// How many earlier steps are saved with it.
+    pub before: usize,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub output: PathBuf,
@@ -157,6 +231,9 @@ pub struct Options {
     pub snapshot_steps: u64,
     pub snapshot_size: ImageSize,
     pub topology: Option<PathBuf>,
+    pub triggers: Triggers,
+    pub graphics: Graphics,
+    pub view: View,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -171,6 +248,9 @@ impl Default for Options {
             snapshot_steps: 0,
             snapshot_size: ImageSize([1920, 1080]),
             topology: None,
+            triggers: Triggers { step_ns: None, imbalance: None, before: 3 },
+            graphics: Graphics::Auto,
+            view: View::default(),
             disable: false,
             given: BTreeMap::new(),
         }
@@ -184,7 +264,7 @@ impl Options {
         code: &[(String, String)],
         variable: impl Fn(&str) -> Option<String>,
     ) -> (Self, Vec<String>) {
-        let variables = SPECS.iter().filter_map(|spec| {
+        let variables = all_specs().filter_map(|spec| {
             let value = variable(&spec.variable()).filter(|value| !value.trim().is_empty())?;
             Some((spec.variable(), spec.name.to_owned(), value))
         });
@@ -208,9 +288,8 @@ impl Options {
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let Some(spec) = SPECS.iter().find(|spec| spec.name == canonical(name)) else {
-            let names: Vec<_> = SPECS.iter().map(|spec| spec.name).collect();
-            return Err(format!("there is no option '{name}'; the options are {}", names.join(", ")));
+        let Some(spec) = all_specs().find(|spec| spec.name == canonical(name)) else {
+            return Err(format!("there is no option '{name}'; `rankscope run --help` lists them"));
         };
         (spec.apply)(self, value)
             .map_err(|expected| format!("'{value}' is no value for {name}: {expected}"))?;
@@ -220,7 +299,7 @@ impl Options {
 }
 
 fn canonical(name: &str) -> String {
-    name.trim().to_lowercase().replace('_', "-")
+    name.trim().to_lowercase().replace('_', "-").replace("color", "colour")
 }
 
 fn read_config(file: &str) -> Result<Vec<(String, String)>, String> {

@@ -1,5 +1,7 @@
 //! Slices that span a restart, in which some ranks may have run for only part of the time.
 
+use std::sync::Arc;
+
 use crate::frame::Activity;
 use crate::slice::Slice;
 use crate::table::total;
@@ -14,9 +16,11 @@ impl Slice {
     /// Ranks that the newest launch lacks hold no patches at the end.
     pub(crate) fn without_stale_patches(mut self) -> Self {
         let Some(newest) = self.last_restart() else { return self };
-        for activity in self.ranks.values_mut() {
-            if let (Some((_, launch)), Some((_, end_ns))) = (activity.launches.0, &mut activity.span_ns.0) {
-                *end_ns = end_ns.saturating_add(u64::from(launch < newest));
+        let is_stale =
+            |activity: &&mut Arc<Activity>| activity.launches.0.is_some_and(|(_, last)| last < newest);
+        for activity in self.ranks.values_mut().filter(is_stale) {
+            if let Some((_, end_ns)) = &mut Arc::make_mut(activity).span_ns.0 {
+                *end_ns = end_ns.saturating_add(1);
             }
         }
         self

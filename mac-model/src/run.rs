@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::frame::Axis;
-use crate::history::RankHistory;
+use crate::history::{Budget, RankHistory};
 use crate::limits::TASK_DEPTH;
 use crate::machine::{Node, Surroundings};
 use crate::message::{Batch, Launch, Message, Metadata, Warning};
 use crate::network::Network;
+use crate::overview::Overview;
 use crate::steering::{Mark, Panel};
 use crate::symbols::{Id, Symbol, Symbols};
 
-/// The weight of history that all ranks share; a unit takes about 50 bytes.
-const HISTORY_BUDGET: usize = 4_000_000;
+/// The bytes of history that all ranks share as a rule, and at most.
+const USUAL_HISTORY: usize = 128 << 20;
+const MOST_HISTORY: usize = 640 << 20;
 /// Keeps the work for one picture small where ranks are few.
-const MOST_PER_RANK: usize = 400_000;
+const USUAL_PER_RANK: usize = 4 << 20;
 /// A rank this far behind the newest is not waited for.
 pub const STALE_NS: u64 = 2_000_000_000;
 
@@ -25,7 +28,7 @@ pub struct Run {
     pub launch: Launch,
     pub symbols: Symbols,
     /// By leader.
-    pub nodes: BTreeMap<u32, Node>,
+    pub nodes: BTreeMap<u32, Arc<Node>>,
     /// By leader.
     pub surroundings: BTreeMap<u32, Surroundings>,
     /// By leader.
@@ -38,6 +41,7 @@ pub struct Run {
     pub marks: Vec<Mark>,
     /// By world rank.
     pub ranks: BTreeMap<u32, RankHistory>,
+    pub overview: Overview,
     pub metadata: BTreeMap<String, Metadata>,
     /// By cause.
     pub warnings: BTreeMap<String, Warning>,
@@ -45,6 +49,8 @@ pub struct Run {
     pub complete: bool,
     /// Changes with every message.
     pub revision: u64,
+    /// Changes with every message that tells where ranks are.
+    pub site_revision: u64,
     stepped: bool,
     focus: Option<RangeInclusive<i64>>,
 }
@@ -57,12 +63,19 @@ impl Run {
 
     pub fn apply(&mut self, message: Message) {
         self.revision += 1;
+        let moves_ranks = match &message {
+            Message::Batch(batch) => !self.ranks.contains_key(&batch.rank),
+            Message::Panel(_) | Message::Mark(_) | Message::Metadata(_) | Message::Warning(_) => false,
+            _ => true,
+        };
+        self.site_revision += u64::from(moves_ranks);
         match message {
             Message::Launch(launch) => {
-                let Self { revision, focus, overlay, .. } = std::mem::take(self);
-                *self = Self { launch, revision, focus, overlay, ..Self::default() };
+                let Self { revision, site_revision, focus, overlay, .. } = std::mem::take(self);
+                *self = Self { launch, revision, site_revision, focus, overlay, ..Self::default() };
             }
-            Message::Node(node) => drop(self.nodes.insert(node.leader, node)),
+
+            Message::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
             Message::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();
                 rank.placement = placement;
@@ -89,7 +102,9 @@ impl Run {
     }
 
     fn add_batch(&mut self, batch: Batch) {
-        let budget = (HISTORY_BUDGET / self.launch.ranks.max(1) as usize).min(MOST_PER_RANK);
+        let ranks = self.launch.ranks.max(1) as usize;
+        let budget =
+            Budget { usual: (USUAL_HISTORY / ranks).min(USUAL_PER_RANK), most: MOST_HISTORY / ranks };
         let rank = self.ranks.entry(batch.rank).or_default();
         let shared =
             |ids: &[Id], own: Id| ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default();
@@ -103,9 +118,12 @@ impl Run {
             }
             rank.ids.push(self.symbols.intern(symbol));
         }
+        let last_window = batch.frames.last().filter(|_| batch.last).map(|frame| frame.window);
         for mut frame in batch.frames {
             frame.activity.renumber(|own| shared(&rank.ids, own));
-            rank.add(frame, budget, self.focus.as_ref());
+            let window = frame.window;
+            self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
+            rank.trim(window.axis, budget, self.focus.as_ref());
         }
         rank.finished |= batch.last;
         self.stepped |= rank.total.steps.count > 1;

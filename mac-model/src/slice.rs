@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
-use crate::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window};
-use crate::history::hull;
+use crate::frame::{Activity, Axis, Steps, TICK_NS, Window};
+use crate::history::{RankHistory, hull};
+use crate::packed::Packed;
 use crate::run::Run;
 use crate::table::{Merge, total};
 use crate::text;
@@ -14,7 +16,7 @@ pub struct Slice {
     /// `None` is the whole run, set-up and wind-down included.
     pub window: Option<Window>,
     /// The ranks that recorded anything in it.
-    pub ranks: BTreeMap<u32, Activity>,
+    pub ranks: BTreeMap<u32, Arc<Activity>>,
 }
 
 impl Slice {
@@ -25,7 +27,7 @@ impl Slice {
     }
 
     /// These positions, widened until they cut no rank's frame in two.
-    pub fn at(run: &Run, mut positions: Range<u64>) -> Self {
+    pub fn widened(run: &Run, mut positions: Range<u64>) -> Range<u64> {
         let axis = run.axis();
         loop {
             let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&positions));
@@ -33,19 +35,27 @@ impl Slice {
                 frames.filter_map(|frames| Some(frames.first()?.window.start..frames.last()?.window.end));
             match hull(edges.chain([positions.clone()])) {
                 Some(wider) if wider != positions => positions = wider,
-                _ => break,
+                _ => return positions,
             }
         }
-        let mut ranks = BTreeMap::new();
-        for (&rank, history) in &run.ranks {
+    }
+
+    /// These positions, [`Self::widened`].
+    pub fn at(run: &Run, positions: Range<u64>) -> Self {
+        let (axis, positions) = (run.axis(), Self::widened(run, positions));
+
+        let sum = |(&rank, history): (&u32, &RankHistory)| {
             let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
-            let set_up: &[Frame] = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
-            for frame in set_up.iter().chain(history.timeline(axis).overlapping(&positions)) {
-                let activity: &mut Activity = ranks.entry(rank).or_default();
-                activity.merge(&frame.activity);
-                activity.fold_old_patches();
-            }
-        }
+            let set_up: &[Packed] = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
+            let frames = set_up.iter().chain(history.timeline(axis).overlapping(&positions));
+            let sum = frames.map(|frame| frame.unpack().activity).reduce(|mut sum, next| {
+                sum.merge(&next);
+                sum.fold_old_patches();
+                sum
+            });
+            Some((rank, Arc::new(sum?)))
+        };
+        let ranks = run.ranks.iter().filter_map(sum).collect();
         Self { window: Some(Window { axis, start: positions.start, end: positions.end }), ranks }
             .without_stale_patches()
     }
@@ -62,8 +72,9 @@ impl Slice {
         let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
         let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&(earliest..end)));
         let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.window.end)).unwrap_or(&[]);
-        let since_ns = frames.last().map_or(0, |frame| frame.activity.end_ns()).saturating_sub(span_ns);
-        let first = frames.iter().find(|frame| frame.activity.end_ns() > since_ns).or(frames.last());
+        let since_ns = frames.last().map_or(0, |frame| frame.span_ns.1).saturating_sub(span_ns);
+        let first = frames.iter().find(|frame| frame.span_ns.0.midpoint(frame.span_ns.1) > since_ns);
+        let first = first.or(frames.last());
         Self::at(run, first.map_or(earliest, |frame| frame.window.start)..end)
     }
 
@@ -79,11 +90,7 @@ impl Slice {
 
     /// What amounts in this slice are divided by, so that they hold still as the range changes.
     pub fn basis(&self) -> Basis {
-        match self.window.map(|window| window.axis) {
-            None => Basis::Total,
-            Some(Axis::Step) => Basis::PerStep,
-            Some(Axis::Tick) => Basis::PerSecond,
-        }
+        self.window.map_or(Basis::Total, |window| Basis::on(window.axis))
     }
 }
 
@@ -106,6 +113,10 @@ pub enum Basis {
 }
 
 impl Basis {
+    pub fn on(axis: Axis) -> Self {
+        if axis == Axis::Step { Self::PerStep } else { Self::PerSecond }
+    }
+
     pub fn divisor(self, steps: u64, elapsed_ns: u64) -> f64 {
         match self {
             Self::Total => 1.0,

@@ -71,6 +71,11 @@ impl<K: Ord, V> Table<K, V> {
         self.0.binary_search_by(|(k, _)| k.cmp(key)).ok().map(|at| &self.0[at].1)
     }
 
+    /// The least key that is not below `key`.
+    pub fn first_from(&self, key: &K) -> Option<&K> {
+        self.0.get(self.0.partition_point(|(k, _)| k < key)).map(|(key, _)| key)
+    }
+
     /// The row for `key`, made empty if there is none.
     pub fn row(&mut self, key: K) -> &mut V
     where
@@ -87,6 +92,10 @@ impl<K: Ord, V> Table<K, V> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+        self.0.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.0.iter().map(|(_, value)| value)
     }
@@ -97,6 +106,10 @@ impl<K: Ord, V> Table<K, V> {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.0.shrink_to_fit();
     }
 
     pub fn is_empty(&self) -> bool {

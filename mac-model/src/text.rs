@@ -72,6 +72,15 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// Ascending numbers as `0-3,8`.
+pub fn ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
 /// A user's text with control characters spelled out, so that it stays on one line and moves no cursor.
 pub fn printable(text: &str) -> String {
     text.chars()

@@ -1,4 +1,4 @@
-//! One rank's frames on one axis, in order and within a budget.
+//! Frames on one axis, in order and within a budget.
 
 use std::ops::Range;
 
@@ -7,19 +7,46 @@ use crate::frame::{Frame, Window};
 /// Near an anchor, a window may be at most this fraction of its distance from it.
 const ANCHOR_GRADING: u64 = 16;
 
-#[derive(Clone, Debug, Default)]
-pub struct Timeline {
+/// What a timeline holds: something measured over a window, which can be widened.
+pub trait Span {
+    fn window(&self) -> Window;
+    fn weight(&self) -> usize;
+    fn absorb(&mut self, other: &Self);
+}
+
+impl Span for Frame {
+    fn window(&self) -> Window {
+        self.window
+    }
+
+    fn weight(&self) -> usize {
+        self.activity.weight()
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        Frame::absorb(self, other);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Timeline<T = Frame> {
     /// Sorted, with windows that do not overlap.
-    frames: Vec<Frame>,
+    frames: Vec<T>,
     weight: usize,
 }
 
-impl Timeline {
-    pub fn frames(&self) -> &[Frame] {
+impl<T> Default for Timeline<T> {
+    fn default() -> Self {
+        Self { frames: Vec::new(), weight: 0 }
+    }
+}
+
+impl<T: Span> Timeline<T> {
+    pub fn frames(&self) -> &[T] {
         &self.frames
     }
 
-    pub fn into_frames(self) -> Vec<Frame> {
+    pub fn into_frames(self) -> Vec<T> {
         self.frames
     }
 
@@ -28,43 +55,56 @@ impl Timeline {
     }
 
     /// Adds a frame. It merges with those that it overlaps, as a part of a long step does with the rest.
-    pub fn insert(&mut self, mut frame: Frame) {
-        let overlapped = self.indices(&frame.window.positions());
-        let at = overlapped.start;
-        for old in self.frames.drain(overlapped) {
-            self.weight -= old.activity.weight();
+    pub fn insert(&mut self, mut frame: T) {
+        for old in self.remove(&frame.window().positions()) {
             frame.absorb(&old);
         }
-        self.weight += frame.activity.weight();
-        self.frames.insert(at, frame);
+        self.weight += frame.weight();
+        self.frames.insert(self.indices(&frame.window().positions()).start, frame);
     }
 
-    pub fn overlapping(&self, positions: &Range<u64>) -> &[Frame] {
+    /// Takes out the frames that overlap these positions.
+    pub fn remove(&mut self, positions: &Range<u64>) -> Vec<T> {
+        let removed: Vec<T> = self.frames.drain(self.indices(positions)).collect();
+        self.weight -= removed.iter().map(T::weight).sum::<usize>();
+        removed
+    }
+
+    pub fn overlapping(&self, positions: &Range<u64>) -> &[T] {
         &self.frames[self.indices(positions)]
     }
 
     fn indices(&self, positions: &Range<u64>) -> Range<usize> {
-        let first = self.frames.partition_point(|frame| frame.window.end <= positions.start);
-        first..first.max(self.frames.partition_point(|frame| frame.window.start < positions.end))
+        let first = self.frames.partition_point(|frame| frame.window().end <= positions.start);
+        first..first.max(self.frames.partition_point(|frame| frame.window().start < positions.end))
     }
 
     /// Merges frames into ever wider aligned windows until they fit `budget` or can merge no further.
     /// Resolution is kept around the `anchors`.
     pub fn coarsen(&mut self, budget: usize, anchors: &[u64]) {
-        for level in 1..u64::BITS {
+        self.merge_where(budget, |window| anchors.iter().all(|&anchor| is_far(window, anchor)));
+    }
+
+    /// As [`Self::coarsen`], but keeps no more than a boundary at each anchor.
+    pub fn squeeze(&mut self, budget: usize, anchors: &[u64]) {
+        self.merge_where(budget, |window| anchors.iter().all(|&at| at <= window.start || window.end <= at));
+    }
+
+    fn merge_where(&mut self, budget: usize, may_be: impl Fn(Window) -> bool) {
+        let end = self.frames.last().map_or(0, |frame| frame.window().end);
+        for level in 1..=(u64::BITS - end.leading_zeros()).min(u64::BITS - 1) {
             if self.weight <= budget {
                 return;
             }
             self.frames.dedup_by(|next, kept| {
-                let joined = Window { end: next.window.end, ..kept.window };
-                let aligned = joined.start >> level == (joined.end - 1) >> level;
-                let merges = aligned && anchors.iter().all(|&anchor| is_far(joined, anchor));
+                let joined = Window { end: next.window().end, ..kept.window() };
+                let merges = joined.start >> level == (joined.end - 1) >> level && may_be(joined);
                 if merges {
                     kept.absorb(next);
                 }
                 merges
             });
-            self.weight = self.frames.iter().map(|frame| frame.activity.weight()).sum();
+            self.weight = self.frames.iter().map(T::weight).sum();
         }
     }
 }

@@ -120,7 +120,7 @@ fn calls(run: &Run, slice: &Slice, task: &str) -> Vec<u64> {
             .map(|(_, time)| time.calls)
             .sum()
     };
-    slice.ranks.values().map(of).collect()
+    slice.ranks.values().map(|own| of(own)).collect()
 }
 
 fn holders(slice: &Slice) -> Vec<u32> {

@@ -1,30 +1,30 @@
-//! What panes draw with: cells for our own pipeline, and egui's text and lines over them.
+//! What panes draw with: cells for our own pipeline, and egui's text and lines over them. It also learns
+//! which ranks are under the pointer, and outlines the chosen ones.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use egui::epaint::{PaintCallback, TextShape};
 use egui::layers::ShapeIdx;
 use egui::text::{LayoutJob, TextWrapping};
-use egui::{Align2, Color32, Galley, Painter, Pos2, Rect, Shape, Stroke, StrokeKind, vec2};
+use egui::{Align2, Color32, Galley, Mesh, Painter, Pos2, Rect, Shape, Stroke, StrokeKind, Vec2, vec2};
+use rankscope_model::analysis::selection::Selection;
 use rankscope_model::text::printable;
 
+use crate::layout::outline;
 use crate::scale::Scale;
-use crate::theme::{self, Type};
+use crate::theme::{self, Palette, Type};
+
+/// More lines than this are drawn without smooth edges, which would take too long.
+const MOST_SMOOTH_LINES: usize = 1000;
+/// The least side of a cell, in pixels.
+pub const LEAST_CELL: f32 = 3.0;
 
 #[derive(Clone, Copy)]
 pub struct Fill {
     pub colour: Color32,
     /// The colour of diagonal stripes over it.
     pub hatch: Color32,
-}
-
-impl Fill {
-    /// Unlike any colour of a scale, and so unlike zero.
-    pub const MISSING: Self = Self { colour: theme::PANEL, hatch: theme::LINE };
-
-    pub fn of(value: Option<f64>, scale: &Scale) -> Self {
-        value.map_or(Self::MISSING, |value| scale.colour(value).into())
-    }
 }
 
 impl From<Color32> for Fill {
@@ -38,68 +38,181 @@ pub struct Cells(pub Vec<(Rect, Fill)>);
 
 /// What the pointer is over.
 pub struct Target {
-    pub rank: Option<u32>,
+    pub slots: Selection,
     pub tooltip: String,
 }
 
-pub struct Canvas {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    Hovered,
+    Selected,
+}
+
+/// What the user is pointing at, and has chosen.
+pub struct Hand<'a> {
+    pub pointer: Option<Pos2>,
+    /// A box that has just been drawn.
+    pub lasso: Option<Rect>,
+    pub hovered: &'a Selection,
+    pub selected: &'a Selection,
+}
+
+pub struct Canvas<'a> {
     pub painter: Painter,
-    /// The rank that is marked in every pane.
-    pub marked: Option<u32>,
-    pointer: Option<Pos2>,
+    pub palette: &'static Palette,
+    /// The size of a pixel in points.
+    pub pixel: f32,
+    pub hand: Hand<'a>,
     target: Option<Target>,
+    lassoed: Vec<u32>,
     cells: Vec<(Rect, Fill)>,
+    /// The cells to outline, for each [`Mark`].
+    marked: [Vec<Rect>; 2],
     /// The cells' place in the draw list: over what was painted before, under all that follows.
     slot: ShapeIdx,
 }
 
-impl Canvas {
-    pub fn new(painter: Painter, pointer: Option<Pos2>, marked: Option<u32>) -> Self {
-        Self { slot: painter.add(Shape::Noop), painter, marked, pointer, target: None, cells: Vec::new() }
+impl<'a> Canvas<'a> {
+    pub fn new(painter: Painter, palette: &'static Palette, hand: Hand<'a>) -> Self {
+        Self {
+            slot: painter.add(Shape::Noop),
+            pixel: 1.0 / painter.pixels_per_point(),
+            painter,
+            palette,
+            hand,
+            target: None,
+            lassoed: Vec::new(),
+            cells: Vec::new(),
+            marked: Default::default(),
+        }
     }
 
-    pub fn finish(self) -> Option<Target> {
+    /// Returns what is under the pointer, and the slots in the lasso.
+    pub fn finish(mut self) -> (Option<Target>, Vec<u32>) {
+        self.draw_marks();
         let callback =
             PaintCallback { rect: self.painter.clip_rect(), callback: Arc::new(Cells(self.cells)) };
         self.painter.set(self.slot, callback);
-        self.target
+        (self.target, self.lassoed)
     }
 
-    /// The size of a pixel in points.
-    pub fn pixel(&self) -> f32 {
-        1.0 / self.painter.pixels_per_point()
+    /// Runs `draw`, which can neither paint nor be pointed at outside `rect`.
+    pub fn clipped<T>(&mut self, rect: Rect, draw: impl FnOnce(&mut Self) -> T) -> T {
+        self.draw_marks();
+        let (outer, pointer, lasso) = (self.clip(), self.hand.pointer, self.hand.lasso);
+        self.painter.set_clip_rect(rect);
+        self.hand.pointer = pointer.filter(|&pointer| rect.contains(pointer));
+        self.hand.lasso = lasso.filter(|lasso| lasso.intersects(rect)).map(|lasso| lasso.intersect(rect));
+        let result = draw(self);
+        // An outline on the edge is seen whole.
+        self.painter.set_clip_rect(rect.expand(2.0));
+        self.draw_marks();
+        self.painter.set_clip_rect(outer);
+        (self.hand.pointer, self.hand.lasso) = (pointer, lasso);
+        result
+    }
+
+    pub fn clip(&self) -> Rect {
+        self.painter.clip_rect()
+    }
+
+    /// Unlike any colour of a scale, and so unlike zero.
+    pub fn missing(&self) -> Fill {
+        Fill { colour: self.palette.panel, hatch: self.palette.line }
+    }
+
+    /// The colour of a value, which is NaN if there is none.
+    pub fn fill(&self, value: f64, scale: &Scale) -> Fill {
+        if value.is_nan() {
+            self.missing()
+        } else {
+            scale.colour_at(scale.fraction(value), self.palette).into()
+        }
     }
 
     pub fn cell(&mut self, rect: Rect, fill: impl Into<Fill>) {
-        self.cells.push((rect, fill.into()));
+        let rect = rect.intersect(self.clip());
+        if rect.is_positive() {
+            self.cells.push((rect, fill.into()));
+        }
     }
 
     pub fn outline(&self, rect: Rect, stroke: Stroke) {
-        self.painter.rect_stroke(rect, 0.0, stroke, StrokeKind::Middle);
+        self.painter.rect_stroke(rect.intersect(self.clip().expand(8.0)), 0.0, stroke, StrokeKind::Inside);
     }
 
-    pub fn mark(&self, rects: &[Rect]) {
-        for stroke in [theme::MARK_SHADOW, theme::MARK] {
-            rects.iter().for_each(|&rect| self.outline(rect, stroke));
+    pub fn lines(&self, lines: &[[Pos2; 2]], stroke: Stroke) {
+        let is_smooth = lines.len() <= MOST_SMOOTH_LINES;
+        let mut mesh = Mesh::default();
+        for &[from, to] in lines {
+            let along = (to - from).normalized() * stroke.width / 2.0;
+            let (from, to, across) = (from - along, to + along, along.rot90());
+            if is_smooth {
+                self.painter.line_segment([from, to], stroke);
+            } else {
+                add_quad(&mut mesh, [from + across, to + across, to - across, from - across], stroke.color);
+            }
+        }
+        self.painter.add(mesh);
+    }
+
+    pub fn chosen(&self) -> [(Mark, &'a Selection); 2] {
+        [(Mark::Hovered, self.hand.hovered), (Mark::Selected, self.hand.selected)]
+    }
+
+    /// Draws an outline with a shadow, so that it shows on any colour.
+    pub fn mark_lines(&self, mark: Mark, lines: &[[Pos2; 2]]) {
+        let (width, colour) = match mark {
+            Mark::Hovered => (1.5, self.palette.text),
+            Mark::Selected => (2.25, self.palette.selection),
+        };
+        // Where outlines crowd, they must leave the colours to be seen.
+        if lines.len() > MOST_SMOOTH_LINES {
+            return self.lines(lines, Stroke::new(self.pixel, colour));
+        }
+        self.lines(lines, Stroke::new(width + 2.0, self.palette.void));
+        self.lines(lines, Stroke::new(width, colour));
+    }
+
+    /// Outlines `rect`, as one with the marked cells that it touches.
+    pub fn mark(&mut self, mark: Mark, rect: Rect) {
+        let rect = rect.intersect(self.clip());
+        self.marked[mark as usize].extend(rect.is_positive().then_some(rect));
+    }
+
+    /// Outlines `rect` if one of these slots is selected or hovered.
+    pub fn mark_if(&mut self, slots: &Range<u32>, rect: Rect) {
+        for (mark, _) in self.chosen().into_iter().filter(|(_, chosen)| chosen.overlaps(slots)) {
+            self.mark(mark, rect);
         }
     }
 
-    /// Outlines `rect` if one of `ranks` is the marked one.
-    pub fn mark_if(&self, ranks: &[u32], rect: Rect) {
-        if self.marked.is_some_and(|marked| ranks.contains(&marked)) {
-            self.mark(&[rect]);
+    fn draw_marks(&mut self) {
+        for mark in [Mark::Hovered, Mark::Selected] {
+            let rects = std::mem::take(&mut self.marked[mark as usize]);
+            self.mark_lines(mark, &outline::around(rects.into_iter().map(|rect| (0, rect)), self.pixel));
         }
     }
 
-    /// Gives `rect` a tooltip, and a rank that a click selects. What is drawn later wins.
-    pub fn target(&mut self, rect: Rect, rank: Option<u32>, tooltip: impl FnOnce() -> String) {
-        if self.pointer.is_some_and(|pointer| rect.contains(pointer)) {
-            self.target = Some(Target { rank, tooltip: tooltip() });
+    /// Gives `rect` a tooltip, and the slots that a click or a box selects. What is drawn later wins.
+    pub fn target(&mut self, rect: Rect, slots: impl Iterator<Item = u32>, tooltip: impl FnOnce() -> String) {
+        if let Some(lasso) = self.hand.lasso {
+            self.lassoed.extend(slots.take(if lasso.intersects(rect) { usize::MAX } else { 0 }));
+        } else if self.hand.pointer.is_some_and(|pointer| rect.contains(pointer)) {
+            self.target = Some(Target { slots: slots.collect(), tooltip: tooltip() });
         }
+    }
+
+    pub fn tooltip(&mut self, rect: Rect, tooltip: impl FnOnce() -> String) {
+        self.target(rect, 0..0, tooltip);
     }
 
     fn galley(&self, text: &str, style: Type, width: f32) -> Arc<Galley> {
-        let mut job = LayoutJob::simple_singleline(printable(text), style.font(), style.colour);
+        let mut job = LayoutJob::simple_singleline(printable(text), style.font(), Color32::PLACEHOLDER);
+        let whole = self.painter.layout_job(job.clone());
+        if whole.size().x <= width {
+            return whole;
+        }
         job.wrap = TextWrapping::truncate_at_width(width.max(0.0));
         self.painter.layout_job(job)
     }
@@ -108,12 +221,13 @@ impl Canvas {
         self.galley(text, style, f32::INFINITY).size().x
     }
 
-    /// One line, cut short with an ellipsis if it is wider than `width`.
+    /// One line, cut short with an ellipsis if it is wider than `width`. Half a word is never shown at the
+    /// edge of a zoomed pane.
     pub fn text(&self, at: Pos2, align: Align2, text: &str, style: Type, width: f32) -> Rect {
         let galley = self.galley(text, style, width);
         let rect = align.anchor_size(at, galley.size());
-        if rect.width() <= width + 1.0 {
-            self.painter.galley(rect.min, galley, style.colour);
+        if rect.width() <= width + 1.0 && self.clip().expand(1.0).contains_rect(rect) {
+            self.painter.galley(rect.min, galley, self.palette.colour(style.ink));
         }
         rect
     }
@@ -136,23 +250,33 @@ impl Canvas {
     pub fn upright(&self, at: Pos2, text: &str, style: Type, length: f32) {
         let galley = self.galley(text, style, length);
         let corner = at + vec2(-galley.size().y, galley.size().x) / 2.0;
-        self.painter
-            .add(TextShape::new(corner, galley, style.colour).with_angle(-std::f32::consts::FRAC_PI_2));
+        let shape = TextShape::new(corner, galley, self.palette.colour(style.ink));
+        self.painter.add(shape.with_angle(-std::f32::consts::FRAC_PI_2));
     }
 
     /// A name over a value, as large as `rect` allows; only the name, or nothing, where it is small.
-    pub fn tile_text(&self, rect: Rect, fill: Fill, name: &str, value: &str) {
+    pub fn tile_text(&self, rect: Rect, fill: Fill, texts: impl FnOnce() -> [String; 2]) {
+        let rect = rect.intersect(self.clip()).shrink2(vec2(1.0, 0.0));
+        if (rect.size() - Vec2::new(14.0, 10.0)).min_elem() < 0.0 {
+            return;
+        }
+        let [name, value] = texts();
         let size = (rect.size().min_elem() / 4.5).clamp(9.0, 15.0);
-        let ink = theme::ink_on(fill.colour);
-        let (strong, plain) =
-            (theme::TITLE.sized(size).coloured(ink), theme::BODY.sized(size - 1.0).coloured(ink));
-        let rect = rect.shrink2(vec2(1.0, 0.0));
+        let strong = theme::TITLE.sized(size).on(fill.colour);
+        let plain = theme::BODY.sized(size - 1.0).on(fill.colour);
         let (upper, lower) = rect.split_top_bottom_at_fraction(0.5);
-        if self.width(value, plain) <= rect.width() && self.label(upper, Align2::CENTER_BOTTOM, name, strong)
+        if self.width(&value, plain) <= rect.width()
+            && self.label(upper, Align2::CENTER_BOTTOM, &name, strong)
         {
-            self.label(lower, Align2::CENTER_TOP, value, plain);
-        } else {
-            self.label(rect, Align2::CENTER_CENTER, name, strong);
+            self.label(lower, Align2::CENTER_TOP, &value, plain);
+        } else if !self.label(rect, Align2::CENTER_CENTER, &name, strong) {
+            self.label(rect, Align2::CENTER_CENTER, &name, plain);
         }
     }
+}
+
+pub fn add_quad(mesh: &mut Mesh, corners: [Pos2; 4], colour: Color32) {
+    let first = mesh.vertices.len() as u32;
+    mesh.vertices.extend(corners.map(|corner| egui::epaint::Vertex::untextured(corner, colour)));
+    mesh.indices.extend([0, 1, 2, 0, 2, 3].map(|corner| first + corner));
 }

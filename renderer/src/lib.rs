@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod canvas;
+mod controls;
 mod dashboard;
 mod gpu;
 mod image;
@@ -13,19 +14,22 @@ mod panes;
 mod scale;
 mod scene;
 mod theme;
-mod traffic;
-mod view;
 mod window;
 
-pub use gpu::adapter_name;
-pub use image::save_snapshot;
+pub use dashboard::{Dashboard, Request, Steps};
+pub use gpu::describe_graphics;
+pub use image::{Animation, Camera};
 pub use live::{show_run, view_run};
-pub use window::display_name;
+pub use scene::{Scene, Status};
+pub use theme::install_style;
+pub use window::{Setting, display_name};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no graphics adapter was found; install a Vulkan driver, such as Mesa's (mesa-vulkan-drivers)")]
     NoAdapter,
+    #[error("no graphics adapter is called '{wanted}'; there are: {found}")]
+    NoSuchAdapter { wanted: String, found: String },
     #[error("the graphics device failed: {0}")]
     Device(String),
     #[error("no window can be opened: {0}")]
@@ -37,6 +41,10 @@ pub enum Error {
 impl Error {
     fn device(cause: impl ToString) -> Self {
         Self::Device(cause.to_string())
+    }
+
+    fn save(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Self {
+        |cause| Self::Save { path: path.into(), cause }
     }
 
     fn window(cause: impl ToString) -> Self {

@@ -3,8 +3,8 @@
 use egui::Color32;
 use rankscope_model::text::{self, Unit};
 
-/// The log map starts above black, so that the least traffic does not look like none.
-const LOG_FLOOR: f64 = 0.2;
+use crate::theme::{self, Palette};
+
 /// A log scale spans at least this many doublings, so that even traffic looks even.
 const LEAST_DOUBLINGS: f64 = 6.0;
 
@@ -56,10 +56,26 @@ impl Scale {
     /// Keeps the earlier scale for as long as it serves, so that colours hold still in a live view.
     pub fn or_keep(self, earlier: Option<&Self>) -> Self {
         match earlier {
-            Some(old) if old.low <= self.low && self.high <= old.high && old.high < 3.0 * self.high => {
+            Some(old)
+                if old.base_unit == self.base_unit
+                    && old.low <= self.low
+                    && self.high <= old.high
+                    && old.high < 3.0 * self.high =>
+            {
                 old.clone()
             }
             _ => self,
+        }
+    }
+
+    /// The least scale of this kind that holds both.
+    pub fn joined(&self, other: &Self) -> Self {
+        let ends = [self.low, self.high, other.low, other.high];
+        match self.step {
+            _ if self.holds(other.low) && self.holds(other.high) => self.clone(),
+            _ if other.holds(self.low) && other.holds(self.high) => other.clone(),
+            Some(_) => Self::linear(ends, &self.base_unit),
+            None => Self::log([self.low.min(other.low), self.high.max(other.high) / 2.0], &self.base_unit),
         }
     }
 
@@ -75,21 +91,14 @@ impl Scale {
         if along.is_nan() { 0.0 } else { along.clamp(0.0, 1.0) as f32 }
     }
 
-    pub fn colour_at(&self, fraction: f32) -> Color32 {
-        let colour = match self.step {
-            Some(_) => colorous::VIRIDIS.eval_continuous(fraction.into()),
-            None => colorous::INFERNO.eval_continuous(LOG_FLOOR + (1.0 - LOG_FLOOR) * f64::from(fraction)),
-        };
-        Color32::from_rgb(colour.r, colour.g, colour.b)
-    }
-
-    pub fn colour(&self, value: f64) -> Color32 {
-        self.colour_at(self.fraction(value))
+    pub fn colour_at(&self, fraction: f32, palette: &Palette) -> Color32 {
+        let ramp = if self.step.is_some() { &theme::METRIC } else { palette.traffic };
+        ramp[(fraction * (ramp.len() - 1) as f32 + 0.5) as usize]
     }
 
     /// A value with the unit that suits it.
     pub fn show(&self, value: f64) -> String {
-        text::quantity(value, &self.base_unit)
+        if value.is_nan() { "no data".into() } else { text::quantity(value, &self.base_unit) }
     }
 
     /// The values to mark, each as a number and its unit.

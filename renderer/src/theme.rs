@@ -1,62 +1,130 @@
 //! Colours and type.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Stroke, TextStyle, Visuals};
+use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Stroke, TextStyle};
+use rankscope_model::view::Theme;
 
-pub const BACKGROUND: Color32 = Color32::from_rgb(20, 22, 27);
-pub const PANEL: Color32 = Color32::from_rgb(29, 32, 40);
-pub const RAISED: Color32 = Color32::from_rgb(37, 41, 51);
-pub const CONTROL: Color32 = Color32::from_rgb(44, 49, 61);
-/// No traffic, and the space round patches.
-pub const VOID: Color32 = Color32::from_rgb(14, 15, 19);
-pub const LINE: Color32 = Color32::from_rgb(62, 68, 82);
-pub const TEXT: Color32 = Color32::from_rgb(228, 231, 237);
-pub const MUTED: Color32 = Color32::from_rgb(152, 160, 174);
-pub const GOOD: Color32 = Color32::from_rgb(92, 214, 138);
-pub const WARNING: Color32 = Color32::from_rgb(244, 180, 60);
-pub const SELECTION: Color32 = Color32::from_rgb(255, 121, 198);
+const fn rgb(hex: u32) -> Color32 {
+    Color32::from_rgb((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
+}
 
-pub const TASKS: [Color32; 5] = [
-    Color32::from_rgb(76, 155, 232),
-    Color32::from_rgb(88, 196, 166),
-    Color32::from_rgb(226, 170, 88),
-    Color32::from_rgb(160, 136, 232),
-    Color32::from_rgb(222, 120, 106),
-];
-pub const OTHER_COMPUTE: Color32 = Color32::from_rgb(64, 104, 150);
-pub const MPI: Color32 = Color32::from_rgb(108, 115, 133);
-pub const FUNCTIONS: [Color32; 4] = [
-    Color32::from_rgb(180, 142, 173),
-    Color32::from_rgb(196, 186, 160),
-    Color32::from_rgb(140, 168, 160),
-    Color32::from_rgb(158, 112, 104),
-];
+pub struct Palette {
+    pub background: Color32,
+    pub panel: Color32,
+    pub raised: Color32,
+    pub control: Color32,
+    /// No traffic, and the space round patches.
+    pub void: Color32,
+    pub line: Color32,
+    pub text: Color32,
+    pub muted: Color32,
+    pub good: Color32,
+    pub warning: Color32,
+    pub selection: Color32,
+    pub other_compute: Color32,
+    pub mpi: Color32,
+    /// The least traffic does not look like none, and the most stands out furthest from it.
+    pub traffic: &'static Ramp,
+}
 
-pub const HAIRLINE: Stroke = Stroke { width: 1.0, color: LINE };
-pub const MARK: Stroke = Stroke { width: 2.25, color: SELECTION };
+static DARK: Palette = Palette {
+    background: rgb(0x14161b),
+    panel: rgb(0x1d2028),
+    raised: rgb(0x252933),
+    control: rgb(0x2c313d),
+    void: rgb(0x0e0f13),
+    line: rgb(0x3e4452),
+    text: rgb(0xe4e7ed),
+    muted: rgb(0x98a0ae),
+    good: rgb(0x5cd68a),
+    warning: rgb(0xf4b43c),
+    selection: rgb(0xff79c6),
+    other_compute: rgb(0x406896),
+    mpi: rgb(0x6c7385),
+    traffic: &BRIGHTENING,
+};
 
-/// Drawn under the mark, so that it shows on bright cells too.
-pub const MARK_SHADOW: Stroke = Stroke { width: 4.25, color: VOID };
+static LIGHT: Palette = Palette {
+    background: rgb(0xe6e8ed),
+    panel: rgb(0xffffff),
+    raised: rgb(0xf2f4f7),
+    control: rgb(0xdde1e8),
+    void: rgb(0xf0f2f6),
+    line: rgb(0xbac1cd),
+    text: rgb(0x1b1f27),
+    muted: rgb(0x566070),
+    good: rgb(0x18864a),
+    warning: rgb(0xb86200),
+    selection: rgb(0xe6288c),
+    other_compute: rgb(0xa6c4e6),
+    mpi: rgb(0xb0b6c3),
+    traffic: &DARKENING,
+};
+
+pub const TASKS: [Color32; 5] = [rgb(0x4c9be8), rgb(0x58c4a6), rgb(0xe2aa58), rgb(0xa088e8), rgb(0xde786a)];
+pub const FUNCTIONS: [Color32; 4] = [rgb(0xb48ead), rgb(0xc4baa0), rgb(0x8ca8a0), rgb(0x9e7068)];
+
+/// A colour map, in even steps.
+pub type Ramp = LazyLock<Vec<Color32>>;
+pub static METRIC: Ramp = LazyLock::new(|| ramp(colorous::VIRIDIS, 0.0, 1.0));
+static BRIGHTENING: Ramp = LazyLock::new(|| ramp(colorous::INFERNO, 0.2, 1.0));
+static DARKENING: Ramp = LazyLock::new(|| ramp(colorous::INFERNO, 0.88, 0.08));
+
+fn ramp(map: colorous::Gradient, from: f64, to: f64) -> Vec<Color32> {
+    let colours = (0..=1000).map(|step| map.eval_continuous(from + (to - from) * f64::from(step) / 1000.0));
+    colours.map(|colour| Color32::from_rgb(colour.r, colour.g, colour.b)).collect()
+}
+
+impl Palette {
+    pub fn of(theme: Theme) -> &'static Self {
+        if theme == Theme::Dark { &DARK } else { &LIGHT }
+    }
+
+    pub fn hairline(&self) -> Stroke {
+        Stroke::new(1.0, self.line)
+    }
+
+    pub fn colour(&self, ink: Ink) -> Color32 {
+        match ink {
+            Ink::Text => self.text,
+            Ink::Muted => self.muted,
+            Ink::Fixed(colour) => colour,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Ink {
+    Text,
+    Muted,
+    Fixed(Color32),
+}
 
 #[derive(Clone, Copy)]
 pub struct Type {
     pub size: f32,
     pub bold: bool,
-    pub colour: Color32,
+    pub ink: Ink,
 }
 
-pub const TITLE: Type = Type { size: 14.0, bold: true, colour: TEXT };
-pub const BODY: Type = Type { size: 11.5, bold: false, colour: TEXT };
-pub const NOTE: Type = Type { size: 10.5, bold: false, colour: MUTED };
+pub const TITLE: Type = Type { size: 14.0, bold: true, ink: Ink::Text };
+pub const BODY: Type = Type { size: 11.5, bold: false, ink: Ink::Text };
+pub const NOTE: Type = Type { size: 10.5, bold: false, ink: Ink::Muted };
 
 impl Type {
     pub fn coloured(self, colour: Color32) -> Self {
-        Self { colour, ..self }
+        Self { ink: Ink::Fixed(colour), ..self }
+    }
+
+    /// Dark or light, whichever reads better on `fill`.
+    pub fn on(self, fill: Color32) -> Self {
+        self.coloured(if fill.intensity() > 0.53 { DARK.void } else { Color32::WHITE })
     }
 
     pub fn sized(self, size: f32) -> Self {
-        Self { size, ..self }
+        // Each size is rasterised anew, so a zoom must not ask for ever new ones.
+        Self { size: (size * 2.0).floor() / 2.0, ..self }
     }
 
     pub fn font(self) -> FontId {
@@ -68,13 +136,12 @@ fn bold() -> FontFamily {
     FontFamily::Name("bold".into())
 }
 
-/// Dark or light, whichever reads better on `fill`.
-pub fn ink_on(fill: Color32) -> Color32 {
-    if fill.intensity() > 0.53 { VOID } else { Color32::WHITE }
+pub fn of_widgets(theme: Theme) -> egui::Theme {
+    if theme == Theme::Dark { egui::Theme::Dark } else { egui::Theme::Light }
 }
 
-/// An egui context in our style. DejaVu has the arrows and signs that egui's own font lacks.
-pub fn context() -> Context {
+/// Gives a context our style. DejaVu has the arrows and signs that egui's own font lacks.
+pub fn install_style(context: &Context) {
     let mut fonts = FontDefinitions::empty();
     for (name, face) in [("regular", dejavu::sans::regular()), ("bold", dejavu::sans::bold())] {
         fonts.font_data.insert(name.into(), Arc::new(FontData::from_static(face)));
@@ -84,19 +151,35 @@ pub fn context() -> Context {
     {
         fonts.families.insert(family, vec![face.into()]);
     }
-    let context = Context::default();
     context.set_fonts(fonts);
-    context.set_theme(egui::Theme::Dark);
-    context.all_styles_mut(|style| {
-        style.visuals = Visuals { override_text_color: Some(TEXT), window_fill: RAISED, ..Visuals::dark() };
-        style.visuals.widgets.inactive.weak_bg_fill = CONTROL;
-        style.visuals.widgets.hovered.weak_bg_fill = LINE;
-        style.spacing.button_padding = egui::vec2(9.0, 4.0);
-        style.interaction.tooltip_delay = 0.0;
-        style.interaction.show_tooltips_only_when_still = false;
-        // Animation costs frames, which a software renderer takes from the simulation.
-        style.animation_time = 0.0;
-        style.text_styles.extend([TextStyle::Body, TextStyle::Button].map(|text| (text, BODY.font())));
-    });
+    for &theme in Theme::ALL {
+        let palette = Palette::of(theme);
+        context.style_mut_of(of_widgets(theme), |style| {
+            let visuals = &mut style.visuals;
+            (visuals.override_text_color, visuals.weak_text_color) =
+                (Some(palette.text), Some(palette.muted));
+            (visuals.window_fill, visuals.extreme_bg_color) = (palette.raised, palette.void);
+            visuals.text_cursor.blink = false;
+            for (widget, fill) in [
+                (&mut visuals.widgets.inactive, palette.control),
+                (&mut visuals.widgets.hovered, palette.line),
+            ] {
+                (widget.weak_bg_fill, widget.bg_fill) = (fill, fill);
+            }
+            style.spacing.button_padding = egui::vec2(9.0, 4.0);
+            style.spacing.item_spacing.x = 6.0;
+            style.interaction.tooltip_delay = 0.0;
+            style.interaction.show_tooltips_only_when_still = false;
+            style.interaction.selectable_labels = false;
+            // Animation costs frames, which a software renderer takes from the simulation.
+            style.animation_time = 0.0;
+            style.text_styles.extend([TextStyle::Body, TextStyle::Button].map(|text| (text, BODY.font())));
+        });
+    }
+}
+
+pub fn context() -> Context {
+    let context = Context::default();
+    install_style(&context);
     context
 }

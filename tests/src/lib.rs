@@ -6,9 +6,11 @@ mod sandbox;
 mod screen;
 mod ssh;
 mod steering;
+mod synthetic;
 
 pub use picture::{Area, Picture};
 pub use process::{Finished, Running, wait_for};
 pub use sandbox::{LINK, Matrix, Mpi, Sandbox, WARNINGS, built, source, stage};
 pub use screen::Screen;
 pub use ssh::SshServer;
+pub use synthetic::Synthetic;

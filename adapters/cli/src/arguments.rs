@@ -9,7 +9,8 @@ use clap::{
     Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
 };
 use clap_complete::Shell;
-use rankscope_model::options::{Display, ImageSize, SPECS};
+use rankscope_model::options::{Display, ImageSize, Options, SPECS, Spec};
+use rankscope_model::view;
 
 use crate::library::Mpi;
 
@@ -41,6 +42,8 @@ pub enum Verb {
         /// The rankscope command on HOST
         #[arg(long, value_name = "PATH", default_value = "rankscope")]
         remote_command: String,
+        #[command(flatten)]
+        view: ViewFlags,
     },
     /// Save the dashboard as a PNG
     Snapshot {
@@ -52,9 +55,30 @@ pub enum Verb {
         /// Show this step, and not the whole run
         #[arg(long, value_name = "N", conflicts_with = "steps", allow_negative_numbers = true)]
         step: Option<i64>,
+        /// In pixels [default: 1920x1080]
+        #[arg(long, value_name = "WxH")]
+        size: Option<ImageSize>,
+        #[command(flatten)]
+        view: ViewFlags,
+    },
+    /// Save the run as an animation
+    Animate {
+        #[command(flatten)]
+        source: Source,
+        /// The GIF or animated PNG to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// The most frames; fewer where the recording is coarser
+        #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+        frames: u64,
+        /// Frames a second
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=50))]
+        fps: u16,
         /// In pixels
-        #[arg(long, value_name = "WxH", default_value = "1920x1080")]
+        #[arg(long, value_name = "WxH", default_value = "1280x720")]
         size: ImageSize,
+        #[command(flatten)]
+        view: ViewFlags,
     },
     /// Print where the time went, the POP efficiencies, and what is wrong
     Report {
@@ -156,7 +180,7 @@ fn steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
 #[derive(Args)]
 pub struct RunArguments {
     #[command(flatten)]
-    pub options: OptionFlags,
+    pub options: OptionFlags<true>,
     /// The program's MPI [default: found from the program, else from the launcher]
     #[arg(long, ignore_case = true)]
     pub mpi: Option<Mpi>,
@@ -165,17 +189,39 @@ pub struct RunArguments {
     pub command: Vec<OsString>,
 }
 
-/// A flag for each option of a run. Holds those that were given, as the variables that stand for them.
-pub struct OptionFlags(pub Vec<(String, String)>);
+/// A flag for each option of a run, or only for those that bear on drawing. Holds those that were given, as
+/// the variables that stand for them.
+pub struct OptionFlags<const ALL: bool>(pub Vec<(String, String)>);
+pub type ViewFlags = OptionFlags<false>;
 
-impl Args for OptionFlags {
+impl<const ALL: bool> OptionFlags<ALL> {
+    fn specs() -> impl Iterator<Item = &'static Spec> {
+        SPECS.iter().filter(|spec| ALL || matches!(spec.name, "graphics" | "config")).chain(view::SPECS)
+    }
+
+    /// With the variables and the config file, and what is wrong with those.
+    pub fn resolve(&self) -> (Options, Vec<String>) {
+        Options::resolve(&[], |name| {
+            let flag = self.0.iter().find(|(variable, _)| variable == name);
+            flag.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+        })
+    }
+}
+
+impl<const ALL: bool> Args for OptionFlags<ALL> {
     fn augment_args(command: Command) -> Command {
-        command.args(SPECS.iter().map(|spec| {
+        command.args(Self::specs().map(|spec| {
             let flag = Arg::new(spec.name).long(spec.name).value_name(spec.placeholder).help(spec.help);
             let flag = flag.value_parser(|text: &str| spec.check(text).map(|()| text.to_owned()));
+            let is_of_view = view::SPECS.iter().any(|other| other.name == spec.name);
+            let flag = if is_of_view { flag.help_heading("What is shown") } else { flag };
             match spec.name {
+                "colour-by" => flag.alias("color-by"),
+                "orbit" => flag.allow_hyphen_values(true),
                 "output" => flag.short('o'),
-                "disable" => flag.num_args(0..=1).require_equals(true).default_missing_value("1"),
+                "disable" | "idle-nodes" => {
+                    flag.num_args(0..=1).require_equals(true).default_missing_value("1")
+                }
                 _ => flag,
             }
         }))
@@ -186,10 +232,9 @@ impl Args for OptionFlags {
     }
 }
 
-impl FromArgMatches for OptionFlags {
+impl<const ALL: bool> FromArgMatches for OptionFlags<ALL> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = SPECS
-            .iter()
+        let given = Self::specs()
             .filter_map(|spec| Some((spec.variable(), matches.get_one::<String>(spec.name)?.clone())));
         Ok(Self(given.collect()))
     }

@@ -45,9 +45,13 @@ pub fn doctor() -> Result<()> {
         checks.push((format!("{} library", mpi.name()), described));
     }
     checks.push(("topology".into(), topology));
-    let graphics = "without one, record with `--display none` and draw on another machine";
-    checks
-        .push(("graphics".into(), rankscope_renderer::adapter_name().map_err(|error| lack(error, graphics))));
+    let (for_images, adapters) = rankscope_renderer::describe_graphics();
+    checks.push(("images".into(), Ok(format!("drawn by {for_images}"))));
+    let fix = "only a window needs one; install a Vulkan driver, such as Mesa's (mesa-vulkan-drivers)";
+    checks.push((
+        "graphics".into(),
+        if adapters.is_empty() { Err(lack("no adapter", fix)) } else { Ok(adapters.join("; ")) },
+    ));
     let display = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
     checks.push(("display".into(), rankscope_renderer::display_name().map_err(|error| lack(error, display))));
 

@@ -7,6 +7,7 @@ mod export;
 mod library;
 mod recording;
 mod remote;
+mod render;
 mod report;
 mod run;
 mod show;
@@ -34,8 +35,13 @@ fn main() -> ExitCode {
     };
     let result = match verb {
         Verb::Run(arguments) => run::run(&arguments).map(|never| match never {}),
-        Verb::View { source, remote_command } => show::view(&source, &remote_command),
-        Verb::Snapshot { source, output, step, size } => show::snapshot(source, step, size, &output),
+        Verb::View { source, remote_command, view } => show::view(source, &remote_command, &view),
+        Verb::Snapshot { source, output, step, size, view } => {
+            show::snapshot(source, step, size, &view, &output)
+        }
+        Verb::Animate { source, output, frames, fps, size, view } => {
+            show::animate(source, (frames, fps), size, &view, &output)
+        }
         Verb::Report { source, json, watch: true } => report::watch(&source, json),
         Verb::Report { source, json, .. } => report::report(&source, json),
         Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
@@ -43,7 +49,7 @@ fn main() -> ExitCode {
         Verb::Doctor => doctor::doctor(),
         Verb::Completions { shell } => arguments::print_completions(shell),
         Verb::Serve { source, from } => remote::serve(&source, from),
-        Verb::Render { source, display } => show::render(&source, display),
+        Verb::Render { source, display } => render::render(&source, display),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -8,7 +8,6 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rankscope_model::options::Options;
 
 use crate::arguments::RunArguments;
 use crate::library;
@@ -34,10 +33,7 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 };
 
 pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) -> Result<Infallible> {
-    let (options, problems) = Options::resolve(&[], |name| {
-        let flag = flags.0.iter().find(|(variable, _)| variable == name);
-        flag.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
-    });
+    let (options, problems) = flags.resolve();
     if let Some(problem) = problems.first().filter(|_| !options.disable) {
         bail!("{problem}");
     }

@@ -1,66 +1,121 @@
 //! The verbs that draw.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::AsFd;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail, ensure};
 use crossbeam_channel::{Receiver, bounded};
+use indicatif::{ProgressBar, ProgressStyle};
+use rankscope_model::analysis::selection::Selection;
+use rankscope_model::analysis::site::Site;
 use rankscope_model::message::Message;
-use rankscope_model::options::{Display, ImageSize};
+use rankscope_model::options::{ImageSize, Options};
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+use rankscope_model::steering;
 use rankscope_model::stream::{Reader, Segment};
 use rankscope_model::text::say;
+use rankscope_model::view::View;
+use rankscope_renderer::{Animation, Camera, Scene, Setting, Status, Steps};
 
-use crate::arguments::Source;
+use crate::arguments::{Source, ViewFlags};
 use crate::recording::{Recording, load};
 use crate::remote::{self, Address};
 
 const QUEUED_MESSAGES: usize = 1024;
 
-pub fn snapshot(mut source: Source, step: Option<i64>, size: ImageSize, output: &Path) -> Result<()> {
-    forget_the_display();
-    source.steps = step.map(|step| step..=step).or(source.steps);
-    let Recording { run, slice, .. } = load(&source)?;
-    Ok(rankscope_renderer::save_snapshot(&run, slice, size, output)?)
+/// A topology file may be among them.
+fn options(flags: &ViewFlags, source: &mut Source) -> Result<Options> {
+    let (options, problems) = flags.resolve();
+    if let Some(problem) = problems.first() {
+        bail!("{problem}");
+    }
+    source.topology = source.topology.take().or(options.topology.clone());
+    Ok(options)
 }
 
-pub fn view(source: &Source, remote_command: &str) -> Result<()> {
-    quiet_mesa();
-    if let Some(address) = Address::of(&source.folder)? {
-        let (run, messages, _steer) = remote::attach(address, remote_command, source)?;
-        return Ok(rankscope_renderer::view_run(run, messages, source.steps.as_ref())?);
+/// Refuses a view that names what the run lacks.
+fn check(run: &Run, view: &View) -> Result<()> {
+    Scene::check(run, &view.query).map_err(|problem| anyhow!(problem))?;
+    if !view.select.is_empty()
+        && let (_, Some(word)) = Selection::parse(&Site::of(run), &view.select)
+    {
+        bail!("the run has no rank, host or switch '{word}' to select");
     }
-    let Recording { run, reader, .. } = load(source)?;
-    let is_running = !run.complete;
-    Ok(rankscope_renderer::view_run(run, follow(reader, move || is_running), source.steps.as_ref())?)
-}
-
-/// Started by rank 0, with a socket for standard input that closes when the run ends, however it does.
-pub fn render(source: &Source, display: Display) -> Result<()> {
-    leave_the_rank_behind();
-    if !detach()? {
-        return Ok(());
-    }
-    if display == Display::Headless {
-        forget_the_display();
-    }
-    quiet_mesa();
-    let segment = Segment::find(&source.folder, source.segment())?;
-    let parent = std::thread::spawn(|| std::io::stdin().read_to_end(&mut Vec::new()));
-    let messages = follow(Reader::new(segment.path()), move || !parent.is_finished());
-    rankscope_renderer::show_run(messages, segment, display);
     Ok(())
 }
 
-fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Message> {
+pub fn snapshot(
+    mut source: Source,
+    step: Option<i64>,
+    size: Option<ImageSize>,
+    flags: &ViewFlags,
+    output: &Path,
+) -> Result<()> {
+    forget_the_display();
+    let Options { view, graphics, snapshot_size, .. } = options(flags, &mut source)?;
+    source.steps = step.map(|step| step..=step).or(source.steps);
+    let Recording { run, slice, .. } = load(&source)?;
+    check(&run, &view)?;
+    let scene = Scene::new(&run, &slice, &view.query, Status::at_rest(&run), None);
+    Camera::new(&graphics)?.save(&scene, &view, size.unwrap_or(snapshot_size), output)?;
+    // Freeing a large run piece by piece would take longer than drawing it.
+    std::mem::forget((run, slice));
+    Ok(())
+}
+
+pub fn animate(
+    mut source: Source,
+    (frames, rate): (u64, u16),
+    size: ImageSize,
+    flags: &ViewFlags,
+    output: &Path,
+) -> Result<()> {
+    forget_the_display();
+    let options = Options { snapshot_size: size, ..options(flags, &mut source)? };
+    let is_known =
+        |ending: &std::ffi::OsStr| ["gif", "png", "apng"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+    ensure!(
+        output.extension().is_some_and(is_known),
+        "{}: expected a name that ends in .gif or .png",
+        output.display()
+    );
+    let Recording { run, slice, .. } = load(&source)?;
+    check(&run, &options.view)?;
+    let animation = Animation::new(&run, &slice, frames);
+    let style = ProgressStyle::with_template("rankscope: drawing {wide_bar} {percent}%, {eta} left")?;
+    let progress = ProgressBar::new(animation.work()).with_style(style);
+    Ok(animation.save(output, &options, rate, || progress.inc(1))?)
+}
+
+pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Result<()> {
+    quiet_mesa();
+    let options = options(flags, &mut source)?;
+    let (run, messages, setting) = if let Some(address) = Address::of(&source.folder)? {
+        let (run, messages, steer) = remote::attach(address, remote_command, &source)?;
+        (run, messages, Setting { options, steer, album: ".".into() })
+    } else {
+        let Recording { run, reader, segment, .. } = load(&source)?;
+        let (segment, is_running) = (Segment::find(&source.folder, segment)?, !run.complete);
+        let setting = Setting { options, steer: steering::connect(&segment), album: segment.snapshots() };
+        (run, follow(reader, move || is_running), setting)
+    };
+    // A run that goes on may yet get the names.
+    if run.complete {
+        check(&run, &setting.options.view)?;
+    }
+    let window = source.steps.and_then(|numbers| Slice::of_steps(&run, &numbers)?.window);
+    let steps = window.map_or(Steps::Follow, |window| Steps::Positions(window.positions()));
+    Ok(rankscope_renderer::view_run(run, messages, steps, setting)?)
+}
+
+pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Message> {
     let (sender, messages) = bounded(QUEUED_MESSAGES);
     std::thread::spawn(move || reader.follow(&sender, still_written).map_err(say));
     messages
 }
 
 /// Graphics drivers connect to any display that they hear of, and a stale one can hang them.
-fn forget_the_display() {
+pub fn forget_the_display() {
     // SAFETY: no other thread has started.
     unsafe {
         std::env::remove_var("DISPLAY");
@@ -75,33 +130,5 @@ pub fn quiet_mesa() {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
-    }
-}
-
-/// Forks, so that the rank has no child of ours, and sends it the new process's id. True in that process.
-fn detach() -> std::io::Result<bool> {
-    // SAFETY: no other thread has started.
-    match unsafe { libc::fork() } {
-        -1 => Err(std::io::Error::last_os_error()),
-        0 => Ok(true),
-        id => File::from(std::io::stdin().as_fd().try_clone_to_owned()?)
-            .write_all(&id.to_ne_bytes())
-            .map(|()| false),
-    }
-}
-
-/// Drops the descriptors of the rank's MPI, and the signal mask of the thread that started us.
-fn leave_the_rank_behind() {
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let inherited: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // SAFETY: nothing in this process owns a descriptor above 2 yet, and the set is a live local.
-    unsafe {
-        inherited
-            .into_iter()
-            .filter(|&descriptor| descriptor > 2)
-            .for_each(|descriptor| _ = libc::close(descriptor));
-        let mut none = std::mem::zeroed();
-        libc::sigemptyset(&mut none);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());
     }
 }

@@ -15,57 +15,58 @@ use crate::session::WISHES;
 /// Under `rankscope run` the recording has already begun, and they have no effect.
 #[must_use = "settings take effect in `init`"]
 #[derive(Clone, Debug, Default)]
-pub struct Settings(Vec<(&'static str, String)>);
+pub struct Settings(Vec<(String, String)>);
 
 impl Settings {
     pub fn new() -> Self {
         Self::default()
     }
 
-    fn with(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.0.push((name, value.to_string()));
+    /// Any option, by its name: `option("colour-by", "flux")`.
+    pub fn option(mut self, name: &str, value: impl ToString) -> Self {
+        self.0.push((name.into(), value.to_string()));
         self
     }
 
     /// The folder for the recording and its snapshots.
     pub fn output(self, folder: impl AsRef<Path>) -> Self {
-        self.with("output", folder.as_ref().display())
+        self.option("output", folder.as_ref().display())
     }
 
     pub fn display(self, display: Display) -> Self {
-        self.with("display", display)
+        self.option("display", display)
     }
 
     /// Saves a PNG this often; 0 for never.
     pub fn snapshot_seconds(self, seconds: f64) -> Self {
-        self.with("snapshot-seconds", seconds)
+        self.option("snapshot-seconds", seconds)
     }
 
     /// Saves a PNG every so many steps; 0 for never.
     pub fn snapshot_steps(self, steps: u64) -> Self {
-        self.with("snapshot-steps", steps)
+        self.option("snapshot-steps", steps)
     }
 
     /// The size of PNGs in pixels.
     pub fn snapshot_size(self, width: u32, height: u32) -> Self {
-        self.with("snapshot-size", format_args!("{width}x{height}"))
+        self.option("snapshot-size", format_args!("{width}x{height}"))
     }
 
     /// A TOML file of options.
     pub fn config(self, file: impl AsRef<Path>) -> Self {
-        self.with("config", file.as_ref().display())
+        self.option("config", file.as_ref().display())
     }
 
     /// Turns rankscope off.
     pub fn disable(self, disable: bool) -> Self {
-        self.with("disable", disable)
+        self.option("disable", disable)
     }
 
     /// Starts recording the ranks of `comm`. Collective over `comm`; its rank 0 writes and renders.
     pub fn init(self, comm: &impl Communicator) -> Recording {
         static CLAIMED: AtomicBool = AtomicBool::new(false);
         for (name, value) in &self.0 {
-            send(Call::Setting { name: (*name).into(), value: value.as_str().into() });
+            send(Call::Setting { name: name.as_str().into(), value: value.as_str().into() });
         }
         // SAFETY: the communicator is borrowed, and rsmpi lets any thread that holds one call MPI.
         unsafe { call::send(&Call::Init { comm: comm.as_raw() }) };

@@ -1,6 +1,6 @@
 //! Where a rank's time went: by task, and by MPI function.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use crate::application::TaskTime;
 use crate::frame::Activity;
@@ -18,7 +18,7 @@ pub fn inclusive(symbols: &Symbols, tasks: &Table<Id, TaskTime>) -> Table<Id, Ta
 }
 
 /// A piece of a rank's elapsed time. The pieces do not overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Piece {
     /// Compute time in this task, and in none inside it.
     Task(Id),
@@ -43,47 +43,73 @@ fn fitting(sum_ns: impl Iterator<Item = u64>, wall_ns: u64) -> f64 {
 }
 
 /// Nanoseconds of wall time by piece.
-pub fn pieces(symbols: &Symbols, activity: &Activity) -> Table<Piece, u64> {
+pub fn pieces(symbols: &Symbols, activity: &Activity) -> impl Iterator<Item = (Piece, u64)> {
     let timed = || activity.tasks.iter().filter(|&(&task, _)| !symbols.is_reported(task));
     let scale = fitting(timed().map(|(_, time)| time.compute_ns), activity.compute_ns());
-    let tasks: Vec<_> =
-        timed().map(|(&task, time)| (Piece::Task(task), (time.compute_ns as f64 * scale) as u64)).collect();
-    let untasked = tasks.iter().fold(activity.compute_ns(), |left, (_, ns)| left.saturating_sub(*ns));
+    let tasks =
+        || timed().map(move |(&task, time)| (Piece::Task(task), (time.compute_ns as f64 * scale) as u64));
+    let untasked = tasks().fold(activity.compute_ns(), |left, (_, ns)| left.saturating_sub(ns));
     let scale = fitting(activity.functions.values().map(|calls| calls.time_ns), activity.mpi_ns);
     let functions = activity
         .functions
         .iter()
-        .map(|(&id, calls)| (Piece::Function(id), (calls.time_ns as f64 * scale) as u64));
-    tasks.into_iter().chain([(Piece::Untasked, untasked)]).chain(functions).collect()
+        .map(move |(&id, calls)| (Piece::Function(id), (calls.time_ns as f64 * scale) as u64));
+    tasks().chain([(Piece::Untasked, untasked)]).chain(functions)
 }
 
 /// The pieces of every rank in a slice, on the slice's basis.
 pub struct Breakdown {
-    pub ranks: BTreeMap<u32, BTreeMap<Piece, f64>>,
     /// The mean over ranks, greatest first.
     pub means: Vec<(Piece, f64)>,
+    /// The greatest piece of any rank.
+    pub longest: f32,
+    /// Each rank, in order, and where its rows end.
+    ranks: Vec<(u32, usize)>,
+    /// By their place in `means`.
+    rows: Vec<(u32, f32)>,
 }
 
 impl Breakdown {
     pub fn of(symbols: &Symbols, slice: &Slice) -> Self {
-        let mut means: BTreeMap<Piece, f64> = BTreeMap::new();
-        let mut ranks = BTreeMap::new();
+        let (mut means, mut ranks, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        let mut places: FxHashMap<Piece, u32> = FxHashMap::default();
         for (&rank, activity) in &slice.ranks {
             let divisor = slice.basis().divisor_for(activity);
-            let own: BTreeMap<_, _> =
-                pieces(symbols, activity).iter().map(|(&piece, &ns)| (piece, ns as f64 / divisor)).collect();
-            for (&piece, ns) in &own {
-                *means.entry(piece).or_default() += ns / slice.ranks.len() as f64;
+            for (piece, ns) in pieces(symbols, activity) {
+                let place = *places.entry(piece).or_insert_with(|| {
+                    means.push((piece, 0.0));
+                    means.len() as u32 - 1
+                });
+                means[place as usize].1 += ns as f64 / divisor / slice.ranks.len() as f64;
+                rows.push((place, (ns as f64 / divisor) as f32));
             }
-            ranks.insert(rank, own);
+            ranks.push((rank, rows.len()));
         }
-        let mut means: Vec<_> = means.into_iter().collect();
-        means.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Self { ranks, means }
+        means.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let mut sorted = vec![0; means.len()];
+        (0..).zip(&means).for_each(|(place, (piece, _))| sorted[places[piece] as usize] = place);
+        rows.iter_mut().for_each(|(place, _)| *place = sorted[*place as usize]);
+        Self { means, longest: rows.iter().fold(0.0, |most, row| row.1.max(most)), ranks, rows }
     }
 
-    pub fn value(&self, rank: u32, piece: Piece) -> f64 {
-        self.ranks.get(&rank).and_then(|own| own.get(&piece)).copied().unwrap_or(0.0)
+    /// A rank's pieces, by their place in [`Self::means`]. Empty if it has no data.
+    pub fn of_rank(&self, rank: u32) -> &[(u32, f32)] {
+        // Ranks are mostly numbered without gaps.
+        let direct = self.ranks.get(rank as usize).filter(|entry| entry.0 == rank).map(|_| rank as usize);
+        let Some(at) = direct.or_else(|| self.ranks.binary_search_by_key(&rank, |entry| entry.0).ok()) else {
+            return &[];
+        };
+        &self.rows[at.checked_sub(1).map_or(0, |before| self.ranks[before].1)..self.ranks[at].1]
+    }
+
+    /// The mean of each piece over those of `ranks` that have data, in the order of [`Self::means`].
+    pub fn mean_of(&self, ranks: impl IntoIterator<Item = u32>) -> Vec<f64> {
+        let (mut sums, mut count) = (vec![0.0; self.means.len()], 0_u32);
+        for rows in ranks.into_iter().map(|rank| self.of_rank(rank)).filter(|rows| !rows.is_empty()) {
+            rows.iter().for_each(|&(place, ns)| sums[place as usize] += f64::from(ns));
+            count += 1;
+        }
+        sums.into_iter().map(|sum| sum / f64::from(count.max(1))).collect()
     }
 
     pub fn has_tasks(&self) -> bool {

@@ -23,8 +23,8 @@ impl Efficiency {
         let (ranks, presence) = (|| slice.ranks.values(), slice.presence());
         let loads = ranks().map(|activity| activity.compute_ns() as f64 / presence(activity));
         let most = loads.reduce(f64::max).filter(|&most| most > 0.0)?;
-        let mean =
-            ranks().map(|own| own.compute_ns() as f64).sum::<f64>() / ranks().map(presence).sum::<f64>();
+        let mean = ranks().map(|own| own.compute_ns() as f64).sum::<f64>()
+            / ranks().map(|own| presence(own)).sum::<f64>();
         let elapsed = slice.ranks.values().map(|activity| activity.elapsed_ns).max()? as f64;
         Some(Self { load_balance: mean / most, communication: most / elapsed, parallel: mean / elapsed })
     }

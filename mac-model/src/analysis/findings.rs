@@ -26,10 +26,15 @@ pub struct Finding {
 
 /// Worst first.
 pub fn findings(run: &Run, slice: &Slice) -> Vec<Finding> {
-    load_imbalance(run, slice).into_iter().collect()
+    findings_with(run, slice, &Breakdown::of(&run.symbols, slice))
 }
 
-fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
+/// For a caller that has the slice's breakdown already.
+pub fn findings_with(run: &Run, slice: &Slice, breakdown: &Breakdown) -> Vec<Finding> {
+    load_imbalance(run, slice, breakdown).into_iter().collect()
+}
+
+fn load_imbalance(run: &Run, slice: &Slice, breakdown: &Breakdown) -> Option<Finding> {
     let efficiency = Efficiency::of(slice)?;
     let saving = efficiency.communication - efficiency.parallel;
     if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
@@ -38,21 +43,23 @@ fn load_imbalance(run: &Run, slice: &Slice) -> Option<Finding> {
     let presence = slice.presence();
     let mut loads: Vec<_> =
         slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64 / presence(own))).collect();
-    loads.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let (worst, most) = loads[0];
+    let most = loads.iter().fold(0.0, |most, load| load.1.max(most));
     let mean = most * efficiency.load_balance;
-    let ranks: Vec<u32> =
-        loads.iter().take_while(|(_, ns)| *ns > (mean + most) / 2.0).map(|load| load.0).collect();
+    loads.retain(|(_, ns)| *ns > (mean + most) / 2.0);
+    loads.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let ranks: Vec<u32> = loads.iter().map(|load| load.0).collect();
+    let worst = *ranks.first()?;
 
-    let breakdown = Breakdown::of(&run.symbols, slice);
-    let excess = |&(piece, mean): &(Piece, f64)| breakdown.value(worst, piece) - mean;
-    let is_mpi = |entry: &&(Piece, f64)| matches!(entry.0, Piece::Function(_));
-    let by_excess = |a: &&(Piece, f64), b: &&(Piece, f64)| excess(a).total_cmp(&excess(b));
-    let task = match breakdown.means.iter().filter(|entry| !is_mpi(entry)).max_by(by_excess) {
-        Some(&(Piece::Task(task), _)) => Some(run.symbols.name(task)),
+    let own = breakdown.means.iter().zip(breakdown.mean_of([worst]));
+    let (in_mpi, computing): (Vec<_>, Vec<_>) = own
+        .map(|(&(piece, mean), own)| (piece, own - mean))
+        .partition(|it| matches!(it.0, Piece::Function(_)));
+    let by_excess = |a: &(Piece, f64), b: &(Piece, f64)| a.1.total_cmp(&b.1);
+    let task = match computing.into_iter().max_by(by_excess) {
+        Some((Piece::Task(task), _)) => Some(run.symbols.name(task)),
         _ => None,
     };
-    let waiting = breakdown.means.iter().filter(is_mpi).min_by(by_excess).filter(|entry| excess(entry) < 0.0);
+    let waiting = in_mpi.into_iter().min_by(by_excess).filter(|&(_, excess)| excess < 0.0);
 
     let subject = match ranks[..] {
         [only] => format!("Rank {only} ({}) computes", run.host(only)),

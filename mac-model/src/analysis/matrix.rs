@@ -6,7 +6,7 @@ use crate::slice::Slice;
 use crate::symbols::{Id, Symbol, Symbols};
 use crate::table::{Merge, Table};
 
-fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
+pub(super) fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
     match symbols.get(group) {
         Symbol::Group(members) => Some(members),
         _ => None,
@@ -48,10 +48,13 @@ pub fn pairs(symbols: &Symbols, slice: &Slice, kind: Kind) -> Table<(u32, u32), 
 
 /// All that `rank` sent over `link`.
 pub fn sent_over(symbols: &Symbols, rank: u32, link: &Link, volume: &Volume) -> Volume {
-    let mut receivers = u64::from(link.peer == Peer::ToExternal);
-    if !matches!(link.peer, Peer::From(_)) {
-        for_each_pair(symbols, rank, link, |_, _| receivers += 1);
-    }
+    let in_group = |id, only_later| members(symbols, id).map_or(0, |group| group.receivers(rank, only_later));
+    let receivers = match link.peer {
+        Peer::To(_) | Peer::ToExternal => 1,
+        Peer::ToGroup(id) => in_group(id, false),
+        Peer::ToLater(id) => in_group(id, true),
+        Peer::From(_) | Peer::FromExternal => 0,
+    };
     Volume {
         messages: volume.messages.saturating_mul(receivers),
         bytes: volume.bytes.saturating_mul(receivers),
@@ -68,7 +71,10 @@ pub fn sent(symbols: &Symbols, rank: u32, activity: &Activity) -> Volume {
 
 /// The kinds of traffic that occur in a slice.
 pub fn kinds(slice: &Slice) -> Vec<Kind> {
-    let occurs =
-        |kind: &Kind| slice.ranks.values().any(|own| own.links.iter().any(|(link, _)| link.kind == *kind));
-    Kind::ALL.into_iter().filter(occurs).collect()
+    // Links are sorted by kind first.
+    let occurs = |kind: Kind| {
+        let first = Link { kind, peer: Peer::To(0), task: Id::NONE };
+        slice.ranks.values().any(|own| own.links.first_from(&first).is_some_and(|link| link.kind == kind))
+    };
+    Kind::ALL.into_iter().filter(|&kind| occurs(kind)).collect()
 }

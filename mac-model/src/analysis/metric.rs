@@ -1,14 +1,15 @@
 //! Everything that can be painted, and its value on a rank. Panes never tell one metric from another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::matrix;
+use super::{breakdown, matrix};
 use crate::application::TaskTime;
 use crate::frame::Activity;
 use crate::gauge::Gauge;
-use crate::run::Run;
+
 use crate::slice::{Basis, Slice};
-use crate::symbols::{Id, Symbols};
+use crate::symbols::{Id, Merging, Symbol, Symbols};
 use crate::table::{Table, total};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,20 +28,55 @@ pub enum Metric {
 
 impl Metric {
     /// Those that the run has, grouped by kind and sorted by name.
-    pub fn all(run: &Run) -> Vec<Self> {
-        let mut found = BTreeSet::from([Self::Compute, Self::Mpi, Self::BytesSent, Self::MessagesSent]);
-        for activity in run.ranks.values().map(|history| &history.total) {
-            found.extend(activity.tasks.iter().map(|(&id, _)| Self::Task(id)));
-            found.extend(activity.functions.iter().map(|(&id, _)| Self::Function(id)));
-            found.extend(activity.counters.iter().map(|(&id, _)| Self::Counter(id)));
-            let gauges = activity.patches.values().map(|patch| &patch.gauges).chain([&activity.gauges]);
-            found.extend(gauges.flat_map(Table::iter).map(|(&id, _)| Self::Gauge(id)));
-        }
-        let mut all: Vec<_> = found.into_iter().collect();
+    pub fn all(symbols: &Symbols) -> Vec<Self> {
+        let named = (0..).map(Id).zip(symbols.all()).filter_map(|(id, symbol)| match symbol {
+            Symbol::Task { .. } => Some(Self::Task(id)),
+            Symbol::Function(_) => Some(Self::Function(id)),
+            Symbol::Metric(metric) if metric.merging == Merging::Gauge => Some(Self::Gauge(id)),
+            Symbol::Metric(_) => Some(Self::Counter(id)),
+            _ => None,
+        });
+        let mut all: Vec<_> =
+            named.chain([Self::Compute, Self::Mpi, Self::BytesSent, Self::MessagesSent]).collect();
+        all.sort();
         for kind in all.chunk_by_mut(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
-            kind.sort_by_cached_key(|metric| metric.name(&run.symbols));
+            kind.sort_by_cached_key(|metric| metric.name(symbols));
         }
         all
+    }
+
+    /// The one that a user means: by its whole name, else by its short one, else in any letter case.
+    pub fn find(symbols: &Symbols, wanted: &str) -> Option<Self> {
+        if wanted.is_empty() {
+            return Some(Self::Compute);
+        }
+        let all = Self::all(symbols);
+        let with = |name: &dyn Fn(Self) -> String, same: fn(&str, &str) -> bool| {
+            all.iter().copied().find(|&metric| same(&name(metric), wanted))
+        };
+        [<str as PartialEq>::eq, str::eq_ignore_ascii_case].into_iter().find_map(|same| {
+            with(&|metric| metric.name(symbols), same)
+                .or_else(|| with(&|metric| metric.short_name(symbols), same))
+        })
+    }
+
+    pub fn short_name(self, symbols: &Symbols) -> String {
+        match self {
+            Self::Compute => "compute".into(),
+            Self::Mpi => "mpi".into(),
+            Self::BytesSent => "bytes".into(),
+            Self::MessagesSent => "messages".into(),
+            Self::Task(id) | Self::Function(id) | Self::Gauge(id) | Self::Counter(id) => symbols.name(id),
+        }
+    }
+
+    pub fn is_gauge(self) -> bool {
+        matches!(self, Self::Gauge(_))
+    }
+
+    /// Whether it is a time that tasks can account for.
+    pub(super) fn is_task_time(self) -> bool {
+        matches!(self, Self::Compute | Self::Task(_))
     }
 
     pub fn name(self, symbols: &Symbols) -> String {
@@ -66,7 +102,7 @@ impl Metric {
 
     /// How its values sum up a slice: `per step`, or `mean` for a gauge.
     pub fn summary(self, basis: Basis) -> &'static str {
-        if matches!(self, Self::Gauge(_)) { "mean" } else { basis.describe() }
+        if self.is_gauge() { "mean" } else { basis.describe() }
     }
 
     /// The part of it that is in these tasks, if it is a time that tasks can account for.
@@ -99,11 +135,30 @@ impl Metric {
         }
     }
 
+    /// Every metric that a rank's activity has, with its [`Self::amount`].
+    pub(crate) fn amounts(symbols: &Symbols, rank: u32, activity: &Activity) -> Vec<(Self, f64)> {
+        let sent = matrix::sent(symbols, rank, activity);
+        let own = [
+            (Self::Compute, activity.compute_ns()),
+            (Self::Mpi, activity.mpi_ns),
+            (Self::BytesSent, sent.bytes),
+            (Self::MessagesSent, sent.messages),
+        ];
+        let tasks = breakdown::inclusive(symbols, &activity.tasks).into_iter();
+        let counts = (own.into_iter())
+            .chain(tasks.map(|(id, time)| (Self::Task(id), time.total_ns())))
+            .chain(activity.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
+            .chain(activity.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
+        let mut gauges: Table<Id, Gauge> = total(activity.patches.values().map(|patch| &patch.gauges));
+        activity.gauges.iter().for_each(|(&id, gauge)| *gauges.row(id) = *gauge);
+        let means = gauges.into_iter().filter_map(|(id, gauge)| Some((Self::Gauge(id), gauge.mean()?)));
+        counts.map(|(metric, count)| (metric, count as f64)).chain(means).collect()
+    }
+
     /// Its value on each rank that has one, on the slice's basis.
     pub fn by_rank(self, symbols: &Symbols, slice: &Slice) -> BTreeMap<u32, f64> {
-        let value = |(&rank, activity): (&u32, &Activity)| {
-            let divisor =
-                if matches!(self, Self::Gauge(_)) { 1.0 } else { slice.basis().divisor_for(activity) };
+        let value = |(&rank, activity): (&u32, &Arc<Activity>)| {
+            let divisor = if self.is_gauge() { 1.0 } else { slice.basis().divisor_for(activity) };
             Some((rank, self.amount(symbols, rank, activity)? / divisor))
         };
         slice.ranks.iter().filter_map(value).collect()

@@ -6,4 +6,8 @@ pub mod findings;
 pub mod matrix;
 pub mod metric;
 pub mod patches;
+pub mod roll_up;
+pub mod selection;
+pub mod site;
 pub mod strip;
+pub mod traffic;

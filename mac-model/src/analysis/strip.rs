@@ -1,96 +1,64 @@
-//! The run over time, as stacked bars.
+//! The run over time, as bars.
 
-use super::breakdown::{Piece, pieces};
-use crate::frame::{Axis, Frame, Window};
+use std::ops::Range;
+
+use super::metric::Metric;
+use crate::overview::Column;
 use crate::run::Run;
-use crate::slice::Basis;
 use crate::symbols::Id;
-use crate::table::{Bounds, Merge, Table};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bar {
-    pub window: Window,
-    pub numbers: Option<(i64, i64)>,
-    /// Mean nanoseconds over ranks: one for each of [`Strip::tasks`], then other compute, then MPI.
-    pub layers: Vec<f64>,
-    /// The compute time of the rank that had most.
-    pub busiest: f64,
-}
+use crate::table::{Table, total};
+use crate::timeline::Span;
 
 pub struct Strip {
+    /// The costliest, in the order in which the run first named them, so that their colours hold still.
     pub tasks: Vec<Id>,
-    pub bars: Vec<Bar>,
-    pub basis: Basis,
-    /// The steps or ticks in a bar. A bar is wider where the recording is coarser.
-    pub bar_width: u64,
+    /// As fine as the run's overview has them.
+    pub columns: Vec<Column>,
 }
 
 impl Strip {
-    /// At most about `most_bars` bars up to position `end`, with the `most_tasks` costliest tasks apart.
-    pub fn of(run: &Run, end: u64, most_bars: u64, most_tasks: usize) -> Self {
-        let axis = run.axis();
-        let basis = if axis == Axis::Step { Basis::PerStep } else { Basis::PerSecond };
-        let tasks = costliest_tasks(run, most_tasks);
-        let bar_width = end.div_ceil(most_bars.max(1)).checked_next_power_of_two().unwrap_or(1 << 63);
-        let bar = |window: Window| {
-            let mut bar = Bar { window, numbers: None, layers: vec![0.0; tasks.len() + 2], busiest: 0.0 };
-            let (mut numbers, mut ranks) = (Bounds::default(), 0.0);
-            for history in run.ranks.values() {
-                let frames = history.timeline(axis).overlapping(&window.positions());
-                if frames.is_empty() {
-                    continue;
-                }
-                let sum = |of: &dyn Fn(&Frame) -> u64| frames.iter().map(of).fold(0, u64::saturating_add);
-                let divisor =
-                    basis.divisor(sum(&|f| f.activity.steps.count), sum(&|f| f.activity.elapsed_ns));
-                let compute = sum(&|f| f.activity.compute_ns()) as f64 / divisor;
-                let mut other = compute;
-                let pieces: Table<Piece, u64> =
-                    frames.iter().flat_map(|frame| pieces(&run.symbols, &frame.activity)).collect();
-                for (layer, task) in bar.layers.iter_mut().zip(&tasks) {
-                    let time = pieces.get(&Piece::Task(*task)).copied().unwrap_or(0);
-                    *layer += time as f64 / divisor;
-                    other -= time as f64 / divisor;
-                }
-                bar.layers[tasks.len()] += other.max(0.0);
-                bar.layers[tasks.len() + 1] += sum(&|f| f.activity.mpi_ns) as f64 / divisor;
-                bar.busiest = bar.busiest.max(compute);
-                frames.iter().for_each(|frame| numbers.merge(&Bounds(frame.numbers())));
-                ranks += 1.0;
-            }
-            bar.layers.iter_mut().for_each(|layer| *layer /= ranks);
-            bar.numbers = numbers.0;
-            bar
-        };
-        let bars = windows(run, end, bar_width).into_iter().map(bar).collect();
-        Self { tasks, bars, basis, bar_width }
+    /// Up to position `end`, with the `most_tasks` costliest tasks, compute and MPI time, and these `charts`.
+    pub fn of(run: &Run, end: u64, most_tasks: usize, charts: &[Metric]) -> Self {
+        let columns = run.overview.columns(run.axis()).overlapping(&(0..end));
+        let totals: Table<Id, u64> = total(columns.iter().map(Column::tasks));
+        let mut tasks: Vec<(Id, u64)> = totals.into_iter().collect();
+        tasks.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        let mut tasks: Vec<Id> = tasks.into_iter().take(most_tasks).map(|(task, _)| task).collect();
+        tasks.sort();
+        let metrics = [charts, &[Metric::Compute, Metric::Mpi]].concat();
+        Self { columns: columns.iter().map(|column| column.narrowed(&tasks, &metrics)).collect(), tasks }
     }
-}
 
-/// In the order in which the run first named them, so that their colours hold still.
-fn costliest_tasks(run: &Run, most: usize) -> Vec<Id> {
-    let rows = run.ranks.values().flat_map(|history| history.total.tasks.iter());
-    let timed = rows.filter(|&(&task, _)| !run.symbols.is_reported(task));
-    let totals: Table<Id, u64> = timed.map(|(&task, time)| (task, time.compute_ns)).collect();
-    let mut tasks: Vec<(Id, u64)> = totals.iter().map(|(&task, &ns)| (task, ns)).collect();
-    tasks.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
-    tasks.truncate(most);
-    tasks.sort();
-    tasks.into_iter().map(|(task, _)| task).collect()
-}
+    pub fn positions(&self) -> Option<Range<u64>> {
+        Some(self.columns.first()?.window.start..self.columns.last()?.window.end)
+    }
 
-/// Aligned windows of `width`, joined wherever a frame of some rank straddles them.
-fn windows(run: &Run, end: u64, width: u64) -> Vec<Window> {
-    let axis = run.axis();
-    let frames = run.ranks.values().flat_map(|history| history.timeline(axis).overlapping(&(0..end)));
-    let mut windows: Vec<Window> = frames.map(|frame| frame.window).collect();
-    windows.sort_by_key(|window| window.start);
-    windows.dedup_by(|next, kept| {
-        let joins = next.start / width <= (kept.end - 1) / width;
-        if joins {
-            kept.end = kept.end.max(next.end);
+    /// The width that cuts `positions` into at most `most` aligned bars.
+    pub fn bar_width(positions: &Range<u64>, most: u64) -> u64 {
+        (positions.end - positions.start).div_ceil(most.max(1)).checked_next_power_of_two().unwrap_or(1 << 63)
+    }
+
+    /// Bars of `width` that cover `positions`. One is wider where the recording is coarser.
+    pub fn bars(&self, positions: &Range<u64>, width: u64) -> Vec<Column> {
+        let aligned = positions.start / width * width..positions.end.div_ceil(width).saturating_mul(width);
+        let mut bars: Vec<Column> = Vec::new();
+        for column in &self.columns[self.columns.partition_point(|it| it.window.end <= aligned.start)..] {
+            match bars.last_mut() {
+                _ if column.window.start >= aligned.end => break,
+                Some(bar) if column.window.start / width <= (bar.window.end - 1) / width => {
+                    bar.absorb(column)
+                }
+                _ => bars.push(column.clone()),
+            }
         }
-        joins
-    });
-    windows
+        bars
+    }
+
+    /// A bar's mean nanoseconds: one for each of [`Self::tasks`], then other compute, then MPI.
+    pub fn layers(&self, bar: &Column) -> Vec<f64> {
+        let mean = |metric| bar.mean_and_peak(metric).map_or(0.0, |[mean, _]| mean);
+        let mut layers: Vec<f64> = self.tasks.iter().map(|&task| bar.in_task(task)).collect();
+        layers.extend([(mean(Metric::Compute) - layers.iter().sum::<f64>()).max(0.0), mean(Metric::Mpi)]);
+        layers
+    }
 }

@@ -121,6 +121,16 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
     Ok(message)
 }
 
+/// One frame as bytes, to be kept in memory.
+pub(crate) fn pack(frame: Frame) -> Box<[u8]> {
+    // A copy, since shrinking the compressor's roomy buffer would leave holes in the heap.
+    encode_batch(&Batch { frames: vec![frame], ..Batch::default() }).unwrap_or_default().as_slice().into()
+}
+
+pub(crate) fn unpack(bytes: &[u8]) -> Option<Frame> {
+    decode_batch(bytes).ok()?.frames.pop()
+}
+
 /// The warnings among whole records, found without decoding the rest.
 pub fn warnings_in(mut records: &[u8]) -> Vec<Warning> {
     let mut warnings = Vec::new();

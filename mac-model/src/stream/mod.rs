@@ -8,6 +8,8 @@ mod reader;
 use std::path::PathBuf;
 
 pub use codec::{FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, warnings_in};
+
+pub(crate) use codec::{pack, unpack};
 pub use folder::Segment;
 pub use reader::{Reader, read_record};
 

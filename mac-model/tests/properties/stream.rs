@@ -96,10 +96,10 @@ proptest! {
             run.apply(message);
         }
         prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
-        Strip::of(&run, run.furthest(), 50, 3);
+        Strip::of(&run, run.furthest(), 3, &Metric::all(&run.symbols));
         for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
             findings::findings(&run, &slice);
-            Metric::all(&run).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric)));
+            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric)));
         }
     }
 }

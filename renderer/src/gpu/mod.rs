@@ -1,41 +1,19 @@
 //! Draws an egui pass, with our cells in it, into a window's texture or an image's.
 
+mod adapters;
 mod cells;
+mod offscreen;
 
 use std::sync::{Arc, OnceLock};
 
 use egui::epaint::Primitive;
 use egui_wgpu::{RendererOptions, ScreenDescriptor};
 
+pub use self::adapters::{describe_graphics, for_images, for_window, instance};
 use self::cells::CellPipeline;
+pub use self::offscreen::IMAGE_FORMAT;
+use crate::Error;
 use crate::canvas::Cells;
-use crate::{Error, theme};
-
-/// Validation layers are left to `WGPU_VALIDATION`: they are slow, and talk on standard output.
-pub fn instance(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
-    wgpu::Instance::new(
-        wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..descriptor }.with_env(),
-    )
-}
-
-pub fn adapter(
-    instance: &wgpu::Instance,
-    surface: Option<&wgpu::Surface<'_>>,
-) -> Result<wgpu::Adapter, Error> {
-    let options = wgpu::RequestAdapterOptions { compatible_surface: surface, ..Default::default() };
-    pollster::block_on(instance.request_adapter(&options)).or(Err(Error::NoAdapter))
-}
-
-pub fn headless_adapter() -> Result<wgpu::Adapter, Error> {
-    adapter(&instance(wgpu::InstanceDescriptor::new_without_display_handle()), None)
-}
-
-/// The adapter that images are drawn with.
-pub fn adapter_name() -> Result<String, Error> {
-    let info = headless_adapter()?.get_info();
-    let software = if info.device_type == wgpu::DeviceType::Cpu { ", in software" } else { "" };
-    Ok(format!("{} through {}{software}", info.name, info.backend))
-}
 
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -71,6 +49,7 @@ impl Gpu {
         context: &egui::Context,
         mut pass: egui::FullOutput,
         target: &wgpu::Texture,
+        background: egui::Color32,
     ) -> Result<(), Error> {
         let (device, queue) = (&self.device, &self.queue);
         let screen = ScreenDescriptor {
@@ -94,7 +73,7 @@ impl Gpu {
 
         let mut encoder = device.create_command_encoder(&Default::default());
         let uploads = self.egui.update_buffers(device, queue, &mut encoder, &primitives, &screen);
-        let [r, g, b, a] = theme::BACKGROUND.to_normalized_gamma_f32().map(f64::from);
+        let [r, g, b, a] = background.to_normalized_gamma_f32().map(f64::from);
         let attachment = wgpu::RenderPassColorAttachment {
             view: &target.create_view(&Default::default()),
             depth_slice: None,

@@ -1,12 +1,15 @@
 //! Where things go: pure functions of sizes and counts.
 
-pub mod machine;
+pub mod node;
+pub mod outline;
 
 use egui::{Rect, Vec2, pos2, vec2};
+use rankscope_model::view::Zoom;
 
 /// The size in points that the dashboard is designed for, and the least that it is laid out in.
 pub const DESIGN_SIZE: Vec2 = vec2(1440.0, 810.0);
 pub const LEAST_SIZE: Vec2 = vec2(1280.0, 720.0);
+pub const CHART_HEIGHT: f32 = 48.0;
 const GAP: f32 = 9.0;
 
 pub struct Regions {
@@ -17,24 +20,30 @@ pub struct Regions {
     pub communication: Rect,
     pub steps: Rect,
     pub detail: Rect,
+    pub steering: Option<Rect>,
 }
 
 impl Regions {
-    pub fn of(screen: Rect) -> Self {
+    pub fn of(screen: Rect, charts: usize, with_steering: bool) -> Self {
         let mut rest = screen.shrink2(vec2(GAP, 0.0)).with_max_y(screen.bottom() - GAP);
         let header = cut_top(&mut rest, 44.0);
         let banner = cut_top(&mut rest, 50.0);
         cut_top(&mut rest, GAP);
-        let lower_height = (rest.height() * 0.3).min(260.0);
+        let steering = with_steering
+            .then(|| cut_bottom(&mut rest, 34.0 + GAP))
+            .map(|bar| bar.with_min_y(bar.top() + GAP));
+        let lower_height = (rest.height() * 0.3).clamp(180.0, 260.0) + CHART_HEIGHT * 0.7 * charts as f32;
         let lower = cut_bottom(&mut rest, lower_height);
         cut_bottom(&mut rest, GAP);
         let [machine, application, communication] = std::array::from_fn(|at| tile(rest, [3, 1], at, GAP));
         let (steps, detail) = (lower.with_max_x(application.right()), lower.with_min_x(communication.left()));
-        Self { header, banner, machine, application, communication, steps, detail }
+        Self { header, banner, machine, application, communication, steps, detail, steering }
     }
 
-    pub fn panels(&self) -> [Rect; 6] {
+    pub fn panels(&self) -> impl Iterator<Item = Rect> {
         [self.banner, self.machine, self.application, self.communication, self.steps, self.detail]
+            .into_iter()
+            .chain(self.steering)
     }
 }
 
@@ -71,7 +80,9 @@ pub fn tile(area: Rect, [columns, rows]: [usize; 2], index: usize, gap: f32) -> 
 
 /// The columns and rows in which `count` things of this `shape` come out largest in `area`.
 pub fn best_grid(area: Vec2, count: usize, shape: Vec2) -> [usize; 2] {
-    let grids = (1..=count).map(|columns| [columns, count.div_ceil(columns)]);
+    let ideal = (count as f32 * (area.x / shape.x) / (area.y / shape.y).max(1e-6)).sqrt() as usize;
+    let near = ideal.clamp(1, count.max(1)).saturating_sub(3).max(1)..=ideal.saturating_add(4).min(count);
+    let grids = near.map(|columns| [columns, count.div_ceil(columns)]);
     let size = |[columns, rows]: &[usize; 2]| (area / shape / vec2(*columns as f32, *rows as f32)).min_elem();
     grids.max_by(|a, b| size(a).total_cmp(&size(b)).then((b[0] * b[1]).cmp(&(a[0] * a[1])))).unwrap_or([1, 1])
 }
@@ -79,4 +90,54 @@ pub fn best_grid(area: Vec2, count: usize, shape: Vec2) -> [usize; 2] {
 /// The largest rectangle of this `shape` in the middle of `area`.
 pub fn fit(area: Rect, shape: Vec2) -> Rect {
     Rect::from_center_size(area.center(), shape * (area.size() / shape).min_elem())
+}
+
+/// Where the whole of a picture is, when `zoom` says which part of it fills `area`.
+pub fn zoomed(area: Rect, zoom: Zoom) -> Rect {
+    let size = area.size() * zoom.factor as f32;
+    Rect::from_min_size(area.center() - size * vec2(zoom.centre[0] as f32, zoom.centre[1] as f32), size)
+}
+
+/// Cuts the unit square into a rectangle for each weight, in rows and in order. They come out about square
+/// when it is stretched to `size`.
+pub fn treemap(size: Vec2, weights: &[f32]) -> Vec<Rect> {
+    let rows = best_grid(size, weights.len(), vec2(1.6, 1.0))[1];
+    let (mut rects, mut top, mut rest) = (Vec::new(), 0.0, weights);
+    let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
+    for row in 1..=rows {
+        // As many as bring the row's lower edge nearest to where even rows would have it.
+        let mut bottom = top;
+        let fits = |&(index, &weight): &(usize, &f32)| {
+            let share = f64::from(weight) / total;
+            let takes = index == 0 || row == rows || bottom + share / 2.0 <= row as f64 / rows as f64 + 1e-9;
+            bottom += if takes { share } else { 0.0 };
+            takes
+        };
+        let count = rest.iter().enumerate().take_while(fits).count();
+        let (own, mut left) = (rest.split_off(..count).unwrap_or_default(), 0.0);
+        for &weight in own {
+            let right = left + f64::from(weight) / total / (bottom - top);
+            rects.push(Rect::from_x_y_ranges(left as f32..=right as f32, top as f32..=bottom as f32));
+            left = right;
+        }
+        top = bottom;
+    }
+    rects
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_treemap_gives_each_weight_its_share_and_no_two_overlap() {
+        for weights in [&[1.0][..], &[1.0, 30.0, 2.0], &[8.0; 12], &[100.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]] {
+            let (rects, total) = (treemap(vec2(440.0, 390.0), weights), weights.iter().sum::<f32>());
+            assert_eq!(rects.len(), weights.len());
+            assert!(
+                rects.iter().zip(weights).all(|(rect, weight)| (rect.area() - weight / total).abs() < 1e-5)
+            );
+            assert!((0..rects.len()).all(|a| (0..a).all(|b| !rects[a].shrink(1e-5).intersects(rects[b]))));
+        }
+    }
 }

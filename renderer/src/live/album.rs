@@ -7,16 +7,16 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use rankscope_model::options::ImageSize;
+use rankscope_model::options::{Graphics, Options};
 use rankscope_model::run::Run;
 use rankscope_model::stream::Segment;
 use rankscope_model::text::say;
+use rankscope_model::view::Query;
 
 use super::schedule::Shot;
 use crate::Error;
 use crate::image::Camera;
 use crate::scene::{Scene, Status};
-use crate::view::Query;
 
 const MOST_WAITING: usize = 32;
 /// Rank 0 waits 10 s for us at the end. After this much of it, only the final image is still drawn.
@@ -25,12 +25,12 @@ const CATCH_UP: Duration = Duration::from_secs(6);
 struct Job {
     name: String,
     scene: Arc<Scene>,
-    size: ImageSize,
     is_final: bool,
 }
 
 pub struct Album {
     jobs: Sender<Job>,
+    query: Query,
     ended_at: Arc<OnceLock<Instant>>,
     earlier: Option<Arc<Scene>>,
     thread: JoinHandle<()>,
@@ -42,31 +42,31 @@ fn warn_of_skipping() {
 }
 
 impl Album {
-    pub fn start(segment: Segment) -> Self {
+    pub fn start(segment: Segment, options: Options) -> Self {
+        let query = options.view.query.clone();
         let (jobs, queue) = unbounded();
         let ended_at = Arc::new(OnceLock::new());
         let ended = Arc::clone(&ended_at);
         let thread = std::thread::spawn(move || {
-            if let Err(error) = draw_all(&queue, &segment, &ended) {
+            if let Err(error) = draw_all(&queue, &segment, &options, &ended) {
                 say(format_args!("warning: {error}; no more snapshots are saved"));
             }
         });
-        Self { jobs, ended_at, earlier: None, thread }
+        Self { jobs, query, ended_at, earlier: None, thread }
     }
 
-    pub fn add(&mut self, run: &Run, Shot { name, slice, is_final }: Shot, size: ImageSize) {
+    pub fn add(&mut self, run: &Run, Shot { name, slice, is_final }: Shot) {
         if !is_final && self.jobs.len() >= MOST_WAITING {
             return warn_of_skipping();
         }
-        let status = match (is_final, run.complete) {
-            (false, _) => Status::Live,
-            (true, true) => Status::Finished,
-            (true, false) => Status::Unfinished,
-        };
-        let scene = Arc::new(Scene::new(run, slice, Query::default(), status, self.earlier.as_deref()));
+        let status = if is_final { Status::at_rest(run) } else { Status::Live };
+        if is_final && let Err(problem) = Scene::check(run, &self.query) {
+            say(format_args!("warning: {problem}"));
+        }
+        let scene = Arc::new(Scene::new(run, &slice, &self.query, status, self.earlier.as_deref()));
         self.earlier = Some(scene.clone());
         // A thread that has stopped has said why.
-        let _ = self.jobs.send(Job { name, scene, size, is_final });
+        let _ = self.jobs.send(Job { name, scene, is_final });
     }
 
     pub fn finish(self) {
@@ -77,10 +77,15 @@ impl Album {
     }
 }
 
-fn draw_all(queue: &Receiver<Job>, segment: &Segment, ended_at: &OnceLock<Instant>) -> Result<(), Error> {
+fn draw_all(
+    queue: &Receiver<Job>,
+    segment: &Segment,
+    options: &Options,
+    ended_at: &OnceLock<Instant>,
+) -> Result<(), Error> {
     let folder = segment.snapshots();
     let mut camera = None;
-    for Job { name, scene, size, is_final } in queue {
+    for Job { name, scene, is_final } in queue {
         let path = folder.join(format!("{:03}-{name}.png", segment.number));
         if !is_final && ended_at.get().is_some_and(|at| at.elapsed() > CATCH_UP) {
             warn_of_skipping();
@@ -88,12 +93,15 @@ fn draw_all(queue: &Receiver<Job>, segment: &Segment, ended_at: &OnceLock<Instan
             // A renderer that takes over from a dead one finds the earlier images there.
             let camera = match &mut camera {
                 Some(camera) => camera,
-                None => camera.insert(Camera::new()?),
+                None => camera.insert(Camera::new(&options.graphics).or_else(|error| {
+                    say(format_args!("warning: {error}; images are drawn on the CPU"));
+                    Camera::new(&Graphics::Cpu)
+                })?),
             };
-            let png = camera.png(&scene, size)?;
+            let png = camera.png(&scene, &options.view, options.snapshot_size)?;
             let scratch = folder.join(format!(".{:03}.part", segment.number));
             for path in [path, folder.join("latest.png")] {
-                save(&png, &scratch, &path).map_err(|cause| Error::Save { path, cause })?;
+                save(&png, &scratch, &path).map_err(Error::save(&path))?;
             }
         }
     }

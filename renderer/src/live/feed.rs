@@ -1,5 +1,6 @@
 //! The run, shared between the thread that takes in its messages and the window that draws it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -7,15 +8,19 @@ use crossbeam_channel::Receiver;
 use rankscope_model::message::{Message, SnapshotRequest};
 use rankscope_model::run::Run;
 
+use super::studio::Wish;
 use crate::scene::{Scene, Status};
-use crate::view::Query;
 
 /// A viewer that has attached from outside takes a run that is silent for this long to have stopped.
 const SILENCE: Duration = Duration::from_secs(10);
 /// How many messages are taken in before the window gets a turn.
 const BURST: usize = 512;
 
-pub struct Feed(Mutex<State>);
+pub struct Feed {
+    state: Mutex<State>,
+    /// Also here, since the window must not wait for the lock.
+    ended: AtomicBool,
+}
 
 struct State {
     run: Run,
@@ -38,11 +43,11 @@ impl State {
 
 impl Feed {
     pub fn new(run: Run, from_job: bool) -> Self {
-        Self(Mutex::new(State { run, from_job, heard_at: None, ended: false }))
+        Self { state: Mutex::new(State { run, from_job, heard_at: None, ended: false }), ended: false.into() }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes in messages until the channel closes. After each burst, `notify` gets the run, the new
@@ -66,11 +71,12 @@ impl Feed {
         }
         let mut state = self.lock();
         state.ended = true;
+        self.ended.store(true, Ordering::Relaxed);
         notify(&state.run, Vec::new(), true);
     }
 
     pub fn has_ended(&self) -> bool {
-        self.lock().ended
+        self.ended.load(Ordering::Relaxed)
     }
 
     /// The run's revision and status; a scene is current while both hold.
@@ -79,10 +85,10 @@ impl Feed {
         (state.run.revision, state.status())
     }
 
-    pub fn scene(&self, query: &Query, earlier: Option<&Scene>) -> (Scene, u64) {
+    /// Also returns the [`Self::state`] that it shows.
+    pub fn scene(&self, (steps, query): &Wish, earlier: Option<&Scene>) -> (Scene, (u64, Status)) {
         let state = self.lock();
-        let status = state.status();
-        let slice = query.steps.slice(&state.run, status == Status::Live);
-        (Scene::new(&state.run, slice, query.clone(), status, earlier), state.run.revision)
+        let (run, status) = (&state.run, state.status());
+        (Scene::new(run, &steps.slice(run, status), query, status, earlier), (run.revision, status))
     }
 }

@@ -3,41 +3,54 @@
 mod album;
 mod feed;
 mod schedule;
+pub(crate) mod studio;
+mod trigger;
 
-use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::Receiver;
 use rankscope_model::message::Message;
-use rankscope_model::options::Display;
+use rankscope_model::options::{Display, Options};
 use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+
 use rankscope_model::stream::Segment;
 use rankscope_model::text::say;
 
 use self::album::Album;
 pub(crate) use self::feed::Feed;
 use self::schedule::Schedule;
-use crate::view::{Steps, View};
-use crate::{Error, window};
+use crate::Error;
+use crate::dashboard::Steps;
+use crate::window::{self, Setting};
 
 /// The renderer of a running job: saves its snapshots, and shows a window as `display` asks. Returns when
 /// the channel has closed and the last image is saved, whatever became of the window.
 pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display) {
+    let (mut run, mut options) = (Run::default(), Options::default());
+    // The launch comes first.
+    messages.recv().into_iter().for_each(|launch| run.apply(launch));
+    // The recorder has reported bad values, and a newer one may know more options.
+    run.launch.options.iter().for_each(|(name, value)| _ = options.set(name, value));
     let wants_window = matches!(display, Display::Auto | Display::Window);
-    let (feed, has_window) = (Feed::new(Run::default(), true), AtomicBool::new(wants_window));
+    let (feed, has_window) = (Arc::new(Feed::new(run, true)), AtomicBool::new(wants_window));
+    let setting = Setting {
+        options: options.clone(),
+        steer: rankscope_model::steering::connect(&segment),
+        album: segment.snapshots(),
+    };
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let (mut schedule, mut album) = (Schedule::default(), Album::start(segment));
+            let (mut schedule, mut album) = (Schedule::new(options.clone()), Album::start(segment, options));
             feed.take(&messages, |run, requests, ended| {
                 for shot in schedule.due(run, requests, !has_window.load(Ordering::Relaxed), ended) {
-                    album.add(run, shot, schedule.options.snapshot_size);
+                    album.add(run, shot);
                 }
             });
             album.finish();
         });
         if wants_window
-            && let Err(error) = window::show(&feed, View::default(), true)
+            && let Err(error) = window::show(&feed, Steps::Follow, setting, true)
             && display == Display::Window
         {
             say(format_args!("warning: {error}; the run goes on headless"));
@@ -46,19 +59,10 @@ pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display)
     });
 }
 
-/// Opens a window on `run`, at these `steps` if they are given, and adds what `messages` still brings.
-/// Returns when the user closes it.
-pub fn view_run(
-    run: Run,
-    messages: Receiver<Message>,
-    steps: Option<&RangeInclusive<i64>>,
-) -> Result<(), Error> {
-    let mut view = View::default();
-    if let Some(window) = steps.and_then(|numbers| Slice::of_steps(&run, numbers)?.window) {
-        view.query.steps = Steps::Positions(window.positions());
-    }
-    let feed = std::sync::Arc::new(Feed::new(run, false));
+/// Opens a window on `run`, and adds what `messages` still brings. Returns when the user closes it.
+pub fn view_run(run: Run, messages: Receiver<Message>, steps: Steps, setting: Setting) -> Result<(), Error> {
+    let feed = Arc::new(Feed::new(run, false));
     let filled = feed.clone();
     std::thread::spawn(move || filled.take(&messages, |_, _, _| {}));
-    window::show(&feed, view, false)
+    window::show(&feed, steps, setting, false)
 }

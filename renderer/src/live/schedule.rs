@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rankscope_model::frame::{Axis, TICK_NS};
+use rankscope_model::frame::{Axis, TICK_NS, Window};
 use rankscope_model::message::SnapshotRequest;
 use rankscope_model::options::Options;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
+
+use super::trigger::Watch;
 
 const HEADLESS_INTERVAL: Duration = Duration::from_secs(30);
 /// When more step snapshots than this are due at once, the oldest are skipped.
@@ -16,6 +18,8 @@ const MOST_AT_ONCE: u64 = 32;
 const REMEMBERED: usize = 1024;
 /// Ranks that ask for one name within this many ticks mean the same moment.
 const SAME_MOMENT_TICKS: u64 = 100;
+/// A run with no steps after this long is watched by its ticks.
+const SET_UP_NS: u64 = 5_000_000_000;
 const NAME_BYTES: usize = 120;
 
 pub struct Shot {
@@ -27,7 +31,10 @@ pub struct Shot {
 
 #[derive(Default)]
 pub struct Schedule {
-    pub options: Options,
+    options: Options,
+    watch: Watch,
+    /// The axis that is watched.
+    watched: Option<Axis>,
     /// Each request, and whether it is still to be met.
     requests: VecDeque<(SnapshotRequest, bool)>,
     last_step: u64,
@@ -35,6 +42,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+
     pub fn due(
         &mut self,
         run: &Run,
@@ -42,14 +53,11 @@ impl Schedule {
         headless: bool,
         ended: bool,
     ) -> Vec<Shot> {
-        if self.options.given.is_empty() {
-            // The recorder has reported bad values, and a newer one may know more options.
-            run.launch.options.iter().for_each(|(name, value)| _ = self.options.set(name, value));
-        }
         requests.into_iter().for_each(|request| self.remember(request));
         let frontier = if ended { run.furthest() } else { run.frontier() };
         let mut shots = self.every_steps(run, frontier);
         shots.extend(self.requested(run, frontier, ended));
+        shots.extend(self.triggered(run, frontier));
         if ended {
             shots.push(Shot { name: "final".into(), slice: Slice::whole(run), is_final: true });
         } else {
@@ -89,6 +97,30 @@ impl Schedule {
             *open = false;
         }
         shots
+    }
+
+    fn triggered(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {
+        let triggers = self.options.triggers;
+        // A program may be setting up for steps, and a set-up is often uneven.
+        let is_settled = run.axis() == Axis::Step || run.newest_ns() >= SET_UP_NS;
+        if triggers.step_ns.or(triggers.imbalance).is_none() || !is_settled {
+            return Vec::new();
+        }
+        if self.watched.replace(run.axis()) != Some(run.axis()) {
+            self.watch = Watch::default();
+        }
+        let shot = |(window, cause): (Window, String)| {
+            let slice = Slice::at(run, window.positions());
+            let worst = slice.steps().worst.0.filter(|_| cause == "slow");
+            let moment = match window.axis {
+                Axis::Step => {
+                    step_name(worst.map_or_else(|| number_at(&slice, window.end), |step| step.number))
+                }
+                Axis::Tick => time_name(window.end * TICK_NS),
+            };
+            Shot { name: format!("{moment}-{cause}"), slice, is_final: false }
+        };
+        self.watch.due(run, frontier, triggers).into_iter().map(shot).collect()
     }
 
     fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {

@@ -1,7 +1,5 @@
 //! The top line: which run this is, and which part of it is shown.
 
-use std::collections::BTreeSet;
-
 use egui::{Align2, Rect};
 use rankscope_model::text::{count, number};
 
@@ -15,10 +13,12 @@ pub fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
     let name = canvas.text_in(row, Align2::LEFT_CENTER, "rankscope", theme::TITLE.sized(17.0));
     cut_left(&mut row, name.width() + 14.0);
 
+    let palette = canvas.palette;
     let (status, colour) = match scene.status {
-        Status::Live => ("● live", theme::GOOD),
-        Status::Finished => ("finished", theme::MUTED),
-        Status::Unfinished => ("unfinished", theme::WARNING),
+        Status::Live if scene.is_paused() => ("paused", palette.warning),
+        Status::Live => ("● live", palette.good),
+        Status::Finished => ("finished", palette.muted),
+        Status::Unfinished => ("unfinished", palette.warning),
     };
     let style = theme::NOTE.sized(12.5);
     let status_width = canvas.width(status, style) + 28.0;
@@ -27,22 +27,25 @@ pub fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
         row.left_center(),
         Align2::LEFT_CENTER,
         &scene.program,
-        style.coloured(theme::TEXT),
-        220.0,
+        style.coloured(palette.text),
+        (row.width() * 0.35).min(220.0),
     );
-    let facts = canvas.text_in(row.with_min_x(program.right()), Align2::LEFT_CENTER, &facts(scene), style);
+    let (room, facts) = (row.with_min_x(program.right()), facts(scene));
+    // The last facts are the first to go.
+    let mut lines = (1..=facts.len()).rev().map(|kept| facts[..kept].concat());
+    let line = lines.find(|line| canvas.width(line, style) <= room.width()).unwrap_or_else(|| facts.concat());
+    let facts = canvas.text_in(room, Align2::LEFT_CENTER, &line, style);
     let at = facts.right_center() + egui::vec2(18.0, 0.0);
     canvas.text(at, Align2::LEFT_CENTER, status, style.coloured(colour), status_width);
 }
 
-fn facts(scene: &Scene) -> String {
-    let nodes: BTreeSet<u32> = scene.ranks.values().map(|rank| rank.placement.node).collect();
-    let mut facts = vec![format!("{} on {}", count(scene.ranks.len(), "rank"), count(nodes.len(), "node"))];
-    let steps = scene.slice.steps();
-    facts.push(match (scene.slice.window, steps.numbers.0) {
+fn facts(scene: &Scene) -> Vec<String> {
+    let (ranks, nodes) = (count(scene.site.seats.len(), "rank"), count(scene.site.switches[0].used, "node"));
+    let mut facts = vec![format!("{ranks} on {nodes}")];
+    facts.push(match (scene.window, scene.steps.numbers.0) {
         (None, Some((first, last))) => format!("whole run, steps {first}–{last}"),
-        _ => scene.slice.describe(),
+        _ => scene.describe(),
     });
-    facts.extend(steps.physical_time.0.map(|time| format!("t = {}", number(time.value.0))));
+    facts.extend(scene.steps.physical_time.0.map(|time| format!("t = {}", number(time.value.0))));
     facts.iter().map(|fact| format!("  ·  {fact}")).collect()
 }

@@ -18,13 +18,30 @@ pub fn colour_bar(
     caption: &str,
     keys: &[(Fill, String)],
 ) {
-    let mut room = cut_bottom(body, 42.0);
+    let beside =
+        bar_in(canvas, &mut take_foot(body), if keys.len() > 1 { 0.6 } else { 0.66 }, scale, caption);
+    swatches(canvas, beside, keys);
+}
+
+pub fn take_foot(body: &mut Rect) -> Rect {
+    let foot = cut_bottom(body, 42.0);
     cut_bottom(body, 6.0);
-    canvas.text_in(cut_top(&mut room, 17.0), Align2::LEFT_CENTER, caption, theme::NOTE);
-    let mut row = cut_top(&mut room, 9.0);
-    let bar = cut_left(&mut row, body.width() * 0.66);
+    foot
+}
+
+/// Draws a colour bar over this `share` of the room's width, and returns the row beside it.
+pub fn bar_in(canvas: &mut Canvas, room: &mut Rect, share: f32, scale: &Scale, caption: &str) -> Rect {
+    let squeeze = (room.width() / canvas.width(caption, theme::NOTE)).clamp(0.85, 1.0);
+    canvas.text_in(
+        cut_top(room, 17.0),
+        Align2::LEFT_CENTER,
+        caption,
+        theme::NOTE.sized(theme::NOTE.size * squeeze),
+    );
+    let mut row = cut_top(room, 9.0);
+    let bar = cut_left(&mut row, room.width() * share);
     for piece in 0..RAMP_PIECES {
-        let colour = scale.colour_at(piece as f32 / (RAMP_PIECES - 1) as f32);
+        let colour = scale.colour_at(piece as f32 / (RAMP_PIECES - 1) as f32, canvas.palette);
         canvas.cell(tile(bar, [RAMP_PIECES, 1], piece, 0.0), colour);
     }
     let marks = scale.marks();
@@ -46,12 +63,12 @@ pub fn colour_bar(
             free_until = left - 6.0;
         }
     }
-    swatches(canvas, row.with_min_x(row.left() + 12.0), keys);
+    row.with_min_x(row.left() + 6.0)
 }
 
 /// The key for cells without a value, if there are any.
-pub fn missing(any: bool) -> Vec<(Fill, String)> {
-    if any { vec![(Fill::MISSING, "no data".into())] } else { Vec::new() }
+pub fn missing(canvas: &Canvas, any: bool) -> Vec<(Fill, String)> {
+    if any { vec![(canvas.missing(), "no data".into())] } else { Vec::new() }
 }
 
 /// Named colours in a row that ends at the right. The longest names are cut short until all fit.
@@ -67,8 +84,8 @@ pub fn swatches(canvas: &mut Canvas, row: Rect, keys: &[(Fill, String)]) {
     for ((fill, name), width) in keys.iter().zip(&widths) {
         let swatch = Rect::from_center_size(pos2(x + SWATCH / 2.0, row.center().y), Vec2::splat(SWATCH));
         canvas.cell(swatch, *fill);
-        if fill.colour.intensity() < 0.15 {
-            canvas.outline(swatch, theme::HAIRLINE);
+        if (fill.colour.intensity() - canvas.palette.panel.intensity()).abs() < 0.1 {
+            canvas.outline(swatch, canvas.palette.hairline());
         }
         canvas.text(pos2(x + lead, row.center().y), Align2::LEFT_CENTER, name, theme::NOTE, most + 1.0);
         x += lead + width.min(most) + trail;

@@ -4,11 +4,11 @@ use egui::{Align2, Color32, Rect, vec2};
 use rankscope_model::analysis::breakdown::Piece;
 use rankscope_model::text::{count, duration};
 
-use super::legend;
-use crate::canvas::Canvas;
-use crate::layout::{cut_bottom, cut_left, cut_top, tile};
+use super::{Ruler, Stage, legend};
+use crate::canvas::{Canvas, LEAST_CELL};
+use crate::layout::{cut_bottom, cut_left, cut_top};
 use crate::scene::Scene;
-use crate::theme;
+use crate::theme::{self, Palette};
 
 const TALLEST_ROW: f32 = 84.0;
 
@@ -20,14 +20,18 @@ struct Band {
 }
 
 /// The strip's tasks, other compute, the costliest MPI functions, and the other functions.
-fn bands(scene: &Scene) -> Vec<Band> {
+fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let pieces = || scene.breakdown.means.iter().map(|&(piece, _)| piece);
     let is_mpi = |piece: &Piece| matches!(piece, Piece::Function(_));
     let alone = |piece, colour| Band { name: scene.piece_name(piece), colour, pieces: vec![piece] };
     let tasks: Vec<Piece> = scene.strip.tasks.iter().map(|&task| Piece::Task(task)).collect();
-    let mut bands: Vec<Band> = tasks.iter().map(|&task| alone(task, scene.task_colour(task))).collect();
+    let mut bands: Vec<Band> =
+        tasks.iter().map(|&task| alone(task, scene.piece_colour(task, palette))).collect();
     let untasked = pieces().filter(|piece| !is_mpi(piece) && !tasks.contains(piece)).collect();
-    bands.push(Band { pieces: untasked, ..alone(Piece::Untasked, scene.task_colour(Piece::Untasked)) });
+    bands.push(Band {
+        pieces: untasked,
+        ..alone(Piece::Untasked, scene.piece_colour(Piece::Untasked, palette))
+    });
 
     let mut functions: Vec<Piece> = pieces().filter(is_mpi).collect();
     let others =
@@ -39,63 +43,80 @@ fn bands(scene: &Scene) -> Vec<Band> {
     );
     bands.extend((!others.is_empty()).then(|| Band {
         name: "other MPI".into(),
-        colour: theme::MPI,
+        colour: palette.mpi,
         pieces: others,
     }));
+    bands.iter_mut().for_each(|band| band.pieces.sort());
     bands
 }
 
-pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, ranks: &[u32]) {
-    let bands = bands(scene);
+/// Shows the ranks, in node order, that lie in this `span` of fractions of them all.
+pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, span: [f64; 2]) -> Stage {
+    let bands = bands(scene, canvas.palette);
     let keys: Vec<_> = bands.iter().map(|band| legend::key(band.colour, &band.name)).collect();
     for keys in keys.chunks(keys.len().div_ceil(keys.len().div_ceil(4))).rev() {
-        legend::swatches(canvas, cut_bottom(&mut body, 16.0), keys);
+        legend::swatches(canvas, cut_bottom(&mut body, 15.0), keys);
     }
     cut_bottom(&mut body, 4.0);
 
-    let per_row = (ranks.len() as f32 * 3.0 * canvas.pixel() / body.height()).ceil().max(1.0) as usize;
-    if per_row > 1 {
-        let note = format!("each row shows the highest of {}", count(per_row, "rank"));
-        canvas.text_in(cut_top(&mut body, 16.0), Align2::LEFT_TOP, &note, theme::NOTE);
-    }
-    let rows = ranks.len().div_ceil(per_row);
+    let ranks = scene.site.all().end;
+    let least = LEAST_CELL * canvas.pixel;
+    let note = (ranks as f32 * least > body.height()).then(|| cut_top(&mut body, 16.0));
     let body =
-        Rect::from_center_size(body.center(), body.size().min(vec2(f32::MAX, TALLEST_ROW * rows as f32)));
-    let gap = (body.height() / rows as f32 / 7.0).floor().min(6.0);
-    let longest = scene.breakdown.ranks.values().map(|own| own.values().sum()).fold(1.0, f64::max);
-    let widest_name = canvas.width(&format!("r{}", ranks.iter().max().unwrap_or(&0)), theme::BODY);
-    for (index, group) in ranks.chunks(per_row).enumerate() {
-        let Some(rank) = scene.worst(group.iter().copied()) else { continue };
-        let whole = tile(body, [1, rows], index, gap);
-        canvas.target(whole, Some(rank), || scene.rank_tooltip(rank));
-        let mut row = whole;
-        canvas.label(
-            cut_left(&mut row, widest_name + 8.0),
-            Align2::LEFT_CENTER,
-            &format!("r{rank}"),
-            theme::BODY,
-        );
-        canvas.mark_if(group, row.expand(1.0));
-        let (value, fill) = (cut_left(&mut row, 66.0), scene.rank_fill(rank));
-        canvas.cell(value, fill);
-        canvas.label(
-            value,
-            Align2::CENTER_CENTER,
-            &scene.rank_value(rank),
-            theme::NOTE.coloured(theme::ink_on(fill.colour)),
-        );
-        cut_left(&mut row, 6.0);
-        let width = row.width();
-        for band in &bands {
-            let ns: f64 = band.pieces.iter().map(|&piece| scene.breakdown.value(rank, piece)).sum();
-            let piece = cut_left(&mut row, width * (ns / longest) as f32);
-            canvas.cell(piece, band.colour);
-            let ink = theme::NOTE.coloured(theme::ink_on(band.colour));
-            canvas.label(piece.shrink2(vec2(3.0, 0.0)), Align2::CENTER_CENTER, &duration(ns), ink);
-            let basis = scene.slice.basis().describe();
-            canvas.target(piece, Some(rank), || {
-                format!("Rank {rank} · {}: {} {basis}", band.name, duration(ns))
-            });
+        Rect::from_center_size(body.center(), body.size().min(vec2(f32::MAX, TALLEST_ROW * ranks as f32)));
+    let ruler = Ruler::new(ranks, body.y_range(), span, least);
+    if let Some(note) = note.filter(|_| ruler.side > 1) {
+        let text = format!("each row shows the highest of {}", count(ruler.side as usize, "rank"));
+        canvas.text_in(note, Align2::LEFT_TOP, &text, theme::NOTE);
+    }
+    let gap = (ruler.pitch as f32 / 7.0).floor().min(6.0);
+    let longest = scene.elapsed.iter().fold(1.0, |most, &ns| ns.max(most));
+    let last = scene.site.slots_by_rank().next_back().map_or(0, |slot| scene.site.rank(slot));
+    let names = canvas.width(&format!("r{last}"), theme::BODY) + 8.0;
+    canvas.clipped(body, |canvas| {
+        for slots in ruler.bins.clone().map(|bin| ruler.things(bin)) {
+            let Some(slot) = scene.worst(slots.clone()) else { continue };
+            let mut row = Rect::from_x_y_ranges(body.x_range(), ruler.span(&slots));
+            canvas.target(row, slots.clone(), || scene.group_tooltip(slots.clone()));
+            let name = format!("r{}", scene.site.rank(slot));
+            let room = cut_left(&mut row, names);
+            canvas.label(
+                room,
+                Align2::LEFT_CENTER,
+                &name,
+                theme::BODY.sized(room.height().clamp(8.0, theme::BODY.size)),
+            );
+            canvas.mark_if(&slots, row);
+            bar(canvas, row.shrink2(vec2(0.0, gap / 2.0)), scene, slot, &bands, longest);
         }
+    });
+    Stage::new(body, f64::from(ranks) / 8.0)
+}
+
+fn bar(canvas: &mut Canvas, mut row: Rect, scene: &Scene, slot: u32, bands: &[Band], longest: f64) {
+    let (value, rank) = (scene.values[slot as usize], scene.site.rank(slot));
+    let (tile, fill) = (cut_left(&mut row, 66.0), canvas.fill(value, &scene.scales.rank));
+    canvas.cell(tile, fill);
+    canvas.label(tile, Align2::CENTER_CENTER, &scene.scales.rank.show(value), theme::NOTE.on(fill.colour));
+    cut_left(&mut row, 6.0);
+    let (width, own) = (row.width(), scene.breakdown.of_rank(rank));
+    for band in bands {
+        let is_inside =
+            |place: u32| band.pieces.binary_search(&scene.breakdown.means[place as usize].0).is_ok();
+        let ns: f64 = own.iter().filter(|piece| is_inside(piece.0)).map(|piece| f64::from(piece.1)).sum();
+        let piece = cut_left(&mut row, width * (ns / longest) as f32);
+        canvas.cell(piece, band.colour);
+        if piece.width() > 24.0 {
+            canvas.label(
+                piece.shrink2(vec2(3.0, 0.0)),
+                Align2::CENTER_CENTER,
+                &duration(ns),
+                theme::NOTE.on(band.colour),
+            );
+        }
+        let basis = scene.basis.describe();
+        canvas.target(piece, slot..slot + 1, || {
+            format!("Rank {rank} · {}: {} {basis}", band.name, duration(ns))
+        });
     }
 }

@@ -90,7 +90,7 @@ fn seconds(ns: u64) -> f64 {
 
 impl<'a> Report<'a> {
     pub fn of(run: &'a Run, slice: &Slice) -> Self {
-        let nothing = Activity::default();
+        let nothing = Default::default();
         let rank = |(&rank, history)| {
             Rank::of(&run.symbols, rank, history, slice.ranks.get(&rank).unwrap_or(&nothing))
         };

@@ -22,7 +22,7 @@ pub fn of(run: &Run) -> Vec<Entry<'_>> {
         run.ranks.values().map(|history| &history.placement).filter(|place| place.rank == place.node);
     leaders
         .map(|place| {
-            let node: Option<&Node> = run.nodes.get(&place.node);
+            let node: Option<&Node> = run.nodes.get(&place.node).map(AsRef::as_ref);
             Entry {
                 host: &place.host,
                 switches: fabric.paths.remove(&place.node).unwrap_or_default(),

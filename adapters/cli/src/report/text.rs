@@ -92,7 +92,7 @@ fn rank_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
     if ranks.len() > most {
         ranks.sort_by_key(|(_, activity)| std::cmp::Reverse(activity.compute_ns()));
     }
-    let row = |(&rank, activity): (&u32, &Activity)| {
+    let row = |(&rank, activity): (&u32, &std::sync::Arc<Activity>)| {
         let placement = &run.ranks[&rank].placement;
         vec![
             rank.to_string(),

@@ -1,29 +1,20 @@
 //! Ranks in their Cartesian grid: two axes in the plane, and any others as layers side by side.
 
-use std::collections::BTreeSet;
-
 use egui::{Align2, Rect, vec2};
+use rankscope_model::view::Zoom;
 
 use crate::canvas::Canvas;
-use crate::layout::{best_grid, cut_bottom, cut_left, fit, tile};
-use crate::panes::rank_tile;
+use crate::layout::{best_grid, cut_bottom, cut_left, fit, tile, zoomed};
+use crate::panes::{Stage, rank_tile};
 use crate::scene::Scene;
 use crate::theme;
 
-/// The shape of the ranks' grid, if they are all in one. Several grids, as on split communicators, would
-/// put ranks on top of each other.
-pub fn dims(scene: &Scene) -> Option<&[u32]> {
-    let places = || scene.ranks.values().filter_map(|rank| rank.grid.as_ref());
-    let dims = &places().next()?.dims;
-    let is_inside =
-        |coords: &[u32]| coords.len() == dims.len() && coords.iter().zip(dims).all(|(at, size)| at < size);
-    let coords: BTreeSet<_> = places().map(|place| &place.coords).collect();
-    let size = dims.iter().try_fold(1_usize, |size, &dim| size.checked_mul(dim as usize))?;
-    let is_one = places().all(|place| place.dims == *dims && is_inside(&place.coords));
-    (is_one && coords.len() == places().count() && coords.len() == size && size > 1).then_some(dims)
+pub fn show(canvas: &mut Canvas, body: Rect, scene: &Scene, dims: &[u32], zoom: Zoom) -> Stage {
+    canvas.clipped(body, |canvas| layers(canvas, zoomed(body, zoom), scene, dims));
+    Stage::new(body, (scene.site.seats.len() as f64).sqrt() / 2.0)
 }
 
-pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
+fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
     let mut axes = (0..dims.len()).filter(|&axis| dims[axis] > 1);
     let (across, up, deeper) = (axes.next(), axes.next(), axes.collect::<Vec<_>>());
     let along =
@@ -43,15 +34,16 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
         .collect();
 
     let gap = (frames[0].width() / plane[0] as f32 / 24.0).min(4.0);
-    for place in scene.ranks.values().filter_map(|rank| rank.grid.as_ref()) {
+    for (slot, place) in
+        (0..).zip(&scene.site.seats).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)))
+    {
         let layer =
             deeper.iter().fold(0, |layer, &axis| layer * dims[axis] as usize + place.coords[axis] as usize);
         let (column, row) = (along(&place.coords, across, 0), plane[1] - 1 - along(&place.coords, up, 0));
         let rect = tile(frames[layer], plane, row * plane[0] + column, gap);
-        rank_tile(canvas, scene, rect, place.rank);
-        canvas.target(rect, Some(place.rank), || {
-            format!("{}\nat {:?}", scene.rank_tooltip(place.rank), place.coords)
-        });
+        rank_tile(canvas, scene, rect, gap, slot);
+        canvas
+            .target(rect, slot..slot + 1, || format!("{}\nat {:?}", scene.rank_tooltip(slot), place.coords));
         if (column, row) == (0, 0) && caption > 0.0 {
             let name: Vec<_> =
                 deeper.iter().map(|&axis| format!("axis {axis} = {}", place.coords[axis])).collect();

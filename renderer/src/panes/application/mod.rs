@@ -1,36 +1,96 @@
 //! The Application pane: the best picture of the work that the run allows.
 
+mod eye;
 mod grid;
 mod patches;
+mod sheet;
+mod tasks;
 
-use egui::Rect;
+use rankscope_model::analysis::patches::Origin;
+use rankscope_model::text::{count, percent};
+use rankscope_model::view::{Application, View};
 
-use super::{heading, legend, rank_bars};
+pub use self::patches::{Memory, cut_at};
+use super::{Pane, Stage, legend, rank_bars};
 use crate::canvas::Canvas;
-use crate::scene::Scene;
+use crate::scene::{Field, Scene};
 use crate::theme;
 
-/// Whether there is nothing better to show than each rank's time.
-pub fn shows_rank_bars(scene: &Scene) -> bool {
-    scene.projection.patches.is_empty() && grid::dims(scene).is_none()
+/// With more ranks than this, the tasks are shown by rank rather than a bar for each rank.
+const MOST_BARS: usize = 32;
+/// With more than this, a grid is drawn as patches are.
+const MOST_GRID_TILES: usize = 512;
+
+/// Those that the scene has the data for, best first.
+pub fn offered(scene: &Scene) -> Vec<Application> {
+    let mut by_rank = [Application::Ranks, Application::Tasks];
+    by_rank.rotate_left(usize::from(scene.site.seats.len() > MOST_BARS));
+    let spatial = [
+        scene.patches.as_ref().map(|_| Application::Patches),
+        scene.grid.as_ref().map(|_| Application::Grid),
+    ];
+    spatial.into_iter().flatten().chain(by_rank).collect()
 }
 
-pub fn show(canvas: &mut Canvas, panel: Rect, scene: &Scene) {
-    if !scene.projection.patches.is_empty() {
-        return patches::show(canvas, panel, scene);
-    }
-    let grid = grid::dims(scene);
-    let note = match grid {
-        Some(dims) => {
-            format!("Cartesian grid {}", dims.iter().map(u32::to_string).collect::<Vec<_>>().join(" × "))
+pub fn shown(scene: &Scene, view: &View) -> Application {
+    let offered = offered(scene);
+    if offered.contains(&view.application) { view.application } else { offered[0] }
+}
+
+/// The boxes that are shown, if any are.
+pub fn field<'a>(scene: &'a Scene, view: &View) -> Option<&'a Field> {
+    match shown(scene, view) {
+        Application::Patches => scene.patches.as_ref(),
+        Application::Grid => {
+            scene.grid.as_ref().map(|grid| &grid.1).filter(|it| it.blocks.len() > MOST_GRID_TILES)
         }
-        None => "compute and MPI functions by rank".into(),
+        _ => None,
+    }
+}
+
+pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory: &mut Memory) -> Stage {
+    let (mut body, kind) = (pane.body, shown(scene, view));
+    let patches = scene.patches.as_ref().filter(|_| kind == Application::Patches);
+    let (scale, caption, lacks_values) = match patches {
+        Some(field) => (&scene.scales.patch, patch_caption(scene, field), field.lacks_values),
+        None => (&scene.scales.rank, scene.rank_caption(), scene.values.iter().any(|value| value.is_nan())),
     };
-    let mut body = heading(canvas, panel, "Application", theme::TITLE, &note);
-    let missing = legend::missing(scene.values.len() < scene.ranks.len());
-    legend::colour_bar(canvas, &mut body, &scene.rank_scale, &scene.metric_caption("rank"), &missing);
-    match grid {
-        Some(dims) => grid::show(canvas, body, scene, dims),
-        None => rank_bars::show(canvas, body, scene, &scene.ranks.keys().copied().collect::<Vec<_>>()),
+    if kind != Application::Tasks {
+        legend::colour_bar(canvas, &mut body, scale, &caption, &legend::missing(canvas, lacks_values));
+    }
+    let dims = scene.grid.as_ref().map_or(&[][..], |grid| &grid.0);
+    let subject = match kind {
+        Application::Patches => count(patches.map_or(0, |field| field.blocks.len()), "patch"),
+        Application::Grid => {
+            format!("grid {}", dims.iter().map(u32::to_string).collect::<Vec<_>>().join(" × "))
+        }
+        Application::Tasks => "tasks by rank".into(),
+        _ => "time by rank".into(),
+    };
+    let (stage, how) = match (field(scene, view), kind) {
+        (Some(field), _) => {
+            let subject =
+                patches::Subject { scene, field, scale, caption: &caption, are_patches: patches.is_some() };
+            patches::show(canvas, body, &subject, view, memory)
+        }
+        (None, Application::Grid) => {
+            (grid::show(canvas, body, scene, dims, view.zoom_application), String::new())
+        }
+        (None, Application::Tasks) => tasks::show(canvas, body, scene, view.zoom_application),
+        (None, _) => (rank_bars::show(canvas, body, scene, view.zoom_application.span(1)), String::new()),
+    };
+    let whole =
+        [&*subject, &how].into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(", ");
+    pane.title(canvas, "Application", theme::TITLE, &[&whole, if how.is_empty() { &subject } else { &how }]);
+    stage
+}
+
+fn patch_caption(scene: &Scene, field: &Field) -> String {
+    let own = scene.metric_caption("patch");
+    match field.origin {
+        Origin::Owner => format!("{} (the owner's)", scene.rank_caption()),
+        Origin::Patch { estimated: ..0.005 } => own,
+        Origin::Patch { estimated: 0.995.. } => format!("{own}; estimated by cell count"),
+        Origin::Patch { estimated } => format!("{own}; {} estimated by cell count", percent(estimated)),
     }
 }

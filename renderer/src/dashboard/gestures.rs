@@ -1,0 +1,173 @@
+//! What the wheel and a drag do: zoom, pan, orbit, draw a box, and choose or scrub steps.
+
+use std::ops::Range;
+
+use egui::{PointerButton, Pos2, Rect, Response, Stroke, StrokeKind, Ui, Vec2};
+use rankscope_model::view::Zoom;
+
+use super::{Dashboard, Steps};
+use crate::layout::Regions;
+use crate::scene::Scene;
+use crate::theme::Palette;
+
+const STEPS: usize = 3;
+/// The wheel doubles the zoom in this many points.
+const POINTS_A_DOUBLING: f32 = 120.0;
+const DEGREES_A_POINT: f32 = 0.5;
+/// A narrower range of steps cannot be taken hold of.
+const LEAST_HANDLE: f32 = 8.0;
+
+enum Drag {
+    Pan(usize),
+    Orbit,
+    /// From a corner to the pointer, within a pane.
+    Box(Pos2, Pos2, Rect),
+    /// From this position.
+    Range(u64),
+    /// This range was taken hold of at this position.
+    Scrub(Range<u64>, u64),
+}
+
+#[derive(Default)]
+pub struct Gestures(Option<Drag>);
+
+impl Gestures {
+    pub fn is_under_way(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn lasso(&self) -> Option<Rect> {
+        let Some(Drag::Box(from, to, pane)) = self.0 else { return None };
+        Some(Rect::from_two_pos(from, to).intersect(pane))
+    }
+
+    pub fn draw(&self, ui: &Ui, palette: &Palette) {
+        if let Some(lasso) = self.lasso() {
+            let (fill, stroke) =
+                (palette.selection.gamma_multiply(0.15), Stroke::new(1.0, palette.selection));
+            ui.painter().rect(lasso, 0.0, fill, stroke, StrokeKind::Middle);
+        }
+    }
+}
+
+impl Dashboard {
+    pub(super) fn zoom_of(&mut self, pane: usize) -> &mut Zoom {
+        let view = &mut self.view;
+        match pane {
+            0 => &mut view.zoom_machine,
+            1 => &mut view.zoom_application,
+            2 => &mut view.zoom_communication,
+            _ => &mut view.zoom_steps,
+        }
+    }
+
+    fn pane_at(&self, point: Pos2) -> Option<usize> {
+        self.areas().iter().position(|area| area.contains(point))
+    }
+
+    /// Magnifies the pane at `point`, about it.
+    pub(super) fn magnify(&mut self, point: Pos2, by: f32) {
+        let Some((pane, stage)) = self.pane_at(point).and_then(|pane| Some((pane, self.stages[pane]?)))
+        else {
+            return;
+        };
+        let (zoom, at) = (self.zoom_of(pane), (point - stage.area.min) / stage.area.size());
+        *zoom = zoom.magnified(f64::from(by).min(stage.most / zoom.factor), [at.x.into(), at.y.into()]);
+    }
+
+    /// Returns a box that has just been drawn.
+    pub(super) fn take_gestures(
+        &mut self,
+        ui: &Ui,
+        response: &Response,
+        regions: &Regions,
+        scene: &Scene,
+    ) -> Option<Rect> {
+        let by =
+            ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / POINTS_A_DOUBLING).exp2());
+        if let Some(pointer) = response.hover_pos().filter(|_| by != 1.0) {
+            self.magnify(pointer, by);
+        }
+        let pointer = response.interact_pointer_pos()?;
+        let mut moved = response.drag_delta();
+        if response.drag_started() {
+            let origin = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
+            let is_primary = response.drag_started_by(PointerButton::Primary);
+            self.gestures.0 =
+                self.begin(origin, is_primary, ui.input(|input| input.modifiers.any()), regions, scene);
+            moved = pointer - origin;
+        }
+        self.drag(pointer, moved);
+        if let Some(timeline) =
+            self.timeline.as_ref().filter(|it| response.clicked() && it.stage.area.contains(pointer))
+        {
+            let start = timeline.position(pointer.x) / timeline.bar_width * timeline.bar_width;
+            self.go_to(
+                start.max(timeline.positions.start)..(start + timeline.bar_width).min(timeline.positions.end),
+            );
+        }
+        let lasso = self.gestures.lasso().filter(|_| response.drag_stopped());
+        self.gestures.0.take_if(|_| !response.dragged());
+        lasso
+    }
+
+    fn begin(
+        &mut self,
+        origin: Pos2,
+        is_primary: bool,
+        with_key: bool,
+        regions: &Regions,
+        scene: &Scene,
+    ) -> Option<Drag> {
+        let panels = [regions.machine, regions.application, regions.communication, regions.detail];
+        let lasso = panels
+            .into_iter()
+            .find(|panel| panel.contains(origin))
+            .map(|panel| Drag::Box(origin, origin, panel));
+        let Some(pane) = self.pane_at(origin) else { return lasso.filter(|_| is_primary) };
+        match self.timeline.as_ref() {
+            _ if !is_primary => Some(Drag::Pan(pane)),
+            Some(timeline) if pane == STEPS => {
+                let is_held = |range: &Range<u64>| {
+                    let span = timeline.span(range);
+                    !with_key && span.span() >= LEAST_HANDLE && span.contains(origin.x)
+                };
+                let (held, position) =
+                    (scene.window.map(|it| it.positions()).filter(is_held), timeline.position(origin.x));
+                Some(held.map_or(Drag::Range(position), |range| Drag::Scrub(range, position)))
+            }
+            _ if with_key => lasso,
+            _ if self.stages[pane].is_some_and(|stage| stage.orbits) => Some(Drag::Orbit),
+            _ => {
+                if self.zoom_of(pane).factor > 1.0 {
+                    Some(Drag::Pan(pane))
+                } else {
+                    lasso
+                }
+            }
+        }
+    }
+
+    fn drag(&mut self, pointer: Pos2, moved: Vec2) {
+        let position = self.timeline.as_ref().map_or(0, |timeline| timeline.position(pointer.x));
+        match &mut self.gestures.0 {
+            Some(Drag::Box(_, to, _)) => *to = pointer,
+            &mut Some(Drag::Pan(pane)) => {
+                let by = moved / self.areas()[pane].size();
+                *self.zoom_of(pane) = self.zoom_of(pane).dragged([by.x.into(), by.y.into()]);
+            }
+            Some(Drag::Orbit) => {
+                let orbit = &mut self.view.orbit;
+                orbit.azimuth = (orbit.azimuth - moved.x * DEGREES_A_POINT) % 360.0;
+                orbit.elevation = (orbit.elevation + moved.y * DEGREES_A_POINT).clamp(-90.0, 90.0);
+            }
+            &mut Some(Drag::Range(from)) => self.go_to(from.min(position)..from.max(position) + 1),
+            Some(Drag::Scrub(range, from)) => {
+                let (range, by) = (range.clone(), position.wrapping_sub(*from) as i64);
+                self.steps = Steps::Positions(self.shifted(&range, by));
+                self.playback.stop();
+            }
+            None => {}
+        }
+    }
+}

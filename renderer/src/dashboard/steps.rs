@@ -1,0 +1,123 @@
+//! Which steps are shown, and moving through them.
+
+use std::ops::Range;
+
+use egui::Ui;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+
+use super::Dashboard;
+use crate::scene::{Scene, Status};
+
+/// How much of a live run the panes sum up.
+const LATEST_NS: u64 = 1_000_000_000;
+const SECONDS_A_PICTURE: f64 = 0.125;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Steps {
+    /// The latest of a live run, and all of one that has ended.
+    #[default]
+    Follow,
+    Whole,
+    Positions(Range<u64>),
+}
+
+impl Steps {
+    pub fn slice(&self, run: &Run, status: Status) -> Slice {
+        match self {
+            Self::Follow if status == Status::Live && run.frontier() > 0 => {
+                // A run that is stepped by hand shows each step by itself.
+                let is_paused = run.panel.as_ref().is_some_and(|panel| panel.paused);
+                Slice::before(run, run.frontier(), if is_paused { 0 } else { LATEST_NS })
+            }
+            Self::Follow | Self::Whole => Slice::whole(run),
+            Self::Positions(positions) => Slice::at(run, positions.clone()),
+        }
+    }
+}
+
+/// While the steps are played: when the next are due.
+#[derive(Default)]
+pub struct Playback(Option<f64>);
+
+impl Playback {
+    pub fn is_playing(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn stop(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Dashboard {
+    pub(crate) fn choose(&mut self, steps: Steps) {
+        self.steps = steps;
+        self.playback.stop();
+    }
+
+    pub(super) fn go_to(&mut self, positions: Range<u64>) {
+        self.choose(Steps::Positions(positions));
+    }
+
+    /// `range`, moved as far towards `by` as the run allows.
+    pub(super) fn shifted(&self, range: &Range<u64>, by: i64) -> Range<u64> {
+        let all = self.timeline.as_ref().map_or(range.clone(), |timeline| timeline.positions.clone());
+        let width = (range.end - range.start).min(all.end - all.start);
+        let start = range.start.saturating_add_signed(by).clamp(all.start, all.end - width);
+        start..start + width
+    }
+
+    /// The steps that are asked for, if they are not all; else the first bar's.
+    pub(super) fn range(&self, scene: &Scene) -> Option<Range<u64>> {
+        let timeline = self.timeline.as_ref()?;
+        let first_bar = timeline.positions.start
+            ..(timeline.positions.start / timeline.bar_width + 1) * timeline.bar_width;
+        Some(match &self.steps {
+            Steps::Positions(asked) => asked.clone(),
+            _ => scene.window.map_or(first_bar, |window| window.positions()),
+        })
+    }
+
+    /// Moves on, or back, by as many steps as are shown. False at the end of the run.
+    pub(super) fn turn(&mut self, scene: &Scene, forwards: bool) -> bool {
+        let Some(asked) = self.range(scene) else { return false };
+        // Where the recording is coarser than what was asked for, all that is shown is left behind.
+        let covers = |shown: &Range<u64>| shown.start <= asked.start && asked.end <= shown.end;
+        let shown = scene.window.map(|window| window.positions()).filter(covers).unwrap_or(asked.clone());
+        let by = match (scene.window.is_some() || matches!(self.steps, Steps::Positions(_)), forwards) {
+            (false, _) => 0,
+            (_, true) => (shown.end - asked.start) as i64,
+            (_, false) => -((asked.end - shown.start) as i64),
+        };
+        let next = Steps::Positions(self.shifted(&asked, by));
+        std::mem::replace(&mut self.steps, next.clone()) != next
+    }
+
+    pub(crate) fn toggle_playback(&mut self, scene: &Scene) {
+        let Some((range, end)) = self.range(scene).zip(self.timeline.as_ref().map(|it| it.positions.end))
+        else {
+            return;
+        };
+        if self.playback.0.take().is_none() {
+            let from_the_start = range.end >= end || !matches!(self.steps, Steps::Positions(_));
+            self.go_to(self.shifted(&range, if from_the_start { i64::MIN } else { 0 }));
+            self.playback.0 = Some(f64::NAN);
+        }
+    }
+
+    pub(super) fn play(&mut self, ui: &Ui, scene: &Scene) {
+        let (Some(due), Steps::Positions(asked)) = (self.playback.0, &self.steps) else { return };
+        let now = ui.input(|input| input.time);
+        // The scene of a large run takes a while; no steps are skipped for that.
+        let has_arrived =
+            scene.window.is_some_and(|shown| shown.start <= asked.start && asked.end <= shown.end);
+        if has_arrived && (due.is_nan() || now >= due) {
+            self.playback.0 = Some(now + SECONDS_A_PICTURE);
+            if !due.is_nan() && !self.turn(scene, true) {
+                self.choose(if scene.status == Status::Live { Steps::Follow } else { self.steps.clone() });
+            }
+        }
+        ui.ctx().request_repaint_after_secs(SECONDS_A_PICTURE as f32);
+    }
+}

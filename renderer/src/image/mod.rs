@@ -1,0 +1,96 @@
+//! The dashboard as an image, with no display.
+
+mod animation;
+mod raster;
+
+use std::path::Path;
+
+use egui::{Pos2, RawInput, Rect, vec2};
+use rankscope_model::options::{Graphics, ImageSize};
+use rankscope_model::text::say;
+use rankscope_model::view::View;
+
+pub use self::animation::Animation;
+use self::raster::Rasteriser;
+use crate::Error;
+use crate::dashboard::Dashboard;
+use crate::gpu::{self, Gpu};
+use crate::layout::DESIGN_SIZE;
+use crate::scene::Scene;
+use crate::theme::{self, Palette};
+
+enum Engine {
+    Cpu(Rasteriser),
+    /// With whether it was asked for by name; if not, the CPU takes over when it fails.
+    Gpu(Box<Gpu>, bool),
+}
+
+pub struct Camera {
+    engine: Engine,
+    context: egui::Context,
+    dashboard: Dashboard,
+}
+
+impl Camera {
+    pub fn new(graphics: &Graphics) -> Result<Self, Error> {
+        let is_named = matches!(graphics, Graphics::Named(_));
+        let engine = match gpu::for_images(graphics)?.map(|adapter| Gpu::new(&adapter, gpu::IMAGE_FORMAT)) {
+            Some(Ok(gpu)) => Engine::Gpu(Box::new(gpu), is_named),
+            Some(Err(error)) if is_named => return Err(error),
+            _ => Engine::Cpu(Rasteriser::default()),
+        };
+        Ok(Self { engine, context: theme::context(), dashboard: Dashboard::default() })
+    }
+
+    /// The pixels as RGB.
+    pub fn rgb(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
+        let pixels = vec2(size.0[0] as f32, size.0[1] as f32);
+        let pixels_per_point = (pixels / DESIGN_SIZE).min_elem();
+        let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, pixels / pixels_per_point));
+        let mut input = RawInput { screen_rect, ..RawInput::default() };
+        input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
+            Some(pixels_per_point);
+        self.dashboard.view = view.clone();
+        // How text is smoothed depends on the theme that a pass begins with.
+        self.context.set_theme(theme::of_widgets(view.theme));
+        let mut pass = self.context.run_ui(input, |ui| self.dashboard.picture(ui, scene));
+        let background = Palette::of(view.theme).background;
+        match &mut self.engine {
+            Engine::Cpu(rasteriser) => {
+                rasteriser.update(&mut pass.textures_delta);
+                let primitives = self.context.tessellate(pass.shapes, pass.pixels_per_point);
+                Ok(rasteriser.draw(&primitives, size.0, pass.pixels_per_point, background))
+            }
+            Engine::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
+                Err(error) if !*is_named => {
+                    say(format_args!("warning: {error}; images are drawn on the CPU"));
+                    *self = Self::new(&Graphics::Cpu)?;
+                    self.rgb(scene, view, size)
+                }
+                drawn => drawn,
+            },
+        }
+    }
+
+    pub fn png(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
+        let (rgb, mut file) = (self.rgb(scene, view, size)?, Vec::new());
+        let mut writer = png_encoder(&mut file, size).write_header().map_err(Error::device)?;
+        writer.write_image_data(&rgb).and_then(|()| writer.finish()).map_err(Error::device)?;
+        Ok(file)
+    }
+
+    pub fn save(&mut self, scene: &Scene, view: &View, size: ImageSize, path: &Path) -> Result<(), Error> {
+        std::fs::write(path, self.png(scene, view, size)?).map_err(Error::save(path))
+    }
+}
+
+fn png_encoder<W: std::io::Write>(
+    file: W,
+    ImageSize([width, height]): ImageSize,
+) -> png::Encoder<'static, W> {
+    let mut encoder = png::Encoder::new(file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    // A tenth of the time of the default, which would be taken from the simulation.
+    encoder.set_compression(png::Compression::Fast);
+    encoder
+}

@@ -1,0 +1,177 @@
+//! Draws a draw list on the CPU, as the GPU would: for nodes with no graphics driver, or a busy GPU.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use egui::epaint::{ClippedPrimitive, ImageData, Primitive, Vertex};
+use egui::{Color32, ColorImage, Pos2, Rect, TextureId, TexturesDelta, Vec2};
+
+use crate::canvas::Cells;
+
+/// Keeps the textures from one picture to the next.
+#[derive(Default)]
+pub struct Rasteriser(HashMap<TextureId, ColorImage>);
+
+struct Target {
+    pixels: Vec<[u8; 3]>,
+    width: usize,
+    pixels_per_point: f32,
+    /// The columns and the rows that may be drawn on.
+    clip: [Range<usize>; 2],
+}
+
+impl Rasteriser {
+    pub fn update(&mut self, textures: &mut TexturesDelta) {
+        for (id, changes) in textures.set.drain() {
+            for change in changes {
+                let ImageData::Color(image) = change.image;
+                let (Some([left, top]), Some(texture)) = (change.pos, self.0.get_mut(&id)) else {
+                    self.0.insert(id, (*image).clone());
+                    continue;
+                };
+                let width = texture.width();
+                for (old, new) in texture
+                    .pixels_mut()
+                    .chunks_mut(width)
+                    .skip(top)
+                    .zip(image.pixels().chunks(image.width().max(1)))
+                {
+                    old[left..][..new.len()].copy_from_slice(new);
+                }
+            }
+        }
+        textures.free.clear();
+    }
+
+    /// The pixels as RGB.
+    pub fn draw(
+        &self,
+        primitives: &[ClippedPrimitive],
+        size: [u32; 2],
+        pixels_per_point: f32,
+        background: Color32,
+    ) -> Vec<u8> {
+        let size = size.map(|side| side as usize);
+        let pixels = vec![rgb(background); size[0] * size[1]];
+        let mut target = Target { pixels, width: size[0], pixels_per_point, clip: [0..0, 0..0] };
+        for ClippedPrimitive { clip_rect, primitive } in primitives {
+            target.clip = size.map(|side| 0..side);
+            target.clip = target.covered(*clip_rect);
+            match primitive {
+                Primitive::Mesh(mesh) => {
+                    let Some(texture) = self.0.get(&mesh.texture_id) else { continue };
+                    for corners in mesh.indices.as_chunks::<3>().0 {
+                        target.triangle(corners.map(|index| mesh.vertices[index as usize]), texture);
+                    }
+                }
+                // Only for transparent windows.
+                Primitive::Clear(_) => {}
+                Primitive::Callback(callback) => {
+                    let cells =
+                        callback.callback.downcast_ref::<Cells>().into_iter().flat_map(|cells| &cells.0);
+                    cells.for_each(|&(rect, fill)| target.cell(rect, rgb(fill.colour), rgb(fill.hatch)));
+                }
+            }
+        }
+        target.pixels.into_flattened()
+    }
+}
+
+fn rgb(colour: Color32) -> [u8; 3] {
+    [colour.r(), colour.g(), colour.b()]
+}
+
+impl Target {
+    fn clipped(&self, axis: usize, from: f32, to: f32) -> Range<usize> {
+        let Range { start, end } = self.clip[axis];
+        let from = (from as usize).clamp(start, end);
+        from..(to as usize).clamp(from, end)
+    }
+
+    fn covered(&self, rect: Rect) -> [Range<usize>; 2] {
+        let snap = |points: f32| (points * self.pixels_per_point).round();
+        [0, 1].map(|axis| self.clipped(axis, snap(rect.min[axis]), snap(rect.max[axis])))
+    }
+
+    /// As `cells.wgsl` does.
+    fn cell(&mut self, rect: Rect, colour: [u8; 3], hatch: [u8; 3]) {
+        let [columns, rows] = self.covered(rect);
+        for y in rows {
+            let line = &mut self.pixels[y * self.width..][columns.clone()];
+            line.fill(colour);
+            if hatch != colour {
+                columns
+                    .clone()
+                    .zip(line)
+                    .filter(|(x, _)| (x + y + 1) % 6 < 2)
+                    .for_each(|(_, pixel)| *pixel = hatch);
+            }
+        }
+    }
+
+    /// Covers the pixels whose centres are inside it, with those on a top or a left edge, so that triangles
+    /// which share an edge neither overlap nor leave a gap.
+    fn triangle(&mut self, mut corners: [Vertex; 3], texture: &ColorImage) {
+        corners.iter_mut().for_each(|corner| corner.pos = corner.pos * self.pixels_per_point);
+        corners.sort_by(|a, b| a.pos.y.total_cmp(&b.pos.y));
+        let [top, middle, bottom] = corners.map(|corner| corner.pos);
+        let (u, v) = (middle - top, bottom - top);
+        let area = u.x * v.y - u.y * v.x;
+        let first_centre = |edge: f32| (edge - 0.5).ceil();
+        let is_textured = corners.iter().any(|corner| corner.uv != corners[0].uv);
+        let is_plain =
+            !is_textured && corners.iter().all(|it| it.color == corners[0].color && it.color.is_opaque());
+        let colours = corners.map(|corner| corner.color.to_array().map(f32::from));
+
+        for y in self.clipped(1, first_centre(top.y), first_centre(bottom.y)) {
+            let centre = y as f32 + 0.5;
+            let crossing =
+                |from: Pos2, to: Pos2| from.x + (to.x - from.x) * (centre - from.y) / (to.y - from.y);
+            let (long, short) = (
+                crossing(top, bottom),
+                if centre < middle.y { crossing(top, middle) } else { crossing(middle, bottom) },
+            );
+            let columns = self.clipped(0, first_centre(long.min(short)), first_centre(long.max(short)));
+            let line = &mut self.pixels[y * self.width..][columns.clone()];
+            if is_plain {
+                line.fill(rgb(corners[0].color));
+                continue;
+            }
+            for (x, pixel) in columns.zip(line) {
+                let offset = Pos2::new(x as f32 + 0.5, centre) - top;
+                let (b, c) =
+                    ((offset.x * v.y - offset.y * v.x) / area, (u.x * offset.y - u.y * offset.x) / area);
+                let texel = match is_textured {
+                    true => sample(
+                        texture,
+                        corners[0].uv
+                            + (corners[1].uv - corners[0].uv) * b
+                            + (corners[2].uv - corners[0].uv) * c,
+                    ),
+                    false => [1.0; 4],
+                };
+                let source: [f32; 4] = std::array::from_fn(|at| {
+                    (colours[0][at] * (1.0 - b - c) + colours[1][at] * b + colours[2][at] * c) * texel[at]
+                });
+                // Colours come multiplied by their alpha.
+                let kept = 1.0 - source[3] / 255.0;
+                *pixel = std::array::from_fn(|at| (source[at] + f32::from(pixel[at]) * kept + 0.5) as u8);
+            }
+        }
+    }
+}
+
+/// Bilinear, from 0 to 1.
+fn sample(texture: &ColorImage, uv: Pos2) -> [f32; 4] {
+    let [width, height] = texture.resolution();
+    let at = (uv.to_vec2() * Vec2::new(width as f32, height as f32) - Vec2::splat(0.5)).max(Vec2::ZERO);
+    let (x, y) = (at.x as usize, at.y as usize);
+    let (right, down) = (at.x - x as f32, at.y - y as f32);
+    let texel =
+        |x: usize, y: usize| texture.pixels()[y.min(height - 1) * width + x.min(width - 1)].to_array();
+    let [a, b, c, d] = [texel(x, y), texel(x + 1, y), texel(x, y + 1), texel(x + 1, y + 1)];
+    let mix = |from: f32, to: f32, share: f32| from + (to - from) * share;
+    std::array::from_fn(|at| {
+        mix(mix(a[at].into(), b[at].into(), right), mix(c[at].into(), d[at].into(), right), down) / 255.0
+    })
+}

@@ -1,0 +1,127 @@
+//! Sheets of patches as shapes, which are kept until the view changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use egui::{Align2, Color32, Mesh, Pos2, Rect, Shape, Stroke, Vec2, vec2};
+
+use super::{Subject, grain};
+use crate::canvas::{Canvas, Fill, LEAST_CELL, add_quad};
+use crate::layout::outline;
+use crate::panes::application::eye::Eye;
+use crate::panes::application::sheet::{Map, Plane, Sheet};
+use crate::theme;
+
+/// Patches have a seam between them where they are this many pixels wide.
+const LEAST_SEAMED: f32 = 8.0;
+
+#[derive(Default)]
+pub struct Painting {
+    pub sheets: Vec<Sheet>,
+    /// With several levels, those are outlined instead.
+    pub outlines_owners: bool,
+    cells: Vec<(Rect, Fill)>,
+    mesh: Arc<Mesh>,
+    outlines: Vec<[Pos2; 2]>,
+    /// The edges of a block that has been cut open.
+    edges: Vec<[Pos2; 2]>,
+    /// Each owner's top left patch.
+    corners: BTreeMap<u32, (Rect, Color32)>,
+}
+
+impl Painting {
+    pub fn new(canvas: &Canvas, subject: &Subject, sheets: Vec<Sheet>, eye: Option<&Eye>) -> Self {
+        let (mut painting, mut mesh) = (Self::default(), Mesh::default());
+        let (field, void) = (subject.field, canvas.palette.void);
+        for sheet in &sheets {
+            let Sheet { map, plane, facets, is_binned } = sheet;
+            let fill = |index: u32| canvas.fill(field.blocks[index as usize].value.into(), subject.scale);
+            let seamed = |map: &Map, rect: Rect| {
+                let has_room =
+                    !is_binned && (rect.size() - map.span(LEAST_SEAMED * canvas.pixel)).min_elem() > 0.0;
+                if has_room { Rect { max: rect.max - map.span(canvas.pixel), ..rect } } else { rect }
+            };
+            // Stripes need upright cells, so elsewhere a missing value has the stripes' colour.
+            let mut face = |map: &Map, rect: Rect, index: u32| {
+                if !is_binned {
+                    add_quad(&mut mesh, map.corners(rect), void);
+                }
+                add_quad(&mut mesh, map.corners(seamed(map, rect)), fill(index).hatch);
+            };
+            match (plane, eye) {
+                (Plane::Through(_), Some(eye)) if !is_binned => {
+                    for &(_, index) in facets {
+                        let block = &field.blocks[index as usize];
+                        eye.faces([block.lower, block.upper])
+                            .for_each(|(map, _, rect)| face(&map, rect, index));
+                    }
+                    continue;
+                }
+                (Plane::Cut { bounds, .. }, _) => {
+                    facets.iter().for_each(|&(rect, index)| face(map, rect, index));
+                    let corners = map.corners(*bounds);
+                    painting.edges.extend((0..4).map(|at| [corners[at], corners[(at + 1) % 4]]));
+                }
+                _ => {
+                    let cell =
+                        |rect: Rect| Rect::from_two_pos(map.to_screen(rect.min), map.to_screen(rect.max));
+                    painting.cells.extend(eye.is_none().then(|| (Rect::EVERYTHING, void.into())));
+                    for &(rect, index) in facets {
+                        painting.cells.extend((!is_binned).then(|| (cell(rect), void.into())));
+                        painting.cells.push((cell(seamed(map, rect)), fill(index)));
+                    }
+                }
+            }
+            if !is_binned && subject.are_patches {
+                painting.outline(canvas, subject, sheet);
+            }
+        }
+        Self { sheets, mesh: Arc::new(mesh), ..painting }
+    }
+
+    fn outline(&mut self, canvas: &Canvas, subject: &Subject, Sheet { map, plane, facets, .. }: &Sheet) {
+        let (field, least) = (subject.field, map.span(LEAST_CELL * canvas.pixel));
+        let by_level = field.levels[0] < field.levels[1];
+        let are_large = facets.iter().all(|(rect, _)| (rect.size() - least * 2.0).min_elem() > 0.0);
+        self.outlines_owners = !by_level && are_large;
+        let grouped = facets.iter().filter_map(|&(rect, index)| {
+            let (level, slot) = (field.blocks[index as usize].level, field.facts[index as usize].slot);
+            if by_level {
+                (level > field.levels[0]).then_some((level, rect))
+            } else {
+                are_large.then_some((slot, rect))
+            }
+        });
+        let edges = outline::around(grouped, grain(least));
+        self.outlines.extend(edges.into_iter().map(|ends| ends.map(|end| map.to_screen(end))));
+
+        for &(rect, index) in facets.iter().filter(|_| self.outlines_owners && matches!(plane, Plane::Flat)) {
+            let cell = Rect::from_two_pos(map.to_screen(rect.min), map.to_screen(rect.max));
+            let colour = canvas.fill(field.blocks[index as usize].value.into(), subject.scale).colour;
+            let corner = self.corners.entry(field.facts[index as usize].slot).or_insert((cell, colour));
+            if (cell.top(), cell.left()) < (corner.0.top(), corner.0.left()) {
+                *corner = (cell, colour);
+            }
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, subject: &Subject) {
+        self.cells.iter().for_each(|&(rect, fill)| canvas.cell(rect, fill));
+        canvas.painter.add(Shape::Mesh(self.mesh.clone()));
+        canvas.lines(&self.outlines, Stroke::new(canvas.pixel, Color32::from_gray(232)));
+        canvas.lines(&self.edges, Stroke::new(1.25, canvas.palette.muted));
+        let mut taken: Vec<Rect> = Vec::new();
+        for (&slot, &(cell, colour)) in
+            self.corners.iter().filter(|(_, (cell, _))| cell.size().min_elem() > 15.0)
+        {
+            let (name, style) = (format!("r{}", subject.scene.site.rank(slot)), theme::NOTE.on(colour));
+            let room = cell.shrink2(Vec2::splat(2.5));
+            let place = Rect::from_min_size(room.min, vec2(canvas.width(&name, style), style.size));
+            if taken.iter().all(|other| !other.intersects(place))
+                && canvas.label(room, Align2::LEFT_TOP, &name, style)
+            {
+                taken.push(place);
+            }
+        }
+    }
+}

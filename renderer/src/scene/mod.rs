@@ -1,0 +1,247 @@
+//! All that one picture shows, worked out from the run. It owns its data, so drawing holds no lock, and
+//! what a zoom, a pan or a selection changes is not in it.
+
+mod field;
+mod scales;
+mod words;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rankscope_model::analysis::breakdown::Breakdown;
+use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::findings::{self, Finding};
+use rankscope_model::analysis::metric::Metric;
+use rankscope_model::analysis::roll_up::{Spread, roll_up};
+use rankscope_model::analysis::site::Site;
+use rankscope_model::analysis::strip::Strip;
+use rankscope_model::analysis::traffic::{Filter, Traffic};
+use rankscope_model::analysis::{matrix, patches};
+use rankscope_model::communication::Kind;
+use rankscope_model::frame::{Steps, Window};
+use rankscope_model::machine::metrics;
+use rankscope_model::run::{Run, STALE_NS};
+use rankscope_model::slice::{Basis, Slice};
+use rankscope_model::steering::{Mark, Panel};
+use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::view::{Level, Query, TrafficKind};
+
+pub use self::field::{Block, Field, hull};
+pub use self::scales::Scales;
+use crate::theme;
+
+/// How many of the highest ranks are listed.
+const HIGHEST: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    Live,
+    Finished,
+    /// It has not finished, and no news is coming: it was killed, or is stuck, or this is a stored picture.
+    Unfinished,
+}
+
+impl Status {
+    /// Of a run from which no more is expected.
+    pub fn at_rest(run: &Run) -> Self {
+        if run.complete { Self::Finished } else { Self::Unfinished }
+    }
+}
+
+pub struct Scene {
+    /// No two scenes share it.
+    pub(crate) serial: u64,
+    pub(crate) query: Query,
+    pub(crate) status: Status,
+    pub(crate) program: String,
+    pub(crate) symbols: Symbols,
+    pub(crate) site: Arc<Site>,
+    pub(crate) panel: Option<Panel>,
+    pub(crate) marks: Vec<Mark>,
+    /// How far each slot's news is behind the newest, for those where that is long.
+    pub(crate) silent: Vec<(u32, u64)>,
+
+    /// `None` is the whole run.
+    pub(crate) window: Option<Window>,
+    pub(crate) basis: Basis,
+    pub(crate) steps: Steps,
+    /// Each slot's elapsed time on the basis. Here and below, NaN stands for no data.
+    pub(crate) elapsed: Vec<f64>,
+    /// The longest time that a rank took: for a step, or else for the slice.
+    pub(crate) longest_ns: f64,
+    pub(crate) efficiency: Option<Efficiency>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) headline: String,
+    pub(crate) breakdown: Breakdown,
+    pub(crate) resident_bytes: Vec<f64>,
+
+    pub(crate) metrics: Vec<Metric>,
+    pub(crate) metric: Metric,
+    /// Each slot's own value of the metric, and the one that it is painted with, after the roll-up.
+    pub(crate) own: Vec<f64>,
+    pub(crate) values: Vec<f64>,
+    pub(crate) spread: Option<Spread>,
+    pub(crate) highest: Vec<u32>,
+
+    pub(crate) patches: Option<Field>,
+    /// The ranks in their Cartesian grid, if they have one.
+    pub(crate) grid: Option<(Vec<u32>, Field)>,
+    pub(crate) kinds: Vec<Kind>,
+    pub(crate) filter: Filter,
+    pub(crate) traffic: Traffic,
+    pub(crate) strip: Strip,
+    pub(crate) charts: Vec<Metric>,
+    pub(crate) scales: Scales,
+}
+
+impl Scene {
+    /// The site and the scales are taken over from the `earlier` scene where they still serve. A name in
+    /// the `query` that the run lacks is passed over.
+    pub fn new(run: &Run, slice: &Slice, query: &Query, status: Status, earlier: Option<&Self>) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let symbols = &run.symbols;
+        let site = earlier.map(|old| old.site.clone()).filter(|site| site.revision == run.site_revision);
+        let site = site.unwrap_or_else(|| Arc::new(Site::of(run)));
+        let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
+        let own = site.by_slot(metric.by_rank(symbols, slice));
+        let values = roll_up(&site, &own, query.roll_up, query.reduce);
+        let kinds = matrix::kinds(slice);
+        let filter = filter(symbols, query, &kinds);
+
+        let (patches, (traffic, breakdown)) = side_by_side(
+            || {
+                let mut projection = patches::project(symbols, slice, metric);
+                if query.roll_up != Level::Rank {
+                    projection.origin = patches::Origin::Owner;
+                }
+                Field::of_patches(&site, &projection, &values)
+            },
+            || (Traffic::of(symbols, &site, slice, filter), Breakdown::of(symbols, slice)),
+        );
+        let findings = findings::findings_with(run, slice, &breakdown);
+        let end = if status == Status::Live { run.frontier() } else { run.furthest() };
+        let charts: Vec<Metric> =
+            query.charts.iter().filter_map(|name| Metric::find(symbols, name)).collect();
+        let basis = slice.basis();
+        let elapsed = |basis: Basis| {
+            slice.ranks.iter().map(move |(&rank, own)| (rank, own.elapsed_ns as f64 / basis.divisor_for(own)))
+        };
+        let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| it.by_rank(symbols, slice));
+        let mut scene = Self {
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            query: query.clone(),
+            status,
+            program: run.program().into(),
+            symbols: symbols.clone(),
+            panel: run.panel.clone(),
+            marks: run.marks.clone(),
+            silent: silent(run, &site),
+            window: slice.window,
+            basis,
+            steps: slice.steps(),
+            elapsed: site.by_slot(elapsed(basis)),
+            longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
+                .fold(0.0, |most, (_, ns)| ns.max(most)),
+            efficiency: Efficiency::of(slice),
+            headline: findings.first().map_or_else(|| findings::summary(run, slice), |it| it.message.clone()),
+            findings,
+            breakdown,
+            resident_bytes: site.by_slot(memory.unwrap_or_default()),
+            metrics: Metric::all(symbols),
+            metric,
+            spread: Spread::of(&own, site.all()),
+            highest: highest(&own),
+            patches,
+            grid: Field::of_grid(&site, &values),
+            kinds,
+            filter,
+            traffic,
+            strip: Strip::of(run, end, theme::TASKS.len(), &charts),
+            charts,
+            scales: Scales::default(),
+            own,
+            values,
+            site,
+        };
+        let earlier = earlier.filter(|old| old.query == *query && old.basis == basis);
+        scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
+        scene
+    }
+
+    /// Says which name in `query` the run lacks, and which it has.
+    pub fn check(run: &Run, query: &Query) -> Result<(), String> {
+        let symbols = &run.symbols;
+        let lacks = |what: &str, name: &str, is_offered: fn(&Metric) -> bool| {
+            let all = Metric::all(symbols).into_iter().filter(is_offered);
+            let names: Vec<_> = all.take(40).map(|metric| metric.short_name(symbols)).collect();
+            let offer = if names.is_empty() { "none".into() } else { names.join(", ") };
+            Err(format!("the run has no {what} '{name}'; it has {offer}"))
+        };
+        let mut names = query.charts.iter().chain([&query.colour_by]);
+        match names.find(|name| Metric::find(symbols, name).is_none()) {
+            Some(name) => lacks("metric", name, |_| true),
+            None if query.traffic_task.is_empty() || task(symbols, &query.traffic_task).is_some() => Ok(()),
+            None => lacks("task", &query.traffic_task, |metric| matches!(metric, Metric::Task(_))),
+        }
+    }
+
+    /// The slot with the highest value, which stands for a group that shares a cell.
+    pub(crate) fn worst(&self, slots: impl Iterator<Item = u32>) -> Option<u32> {
+        let key =
+            |slot: u32| [self.values[slot as usize], self.own[slot as usize]].map(|it| it.max(f64::MIN));
+        slots.map(|slot| (key(slot), slot)).reduce(|a, b| if b.0 > a.0 { b } else { a }).map(|worst| worst.1)
+    }
+
+    /// The highest value among these slots.
+    pub(crate) fn most(&self, slots: Range<u32>) -> f64 {
+        self.values[slots.start as usize..slots.end as usize]
+            .iter()
+            .fold(f64::NAN, |most, &value| most.max(value))
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.status == Status::Live && self.panel.as_ref().is_some_and(|panel| panel.paused)
+    }
+}
+
+fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
+fn task(symbols: &Symbols, name: &str) -> Option<Id> {
+    if let Metric::Task(id) = Metric::find(symbols, &format!("task {name}"))? { Some(id) } else { None }
+}
+
+fn filter(symbols: &Symbols, query: &Query, kinds: &[Kind]) -> Filter {
+    let kind = match query.traffic_kind {
+        TrafficKind::Auto => kinds.first().copied().unwrap_or(Kind::PointToPoint),
+        TrafficKind::PointToPoint => Kind::PointToPoint,
+        TrafficKind::OneSided => Kind::OneSided,
+        TrafficKind::Collective => Kind::Collective,
+    };
+    let task = task(symbols, &query.traffic_task).filter(|_| !query.traffic_task.is_empty());
+    Filter { kind, measure: query.traffic, task, order: query.order }
+}
+
+fn silent(run: &Run, site: &Site) -> Vec<(u32, u64)> {
+    let newest_ns = run.newest_ns();
+    let running = run.ranks.iter().filter(|(_, history)| !history.finished);
+    let silences = running.map(|(&rank, history)| (rank, run.silence_ns(history, newest_ns)));
+    silences.filter(|&(_, ns)| ns >= STALE_NS).filter_map(|(rank, ns)| Some((site.slot(rank)?, ns))).collect()
+}
+
+fn highest(values: &[f64]) -> Vec<u32> {
+    let mut slots: Vec<u32> =
+        (0..values.len() as u32).filter(|&slot| !values[slot as usize].is_nan()).collect();
+    let falling = |a: &u32, b: &u32| values[*b as usize].total_cmp(&values[*a as usize]).then(a.cmp(b));
+    if slots.len() > HIGHEST {
+        slots.select_nth_unstable_by(HIGHEST, falling);
+        slots.truncate(HIGHEST);
+    }
+    slots.sort_by(falling);
+    slots
+}

@@ -1,0 +1,97 @@
+//! How several panes name what is in a scene.
+
+use egui::Color32;
+use rankscope_model::analysis::breakdown::Piece;
+use rankscope_model::frame::Axis;
+use rankscope_model::slice::describe;
+use rankscope_model::text;
+use rankscope_model::view::Level;
+
+use super::Scene;
+use crate::theme::{self, Palette};
+
+impl Scene {
+    /// `whole run`, or `steps 11–20`.
+    pub fn describe(&self) -> String {
+        self.window.map_or("whole run".into(), |window| describe(window, self.steps.numbers.0))
+    }
+
+    /// What `--steps` takes to give these steps, unless they are all.
+    pub(crate) fn numbers(&self) -> Option<(i64, i64)> {
+        let window = self.window?;
+        if window.axis == Axis::Tick {
+            Some((window.start as i64 + 1, window.end as i64))
+        } else {
+            self.steps.numbers.0
+        }
+    }
+
+    pub(crate) fn metric_name(&self) -> String {
+        self.metric.name(&self.symbols)
+    }
+
+    /// `compute time per patch, per step`.
+    pub(crate) fn metric_caption(&self, per: &str) -> String {
+        format!("{} per {per}, {}", self.metric_name(), self.metric.summary(self.basis))
+    }
+
+    /// What ranks are painted with.
+    pub(crate) fn rank_caption(&self) -> String {
+        match self.query.roll_up {
+            Level::Rank => self.metric_caption("rank"),
+            level => {
+                let group = if level == Level::Numa { "NUMA domain".into() } else { level.to_string() };
+                let summary = self.metric.summary(self.basis);
+                format!("{}, {summary}: {} of each {group}'s ranks", self.metric_name(), self.query.reduce)
+            }
+        }
+    }
+
+    /// `node03 · CPUs 0-3`.
+    pub(crate) fn whereabouts(&self, slot: u32) -> String {
+        let cpus = &self.site.seats[slot as usize].cpus;
+        format!("{} · CPU{} {cpus}", self.site.host(slot).name, if cpus.0.len() == 1 { "" } else { "s" })
+    }
+
+    pub(crate) fn rank_tooltip(&self, slot: u32) -> String {
+        let own = self.scales.own.show(self.own[slot as usize]);
+        let mut lines = vec![
+            format!("Rank {} · {}", self.site.rank(slot), self.whereabouts(slot)),
+            format!("{}: {own}", self.metric_caption("rank")),
+        ];
+        if self.query.roll_up != Level::Rank {
+            lines.push(format!(
+                "{}: {}",
+                self.rank_caption(),
+                self.scales.rank.show(self.values[slot as usize])
+            ));
+        }
+        let silence = self.silent.iter().find(|silence| silence.0 == slot);
+        lines.extend(silence.map(|&(_, ns)| format!("last heard {} ago", text::duration(ns as f64))));
+        lines.join("\n")
+    }
+
+    /// For a cell that stands for these slots.
+    pub(crate) fn group_tooltip(&self, slots: impl Iterator<Item = u32> + Clone) -> String {
+        let worst = self.worst(slots.clone()).map_or(String::new(), |slot| self.rank_tooltip(slot));
+        match slots.count() {
+            1 => worst,
+            ranks => format!("The highest of {}:\n{worst}", text::count(ranks, "rank")),
+        }
+    }
+
+    pub(crate) fn piece_name(&self, piece: Piece) -> String {
+        piece.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks())
+    }
+
+    /// A task has the colour that it has in the strip.
+    pub(crate) fn piece_colour(&self, piece: Piece, palette: &Palette) -> Color32 {
+        let index = self.strip.tasks.iter().position(|&task| Piece::Task(task) == piece);
+        match (piece, index) {
+            (Piece::Function(_), _) => palette.mpi,
+            (_, Some(index)) => theme::TASKS[index],
+            _ if self.strip.tasks.is_empty() => theme::TASKS[0],
+            _ => palette.other_compute,
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The live window.
+
+mod requests;
+mod surface;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use rankscope_model::text::printable;
+use winit::application::ApplicationHandler;
+use winit::event::WindowEvent;
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::platform::x11::EventLoopBuilderExtX11;
+use winit::window::WindowId;
+
+pub use self::requests::Setting;
+use self::surface::Surface;
+use crate::Error;
+use crate::dashboard::{Dashboard, Request, Steps};
+use crate::live::{Feed, studio};
+use crate::scene::Scene;
+use crate::theme::Palette;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+const LONGEST_TITLED_SELECTION: usize = 40;
+
+/// The display's name and its event loop, of which a process can have only one.
+fn connect() -> Result<(String, EventLoop<()>), Error> {
+    let name = ["WAYLAND_DISPLAY", "DISPLAY"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+    let name = name.ok_or(Error::window("neither DISPLAY nor WAYLAND_DISPLAY is set"))?;
+    // On a thread in rank 0, the main thread is the simulation's; the setting serves Wayland too. winit
+    // panics if the keyboard's library is missing.
+    match catch_unwind(|| EventLoop::builder().with_any_thread(true).build()) {
+        Ok(Ok(events)) => Ok((name, events)),
+        Ok(Err(_)) => {
+            Err(Error::window(format!("display {name} does not answer, or its libraries are missing")))
+        }
+        Err(_) => Err(Error::window("a library is missing; on Debian, install libxkbcommon-x11-0")),
+    }
+}
+
+/// The display that a window would open on.
+pub fn display_name() -> Result<String, Error> {
+    connect().map(|(name, _)| name)
+}
+
+/// Shows `feed` until the user closes the window, or, with `closes_at_end`, until the feed ends.
+pub fn show(feed: &Arc<Feed>, steps: Steps, setting: Setting, closes_at_end: bool) -> Result<(), Error> {
+    let (_, events) = connect()?;
+    let ((wishes, wished), (made, scenes)) = (unbounded(), unbounded());
+    let (source, alarm) = (feed.clone(), events.create_proxy());
+    // A loop that has ended need not be woken.
+    std::thread::spawn(move || studio::work(&source, &wished, &made, || _ = alarm.send_event(())));
+    let dashboard = Dashboard::new(setting.options.view.clone(), steps);
+    let mut app = App {
+        feed,
+        closes_at_end,
+        setting,
+        dashboard,
+        wishes,
+        wished: None,
+        scenes,
+        scene: None,
+        surface: None,
+        redraw_at: None,
+        result: Ok(()),
+    };
+    app.wish();
+    // winit panics if the window is destroyed from outside while it asks about it.
+    match catch_unwind(AssertUnwindSafe(|| events.run_app(&mut app))) {
+        Ok(Err(error)) => Err(Error::window(error)),
+        _ => app.result,
+    }
+}
+
+struct App<'a> {
+    feed: &'a Feed,
+    closes_at_end: bool,
+    setting: Setting,
+    dashboard: Dashboard,
+    wishes: Sender<studio::Wish>,
+    wished: Option<studio::Wish>,
+    scenes: Receiver<Arc<Scene>>,
+    scene: Option<Arc<Scene>>,
+    surface: Option<Surface>,
+    redraw_at: Option<Instant>,
+    result: Result<(), Error>,
+}
+
+impl App<'_> {
+    /// Asks for a new scene if the user has chosen another.
+    fn wish(&mut self) {
+        let wish = (self.dashboard.steps.clone(), self.dashboard.view.query.clone());
+        if self.wished.replace(wish.clone()).as_ref() != Some(&wish) {
+            // A studio that has panicked has said why.
+            let _ = self.wishes.send(wish);
+        }
+    }
+
+    /// Returns whether the window should stay open.
+    fn redraw(&mut self) -> Result<bool, Error> {
+        let (Some(surface), Some(scene)) = (&mut self.surface, &self.scene) else { return Ok(true) };
+        let (dashboard, mut requests) = (&mut self.dashboard, Vec::new());
+        let title = title(scene, &dashboard.view.select);
+        let next = surface.draw(|ui| {
+            let background = Palette::of(dashboard.view.theme).background;
+
+            requests.extend(dashboard.show(ui, scene));
+            background
+        })?;
+        surface.window.set_title(&title);
+        self.redraw_at = next.and_then(|delay| Instant::now().checked_add(delay));
+        let stays = next.is_some() && !requests.contains(&Request::Close);
+        for request in requests {
+            if let Some(notice) = self.setting.serve(request, scene, &dashboard.view) {
+                dashboard.tell(notice);
+                surface.window.request_redraw();
+            }
+        }
+        self.wish();
+        Ok(stays)
+    }
+
+    fn close(&mut self, events: &ActiveEventLoop, result: Result<(), Error>) {
+        self.result = result;
+        self.surface = None;
+        events.exit();
+    }
+}
+
+/// `rankscope - front - steps 11..20 - paused - rank 3`.
+fn title(scene: &Scene, select: &str) -> String {
+    let mut parts = vec!["rankscope".into(), printable(&scene.program), scene.describe().replace('–', "..")];
+    parts.extend(scene.is_paused().then(|| "paused".into()));
+    parts.extend(match select.parse::<u32>() {
+        Ok(rank) => Some(format!("rank {rank}")),
+        Err(_) => (1..=LONGEST_TITLED_SELECTION)
+            .contains(&select.len())
+            .then(|| format!("ranks {}", printable(select))),
+    });
+    parts.join(" - ")
+}
+
+impl ApplicationHandler for App<'_> {
+    fn resumed(&mut self, events: &ActiveEventLoop) {
+        match Surface::open(events, &self.setting.options.graphics) {
+            Ok(surface) => self.surface = Some(surface),
+            Err(error) => self.close(events, Err(error)),
+        }
+    }
+
+    fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        let Some(surface) = &mut self.surface else { return };
+        match event {
+            WindowEvent::CloseRequested | WindowEvent::Destroyed => self.close(events, Ok(())),
+            WindowEvent::RedrawRequested => match self.redraw() {
+                Ok(true) => {}
+                result => self.close(events, result.map(drop)),
+            },
+            event => surface.take(&event),
+        }
+    }
+
+    fn about_to_wait(&mut self, events: &ActiveEventLoop) {
+        let Some(surface) = &self.surface else { return };
+        if self.closes_at_end && self.feed.has_ended() {
+            return self.close(events, Ok(()));
+        }
+        let news = self.scenes.try_iter().last();
+        if self.redraw_at.take_if(|at| *at <= Instant::now()).is_some() || news.is_some() {
+            surface.window.request_redraw();
+        }
+        self.scene = news.or(self.scene.take());
+        events.set_control_flow(ControlFlow::wait_duration(POLL_INTERVAL));
+    }
+}

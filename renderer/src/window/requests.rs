@@ -1,0 +1,53 @@
+//! Does what the user asks of the window: steers, saves the view, and spells it out as flags.
+
+use std::path::PathBuf;
+
+use rankscope_model::options::{Graphics, Options};
+use rankscope_model::steering::Steer;
+use rankscope_model::text::say;
+use rankscope_model::view::View;
+
+use crate::Error;
+use crate::dashboard::Request;
+use crate::image::Camera;
+use crate::scene::Scene;
+
+/// What a window needs besides the run.
+pub struct Setting {
+    pub options: Options,
+    pub steer: Box<dyn Steer>,
+    /// Where snapshots go.
+    pub album: PathBuf,
+}
+
+impl Setting {
+    /// Returns what to tell the user.
+    pub(super) fn serve(&mut self, request: Request, scene: &Scene, view: &View) -> Option<String> {
+        match request {
+            Request::Order(order) => self.steer.send(order).err(),
+            Request::Snapshot => Some(
+                self.snapshot(scene, view)
+                    .map_or_else(|error| error.to_string(), |path| format!("Saved {}", path.display())),
+            ),
+            Request::Options => {
+                say(format_args!("this view: {}", flags(scene, view)));
+                Some("This view's flags were printed in the terminal".into())
+            }
+            Request::Close => None,
+        }
+    }
+
+    fn snapshot(&self, scene: &Scene, view: &View) -> Result<PathBuf, Error> {
+        std::fs::create_dir_all(&self.album).map_err(Error::save(&self.album))?;
+        let paths = (1_u32..).map(|number| self.album.join(format!("view-{number:03}.png")));
+        let path = paths.into_iter().find(|path| !path.exists()).unwrap_or_default();
+        Camera::new(&Graphics::Cpu)?.save(scene, view, self.options.snapshot_size, &path).map(|()| path)
+    }
+}
+
+fn flags(scene: &Scene, view: &View) -> String {
+    let steps = scene.numbers().map(|(first, last)| ("steps", format!("{first}..{last}")));
+    let flag = |(name, value): (&str, String)| format!("--{name}={}", shell_words::quote(&value));
+    let flags: Vec<String> = steps.into_iter().chain(view.options()).map(flag).collect();
+    if flags.is_empty() { "the default".into() } else { flags.join(" ") }
+}
