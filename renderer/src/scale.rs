@@ -5,8 +5,8 @@ use rankscope_model::text::{self, Unit};
 
 use crate::theme::{self, Palette};
 
-/// A log scale spans at least this many doublings, so that even traffic looks even.
-const LEAST_DOUBLINGS: f64 = 6.0;
+/// A log scale spans at least this ratio, so that even traffic looks even.
+const LEAST_RATIO: f64 = 64.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scale {
@@ -38,18 +38,18 @@ impl Scale {
         Self { low, high, step: Some(step), unit, base_unit: base_unit.into() }
     }
 
-    /// Over the positive values, between powers of two.
+    /// Over the positive values, between powers of two for bytes, and else of ten.
     pub fn log(values: impl IntoIterator<Item = f64>, base_unit: &str) -> Self {
-        let powers = values.into_iter().filter(|&value| value > 0.0).map(f64::log2);
-        let range = powers.fold(None, |range, power| {
-            let (low, high) = range.unwrap_or((power, power));
-            Some((f64::min(low, power), f64::max(high, power)))
-        });
-        let (low, high) = range.map_or((0.0, 0.0), |(low, high)| (low.floor(), high.ceil() + 1.0));
-        // An even span puts the middle mark on a power of two as well.
-        let span = ((high - low).max(LEAST_DOUBLINGS) / 2.0).ceil() * 2.0;
+        let base: f64 = if base_unit == "bytes" { 2.0 } else { 10.0 };
+        let positive = values.into_iter().filter(|&value| value > 0.0).map(|value| (value, value));
+        let (least, most) = positive.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
+        let power = |value: f64| if base == 2.0 { value.log2() } else { value.log10() };
+        // The greatest value is never at the very top, where the map is too pale.
+        let (low, high) = (power(least).floor(), power(most * 2.0).ceil());
+        // An even span puts the middle mark on a whole power as well.
+        let span = ((high - low).max(power(LEAST_RATIO)) / 2.0).ceil() * 2.0;
         let low = (high - span).max(low.min(0.0));
-        let (low, high) = (low.exp2(), (low + span).exp2());
+        let (low, high) = (base.powf(low), base.powf(low + span));
         Self { low, high, step: None, unit: Unit::fitting(base_unit, high), base_unit: base_unit.into() }
     }
 
@@ -147,6 +147,7 @@ mod tests {
     fn a_log_scale_is_wide_even_for_even_traffic() {
         assert_eq!(labels(&Scale::log([0.0, 60_000.0, 61_000.0], "bytes")), ["2KiB", "16KiB", "128KiB"]);
         assert_eq!(labels(&Scale::log([8.0], "bytes")), ["1B", "8B", "64B"]);
+        assert_eq!(labels(&Scale::log([1.3e6, 2e9], "ns")), ["1ms", "100ms", "10s"]);
     }
 
     #[test]

@@ -67,7 +67,7 @@ fn holders(node: &Node, cpus: &Cpus) -> Vec<String> {
     holders.into_iter().flatten().collect()
 }
 
-/// Cores by package, NUMA domain and, if `by_cache`, L3 cache; then the ranks that float over several
+/// Cores by package, NUMA domain and, if `by_cache`, shared L3 cache; then the ranks that float over several
 /// cores, by binding; then the GPUs, by what they are near.
 pub fn groups(host: &Host, seats: &[Seat], by_cache: bool) -> Vec<Group> {
     let cores = host.node.as_deref().map(Node::cores).unwrap_or_default();
@@ -100,7 +100,7 @@ pub fn groups(host: &Host, seats: &[Seat], by_cache: bool) -> Vec<Group> {
             Use::NotOurs
         };
         let cache = |level| node.part_holding(PartKind::Cache(level), core);
-        let shared = cache(3).filter(|_| by_cache);
+        let shared = cache(3).filter(|cache| by_cache && !cache.cpus.is_within(core));
         let label = holders(node, core).into_iter().chain(shared.map(cache_name)).collect();
         let tile =
             Tile { cpus: Some(core.clone()), caches: (1..=3).filter_map(cache).cloned().collect(), usage };
@@ -222,16 +222,20 @@ mod tests {
 
     #[test]
     fn cores_go_by_their_last_cache_and_gpus_by_what_they_are_near() {
-        let caches = [0..2, 2..3].map(|range| part(PartKind::Cache(3), cpus(range)));
-        let parts = caches.into_iter().chain([part(PartKind::Numa, cpus(0..3))]).collect();
-        let node = Node { cpus: cpus(0..3), allowed: cpus(0..3), parts, ..Node::default() };
-        let gpus = vec![Gpu { cpus: cpus(0..3), ..Gpu::default() }];
+        let caches = [0..2, 2..4].map(|range| part(PartKind::Cache(3), cpus(range)));
+        let parts = caches.into_iter().chain([part(PartKind::Numa, cpus(0..4))]).collect();
+        let node = Node { cpus: cpus(0..4), allowed: cpus(0..4), parts, ..Node::default() };
+        let gpus = vec![Gpu { cpus: cpus(0..4), ..Gpu::default() }];
         let host = Host { node: Some(node.into()), gpus, ..Host::default() };
         assert_eq!(
             described(&groups(&host, &[], true)),
-            ["NUMA 0, L3 32 MiB: [Idle, Idle]", "NUMA 0, L3 32 MiB: [Idle]", "GPUs, near NUMA 0: [Gpu(0)]"]
+            [
+                "NUMA 0, L3 32 MiB: [Idle, Idle]",
+                "NUMA 0, L3 32 MiB: [Idle, Idle]",
+                "GPUs, near NUMA 0: [Gpu(0)]"
+            ]
         );
-        assert_eq!(described(&groups(&host, &[], false))[0], "NUMA 0: [Idle, Idle, Idle]");
+        assert_eq!(described(&groups(&host, &[], false))[0], "NUMA 0: [Idle, Idle, Idle, Idle]");
     }
 
     #[test]

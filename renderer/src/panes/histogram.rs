@@ -35,6 +35,7 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
         &format!("up to {} a bar", count(most, "rank")),
         theme::NOTE,
     );
+    cut_top(&mut body, 3.0);
     let axis = cut_bottom(&mut body, 15.0);
     for (value, align) in [(scale.low, Align2::LEFT_BOTTOM), (scale.high, Align2::RIGHT_BOTTOM)] {
         let label = if value == 0.0 { "0".into() } else { scale.show(value) };
@@ -62,7 +63,7 @@ fn highest(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
     canvas.text_in(cut_top(&mut body, 15.0), Align2::LEFT_TOP, "the highest", theme::NOTE);
     let rows = scene.highest.len().div_ceil(2).max(1);
     for (index, &slot) in scene.highest.iter().enumerate() {
-        let row = tile(tile(body, [2, 1], index / rows, 10.0), [1, rows], index % rows, 0.0);
+        let row = tile(tile(body, [2, 1], index / rows, 18.0), [1, rows], index % rows, 0.0);
         let row = Rect::from_center_size(row.center(), row.size().min(egui::vec2(f32::MAX, 20.0)));
         let name = format!("r{}", scene.site.rank(slot));
         let name = canvas.text(

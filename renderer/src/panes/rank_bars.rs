@@ -69,7 +69,7 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, span: [f64; 2]) 
         let text = format!("each row shows the highest of {}", count(ruler.side as usize, "rank"));
         canvas.text_in(note, Align2::LEFT_TOP, &text, theme::NOTE);
     }
-    let gap = (ruler.pitch as f32 / 7.0).floor().min(6.0);
+    let gap = if ruler.pitch < 7.0 { 0.0 } else { (ruler.pitch as f32 / 7.0).clamp(1.5 * canvas.pixel, 6.0) };
     let longest = scene.elapsed.iter().fold(1.0, |most, &ns| ns.max(most));
     let last = scene.site.slots_by_rank().next_back().map_or(0, |slot| scene.site.rank(slot));
     let names = canvas.width(&format!("r{last}"), theme::BODY) + 8.0;

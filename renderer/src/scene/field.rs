@@ -141,7 +141,7 @@ impl Field {
     }
 
     fn finished(mut self) -> Option<Self> {
-        self.hulls = self.blocks.chunks(CHUNK).filter_map(|chunk| hull(chunk.iter())).collect();
+        self.hulls = self.blocks.chunks(CHUNK).filter_map(hull).collect();
         (!self.blocks.is_empty()).then_some(self)
     }
 
@@ -167,8 +167,8 @@ impl Field {
     }
 }
 
-pub fn hull<'a>(blocks: impl Iterator<Item = &'a Block>) -> Option<Block> {
-    blocks.copied().reduce(|a, b| Block {
+fn hull(blocks: &[Block]) -> Option<Block> {
+    blocks.iter().copied().reduce(|a, b| Block {
         lower: [0, 1, 2]
             .map(|axis| if b.lower[axis] < a.lower[axis] { b.lower[axis] } else { a.lower[axis] }),
         upper: [0, 1, 2]

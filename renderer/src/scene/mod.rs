@@ -27,7 +27,7 @@ use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::symbols::{Id, Symbols};
 use rankscope_model::view::{Level, Query, TrafficKind};
 
-pub use self::field::{Block, Field, hull};
+pub use self::field::{Block, Field};
 pub use self::scales::Scales;
 use crate::theme;
 

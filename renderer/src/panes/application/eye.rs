@@ -1,12 +1,14 @@
 //! A three-dimensional field as it is seen from an orbit, without perspective.
 
+use std::collections::BTreeMap;
+
 use egui::{Align2, Pos2, Rect, Vec2, pos2, vec2};
 use rankscope_model::view::{AXES, Orbit};
 
 use super::sheet::{Map, Plane};
 use crate::canvas::Canvas;
 use crate::scale::plain;
-use crate::scene::Field;
+use crate::scene::{Block, Field};
 use crate::theme;
 
 /// A thinner domain is stretched, so that its patches can be seen.
@@ -87,6 +89,20 @@ impl Eye {
 
     pub fn edges(&self, corners: [[f32; 3]; 2]) -> impl Iterator<Item = [Pos2; 2]> {
         (0..3).flat_map(move |axis| self.edges_along(corners, axis))
+    }
+
+    /// The edges of the solids that these blocks make, level by level. Those where two or four meet are inside one.
+    pub fn wire_frame(&self, blocks: &[&Block]) -> Vec<[Pos2; 2]> {
+        let mut edges = BTreeMap::new();
+        for block in blocks {
+            for ends in self.edges([block.lower, block.upper]) {
+                let key = (block.level, ends.map(|end| [end.x, end.y].map(|at| (at * 4.0).round() as i32)));
+                if edges.remove(&key).is_none() {
+                    edges.insert(key, ends);
+                }
+            }
+        }
+        edges.into_values().collect()
     }
 
     /// Names each axis outside the lowest, or else the leftmost, of the domain's edges along it.

@@ -32,7 +32,7 @@ impl Room {
         let has_names = nodes > 1 && (scene.site.has_switches() || length / nodes as f32 > LEAST_NAMED);
         let with_names = scene.filter.order == RankOrder::Node && has_names;
         let lines = if with_names { 2.0 * LINE } else { LINE };
-        Self { size: vec2(lines + rank, lines + LINE), rank, with_names }
+        Self { size: vec2(lines + rank + 5.0, lines + LINE), rank, with_names }
     }
 }
 

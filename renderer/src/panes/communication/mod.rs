@@ -101,7 +101,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
         caption += &format!("; busiest pair of {0}×{0}", matrix.rows.side);
     }
     let keys = [legend::key(canvas.palette.void, "none")];
-    let beside = legend::bar_in(canvas, &mut foot, 0.44, &scene.scales.traffic, &caption);
+    let beside = legend::bar_in(canvas, &mut foot, 0.4, &scene.scales.traffic, &caption);
     let (keys_room, reach_room) = beside.split_left_right_at_x(beside.left() + 48.0);
     legend::swatches(canvas, keys_room, &keys);
     reach::show(canvas, reach_room.with_min_x(reach_room.left() + 12.0), scene);

@@ -4,7 +4,7 @@ use egui::{Align2, Rect, vec2};
 use rankscope_model::text::percent;
 
 use crate::canvas::Canvas;
-use crate::layout::tile;
+use crate::layout::cut_right;
 use crate::scene::Scene;
 use crate::theme;
 
@@ -21,18 +21,19 @@ pub fn show(canvas: &mut Canvas, row: Rect, scene: &Scene) {
     ];
     let shown: Vec<_> =
         parts.into_iter().zip(reach).filter(|((_, _, is_known), _)| *is_known && all > 0.0).collect();
-    let room = Rect::from_min_size(row.min - vec2(0.0, 2.0), vec2(row.width(), 26.0));
-    for (index, ((name, meaning, _), sum)) in shown.iter().enumerate() {
-        let column = tile(room, [4, 1], 4 - shown.len() + index, 0.0);
+    let mut room = Rect::from_min_size(row.min - vec2(0.0, 2.0), vec2(row.width(), 26.0));
+    let style = theme::NOTE.sized(9.5);
+    let width = |name: &str| canvas.width(name, style).max(30.0) + 9.0;
+    let is_roomy = shown.iter().map(|((name, ..), _)| width(name)).sum::<f32>() <= room.width() + 9.0;
+    let names: Vec<&str> = shown
+        .iter()
+        .map(|((name, ..), _)| if is_roomy { name } else { name.trim_start_matches("in ") })
+        .collect();
+    let widths: Vec<f32> = names.iter().map(|name| width(name)).collect();
+    for (((_, meaning, _), sum), (name, width)) in shown.iter().zip(names.into_iter().zip(widths)).rev() {
+        let column = cut_right(&mut room, width);
         canvas.text_in(column, Align2::RIGHT_TOP, &percent(sum / all), theme::BODY);
-        if !canvas.label(column.shrink2(vec2(1.0, 0.0)), Align2::RIGHT_BOTTOM, name, theme::NOTE.sized(9.5)) {
-            canvas.text_in(
-                column,
-                Align2::RIGHT_BOTTOM,
-                name.trim_start_matches("in "),
-                theme::NOTE.sized(9.5),
-            );
-        }
+        canvas.text_in(column, Align2::RIGHT_BOTTOM, name, style);
         canvas.tooltip(column, || format!("The share of the {} that is {meaning}", scene.filter.measure));
     }
 }

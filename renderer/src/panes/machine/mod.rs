@@ -108,8 +108,9 @@ impl Painter<'_> {
         }
         let row = rect.with_max_y(rect.top() + heading).shrink2(vec2(margin + 1.0, 0.0));
         let row = row.with_min_x(row.left().max(canvas.clip().left()));
-        if heading >= 12.0 && !canvas.label(row, Align2::LEFT_CENTER, &format!("switch {name}"), theme::NOTE)
-        {
+        let title =
+            if name.to_lowercase().starts_with("sw") { name.clone() } else { format!("switch {name}") };
+        if heading >= 12.0 && !canvas.label(row, Align2::LEFT_CENTER, &title, theme::NOTE) {
             canvas.text_in(row, Align2::LEFT_CENTER, &name, theme::NOTE);
         }
         if canvas.hand.lasso.is_none() {
@@ -157,7 +158,8 @@ impl Painter<'_> {
         if slots.is_empty() {
             canvas.cell(rect, canvas.palette.control);
             if rect.width() > 30.0 {
-                canvas.label(rect.shrink(1.0), Align2::CENTER_CENTER, name, theme::NOTE);
+                let style = theme::NOTE.sized((rect.width() / 6.0).clamp(8.0, theme::NOTE.size));
+                canvas.label(rect.shrink2(vec2(2.0, 0.0)), Align2::CENTER_CENTER, name, style);
             }
             return canvas.tooltip(rect, || format!("{name}: not in this job"));
         }

@@ -35,7 +35,7 @@ pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[Column], by_ticks: 
             format!("{number}")
         };
         let half = canvas.width(&label, theme::NOTE) / 2.0;
-        if x - half > free_from && area.x_range().expand(0.5).contains(x) && x + half < area.right() + 18.0 {
+        if x - half > free_from && area.x_range().expand(0.5).contains(x) && x + half < area.right() + 15.0 {
             let at = pos2(x, area.bottom() + 5.0);
             free_from = canvas.text(at, Align2::CENTER_TOP, &label, theme::NOTE, f32::INFINITY).right() + 8.0;
         }

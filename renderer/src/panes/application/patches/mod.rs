@@ -14,15 +14,13 @@ use crate::canvas::{Canvas, LEAST_CELL};
 use crate::layout::{cut_bottom, cut_left, fit, outline, zoomed};
 use crate::panes::Stage;
 use crate::scale::{Scale, plain};
-use crate::scene::{Field, Scene, hull};
+use crate::scene::{Field, Scene};
 use crate::theme;
 
 /// A domain that is longer than this, for its width, is stretched so that its patches can be seen.
 const MOST_ASPECT: f64 = 5.0;
 /// Beyond this, coordinates on the screen lose their precision.
 const MOST_ZOOM: f64 = 2048.0;
-/// Up to this many chosen patches are outlined as boxes where they are out of sight.
-const MOST_WIRE_BOXES: usize = 24;
 
 pub struct Subject<'a> {
     pub scene: &'a Scene,
@@ -218,10 +216,7 @@ fn outline_of(
         lines.extend(edges.into_iter().map(|ends| ends.map(|end| map.to_screen(end))));
     }
     if let Some(eye) = eye.filter(|_| lines.is_empty()) {
-        let all = hull(blocks.iter().copied());
-        let is_small = all.is_some_and(|all| (0..3).all(|axis| all.upper[axis] - all.lower[axis] < 0.1));
-        let boxes = if blocks.len() <= MOST_WIRE_BOXES && !is_small { blocks } else { all.iter().collect() };
-        lines.extend(boxes.into_iter().flat_map(|block| eye.edges([block.lower, block.upper])));
+        lines = eye.wire_frame(&blocks);
     }
     lines
 }

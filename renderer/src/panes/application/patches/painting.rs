@@ -39,7 +39,10 @@ impl Painting {
             let seamed = |map: &Map, rect: Rect| {
                 let has_room =
                     !is_binned && (rect.size() - map.span(LEAST_SEAMED * canvas.pixel)).min_elem() > 0.0;
-                if has_room { Rect { max: rect.max - map.span(canvas.pixel), ..rect } } else { rect }
+                // On a slanted sheet a seam is narrower than its width along the axes, and would break up.
+                let [u, v] = map.axes.map(Vec2::normalized);
+                let seam = canvas.pixel / u.rot90().dot(v).abs().max(0.4);
+                if has_room { Rect { max: rect.max - map.span(seam), ..rect } } else { rect }
             };
             // Stripes need upright cells, so elsewhere a missing value has the stripes' colour.
             let mut face = |map: &Map, rect: Rect, index: u32| {
