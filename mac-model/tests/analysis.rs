@@ -64,7 +64,7 @@ fn efficiencies_are_the_pop_definitions_and_the_finding_names_rank_and_task() {
     );
     assert_eq!(
         Metric::all(&run.symbols).iter().filter(|metric| matches!(metric, Metric::Task(_))).count(),
-        1
+        2
     );
 }
 

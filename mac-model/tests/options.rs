@@ -42,7 +42,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 fn a_problem_names_its_source_and_cause_and_changes_nothing_else() {
     let (options, problems) = resolve("display = 'none'\ndispaly = 1", &[], &[("RANKSCOPE_DISPLAY", "tv")]);
     assert_eq!(options.display, Display::None);
-    assert!(problems[0].starts_with("FILE: there is no option 'dispaly'; the options are output, display"));
+    assert!(problems[0].starts_with("FILE: there is no option 'dispaly'; `rankscope run --help` lists them"));
     assert_eq!(
         problems[1],
         "RANKSCOPE_DISPLAY: 'tv' is no value for display: expected auto, window, headless or none"

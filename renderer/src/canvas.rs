@@ -104,8 +104,6 @@ impl<'a> Canvas<'a> {
         self.hand.pointer = pointer.filter(|&pointer| rect.contains(pointer));
         self.hand.lasso = lasso.filter(|lasso| lasso.intersects(rect)).map(|lasso| lasso.intersect(rect));
         let result = draw(self);
-        // An outline on the edge is seen whole.
-        self.painter.set_clip_rect(rect.expand(2.0));
         self.draw_marks();
         self.painter.set_clip_rect(outer);
         (self.hand.pointer, self.hand.lasso) = (pointer, lasso);
@@ -143,17 +141,19 @@ impl<'a> Canvas<'a> {
 
     pub fn lines(&self, lines: &[[Pos2; 2]], stroke: Stroke) {
         let is_smooth = lines.len() <= MOST_SMOOTH_LINES;
-        let mut mesh = Mesh::default();
+        // A line on the edge of a pane is seen whole.
+        let (mut painter, mut mesh) = (self.painter.clone(), Mesh::default());
+        painter.set_clip_rect(self.clip().expand(2.0));
         for &[from, to] in lines {
             let along = (to - from).normalized() * stroke.width / 2.0;
             let (from, to, across) = (from - along, to + along, along.rot90());
             if is_smooth {
-                self.painter.line_segment([from, to], stroke);
+                painter.line_segment([from, to], stroke);
             } else {
                 add_quad(&mut mesh, [from + across, to + across, to - across, from - across], stroke.color);
             }
         }
-        self.painter.add(mesh);
+        painter.add(mesh);
     }
 
     pub fn chosen(&self) -> [(Mark, &'a Selection); 2] {

@@ -126,6 +126,14 @@ impl Picture {
         Some(((lines.first()? + lines.last()?) / 2 - matrix.y.start) * rows / matrix.y.len())
     }
 
+    /// The share of the pixels in which some channel differs by more than `tolerance`.
+    pub fn difference(&self, other: &Self, tolerance: u8) -> f64 {
+        assert_eq!((self.width, self.height), (other.width, other.height));
+        let differs =
+            |(a, b): &(&Rgb, &Rgb)| (0..3).any(|channel| a[channel].abs_diff(b[channel]) > tolerance);
+        self.pixels.iter().zip(&other.pixels).filter(differs).count() as f64 / self.pixels.len() as f64
+    }
+
     pub fn has_three_filled_panes(&self) -> bool {
         (0..3).all(|pane| self.cells(pane).len() > self.pane(pane).points().count() / 25)
     }

@@ -3,7 +3,7 @@
 pub mod node;
 pub mod outline;
 
-use egui::{Rect, Vec2, pos2, vec2};
+use egui::{Rect, Vec2, vec2};
 use rankscope_model::view::Zoom;
 
 /// The size in points that the dashboard is designed for, and the least that it is laid out in.
@@ -74,8 +74,10 @@ pub fn cut_right(rect: &mut Rect, width: f32) -> Rect {
 /// The tile at `index`, row by row, of `area` cut into `[columns, rows]` with gaps between.
 pub fn tile(area: Rect, [columns, rows]: [usize; 2], index: usize, gap: f32) -> Rect {
     let pitch = (area.size() + Vec2::splat(gap)) / vec2(columns as f32, rows as f32);
-    let corner = pos2((index % columns) as f32 * pitch.x, (index / columns) as f32 * pitch.y);
-    Rect::from_min_size(corner + area.min.to_vec2(), pitch - Vec2::splat(gap))
+    // Neighbours work out their common edge alike, so no rounding opens a crack between them.
+    let corner =
+        |far: usize| area.min + vec2((index % columns + far) as f32, (index / columns + far) as f32) * pitch;
+    Rect::from_min_max(corner(0), corner(1) - Vec2::splat(gap))
 }
 
 /// The columns and rows in which `count` things of this `shape` come out largest in `area`.

@@ -27,13 +27,11 @@ fn a_recording_that_outgrows_its_quota() {
 }
 
 #[test]
-fn no_graphics_driver() {
+fn an_adapter_that_is_not_there() {
     let sandbox = Sandbox::new(Mpi::Open);
-    let line = format!(
-        "WGPU_BACKEND=vulkan VK_ICD_FILENAMES=/dev/null mpirun -n 2 rankscope run -o out -- {PROGRAM}"
-    );
-    ends_normally_with_one_warning(&sandbox, &line, "no graphics adapter");
-    assert_eq!(sandbox.report("out")["complete"], true);
+    let line = format!("mpirun -n 2 rankscope run --graphics 'no such card' -o out -- {PROGRAM}");
+    ends_normally_with_one_warning(&sandbox, &line, "images are drawn on the CPU");
+    assert!(sandbox.path("out/snapshots/latest.png").exists());
 }
 
 #[test]

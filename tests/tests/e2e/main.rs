@@ -26,6 +26,7 @@ mod formats;
 mod habits;
 mod hooks;
 mod hpcc;
+mod images;
 mod in_process;
 mod install;
 mod lammps;

@@ -109,8 +109,8 @@ fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
     // The second entry of "Colour by" is MPI time, of which the busiest rank has least.
     let busiest =
         [Picture::MACHINE, Picture::APPLICATION].map(|pane| (pane, before.hottest(pane).at(0.2, 0.8)));
-    screen.click(&sandbox, (1000, 22));
-    screen.click(&sandbox, (1000, 77));
+    screen.click(&sandbox, (896, 22));
+    screen.click(&sandbox, (896, 75));
     wait_for("MPI time in both panes", || {
         let after = screen.picture(&sandbox);
         let has_cooled = |&(pane, point)| {
@@ -125,6 +125,70 @@ fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
     wait_for("a click in the strip to choose steps", || {
         screen.title(&sandbox, &window).contains(" - step").then_some(())
     });
+    let clicked = step_shown(&screen.title(&sandbox, &window));
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key Right")).ok();
+    wait_for("later steps", || (step_shown(&screen.title(&sandbox, &window)) > clicked).then_some(()));
+    sandbox.run("xdotool key slash sleep 0.5 type 2-3; xdotool key Return").ok();
+    wait_for("the ranks that were searched for", || {
+        screen.title(&sandbox, &window).ends_with("ranks 2-3").then_some(())
+    });
+
+    // The flags that it prints give the picture that it saves.
+    sandbox.run("xdotool sleep 0.5 key r key t sleep 1 key c key s").ok();
+    let flags = wait_for("the flags", || {
+        Some(viewer.stderr().split_once("this view: ")?.1.strip_suffix('\n')?.to_owned())
+    });
+    assert!(flags.contains("--colour-by='MPI time' --roll-up=NUMA --select=2-3 --theme=light"), "{flags}");
+    sandbox.run(&format!("rankscope snapshot out -o same.png --graphics cpu {flags}")).clean();
+    wait_for("the snapshot", || sandbox.path("out/snapshots/view-001.png").exists().then_some(()));
     sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
-    viewer.finish().clean();
+    viewer.finish().ok().said_once("this view");
+    let [saved, same] =
+        ["out/snapshots/view-001.png", "same.png"].map(|name| Picture::open(sandbox.path(name)));
+    // Only the scales may differ, which a window keeps from one scene to the next.
+    assert!(saved.difference(&same, 200) < 0.01);
+}
+
+#[test]
+fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause() {
+    const PAUSE: (usize, usize) = (138, 694);
+    const STEP: (usize, usize) = (200, 694);
+    const REBALANCE: (usize, usize) = (432, 694);
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let job = sandbox.start_steerable("mpirun -n 4 rankscope run -- $BUILT/front --steps 9999999");
+    let first = sandbox.control("pause");
+    let viewer = sandbox.start("exec rankscope view out");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    let await_title = |step: i64| {
+        let title = format!("rankscope - front - step {step} - paused");
+        wait_for(&title, || (screen.title(&sandbox, &window) == title).then_some(()));
+    };
+    let middle = first + 400;
+    sandbox.run_to(middle);
+    await_title(middle);
+
+    screen.click(&sandbox, STEP);
+    await_title(middle + 1);
+    screen.click(&sandbox, REBALANCE);
+    wait_for("the mark", || {
+        sandbox.load("out").marks.iter().any(|mark| mark.text.contains("rebalance")).then_some(())
+    });
+    sandbox.control(&format!("break {}", middle + 400));
+    screen.click(&sandbox, PAUSE);
+    await_title(middle + 400);
+    let balance = |first: i64| {
+        let report = sandbox.report(&format!("out --steps {first}..{}", first + 390));
+        report["efficiency"]["load_balance"].as_f64().unwrap()
+    };
+    let (before, after) = (balance(middle - 390), balance(middle + 10));
+    println!("load balance {before:.2}, and after pressing Rebalance {after:.2}");
+    assert!(after > before + 0.1, "from {before} to {after}");
+
+    screen.click(&sandbox, STEP);
+    await_title(middle + 401);
+    viewer.signal(libc::SIGKILL);
+    sandbox.await_panel("the run to go on", |panel| !panel.paused);
+    sandbox.control("do stop");
+    job.finish().clean();
 }
