@@ -14,7 +14,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = rankscope-$(VERSION)-linux-$(shell uname -m)
 VENV = $(TARGET)/venv
 
-.PHONY: help install dist dist-source demo test stage lint test-tools
+.PHONY: help install dist dist-source demo test stage lint test-tools bench-dashboard
 
 help:
 	@echo 'make demo                  run the example on 4 ranks'
@@ -22,6 +22,7 @@ help:
 	@echo 'make dist                  pack an installation that works wherever it is unpacked'
 	@echo 'make dist-source           pack the source with its crates, to build offline'
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
+	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
 	@echo 'make lint                  check the format, and run the linters'
 
 install:
@@ -44,6 +45,9 @@ demo:
 	@# Apart, or its features would make `make install` compile the graphics crates anew.
 	$(CARGO) build --locked --profile $(PROFILE) --package front
 	scripts/demo.sh '$(TARGET)/$(PROFILE:dev=debug)'
+
+bench-dashboard:
+	$(CARGO) run --locked --release --package rankscope-tests --bin bench-dashboard
 
 test stage lint test-tools: MPICC = mpicc.openmpi
 
