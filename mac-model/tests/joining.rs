@@ -100,7 +100,11 @@ impl Job {
 fn read_on(reader: &mut Reader, run: &mut Run) {
     let mut before = None;
     while before.replace(run.revision) != Some(run.revision) {
-        reader.poll(|message| ControlFlow::Break(run.apply(message))).unwrap();
+        let one = |message| {
+            run.apply(message);
+            ControlFlow::Break(())
+        };
+        reader.poll(one).unwrap();
     }
 }
 

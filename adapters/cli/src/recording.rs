@@ -28,8 +28,7 @@ pub fn load(source: &Source) -> Result<Recording> {
         Some(Segments::All) => (None, Reader::joining(segment.folder)),
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
-    let mut run = Run::focused(source.steps.clone());
-    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
+    let mut run = empty_run(source)?;
     read_on(&mut reader, &mut run)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of a write.
@@ -54,6 +53,13 @@ pub fn load(source: &Source) -> Result<Recording> {
             .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
     };
     Ok(Recording { segment, run, slice, reader })
+}
+
+/// With the steps and the switches that were asked for.
+pub fn empty_run(source: &Source) -> Result<Run> {
+    let mut run = Run::focused(source.steps.clone());
+    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
+    Ok(run)
 }
 
 pub fn read_on(reader: &mut Reader, run: &mut Run) -> Result<()> {

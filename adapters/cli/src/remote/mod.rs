@@ -42,8 +42,8 @@ pub fn attach(
     );
     let place = Place::new(address, command, source.segment());
     let mut follower = Follower { place, orders: Orders::default() };
+    let mut run = crate::recording::empty_run(source)?;
     let mut link = follower.connect()?;
-    let mut run = Run::focused(source.steps.clone());
     loop {
         match link.next(&mut follower.place) {
             Ok(Item::Message(message)) => run.apply(*message),

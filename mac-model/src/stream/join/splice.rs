@@ -11,7 +11,7 @@ use crate::frame::{Axis, Frame, TICK_NS};
 use crate::machine::{Node, SlurmName, Surroundings};
 use crate::message::{Batch, Launch, Message};
 use crate::run::STALE_NS;
-use crate::steering::Mark;
+use crate::steering::{Mark, Panel};
 use crate::symbols::{Id, Symbol};
 use crate::table::Bounds;
 use crate::text::count;
@@ -99,7 +99,10 @@ impl Splice {
                 })
             }),
             Message::Grid(_) => (part.number == self.last_kept).then_some(message),
-            Message::Panel(_) => self.to_come.is_empty().then_some(message),
+            Message::Panel(panel) => self.to_come.is_empty().then(|| {
+                let paused_until_ns = panel.paused_until_ns.saturating_add(self.start.ns);
+                Message::Panel(Panel { paused_until_ns, ..panel })
+            }),
             _ => Some(message),
         });
     }
