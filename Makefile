@@ -59,6 +59,10 @@ stage: test-tools
 	rm -rf '$(TARGET)/stage'
 	$(CARGO) build --locked --workspace --all-targets
 	for mpi in openmpi mpich; do MPICC=mpicc.$$mpi PROFILE=dev scripts/install.sh '$(TARGET)/stage' || exit; done
+	@# A Rust program for each MPI, built where its library was, so that little is left to compile.
+	for mpi in openmpi mpich; do build='$(TARGET)'/$$mpi-$$(mpicc.$$mpi -show | cksum | cut -d' ' -f1); \
+	    MPICC=mpicc.$$mpi $(CARGO) build --locked --package rankscope-hooks --example steered --target-dir "$$build" && \
+	    cp "$$build/debug/examples/steered" '$(TARGET)'/debug/steered-$$mpi || exit; done
 
 lint: test-tools
 	$(CARGO) fmt --all --check

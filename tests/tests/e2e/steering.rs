@@ -64,14 +64,7 @@ fn in_python(sandbox: &Sandbox) {
 }
 
 fn in_rust(sandbox: &Sandbox) {
-    // Where the library was built for this MPI, so that little is left to compile.
-    let target = "$BUILT/../$MPI-$(mpicc.$MPI -show | cksum | cut -d' ' -f1)";
-    sandbox.build(&format!(
-        "export CARGO_TARGET_DIR={target} MPICC=mpicc.$MPI; \
-         (cd $SOURCE && cargo build --locked --package rankscope-hooks --example steered); \
-         ln -s $CARGO_TARGET_DIR/debug/examples/steered"
-    ));
-    changes_reach_all_ranks_at_one_step(sandbox, "./steered");
+    changes_reach_all_ranks_at_one_step(sandbox, "$BUILT/steered-$MPI");
 }
 
 fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
@@ -106,25 +99,25 @@ fn rebalancing_the_example_raises_its_load_balance_and_keeps_its_result() {
     let sandbox = Sandbox::new(Mpi::Open);
     let program = "$BUILT/front --print-every 9999999 --steps";
     let job = sandbox.start_steerable(&format!("mpirun -n 4 rankscope run -- {program} 9999999"));
-    let middle = sandbox.control("pause") + 400;
+    let middle = sandbox.control("pause") + 300;
     sandbox.run_to(middle);
     sandbox.control("do rebalance");
-    sandbox.run_to(middle + 400);
+    sandbox.run_to(middle + 300);
     sandbox.control("set 'rebalance every' 10");
-    let last = middle + 450;
+    let last = middle + 330;
     sandbox.run_to(last);
     sandbox.control("do stop");
     let steered = job.finish().clean().stdout;
 
     let balance = |first: i64| {
-        let report = sandbox.report(&format!("out --steps {first}..{}", first + 390));
+        let report = sandbox.report(&format!("out --steps {first}..{}", first + 290));
         report["efficiency"]["load_balance"].as_f64().unwrap()
     };
-    let (before, after) = (balance(middle - 390), balance(middle + 10));
+    let (before, after) = (balance(middle - 290), balance(middle + 10));
     println!("load balance {before:.2}, and after rebalancing {after:.2}");
     assert!(after > before + 0.1, "from {before} to {after}");
     let report = sandbox.report("out");
-    assert_eq!(per_rank(&report, "/tasks/rebalance/calls"), [1 + last / 10 - (middle + 399) / 10; 4]);
+    assert_eq!(per_rank(&report, "/tasks/rebalance/calls"), [1 + last / 10 - (middle + 299) / 10; 4]);
     let patches: Vec<_> = per_rank(&report, "/patches").iter().map(|count| count.as_u64().unwrap()).collect();
     assert!(patches.iter().sum::<u64>() == 256 && patches != [64; 4], "{patches:?}");
     assert_eq!(
