@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_model::message::Message;
+use rankscope_model::network::Network;
 use rankscope_model::run::Run;
 use rankscope_model::steering::{Letter, Order, Steer, fresh_id};
 use rankscope_model::text::say;
@@ -40,6 +41,8 @@ pub fn attach(
         source.segments != Some(crate::arguments::Segments::All),
         "launches cannot be joined through ssh; name one"
     );
+    let mut run = Run::focused(source.steps.clone());
+    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
     let place = Place::new(address, command, source.segment());
     let mut follower = Follower { place, orders: Orders::default() };
     let mut run = crate::recording::empty_run(source)?;
