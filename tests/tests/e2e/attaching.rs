@@ -60,7 +60,7 @@ fn records_by_link(sandbox: &Sandbox) -> Vec<Vec<u8>> {
 }
 
 #[test]
-fn a_remote_view_goes_on_where_its_link_dropped() {
+fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
     let mut sandbox = Sandbox::new(Mpi::Open);
     let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
     let job = sandbox.start_steerable(JOB);
@@ -68,9 +68,12 @@ fn a_remote_view_goes_on_where_its_link_dropped() {
     let viewer =
         sandbox.start(&format!(r#"{WITH_SSH} exec rankscope view "$(id -un)@cluster:$PWD/it's \$a run""#));
     wait_for("steps in the window", || step_shown(&sandbox, &screen));
+    sandbox.run(&format!("xdotool windowfocus --sync {} key p", screen.window(&sandbox).unwrap())).ok();
+    sandbox.await_panel("the window's pause", |panel| panel.paused);
 
     drop(server);
     sandbox.run("kill -KILL $(cat ssh/calls)").ok();
+    sandbox.await_panel("the pause to end with the link", |panel| !panel.paused);
     wait_for("a try that fails", || viewer.stderr().contains("Connection refused").then_some(()));
     let step = sandbox.control("status");
     let _server = SshServer::restart(&sandbox);
