@@ -1,6 +1,7 @@
 //! The Application domain: tasks, patches and process grids.
 
 use serde::{Deserialize, Serialize};
+use tinyvec::ArrayVec;
 
 use crate::gauge::{Gauge, Real};
 use crate::symbols::Id;
@@ -28,12 +29,13 @@ pub struct Patch {
     pub level: u32,
     pub cells: u64,
     /// The lower and upper bound on each of one to three axes. With none, this is the "other" patch.
-    pub bounds: Vec<[Real; 2]>,
+    pub bounds: ArrayVec<[[Real; 2]; 3]>,
 }
 
 impl Patch {
     /// The key that patches long gone fold into.
-    pub const OTHER: Self = Self { id: u64::MAX, level: 0, cells: 0, bounds: Vec::new() };
+    pub const OTHER: Self =
+        Self { id: u64::MAX, level: 0, cells: 0, bounds: ArrayVec::from_array_empty([[Real(0.0); 2]; 3]) };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::symbols::{Id, Symbol, Symbols};
 
 /// The bytes of history that all ranks share as a rule, and at most.
 const USUAL_HISTORY: usize = 128 << 20;
-const MOST_HISTORY: usize = 640 << 20;
+const MOST_HISTORY: usize = 352 << 20;
 /// Keeps the work for one picture small where ranks are few.
 const USUAL_PER_RANK: usize = 4 << 20;
 /// A rank this far behind the newest is not waited for.

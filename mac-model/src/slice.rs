@@ -11,6 +11,10 @@ use crate::run::Run;
 use crate::table::{Merge, total};
 use crate::text;
 
+/// Unpacking the frames of many ranks is shared among threads.
+const RANKS_A_THREAD: usize = 2048;
+const MOST_THREADS: usize = 8;
+
 #[derive(Clone, Debug, Default)]
 pub struct Slice {
     /// `None` is the whole run, set-up and wind-down included.
@@ -44,7 +48,7 @@ impl Slice {
     pub fn at(run: &Run, positions: Range<u64>) -> Self {
         let (axis, positions) = (run.axis(), Self::widened(run, positions));
 
-        let sum = |(&rank, history): (&u32, &RankHistory)| {
+        let sum = |&(&rank, history): &(&u32, &RankHistory)| {
             let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
             let set_up: &[Packed] = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
             let frames = set_up.iter().chain(history.timeline(axis).overlapping(&positions));
@@ -55,7 +59,19 @@ impl Slice {
             });
             Some((rank, Arc::new(sum?)))
         };
-        let ranks = run.ranks.iter().filter_map(sum).collect();
+        let all: Vec<_> = run.ranks.iter().collect();
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let ranks = std::thread::scope(|scope| {
+            let mut shares = all.chunks(all.len().div_ceil(threads).max(RANKS_A_THREAD));
+            let (own, sum) = (shares.next().unwrap_or_default(), &sum);
+            let others: Vec<_> = shares
+                .map(|share| scope.spawn(move || share.iter().filter_map(sum).collect::<Vec<_>>()))
+                .collect();
+            let others = others
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            own.iter().filter_map(sum).chain(others).collect()
+        });
         Self { window: Some(Window { axis, start: positions.start, end: positions.end }), ranks }
             .without_stale_patches()
     }

@@ -71,11 +71,6 @@ impl<K: Ord, V> Table<K, V> {
         self.0.binary_search_by(|(k, _)| k.cmp(key)).ok().map(|at| &self.0[at].1)
     }
 
-    /// The least key that is not below `key`.
-    pub fn first_from(&self, key: &K) -> Option<&K> {
-        self.0.get(self.0.partition_point(|(k, _)| k < key)).map(|(key, _)| key)
-    }
-
     /// The row for `key`, made empty if there is none.
     pub fn row(&mut self, key: K) -> &mut V
     where
@@ -88,7 +83,7 @@ impl<K: Ord, V> Table<K, V> {
         &mut self.0[at].1
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 

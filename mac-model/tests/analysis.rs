@@ -94,7 +94,12 @@ fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
 }
 
 fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<Id, TaskTime>) -> (Patch, PatchActivity) {
-    let patch = Patch { id, level: 0, cells, bounds: vec![[Real(frame.window.start as f64), Real(1e9)]] };
+    let patch = Patch {
+        id,
+        level: 0,
+        cells,
+        bounds: [[Real(frame.window.start as f64), Real(1e9)]].into_iter().collect(),
+    };
     (
         patch,
         PatchActivity {
@@ -117,7 +122,7 @@ fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estima
 
     let shown = |metric| {
         let slice = Slice::whole(&run);
-        let projection = project(&run.symbols, &slice, metric);
+        let projection = project(&run.symbols, &slice, metric, Vec::new);
         (projection.patches.iter().map(|patch| patch.value).collect::<Vec<_>>(), projection.origin)
     };
     assert_eq!(shown(Metric::Compute), (vec![700.0, 300.0], Origin::Patch { estimated: 0.4 }));
@@ -134,7 +139,7 @@ fn a_patch_that_changes_owner_is_shown_once_with_all_its_time_and_one_that_vanis
     add(&mut run, 0, &[], vec![early, step(1, 0)]);
     add(&mut run, 1, &[], vec![step(0, 0), late]);
     let slice = Slice::whole(&run);
-    let patches = project(&run.symbols, &slice, Metric::Compute).patches;
+    let patches = project(&run.symbols, &slice, Metric::Compute, Vec::new).patches;
     assert_eq!(
         patches.iter().map(|shown| (shown.patch.id, shown.owner, shown.value)).collect::<Vec<_>>(),
         [(7, 1, 350.0)]
@@ -152,7 +157,7 @@ fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     }
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 200_000);
     assert!(run.ranks[&0].total.patches.len() < 40);
-    let whole = project(&run.symbols, &Slice::whole(&run), Metric::Compute).patches[0].value;
+    let whole = project(&run.symbols, &Slice::whole(&run), Metric::Compute, Vec::new).patches[0].value;
     assert!((whole / (40.0 * 499_500.0) - 1.0).abs() < 1e-6, "the patch keeps the time of its old boxes");
     assert_eq!(run.ranks[&0].total.steps.count, 40_000);
     let slice = Slice::of_steps(&run, &(5001..=5003)).unwrap();

@@ -54,7 +54,11 @@ impl Job {
             physical_time: Max(self.gives_numbers.then_some(Sample { at_ns: end_ns, value: Real(0.0) })),
             ..Steps::default()
         };
-        let patch = Patch { id: rank.into(), bounds: vec![[Real(0.0), Real(1.0)]], ..Patch::default() };
+        let patch = Patch {
+            id: rank.into(),
+            bounds: [[Real(0.0), Real(1.0)]].into_iter().collect(),
+            ..Patch::default()
+        };
         let activity = Activity {
             span_ns: Bounds(Some((end_ns - elapsed_ns, end_ns))),
             elapsed_ns,

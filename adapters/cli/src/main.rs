@@ -21,6 +21,10 @@ use rankscope_model::text::say;
 
 use crate::arguments::{Cli, Verb};
 
+/// It keeps the many small tables of a large run together, which makes reading them several times quicker.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {

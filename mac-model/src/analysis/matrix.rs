@@ -1,5 +1,7 @@
 //! The communication matrix: traffic spread over pairs of ranks, only when asked for.
 
+use std::collections::BTreeSet;
+
 use crate::communication::{Kind, Link, Members, Peer, Volume};
 use crate::frame::Activity;
 use crate::slice::Slice;
@@ -71,10 +73,15 @@ pub fn sent(symbols: &Symbols, rank: u32, activity: &Activity) -> Volume {
 
 /// The kinds of traffic that occur in a slice.
 pub fn kinds(slice: &Slice) -> Vec<Kind> {
-    // Links are sorted by kind first.
-    let occurs = |kind: Kind| {
-        let first = Link { kind, peer: Peer::To(0), task: Id::NONE };
-        slice.ranks.values().any(|own| own.links.first_from(&first).is_some_and(|link| link.kind == kind))
-    };
-    Kind::ALL.into_iter().filter(|&kind| occurs(kind)).collect()
+    // Links are sorted by kind, and few come after those between two points.
+    let mut found = BTreeSet::new();
+    for links in slice.ranks.values().map(|own| &own.links) {
+        for (link, _) in links.iter().rev() {
+            found.insert(link.kind);
+            if link.kind == Kind::PointToPoint {
+                break;
+            }
+        }
+    }
+    found.into_iter().collect()
 }

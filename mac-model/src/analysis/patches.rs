@@ -24,9 +24,9 @@ pub enum Origin {
     Owner,
 }
 
-pub struct Projection<'a> {
+pub struct Projection<List> {
     /// The patches held at the end of the slice, by owner.
-    pub patches: Vec<PatchValue<'a>>,
+    pub patches: List,
     pub origin: Origin,
 }
 
@@ -71,48 +71,79 @@ fn accounts(symbols: &Symbols, metric: Metric, rank: u32, activity: &Activity, i
     into.iter_mut().for_each(|account| account.estimated *= per_weight);
 }
 
-pub fn project<'a>(symbols: &Symbols, slice: &'a Slice, metric: Metric) -> Projection<'a> {
-    let has_past = |activity: &Activity| activity.patches.iter().any(|(it, own)| !activity.holds(it, own));
-    let with_past: Vec<_> = slice.ranks.iter().filter(|(_, activity)| has_past(activity)).collect();
-    // A patch's past follows it from owner to owner, unless ranks number their patches separately.
-    let separate = !with_past.is_empty() && {
+/// What patches did in boxes, or with owners, that they have left.
+#[derive(Default)]
+struct Past {
+    accounts: FxHashMap<(u32, u64), Account>,
+    /// Ranks number their patches separately, so a patch's past does not follow it from owner to owner.
+    separate: bool,
+}
+
+impl Past {
+    fn of(symbols: &Symbols, slice: &Slice, metric: Metric) -> Self {
         let mut ids = FxHashSet::default();
-        let mut rows = slice.ranks.values().flat_map(|all| all.patches.iter().map(move |row| (all, row)));
-        rows.any(|(activity, (patch, own))| activity.holds(patch, own) && !ids.insert(patch.id))
-    };
-    let key = |owner: u32, patch: &Patch| (if separate { owner } else { 0 }, patch.id);
-    let (mut past, mut rows) = (FxHashMap::<_, Account>::default(), Vec::new());
-    for (&owner, activity) in with_past {
-        accounts(symbols, metric, owner, activity, &mut rows);
-        for ((patch, own), account) in activity.patches.iter().zip(&rows) {
-            if !activity.holds(patch, own) {
-                past.entry(key(owner, patch)).or_default().add(account);
+        let mut all = slice.ranks.values().flat_map(|all| all.patches.iter().map(move |row| (all, row)));
+        let separate =
+            all.any(|(activity, (patch, own))| activity.holds(patch, own) && !ids.insert(patch.id));
+        let (mut past, mut rows) = (Self { separate, ..Self::default() }, Vec::new());
+        for (&owner, activity) in &slice.ranks {
+            accounts(symbols, metric, owner, activity, &mut rows);
+            for ((patch, own), account) in activity.patches.iter().zip(&rows) {
+                if !activity.holds(patch, own) {
+                    past.accounts.entry(past.key(owner, patch)).or_default().add(account);
+                }
             }
         }
+        past
     }
 
-    let mut patches = Vec::with_capacity(slice.ranks.values().map(|activity| activity.patches.len()).sum());
-    let mut all = Account::default();
-    for (&owner, activity) in &slice.ranks {
-        accounts(symbols, metric, owner, activity, &mut rows);
-        for ((patch, own), account) in activity.patches.iter().zip(&mut rows) {
-            if activity.holds(patch, own) {
-                past.get(&key(owner, patch)).inspect(|earlier| account.add(earlier));
-                all.add(account);
-                let value = match metric.is_task_time() {
-                    true => {
-                        let divisor = slice.basis().divisor(account.steps, account.held_ns);
-                        (account.measured + account.estimated) / divisor
+    fn key(&self, owner: u32, patch: &Patch) -> (u32, u64) {
+        (if self.separate { owner } else { 0 }, patch.id)
+    }
+}
+
+/// Puts the patches in a list that `empty` makes.
+pub fn project<'a, List: Extend<PatchValue<'a>>>(
+    symbols: &Symbols,
+    slice: &'a Slice,
+    metric: Metric,
+    empty: impl Fn() -> List,
+) -> Projection<List> {
+    // Where no patch has moved, one pass over them all is enough.
+    let mut past: Option<Past> = None;
+    'passes: loop {
+        let (mut patches, mut all, mut rows) = (empty(), Account::default(), Vec::new());
+        for (&owner, activity) in &slice.ranks {
+            accounts(symbols, metric, owner, activity, &mut rows);
+            for ((patch, own), account) in activity.patches.iter().zip(&mut rows) {
+                match (activity.holds(patch, own), &past) {
+                    (true, Some(past)) => {
+                        _ = past.accounts.get(&past.key(owner, patch)).inspect(|it| account.add(it))
                     }
-                    false => account.measured / account.samples as f64,
+                    (true, None) => {}
+                    (false, Some(_)) => continue,
+                    (false, None) => {
+                        past = Some(Past::of(symbols, slice, metric));
+                        continue 'passes;
+                    }
+                }
+                all.add(account);
+                let divisor = if metric.is_task_time() {
+                    slice.basis().divisor(account.steps, account.held_ns)
+                } else {
+                    account.samples as f64
                 };
-                patches.push(PatchValue { patch, owner, value: value as f32 });
+                patches.extend([PatchValue {
+                    patch,
+                    owner,
+                    value: ((account.measured + account.estimated) / divisor) as f32,
+                }]);
             }
         }
+        let origin = match metric.is_task_time() || all.samples > 0 {
+            true => Origin::Patch { estimated: all.estimated / f64::max(all.measured + all.estimated, 1.0) },
+            false => Origin::Owner,
+        };
+        return Projection { patches, origin };
     }
-    let origin = match metric.is_task_time() || all.samples > 0 {
-        true => Origin::Patch { estimated: all.estimated / f64::max(all.measured + all.estimated, 1.0) },
-        false => Origin::Owner,
-    };
-    Projection { patches, origin }
 }

@@ -74,13 +74,21 @@ impl Traffic {
         };
         // A receive repeats the sender's bytes and messages, but has a time of its own.
         let with_receives = filter.kind == Kind::OneSided || filter.measure == Measure::Time;
+        traffic.pairs.reserve(slice.ranks.values().map(|own| own.links.len()).sum::<usize>() / 2);
         let mut groups: FxHashMap<Id, u32> = FxHashMap::default();
         for (row, &slot) in (0..).zip(&traffic.order) {
             let rank = site.rank(slot);
             let Some(activity) = slice.ranks.get(&rank) else { continue };
             let divisor = slice.basis().divisor_for(activity);
             let own_from = traffic.pairs.len();
-            for (link, volume) in activity.links.iter().filter(|(link, _)| is_wanted(link)) {
+            // Links are sorted by kind and then by peer, with sends first.
+            let may_follow = |link: &Link| {
+                let is_receive = link.kind == Kind::PointToPoint && matches!(link.peer, Peer::From(_));
+                link.kind < filter.kind || (link.kind == filter.kind && (with_receives || !is_receive))
+            };
+            for (link, volume) in
+                activity.links.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
+            {
                 let mut value = (filter.measure.of(volume) as f64 / divisor) as f32;
                 let pair = |column| Pair { row, column, value };
                 let id = match link.peer {

@@ -67,7 +67,7 @@ fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
         id,
         level: 0,
         cells: 64,
-        bounds: vec![[Real(shift.into()), Real(2.5)]; axes],
+        bounds: std::iter::repeat_n([Real(shift.into()), Real(2.5)], axes).collect(),
     });
     let activity = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
         |(held_ns, steps, until_ns, tasks, gauges)| PatchActivity {

@@ -99,7 +99,7 @@ proptest! {
         Strip::of(&run, run.furthest(), 3, &Metric::all(&run.symbols));
         for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
             findings::findings(&run, &slice);
-            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric)));
+            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! All that one picture shows, worked out from the run. It owns its data, so drawing holds no lock, and
 //! what a zoom, a pan or a selection changes is not in it.
 
+mod boxes;
 mod field;
 mod scales;
 mod words;
@@ -12,12 +13,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rankscope_model::analysis::breakdown::Breakdown;
 use rankscope_model::analysis::efficiency::Efficiency;
 use rankscope_model::analysis::findings::{self, Finding};
+use rankscope_model::analysis::matrix;
 use rankscope_model::analysis::metric::Metric;
+use rankscope_model::analysis::patches::{Origin, Projection, project};
 use rankscope_model::analysis::roll_up::{Spread, roll_up};
 use rankscope_model::analysis::site::Site;
 use rankscope_model::analysis::strip::Strip;
 use rankscope_model::analysis::traffic::{Filter, Traffic};
-use rankscope_model::analysis::{matrix, patches};
 use rankscope_model::communication::Kind;
 use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
@@ -27,6 +29,7 @@ use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::symbols::{Id, Symbols};
 use rankscope_model::view::{Level, Query, TrafficKind};
 
+use self::boxes::Boxes;
 pub use self::field::{Block, Field};
 pub use self::scales::Scales;
 use crate::theme;
@@ -99,26 +102,39 @@ impl Scene {
     /// The site and the scales are taken over from the `earlier` scene where they still serve. A name in
     /// the `query` that the run lacks is passed over.
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: Status, earlier: Option<&Self>) -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
         let symbols = &run.symbols;
         let site = earlier.map(|old| old.site.clone()).filter(|site| site.revision == run.site_revision);
         let site = site.unwrap_or_else(|| Arc::new(Site::of(run)));
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
         let own = site.by_slot(metric.by_rank(symbols, slice));
         let values = roll_up(&site, &own, query.roll_up, query.reduce);
-        let kinds = matrix::kinds(slice);
-        let filter = filter(symbols, query, &kinds);
 
-        let (patches, (traffic, breakdown)) = side_by_side(
-            || {
-                let mut projection = patches::project(symbols, slice, metric);
-                if query.roll_up != Level::Rank {
-                    projection.origin = patches::Origin::Owner;
-                }
-                Field::of_patches(&site, &projection, &values)
-            },
-            || (Traffic::of(symbols, &site, slice, filter), Breakdown::of(symbols, slice)),
-        );
+        let field = || {
+            let count = slice.ranks.values().map(|activity| activity.patches.len()).sum();
+            let Projection { patches, origin } = project(symbols, slice, metric, || Boxes::new(&site, count));
+            patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
+        };
+        let (patches, scene) = side_by_side(field, || {
+            Self::without_patches(run, slice, query, status, &site, metric, [&own, &values])
+        });
+        let mut scene = Self { patches, ..scene };
+        let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
+        scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
+        scene
+    }
+
+    fn without_patches(
+        run: &Run,
+        slice: &Slice,
+        query: &Query,
+        status: Status,
+        site: &Arc<Site>,
+        metric: Metric,
+        [own, values]: [&[f64]; 2],
+    ) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let (symbols, kinds) = (&run.symbols, matrix::kinds(slice));
+        let (filter, breakdown) = (filter(symbols, query, &kinds), Breakdown::of(symbols, slice));
         let findings = findings::findings_with(run, slice, &breakdown);
         let end = if status == Status::Live { run.frontier() } else { run.furthest() };
         let charts: Vec<Metric> =
@@ -128,7 +144,7 @@ impl Scene {
             slice.ranks.iter().map(move |(&rank, own)| (rank, own.elapsed_ns as f64 / basis.divisor_for(own)))
         };
         let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| it.by_rank(symbols, slice));
-        let mut scene = Self {
+        Self {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             query: query.clone(),
             status,
@@ -136,7 +152,7 @@ impl Scene {
             symbols: symbols.clone(),
             panel: run.panel.clone(),
             marks: run.marks.clone(),
-            silent: silent(run, &site),
+            silent: silent(run, site),
             window: slice.window,
             basis,
             steps: slice.steps(),
@@ -150,23 +166,20 @@ impl Scene {
             resident_bytes: site.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
-            spread: Spread::of(&own, site.all()),
-            highest: highest(&own),
-            patches,
-            grid: Field::of_grid(&site, &values),
+            spread: Spread::of(own, site.all()),
+            highest: highest(own),
+            patches: None,
+            grid: boxes::of_grid(site, values),
             kinds,
             filter,
-            traffic,
+            traffic: Traffic::of(symbols, site, slice, filter),
             strip: Strip::of(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
-            own,
-            values,
-            site,
-        };
-        let earlier = earlier.filter(|old| old.query == *query && old.basis == basis);
-        scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
-        scene
+            own: own.into(),
+            values: values.into(),
+            site: site.clone(),
+        }
     }
 
     /// Says which name in `query` the run lacks, and which it has.

@@ -14,6 +14,10 @@ use rankscope_model::view::View;
 use rankscope_renderer::{Camera, Dashboard, Scene, Status, Steps};
 use rankscope_tests::Synthetic;
 
+/// As in the command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const FULL_HD: ImageSize = ImageSize([1920, 1080]);
 const LARGE: Synthetic =
     Synthetic { grid: [50, 50, 40], ranks_a_node: 128, patches: [5, 2], frames: 8, steps_a_frame: 256 };

@@ -1,6 +1,8 @@
 //! One flat picture of a field: a plane, a cut, or a look through it. Where boxes outnumber the pixels it is
 //! binned, so that its cost on the screen does not depend on how many there are.
 
+use std::ops::Range;
+
 use egui::{Pos2, Rect, Vec2, pos2, vec2};
 
 use crate::scene::{Block, Field};
@@ -8,9 +10,16 @@ use crate::scene::{Block, Field};
 /// With more boxes in sight than this, they are binned.
 pub const MOST_EXACT: usize = 3000;
 /// A plane that is seen from its edge would otherwise have bins without end.
-const MOST_BINS_ALONG: f32 = 320.0;
+const MOST_BINS_ALONG: f32 = 256.0;
 /// After this many bins have been written, boxes that lie on top of each other count only at their centres.
 const MOST_WRITES: usize = 6_000_000;
+
+/// A group of blocks that is no wider than this is drawn as its highest.
+const MOST_BINS_A_GROUP: f32 = 1.6;
+/// Seen through, this many of the highest blocks are drawn one by one, and the rest by their groups.
+const MOST_SEEN_THROUGH: usize = 50_000;
+/// About how much of the rectangle round it a box fills, along each side.
+const FULLNESS: f32 = 0.72;
 
 /// Which part of a sheet a box covers.
 #[derive(Clone, Copy)]
@@ -95,25 +104,39 @@ impl Sheet {
         // A finer patch hides a coarser one, unless all are seen through.
         let by_level = !matches!(plane, Plane::Through(_));
         let height = |block: &Block| {
-            let bits = if block.value.is_nan() { f32::MIN } else { block.value }.to_bits();
-            let value = if bits >> 31 == 1 { !bits } else { bits | 1 << 31 };
-            u64::from(if by_level { block.level } else { 0 }) << 32 | u64::from(value)
+            u64::from(if by_level { block.level } else { 0 }) << 32 | u64::from(block.height())
         };
         let mut bins = Bins::new(window, map.span(least).max(window.size() / MOST_BINS_ALONG));
-        let overlaps = |rect: &Rect| rect.intersects(window);
-        field.scan(
-            |hull| plane.footprint(hull, 1.0).is_some_and(|rect| overlaps(&rect)),
-            |index, block| {
-                if let Some(rect) =
-                    plane.footprint(block, 0.72).filter(|rect| block.level <= finest && overlaps(rect))
+        let in_sight =
+            |block, fullness| plane.footprint(block, fullness).filter(|rect| rect.intersects(window));
+        // Seen through, the highest hide most of the others, which then need no look.
+        let groups = if by_level { &field.groups } else { field.groups_falling() };
+        let mut looked_at = 0;
+        for group in groups.iter().filter(|group| group.hull.level <= finest) {
+            let Some(hull) = in_sight(&group.hull, 1.0) else { continue };
+            if sheet.facets.len() > MOST_EXACT {
+                if matches!(plane, Plane::Flat)
+                    && (hull.size() * bins.density).max_elem() <= MOST_BINS_A_GROUP
                 {
-                    bins.add(rect, height(block), index);
-                    if sheet.facets.len() <= MOST_EXACT {
-                        sheet.facets.push((rect, index));
-                    }
+                    bins.add(hull, height(&group.hull), group.highest);
+                    continue;
                 }
-            },
-        );
+                if !by_level && bins.hide(hull, height(&group.hull)) {
+                    continue;
+                }
+                if !by_level && looked_at > MOST_SEEN_THROUGH {
+                    bins.add(hull.scale_from_center(FULLNESS), height(&group.hull), group.highest);
+                    continue;
+                }
+            }
+            looked_at += group.blocks.len();
+            for (index, block) in field.blocks_of(group) {
+                if let Some(rect) = in_sight(block, FULLNESS) {
+                    bins.add(rect, height(block), index);
+                    sheet.facets.extend((sheet.facets.len() <= MOST_EXACT).then_some((rect, index)));
+                }
+            }
+        }
         sheet.is_binned = sheet.facets.len() > MOST_EXACT;
         if sheet.is_binned {
             sheet.facets = bins.facets(if let Plane::Cut { bounds, .. } = plane { bounds } else { unit });
@@ -160,29 +183,37 @@ impl Bins {
         Self { density, first, count, heights: vec![0; bins], blocks: vec![0; bins], writes: 0 }
     }
 
-    /// A rectangle goes to the bins whose centres it covers, or else to the one that holds its own.
+    /// The bins along an axis whose centres `rect` covers, or else the one that holds its own.
+    #[inline(always)]
+    fn covered(&self, rect: Rect, axis: usize) -> Range<usize> {
+        let at = |end: Pos2| end[axis] * self.density[axis] - self.first[axis];
+        let (from, to, count) = (at(rect.min), at(rect.max), self.count[axis] as u32);
+        let (start, end) = ((from + 0.5) as u32, ((to + 0.5) as u32).min(count));
+        if start < end && self.writes < MOST_WRITES {
+            return start as usize..end as usize;
+        }
+        let middle = (((from + to) * 0.5) as u32).min(count - 1) as usize;
+        middle..middle + 1
+    }
+
     #[inline]
     fn add(&mut self, rect: Rect, height: u64, block: u32) {
-        let [columns, rows] = [0, 1].map(|axis| {
-            let [from, to] =
-                [rect.min, rect.max].map(|end| end[axis] * self.density[axis] - self.first[axis]);
-            let last = self.count[axis] as i32 - 1;
-            let (start, end) = (((from + 0.5) as i32).max(0), ((to + 0.5) as i32).min(last + 1));
-            let middle = (((from + to) * 0.5) as i32).clamp(0, last);
-            if start < end && self.writes < MOST_WRITES {
-                start as usize..end as usize
-            } else {
-                middle as usize..middle as usize + 1
-            }
-        });
+        let (columns, rows) = (self.covered(rect, 0), self.covered(rect, 1));
         self.writes += columns.len() * rows.len();
         for row in rows {
-            for at in columns.clone().map(|column| row * self.count[0] + column) {
+            for at in row * self.count[0] + columns.start..row * self.count[0] + columns.end {
                 if height > self.heights[at] {
                     (self.heights[at], self.blocks[at]) = (height, block);
                 }
             }
         }
+    }
+
+    /// Whether all that `rect` covers is at least this high already.
+    fn hide(&self, rect: Rect, height: u64) -> bool {
+        let columns = self.covered(rect, 0);
+        self.covered(rect, 1)
+            .all(|row| self.heights[row * self.count[0]..][columns.clone()].iter().all(|&it| it >= height))
     }
 
     /// Neighbours in a row that show one block make one facet.

@@ -163,14 +163,17 @@ fn point(canvas: &mut Canvas, area: Rect, subject: &Subject, sheets: &[Sheet], f
         let mut slots = Vec::new();
         for Sheet { map, plane, .. } in sheets {
             let is_inside = |rect: Rect| lasso.contains(map.to_screen(rect.center()));
-            field.scan(
-                |hull| plane.footprint(hull, 1.0).is_some(),
-                |index, block| {
-                    if block.level <= finest && plane.footprint(block, 1.0).is_some_and(is_inside) {
-                        slots.push(field.facts[index as usize].slot);
-                    }
-                },
-            );
+            let is_near = |hull: Rect| Rect::from_points(&map.corners(hull)).intersects(lasso);
+            for group in field
+                .groups
+                .iter()
+                .filter(|it| it.hull.level <= finest && plane.footprint(&it.hull, 1.0).is_some_and(is_near))
+            {
+                let inside = field
+                    .blocks_of(group)
+                    .filter(|(_, block)| plane.footprint(block, 1.0).is_some_and(is_inside));
+                slots.extend(inside.map(|(index, _)| field.facts[index as usize].slot));
+            }
         }
         slots.dedup();
         canvas.target(area, slots.into_iter(), String::new);
