@@ -62,14 +62,17 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
 }
 
-/// `1 rank`, `4 ranks`, `2 patches`.
+/// `1 rank`, `4 ranks`, `10,000 patches`.
 pub fn count(count: usize, noun: &str) -> String {
     let ending = match count {
         1 => "",
         _ if noun.ends_with("ch") => "es",
         _ => "s",
     };
-    format!("{count} {noun}{ending}")
+    let digits = count.to_string();
+    let groups =
+        digits.as_bytes().rchunks(if count < 10_000 { 4 } else { 3 }).rev().map(String::from_utf8_lossy);
+    format!("{} {noun}{ending}", groups.collect::<Vec<_>>().join(","))
 }
 
 /// Ascending numbers as `0-3,8`.
@@ -109,6 +112,7 @@ mod tests {
         assert_eq!(bytes(1536.0), "1.50 KiB");
         assert_eq!(quantity(-0.01234, "K"), "-0.0123 K");
         assert_eq!(quantity(12.0, ""), "12");
+        assert_eq!([4096, 1_000_000].map(|it| count(it, "patch")), ["4096 patches", "1,000,000 patches"]);
     }
 
     #[test]

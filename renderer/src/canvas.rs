@@ -17,6 +17,9 @@ use crate::theme::{self, Palette, Type};
 
 /// More lines than this are drawn without smooth edges, which would take too long.
 const MOST_SMOOTH_LINES: usize = 1000;
+/// An outline would hide what is narrower than this, and so keeps clear of it.
+const LEAST_OUTLINED: f32 = 7.0;
+const CLEARANCE: f32 = 2.25;
 /// The least side of a cell, in pixels.
 pub const LEAST_CELL: f32 = 3.0;
 
@@ -143,10 +146,9 @@ impl<'a> Canvas<'a> {
         let is_smooth = lines.len() <= MOST_SMOOTH_LINES;
         // A line on the edge of a pane is seen whole.
         let (mut painter, mut mesh) = (self.painter.clone(), Mesh::default());
-        painter.set_clip_rect(self.clip().expand(2.0));
+        painter.set_clip_rect(self.clip().expand(2.0 + CLEARANCE));
         for &[from, to] in lines {
-            let along = (to - from).normalized() * stroke.width / 2.0;
-            let (from, to, across) = (from - along, to + along, along.rot90());
+            let across = (to - from).normalized().rot90() * stroke.width / 2.0;
             if is_smooth {
                 painter.line_segment([from, to], stroke);
             } else {
@@ -170,6 +172,10 @@ impl<'a> Canvas<'a> {
         if lines.len() > MOST_SMOOTH_LINES {
             return self.lines(lines, Stroke::new(self.pixel, colour));
         }
+        let all = Rect::from_points(lines.as_flattened());
+        let ring = (all.size().max_elem() < LEAST_OUTLINED && !lines.is_empty())
+            .then(|| outline::around([(0, all.expand(CLEARANCE))].into_iter(), self.pixel));
+        let lines = ring.as_deref().unwrap_or(lines);
         self.lines(lines, Stroke::new(width + 2.0, self.palette.void));
         self.lines(lines, Stroke::new(width, colour));
     }
@@ -190,7 +196,12 @@ impl<'a> Canvas<'a> {
     fn draw_marks(&mut self) {
         for mark in [Mark::Hovered, Mark::Selected] {
             let rects = std::mem::take(&mut self.marked[mark as usize]);
-            self.mark_lines(mark, &outline::around(rects.into_iter().map(|rect| (0, rect)), self.pixel));
+            let clearance =
+                |side: f32| if side < LEAST_OUTLINED && rects.len() <= 2 { CLEARANCE } else { 0.0 };
+            let cleared = rects
+                .iter()
+                .map(|rect| (0, rect.expand2(vec2(clearance(rect.width()), clearance(rect.height())))));
+            self.mark_lines(mark, &outline::around(cleared, self.pixel));
         }
     }
 

@@ -103,9 +103,11 @@ pub fn zoomed(area: Rect, zoom: Zoom) -> Rect {
 /// Cuts the unit square into a rectangle for each weight, in rows and in order. They come out about square
 /// when it is stretched to `size`.
 pub fn treemap(size: Vec2, weights: &[f32]) -> Vec<Rect> {
-    let rows = best_grid(size, weights.len(), vec2(1.6, 1.0))[1];
     let (mut rects, mut top, mut rest) = (Vec::new(), 0.0, weights);
     let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
+    // Small weights count for little in the choice of rows.
+    let squares: f64 = weights.iter().map(|&weight| f64::from(weight).powi(2)).sum();
+    let rows = best_grid(size, (total * total / squares).round() as usize, vec2(1.6, 1.0))[1];
     for row in 1..=rows {
         // As many as bring the row's lower edge nearest to where even rows would have it.
         let mut bottom = top;

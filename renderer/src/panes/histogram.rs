@@ -48,7 +48,7 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
             column.with_min_y(body.bottom() - (body.height() * ranks as f32 / most as f32).max(LEAST_BAR));
         canvas.cell(bar, scale.colour_at((index as f32 + 0.5) / BINS as f32, canvas.palette));
         for ((mark, _), _) in canvas.chosen().into_iter().zip(marked).filter(|(_, marked)| marked[index]) {
-            canvas.mark(mark, bar.expand(1.0));
+            canvas.mark(mark, bar);
         }
         let edge =
             |index: usize| scale.show(scale.low + (scale.high - scale.low) * index as f64 / BINS as f64);

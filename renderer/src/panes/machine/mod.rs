@@ -75,14 +75,16 @@ impl Painter<'_> {
         let (hosts, children) = self.contents(&self.scene.site.switches, branch);
         let weights = children.iter().map(|child| self.weight(child)).chain([hosts.len()]);
         let weights: Vec<f32> = weights.filter(|&weight| weight > 0).map(|weight| weight as f32).collect();
+        let gap = ((rect.area() / weights.len() as f32).sqrt() * 0.05).min(6.0);
+        let with_gap = Rect { max: rect.max + Vec2::splat(gap), ..rect };
         for (index, share) in treemap(unzoomed, &weights).into_iter().enumerate() {
-            let [min, max] = [share.min, share.max].map(|corner| rect.lerp_inside(corner.to_vec2()));
-            let (mut part, unzoomed) = (Rect { min, max }, unzoomed * share.size());
+            let [min, max] = [share.min, share.max].map(|corner| with_gap.lerp_inside(corner.to_vec2()));
+            // A small switch among large ones keeps some room.
+            let max = max - Vec2::splat(gap).min((max - min) * 0.3);
+            let (part, unzoomed) = (Rect { min, max }.intersect(rect), unzoomed * share.size());
             if !part.intersects(canvas.clip()) {
                 continue;
             }
-            let gap = (part.size().min_elem() * 0.06).min(6.0);
-            part.max -= vec2(f32::from(share.max.x < 0.9999), f32::from(share.max.y < 0.9999)) * gap;
             match children.get(index) {
                 Some(child) => self.switch(canvas, child, part, unzoomed),
                 None => self.hosts(canvas, hosts, part, unzoomed),

@@ -75,7 +75,7 @@ impl Painting {
                     }
                 }
             }
-            if !is_binned && subject.are_patches {
+            if subject.are_patches && sheets.iter().all(|sheet| !sheet.is_binned) {
                 painting.outline(canvas, subject, sheet);
             }
         }
@@ -85,7 +85,7 @@ impl Painting {
     fn outline(&mut self, canvas: &Canvas, subject: &Subject, Sheet { map, plane, facets, .. }: &Sheet) {
         let (field, least) = (subject.field, map.span(LEAST_CELL * canvas.pixel));
         let by_level = field.levels[0] < field.levels[1];
-        let are_large = facets.iter().all(|(rect, _)| (rect.size() - least * 2.0).min_elem() > 0.0);
+        let are_large = facets.iter().all(|(rect, _)| (rect.size() - least * 3.0).min_elem() > 0.0);
         self.outlines_owners = !by_level && are_large;
         let grouped = facets.iter().filter_map(|&(rect, index)| {
             let (level, slot) = (field.blocks[index as usize].level, field.facts[index as usize].slot);
