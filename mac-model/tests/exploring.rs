@@ -70,6 +70,7 @@ fn values_roll_up_by_numa_domain_node_and_switch() {
         [Reduce::Min, Reduce::Mean, Reduce::Max].map(|reduce| of_rank_7(Level::Switch, reduce)),
         [1.0, 7.0, 13.0]
     );
+    assert!(roll_up(&site, &values, Level::Node, Reduce::Mean)[site.slot(15).unwrap() as usize].is_nan());
     let spread = Spread::of(&values, Selection::parse(&site, "n3").0.slots().iter().copied()).unwrap();
     assert_eq!((site.rank(spread.min.1), site.rank(spread.max.1), spread.mean), (3, 11, 7.0));
     assert!((spread.deviation - (32.0_f64 / 3.0).sqrt()).abs() < 1e-12);

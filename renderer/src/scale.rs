@@ -16,6 +16,8 @@ pub struct Scale {
     step: Option<f64>,
     pub unit: Unit,
     base_unit: String,
+    /// It was made for no values, and its range means nothing.
+    is_blank: bool,
 }
 
 /// The least of 1, 2 or 5 times a power of ten that cuts `span` into at most `parts`.
@@ -31,18 +33,20 @@ impl Scale {
         let finite = values.into_iter().filter(|value| value.is_finite());
         let (low, high) =
             finite.fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
-        let high = if high - low > f64::MIN_POSITIVE { high } else { 1.0 };
+        let is_blank = high - low <= f64::MIN_POSITIVE;
+        let high = if is_blank { 1.0 } else { high };
         let unit = Unit::fitting(base_unit, high.max(-low));
         let step = round_step((high - low) / unit.size, 6.0) * unit.size;
         let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
-        Self { low, high, step: Some(step), unit, base_unit: base_unit.into() }
+        Self { low, high, step: Some(step), unit, base_unit: base_unit.into(), is_blank }
     }
 
     /// Over the positive values, between powers of two for bytes, and else of ten.
     pub fn log(values: impl IntoIterator<Item = f64>, base_unit: &str) -> Self {
         let base: f64 = if base_unit == "bytes" { 2.0 } else { 10.0 };
         let positive = values.into_iter().filter(|&value| value > 0.0).map(|value| (value, value));
-        let (least, most) = positive.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
+        let range = positive.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let ((least, most), is_blank) = (range.unwrap_or((1.0, 1.0)), range.is_none());
         let power = |value: f64| if base == 2.0 { value.log2() } else { value.log10() };
         // The greatest value is never at the very top, where the map is too pale.
         let (low, high) = (power(least).floor(), power(most * 2.0).ceil());
@@ -50,7 +54,14 @@ impl Scale {
         let span = ((high - low).max(power(LEAST_RATIO)) / 2.0).ceil() * 2.0;
         let low = (high - span).max(low.min(0.0));
         let (low, high) = (base.powf(low), base.powf(low + span));
-        Self { low, high, step: None, unit: Unit::fitting(base_unit, high), base_unit: base_unit.into() }
+        Self {
+            low,
+            high,
+            step: None,
+            unit: Unit::fitting(base_unit, high),
+            base_unit: base_unit.into(),
+            is_blank,
+        }
     }
 
     /// Keeps the earlier scale for as long as it serves, so that colours hold still in a live view.
@@ -72,6 +83,8 @@ impl Scale {
     pub fn joined(&self, other: &Self) -> Self {
         let ends = [self.low, self.high, other.low, other.high];
         match self.step {
+            _ if self.is_blank => other.clone(),
+            _ if other.is_blank => self.clone(),
             _ if self.holds(other.low) && self.holds(other.high) => self.clone(),
             _ if other.holds(self.low) && other.holds(self.high) => other.clone(),
             Some(_) => Self::linear(ends, &self.base_unit),
@@ -148,6 +161,12 @@ mod tests {
         assert_eq!(labels(&Scale::log([0.0, 60_000.0, 61_000.0], "bytes")), ["2KiB", "16KiB", "128KiB"]);
         assert_eq!(labels(&Scale::log([8.0], "bytes")), ["1B", "8B", "64B"]);
         assert_eq!(labels(&Scale::log([1.3e6, 2e9], "ns")), ["1ms", "100ms", "10s"]);
+    }
+
+    #[test]
+    fn a_frame_without_values_leaves_an_animations_scale_alone() {
+        let (small, blank) = (Scale::linear([3e-6], ""), Scale::linear([f64::NAN], ""));
+        assert_eq!([small.joined(&blank), blank.joined(&small)], [small.clone(), small]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod control;
 mod doctor;
 mod export;
 mod library;
+mod pulse;
 mod recording;
 mod remote;
 mod render;

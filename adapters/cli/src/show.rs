@@ -18,6 +18,7 @@ use rankscope_model::view::View;
 use rankscope_renderer::{Animation, Camera, Scene, Setting, Status, Steps};
 
 use crate::arguments::{Source, ViewFlags};
+use crate::pulse;
 use crate::recording::{Recording, load};
 use crate::remote::{self, Address};
 
@@ -90,14 +91,22 @@ pub fn animate(
 pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Result<()> {
     quiet_mesa();
     let options = options(flags, &mut source)?;
-    let (run, messages, setting) = if let Some(address) = Address::of(&source.folder)? {
+    let launches = source
+        .segments
+        .map(|_| ("segments", source.segment().map_or("all".into(), |number| number.to_string())));
+    let topology = source.topology.as_ref().map(|path| ("topology", path.display().to_string()));
+    let source_flags = launches.into_iter().chain(topology).collect();
+    let (run, messages, is_written, setting) = if let Some(address) = Address::of(&source.folder)? {
         let (run, messages, steer) = remote::attach(address, remote_command, &source)?;
-        (run, messages, Setting { options, steer, album: ".".into() })
+
+        (run, messages, Default::default(), Setting { options, steer, album: ".".into(), source_flags })
     } else {
         let Recording { run, reader, segment, .. } = load(&source)?;
+        let is_written = pulse::watch(source.folder.clone(), segment);
         let (segment, is_running) = (Segment::find(&source.folder, segment)?, !run.complete);
-        let setting = Setting { options, steer: steering::connect(&segment), album: segment.snapshots() };
-        (run, follow(reader, move || is_running), setting)
+        let setting =
+            Setting { options, steer: steering::connect(&segment), album: segment.snapshots(), source_flags };
+        (run, follow(reader, move || is_running), is_written, setting)
     };
     // A run that goes on may yet get the names.
     if run.complete {
@@ -105,7 +114,7 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
     }
     let window = source.steps.and_then(|numbers| Slice::of_steps(&run, &numbers)?.window);
     let steps = window.map_or(Steps::Follow, |window| Steps::Positions(window.positions()));
-    Ok(rankscope_renderer::view_run(run, messages, steps, setting)?)
+    Ok(rankscope_renderer::view_run(run, messages, is_written, steps, setting)?)
 }
 
 pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Message> {

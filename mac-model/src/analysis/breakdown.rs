@@ -102,14 +102,15 @@ impl Breakdown {
         &self.rows[at.checked_sub(1).map_or(0, |before| self.ranks[before].1)..self.ranks[at].1]
     }
 
-    /// The mean of each piece over those of `ranks` that have data, in the order of [`Self::means`].
+    /// The mean of each piece over those of `ranks` that have data, in the order of [`Self::means`];
+    /// NaN if none has.
     pub fn mean_of(&self, ranks: impl IntoIterator<Item = u32>) -> Vec<f64> {
         let (mut sums, mut count) = (vec![0.0; self.means.len()], 0_u32);
         for rows in ranks.into_iter().map(|rank| self.of_rank(rank)).filter(|rows| !rows.is_empty()) {
             rows.iter().for_each(|&(place, ns)| sums[place as usize] += f64::from(ns));
             count += 1;
         }
-        sums.into_iter().map(|sum| sum / f64::from(count.max(1))).collect()
+        sums.into_iter().map(|sum| sum / f64::from(count)).collect()
     }
 
     pub fn has_tasks(&self) -> bool {

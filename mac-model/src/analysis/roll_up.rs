@@ -3,7 +3,7 @@
 use super::site::Site;
 use crate::view::{Level, Reduce};
 
-/// Gives each rank the value of its NUMA domain, node or switch. Values are by slot, with NaN for none.
+/// Gives each rank that has a value that of its NUMA domain, node or switch. Values are by slot, with NaN for none.
 pub fn roll_up(site: &Site, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
     let group = |slot: usize| {
         let address = site.addresses[slot];
@@ -26,7 +26,9 @@ pub fn roll_up(site: &Site, values: &[f64], level: Level, reduce: Reduce) -> Vec
         *count += 1.0;
     }
     let value = |(value, count): (f64, f64)| if reduce == Reduce::Mean { value / count } else { value };
-    (0..values.len()).map(|slot| value(groups[group(slot)])).collect()
+    (0..values.len())
+        .map(|slot| if values[slot].is_nan() { f64::NAN } else { value(groups[group(slot)]) })
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -24,15 +24,18 @@ impl Selection {
         let (mut chosen, mut unknown) = (vec![false; site.seats.len()], None);
         for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
             let mut found = false;
-            let choose = |slot: u32| (chosen[slot as usize], found) = (true, true);
-            match rank_range(word) {
+            let mut choose = |slot: u32| (chosen[slot as usize], found) = (true, true);
+            // A number that is no rank may be part of a name.
+            match rank_range(word).filter(|&(first, last)| first != last || site.slot(first).is_some()) {
                 Some((first, last)) if last.saturating_sub(first) < site.all().end => {
-                    (first..=last).filter_map(|rank| site.slot(rank)).for_each(choose);
+                    (first..=last).filter_map(|rank| site.slot(rank)).for_each(&mut choose);
                 }
                 Some((first, last)) => {
-                    site.all().filter(|&slot| (first..=last).contains(&site.rank(slot))).for_each(choose);
+                    site.all()
+                        .filter(|&slot| (first..=last).contains(&site.rank(slot)))
+                        .for_each(&mut choose);
                 }
-                None => named(site, word).into_iter().flatten().for_each(choose),
+                None => named(site, word).into_iter().flatten().for_each(&mut choose),
             }
             unknown = unknown.or((!found).then_some(word));
         }

@@ -61,7 +61,9 @@ fn break_at(ui: &mut Ui, panel: &Panel, typed: &mut Option<String>) -> Option<Or
     let field = ui.add(field.margin(egui::vec2(6.0, 4.0))).labelled_by(label.id);
     let step = text.trim().parse().ok();
     *typed = field.has_focus().then_some(text);
-    (field.lost_focus() && is_valid && step != panel.break_at).then_some(Order::BreakAt(step))
+    let is_cancelled = ui.input(|input| input.key_pressed(egui::Key::Escape));
+    (field.lost_focus() && !is_cancelled && is_valid && step != panel.break_at)
+        .then_some(Order::BreakAt(step))
 }
 
 /// A slider's value is sent when it is let go, so that the run is not told of every value on the way.

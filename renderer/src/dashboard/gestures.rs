@@ -82,6 +82,7 @@ impl Dashboard {
         response: &Response,
         regions: &Regions,
         scene: &Scene,
+        is_click: bool,
     ) -> Option<Rect> {
         let by =
             ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / POINTS_A_DOUBLING).exp2());
@@ -99,7 +100,7 @@ impl Dashboard {
         }
         self.drag(pointer, moved);
         if let Some(timeline) =
-            self.timeline.as_ref().filter(|it| response.clicked() && it.stage.area.contains(pointer))
+            self.timeline.as_ref().filter(|it| is_click && it.stage.area.contains(pointer))
         {
             let start = timeline.position(pointer.x) / timeline.bar_width * timeline.bar_width;
             self.go_to(

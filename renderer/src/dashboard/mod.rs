@@ -81,7 +81,9 @@ impl Dashboard {
         let regions = self.backdrop(ui, scene, scene.panel.is_some() && scene.status == Status::Live);
         let response = ui.interact(ui.max_rect(), ui.scope_id().with("panes"), Sense::click_and_drag());
         self.take_keys(ui, scene);
-        let lasso = self.take_gestures(ui, &response, &regions, scene);
+        // A click that closes a menu does nothing else.
+        let is_click = response.clicked() && !had_menu;
+        let lasso = self.take_gestures(ui, &response, &regions, scene, is_click);
         self.play(ui, scene);
         let menus = controls::show(ui, &regions, scene, self);
         self.read_selection(scene);
@@ -97,7 +99,7 @@ impl Dashboard {
         let picks_steps = pointer.zip(self.stages[3]).is_some_and(|(at, stage)| stage.area.contains(at));
         let picked = match lasso {
             Some(_) => Some(lassoed.into_iter().collect()),
-            None => (response.clicked() && !had_menu && !picks_steps).then(|| slots.clone()),
+            None => (is_click && !picks_steps).then(|| slots.clone()),
         };
         if let Some(picked) = picked {
             let adds = ui.input(|input| input.modifiers.command);

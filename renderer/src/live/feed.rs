@@ -1,7 +1,7 @@
 //! The run, shared between the thread that takes in its messages and the window that draws it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -24,15 +24,16 @@ pub struct Feed {
 
 struct State {
     run: Run,
-    /// The job itself feeds us, so it lives until the channel closes.
-    from_job: bool,
+    /// The job is known to live, whether it has news or not.
+    is_written: Arc<AtomicBool>,
     heard_at: Option<Instant>,
     ended: bool,
 }
 
 impl State {
     fn status(&self) -> Status {
-        let is_heard = self.from_job || self.heard_at.is_some_and(|at| at.elapsed() < SILENCE);
+        let is_heard =
+            self.is_written.load(Ordering::Relaxed) || self.heard_at.is_some_and(|at| at.elapsed() < SILENCE);
         match (self.run.complete, is_heard && !self.ended) {
             (true, _) => Status::Finished,
             (_, true) => Status::Live,
@@ -42,8 +43,11 @@ impl State {
 }
 
 impl Feed {
-    pub fn new(run: Run, from_job: bool) -> Self {
-        Self { state: Mutex::new(State { run, from_job, heard_at: None, ended: false }), ended: false.into() }
+    pub fn new(run: Run, is_written: Arc<AtomicBool>) -> Self {
+        Self {
+            state: Mutex::new(State { run, is_written, heard_at: None, ended: false }),
+            ended: false.into(),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

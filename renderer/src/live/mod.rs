@@ -33,11 +33,12 @@ pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display)
     // The recorder has reported bad values, and a newer one may know more options.
     run.launch.options.iter().for_each(|(name, value)| _ = options.set(name, value));
     let wants_window = matches!(display, Display::Auto | Display::Window);
-    let (feed, has_window) = (Arc::new(Feed::new(run, true)), AtomicBool::new(wants_window));
+    let (feed, has_window) = (Arc::new(Feed::new(run, Arc::new(true.into()))), AtomicBool::new(wants_window));
     let setting = Setting {
         options: options.clone(),
         steer: rankscope_model::steering::connect(&segment),
         album: segment.snapshots(),
+        source_flags: Vec::new(),
     };
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -60,8 +61,15 @@ pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display)
 }
 
 /// Opens a window on `run`, and adds what `messages` still brings. Returns when the user closes it.
-pub fn view_run(run: Run, messages: Receiver<Message>, steps: Steps, setting: Setting) -> Result<(), Error> {
-    let feed = Arc::new(Feed::new(run, false));
+/// While `is_written` holds, a run that has no news still counts as live.
+pub fn view_run(
+    run: Run,
+    messages: Receiver<Message>,
+    is_written: Arc<AtomicBool>,
+    steps: Steps,
+    setting: Setting,
+) -> Result<(), Error> {
+    let feed = Arc::new(Feed::new(run, is_written));
     let filled = feed.clone();
     std::thread::spawn(move || filled.take(&messages, |_, _, _| {}));
     window::show(&feed, steps, setting, false)

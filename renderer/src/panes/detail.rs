@@ -29,7 +29,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, is_chos
     if is_few && !is_chosen && application::shown(scene, view) != Application::Ranks {
         let note = format!("{}, then where the time went, {}", scene.metric_name(), scene.basis.describe());
         pane.title(canvas, "Ranks", theme::TITLE, &[&note, &scene.metric_caption("rank")]);
-        rank_bars::show(canvas, body, scene, [0.0, 1.0]);
+        rank_bars::show(canvas, body, scene, [0.0, 1.0], (&scene.own, &scene.scales.own));
     } else if is_chosen || (!selected.is_empty() && ranks <= MOST_EXPLAINED) {
         let style = theme::TITLE.coloured(canvas.palette.selection);
         match selected {
@@ -108,7 +108,7 @@ fn against_the_mean(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
         columns(canvas, rect, [name, &show(own), &show(mean), &ratio], theme::BODY).shrink2(vec2(0.0, 4.5))
     };
     let bar = |canvas: &mut Canvas, room: Rect, fraction: f32, colour: Color32| {
-        canvas.cell(room.with_max_x(room.left() + room.width() * fraction), colour);
+        canvas.cell(room.with_max_x(room.left() + room.width() * fraction.max(0.0)), colour);
     };
     let mean = |spread: Option<Spread>| spread.map_or(f64::NAN, |spread| spread.mean);
     let (means, scale) =
@@ -125,7 +125,9 @@ fn against_the_mean(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
     pieces.truncate(((body.height() + 4.0) / ROW) as usize);
     let longest = pieces.iter().map(|piece| piece.1).fold(1.0, f64::max);
     for (piece, own, mean) in pieces {
-        let room = row(canvas, cut_top(&mut body, ROW), &scene.piece_name(piece), [own, mean], &duration);
+        let room = row(canvas, cut_top(&mut body, ROW), &scene.piece_name(piece), [own, mean], &|ns| {
+            if ns.is_nan() { "no data".into() } else { duration(ns) }
+        });
         bar(canvas, room, (own / longest) as f32, scene.piece_colour(piece, canvas.palette));
     }
 }

@@ -7,6 +7,7 @@ use rankscope_model::text::{count, duration};
 use super::{Ruler, Stage, legend};
 use crate::canvas::{Canvas, LEAST_CELL};
 use crate::layout::{cut_bottom, cut_left, cut_top};
+use crate::scale::Scale;
 use crate::scene::Scene;
 use crate::theme::{self, Palette};
 
@@ -50,8 +51,14 @@ fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     bands
 }
 
-/// Shows the ranks, in node order, that lie in this `span` of fractions of them all.
-pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, span: [f64; 2]) -> Stage {
+/// Shows the ranks, in node order, that lie in this `span` of fractions of them all, with these `values`.
+pub fn show(
+    canvas: &mut Canvas,
+    mut body: Rect,
+    scene: &Scene,
+    span: [f64; 2],
+    (values, scale): (&[f64], &Scale),
+) -> Stage {
     let bands = bands(scene, canvas.palette);
     let keys: Vec<_> = bands.iter().map(|band| legend::key(band.colour, &band.name)).collect();
     for keys in keys.chunks(keys.len().div_ceil(keys.len().div_ceil(4))).rev() {
@@ -87,17 +94,33 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, span: [f64; 2]) 
                 theme::BODY.sized(room.height().clamp(8.0, theme::BODY.size)),
             );
             canvas.mark_if(&slots, row);
-            bar(canvas, row.shrink2(vec2(0.0, gap / 2.0)), scene, slot, &bands, longest);
+            bar(
+                canvas,
+                row.shrink2(vec2(0.0, gap / 2.0)),
+                scene,
+                slot,
+                (values[slot as usize], scale),
+                &bands,
+                longest,
+            );
         }
     });
     Stage::new(body, f64::from(ranks) / 8.0)
 }
 
-fn bar(canvas: &mut Canvas, mut row: Rect, scene: &Scene, slot: u32, bands: &[Band], longest: f64) {
-    let (value, rank) = (scene.values[slot as usize], scene.site.rank(slot));
-    let (tile, fill) = (cut_left(&mut row, 66.0), canvas.fill(value, &scene.scales.rank));
+fn bar(
+    canvas: &mut Canvas,
+    mut row: Rect,
+    scene: &Scene,
+    slot: u32,
+    (value, scale): (f64, &Scale),
+    bands: &[Band],
+    longest: f64,
+) {
+    let rank = scene.site.rank(slot);
+    let (tile, fill) = (cut_left(&mut row, 66.0), canvas.fill(value, scale));
     canvas.cell(tile, fill);
-    canvas.label(tile, Align2::CENTER_CENTER, &scene.scales.rank.show(value), theme::NOTE.on(fill.colour));
+    canvas.label(tile, Align2::CENTER_CENTER, &scale.show(value), theme::NOTE.on(fill.colour));
     cut_left(&mut row, 6.0);
     let (width, own) = (row.width(), scene.breakdown.of_rank(rank));
     for band in bands {

@@ -39,6 +39,9 @@ impl Scene {
     pub(crate) fn rank_caption(&self) -> String {
         match self.query.roll_up {
             Level::Rank => self.metric_caption("rank"),
+            Level::Switch if !self.site.has_switches() => {
+                format!("{}: {} of all ranks, as no switch is known", self.metric_name(), self.query.reduce)
+            }
             level => {
                 let group = if level == Level::Numa { "NUMA domain".into() } else { level.to_string() };
                 let summary = self.metric.summary(self.basis);

@@ -18,6 +18,8 @@ pub struct Setting {
     pub steer: Box<dyn Steer>,
     /// Where snapshots go.
     pub album: PathBuf,
+    /// The flags that chose the recording, which its view needs too.
+    pub source_flags: Vec<(&'static str, String)>,
 }
 
 impl Setting {
@@ -30,7 +32,7 @@ impl Setting {
                     .map_or_else(|error| error.to_string(), |path| format!("Saved {}", path.display())),
             ),
             Request::Options => {
-                say(format_args!("this view: {}", flags(scene, view)));
+                say(format_args!("this view: {}", flags(scene, view, &self.source_flags)));
                 Some("This view's flags were printed in the terminal".into())
             }
             Request::Close => None,
@@ -45,9 +47,9 @@ impl Setting {
     }
 }
 
-fn flags(scene: &Scene, view: &View) -> String {
+fn flags(scene: &Scene, view: &View, of_source: &[(&'static str, String)]) -> String {
     let steps = scene.numbers().map(|(first, last)| ("steps", format!("{first}..{last}")));
     let flag = |(name, value): (&str, String)| format!("--{name}={}", shell_words::quote(&value));
-    let flags: Vec<String> = steps.into_iter().chain(view.options()).map(flag).collect();
+    let flags: Vec<String> = of_source.iter().cloned().chain(steps).chain(view.options()).map(flag).collect();
     if flags.is_empty() { "the default".into() } else { flags.join(" ") }
 }

@@ -51,7 +51,9 @@ fn a_box_takes_the_ranks_in_it_and_the_search_finds_ranks_hosts_and_switches() {
     window.assert_shows("on 2 nodes", 1);
     window.drag(window.at(COMMUNICATION, 0.2, 0.52), window.at(COMMUNICATION, 0.6, 0.73), Modifiers::SHIFT);
     assert_eq!(window.selected(), "8-11");
-    for (typed, found) in [("NODE001 14", "4-7,14"), ("leaf0", "0-15"), ("nowhere", "")] {
+    for (typed, found) in
+        [("NODE001 14", "4-7,14"), ("leaf0", "0-15"), ("003", "3"), ("e003", "12-15"), ("nowhere", "")]
+    {
         window.key(Key::Slash);
         window.send([Event::Text(typed.into())]);
         // Letters that are typed are no shortcuts.

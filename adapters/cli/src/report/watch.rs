@@ -1,8 +1,7 @@
 //! `rankscope report --watch`: the latest stretch of a run, again and again until it ends.
 
-use std::fs::File;
 use std::io::{IsTerminal, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 use rankscope_model::slice::Slice;
@@ -11,20 +10,17 @@ use rankscope_model::text::say;
 
 use super::{json, text};
 use crate::arguments::Source;
+use crate::pulse::Pulse;
 use crate::recording::{Recording, load, read_on};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const STRETCH_NS: u64 = 5_000_000_000;
-/// Rank 0 touches its file every second, whatever the ranks do.
-const SILENCE: Duration = Duration::from_secs(10);
-/// More than the clocks of two hosts are apart.
-const LONG_AGO: Duration = Duration::from_secs(600);
 
 pub fn watch(source: &Source, as_json: bool) -> Result<()> {
     let Recording { segment, mut run, mut reader, .. } = load(source)?;
     let mut out = std::io::stdout();
     let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let (mut pulse, mut shown) = (Pulse { touched: None, seen_at: Instant::now() }, None);
+    let (mut pulse, mut shown) = (Pulse::default(), None);
     loop {
         let has_ended = run.complete || pulse.has_stopped(&Segment::find(&source.folder, segment)?)?;
         read_on(&mut reader, &mut run)?;
@@ -50,22 +46,6 @@ pub fn watch(source: &Source, as_json: bool) -> Result<()> {
             return Ok(());
         }
         std::thread::sleep(REFRESH);
-    }
-}
-
-struct Pulse {
-    touched: Option<SystemTime>,
-    seen_at: Instant,
-}
-
-impl Pulse {
-    fn has_stopped(&mut self, segment: &Segment) -> std::io::Result<bool> {
-        // Opening it gets past a network file system's cache.
-        let touched = File::open(segment.path())?.metadata()?.modified()?;
-        if self.touched.replace(touched) != Some(touched) {
-            self.seen_at = Instant::now();
-        }
-        Ok(self.seen_at.elapsed() > SILENCE || touched.elapsed().is_ok_and(|age| age > LONG_AGO))
     }
 }
 

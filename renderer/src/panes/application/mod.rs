@@ -77,7 +77,10 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
             (grid::show(canvas, body, scene, dims, view.zoom_application), String::new())
         }
         (None, Application::Tasks) => tasks::show(canvas, body, scene, view.zoom_application),
-        (None, _) => (rank_bars::show(canvas, body, scene, view.zoom_application.span(1)), String::new()),
+        (None, _) => (
+            rank_bars::show(canvas, body, scene, view.zoom_application.span(1), (&scene.values, scale)),
+            String::new(),
+        ),
     };
     let whole =
         [&*subject, &how].into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(", ");
