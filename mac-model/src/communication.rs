@@ -59,6 +59,27 @@ pub enum Peer {
     FromExternal,
 }
 
+impl Peer {
+    /// Its variant and its rank or group, as they are stored.
+    #[inline]
+    pub fn to_parts(self) -> (u8, u32) {
+        match self {
+            Self::To(rank) => (0, rank),
+            Self::From(rank) => (1, rank),
+            Self::ToGroup(group) => (2, group.0),
+            Self::ToLater(group) => (3, group.0),
+            Self::ToExternal => (4, 0),
+            Self::FromExternal => (5, 0),
+        }
+    }
+
+    pub fn from_parts(variant: u8, other: u32) -> Option<Self> {
+        let [all, later] = [Self::ToGroup(Id(other)), Self::ToLater(Id(other))];
+        let variants = [Self::To(other), Self::From(other), all, later, Self::ToExternal, Self::FromExternal];
+        variants.get(usize::from(variant)).copied()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Link {
     pub kind: Kind,

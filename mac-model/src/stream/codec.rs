@@ -6,14 +6,14 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::RecordError;
+use super::{RecordError, columns};
 use crate::frame::{Activity, Frame, Steps, Window};
 use crate::limits::RECORD_BYTES;
 use crate::message::{Batch, Message, Warning};
 use crate::symbols::Symbol;
 use crate::table::{Bounds, Table};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub(super) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
 pub(super) const FILE_HEADER_BYTES: usize = MAGIC.len() + 4;
 pub(super) const RECORD_HEADER_BYTES: usize = 10;
@@ -177,38 +177,36 @@ struct StoredFrame {
     sections: Vec<(u8, Vec<u8>)>,
 }
 
-/// A section with the time of each link, in the order of the links that come before it.
-const LINK_TIMES: u8 = 8;
-
-/// Ties each table of an [`Activity`] to its tag, for both directions.
+/// Ties each table of an [`Activity`] to its tags, for both directions. Version 1 had all of them as rows.
 macro_rules! sections {
-    ($($tag:literal => $table:ident),+) => {
+    (columns: $($tag:literal, once $old_tag:literal => $table:ident),+; rows: $($row_tag:literal => $row_table:ident),+) => {
         fn store_sections(activity: &Activity) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
             let mut sections = Vec::new();
             $(if !Table::is_empty(&activity.$table) {
-                sections.push(($tag, to_bytes(&activity.$table)?));
+                sections.push(($tag, columns::pack(&activity.$table)));
             })+
-            let times: Vec<u64> = activity.links.values().map(|volume| volume.time_ns).collect();
-            if times.iter().any(|&ns| ns > 0) {
-                sections.push((LINK_TIMES, to_bytes(&times)?));
-            }
+            $(if !Table::is_empty(&activity.$row_table) {
+                sections.push(($row_tag, to_bytes(&activity.$row_table)?));
+            })+
             Ok(sections)
         }
 
         fn load_section(activity: &mut Activity, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
             match tag {
-                $($tag => activity.$table = from_bytes(bytes)?,)+
-                LINK_TIMES => {
-                    let times: Vec<u64> = from_bytes(bytes)?;
-                    activity.links.values_mut().zip(times).for_each(|(volume, ns)| volume.time_ns = ns);
-                }
+                $($tag => activity.$table = columns::unpack(bytes)?,)+
+                $($old_tag => activity.$table = from_bytes(bytes)?,)+
+                $($row_tag => activity.$row_table = from_bytes(bytes)?,)+
                 _ => {}
             }
             Ok(())
         }
     };
 }
-sections!(1 => tasks, 2 => functions, 3 => links, 4 => sizes, 5 => counters, 6 => gauges, 7 => patches);
+sections!(
+    columns: 9, once 1 => tasks, 10, once 2 => functions, 11, once 3 => links, 12, once 4 => sizes,
+        13, once 5 => counters;
+    rows: 6 => gauges, 7 => patches
+);
 
 fn encode_batch(batch: &Batch) -> Result<Vec<u8>, RecordError> {
     let store = |Frame { window, activity }: &Frame| {

@@ -1,6 +1,7 @@
 //! Recordings on disk. `docs/format.md` gives the byte layout.
 
 mod codec;
+mod columns;
 mod folder;
 mod join;
 mod reader;
