@@ -14,7 +14,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = rankscope-$(VERSION)-linux-$(shell uname -m)
 VENV = $(TARGET)/venv
 
-.PHONY: help install dist dist-source demo test stage lint test-tools bench-dashboard
+.PHONY: help install dist dist-source demo test stage lint test-tools bench bench-dashboard
 
 help:
 	@echo 'make demo                  run the example on 4 ranks'
@@ -22,6 +22,7 @@ help:
 	@echo 'make dist                  pack an installation that works wherever it is unpacked'
 	@echo 'make dist-source           pack the source with its crates, to build offline'
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
+	@echo 'make bench [BENCH=PARTS]   measure what rankscope costs a run; BENCH=--help says more'
 	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
 	@echo 'make lint                  check the format, and run the linters'
 
@@ -49,7 +50,7 @@ demo:
 bench-dashboard:
 	$(CARGO) run --locked --release --package rankscope-tests --bin bench-dashboard
 
-test stage lint test-tools: MPICC = mpicc.openmpi
+test stage lint test-tools bench: MPICC = mpicc.openmpi
 
 test: stage
 	$(CARGO) test --locked --workspace --no-fail-fast $(TESTS)
@@ -67,10 +68,17 @@ stage: test-tools
 lint: test-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	for program in tests/bench/programs/*.c; do \
+	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
 	scripts/check-dependencies.sh
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .
 	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src examples/jacobi-python
+
+bench:
+	scripts/packages.sh install build demo bench
+	$(MAKE) install PREFIX='$(TARGET)/bench'
+	$(CARGO) run --locked --profile $(PROFILE) --package rankscope-bench -- --prefix '$(TARGET)/bench' $(BENCH)
 
 test-tools:
 	scripts/packages.sh install build demo test

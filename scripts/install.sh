@@ -39,6 +39,8 @@ for flag in $flags $(pkg-config --libs-only-L hwloc); do
     -L/*) link+=(-C "link-arg=-Wl,-rpath,${flag#-L}") ;;
     esac
 done
+# The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
+export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
 
 install -D -m 755 "$target/$folder/rankscope" "$prefix/bin/rankscope"

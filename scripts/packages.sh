@@ -37,6 +37,10 @@ test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
+bench|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi
+bench|lammps lammps-examples|has lmp && any /usr/share/lammps/examples/melt
+bench|eztrace|has eztrace.preload
+bench|valgrind|has valgrind
 ROWS
 }
 

@@ -60,6 +60,19 @@ void rankscope_patch_task_begin(uint64_t patch, const char *name);
 // Ends the innermost task, which has this name.
 void rankscope_task_end(const char *name);
 
+// Returns the handle of a task's name, with which it begins and ends sooner. Works at any time, even before
+// MPI_Init, and a handle serves every thread.
+uint32_t rankscope_task_handle(const char *name);
+
+// rankscope_task_begin, by handle.
+void rankscope_handle_begin(uint32_t handle);
+
+// rankscope_patch_task_begin, by handle.
+void rankscope_patch_handle_begin(uint64_t patch, uint32_t handle);
+
+// rankscope_task_end, by handle.
+void rankscope_handle_end(uint32_t handle);
+
 // Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,
 // but is no part of that task's time or of the rank's compute time.
 void rankscope_duration(const char *name, double seconds);
@@ -99,6 +112,35 @@ void rankscope_steer_flag(const char *name, int *value);
 // Offers a command, and returns 1 if it was ordered at a rankscope_steer since the last call, else 0.
 int rankscope_steer_command(const char *name);
 
+/* Outside a recording, the task hooks are not even called. Nothing here is for use by name. */
+#ifdef __GNUC__
+extern const unsigned char *const rankscope_phase_v1;
+static inline void rankscope_task_begin_if_on(const char *name) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_task_begin(name);
+}
+#define rankscope_task_begin(...) rankscope_task_begin_if_on(__VA_ARGS__)
+static inline void rankscope_patch_task_begin_if_on(uint64_t patch, const char *name) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_patch_task_begin(patch, name);
+}
+#define rankscope_patch_task_begin(...) rankscope_patch_task_begin_if_on(__VA_ARGS__)
+static inline void rankscope_task_end_if_on(const char *name) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_task_end(name);
+}
+#define rankscope_task_end(...) rankscope_task_end_if_on(__VA_ARGS__)
+static inline void rankscope_handle_begin_if_on(uint32_t handle) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_handle_begin(handle);
+}
+#define rankscope_handle_begin(...) rankscope_handle_begin_if_on(__VA_ARGS__)
+static inline void rankscope_patch_handle_begin_if_on(uint64_t patch, uint32_t handle) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_patch_handle_begin(patch, handle);
+}
+#define rankscope_patch_handle_begin(...) rankscope_patch_handle_begin_if_on(__VA_ARGS__)
+static inline void rankscope_handle_end_if_on(uint32_t handle) {
+    if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) rankscope_handle_end(handle);
+}
+#define rankscope_handle_end(...) rankscope_handle_end_if_on(__VA_ARGS__)
+#endif
+
 #ifdef __cplusplus
 }
 #endif
@@ -112,6 +154,10 @@ static inline void rankscope_step_at(int64_t number, double time) { (void)number
 static inline void rankscope_task_begin(const char *name) { (void)name; }
 static inline void rankscope_patch_task_begin(uint64_t patch, const char *name) { (void)patch; (void)name; }
 static inline void rankscope_task_end(const char *name) { (void)name; }
+static inline uint32_t rankscope_task_handle(const char *name) { (void)name; return 0; }
+static inline void rankscope_handle_begin(uint32_t handle) { (void)handle; }
+static inline void rankscope_patch_handle_begin(uint64_t patch, uint32_t handle) { (void)patch; (void)handle; }
+static inline void rankscope_handle_end(uint32_t handle) { (void)handle; }
 static inline void rankscope_duration(const char *name, double seconds) { (void)name; (void)seconds; }
 static inline void rankscope_patch_duration(uint64_t patch, const char *name, double seconds) { (void)patch; (void)name; (void)seconds; }
 static inline void rankscope_set_patches(const rankscope_patch *patches, size_t count) { (void)patches; (void)count; }
@@ -131,7 +177,7 @@ static inline int rankscope_steer_command(const char *name) { (void)name; return
 
 namespace rankscope {
 
-/* Times a task until the end of the scope: `rankscope::task timed("flux");` */
+/* Times a task until the end of the scope: `rankscope::task timed("flux");`, or `timed(handle)`. */
 class task {
 public:
 #ifdef RANKSCOPE_OFF
@@ -140,7 +186,9 @@ public:
 #else
     explicit task(const std::string &name) : name_(name) { rankscope_task_begin(name_.c_str()); }
     task(uint64_t patch, const std::string &name) : name_(name) { rankscope_patch_task_begin(patch, name_.c_str()); }
-    ~task() { rankscope_task_end(name_.c_str()); }
+    explicit task(uint32_t handle) : handle_(handle) { rankscope_handle_begin(handle); }
+    task(uint64_t patch, uint32_t handle) : handle_(handle) { rankscope_patch_handle_begin(patch, handle); }
+    ~task() { handle_ ? rankscope_handle_end(handle_) : rankscope_task_end(name_.c_str()); }
 #endif
     task(const task &) = delete;
     task &operator=(const task &) = delete;
@@ -148,6 +196,7 @@ public:
 #ifndef RANKSCOPE_OFF
 private:
     std::string name_;
+    uint32_t handle_ = 0;
 #endif
 };
 

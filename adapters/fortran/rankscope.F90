@@ -16,6 +16,7 @@ module rankscope
   public :: rankscope_set_option, rankscope_init, rankscope_finalize
   public :: rankscope_step, rankscope_step_at
   public :: rankscope_task_begin, rankscope_patch_task_begin, rankscope_task_end
+  public :: rankscope_task_handle, rankscope_handle_begin, rankscope_patch_handle_begin, rankscope_handle_end
   public :: rankscope_duration, rankscope_patch_duration
   public :: rankscope_patch, rankscope_set_patches
   public :: rankscope_metric, rankscope_patch_metric, rankscope_metadata, rankscope_snapshot
@@ -81,6 +82,19 @@ module rankscope
     subroutine c_task_end(name) bind(c, name='rankscope_task_end')
       import
       character(kind=c_char), intent(in) :: name(*)
+    end subroutine
+    integer(c_int32_t) function c_task_handle(name) bind(c, name='rankscope_task_handle')
+      import
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+    subroutine c_handle_begin(patch, handle) bind(c, name='rankscope_patch_handle_begin')
+      import
+      integer(c_int64_t), value :: patch
+      integer(c_int32_t), value :: handle
+    end subroutine
+    subroutine c_handle_end(handle) bind(c, name='rankscope_handle_end')
+      import
+      integer(c_int32_t), value :: handle
     end subroutine
     subroutine c_duration(patch, name, seconds) bind(c, name='rankscope_patch_duration')
       import
@@ -241,6 +255,28 @@ contains
   subroutine rankscope_task_end(name)
     character(*), intent(in) :: name
     if (on) call c_task_end(text(name))
+  end subroutine
+
+  integer function rankscope_task_handle(name) result(handle)
+    character(*), intent(in) :: name
+    handle = 0
+    if (on) handle = c_task_handle(text(name))
+  end function
+
+  subroutine rankscope_handle_begin(handle)
+    integer, intent(in) :: handle
+    if (on) call c_handle_begin(no_patch, int(handle, c_int32_t))
+  end subroutine
+
+  subroutine rankscope_patch_handle_begin(patch, handle)
+    class(*), intent(in) :: patch
+    integer, intent(in) :: handle
+    if (on) call c_handle_begin(whole(patch), int(handle, c_int32_t))
+  end subroutine
+
+  subroutine rankscope_handle_end(handle)
+    integer, intent(in) :: handle
+    if (on) call c_handle_end(int(handle, c_int32_t))
   end subroutine
 
   subroutine rankscope_duration(name, seconds)

@@ -71,7 +71,8 @@ int main(int argc, char **argv) {
         rankscope_set_patches(boxes.data(), boxes.size());
 
         for (const rankscope_patch &box : boxes) {
-            rankscope::task timed(box.id, "gravity");
+            static const uint32_t gravity = rankscope_task_handle("gravity");
+            rankscope::task timed(box.id, gravity);
             double energy = 0;
             for (size_t star = box.id * stars; star < (box.id + 1) * stars; star++) {
                 Point force = pull(places[star], places);

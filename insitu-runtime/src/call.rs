@@ -12,11 +12,11 @@ use rankscope_model::limits::{METADATA_BYTES, NAME_BYTES};
 
 use crate::fault::{contain, lock, warn};
 use crate::hooks::Patch;
-use crate::record::lane;
 use crate::record::patches::Held;
-use crate::session::{self, IN_MPI, WISHES};
+use crate::record::thread;
+use crate::session::{self, WISHES};
 pub use crate::setup::mpi_is_running;
-use crate::{clock, loader, steer};
+use crate::{clock, loader, steer, task};
 
 /// In place of a patch id: the call is about the rank.
 pub const NO_PATCH: u64 = u64::MAX;
@@ -38,7 +38,8 @@ impl<'a, T> Borrowed<'a, T> {
         Self { start, length, lifetime: PhantomData }
     }
 
-    fn get(&self) -> Option<&'a [T]> {
+    #[inline]
+    pub(crate) fn get(&self) -> Option<&'a [T]> {
         // SAFETY: both constructors ensure it.
         (!self.start.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.start, self.length) })
     }
@@ -129,6 +130,25 @@ pub enum Call<'a> {
 
 pub type Entry = unsafe extern "C" fn(&Call<'_>) -> u64;
 
+/// The hooks for tasks by handle, through `rankscope_task_call_v1`.
+#[repr(C, u32)]
+pub enum TaskCall<'a> {
+    /// Answers with the handle.
+    Register { name: Text<'a> },
+    /// Answers as [`Call::BeginTask`] does.
+    Begin { handle: u32, patch: u64 },
+}
+
+pub type TaskEntry = extern "C" fn(&TaskCall<'_>) -> u64;
+
+/// Makes a call on this copy of the recorder.
+pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
+    match call {
+        TaskCall::Register { name } => task::register(name).into(),
+        &TaskCall::Begin { handle, patch } => task::begin(handle, patch).into(),
+    }
+}
+
 /// Makes a call on the process's one recorder, which may be in another library.
 ///
 /// # Safety
@@ -144,7 +164,26 @@ pub unsafe fn send(call: &Call<'_>) -> u64 {
 /// # Safety
 /// As for [`send`].
 pub unsafe extern "C" fn perform(call: &Call<'_>) -> u64 {
-    let answer = contain(|| {
+    match call {
+        Call::BeginTask { name, patch } => return task::begin(name, *patch).into(),
+        Call::EndTask { name } => task::end(name),
+        &Call::CloseTask { token } => task::end(token as task::Handle),
+        Call::Setting { .. } | Call::Init { .. } => {
+            // SAFETY: as the caller promises.
+            unsafe { perform_other(call) }
+        }
+        // SAFETY: as above.
+        _ if session::is_recording() => unsafe { perform_other(call) },
+        _ => {}
+    }
+    0
+}
+
+/// # Safety
+/// As for [`send`].
+#[inline(never)]
+unsafe fn perform_other(call: &Call<'_>) {
+    contain(|| {
         match call {
             Call::Setting { name, value } if session::is_unstarted() => {
                 lock(&WISHES).settings.push((name.name().into(), value.within(METADATA_BYTES).into()));
@@ -155,27 +194,21 @@ pub unsafe extern "C" fn perform(call: &Call<'_>) -> u64 {
                 session::start(comm);
             },
             _ if !session::is_recording() => {}
-            _ if !IN_MPI.get() => return record(call, session::settled_now_ns()),
+            _ if !thread::own().is_in_mpi() => record(call, session::settled_now_ns()),
             // In a callback from MPI the session may be held by the very call that runs it, so only the
             // thread's own lane can be used.
-            Call::BeginTask { .. }
-            | Call::EndTask { .. }
-            | Call::CloseTask { .. }
-            | Call::Duration { .. }
-            | Call::Metric { .. } => return record(call, clock::now_ns()),
+            Call::Duration { .. } | Call::Metric { .. } => record(call, clock::now_ns()),
             _ => warn("callback", || {
                 "a hook other than a task or a metric was called inside an MPI call; it is ignored".into()
             }),
         }
-        0
     });
-    answer.unwrap_or(0)
 }
 
-fn record(call: &Call<'_>, now_ns: u64) -> u64 {
-    let on = |patch: &u64| Some(*patch).filter(|&patch| patch != NO_PATCH);
+fn record(call: &Call<'_>, now_ns: u64) {
     match call {
         Call::Setting { .. } | Call::Init { .. } => {}
+        Call::BeginTask { .. } | Call::EndTask { .. } | Call::CloseTask { .. } => {}
         Call::Finalize => session::with(now_ns, |session| {
             session.finish(now_ns);
             session.pump_from_hook(now_ns);
@@ -185,16 +218,12 @@ fn record(call: &Call<'_>, now_ns: u64) -> u64 {
             let number = (number != i64::MIN).then_some(number);
             session::with(now_ns, |session| session.step(now_ns, number, time.is_finite().then_some(time)));
         }
-        Call::BeginTask { name, patch } => {
-            return lane::with(|lane| lane.begin_task(&name.name(), on(patch), now_ns));
-        }
-        Call::EndTask { name } => {
-            let name = name.name();
-            lane::with(|lane| lane.end_task(lane::token(&name), Some(&name), now_ns));
-        }
-        &Call::CloseTask { token } => lane::with(|lane| lane.end_task(token, None, now_ns)),
         Call::Duration { name, patch, seconds } if (0.0..1e9).contains(seconds) => {
-            lane::with(|lane| lane.report_duration(&name.name(), on(patch), (seconds * 1e9).round() as u64));
+            task::metered(|_, mut lane| {
+                let handle = lane.handle(name);
+                lane.report_duration(handle, *patch, (seconds * 1e9).round() as u64);
+                (lane, ())
+            });
         }
         Call::Duration { name, seconds, .. } => {
             let name = name.name();
@@ -205,8 +234,11 @@ fn record(call: &Call<'_>, now_ns: u64) -> u64 {
             session::with(now_ns, |session| session.record(|recorder| recorder.set_patches(held, now_ns)));
         }
         Call::Metric { name, unit, patch, value } if value.is_finite() => {
-            let unit = unit.get().map(|_| unit.name()).unwrap_or_default();
-            lane::with(|lane| lane.sample(&name.name(), &unit, on(patch), Gauge::of(*value, now_ns)));
+            task::metered(|_, mut lane| {
+                let unit = unit.get().map(|_| unit.name()).unwrap_or_default();
+                lane.sample(&name.name(), &unit, *patch, Gauge::of(*value, now_ns));
+                (lane, ())
+            });
         }
         Call::Metric { name, value, .. } => {
             let name = name.name();
@@ -221,5 +253,4 @@ fn record(call: &Call<'_>, now_ns: u64) -> u64 {
         }
         Call::Snapshot { name } => session::with(now_ns, |session| session.snapshot(&name.name(), now_ns)),
     }
-    0
 }

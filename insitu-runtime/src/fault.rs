@@ -1,5 +1,6 @@
 //! Keeps our troubles away from the application: a warning, never a panic.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -28,17 +29,17 @@ pub fn take_warnings() -> Vec<(&'static str, String)> {
 }
 
 /// Runs `work`. If it panics, this rank stops recording and the application goes on.
-#[inline]
+#[inline(always)]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|panic| {
-            FAILED.store(true, Ordering::Relaxed);
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-            warn("internal", || {
-                format!("stopped recording after an internal error: {}", text.unwrap_or("unknown"))
-            });
-        })
-        .ok()
+    catch_unwind(AssertUnwindSafe(work)).map_err(fail).ok()
+}
+
+#[cold]
+fn fail(panic: Box<dyn Any + Send>) {
+    FAILED.store(true, Ordering::Relaxed);
+    crate::session::stop_recording();
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+    warn("internal", || format!("stopped recording after an internal error: {}", text.unwrap_or("unknown")));
 }
 
 #[inline]

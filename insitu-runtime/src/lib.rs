@@ -10,6 +10,7 @@ mod fault;
 mod gather;
 mod gpus;
 pub mod hooks;
+mod latch;
 mod loader;
 mod outbox;
 pub mod probe;
@@ -18,6 +19,7 @@ mod root;
 mod session;
 mod setup;
 pub mod steer;
+pub mod task;
 mod topology;
 
 pub use environment::describe_environment;

@@ -5,21 +5,47 @@ use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::call::Entry;
+use crate::call::{Entry, TaskEntry};
+use crate::session;
 use crate::steer::call::SteerEntry;
 
 /// The way into the process's one recorder.
 pub static ENTRY: LazyLock<Entry> = LazyLock::new(|| other_recorder().unwrap_or(crate::call::perform));
 /// Likewise for steering. `None` if that recorder is in a library from before steering.
-pub static STEER_ENTRY: LazyLock<Option<SteerEntry>> = LazyLock::new(|| match other_recorder() {
-    None => Some(crate::steer::call::perform),
-    // SAFETY: the name is a C string, and a release that exports it gives it the type `SteerEntry`.
-    Some(_) => unsafe {
-        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rankscope_steer_call_v1".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<SteerEntry>>(symbol)
-    },
+pub static STEER_ENTRY: LazyLock<Option<SteerEntry>> = LazyLock::new(|| {
+    // SAFETY: a release that exports the symbol does so with this type.
+    let theirs = |symbol| unsafe { std::mem::transmute::<*mut c_void, Option<SteerEntry>>(symbol) };
+    in_other_recorder(c"rankscope_steer_call_v1").map_or(Some(crate::steer::call::perform), theirs)
 });
+
+/// Its way for tasks by handle. `None` if it is a library from before those.
+pub static TASK_ENTRY: LazyLock<Option<TaskEntry>> = LazyLock::new(|| {
+    // SAFETY: a release that exports the symbol does so with this type.
+    let theirs = |symbol| unsafe { std::mem::transmute::<*mut c_void, Option<TaskEntry>>(symbol) };
+    in_other_recorder(c"rankscope_task_call_v1").map_or(Some(crate::call::perform_task), theirs)
+});
+
+/// Its phase. A library that does not show it is taken to be recording.
+static PHASE: LazyLock<&AtomicU8> = LazyLock::new(|| {
+    static UNKNOWN: AtomicU8 = AtomicU8::new(session::RECORDING);
+    // SAFETY: a release that exports the symbol does so with this type.
+    let theirs =
+        |symbol: *mut c_void| unsafe { symbol.cast::<&AtomicU8>().as_ref() }.map_or(&UNKNOWN, |phase| *phase);
+    in_other_recorder(c"rankscope_phase_v1").map_or(&session::PHASE, theirs)
+});
+
+#[inline]
+pub fn may_be_recording() -> bool {
+    PHASE.load(Relaxed) == session::RECORDING
+}
+
+/// `None` if this code is the recorder, and null if the other lacks the symbol.
+fn in_other_recorder(name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the name is a C string.
+    (!is_own_code(*ENTRY as *const c_void)).then(|| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}
 
 fn object_at(address: *const c_void) -> Option<libc::Dl_info> {
     // SAFETY: `Dl_info` is plain pointers, and `dladdr` takes any address.

@@ -1,8 +1,8 @@
 //! The process's one recording, from its start to `MPI_Finalize`.
 
-use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::launcher;
@@ -13,7 +13,7 @@ use crate::clock;
 use crate::fault::{contain, has_failed, lock};
 use crate::gather::Tree;
 use crate::outbox::Outbox;
-use crate::record::{Recorder, lane};
+use crate::record::{Recorder, thread};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
 
@@ -23,12 +23,13 @@ const FLUSH_NS: u64 = 125_000_000;
 const POLL_NS: u64 = 20_000_000;
 
 const UNSTARTED: u8 = 0;
-const RECORDING: u8 = 1;
+/// Programs compare [`PHASE`] with this themselves, so it never changes.
+pub const RECORDING: u8 = 1;
 /// This rank has stopped recording, but others' records still pass through it.
 const RELAYING: u8 = 2;
 const OFF: u8 = 3;
 
-static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
+pub static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
 /// When the open tick ends, and when the tree next needs us. The hot path reads only these.
 static TICK_DUE_NS: AtomicU64 = AtomicU64::new(0);
 static TREE_DUE_NS: AtomicU64 = AtomicU64::new(0);
@@ -38,11 +39,6 @@ pub static WISHES: Mutex<Wishes> = Mutex::new(Wishes { settings: Vec::new(), ren
 static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
 static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
 
-thread_local! {
-    /// Whether this thread is inside an MPI call. Calls made from there are MPI's own business.
-    pub static IN_MPI: Cell<bool> = const { Cell::new(false) };
-}
-
 pub struct Session {
     recorder: Option<Recorder>,
     pub outbox: Outbox,
@@ -51,9 +47,14 @@ pub struct Session {
     thread_level: i32,
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_recording() -> bool {
-    PHASE.load(Relaxed) == RECORDING && !has_failed()
+    PHASE.load(Acquire) == RECORDING
+}
+
+/// After a failure.
+pub fn stop_recording() {
+    let _ = PHASE.compare_exchange(RECORDING, RELAYING, Relaxed, Relaxed);
 }
 
 #[inline]
@@ -96,8 +97,8 @@ pub unsafe fn start(comm: MPI_Comm) {
     clock::start();
     let recorder = contain(|| Recorder::new(ranks));
     *lock(&SESSION) = Some(Session { recorder, outbox, tree, flush_due_ns: 0, thread_level });
-    PHASE.store(RECORDING, Relaxed);
-    lane::with(|lane| lane.is_main = true);
+    thread::make_main();
+    PHASE.store(if has_failed() { RELAYING } else { RECORDING }, Release);
     with(0, |session| {
         session.record(|recorder| recorder.set_paused(paused, 0));
         session.pump_from_hook(0);
@@ -107,31 +108,46 @@ pub unsafe fn start(comm: MPI_Comm) {
 /// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
 pub fn with(now_ns: u64, work: impl FnOnce(&mut Session)) {
     if let Some(session) = lock(&SESSION).as_mut() {
+        let started_ns = clock::now_ns();
         session.advance(now_ns);
         work(session);
         session.collect();
+        thread::own().lock().meter.cost_ns += clock::now_ns().saturating_sub(started_ns);
     }
 }
 
 /// The time, once the ticks before it are closed. Lanes may be changed at this time.
-#[inline]
+#[inline(always)]
 pub fn settled_now_ns() -> u64 {
     let now_ns = clock::now_ns();
-    if now_ns >= TICK_DUE_NS.load(Relaxed) {
-        with(now_ns, |_| {});
+    if tick_is_due(now_ns) {
+        settle(now_ns);
     }
     now_ns
 }
 
-/// Moves records along if that is due, and says whether it was. For threads that are in a wrapper, and
-/// so may call MPI.
-#[inline]
-pub fn pump_if_due(now_ns: u64) -> bool {
-    let due = now_ns >= TREE_DUE_NS.load(Relaxed);
-    if due {
-        with(now_ns, |session| session.pump(now_ns));
+#[inline(always)]
+pub fn tick_is_due(now_ns: u64) -> bool {
+    now_ns >= TICK_DUE_NS.load(Relaxed)
+}
+
+/// Closes the ticks that have ended. The caller holds no lane.
+#[cold]
+pub fn settle(now_ns: u64) {
+    contain(|| with(now_ns, |_| {}));
+}
+
+#[inline(always)]
+pub fn tree_is_due(now_ns: u64) -> bool {
+    now_ns >= TREE_DUE_NS.load(Relaxed)
+}
+
+/// Moves records along if that is due. For threads that are in a wrapper, and so may call MPI.
+#[cold]
+pub fn pump_if_due(now_ns: u64) {
+    if tree_is_due(now_ns) {
+        contain(|| with(now_ns, |session| session.pump(now_ns)));
     }
-    due
 }
 
 impl Session {
@@ -213,9 +229,9 @@ impl Session {
             self.record(|recorder| recorder.close_if_long(FLUSH_NS, now_ns));
             self.collect();
         }
-        let was_in_mpi = IN_MPI.replace(true);
-        self.tree.pump(|| flush.then(|| contain(|| self.outbox.take())).flatten().unwrap_or_default());
-        IN_MPI.set(was_in_mpi);
+        thread::as_mpi(|| {
+            self.tree.pump(|| flush.then(|| contain(|| self.outbox.take())).flatten().unwrap_or_default());
+        });
         let poll_ns = if self.tree.is_idle() { u64::MAX } else { now_ns + POLL_NS };
         TREE_DUE_NS.store(poll_ns.min(self.flush_due_ns), Relaxed);
     }

@@ -12,14 +12,16 @@ use rankscope_model::machine::Placement;
 use rankscope_model::message::{Launch, Message};
 use rankscope_model::options::Options;
 use rankscope_model::text::say;
+use rankscope_model::thrift::Thrift;
 
 use crate::affinity::{self, Mask};
 use crate::environment::{host_name, mpi_library};
 use crate::fault::contain;
 use crate::gather::{Place, Tree, Upward};
 use crate::outbox::Outbox;
+use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
-use crate::{session, topology};
+use crate::{clock, session, topology};
 
 /// What the program has asked for before the start.
 #[derive(Default)]
@@ -84,6 +86,9 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
         return None;
     }
 
+    clock::calibrate();
+    THRIFT.get_or_init(|| first_ranks_thrift(&all, &options));
+
     let node = all.split_shared(all.rank());
     let place = Place::find(&all, &node);
     let binding = affinity::current();
@@ -115,6 +120,22 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
         return None;
     }
     Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
+}
+
+/// Collective. Every rank records the same tasks, whichever variables have reached it.
+fn first_ranks_thrift(comm: &SimpleCommunicator, own: &Options) -> Thrift {
+    let values = Thrift::OPTIONS.map(|name| own.given.get(name).map_or("", String::as_str));
+    let mut bytes = values.join("\0").into_bytes();
+    let mut length = bytes.len() as u64;
+    comm.process_at_rank(0).broadcast_into(&mut length);
+    bytes.resize(length as usize, 0);
+    comm.process_at_rank(0).broadcast_into(&mut bytes[..]);
+    let mut options = Options::default();
+    for (name, value) in Thrift::OPTIONS.into_iter().zip(String::from_utf8_lossy(&bytes).split('\0')) {
+        // Only one that was not given is refused, and it keeps its default.
+        let _ = options.set(name, value);
+    }
+    options.thrift
 }
 
 fn any(comm: &SimpleCommunicator, own: bool) -> bool {

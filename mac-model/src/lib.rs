@@ -27,5 +27,6 @@ pub mod stream;
 pub mod symbols;
 pub mod table;
 pub mod text;
+pub mod thrift;
 pub mod timeline;
 pub mod view;

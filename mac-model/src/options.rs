@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::limits::{CONFIG_BYTES, IMAGE_SIZE};
+use crate::thrift::{Patterns, Thrift};
 
 use crate::view::{self, View};
 
@@ -105,6 +106,30 @@ pub const SPECS: &[Spec] = &[
                 "cpu" => Graphics::Cpu,
                 words => Graphics::Named(words.into()),
             };
+            Ok(())
+        },
+    },
+    Spec {
+        name: "overhead-budget",
+        placeholder: "PERCENT",
+        help: "Past this cost, tiny and frequent tasks are counted but not timed; 100 for no limit [default: 1]",
+        apply: |options, text| text.parse().map(|budget| options.thrift.budget = budget),
+    },
+    Spec {
+        name: "include",
+        placeholder: "PATTERNS",
+        help: "Record only the tasks with these names, as in 'solve*,halo' [default: all]",
+        apply: |options, text| {
+            options.thrift.include = Patterns::new(text);
+            Ok(())
+        },
+    },
+    Spec {
+        name: "exclude",
+        placeholder: "PATTERNS",
+        help: "Leave out the tasks with these names",
+        apply: |options, text| {
+            options.thrift.exclude = Patterns::new(text);
             Ok(())
         },
     },
@@ -234,6 +259,7 @@ pub struct Options {
     pub triggers: Triggers,
     pub graphics: Graphics,
     pub view: View,
+    pub thrift: Thrift,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -251,6 +277,7 @@ impl Default for Options {
             triggers: Triggers { step_ns: None, imbalance: None, before: 3 },
             graphics: Graphics::Auto,
             view: View::default(),
+            thrift: Thrift::default(),
             disable: false,
             given: BTreeMap::new(),
         }

@@ -147,6 +147,9 @@ impl<K: Ord, V: Merge> FromIterator<(K, V)> for Table<K, V> {
 impl<K: Ord + Clone, V: Merge + Clone> Merge for Table<K, V> {
     fn merge(&mut self, other: &Self) {
         let known = self.0.len();
+        if known == 0 {
+            return self.0.clone_from(&other.0);
+        }
         let mut at = 0;
         for (key, value) in &other.0 {
             while at < known && self.0[at].0 < *key {

@@ -13,16 +13,24 @@ static void first_to_second(MPI_Comm comm, int count, MPI_Datatype type) {
 }
 
 static void reused_handles(void) {
-    for (int round = 0; round < 2; round++) {
+    for (int round = 0; round < 3; round++) {
         MPI_Comm comm;
         MPI_Datatype type;
-        MPI_Comm_split(WORLD, 0, round == 0 ? -rank : rank, &comm);
+        MPI_Comm_split(WORLD, 0, round == 1 ? rank : -rank, &comm);
         MPI_Type_contiguous(round == 0 ? 5 : 7, MPI_BYTE, &type);
         MPI_Type_commit(&type);
         first_to_second(comm, 1, type);
         MPI_Type_free(&type);
         MPI_Comm_free(&comm);
     }
+}
+
+/* World ranks 0, 2, 4, 3, 1: one stride, then none. */
+static void shuffled_ranks(void) {
+    MPI_Comm comm;
+    int own = (int[]){0, 4, 1, 3, 2}[rank];
+    MPI_Comm_split(WORLD, 0, own, &comm);
+    MPI_Sendrecv(out, 1 + rank, MPI_BYTE, (own + 1) % 5, 0, in, 8, MPI_BYTE, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE);
 }
 
 static void freed_while_pending(void) {
@@ -199,6 +207,6 @@ int main(int argc, char **argv) {
     CHECK(CASE(reused_handles) || CASE(freed_while_pending) || CASE(intercommunicator) || CASE(spawn) ||
           CASE(ignored_arguments) || CASE(gigabytes) || CASE(any_source) || CASE(proc_null) ||
           CASE(shared_request_handle) || CASE(persistent) || CASE(failed_and_cancelled) || CASE(threads) ||
-          CASE(wildcards) || CASE(pcontrol));
+          CASE(wildcards) || CASE(shuffled_ranks) || CASE(pcontrol));
     return MPI_Finalize();
 }

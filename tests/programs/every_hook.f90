@@ -4,7 +4,7 @@ program every_hook
   use mpi
   use rankscope
   implicit none
-  integer :: rank, step, error
+  integer :: rank, step, error, outer
   character(20) :: padded = 'inner'
 
   call MPI_Init(error)
@@ -13,11 +13,14 @@ program every_hook
   call rankscope_init(MPI_COMM_WORLD)
   call rankscope_set_patches([rankscope_patch(rank, [real(rank), 0.0], [rank + 1.0, 1.0], 10_int64, level=1)])
   call rankscope_metadata('case', 'every hook')
+  outer = rankscope_task_handle('outer   ')
   do step = 0, 3
-    call rankscope_patch_task_begin(rank, 'outer')
-    call rankscope_task_begin(padded)
+    if (step < 2) call rankscope_patch_task_begin(rank, 'outer')
+    if (step >= 2) call rankscope_patch_handle_begin(rank, outer)
+    if (step < 3) call rankscope_task_begin(padded)
+    if (step == 3) call rankscope_handle_begin(rankscope_task_handle(padded))
     call rankscope_task_end('inner')
-    call rankscope_task_end('outer')
+    call rankscope_handle_end(outer)
     call rankscope_duration('kernel', 0.25)
     call rankscope_patch_duration(int(rank, int64), 'kernel', 0.5d0)
     call rankscope_metric('energy', step, 'J')

@@ -14,20 +14,30 @@ fn bindings(file: &str, include: &[&str]) -> String {
     String::from_utf8(text).unwrap().trim().into()
 }
 
+fn parameter_names(prototype: &str) -> Vec<&str> {
+    let parameters = prototype.split_once('(').unwrap().1.trim_end_matches(");").split(", ");
+    let names = parameters.map(|parameter| parameter.rsplit([' ', '*']).next().unwrap());
+    names.filter(|&name| name != "void").collect()
+}
+
+/// For a hook that begins or ends a task: a macro of its name, which makes the call only in a recording.
+fn guard(prototype: &str) -> Option<String> {
+    let (name, parameters) = prototype.strip_prefix("void ")?.trim_end_matches(';').split_once('(')?;
+    let names = parameter_names(prototype).join(", ");
+    (name.ends_with("_begin") || name.ends_with("_end")).then(|| {
+        format!(
+            "static inline void {name}_if_on({parameters} {{\n    \
+             if (__atomic_load_n(rankscope_phase_v1, __ATOMIC_RELAXED) == 1) {name}({names});\n}}\n\
+             #define {name}(...) {name}_if_on(__VA_ARGS__)"
+        )
+    })
+}
+
 /// An inline function with the same prototype that does nothing, and leaves no argument unused.
 fn stub(prototype: &str) -> String {
     let head = prototype.trim_end_matches(';');
-    let parameters = head
-        .split_once('(')
-        .unwrap()
-        .1
-        .trim_end_matches(')')
-        .split(", ")
-        .filter(|&parameter| parameter != "void");
-    let uses: String = parameters
-        .map(|parameter| format!(" (void){};", parameter.rsplit([' ', '*']).next().unwrap()))
-        .collect();
-    let result = if head.starts_with("int ") { " return 0;" } else { "" };
+    let uses: String = parameter_names(prototype).iter().map(|name| format!(" (void){name};")).collect();
+    let result = if head.starts_with("void ") { "" } else { " return 0;" };
     format!("static inline {head} {{{uses}{result} }}")
 }
 
@@ -41,6 +51,7 @@ fn the_header_is_what_the_source_generates() {
         .unwrap()
         .replace("@TYPES@", &bindings("insitu-runtime/src/hooks/patch.rs", &["Patch"]))
         .replace("@HOOKS@", &hooks)
+        .replace("@GUARDS@", &Vec::from_iter(hooks.lines().filter_map(guard)).join("\n"))
         .replace("@STUBS@", &stubs.join("\n"));
     let path = source("adapters/c/rankscope.h");
     if std::env::var_os("UPDATE_HEADER").is_some() {

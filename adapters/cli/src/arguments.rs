@@ -90,6 +90,9 @@ pub enum Verb {
         /// Report on the last 5 s every second, and on the whole run when it ends
         #[arg(long, conflicts_with = "steps")]
         watch: bool,
+        /// Print a config file that leaves out the tasks that the overhead budget stopped timing
+        #[arg(long, conflicts_with_all = ["json", "watch"])]
+        filter: bool,
     },
     /// Write a run's data for other tools
     Export {

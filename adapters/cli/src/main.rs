@@ -46,7 +46,8 @@ fn main() -> ExitCode {
         Verb::Animate { source, output, frames, fps, size, view } => {
             show::animate(source, (frames, fps), size, &view, &output)
         }
-        Verb::Report { source, json, watch: true } => report::watch(&source, json),
+        Verb::Report { source, filter: true, .. } => report::filter(&source),
+        Verb::Report { source, json, watch: true, .. } => report::watch(&source, json),
         Verb::Report { source, json, .. } => report::report(&source, json),
         Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
         Verb::Control(arguments) => control::control(arguments),

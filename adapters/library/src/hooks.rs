@@ -8,6 +8,7 @@ use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::limits::METADATA_BYTES;
 use rankscope_runtime::call::{self, Borrowed, Call, NO_PATCH, Text};
 use rankscope_runtime::hooks::{Patch, send};
+use rankscope_runtime::task;
 
 /// # Safety
 /// `string` is null, or a C string that outlives the result.
@@ -19,6 +20,19 @@ pub(crate) unsafe fn text<'a>(string: *const c_char) -> Text<'a> {
             if string.is_null() { 0 } else { libc::strnlen(string, METADATA_BYTES + 1) },
         )
     }
+}
+
+/// Apart, so that the hook saves no registers outside a recording.
+#[inline(never)]
+unsafe extern "C" fn begin_by_name(patch: u64, name: *const c_char) {
+    // SAFETY: a C string.
+    task::begin(&unsafe { text(name) }, patch);
+}
+
+#[inline(never)]
+unsafe extern "C" fn end_by_name(name: *const c_char) {
+    // SAFETY: a C string.
+    task::end(&unsafe { text(name) });
 }
 
 /// Sets an option of `rankscope run`, such as "output" or "display", before rankscope_init. Flags and
@@ -70,21 +84,51 @@ pub extern "C" fn rankscope_step_at(number: i64, time: f64) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_task_begin(name: *const c_char) {
     // SAFETY: a C string.
-    send(Call::BeginTask { name: unsafe { text(name) }, patch: NO_PATCH });
+    unsafe { rankscope_patch_task_begin(NO_PATCH, name) }
 }
 
 /// Begins a task that, with all tasks inside it, is on the patch with this id.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_patch_task_begin(patch: u64, name: *const c_char) {
-    // SAFETY: a C string.
-    send(Call::BeginTask { name: unsafe { text(name) }, patch });
+    if task::is_recording() {
+        // SAFETY: a C string.
+        unsafe { begin_by_name(patch, name) }
+    }
 }
 
 /// Ends the innermost task, which has this name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_task_end(name: *const c_char) {
+    if task::is_recording() {
+        // SAFETY: a C string.
+        unsafe { end_by_name(name) }
+    }
+}
+
+/// Returns the handle of a task's name, with which it begins and ends sooner. Works at any time, even before
+/// MPI_Init, and a handle serves every thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rankscope_task_handle(name: *const c_char) -> u32 {
     // SAFETY: a C string.
-    send(Call::EndTask { name: unsafe { text(name) } });
+    task::register(&unsafe { text(name) })
+}
+
+/// rankscope_task_begin, by handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn rankscope_handle_begin(handle: u32) {
+    task::begin(handle, NO_PATCH);
+}
+
+/// rankscope_patch_task_begin, by handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn rankscope_patch_handle_begin(patch: u64, handle: u32) {
+    task::begin(handle, patch);
+}
+
+/// rankscope_task_end, by handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn rankscope_handle_end(handle: u32) {
+    task::end(handle);
 }
 
 /// Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,

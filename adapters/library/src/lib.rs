@@ -7,10 +7,11 @@ mod hooks;
 mod steering;
 
 use std::ffi::{CString, c_char};
+use std::sync::atomic::AtomicU8;
 
-use rankscope_runtime::call::{self, Call};
-use rankscope_runtime::probe;
+use rankscope_runtime::call::{self, Call, TaskCall};
 use rankscope_runtime::steer::{self, call::SteerCall};
+use rankscope_runtime::{probe, task};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -42,6 +43,18 @@ unsafe extern "C" fn rankscope_steer_call_v1(call: &mut SteerCall<'_>) {
     // SAFETY: as the caller promises.
     unsafe { steer::call::perform(call) }
 }
+
+/// Likewise for tasks by handle.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_task_call_v1(call: &TaskCall<'_>) -> u64 {
+    call::perform_task(call)
+}
+
+/// Points to a byte that is 1 while tasks are recorded, so that a program can spare itself the calls. It is a
+/// pointer because the loader may give a program its own copy of this variable.
+#[unsafe(no_mangle)]
+#[allow(non_upper_case_globals)]
+static rankscope_phase_v1: &AtomicU8 = &task::PHASE;
 
 /// Puts the wrappers in front of the MPI calls of libraries that were loaded before this one.
 #[unsafe(no_mangle)]

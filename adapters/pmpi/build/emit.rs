@@ -3,19 +3,23 @@
 use crate::table::Function;
 
 pub fn wrappers(functions: &[Function]) -> String {
-    functions.iter().map(|function| spec(function) + &symbols(function)).collect()
+    functions.iter().zip(1..).map(|(function, index)| spec(index, function) + &symbols(function)).collect()
 }
 
 fn camel_case(name: &str) -> String {
     name.split('_').flat_map(|word| [word[..1].to_uppercase(), word[1..].to_owned()]).collect()
 }
 
-fn spec(Function { name, family, roles, .. }: &Function) -> String {
+fn is_persistent(name: &str) -> bool {
+    name.trim_end_matches("_c").ends_with("_init")
+}
+
+fn spec(index: usize, Function { name, family, roles, .. }: &Function) -> String {
     let named = roles.iter().enumerate().filter(|(_, role)| *role != "_");
     let roles: Vec<_> = named.map(|(at, role)| format!("(Role::{}, {at})", camel_case(role))).collect();
-    let persistent = name.trim_end_matches("_c").ends_with("_init");
+    let persistent = is_persistent(name);
     format!(
-        "static SPEC_{}: Spec = Spec::new(\"{name}\", Family::{}, {persistent}, {}, &[{}]);\n",
+        "static SPEC_{}: Spec = Spec::new(Function::new({index}, \"{name}\"), Family::{}, {persistent}, {}, &[{}]);\n",
         name.to_uppercase(),
         camel_case(family),
         name.ends_with("_c"),
@@ -51,12 +55,20 @@ fn symbols(function: &Function) -> String {
 fn symbol(function: &Function, symbol: &str, binding: &str, words: usize, error: Option<usize>) -> String {
     let arguments: Vec<_> = (0..words).map(|at| format!("a{at}")).collect();
     let parameters: Vec<_> = arguments.iter().map(|argument| format!("{argument}: Word")).collect();
+    let template = match function.family.as_str() {
+        "Exchange" if !is_persistent(&function.name) => "exchange",
+        "Complete" | "Free" => "complete",
+        _ => "other",
+    };
     format!(
         "#[unsafe(no_mangle)]
 unsafe extern \"C-unwind\" fn {symbol}({}) -> c_int {{
-    static WRAPPER: Wrapper = Wrapper::new(c\"{symbol}\", &SPEC_{}, Binding::{binding}, {error:?});
+    struct Unique;
+    static LEARNT: Learnt = Learnt::new();
+    static WRAPPER: Wrapper =
+        Wrapper {{ symbol: c\"{symbol}\", spec: &SPEC_{}, binding: Binding::{binding}, error_at: {error:?}, learnt: &LEARNT }};
     // SAFETY: these are the caller's arguments to this MPI function.
-    unsafe {{ WRAPPER.call(&mut [{}]) }}
+    unsafe {{ WRAPPER.{template}::<Unique, _>([{}]) }}
 }}
 ",
         parameters.join(", "),

@@ -78,38 +78,51 @@ impl<'a> Arguments<'a> {
     /// # Safety
     /// `words` are the arguments of a call to this function that is in progress. Users of the result read
     /// only arguments that are significant in that call, and arrays only within their lengths.
+    #[inline(always)]
     pub unsafe fn new(spec: &'static Spec, binding: Binding, words: &'a mut [Word]) -> Self {
         Self { spec, binding, words }
     }
 
+    #[inline(always)]
     pub fn is_fortran(&self) -> bool {
         self.binding != Binding::C
     }
 
+    #[inline(always)]
     pub fn has(&self, role: Role) -> bool {
         self.spec.position(role).is_some()
     }
 
+    #[inline(always)]
     fn word(&self, role: Role) -> Option<Word> {
         self.spec.position(role).map(|at| self.words[at])
     }
 
-    /// An element of an array argument, or what an output argument points to.
-    pub fn element<T>(&self, role: Role, index: usize) -> Option<T> {
+    /// Of an element of an array argument, or of an output argument.
+    #[inline(always)]
+    pub fn address<T>(&self, role: Role, index: usize) -> Option<*const T> {
         let array = self.word(role).filter(|&address| address != 0)? as *const T;
-        // SAFETY: as promised to `new`. Fortran aligns statuses only as integers.
-        Some(unsafe { array.add(index).read_unaligned() })
+        Some(array.wrapping_add(index))
     }
 
+    #[inline(always)]
+    pub fn element<T>(&self, role: Role, index: usize) -> Option<T> {
+        // SAFETY: as promised to `new`.
+        self.address::<T>(role, index).map(|element| unsafe { element.read_unaligned() })
+    }
+
+    #[inline(always)]
     pub fn int(&self, role: Role) -> Option<c_int> {
         if self.is_fortran() { self.element(role, 0) } else { self.word(role).map(|word| word as c_int) }
     }
 
     /// Whether the call's `flag` came out true, or it has none.
+    #[inline(always)]
     pub fn flag(&self) -> bool {
         self.element::<c_int>(Role::Flag, 0) != Some(0)
     }
 
+    #[inline(always)]
     pub fn count(&self, role: Role) -> Option<u64> {
         match (self.is_fortran(), self.spec.large) {
             (true, _) => self.count_at(role, 0),
@@ -118,6 +131,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn count_at(&self, role: Role, index: usize) -> Option<u64> {
         let count = if self.spec.large {
             self.element(role, index)?
@@ -127,10 +141,12 @@ impl<'a> Arguments<'a> {
         i64::try_into(count).ok()
     }
 
+    #[inline(always)]
     pub fn handle<H: Handle>(&self, role: Role) -> Option<H> {
         if self.is_fortran() { self.handle_at(role, 0) } else { self.word(role).map(H::from_word) }
     }
 
+    #[inline(always)]
     pub fn handle_at<H: Handle>(&self, role: Role, index: usize) -> Option<H> {
         if !self.is_fortran() {
             return self.element(role, index);
@@ -139,6 +155,7 @@ impl<'a> Arguments<'a> {
         self.element(role, index).map(|handle| unsafe { H::from_fortran(handle) })
     }
 
+    #[inline(always)]
     pub fn is_in_place(&self) -> bool {
         match self.binding {
             Binding::C => self.word(Role::Buffer) == Some(IN_PLACE as Word),
@@ -147,19 +164,17 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// Whether the application wants no status in this argument.
-    pub fn ignores(&self, role: Role) -> bool {
+    /// If the application wants no status in this argument, has MPI write to `ours`, which must stay in place
+    /// until it has been read. In both MPIs a Fortran status has the layout of a C one.
+    #[inline(always)]
+    pub fn redirect_if_ignored(&mut self, role: Role, ours: *mut MPI_Status) {
+        let Some(at) = self.spec.position(role) else { return };
+        let word = self.words[at];
         // SAFETY: these are constants.
-        let in_c = unsafe { [ffi::RSMPI_STATUS_IGNORE as Word, ffi::RSMPI_STATUSES_IGNORE as Word] };
-        self.word(role)
-            .is_some_and(|word| if self.is_fortran() { fortran::ignores(word) } else { in_c.contains(&word) })
-    }
-
-    /// Has MPI write statuses to `ours`, which must stay in place until they have been read. In both MPIs
-    /// a Fortran status has the layout of a C one.
-    pub fn redirect(&mut self, role: Role, ours: &mut [MPI_Status]) {
-        if let Some(at) = self.spec.position(role) {
-            self.words[at] = ours.as_mut_ptr() as Word;
+        let in_c =
+            unsafe { word == ffi::RSMPI_STATUSES_IGNORE as Word || word == ffi::RSMPI_STATUS_IGNORE as Word };
+        if if self.is_fortran() { fortran::ignores(word) } else { in_c } {
+            self.words[at] = ours as Word;
         }
     }
 }

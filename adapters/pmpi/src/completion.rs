@@ -1,147 +1,123 @@
-//! Counts what was received, from statuses: only they tell the true source and size.
+//! The calls that complete or free requests.
 
 use std::ffi::c_int;
-use std::sync::Arc;
+use std::mem::MaybeUninit;
 
-use mpi::ffi::{self, MPI_Message, MPI_Status};
-use rankscope_model::communication::Kind;
+use mpi::ffi::{self, MPI_Status};
 use rankscope_runtime::probe::Traffic;
-use smallvec::SmallVec;
 
-use crate::arguments::{Arguments, Handle, Word};
-use crate::constants::{BYTE, ERR_IN_STATUS, PROC_NULL};
-use crate::peers::Peers;
-use crate::requests::{self, Arrival};
+use crate::arguments::{Arguments, Word};
+use crate::constants::ERR_IN_STATUS;
 use crate::spec::{Family, Role};
-use crate::transfer::comm_peers;
+use crate::status::Status;
+use crate::{receive, requests};
+
+/// For its handle, and for a status in place of an ignored one.
+const WORDS_PER_REQUEST: usize = 1 + size_of::<MPI_Status>().div_ceil(size_of::<Word>());
+const USUAL_REQUESTS: usize = 64;
+
+pub type Room = MaybeUninit<[Word; USUAL_REQUESTS * WORDS_PER_REQUEST]>;
 
 /// What must be noted before a call, because the call destroys the handles.
-#[derive(Default)]
-pub struct Watch {
+pub struct Watch<'a> {
     /// What the call numbers its first request.
-    pub first_index: c_int,
+    first_index: c_int,
     /// The requests' handles, and the table's moment when they were read.
-    requests: SmallVec<[Word; 8]>,
+    requests: &'a [Word],
     moment: u64,
-    message: Option<Arc<Peers>>,
-    /// Stands in for `MPI_STATUS_IGNORE`. MPI holds its address, so the watch must not move.
-    statuses: SmallVec<[MPI_Status; 4]>,
 }
 
-impl Watch {
-    pub fn begin(&mut self, arguments: &mut Arguments<'_>) {
-        match arguments.spec.family {
-            Family::Complete | Family::Free => {
-                let table = requests::table();
-                if table.is_empty() {
-                    return;
-                }
-                self.moment = table.moment;
-                drop(table);
-                self.requests.extend(requests::keys(arguments));
-            }
-            Family::Take => {
-                let message = arguments.handle_at::<MPI_Message>(Role::Message, 0);
-                self.message = message.and_then(|message| requests::table().messages.remove(&message.key()));
-            }
-            _ => {}
+impl<'a> Watch<'a> {
+    #[inline(always)]
+    pub fn begin(
+        arguments: &mut Arguments<'_>,
+        first_index: c_int,
+        room: &'a mut Room,
+        more_room: &'a mut Vec<Word>,
+    ) -> Self {
+        let count = requests::count(arguments);
+        let mut start = room.as_mut_ptr().cast::<Word>();
+        if count > USUAL_REQUESTS {
+            std::hint::cold_path();
+            *more_room = Vec::with_capacity(count * WORDS_PER_REQUEST);
+            start = more_room.as_mut_ptr();
         }
-        for (role, count) in [(Role::Status, Some(1)), (Role::Statuses, None)] {
-            if arguments.ignores(role) {
-                let count = count.or_else(|| arguments.count(Role::Count)).unwrap_or(0);
-                // SAFETY: a status is plain integers.
-                self.statuses.resize(count as usize, unsafe { std::mem::zeroed() });
-                arguments.redirect(role, &mut self.statuses);
+        let moment = requests::moment();
+        // SAFETY: there is room for `count` handles, and after them for as many statuses, or for one.
+        let requests = unsafe {
+            for index in 0..count {
+                start.add(index).write(requests::key(arguments, index).unwrap_or(0));
             }
-        }
+            arguments.redirect_if_ignored(Role::Status, start.add(count).cast());
+            arguments.redirect_if_ignored(Role::Statuses, start.add(count).cast());
+            std::slice::from_raw_parts(start, count)
+        };
+        Self { first_index, requests, moment }
     }
 
-    pub fn end(&mut self, arguments: &Arguments<'_>, code: c_int, traffic: &mut Traffic<'_>) -> Option<()> {
-        let peers = match arguments.spec.family {
-            Family::Complete | Family::Free => return self.complete(arguments, code, traffic),
-            _ if code != 0 => return None,
-            Family::Match => return keep_message(arguments),
-            Family::Exchange if arguments.int(Role::Source)? != PROC_NULL => Some(comm_peers(arguments)?),
-            Family::Take => Some(self.message.take()?),
-            Family::Read => None,
-            _ => return None,
-        };
-        let arrival = Arrival { function: arguments.spec.function.id(), peers };
-        if arguments.has(Role::Request) {
-            requests::keep_arrival(arguments, arrival);
-            return Some(());
-        }
-        count(&arrival, &arguments.element(Role::Status, 0)?, traffic)
-    }
-
-    fn complete(&self, arguments: &Arguments<'_>, code: c_int, traffic: &mut Traffic<'_>) -> Option<()> {
-        let mut finish = |index: usize, status: Option<MPI_Status>| {
-            let key = *self.requests.get(index)?;
-            let freed = requests::key(arguments, index) != Some(key);
-            let arrival = (freed || status.is_some())
-                .then(|| requests::table().complete(key, self.moment, freed))??;
-            count(&arrival, &status?, traffic)
-        };
-        let partly_failed = code != 0 && error_class(code) == ERR_IN_STATUS;
-        let reports = arguments.spec.family == Family::Complete && (code == 0 || partly_failed);
-        if reports && !self.requests.is_empty() && arguments.flag() {
-            let role = if arguments.has(Role::Statuses) { Role::Statuses } else { Role::Status };
-            for (slot, index) in self.completed(arguments).enumerate() {
-                finish(
-                    index,
-                    arguments
-                        .element(role, slot)
-                        .filter(|status: &MPI_Status| code == 0 || status.MPI_ERROR == 0),
-                );
-            }
-        } else if !reports {
+    #[inline(always)]
+    pub fn end(&self, arguments: &Arguments<'_>, code: c_int, traffic: &mut Traffic<'_>) {
+        let reports = arguments.spec.family == Family::Complete && (code == 0 || is_in_statuses(code));
+        if !reports {
             // Freed or failed: forget those that are gone.
-            (0..self.requests.len()).for_each(|index| _ = finish(index, None));
+            for (index, &key) in self.requests.iter().enumerate() {
+                if requests::key(arguments, index) != Some(key) {
+                    requests::forget(key, self.moment);
+                }
+            }
+        } else if arguments.flag() {
+            self.count_completed(arguments, code, traffic);
         }
-        Some(())
     }
 
-    /// The positions of the requests that the call completed, in the order of their statuses.
-    fn completed(&self, arguments: &Arguments<'_>) -> impl Iterator<Item = usize> {
-        let (listed, count) = match arguments.element::<c_int>(Role::Outcount, 0) {
-            Some(count) => (Some(Role::Indices), count.try_into().unwrap_or(0)),
+    #[inline(always)]
+    fn count_completed(
+        &self,
+        arguments: &Arguments<'_>,
+        code: c_int,
+        traffic: &mut Traffic<'_>,
+    ) -> Option<()> {
+        let (listed, completed) = match arguments.element::<c_int>(Role::Outcount, 0) {
+            Some(count) => (Some(Role::Indices), count.try_into().ok()?),
             None if arguments.has(Role::Index) => (Some(Role::Index), 1),
             None => (None, self.requests.len()),
         };
-        let position = move |role, slot| {
-            usize::try_from(arguments.element::<c_int>(role, slot)? - self.first_index).ok()
-        };
-        (0..count).map_while(move |slot| listed.map_or(Some(slot), |role| position(role, slot)))
+        let statuses = if arguments.has(Role::Statuses) { Role::Statuses } else { Role::Status };
+        let mut table = requests::table();
+        for slot in 0..completed {
+            let index = match listed {
+                Some(role) => {
+                    usize::try_from(arguments.element::<c_int>(role, slot)? - self.first_index).ok()?
+                }
+                None => slot,
+            };
+            let key = *self.requests.get(index)?;
+            let status = Status::of(arguments, statuses, slot)?;
+            if code == 0
+                && let Some((function, ranks)) = table.complete_receive(key, self.moment)
+            {
+                receive::count_message(function, &ranks, status, traffic);
+            } else if code != 0 || table.has_others() {
+                std::hint::cold_path();
+                let freed = requests::key(arguments, index) != Some(key);
+                let succeeded = code == 0 || status.error() == 0;
+                if (freed || succeeded)
+                    && let Some(arrival) = table.complete(key, self.moment, freed)
+                    && succeeded
+                {
+                    arrival.count(status, traffic);
+                }
+            }
+        }
+        Some(())
     }
 }
 
-fn keep_message(arguments: &Arguments<'_>) -> Option<()> {
-    let message: MPI_Message = arguments.flag().then(|| arguments.handle_at(Role::Message, 0))??;
-    // SAFETY: it is a constant.
-    if message != unsafe { ffi::RSMPI_MESSAGE_NO_PROC } {
-        let peers = comm_peers(arguments)?;
-        requests::table().messages.insert(message.key(), peers);
-    }
-    Some(())
-}
-
-fn error_class(code: c_int) -> c_int {
+/// Whether only some requests failed, and their statuses say which.
+#[cold]
+fn is_in_statuses(code: c_int) -> bool {
     let mut class = 0;
     // SAFETY: MPI has just returned this code.
     unsafe { ffi::PMPI_Error_class(code, &mut class) };
-    class
-}
-
-fn count(arrival: &Arrival, status: &MPI_Status, traffic: &mut Traffic<'_>) -> Option<()> {
-    let (mut bytes, mut cancelled) = (0, 0);
-    // SAFETY: MPI has filled the status. Both MPIs keep its size in bytes, whatever the receive's type.
-    unsafe { ffi::PMPI_Get_elements_x(status, BYTE, &mut bytes) };
-    let bytes = bytes.try_into().ok()?;
-    if let Some(peers) = &arrival.peers {
-        // SAFETY: as above.
-        unsafe { ffi::PMPI_Test_cancelled(status, &mut cancelled) };
-        traffic.message(Kind::PointToPoint, peers.from(status.MPI_SOURCE).filter(|_| cancelled == 0)?, bytes);
-    }
-    traffic.payload(arrival.function, bytes);
-    Some(())
+    class == ERR_IN_STATUS
 }

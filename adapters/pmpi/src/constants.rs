@@ -16,6 +16,8 @@ unsafe extern "C" {
     pub safe static NO_OP: MPI_Op;
     #[link_name = "RANKSCOPE_BYTE"]
     pub safe static BYTE: MPI_Datatype;
+    #[link_name = "RANKSCOPE_USUAL_TYPES"]
+    pub safe static USUAL_TYPES: [MPI_Datatype; 16];
     #[link_name = "RANKSCOPE_IS_OPEN_MPI"]
     pub safe static IS_OPEN_MPI: c_int;
     #[link_name = "RSMPI_PROC_NULL"]

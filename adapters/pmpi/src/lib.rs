@@ -11,13 +11,18 @@ mod arguments;
 mod collective;
 mod completion;
 mod constants;
+mod datatype;
 mod fortran;
+mod groups;
 mod lifecycle;
 mod linker;
 mod peers;
+mod ranks;
 mod rebind;
+mod receive;
 mod requests;
 mod spec;
+mod status;
 mod transfer;
 mod wrapper;
 
@@ -28,9 +33,11 @@ pub use rebind::{rebind_if_bypassed, rebind_loaded_objects};
 mod generated {
     use std::ffi::c_int;
 
+    use rankscope_runtime::probe::Function;
+
     use crate::arguments::{Binding, Word};
     use crate::spec::{Family, Role, Spec};
-    use crate::wrapper::Wrapper;
+    use crate::wrapper::{Learnt, Wrapper};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
 }

@@ -70,7 +70,7 @@ pub fn is_ours(address: Word) -> bool {
 ///
 /// # Safety
 /// `function` takes these words, and no floating-point argument.
-#[inline]
+#[inline(always)]
 pub unsafe fn call(function: Word, words: &[Word]) -> c_int {
     macro_rules! word {
         ($argument:ident) => {
@@ -91,7 +91,7 @@ pub unsafe fn call(function: Word, words: &[Word]) -> c_int {
         (@next [$($taken:ident)*]) => {};
     }
     by_length!([] a b c d e f g h i j k l m n o p);
-    unreachable!("`Wrapper::call` admits no more than {MOST_WORDS} arguments")
+    unreachable!("`Wrapper` admits no more than {MOST_WORDS} arguments")
 }
 
 pub const MOST_WORDS: usize = 16;

@@ -6,15 +6,16 @@
 use std::collections::hash_map::Entry;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Group, MPI_Win};
 use rankscope_model::communication::Peer;
 use rankscope_model::symbols::Id;
-use rankscope_runtime::probe::{self, lock};
-use rustc_hash::FxHashMap;
+use rankscope_runtime::probe::{self, Latch};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arguments::{Handle, Word};
+use crate::{groups, ranks};
 
 /// The processes that ranks in a call refer to: for an intercommunicator, the remote group.
 #[derive(Default)]
@@ -34,7 +35,7 @@ pub struct Peers {
 /// Communicators and windows may have equal handles, which are told apart by the flag.
 type Key = (Word, bool);
 
-static CACHE: LazyLock<Mutex<FxHashMap<Key, Arc<Peers>>>> = LazyLock::new(Mutex::default);
+static CACHE: Latch<FxHashMap<Key, Arc<Peers>>> = Latch::new(FxHashMap::with_hasher(FxBuildHasher));
 
 unsafe extern "C" fn forget<H: Handle, const WINDOW: bool>(
     handle: H,
@@ -42,17 +43,18 @@ unsafe extern "C" fn forget<H: Handle, const WINDOW: bool>(
     _: *mut c_void,
     _: *mut c_void,
 ) -> c_int {
-    lock(&CACHE).remove(&(handle.key(), WINDOW));
+    ranks::forget(handle.key());
+    CACHE.lock().remove(&(handle.key(), WINDOW));
     0
 }
 
 fn cached(key: Key, read: impl FnOnce() -> Peers, attach: impl FnOnce()) -> Arc<Peers> {
-    if let Some(known) = lock(&CACHE).get(&key) {
+    if let Some(known) = CACHE.lock().get(&key) {
         return known.clone();
     }
     // No MPI call is made under the lock, since MPI may be waiting for it in `forget`.
     let peers = Arc::new(read());
-    match lock(&CACHE).entry(key) {
+    match CACHE.lock().entry(key) {
         Entry::Occupied(known) => return known.get().clone(),
         Entry::Vacant(place) => place.insert(peers.clone()),
     };
@@ -125,22 +127,19 @@ impl Peers {
     /// # Safety
     /// `group` is live, and is freed here.
     unsafe fn of_group(mut group: MPI_Group) -> Self {
-        // SAFETY: as the caller promises; both arrays have `size` elements.
+        // SAFETY: as the caller promises.
         unsafe {
-            let (mut size, mut relation, mut world) = (0, 0, ffi::RSMPI_GROUP_NULL);
+            let mut size = 0;
             ffi::PMPI_Group_size(group, &mut size);
-            ffi::PMPI_Comm_group(ffi::RSMPI_COMM_WORLD, &mut world);
-            ffi::PMPI_Group_compare(group, world, &mut relation);
-            let world_ranks = (relation != ffi::RSMPI_IDENT).then(|| {
-                let (ranks, mut translated): (Vec<c_int>, _) = ((0..size).collect(), vec![0; size as usize]);
-                ffi::PMPI_Group_translate_ranks(group, size, ranks.as_ptr(), world, translated.as_mut_ptr());
-                translated
-            });
+            let world_ranks = groups::world_ranks(group, size);
             ffi::PMPI_Group_free(&mut group);
-            ffi::PMPI_Group_free(&mut world);
             let external = world_ranks.iter().flatten().filter(|&&rank| rank < 0).count();
             Self { size: size as usize, external, world_ranks, ..Self::default() }
         }
+    }
+
+    pub fn are_the_world(&self) -> bool {
+        self.world_ranks.is_none()
     }
 
     /// `None` for `MPI_PROC_NULL` and its like; `Some(None)` for a process outside our world.

@@ -3,28 +3,49 @@
 //! Ordinary sends are not here: they count when posted. That matters, as MPI may give one handle to many.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use mpi::ffi::MPI_Request;
-use rankscope_model::symbols::Id;
-use rankscope_runtime::probe::{Traffic, lock};
-use rustc_hash::FxHashMap;
+use rankscope_runtime::probe::{Function, Guard, Latch, Traffic, scatter};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arguments::{Arguments, Handle, Word};
-use crate::peers::Peers;
+use crate::ranks::Ranks;
+use crate::receive::Arrival;
 use crate::spec::Role;
 use crate::transfer::{Effect, apply};
 
 /// Far more than threads can have between their return from MPI and their look at the table.
 const MOST_DISPLACED: usize = 1 << 16;
+const RECEIVE_BITS: u32 = 10;
 
-/// A receive or a file read, whose size only its status tells.
-#[derive(Clone)]
-pub struct Arrival {
-    /// The function that its bytes are credited to.
-    pub function: Id,
-    /// `None` for a file.
-    pub peers: Option<Arc<Peers>>,
+static TABLE: Latch<Table> = Latch::new(Table::new());
+/// Changed only under the table's lock.
+static MOMENT: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+pub fn moment() -> u64 {
+    MOMENT.load(Acquire)
+}
+
+/// An ordinary receive, which nearly every entry is.
+struct Receive {
+    key: Word,
+    made_at: u64,
+    function: &'static Function,
+    ranks: Ranks,
+}
+
+impl From<Receive> for Pending {
+    fn from(Receive { made_at, function, ranks, .. }: Receive) -> Self {
+        Self {
+            made_at,
+            arrival: Some(Arrival { function, ranks: Some(ranks) }),
+            active: true,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Default)]
@@ -39,23 +60,57 @@ struct Pending {
 
 /// MPI may give a handle to another thread as soon as a request completes, before the completing thread has
 /// been here. So each entry is valid for a span of `moment`, and a call looks up the moment that it began.
-#[derive(Default)]
 pub struct Table {
-    pub moment: u64,
+    /// By a hash of the handle. One whose place is taken is among the `requests`.
+    receives: [Option<Receive>; 1 << RECEIVE_BITS],
     requests: FxHashMap<Word, Pending>,
     /// Each with its handle, and the moment at which that was given out again.
     displaced: VecDeque<(Word, u64, Pending)>,
-    pub messages: FxHashMap<Word, Arc<Peers>>,
+    pub messages: FxHashMap<Word, Ranks>,
+}
+
+#[inline(always)]
+fn place(key: Word) -> usize {
+    scatter(key as u64, RECEIVE_BITS)
 }
 
 impl Table {
-    pub fn is_empty(&self) -> bool {
-        self.requests.is_empty()
+    const fn new() -> Self {
+        Self {
+            receives: [const { None }; _],
+            requests: FxHashMap::with_hasher(FxBuildHasher),
+            displaced: VecDeque::new(),
+            messages: FxHashMap::with_hasher(FxBuildHasher),
+        }
+    }
+
+    #[inline(always)]
+    fn next_moment(&mut self) -> u64 {
+        let moment = MOMENT.load(Relaxed) + 1;
+        MOMENT.store(moment, Relaxed);
+        moment
+    }
+
+    /// Whether it holds any request that [`Self::complete_receive`] does not find.
+    #[inline(always)]
+    pub fn has_others(&self) -> bool {
+        self.requests.len() | self.displaced.len() != 0
+    }
+
+    /// The quick part of [`Self::complete`], which finds nearly every ordinary receive.
+    #[inline(always)]
+    pub fn complete_receive(&mut self, key: Word, moment: u64) -> Option<(&'static Function, Ranks)> {
+        let receive =
+            self.receives[place(key)].take_if(|receive| receive.key == key && receive.made_at <= moment)?;
+        Some((receive.function, receive.ranks))
     }
 
     /// Notes that the request which had this handle at `moment` is complete, and perhaps freed. Returns its
     /// arrival, unless that has been counted.
     pub fn complete(&mut self, key: Word, moment: u64, freed: bool) -> Option<Arrival> {
+        if let Some((function, ranks)) = self.complete_receive(key, moment) {
+            return Some(Arrival { function, ranks: Some(ranks) });
+        }
         let pending = match self.requests.get_mut(&key).filter(|pending| pending.made_at <= moment) {
             Some(pending) if pending.persistent && !freed => {
                 return std::mem::take(&mut pending.active).then(|| pending.arrival.clone())?;
@@ -71,33 +126,74 @@ impl Table {
         pending.arrival.filter(|_| pending.active)
     }
 
+    /// The handle has been given out again.
+    #[inline(always)]
     fn displace(&mut self, key: Word) {
-        self.moment += 1;
-        if let Some(old) = self.requests.remove(&key) {
-            self.displaced.push_front((key, self.moment, old));
+        if self.receives[place(key)].is_some() || !self.requests.is_empty() {
+            self.displace_if_known(key);
+        }
+    }
+
+    #[cold]
+    fn displace_if_known(&mut self, key: Word) {
+        let receive = self.receives[place(key)].take_if(|receive| receive.key == key);
+        if let Some(old) = receive.map(Pending::from).or_else(|| self.requests.remove(&key)) {
+            let until = self.next_moment();
+            self.displaced.push_front((key, until, old));
             self.displaced.truncate(MOST_DISPLACED);
         }
     }
 
     fn insert(&mut self, key: Word, pending: Pending) {
-        self.moment += 1;
-        self.requests.insert(key, Pending { made_at: self.moment, ..pending });
+        let made_at = self.next_moment();
+        self.requests.insert(key, Pending { made_at, ..pending });
+    }
+
+    #[inline(always)]
+    fn post(&mut self, key: Word, function: &'static Function, ranks: Ranks) {
+        self.displace(key);
+        let made_at = self.next_moment();
+        match &mut self.receives[place(key)] {
+            free @ None => *free = Some(Receive { key, made_at, function, ranks }),
+            Some(_) => self.post_elsewhere(key, function, ranks),
+        }
+    }
+
+    #[cold]
+    fn post_elsewhere(&mut self, key: Word, function: &'static Function, ranks: Ranks) {
+        self.insert(key, Receive { key, made_at: 0, function, ranks }.into());
     }
 }
 
-pub fn table() -> MutexGuard<'static, Table> {
-    static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
-    lock(&TABLE)
+#[inline(always)]
+pub fn table() -> Guard<'static, Table> {
+    TABLE.lock()
 }
 
+/// For a request that is gone with nothing to count.
+#[inline(never)]
+pub fn forget(key: Word, moment: u64) {
+    table().complete(key, moment, true);
+}
+
+#[inline(always)]
 fn new_key(arguments: &Arguments<'_>) -> Option<Word> {
     arguments.handle_at::<MPI_Request>(Role::Request, 0).map(Handle::key)
 }
 
 /// First of all after a successful call: if it made a request, that handle is no longer an older one's.
+#[inline(always)]
 pub fn note_new(arguments: &Arguments<'_>) {
     if let Some(key) = new_key(arguments) {
         table().displace(key);
+    }
+}
+
+/// In place of [`note_new`], for an ordinary receive.
+#[inline(always)]
+pub fn keep_receive(arguments: &Arguments<'_>, ranks: Ranks) {
+    if let Some(key) = new_key(arguments) {
+        table().post(key, &arguments.spec.function, ranks);
     }
 }
 
@@ -117,25 +213,36 @@ pub fn keep_arrival(arguments: &Arguments<'_>, arrival: Arrival) {
 }
 
 /// The handle of a request that a call acts on.
+#[inline(always)]
 pub fn key(arguments: &Arguments<'_>, index: usize) -> Option<Word> {
-    let request = arguments.handle_at::<MPI_Request>(Role::Requests, index);
-    request.or_else(|| arguments.handle(Role::Polled)).map(Handle::key)
+    if arguments.has(Role::Polled) {
+        arguments.handle::<MPI_Request>(Role::Polled).map(Handle::key)
+    } else {
+        arguments.handle_at::<MPI_Request>(Role::Requests, index).map(Handle::key)
+    }
 }
 
-pub fn keys(arguments: &Arguments<'_>) -> impl Iterator<Item = Word> {
-    let count = if arguments.has(Role::Count) { arguments.count(Role::Count).unwrap_or(0) } else { 1 };
-    (0..count as usize).map_while(|index| key(arguments, index))
+/// How many requests it acts on.
+#[inline(always)]
+pub fn count(arguments: &Arguments<'_>) -> usize {
+    if !arguments.has(Role::Polled) && arguments.address::<Word>(Role::Requests, 0).is_none() {
+        0
+    } else if arguments.has(Role::Count) {
+        arguments.int(Role::Count).unwrap_or(0).max(0) as usize
+    } else {
+        1
+    }
 }
 
 /// After a successful `MPI_Start` or `MPI_Startall`, which the bytes are credited to.
 pub fn start(arguments: &Arguments<'_>, traffic: &mut Traffic<'_>) {
     let mut table = table();
-    for key in keys(arguments) {
+    for key in (0..count(arguments)).map_while(|index| key(arguments, index)) {
         if let Some(pending) = table.requests.get_mut(&key) {
             pending.active = true;
             pending.effects.iter().for_each(|&effect| apply(effect, arguments, traffic));
             if let Some(arrival) = &mut pending.arrival {
-                arrival.function = arguments.spec.function.id();
+                arrival.function = &arguments.spec.function;
             }
         }
     }
@@ -147,20 +254,23 @@ mod tests {
 
     #[test]
     fn a_handle_that_is_reused_before_its_completion_is_noted_confuses_neither_request() {
-        let receive = |id| Pending {
-            arrival: Some(Arrival { function: Id(id), peers: None }),
-            active: true,
-            ..Pending::default()
-        };
-        let mut table = Table::default();
-        table.insert(7, receive(1));
-        let first_wait = table.moment;
-        // Another thread gets the handle for a send, and then for a receive.
-        table.displace(7);
-        assert!(table.complete(7, table.moment, true).is_none());
-        table.displace(7);
-        table.insert(7, receive(2));
-        assert_eq!(table.complete(7, first_wait, true).unwrap().function, Id(1));
-        assert_eq!(table.complete(7, table.moment, true).unwrap().function, Id(2));
+        static FIRST: Function = Function::new(1, "first");
+        static SECOND: Function = Function::new(2, "second");
+        // With none pending, and with so many that the handle's place is taken.
+        for pending in [0, 20_000] {
+            let mut table = Table::new();
+            (100..100 + pending).for_each(|key| table.post(key, &FIRST, Ranks(None)));
+            table.post(7, &FIRST, Ranks(None));
+            let first_wait = moment();
+            // Another thread gets the handle for a send, and then for a receive.
+            table.displace(7);
+            assert!(table.complete(7, moment(), true).is_none());
+            table.post(7, &SECOND, Ranks(None));
+            assert!(table.has_others());
+            assert!(std::ptr::eq(table.complete(7, first_wait, true).unwrap().function, &FIRST));
+            assert!(std::ptr::eq(table.complete(7, moment(), true).unwrap().function, &SECOND));
+            assert!((100..100 + pending).all(|key| table.complete(key, moment(), true).is_some()));
+            assert!(!table.has_others() && table.receives.iter().all(Option::is_none));
+        }
     }
 }

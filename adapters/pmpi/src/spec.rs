@@ -100,7 +100,7 @@ pub struct Spec {
 
 impl Spec {
     pub const fn new(
-        name: &'static str,
+        function: Function,
         family: Family,
         persistent: bool,
         large: bool,
@@ -113,10 +113,10 @@ impl Spec {
             at += 1;
         }
         let large = large || positions[Role::Partitions as usize].is_some();
-        Self { function: Function::new(name), family, persistent, large, positions }
+        Self { function, family, persistent, large, positions }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, role: Role) -> Option<usize> {
         self.positions[role as usize].map(usize::from)
     }

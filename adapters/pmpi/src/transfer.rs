@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use mpi::ffi::{self, MPI_Datatype, MPI_Op};
+use mpi::ffi::{MPI_Datatype, MPI_Op};
 use rankscope_model::communication::{Kind, Peer};
 use rankscope_runtime::probe::Traffic;
 
 use crate::arguments::Arguments;
 use crate::constants::{NO_OP, PROC_NULL};
 use crate::peers::Peers;
+use crate::ranks::Ranks;
 use crate::spec::{Family, Role};
-use crate::{collective, requests};
+use crate::status::Status;
+use crate::{collective, datatype, receive, requests};
 
 #[derive(Clone, Copy)]
 pub enum Effect {
@@ -25,7 +27,7 @@ pub type Sink<'a> = &'a mut dyn FnMut(Effect);
 
 pub fn apply(effect: Effect, arguments: &Arguments<'_>, traffic: &mut Traffic<'_>) {
     match effect {
-        Effect::Payload(bytes) => traffic.payload(arguments.spec.function.id(), bytes),
+        Effect::Payload(bytes) => traffic.payload(&arguments.spec.function, bytes),
         Effect::Message(kind, peer, bytes) => traffic.message(kind, peer, bytes),
     }
 }
@@ -40,21 +42,43 @@ pub fn count(arguments: &Arguments<'_>, traffic: &mut Traffic<'_>) {
     }
 }
 
-/// The payload of `count` elements. The type is not looked at if there are none.
-pub fn bytes(count: u64, datatype: impl FnOnce() -> Option<MPI_Datatype>) -> Option<u64> {
-    let mut size = 0;
-    if count > 0 {
-        // SAFETY: a call has just used the type with success.
-        unsafe { ffi::PMPI_Type_size_x(datatype()?, &mut size) };
+/// After a successful send, receive or both that is not persistent.
+#[inline(always)]
+pub fn exchange(arguments: &Arguments<'_>, traffic: &mut Traffic<'_>) -> Option<()> {
+    let function = &arguments.spec.function;
+    let ranks = Ranks::of(arguments)?;
+    if let Some(peer) = arguments.int(Role::Dest).and_then(|dest| ranks.to(dest))
+        && let Some(bytes) = sent(arguments)
+    {
+        traffic.payload(function, bytes);
+        traffic.message(Kind::PointToPoint, peer, bytes);
     }
-    Some(count.saturating_mul(size.try_into().ok()?))
+    if arguments.int(Role::Source).is_none_or(|source| source == PROC_NULL) {
+        requests::note_new(arguments);
+    } else if arguments.has(Role::Request) {
+        requests::keep_receive(arguments, ranks);
+    } else {
+        receive::count_message(function, &ranks, Status::of(arguments, Role::Status, 0)?, traffic);
+    }
+    Some(())
+}
+
+/// The payload of `count` elements. The type is not looked at if there are none.
+#[inline(always)]
+pub fn bytes(count: u64, datatype: impl FnOnce() -> Option<MPI_Datatype>) -> Option<u64> {
+    Some(if count == 0 { 0 } else { count.saturating_mul(datatype::size(datatype()?)?) })
 }
 
 /// The bytes of `Count` elements of `Type`; one element if there is no count.
+#[inline(always)]
 fn sent(arguments: &Arguments<'_>) -> Option<u64> {
     let count =
         arguments.count(Role::Count).unwrap_or(1) * arguments.int(Role::Partitions).unwrap_or(1) as u64;
-    bytes(count, || arguments.handle(Role::Type))
+    bytes(
+        count,
+        #[inline(always)]
+        || arguments.handle(Role::Type),
+    )
 }
 
 /// The bytes of the receive buffer, which may be the send buffer.

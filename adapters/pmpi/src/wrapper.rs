@@ -1,54 +1,119 @@
 //! What every wrapper does.
+//!
+//! Sends, receives and completions are the frequent calls. Their templates are inlined into each symbol,
+//! where all that depends on the table's row folds away. The other functions share one copy.
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rankscope_model::text::say;
-use rankscope_runtime::probe;
+use rankscope_runtime::probe::{self, Timing};
 
 use crate::arguments::{Arguments, Binding, Word};
-use crate::completion::Watch;
+use crate::completion::{Room, Watch};
+use crate::receive::{self, SpareStatus};
 use crate::spec::{Family, Role, Spec};
 use crate::{fortran, lifecycle, linker, requests, transfer};
 
-pub struct Wrapper {
-    symbol: &'static CStr,
-    spec: &'static Spec,
-    binding: Binding,
-    /// Where Fortran's `ierror` is.
-    error_at: Option<usize>,
-    next: OnceLock<Word>,
+/// Apart from [`Wrapper`], so that the compiler sees that as constant.
+pub struct Learnt {
+    next: AtomicUsize,
     first_index: OnceLock<c_int>,
 }
 
+impl Learnt {
+    pub const fn new() -> Self {
+        Self { next: AtomicUsize::new(0), first_index: OnceLock::new() }
+    }
+}
+
+pub struct Wrapper {
+    pub symbol: &'static CStr,
+    pub spec: &'static Spec,
+    pub binding: Binding,
+    /// Where Fortran's `ierror` is.
+    pub error_at: Option<usize>,
+    pub learnt: &'static Learnt,
+}
+
+/// In each template, `words` must be the application's arguments to this function. `Unique` is a type of the
+/// symbol's own: the compiler inlines the body of a `catch_unwind` only if no other function shares it.
+#[allow(clippy::extra_unused_type_parameters)]
 impl Wrapper {
-    pub const fn new(
-        symbol: &'static CStr,
-        spec: &'static Spec,
-        binding: Binding,
-        error_at: Option<usize>,
-    ) -> Self {
-        Self { symbol, spec, binding, error_at, next: OnceLock::new(), first_index: OnceLock::new() }
+    /// For a send, a receive or both, unless persistent.
+    #[inline(always)]
+    pub unsafe fn exchange<Unique, const N: usize>(&self, words: [Word; N]) -> c_int {
+        let (mut passed, mut status) = (words, SpareStatus::uninit());
+        // SAFETY: as the caller promises.
+        let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
+        let timing = if arguments.has(Role::Request) { Timing::Sampled } else { Timing::Always };
+        let recorded = probe::record(
+            &self.spec.function,
+            timing,
+            #[inline(always)]
+            || {
+                arguments.redirect_if_ignored(Role::Status, status.as_mut_ptr());
+                (self.forward(&mut arguments), arguments)
+            },
+            #[inline(always)]
+            |(code, arguments), traffic| {
+                if *code == 0 {
+                    transfer::exchange(arguments, traffic);
+                }
+            },
+        );
+        match recorded {
+            Some((code, _)) => code,
+            None => self.pass(words),
+        }
     }
 
-    /// # Safety
-    /// `words` are the application's arguments to this function.
-    #[inline]
-    pub unsafe fn call<const N: usize>(&self, words: &mut [Word; N]) -> c_int {
+    /// For a call that completes or frees requests.
+    #[inline(always)]
+    pub unsafe fn complete<Unique, const N: usize>(&self, words: [Word; N]) -> c_int {
+        let (mut passed, mut room, mut more_room) = (words, Room::uninit(), Vec::new());
+        // SAFETY: as the caller promises.
+        let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
+        let (room, more_room) = (&mut room, &mut more_room);
+        let recorded = probe::record(
+            &self.spec.function,
+            Timing::Always,
+            #[inline(always)]
+            move || {
+                let first_index = if arguments.is_fortran() { self.first_index(N) } else { 0 };
+                let watch = Watch::begin(&mut arguments, first_index, room, more_room);
+                (self.forward(&mut arguments), arguments, watch)
+            },
+            #[inline(always)]
+            |(code, arguments, watch), traffic| watch.end(arguments, *code, traffic),
+        );
+        match recorded {
+            Some((code, ..)) => code,
+            None => self.pass(words),
+        }
+    }
+
+    /// For every other function.
+    #[inline(always)]
+    pub unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N]) -> c_int {
         const { assert!(N <= linker::MOST_WORDS) };
         // SAFETY: as the caller promises.
-        self.intercept(unsafe { Arguments::new(self.spec, self.binding, words) })
+        unsafe { self.intercept(&mut words) }
     }
 
-    fn intercept(&self, mut arguments: Arguments<'_>) -> c_int {
+    #[inline(never)]
+    unsafe fn intercept(&self, words: &mut [Word]) -> c_int {
+        // SAFETY: as the caller promises.
+        let mut arguments = unsafe { Arguments::new(self.spec, self.binding, words) };
         match self.spec.family {
-            Family::StartUp => return lifecycle::start_up(|| self.forward(&mut arguments)),
-            Family::ShutDown => return probe::around_finalize(|| self.forward(&mut arguments)),
+            Family::StartUp => return lifecycle::start_up(|| self.forward_any(&mut arguments)),
+            Family::ShutDown => return probe::around_finalize(|| self.forward_any(&mut arguments)),
             Family::EndSession => lifecycle::end_session(),
             Family::Control => lifecycle::control(arguments.int(Role::Level)),
             _ => {
-                if let Some(entered) = probe::enter(&self.spec.function) {
-                    return self.record(entered, arguments);
+                if let Some(code) = self.record(&mut arguments) {
+                    return code;
                 }
             }
         }
@@ -56,60 +121,85 @@ impl Wrapper {
         unsafe { linker::call(self.next(), arguments.words) }
     }
 
-    fn record(&self, entered: probe::Entered, mut arguments: Arguments<'_>) -> c_int {
-        let mut watch = Watch::default();
-        probe::contain(|| {
-            if arguments.is_fortran() && self.spec.family == Family::Complete {
-                let words = arguments.words.len();
-                // SAFETY: this is that function, and the application is about to call it.
-                watch.first_index = *self
-                    .first_index
-                    .get_or_init(|| unsafe { fortran::first_index(self.next(), self.spec, words) });
-            }
-            watch.begin(&mut arguments);
-        });
-        let code = self.forward(&mut arguments);
-        entered.leave(|traffic| {
-            if code == 0 {
-                requests::note_new(&arguments);
-                match self.spec.family {
-                    Family::Start => requests::start(&arguments, traffic),
-                    _ => transfer::count(&arguments, traffic),
+    fn record(&self, arguments: &mut Arguments<'_>) -> Option<c_int> {
+        let mut status = SpareStatus::uninit();
+        let status = status.as_mut_ptr();
+        let (code, arguments, _) = probe::record(
+            &self.spec.function,
+            Timing::Always,
+            move || {
+                // The call destroys the message's handle.
+                let taken = (self.spec.family == Family::Take).then(|| receive::take_message(arguments));
+                arguments.redirect_if_ignored(Role::Status, status);
+                (self.forward(arguments), &*arguments, taken.flatten())
+            },
+            |(code, arguments, taken), traffic| match self.spec.family {
+                _ if *code != 0 => {}
+                Family::Timed => {}
+                Family::Start => requests::start(arguments, traffic),
+                _ => {
+                    requests::note_new(arguments);
+                    transfer::count(arguments, traffic);
+                    receive::count(arguments, taken.as_ref(), traffic);
                 }
-            }
-            watch.end(&arguments, code, traffic);
-        });
+            },
+        )?;
         if code == 0 && self.spec.family == Family::Grid {
-            probe::contain(|| lifecycle::note_grid(&arguments));
+            probe::contain(|| lifecycle::note_grid(arguments));
         }
-        code
+        Some(code)
+    }
+
+    #[inline(always)]
+    fn pass<const N: usize>(&self, words: [Word; N]) -> c_int {
+        const { assert!(N <= linker::MOST_WORDS) };
+        // SAFETY: the real function gets the application's own arguments.
+        unsafe { linker::call(self.next(), &words) }
+    }
+
+    #[inline(never)]
+    fn forward_any(&self, arguments: &mut Arguments<'_>) -> c_int {
+        self.forward(arguments)
     }
 
     /// Calls the real function, and returns its error code.
+    #[inline(always)]
     fn forward(&self, arguments: &mut Arguments<'_>) -> c_int {
         let mut unwanted_code: c_int = 0;
         // SAFETY: the real function gets the application's own arguments, but for outputs that the
         // application did not want: statuses, and `ierror`, which is optional in mpi_f08.
         unsafe {
-            let Some(at) = self.error_at else { return linker::call(self.next(), arguments.words) };
-            if arguments.words[at] == 0 {
+            if let Some(at) = self.error_at.filter(|&at| arguments.words[at] == 0) {
                 arguments.words[at] = &raw mut unwanted_code as Word;
             }
-            linker::call(self.next(), arguments.words);
-            *(arguments.words[at] as *const c_int)
+            let returned = linker::call(self.next(), arguments.words);
+            self.error_at.map_or(returned, |at| *(arguments.words[at] as *const c_int))
         }
     }
 
+    /// For a Fortran function that completes requests, and takes so many `words`.
+    fn first_index(&self, words: usize) -> c_int {
+        // SAFETY: this is that function, and the application is about to call it.
+        let find = || unsafe { fortran::first_index(self.next(), self.spec, words) };
+        *self.learnt.first_index.get_or_init(|| probe::contain(find).unwrap_or(1))
+    }
+
+    #[inline(always)]
     fn next(&self) -> Word {
-        *self.next.get_or_init(|| {
-            linker::next(self.symbol).unwrap_or_else(|| {
-                // The program cannot go on without its MPI call; the loader would have ended it likewise.
-                say(format_args!(
-                    "no loaded MPI library defines {:?}; link MPI after rankscope",
-                    self.symbol
-                ));
-                std::process::exit(127)
-            })
-        })
+        match self.learnt.next.load(Relaxed) {
+            0 => self.find_next(),
+            next => next,
+        }
+    }
+
+    #[cold]
+    fn find_next(&self) -> Word {
+        let next = linker::next(self.symbol).unwrap_or_else(|| {
+            // The program cannot go on without its MPI call; the loader would have ended it likewise.
+            say(format_args!("no loaded MPI library defines {:?}; link MPI after rankscope", self.symbol));
+            std::process::exit(127)
+        });
+        self.learnt.next.store(next, Relaxed);
+        next
     }
 }

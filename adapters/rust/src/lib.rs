@@ -37,7 +37,7 @@
 // Linked for its MPI symbols.
 use rankscope_pmpi as _;
 pub use rankscope_runtime::hooks::{
-    Display, Patch, Recording, Settings, Task, duration, init, metadata, metric, patch_duration,
+    Display, Patch, Recording, Settings, Task, TaskHandle, duration, init, metadata, metric, patch_duration,
     patch_metric, patch_task, set_patches, snapshot, steer, steer_command, steer_flag, steer_integer,
     steer_real, step, step_at, task,
 };

@@ -51,6 +51,7 @@ fn main() {
     announce(&patches);
     rankscope::metadata("equation", "bistable reaction-diffusion");
 
+    let [diffuse, react] = ["diffuse", "react"].map(rankscope::TaskHandle::new);
     let started = Instant::now();
     for step in 1..=arguments.steps {
         {
@@ -60,10 +61,10 @@ fn main() {
         let mut burnt_cells = 0;
         for patch in &mut patches {
             {
-                let _task = rankscope::patch_task(patch.id, "diffuse");
+                let _task = diffuse.begin_on(patch.id);
                 patch.diffuse();
             }
-            let _task = rankscope::patch_task(patch.id, "react");
+            let _task = react.begin_on(patch.id);
             let (reacting, burnt) = patch.react();
             rankscope::patch_metric(patch.id, "reacting cells", reacting as f64, "cells");
             burnt_cells += burnt;

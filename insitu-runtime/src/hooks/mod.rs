@@ -13,7 +13,8 @@ pub use rankscope_model::options::Display;
 pub use self::patch::Patch;
 pub use self::settings::{Recording, Settings, use_renderer};
 pub use self::steering::{steer, steer_command, steer_flag, steer_integer, steer_real};
-use crate::call::{self, Call, NO_PATCH};
+use crate::call::{self, Call, NO_PATCH, TaskCall, TaskEntry};
+use crate::loader;
 
 /// Makes any call but [`Call::Init`], which is ignored.
 #[inline]
@@ -51,6 +52,13 @@ pub struct Task {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
+impl Task {
+    #[inline]
+    fn begun_by(begin: impl FnOnce() -> u64) -> Self {
+        Self { token: if loader::may_be_recording() { begin() } else { 0 }, stays_on_its_thread: PhantomData }
+    }
+}
+
 impl Drop for Task {
     #[inline]
     fn drop(&mut self) {
@@ -69,7 +77,45 @@ pub fn task(name: &str) -> Task {
 /// Times a task, and all tasks inside it, on one of the patches given to [`set_patches`].
 #[inline]
 pub fn patch_task(patch: u64, name: &str) -> Task {
-    Task { token: send(Call::BeginTask { name: name.into(), patch }), stays_on_its_thread: PhantomData }
+    Task::begun_by(|| send(Call::BeginTask { name: name.into(), patch }))
+}
+
+/// A task's name, looked up once, for tasks that begin often. It may be made at any time, and serves every
+/// thread.
+#[derive(Clone, Debug)]
+pub struct TaskHandle(Registered);
+
+#[derive(Clone, Debug)]
+enum Registered {
+    Handle(TaskEntry, u32),
+    /// The loaded library is from before handles.
+    Name(Box<str>),
+}
+
+impl TaskHandle {
+    pub fn new(name: &str) -> Self {
+        Self(match *loader::TASK_ENTRY {
+            Some(entry) => Registered::Handle(entry, entry(&TaskCall::Register { name: name.into() }) as u32),
+            None => Registered::Name(name.into()),
+        })
+    }
+
+    /// As [`task`].
+    #[inline]
+    pub fn begin(&self) -> Task {
+        self.begin_on(NO_PATCH)
+    }
+
+    /// As [`patch_task`].
+    #[inline]
+    pub fn begin_on(&self, patch: u64) -> Task {
+        match &self.0 {
+            &Registered::Handle(entry, handle) => {
+                Task::begun_by(|| entry(&TaskCall::Begin { handle, patch }))
+            }
+            Registered::Name(name) => patch_task(patch, name),
+        }
+    }
 }
 
 /// Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,

@@ -1,40 +1,22 @@
-//! One thread's counters. Each moment is charged to the innermost open task, as compute or as MPI time.
-
-use std::hash::BuildHasher;
-use std::sync::{Arc, LazyLock, Mutex};
+//! One thread's counters. Each moment is charged to the innermost timed task, as compute or as MPI time.
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::communication::{Calls, Kind, Link, Peer, SizeClass, Volume};
 use rankscope_model::frame::Activity;
 use rankscope_model::gauge::Gauge;
-use rankscope_model::limits::TASK_DEPTH;
+use rankscope_model::limits::{NAME_BYTES, NAMES, TASK_DEPTH};
 use rankscope_model::symbols::Id;
 use rankscope_model::table::Merge;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::names;
-use crate::fault::{lock, warn};
-
-/// A lane's lock is contended only while the recorder sweeps it.
-type Shared = Arc<Mutex<Lane>>;
-
-static LANES: Mutex<Vec<Shared>> = Mutex::new(Vec::new());
-/// For calls made after a thread's locals are gone, as from exit handlers.
-static SPARE: LazyLock<Shared> = LazyLock::new(register);
-
-thread_local!(static OWN: Shared = register());
-
-fn register() -> Shared {
-    let lane = Shared::default();
-    lock(&LANES).push(lane.clone());
-    lane
-}
-
-/// Runs `work` on the calling thread's lane.
-#[inline]
-pub fn with<T>(mut work: impl FnMut(&mut Lane) -> T) -> T {
-    OWN.try_with(|lane| work(&mut lock(lane))).unwrap_or_else(|_| work(&mut lock(&SPARE)))
-}
+use super::cost::Meter;
+use super::functions::Functions;
+use super::handles::{self, Handle};
+use super::links::Links;
+use super::tasks::{Mode, Place, ROOT, THRIFT, Tasks};
+use super::{budget, names};
+use crate::call::{NO_PATCH, Text};
+use crate::clock;
+use crate::fault::warn;
 
 /// What the lanes counted on patches, by patch id.
 #[derive(Default)]
@@ -43,40 +25,24 @@ pub struct OnPatches {
     pub gauges: Vec<((u64, Id), Gauge)>,
 }
 
-/// Empties every lane, charged up to `now_ns`.
-pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
-    let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
-    lock(&LANES).retain(|shared| {
-        // Read first: a thread that ends after the sweep may leave counts for the next.
-        let thread_lives = Arc::strong_count(shared) > 1;
-        let mut lane = lock(shared);
-        lane.charge(now_ns);
-        let mpi_ns = std::mem::take(&mut lane.mpi_ns);
-        if lane.is_main {
-            all.mpi_ns = mpi_ns;
-        }
-        all.tasks.merge(&lane.tasks.drain().collect());
-        all.functions.merge(&lane.functions.drain().collect());
-        all.links.merge(&lane.links.drain().collect());
-        all.sizes.merge(&lane.sizes.drain().collect());
-        all.gauges.merge(&lane.gauges.drain().collect());
-        on_patches.tasks.extend(lane.patch_tasks.drain());
-        on_patches.gauges.extend(lane.patch_gauges.drain());
-        thread_lives
-    });
-    (all, on_patches)
-}
-
-/// Stands for a task's name when it is ended. Never 0.
-pub fn token(name: &str) -> u64 {
-    FxBuildHasher.hash_one(name) | 1
-}
-
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct OpenTask {
+    handle: Handle,
+    is_timed: bool,
+    /// Where tasks and messages inside it belong. For one that is filtered out, that is its parent.
+    place: Place,
     task: Id,
-    patch: Option<u64>,
-    token: u64,
+    patch: u64,
+    /// Where its time goes. For one that is not timed, that is where its parent's does.
+    payer: Place,
+    payers_patch: u64,
+}
+
+impl Default for OpenTask {
+    fn default() -> Self {
+        let (place, patch) = (ROOT, NO_PATCH);
+        Self { handle: 0, is_timed: true, place, task: Id::NONE, patch, payer: place, payers_patch: patch }
+    }
 }
 
 #[derive(Default)]
@@ -84,148 +50,212 @@ pub struct Lane {
     /// Its thread started the recording, and its time in MPI is the rank's.
     pub is_main: bool,
     charged_ns: u64,
-    open: Vec<OpenTask>,
+    /// How much of the time since then was spent in MPI.
+    pub uncharged_mpi_ns: u64,
+    reviewed_ns: u64,
+    innermost: OpenTask,
+    outer: Vec<OpenTask>,
     /// Tasks begun past the limit of nesting, and not yet ended.
     too_deep: usize,
-    in_function: Option<Id>,
-    /// When that call began, and the messages that it has sent or completed.
-    entered_ns: u64,
-    links_of_call: Vec<Link>,
-    /// By parent and whether it was reported, then by name.
-    task_ids: FxHashMap<(Id, bool), FxHashMap<Box<str>, Id>>,
+    /// By the name as it was given.
+    handles: FxHashMap<Box<[u8]>, Handle>,
     /// By name, then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, Id>>,
 
     mpi_ns: u64,
-    tasks: FxHashMap<Id, TaskTime>,
-    functions: FxHashMap<Id, Calls>,
-    links: FxHashMap<Link, Volume>,
-    sizes: FxHashMap<SizeClass, u64>,
+    pub meter: Meter,
+    tasks: Tasks,
+    pub functions: Functions,
+    pub links: Links,
     gauges: FxHashMap<Id, Gauge>,
     patch_tasks: FxHashMap<(u64, Id), TaskTime>,
     patch_gauges: FxHashMap<(u64, Id), Gauge>,
 }
 
 impl Lane {
-    fn innermost(&self) -> OpenTask {
-        self.open.last().copied().unwrap_or_default()
+    /// The task that messages count under.
+    #[inline(always)]
+    pub fn task(&self) -> Id {
+        self.innermost.task
     }
 
-    fn charge(&mut self, now_ns: u64) {
+    #[inline(always)]
+    pub fn charge(&mut self, now_ns: u64) {
         if now_ns <= self.charged_ns {
             return;
         }
         let ns = now_ns - std::mem::replace(&mut self.charged_ns, now_ns);
-        let mut time = TaskTime { compute_ns: ns, ..TaskTime::default() };
-        if let Some(function) = self.in_function {
-            self.functions.entry(function).or_default().time_ns += ns;
-            self.mpi_ns += ns;
-            time = TaskTime { mpi_ns: ns, ..TaskTime::default() };
+        // The estimates for untimed calls may add up to more than the time that has passed.
+        let mpi_ns = std::mem::take(&mut self.uncharged_mpi_ns).min(ns);
+        if self.is_main {
+            self.mpi_ns += mpi_ns;
         }
-        if let Some(&OpenTask { task, patch, .. }) = self.open.last() {
-            self.add(task, patch, time);
+        let OpenTask { payer, payers_patch, .. } = self.innermost;
+        self.add(payer, payers_patch, TaskTime { calls: 0, compute_ns: ns - mpi_ns, mpi_ns });
+    }
+
+    #[inline(always)]
+    fn add(&mut self, place: Place, patch: u64, time: TaskTime) {
+        let node = &mut self.tasks.nodes[place as usize];
+        node.time.calls += time.calls;
+        // Reported durations can come to any sum.
+        node.time.compute_ns = node.time.compute_ns.wrapping_add(time.compute_ns);
+        node.time.mpi_ns += time.mpi_ns;
+        if patch != NO_PATCH {
+            let task = node.task;
+            self.add_on_patch(patch, task, time.calls, time.compute_ns, time.mpi_ns);
         }
     }
 
-    fn add(&mut self, task: Id, patch: Option<u64>, time: TaskTime) {
-        self.tasks.entry(task).or_default().merge(&time);
-        if let Some(patch) = patch {
-            self.patch_tasks.entry((patch, task)).or_default().merge(&time);
+    #[inline(never)]
+    fn add_on_patch(&mut self, patch: u64, task: Id, calls: u64, compute_ns: u64, mpi_ns: u64) {
+        self.patch_tasks.entry((patch, task)).or_default().merge(&TaskTime { calls, compute_ns, mpi_ns });
+    }
+
+    #[inline(always)]
+    pub fn handle(&mut self, name: &Text<'_>) -> Handle {
+        match name.get().and_then(|bytes| self.handles.get(bytes)) {
+            Some(&handle) => handle,
+            None => self.first_handle(name),
         }
     }
 
-    fn task_id(&mut self, name: &str, reported: bool) -> Id {
-        let parent = self.innermost().task;
-        let known = self.task_ids.entry((parent, reported)).or_default();
-        if let Some(&id) = known.get(name) {
-            return id;
+    #[cold]
+    fn first_handle(&mut self, name: &Text<'_>) -> Handle {
+        let handle = handles::register(&name.name());
+        if let Some(bytes) =
+            name.get().filter(|bytes| bytes.len() <= NAME_BYTES && self.handles.len() < NAMES)
+        {
+            self.handles.insert(bytes.into(), handle);
         }
-        let Some(id) = names::task(parent, name, reported) else { return names::other_task(reported) };
-        known.insert(name.into(), id);
-        id
+        handle
+    }
+
+    /// The place of a task that is about to begin, and whether it is timed, in which case the lane must be
+    /// charged first. `None` if it would be too deep.
+    ///
+    /// The budget spares a task that names a patch, or the patch would lose that time.
+    #[inline(always)]
+    pub fn admit(&mut self, handle: Handle, patch: u64) -> Option<(Place, bool)> {
+        if self.outer.len() == TASK_DEPTH {
+            self.refuse(handle);
+            return None;
+        }
+        let place = self.tasks.child(self.innermost.place, handle);
+        let mode = self.tasks.nodes[place as usize].mode;
+        Some((place, mode == Mode::Timed || (mode == Mode::Counted && patch != NO_PATCH)))
+    }
+
+    #[cold]
+    fn refuse(&mut self, handle: Handle) {
+        let name = handles::name(handle).unwrap_or("other");
+        warn("depth", || {
+            format!("task “{name}” is nested more than {TASK_DEPTH} deep; its parent gets its time")
+        });
+        self.too_deep += 1;
     }
 
     /// Tasks inside one that is on a patch are on that patch too.
-    pub fn begin_task(&mut self, name: &str, patch: Option<u64>, now_ns: u64) -> u64 {
-        let token = token(name);
-        if self.open.len() == TASK_DEPTH {
-            warn("depth", || {
-                format!("task “{name}” is nested more than {TASK_DEPTH} deep; its parent gets its time")
-            });
-            self.too_deep += 1;
-            return token;
+    #[inline(always)]
+    pub fn begin_task(&mut self, handle: Handle, patch: u64, (place, is_timed): (Place, bool)) {
+        self.outer.push(self.innermost);
+        let (open, node) = (&mut self.innermost, &mut self.tasks.nodes[place as usize]);
+        let patch = if patch == NO_PATCH { open.patch } else { patch };
+        (open.handle, open.is_timed, open.patch) = (handle, is_timed, patch);
+        if is_timed {
+            (open.payer, open.payers_patch) = (place, patch);
+        } else if node.mode == Mode::Excluded {
+            return;
+        } else {
+            node.untimed_calls += 1;
         }
-        self.charge(now_ns);
-        let (task, patch) = (self.task_id(name, false), patch.or(self.innermost().patch));
-        self.add(task, patch, TaskTime { calls: 1, ..TaskTime::default() });
-        self.open.push(OpenTask { task, patch, token });
-        token
+        (open.place, open.task) = (place, node.task);
+        self.add(place, patch, TaskTime { calls: 1, ..TaskTime::default() });
+    }
+
+    /// Whether the lane must be charged before this task ends.
+    #[inline(always)]
+    pub fn end_is_timed(&self, handle: Handle) -> bool {
+        self.innermost.is_timed || self.innermost.handle != handle
     }
 
     /// Ends the task, and any left open inside it.
-    pub fn end_task(&mut self, token: u64, name: Option<&str>, now_ns: u64) {
+    #[inline(always)]
+    pub fn end_task(&mut self, handle: Handle) {
         if self.too_deep > 0 {
             self.too_deep -= 1;
-            return;
+        } else if self.innermost.handle == handle
+            && let Some(outer) = self.outer.pop()
+        {
+            self.innermost = outer;
+        } else {
+            self.end_out_of_turn(handle);
         }
-        self.charge(now_ns);
-        let depth = self.open.iter().rposition(|open| open.token == token);
-        if depth.is_none_or(|depth| depth + 1 < self.open.len()) {
-            let task = name.map_or("a task".into(), |name| format!("task “{name}”"));
-            let problem =
-                if depth.is_some() { "before a task inside it" } else { "although it was not open" };
-            warn("nesting", || format!("{task} was ended {problem}; tasks must nest"));
-        }
-        self.open.truncate(depth.unwrap_or(usize::MAX));
     }
 
-    pub fn report_duration(&mut self, name: &str, patch: Option<u64>, ns: u64) {
-        let task = self.task_id(name, true);
-        self.add(task, patch.or(self.innermost().patch), TaskTime { calls: 1, compute_ns: ns, mpi_ns: 0 });
+    #[cold]
+    fn end_out_of_turn(&mut self, handle: Handle) {
+        // The first of `outer` stands for no task.
+        let depth = self.outer.iter().skip(1).rposition(|open| open.handle == handle);
+        let name = handles::name(handle).unwrap_or("other");
+        let problem = if depth.is_some() { "before a task inside it" } else { "although it was not open" };
+        warn("nesting", || format!("task “{name}” was ended {problem}; tasks must nest"));
+        if let Some(depth) = depth {
+            self.innermost = self.outer[depth];
+            self.outer.truncate(depth);
+        }
     }
 
-    pub fn sample(&mut self, name: &str, unit: &str, patch: Option<u64>, sample: Gauge) {
+    pub fn report_duration(&mut self, handle: Handle, patch: u64, ns: u64) {
+        let place = self.tasks.find(self.innermost.place, handle, true);
+        if self.tasks.nodes[place as usize].mode != Mode::Excluded {
+            let patch = if patch == NO_PATCH { self.innermost.patch } else { patch };
+            self.add(place, patch, TaskTime { calls: 1, compute_ns: ns, mpi_ns: 0 });
+        }
+    }
+
+    pub fn sample(&mut self, name: &str, unit: &str, patch: u64, sample: Gauge) {
         let known = self.metric_ids.get(name).and_then(|units| units.get(unit)).copied();
         let Some(id) = known.or_else(|| names::metric(name, unit)) else { return };
         if known.is_none() {
             self.metric_ids.entry(name.into()).or_default().insert(unit.into(), id);
         }
         match patch {
-            Some(patch) => self.patch_gauges.entry((patch, id)).or_default().merge(&sample),
-            None => self.gauges.entry(id).or_default().merge(&sample),
+            NO_PATCH => self.gauges.entry(id).or_default().merge(&sample),
+            patch => self.patch_gauges.entry((patch, id)).or_default().merge(&sample),
         }
     }
 
-    pub fn enter_function(&mut self, function: Id, now_ns: u64) {
+    /// Ends the measuring of a hook, which is also when the budget is looked at.
+    #[cold]
+    pub fn stop_meter(&mut self, started_ns: u64) {
+        let now_ns = self.meter.stop(started_ns);
+        let span_ns = now_ns.saturating_sub(self.reviewed_ns);
+        if span_ns >= budget::REVIEW_NS
+            && let Some(share) = THRIFT.get().and_then(|thrift| thrift.budget.0)
+        {
+            self.reviewed_ns = now_ns;
+            // Two readings of the clock, and about as much as a third for the counting.
+            budget::review(&mut self.tasks.nodes, 3 * clock::reading_ns(), (span_ns as f64 * share) as u64);
+        }
+    }
+
+    /// Its thread has ended. The counts stay for the next sweep.
+    pub fn vacate(&mut self, now_ns: u64) {
         self.charge(now_ns);
-        self.in_function = Some(function);
-        self.entered_ns = now_ns;
+        self.outer.clear();
+        (self.is_main, self.innermost, self.too_deep) = Default::default();
     }
 
-    pub fn leave_function(&mut self, now_ns: u64) {
-        self.charge(now_ns);
-        if let Some(function) = self.in_function.take() {
-            self.functions.entry(function).or_default().calls += 1;
-        }
-        let share_ns = now_ns.saturating_sub(self.entered_ns) / self.links_of_call.len().max(1) as u64;
-        for link in self.links_of_call.drain(..) {
-            self.links.entry(link).or_default().time_ns += share_ns;
-        }
-    }
-
-    /// Counts one payload of a function.
-    pub fn count_bytes(&mut self, function: Id, bytes: u64) {
-        self.functions.entry(function).or_default().bytes.merge(&bytes);
-        *self
-            .sizes
-            .entry(SizeClass { function, bits: (u64::BITS - bytes.leading_zeros()) as u8 })
-            .or_default() += 1;
-    }
-
-    pub fn count_message(&mut self, kind: Kind, peer: Peer, bytes: u64) {
-        let link = Link { kind, peer, task: self.innermost().task };
-        self.links.entry(link).or_default().merge(&Volume { messages: 1, bytes, time_ns: 0 });
-        self.links_of_call.push(link);
+    pub fn sweep(&mut self, into: &mut Activity, on_patches: &mut OnPatches) {
+        into.mpi_ns += std::mem::take(&mut self.mpi_ns);
+        self.tasks.sweep(into);
+        let cost_ns = self.functions.sweep(into) + std::mem::take(&mut self.meter.cost_ns);
+        *into.counters.row(names::own_time()) += cost_ns;
+        into.links.merge(&self.links.take());
+        into.gauges.merge(&self.gauges.drain().collect());
+        on_patches.tasks.extend(self.patch_tasks.drain());
+        on_patches.gauges.extend(self.patch_gauges.drain());
     }
 }
 
@@ -233,22 +263,44 @@ impl Lane {
 mod tests {
     use super::*;
 
+    fn begin(lane: &mut Lane, name: &str, patch: u64, now_ns: u64) -> (Handle, Place) {
+        let handle = lane.handle(&name.into());
+        let admitted = lane.admit(handle, patch).unwrap();
+        if admitted.1 {
+            lane.charge(now_ns);
+        }
+        lane.begin_task(handle, patch, admitted);
+        (handle, admitted.0)
+    }
+
+    fn end(lane: &mut Lane, handle: Handle, now_ns: u64) {
+        if lane.end_is_timed(handle) {
+            lane.charge(now_ns);
+        }
+        lane.end_task(handle);
+    }
+
     #[test]
-    fn each_moment_goes_to_the_innermost_task_and_its_patch() {
+    fn each_moment_goes_to_the_innermost_timed_task_and_its_patch() {
         let mut lane = Lane::default();
-        let outer = lane.begin_task("outer", Some(7), 10);
-        let inner = lane.begin_task("inner", None, 30);
-        lane.enter_function(Id(999), 35);
-        lane.leave_function(45);
-        lane.end_task(inner, None, 70);
-        lane.end_task(outer, None, 100);
+        let (outer, outer_place) = begin(&mut lane, "outer", 7, 10);
+        let (inner, inner_place) = begin(&mut lane, "inner", NO_PATCH, 30);
+        let [outer_id, inner_id] = [outer_place, inner_place].map(|at| lane.tasks.nodes[at as usize].task);
+        lane.uncharged_mpi_ns = 10;
+        end(&mut lane, inner, 70);
+        lane.tasks.nodes[inner_place as usize].mode = Mode::Counted;
+        begin(&mut lane, "inner", NO_PATCH, 80);
+        assert_eq!(lane.task(), inner_id);
+        end(&mut lane, inner, 90);
+        end(&mut lane, outer, 100);
         lane.charge(500);
 
-        let outer = lane.task_id("outer", false);
-        let inner = names::task(outer, "inner", false).unwrap();
-        assert_eq!(lane.tasks[&outer], TaskTime { calls: 1, compute_ns: 50, mpi_ns: 0 });
-        assert_eq!(lane.tasks[&inner], TaskTime { calls: 1, compute_ns: 30, mpi_ns: 10 });
-        assert_eq!(lane.patch_tasks[&(7, inner)], lane.tasks[&inner]);
-        assert_eq!(lane.functions[&Id(999)], Calls { calls: 1, time_ns: 10, bytes: 0 });
+        let (mut all, mut on_patches) = Default::default();
+        lane.sweep(&mut all, &mut on_patches);
+        let inner_time = TaskTime { calls: 2, compute_ns: 30, mpi_ns: 10 };
+        assert_eq!(all.tasks.get(&outer_id), Some(&TaskTime { calls: 1, compute_ns: 50, mpi_ns: 0 }));
+        assert_eq!(all.tasks.get(&inner_id), Some(&inner_time));
+        assert_eq!(all.counters.get(&names::untimed_calls(inner_id)), Some(&1));
+        assert!(on_patches.tasks.contains(&((7, inner_id), inner_time)));
     }
 }

@@ -1,10 +1,17 @@
 //! Recording on one rank: each thread counts in its own lane, and the recorder sweeps them into frames.
 
+mod budget;
+mod cost;
+pub mod functions;
+pub mod handles;
 pub mod lane;
+pub mod links;
 pub mod names;
 mod pace;
 pub mod patches;
 mod recorder;
 mod resources;
+pub mod tasks;
+pub mod thread;
 
 pub use recorder::Recorder;

@@ -2,6 +2,7 @@
 
 use std::sync::{LazyLock, Mutex};
 
+use rankscope_model::analysis::overhead;
 use rankscope_model::communication::Members;
 use rankscope_model::limits::NAMES;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol, Symbols};
@@ -33,18 +34,24 @@ fn limited(kind: Limited, symbol: Symbol) -> Option<Id> {
         return Some(id);
     }
     if names.counts[kind as usize] == NAMES {
-        let (cause, fate) = match kind {
-            Limited::Tasks => ("tasks", "the rest are counted under “other”"),
-            Limited::Metrics => ("metrics", "the rest are left out"),
-            Limited::Groups => {
-                ("communicators of different members", "collectives on the rest have no pairs")
-            }
-        };
-        warn(cause, || format!("more than {NAMES} {cause} were named; {fate}"));
+        warn_of_too_many(kind);
         return None;
     }
     names.counts[kind as usize] += 1;
     Some(names.symbols.intern(symbol))
+}
+
+fn warn_of_too_many(kind: Limited) {
+    let (cause, fate) = match kind {
+        Limited::Tasks => ("tasks", "the rest are counted under “other”"),
+        Limited::Metrics => ("metrics", "the rest are left out"),
+        Limited::Groups => ("communicators of different members", "collectives on the rest have no pairs"),
+    };
+    warn(cause, || format!("more than {NAMES} {cause} were named; {fate}"));
+}
+
+pub fn warn_of_too_many_tasks() {
+    warn_of_too_many(Limited::Tasks);
 }
 
 /// For symbols of our own, which are few.
@@ -66,6 +73,18 @@ pub fn metric(name: &str, unit: &str) -> Option<Id> {
         Limited::Metrics,
         Symbol::Metric(Descriptor { name: name.into(), unit: unit.into(), domain, merging }),
     )
+}
+
+/// The counter of what rankscope costs.
+pub fn own_time() -> Id {
+    static ID: LazyLock<Id> = LazyLock::new(|| fixed(overhead::own_time_counter()));
+    *ID
+}
+
+/// The counter of the calls of `task` that were not timed.
+pub fn untimed_calls(task: Id) -> Id {
+    let symbols = &mut lock(&TABLE).symbols;
+    symbols.intern(overhead::untimed_counter(&symbols.name(task)))
 }
 
 pub fn group(members: Members) -> Id {

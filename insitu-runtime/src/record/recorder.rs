@@ -4,10 +4,10 @@ use rankscope_model::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window, Wors
 use rankscope_model::gauge::{Real, Sample};
 use rankscope_model::table::{Bounds, Max, Merge};
 
-use super::lane;
 use super::pace::{Pace, boundary_after};
 use super::patches::Held;
 use super::resources::Resources;
+use super::thread;
 
 /// A silence of many ticks, as in one long call, is cut into at most about this many frames.
 const FRAMES_PER_SILENCE: u64 = 32;
@@ -190,7 +190,7 @@ impl Recorder {
     /// Adds the lanes' counts to the open frame.
     fn sweep(&mut self, now_ns: u64) {
         let now_ns = now_ns.max(self.swept_ns);
-        let (mut swept, mut on_patches) = lane::sweep(now_ns);
+        let (mut swept, mut on_patches) = thread::sweep(now_ns);
         if self.paused {
             (swept, on_patches) = Default::default();
         } else {

@@ -58,9 +58,9 @@ impl Resources {
     fn resident_bytes(&self) -> Option<f64> {
         let mut buffer = [0; 128];
         let length = self.statm.as_ref()?.read_at(&mut buffer, 0).ok()?;
-        let pages: f64 = str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
+        let pages: u64 = str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
         // SAFETY: `sysconf` has no preconditions.
-        Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as f64)
+        Some(pages as f64 * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as f64)
     }
 }
 

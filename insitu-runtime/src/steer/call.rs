@@ -8,7 +8,8 @@ use super::decree::Value;
 use crate::call::Text;
 use crate::fault::{contain, warn};
 use crate::loader;
-use crate::session::{self, IN_MPI};
+use crate::record::thread;
+use crate::session;
 
 #[repr(C, u32)]
 pub enum SteerCall<'a> {
@@ -38,7 +39,7 @@ pub unsafe fn send(mut call: SteerCall<'_>) {
 /// # Safety
 /// As for [`send`].
 pub unsafe extern "C" fn perform(call: &mut SteerCall<'_>) {
-    if IN_MPI.get() {
+    if thread::own().is_in_mpi() {
         return warn("steer callback", || {
             "a steering hook was called inside an MPI call; it is ignored".into()
         });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mpi::ffi::{self, MPI_Comm, MPI_Request};
 
-use crate::fault::{contain, warn};
+use crate::fault::warn;
 use crate::{clock, session};
 
 /// How long a waiting rank sleeps between two looks.
@@ -128,6 +128,6 @@ fn complete(waiting: Waiting, start: impl FnOnce(&mut MPI_Request) -> c_int) -> 
 
 /// Sleeps a little, and keeps records moving.
 pub fn nap() {
-    contain(|| session::pump_if_due(clock::now_ns()));
+    session::pump_if_due(clock::now_ns());
     std::thread::sleep(NAP);
 }

@@ -15,7 +15,7 @@ use rankscope_model::steering::Setting;
 use self::decree::{Assembly, Decree, Value, Waiting, nap};
 use self::helm::Helm;
 use crate::fault::{contain, lock, warn};
-use crate::probe::{self, Function};
+use crate::probe::{self, Function, Timing};
 use crate::root::Letters;
 use crate::session::{self, Session};
 use crate::{clock, setup};
@@ -24,7 +24,7 @@ use crate::{clock, setup};
 const HOOKS_PER_MEETING: u64 = 256;
 
 /// Waiting for rank 0 is no useful work, so it counts as an MPI call.
-static HOOK: Function = Function::new("rankscope_steer");
+static HOOK: Function = Function::new(0, "rankscope_steer");
 /// Locks are taken in this order, and the session's last.
 static STATE: Mutex<State> = Mutex::new(State::Unused);
 static HELM: LazyLock<Mutex<Helm>> = LazyLock::new(Mutex::default);
@@ -110,12 +110,14 @@ impl Seat {
     /// One hook. False if it was the last.
     fn sit(&mut self, waiting: Waiting) -> bool {
         self.hooks += 1;
-        let call = probe::enter(&HOOK);
-        let mut decree = self.hear(self.letters.is_none() || arrive(), waiting);
-        if decree == Decree::Go && self.hooks.is_multiple_of(HOOKS_PER_MEETING) {
-            self.assembly.meet(waiting);
-        }
-        drop(call);
+        let listen = || {
+            let decree = self.hear(self.letters.is_none() || arrive(), waiting);
+            if decree == Decree::Go && self.hooks.is_multiple_of(HOOKS_PER_MEETING) {
+                self.assembly.meet(waiting);
+            }
+            decree
+        };
+        let mut decree = probe::record(&HOOK, Timing::Always, listen, |_, _| {}).unwrap_or_else(listen);
         if decree == Decree::Hold {
             with_session(|session| {
                 let now_ns = clock::now_ns();

@@ -5,6 +5,7 @@ pub mod efficiency;
 pub mod findings;
 pub mod matrix;
 pub mod metric;
+pub mod overhead;
 pub mod patches;
 pub mod roll_up;
 pub mod selection;

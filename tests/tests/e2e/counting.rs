@@ -7,6 +7,7 @@ use crate::per_rank;
 
 on_both_mpis!(
     reused_handles,
+    shuffled_ranks,
     freed_while_pending,
     intercommunicator,
     ignored_arguments,
@@ -32,7 +33,12 @@ fn sends(sandbox: &Sandbox, case: &str, ranks: u32, expected: impl Into<Matrix>)
 }
 
 fn reused_handles(sandbox: &Sandbox) {
-    sends(sandbox, "reused_handles", 4, [((3, 2), (1, 5)), ((0, 1), (1, 7))]);
+    sends(sandbox, "reused_handles", 4, [((3, 2), (2, 12)), ((0, 1), (1, 7))]);
+}
+
+fn shuffled_ranks(sandbox: &Sandbox) {
+    let ring = [(0, 2), (2, 4), (4, 3), (3, 1), (1, 0)];
+    sends(sandbox, "shuffled_ranks", 5, ring.map(|pair| (pair, (1, 1 + u64::from(pair.0)))));
 }
 
 fn freed_while_pending(sandbox: &Sandbox) {

@@ -35,6 +35,7 @@ mod loading;
 mod machines;
 mod restarts;
 mod steering;
+mod thrift;
 mod window;
 
 use serde_json::Value;

@@ -1,10 +1,10 @@
 //! The report for scripts. Its fields are kept in every release; `docs/reference.md` describes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_model::analysis::efficiency::Efficiency;
 use rankscope_model::analysis::findings::{Finding, findings};
-use rankscope_model::analysis::{breakdown, matrix, metric};
+use rankscope_model::analysis::{breakdown, matrix, metric, overhead};
 use rankscope_model::communication::{Kind, Peer, Volume};
 use rankscope_model::frame::Activity;
 use rankscope_model::history::RankHistory;
@@ -26,6 +26,7 @@ pub struct Report<'a> {
     step_range: Option<(i64, i64)>,
     metadata: BTreeMap<&'a str, &'a str>,
     efficiency: Option<Efficiency>,
+    overhead: Overhead,
     findings: Vec<Finding>,
     warnings: Vec<&'a str>,
     marks: Vec<Mark<'a>>,
@@ -40,6 +41,12 @@ struct Mark<'a> {
 }
 
 #[derive(Serialize)]
+struct Overhead {
+    share: Option<f64>,
+    untimed_tasks: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
 struct Rank<'a> {
     rank: u32,
     host: &'a str,
@@ -47,6 +54,7 @@ struct Rank<'a> {
     steps: u64,
     compute_s: f64,
     mpi_s: f64,
+    overhead_s: Option<f64>,
     cpu_s: f64,
     max_resident_bytes: Option<u64>,
     involuntary_switches: u64,
@@ -61,6 +69,7 @@ struct Rank<'a> {
 #[derive(Default, Serialize)]
 struct Task {
     calls: u64,
+    untimed_calls: u64,
     time_s: f64,
     sent: Volume,
 }
@@ -94,6 +103,7 @@ impl<'a> Report<'a> {
         let rank = |(&rank, history)| {
             Rank::of(&run.symbols, rank, history, slice.ranks.get(&rank).unwrap_or(&nothing))
         };
+        let untimed = overhead::untimed_tasks(&run.symbols, slice);
         Self {
             ranks: run.launch.ranks,
             complete: run.complete,
@@ -102,6 +112,10 @@ impl<'a> Report<'a> {
             step_range: slice.steps().numbers.0,
             metadata: run.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
             efficiency: Efficiency::of(slice),
+            overhead: Overhead {
+                share: overhead::share(&run.symbols, slice),
+                untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
+            },
             findings: findings(run, slice),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
             marks: super::marks(run, slice).map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
@@ -138,6 +152,7 @@ impl<'a> Rank<'a> {
             steps: activity.steps.count,
             compute_s: seconds(activity.compute_ns()),
             mpi_s: seconds(activity.mpi_ns),
+            overhead_s: overhead::own_ns(symbols, activity).map(seconds),
             cpu_s: seconds(counter(metrics::CPU_TIME)),
             max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, most)| most.0 as u64),
             involuntary_switches: counter(metrics::INVOLUNTARY_SWITCHES),
@@ -158,6 +173,9 @@ fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, 
         let task = tasks.entry(symbols.name(id)).or_default();
         task.calls.merge(&time.calls);
         task.time_s += seconds(time.total_ns());
+    }
+    for (name, task) in &mut tasks {
+        task.untimed_calls = overhead::untimed_calls(symbols, activity, name);
     }
     for (link, volume) in activity.links.iter() {
         let sent = matrix::sent_over(symbols, rank, link, volume);
@@ -183,7 +201,7 @@ fn functions(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Functio
 
 fn application_metrics(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Metric> {
     let tables = activity.patches.values().map(|patch| &patch.gauges).chain([&activity.gauges]);
-    let ids: std::collections::BTreeSet<Id> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
+    let ids: BTreeSet<Id> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
     let mut metrics = BTreeMap::new();
     for id in ids {
         let gauge = metric::gauge(activity, id);

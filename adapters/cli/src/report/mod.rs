@@ -1,5 +1,6 @@
 //! `rankscope report`.
 
+mod cost;
 mod json;
 mod nodes;
 mod text;
@@ -24,6 +25,11 @@ pub fn report(source: &Source, as_json: bool) -> Result<()> {
         text::report(segment, &run, &slice)
     };
     Ok(writeln!(std::io::stdout(), "{report}")?)
+}
+
+pub fn filter(source: &Source) -> Result<()> {
+    let Recording { run, slice, .. } = load(source)?;
+    Ok(writeln!(std::io::stdout(), "{}", cost::filter(&run, &slice))?)
 }
 
 /// The marks among the slice's steps, and at either end of them.

@@ -12,6 +12,8 @@ use rankscope_model::symbols::Id;
 use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 
+use super::cost;
+
 /// Longer tables show their worst rows; the JSON has all.
 const MOST_ROWS: usize = 16;
 const COMPACT_ROWS: usize = 3;
@@ -57,6 +59,7 @@ fn verdict(run: &Run, slice: &Slice) -> Vec<String> {
             .0
             .map(|step| format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64))),
     );
+    lines.extend(cost::lines(run, slice));
     lines.extend(
         run.warnings.values().map(|warning| format!("Warning from rank {}: {}", warning.rank, warning.text)),
     );

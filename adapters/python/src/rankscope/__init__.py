@@ -113,7 +113,10 @@ def step(number: int | None = None, time: float | None = None) -> None:
 
 
 class task(ContextDecorator):
-    """Times a `with` block or a decorated function, on a `patch` if one is given. Tasks nest."""
+    """Times a `with` block or a decorated function, on a `patch` if one is given. Tasks nest.
+
+    It is also a handle: one that is kept may be entered any number of times, on any thread.
+    """
 
     def __init__(self, name: str, patch: int | None = None) -> None:
         if callable(name):

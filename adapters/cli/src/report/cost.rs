@@ -1,0 +1,42 @@
+//! What rankscope cost the run, and the filter that would make the next one cheaper.
+
+use rankscope_model::analysis::overhead;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+use rankscope_model::symbols::Symbol;
+use rankscope_model::thrift;
+
+const MOST_NAMED: usize = 8;
+
+pub fn lines(run: &Run, slice: &Slice) -> Vec<String> {
+    let share = overhead::share(&run.symbols, slice);
+    let mut lines = Vec::from_iter(share.map(|share| format!("rankscope's own cost: {:.2}%", 100.0 * share)));
+    let mut untimed = Vec::from_iter(overhead::untimed_tasks(&run.symbols, slice));
+    untimed.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
+    if !untimed.is_empty() {
+        lines.push(
+            "The overhead budget stopped timing these tasks; --filter leaves them out of the next run:"
+                .into(),
+        );
+        let named = untimed.iter().take(MOST_NAMED);
+        lines.extend(
+            named.map(|&(task, calls)| format!("  {}: {calls} calls untimed", run.symbols.name(task))),
+        );
+        lines.extend(
+            (untimed.len() > MOST_NAMED).then(|| format!("  and {} more", untimed.len() - MOST_NAMED)),
+        );
+    }
+    lines
+}
+
+/// A config file that leaves out the untimed tasks, and those that this run left out.
+pub fn filter(run: &Run, slice: &Slice) -> String {
+    let already =
+        run.launch.options.iter().find(|(name, _)| name == "exclude").map_or("", |(_, value)| value);
+    let untimed = overhead::untimed_tasks(&run.symbols, slice);
+    let names = untimed.keys().filter_map(|&task| match run.symbols.get(task) {
+        Symbol::Task { name, .. } => Some(name.as_str()),
+        _ => None,
+    });
+    thrift::filter(already, names)
+}

@@ -1,0 +1,152 @@
+//! One thread's share of the matrix.
+
+use rankscope_model::communication::{Kind, Link, Peer, Volume};
+use rankscope_model::symbols::Id;
+use rankscope_model::table::{Merge, Table};
+use rustc_hash::FxHashMap;
+
+const GUESS_BITS: u32 = 10;
+/// Rows that had no message in a frame are dropped once there are many more than this.
+const IDLE_ROWS: usize = 256;
+
+struct Row {
+    key: u64,
+    link: Link,
+    volume: Volume,
+}
+
+pub struct Links {
+    /// They outlive a sweep, as the next frame tends to need the same ones. They are in order if `sorted` is their number.
+    rows: Vec<Row>,
+    sorted: usize,
+    places: FxHashMap<u64, u32>,
+    /// By a hash of the key, the row that last had that hash. It spares nearly every look-up.
+    guesses: [u32; 1 << GUESS_BITS],
+    /// The rows of the messages of the call in progress, but for its last.
+    earlier: Vec<u32>,
+}
+
+impl Default for Links {
+    fn default() -> Self {
+        Self {
+            rows: Vec::new(),
+            sorted: 0,
+            places: FxHashMap::default(),
+            guesses: [0; _],
+            earlier: Vec::new(),
+        }
+    }
+}
+
+/// The link in one word. The limits on names keep a task's id far below 2^24.
+#[inline(always)]
+fn key(kind: Kind, peer: Peer, task: Id) -> u64 {
+    let (variant, other) = peer.to_parts();
+    u64::from(other) << 32 | u64::from(task.0 << 8 | (kind as u32) << 4 | u32::from(variant))
+}
+
+/// The place of `key` in a table of 2^`bits`.
+#[inline(always)]
+pub fn scatter(key: u64, bits: u32) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize
+}
+
+impl Links {
+    /// Counts a message, and returns its row.
+    #[inline(always)]
+    pub fn count(&mut self, kind: Kind, peer: Peer, task: Id, bytes: u64, time_ns: u64) -> u32 {
+        let key = key(kind, peer, task);
+        let guess = self.guesses[scatter(key, GUESS_BITS)];
+        match self.rows.get_mut(guess as usize) {
+            Some(Row { key: known, volume, .. }) if *known == key => {
+                volume.messages += 1;
+                volume.bytes = volume.bytes.wrapping_add(bytes);
+                volume.time_ns += time_ns;
+                guess
+            }
+            _ => self.count_unguessed(kind, peer, task, bytes, time_ns),
+        }
+    }
+
+    #[cold]
+    fn count_unguessed(&mut self, kind: Kind, peer: Peer, task: Id, bytes: u64, time_ns: u64) -> u32 {
+        let key = key(kind, peer, task);
+        let place = *self.places.entry(key).or_insert_with(|| {
+            self.rows.push(Row { key, link: Link { kind, peer, task }, volume: Volume::default() });
+            self.rows.len() as u32 - 1
+        });
+        self.guesses[scatter(key, GUESS_BITS)] = place;
+        self.rows[place as usize].volume.merge(&Volume { messages: 1, bytes, time_ns });
+        place
+    }
+
+    /// Keeps the row of a message that is not its call's last.
+    #[inline(always)]
+    pub fn remember(&mut self, row: u32) {
+        self.earlier.push(row);
+    }
+
+    /// Shares a call's time among its messages.
+    #[inline(always)]
+    pub fn share(&mut self, last: u32, mut ns: u64) {
+        if !self.earlier.is_empty() {
+            ns = self.share_with_earlier(ns);
+        }
+        self.rows[last as usize].volume.time_ns += ns;
+    }
+
+    #[inline(never)]
+    fn share_with_earlier(&mut self, ns: u64) -> u64 {
+        let each_ns = ns / (self.earlier.len() as u64 + 1);
+        self.earlier.drain(..).for_each(|row| self.rows[row as usize].volume.time_ns += each_ns);
+        each_ns
+    }
+
+    pub fn take(&mut self) -> Table<Link, Volume> {
+        let used = self.rows.iter().filter(|row| row.volume.messages > 0).count();
+        if self.rows.len() > 4 * used + IDLE_ROWS {
+            self.rows.retain(|row| row.volume.messages > 0);
+            self.sorted = usize::MAX;
+        }
+        if self.sorted != self.rows.len() {
+            self.rows.sort_by_key(|row| row.link);
+            self.sorted = self.rows.len();
+            self.places = self.rows.iter().zip(0..).map(|(row, place)| (row.key, place)).collect();
+        }
+        self.earlier.clear();
+        let mut taken = Vec::with_capacity(used);
+        let rows = self.rows.iter_mut().filter(|row| row.volume.messages > 0);
+        taken.extend(rows.map(|row| (row.link, std::mem::take(&mut row.volume))));
+        taken.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn far_more_links_than_guesses_stay_apart() {
+        let mut links = Links::default();
+        for _ in 0..3 {
+            for (rank, task) in (0..2000).flat_map(|rank| [(rank, Id(0)), (rank, Id(7))]) {
+                let sent = links.count(Kind::PointToPoint, Peer::To(rank), task, rank.into(), 0);
+                links.remember(sent);
+                let received = links.count(Kind::PointToPoint, Peer::From(rank), task, rank.into(), 0);
+                links.share(received, 10);
+            }
+        }
+        let table = links.take();
+        assert_eq!(table.len(), 8000);
+        for (link, volume) in table.iter() {
+            let (Peer::To(rank) | Peer::From(rank)) = link.peer else { panic!("{link:?}") };
+            assert_eq!(*volume, Volume { messages: 3, bytes: 3 * u64::from(rank), time_ns: 15 });
+        }
+        // The first of these sweeps drops the idle rows, and the guesses then point astray.
+        for _ in 0..3 {
+            links.count(Kind::PointToPoint, Peer::To(1999), Id(7), 5, 0);
+            links.count(Kind::PointToPoint, Peer::To(0), Id(0), 4, 0);
+            assert_eq!(Vec::from_iter(links.take().values().map(|volume| volume.bytes)), [4, 5]);
+        }
+    }
+}

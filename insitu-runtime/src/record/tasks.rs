@@ -1,0 +1,141 @@
+//! The tree of the tasks that one thread has seen, with their times.
+
+use std::sync::OnceLock;
+
+use rankscope_model::application::TaskTime;
+use rankscope_model::frame::Activity;
+use rankscope_model::symbols::Id;
+use rankscope_model::table::Merge;
+use rankscope_model::thrift::Thrift;
+use rustc_hash::FxHashMap;
+
+use super::handles::{self, Handle};
+use super::names;
+
+/// The job's, from the start of the recording.
+pub static THRIFT: OnceLock<Thrift> = OnceLock::new();
+
+/// An index of [`Tasks::nodes`].
+pub type Place = u32;
+/// Gets the time that is in no task.
+pub const ROOT: Place = 0;
+/// Stands for every task that is filtered out.
+const EXCLUDED: Place = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Timed,
+    /// The overhead budget has stopped its timing.
+    Counted,
+    /// The application times it.
+    Reported,
+    Excluded,
+}
+
+pub struct Node {
+    pub task: Id,
+    /// Always an earlier place, but for the root's.
+    pub parent: Place,
+    pub mode: Mode,
+    /// Since the start, as of the last sweep, and as of the budget's last review.
+    pub time: TaskTime,
+    swept: TaskTime,
+    pub reviewed: TaskTime,
+    /// Since the last sweep.
+    pub untimed_calls: u64,
+    untimed_counter: Option<Id>,
+}
+
+impl Node {
+    fn new(task: Id, parent: Place, mode: Mode) -> Self {
+        let [time, swept, reviewed] = [TaskTime::default(); 3];
+        Self { task, parent, mode, time, swept, reviewed, untimed_calls: 0, untimed_counter: None }
+    }
+}
+
+/// What `time` has grown by since `mark`, which then catches up.
+pub fn growth(time: TaskTime, mark: &mut TaskTime) -> TaskTime {
+    let before = std::mem::replace(mark, time);
+    TaskTime {
+        calls: time.calls - before.calls,
+        compute_ns: time.compute_ns.wrapping_sub(before.compute_ns),
+        mpi_ns: time.mpi_ns - before.mpi_ns,
+    }
+}
+
+pub struct Tasks {
+    pub nodes: Vec<Node>,
+    /// By handle, its last parent and its place under that.
+    recent: Vec<(Place, Place)>,
+    /// By parent, handle, and whether it is reported.
+    children: FxHashMap<(Place, Handle, bool), Place>,
+    places: FxHashMap<Id, Place>,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self {
+            nodes: vec![Node::new(Id::NONE, ROOT, Mode::Reported), Node::new(Id::NONE, ROOT, Mode::Excluded)],
+            recent: Vec::new(),
+            children: FxHashMap::default(),
+            places: FxHashMap::default(),
+        }
+    }
+}
+
+impl Tasks {
+    #[inline(always)]
+    pub fn child(&mut self, parent: Place, handle: Handle) -> Place {
+        match self.recent.get(handle as usize) {
+            Some(&(last_parent, place)) if last_parent == parent => place,
+            _ => self.child_of_another_parent(parent, handle),
+        }
+    }
+
+    #[cold]
+    fn child_of_another_parent(&mut self, parent: Place, handle: Handle) -> Place {
+        let place = self.find(parent, handle, false);
+        if handle < handles::OTHER {
+            self.recent.resize(self.recent.len().max(handle as usize + 1), (Place::MAX, ROOT));
+            self.recent[handle as usize] = (parent, place);
+        }
+        place
+    }
+
+    pub fn find(&mut self, parent: Place, handle: Handle, reported: bool) -> Place {
+        if let Some(&place) = self.children.get(&(parent, handle, reported)) {
+            return place;
+        }
+        let name = handles::name(handle);
+        let place = if name.zip(THRIFT.get()).is_some_and(|(name, thrift)| !thrift.records(name)) {
+            EXCLUDED
+        } else {
+            match name.and_then(|name| names::task(self.nodes[parent as usize].task, name, reported)) {
+                Some(task) => self.place_of(task, parent, reported),
+                // Not remembered, as there is no end to these.
+                None => return self.place_of(names::other_task(reported), ROOT, reported),
+            }
+        };
+        self.children.insert((parent, handle, reported), place);
+        place
+    }
+
+    fn place_of(&mut self, task: Id, parent: Place, reported: bool) -> Place {
+        *self.places.entry(task).or_insert_with(|| {
+            self.nodes.push(Node::new(task, parent, if reported { Mode::Reported } else { Mode::Timed }));
+            self.nodes.len() as Place - 1
+        })
+    }
+
+    pub fn sweep(&mut self, into: &mut Activity) {
+        let changed = self.nodes.iter_mut().filter(|node| node.task != Id::NONE && node.time != node.swept);
+        let row = |node: &mut Node| {
+            if node.untimed_calls > 0 {
+                let counter = *node.untimed_counter.get_or_insert_with(|| names::untimed_calls(node.task));
+                *into.counters.row(counter) += std::mem::take(&mut node.untimed_calls);
+            }
+            (node.task, growth(node.time, &mut node.swept))
+        };
+        into.tasks.merge(&changed.map(row).collect());
+    }
+}

@@ -1,0 +1,212 @@
+//! What each of the application's threads has: its lane, and the MPI call that it is in.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
+
+use rankscope_model::frame::Activity;
+
+use super::functions::{FUNCTIONS, Function};
+use super::lane::{Lane, OnPatches};
+use crate::clock;
+use crate::fault::lock;
+use crate::latch::{Guard, Latch};
+
+/// In place of the time at which a call began: there is none, or it is not timed.
+const UNTIMED: u64 = u64::MAX;
+
+/// Never freed, but handed on to a later thread.
+static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+/// The thread that started the recording is found without thread-local storage, which costs a shared
+/// library a call into the loader.
+static MAIN_IDENTITY: AtomicUsize = AtomicUsize::new(0);
+static MAIN: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
+
+thread_local! {
+    static OWN: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+    static VACATES: Vacates = const { Vacates };
+}
+
+pub struct Thread {
+    /// The MPI call in progress, or null. Any thread may look, without the lock.
+    call: AtomicPtr<Function>,
+    /// From when that call's time has yet to be counted. The owner sets it without the lock, so that entering
+    /// a call takes none; every later change is under the lock.
+    since_ns: AtomicU64,
+    /// For each function, how many calls go untimed before the next is timed.
+    skips: [AtomicU8; FUNCTIONS],
+    vacant: AtomicBool,
+    /// Contended only while the recorder sweeps it.
+    lane: Latch<Lane>,
+}
+
+#[inline(always)]
+fn identity() -> usize {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            let identity;
+            // SAFETY: by the ABI, the thread's control block starts with its own address.
+            unsafe { std::arch::asm!("mov {}, fs:0", out(reg) identity, options(pure, nomem, nostack, preserves_flags)) };
+            identity
+        }
+        // SAFETY: it has no preconditions.
+        _ => unsafe { libc::pthread_self() as usize },
+    }
+}
+
+/// The calling thread's.
+#[inline(always)]
+pub fn own() -> &'static Thread {
+    if identity() == MAIN_IDENTITY.load(Relaxed) {
+        // SAFETY: this very thread stored both, and a `Thread` is never freed.
+        unsafe { &*MAIN.load(Relaxed) }
+    } else {
+        std::hint::cold_path();
+        OWN.get().unwrap_or_else(|| occupy())
+    }
+}
+
+#[cold]
+extern "C" fn occupy() -> &'static Thread {
+    let mut threads = lock(&THREADS);
+    let thread = threads.iter().copied().find(|thread| thread.vacant.swap(false, Acquire));
+    let thread = thread.unwrap_or_else(|| {
+        threads.push_mut(Box::leak(Box::new(Thread {
+            call: AtomicPtr::default(),
+            since_ns: AtomicU64::new(UNTIMED),
+            skips: [const { AtomicU8::new(0) }; _],
+            vacant: AtomicBool::new(false),
+            lane: Latch::default(),
+        })))
+    });
+    drop(threads);
+    OWN.set(Some(thread));
+    // A thread whose locals are gone, as in an exit handler, keeps it for good.
+    let _ = VACATES.try_with(|_| {});
+    thread
+}
+
+struct Vacates;
+
+impl Drop for Vacates {
+    fn drop(&mut self) {
+        let _ = MAIN_IDENTITY.compare_exchange(identity(), 0, Relaxed, Relaxed);
+        if let Some(thread) = OWN.take() {
+            let (mut lane, now_ns) = (thread.lock(), clock::now_ns());
+            thread.end_call(&mut lane, now_ns);
+            lane.vacate(now_ns);
+            drop(lane);
+            thread.vacant.store(true, Release);
+        }
+    }
+}
+
+/// Makes the calling thread the one whose time in MPI is the rank's.
+pub fn make_main() {
+    let thread = own();
+    thread.lock().is_main = true;
+    if VACATES.try_with(|_| {}).is_ok() {
+        MAIN.store(std::ptr::from_ref(thread).cast_mut(), Relaxed);
+        MAIN_IDENTITY.store(identity(), Relaxed);
+    }
+}
+
+/// Empties every lane, charged up to `now_ns`.
+pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
+    let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
+    for thread in lock(&THREADS).iter() {
+        let mut lane = thread.lock();
+        thread.charge(&mut lane, now_ns);
+        lane.functions.used().for_each(|function| thread.skip(function, 0));
+        lane.sweep(&mut all, &mut on_patches);
+    }
+    (all, on_patches)
+}
+
+/// Runs MPI calls of our own, so that they, and any that they cause, are not taken for the application's.
+pub fn as_mpi<T>(work: impl FnOnce() -> T) -> T {
+    struct Restores(&'static Thread, *mut Function);
+    impl Drop for Restores {
+        fn drop(&mut self) {
+            self.0.call.store(self.1, Relaxed);
+        }
+    }
+    static OURS: Function = Function::new(0, "rankscope");
+    let thread = own();
+    let _restores = Restores(thread, thread.call.load(Relaxed));
+    if !thread.is_in_mpi() {
+        thread.begin_call(&OURS);
+    }
+    work()
+}
+
+impl Thread {
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, Lane> {
+        self.lane.lock()
+    }
+
+    /// Calls that are made from inside one are MPI's own business.
+    #[inline(always)]
+    pub fn is_in_mpi(&self) -> bool {
+        !self.call.load(Relaxed).is_null()
+    }
+
+    #[inline(always)]
+    pub fn begin_call(&self, function: &'static Function) {
+        self.call.store(std::ptr::from_ref(function).cast_mut(), Relaxed);
+    }
+
+    /// Times the call that has begun.
+    #[inline(always)]
+    pub fn time_call(&self, now_ns: u64) {
+        self.since_ns.store(now_ns, Release);
+    }
+
+    /// Ends a timed call, and returns the part of its time that is still to be counted.
+    #[inline(always)]
+    pub fn end_call(&self, _locked: &mut Lane, now_ns: u64) -> u64 {
+        let ns = now_ns.saturating_sub(self.since_ns.load(Relaxed));
+        self.since_ns.store(UNTIMED, Relaxed);
+        self.end_untimed_call();
+        ns
+    }
+
+    #[inline(always)]
+    pub fn end_untimed_call(&self) {
+        self.call.store(std::ptr::null_mut(), Relaxed);
+    }
+
+    /// Whether this call of the function goes untimed.
+    #[inline(always)]
+    pub fn skips(&self, function: &Function) -> bool {
+        let left = self.skips[function.index()].load(Relaxed).checked_sub(1);
+        left.inspect(|&left| self.skip(function, left)).is_some()
+    }
+
+    #[inline(always)]
+    pub fn skip(&self, function: &Function, calls: u8) {
+        self.skips[function.index()].store(calls, Relaxed);
+    }
+
+    /// Counts the time up to `now_ns` in this thread's `lane`, that of a call in progress included.
+    #[inline(always)]
+    pub fn charge(&self, lane: &mut Lane, now_ns: u64) {
+        let since_ns = self.since_ns.load(Acquire);
+        if since_ns < now_ns {
+            self.charge_call(lane, since_ns, now_ns);
+        }
+        lane.charge(now_ns);
+    }
+
+    #[cold]
+    fn charge_call(&self, lane: &mut Lane, since_ns: u64, now_ns: u64) {
+        // SAFETY: it is null or a `&'static Function`.
+        if let Some(function) = unsafe { self.call.load(Relaxed).as_ref() } {
+            lane.functions.of(function).calls.time_ns += now_ns - since_ns;
+            lane.uncharged_mpi_ns += now_ns - since_ns;
+            self.since_ns.store(now_ns, Relaxed);
+        }
+    }
+}

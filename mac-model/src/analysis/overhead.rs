@@ -1,0 +1,52 @@
+//! What rankscope itself has cost, and the tasks that it stopped timing. Both are recorded as counters.
+
+use std::collections::BTreeMap;
+
+use crate::frame::Activity;
+use crate::slice::Slice;
+use crate::symbols::{Descriptor, Domain, Id, Merging, Symbol, Symbols};
+use crate::table::Merge;
+
+fn counter(name: String, unit: &str, domain: Domain) -> Symbol {
+    Symbol::Metric(Descriptor { name, unit: unit.into(), domain, merging: Merging::Counter })
+}
+
+/// Time that rankscope took from the application's threads.
+pub fn own_time_counter() -> Symbol {
+    counter("rankscope's own time".into(), "ns", Domain::Machine)
+}
+
+/// The calls of the task with this `outer/inner` name that were counted, but not timed.
+pub fn untimed_counter(task: &str) -> Symbol {
+    counter(format!("untimed calls of {task}"), "", Domain::Application)
+}
+
+/// `None` in a recording from before it was measured.
+pub fn own_ns(symbols: &Symbols, activity: &Activity) -> Option<u64> {
+    activity.counters.get(&symbols.find(&own_time_counter())?).copied()
+}
+
+/// rankscope's own time as a fraction of the elapsed time, over all ranks.
+pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
+    let id = symbols.find(&own_time_counter())?;
+    let ranks = slice.ranks.values().filter_map(|rank| Some((*rank.counters.get(&id)?, rank.elapsed_ns)));
+    let (own, all) = ranks.fold((0.0, 0.0), |sums, (own, all)| (sums.0 + own as f64, sums.1 + all as f64));
+    (all > 0.0).then(|| own / all)
+}
+
+pub fn untimed_calls(symbols: &Symbols, activity: &Activity, task: &str) -> u64 {
+    symbols.find(&untimed_counter(task)).and_then(|id| activity.counters.get(&id)).copied().unwrap_or(0)
+}
+
+/// The tasks that the overhead budget stopped timing on any rank, with their untimed calls.
+pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<Id, u64> {
+    let tasks = (0..symbols.all().len() as u32).map(Id);
+    let tasks = tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { reported: false, .. }));
+    let untimed = |task| {
+        let counter = symbols.find(&untimed_counter(&symbols.name(task)))?;
+        let mut calls = 0;
+        slice.ranks.values().filter_map(|rank| rank.counters.get(&counter)).for_each(|own| calls.merge(own));
+        (calls > 0).then_some((task, calls))
+    };
+    tasks.filter_map(untimed).collect()
+}
