@@ -20,7 +20,7 @@ pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene) {
     canvas.cell(cut_left(&mut panel, 4.0), accent);
     let mut row = panel.shrink2(vec2(12.0, 6.0));
     for (value, name, colour, meaning) in figures(scene, palette).into_iter().rev() {
-        let room = cut_right(&mut row, 104.0);
+        let room = cut_right(&mut row, canvas.width(name, theme::NOTE).max(62.0) + 14.0);
         canvas.text_in(room, Align2::CENTER_TOP, &value, theme::TITLE.sized(16.0).coloured(colour));
         canvas.text_in(room, Align2::CENTER_BOTTOM, name, theme::NOTE);
         canvas.tooltip(room, || meaning.into());
@@ -62,7 +62,15 @@ fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color
         )
     };
     let name = if scene.basis == Basis::PerStep { "step" } else { "elapsed" };
-    vec![
+    let overhead = scene.overhead.map(|share| {
+        (
+            format!("{:.1}%", share * 100.0),
+            "our overhead",
+            palette.text,
+            "The share of the time that rankscope itself took",
+        )
+    });
+    [
         (duration(scene.longest_ns), name, palette.text, "Wall time, on the rank that took longest"),
         rated(efficiency.load_balance, "load balance", "Mean compute time over the greatest"),
         rated(
@@ -72,4 +80,7 @@ fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color
         ),
         rated(efficiency.parallel, "parallel efficiency", "Mean compute time over the elapsed time"),
     ]
+    .into_iter()
+    .chain(overhead)
+    .collect()
 }

@@ -13,13 +13,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rankscope_model::analysis::breakdown::Breakdown;
 use rankscope_model::analysis::efficiency::Efficiency;
 use rankscope_model::analysis::findings::{self, Finding};
-use rankscope_model::analysis::matrix;
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::patches::{Origin, Projection, project};
 use rankscope_model::analysis::roll_up::{Spread, roll_up};
 use rankscope_model::analysis::site::Site;
 use rankscope_model::analysis::strip::Strip;
 use rankscope_model::analysis::traffic::{Filter, Traffic};
+use rankscope_model::analysis::{matrix, overhead};
 use rankscope_model::communication::Kind;
 use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
@@ -74,6 +74,8 @@ pub struct Scene {
     /// The longest time that a rank took: for a step, or else for the slice.
     pub(crate) longest_ns: f64,
     pub(crate) efficiency: Option<Efficiency>,
+    /// The share of the time that rankscope took.
+    pub(crate) overhead: Option<f64>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) headline: String,
     pub(crate) breakdown: Breakdown,
@@ -160,6 +162,7 @@ impl Scene {
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
             efficiency: Efficiency::of(slice),
+            overhead: overhead::share(symbols, slice),
             headline: findings.first().map_or_else(|| findings::summary(run, slice), |it| it.message.clone()),
             findings,
             breakdown,
