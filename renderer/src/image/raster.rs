@@ -112,7 +112,7 @@ impl Target {
     /// Covers the pixels whose centres are inside it, with those on a top or a left edge, so that triangles
     /// which share an edge neither overlap nor leave a gap.
     fn triangle(&mut self, mut corners: [Vertex; 3], texture: &ColorImage) {
-        corners.iter_mut().for_each(|corner| corner.pos = corner.pos * self.pixels_per_point);
+        corners.iter_mut().for_each(|corner| corner.pos *= self.pixels_per_point);
         corners.sort_by(|a, b| a.pos.y.total_cmp(&b.pos.y));
         let [top, middle, bottom] = corners.map(|corner| corner.pos);
         let (u, v) = (middle - top, bottom - top);

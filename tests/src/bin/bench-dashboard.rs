@@ -77,7 +77,11 @@ fn timed<T>(what: &str, work: impl FnOnce() -> T) -> T {
 fn measure(folder: &Path) {
     let (mut run, view) = (Run::default(), View::default());
     let mut reader = Reader::new(Segment::find(folder, None).unwrap().path());
-    timed("load", || reader.poll(|message| ControlFlow::Continue(run.apply(message))).unwrap());
+    let apply = |message| {
+        run.apply(message);
+        ControlFlow::Continue(())
+    };
+    timed("load", || reader.poll(apply).unwrap());
     let scene = |slice: &Slice| Scene::new(&run, slice, &view.query, Status::Finished, None);
     for _ in 0..3 {
         timed("1080p PNG on the CPU, from the loaded run", || {

@@ -32,7 +32,9 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (
                 column.fill((0.0, slot));
             }
             for &(row, ns) in scene.breakdown.of_rank(scene.site.rank(slot)) {
-                column.get_mut(row as usize).filter(|cell| ns > cell.0).map(|cell| *cell = (ns, slot));
+                if let Some(cell) = column.get_mut(row as usize).filter(|cell| ns > cell.0) {
+                    *cell = (ns, slot);
+                }
             }
         }
     }

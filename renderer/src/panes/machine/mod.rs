@@ -94,7 +94,7 @@ impl Painter<'_> {
 
     fn switch(&mut self, canvas: &mut Canvas, branch: &Branch, rect: Rect, unzoomed: Vec2) {
         if rect.size().min_elem() < 3.0 * LEAST_CELL * canvas.pixel {
-            return self.tile(canvas, &[branch.slots.clone()], rect, 0.0, Detail::SeveralNodes);
+            return self.tile(canvas, std::slice::from_ref(&branch.slots), rect, 0.0, Detail::SeveralNodes);
         }
         // Switches with nothing but one other under them share its box.
         let (mut branch, mut name) = (branch, branch.name.clone());
