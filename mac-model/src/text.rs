@@ -84,11 +84,15 @@ pub fn ranges(numbers: &[u32]) -> String {
     runs.collect::<Vec<_>>().join(",")
 }
 
-/// A user's text with control characters spelled out, so that it stays on one line and moves no cursor.
+/// Whether a terminal would obey it: a control character, a line break, or a change of direction.
+pub fn is_obeyed(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A user's text with such characters spelled out, so that it stays on one line and moves nothing else.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    text.chars().map(|c| if is_obeyed(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 /// Writes one line of ours to standard error, in one write, and never panics.
@@ -118,5 +122,6 @@ mod tests {
     #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable("a\n\x1b[2Jé"), "a\\n\\u{1b}[2Jé");
+        assert_eq!(printable("\u{202e}שלום\u{2066}\u{2028}"), "\\u{202e}שלום\\u{2066}\\u{2028}");
     }
 }

@@ -12,6 +12,7 @@ use anyhow::Result;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
 use rankscope_model::steering::Mark;
+use rankscope_model::text::is_obeyed;
 
 pub use self::watch::watch;
 use crate::arguments::Source;
@@ -20,7 +21,7 @@ use crate::recording::{Recording, load};
 pub fn report(source: &Source, as_json: bool) -> Result<()> {
     let Recording { segment, run, slice, .. } = load(source)?;
     let report = if as_json {
-        serde_json::to_string_pretty(&json::Report::of(&run, &slice))?
+        inert(&serde_json::to_string_pretty(&json::Report::of(&run, &slice))?)
     } else {
         text::report(segment, &run, &slice)
     };
@@ -30,6 +31,17 @@ pub fn report(source: &Source, as_json: bool) -> Result<()> {
 pub fn filter(source: &Source) -> Result<()> {
     let Recording { run, slice, .. } = load(source)?;
     Ok(writeln!(std::io::stdout(), "{}", cost::filter(&run, &slice))?)
+}
+
+/// JSON is read in terminals too, and its writer escapes only what lies below the space.
+fn inert(json: &str) -> String {
+    json.chars().fold(String::with_capacity(json.len()), |mut inert, c| {
+        match c > ' ' && is_obeyed(c) {
+            true => inert.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => inert.push(c),
+        }
+        inert
+    })
 }
 
 /// The marks among the slice's steps, and at either end of them.

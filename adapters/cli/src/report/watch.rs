@@ -8,7 +8,7 @@ use rankscope_model::slice::Slice;
 use rankscope_model::stream::Segment;
 use rankscope_model::text::say;
 
-use super::{json, text};
+use super::{inert, json, text};
 use crate::arguments::Source;
 use crate::pulse::Pulse;
 use crate::recording::{Recording, load, read_on};
@@ -31,7 +31,7 @@ pub fn watch(source: &Source, as_json: bool) -> Result<()> {
                 end => Slice::before(&run, end, STRETCH_NS),
             };
             if as_json {
-                writeln!(out, "{}", serde_json::to_string(&json::Report::of(&run, &slice))?)?;
+                writeln!(out, "{}", inert(&serde_json::to_string(&json::Report::of(&run, &slice))?))?;
             } else if redraws {
                 write!(out, "{}", screenful(&text::compact(&run, &slice, has_ended)))?;
             } else {
