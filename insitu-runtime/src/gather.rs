@@ -21,7 +21,7 @@ const FAN_IN: Rank = 16;
 const SENDS_IN_FLIGHT: usize = 4;
 /// A relay takes no more from its children while it holds this much.
 const RELAY_BYTES: usize = 1 << 20;
-const TAG: c_int = 0;
+pub const TAG: c_int = 0;
 const DRAIN_NAP: Duration = Duration::from_micros(200);
 
 /// Where a rank stands in the tree.
@@ -170,6 +170,7 @@ impl Tree {
                     &mut request,
                 ));
                 self.children -= usize::from(length == 0);
+                crate::stranding::note_message(bytes.len());
                 self.receives.push_back(Transfer { request, peer, bytes });
             }
             if self.receives.iter().map(|receive| receive.bytes.len()).sum::<usize>() >= RELAY_BYTES {

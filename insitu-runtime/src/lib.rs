@@ -19,6 +19,7 @@ mod root;
 mod session;
 mod setup;
 pub mod steer;
+mod stranding;
 pub mod task;
 mod topology;
 

@@ -16,6 +16,7 @@ use crate::outbox::Outbox;
 use crate::record::{Recorder, thread};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
+use crate::stranding;
 
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
@@ -239,7 +240,11 @@ impl Session {
 
 /// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
 pub fn drain() {
+    stranding::find_out();
     contain(crate::steer::leave);
+    if stranding::is_stranded() {
+        return stranding::let_go();
+    }
     let Some(mut session) = lock(&SESSION).take() else { return };
     let now_ns = clock::now_ns();
     session.advance(now_ns);

@@ -105,6 +105,21 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
         greetings.extend(contain(|| topology::describe(leader, &host)).unwrap_or_default());
     }
 
+    let mut failed_rank = -1;
+    all.all_reduce_into(
+        &if end_with_mpi() { -1 } else { rank as i32 },
+        &mut failed_rank,
+        SystemOperation::max(),
+    );
+    if failed_rank >= 0 {
+        if place.parent.is_none() {
+            say(format_args!(
+                "warning: rank {failed_rank}: MPI refuses an attribute; the run goes on unrecorded"
+            ));
+        }
+        return None;
+    }
+
     let ranks = all.size() as u32;
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
@@ -116,9 +131,10 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     });
     // SAFETY: the communicator is live.
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
-    if any(&all, upward.is_none() || !end_with_mpi()) {
+    if any(&all, upward.is_none()) {
         return None;
     }
+    crate::stranding::prepare(all.as_raw(), rank, &place);
     Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
 }
 

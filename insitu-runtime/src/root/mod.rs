@@ -116,7 +116,7 @@ impl Root {
 }
 
 /// The application's signals must reach its own threads, and our `SIGPIPE` or `SIGXFSZ` must reach nobody.
-fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());

@@ -212,5 +212,7 @@ fn is_of(change: &(String, Value), name: &str, like: Value) -> bool {
 
 /// A failure in here must not keep the rank from the collective that follows.
 fn with_session(work: impl FnOnce(&mut Session)) {
-    contain(|| session::with(clock::now_ns(), work));
+    if !crate::stranding::is_stranded() {
+        contain(|| session::with(clock::now_ns(), work));
+    }
 }

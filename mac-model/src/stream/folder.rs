@@ -27,7 +27,10 @@ impl Segment {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 created => {
                     let mut file = created.map_err(Error::io(segment.path()))?;
-                    file.write_all(&file_header()).map_err(Error::io(segment.path()))?;
+                    // On a full disk, an empty segment would hide the launch before it.
+                    let header =
+                        file.write_all(&file_header()).inspect_err(|_| _ = fs::remove_file(segment.path()));
+                    header.map_err(Error::io(segment.path()))?;
                     return Ok((segment, file));
                 }
             }
