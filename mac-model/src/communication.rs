@@ -114,8 +114,9 @@ impl Stride {
 
 impl Members {
     pub fn iter(&self) -> impl Iterator<Item = u32> {
-        let ranks = self.0.iter().flat_map(|run| (0..run.count).map(|index| run.at(index)));
-        ranks.take(limits::RANKS as usize)
+        // Only a damaged recording has more members than a world can.
+        let runs = if self.count() <= limits::RANKS.into() { &self.0[..] } else { &[] };
+        runs.iter().flat_map(|run| (0..run.count).map(|index| run.at(index)))
     }
 
     pub fn count(&self) -> u64 {

@@ -40,7 +40,7 @@ pub struct Dashboard {
     pub(crate) requests: Vec<Request>,
     pub(crate) controls: Controls,
     selected: Selection,
-    /// The text and the revision of the site that `selected` was read from.
+    /// The text and the serial of the site that `selected` was read from.
     selected_from: (String, u64),
     hovered: Selection,
     gestures: Gestures,
@@ -132,13 +132,13 @@ impl Dashboard {
     }
 
     fn read_selection(&mut self, scene: &Scene) {
-        let (text, revision) = &self.selected_from;
-        if (text, *revision) != (&self.view.select, scene.site.revision) {
-            if *revision != scene.site.revision {
+        let (text, serial) = &self.selected_from;
+        if (text, *serial) != (&self.view.select, scene.site_serial) {
+            if *serial != scene.site_serial {
                 self.hovered = Selection::default();
             }
             self.selected = Selection::parse(&scene.site, &self.view.select).0;
-            self.selected_from = (self.view.select.clone(), scene.site.revision);
+            self.selected_from = (self.view.select.clone(), scene.site_serial);
         }
     }
 

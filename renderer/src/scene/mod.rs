@@ -55,6 +55,8 @@ impl Status {
 pub struct Scene {
     /// No two scenes share it.
     pub(crate) serial: u64,
+    /// That of the first scene with this site. A revision would not tell two runs apart.
+    pub(crate) site_serial: u64,
     pub(crate) query: Query,
     pub(crate) status: Status,
     pub(crate) program: String,
@@ -105,8 +107,8 @@ impl Scene {
     /// the `query` that the run lacks is passed over.
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: Status, earlier: Option<&Self>) -> Self {
         let symbols = &run.symbols;
-        let site = earlier.map(|old| old.site.clone()).filter(|site| site.revision == run.site_revision);
-        let site = site.unwrap_or_else(|| Arc::new(Site::of(run)));
+        let on_same_site = earlier.filter(|old| old.site.revision == run.site_revision);
+        let site = on_same_site.map_or_else(|| Arc::new(Site::of(run)), |old| old.site.clone());
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
         let own = site.by_slot(metric.by_rank(symbols, slice));
         let values = roll_up(&site, &own, query.roll_up, query.reduce);
@@ -119,7 +121,8 @@ impl Scene {
         let (patches, scene) = side_by_side(field, || {
             Self::without_patches(run, slice, query, status, &site, metric, [&own, &values])
         });
-        let mut scene = Self { patches, ..scene };
+        let site_serial = on_same_site.map_or(scene.serial, |old| old.site_serial);
+        let mut scene = Self { patches, site_serial, ..scene };
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
         scene
@@ -148,6 +151,7 @@ impl Scene {
         let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| it.by_rank(symbols, slice));
         Self {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            site_serial: 0,
             query: query.clone(),
             status,
             program: run.program().into(),

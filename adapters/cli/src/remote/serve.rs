@@ -67,9 +67,12 @@ fn send_records(mut reader: Reader) -> Result<()> {
 fn input_lines() -> Receiver<String> {
     let (sender, lines) = bounded(0);
     std::thread::spawn(move || {
-        let (mut input, mut line) = (std::io::stdin().lock(), String::new());
-        while (&mut input).take(MAILBOX_BYTES as u64).read_line(&mut line).is_ok_and(|length| length > 0)
-            && sender.send(std::mem::take(&mut line)).is_ok()
+        let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
+        while (&mut input)
+            .take(MAILBOX_BYTES as u64)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|length| length > 0)
+            && sender.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned()).is_ok()
         {}
     });
     lines

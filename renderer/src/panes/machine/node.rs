@@ -25,7 +25,7 @@ const MOST_REMEMBERED: usize = 512;
 /// The groups of the hosts that have been in sight, with and without the L3 caches apart.
 #[derive(Default)]
 pub struct Memory {
-    site_revision: u64,
+    site_serial: u64,
     groups: FxHashMap<(u32, bool), Vec<Group>>,
 }
 
@@ -38,8 +38,8 @@ pub(super) fn show(
     memory: &mut Memory,
 ) -> Option<Detail> {
     let host = &scene.site.hosts[index as usize];
-    if memory.site_revision != scene.site.revision || memory.groups.len() > MOST_REMEMBERED {
-        *memory = Memory { site_revision: scene.site.revision, ..Memory::default() };
+    if memory.site_serial != scene.site_serial || memory.groups.len() > MOST_REMEMBERED {
+        *memory = Memory { site_serial: scene.site_serial, ..Memory::default() };
     }
     for by_cache in [true, false].into_iter().filter(|_| (rect.size() - LEAST_WITH_CORES).min_elem() >= 0.0) {
         let groups = memory.groups.entry((index, by_cache));

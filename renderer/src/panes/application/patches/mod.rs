@@ -101,7 +101,7 @@ pub fn show(
         eye.name_axes(canvas, field, &axis_names(subject.are_patches));
     }
 
-    let levels = finest.min(field.levels[1]) - field.levels[0] + 1;
+    let levels = (finest.min(field.levels[1]) - field.levels[0]).saturating_add(1);
     let mut words =
         Vec::from_iter((field.levels[0] < field.levels[1]).then(|| count(levels as usize, "level")));
     words.extend(match (&eye, view.slice) {
