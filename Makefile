@@ -24,6 +24,7 @@ help:
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
 	@echo 'make bench [BENCH=PARTS]   measure what rankscope costs a run; BENCH=--help says more'
 	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
+	@echo 'make valgrind              run the test programs under memcheck'
 	@echo 'make lint                  check the format, and run the linters'
 
 install:
@@ -54,6 +55,11 @@ test stage lint test-tools bench: MPICC = mpicc.openmpi
 
 test: stage
 	$(CARGO) test --locked --workspace --no-fail-fast $(TESTS)
+
+.PHONY: valgrind
+valgrind: stage
+	scripts/packages.sh install valgrind
+	$(CARGO) test --locked --workspace --test e2e -- --ignored memcheck
 
 # The installation that the end-to-end tests run.
 stage: test-tools
