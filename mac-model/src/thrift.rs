@@ -68,7 +68,7 @@ pub fn filter<'a>(already: &'a str, names: impl IntoIterator<Item = &'a str>) ->
     let lines: BTreeSet<String> = old.chain(new).filter(|pattern| !pattern.is_empty()).collect();
     let escape = |letter: char| match letter {
         '"' | '\\' => format!("\\{letter}"),
-        _ if letter.is_control() => format!("\\u{:04x}", u32::from(letter)),
+        _ if crate::text::is_obeyed(letter) => format!("\\u{:04x}", u32::from(letter)),
         _ => letter.into(),
     };
     let lines: String =
