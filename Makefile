@@ -14,7 +14,7 @@ VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST = rankscope-$(VERSION)-linux-$(shell uname -m)
 VENV = $(TARGET)/venv
 
-.PHONY: help install dist dist-source demo test stage lint test-tools bench bench-dashboard
+.PHONY: help install dist dist-source demo test stage lint test-tools bench bench-dashboard bench-scale
 
 help:
 	@echo 'make demo                  run the example on 4 ranks'
@@ -24,6 +24,7 @@ help:
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
 	@echo 'make bench [BENCH=PARTS]   measure what rankscope costs a run; BENCH=--help says more'
 	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
+	@echo 'make bench-scale           measure rank 0 and the recording with synthetic frames of up to 100,000 ranks'
 	@echo 'make lint                  check the format, and run the linters'
 
 install:
@@ -50,7 +51,10 @@ demo:
 bench-dashboard:
 	$(CARGO) run --locked --release --package rankscope-tests --bin bench-dashboard
 
-test stage lint test-tools bench: MPICC = mpicc.openmpi
+bench-scale:
+	$(CARGO) run --locked --release --package bench-scale -- $(BENCH)
+
+test stage lint test-tools bench bench-scale: MPICC = mpicc.openmpi
 
 test: stage
 	$(CARGO) test --locked --workspace --no-fail-fast $(TESTS)

@@ -17,7 +17,7 @@ use crate::fault::warn;
 use crate::root::{Letters, Root};
 
 /// How many other nodes report to one node.
-const FAN_IN: Rank = 16;
+pub const FAN_IN: Rank = 16;
 const SENDS_IN_FLIGHT: usize = 4;
 /// A relay takes no more from its children while it holds this much.
 const RELAY_BYTES: usize = 1 << 20;
@@ -109,6 +109,19 @@ impl Tree {
         self.children == 0 && self.sends.is_empty() && self.receives.is_empty() && self.held.is_empty()
     }
 
+    /// Whether records can go up.
+    pub fn has_room(&self) -> bool {
+        match &self.upward {
+            Upward::Parent(_) => self.sends.len() < SENDS_IN_FLIGHT,
+            Upward::Root(root) => root.has_room(),
+        }
+    }
+
+    /// Tells the parent that nothing more will come.
+    pub fn end(&mut self) {
+        self.send(Vec::new());
+    }
+
     /// Moves what can move. `own` is asked for this rank's records only if they can go at once.
     pub fn pump(&mut self, own: impl FnOnce() -> Vec<u8>) {
         while self.sends.front_mut().is_some_and(Transfer::is_complete) {
@@ -116,11 +129,7 @@ impl Tree {
         }
         self.start_receives();
         self.finish_receives();
-        let has_room = match &self.upward {
-            Upward::Parent(_) => self.sends.len() < SENDS_IN_FLIGHT,
-            Upward::Root(root) => root.has_room(),
-        };
-        if has_room {
+        if self.has_room() {
             self.held.extend(own());
             if !self.held.is_empty() {
                 let records = std::mem::take(&mut self.held);
@@ -201,7 +210,7 @@ impl Tree {
                 match self.upward {
                     Upward::Root(root) => return Some(root),
                     Upward::Parent(_) if ended => return None,
-                    Upward::Parent(_) => self.send(Vec::new()),
+                    Upward::Parent(_) => self.end(),
                 }
                 ended = true;
             }

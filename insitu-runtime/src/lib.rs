@@ -24,3 +24,13 @@ mod topology;
 
 pub use environment::describe_environment;
 pub use root::Renderer;
+
+/// The way to the recording, for the benchmark of scale. It is no part of the interface.
+#[doc(hidden)]
+pub mod way {
+    pub use crate::gather::{FAN_IN, Tree, Upward};
+    pub use crate::outbox::Outbox;
+    pub use crate::record::pace::{Pace, boundary_after};
+    pub use crate::root::Root;
+    pub use crate::session::POLL_NS;
+}

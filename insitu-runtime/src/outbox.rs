@@ -7,6 +7,7 @@ use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::limits::METADATA_KEYS;
 use rankscope_model::message::{Batch, Message, Metadata, SnapshotRequest, Warning};
 use rankscope_model::stream;
+use rankscope_model::symbols::Symbol;
 use rankscope_model::timeline::Timeline;
 
 use crate::fault::{take_warnings, warn};
@@ -92,10 +93,17 @@ impl Outbox {
 
     /// Everything that waits, as records.
     pub fn take(&mut self) -> Vec<u8> {
+        self.take_with(names::take_new)
+    }
+
+    /// As [`Self::take`], with another source of symbols than this process's.
+    pub fn take_with(&mut self, new_symbols: impl FnOnce() -> Vec<Symbol>) -> Vec<u8> {
         let rank = self.rank;
         let mut messages = std::mem::take(&mut self.greetings);
         messages.extend(self.grid.take().map(Message::Grid));
-        for (key, (value, unsent)) in &mut self.metadata {
+        // Metadata keeps the frames' pace, or a value that all ranks change at each step would flood rank 0.
+        let has_batch = self.last || self.ticks.weight() + self.steps.weight() > 0;
+        for (key, (value, unsent)) in self.metadata.iter_mut().filter(|_| has_batch) {
             if std::mem::take(unsent) {
                 messages.push(Message::Metadata(Metadata { rank, key: key.clone(), value: value.clone() }));
             }
@@ -106,8 +114,8 @@ impl Outbox {
         let frames: Vec<_> =
             timelines.into_iter().flat_map(|line| std::mem::take(line).into_frames()).collect();
         let last = std::mem::take(&mut self.last);
-        if last || !frames.is_empty() {
-            messages.push(Message::Batch(Batch { rank, new_symbols: names::take_new(), frames, last }));
+        if has_batch {
+            messages.push(Message::Batch(Batch { rank, new_symbols: new_symbols(), frames, last }));
         }
         messages.append(&mut self.steering);
         let warning =

@@ -20,7 +20,7 @@ use crate::setup::{self, Parts, Wishes};
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
 /// How often a rank with children, or with a send in flight, looks at the tree.
-const POLL_NS: u64 = 20_000_000;
+pub const POLL_NS: u64 = 20_000_000;
 
 const UNSTARTED: u8 = 0;
 /// Programs compare [`PHASE`] with this themselves, so it never changes.

@@ -14,6 +14,17 @@ use crate::table::{Bounds, Max, Merge, Table, merge_fields};
 
 /// The length of a tick, which stands in for a step until a rank's first step hook.
 pub const TICK_NS: u64 = 10_000_000;
+/// The job's recording may grow by a byte in this time: 1 MB/s.
+const NS_PER_BYTE: u64 = 1000;
+/// What a unit of a frame's weight comes to on disk, on the safe side.
+const BYTES_PER_WEIGHT: u64 = 6;
+/// A frame is closed where it stands once it is this many times as old as its pace asks.
+pub const OVERDUE_FRAMES: u64 = 4;
+
+/// The time that a frame of this weight should span, if all ranks are to stay within the job's rate of bytes.
+pub fn paced_ns(weight: usize, ranks: u32) -> u64 {
+    (weight as u64 * BYTES_PER_WEIGHT * NS_PER_BYTE).saturating_mul(ranks.into()).max(TICK_NS)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Axis {

@@ -31,6 +31,8 @@ pub struct RankHistory {
     pub finished: bool,
     /// The number of its first step. That step's work is among the ticks, along with the set-up.
     pub first_step: Option<i64>,
+    /// How long its pace lets it go without a frame.
+    pub quiet_ns: u64,
     ticks: Timeline<Packed>,
     steps: Timeline<Packed>,
     /// The run's id for each of the rank's own, from 1.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::limits::{CONFIG_BYTES, IMAGE_SIZE};
+use crate::limits::{CONFIG_BYTES, IMAGE_SIZE, LEAST_SNAPSHOTS};
 use crate::thrift::{Patterns, Thrift};
 
 use crate::view::{self, View};
@@ -58,6 +58,28 @@ pub const SPECS: &[Spec] = &[
         placeholder: "WxH",
         help: "The size of PNGs in pixels [default: 1920x1080]",
         apply: |options, text| text.parse().map(|size| options.snapshot_size = size),
+    },
+    Spec {
+        name: "snapshot-count",
+        placeholder: "N",
+        help: "Keep at most this many PNGs, spread evenly over the run [default: 500]",
+        apply: |options, text| {
+            let count = text.trim().parse().ok().filter(|&count| count >= LEAST_SNAPSHOTS);
+            options.snapshot_count =
+                count.ok_or(format!("expected a whole number from {LEAST_SNAPSHOTS}"))?;
+            Ok(())
+        },
+    },
+    Spec {
+        name: "recording-megabytes",
+        placeholder: "MB",
+        help: "Keep the recording to this size by merging old steps [default: 32, and up to 600 for a large job]",
+        apply: |options, text| {
+            let megabytes = above(0.0, text).filter(|&megabytes| megabytes >= 0.1);
+            options.recording_bytes =
+                Some((megabytes.ok_or("expected a number of megabytes from 0.1")? * 1e6) as u64);
+            Ok(())
+        },
     },
     Spec {
         name: "topology",
@@ -255,6 +277,9 @@ pub struct Options {
     pub snapshot_interval: Option<Duration>,
     pub snapshot_steps: u64,
     pub snapshot_size: ImageSize,
+    pub snapshot_count: usize,
+    /// `None` leaves it to the size of the job.
+    pub recording_bytes: Option<u64>,
     pub topology: Option<PathBuf>,
     pub triggers: Triggers,
     pub graphics: Graphics,
@@ -273,6 +298,8 @@ impl Default for Options {
             snapshot_interval: None,
             snapshot_steps: 0,
             snapshot_size: ImageSize([1920, 1080]),
+            snapshot_count: 500,
+            recording_bytes: None,
             topology: None,
             triggers: Triggers { step_ns: None, imbalance: None, before: 3 },
             graphics: Graphics::Auto,

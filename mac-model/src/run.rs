@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::frame::Axis;
+use crate::frame::{Axis, OVERDUE_FRAMES, paced_ns};
 use crate::history::{Budget, RankHistory};
-use crate::limits::TASK_DEPTH;
+use crate::limits::{MARKS, TASK_DEPTH};
 use crate::machine::{Node, Surroundings};
 use crate::message::{Batch, Launch, Message, Metadata, Warning};
 use crate::network::Network;
@@ -20,7 +20,7 @@ const USUAL_HISTORY: usize = 128 << 20;
 const MOST_HISTORY: usize = 352 << 20;
 /// Keeps the work for one picture small where ranks are few.
 const USUAL_PER_RANK: usize = 4 << 20;
-/// A rank this far behind the newest is not waited for.
+/// A rank this far behind the newest, beyond what its frames may span, is not waited for.
 pub const STALE_NS: u64 = 2_000_000_000;
 
 #[derive(Debug, Default)]
@@ -95,10 +95,19 @@ impl Run {
             Message::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Message::Network(network) => self.network = network,
             Message::Panel(panel) => self.panel = Some(panel),
-            Message::Mark(mark) => self.marks.push(mark),
+            Message::Mark(mark) => self.add_mark(mark),
             Message::Snapshot(_) => {}
             Message::End => self.complete = true,
         }
+    }
+
+    /// At the limit, every second one of the older half goes.
+    fn add_mark(&mut self, mark: Mark) {
+        if self.marks.len() == MARKS {
+            let mut kept = (0..).map(|index| index % 2 == 0 || index >= MARKS / 2);
+            self.marks.retain(|_| kept.next() == Some(true));
+        }
+        self.marks.push(mark);
     }
 
     fn add_batch(&mut self, batch: Batch) {
@@ -122,6 +131,8 @@ impl Run {
         for mut frame in batch.frames {
             frame.activity.renumber(|own| shared(&rank.ids, own));
             let window = frame.window;
+            rank.quiet_ns =
+                OVERDUE_FRAMES.saturating_mul(paced_ns(frame.activity.weight(), self.launch.ranks));
             self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
             rank.trim(window.axis, budget, self.focus.as_ref());
         }
@@ -151,11 +162,16 @@ impl Run {
         newest_ns.saturating_sub(rank.total.end_ns().max(paused_until_ns))
     }
 
+    /// Whether a rank's next frame is overdue. Where ranks are many, a frame may span minutes.
+    pub fn is_silent(&self, rank: &RankHistory, newest_ns: u64) -> bool {
+        self.silence_ns(rank, newest_ns) >= STALE_NS.saturating_add(rank.quiet_ns)
+    }
+
     /// How far all ranks that are still heard from have got.
     pub fn frontier(&self) -> u64 {
         let (axis, newest_ns) = (self.axis(), self.newest_ns());
         let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
-        let awaited = on_axis.filter(|rank| !rank.finished && self.silence_ns(rank, newest_ns) < STALE_NS);
+        let awaited = on_axis.filter(|rank| !rank.finished && !self.is_silent(rank, newest_ns));
         if self.ranks.len() < self.launch.ranks as usize && newest_ns < STALE_NS {
             return 0;
         }

@@ -1,6 +1,7 @@
 //! A made-up run of any size: a periodic stencil with 26 neighbours a rank, and a hot spot that moves.
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
@@ -14,7 +15,7 @@ use rankscope_model::stream::{self, Segment};
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
 use rankscope_model::table::{Bounds, Max};
 
-const STEP_NS: u64 = 40_000_000;
+pub const STEP_NS: u64 = 40_000_000;
 const NODES_A_LEAF: u32 = 8;
 const LEAVES_A_SPINE: u32 = 16;
 /// In the order of [`Synthetic::symbols`].
@@ -67,7 +68,7 @@ impl Synthetic {
             Message::Batch(Batch {
                 rank,
                 new_symbols,
-                frames: vec![self.frame(rank, index)],
+                frames: vec![self.frame(rank, index * self.steps_a_frame..(index + 1) * self.steps_a_frame)],
                 last: index + 1 == self.frames,
             })
         };
@@ -77,7 +78,7 @@ impl Synthetic {
         [Message::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Message::End])
     }
 
-    fn greetings(&self, rank: u32) -> Vec<Message> {
+    pub fn greetings(&self, rank: u32) -> Vec<Message> {
         let (number, cores) = (rank / self.ranks_a_node, self.ranks_a_node);
         let (leader, host) = (number * cores, format!("node{number:03}"));
         let placement = Placement { rank, node: leader, host: host.clone(), cpus: Cpus(vec![rank - leader]) };
@@ -110,7 +111,7 @@ impl Synthetic {
         messages
     }
 
-    fn symbols(&self) -> Vec<Symbol> {
+    pub fn symbols(&self) -> Vec<Symbol> {
         let tasks = ["flux", "react", "halo"].map(|name| Symbol::Task {
             parent: Id::NONE,
             name: name.into(),
@@ -129,8 +130,9 @@ impl Synthetic {
         [rank % across, rank / across % along, rank / across / along]
     }
 
-    fn frame(&self, rank: u32, index: u64) -> Frame {
-        let (steps, start) = (self.steps_a_frame, index * self.steps_a_frame);
+    pub fn frame(&self, rank: u32, positions: Range<u64>) -> Frame {
+        let (steps, start) = (positions.end - positions.start, positions.start);
+        let index = start / self.steps_a_frame;
         let (elapsed_ns, end_ns) = (steps * STEP_NS, (start + steps) * STEP_NS);
         let progress = index as f64 / self.frames as f64;
         let (spot, place) = ([0.3 + 0.3 * progress, 0.35, 0.55], self.place(rank));
@@ -178,7 +180,7 @@ impl Synthetic {
         *activity.gauges.row(MEMORY) = Gauge::of(f64::from(500 + place[0]) * 1e6, end_ns);
         let sum = Volume { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
         let collective = (Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE }, sum);
-        activity.links = self.halo(rank, waiting_ns).chain([collective]).collect();
+        activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
         activity.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
         activity.steps = Steps {
             count: steps,
@@ -189,8 +191,8 @@ impl Synthetic {
     }
 
     /// A face, an edge and a corner take 128 KiB, 4 KiB and 128 bytes a step.
-    fn halo(&self, rank: u32, waiting_ns: u64) -> impl Iterator<Item = (Link, Volume)> {
-        let (place, grid, steps) = (self.place(rank), self.grid, self.steps_a_frame);
+    fn halo(&self, rank: u32, steps: u64, waiting_ns: u64) -> impl Iterator<Item = (Link, Volume)> {
+        let (place, grid) = (self.place(rank), self.grid);
         let offsets = (0..27).map(|index| [index % 3, index / 3 % 3, index / 9]);
         let offsets = offsets.filter(move |offset| {
             *offset != [1; 3] && (0..3).all(|axis| grid[axis] > 1 || offset[axis] == 1)

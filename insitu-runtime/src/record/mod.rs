@@ -7,7 +7,7 @@ pub mod handles;
 pub mod lane;
 pub mod links;
 pub mod names;
-mod pace;
+pub mod pace;
 pub mod patches;
 mod recorder;
 mod resources;

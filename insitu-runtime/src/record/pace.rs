@@ -1,16 +1,12 @@
 //! How often this rank may close a frame, so that the whole job stays within its rate of bytes.
 
-use rankscope_model::frame::TICK_NS;
+use rankscope_model::frame::{TICK_NS, paced_ns};
 
-/// The job's recording may grow by a byte in this time: 1 MB/s.
-const NS_PER_BYTE: u64 = 1000;
-/// What a unit of a frame's weight comes to on disk, on the safe side.
-const BYTES_PER_WEIGHT: u64 = 6;
 /// The first frames come at every step, however quick, so that a short run is recorded in full detail.
 const HEAD_START_NS: u64 = 5_000_000_000;
 
 pub struct Pace {
-    ranks: u64,
+    ranks: u32,
     head_start_ns: u64,
     /// The time that a frame like the last one should span.
     pub frame_ns: u64,
@@ -18,11 +14,11 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(ranks: u32) -> Self {
-        Self { ranks: ranks.into(), head_start_ns: HEAD_START_NS, frame_ns: TICK_NS }
+        Self { ranks, head_start_ns: HEAD_START_NS, frame_ns: TICK_NS }
     }
 
     pub fn account(&mut self, weight: usize, span_ns: u64) {
-        self.frame_ns = (weight as u64 * BYTES_PER_WEIGHT * self.ranks * NS_PER_BYTE).max(TICK_NS);
+        self.frame_ns = paced_ns(weight, self.ranks);
         self.head_start_ns = self.head_start_ns.saturating_sub(self.frame_ns.saturating_sub(span_ns));
     }
 

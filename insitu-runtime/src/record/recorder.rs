@@ -1,6 +1,6 @@
 //! Cuts the rank's time into frames: by ticks until the first step hook, and by steps from then on.
 
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window, WorstStep};
+use rankscope_model::frame::{Activity, Axis, Frame, OVERDUE_FRAMES, Steps, TICK_NS, Window, WorstStep};
 use rankscope_model::gauge::{Real, Sample};
 use rankscope_model::table::{Bounds, Max, Merge};
 
@@ -93,7 +93,9 @@ impl Recorder {
         if first {
             self.close_part(now_ns);
             self.window = Window { axis: Axis::Step, start: 1, end: 2 };
-        } else if self.steps >= self.window.end || self.is_older_than(4 * self.pace.frame_ns, now_ns) {
+        } else if self.steps >= self.window.end
+            || self.is_older_than(OVERDUE_FRAMES * self.pace.frame_ns, now_ns)
+        {
             self.close_steps(now_ns);
         }
         time_ns
@@ -114,7 +116,7 @@ impl Recorder {
     pub fn close_if_long(&mut self, patience_ns: u64, now_ns: u64) {
         if self.window.axis == Axis::Step
             && self.held.is_none()
-            && self.is_older_than(patience_ns.max(4 * self.pace.frame_ns), now_ns)
+            && self.is_older_than(patience_ns.max(OVERDUE_FRAMES * self.pace.frame_ns), now_ns)
         {
             self.close_part(now_ns);
         }

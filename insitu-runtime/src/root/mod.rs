@@ -4,6 +4,7 @@
 mod display;
 mod porter;
 mod process;
+mod store;
 mod switches;
 mod writer;
 
@@ -19,6 +20,7 @@ pub use self::display::Renderer;
 use self::display::Viewer;
 pub use self::porter::Letters;
 use self::porter::Porter;
+use self::store::Store;
 use self::writer::Writer;
 use crate::affinity::{self, Mask};
 
@@ -47,6 +49,7 @@ impl Root {
         let (segment, file) = Segment::claim(&options.output)?;
         let banner =
             format!("recording {} to {}", count(launch.ranks as usize, "rank"), segment.path().display());
+        let store = Store::new(file, segment.path(), launch.ranks, options.recording_bytes);
         let mut first = Vec::new();
         stream::encode(&Message::Launch(launch), &mut first)
             .map_err(|error| format!("the first record {error}"))?;
@@ -60,7 +63,7 @@ impl Root {
         spawn_without_signals(move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
-            let mut writer = Writer::new(file, segment.path(), Viewer::start(segment, display, renderer));
+            let mut writer = Writer::new(store, segment.path(), Viewer::start(segment, display, renderer));
             drop(starting);
 
             writer.take(&first);

@@ -1,10 +1,8 @@
 //! The thread on rank 0 that appends records to the recording as they come.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use rankscope_model::stream;
@@ -12,21 +10,22 @@ use rankscope_model::text::say;
 
 use super::display::Viewer;
 use super::porter::Porter;
+use super::store::Store;
 
 /// Followers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Writer {
     /// `None` after a failed write: what follows a torn record could never be read.
-    file: Option<File>,
+    store: Option<Store>,
     path: PathBuf,
     viewer: Viewer,
     warned: HashSet<String>,
 }
 
 impl Writer {
-    pub fn new(file: File, path: PathBuf, viewer: Viewer) -> Self {
-        Self { file: Some(file), path, viewer, warned: HashSet::new() }
+    pub fn new(store: Store, path: PathBuf, viewer: Viewer) -> Self {
+        Self { store: Some(store), path, viewer, warned: HashSet::new() }
     }
 
     pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter) {
@@ -41,21 +40,20 @@ impl Writer {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             if Instant::now() >= sync_at {
-                // Tells watchers that the job lives, even while no records come. The job can do without.
-                let _ = self.file.as_ref().map(|file| file.set_modified(SystemTime::now()));
-                self.on_file(|file| file.sync_data());
+                self.on_store(Store::sync);
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
         porter.close();
-        self.on_file(|file| file.sync_data());
+        self.on_store(Store::sync);
+        self.store = None;
         self.viewer.finish();
     }
 
     pub fn take(&mut self, records: &[u8]) {
         // Before the write: a renderer that has read the last record ends rightly.
         self.viewer.check();
-        self.on_file(|file| file.write_all(records));
+        self.on_store(|store| store.append(records));
         for warning in stream::warnings_in(records) {
             if self.warned.insert(warning.cause) {
                 say(format_args!("warning: rank {}: {}", warning.rank, warning.text));
@@ -64,13 +62,13 @@ impl Writer {
         self.viewer.show(records);
     }
 
-    fn on_file(&mut self, work: impl FnOnce(&mut File) -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.file.as_mut().map(work) {
+    fn on_store(&mut self, work: impl FnOnce(&mut Store) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.store.as_mut().map(work) {
             say(format_args!(
                 "warning: {}: {error}; the recording ends here, the run goes on",
                 self.path.display()
             ));
-            self.file = None;
+            self.store = None;
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::{RecordError, columns};
 use crate::frame::{Activity, Frame, Steps, Window};
@@ -18,7 +19,7 @@ pub(super) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
 pub(super) const FILE_HEADER_BYTES: usize = MAGIC.len() + 4;
 pub(super) const RECORD_HEADER_BYTES: usize = 10;
 
-const LAUNCH: u16 = 1;
+pub(super) const LAUNCH: u16 = 1;
 const NODE: u16 = 2;
 const PLACEMENT: u16 = 3;
 const BATCH: u16 = 4;
@@ -32,6 +33,8 @@ const NETWORK: u16 = 11;
 const PANEL: u16 = 12;
 const MARK: u16 = 13;
 const SLURM_NAME: u16 = 14;
+/// It is about the file and not the run, so it is no message.
+pub(super) const DIGEST: u16 = 30;
 
 pub fn file_header() -> Vec<u8> {
     [MAGIC.as_slice(), &FORMAT_VERSION.to_le_bytes()].concat()
@@ -58,7 +61,7 @@ pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
     append_record(kind, &payload, out)
 }
 
-fn append_record(kind: u16, payload: &[u8], out: &mut Vec<u8>) -> Result<(), RecordError> {
+pub(super) fn append_record(kind: u16, payload: &[u8], out: &mut Vec<u8>) -> Result<(), RecordError> {
     if payload.len() > RECORD_BYTES {
         return Err(RecordError::TooLarge);
     }
@@ -83,7 +86,7 @@ pub(super) fn record_header(bytes: &[u8]) -> Result<(u32, u16, usize), RecordErr
 }
 
 /// The kind and the payload of the record that `bytes` start with, and what follows it.
-fn split_record(bytes: &[u8]) -> Result<(u16, &[u8], &[u8]), RecordError> {
+pub(super) fn split_record(bytes: &[u8]) -> Result<(u16, &[u8], &[u8]), RecordError> {
     let (checksum, kind, length) = record_header(bytes)?;
     let (record, rest) = bytes.split_at_checked(length).ok_or(RecordError::Torn)?;
     if crc32fast::hash(&record[4..]) != checksum {
@@ -174,7 +177,7 @@ struct StoredFrame {
     mpi_ns: u64,
     steps: Steps,
     /// The tables that have rows, by tag.
-    sections: Vec<(u8, Vec<u8>)>,
+    sections: Vec<(u8, ByteBuf)>,
 }
 
 /// Ties each table of an [`Activity`] to its tags, for both directions. Version 1 had all of them as rows.
@@ -217,7 +220,7 @@ fn encode_batch(batch: &Batch) -> Result<Vec<u8>, RecordError> {
             elapsed_ns,
             mpi_ns,
             steps,
-            sections: store_sections(activity)?,
+            sections: store_sections(activity)?.into_iter().map(|(tag, bytes)| (tag, bytes.into())).collect(),
         })
     };
     let plain = to_bytes(&StoredBatch {
@@ -232,13 +235,23 @@ fn encode_batch(batch: &Batch) -> Result<Vec<u8>, RecordError> {
     Ok(lz4_flex::compress_prepend_size(&plain))
 }
 
-fn decode_batch(payload: &[u8]) -> Result<Batch, RecordError> {
+fn stored_batch(payload: &[u8]) -> Result<StoredBatch, RecordError> {
     let (size, packed) = lz4_flex::block::uncompressed_size(payload).map_err(|_| RecordError::Malformed)?;
     if size > RECORD_BYTES {
         return Err(RecordError::TooLarge);
     }
     let plain = lz4_flex::decompress(packed, size).map_err(|_| RecordError::Malformed)?;
-    let StoredBatch { rank, last, new_symbols, frames } = from_bytes(&plain)?;
+    from_bytes(&plain)
+}
+
+/// The windows of a record's frames, found without decoding their tables.
+pub(super) fn windows_in(record: &[u8]) -> Result<Vec<Window>, RecordError> {
+    let (BATCH, payload, _) = split_record(record)? else { return Ok(Vec::new()) };
+    Ok(stored_batch(payload)?.frames.iter().map(|frame| frame.window).collect())
+}
+
+fn decode_batch(payload: &[u8]) -> Result<Batch, RecordError> {
+    let StoredBatch { rank, last, new_symbols, frames } = stored_batch(payload)?;
     let load = |StoredFrame { window, span_ns, elapsed_ns, mpi_ns, steps, sections }| {
         if window.width() == 0 {
             return Err(RecordError::Malformed);

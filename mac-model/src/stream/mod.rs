@@ -1,16 +1,20 @@
 //! Recordings on disk. `docs/format.md` gives the byte layout.
 
+mod coarsen;
 mod codec;
 mod columns;
+mod digest;
 mod folder;
 mod join;
 mod reader;
 
 use std::path::PathBuf;
 
+pub use coarsen::{Coarsener, Plan};
 pub use codec::{FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, warnings_in};
 
 pub(crate) use codec::{pack, unpack};
+pub use digest::Bookmark;
 pub use folder::Segment;
 pub use reader::{Reader, read_record};
 

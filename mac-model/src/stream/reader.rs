@@ -1,7 +1,7 @@
-//! Reads a segment, whether it is finished, cut short or still growing.
+//! Reads a segment, whether it is finished, cut short, or still growing and being rewritten.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,11 +9,14 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::codec::{FILE_HEADER_BYTES, MAGIC, RECORD_HEADER_BYTES, record_header};
+use super::digest::Digest;
 use super::join::Joined;
 use super::{Error, FORMAT_VERSION, RecordError, decode};
 use crate::message::Message;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// A network file system takes a file from its readers when another host replaces it.
+const STALE_TRIES: u32 = 3;
 
 /// Reads as much as there is of the next record into the empty `record`, unchecked.
 pub fn read_record(from: &mut impl Read, record: &mut Vec<u8>) -> std::io::Result<()> {
@@ -24,10 +27,19 @@ pub fn read_record(from: &mut impl Read, record: &mut Vec<u8>) -> std::io::Resul
     Ok(())
 }
 
+#[derive(PartialEq)]
+pub(super) enum Place {
+    Kept,
+    /// A rewriting has merged records that had been read with some that had not.
+    Lost,
+}
+
 pub struct Reader {
     path: PathBuf,
     /// Where the next record starts; 0 until the file's header has been read.
     offset: u64,
+    /// Of the edition of the file that the offset is in.
+    digest: Digest,
     stopped_by: Option<RecordError>,
     /// Reads in this one's stead.
     joined: Option<Box<Joined>>,
@@ -35,7 +47,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, stopped_by: None, joined: None }
+        Self { path, offset: 0, digest: Digest::default(), stopped_by: None, joined: None }
     }
 
     /// Reads all launches of a folder as one run. When it finds another, it starts again with a `Launch`.
@@ -43,12 +55,13 @@ impl Reader {
         Self { joined: Some(Box::new(Joined::new(folder.clone()))), ..Self::new(folder) }
     }
 
-    /// A reader that has been through the file's header and this many bytes of records.
+    /// A reader that has been through the file's header and this many bytes of records, as first appended.
     pub fn after(path: PathBuf, record_bytes: u64) -> Self {
         Self { offset: record_bytes.saturating_add(FILE_HEADER_BYTES as u64), ..Self::new(path) }
     }
 
-    /// Hands over each whole record that is new since the last call.
+    /// Hands over each whole record that is new since the last call. If a rewriting has merged records that
+    /// were yet to be read, it starts again with the `Launch`.
     ///
     /// The file is opened anew and a bad tail is tried again, because network file systems cache.
     pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
@@ -63,36 +76,64 @@ impl Reader {
         &mut self,
         mut take: impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<(), Error> {
+        while self.read_on(&mut take)? == Place::Lost {}
+        Ok(())
+    }
+
+    /// Hands over nothing more once its place is lost. The next call starts again.
+    pub(super) fn read_on(
+        &mut self,
+        take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
+    ) -> Result<Place, Error> {
+        for _ in 1..STALE_TRIES {
+            match self.read_edition(take) {
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::StaleNetworkFileHandle => {}
+                result => return result,
+            }
+        }
+        self.read_edition(take)
+    }
+
+    fn read_edition(
+        &mut self,
+        take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
+    ) -> Result<Place, Error> {
+        const HEADER: u64 = FILE_HEADER_BYTES as u64;
         let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
-        file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
         let mut bytes = Vec::new();
         self.stopped_by = None;
-        if self.offset == 0 {
-            (&mut file)
-                .take(FILE_HEADER_BYTES as u64)
-                .read_to_end(&mut bytes)
-                .map_err(Error::io(&self.path))?;
-            if !self.check_header(&bytes)? {
-                return Ok(());
-            }
-            self.offset = FILE_HEADER_BYTES as u64;
+        (&mut file).take(HEADER).read_to_end(&mut bytes).map_err(Error::io(&self.path))?;
+        if !self.check_header(&bytes)? {
+            return Ok(Place::Kept);
         }
+        let digest = Digest::find(&mut file).map_err(Error::io(&self.path))?;
+        let earlier = std::mem::replace(&mut self.digest, digest);
+        if self.offset <= HEADER {
+            self.offset = HEADER;
+        } else if digest != earlier {
+            let place = earlier.to_appended(self.offset - HEADER).and_then(|bytes| digest.to_place(bytes));
+            self.offset = place.map_or(0, |place| place.saturating_add(HEADER));
+            if place.is_none() {
+                return Ok(Place::Lost);
+            }
+        }
+        file.seek(SeekFrom::Start(self.offset)).map_err(Error::io(&self.path))?;
         loop {
             bytes.clear();
             read_record(&mut file, &mut bytes).map_err(Error::io(&self.path))?;
             if bytes.is_empty() {
-                return Ok(());
+                return Ok(Place::Kept);
             }
             match take(&bytes) {
                 Ok(flow) => {
                     self.offset += bytes.len() as u64;
                     if flow.is_break() {
-                        return Ok(());
+                        return Ok(Place::Kept);
                     }
                 }
                 Err(error) => {
                     self.stopped_by = Some(error);
-                    return Ok(());
+                    return Ok(Place::Kept);
                 }
             }
         }

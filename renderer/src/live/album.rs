@@ -14,6 +14,7 @@ use rankscope_model::text::say;
 use rankscope_model::view::Query;
 
 use super::schedule::Shot;
+use super::shelf::{Occasion, Shelf};
 use crate::Error;
 use crate::image::Camera;
 use crate::scene::{Scene, Status};
@@ -25,7 +26,7 @@ const CATCH_UP: Duration = Duration::from_secs(6);
 struct Job {
     name: String,
     scene: Arc<Scene>,
-    is_final: bool,
+    occasion: Occasion,
 }
 
 pub struct Album {
@@ -55,7 +56,8 @@ impl Album {
         Self { jobs, query, ended_at, earlier: None, thread }
     }
 
-    pub fn add(&mut self, run: &Run, Shot { name, slice, is_final }: Shot) {
+    pub fn add(&mut self, run: &Run, Shot { name, slice, occasion }: Shot) {
+        let is_final = occasion == Occasion::Final;
         if !is_final && self.jobs.len() >= MOST_WAITING {
             return warn_of_skipping();
         }
@@ -66,7 +68,7 @@ impl Album {
         let scene = Arc::new(Scene::new(run, &slice, &self.query, status, self.earlier.as_deref()));
         self.earlier = Some(scene.clone());
         // A thread that has stopped has said why.
-        let _ = self.jobs.send(Job { name, scene, is_final });
+        let _ = self.jobs.send(Job { name, scene, occasion });
     }
 
     pub fn finish(self) {
@@ -85,9 +87,14 @@ fn draw_all(
 ) -> Result<(), Error> {
     let folder = segment.snapshots();
     let mut camera = None;
-    for Job { name, scene, is_final } in queue {
-        let path = folder.join(format!("{:03}-{name}.png", segment.number));
-        if !is_final && ended_at.get().is_some_and(|at| at.elapsed() > CATCH_UP) {
+    let prefix = format!("{:03}-", segment.number);
+    // Images that are there already take up room, but may not be ours to delete.
+    let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let found = names.filter(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())).count();
+    let mut shelf = Shelf::new(options.snapshot_count.saturating_sub(found));
+    for Job { name, scene, occasion } in queue {
+        let path = folder.join(format!("{prefix}{name}.png"));
+        if occasion != Occasion::Final && ended_at.get().is_some_and(|at| at.elapsed() > CATCH_UP) {
             warn_of_skipping();
         } else if !path.exists() {
             // A renderer that takes over from a dead one finds the earlier images there.
@@ -100,7 +107,10 @@ fn draw_all(
             };
             let png = camera.png(&scene, &options.view, options.snapshot_size)?;
             let scratch = folder.join(format!(".{:03}.part", segment.number));
-            for path in [path, folder.join("latest.png")] {
+            let dropped = shelf.add(path.clone(), occasion);
+            // One that the user has taken away need not be removed.
+            dropped.iter().filter(|old| **old != path).for_each(|old| _ = fs::remove_file(old));
+            for path in [path, folder.join("latest.png")].into_iter().filter(|path| !dropped.contains(path)) {
                 save(&png, &scratch, &path).map_err(Error::save(&path))?;
             }
         }

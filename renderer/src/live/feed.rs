@@ -11,7 +11,7 @@ use rankscope_model::run::Run;
 use super::studio::Wish;
 use crate::scene::{Scene, Status};
 
-/// A viewer that has attached from outside takes a run that is silent for this long to have stopped.
+/// A viewer that has attached from outside takes a run that is silent for this long, beyond its pace, to have stopped.
 const SILENCE: Duration = Duration::from_secs(10);
 /// How many messages are taken in before the window gets a turn.
 const BURST: usize = 512;
@@ -32,8 +32,9 @@ struct State {
 
 impl State {
     fn status(&self) -> Status {
-        let is_heard =
-            self.is_written.load(Ordering::Relaxed) || self.heard_at.is_some_and(|at| at.elapsed() < SILENCE);
+        let quiet = Duration::from_nanos(self.run.ranks.values().next().map_or(0, |rank| rank.quiet_ns));
+        let is_heard = self.is_written.load(Ordering::Relaxed)
+            || self.heard_at.is_some_and(|at| at.elapsed() < SILENCE + quiet);
         match (self.run.complete, is_heard && !self.ended) {
             (true, _) => Status::Finished,
             (_, true) => Status::Live,

@@ -3,6 +3,7 @@
 mod album;
 mod feed;
 mod schedule;
+mod shelf;
 pub(crate) mod studio;
 mod trigger;
 

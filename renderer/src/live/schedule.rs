@@ -9,6 +9,7 @@ use rankscope_model::options::Options;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
 
+use super::shelf::Occasion;
 use super::trigger::Watch;
 
 const HEADLESS_INTERVAL: Duration = Duration::from_secs(30);
@@ -26,7 +27,7 @@ pub struct Shot {
     /// Safe as part of a file name.
     pub name: String,
     pub slice: Slice,
-    pub is_final: bool,
+    pub occasion: Occasion,
 }
 
 #[derive(Default)]
@@ -59,7 +60,7 @@ impl Schedule {
         shots.extend(self.requested(run, frontier, ended));
         shots.extend(self.triggered(run, frontier));
         if ended {
-            shots.push(Shot { name: "final".into(), slice: Slice::whole(run), is_final: true });
+            shots.push(Shot { name: "final".into(), slice: Slice::whole(run), occasion: Occasion::Final });
         } else {
             shots.extend(self.every_seconds(run, frontier, headless));
         }
@@ -93,7 +94,11 @@ impl Schedule {
                 _ => continue,
             };
             let moment = if *axis == Axis::Step { step_name(*step) } else { time_name(*position * TICK_NS) };
-            shots.push(Shot { name: format!("{moment}-{}", file_safe(name)), slice, is_final: false });
+            shots.push(Shot {
+                name: format!("{moment}-{}", file_safe(name)),
+                slice,
+                occasion: Occasion::Asked,
+            });
             *open = false;
         }
         shots
@@ -118,7 +123,7 @@ impl Schedule {
                 }
                 Axis::Tick => time_name(window.end * TICK_NS),
             };
-            Shot { name: format!("{moment}-{cause}"), slice, is_final: false }
+            Shot { name: format!("{moment}-{cause}"), slice, occasion: Occasion::Asked }
         };
         self.watch.due(run, frontier, triggers).into_iter().map(shot).collect()
     }
@@ -133,7 +138,7 @@ impl Schedule {
         let shot = |index: u64| {
             let end = (index + 1) * every;
             let slice = Slice::at(run, (end - every).max(1).min(end - 1)..end);
-            Shot { name: step_name(number_at(&slice, end)), slice, is_final: false }
+            Shot { name: step_name(number_at(&slice, end)), slice, occasion: Occasion::Steps(index + 1) }
         };
         (done.max(reached.saturating_sub(MOST_AT_ONCE))..reached).map(shot).collect()
     }
@@ -147,7 +152,7 @@ impl Schedule {
             Shot {
                 name: time_name(moment_ns),
                 slice: Slice::before(run, frontier, every_ns),
-                is_final: false,
+                occasion: Occasion::Seconds(moment_ns / every_ns),
             }
         })
     }

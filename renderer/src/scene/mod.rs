@@ -23,7 +23,7 @@ use rankscope_model::analysis::{matrix, overhead};
 use rankscope_model::communication::Kind;
 use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
-use rankscope_model::run::{Run, STALE_NS};
+use rankscope_model::run::Run;
 use rankscope_model::slice::{Basis, Slice};
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::symbols::{Id, Symbols};
@@ -245,9 +245,11 @@ fn filter(symbols: &Symbols, query: &Query, kinds: &[Kind]) -> Filter {
 
 fn silent(run: &Run, site: &Site) -> Vec<(u32, u64)> {
     let newest_ns = run.newest_ns();
-    let running = run.ranks.iter().filter(|(_, history)| !history.finished);
-    let silences = running.map(|(&rank, history)| (rank, run.silence_ns(history, newest_ns)));
-    silences.filter(|&(_, ns)| ns >= STALE_NS).filter_map(|(rank, ns)| Some((site.slot(rank)?, ns))).collect()
+    let silent =
+        run.ranks.iter().filter(|(_, history)| !history.finished && run.is_silent(history, newest_ns));
+    silent
+        .filter_map(|(&rank, history)| Some((site.slot(rank)?, run.silence_ns(history, newest_ns))))
+        .collect()
 }
 
 fn highest(values: &[f64]) -> Vec<u32> {

@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use rankscope_model::message::Message;
 use rankscope_model::steering::HEARTBEAT;
-use rankscope_model::stream::{self, RecordError};
+use rankscope_model::stream::{self, Bookmark, RecordError};
 
 use super::address::{Address, shell_word};
 use super::{CAUGHT_UP, GREETING};
@@ -26,19 +26,18 @@ pub struct Place {
     segment: Option<u32>,
     /// Tells this recording from a later one of the same name.
     identity: Option<String>,
-    /// In bytes of records.
-    offset: u64,
+    read: Bookmark,
 }
 
 impl Place {
     pub fn new(address: Address, command: &str, segment: Option<u32>) -> Self {
-        Self { address, command: command.into(), segment, identity: None, offset: 0 }
+        Self { address, command: command.into(), segment, identity: None, read: Bookmark::default() }
     }
 
     fn remote_line(&self) -> String {
         let segment = self.segment.map(|number| format!(" --segments {number}")).unwrap_or_default();
         let [command, folder] = [&self.command, &self.address.folder].map(|path| shell_word(path));
-        format!("{command} serve --from {}{segment} -- {folder}", self.offset)
+        format!("{command} serve --from {}{segment} -- {folder}", self.read.record_bytes())
     }
 }
 
@@ -136,7 +135,7 @@ impl Link {
                 RecordError::Torn => dropped(),
                 error => Failure::lasting(format!("a record from {host} {error}")),
             })?;
-            place.offset += record.len() as u64;
+            place.read.pass(&record);
             if let Some(message) = message {
                 return Ok(Item::Message(Box::new(message)));
             }

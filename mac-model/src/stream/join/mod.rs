@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use self::opening::{Opening, Outline};
 use self::splice::Splice;
-use super::{Error, Reader, Segment};
+use super::reader::Place;
+use super::{Error, Reader, Segment, decode};
 use crate::message::Message;
 
 /// Listing a folder is slow on a parallel file system.
@@ -56,11 +57,19 @@ impl Joined {
         let mut flow = hand_over(&mut self.ready);
         while flow.is_continue() {
             if let Some(reader) = &mut self.reader {
-                reader.poll(|message| {
-                    self.splice.add(message, &mut self.ready);
+                let place = reader.read_on(&mut |mut record| {
+                    decode(&mut record)?
+                        .into_iter()
+                        .for_each(|message| self.splice.add(message, &mut self.ready));
                     flow = hand_over(&mut self.ready);
-                    flow
+                    Ok(flow)
                 })?;
+                if place == Place::Lost {
+                    self.outlines.clear();
+                    self.survey()?;
+                    flow = hand_over(&mut self.ready);
+                    continue;
+                }
                 if flow.is_break() {
                     break;
                 }

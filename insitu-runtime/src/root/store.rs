@@ -1,0 +1,185 @@
+//! The segment's file, held to its size. A thread writes a coarser copy, which then takes its name.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rankscope_model::stream::{self, Coarsener, Plan};
+use rankscope_model::text::say;
+
+use super::PATIENCE;
+
+/// By default: what opens in a few seconds.
+const USUAL_BYTES: u64 = 32_000_000;
+/// By default, where ranks or their frames are too many for that. With its copy, it is under 1 GB.
+const MOST_BYTES: u64 = 600_000_000;
+const LEAST_BYTES_PER_RANK: u64 = 4000;
+/// The shares of the limit that a copy has for its merged frames, and for the newest records as they are.
+const DIGEST_SHARE: u64 = 4;
+const TAIL_SHARE: u64 = 8;
+
+pub struct Store {
+    file: File,
+    path: PathBuf,
+    bytes: u64,
+    limit: u64,
+    /// The bounds of the limit, which are one if the user has set it.
+    usual: u64,
+    most: u64,
+    /// The size at which the next copy is begun.
+    due: u64,
+    coarsener: Coarsener,
+    draft: Option<Draft>,
+    has_warned: bool,
+}
+
+/// A copy in the making. Dropping it gives it up.
+struct Draft {
+    path: PathBuf,
+    /// How much of the segment it covers.
+    length: u64,
+    /// It is waited for once, and so briefly that the end of the job does not give up on the writer.
+    patience: Option<Duration>,
+    done: Receiver<io::Result<(File, Coarsener, u64)>>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.cancelled.store(true, Relaxed);
+        // It is gone if it has become the segment.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Store {
+    /// `file` is the new segment at `path`.
+    pub fn new(file: File, path: PathBuf, ranks: u32, given_bytes: Option<u64>) -> Self {
+        let most = given_bytes.unwrap_or(MOST_BYTES);
+        let usual = given_bytes
+            .unwrap_or((u64::from(ranks) * LEAST_BYTES_PER_RANK).clamp(USUAL_BYTES, most.max(USUAL_BYTES)));
+        Self {
+            file,
+            path,
+            bytes: stream::file_header().len() as u64,
+            limit: usual,
+            usual,
+            most,
+            due: usual / 4 * 3,
+            coarsener: Coarsener::default(),
+            draft: None,
+            has_warned: false,
+        }
+    }
+
+    /// Takes whole records.
+    pub fn append(&mut self, records: &[u8]) -> io::Result<()> {
+        // The ranks merge their frames while we wait for room.
+        let is_full = self.bytes + records.len() as u64 > self.limit;
+        let patience = self.draft.as_mut().filter(|_| is_full).and_then(|draft| draft.patience.take());
+        self.adopt_draft(patience.unwrap_or_default());
+        self.file.write_all(records)?;
+        self.bytes += records.len() as u64;
+        if self.draft.is_none() && self.bytes >= self.due {
+            self.draft = self.begin_draft().map_err(|error| self.put_off(error)).ok();
+        }
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.adopt_draft(Duration::ZERO);
+        // Tells watchers that the job lives, even while no records come. The job can do without.
+        let _ = self.file.set_modified(SystemTime::now());
+        self.file.sync_data()
+    }
+
+    fn begin_draft(&self) -> io::Result<Draft> {
+        self.check_name()?;
+        let (source, path) = (File::open(&self.path)?, self.path.with_extension("part"));
+        // One that a killed job has left. If it stays, the exclusive create says so.
+        let _ = fs::remove_file(&path);
+        let target = File::create_new(&path)?;
+        let (finish, done) = bounded(1);
+        let draft =
+            Draft { path, length: self.bytes, patience: Some(PATIENCE / 2), done, cancelled: Arc::default() };
+        // Some file systems have no modes.
+        let _ = target.set_permissions(source.metadata()?.permissions());
+        let plan = Plan {
+            length: self.bytes,
+            tail: self.limit / TAIL_SHARE,
+            budget: self.usual / DIGEST_SHARE,
+            most: self.most / DIGEST_SHARE,
+        };
+        let (mut coarsener, cancelled) = (self.coarsener, draft.cancelled.clone());
+        // It inherits the writer's CPUs and blocked signals.
+        std::thread::Builder::new().name("rankscope-merge".into()).spawn(move || {
+            let written = coarsener.rewrite(&source, &target, plan, &cancelled);
+            // Nobody listens if the job has ended.
+            let _ = finish
+                .send(written.and_then(|bytes| target.sync_data().map(|()| (target, coarsener, bytes))));
+        })?;
+        Ok(draft)
+    }
+
+    fn adopt_draft(&mut self, patience: Duration) {
+        let Some(draft) = self.draft.take() else { return };
+        let done = match draft.done.recv_timeout(patience) {
+            Ok(done) => done,
+            Err(RecvTimeoutError::Timeout) => return self.draft = Some(draft),
+            Err(RecvTimeoutError::Disconnected) => Err(io::Error::other("an internal error")),
+        };
+        let adopted = done.and_then(|(file, coarsener, digest_bytes)| {
+            self.replace_with(file, &draft)?;
+            self.coarsener = coarsener;
+            self.limit = digest_bytes.saturating_mul(DIGEST_SHARE).clamp(self.usual, self.most);
+            self.due = (self.limit / 4 * 3).max(digest_bytes / 2 * 3);
+            if self.due > self.limit {
+                self.warn("the ranks' totals alone nearly fill it");
+            }
+            Ok(())
+        });
+        adopted.unwrap_or_else(|error| self.put_off(error));
+    }
+
+    /// The copy has every record, and is on the disk, before it gets the name. So a kill loses nothing.
+    fn replace_with(&mut self, mut copy: File, draft: &Draft) -> io::Result<()> {
+        let mut newer = File::open(&self.path)?;
+        newer.seek(SeekFrom::Start(draft.length))?;
+        io::copy(&mut newer, &mut copy)?;
+        copy.sync_data()?;
+        let bytes = copy.stream_position()?;
+        self.check_name()?;
+        fs::rename(&draft.path, &self.path)?;
+        (self.file, self.bytes) = (copy, bytes);
+        // Not every file system syncs a folder.
+        let _ = self.path.parent().map(|folder| File::open(folder)?.sync_all());
+        Ok(())
+    }
+
+    /// If the folder has been moved or emptied, the name may be another job's by now.
+    fn check_name(&self) -> io::Result<()> {
+        let [named, own] =
+            [fs::metadata(&self.path)?, self.file.metadata()?].map(|file| (file.dev(), file.ino()));
+        if named == own { Ok(()) } else { Err(io::Error::other("another file has taken its name")) }
+    }
+
+    fn put_off(&mut self, error: io::Error) {
+        self.due = self.bytes.saturating_mul(2);
+        self.warn(format_args!("it cannot be coarsened: {error}"));
+    }
+
+    fn warn(&mut self, why: impl std::fmt::Display) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            let (path, megabytes) = (self.path.display(), self.limit as f64 / 1e6);
+            say(format_args!("warning: {path} may outgrow {megabytes} MB, as {why}"));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
