@@ -34,6 +34,7 @@ mod languages;
 mod loading;
 mod machines;
 mod restarts;
+mod scale;
 mod steering;
 mod thrift;
 mod window;

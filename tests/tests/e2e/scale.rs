@@ -1,0 +1,110 @@
+//! Many ranks, and runs that outgrow their share of the disk.
+
+use std::os::unix::fs::MetadataExt;
+
+use rankscope_model::frame::Axis;
+use rankscope_tests::{Matrix, Mpi, Sandbox, wait_for};
+use serde_json::Value;
+
+use crate::per_rank;
+
+const SEGMENT: &str = "out/segment-001.rankscope";
+const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
+
+fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let launch = sandbox.simulated_nodes(8, ranks as usize / 8);
+    sandbox.compile("stepping_ring.c", rankscope_tests::LINK);
+    sandbox.run(&format!("mpirun {launch} rankscope run --display none -o out -- ./stepping_ring")).clean();
+
+    let report = sandbox.report("out");
+    assert_eq!(report["complete"], true);
+    assert_eq!(per_rank(&report, "/steps"), vec![10; ranks as usize]);
+    let hosts: Vec<_> = (0..ranks).map(|rank| format!("node{:02}", 1 + 8 * rank / ranks)).collect();
+    assert_eq!(per_rank(&report, "/host"), hosts);
+    assert_eq!(report["nodes"].as_array().unwrap().len(), 8);
+    let ring: Matrix =
+        (0..ranks).map(|rank| ((rank, (rank + 1) % ranks), (10, 10 * u64::from(rank + 1)))).collect();
+    assert_eq!(sandbox.matrix("out", "p2p"), ring);
+    assert_eq!(sandbox.received("out"), ring);
+}
+
+#[test]
+fn sixty_four_ranks() {
+    a_ring_over_eight_nodes_is_counted_exactly(64);
+}
+
+#[test]
+#[ignore = "takes several GB of memory"]
+fn two_hundred_and_fifty_six_ranks() {
+    a_ring_over_eight_nodes_is_counted_exactly(256);
+}
+
+fn await_rewritings(sandbox: &Sandbox, count: u32) {
+    let (mut left, mut inode) = (count, sandbox.path(SEGMENT).metadata().unwrap().ino());
+    wait_for("the recording to be rewritten", || {
+        let file = sandbox.path(SEGMENT).metadata().unwrap();
+        left -= u32::from(std::mem::replace(&mut inode, file.ino()) != file.ino());
+        (left == 0).then_some(())
+    });
+}
+
+#[test]
+fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let job = sandbox.start_steerable(SMALL_JOB);
+    let watchers = ["1", "all"]
+        .map(|which| sandbox.start(&format!("rankscope report out --watch --json --segments {which}")));
+    await_rewritings(&sandbox, 3);
+    let steps = sandbox.control("do stop");
+    job.finish().clean();
+
+    assert_eq!(sandbox.list("out"), ["segment-001.rankscope"]);
+    assert!(sandbox.path(SEGMENT).metadata().unwrap().len() <= 300_000);
+    let volume = (steps as u64, steps as u64 * 16 * 24 * 8);
+    assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), volume), ((1, 0), volume)].into());
+    let report = sandbox.report("out");
+    assert_eq!(per_rank(&report, "/steps"), [steps; 2]);
+    for watcher in watchers {
+        let last: Value =
+            serde_json::from_str(watcher.finish().clean().stdout.lines().last().unwrap()).unwrap();
+        for field in ["/steps", "/sent", "/tasks", "/mpi"] {
+            assert_eq!(per_rank(&last, field), per_rank(&report, field));
+        }
+    }
+    let run = sandbox.load("out");
+    let frames = run.ranks[&0].timeline(Axis::Step).frames();
+    assert!(frames[0].window.width() > frames[frames.len() - 2].window.width());
+}
+
+#[test]
+fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let job = sandbox.start_steerable(SMALL_JOB);
+    await_rewritings(&sandbox, 1);
+    let seen = sandbox.load("out").furthest();
+    await_rewritings(&sandbox, 1);
+    job.signal(libc::SIGTERM);
+    assert_ne!(job.finish().code, 0);
+    let run = sandbox.load("out");
+    assert!(!run.complete && run.furthest() >= seen && seen > 0);
+    assert!(
+        run.ranks.values().all(|rank| rank.total.steps.count == rank.progress(Axis::Step)),
+        "no step is missing"
+    );
+}
+
+#[test]
+fn snapshots_are_thinned_and_other_files_are_spared() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let others = ["001-step-000003.png", "002-step-000001.png", "mine.png"];
+    sandbox.compile("stepping_ring.c", rankscope_tests::LINK);
+    sandbox.run(&format!("mkdir -p out/snapshots; cd out/snapshots; touch {}", others.join(" "))).ok();
+    let options =
+        "--display headless --graphics cpu --snapshot-size 640x360 --snapshot-steps 1 --snapshot-count 10";
+    sandbox.run(&format!("mpirun -n 2 rankscope run {options} -o out -- ./stepping_ring")).clean();
+    let mut expected = [1, 2, 4, 6, 8, 10].map(|step| format!("001-step-{step:06}.png")).to_vec();
+    expected.extend(others.into_iter().chain(["001-final.png", "latest.png"]).map(String::from));
+    expected.sort();
+    assert_eq!(sandbox.list("out/snapshots"), expected);
+}
