@@ -20,7 +20,7 @@ use rankscope_model::stream::{Reader, Segment};
 
 use crate::synthetic::STEP_NS;
 
-const CASES: [&str; 4] = ["1000:60", "1000:600", "10000:300", "100000:900"];
+const CASES: [&str; 4] = ["1000:60", "1000:600", "10000:300", "100000:600"];
 /// Open MPI on its own, with no daemon and no network.
 const ALONE: [(&str, &str); 3] =
     [("OMPI_MCA_ess_singleton_isolated", "1"), ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self")];

@@ -33,6 +33,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
     let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
     let mut tree = Tree::new(SimpleCommunicator::world(), Upward::Root(root), children.len());
+    let copy = folder.join("segment-001.part");
 
     // The bytes of the first frames with their greetings, and of the rest.
     let (mut bytes, mut busy_s, mut longest_s) = ([0; 2], 0.0, 0.0_f64);
@@ -48,6 +49,10 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
         // Simulated time runs far ahead of the disk's, so it stands still while the writer is behind.
         while !tree.has_room() {
             std::thread::sleep(Duration::from_millis(1));
+        }
+        // A rewriting gets the time that it would have in a real job.
+        if copy.exists() {
+            std::thread::sleep(Duration::from_nanos(POLL_NS));
         }
         let started_s = meter::thread_seconds();
         tree.pump(|| take(&mut own));
