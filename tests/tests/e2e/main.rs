@@ -38,6 +38,7 @@ mod memcheck;
 mod mishaps;
 mod names;
 mod restarts;
+mod scale;
 mod steering;
 mod thrift;
 mod window;
