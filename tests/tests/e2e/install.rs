@@ -7,6 +7,12 @@ use crate::per_rank;
 /// A repository of the working tree, and a copy of our build folder, which saves compiling every crate again.
 fn publish(sandbox: &mut Sandbox) {
     sandbox.set("CARGO_TARGET_DIR", sandbox.path("build").to_str().unwrap());
+
+    // Our own crates are compiled anew, which without optimisation takes a third of the time.
+    let crates = ["", "-library", "-model", "-pmpi", "-renderer", "-runtime", "-tests"];
+    let settings = crates.map(|name| format!("profile.dev.package.rankscope{name}.opt-level = 0\n"));
+    std::fs::create_dir(sandbox.path(".cargo")).unwrap();
+    std::fs::write(sandbox.path(".cargo/config.toml"), settings.concat()).unwrap();
     sandbox
         .run(
             "mkdir origin build
