@@ -146,7 +146,8 @@ pub fn tree_is_due(now_ns: u64) -> bool {
 /// Moves records along if that is due. For threads that are in a wrapper, and so may call MPI.
 #[cold]
 pub fn pump_if_due(now_ns: u64) {
-    if tree_is_due(now_ns) {
+    // A stranded rank still waits for the others to leave the steering, but can never have the session again.
+    if tree_is_due(now_ns) && !stranding::is_stranded() {
         contain(|| with(now_ns, |session| session.pump(now_ns)));
     }
 }
