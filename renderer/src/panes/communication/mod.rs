@@ -114,6 +114,10 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
     canvas.clipped(rect, |canvas| {
         cells(canvas, scene, &matrix, &memory.bins);
         labels::frame_nodes(canvas, scene, &matrix);
+        if memory.bins.iter().all(Option::is_none) {
+            let why = if count == 1 { "one rank has nobody to send to" } else { "no such traffic here" };
+            canvas.text_in(rect, Align2::CENTER_CENTER, why, theme::NOTE);
+        }
     });
     labels::show(canvas, scene, &matrix, &room);
     (0..2).for_each(|axis| margin(canvas, scene, &matrix, axis));

@@ -212,7 +212,7 @@ fn outline_of(
             Plane::Through(_) => Vec::new(),
             _ => blocks
                 .iter()
-                .filter_map(|it| Some((it.level, at_least(plane.footprint(it, 1.0)?, least))))
+                .filter_map(|it| Some((it.level, at_least(plane.footprint(it, 1.0)?, least / 4.0))))
                 .collect(),
         };
         let edges = outline::around(rects.into_iter(), grain(least));
