@@ -118,28 +118,29 @@ impl Scene {
             let Projection { patches, origin } = project(symbols, slice, metric, || Boxes::new(&site, count));
             patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
         };
-        let (patches, scene) = side_by_side(field, || {
-            Self::without_patches(run, slice, query, status, &site, metric, [&own, &values])
-        });
-        let site_serial = on_same_site.map_or(scene.serial, |old| old.site_serial);
-        let mut scene = Self { patches, site_serial, ..scene };
+        let kinds = matrix::kinds(slice);
+        let filter = filter(symbols, query, &kinds);
+        let traffic = || Traffic::of(symbols, &site, slice, filter);
+        let rest = || Self::of_ranks(run, slice, query, status, &site, (metric, filter), [&own, &values]);
+        let (patches, (traffic, rest)) = side_by_side(field, || side_by_side(traffic, rest));
+        let mut scene = Self { patches, traffic, kinds, ..rest };
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
         scene
     }
 
-    fn without_patches(
+    /// All but the patches, the traffic and the scales.
+    fn of_ranks(
         run: &Run,
         slice: &Slice,
         query: &Query,
         status: Status,
         site: &Arc<Site>,
-        metric: Metric,
+        (metric, filter): (Metric, Filter),
         [own, values]: [&[f64]; 2],
     ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let (symbols, kinds) = (&run.symbols, matrix::kinds(slice));
-        let (filter, breakdown) = (filter(symbols, query, &kinds), Breakdown::of(symbols, slice));
+        let (symbols, breakdown) = (&run.symbols, Breakdown::of(&run.symbols, slice));
         let findings = findings::findings_with(run, slice, &breakdown);
         let end = if status == Status::Live { run.frontier() } else { run.furthest() };
         let charts: Vec<Metric> =
@@ -177,9 +178,9 @@ impl Scene {
             highest: highest(own),
             patches: None,
             grid: boxes::of_grid(site, values),
-            kinds,
+            kinds: Vec::new(),
             filter,
-            traffic: Traffic::of(symbols, site, slice, filter),
+            traffic: Traffic::default(),
             strip: Strip::of(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),

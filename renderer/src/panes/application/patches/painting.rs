@@ -33,6 +33,13 @@ impl Painting {
     pub fn new(canvas: &Canvas, subject: &Subject, sheets: Vec<Sheet>, eye: Option<&Eye>) -> Self {
         let (mut painting, mut mesh) = (Self::default(), Mesh::default());
         let (field, void) = (subject.field, canvas.palette.void);
+        let quads = sheets
+            .iter()
+            .filter(|sheet| matches!(sheet.plane, Plane::Cut { .. }))
+            .map(|sheet| sheet.facets.len())
+            .sum::<usize>();
+        mesh.reserve_vertices(4 * quads);
+        mesh.reserve_triangles(2 * quads);
         for sheet in &sheets {
             let Sheet { map, plane, facets, is_binned } = sheet;
             let fill = |index: u32| canvas.fill(field.blocks[index as usize].value.into(), subject.scale);
