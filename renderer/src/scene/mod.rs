@@ -123,7 +123,8 @@ impl Scene {
         let traffic = || Traffic::of(symbols, &site, slice, filter);
         let rest = || Self::of_ranks(run, slice, query, status, &site, (metric, filter), [&own, &values]);
         let (patches, (traffic, rest)) = side_by_side(field, || side_by_side(traffic, rest));
-        let mut scene = Self { patches, traffic, kinds, ..rest };
+        let site_serial = on_same_site.map_or(rest.serial, |old| old.site_serial);
+        let mut scene = Self { patches, traffic, kinds, site_serial, ..rest };
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
         scene
