@@ -86,6 +86,9 @@ pub struct Link {
     pub peer: Peer,
     /// The innermost task that was open.
     pub task: Id,
+    /// The call site that sent or completed the messages. Recordings before version 3 have none.
+    #[serde(skip)]
+    pub site: Id,
 }
 
 /// Messages of one function whose size in bytes has this many bits: 0 is empty, 4 is 8 to 15 bytes.

@@ -79,6 +79,8 @@ pub struct Activity {
     pub steps: Steps,
     pub tasks: Table<Id, TaskTime>,
     pub functions: Table<Id, Calls>,
+    /// A call counts here when it returns, with all its time. Its bytes are those of its links.
+    pub sites: Table<Id, Calls>,
     pub links: Table<Link, Volume>,
     pub sizes: Table<SizeClass, u64>,
     pub counters: Table<Id, u64>,
@@ -87,7 +89,7 @@ pub struct Activity {
     /// The launches that it is from, where a reader has joined several. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches, launches);
+merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, launches);
 
 impl Activity {
     /// Useful time in the POP sense: time outside MPI.
@@ -107,7 +109,8 @@ impl Activity {
     /// A measure of size in memory and on the wire, in units of a small row.
     pub fn weight(&self) -> usize {
         let patches = self.patches.values().map(|patch| 5 + patch.tasks.len() + 2 * patch.gauges.len());
-        let rows = self.tasks.len() + self.functions.len() + self.links.len() + self.sizes.len();
+        let rows =
+            self.tasks.len() + self.functions.len() + self.sites.len() + self.links.len() + self.sizes.len();
         8 + rows + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
     }
 
@@ -140,6 +143,7 @@ impl Activity {
         }
         keys(&mut self.tasks, &new);
         keys(&mut self.functions, &new);
+        keys(&mut self.sites, &new);
         keys(&mut self.counters, &new);
         keys(&mut self.gauges, &new);
         self.sizes.rewrite(|class, count| (SizeClass { function: new(class.function), ..class }, count));
@@ -149,7 +153,7 @@ impl Activity {
                 Peer::ToLater(group) => Peer::ToLater(new(group)),
                 peer => peer,
             };
-            (Link { kind: link.kind, peer, task: new(link.task) }, volume)
+            (Link { kind: link.kind, peer, task: new(link.task), site: new(link.site) }, volume)
         });
         self.patches.rewrite(|patch, mut activity| {
             keys(&mut activity.tasks, &new);

@@ -7,6 +7,7 @@
 
 pub mod analysis;
 pub mod application;
+pub mod call_site;
 pub mod communication;
 pub mod frame;
 pub mod gauge;

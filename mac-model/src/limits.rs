@@ -10,6 +10,8 @@ pub const METADATA_KEYS: usize = 1024;
 pub const TASK_DEPTH: usize = 128;
 /// Distinct tasks on a rank, and likewise metrics and sets of communicator members.
 pub const NAMES: usize = 10_000;
+/// Call sites of MPI functions on a thread.
+pub const CALL_SITES: usize = 4096;
 /// Patches that a rank holds at once.
 pub const PATCHES: usize = 100_000;
 /// Variables and commands that a run offers for steering.

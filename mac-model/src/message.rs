@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::application::GridPlace;
+use crate::call_site::Source;
 use crate::frame::{Axis, Frame};
 use crate::machine::{Node, Placement, SlurmName, Surroundings};
 use crate::network::Network;
@@ -25,6 +26,7 @@ pub enum Message {
     Network(Network),
     Panel(Panel),
     Mark(Mark),
+    Source(Source),
     /// Last, if every rank reached `MPI_Finalize`.
     End,
 }

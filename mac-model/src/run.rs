@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::call_site::{Address, Source};
 use crate::frame::{Axis, OVERDUE_FRAMES, paced_ns};
 use crate::history::{Budget, RankHistory};
 use crate::limits::{MARKS, TASK_DEPTH};
@@ -39,6 +40,7 @@ pub struct Run {
     /// `None` unless the run calls the steer hook.
     pub panel: Option<Panel>,
     pub marks: Vec<Mark>,
+    pub sources: BTreeMap<Address, Source>,
     /// By world rank.
     pub ranks: BTreeMap<u32, RankHistory>,
     pub overview: Overview,
@@ -66,6 +68,7 @@ impl Run {
         let moves_ranks = match &message {
             Message::Batch(batch) => !self.ranks.contains_key(&batch.rank),
             Message::Panel(_) | Message::Mark(_) | Message::Metadata(_) | Message::Warning(_) => false,
+            Message::Source(_) => false,
             _ => true,
         };
         self.site_revision += u64::from(moves_ranks);
@@ -96,6 +99,7 @@ impl Run {
             Message::Network(network) => self.network = network,
             Message::Panel(panel) => self.panel = Some(panel),
             Message::Mark(mark) => self.add_mark(mark),
+            Message::Source(source) => drop(self.sources.insert(source.address.clone(), source)),
             Message::Snapshot(_) => {}
             Message::End => self.complete = true,
         }
@@ -181,6 +185,12 @@ impl Run {
     /// How far the furthest rank has got.
     pub fn furthest(&self) -> u64 {
         self.ranks.values().map(|rank| rank.progress(self.axis())).max().unwrap_or(0)
+    }
+
+    /// `MPI_Send in exchange (halo.c:42)`. `None` if `id` is no call site.
+    pub fn call_site(&self, id: Id) -> Option<String> {
+        let site = self.symbols.site(id)?;
+        Some(format!("{} in {}", site.function, site.address.describe(self.sources.get(&site.address))))
     }
 
     pub fn host(&self, rank: u32) -> &str {

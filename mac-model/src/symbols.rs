@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::call_site::CallSite;
 use crate::communication::Members;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,6 +27,7 @@ pub enum Symbol {
     Function(String),
     Metric(Descriptor),
     Group(Members),
+    Site(CallSite),
 }
 
 /// What a metric means. It travels in the stream, so a new metric needs no new format.
@@ -92,12 +94,20 @@ impl Symbols {
         }
     }
 
-    /// The name to show; a nested task's is `outer/inner`.
+    pub fn site(&self, id: Id) -> Option<&CallSite> {
+        match self.get(id) {
+            Symbol::Site(site) => Some(site),
+            _ => None,
+        }
+    }
+
+    /// The name to show; a nested task's is `outer/inner`, and a call site's is its MPI function.
     pub fn name(&self, id: Id) -> String {
         match self.get(id) {
             Symbol::Task { parent: Id::NONE, name, .. } | Symbol::Function(name) => name.clone(),
             Symbol::Task { parent, name, .. } => format!("{}/{name}", self.name(*parent)),
             Symbol::Metric(descriptor) => descriptor.name.clone(),
+            Symbol::Site(site) => site.function.clone(),
             Symbol::None | Symbol::Group(_) => String::new(),
         }
     }

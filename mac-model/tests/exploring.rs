@@ -95,7 +95,10 @@ fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
     for rank in 0..RANKS {
         let mut frame = step(0, 0, 1000, 1);
         let link = |peer, bytes| {
-            (Link { kind: Kind::Collective, peer, task: Id::NONE }, Volume { messages: 1, bytes, time_ns: 0 })
+            (
+                Link { kind: Kind::Collective, peer, task: Id::NONE, site: Id::NONE },
+                Volume { messages: 1, bytes, time_ns: 0 },
+            )
         };
         let to_all = (rank % 2 == 0).then(|| link(Peer::ToGroup(Id(1)), u64::from(rank) + 1));
         frame.activity.links = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();

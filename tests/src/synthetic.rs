@@ -179,7 +179,10 @@ impl Synthetic {
             Calls { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
         *activity.gauges.row(MEMORY) = Gauge::of(f64::from(500 + place[0]) * 1e6, end_ns);
         let sum = Volume { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
-        let collective = (Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE }, sum);
+        let collective = (
+            Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE, site: Id::NONE },
+            sum,
+        );
         activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
         activity.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
         activity.steps = Steps {
@@ -203,7 +206,7 @@ impl Synthetic {
             let peer = (z * grid[1] + y) * grid[0] + x;
             let link = |peer, time_ns| {
                 (
-                    Link { kind: Kind::PointToPoint, peer, task: HALO },
+                    Link { kind: Kind::PointToPoint, peer, task: HALO, site: Id::NONE },
                     Volume { messages: steps, bytes, time_ns },
                 )
             };

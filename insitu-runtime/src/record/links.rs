@@ -72,7 +72,11 @@ impl Links {
     fn count_unguessed(&mut self, kind: Kind, peer: Peer, task: Id, bytes: u64, time_ns: u64) -> u32 {
         let key = key(kind, peer, task);
         let place = *self.places.entry(key).or_insert_with(|| {
-            self.rows.push(Row { key, link: Link { kind, peer, task }, volume: Volume::default() });
+            self.rows.push(Row {
+                key,
+                link: Link { kind, peer, task, site: Id::NONE },
+                volume: Volume::default(),
+            });
             self.rows.len() as u32 - 1
         });
         self.guesses[scatter(key, GUESS_BITS)] = place;

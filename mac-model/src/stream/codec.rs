@@ -14,7 +14,7 @@ use crate::message::{Batch, Message, Warning};
 use crate::symbols::Symbol;
 use crate::table::{Bounds, Table};
 
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 pub(super) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
 pub(super) const FILE_HEADER_BYTES: usize = MAGIC.len() + 4;
 pub(super) const RECORD_HEADER_BYTES: usize = 10;
@@ -33,6 +33,7 @@ const NETWORK: u16 = 11;
 const PANEL: u16 = 12;
 const MARK: u16 = 13;
 const SLURM_NAME: u16 = 14;
+const SOURCE: u16 = 25;
 /// It is about the file and not the run, so it is no message.
 pub(super) const DIGEST: u16 = 30;
 
@@ -57,6 +58,7 @@ pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Message::Network(network) => (NETWORK, to_bytes(network)?),
         Message::Panel(panel) => (PANEL, to_bytes(panel)?),
         Message::Mark(mark) => (MARK, to_bytes(mark)?),
+        Message::Source(source) => (SOURCE, to_bytes(source)?),
     };
     append_record(kind, &payload, out)
 }
@@ -118,6 +120,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
         NETWORK => Some(Message::Network(from_bytes(payload)?)),
         PANEL => Some(Message::Panel(from_bytes(payload)?)),
         MARK => Some(Message::Mark(from_bytes(payload)?)),
+        SOURCE => Some(Message::Source(from_bytes(payload)?)),
         _ => None,
     };
     *bytes = rest;
@@ -132,6 +135,20 @@ pub(crate) fn pack(frame: Frame) -> Box<[u8]> {
 
 pub(crate) fn unpack(bytes: &[u8]) -> Option<Frame> {
     decode_batch(bytes).ok()?.frames.pop()
+}
+
+/// The symbols that the batches among whole records bring.
+pub fn symbols_in(mut records: &[u8]) -> Vec<Symbol> {
+    let mut symbols = Vec::new();
+    while let Ok((kind, payload, rest)) = split_record(records) {
+        if kind == BATCH
+            && let Ok(batch) = stored_batch(payload)
+        {
+            symbols.extend(batch.new_symbols);
+        }
+        records = rest;
+    }
+    symbols
 }
 
 /// The warnings among whole records, found without decoding the rest.
@@ -180,9 +197,12 @@ struct StoredFrame {
     sections: Vec<(u8, ByteBuf)>,
 }
 
+/// The tag of version 2's links.
+const LINKS_WITHOUT_SITES: u8 = 11;
+
 /// Ties each table of an [`Activity`] to its tags, for both directions. Version 1 had all of them as rows.
 macro_rules! sections {
-    (columns: $($tag:literal, once $old_tag:literal => $table:ident),+; rows: $($row_tag:literal => $row_table:ident),+) => {
+    (columns: $($tag:literal $(, once $old_tag:literal)? => $table:ident),+; rows: $($row_tag:literal => $row_table:ident),+) => {
         fn store_sections(activity: &Activity) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
             let mut sections = Vec::new();
             $(if !Table::is_empty(&activity.$table) {
@@ -197,7 +217,8 @@ macro_rules! sections {
         fn load_section(activity: &mut Activity, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
             match tag {
                 $($tag => activity.$table = columns::unpack(bytes)?,)+
-                $($old_tag => activity.$table = from_bytes(bytes)?,)+
+                $($($old_tag => activity.$table = from_bytes(bytes)?,)?)+
+                LINKS_WITHOUT_SITES => activity.links = columns::unpack_links_without_sites(bytes)?,
                 $($row_tag => activity.$row_table = from_bytes(bytes)?,)+
                 _ => {}
             }
@@ -206,8 +227,8 @@ macro_rules! sections {
     };
 }
 sections!(
-    columns: 9, once 1 => tasks, 10, once 2 => functions, 11, once 3 => links, 12, once 4 => sizes,
-        13, once 5 => counters;
+    columns: 9, once 1 => tasks, 10, once 2 => functions, 14, once 3 => links, 12, once 4 => sizes,
+        13, once 5 => counters, 15 => sites;
     rows: 6 => gauges, 7 => patches
 );
 

@@ -38,18 +38,23 @@ impl Row<4> for (Id, Calls) {
     }
 }
 
-impl Row<7> for (Link, Volume) {
-    fn to_numbers(self) -> [u64; 7] {
-        let (Link { kind, peer, task }, Volume { messages, bytes, time_ns }) = self;
+impl Row<8> for (Link, Volume) {
+    fn to_numbers(self) -> [u64; 8] {
+        let (Link { kind, peer, task, site }, Volume { messages, bytes, time_ns }) = self;
         let (form, other) = peer.to_parts();
-        [kind as u64, form.into(), other.into(), task.0.into(), messages, bytes, time_ns]
+        [kind as u64, form.into(), other.into(), task.0.into(), messages, bytes, time_ns, site.0.into()]
     }
 
-    fn from_numbers([kind, form, other, task, messages, bytes, time_ns]: [u64; 7]) -> Option<Self> {
+    fn from_numbers([kind, form, other, task, messages, bytes, time_ns, site]: [u64; 8]) -> Option<Self> {
         let kind = *Kind::ALL.get(usize::try_from(kind).ok()?)?;
         let peer = Peer::from_parts(form.try_into().ok()?, other.try_into().ok()?)?;
-        Some((Link { kind, peer, task: id(task)? }, Volume { messages, bytes, time_ns }))
+        Some((Link { kind, peer, task: id(task)?, site: id(site)? }, Volume { messages, bytes, time_ns }))
     }
+}
+
+/// Version 2 lacks the last column, and a column of zeros is one byte.
+pub fn unpack_links_without_sites(bytes: &[u8]) -> Result<Table<Link, Volume>, RecordError> {
+    unpack(&[bytes, &[0]].concat())
 }
 
 impl Row<3> for (SizeClass, u64) {

@@ -50,8 +50,12 @@ fn links() -> impl Strategy<Value = Table<Link, Volume>> {
         Just(Peer::ToExternal),
         Just(Peer::FromExternal),
     ];
-    let link =
-        (0..3_usize, peer, id()).prop_map(|(kind, peer, task)| Link { kind: Kind::ALL[kind], peer, task });
+    let link = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| Link {
+        kind: Kind::ALL[kind],
+        peer,
+        task,
+        site,
+    });
     table(
         link,
         (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| Volume {
@@ -106,7 +110,7 @@ prop_compose! {
         patches in patches(),
     ) -> Activity {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, links, sizes, counters, gauges, patches, launches: Bounds(None) }
+        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, launches: Bounds(None) }
     }
 }
 

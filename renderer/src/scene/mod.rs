@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankscope_model::analysis::breakdown::Breakdown;
 use rankscope_model::analysis::efficiency::Efficiency;
-use rankscope_model::analysis::findings::{self, Finding};
+use rankscope_model::analysis::findings::{self, Case, Finding};
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::patches::{Origin, Projection, project};
 use rankscope_model::analysis::roll_up::{Spread, roll_up};
@@ -141,8 +141,8 @@ impl Scene {
         [own, values]: [&[f64]; 2],
     ) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let (symbols, breakdown) = (&run.symbols, Breakdown::of(&run.symbols, slice));
-        let findings = findings::findings_with(run, slice, &breakdown);
+        let (symbols, case) = (&run.symbols, Case::of(run, slice));
+        let findings = case.findings();
         let end = if status == Status::Live { run.frontier() } else { run.furthest() };
         let charts: Vec<Metric> =
             query.charts.iter().filter_map(|name| Metric::find(symbols, name)).collect();
@@ -167,11 +167,11 @@ impl Scene {
             elapsed: site.by_slot(elapsed(basis)),
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
-            efficiency: Efficiency::of(slice),
+            efficiency: case.efficiency,
             overhead: overhead::share(symbols, slice),
-            headline: findings.first().map_or_else(|| findings::summary(run, slice), |it| it.message.clone()),
+            headline: findings.first().map_or_else(|| findings::summary(&case), |it| it.message.clone()),
             findings,
-            breakdown,
+            breakdown: case.breakdown,
             resident_bytes: site.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,

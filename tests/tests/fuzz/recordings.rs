@@ -111,7 +111,7 @@ fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
 /// What `report` and `export` work out.
 fn analyse(run: &Run, slice: &Slice) {
     findings::findings(run, slice);
-    findings::summary(run, slice);
+    findings::summary(&findings::Case::of(run, slice));
     Efficiency::of(slice);
     slice.describe();
     for (&rank, activity) in &slice.ranks {

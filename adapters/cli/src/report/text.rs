@@ -45,9 +45,10 @@ fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
 
 fn verdict(run: &Run, slice: &Slice) -> Vec<String> {
     let mut lines = Vec::new();
-    let findings = findings::findings(run, slice);
+    let case = findings::Case::of(run, slice);
+    let findings = case.findings();
     lines.extend(findings.iter().map(|finding| format!("{} {}", finding.message, finding.detail)));
-    lines.extend(findings.is_empty().then(|| findings::summary(run, slice)));
+    lines.extend(findings.is_empty().then(|| findings::summary(&case)));
     lines.extend(Efficiency::of(slice).map(|Efficiency { load_balance, communication, parallel }| {
         let [balance, communication, parallel] = [load_balance, communication, parallel].map(percent);
         format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")

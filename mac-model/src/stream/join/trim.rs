@@ -46,7 +46,7 @@ pub fn keep_before(activity: &mut Activity, cut: i64) {
     steps.physical_time.0 = None;
     scale(&mut [&mut activity.elapsed_ns, &mut activity.mpi_ns]);
     tasks(&mut activity.tasks);
-    for calls in activity.functions.values_mut() {
+    for calls in activity.functions.values_mut().chain(activity.sites.values_mut()) {
         scale(&mut [&mut calls.calls, &mut calls.time_ns, &mut calls.bytes]);
     }
     for volume in activity.links.values_mut() {

@@ -1,11 +1,8 @@
-//! What is wrong with a run, in sentences.
+//! Some ranks have more work than the others.
 
-use serde::Serialize;
-
-use super::breakdown::{Breakdown, Piece};
-use super::efficiency::Efficiency;
-use crate::run::Run;
-use crate::slice::Slice;
+use super::{Case, Finding};
+use crate::analysis::breakdown::Piece;
+use crate::analysis::efficiency::Efficiency;
 use crate::text;
 
 /// Imbalance is reported once an even spread would save this share of the elapsed time,
@@ -13,29 +10,8 @@ const WORTH_FIXING: f64 = 0.10;
 /// or this share, if the load balance is not acceptable.
 const WORTH_NOTING: f64 = 0.02;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    pub kind: &'static str,
-    /// The culprits, worst first.
-    pub ranks: Vec<u32>,
-    pub task: Option<String>,
-    pub message: String,
-    /// What is at stake.
-    pub detail: String,
-}
-
-/// Worst first.
-pub fn findings(run: &Run, slice: &Slice) -> Vec<Finding> {
-    findings_with(run, slice, &Breakdown::of(&run.symbols, slice))
-}
-
-/// For a caller that has the slice's breakdown already.
-pub fn findings_with(run: &Run, slice: &Slice, breakdown: &Breakdown) -> Vec<Finding> {
-    load_imbalance(run, slice, breakdown).into_iter().collect()
-}
-
-fn load_imbalance(run: &Run, slice: &Slice, breakdown: &Breakdown) -> Option<Finding> {
-    let efficiency = Efficiency::of(slice)?;
+pub fn find(&Case { run, slice, ref breakdown, efficiency, elapsed_ns, .. }: &Case<'_>) -> Option<Finding> {
+    let efficiency = efficiency?;
     let saving = efficiency.communication - efficiency.parallel;
     if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
@@ -76,28 +52,7 @@ fn load_imbalance(run: &Run, slice: &Slice, breakdown: &Breakdown) -> Option<Fin
         task,
         message: format!("{subject} {:.1}× the mean{place}{others}.", most / mean),
         detail: format!("An even spread would save up to {} of the time.", text::percent(saving)),
+        at_stake_s: saving * elapsed_ns / 1e9,
+        ..Finding::default()
     })
-}
-
-/// The top line for a slice without findings.
-pub fn summary(run: &Run, slice: &Slice) -> String {
-    let Some(efficiency) = Efficiency::of(slice) else {
-        return "Nothing has arrived yet; data moves when rank 0 enters or leaves MPI, or ends a step."
-            .into();
-    };
-    let breakdown = Breakdown::of(&run.symbols, slice);
-    let Some((function, _)) = breakdown.means.iter().find(|(piece, _)| matches!(piece, Piece::Function(_)))
-    else {
-        return "No time was spent in MPI.".into();
-    };
-    let balance = match run.ranks.len().saturating_sub(slice.ranks.len()) {
-        0 if efficiency.load_balance >= Efficiency::ACCEPTABLE => "No rank stands out; ".into(),
-        0 => String::new(),
-        absent => format!("Leaving out {} without data here, ", text::count(absent, "rank")),
-    };
-    format!(
-        "{balance}MPI takes {} of the time, led by {}.",
-        text::percent(1.0 - efficiency.parallel),
-        function.name(&run.symbols, true)
-    )
 }
