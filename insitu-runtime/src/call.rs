@@ -16,7 +16,7 @@ use crate::record::patches::Held;
 use crate::record::thread;
 use crate::session::{self, WISHES};
 pub use crate::setup::mpi_is_running;
-use crate::{clock, loader, steer, task};
+use crate::{clock, loader, steer, step_on, task};
 
 /// In place of a patch id: the call is about the rank.
 pub const NO_PATCH: u64 = u64::MAX;
@@ -206,6 +206,9 @@ unsafe fn perform_other(call: &Call<'_>) {
 }
 
 fn record(call: &Call<'_>, now_ns: u64) {
+    if matches!(call, Call::Step | Call::StepAt { .. }) {
+        step_on::yield_to_hook();
+    }
     match call {
         Call::Setting { .. } | Call::Init { .. } => {}
         Call::BeginTask { .. } | Call::EndTask { .. } | Call::CloseTask { .. } => {}

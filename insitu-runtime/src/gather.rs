@@ -109,6 +109,10 @@ impl Tree {
         self.children == 0 && self.sends.is_empty() && self.receives.is_empty() && self.held.is_empty()
     }
 
+    pub fn is_root(&self) -> bool {
+        matches!(self.upward, Upward::Root(_))
+    }
+
     /// Whether records can go up.
     pub fn has_room(&self) -> bool {
         match &self.upward {

@@ -19,7 +19,9 @@ mod root;
 mod session;
 mod setup;
 pub mod steer;
+mod step_on;
 mod stranding;
+mod symbolise;
 pub mod task;
 mod topology;
 

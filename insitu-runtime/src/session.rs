@@ -16,7 +16,7 @@ use crate::outbox::Outbox;
 use crate::record::{Recorder, thread};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
-use crate::stranding;
+use crate::{step_on, stranding};
 
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
@@ -202,6 +202,9 @@ impl Session {
     pub fn finish(&mut self, now_ns: u64) {
         PHASE.store(RELAYING, Relaxed);
         if let Some(recorder) = self.recorder.take() {
+            if self.tree.is_root() {
+                step_on::warn_if_idle();
+            }
             self.outbox.last = true;
             self.outbox.add_frames(contain(|| recorder.finish(now_ns)).unwrap_or_default());
         }

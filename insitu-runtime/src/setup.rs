@@ -21,7 +21,7 @@ use crate::gather::{Place, Tree, Upward};
 use crate::outbox::Outbox;
 use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
-use crate::{clock, session, topology};
+use crate::{clock, session, step_on, topology};
 
 /// What the program has asked for before the start.
 #[derive(Default)]
@@ -87,7 +87,9 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     }
 
     clock::calibrate();
-    THRIFT.get_or_init(|| first_ranks_thrift(&all, &options));
+    let shared = first_ranks_options(&all, &options);
+    step_on::start(&shared.step_on);
+    THRIFT.get_or_init(|| shared.thrift);
 
     let node = all.split_shared(all.rank());
     let place = Place::find(&all, &node);
@@ -138,20 +140,21 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
 }
 
-/// Collective. Every rank records the same tasks, whichever variables have reached it.
-fn first_ranks_thrift(comm: &SimpleCommunicator, own: &Options) -> Thrift {
-    let values = Thrift::OPTIONS.map(|name| own.given.get(name).map_or("", String::as_str));
+/// Collective. Every rank records the same tasks and steps, whichever variables have reached it.
+fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
+    let names = || Thrift::OPTIONS.into_iter().chain(["step-on"]);
+    let values: Vec<_> = names().map(|name| own.given.get(name).map_or("", String::as_str)).collect();
     let mut bytes = values.join("\0").into_bytes();
     let mut length = bytes.len() as u64;
     comm.process_at_rank(0).broadcast_into(&mut length);
     bytes.resize(length as usize, 0);
     comm.process_at_rank(0).broadcast_into(&mut bytes[..]);
     let mut options = Options::default();
-    for (name, value) in Thrift::OPTIONS.into_iter().zip(String::from_utf8_lossy(&bytes).split('\0')) {
+    for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
         // Only one that was not given is refused, and it keeps its default.
         let _ = options.set(name, value);
     }
-    options.thrift
+    options
 }
 
 fn any(comm: &SimpleCommunicator, own: bool) -> bool {

@@ -115,6 +115,8 @@ pub struct Gpu {
 /// The machine metrics that every rank samples.
 pub mod metrics {
     pub const CPU_TIME: &str = "CPU time";
+    /// Of the thread that started the recording, while it could have run.
+    pub const CPU_WAIT: &str = "time waiting for a CPU";
     pub const RESIDENT_MEMORY: &str = "resident memory";
     pub const INVOLUNTARY_SWITCHES: &str = "involuntary context switches";
 }

@@ -132,6 +132,15 @@ pub const SPECS: &[Spec] = &[
         },
     },
     Spec {
+        name: "step-on",
+        placeholder: "FUNCTION",
+        help: "Without hooks, end a step at each call of this MPI function, or each visit to this caller of MPI",
+        apply: |options, text| {
+            options.step_on = text.trim().into();
+            Ok(())
+        },
+    },
+    Spec {
         name: "overhead-budget",
         placeholder: "PERCENT",
         help: "Past this cost, tiny and frequent tasks are counted but not timed; 100 for no limit [default: 1]",
@@ -285,6 +294,8 @@ pub struct Options {
     pub graphics: Graphics,
     pub view: View,
     pub thrift: Thrift,
+    /// Empty for none.
+    pub step_on: String,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -305,6 +316,7 @@ impl Default for Options {
             graphics: Graphics::Auto,
             view: View::default(),
             thrift: Thrift::default(),
+            step_on: String::new(),
             disable: false,
             given: BTreeMap::new(),
         }

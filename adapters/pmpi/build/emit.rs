@@ -54,25 +54,21 @@ fn symbols(function: &Function) -> String {
 
 fn symbol(function: &Function, symbol: &str, binding: &str, words: usize, error: Option<usize>) -> String {
     let arguments: Vec<_> = (0..words).map(|at| format!("a{at}")).collect();
-    let parameters: Vec<_> = arguments.iter().map(|argument| format!("{argument}: Word")).collect();
+
     let template = match function.family.as_str() {
         "Exchange" if !is_persistent(&function.name) => "exchange",
         "Complete" | "Free" => "complete",
         _ => "other",
     };
     format!(
-        "#[unsafe(no_mangle)]
-unsafe extern \"C-unwind\" fn {symbol}({}) -> c_int {{
+        "export!({symbol}({}) {{
     struct Unique;
     static LEARNT: Learnt = Learnt::new();
     static WRAPPER: Wrapper =
         Wrapper {{ symbol: c\"{symbol}\", spec: &SPEC_{}, binding: Binding::{binding}, error_at: {error:?}, learnt: &LEARNT }};
-    // SAFETY: these are the caller's arguments to this MPI function.
-    unsafe {{ WRAPPER.{template}::<Unique, _>([{}]) }}
-}}
+}} WRAPPER.{template}::<Unique, _>);
 ",
-        parameters.join(", "),
-        function.name.to_uppercase(),
         arguments.join(", "),
+        function.name.to_uppercase(),
     )
 }

@@ -12,6 +12,7 @@ mod collective;
 mod completion;
 mod constants;
 mod datatype;
+mod export;
 mod fortran;
 mod groups;
 mod lifecycle;
@@ -36,6 +37,7 @@ mod generated {
     use rankscope_runtime::probe::Function;
 
     use crate::arguments::{Binding, Word};
+    use crate::export::export;
     use crate::spec::{Family, Role, Spec};
     use crate::wrapper::{Learnt, Wrapper};
 

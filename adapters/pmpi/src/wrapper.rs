@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rankscope_model::text::say;
-use rankscope_runtime::probe::{self, Timing};
+use rankscope_runtime::probe::{self, Caller, Timing};
 
 use crate::arguments::{Arguments, Binding, Word};
 use crate::completion::{Room, Watch};
@@ -43,13 +43,14 @@ pub struct Wrapper {
 impl Wrapper {
     /// For a send, a receive or both, unless persistent.
     #[inline(always)]
-    pub unsafe fn exchange<Unique, const N: usize>(&self, words: [Word; N]) -> c_int {
+    pub unsafe fn exchange<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
         let (mut passed, mut status) = (words, SpareStatus::uninit());
         // SAFETY: as the caller promises.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let timing = if arguments.has(Role::Request) { Timing::Sampled } else { Timing::Always };
         let recorded = probe::record(
             &self.spec.function,
+            caller,
             timing,
             #[inline(always)]
             || {
@@ -71,13 +72,14 @@ impl Wrapper {
 
     /// For a call that completes or frees requests.
     #[inline(always)]
-    pub unsafe fn complete<Unique, const N: usize>(&self, words: [Word; N]) -> c_int {
+    pub unsafe fn complete<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
         let (mut passed, mut room, mut more_room) = (words, Room::uninit(), Vec::new());
         // SAFETY: as the caller promises.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let (room, more_room) = (&mut room, &mut more_room);
         let recorded = probe::record(
             &self.spec.function,
+            caller,
             Timing::Always,
             #[inline(always)]
             move || {
@@ -96,14 +98,14 @@ impl Wrapper {
 
     /// For every other function.
     #[inline(always)]
-    pub unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N]) -> c_int {
+    pub unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N], caller: Caller) -> c_int {
         const { assert!(N <= linker::MOST_WORDS) };
         // SAFETY: as the caller promises.
-        unsafe { self.intercept(&mut words) }
+        unsafe { self.intercept(&mut words, caller) }
     }
 
     #[inline(never)]
-    unsafe fn intercept(&self, words: &mut [Word]) -> c_int {
+    unsafe fn intercept(&self, words: &mut [Word], caller: Caller) -> c_int {
         // SAFETY: as the caller promises.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, words) };
         match self.spec.family {
@@ -112,7 +114,7 @@ impl Wrapper {
             Family::EndSession => lifecycle::end_session(),
             Family::Control => lifecycle::control(arguments.int(Role::Level)),
             _ => {
-                if let Some(code) = self.record(&mut arguments) {
+                if let Some(code) = self.record(&mut arguments, caller) {
                     return code;
                 }
             }
@@ -121,11 +123,12 @@ impl Wrapper {
         unsafe { linker::call(self.next(), arguments.words) }
     }
 
-    fn record(&self, arguments: &mut Arguments<'_>) -> Option<c_int> {
+    fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
         let mut status = SpareStatus::uninit();
         let status = status.as_mut_ptr();
         let (code, arguments, _) = probe::record(
             &self.spec.function,
+            caller,
             Timing::Always,
             move || {
                 // The call destroys the message's handle.

@@ -12,6 +12,7 @@ pub use crate::latch::{Guard, Latch};
 pub use crate::loader::is_own_code;
 pub use crate::record::functions::Function;
 pub use crate::record::links::scatter;
+pub use crate::record::sites::Caller;
 use crate::record::{names, thread};
 pub use crate::session::{around_finalize, never_start};
 pub use crate::setup::never_copy;

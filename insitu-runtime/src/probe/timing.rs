@@ -5,8 +5,10 @@ use rankscope_model::communication::{Kind, Peer};
 use crate::fault::contain;
 use crate::record::functions::{Counts, Function};
 use crate::record::lane::Lane;
+use crate::record::links::Origin;
+use crate::record::sites::Caller;
 use crate::record::thread::{self, Thread};
-use crate::{clock, session};
+use crate::{clock, session, step_on};
 
 /// How a function's calls are timed.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +25,7 @@ pub enum Timing {
 #[inline(always)]
 pub fn record<T>(
     function: &'static Function,
+    caller: Caller,
     timing: Timing,
     real: impl FnOnce() -> T,
     describe: impl FnOnce(&T, &mut Traffic<'_>),
@@ -36,6 +39,9 @@ pub fn record<T>(
     if thread.is_in_mpi() {
         std::hint::cold_path();
         return None;
+    }
+    if step_on::is_on() {
+        step_on::before_call(thread, function, caller);
     }
     thread.begin_call(function);
     let entered_ns = match timing {
@@ -55,6 +61,7 @@ pub fn record<T>(
             leave(
                 thread,
                 function,
+                caller,
                 timing,
                 entered_ns,
                 #[inline(always)]
@@ -91,18 +98,23 @@ fn start_timing(thread: &Thread) -> u64 {
 fn leave(
     thread: &Thread,
     function: &'static Function,
+    caller: Caller,
     timing: Timing,
     entered_ns: Option<u64>,
     describe: impl FnOnce(&mut Traffic<'_>),
 ) {
     let mut lane = thread.lock();
-    let counts = lane.functions.of(function);
+    let Lane { functions, sites, .. } = &mut *lane;
+    let (counts, site) = (functions.of(function), sites.of(function, caller));
+    let place = site.place;
+    site.calls += 1;
     let Some(entered_ns) = entered_ns else {
         let usual_ns = counts.usual_ns;
         counts.calls.calls += 1;
         counts.calls.time_ns += usual_ns;
+        site.time_ns += usual_ns;
         lane.uncharged_mpi_ns += usual_ns;
-        describe(&mut Traffic { lane: &mut lane, last_row: None, each_ns: usual_ns });
+        describe(&mut Traffic::new(&mut lane, place, usual_ns));
         return thread.end_untimed_call();
     };
     if timing == Timing::Sampled {
@@ -110,13 +122,14 @@ fn leave(
     }
     let describing_ns = counts.note_timed().then(seldom_now_ns);
     // Before the clock is read, so that our work on the call is not taken for the application's.
-    let mut traffic = Traffic { lane: &mut lane, last_row: None, each_ns: 0 };
+    let mut traffic = Traffic::new(&mut lane, place, 0);
     describe(&mut traffic);
     let mut now_ns = clock::now_ns();
     let whole_ns = now_ns.saturating_sub(entered_ns);
     if let Some(row) = traffic.last_row {
         lane.links.share(row, whole_ns);
     }
+    lane.sites.add_time(place, whole_ns);
     if let Some(describing_ns) = describing_ns {
         lane.functions.of(function).note_cost(now_ns.saturating_sub(describing_ns));
     }
@@ -177,12 +190,18 @@ fn abandon(thread: &Thread, function: &'static Function) {
 
 pub struct Traffic<'a> {
     lane: &'a mut Lane,
+    origin: Origin,
     last_row: Option<u32>,
     /// The time of each message, if that is known beforehand.
     each_ns: u64,
 }
 
-impl Traffic<'_> {
+impl<'a> Traffic<'a> {
+    #[inline(always)]
+    fn new(lane: &'a mut Lane, site: u32, each_ns: u64) -> Self {
+        Self { origin: Origin::new(lane.task(), site), lane, last_row: None, each_ns }
+    }
+
     /// Adds one payload to a function's bytes and sizes.
     #[inline(always)]
     pub fn payload(&mut self, function: &'static Function, bytes: u64) {
@@ -192,8 +211,7 @@ impl Traffic<'_> {
     /// Adds one message to the matrix.
     #[inline(always)]
     pub fn message(&mut self, kind: Kind, peer: Peer, bytes: u64) {
-        let task = self.lane.task();
-        let row = self.lane.links.count(kind, peer, task, bytes, self.each_ns);
+        let row = self.lane.links.count(kind, peer, self.origin, bytes, self.each_ns, &self.lane.sites);
         if let Some(earlier) = self.last_row.replace(row) {
             self.lane.links.remember(earlier);
         }

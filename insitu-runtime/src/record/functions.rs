@@ -22,7 +22,7 @@ const COST_PERIOD: u64 = 32;
 /// An MPI function. It becomes a symbol when it is first called.
 pub struct Function {
     index: usize,
-    name: &'static str,
+    pub(crate) name: &'static str,
 }
 
 impl Function {

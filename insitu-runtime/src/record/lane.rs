@@ -12,6 +12,7 @@ use super::cost::Meter;
 use super::functions::Functions;
 use super::handles::{self, Handle};
 use super::links::Links;
+use super::sites::Sites;
 use super::tasks::{Mode, Place, ROOT, THRIFT, Tasks};
 use super::{budget, names};
 use crate::call::{NO_PATCH, Text};
@@ -62,10 +63,13 @@ pub struct Lane {
     /// By name, then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, Id>>,
 
+    /// Since the start, and as of the last sweep.
     mpi_ns: u64,
+    swept_mpi_ns: u64,
     pub meter: Meter,
     tasks: Tasks,
     pub functions: Functions,
+    pub sites: Sites,
     pub links: Links,
     gauges: FxHashMap<Id, Gauge>,
     patch_tasks: FxHashMap<(u64, Id), TaskTime>,
@@ -77,6 +81,11 @@ impl Lane {
     #[inline(always)]
     pub fn task(&self) -> Id {
         self.innermost.task
+    }
+
+    /// The rank's time in MPI so far, if this is the lane that tells it.
+    pub fn main_mpi_ns(&self) -> Option<u64> {
+        self.is_main.then_some(self.mpi_ns + self.uncharged_mpi_ns)
     }
 
     #[inline(always)]
@@ -248,7 +257,8 @@ impl Lane {
     }
 
     pub fn sweep(&mut self, into: &mut Activity, on_patches: &mut OnPatches) {
-        into.mpi_ns += std::mem::take(&mut self.mpi_ns);
+        into.mpi_ns += self.mpi_ns - std::mem::replace(&mut self.swept_mpi_ns, self.mpi_ns);
+        self.sites.sweep(&mut into.sites);
         self.tasks.sweep(into);
         let cost_ns = self.functions.sweep(into) + std::mem::take(&mut self.meter.cost_ns);
         *into.counters.row(names::own_time()) += cost_ns;

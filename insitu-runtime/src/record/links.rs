@@ -1,10 +1,15 @@
 //! One thread's share of the matrix.
 
 use rankscope_model::communication::{Kind, Link, Peer, Volume};
+use rankscope_model::limits::RANKS;
 use rankscope_model::symbols::Id;
 use rankscope_model::table::{Merge, Table};
 use rustc_hash::FxHashMap;
 
+use super::sites::{PLACE_BITS, Sites};
+
+/// Below it lie the peer, the kind and the peer's variant.
+const ORIGIN_SHIFT: u32 = RANKS.ilog2() + 5;
 const GUESS_BITS: u32 = 10;
 /// Rows that had no message in a frame are dropped once there are many more than this.
 const IDLE_ROWS: usize = 256;
@@ -38,11 +43,28 @@ impl Default for Links {
     }
 }
 
-/// The link in one word. The limits on names keep a task's id far below 2^24.
+/// What the messages of one call have in common: its task, and the place of its site in the thread's table.
+#[derive(Clone, Copy)]
+pub struct Origin(u64);
+
+impl Origin {
+    /// The limits on names keep a task's id within its 22 bits.
+    #[inline(always)]
+    pub fn new(task: Id, site: u32) -> Self {
+        Self((u64::from(task.0) << PLACE_BITS | u64::from(site)) << ORIGIN_SHIFT)
+    }
+
+    fn parts(self) -> (Id, u32) {
+        let both = self.0 >> ORIGIN_SHIFT;
+        (Id((both >> PLACE_BITS) as u32), both as u32 % (1 << PLACE_BITS))
+    }
+}
+
+/// The link in one word.
 #[inline(always)]
-fn key(kind: Kind, peer: Peer, task: Id) -> u64 {
+fn key(kind: Kind, peer: Peer, origin: Origin) -> u64 {
     let (variant, other) = peer.to_parts();
-    u64::from(other) << 32 | u64::from(task.0 << 8 | (kind as u32) << 4 | u32::from(variant))
+    origin.0 | u64::from(other << 5 | (kind as u32) << 3 | u32::from(variant))
 }
 
 /// The place of `key` in a table of 2^`bits`.
@@ -54,8 +76,16 @@ pub fn scatter(key: u64, bits: u32) -> usize {
 impl Links {
     /// Counts a message, and returns its row.
     #[inline(always)]
-    pub fn count(&mut self, kind: Kind, peer: Peer, task: Id, bytes: u64, time_ns: u64) -> u32 {
-        let key = key(kind, peer, task);
+    pub fn count(
+        &mut self,
+        kind: Kind,
+        peer: Peer,
+        origin: Origin,
+        bytes: u64,
+        time_ns: u64,
+        sites: &Sites,
+    ) -> u32 {
+        let key = key(kind, peer, origin);
         let guess = self.guesses[scatter(key, GUESS_BITS)];
         match self.rows.get_mut(guess as usize) {
             Some(Row { key: known, volume, .. }) if *known == key => {
@@ -64,17 +94,26 @@ impl Links {
                 volume.time_ns += time_ns;
                 guess
             }
-            _ => self.count_unguessed(kind, peer, task, bytes, time_ns),
+            _ => self.count_unguessed(kind, peer, origin, bytes, time_ns, sites),
         }
     }
 
     #[cold]
-    fn count_unguessed(&mut self, kind: Kind, peer: Peer, task: Id, bytes: u64, time_ns: u64) -> u32 {
-        let key = key(kind, peer, task);
+    fn count_unguessed(
+        &mut self,
+        kind: Kind,
+        peer: Peer,
+        origin: Origin,
+        bytes: u64,
+        time_ns: u64,
+        sites: &Sites,
+    ) -> u32 {
+        let key = key(kind, peer, origin);
         let place = *self.places.entry(key).or_insert_with(|| {
+            let (task, site) = origin.parts();
             self.rows.push(Row {
                 key,
-                link: Link { kind, peer, task, site: Id::NONE },
+                link: Link { kind, peer, task, site: sites.id(site) },
                 volume: Volume::default(),
             });
             self.rows.len() as u32 - 1
@@ -131,12 +170,26 @@ mod tests {
 
     #[test]
     fn far_more_links_than_guesses_stay_apart() {
-        let mut links = Links::default();
+        let (mut links, sites) = (Links::default(), Sites::default());
         for _ in 0..3 {
             for (rank, task) in (0..2000).flat_map(|rank| [(rank, Id(0)), (rank, Id(7))]) {
-                let sent = links.count(Kind::PointToPoint, Peer::To(rank), task, rank.into(), 0);
+                let sent = links.count(
+                    Kind::PointToPoint,
+                    Peer::To(rank),
+                    Origin::new(task, 0),
+                    rank.into(),
+                    0,
+                    &sites,
+                );
                 links.remember(sent);
-                let received = links.count(Kind::PointToPoint, Peer::From(rank), task, rank.into(), 0);
+                let received = links.count(
+                    Kind::PointToPoint,
+                    Peer::From(rank),
+                    Origin::new(task, 0),
+                    rank.into(),
+                    0,
+                    &sites,
+                );
                 links.share(received, 10);
             }
         }
@@ -148,8 +201,8 @@ mod tests {
         }
         // The first of these sweeps drops the idle rows, and the guesses then point astray.
         for _ in 0..3 {
-            links.count(Kind::PointToPoint, Peer::To(1999), Id(7), 5, 0);
-            links.count(Kind::PointToPoint, Peer::To(0), Id(0), 4, 0);
+            links.count(Kind::PointToPoint, Peer::To(1999), Origin::new(Id(7), 0), 5, 0, &sites);
+            links.count(Kind::PointToPoint, Peer::To(0), Origin::new(Id(0), 0), 4, 0, &sites);
             assert_eq!(Vec::from_iter(links.take().values().map(|volume| volume.bytes)), [4, 5]);
         }
     }

@@ -11,6 +11,7 @@ pub mod pace;
 pub mod patches;
 mod recorder;
 mod resources;
+pub mod sites;
 pub mod tasks;
 pub mod thread;
 

@@ -1,4 +1,4 @@
-//! What the process takes from the machine: CPU time, memory, and involuntary context switches.
+//! What the process takes from the machine, and how long it has to wait for a CPU.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -19,6 +19,8 @@ pub struct Resources {
     counters: [(Id, u64); 2],
     memory: Id,
     statm: Option<File>,
+    /// The id and the last reading, where the kernel counts it.
+    wait: Option<(Id, u64, File)>,
 }
 
 impl Resources {
@@ -28,6 +30,10 @@ impl Resources {
             names::fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging }))
         };
         let [cpu_ns, switches] = usage();
+        let wait = File::open("/proc/thread-self/schedstat").ok().and_then(|file| {
+            let wait_ns = second_number(&file)?;
+            Some((metric(metrics::CPU_WAIT, "ns", Merging::Counter), wait_ns, file))
+        });
         Self {
             due_ns: 0,
             counters: [
@@ -36,6 +42,7 @@ impl Resources {
             ],
             memory: metric(metrics::RESIDENT_MEMORY, "bytes", Merging::Gauge),
             statm: File::open("/proc/self/statm").ok(),
+            wait,
         }
     }
 
@@ -50,18 +57,27 @@ impl Resources {
         for ((id, last), reading) in self.counters.iter_mut().zip(usage()) {
             into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
         }
+        if let Some((id, last, file)) = &mut self.wait
+            && let Some(reading) = second_number(file)
+        {
+            into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
+        }
         if let Some(bytes) = self.resident_bytes() {
             into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
         }
     }
 
     fn resident_bytes(&self) -> Option<f64> {
-        let mut buffer = [0; 128];
-        let length = self.statm.as_ref()?.read_at(&mut buffer, 0).ok()?;
-        let pages: u64 = str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
+        let pages = second_number(self.statm.as_ref()?)?;
         // SAFETY: `sysconf` has no preconditions.
         Some(pages as f64 * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as f64)
     }
+}
+
+fn second_number(file: &File) -> Option<u64> {
+    let mut buffer = [0; 128];
+    let length = file.read_at(&mut buffer, 0).ok()?;
+    str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()
 }
 
 /// CPU nanoseconds and involuntary context switches, of all the process's threads.

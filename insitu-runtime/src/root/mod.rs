@@ -4,6 +4,7 @@
 mod display;
 mod porter;
 mod process;
+mod sources;
 mod store;
 mod switches;
 mod writer;

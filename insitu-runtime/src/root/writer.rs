@@ -10,6 +10,7 @@ use rankscope_model::text::say;
 
 use super::display::Viewer;
 use super::porter::Porter;
+use super::sources::Sources;
 use super::store::Store;
 
 /// Followers on other hosts see only what has been synced.
@@ -21,11 +22,12 @@ pub struct Writer {
     path: PathBuf,
     viewer: Viewer,
     warned: HashSet<String>,
+    sources: Sources,
 }
 
 impl Writer {
     pub fn new(store: Store, path: PathBuf, viewer: Viewer) -> Self {
-        Self { store: Some(store), path, viewer, warned: HashSet::new() }
+        Self { store: Some(store), path, viewer, warned: HashSet::new(), sources: Sources::default() }
     }
 
     pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter) {
@@ -41,6 +43,7 @@ impl Writer {
             }
             if Instant::now() >= sync_at {
                 self.on_store(Store::sync);
+                self.sources.rest();
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
@@ -51,6 +54,10 @@ impl Writer {
     }
 
     pub fn take(&mut self, records: &[u8]) {
+        let sources = self.sources.of(records);
+        if !sources.is_empty() {
+            self.take(&sources);
+        }
         // Before the write: a renderer that has read the last record ends rightly.
         self.viewer.check();
         self.on_store(|store| store.append(records));

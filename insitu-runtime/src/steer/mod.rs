@@ -117,7 +117,7 @@ impl Seat {
             }
             decree
         };
-        let mut decree = probe::record(&HOOK, Timing::Always, listen, |_, _| {}).unwrap_or_else(listen);
+        let mut decree = probe::record(&HOOK, 0, Timing::Always, listen, |_, _| {}).unwrap_or_else(listen);
         if decree == Decree::Hold {
             with_session(|session| {
                 let now_ns = clock::now_ns();

@@ -1,0 +1,77 @@
+//! From an address in this process to a function, a file and a line. None of it is for a hot path.
+
+mod demangle;
+mod module;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rankscope_model::call_site::{Address, Source};
+
+use self::module::Module;
+
+/// The module that holds `address`, and the offset in it. This reads no file.
+pub fn locate(address: usize) -> Address {
+    type Search = (u64, Option<(PathBuf, u64)>);
+    unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record, with its headers and a C string, and our own pointer.
+        let (info, (address, found), headers, name) = unsafe {
+            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            (&*info, &mut *search.cast::<Search>(), headers, CStr::from_ptr((*info).dlpi_name))
+        };
+        let offset = address.wrapping_sub(info.dlpi_addr);
+        let holds = |part: &libc::Elf64_Phdr| {
+            part.p_type == libc::PT_LOAD && offset.wrapping_sub(part.p_vaddr) < part.p_memsz
+        };
+        *found = headers.iter().any(holds).then(|| (OsStr::from_bytes(name.to_bytes()).into(), offset));
+        found.is_some().into()
+    }
+    let mut search: Search = (address as u64, None);
+    // SAFETY: `look` takes this type of pointer.
+    unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
+    let Some((path, offset)) = search.1 else { return Address::default() };
+    // The loader has no name for the program itself.
+    let path = if path.as_os_str().is_empty() { std::env::current_exe() } else { std::path::absolute(path) };
+    Address { module: path.unwrap_or_default().to_string_lossy().into(), offset }
+}
+
+/// Keeps the modules that it has read, until it is dropped.
+#[derive(Default)]
+pub struct Symboliser(HashMap<String, Option<Module>>);
+
+impl Symboliser {
+    /// The functions that a call returns into at this address: those that were inlined first, each with its
+    /// line where there is debug information. Empty if the module tells nothing.
+    pub fn callers(&mut self, address: &Address) -> Vec<Source> {
+        // The call itself lies before its return address.
+        let frames = self.module(address).map(|module| module.frames(address.offset.saturating_sub(1)));
+        frames.into_iter().flatten().map(|frame| Source { address: address.clone(), ..frame }).collect()
+    }
+
+    /// The function whose code holds this address, by the symbol table alone.
+    pub fn function(&mut self, address: &Address) -> Option<String> {
+        self.module(address)?.symbol(address.offset)
+    }
+
+    fn module(&mut self, Address { module, .. }: &Address) -> Option<&Module> {
+        self.0.entry(module.clone()).or_insert_with(|| Module::open(module)).as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_of_ours_and_one_of_the_c_librarys_are_named() {
+        let mut symboliser = Symboliser::default();
+        let own = locate(locate as *const () as usize);
+        assert_eq!(symboliser.function(&own).unwrap(), "rankscope_runtime::symbolise::locate");
+        // SAFETY: the name is a C string.
+        let theirs = locate(unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"qsort_r".as_ptr()) } as usize + 5);
+        assert_eq!(symboliser.callers(&theirs)[0].function, "qsort_r");
+        assert_eq!(symboliser.callers(&locate(8)), []);
+    }
+}

@@ -1,0 +1,84 @@
+//! The symbols and the debug information of one program or library.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+
+use addr2line::Context;
+use addr2line::gimli::{Dwarf, EndianSlice, NativeEndian, SectionId};
+use memmap2::Mmap;
+use object::read::elf::ElfFile64;
+use object::{CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use rankscope_model::call_site::Source;
+
+use super::demangle::demangle;
+
+type Lines = Context<EndianSlice<'static, NativeEndian>>;
+
+pub struct Module {
+    lines: OnceCell<Option<Lines>>,
+    file: ElfFile64<'static, Endianness>,
+    /// The others borrow from it, so it is dropped last.
+    _bytes: Mmap,
+}
+
+impl Module {
+    pub fn open(path: &str) -> Option<Self> {
+        // A program that was rebuilt while it runs would give wrong names.
+        let replaced = format!(" {} (deleted)\n", fs::canonicalize(path).ok()?.display());
+        if String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).contains(&replaced) {
+            return None;
+        }
+        // SAFETY: the job runs from this file, so nobody may change it. No borrow outlives the `Module`.
+        let (bytes, borrowed) = unsafe {
+            let bytes = Mmap::map(&File::open(path).ok()?).ok()?;
+            let borrowed = std::slice::from_raw_parts(bytes.as_ptr(), bytes.len());
+            (bytes, borrowed)
+        };
+        Some(Self { lines: OnceCell::new(), file: ElfFile64::parse(borrowed).ok()?, _bytes: bytes })
+    }
+
+    pub fn symbol(&self, offset: u64) -> Option<String> {
+        let mut symbols = self.file.symbols().chain(self.file.dynamic_symbols());
+        let holder = symbols
+            .find(|it| offset.wrapping_sub(it.address()) < it.size() && it.kind() == SymbolKind::Text)?;
+        Some(demangle(&String::from_utf8_lossy(holder.name_bytes().ok()?)))
+    }
+
+    /// Innermost first, and without their address.
+    pub fn frames(&self, offset: u64) -> Vec<Source> {
+        let mut frames = self.described_frames(offset).unwrap_or_default();
+        // Debug information leaves the scope out of some names, and the symbol table does not.
+        match (frames.last_mut(), self.symbol(offset)) {
+            (Some(outermost), Some(function)) => outermost.function = function,
+            (None, Some(function)) => frames.push(Source { function, ..Source::default() }),
+            (_, None) => {}
+        }
+        frames
+    }
+
+    fn described_frames(&self, offset: u64) -> Option<Vec<Source>> {
+        let lines = self.lines.get_or_init(|| self.read_lines()).as_ref()?;
+        let (mut found, mut frames) = (lines.find_frames(offset).skip_all_loads().ok()?, Vec::new());
+        while let Some(frame) = found.next().ok()? {
+            let function = frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
+            let (file, line) = frame.location.and_then(|at| at.file.zip(at.line)).unwrap_or_default();
+            frames.push(Source {
+                function: function.unwrap_or_default(),
+                file: file.into(),
+                line,
+                ..Source::default()
+            });
+        }
+        Some(frames)
+    }
+
+    /// Compressed sections are passed over: unpacking them could take gigabytes from the job.
+    fn read_lines(&self) -> Option<Lines> {
+        let section = |id: SectionId| {
+            let stored = self.file.section_by_name(id.name()).and_then(|it| it.compressed_data().ok());
+            let plain = stored.filter(|stored| stored.format == CompressionFormat::None);
+            Ok::<_, ()>(EndianSlice::new(plain.map_or(&[], |plain| plain.data), NativeEndian))
+        };
+        Context::from_dwarf(Dwarf::load(section).ok()?).ok()
+    }
+}
