@@ -114,6 +114,21 @@ pub struct Gpu {
 
 /// The machine metrics that every rank samples.
 pub mod metrics {
+    use crate::symbols::{Domain, Id, Merging, Symbol, Symbols};
+
+    pub fn counter(symbols: &Symbols, name: &str) -> Option<Id> {
+        find(symbols, name, Merging::Counter)
+    }
+
+    pub fn gauge(symbols: &Symbols, name: &str) -> Option<Id> {
+        find(symbols, name, Merging::Gauge)
+    }
+
+    fn find(symbols: &Symbols, name: &str, merging: Merging) -> Option<Id> {
+        let is_it = |symbol: &Symbol| matches!(symbol, Symbol::Metric(it) if it.domain == Domain::Machine && it.merging == merging && it.name == name);
+        symbols.all().iter().position(is_it).map(|place| Id(place as u32))
+    }
+
     pub const CPU_TIME: &str = "CPU time";
     /// Of the thread that started the recording, while it could have run.
     pub const CPU_WAIT: &str = "time waiting for a CPU";

@@ -30,6 +30,8 @@ pub struct Column {
     pub window: Window,
     pub numbers: Bounds<i64>,
     pub worst: Max<Option<WorstStep>>,
+    /// The rank that computes most; where windows have been joined, in the most uneven of them.
+    pub busiest: u32,
     steps: u64,
     elapsed_ns: u64,
     /// Compute time in each task, and in none inside it.
@@ -50,6 +52,7 @@ impl Column {
             window: *window,
             numbers: Bounds(frame.numbers()),
             worst: activity.steps.worst,
+            busiest: rank,
             steps: activity.steps.count,
             elapsed_ns: activity.elapsed_ns,
             tasks: pieces(symbols, activity).filter_map(task).collect(),
@@ -91,6 +94,11 @@ impl Column {
         self.tasks.get(&task).map_or(0.0, |&ns| ns as f64 / self.divisor())
     }
 
+    /// The mean rank's time for a step, or a second on ticks.
+    pub fn step_ns(&self) -> f64 {
+        self.elapsed_ns as f64 / self.divisor()
+    }
+
     /// The mean and the highest rank's value. `None` for a gauge that was not sampled.
     pub fn mean_and_peak(&self, metric: Metric) -> Option<[f64; 2]> {
         let tally = self.metrics.get(&metric).copied();
@@ -112,6 +120,10 @@ impl Span for Column {
     }
 
     fn absorb(&mut self, other: &Self) {
+        let peak = |column: &Self| column.metrics.get(&Metric::Compute).map_or(0.0, |tally| tally.peak);
+        if peak(other) > peak(self) {
+            self.busiest = other.busiest;
+        }
         let (own, theirs) = (self.window, other.window);
         let in_turn = own.end <= theirs.start || theirs.end <= own.start;
         let share = own.width() as f64 / (own.width() as f64 + theirs.width() as f64);

@@ -8,7 +8,7 @@ use crate::slice::Slice;
 use crate::symbols::{Id, Symbol, Symbols};
 use crate::table::{Merge, Table};
 
-pub(super) fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
+pub(crate) fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
     match symbols.get(group) {
         Symbol::Group(members) => Some(members),
         _ => None,

@@ -12,3 +12,4 @@ pub mod selection;
 pub mod site;
 pub mod strip;
 pub mod traffic;
+pub mod waiting;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::matrix::members;
 use super::site::Site;
+use super::waiting::Waiting;
 use crate::communication::{Kind, Link, Peer};
 use crate::slice::Slice;
 use crate::symbols::{Id, Symbols};
@@ -68,10 +69,18 @@ impl Traffic {
         (0..).zip(&order).for_each(|(row, &slot)| rows[slot as usize] = row);
         let mut traffic = Self { order, rows, ..Self::default() };
         let row_of = |rank| site.slot(rank).map(|slot| traffic.rows[slot as usize]);
-        let is_wanted = |link: &Link| {
-            link.kind == filter.kind
-                && filter.task.is_none_or(|task| symbols.enclosing(link.task).any(|open| open == task))
-        };
+        let is_in_task =
+            |inner| filter.task.is_none_or(|task| symbols.enclosing(inner).any(|open| open == task));
+        if filter.measure == Measure::Waiting {
+            let waits = Waiting::of(symbols, slice).waits.into_iter().filter(|wait| is_in_task(wait.task));
+            let pairs = waits.filter_map(|wait| {
+                let value = (wait.ns / slice.basis().divisor_for(&slice.ranks[&wait.waiter])) as f32;
+                Some(Pair { row: row_of(wait.waiter)?, column: row_of(wait.late)?, value })
+            });
+            traffic.pairs = pairs.collect();
+            return traffic.summed(site);
+        }
+        let is_wanted = |link: &Link| link.kind == filter.kind && is_in_task(link.task);
         // A receive repeats the sender's bytes and messages, but has a time of its own.
         let with_receives = filter.kind == Kind::OneSided || filter.measure == Measure::Time;
         traffic.pairs.reserve(slice.ranks.values().map(|own| own.links.len()).sum::<usize>() / 2);
@@ -126,18 +135,18 @@ impl Traffic {
             }
             traffic.pairs[own_from..].sort_unstable_by_key(|pair| (pair.row, pair.column));
         }
-        traffic.join_pairs();
-        traffic.reach = traffic.sum_by_reach(site);
-        traffic
+        traffic.summed(site)
     }
 
-    fn join_pairs(&mut self) {
+    fn summed(mut self, site: &Site) -> Self {
         self.pairs.sort_unstable_by_key(|pair| u64::from(pair.row) << 32 | u64::from(pair.column));
         self.pairs.dedup_by(|next, kept| {
             let same = (next.row, next.column) == (kept.row, kept.column);
             kept.value += if same { next.value } else { 0.0 };
             same
         });
+        self.reach = self.sum_by_reach(site);
+        self
     }
 
     fn sum_by_reach(&self, site: &Site) -> [f64; 4] {

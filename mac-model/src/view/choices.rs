@@ -39,7 +39,7 @@ macro_rules! choice {
 
 choice!(Level: Rank "rank", Numa "NUMA", Node "node", Switch "switch");
 choice!(Reduce: Max "max", Mean "mean", Min "min", Sum "sum");
-choice!(Measure: Bytes "bytes", Messages "messages", Time "time");
+choice!(Measure: Bytes "bytes", Messages "messages", Time "time", Waiting "waiting");
 choice!(
     /// `Auto` is the first kind that occurs.
     TrafficKind: Auto "auto", PointToPoint "p2p", OneSided "rma", Collective "collective"
@@ -53,7 +53,7 @@ impl Measure {
         match self {
             Self::Bytes => volume.bytes,
             Self::Messages => volume.messages,
-            Self::Time => volume.time_ns,
+            Self::Time | Self::Waiting => volume.time_ns,
         }
     }
 
@@ -61,7 +61,7 @@ impl Measure {
         match self {
             Self::Bytes => "bytes",
             Self::Messages => "",
-            Self::Time => "ns",
+            Self::Time | Self::Waiting => "ns",
         }
     }
 }

@@ -80,7 +80,7 @@ view_options!(
         "Where 3-D patches are seen from, in degrees; 0,90 is from above [default: 30,35]",
     "slice" "AXIS[=AT]" slice (str::parse, shown)
         "Where 3-D patches are cut open; none sees through them [default: z, through the highest]",
-    "traffic" "MEASURE" query.traffic (str::parse, shown) "bytes, messages or time [default: bytes]",
+    "traffic" "MEASURE" query.traffic (str::parse, shown) "bytes, messages, time, or waiting (who waits for whom) [default: bytes]",
     "traffic-kind" "KIND" query.traffic_kind (str::parse, shown) "p2p, rma or collective [default: auto]",
     "traffic-task" "TASK" query.traffic_task (name, shown) "Only the traffic of this task",
     "order" "ORDER" query.order (str::parse, shown) "The matrix's order: node or rank [default: node]",

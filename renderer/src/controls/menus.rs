@@ -146,7 +146,7 @@ pub fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
         set(ui, "Measure", &mut query.traffic, Measure::ALL);
         let kinds = Kind::ALL
             .into_iter()
-            .filter(|kind| scene.kinds.contains(kind))
+            .filter(|kind| scene.kinds.contains(kind) && scene.filter.measure != Measure::Waiting)
             .map(|kind| (kind, kind_name(kind)));
         query.traffic_kind = match choices(ui, "Kind", scene.filter.kind, kinds) {
             Some(Kind::PointToPoint) => TrafficKind::PointToPoint,

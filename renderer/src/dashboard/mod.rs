@@ -1,5 +1,6 @@
 //! Puts the panes together, and keeps what the user has chosen.
 
+mod findings;
 mod gestures;
 mod keys;
 mod steps;
@@ -43,6 +44,9 @@ pub struct Dashboard {
     /// The text and the serial of the site that `selected` was read from.
     selected_from: (String, u64),
     hovered: Selection,
+    /// The kind of the finding that was clicked, and the place of the one under the pointer.
+    finding: &'static str,
+    pointed_finding: Option<usize>,
     gestures: Gestures,
     /// The Machine, Application and Communication panes' and the steps', as last drawn.
     stages: [Option<Stage>; 4],
@@ -101,7 +105,9 @@ impl Dashboard {
             Some(_) => Some(lassoed.into_iter().collect()),
             None => (is_click && !picks_steps).then(|| slots.clone()),
         };
-        if let Some(picked) = picked {
+        if let Some(index) = self.pointed_finding.filter(|_| is_click) {
+            self.show_evidence(&scene.findings[index], scene);
+        } else if let Some(picked) = picked {
             let adds = ui.input(|input| input.modifiers.command);
             let next = if adds || picked == selected { selected.toggled(&picked) } else { picked };
             self.view.select = next.text(&scene.site);
@@ -172,7 +178,7 @@ impl Dashboard {
             Pane { heading: before_menus(pane.heading, index), has_menus: menus.is_some(), ..pane }
         };
         panes::header::show(&canvas, before_menus(regions.header, 0), scene);
-        panes::banner::show(&mut canvas, regions.banner, scene);
+        self.pointed_finding = panes::banner::show(&mut canvas, regions.banner, scene, self.finding);
         self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, 4), scene, view);
         self.stages = [
             Some(panes::machine::show(

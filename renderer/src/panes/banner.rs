@@ -2,6 +2,7 @@
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::findings::Finding;
 use rankscope_model::slice::Basis;
 use rankscope_model::text::{count, duration, percent};
 
@@ -10,8 +11,14 @@ use crate::layout::{cut_left, cut_right};
 use crate::scene::Scene;
 use crate::theme::{self, Palette};
 
-pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene) {
-    let (finding, palette) = (scene.findings.first(), canvas.palette);
+const LOAD_BALANCE: &str = "load balance";
+/// The report has the rest.
+const MOST_LISTED: usize = 4;
+
+/// The top line has the finding of the `chosen` kind, or else the worst. Returns the one under the pointer.
+pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -> Option<usize> {
+    let shown = scene.findings.iter().position(|finding| finding.kind == chosen).unwrap_or(0);
+    let (finding, palette) = (scene.findings.get(shown), canvas.palette);
     let accent = match scene.efficiency {
         _ if finding.is_some() => palette.warning,
         Some(efficiency) if efficiency.parallel >= Efficiency::ACCEPTABLE => palette.good,
@@ -23,19 +30,44 @@ pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene) {
         let room = cut_right(&mut row, canvas.width(name, theme::NOTE).max(62.0) + 14.0);
         canvas.text_in(room, Align2::CENTER_TOP, &value, theme::TITLE.sized(16.0).coloured(colour));
         canvas.text_in(room, Align2::CENTER_BOTTOM, name, theme::NOTE);
-        canvas.tooltip(room, || meaning.into());
+        canvas.tooltip(room, || match scene.node_balance.filter(|_| name == LOAD_BALANCE) {
+            Some(split) => format!("{meaning}\n{split}"),
+            None => meaning.into(),
+        });
     }
-    let sentence = &scene.headline;
+    let sentence = finding.map_or(&scene.headline, |finding| &finding.message);
     let squeeze = (row.width() / canvas.width(sentence, theme::TITLE) * 0.98).clamp(0.8, 1.0);
     canvas.text_in(row, Align2::LEFT_TOP, sentence, theme::TITLE.sized(theme::TITLE.size * squeeze));
-    canvas.text_in(row, Align2::LEFT_BOTTOM, &remarks(scene), theme::NOTE.sized(11.5));
-    let culprits = finding.into_iter().flat_map(|finding| &finding.ranks);
-    canvas.target(row, culprits.filter_map(|&rank| scene.site.slot(rank)), || sentence.clone());
+    let mut targets = vec![(row, shown)];
+    let mut foot = row.with_min_y(row.bottom() - 16.0);
+    for (index, other) in
+        scene.findings.iter().enumerate().take(MOST_LISTED).rev().filter(|_| scene.findings.len() > 1)
+    {
+        let name = format!("{} {}", index + 1, other.kind.replace('-', " "));
+        let chip = cut_right(&mut foot, canvas.width(&name, theme::NOTE) + 12.0);
+        cut_right(&mut foot, 5.0);
+        canvas.cell(chip, palette.control);
+        let style = theme::NOTE.coloured(if index == shown { palette.warning } else { palette.text });
+        canvas.text_in(chip, Align2::CENTER_CENTER, &name, style);
+        targets.push((chip, index));
+    }
+    canvas.text_in(foot, Align2::LEFT_BOTTOM, &remarks(scene, finding), theme::NOTE.sized(11.5));
+
+    let is_pointed_at =
+        |(room, _): &(Rect, usize)| canvas.hand.pointer.is_some_and(|pointer| room.contains(pointer));
+    let (room, index) = targets.into_iter().rfind(is_pointed_at)?;
+    let Some(Finding { ranks, message, evidence, detail, .. }) = scene.findings.get(index) else {
+        canvas.tooltip(room, || sentence.clone());
+        return None;
+    };
+    let lines =
+        || [message].into_iter().chain(evidence).chain([detail]).cloned().collect::<Vec<_>>().join("\n");
+    canvas.target(room, ranks.iter().filter_map(|&rank| scene.site.slot(rank)), lines);
+    Some(index)
 }
 
-fn remarks(scene: &Scene) -> String {
-    let mut remarks: Vec<String> =
-        scene.findings.first().map(|finding| finding.detail.clone()).into_iter().collect();
+fn remarks(scene: &Scene, finding: Option<&Finding>) -> String {
+    let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
     let silent = &scene.silent;
     if let Some(&(slot, ns)) = silent.iter().max_by_key(|silence| silence.1) {
         let rank = scene.site.rank(slot);
@@ -45,7 +77,10 @@ fn remarks(scene: &Scene) -> String {
             duration(ns as f64)
         ));
     }
-    if scene.window.is_none_or(|window| window.width() > 1) && scene.efficiency.is_some() {
+    if scene.window.is_none_or(|window| window.width() > 1)
+        && scene.efficiency.is_some()
+        && scene.findings.len() < 2
+    {
         remarks.push("Summed over time, so single steps may be less even.".into());
     }
     remarks.join(" ")
@@ -72,7 +107,7 @@ fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color
     });
     [
         (duration(scene.longest_ns), name, palette.text, "Wall time, on the rank that took longest"),
-        rated(efficiency.load_balance, "load balance", "Mean compute time over the greatest"),
+        rated(efficiency.load_balance, LOAD_BALANCE, "Mean compute time over the greatest"),
         rated(
             efficiency.communication,
             "comm. efficiency",

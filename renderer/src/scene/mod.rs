@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankscope_model::analysis::breakdown::Breakdown;
-use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_model::analysis::findings::{self, Case, Finding};
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::patches::{Origin, Projection, project};
@@ -76,6 +76,8 @@ pub struct Scene {
     /// The longest time that a rank took: for a step, or else for the slice.
     pub(crate) longest_ns: f64,
     pub(crate) efficiency: Option<Efficiency>,
+    /// On more than one node.
+    pub(crate) node_balance: Option<NodeBalance>,
     /// The share of the time that rankscope took.
     pub(crate) overhead: Option<f64>,
     pub(crate) findings: Vec<Finding>,
@@ -168,6 +170,7 @@ impl Scene {
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
             efficiency: case.efficiency,
+            node_balance: (run.nodes.len() > 1).then(|| NodeBalance::of(run, slice)).flatten(),
             overhead: overhead::share(symbols, slice),
             headline: findings.first().map_or_else(|| findings::summary(&case), |it| it.message.clone()),
             findings,

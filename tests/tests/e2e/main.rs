@@ -17,11 +17,13 @@ macro_rules! on_both_mpis {
 }
 
 mod attaching;
+mod call_sites;
 mod command;
 mod counting;
 mod example;
 mod families;
 mod faults;
+mod findings;
 mod formats;
 mod habits;
 mod hooks;

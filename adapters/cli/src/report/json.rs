@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_model::analysis::efficiency::Efficiency;
-use rankscope_model::analysis::findings::{Finding, findings};
+use rankscope_model::analysis::findings::{Case, Finding};
+use rankscope_model::analysis::waiting::Account;
 use rankscope_model::analysis::{breakdown, matrix, metric, overhead};
 use rankscope_model::communication::{Kind, Peer, Volume};
 use rankscope_model::frame::Activity;
@@ -15,7 +15,8 @@ use rankscope_model::symbols::{Domain, Id, Symbols};
 use rankscope_model::table::{Merge, Table};
 use serde::Serialize;
 
-use super::nodes;
+use super::efficiency::{self, Efficiencies};
+use super::{nodes, sites, waiting};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -25,9 +26,12 @@ pub struct Report<'a> {
     mpi_library: &'a str,
     step_range: Option<(i64, i64)>,
     metadata: BTreeMap<&'a str, &'a str>,
-    efficiency: Option<Efficiency>,
+    efficiency: Option<Efficiencies>,
+    efficiency_over_time: Vec<efficiency::Stretch>,
     overhead: Overhead,
     findings: Vec<Finding>,
+    waits: Vec<waiting::Wait>,
+    call_sites: Vec<sites::Site<'a>>,
     warnings: Vec<&'a str>,
     marks: Vec<Mark<'a>>,
     nodes: Vec<nodes::Entry<'a>>,
@@ -54,8 +58,11 @@ struct Rank<'a> {
     steps: u64,
     compute_s: f64,
     mpi_s: f64,
+    waiting_s: Option<f64>,
+    caused_waiting_s: Option<f64>,
     overhead_s: Option<f64>,
     cpu_s: f64,
+    cpu_wait_s: f64,
     max_resident_bytes: Option<u64>,
     involuntary_switches: u64,
     patches: usize,
@@ -98,10 +105,16 @@ fn seconds(ns: u64) -> f64 {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(run: &'a Run, slice: &Slice) -> Self {
-        let nothing = Default::default();
+    pub fn of(run: &'a Run, slice: &'a Slice) -> Self {
+        let (case, nothing) = (Case::of(run, slice), Default::default());
         let rank = |(&rank, history)| {
-            Rank::of(&run.symbols, rank, history, slice.ranks.get(&rank).unwrap_or(&nothing))
+            Rank::of(
+                &run.symbols,
+                rank,
+                history,
+                slice.ranks.get(&rank).unwrap_or(&nothing),
+                case.waiting().account(rank),
+            )
         };
         let untimed = overhead::untimed_tasks(&run.symbols, slice);
         Self {
@@ -111,12 +124,15 @@ impl<'a> Report<'a> {
             mpi_library: &run.launch.mpi_library,
             step_range: slice.steps().numbers.0,
             metadata: run.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
-            efficiency: Efficiency::of(slice),
+            efficiency: Efficiencies::of(run, slice),
+            efficiency_over_time: efficiency::over_time(&case),
             overhead: Overhead {
                 share: overhead::share(&run.symbols, slice),
                 untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
             },
-            findings: findings(run, slice),
+            findings: case.findings(),
+            waits: waiting::waits(&case),
+            call_sites: sites::sites(&case),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
             marks: super::marks(run, slice).map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
 
@@ -132,7 +148,13 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> Rank<'a> {
-    fn of(symbols: &Symbols, rank: u32, history: &'a RankHistory, activity: &Activity) -> Self {
+    fn of(
+        symbols: &Symbols,
+        rank: u32,
+        history: &'a RankHistory,
+        activity: &Activity,
+        account: Option<&Account>,
+    ) -> Self {
         let is_machine = |id: &Id, name| {
             symbols.descriptor(*id).is_some_and(|is| is.domain == Domain::Machine && is.name == name)
         };
@@ -152,8 +174,11 @@ impl<'a> Rank<'a> {
             steps: activity.steps.count,
             compute_s: seconds(activity.compute_ns()),
             mpi_s: seconds(activity.mpi_ns),
+            waiting_s: account.map(|account| account.waiting_ns / 1e9),
+            caused_waiting_s: account.map(|account| account.caused_ns / 1e9),
             overhead_s: overhead::own_ns(symbols, activity).map(seconds),
             cpu_s: seconds(counter(metrics::CPU_TIME)),
+            cpu_wait_s: seconds(counter(metrics::CPU_WAIT)),
             max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, most)| most.0 as u64),
             involuntary_switches: counter(metrics::INVOLUNTARY_SWITCHES),
             patches: activity.patches.iter().filter(|(patch, own)| activity.holds(patch, own)).count(),

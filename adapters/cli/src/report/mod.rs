@@ -1,9 +1,13 @@
 //! `rankscope report`.
 
 mod cost;
+mod efficiency;
 mod json;
 mod nodes;
+mod sites;
+mod table;
 mod text;
+mod waiting;
 mod watch;
 
 use std::io::Write;

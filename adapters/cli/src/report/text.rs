@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use comfy_table::{CellAlignment, Table, presets};
-use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance};
+use rankscope_model::analysis::findings::{Case, Finding};
 use rankscope_model::analysis::{breakdown, findings, matrix};
 use rankscope_model::frame::{Activity, Axis};
 use rankscope_model::run::Run;
@@ -12,7 +12,8 @@ use rankscope_model::symbols::Id;
 use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 
-use super::cost;
+use super::table::table;
+use super::{cost, efficiency, sites, waiting};
 
 /// Longer tables show their worst rows; the JSON has all.
 const MOST_ROWS: usize = 16;
@@ -25,15 +26,30 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
     }));
     lines.extend(run.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
-    lines.extend(verdict(run, slice));
-    with_tables(&lines, run, slice, MOST_ROWS)
+    let case = Case::of(run, slice);
+    lines.extend(verdict(&case, |number, Finding { message, detail, evidence, at_stake_s, .. }| {
+        let stake = (*at_stake_s > 0.0).then(|| format!("At stake: {}.", duration(at_stake_s * 1e9)));
+        let below = evidence.iter().chain(&stake).chain([detail]).map(|line| format!("   {line}"));
+        [format!("{number}. {message}")].into_iter().chain(below).chain([String::new()]).collect()
+    }));
+    let more = [
+        waiting::wait_table(&case, MOST_ROWS / 2),
+        sites::site_table(&case, MOST_ROWS),
+        efficiency::time_table(&case),
+    ];
+    [with_tables(&lines, &case, MOST_ROWS)]
+        .into_iter()
+        .chain(more.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// Fits a small terminal.
 pub fn compact(run: &Run, slice: &Slice, has_ended: bool) -> String {
     let mut lines = vec![title(run, slice, if has_ended { "incomplete" } else { "running" })];
-    lines.extend(verdict(run, slice));
-    with_tables(&lines, run, slice, COMPACT_ROWS)
+    let case = Case::of(run, slice);
+    lines.extend(verdict(&case, |_, finding| vec![format!("{} {}", finding.message, finding.detail)]));
+    with_tables(&lines, &case, COMPACT_ROWS)
 }
 
 fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
@@ -43,16 +59,17 @@ fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
     format!("{}: {ranks} on {nodes}, {}, {state}", run.program(), slice.describe())
 }
 
-fn verdict(run: &Run, slice: &Slice) -> Vec<String> {
-    let mut lines = Vec::new();
-    let case = findings::Case::of(run, slice);
-    let findings = case.findings();
-    lines.extend(findings.iter().map(|finding| format!("{} {}", finding.message, finding.detail)));
-    lines.extend(findings.is_empty().then(|| findings::summary(&case)));
-    lines.extend(Efficiency::of(slice).map(|Efficiency { load_balance, communication, parallel }| {
+/// `tell` gives the lines of a finding, with its number.
+fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<String> {
+    let (&Case { run, slice, .. }, findings) = (case, case.findings());
+    let mut lines: Vec<String> =
+        (1..).zip(&findings).flat_map(|(number, finding)| tell(number, finding)).collect();
+    lines.extend(findings.is_empty().then(|| findings::summary(case)));
+    lines.extend(case.efficiency.map(|Efficiency { load_balance, communication, parallel }| {
         let [balance, communication, parallel] = [load_balance, communication, parallel].map(percent);
         format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")
     }));
+    lines.extend(NodeBalance::of(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()));
     lines.extend(
         slice
             .steps()
@@ -74,24 +91,15 @@ fn verdict(run: &Run, slice: &Slice) -> Vec<String> {
     lines
 }
 
-fn with_tables(lines: &[String], run: &Run, slice: &Slice, most: usize) -> String {
+fn with_tables(lines: &[String], case: &Case<'_>, most: usize) -> String {
+    let &Case { run, slice, .. } = case;
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
-    let tables =
-        [rank_table(run, slice, most), task_table(run, slice, most), function_table(run, slice, most)];
+    let tables = [rank_table(case, most), task_table(run, slice, most), function_table(run, slice, most)];
     [head].into_iter().chain(tables.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Rows come worst first.
-fn table(header: &[&str], rows: Vec<Vec<String>>, most: usize) -> Option<String> {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
-    table.add_rows(rows.iter().take(most).map(|row| row.iter().map(|cell| printable(cell))));
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    let more = if rows.len() > most { format!("\n and {} more", rows.len() - most) } else { String::new() };
-    (!rows.is_empty()).then(|| table.trim_fmt() + &more)
-}
-
-fn rank_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
+fn rank_table(case: &Case<'_>, most: usize) -> Option<String> {
+    let &Case { run, slice, .. } = case;
     let mut ranks: Vec<_> = slice.ranks.iter().collect();
     if ranks.len() > most {
         ranks.sort_by_key(|(_, activity)| std::cmp::Reverse(activity.compute_ns()));
@@ -105,11 +113,12 @@ fn rank_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
             activity.steps.count.to_string(),
             duration(activity.compute_ns() as f64),
             duration(activity.mpi_ns as f64),
+            case.waiting().account(rank).map_or("?".into(), |account| duration(account.waiting_ns)),
             bytes(matrix::sent(&run.symbols, rank, activity).bytes as f64),
         ]
     };
     table(
-        &["Rank", "Host", "CPUs", "Steps", "Compute", "MPI", "Sent"],
+        &["Rank", "Host", "CPUs", "Steps", "Compute", "MPI", "Waiting", "Sent"],
         ranks.into_iter().map(row).collect(),
         most,
     )

@@ -1,17 +1,22 @@
-//! Some ranks have more work than the others.
+//! Some ranks compute for longer than the others: they have more work, or do the same more slowly.
 
-use super::{Case, Finding};
+use super::{Case, Finding, cores, words};
 use crate::analysis::breakdown::Piece;
-use crate::analysis::efficiency::Efficiency;
-use crate::text;
+use crate::analysis::efficiency::{Efficiency, NodeBalance};
+use crate::analysis::metric::Metric;
+use crate::frame::Activity;
+use crate::symbols::Id;
+use crate::text::{count, duration, percent};
 
 /// Imbalance is reported once an even spread would save this share of the elapsed time,
 const WORTH_FIXING: f64 = 0.10;
 /// or this share, if the load balance is not acceptable.
 const WORTH_NOTING: f64 = 0.02;
+/// Amounts of work are the same, and slowdowns alike, within this factor.
+const ALIKE: f64 = 1.15;
 
-pub fn find(&Case { run, slice, ref breakdown, efficiency, elapsed_ns, .. }: &Case<'_>) -> Option<Finding> {
-    let efficiency = efficiency?;
+pub fn find(case: &Case<'_>) -> Option<Finding> {
+    let (Case { run, slice, .. }, efficiency) = (case, case.efficiency?);
     let saving = efficiency.communication - efficiency.parallel;
     if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
@@ -25,34 +30,111 @@ pub fn find(&Case { run, slice, ref breakdown, efficiency, elapsed_ns, .. }: &Ca
     loads.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ranks: Vec<u32> = loads.iter().map(|load| load.0).collect();
     let worst = *ranks.first()?;
+    if cores::explain_imbalance(case, worst) {
+        return None;
+    }
 
-    let own = breakdown.means.iter().zip(breakdown.mean_of([worst]));
-    let (in_mpi, computing): (Vec<_>, Vec<_>) = own
-        .map(|(&(piece, mean), own)| (piece, own - mean))
-        .partition(|it| matches!(it.0, Piece::Function(_)));
-    let by_excess = |a: &(Piece, f64), b: &(Piece, f64)| a.1.total_cmp(&b.1);
-    let task = match computing.into_iter().max_by(by_excess) {
-        Some((Piece::Task(task), _)) => Some(run.symbols.name(task)),
-        _ => None,
+    let mut evidence =
+        vec![format!("Rank {worst} computes for {}; the mean is {}.", duration(most), duration(mean))];
+    evidence.extend(NodeBalance::of(run, slice).filter(|_| run.nodes.len() > 1).map(|it| it.to_string()));
+    let work = Work::of(case, worst);
+    evidence.extend(work.as_ref().map(|Work { cells, cost }| {
+        format!("It has {cells:.2}× the mean rank's cells, at {cost:.2}× the mean cost per cell.")
+    }));
+    evidence.extend(cores::evidence(case, worst));
+    evidence.extend(words::waiting_for(case, &ranks));
+    let task = case.task_in_excess(worst);
+    let finding = Finding {
+        task: task.map(|task| run.symbols.name(task)),
+        at_stake_s: saving * case.elapsed_ns / 1e9,
+        paint: task.map_or(Metric::Compute, Metric::Task),
+        traffic: words::waiting_measure(case),
+        evidence,
+        ..Finding::default()
     };
-    let waiting = in_mpi.into_iter().min_by(by_excess).filter(|&(_, excess)| excess < 0.0);
-
     let subject = match ranks[..] {
         [only] => format!("Rank {only} ({}) computes", run.host(only)),
         [a, b] => format!("Ranks {a} and {b} compute up to"),
         _ => format!("{} ranks, led by rank {worst}, compute up to", ranks.len()),
     };
-    let place = task.as_ref().map_or(String::new(), |task| format!(", in task “{task}”"));
-    let others = waiting.map_or(String::new(), |(function, _)| {
-        format!("; the others wait in {}", function.name(&run.symbols, true))
-    });
+    if work.is_some_and(|work| work.cells < ALIKE)
+        && let Some(tasks) = evenly_slower_tasks(case, worst)
+    {
+        return Some(Finding {
+            kind: "slow-core",
+            message: format!(
+                "{subject} {:.1}× the mean on no more cells, and is as slow in each of {}.",
+                most / mean,
+                count(tasks, "task")
+            ),
+            detail: format!(
+                "Look at its clock speed, cooling and memory; a core like the others would save {}.",
+                percent(saving)
+            ),
+            ranks,
+            ..finding
+        });
+    }
+    let others =
+        awaited_function(case, worst).map_or(String::new(), |name| format!("; the others wait in {name}"));
     Some(Finding {
         kind: "load-imbalance",
+        message: format!("{subject} {:.1}× the mean{}{others}.", most / mean, words::in_task(&finding.task)),
+        detail: format!("An even spread would save up to {} of the time.", percent(saving)),
+        call_site: words::site_waiting_for(case, worst),
         ranks,
-        task,
-        message: format!("{subject} {:.1}× the mean{place}{others}.", most / mean),
-        detail: format!("An even spread would save up to {} of the time.", text::percent(saving)),
-        at_stake_s: saving * elapsed_ns / 1e9,
-        ..Finding::default()
+        ..finding
     })
+}
+
+/// A rank's cells, and its compute time for each, over the means.
+struct Work {
+    cells: f64,
+    cost: f64,
+}
+
+impl Work {
+    fn of(&Case { slice, .. }: &Case<'_>, rank: u32) -> Option<Self> {
+        let cells = |own: &Activity| -> f64 {
+            own.patches.iter().map(|(patch, held)| patch.cells as f64 * held.held_ns as f64).sum()
+        };
+        let own = slice.ranks.get(&rank).filter(|own| cells(own) > 0.0)?;
+        let over_mean = |of: &dyn Fn(&Activity) -> f64| {
+            of(own) * slice.ranks.len() as f64 / slice.ranks.values().map(|other| of(other)).sum::<f64>()
+        };
+        let cells = over_mean(&cells);
+        Some(Self { cells, cost: over_mean(&|own| own.compute_ns() as f64) / cells })
+    }
+}
+
+/// Dear cells slow some tasks, and a slow core all. Returns how many take a tenth of the time, if they are
+/// several, are slower alike, and are called no more often.
+fn evenly_slower_tasks(Case { slice, breakdown, .. }: &Case<'_>, rank: u32) -> Option<usize> {
+    let pieces = breakdown.means.iter().zip(breakdown.mean_of([rank]));
+    let tasks: Vec<(Id, f64, f64)> = pieces
+        .filter_map(
+            |(&(piece, mean), own)| if let Piece::Task(id) = piece { Some((id, mean, own)) } else { None },
+        )
+        .collect();
+    let all: f64 = tasks.iter().map(|task| task.1).sum();
+    let large: Vec<_> = tasks.iter().filter(|task| task.1 >= all / 10.0).collect();
+    let slowdowns = || large.iter().map(|(_, mean, own)| own / mean);
+    let calls = |own: &Activity, task| own.tasks.get(task).map_or(0.0, |time| time.calls as f64);
+    let has_no_more_calls = large.iter().all(|(task, ..)| {
+        let mean = slice.ranks.values().map(|own| calls(own, task)).sum::<f64>() / slice.ranks.len() as f64;
+        calls(&slice.ranks[&rank], task) < ALIKE * mean
+    });
+    let are_alike = slowdowns().fold(0.0, f64::max) < ALIKE * slowdowns().fold(f64::MAX, f64::min);
+    (large.len() > 1 && are_alike && has_no_more_calls).then_some(large.len())
+}
+
+/// The MPI function in which the others spend the most beyond this rank.
+fn awaited_function(Case { run, breakdown, .. }: &Case<'_>, rank: u32) -> Option<String> {
+    let excess = breakdown
+        .means
+        .iter()
+        .zip(breakdown.mean_of([rank]))
+        .map(|(&(piece, mean), own)| (piece, mean - own));
+    let functions = excess.filter(|&(piece, excess)| matches!(piece, Piece::Function(_)) && excess > 0.0);
+    Some(functions.max_by(|a, b| a.1.total_cmp(&b.1))?.0.name(&run.symbols, true))
 }

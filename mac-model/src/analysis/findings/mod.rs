@@ -1,19 +1,48 @@
 //! What is wrong with a run, in sentences. Each detector is a pure function in a file of its own.
 
+mod case;
+mod cores;
 mod imbalance;
+mod memory;
+mod moving;
+mod serial;
+mod spikes;
 mod summary;
+mod tiny_messages;
+mod words;
+
+use std::ops::Range;
 
 use serde::Serialize;
 
+pub use self::case::Case;
 pub use self::summary::summary;
-use super::breakdown::Breakdown;
-use super::efficiency::Efficiency;
 use super::metric::Metric;
 use crate::run::Run;
 use crate::slice::Slice;
 use crate::view::Measure;
 
-const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[imbalance::find];
+const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
+    imbalance::find,
+    cores::find,
+    moving::find,
+    spikes::find,
+    tiny_messages::find,
+    serial::find,
+    memory::find,
+];
+
+/// Each of these kinds is left out where one of its causes is found, with most of its time at stake.
+const SYMPTOMS: &[(&str, &[&str])] = &[
+    ("load-imbalance", &["spikes", "shared-core"]),
+    ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
+    ("spikes", &["shared-core", "oversubscribed"]),
+    (
+        "serialisation",
+        &["spikes", "shared-core", "oversubscribed", "slow-core", "moving-imbalance", "tiny-messages"],
+    ),
+];
+const MOST_OF_IT: f64 = 0.6;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Finding {
@@ -37,32 +66,22 @@ pub struct Finding {
     pub paint: Metric,
     #[serde(skip)]
     pub traffic: Option<Measure>,
+    /// The steps that show it best, if not all.
+    #[serde(skip)]
+    pub positions: Option<Range<u64>>,
 }
 
-/// A slice, with what several detectors and panes need of it.
-pub struct Case<'a> {
-    pub run: &'a Run,
-    pub slice: &'a Slice,
-    pub breakdown: Breakdown,
-    pub efficiency: Option<Efficiency>,
-    /// That of the rank which took longest.
-    pub elapsed_ns: f64,
-}
-
-impl<'a> Case<'a> {
-    pub fn of(run: &'a Run, slice: &'a Slice) -> Self {
-        Self {
-            run,
-            slice,
-            breakdown: Breakdown::of(&run.symbols, slice),
-            efficiency: Efficiency::of(slice),
-            elapsed_ns: slice.ranks.values().map(|own| own.elapsed_ns).max().unwrap_or(0) as f64,
-        }
-    }
-
+impl Case<'_> {
     /// Worst first.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = DETECTORS.iter().filter_map(|find| find(self)).collect();
+        let stakes: Vec<_> = findings.iter().map(|finding| (finding.kind, finding.at_stake_s)).collect();
+        findings.retain(|finding| {
+            let causes = SYMPTOMS.iter().find(|row| row.0 == finding.kind).map_or(&[][..], |row| row.1);
+            !stakes
+                .iter()
+                .any(|(kind, stake)| causes.contains(kind) && *stake >= MOST_OF_IT * finding.at_stake_s)
+        });
         findings.sort_by(|a, b| b.at_stake_s.total_cmp(&a.at_stake_s));
         let steps = self.slice.steps().numbers.0;
         findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(steps));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
-use rankscope_model::view::RankOrder;
+use rankscope_model::view::{Measure, RankOrder};
 
 use super::{Matrix, beyond_margins};
 use crate::canvas::Canvas;
@@ -79,8 +79,13 @@ pub fn frame_nodes(canvas: &Canvas, scene: &Scene, matrix: &Matrix) {
 pub fn show(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix, room: &Room) {
     let (corner, centre) = (beyond_margins(matrix), matrix.rect.center());
     let outer = corner - room.size + vec2(LINE, LINE) / 2.0;
-    canvas.text(pos2(centre.x, outer.y), Align2::CENTER_CENTER, "receiver", theme::NOTE, 99.0);
-    canvas.upright(pos2(outer.x, centre.y), "sender", theme::NOTE, 99.0);
+    let [rows, columns] = if scene.filter.measure == Measure::Waiting {
+        ["waiting rank", "late rank"]
+    } else {
+        ["sender", "receiver"]
+    };
+    canvas.text(pos2(centre.x, outer.y), Align2::CENTER_CENTER, columns, theme::NOTE, 99.0);
+    canvas.upright(pos2(outer.x, centre.y), rows, theme::NOTE, 99.0);
     for axis in 0..2 {
         let (ruler, sight) = (matrix.ruler(axis), Rangef::new(matrix.rect.min[axis], matrix.rect.max[axis]));
         let needed = if axis == 0 { room.rank + 1.0 } else { LINE - 2.0 };

@@ -73,7 +73,10 @@ pub fn kind_name(kind: Kind) -> &'static str {
 
 /// `point-to-point bytes`.
 pub fn subject(scene: &Scene) -> String {
-    format!("{} {}", kind_name(scene.filter.kind), scene.filter.measure)
+    match scene.filter.measure {
+        Measure::Waiting => "who waits for whom".into(),
+        measure => format!("{} {measure}", kind_name(scene.filter.kind)),
+    }
 }
 
 pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory: &mut Memory) -> Stage {
@@ -93,6 +96,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
 
     let mut caption = match scene.filter.measure {
         Measure::Time => "time in MPI".to_owned(),
+        Measure::Waiting => "estimated waiting".to_owned(),
         measure => measure.to_string(),
     };
     caption += &scene.filter.task.map_or(String::new(), |task| format!(" in {}", scene.symbols.name(task)));
@@ -115,7 +119,11 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
         cells(canvas, scene, &matrix, &memory.bins);
         labels::frame_nodes(canvas, scene, &matrix);
         if memory.bins.iter().all(Option::is_none) {
-            let why = if count == 1 { "one rank has nobody to send to" } else { "no such traffic here" };
+            let why = match scene.filter.measure {
+                _ if count == 1 => "one rank has nobody to send to",
+                Measure::Waiting => "no waiting is known here",
+                _ => "no such traffic here",
+            };
             canvas.text_in(rect, Align2::CENTER_CENTER, why, theme::NOTE);
         }
     });
@@ -161,7 +169,11 @@ fn cells(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix, bins: &[Option<Pai
         canvas.target(band, slots(scene, &chosen), || match pair {
             Some(Pair { row, column, value }) => {
                 let (amount, basis) = (scale.show(value.into()), scene.basis.describe());
-                format!("Rank {} → rank {}\n{} {basis}: {amount}", rank(row), rank(column), subject(scene))
+                let (row, column) = (rank(row), rank(column));
+                match scene.filter.measure {
+                    Measure::Waiting => format!("Rank {row} waits for rank {column}\n{basis}: {amount}"),
+                    _ => format!("Rank {row} → rank {column}\n{} {basis}: {amount}", subject(scene)),
+                }
             }
             None => if heard { "No traffic" } else { "No data" }.into(),
         });
