@@ -132,6 +132,8 @@ pub mod metrics {
     pub const CPU_TIME: &str = "CPU time";
     /// Of the thread that started the recording, while it could have run.
     pub const CPU_WAIT: &str = "time waiting for a CPU";
+    /// The part of that outside MPI.
+    pub const CPU_WAIT_COMPUTING: &str = "compute time without a CPU";
     pub const RESIDENT_MEMORY: &str = "resident memory";
     pub const INVOLUNTARY_SWITCHES: &str = "involuntary context switches";
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::call_site::{Address, CallSite};
 use rankscope_model::communication::{Calls, Kind, Link, Peer, Volume};
 use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
 use rankscope_model::gauge::{Gauge, Real};
@@ -26,6 +27,9 @@ const WAITALL: Id = Id(4);
 const ALLREDUCE: Id = Id(5);
 const MEMORY: Id = Id(6);
 const WORLD: Id = Id(7);
+const ISEND_SITE: Id = Id(8);
+const WAITALL_SITE: Id = Id(9);
+const ALLREDUCE_SITE: Id = Id(10);
 
 #[derive(Clone, Copy)]
 pub struct Synthetic {
@@ -122,7 +126,15 @@ impl Synthetic {
         let memory =
             Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Gauge });
         let world = Symbol::Group((0..self.ranks()).collect());
-        tasks.into_iter().chain(functions).chain([memory, world]).collect()
+        let sites = [("MPI_Isend", 0x1100), ("MPI_Waitall", 0x1200), ("MPI_Allreduce", 0x1300)].map(
+            |(function, offset)| {
+                Symbol::Site(CallSite {
+                    function: function.into(),
+                    address: Address { module: "synthetic".into(), offset },
+                })
+            },
+        );
+        tasks.into_iter().chain(functions).chain([memory, world]).chain(sites).collect()
     }
 
     fn place(&self, rank: u32) -> [u32; 3] {
@@ -177,10 +189,12 @@ impl Synthetic {
         *activity.functions.row(WAITALL) = Calls { calls: steps, time_ns: waiting_ns, bytes: 0 };
         *activity.functions.row(ALLREDUCE) =
             Calls { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
+        activity.sites =
+            [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(activity.functions.values().copied()).collect();
         *activity.gauges.row(MEMORY) = Gauge::of(f64::from(500 + place[0]) * 1e6, end_ns);
         let sum = Volume { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
         let collective = (
-            Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE, site: Id::NONE },
+            Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE, site: ALLREDUCE_SITE },
             sum,
         );
         activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
@@ -204,13 +218,13 @@ impl Synthetic {
             let [x, y, z] = [0, 1, 2].map(|axis| (place[axis] + grid[axis] + offset[axis] - 1) % grid[axis]);
             let bytes = steps * (128 << (5 * offset.iter().filter(|&&along| along == 1).count()));
             let peer = (z * grid[1] + y) * grid[0] + x;
-            let link = |peer, time_ns| {
+            let link = |peer, site, time_ns| {
                 (
-                    Link { kind: Kind::PointToPoint, peer, task: HALO, site: Id::NONE },
+                    Link { kind: Kind::PointToPoint, peer, task: HALO, site },
                     Volume { messages: steps, bytes, time_ns },
                 )
             };
-            [link(Peer::To(peer), 0), link(Peer::From(peer), waiting_ns / 26)]
+            [link(Peer::To(peer), ISEND_SITE, 0), link(Peer::From(peer), WAITALL_SITE, waiting_ns / 26)]
         })
     }
 }

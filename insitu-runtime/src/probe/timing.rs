@@ -7,6 +7,7 @@ use crate::record::functions::{Counts, Function};
 use crate::record::lane::Lane;
 use crate::record::links::Origin;
 use crate::record::sites::Caller;
+use crate::record::starving;
 use crate::record::thread::{self, Thread};
 use crate::{clock, session, step_on};
 
@@ -87,6 +88,10 @@ fn relay() {
 fn start_timing(thread: &Thread) -> u64 {
     let now_ns = session::settled_now_ns();
     thread.time_call(now_ns);
+    if starving::is_watched() {
+        std::hint::cold_path();
+        thread.lock().turn(now_ns, true);
+    }
     // The tree's own MPI calls count as part of this one, so that they never pass for useful work.
     if session::tree_is_due(now_ns) {
         session::pump_if_due(now_ns);
@@ -137,6 +142,9 @@ fn leave(
         drop(lane);
         now_ns = catch_up(now_ns);
         lane = thread.lock();
+    }
+    if starving::is_watched() {
+        lane.turn(now_ns, false);
     }
     let counts = finish(thread, &mut lane, function, now_ns);
     if timing == Timing::Sampled {

@@ -13,6 +13,7 @@ use super::functions::Functions;
 use super::handles::{self, Handle};
 use super::links::Links;
 use super::sites::Sites;
+use super::starving::Starving;
 use super::tasks::{Mode, Place, ROOT, THRIFT, Tasks};
 use super::{budget, names};
 use crate::call::{NO_PATCH, Text};
@@ -67,6 +68,7 @@ pub struct Lane {
     mpi_ns: u64,
     swept_mpi_ns: u64,
     pub meter: Meter,
+    starving: Starving,
     tasks: Tasks,
     pub functions: Functions,
     pub sites: Sites,
@@ -81,6 +83,14 @@ impl Lane {
     #[inline(always)]
     pub fn task(&self) -> Id {
         self.innermost.task
+    }
+
+    /// Ends a stretch of computing, or one in MPI, for a rank that is short of a CPU.
+    #[cold]
+    pub fn turn(&mut self, now_ns: u64, was_computing: bool) {
+        if self.is_main {
+            self.starving.turn(now_ns, was_computing);
+        }
     }
 
     /// The rank's time in MPI so far, if this is the lane that tells it.
@@ -262,6 +272,9 @@ impl Lane {
         self.tasks.sweep(into);
         let cost_ns = self.functions.sweep(into) + std::mem::take(&mut self.meter.cost_ns);
         *into.counters.row(names::own_time()) += cost_ns;
+        if let starved_ns @ 1.. = self.starving.take_ns() {
+            *into.counters.row(names::starved_time()) += starved_ns;
+        }
         into.links.merge(&self.links.take());
         into.gauges.merge(&self.gauges.drain().collect());
         on_patches.tasks.extend(self.patch_tasks.drain());

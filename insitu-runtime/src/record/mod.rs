@@ -12,6 +12,7 @@ pub mod patches;
 mod recorder;
 mod resources;
 pub mod sites;
+pub mod starving;
 pub mod tasks;
 pub mod thread;
 

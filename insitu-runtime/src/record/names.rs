@@ -5,6 +5,7 @@ use std::sync::{LazyLock, Mutex};
 use rankscope_model::analysis::overhead;
 use rankscope_model::communication::Members;
 use rankscope_model::limits::NAMES;
+use rankscope_model::machine::metrics;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol, Symbols};
 
 use crate::fault::{lock, warn};
@@ -79,6 +80,12 @@ pub fn metric(name: &str, unit: &str) -> Option<Id> {
 pub fn own_time() -> Id {
     static ID: LazyLock<Id> = LazyLock::new(|| fixed(overhead::own_time_counter()));
     *ID
+}
+
+/// The counter of the compute time without a CPU.
+pub fn starved_time() -> Id {
+    let (name, unit) = (metrics::CPU_WAIT_COMPUTING.into(), "ns".into());
+    fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Counter }))
 }
 
 /// The counter of the calls of `task` that were not timed.

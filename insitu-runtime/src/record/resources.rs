@@ -9,9 +9,12 @@ use rankscope_model::machine::metrics;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
 use rankscope_model::table::Merge;
 
-use super::names;
+use super::{names, starving};
 
 const SAMPLE_INTERVAL_NS: u64 = 10_000_000;
+/// A rank that waits for a CPU for one part in this many is watched more closely, for this long.
+const STARVED_PARTS: u64 = 20;
+const WATCH_NS: u64 = 250_000_000;
 
 pub struct Resources {
     due_ns: u64,
@@ -20,7 +23,8 @@ pub struct Resources {
     memory: Id,
     statm: Option<File>,
     /// The id and the last reading, where the kernel counts it.
-    wait: Option<(Id, u64, File)>,
+    wait: Option<(Id, u64)>,
+    watched_until_ns: u64,
 }
 
 impl Resources {
@@ -30,10 +34,7 @@ impl Resources {
             names::fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging }))
         };
         let [cpu_ns, switches] = usage();
-        let wait = File::open("/proc/thread-self/schedstat").ok().and_then(|file| {
-            let wait_ns = second_number(&file)?;
-            Some((metric(metrics::CPU_WAIT, "ns", Merging::Counter), wait_ns, file))
-        });
+        let wait = starving::waited_ns().map(|ns| (metric(metrics::CPU_WAIT, "ns", Merging::Counter), ns));
         Self {
             due_ns: 0,
             counters: [
@@ -43,6 +44,7 @@ impl Resources {
             memory: metric(metrics::RESIDENT_MEMORY, "bytes", Merging::Gauge),
             statm: File::open("/proc/self/statm").ok(),
             wait,
+            watched_until_ns: 0,
         }
     }
 
@@ -53,14 +55,18 @@ impl Resources {
     }
 
     pub fn sample(&mut self, now_ns: u64, into: &mut Activity) {
+        let span_ns = (now_ns + SAMPLE_INTERVAL_NS).saturating_sub(self.due_ns);
         self.due_ns = now_ns + SAMPLE_INTERVAL_NS;
         for ((id, last), reading) in self.counters.iter_mut().zip(usage()) {
             into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
         }
-        if let Some((id, last, file)) = &mut self.wait
-            && let Some(reading) = second_number(file)
-        {
-            into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
+        if let Some(((id, last), reading)) = self.wait.as_mut().zip(starving::waited_ns()) {
+            let waited_ns = reading.saturating_sub(std::mem::replace(last, reading));
+            into.counters.row(*id).merge(&waited_ns);
+            if waited_ns > span_ns / STARVED_PARTS {
+                self.watched_until_ns = now_ns + WATCH_NS;
+            }
+            starving::watch(now_ns < self.watched_until_ns);
         }
         if let Some(bytes) = self.resident_bytes() {
             into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
@@ -74,7 +80,7 @@ impl Resources {
     }
 }
 
-fn second_number(file: &File) -> Option<u64> {
+pub fn second_number(file: &File) -> Option<u64> {
     let mut buffer = [0; 128];
     let length = file.read_at(&mut buffer, 0).ok()?;
     str::from_utf8(&buffer[..length]).ok()?.split(' ').nth(1)?.parse().ok()

@@ -1,6 +1,8 @@
 //! Selection, projection, zoom and scrubbing.
 
 use egui::{Event, Key, Modifiers, Shape};
+use rankscope_model::analysis::findings::findings;
+use rankscope_model::slice::Slice;
 use rankscope_model::view::{Cut, Orbit, Theme};
 use rankscope_renderer::Request;
 use rankscope_tests::Synthetic;
@@ -174,4 +176,19 @@ fn keys_give_the_help_the_other_theme_and_a_snapshot() {
     [Key::T, Key::S, Key::Q].into_iter().for_each(|key| window.key(key));
     assert_eq!(window.dashboard().view.theme, Theme::Light);
     assert_eq!(window.0.state().requests, [Request::Snapshot, Request::Close]);
+}
+
+#[test]
+fn a_click_on_a_finding_shows_its_evidence_in_every_pane() {
+    let mut window = Window::on(FLAT);
+    let run = FLAT.run();
+    let finding = findings(&run, &Slice::whole(&run)).remove(0);
+    let (_, sentence, _) = window.texts().into_iter().find(|text| text.0 == finding.message).unwrap();
+    window.click(sentence.center());
+    let mut ranks = finding.ranks.clone();
+    ranks.sort_unstable();
+    assert_eq!(window.selected(), rankscope_model::text::ranges(&ranks));
+    assert_eq!(window.dashboard().view.query.colour_by, format!("task {}", finding.task.unwrap()));
+    window.assert_shows("late rank", 1);
+    window.assert_shows("no waiting is known", 0);
 }

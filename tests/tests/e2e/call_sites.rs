@@ -8,14 +8,23 @@ use crate::per_rank;
 on_both_mpis!(sites_are_named_as_far_as_the_program_tells, a_function_gives_the_steps);
 
 fn build(sandbox: &Sandbox, flags: &str) {
-    sandbox.run(&format!("mpicxx {WARNINGS} -DOMPI_SKIP_MPICXX {flags} $SOURCE/tests/programs/sites.cpp -o sites")).ok();
+    sandbox
+        .run(&format!(
+            "mpicxx {WARNINGS} -DOMPI_SKIP_MPICXX {flags} $SOURCE/tests/programs/sites.cpp -o sites"
+        ))
+        .ok();
 }
 
 /// The function, file's name, line and calls of the costliest site of this MPI function.
 fn site(sandbox: &Sandbox, mpi: &str) -> Value {
     let report = sandbox.report("out");
     let site = report["call_sites"].as_array().unwrap().iter().find(|site| site["mpi"] == mpi).unwrap();
-    json!([site["function"], site["file"].as_str().and_then(|path| path.rsplit('/').next()), site["line"], site["calls"]])
+    json!([
+        site["function"],
+        site["file"].as_str().and_then(|path| path.rsplit('/').next()),
+        site["line"],
+        site["calls"]
+    ])
 }
 
 fn line_of(file: &str, text: &str) -> usize {
@@ -44,7 +53,8 @@ fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
 
 fn a_function_gives_the_steps(sandbox: &Sandbox) {
     let run = |name: &str, program: &str| {
-        let job = sandbox.run(&format!("mpirun -n 2 rankscope run --display none -o out --step-on '{name}' -- {program}"));
+        let job = sandbox
+            .run(&format!("mpirun -n 2 rankscope run --display none -o out --step-on '{name}' -- {program}"));
         (job.ok(), per_rank(&sandbox.report("out"), "/steps"))
     };
     build(sandbox, "-O2 -g");

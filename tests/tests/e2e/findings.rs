@@ -49,15 +49,23 @@ fn load_balance_follows_from_the_arithmetic_of_each_loop() {
                     let cost = [("full", rows), ("triangular", row + 1), ("indirect", indirect)];
                     loads[row / block % ranks] += cost.into_iter().find(|it| it.0 == space).unwrap().1 as f64;
                 }
-                let (mean, most) = (loads.iter().sum::<f64>() / ranks as f64, loads.iter().copied().fold(0.0, f64::max));
-                let busiest: Vec<u32> = (0..).zip(&loads).filter(|it| *it.1 > mean.midpoint(most)).map(|it| it.0).collect();
+                let (mean, most) =
+                    (loads.iter().sum::<f64>() / ranks as f64, loads.iter().copied().fold(0.0, f64::max));
+                let busiest: Vec<u32> =
+                    (0..).zip(&loads).filter(|it| *it.1 > mean.midpoint(most)).map(|it| it.0).collect();
                 let balance = mean / most;
-                report_where(&sandbox, &format!("-n {ranks}"), &format!("./loops {distribution} {space} {rows}"), |report| {
-                    // Near the threshold of 0.9, either answer is right.
-                    (number(&report["efficiency"]["load_balance"]) - balance).abs() <= 0.05
-                        && ((balance > 0.87 && is_clean(report))
-                            || (balance < 0.93 && leads(report, "load-imbalance", &busiest, Some("rows"))))
-                });
+                report_where(
+                    &sandbox,
+                    &format!("-n {ranks}"),
+                    &format!("./loops {distribution} {space} {rows}"),
+                    |report| {
+                        // Near the threshold of 0.9, either answer is right.
+                        (number(&report["efficiency"]["load_balance"]) - balance).abs() <= 0.05
+                            && ((balance > 0.87 && is_clean(report))
+                                || (balance < 0.93
+                                    && leads(report, "load-imbalance", &busiest, Some("rows"))))
+                    },
+                );
             }
         }
     }
@@ -69,7 +77,9 @@ fn planted(name: &str, ranks: u32, kind: &str, culprits: &[u32], task: Option<&s
     let (sandbox, launch) = (Sandbox::new(Mpi::Open), format!("-n {ranks}"));
     sandbox.compile("causes.c", &format!("-g {LINK}"));
     report_where(&sandbox, &launch, &format!("./causes {name} clean"), is_clean);
-    let report = report_where(&sandbox, &launch, &format!("./causes {name} planted"), |it| leads(it, kind, culprits, task));
+    let report = report_where(&sandbox, &launch, &format!("./causes {name} planted"), |it| {
+        leads(it, kind, culprits, task)
+    });
     (sandbox, report)
 }
 
@@ -77,7 +87,9 @@ fn planted(name: &str, ranks: u32, kind: &str, culprits: &[u32], task: Option<&s
 fn awaited(report: &Value) -> Vec<Option<u64>> {
     let waits = report["waits"].as_array().unwrap();
     let longest = |(rank, compute_s): (usize, &Value)| {
-        let wait = waits.iter().find(|wait| wait["rank"] == rank && number(&wait["time_s"]) > number(compute_s) / 10.0);
+        let wait = waits
+            .iter()
+            .find(|wait| wait["rank"] == rank && number(&wait["time_s"]) > number(compute_s) / 10.0);
         wait?["waits_for"].as_u64()
     };
     per_rank(report, "/compute_s").iter().enumerate().map(longest).collect()
@@ -107,8 +119,7 @@ fn imbalance_that_moves_is_found_although_the_totals_are_even() {
 
 #[test]
 fn a_pipeline_is_traced_to_its_head() {
-    let (_, report) = planted("pipeline", 4, "serialisation", &[0, 1], Some("sweep"));
-    assert_eq!(report["findings"][0]["ranks"][0], 0);
+    let (_, report) = planted("pipeline", 4, "serialisation", &[0], Some("sweep"));
     assert_eq!(awaited(&report)[2..], [Some(1), Some(2)]);
     assert_eq!(awaited(&report)[0], Some(3));
 }
@@ -128,7 +139,12 @@ fn a_leak_is_found_and_a_buffer_that_is_freed_is_not() {
 #[test]
 fn a_flood_of_tiny_messages_is_named_with_its_call_site() {
     let (_, report) = planted("tiny", 2, "tiny-messages", &[0, 1], None);
-    assert!(report["findings"][0]["call_site"].as_str().unwrap().starts_with("MPI_Sendrecv in send_values (causes.c:"));
+    assert!(
+        report["findings"][0]["call_site"]
+            .as_str()
+            .unwrap()
+            .starts_with("MPI_Sendrecv in send_values (causes.c:")
+    );
 }
 
 #[test]
@@ -142,11 +158,15 @@ fn the_same_work_on_shared_cores_is_no_load_imbalance() {
     let (sandbox, bound, spin) = (Sandbox::new(Mpi::Open), "-n 2 --bind-to core", "./causes spin clean");
     sandbox.compile("causes.c", LINK);
     let cpu = &per_rank(&report_where(&sandbox, bound, spin, is_clean), "/cpus/0")[1];
-    let is_only = |report: &Value, kind, ranks: &[u32]| leads(report, kind, ranks, None) && report["findings"][1].is_null();
+    let is_only = |report: &Value, kind, ranks: &[u32]| {
+        leads(report, kind, ranks, None) && report["findings"][1].is_null()
+    };
 
     report_where(&sandbox, &format!("-n 2 taskset -c {cpu}"), spin, |it| is_only(it, "shared-core", &[0, 1]));
     let crowd = Vec::from_iter(0..2 * std::thread::available_parallelism().unwrap().get() as u32);
-    report_where(&sandbox, &format!("-n {} --bind-to none", crowd.len()), spin, |it| leads(it, "oversubscribed", &crowd, None));
+    report_where(&sandbox, &format!("-n {} --bind-to none", crowd.len()), spin, |it| {
+        leads(it, "oversubscribed", &crowd, None)
+    });
     let _stray = sandbox.start(&format!("taskset -c {cpu} timeout 100 sha256sum /dev/zero"));
     report_where(&sandbox, bound, spin, |it| is_only(it, "slow-core", &[1]));
 }

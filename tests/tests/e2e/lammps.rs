@@ -66,14 +66,18 @@ fn without_balancing_ranks_1_and_2_are_named() {
     let sandbox = Sandbox::new(Mpi::Open);
     let input = "/usr/share/lammps/examples/balance/in.balance.neigh.static";
     sandbox.run(&format!("grep -v -E '^\\s*(fix\\s+\\S+\\s+\\S+\\s+)?balance' {input} > in.uneven")).ok();
-    report_where(&sandbox, "-n 4", "lmp -in in.uneven", |report| leads(report, "load-imbalance", &[1, 2], None));
+    report_where(&sandbox, "-n 4", "lmp -in in.uneven", |report| {
+        leads(report, "load-imbalance", &[1, 2], None)
+    });
 }
 
 #[test]
 fn reverse_comm_gives_the_250_steps_of_melt() {
     let sandbox = Sandbox::new(Mpi::Open);
     let program = "lmp -in /usr/share/lammps/examples/melt/in.melt";
-    sandbox.run(&format!("mpirun -n 4 rankscope run --display none --step-on reverse_comm -o out -- {program}")).clean();
+    sandbox
+        .run(&format!("mpirun -n 4 rankscope run --display none --step-on reverse_comm -o out -- {program}"))
+        .clean();
     let steps = per_rank(&sandbox.report("out"), "/steps");
     assert!(steps.iter().all(|steps| (250..=255).contains(&steps.as_u64().unwrap())), "{steps:?}");
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 
 use fastrand::Rng;
-use rankscope_model::analysis::efficiency::Efficiency;
+use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance, stretches};
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::{breakdown, findings, matrix};
 use rankscope_model::application::{GridPlace, Patch};
@@ -113,6 +113,8 @@ fn analyse(run: &Run, slice: &Slice) {
     findings::findings(run, slice);
     findings::summary(&findings::Case::of(run, slice));
     Efficiency::of(slice);
+    findings::Case::of(run, slice).waiting().head();
+    stretches(run, slice, 4).for_each(|stretch| _ = NodeBalance::of(run, &stretch));
     slice.describe();
     for (&rank, activity) in &slice.ranks {
         matrix::sent(&run.symbols, rank, activity);

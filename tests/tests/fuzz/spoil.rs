@@ -175,6 +175,11 @@ impl Spoiler {
                 self.one_of(reported, &[true]);
             }
             Symbol::Metric(metric) => self.text(&mut metric.unit),
+            Symbol::Site(site) => {
+                self.text(&mut site.address.module);
+                let functions = ["MPI_Bcast", "MPI_Reduce", "MPI_Recv", "MPI_Test", ""];
+                self.one_of(&mut site.function, &functions.map(String::from));
+            }
             Symbol::Group(members) => {
                 let mut ranks = members.iter().collect();
                 self.numbers(&mut ranks);
@@ -208,13 +213,15 @@ impl Spoiler {
         );
         self.tasks(&mut activity.tasks);
         self.gauges(&mut activity.gauges);
-        activity.functions.rewrite(|mut id, mut calls| {
-            self.narrow(&mut id.0);
-            self.wide(&mut calls.calls);
-            self.wide(&mut calls.time_ns);
-            self.wide(&mut calls.bytes);
-            (id, calls)
-        });
+        for table in [&mut activity.functions, &mut activity.sites] {
+            table.rewrite(|mut id, mut calls| {
+                self.narrow(&mut id.0);
+                self.wide(&mut calls.calls);
+                self.wide(&mut calls.time_ns);
+                self.wide(&mut calls.bytes);
+                (id, calls)
+            });
+        }
         activity.counters.values_mut().for_each(|count| self.wide(count));
         activity.links.rewrite(|mut link, mut volume| {
             self.one_of(&mut link.kind, &Kind::ALL);
@@ -229,6 +236,7 @@ impl Spoiler {
                 ],
             );
             self.narrow(&mut link.task.0);
+            self.narrow(&mut link.site.0);
             self.wide(&mut volume.messages);
             self.wide(&mut volume.bytes);
             self.wide(&mut volume.time_ns);

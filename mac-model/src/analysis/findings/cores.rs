@@ -8,8 +8,6 @@ use crate::text::{count, duration, percent};
 
 /// Ranks that only spin in MPI also wait for a CPU. So sharing counts where computing fills this much of them.
 const KEPT_BUSY: f64 = 0.7;
-/// Loads that come within this share of the greatest are even.
-const EVEN: f64 = 0.88;
 
 fn counter(case: &Case<'_>, name: &str) -> impl Fn(&Activity) -> f64 + use<> {
     let id = metrics::counter(&case.run.symbols, name);
@@ -40,7 +38,10 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     let mut lost_ns = match is_crowded {
         true if demand_ns < KEPT_BUSY * cpus as f64 * case.elapsed_ns => 0.0,
         true => starved_ns(own),
-        false => starved_ns(own) * own.compute_ns() as f64 / own.elapsed_ns.max(1) as f64,
+        false => {
+            starved_ns(own).min(own.compute_ns() as f64) * own.compute_ns() as f64
+                / own.elapsed_ns.max(1) as f64
+        }
     };
     // The hardware threads of a core slow each other down without any waiting.
     if let Some(siblings) = core.map(within).filter(|siblings| siblings.len() > sharers.len() && idle > 0) {
@@ -99,14 +100,10 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     })
 }
 
-/// Whether the loads are even once the time without a CPU is taken out, so that `rank` has no more work.
-pub fn explain_imbalance(case: &Case<'_>, rank: u32) -> bool {
-    let starved_ns = counter(case, metrics::CPU_WAIT);
-    let work_ns =
-        |own: &Activity| own.compute_ns() as f64 * (1.0 - starved_ns(own) / own.elapsed_ns.max(1) as f64);
-    let loads = || case.slice.ranks.values().map(|own| work_ns(own));
-    loads().sum::<f64>() / case.slice.ranks.len() as f64 >= EVEN * loads().fold(0.0, f64::max)
-        && find(case).is_some_and(|finding| finding.ranks.contains(&rank))
+/// Gives a rank's compute time, less that in which it had no CPU.
+pub fn work_ns(case: &Case<'_>) -> impl Fn(&Activity) -> f64 + use<> {
+    let starved_ns = counter(case, metrics::CPU_WAIT_COMPUTING);
+    move |own| (own.compute_ns() as f64 - starved_ns(own)).max(0.0)
 }
 
 /// What the machine gave this rank.

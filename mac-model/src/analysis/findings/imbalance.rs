@@ -16,26 +16,23 @@ const WORTH_NOTING: f64 = 0.02;
 const ALIKE: f64 = 1.15;
 
 pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let (Case { run, slice, .. }, efficiency) = (case, case.efficiency?);
-    let saving = efficiency.communication - efficiency.parallel;
-    if saving < if efficiency.load_balance < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
+    let (Case { run, slice, .. }, presence, work_ns) = (case, case.slice.presence(), cores::work_ns(case));
+    let mut loads: Vec<_> =
+        slice.ranks.iter().map(|(&rank, own)| (rank, work_ns(own) / presence(own))).collect();
+    let most = loads.iter().map(|load| load.1).reduce(f64::max).filter(|&most| most > 0.0)?;
+    let mean = slice.ranks.values().map(|own| work_ns(own)).sum::<f64>()
+        / slice.ranks.values().map(|own| presence(own)).sum::<f64>();
+    let saving = (most - mean) / case.elapsed_ns;
+    if saving < if mean / most < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
     }
-    let presence = slice.presence();
-    let mut loads: Vec<_> =
-        slice.ranks.iter().map(|(&rank, own)| (rank, own.compute_ns() as f64 / presence(own))).collect();
-    let most = loads.iter().fold(0.0, |most, load| load.1.max(most));
-    let mean = most * efficiency.load_balance;
     loads.retain(|(_, ns)| *ns > (mean + most) / 2.0);
     loads.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ranks: Vec<u32> = loads.iter().map(|load| load.0).collect();
     let worst = *ranks.first()?;
-    if cores::explain_imbalance(case, worst) {
-        return None;
-    }
 
     let mut evidence =
-        vec![format!("Rank {worst} computes for {}; the mean is {}.", duration(most), duration(mean))];
+        vec![format!("Rank {worst} works for {}; the mean is {}.", duration(most), duration(mean))];
     evidence.extend(NodeBalance::of(run, slice).filter(|_| run.nodes.len() > 1).map(|it| it.to_string()));
     let work = Work::of(case, worst);
     evidence.extend(work.as_ref().map(|Work { cells, cost }| {
@@ -63,9 +60,9 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         return Some(Finding {
             kind: "slow-core",
             message: format!(
-                "{subject} {:.1}× the mean on no more cells, and is as slow in each of {}.",
+                "{subject} {:.1}× the mean on no more cells, and is slower alike in all {}.",
                 most / mean,
-                count(tasks, "task")
+                count(tasks, "large task")
             ),
             detail: format!(
                 "Look at its clock speed, cooling and memory; a core like the others would save {}.",

@@ -23,8 +23,8 @@ use crate::slice::Slice;
 use crate::view::Measure;
 
 const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
-    imbalance::find,
     cores::find,
+    imbalance::find,
     moving::find,
     spikes::find,
     tiny_messages::find,
@@ -32,11 +32,11 @@ const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
     memory::find,
 ];
 
-/// Each of these kinds is left out where one of its causes is found, with most of its time at stake.
+/// In turn, each of these kinds is left out where one of its causes is found, with most of its time at stake.
 const SYMPTOMS: &[(&str, &[&str])] = &[
-    ("load-imbalance", &["spikes", "shared-core"]),
-    ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
     ("spikes", &["shared-core", "oversubscribed"]),
+    ("load-imbalance", &["spikes"]),
+    ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
     (
         "serialisation",
         &["spikes", "shared-core", "oversubscribed", "slow-core", "moving-imbalance", "tiny-messages"],
@@ -75,14 +75,17 @@ impl Case<'_> {
     /// Worst first.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = DETECTORS.iter().filter_map(|find| find(self)).collect();
-        let stakes: Vec<_> = findings.iter().map(|finding| (finding.kind, finding.at_stake_s)).collect();
-        findings.retain(|finding| {
-            let causes = SYMPTOMS.iter().find(|row| row.0 == finding.kind).map_or(&[][..], |row| row.1);
-            !stakes
-                .iter()
-                .any(|(kind, stake)| causes.contains(kind) && *stake >= MOST_OF_IT * finding.at_stake_s)
+        for (symptom, causes) in SYMPTOMS {
+            let causes = findings.iter().filter(|finding| causes.contains(&finding.kind));
+            let explained_s = causes.fold(0.0, |most, cause| cause.at_stake_s.max(most));
+            findings
+                .retain(|finding| finding.kind != *symptom || explained_s < MOST_OF_IT * finding.at_stake_s);
+        }
+        // A launcher puts more ranks than CPUs on a node only when asked to, and the other faults outlast that.
+        let is_asked_for = |finding: &Finding| finding.kind == "oversubscribed";
+        findings.sort_by(|a, b| {
+            is_asked_for(a).cmp(&is_asked_for(b)).then(b.at_stake_s.total_cmp(&a.at_stake_s))
         });
-        findings.sort_by(|a, b| b.at_stake_s.total_cmp(&a.at_stake_s));
         let steps = self.slice.steps().numbers.0;
         findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(steps));
         findings

@@ -13,20 +13,18 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         return None;
     }
     let lost_ns = case.waiting().account(busiest)?.waiting_ns;
-    let roots = case.waiting().roots();
-    let root = roots.first().filter(|_| case.matters(lost_ns))?;
-    let ranks: Vec<u32> =
-        roots.iter().take_while(|it| it.caused_ns >= root.caused_ns / 2.0).map(|it| it.rank).collect();
+    let root = case.waiting().head().filter(|_| case.matters(lost_ns))?;
+    let ranks = vec![root];
 
     // Where the root does nothing that the others do not, they wait for its largest task.
-    let pieces = breakdown.means.iter().zip(breakdown.mean_of([root.rank]));
+    let pieces = breakdown.means.iter().zip(breakdown.mean_of([root]));
     let largest =
         pieces.filter(|(mean, _)| !matches!(mean.0, Piece::Function(_))).max_by(|a, b| a.1.total_cmp(&b.1));
     let largest =
         largest.and_then(|(mean, _)| if let Piece::Task(task) = mean.0 { Some(task) } else { None });
-    let task = case.task_in_excess(root.rank).or(largest);
+    let task = case.task_in_excess(root).or(largest);
     let name = task.map(|task| run.symbols.name(task));
-    let call_site = words::site_waiting_for(case, root.rank);
+    let call_site = words::site_waiting_for(case, root);
     let mut evidence = vec![format!(
         "Even the busiest rank, {busiest}, waits for {} of {}.",
         duration(lost_ns),
@@ -36,9 +34,9 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     Some(Finding {
         kind: "serialisation",
         message: format!(
-            "Ranks work in turn, not at once: most waiting goes back to rank {} ({}){}.",
-            root.rank,
-            run.host(root.rank),
+            "Ranks work in turn, not at once: the chain of waiting starts at rank {} ({}){}.",
+            root,
+            run.host(root),
             words::in_task(&name)
         ),
         detail: format!(

@@ -36,7 +36,9 @@ pub fn follow(ranks: &Ranks<'_>, waits: &[Wait], accounts: &mut [Account]) {
     let mut ready: Vec<usize> = (0..accounts.len()).filter(|&index| behind[index] == 0).collect();
     while let Some(index) = ready.pop() {
         let Some(late) = next[index] else { continue };
-        let passed_ns = accounts[index].caused_ns * (excuses_ns[index] / delays_ns[index].max(1.0)).min(1.0);
+        let share = (excuses_ns[index] / delays_ns[index].max(1.0)).min(1.0);
+        let passed_ns = accounts[index].caused_ns * share;
+        accounts[index].held_up_by = (share >= 0.25).then_some(accounts[late].rank);
         accounts[index].caused_ns -= passed_ns;
         accounts[late].caused_ns += passed_ns;
         behind[late] -= 1;

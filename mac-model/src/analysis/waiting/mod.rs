@@ -35,6 +35,8 @@ pub struct Account {
     pub waiting_ns: f64,
     /// The waiting of all other ranks whose chain ends here.
     pub caused_ns: f64,
+    /// The rank that it passes much of its blame on to.
+    held_up_by: Option<u32>,
 }
 
 /// Totals over a slice.
@@ -98,11 +100,15 @@ impl Waiting {
         self.accounts.iter().map(|account| account.waiting_ns).sum()
     }
 
-    /// The ranks at the ends of chains, by the waiting that they cause.
-    pub fn roots(&self) -> Vec<&Account> {
-        let mut roots: Vec<_> = self.accounts.iter().filter(|account| account.caused_ns > 0.0).collect();
-        roots.sort_by(|a, b| b.caused_ns.total_cmp(&a.caused_ns));
-        roots
+    /// The start of the chain that holds the rank which causes the most waiting.
+    pub fn head(&self) -> Option<u32> {
+        let worst = self
+            .accounts
+            .iter()
+            .max_by(|a, b| a.caused_ns.total_cmp(&b.caused_ns))
+            .filter(|it| it.caused_ns > 0.0);
+        // No blame is passed round a cycle, so this ends.
+        Some(std::iter::successors(worst, |account| self.account(account.held_up_by?)).last()?.rank)
     }
 
     /// The longest wait for `root`, then the longest for that waiter, and so on, while each is held up by the last.

@@ -1,10 +1,13 @@
 //! Steps for a program without hooks, from the MPI calls of the thread that started the recording.
 
+mod visits;
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
+use self::visits::Visits;
 use crate::fault::{contain, lock, warn};
 use crate::record::functions::Function;
 use crate::record::sites::Caller;
@@ -103,82 +106,9 @@ fn is_named(function: &str, wanted: &str) -> bool {
     plain(function).ends_with(&plain(wanted))
 }
 
-/// Tells one visit to a function from the next, by the MPI calls that it makes.
-#[derive(Default)]
-struct Visits {
-    /// The first call of the visit in progress.
-    first: Option<Caller>,
-    /// The compute time at the start of the last visit, and that between the starts of the last three.
-    began_ns: Option<u64>,
-    lengths_ns: Vec<u64>,
-    /// How many visits in a row have followed a call from elsewhere.
-    plain: u32,
-}
-
-impl Visits {
-    /// `caller` is `None` for a call from elsewhere, which ends a visit. Without one, the first call may come
-    /// again from a loop inside the function, or from the next visit; only that follows much of a step's work.
-    fn begins(&mut self, caller: Option<Caller>, compute_ns: u64) -> bool {
-        let length_ns = self.began_ns.map(|began_ns| compute_ns.saturating_sub(began_ns));
-        let begins = match (self.first, caller) {
-            (_, None) => {
-                self.first = None;
-                false
-            }
-            (None, Some(_)) => {
-                self.plain = self.plain.saturating_add(1);
-                true
-            }
-            (first, _) if first == caller && length_ns >= Some(self.usual_ns() / 4) => {
-                // After many plain visits, one long turn of the loop is more likely a lost time slice.
-                self.began_ns = Some(compute_ns);
-                std::mem::take(&mut self.plain) < 3
-            }
-            _ => false,
-        };
-        if begins {
-            (self.first, self.began_ns) = (caller, Some(compute_ns));
-            self.lengths_ns.drain(..self.lengths_ns.len().saturating_sub(2));
-            self.lengths_ns.extend(length_ns);
-        }
-        begins
-    }
-
-    /// The median, or of two the greater.
-    fn usual_ns(&self) -> u64 {
-        match self.lengths_ns[..] {
-            [a, b, c] => a.clamp(b.min(c), b.max(c)),
-            _ => self.lengths_ns.iter().copied().max().unwrap_or(0),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// The visits found in 100 steps, each of these callers after this much work.
-    fn visits(step: impl Fn(u64) -> Vec<(Option<Caller>, u64)>) -> usize {
-        let (mut visits, mut compute_ns) = (Visits::default(), 5_000_000);
-        let begins = |&(caller, work_ns): &(Option<Caller>, u64)| {
-            compute_ns += work_ns;
-            visits.begins(caller, compute_ns)
-        };
-        (0..100).flat_map(step).filter(begins).count()
-    }
-
-    #[test]
-    fn a_visit_counts_once_whether_or_not_other_calls_come_between() {
-        let swaps = |work_ns| vec![(Some(1), work_ns), (Some(2), 1), (Some(1), 5), (Some(2), 1)];
-        // Until a step's length is known, the loop's second turn passes for a visit.
-        assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 101);
-        assert_eq!(visits(|_| swaps(1000)), 101);
-        let held_up =
-            |step| vec![(Some(1), 1000), (Some(1), if step % 10 == 9 { 4000 } else { 5 }), (None, 1)];
-        assert_eq!(visits(held_up), 101);
-        assert_eq!(visits(|step| [swaps(1000), vec![(None, 1); usize::from(step % 10 == 0)]].concat()), 101);
-        assert_eq!(visits(|step| vec![(Some(1), if step == 50 { 900_000 } else { 1000 })]), 100);
-    }
 
     #[test]
     fn a_name_may_leave_out_scopes_templates_and_case() {
