@@ -99,6 +99,11 @@ impl Column {
         self.elapsed_ns as f64 / self.divisor()
     }
 
+    /// The mean rank's value of each metric that it has.
+    pub(crate) fn means(&self) -> impl Iterator<Item = (Metric, f64)> {
+        self.metrics.iter().filter_map(|(&metric, _)| Some((metric, self.mean_and_peak(metric)?[0])))
+    }
+
     /// The mean and the highest rank's value. `None` for a gauge that was not sampled.
     pub fn mean_and_peak(&self, metric: Metric) -> Option<[f64; 2]> {
         let tally = self.metrics.get(&metric).copied();

@@ -53,6 +53,8 @@ pub struct Run {
     pub revision: u64,
     /// Changes with every message that tells where ranks are.
     pub site_revision: u64,
+    /// No frame is merged to save memory. Set it before the first message.
+    pub is_unabridged: bool,
     stepped: bool,
     focus: Option<RangeInclusive<i64>>,
 }
@@ -74,8 +76,8 @@ impl Run {
         self.site_revision += u64::from(moves_ranks);
         match message {
             Message::Launch(launch) => {
-                let Self { revision, site_revision, focus, overlay, .. } = std::mem::take(self);
-                *self = Self { launch, revision, site_revision, focus, overlay, ..Self::default() };
+                let Self { revision, site_revision, focus, overlay, is_unabridged, .. } = std::mem::take(self);
+                *self = Self { launch, revision, site_revision, focus, overlay, is_unabridged, ..Self::default() };
             }
 
             Message::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
@@ -138,7 +140,9 @@ impl Run {
             rank.quiet_ns =
                 OVERDUE_FRAMES.saturating_mul(paced_ns(frame.activity.weight(), self.launch.ranks));
             self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
-            rank.trim(window.axis, budget, self.focus.as_ref());
+            if !self.is_unabridged {
+                rank.trim(window.axis, budget, self.focus.as_ref());
+            }
         }
         rank.finished |= batch.last;
         self.stepped |= rank.total.steps.count > 1;

@@ -1,5 +1,7 @@
 //! Where a rank's time went: by task, and by MPI function.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use crate::application::TaskTime;
@@ -90,6 +92,34 @@ impl Breakdown {
         (0..).zip(&means).for_each(|(place, (piece, _))| sorted[places[piece] as usize] = place);
         rows.iter_mut().for_each(|(place, _)| *place = sorted[*place as usize]);
         Self { means, longest: rows.iter().fold(0.0, |most, row| row.1.max(most)), ranks, rows }
+    }
+
+    /// With each piece less that of the `base`, whose symbols are the same. Those that moved most come first,
+    /// and `longest` is the greatest change of any rank.
+    pub fn less(&self, base: &Self) -> Self {
+        let signed = |all: &Self, rank, sign: f32| -> Vec<(Piece, f32)> {
+            all.of_rank(rank).iter().map(|&(place, ns)| (all.means[place as usize].0, sign * ns)).collect()
+        };
+        let change = |rank| {
+            let mut sums: BTreeMap<Piece, f32> = BTreeMap::new();
+            let both = [signed(self, rank, 1.0), signed(base, rank, -1.0)].concat();
+            both.into_iter().for_each(|(piece, ns)| *sums.entry(piece).or_default() += ns);
+            sums
+        };
+        let mut moved: BTreeMap<Piece, (f32, f64)> = BTreeMap::new();
+        for (piece, ns) in self.ranks.iter().flat_map(|&(rank, _)| change(rank)) {
+            let (most, mean) = moved.entry(piece).or_default();
+            (*most, *mean) = (most.max(ns.abs()), *mean + f64::from(ns) / self.ranks.len() as f64);
+        }
+        let mut means: Vec<(Piece, f64)> = moved.iter().map(|(&piece, &(_, mean))| (piece, mean)).collect();
+        means.sort_by(|a, b| moved[&b.0].0.total_cmp(&moved[&a.0].0));
+        let places: FxHashMap<Piece, u32> = means.iter().map(|mean| mean.0).zip(0..).collect();
+        let (mut ranks, mut rows) = (Vec::new(), Vec::new());
+        for &(rank, _) in &self.ranks {
+            rows.extend(change(rank).into_iter().map(|(piece, ns)| (places[&piece], ns)));
+            ranks.push((rank, rows.len()));
+        }
+        Self { longest: means.first().map_or(0.0, |first| moved[&first.0].0), means, ranks, rows }
     }
 
     /// A rank's pieces, by their place in [`Self::means`]. Empty if it has no data.

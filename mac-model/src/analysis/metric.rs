@@ -136,7 +136,7 @@ impl Metric {
     }
 
     /// Every metric that a rank's activity has, with its [`Self::amount`].
-    pub(crate) fn amounts(symbols: &Symbols, rank: u32, activity: &Activity) -> Vec<(Self, f64)> {
+    pub fn amounts(symbols: &Symbols, rank: u32, activity: &Activity) -> Vec<(Self, f64)> {
         let sent = matrix::sent(symbols, rank, activity);
         let own = [
             (Self::Compute, activity.compute_ns()),

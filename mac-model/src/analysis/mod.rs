@@ -1,6 +1,8 @@
 //! Pure functions from a run, or a slice of it, to what is shown.
 
 pub mod breakdown;
+pub mod compare;
+pub mod difference;
 pub mod efficiency;
 pub mod findings;
 pub mod matrix;

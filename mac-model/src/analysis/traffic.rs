@@ -2,6 +2,8 @@
 //!
 //! A collective among many ranks stays one entry for each sender, so nothing here is ranks × ranks.
 
+mod difference;
+
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;

@@ -36,6 +36,7 @@ macro_rules! choice {
         }
     };
 }
+pub(crate) use choice;
 
 choice!(Level: Rank "rank", Numa "NUMA", Node "node", Switch "switch");
 choice!(Reduce: Max "max", Mean "mean", Min "min", Sum "sum");

@@ -5,6 +5,7 @@ mod camera;
 mod choices;
 
 pub use self::camera::{AXES, Cut, Orbit, Zoom};
+pub(crate) use self::choices::choice;
 pub use self::choices::{Application, Level, Measure, RankOrder, Reduce, Theme, TrafficKind};
 use crate::options::{Spec, flag};
 

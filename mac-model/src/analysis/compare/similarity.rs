@@ -1,0 +1,73 @@
+//! Puts runs in a line, with like runs side by side.
+
+use std::collections::BTreeMap;
+
+use super::part::{Kind, Part};
+use super::profile::Profile;
+
+/// Runs whose times differ, in all, by less than this share of a step are a group.
+const ALIKE: f64 = 0.05;
+
+/// Each part's time without that of the parts inside it, so that no moment counts twice.
+fn own_times(run: &Profile) -> BTreeMap<Part, f64> {
+    let mut own = BTreeMap::new();
+    for part in run.times.keys().filter(|part| part.kind != Kind::Reported) {
+        let ns = run.mean(part);
+        *own.entry(part.clone()).or_default() += ns;
+        part.parent().into_iter().for_each(|outer| *own.entry(outer).or_default() -= ns);
+    }
+    own
+}
+
+/// The time that would have to be added or taken away to make one run the other, as a share of a step.
+fn distances(runs: &[Profile], parts: &[Part]) -> Vec<Vec<f64>> {
+    let vector = |run| {
+        let own = own_times(run);
+        (run.mean(&Part::ALL), parts.iter().map(|part| own.get(part).copied().unwrap_or(0.0)).collect())
+    };
+    let vectors: Vec<(f64, Vec<f64>)> = runs.iter().map(vector).collect();
+    let between = |a: &(f64, Vec<f64>), b: &(f64, Vec<f64>)| {
+        a.1.iter().zip(&b.1).map(|(a, b)| (a - b).abs()).sum::<f64>() / a.0.midpoint(b.0).max(1.0)
+    };
+    vectors.iter().map(|a| vectors.iter().map(|b| between(a, b)).collect()).collect()
+}
+
+/// Groups of runs, by index. The two nearest lines are joined at their nearest ends until one is left, which
+/// is then read from its quicker end.
+pub(super) fn groups(runs: &[Profile], parts: &[Part]) -> Vec<Vec<usize>> {
+    let apart = distances(runs, parts);
+    // Between lines: the mean distance of their runs.
+    let mut between = apart.clone();
+    let mut lines: BTreeMap<usize, Vec<usize>> = (0..runs.len()).map(|run| (run, vec![run])).collect();
+    let mut group_of: Vec<usize> = (0..runs.len()).collect();
+    loop {
+        let pairs = lines.keys().flat_map(|&a| lines.range(a + 1..).map(move |(&b, _)| (a, b)));
+        let Some((a, b)) = pairs.min_by(|x, y| between[x.0][x.1].total_cmp(&between[y.0][y.1])) else { break };
+        let [mut left, mut right] = [a, b].map(|line| lines.remove(&line).unwrap_or_default());
+        if between[a][b] < ALIKE {
+            right.iter().for_each(|&run| group_of[run] = a);
+        }
+        let share = left.len() as f64 / (left.len() + right.len()) as f64;
+        for &other in lines.keys() {
+            let mean = share * between[a][other] + (1.0 - share) * between[b][other];
+            (between[a][other], between[other][a]) = (mean, mean);
+        }
+        let ends = |line: &[usize]| [line[0], line[line.len() - 1]];
+        let gap = |&(own, theirs): &(usize, usize)| apart[ends(&left)[own]][ends(&right)[theirs]];
+        let joints = [(1, 0), (1, 1), (0, 0), (0, 1)].into_iter();
+        let (own, theirs) = joints.min_by(|x, y| gap(x).total_cmp(&gap(y))).unwrap_or_default();
+        if own == 0 {
+            left.reverse();
+        }
+        if theirs == 1 {
+            right.reverse();
+        }
+        lines.insert(a, [left, right].concat());
+    }
+    let mut line = lines.into_values().next().unwrap_or_default();
+    let time = |run: Option<&usize>| run.map(|&run| runs[run].mean(&Part::ALL));
+    if time(line.first()) > time(line.last()) {
+        line.reverse();
+    }
+    line.chunk_by(|&a, &b| group_of[a] == group_of[b]).map(Vec::from).collect()
+}
