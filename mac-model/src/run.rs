@@ -76,8 +76,17 @@ impl Run {
         self.site_revision += u64::from(moves_ranks);
         match message {
             Message::Launch(launch) => {
-                let Self { revision, site_revision, focus, overlay, is_unabridged, .. } = std::mem::take(self);
-                *self = Self { launch, revision, site_revision, focus, overlay, is_unabridged, ..Self::default() };
+                let Self { revision, site_revision, focus, overlay, is_unabridged, .. } =
+                    std::mem::take(self);
+                *self = Self {
+                    launch,
+                    revision,
+                    site_revision,
+                    focus,
+                    overlay,
+                    is_unabridged,
+                    ..Self::default()
+                };
             }
 
             Message::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),

@@ -50,6 +50,11 @@ pub fn quantity(value: f64, base_unit: &str) -> String {
     Unit::fitting(base_unit, value).show(value)
 }
 
+/// A change, with its sign.
+pub fn signed(value: f64, base_unit: &str) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, quantity(value, base_unit))
+}
+
 pub fn duration(ns: f64) -> String {
     quantity(ns, "ns")
 }

@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod board;
 mod canvas;
 mod controls;
 mod dashboard;
@@ -16,6 +17,7 @@ mod scene;
 mod theme;
 mod window;
 
+pub use board::Board;
 pub use dashboard::{Dashboard, Request, Steps};
 pub use gpu::describe_graphics;
 pub use image::{Animation, Camera};

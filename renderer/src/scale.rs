@@ -18,6 +18,8 @@ pub struct Scale {
     base_unit: String,
     /// It was made for no values, and its range means nothing.
     is_blank: bool,
+    /// It is of changes, and has zero in its middle.
+    is_diverging: bool,
 }
 
 /// The least of 1, 2 or 5 times a power of ten that cuts `span` into at most `parts`.
@@ -38,7 +40,13 @@ impl Scale {
         let unit = Unit::fitting(base_unit, high.max(-low));
         let step = round_step((high - low) / unit.size, 6.0) * unit.size;
         let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
-        Self { low, high, step: Some(step), unit, base_unit: base_unit.into(), is_blank }
+        Self { low, high, step: Some(step), unit, base_unit: base_unit.into(), is_blank, is_diverging: false }
+    }
+
+    /// For changes of up to `extreme` either way.
+    pub fn diverging(extreme: f64, base_unit: &str) -> Self {
+        let extreme = Some(extreme.abs()).filter(|extreme| extreme.is_normal()).unwrap_or(1.0);
+        Self { is_diverging: true, ..Self::linear([-extreme, extreme], base_unit) }
     }
 
     /// Over the positive values, between powers of two for bytes, and else of ten.
@@ -61,6 +69,7 @@ impl Scale {
             unit: Unit::fitting(base_unit, high),
             base_unit: base_unit.into(),
             is_blank,
+            is_diverging: false,
         }
     }
 
@@ -105,13 +114,18 @@ impl Scale {
     }
 
     pub fn colour_at(&self, fraction: f32, palette: &Palette) -> Color32 {
-        let ramp = if self.step.is_some() { &theme::METRIC } else { palette.traffic };
+        let ramp = match self.step {
+            Some(_) if self.is_diverging => &theme::CHANGE,
+            Some(_) => &theme::METRIC,
+            None => palette.traffic,
+        };
         ramp[(fraction * (ramp.len() - 1) as f32 + 0.5) as usize]
     }
 
     /// A value with the unit that suits it.
     pub fn show(&self, value: f64) -> String {
-        if value.is_nan() { "no data".into() } else { text::quantity(value, &self.base_unit) }
+        let show = if self.is_diverging { text::signed } else { text::quantity };
+        if value.is_nan() { "no data".into() } else { show(value, &self.base_unit) }
     }
 
     /// The values to mark, each as a number and its unit.

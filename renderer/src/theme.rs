@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Stroke, TextStyle};
+use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Rect, Stroke, TextStyle, Ui};
 use rankscope_model::view::Theme;
 
 const fn rgb(hex: u32) -> Color32 {
@@ -68,6 +68,8 @@ pub const FUNCTIONS: [Color32; 4] = [rgb(0xb48ead), rgb(0xc4baa0), rgb(0x8ca8a0)
 /// A colour map, in even steps.
 pub type Ramp = LazyLock<Vec<Color32>>;
 pub static METRIC: Ramp = LazyLock::new(|| ramp(colorous::VIRIDIS, 0.0, 1.0));
+/// Blue for less, and red for more.
+pub static CHANGE: Ramp = LazyLock::new(|| ramp(colorous::RED_BLUE, 0.95, 0.05));
 static BRIGHTENING: Ramp = LazyLock::new(|| ramp(colorous::INFERNO, 0.2, 1.0));
 static DARKENING: Ramp = LazyLock::new(|| ramp(colorous::INFERNO, 0.88, 0.08));
 
@@ -138,6 +140,15 @@ fn bold() -> FontFamily {
 
 pub fn of_widgets(theme: Theme) -> egui::Theme {
     if theme == Theme::Dark { egui::Theme::Dark } else { egui::Theme::Light }
+}
+
+/// Takes on a theme, and paints the empty panels.
+pub fn backdrop(ui: &mut Ui, theme: Theme, panels: impl IntoIterator<Item = Rect>) {
+    ui.ctx().set_theme(of_widgets(theme));
+    ui.set_style(ui.ctx().style_of(of_widgets(theme)));
+    for panel in panels {
+        ui.painter().rect_filled(panel, 4.0, Palette::of(theme).panel);
+    }
 }
 
 /// Gives a context our style. DejaVu has the arrows and signs that egui's own font lacks.

@@ -43,7 +43,8 @@ impl<'a> Difference<'a> {
     /// gives the base's greatest value.
     pub fn on_patches(&self, metric: Metric) -> (Projection<Vec<PatchValue<'a>>>, f64) {
         let base = project(&self.symbols, &self.base, metric, Vec::new).patches;
-        let by_box: BTreeMap<_, f32> = base.iter().map(|it| ((it.patch.level, it.patch.bounds), it.value)).collect();
+        let by_box: BTreeMap<_, f32> =
+            base.iter().map(|it| ((it.patch.level, it.patch.bounds), it.value)).collect();
         let mut projection = project(&self.symbols, self.other, metric, Vec::new);
         for PatchValue { patch, value, .. } in &mut projection.patches {
             *value -= by_box.get(&(patch.level, patch.bounds)).copied().unwrap_or(f32::NAN);

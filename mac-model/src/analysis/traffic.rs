@@ -141,14 +141,18 @@ impl Traffic {
     }
 
     fn summed(mut self, site: &Site) -> Self {
+        self.join_pairs();
+        self.reach = self.sum_by_reach(site);
+        self
+    }
+
+    fn join_pairs(&mut self) {
         self.pairs.sort_unstable_by_key(|pair| u64::from(pair.row) << 32 | u64::from(pair.column));
         self.pairs.dedup_by(|next, kept| {
             let same = (next.row, next.column) == (kept.row, kept.column);
             kept.value += if same { next.value } else { 0.0 };
             same
         });
-        self.reach = self.sum_by_reach(site);
-        self
     }
 
     fn sum_by_reach(&self, site: &Site) -> [f64; 4] {

@@ -1,6 +1,7 @@
 //! A run's folder: one segment for each launch, and the snapshots of them all.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -48,6 +49,12 @@ impl Segment {
         Ok(segment)
     }
 
+    /// The segment whose file this is, going by its name.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        Some(Self { folder: folder.into(), number: number_in(path.file_name()?)? })
+    }
+
     /// Oldest first.
     pub fn all(folder: &Path) -> Result<Vec<Self>, Error> {
         Ok(numbers(folder)?.into_iter().map(|number| Self { folder: folder.into(), number }).collect())
@@ -67,10 +74,11 @@ fn newest_number(folder: &Path) -> Result<Option<u32>, Error> {
 }
 
 fn numbers(folder: &Path) -> Result<BTreeSet<u32>, Error> {
-    let number = |entry: fs::DirEntry| {
-        let name = entry.file_name();
-        let digits = name.to_str()?.strip_prefix("segment-")?.strip_suffix(".rankscope")?;
-        digits.parse::<u32>().ok().filter(|&number| number < u32::MAX / 2)
-    };
-    Ok(fs::read_dir(folder).map_err(Error::io(folder))?.flatten().filter_map(number).collect())
+    let entries = fs::read_dir(folder).map_err(Error::io(folder))?.flatten();
+    Ok(entries.filter_map(|entry| number_in(&entry.file_name())).collect())
+}
+
+fn number_in(name: &OsStr) -> Option<u32> {
+    let digits = name.to_str()?.strip_prefix("segment-")?.strip_suffix(".rankscope")?;
+    digits.parse::<u32>().ok().filter(|&number| number < u32::MAX / 2)
 }

@@ -7,7 +7,7 @@ mod steering;
 use egui::{Align, Layout, Rect, RichText, TextEdit, Ui, UiBuilder};
 use rankscope_model::view::Theme;
 
-use crate::dashboard::{Dashboard, Request};
+use crate::dashboard::{Dashboard, Request, SHORTCUTS};
 use crate::layout::Regions;
 use crate::panes::Pane;
 use crate::scene::{Scene, Status};
@@ -28,10 +28,16 @@ impl Controls {
     pub fn tell(&mut self, text: String) {
         self.notice = Some((text, None));
     }
+
+    /// The help, with these keys in its second column, and the notice.
+    pub fn overlays(&mut self, ui: &Ui, keys: &[(&str, &str)]) {
+        overlays::help(ui, &mut self.shows_help, keys);
+        overlays::notice(ui, &mut self.notice);
+    }
 }
 
 /// Fills `row` from the right, and returns where the widgets start.
-fn from_the_right(ui: &mut Ui, row: Rect, name: &str, add: impl FnOnce(&mut Ui)) -> f32 {
+pub fn from_the_right(ui: &mut Ui, row: Rect, name: &str, add: impl FnOnce(&mut Ui)) -> f32 {
     let builder = UiBuilder::new().id_salt(name).max_rect(row).layout(Layout::right_to_left(Align::Center));
     let mut ui = ui.new_child(builder);
     add(&mut ui);
@@ -54,7 +60,9 @@ pub fn show(ui: &mut Ui, regions: &Regions, scene: &Scene, dashboard: &mut Dashb
             menus::traffic(ui, scene, &mut dashboard.view.query)
         }),
         from_the_right(ui, heading(regions.steps), "steps", |ui| {
-            menus::steps(ui, scene, dashboard);
+            if !scene.is_difference {
+                menus::steps(ui, scene, dashboard);
+            }
             if scene.panel.is_none() && scene.status == Status::Live {
                 ui.weak("not steerable").on_hover_text("This run does not call the steer hook");
             }
@@ -64,12 +72,12 @@ pub fn show(ui: &mut Ui, regions: &Regions, scene: &Scene, dashboard: &mut Dashb
         let orders = steering::show(ui, bar, panel, &mut dashboard.controls.steering);
         dashboard.requests.extend(orders.into_iter().map(Request::Order));
     }
-    overlays::help(ui, &mut dashboard.controls.shows_help);
-    overlays::notice(ui, &mut dashboard.controls.notice);
+    dashboard.controls.overlays(ui, if scene.is_difference { crate::board::SHORTCUTS } else { SHORTCUTS[1] });
     starts
 }
 
-fn header(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
+/// Help, theme and snapshot.
+pub fn buttons(ui: &mut Ui, dashboard: &mut Dashboard) {
     let Dashboard { view, controls, requests, .. } = dashboard;
     controls.shows_help ^= ui.button("?").on_hover_text("Keys and gestures").clicked();
     if ui.button("◐").on_hover_text("Light or dark").clicked() {
@@ -78,7 +86,11 @@ fn header(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
     requests.extend(
         ui.button("Snapshot").on_hover_text("Save this view as a PNG").clicked().then_some(Request::Snapshot),
     );
+}
 
+fn header(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
+    buttons(ui, dashboard);
+    let Dashboard { view, controls, .. } = dashboard;
     let mut search = if view.select.len() <= LONGEST_SEARCH { view.select.clone() } else { String::new() };
     let field = TextEdit::singleline(&mut search).hint_text("rank or host").char_limit(LONGEST_SEARCH);
     let field = ui.add(field.desired_width(96.0).margin(egui::vec2(6.0, 4.0)));

@@ -8,7 +8,7 @@ use crate::theme;
 
 const NOTICE_SECONDS: f64 = 6.0;
 
-pub fn help(ui: &Ui, is_shown: &mut bool) {
+pub fn help(ui: &Ui, is_shown: &mut bool, second: &[(&str, &str)]) {
     if !*is_shown {
         return;
     }
@@ -17,7 +17,7 @@ pub fn help(ui: &Ui, is_shown: &mut bool) {
         ui.label(RichText::new("Keys and gestures").font(theme::TITLE.font()));
         ui.add_space(8.0);
         Grid::new("shortcuts").spacing([18.0, 4.0]).show(ui, |ui| {
-            for (left, right) in SHORTCUTS[0].iter().zip(SHORTCUTS[1]) {
+            for (left, right) in SHORTCUTS[0].iter().zip(second.iter().chain(std::iter::repeat(&("", "")))) {
                 for (keys, meaning) in [left, right] {
                     ui.label(RichText::new(*keys).font(theme::TITLE.sized(theme::BODY.size).font()));
                     ui.label(*meaning);

@@ -79,6 +79,8 @@ impl Dashboard {
     fn take_key(&mut self, key: Key, with_shift: bool, scene: &Scene) {
         let view = &mut self.view;
         match key {
+            // A comparison has no steps to move through, and no run to steer.
+            Key::ArrowLeft | Key::ArrowRight | Key::Space | Key::P | Key::N if scene.is_difference => {}
             Key::Escape if self.controls.shows_help => self.controls.shows_help = false,
             Key::Escape => view.select.clear(),
             Key::Questionmark | Key::F1 | Key::H => self.controls.shows_help ^= true,

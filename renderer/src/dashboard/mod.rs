@@ -151,11 +151,7 @@ impl Dashboard {
     fn backdrop(&self, ui: &mut Ui, scene: &Scene, with_steering: bool) -> Regions {
         let (regions, theme) =
             (Regions::of(ui.max_rect(), scene.charts.len(), with_steering), self.view.theme);
-        ui.ctx().set_theme(theme::of_widgets(theme));
-        ui.set_style(ui.ctx().style_of(theme::of_widgets(theme)));
-        for panel in regions.panels() {
-            ui.painter().rect_filled(panel, 4.0, Palette::of(theme).panel);
-        }
+        theme::backdrop(ui, theme, regions.panels());
         regions
     }
 
@@ -178,8 +174,11 @@ impl Dashboard {
             Pane { heading: before_menus(pane.heading, index), has_menus: menus.is_some(), ..pane }
         };
         panes::header::show(&canvas, before_menus(regions.header, 0), scene);
-        self.pointed_finding = panes::banner::show(&mut canvas, regions.banner, scene, self.finding);
-        self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, 4), scene, view);
+        if !scene.is_difference {
+            self.pointed_finding = panes::banner::show(&mut canvas, regions.banner, scene, self.finding);
+            self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, 4), scene, view);
+            panes::detail::show(&mut canvas, Pane::new(regions.detail), scene, view, is_chosen);
+        }
         self.stages = [
             Some(panes::machine::show(
                 &mut canvas,
@@ -204,7 +203,6 @@ impl Dashboard {
             )),
             self.timeline.as_ref().map(|timeline| timeline.stage),
         ];
-        panes::detail::show(&mut canvas, Pane::new(regions.detail), scene, view, is_chosen);
         canvas.finish()
     }
 }

@@ -5,10 +5,10 @@ mod raster;
 
 use std::path::Path;
 
-use egui::{Pos2, RawInput, Rect, vec2};
+use egui::{Pos2, RawInput, Rect, Ui, vec2};
 use rankscope_model::options::{Graphics, ImageSize};
 use rankscope_model::text::say;
-use rankscope_model::view::View;
+use rankscope_model::view::{Theme, View};
 
 pub use self::animation::Animation;
 use self::raster::Rasteriser;
@@ -44,17 +44,30 @@ impl Camera {
 
     /// The pixels as RGB.
     pub fn rgb(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
+        let mut dashboard = std::mem::take(&mut self.dashboard);
+        dashboard.view = view.clone();
+        let rgb = self.paint(view.theme, size, &mut |ui| dashboard.picture(ui, scene));
+        self.dashboard = dashboard;
+        rgb
+    }
+
+    /// The pixels of whatever `draw` draws.
+    pub(crate) fn paint(
+        &mut self,
+        theme: Theme,
+        size: ImageSize,
+        draw: &mut dyn FnMut(&mut Ui),
+    ) -> Result<Vec<u8>, Error> {
         let pixels = vec2(size.0[0] as f32, size.0[1] as f32);
         let pixels_per_point = (pixels / DESIGN_SIZE).min_elem();
         let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, pixels / pixels_per_point));
         let mut input = RawInput { screen_rect, ..RawInput::default() };
         input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
             Some(pixels_per_point);
-        self.dashboard.view = view.clone();
         // How text is smoothed depends on the theme that a pass begins with.
-        self.context.set_theme(theme::of_widgets(view.theme));
-        let mut pass = self.context.run_ui(input, |ui| self.dashboard.picture(ui, scene));
-        let background = Palette::of(view.theme).background;
+        self.context.set_theme(theme::of_widgets(theme));
+        let mut pass = self.context.run_ui(input, &mut *draw);
+        let background = Palette::of(theme).background;
         match &mut self.engine {
             Engine::Cpu(rasteriser) => {
                 rasteriser.update(&mut pass.textures_delta);
@@ -65,7 +78,7 @@ impl Camera {
                 Err(error) if !*is_named => {
                     say(format_args!("warning: {error}; images are drawn on the CPU"));
                     *self = Self::new(&Graphics::Cpu)?;
-                    self.rgb(scene, view, size)
+                    self.paint(theme, size, draw)
                 }
                 drawn => drawn,
             },
@@ -73,15 +86,19 @@ impl Camera {
     }
 
     pub fn png(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
-        let (rgb, mut file) = (self.rgb(scene, view, size)?, Vec::new());
-        let mut writer = png_encoder(&mut file, size).write_header().map_err(Error::device)?;
-        writer.write_image_data(&rgb).and_then(|()| writer.finish()).map_err(Error::device)?;
-        Ok(file)
+        as_png(&self.rgb(scene, view, size)?, size)
     }
 
     pub fn save(&mut self, scene: &Scene, view: &View, size: ImageSize, path: &Path) -> Result<(), Error> {
         std::fs::write(path, self.png(scene, view, size)?).map_err(Error::save(path))
     }
+}
+
+pub(crate) fn as_png(rgb: &[u8], size: ImageSize) -> Result<Vec<u8>, Error> {
+    let mut file = Vec::new();
+    let mut writer = png_encoder(&mut file, size).write_header().map_err(Error::device)?;
+    writer.write_image_data(rgb).and_then(|()| writer.finish()).map_err(Error::device)?;
+    Ok(file)
 }
 
 fn png_encoder<W: std::io::Write>(

@@ -6,7 +6,7 @@ pub mod communication;
 pub mod detail;
 pub mod header;
 mod histogram;
-mod legend;
+pub mod legend;
 pub mod machine;
 mod rank_bars;
 pub mod steps;
@@ -37,7 +37,7 @@ impl Pane {
     }
 
     /// Writes the title, and at the right the first of `notes` that fits; the last is cut short if need be.
-    fn title(&self, canvas: &Canvas, title: &str, style: Type, notes: &[&str]) {
+    pub fn title(&self, canvas: &Canvas, title: &str, style: Type, notes: &[&str]) {
         let title = canvas.text_in(self.heading, Align2::LEFT_CENTER, title, style);
         let room = self.heading.with_min_x(title.right() + 14.0);
         let fitting = notes.iter().find(|note| canvas.width(note, theme::NOTE) <= room.width());

@@ -2,6 +2,7 @@
 //! what a zoom, a pan or a selection changes is not in it.
 
 mod boxes;
+mod difference;
 mod field;
 mod scales;
 mod words;
@@ -102,6 +103,8 @@ pub struct Scene {
     pub(crate) strip: Strip,
     pub(crate) charts: Vec<Metric>,
     pub(crate) scales: Scales,
+    /// Its values are one run's less another's, and it has only the three domains.
+    pub(crate) is_difference: bool,
 }
 
 impl Scene {
@@ -188,6 +191,7 @@ impl Scene {
             strip: Strip::of(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
+            is_difference: false,
             own: own.into(),
             values: values.into(),
             site: site.clone(),

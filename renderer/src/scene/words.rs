@@ -27,7 +27,12 @@ impl Scene {
     }
 
     pub(crate) fn metric_name(&self) -> String {
-        self.metric.name(&self.symbols)
+        self.as_shown(self.metric.name(&self.symbols))
+    }
+
+    /// A quantity's name, or that of its change.
+    pub(crate) fn as_shown(&self, quantity: String) -> String {
+        if self.is_difference { format!("change in {quantity}") } else { quantity }
     }
 
     /// `compute time per patch, per step`.

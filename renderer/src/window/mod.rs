@@ -1,6 +1,7 @@
 //! The live window.
 
 mod requests;
+pub mod still;
 mod surface;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

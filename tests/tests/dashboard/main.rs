@@ -1,5 +1,6 @@
 //! The window's contents under egui_kittest, on synthetic runs.
 
+mod comparing;
 mod exploring;
 mod layout;
 mod steering;

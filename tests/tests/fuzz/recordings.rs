@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 
 use fastrand::Rng;
+use rankscope_model::analysis::compare::{Comparison, Profile};
 use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance, stretches};
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::{breakdown, findings, matrix};
@@ -18,7 +19,7 @@ use rankscope_model::slice::Slice;
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::stream::{self, Reader, Segment};
 use rankscope_model::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKind, View};
-use rankscope_renderer::{Camera, Scene, Status};
+use rankscope_renderer::{Board, Camera, Scene, Status};
 use rankscope_tests::{Synthetic, source};
 
 use crate::for_seeds;
@@ -144,13 +145,44 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
     view
 }
 
-fn draw(run: &Run, slice: &Slice, view: &View, status: Status) {
+fn with_camera(shoot: impl FnOnce(&mut Camera)) {
     // Kept from case to case, since setting up its fonts takes longer than a picture.
     static CAMERA: Mutex<Option<Camera>> = Mutex::new(None);
-    let scene = Scene::new(run, slice, &view.query, status, None);
     let mut camera = CAMERA.lock().unwrap().take().unwrap_or_else(|| Camera::new(&Graphics::Cpu).unwrap());
-    assert_eq!(camera.rgb(&scene, view, ImageSize([640, 360])).unwrap().len(), 640 * 360 * 3);
+    shoot(&mut camera);
     *CAMERA.lock().unwrap() = Some(camera);
+}
+
+fn draw(run: &Run, slice: &Slice, view: &View, status: Status) {
+    let scene = Scene::new(run, slice, &view.query, status, None);
+    with_camera(|camera| {
+        assert_eq!(camera.rgb(&scene, view, ImageSize([640, 360])).unwrap().len(), 640 * 360 * 3)
+    });
+}
+
+/// Against an unspoilt run, or else against itself. `None` if it is refused.
+fn compare(rng: &mut Rng, run: Run, slice: &Slice, view: View) -> Option<()> {
+    let mut base = Run::default();
+    pick(rng, &SAMPLES).into_iter().for_each(|message| base.apply(message));
+    let profile = Profile::of("spoilt".into(), &run, slice).ok()?;
+    let others = vec![profile.clone(); rng.usize(1..=2)];
+    let against =
+        Comparison::of(Profile::of("base".into(), &base, &Slice::whole(&base)).ok()?, others.clone());
+    let runs = if against.is_ok() && others.len() == 1 { vec![base, run] } else { Vec::new() };
+    let comparison = against.or_else(|_| Comparison::of(profile, others)).unwrap();
+    let picture = tempfile::NamedTempFile::new().unwrap();
+    let mut board = Board::new(comparison, runs, view);
+    with_camera(|camera| board.save(camera, ImageSize([640, 360]), picture.path()).unwrap());
+    Some(())
+}
+
+#[test]
+fn comparing_survives_spoilt_values() {
+    for_seeds(0..40, |rng| {
+        let (run, slice) = load(rng, true);
+        let view = any_view(rng, &run);
+        compare(rng, run, &slice, view);
+    });
 }
 
 fn use_a_recording(rng: &mut Rng, spoils_values: bool) {

@@ -54,19 +54,20 @@ impl Change {
     }
 }
 
-/// `+30%`, `-2.5%`, or `new` for something that was nothing.
+/// `+30%`, `-2.5%`, `×34`, or `new` for something that was nothing.
 pub fn relative(base: f64, other: f64) -> String {
     let percent = (other / base - 1.0) * 100.0;
     match percent.abs() {
         _ if base == other => "0%".into(),
         _ if base == 0.0 => "new".into(),
+        1000.0.. => format!("×{:.0}", other / base),
         9.95.. => format!("{percent:+.0}%"),
-        0.05.. => format!("{percent:+.1}%"),
-        _ => format!("{percent:+.0e}%"),
+        0.095.. => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.2}%"),
     }
 }
 
-/// The innermost part that explains most of a change.
+/// The task or function that explains most of a change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
     pub part: Part,
@@ -87,8 +88,13 @@ impl Cause {
         let gain = |cause: &Self| sign * (cause.other - cause.base);
         let weigh = |change: &Change| {
             let (before, after) = (base.peak(&change.part), other.peak(&change.part));
-            let mean =
-                Self { part: change.part.clone(), rank: None, task: None, base: change.base, other: change.other };
+            let mean = Self {
+                part: change.part.clone(),
+                rank: None,
+                task: None,
+                base: change.base,
+                other: change.other,
+            };
             let rank = Some(if sign > 0.0 { after.0 } else { before.0 });
             let peak = Self { rank, base: before.1, other: after.1, ..mean.clone() };
             // Peaks have no measure of noise, so they only explain a change that is certain.
@@ -131,7 +137,7 @@ impl Cause {
             _ => name,
         };
         subject.extend(self.task.as_ref().map(|task| format!(" in task “{task}”")));
-        subject.extend(self.rank.map(|rank| format!(" on the busiest rank, {rank},")));
+        subject.extend(self.rank.map(|rank| format!(" on the busiest rank (r{rank})")));
         let (base, other) = (duration(self.base), duration(self.other));
         match self.base {
             0.0 => format!("{subject} is new, and takes {other}"),

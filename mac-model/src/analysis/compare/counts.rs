@@ -17,7 +17,7 @@ const POLLS: [&str; 7] = [
 ];
 
 /// Sums over all ranks.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Counts {
     pub bytes: f64,
     pub messages: f64,

@@ -15,6 +15,7 @@ pub use self::counts::Counts;
 pub use self::gate::{Figure, Gate, Outcome};
 pub use self::part::{Kind, Part};
 pub use self::profile::{Profile, Unfit};
+pub use self::series::Series;
 use crate::text::{count, duration, number, percent};
 
 /// Putting runs in order takes the cube of their number.
@@ -69,7 +70,7 @@ impl Comparison {
         let contrasts: Vec<Contrast> = runs.iter().map(contrast).collect();
         let mut ranking: Vec<usize> = (0..runs.len()).collect();
         ranking.sort_by(|&a, &b| runs[a].mean(&Part::ALL).total_cmp(&runs[b].mean(&Part::ALL)));
-        Ok(Self { groups: similarity::groups(&runs, &parts), runs, parts, contrasts, ranking })
+        Ok(Self { groups: similarity::groups(&runs, &parts, &contrasts), runs, parts, contrasts, ranking })
     }
 
     pub fn has_steps(&self) -> bool {
@@ -81,9 +82,10 @@ impl Comparison {
         if self.has_steps() { "per step" } else { "in total" }
     }
 
-    /// The slowest run but for the base.
+    /// The slowest run but for the base, or where rank counts differ, the least efficient.
     pub fn worst(&self) -> usize {
-        self.ranking.iter().rev().copied().find(|&run| run != 0).unwrap_or(0)
+        let cost = |run: &usize| self.runs[*run].mean(&Part::ALL) * f64::from(self.runs[*run].ranks);
+        (1..self.runs.len()).max_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
     }
 
     pub fn group_of(&self, run: usize) -> usize {
@@ -129,7 +131,8 @@ impl Comparison {
     pub fn headline(&self, run: usize) -> String {
         let (base, own, Contrast { changes, cause }) = (&self.runs[0], &self.runs[run], &self.contrasts[run]);
         let (whole, cause) = (&changes[0], cause.as_ref().map(Cause::describe));
-        if let Some(Scaling { speed_up, efficiency }) = self.scaling(run).filter(|_| own.ranks != base.ranks) {
+        if let Some(Scaling { speed_up, efficiency }) = self.scaling(run).filter(|_| own.ranks != base.ranks)
+        {
             return format!(
                 "{} on {} is {}× as fast as {} on {}, an efficiency of {}.",
                 own.name,
@@ -157,7 +160,8 @@ impl Comparison {
         let (base, other, basis) = (duration(whole.base), duration(whole.other), self.basis());
         let noise = match whole.noise {
             Some(noise) => format!("with a noise of ±{} from step to step", duration(noise)),
-            None => "with too few steps to tell the noise".into(),
+            None if self.has_steps() => "with too few steps to tell the noise".into(),
+            None => "with no steps to tell the noise by; `run --step-on` gives some".into(),
         };
         format!("From {base} to {other} {basis}, {noise}.")
     }
@@ -174,7 +178,10 @@ impl Comparison {
             }
             if let Some((own, theirs)) = run.steps.zip(base.steps).filter(|(own, theirs)| own != theirs) {
                 let own = count(own as usize, "step");
-                warnings.push(format!("{name} has {own}, and {} has {theirs}; --steps picks the same", base.name));
+                warnings.push(format!(
+                    "{name} has {own}, and {} has {theirs}; --steps picks the same",
+                    base.name
+                ));
             }
         }
         warnings
@@ -207,7 +214,8 @@ fn hierarchy(runs: &[Profile]) -> Vec<Part> {
     }
     let mut parts: Vec<Part> = costs.keys().cloned().collect();
     parts.sort_by_cached_key(|part| {
-        let place = |part: Part| (part.kind, std::cmp::Reverse(costs.get(&part).map(|&ns| ns as u64)), part.names);
+        let place =
+            |part: Part| (part.kind, std::cmp::Reverse(costs.get(&part).map(|&ns| ns as u64)), part.names);
         let mut path: Vec<_> = part.lineage().map(place).collect();
         path.reverse();
         path

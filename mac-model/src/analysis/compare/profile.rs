@@ -168,7 +168,11 @@ fn of_rank(symbols: &Symbols, activity: &Activity) -> Amounts {
         .chain(activity.functions.iter().map(|(&id, calls)| (Metric::Function(id), calls.time_ns)))
         .chain(activity.tasks.iter().map(|(&id, time)| (Metric::Task(id), time.total_ns())));
     let task = |(piece, ns)| if let Piece::Task(task) = piece { Some((task, ns as f64)) } else { None };
-    amounts(symbols, metrics.map(|(metric, ns)| (metric, ns as f64)), pieces(symbols, activity).filter_map(task))
+    amounts(
+        symbols,
+        metrics.map(|(metric, ns)| (metric, ns as f64)),
+        pieces(symbols, activity).filter_map(task),
+    )
 }
 
 /// Each part's time, from the `metrics` and from the compute time in each of the `tasks` itself.

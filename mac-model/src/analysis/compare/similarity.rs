@@ -1,12 +1,28 @@
 //! Puts runs in a line, with like runs side by side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::Contrast;
 use super::part::{Kind, Part};
 use super::profile::Profile;
 
-/// Runs whose times differ, in all, by less than this share of a step are a group.
+/// Runs whose times differ, in all, by less than this share of a step beyond the noise are alike.
 const ALIKE: f64 = 0.05;
+
+/// The distance that noise alone would put between two runs, as a rule.
+fn noise(parts: &[Part], contrasts: &[Contrast]) -> f64 {
+    let outer: BTreeSet<Part> = parts.iter().filter_map(Part::parent).collect();
+    let of_run = |Contrast { changes, .. }: &Contrast| {
+        let own = changes.iter().filter(|it| it.part.kind != Kind::Reported && !outer.contains(&it.part));
+        // Half of a 95% interval's reach is about one standard error.
+        own.filter_map(|change| change.noise).sum::<f64>()
+            / 2.0
+            / changes[0].base.max(changes[0].other).max(1.0)
+    };
+    let mut shares: Vec<f64> = contrasts.iter().skip(1).map(of_run).collect();
+    shares.sort_by(f64::total_cmp);
+    shares.get(shares.len() / 2).copied().unwrap_or(0.0)
+}
 
 /// Each part's time without that of the parts inside it, so that no moment counts twice.
 fn own_times(run: &Profile) -> BTreeMap<Part, f64> {
@@ -34,17 +50,19 @@ fn distances(runs: &[Profile], parts: &[Part]) -> Vec<Vec<f64>> {
 
 /// Groups of runs, by index. The two nearest lines are joined at their nearest ends until one is left, which
 /// is then read from its quicker end.
-pub(super) fn groups(runs: &[Profile], parts: &[Part]) -> Vec<Vec<usize>> {
-    let apart = distances(runs, parts);
+pub(super) fn groups(runs: &[Profile], parts: &[Part], contrasts: &[Contrast]) -> Vec<Vec<usize>> {
+    let (apart, alike) = (distances(runs, parts), ALIKE + noise(parts, contrasts));
     // Between lines: the mean distance of their runs.
     let mut between = apart.clone();
     let mut lines: BTreeMap<usize, Vec<usize>> = (0..runs.len()).map(|run| (run, vec![run])).collect();
     let mut group_of: Vec<usize> = (0..runs.len()).collect();
     loop {
         let pairs = lines.keys().flat_map(|&a| lines.range(a + 1..).map(move |(&b, _)| (a, b)));
-        let Some((a, b)) = pairs.min_by(|x, y| between[x.0][x.1].total_cmp(&between[y.0][y.1])) else { break };
+        let Some((a, b)) = pairs.min_by(|x, y| between[x.0][x.1].total_cmp(&between[y.0][y.1])) else {
+            break;
+        };
         let [mut left, mut right] = [a, b].map(|line| lines.remove(&line).unwrap_or_default());
-        if between[a][b] < ALIKE {
+        if between[a][b] < alike {
             right.iter().for_each(|&run| group_of[run] = a);
         }
         let share = left.len() as f64 / (left.len() + right.len()) as f64;

@@ -29,6 +29,8 @@ pub fn offered(scene: &Scene) -> Vec<Application> {
         scene.patches.as_ref().map(|_| Application::Patches),
         scene.grid.as_ref().map(|_| Application::Grid),
     ];
+    // Changes have signs, so they do not stack into a bar.
+    let by_rank = by_rank.into_iter().filter(|&it| !scene.is_difference || it == Application::Tasks);
     spatial.into_iter().flatten().chain(by_rank).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Tasks by rank: a row for each task or MPI function, and a column for each rank.
 
 use egui::{Align2, Rect, pos2};
-use rankscope_model::text::{count, duration};
+use rankscope_model::text::count;
 use rankscope_model::view::Zoom;
 
 use crate::canvas::{Canvas, LEAST_CELL};
@@ -32,14 +32,18 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (
                 column.fill((0.0, slot));
             }
             for &(row, ns) in scene.breakdown.of_rank(scene.site.rank(slot)) {
-                if let Some(cell) = column.get_mut(row as usize).filter(|cell| ns > cell.0) {
+                if let Some(cell) = column.get_mut(row as usize).filter(|cell| ns > cell.0 || cell.1 == slot)
+                {
                     *cell = (ns, slot);
                 }
             }
         }
     }
-    let scale = Scale::linear([scene.breakdown.longest.into()], "ns");
-    let caption = format!("time in each task itself, or MPI function, {}", scene.basis.describe());
+    let longest = scene.breakdown.longest.into();
+    let scale =
+        if scene.is_difference { Scale::diverging(longest, "ns") } else { Scale::linear([longest], "ns") };
+    let caption =
+        scene.as_shown(format!("time in each task itself, or MPI function, {}", scene.basis.describe()));
     let beside = legend::bar_in(canvas, &mut foot, 0.66, &scale, &caption);
     legend::swatches(canvas, beside, &legend::missing(canvas, scene.elapsed.iter().any(|ns| ns.is_nan())));
 
@@ -77,7 +81,7 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (
                         "Rank {} · {}: {}",
                         scene.site.rank(slot),
                         scene.piece_name(piece),
-                        duration(ns.into())
+                        scale.show(ns.into())
                     ),
                 });
             }

@@ -100,9 +100,11 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
         measure => measure.to_string(),
     };
     caption += &scene.filter.task.map_or(String::new(), |task| format!(" in {}", scene.symbols.name(task)));
-    caption += &format!(" {}, log scale", scene.basis.describe());
+    caption = scene.as_shown(format!("{caption} {}", scene.basis.describe()));
+    caption += if scene.is_difference { "" } else { ", log scale" };
     if matrix.rows.side > 1 {
-        caption += &format!("; busiest pair of {0}×{0}", matrix.rows.side);
+        let which = if scene.is_difference { "highest" } else { "busiest" };
+        caption += &format!("; {which} pair of {0}×{0}", matrix.rows.side);
     }
     let keys = [legend::key(canvas.palette.void, "none")];
     let beside = legend::bar_in(canvas, &mut foot, 0.4, &scene.scales.traffic, &caption);

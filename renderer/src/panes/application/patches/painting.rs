@@ -118,7 +118,9 @@ impl Painting {
     pub fn draw(&self, canvas: &mut Canvas, subject: &Subject) {
         self.cells.iter().for_each(|&(rect, fill)| canvas.cell(rect, fill));
         canvas.painter.add(Shape::Mesh(self.mesh.clone()));
-        canvas.lines(&self.outlines, Stroke::new(canvas.pixel, Color32::from_gray(232)));
+        // A difference is mostly pale.
+        let (pixels, grey) = if subject.scene.is_difference { (2.5, 24) } else { (1.0, 232) };
+        canvas.lines(&self.outlines, Stroke::new(pixels * canvas.pixel, Color32::from_gray(grey)));
         canvas.lines(&self.edges, Stroke::new(1.25, canvas.palette.muted));
         let mut taken: Vec<Rect> = Vec::new();
         for (&slot, &(cell, colour)) in

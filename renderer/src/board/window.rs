@@ -1,0 +1,94 @@
+//! The comparison's window, and its keys.
+
+use std::path::PathBuf;
+
+use egui::{Key, Ui};
+use rankscope_model::options::{Graphics, ImageSize};
+use rankscope_model::text::printable;
+use rankscope_model::view::Theme;
+
+use super::Board;
+use crate::Error;
+use crate::dashboard::Request;
+use crate::image::Camera;
+use crate::theme::Palette;
+use crate::window::still::{self, Drawn};
+
+/// The help's second column.
+pub const SHORTCUTS: &[(&str, &str)] = &[
+    ("V", "All runs, or one less the base"),
+    ("← →", "A quicker or a slower run"),
+    ("Click a run", "Set it against the base"),
+    ("Click an axis", "Unfold it, or fold it"),
+    ("Click a change", "Colour the difference by it"),
+    ("S", "Save this view as a PNG"),
+    ("T", "Light or dark"),
+    ("?", "This help"),
+    ("Q", "Close the window"),
+];
+
+impl Board {
+    /// Returns when the user closes it. Its snapshots have this `size`.
+    pub fn open(mut self, graphics: &Graphics, size: ImageSize) -> Result<(), Error> {
+        still::show(graphics, |ui| {
+            let (title, background) = (self.title(), Palette::of(self.dashboard.view.theme).background);
+            let requests = self.show(ui);
+            if requests.contains(&Request::Snapshot) {
+                let notice = self.snapshot(size).unwrap_or_else(|error| error.to_string());
+                self.dashboard.tell(notice);
+            }
+            Drawn { title, background, closes: requests.contains(&Request::Close) }
+        })
+    }
+
+    /// Draws the window's contents, and takes in what the user does.
+    pub fn show(&mut self, ui: &mut Ui) -> Vec<Request> {
+        let has_dashboard = self.shows_difference();
+        self.page(ui, true);
+        if !ui.ctx().text_edit_focused() {
+            self.take_keys(ui, has_dashboard);
+        }
+        // What a key or a click has changed is seen in the next frame.
+        if ui.input(|input| !input.keys_down.is_empty() || !input.events.is_empty()) {
+            ui.ctx().request_repaint();
+        }
+        std::mem::take(&mut self.dashboard.requests)
+    }
+
+    /// `rankscope - after against before - task flux`.
+    pub fn title(&self) -> String {
+        let [run, base] = [self.chosen, 0].map(|run| &self.comparison.runs[run].name);
+        let page = if self.shows_difference() { &self.dashboard.view.query.colour_by } else { "all runs" };
+        printable(&format!("rankscope - {run} against {base} - {page}"))
+    }
+
+    fn take_keys(&mut self, ui: &Ui, has_dashboard: bool) {
+        let pressed = |key| ui.input(|input| input.key_pressed(key) && !input.modifiers.command);
+        if pressed(Key::V) {
+            self.wants_difference = !has_dashboard;
+        }
+        let others: Vec<usize> = self.comparison.ranking.iter().copied().filter(|&run| run != 0).collect();
+        let at = others.iter().position(|&run| run == self.chosen).unwrap_or(0);
+        let by = isize::from(pressed(Key::ArrowRight)) - isize::from(pressed(Key::ArrowLeft));
+        self.choose(others.get(at.saturating_add_signed(by)).copied().unwrap_or(self.chosen));
+        // On its own page, the dashboard has taken the rest.
+        if !has_dashboard {
+            let dashboard = &mut self.dashboard;
+            if pressed(Key::T) {
+                dashboard.view.theme =
+                    if dashboard.view.theme == Theme::Dark { Theme::Light } else { Theme::Dark };
+            }
+            dashboard.controls.shows_help ^= pressed(Key::Questionmark);
+            let requests = [(Key::S, Request::Snapshot), (Key::Q, Request::Close)].into_iter();
+            dashboard.requests.extend(requests.filter(|(key, _)| pressed(*key)).map(|(_, request)| request));
+        }
+    }
+
+    /// Returns what to tell the user.
+    fn snapshot(&mut self, size: ImageSize) -> Result<String, Error> {
+        let mut paths = (1_u32..).map(|number| PathBuf::from(format!("compare-{number:03}.png")));
+        let path = paths.find(|path| !path.exists()).unwrap_or_default();
+        self.save(&mut Camera::new(&Graphics::Cpu)?, size, &path)?;
+        Ok(format!("Saved {}", path.display()))
+    }
+}
