@@ -22,6 +22,7 @@ help:
 	@echo 'make dist                  pack an installation that works wherever it is unpacked'
 	@echo 'make dist-source           pack the source with its crates, to build offline'
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
+	@echo 'make test-ecosystem        after make test: the tests against other tools, which are large'
 	@echo 'make bench [BENCH=PARTS]   measure what rankscope costs a run; BENCH=--help says more'
 	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
 	@echo 'make valgrind              run the test programs under memcheck'
@@ -59,6 +60,19 @@ test stage lint test-tools bench bench-scale: MPICC = mpicc.openmpi
 
 test: stage
 	$(CARGO) test --locked --workspace --no-fail-fast $(TESTS)
+
+# After `make test`, whose installation it runs.
+.PHONY: test-ecosystem consumers
+test-ecosystem: MPICC = mpicc.openmpi
+test-ecosystem: consumers
+	$(CARGO) test --locked --workspace --test e2e -- --ignored ecosystem
+
+# The tools that read our exports.
+consumers: test-tools
+	cmp -s tests/consumers/requirements.txt '$(TARGET)/consumers/requirements.txt' || { \
+	    rm -rf '$(TARGET)/consumers' && '$(VENV)/bin/pip' install --quiet --no-deps --no-compile \
+	    --target '$(TARGET)/consumers' -r tests/consumers/requirements.txt && \
+	    cp tests/consumers/requirements.txt '$(TARGET)/consumers'; }
 
 .PHONY: valgrind
 valgrind: stage

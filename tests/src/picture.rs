@@ -18,6 +18,7 @@ fn shades(map: colorous::Gradient) -> HashMap<Rgb, f64> {
 
 static METRIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::VIRIDIS));
 static TRAFFIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::INFERNO));
+static CHANGE: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::RED_BLUE));
 
 #[derive(Clone, Debug)]
 pub struct Area {
@@ -109,6 +110,20 @@ impl Picture {
         let cells = self.cells(pane);
         let most = cells.iter().filter_map(|&point| self.shade(point)).fold(0.0, f64::max);
         Area::around(cells.into_iter().filter(|&point| self.shade(point) == Some(most))).unwrap()
+    }
+
+    /// The shares of a pane that a difference paints clearly lower, about the same, and clearly higher.
+    pub fn changes(&self, pane: usize) -> [f64; 3] {
+        let area = Area { y: self.height * 20 / 100..self.height * 64 / 100, ..self.pane(pane) };
+        let is_flat = |&(x, y): &(usize, usize)| self.pixel((x + 1, y + 1)) == self.pixel((x, y));
+        let shades: Vec<f64> = area
+            .points()
+            .filter(is_flat)
+            .filter_map(|point| CHANGE.get(&self.pixel(point)).copied())
+            .collect();
+        [0.7..1.0, 0.3..0.7, 0.0..0.3].map(|range| {
+            shades.iter().filter(|shade| range.contains(*shade)).count() as f64 / area.points().count() as f64
+        })
     }
 
     /// The box round a pane's selection outline.

@@ -21,6 +21,7 @@ Examples:
   rankscope report out
   rankscope control out pause
   rankscope snapshot out -o step-200.png --step 200
+  rankscope compare before after --fail-above 5
   rankscope export out --format matrix-csv";
 
 /// See a running MPI simulation in its Machine, Application and Communication domains
@@ -94,10 +95,14 @@ pub enum Verb {
         #[arg(long, conflicts_with_all = ["json", "watch"])]
         filter: bool,
     },
+    /// Say what got slower from one run to others, as a table, a PNG or a window
+    Compare(crate::compare::Arguments),
     /// Write a run's data for other tools
     Export {
         #[command(flatten)]
         source: Source,
+        #[command(flatten)]
+        study: crate::export::Study,
         #[arg(long)]
         format: Format,
         /// The file to write [default: standard output]
@@ -132,10 +137,18 @@ pub enum Verb {
 pub enum Format {
     /// kind,src,dst,messages,bytes for each pair of ranks
     MatrixCsv,
+    /// A row for each figure of each rank and window of steps; takes several runs too
+    MetricsCsv,
+    /// A trace for ui.perfetto.dev, with tracks and counters for each rank
+    Perfetto,
+    /// JSON Lines for Extra-P, from several runs
+    Extrap,
+    /// The patches with their metrics, as a .vtu file for ParaView or VisIt
+    Vtk,
 }
 
 /// Which recording to read, and how much of it.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Source {
     /// The run's folder
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]

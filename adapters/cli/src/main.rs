@@ -1,6 +1,7 @@
 //! The `rankscope` command. It needs no MPI; only `run` needs a `librankscope`.
 
 mod arguments;
+mod compare;
 mod control;
 mod doctor;
 mod export;
@@ -11,6 +12,7 @@ mod remote;
 mod render;
 mod report;
 mod run;
+mod runs;
 mod show;
 
 use std::process::ExitCode;
@@ -26,6 +28,7 @@ use crate::arguments::{Cli, Verb};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const ABOVE_LIMIT: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
@@ -50,7 +53,13 @@ fn main() -> ExitCode {
         Verb::Report { source, filter: true, .. } => report::filter(&source),
         Verb::Report { source, json, watch: true, .. } => report::watch(&source, json),
         Verb::Report { source, json, .. } => report::report(&source, json),
-        Verb::Export { source, format, output } => export::export(&source, format, output.as_deref()),
+        Verb::Compare(arguments) => match compare::compare(arguments) {
+            Ok(false) => return ExitCode::from(ABOVE_LIMIT),
+            passed => passed.map(drop),
+        },
+        Verb::Export { source, study, format, output } => {
+            export::export(&source, &study, format, output.as_deref())
+        }
         Verb::Control(arguments) => control::control(arguments),
         Verb::Doctor => doctor::doctor(),
         Verb::Completions { shell } => arguments::print_completions(shell),

@@ -23,12 +23,22 @@ pub struct Recording {
 }
 
 pub fn load(source: &Source) -> Result<Recording> {
+    load_into(source, false)
+}
+
+/// With every frame that the recording has, however much memory that takes.
+pub fn load_unabridged(source: &Source) -> Result<Recording> {
+    load_into(source, true)
+}
+
+fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
     let segment = Segment::find(&source.folder, source.segment())?;
     let (segment, mut reader) = match source.segments {
         Some(Segments::All) => (None, Reader::joining(segment.folder)),
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = empty_run(source)?;
+    run.is_unabridged = is_unabridged;
     read_on(&mut reader, &mut run)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of a write.

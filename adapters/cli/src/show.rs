@@ -25,7 +25,7 @@ use crate::remote::{self, Address};
 const QUEUED_MESSAGES: usize = 1024;
 
 /// A topology file may be among them.
-fn options(flags: &ViewFlags, source: &mut Source) -> Result<Options> {
+pub fn options(flags: &ViewFlags, source: &mut Source) -> Result<Options> {
     let (options, problems) = flags.resolve();
     if let Some(problem) = problems.first() {
         bail!("{problem}");
@@ -35,7 +35,7 @@ fn options(flags: &ViewFlags, source: &mut Source) -> Result<Options> {
 }
 
 /// Refuses a view that names what the run lacks.
-fn check(run: &Run, view: &View) -> Result<()> {
+pub fn check(run: &Run, view: &View) -> Result<()> {
     Scene::check(run, &view.query).map_err(|problem| anyhow!(problem))?;
     if !view.select.is_empty()
         && let (_, Some(word)) = Selection::parse(&Site::of(run), &view.select)

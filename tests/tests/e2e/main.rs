@@ -19,7 +19,9 @@ macro_rules! on_both_mpis {
 mod attaching;
 mod call_sites;
 mod command;
+mod comparing;
 mod counting;
+mod ecosystem_exports;
 mod example;
 mod families;
 mod faults;

@@ -1,21 +1,54 @@
 //! `rankscope export`. Each format has a file, and refuses a run before it writes its first byte.
 
+mod extrap;
+mod frames;
 mod matrix;
+mod metrics;
 mod output;
+mod perfetto;
+mod protobuf;
+mod vtk;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::{Args, ValueHint};
 
 use self::output::Output;
 use crate::arguments::{Format, Source};
-use crate::recording::load;
+use crate::recording::{load, load_unabridged};
+use crate::runs;
 
-pub fn export(source: &Source, format: Format, path: Option<&Path>) -> Result<()> {
-    let recording = load(source)?;
+/// What the formats of several runs take.
+#[derive(Args)]
+pub struct Study {
+    /// More runs, for extrap and metrics-csv
+    #[arg(value_name = "DIR", value_hint = ValueHint::AnyPath)]
+    more: Vec<PathBuf>,
+    /// Extra-P's parameters: ranks, or keys of metadata [default: those that are numbers, and vary]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    parameters: Vec<String>,
+}
+
+pub fn export(source: &Source, study: &Study, format: Format, path: Option<&Path>) -> Result<()> {
+    let takes_many = matches!(format, Format::Extrap | Format::MetricsCsv);
+    ensure!(study.more.is_empty() || takes_many, "only extrap and metrics-csv take several runs");
+    ensure!(
+        study.parameters.is_empty() || matches!(format, Format::Extrap),
+        "only extrap takes --parameters"
+    );
+    let runs = runs::named(source, &study.more)?;
+    let source = &runs[0].source;
     let mut out = Output::to(path);
     match format {
-        Format::MatrixCsv => matrix::write(&recording, &mut out),
+        Format::MatrixCsv => matrix::write(&load(source)?, &mut out),
+        Format::MetricsCsv => metrics::write(&runs, &mut out),
+        Format::Perfetto => {
+            ensure!(!out.is_terminal(), "a Perfetto trace is not text; name a file with -o");
+            perfetto::write(&load_unabridged(source)?, &mut out)
+        }
+        Format::Extrap => extrap::write(&runs, &study.parameters, &mut out),
+        Format::Vtk => vtk::write(&load(source)?, &mut out),
     }?;
     Ok(out.finish()?)
 }

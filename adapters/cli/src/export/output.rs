@@ -1,7 +1,7 @@
 //! Where an export goes.
 
 use std::fs::File;
-use std::io::{BufWriter, Error, Result, Write, stdout};
+use std::io::{BufWriter, Error, IsTerminal, Result, Write, stdout};
 use std::path::Path;
 
 /// A file or the standard output. The file is made at the first write, so a refused export leaves it alone.
@@ -13,6 +13,10 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn to(path: Option<&'a Path>) -> Self {
         Self { path, stream: None }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.path.is_none() && stdout().is_terminal()
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -18,6 +18,7 @@ use rankscope_model::slice::Slice;
 use rankscope_model::steering::Mark;
 use rankscope_model::text::is_obeyed;
 
+pub use self::table::table;
 pub use self::watch::watch;
 use crate::arguments::Source;
 use crate::recording::{Recording, load};
@@ -38,7 +39,7 @@ pub fn filter(source: &Source) -> Result<()> {
 }
 
 /// JSON is read in terminals too, and its writer escapes only what lies below the space.
-fn inert(json: &str) -> String {
+pub fn inert(json: &str) -> String {
     json.chars().fold(String::with_capacity(json.len()), |mut inert, c| {
         match c > ' ' && is_obeyed(c) {
             true => inert.push_str(&format!("\\u{:04x}", u32::from(c))),
