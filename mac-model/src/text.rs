@@ -52,7 +52,12 @@ pub fn quantity(value: f64, base_unit: &str) -> String {
 
 /// A change, with its sign.
 pub fn signed(value: f64, base_unit: &str) -> String {
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, quantity(value, base_unit))
+    let sign = match value {
+        0.0 => "±",
+        ..0.0 => "-",
+        _ => "+",
+    };
+    format!("{sign}{}", quantity(value.abs(), base_unit))
 }
 
 pub fn duration(ns: f64) -> String {

@@ -27,7 +27,7 @@ impl Scene {
     }
 
     pub(crate) fn metric_name(&self) -> String {
-        self.as_shown(self.metric.name(&self.symbols))
+        self.metric.name(&self.symbols)
     }
 
     /// A quantity's name, or that of its change.
@@ -37,20 +37,21 @@ impl Scene {
 
     /// `compute time per patch, per step`.
     pub(crate) fn metric_caption(&self, per: &str) -> String {
-        format!("{} per {per}, {}", self.metric_name(), self.metric.summary(self.basis))
+        self.as_shown(format!("{} per {per}, {}", self.metric_name(), self.metric.summary(self.basis)))
     }
 
     /// What ranks are painted with.
     pub(crate) fn rank_caption(&self) -> String {
+        let name = self.as_shown(self.metric_name());
         match self.query.roll_up {
             Level::Rank => self.metric_caption("rank"),
             Level::Switch if !self.site.has_switches() => {
-                format!("{}: {} of all ranks, as no switch is known", self.metric_name(), self.query.reduce)
+                format!("{name}: {} of all ranks, as no switch is known", self.query.reduce)
             }
             level => {
                 let group = if level == Level::Numa { "NUMA domain".into() } else { level.to_string() };
                 let summary = self.metric.summary(self.basis);
-                format!("{}, {summary}: {} of each {group}'s ranks", self.metric_name(), self.query.reduce)
+                format!("{name}, {summary}: {} of each {group}'s ranks", self.query.reduce)
             }
         }
     }

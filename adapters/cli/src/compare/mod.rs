@@ -67,7 +67,7 @@ impl Trial {
         let outcomes = outcomes.with_context(|| {
             let lacking = comparison.runs.iter().find(|run| gate.figure.of(run).is_none()).unwrap_or(base);
             format!(
-                "{} has no count of {} from every rank; it takes hardware counters",
+                "{} has no count of {} from every rank; record it with --counters instructions",
                 lacking.name, gate.figure
             )
         })?;
