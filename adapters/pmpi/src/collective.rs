@@ -8,6 +8,7 @@ use rankscope_model::communication::{Kind, Peer};
 use crate::arguments::Arguments;
 use crate::constants::{PROC_NULL, ROOT};
 use crate::peers::Peers;
+use crate::ranks::Ranks;
 use crate::spec::{Family, Role};
 use crate::transfer::{Effect, Sink, bytes, comm_peers};
 
@@ -40,7 +41,11 @@ pub fn describe(arguments: &Arguments<'_>, sink: Sink<'_>) -> Option<()> {
     if arguments.int(Role::Root) == Some(PROC_NULL) {
         return None;
     }
-    rule(&mut Collective { arguments, peers: &*comm_peers(arguments)?, sink })
+    let ranks = match arguments.spec.family {
+        Family::Neighbours => Ranks(Some(comm_peers(arguments)?)),
+        _ => Ranks::of(arguments)?,
+    };
+    rule(&mut Collective { arguments, peers: ranks.peers(), sink })
 }
 
 impl Collective<'_> {

@@ -1,8 +1,8 @@
-//! Ranks in a point-to-point call as world ranks. The world and its duplicates need no look-up and no lock.
+//! Ranks in a call as world ranks. The world and its duplicates need no look-up and no lock.
 
 use std::ffi::c_int;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use mpi::ffi::MPI_Comm;
 use rankscope_model::communication::Peer;
@@ -15,6 +15,9 @@ use crate::spec::Role;
 const BITS: u32 = 6;
 /// Handles of communicators that have the world's ranks in order, by their hash.
 static LIKE_WORLD: [AtomicUsize; 1 << BITS] = [const { AtomicUsize::new(0) }; _];
+
+/// The peers of the first of those.
+static WORLD: OnceLock<Arc<Peers>> = OnceLock::new();
 
 #[inline(always)]
 fn place(comm: Word) -> &'static AtomicUsize {
@@ -42,10 +45,17 @@ impl Ranks {
     fn look_up(comm: MPI_Comm) -> Self {
         let peers = Peers::of_comm(comm);
         if peers.are_the_world() {
+            WORLD.get_or_init(|| peers);
             place(comm.key()).store(comm.key(), Relaxed);
             return Self(None);
         }
         Self(Some(peers))
+    }
+
+    /// Their neighbours may be those of another communicator.
+    #[inline(always)]
+    pub fn peers(&self) -> &Peers {
+        self.0.as_ref().unwrap_or_else(|| WORLD.wait())
     }
 
     /// `None` for `MPI_PROC_NULL` and its like, which are negative.

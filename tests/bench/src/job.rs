@@ -6,10 +6,10 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use rankscope_model::analysis::overhead;
+
 use rankscope_model::message::Message;
 use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+
 use rankscope_model::stream::{Reader, Segment};
 use tempfile::TempDir;
 
@@ -71,24 +71,38 @@ impl Bench {
 
     /// Builds a program of `programs/`, with its hooks or with them compiled out.
     pub fn compile(&self, name: &str, hooks: bool) -> Result<String> {
-        let program = self.programs.path().join(format!("{name}-{hooks}"));
-        let prefix = self.prefix.display();
+        let lib = self.prefix.join("lib");
+        let linked = [
+            format!("-L{}", lib.display()),
+            format!("-Wl,-rpath,{}", lib.display()),
+            "-lrankscope-openmpi".into(),
+        ];
+        self.build(
+            name,
+            &format!("{name}-{hooks}"),
+            &if hooks { linked.into() } else { vec!["-DRANKSCOPE_OFF".into()] },
+        )
+    }
+
+    pub fn compile_library(&self, name: &str) -> Result<String> {
+        self.build(name, &format!("{name}.so"), &["-shared".into(), "-fPIC".into()])
+    }
+
+    fn build(&self, name: &str, output: &str, flags: &[String]) -> Result<String> {
+        let built = self.programs.path().join(output);
         let mut command = Command::new("mpicc.openmpi");
         command
-            .args(["-O2", "-Wall", "-Wextra", "-Werror", &format!("-I{prefix}/include"), "-o"])
-            .arg(&program);
-        command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR")));
-        if hooks {
-            command.args([
-                &format!("-L{prefix}/lib"),
-                &format!("-Wl,-rpath,{prefix}/lib"),
-                "-lrankscope-openmpi",
-            ]);
-        } else {
-            command.arg("-DRANKSCOPE_OFF");
-        }
-        output_of(&mut command)?;
-        Ok(program.display().to_string())
+            .args([
+                "-O2",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                &format!("-I{}/include", self.prefix.display()),
+                "-o",
+            ])
+            .arg(&built);
+        output_of(command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"))).args(flags))?;
+        Ok(built.display().to_string())
     }
 
     /// Runs a job in a folder of its own.
@@ -136,8 +150,6 @@ pub struct Recording {
     pub bytes: u64,
     /// Of all ranks.
     pub frames: usize,
-    /// What rankscope itself says that it cost.
-    pub own_percent: f64,
 }
 
 impl Job {
@@ -156,7 +168,6 @@ impl Job {
             ControlFlow::Continue(())
         })?;
         ensure!(run.complete, "the recording is incomplete");
-        let share = overhead::share(&run.symbols, &Slice::whole(&run)).context("nothing was recorded")?;
-        Ok(Recording { bytes: path.metadata()?.len(), frames, own_percent: 100.0 * share })
+        Ok(Recording { bytes: path.metadata()?.len(), frames })
     }
 }

@@ -24,7 +24,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
     /// The length of LAMMPS's run. The first timed snapshot comes after 30 s
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 10_000)]
     lammps_steps: u32,
     /// [default: all]
     parts: Vec<Part>,

@@ -77,21 +77,17 @@ pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
     let set_up: Vec<_> = melt.lines().filter(|line| !line.starts_with("run")).collect();
     let input = tempfile::NamedTempFile::new()?;
     std::fs::write(&input, format!("{}\nrun {steps}\n", set_up.join("\n")))?;
-    let words = ["lmp", "-log", "none", "-in", &input.path().to_string_lossy()];
+    let (shim, input) = (bench.compile_library("alternate")?, input.path().to_string_lossy());
+    let words = ["sh", "-c", r#"LD_PRELOAD="$0:$LD_PRELOAD" exec lmp -log none -in "$1""#, &shim, &input];
     let headless = bench.rankscope.with("with snapshots", "RANKSCOPE_DISPLAY=headless");
     let mut tools = bench.tools();
     tools.insert(2, &headless);
     let mut samples = Samples::new(format!("LAMMPS melt, 2 ranks, {steps} steps"));
-    for _ in 0..7 * bench.repeat {
-        let mut bare_s = None;
+    for _ in 0..3 * bench.repeat {
         for tool in &tools {
             let job = bench.run(tool, 2, &words)?;
-            let loop_s = number_after(&job.output, "Loop time of")?;
-            samples.add("Loop time, ms", &tool.name, loop_s * 1e3);
-            samples.add("Added, %", &tool.name, 100.0 * (loop_s / *bare_s.get_or_insert(loop_s) - 1.0));
-            if tool.name == bench.rankscope.name {
-                samples.add("By its own measure, %", &tool.name, job.recording()?.own_percent);
-            }
+            samples.add("Loop time, s", &tool.name, number_after(&job.output, "Loop time of")?);
+            samples.add("Added, %", &tool.name, job.figure("added")?);
             let drew = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
             ensure!(drew || tool.name != headless.name, "no snapshot was saved");
         }
