@@ -145,6 +145,12 @@ pub enum Format {
     Extrap,
     /// The patches with their metrics, as a .vtu file for ParaView or VisIt
     Vtk,
+    /// The advised placement, for Open MPI's mpirun --rankfile
+    Rankfile,
+    /// The same as a SLURM_HOSTFILE, for srun --distribution=arbitrary
+    SlurmHosts,
+    /// The same as an MPICH_RANK_ORDER file, for Cray MPICH
+    CrayOrder,
 }
 
 /// Which recording to read, and how much of it.

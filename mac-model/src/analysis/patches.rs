@@ -14,6 +14,8 @@ pub struct PatchValue<'a> {
     pub owner: u32,
     /// NaN if it has none.
     pub value: f32,
+    /// The part of that which is no estimate.
+    pub measured: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -137,6 +139,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
                     patch,
                     owner,
                     value: ((account.measured + account.estimated) / divisor) as f32,
+                    measured: (account.measured / divisor) as f32,
                 }]);
             }
         }

@@ -25,6 +25,8 @@ pub struct Query {
     pub traffic_task: String,
     pub order: RankOrder,
     pub charts: Vec<String>,
+    /// Patches are shown with the owners that a rebalancing would give them.
+    pub rebalance: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,6 +78,7 @@ view_options!(
     "idle-nodes" "BOOL" idle_nodes (flag, shown) "1 also draws the topology file's other hosts [default: 0]",
     "application" "VIEW" application (str::parse, shown)
         "patches, grid, ranks (a bar each) or tasks (by rank) [default: auto]",
+    "rebalance" "BOOL" query.rebalance (flag, shown) "1 previews the advised rebalancing of patches [default: 0]",
     "finest-level" "N" finest_level (level, level_shown) "Hide patches on finer levels [default: all]",
     "orbit" "AZIMUTH,ELEVATION" orbit (str::parse, shown)
         "Where 3-D patches are seen from, in degrees; 0,90 is from above [default: 30,35]",

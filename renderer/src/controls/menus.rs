@@ -8,7 +8,7 @@ use rankscope_model::analysis::metric::Metric;
 use rankscope_model::communication::Kind;
 use rankscope_model::text::printable;
 use rankscope_model::view::{
-    AXES, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKind, View, Zoom,
+    AXES, Application, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKind, View, Zoom,
 };
 
 use crate::dashboard::{Dashboard, Steps};
@@ -108,6 +108,9 @@ pub fn application(ui: &mut Ui, scene: &Scene, view: &mut View) {
             choices(ui, "Show", shown, application::offered(scene).into_iter().map(|it| (it, it)))
         {
             (view.application, view.zoom_application) = (next, Zoom::default());
+        }
+        if shown == Application::Patches {
+            ui.checkbox(&mut view.query.rebalance, "preview rebalancing");
         }
         let Some(field) = application::field(scene, view) else { return };
         if let [coarsest, finest] = field.levels

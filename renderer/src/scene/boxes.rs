@@ -43,6 +43,19 @@ impl<'a> Boxes<'a> {
         self.facts.push(facts);
     }
 
+    /// Shows the patch as `holder`'s.
+    #[inline]
+    pub fn add(&mut self, holder: u32, PatchValue { patch, owner, value, .. }: PatchValue) {
+        let &Patch { id, level, cells, ref bounds } = patch;
+        // A patch with one axis is a bar, in a row for its level.
+        let mut all = [[0.0, 1.0], [f64::from(level), f64::from(level) + 1.0], [0.0, 1.0]];
+        all.iter_mut().zip(bounds).for_each(|(ends, [lower, upper])| *ends = [lower.0, upper.0]);
+        if let Some((slot, former_slot)) = self.site.slot(holder).zip(self.site.slot(owner)) {
+            self.dimensions = self.dimensions.max(bounds.len());
+            self.push(all, value, level, Facts { id, cells, slot, former_slot });
+        }
+    }
+
     /// `owners` are the values by slot, which the blocks take if they have none of their own.
     pub fn into_field(mut self, origin: Origin, owners: &[f64]) -> Option<Field> {
         let measure = self.measure?;
@@ -56,7 +69,7 @@ impl<'a> Boxes<'a> {
                     ((block.lower[axis] - from) / extent, (block.upper[axis] - from) / extent);
             }
             if origin == Origin::Owner {
-                block.value = owners[facts.slot as usize] as f32;
+                block.value = owners[facts.former_slot as usize] as f32;
             }
         }
         // A plane in space is drawn as a plane.
@@ -68,15 +81,7 @@ impl<'a> Boxes<'a> {
 impl<'a> Extend<PatchValue<'a>> for Boxes<'_> {
     #[inline]
     fn extend<I: IntoIterator<Item = PatchValue<'a>>>(&mut self, patches: I) {
-        for PatchValue { patch: &Patch { id, level, cells, ref bounds }, owner, value } in patches {
-            // A patch with one axis is a bar, in a row for its level.
-            let mut all = [[0.0, 1.0], [f64::from(level), f64::from(level) + 1.0], [0.0, 1.0]];
-            all.iter_mut().zip(bounds).for_each(|(ends, [lower, upper])| *ends = [lower.0, upper.0]);
-            if let Some(slot) = self.site.slot(owner) {
-                self.dimensions = self.dimensions.max(bounds.len());
-                self.push(all, value, level, Facts { id, cells, slot });
-            }
-        }
+        patches.into_iter().for_each(|patch| self.add(patch.owner, patch));
     }
 }
 
@@ -101,7 +106,7 @@ pub fn of_grid(site: &Site, values: &[f64]) -> Option<(Vec<u32>, Field)> {
             return None;
         }
         let bounds = [0, 1, 2].map(|at| along(&place.coords, at)).map(|lower| [lower, lower + 1.0]);
-        boxes.push(bounds, f32::NAN, 0, Facts { id: 0, cells: 0, slot });
+        boxes.push(bounds, f32::NAN, 0, Facts { id: 0, cells: 0, slot, former_slot: slot });
     }
     boxes.dimensions = axes.len();
     Some((dims.clone(), boxes.into_field(Origin::Owner, values)?))

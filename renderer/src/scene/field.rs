@@ -31,6 +31,8 @@ pub struct Facts {
     pub id: u64,
     pub cells: u64,
     pub slot: u32,
+    /// Differs from `slot` for a patch that a preview has moved.
+    pub former_slot: u32,
 }
 
 /// Blocks of one level that come in a row, as those of one owner do, and so tend to lie together.

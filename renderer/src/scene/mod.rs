@@ -4,6 +4,7 @@
 mod boxes;
 mod difference;
 mod field;
+mod preview;
 mod scales;
 mod words;
 
@@ -16,11 +17,12 @@ use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_model::analysis::findings::{self, Case, Finding};
 use rankscope_model::analysis::metric::Metric;
 use rankscope_model::analysis::patches::{Origin, Projection, project};
+use rankscope_model::analysis::patterns::Pattern;
 use rankscope_model::analysis::roll_up::{Spread, roll_up};
 use rankscope_model::analysis::site::Site;
 use rankscope_model::analysis::strip::Strip;
 use rankscope_model::analysis::traffic::{Filter, Traffic};
-use rankscope_model::analysis::{matrix, overhead};
+use rankscope_model::analysis::{matrix, overhead, rebalance};
 use rankscope_model::communication::Kind;
 use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
@@ -32,6 +34,7 @@ use rankscope_model::view::{Level, Query, TrafficKind};
 
 use self::boxes::Boxes;
 pub use self::field::{Block, Field};
+pub use self::preview::Preview;
 pub use self::scales::Scales;
 use crate::theme;
 
@@ -95,11 +98,13 @@ pub struct Scene {
     pub(crate) highest: Vec<u32>,
 
     pub(crate) patches: Option<Field>,
+    pub(crate) preview: Option<Preview>,
     /// The ranks in their Cartesian grid, if they have one.
     pub(crate) grid: Option<(Vec<u32>, Field)>,
     pub(crate) kinds: Vec<Kind>,
     pub(crate) filter: Filter,
     pub(crate) traffic: Traffic,
+    pub(crate) patterns: Vec<Pattern>,
     pub(crate) strip: Strip,
     pub(crate) charts: Vec<Metric>,
     pub(crate) scales: Scales,
@@ -118,9 +123,15 @@ impl Scene {
         let own = site.by_slot(metric.by_rank(symbols, slice));
         let values = roll_up(&site, &own, query.roll_up, query.reduce);
 
+        let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
         let field = || {
             let count = slice.ranks.values().map(|activity| activity.patches.len()).sum();
-            let Projection { patches, origin } = project(symbols, slice, metric, || Boxes::new(&site, count));
+            let Projection { patches, origin } = match &plan {
+                Some(plan) => {
+                    preview::moved(project(symbols, slice, metric, Vec::new), plan, Boxes::new(&site, count))
+                }
+                None => project(symbols, slice, metric, || Boxes::new(&site, count)),
+            };
             patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
         };
         let kinds = matrix::kinds(slice);
@@ -129,7 +140,8 @@ impl Scene {
         let rest = || Self::of_ranks(run, slice, query, status, &site, (metric, filter), [&own, &values]);
         let (patches, (traffic, rest)) = side_by_side(field, || side_by_side(traffic, rest));
         let site_serial = on_same_site.map_or(rest.serial, |old| old.site_serial);
-        let mut scene = Self { patches, traffic, kinds, site_serial, ..rest };
+        let preview = plan.as_ref().map(Preview::of);
+        let mut scene = Self { patches, preview, traffic, kinds, site_serial, ..rest };
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
         scene
@@ -184,10 +196,12 @@ impl Scene {
             spread: Spread::of(own, site.all()),
             highest: highest(own),
             patches: None,
+            preview: None,
             grid: boxes::of_grid(site, values),
             kinds: Vec::new(),
             filter,
             traffic: Traffic::default(),
+            patterns: case.patterns.named,
             strip: Strip::of(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),

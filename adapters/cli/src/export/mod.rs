@@ -6,6 +6,7 @@ mod matrix;
 mod metrics;
 mod output;
 mod perfetto;
+mod placement;
 mod protobuf;
 mod vtk;
 
@@ -49,6 +50,9 @@ pub fn export(source: &Source, study: &Study, format: Format, path: Option<&Path
         }
         Format::Extrap => extrap::write(&runs, &study.parameters, &mut out),
         Format::Vtk => vtk::write(&load(source)?, &mut out),
+        Format::Rankfile => placement::rankfile(&load(source)?, &mut out),
+        Format::SlurmHosts => placement::slurm_hosts(&load(source)?, &mut out),
+        Format::CrayOrder => placement::cray_order(&load(source)?, &mut out),
     }?;
     Ok(out.finish()?)
 }

@@ -16,7 +16,7 @@ use rankscope_model::table::{Merge, Table};
 use serde::Serialize;
 
 use super::efficiency::{self, Efficiencies};
-use super::{nodes, sites, waiting};
+use super::{advice, nodes, sites, waiting};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -32,6 +32,8 @@ pub struct Report<'a> {
     findings: Vec<Finding>,
     waits: Vec<waiting::Wait>,
     call_sites: Vec<sites::Site<'a>>,
+    #[serde(flatten)]
+    advice: advice::Fields,
     warnings: Vec<&'a str>,
     marks: Vec<Mark<'a>>,
     nodes: Vec<nodes::Entry<'a>>,
@@ -133,6 +135,7 @@ impl<'a> Report<'a> {
             findings: case.findings(),
             waits: waiting::waits(&case),
             call_sites: sites::sites(&case),
+            advice: advice::Fields::of(&case),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
             marks: super::marks(run, slice).map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
 

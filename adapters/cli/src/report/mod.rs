@@ -1,5 +1,6 @@
 //! `rankscope report`.
 
+mod advice;
 mod cost;
 mod efficiency;
 mod json;

@@ -32,6 +32,7 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
         let below = evidence.iter().chain(&stake).chain([detail]).map(|line| format!("   {line}"));
         [format!("{number}. {message}")].into_iter().chain(below).chain([String::new()]).collect()
     }));
+    lines.extend(super::advice::lines(&case));
     let more = [
         waiting::wait_table(&case, MOST_ROWS / 2),
         sites::site_table(&case, MOST_ROWS),

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use crate::analysis::breakdown::{Breakdown, Piece};
 use crate::analysis::efficiency::Efficiency;
+use crate::analysis::patterns::Patterns;
 use crate::analysis::waiting::Waiting;
 use crate::frame::Axis;
 use crate::overview::Column;
@@ -19,6 +20,7 @@ pub struct Case<'a> {
     pub run: &'a Run,
     pub slice: &'a Slice,
     pub breakdown: Breakdown,
+    pub patterns: Patterns,
     pub efficiency: Option<Efficiency>,
     /// That of the rank which took longest.
     pub elapsed_ns: f64,
@@ -31,6 +33,7 @@ impl<'a> Case<'a> {
             run,
             slice,
             breakdown: Breakdown::of(&run.symbols, slice),
+            patterns: Patterns::of(run, slice),
             efficiency: Efficiency::of(slice),
             elapsed_ns: slice.ranks.values().map(|own| own.elapsed_ns).max().unwrap_or(0) as f64,
             waiting: OnceCell::new(),

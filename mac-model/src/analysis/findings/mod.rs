@@ -2,9 +2,11 @@
 
 mod case;
 mod cores;
+mod hand_written;
 mod imbalance;
 mod memory;
 mod moving;
+mod placement;
 mod serial;
 mod spikes;
 mod summary;
@@ -30,6 +32,10 @@ const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
     tiny_messages::find,
     serial::find,
     memory::find,
+    placement::find,
+    hand_written::broadcast,
+    hand_written::gather,
+    hand_written::all_to_all,
 ];
 
 /// In turn, each of these kinds is left out where one of its causes is found, with most of its time at stake.

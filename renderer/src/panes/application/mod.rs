@@ -13,7 +13,7 @@ use rankscope_model::view::{Application, View};
 pub use self::patches::{Memory, cut_at};
 use super::{Pane, Stage, legend, rank_bars};
 use crate::canvas::Canvas;
-use crate::scene::{Field, Scene};
+use crate::scene::{Field, Preview, Scene};
 use crate::theme;
 
 /// With more ranks than this, the tasks are shown by rank rather than a bar for each rank.
@@ -58,6 +58,8 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
         None => (&scene.scales.rank, scene.rank_caption(), scene.values.iter().any(|value| value.is_nan())),
     };
     if kind != Application::Tasks {
+        let has_moves = patches.and(scene.preview.as_ref()).is_some_and(|preview| preview.has_moves);
+        let caption = if has_moves { format!("{caption}; faded patches stay") } else { caption.clone() };
         legend::colour_bar(canvas, &mut body, scale, &caption, &legend::missing(canvas, lacks_values));
     }
     let dims = scene.grid.as_ref().map_or(&[][..], |grid| &grid.0);
@@ -86,7 +88,17 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
     };
     let whole =
         [&*subject, &how].into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(", ");
-    pane.title(canvas, "Application", theme::TITLE, &[&whole, if how.is_empty() { &subject } else { &how }]);
+    match scene.preview.as_ref().filter(|_| patches.is_some()) {
+        Some(Preview { notes: [long, short], .. }) => {
+            pane.title(canvas, "Application", theme::TITLE, &[&format!("{long}; {whole}"), long, short])
+        }
+        None => pane.title(
+            canvas,
+            "Application",
+            theme::TITLE,
+            &[&whole, if how.is_empty() { &subject } else { &how }],
+        ),
+    }
     stage
 }
 

@@ -6,6 +6,7 @@ mod reach;
 use std::ops::Range;
 
 use egui::{Align2, Rangef, Rect, Vec2, vec2};
+use rankscope_model::analysis::patterns::Pattern;
 use rankscope_model::analysis::traffic::Pair;
 use rankscope_model::communication::Kind;
 use rankscope_model::view::{Measure, View};
@@ -79,9 +80,25 @@ pub fn subject(scene: &Scene) -> String {
     }
 }
 
+/// With the patterns in full, by name, and without them.
+fn notes(scene: &Scene, rest: &str) -> [String; 4] {
+    let joined = |words: fn(&Pattern) -> String, rest: &str| {
+        let rest = Some(rest.to_owned()).filter(|rest| !rest.is_empty());
+        scene.patterns.iter().map(words).chain(rest).collect::<Vec<_>>().join("; ")
+    };
+    let subject = if rest.is_empty() { String::new() } else { subject(scene) };
+    [
+        joined(Pattern::describe, rest),
+        joined(Pattern::name, rest),
+        joined(Pattern::name, &subject),
+        rest.into(),
+    ]
+}
+
 pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory: &mut Memory) -> Stage {
     let note = format!("{}, in {} order", subject(scene), scene.filter.order);
-    pane.title(canvas, "Communication", theme::TITLE, &if pane.has_menus { [""] } else { [&*note] });
+    let notes = notes(scene, if pane.has_menus { "" } else { &note });
+    pane.title(canvas, "Communication", theme::TITLE, &notes.each_ref().map(String::as_str));
     let mut body = pane.body;
     let mut foot = legend::take_foot(&mut body);
     let count = scene.site.all().end;

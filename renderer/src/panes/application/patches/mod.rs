@@ -2,7 +2,7 @@
 
 mod painting;
 
-use egui::{Align2, Rect, Stroke, Vec2, vec2};
+use egui::{Align2, Color32, Rect, Stroke, Vec2, vec2};
 use rankscope_model::analysis::selection::Selection;
 use rankscope_model::text::count;
 use rankscope_model::view::{AXES, Cut, Orbit, Theme, View, Zoom};
@@ -10,7 +10,7 @@ use rankscope_model::view::{AXES, Cut, Orbit, Theme, View, Zoom};
 use self::painting::Painting;
 use super::eye::{Eye, WHOLE, axis_names};
 use super::sheet::{MOST_EXACT, Map, Plane, Sheet, at_least};
-use crate::canvas::{Canvas, LEAST_CELL};
+use crate::canvas::{Canvas, Fill, LEAST_CELL};
 use crate::layout::{cut_bottom, cut_left, fit, outline, zoomed};
 use crate::panes::Stage;
 use crate::scale::{Scale, plain};
@@ -21,6 +21,7 @@ use crate::theme;
 const MOST_ASPECT: f64 = 5.0;
 /// Beyond this, coordinates on the screen lose their precision.
 const MOST_ZOOM: f64 = 2048.0;
+const FADED: f32 = 0.6;
 
 pub struct Subject<'a> {
     pub scene: &'a Scene,
@@ -29,6 +30,26 @@ pub struct Subject<'a> {
     pub caption: &'a str,
     /// If not, they are the ranks of a grid.
     pub are_patches: bool,
+}
+
+impl Subject<'_> {
+    /// In a preview, the patches that stay are faded.
+    fn fill(&self, canvas: &Canvas, index: u32) -> Fill {
+        let fill = canvas.fill(self.field.blocks[index as usize].value.into(), self.scale);
+        let has_moves =
+            self.are_patches && self.scene.preview.as_ref().is_some_and(|preview| preview.has_moves);
+        let faded = |colour: Color32| colour.lerp_to_gamma(canvas.palette.void, FADED);
+        match has_moves && self.former_rank(index).is_none() {
+            true => Fill { colour: faded(fill.colour), hatch: faded(fill.hatch) },
+            false => fill,
+        }
+    }
+
+    /// The owner that a preview has taken the patch from.
+    fn former_rank(&self, index: u32) -> Option<u32> {
+        let facts = &self.field.facts[index as usize];
+        (facts.former_slot != facts.slot).then(|| self.scene.site.rank(facts.former_slot))
+    }
 }
 
 /// The last painting, and all that it depends on.
@@ -240,9 +261,10 @@ fn tooltip(subject: &Subject, index: usize) -> String {
         |axis: usize| [block.lower, block.upper].map(|end| plain(field.coordinate(axis, end[axis].into())));
     let bounds: Vec<_> = (0..field.dimensions).map(|axis| ends(axis).join(" to ")).collect();
     format!(
-        "Patch {} of rank {} · level {} · {}\n{}\n{caption}: {}",
+        "Patch {} of rank {}{} · level {} · {}\n{}\n{caption}: {}",
         facts.id,
         scene.site.rank(facts.slot),
+        subject.former_rank(index as u32).map_or(String::new(), |rank| format!(", moved from rank {rank}")),
         block.level,
         count(facts.cells as usize, "cell"),
         bounds.join(" × "),

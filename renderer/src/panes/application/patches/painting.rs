@@ -27,6 +27,8 @@ pub struct Painting {
     edges: Vec<[Pos2; 2]>,
     /// Each owner's top left patch.
     corners: BTreeMap<u32, (Rect, Color32)>,
+    /// The patches that a preview has moved.
+    moved: Vec<(u32, Rect, Color32)>,
 }
 
 impl Painting {
@@ -42,7 +44,7 @@ impl Painting {
         mesh.reserve_triangles(2 * quads);
         for sheet in &sheets {
             let Sheet { map, plane, facets, is_binned } = sheet;
-            let fill = |index: u32| canvas.fill(field.blocks[index as usize].value.into(), subject.scale);
+            let fill = |index: u32| subject.fill(canvas, index);
             let seamed = |map: &Map, rect: Rect| {
                 let has_room =
                     !is_binned && (rect.size() - map.span(LEAST_SEAMED * canvas.pixel)).min_elem() > 0.0;
@@ -107,7 +109,11 @@ impl Painting {
 
         for &(rect, index) in facets.iter().filter(|_| self.outlines_owners && matches!(plane, Plane::Flat)) {
             let cell = Rect::from_two_pos(map.to_screen(rect.min), map.to_screen(rect.max));
-            let colour = canvas.fill(field.blocks[index as usize].value.into(), subject.scale).colour;
+            let colour = subject.fill(canvas, index).colour;
+            if subject.former_rank(index).is_some() {
+                self.moved.push((index, cell, colour));
+                continue;
+            }
             let corner = self.corners.entry(field.facts[index as usize].slot).or_insert((cell, colour));
             if (cell.top(), cell.left()) < (corner.0.top(), corner.0.left()) {
                 *corner = (cell, colour);
@@ -122,6 +128,10 @@ impl Painting {
         let (pixels, grey) = if subject.scene.is_difference { (2.5, 24) } else { (1.0, 232) };
         canvas.lines(&self.outlines, Stroke::new(pixels * canvas.pixel, Color32::from_gray(grey)));
         canvas.lines(&self.edges, Stroke::new(1.25, canvas.palette.muted));
+        for &(index, cell, colour) in self.moved.iter().filter(|it| it.1.size().min_elem() > 15.0) {
+            let to = subject.scene.site.rank(subject.field.facts[index as usize].slot);
+            canvas.label(cell, Align2::CENTER_CENTER, &format!("→{to}"), theme::NOTE.on(colour));
+        }
         let mut taken: Vec<Rect> = Vec::new();
         for (&slot, &(cell, colour)) in
             self.corners.iter().filter(|(_, (cell, _))| cell.size().min_elem() > 15.0)

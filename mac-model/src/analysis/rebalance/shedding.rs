@@ -1,0 +1,134 @@
+//! Brings every rank under a limit. Only those above it give patches away, and no patch moves twice.
+
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+
+use super::costs::Costs;
+use super::neighbours::Neighbours;
+
+/// Numbers that are not negative are in the order of their bits.
+type Key = (u64, u32);
+
+struct Shedding<'a> {
+    limit: f64,
+    costs: &'a Costs<'a>,
+    neighbours: &'a Neighbours,
+    owners: Vec<u32>,
+    loads: Vec<f64>,
+    /// The ranks by load.
+    queue: BTreeSet<Key>,
+    /// Each rank's load without the patches that it may still give away.
+    bound: Vec<f64>,
+}
+
+/// Each patch's new owner, if that can be done.
+pub fn down_to(limit: f64, costs: &Costs, neighbours: &Neighbours) -> Option<Vec<u32>> {
+    let (owners, loads, bound) = (costs.owners.clone(), costs.loads(&costs.owners), costs.fixed.clone());
+    let queue = loads.iter().map(|load| load.to_bits()).zip(0..).collect();
+    let mut shedding = Shedding { limit, costs, neighbours, owners, loads, queue, bound };
+    while let Some(&(_, donor)) = shedding.queue.last().filter(|it| f64::from_bits(it.0) > limit) {
+        shedding.relieve(donor)?;
+    }
+    Some(shedding.owners)
+}
+
+impl Shedding<'_> {
+    fn cost(&self, patch: u32) -> f64 {
+        self.costs.costs[patch as usize]
+    }
+
+    fn room(&self, rank: u32) -> f64 {
+        self.limit - self.loads[rank as usize]
+    }
+
+    /// The patches that a rank began with and still has, if they cost anything.
+    fn movable(&self, rank: u32) -> impl Iterator<Item = u32> {
+        let first = |rank: u32| self.costs.owners.partition_point(|&owner| owner < rank) as u32;
+        (first(rank)..first(rank + 1))
+            .filter(move |&patch| self.owners[patch as usize] == rank && self.cost(patch) > 0.0)
+    }
+
+    /// Ranks next to the donor come first, and then the least loaded.
+    fn relieve(&mut self, donor: u32) -> Option<()> {
+        let mut own: BTreeSet<Key> =
+            self.movable(donor).map(|patch| (self.cost(patch).to_bits(), patch)).collect();
+        let mut borders: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+        for &(_, patch) in &own {
+            let owners = self.neighbours.around(patch).iter().map(|&next| self.owners[next as usize]);
+            owners
+                .filter(|&owner| owner != donor)
+                .for_each(|owner| borders.entry(owner).or_default().push(patch));
+        }
+        let mut borders: Vec<_> = borders.into_iter().collect();
+        borders.sort_by_key(|border| self.loads[border.0 as usize].to_bits());
+        for (taker, border) in borders {
+            self.pour(donor, taker, &mut own, &border);
+        }
+        while self.room(donor) < 0.0 {
+            let (_, taker) = *self.queue.first()?;
+            if self.pour(donor, taker, &mut own, &[]) == 0 {
+                self.displace(&mut own)?;
+            }
+        }
+        Some(())
+    }
+
+    /// Moves what the taker has room for, growing from its `border`. Returns how many.
+    fn pour(&mut self, donor: u32, taker: u32, own: &mut BTreeSet<Key>, border: &[u32]) -> usize {
+        let mut front: BinaryHeap<Key> =
+            border.iter().map(|&patch| self.merit(patch, donor, taker)).collect();
+        let before = own.len();
+        while self.room(donor) < 0.0
+            && self.room(taker) > 0.0
+            && let Some(&(most, costliest)) = own.range(..=(self.room(taker).to_bits(), u32::MAX)).next_back()
+        {
+            let can_go = |patch: u32| {
+                let key = (self.cost(patch).to_bits(), patch);
+                key.0 <= most && own.contains(&key)
+            };
+            while front.peek().is_some_and(|&(_, patch)| !can_go(patch)) {
+                front.pop();
+            }
+            let nearest = front.peek().map(|&(_, patch)| self.merit(patch, donor, taker));
+            let (_, patch) = self.merit(costliest, donor, taker).max(nearest.unwrap_or_default());
+            own.remove(&(self.cost(patch).to_bits(), patch));
+            self.give(patch, taker);
+            front.extend(self.neighbours.around(patch).iter().map(|&next| self.merit(next, donor, taker)));
+        }
+        before - own.len()
+    }
+
+    /// A patch is worth moving for the load that it takes off, and more so the more it lies among the taker's.
+    fn merit(&self, patch: u32, donor: u32, taker: u32) -> Key {
+        let beside = |rank: u32| {
+            self.neighbours.around(patch).iter().filter(|&&next| self.owners[next as usize] == rank).count()
+                as f64
+        };
+        let relief = self.cost(patch).min(self.room(donor).abs());
+        ((relief * (1.0 + 2.0 * beside(taker)) / (1.0 + beside(donor))).to_bits(), patch)
+    }
+
+    /// Where nothing fits anywhere, the cheapest patch goes to a rank that can make room by shedding cheaper ones.
+    fn displace(&mut self, own: &mut BTreeSet<Key>) -> Option<()> {
+        const CANDIDATES: usize = 64;
+        let (_, patch) = own.pop_first()?;
+        let (cost, donor) = (self.cost(patch), self.owners[patch as usize]);
+        let can_make_room = |&rank: &u32| {
+            let kept = self.movable(rank).map(|other| self.cost(other)).filter(|&other| other >= cost);
+            rank != donor && self.bound[rank as usize] + kept.sum::<f64>() + cost <= self.limit
+        };
+        let taker = self.queue.iter().take(CANDIDATES).map(|it| it.1).find(can_make_room)?;
+        self.give(patch, taker);
+        Some(())
+    }
+
+    fn give(&mut self, patch: u32, taker: u32) {
+        let (cost, donor) = (self.cost(patch), std::mem::replace(&mut self.owners[patch as usize], taker));
+        self.bound[taker as usize] += cost;
+        for (rank, change) in [(donor, -cost), (taker, cost)] {
+            let load = &mut self.loads[rank as usize];
+            self.queue.remove(&(load.to_bits(), rank));
+            *load = (*load + change).max(0.0);
+            self.queue.insert((load.to_bits(), rank));
+        }
+    }
+}
