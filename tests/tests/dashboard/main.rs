@@ -1,6 +1,7 @@
 //! The window's contents under egui_kittest, on synthetic runs.
 
 mod comparing;
+mod advice;
 mod exploring;
 mod layout;
 mod steering;

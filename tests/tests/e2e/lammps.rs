@@ -30,6 +30,9 @@ fn melt_on_4_ranks() {
     let matrix = matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
     assert_eq!(matrix.len(), 8);
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
+    let pattern = &sandbox.report("out")["patterns"][0];
+    assert_eq!(pattern["description"], "2-D halo exchange on a grid of 2 × 2, faces only");
+    assert_eq!(pattern["cartesian"], true);
 }
 
 #[test]

@@ -16,6 +16,7 @@ macro_rules! on_both_mpis {
     };
 }
 
+mod advice;
 mod attaching;
 mod call_sites;
 mod command;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rankscope_model::analysis::compare::{Comparison, Profile};
 use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance, stretches};
 use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::{breakdown, findings, matrix};
+use rankscope_model::analysis::{breakdown, findings, matrix, placement, rebalance};
 use rankscope_model::application::{GridPlace, Patch};
 use rankscope_model::communication::Kind;
 use rankscope_model::message::{Batch, Message};
@@ -117,6 +117,8 @@ fn analyse(run: &Run, slice: &Slice) {
     findings::Case::of(run, slice).waiting().head();
     stretches(run, slice, 4).for_each(|stretch| _ = NodeBalance::of(run, &stretch));
     slice.describe();
+    placement::advise(run, slice);
+    rebalance::plan(run, slice);
     for (&rank, activity) in &slice.ranks {
         matrix::sent(&run.symbols, rank, activity);
         breakdown::inclusive(&run.symbols, &activity.tasks);
@@ -141,7 +143,7 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
     (query.colour_by, query.charts) = (pick(rng, &names), vec![pick(rng, &names)]);
     (query.roll_up, query.reduce) = (pick(rng, Level::ALL), pick(rng, Reduce::ALL));
     (query.traffic, query.traffic_kind) = (pick(rng, Measure::ALL), pick(rng, TrafficKind::ALL));
-    query.order = pick(rng, RankOrder::ALL);
+    (query.order, query.rebalance) = (pick(rng, RankOrder::ALL), rng.u8(..4) == 0);
     view
 }
 

@@ -2,6 +2,7 @@
 
 use super::channels::{self, Channels, Edge, Key};
 use super::hand_written::{HandWritten, Shape, Sighting, Sizes};
+use crate::analysis::graph::Graph;
 use crate::analysis::lattice::{Halo, Tally};
 use crate::communication::{Kind, Link};
 use crate::table::Table;
@@ -10,6 +11,8 @@ use crate::table::Table;
 const LEAST_GROUP: usize = 4;
 /// In a smaller group, blocks of unequal sizes are as likely to be the halos of an irregular mesh.
 const LEAST_UNEQUAL_GROUP: usize = 9;
+/// The most ranks of a grid that all touch: three along each of three axes.
+const MOST_TOUCHING: usize = 27;
 /// Among so many channels, each two are also tried together.
 const MOST_PAIRED: usize = 8;
 
@@ -69,9 +72,12 @@ fn cliques(channels: &Channels, sample: &[u32], keys: &[Key]) -> Option<(Vec<Edg
     }
     // On a small grid every rank touches every other, but corners are smaller than faces.
     let is_halo = || {
-        let size = |tally: &Tally| tally.bytes / tally.messages;
-        let halo = Halo::find(channels.run, channels.flows, &is_wanted);
-        halo.is_some_and(|halo| size(&halo.diagonals) < 0.75 * size(&halo.faces))
+        let (flows, size) = (channels.flows, |tally: &Tally| tally.bytes / tally.messages);
+        let has_small_corners = |halo: Halo| size(&halo.diagonals) < 0.75 * size(&halo.faces);
+        let scrambled = || Halo::find_scrambled(&Graph::of(flows, &is_wanted), flows, &is_wanted);
+        group <= MOST_TOUCHING
+            && (Halo::find(channels.run, flows, &is_wanted).is_some_and(has_small_corners)
+                || scrambled().is_some_and(has_small_corners))
     };
     let is_plain = || Sizes::of(&edges) != Sizes::Unequal || (group >= LEAST_UNEQUAL_GROUP && !is_halo());
     let is_even = || channels.rounds(edges.iter().map(|edge| edge.volume.messages)).is_some();

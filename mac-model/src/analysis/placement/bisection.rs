@@ -34,7 +34,9 @@ fn divide(
     if own.len() < 2 {
         return names.iter().for_each(|&name| parts[name as usize] = own.start as u32);
     }
-    let middle = own.start.midpoint(own.end);
+    // Nine parts go into three and six rather than four and five, so that the cut can be straight.
+    let factor = [2, 3, 5, 7].into_iter().find(|&factor| own.len().is_multiple_of(factor)).unwrap_or(2);
+    let middle = own.start + own.len() * (factor / 2) / factor;
     let (wanted, ones) = (sizes[own.start..middle].iter().sum(), vec![1; names.len()]);
     let Some((_, sides)) = (0..tries).map(|attempt| bisect(graph, &ones, wanted, attempt)).min() else {
         return;

@@ -3,6 +3,7 @@
 mod bisection;
 mod estimate;
 mod exchange;
+mod growth;
 mod tiles;
 
 pub use self::estimate::estimate;
@@ -14,8 +15,8 @@ use crate::run::Run;
 use crate::slice::Slice;
 use crate::table::Merge;
 
-/// In a graph past this size, tiles of a grid are not put up against a general search.
-const MOST_SEARCHED_GRID: usize = 200_000;
+/// A larger graph gets tiles if it is a grid, and is halved if not.
+const MOST_FOR_ALL_METHODS: usize = 50_000;
 
 /// Bytes between different ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -91,14 +92,33 @@ fn search(run: &Run, flows: &Flows, sizes: &[usize], present: &[u32]) -> Vec<u32
     let graph = Graph::of(flows, &|_| true);
     let halo = Halo::find(run, flows, &|_| true).or_else(|| Halo::find_scrambled(&graph, flows, &|_| true));
     let mut starts = Vec::from_iter(halo.and_then(|halo| tiles::best(&graph, &halo, sizes)));
-    if starts.is_empty() || graph.size() <= MOST_SEARCHED_GRID {
-        starts.push(bisection::partition(&graph, sizes));
-    }
+    let is_small = graph.size() <= MOST_FOR_ALL_METHODS;
+    starts.extend((is_small || starts.is_empty()).then(|| bisection::partition(&graph, sizes)));
+    starts.extend(is_small.then(|| growth::partition(&graph, sizes)));
     starts.push(present.into());
     let least = starts.iter().map(|nodes| graph.cut(nodes)).min().unwrap_or(0);
-    starts.retain(|nodes| graph.cut(nodes) <= least + least / 4);
+    starts.retain(|nodes| graph.cut(nodes) <= least + least / 8);
     starts.iter_mut().for_each(|nodes| polish(&graph, nodes, sizes.len()));
-    starts.into_iter().min_by_key(|nodes| graph.cut(nodes)).unwrap_or_else(|| present.into())
+    let best = starts.into_iter().min_by_key(|nodes| graph.cut(nodes)).unwrap_or_else(|| present.into());
+    shaken(&graph, best, sizes.len())
+}
+
+/// Where ranks are few, one poor choice weighs much, and there is time to swap some blindly and polish again.
+fn shaken(graph: &Graph, mut best: Vec<u32>, count: usize) -> Vec<u32> {
+    const SWAPS: usize = 3;
+    let mut picks = (1_u64..).map(|index| (index * index).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32);
+    for _ in 0..(4000 / graph.size()).min(40) {
+        let mut nodes = best.clone();
+        for _ in 0..SWAPS {
+            let [a, b] = [(); 2].map(|()| picks.next().unwrap_or(0) as usize % best.len());
+            nodes.swap(a, b);
+        }
+        polish(graph, &mut nodes, count);
+        if graph.cut(&nodes) < graph.cut(&best) {
+            best = nodes;
+        }
+    }
+    best
 }
 
 /// Lets the nodes that talk most trade ranks, two nodes at a time.

@@ -29,7 +29,6 @@ pub struct Move<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan<'a> {
-    pub patches: usize,
     /// If not, no task was timed on a patch, and ranks' times are shared out by cell count.
     pub is_measured: bool,
     /// The load balance with the owners at the end of the slice, and with the new ones.
@@ -45,7 +44,7 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     /// `None` if nothing should move.
     pub fn sentence(&self) -> Option<String> {
-        let subject = format!("Moving {} of {}", self.moves.len(), count(self.patches, "patch"));
+        let subject = format!("Moving {}", count(self.moves.len(), "patch"));
         (!self.moves.is_empty()).then(|| self.promise(&subject, ""))
     }
 
@@ -105,7 +104,6 @@ fn outcome<'a>(costs: &Costs, peak: f64, moves: Vec<Move<'a>>) -> Plan<'a> {
     let (mean, present) = (costs.mean(), costs.peak(&costs.owners));
     let saving_ns = (present - peak) * costs.repeats;
     Plan {
-        patches: costs.patches.len(),
         is_measured: costs.is_measured,
         present: mean / present,
         predicted: mean / peak,

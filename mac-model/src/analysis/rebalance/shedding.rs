@@ -75,7 +75,7 @@ impl Shedding<'_> {
     /// Moves what the taker has room for, growing from its `border`. Returns how many.
     fn pour(&mut self, donor: u32, taker: u32, own: &mut BTreeSet<Key>, border: &[u32]) -> usize {
         let mut front: BinaryHeap<Key> =
-            border.iter().map(|&patch| self.merit(patch, donor, taker)).collect();
+            border.iter().map(|&patch| self.merit(patch, donor, taker, f64::MAX)).collect();
         let before = own.len();
         while self.room(donor) < 0.0
             && self.room(taker) > 0.0
@@ -88,22 +88,24 @@ impl Shedding<'_> {
             while front.peek().is_some_and(|&(_, patch)| !can_go(patch)) {
                 front.pop();
             }
-            let nearest = front.peek().map(|&(_, patch)| self.merit(patch, donor, taker));
-            let (_, patch) = self.merit(costliest, donor, taker).max(nearest.unwrap_or_default());
+            let merit = |patch| self.merit(patch, donor, taker, -self.room(donor));
+            let (_, patch) = merit(costliest).max(front.peek().map(|it| merit(it.1)).unwrap_or_default());
             own.remove(&(self.cost(patch).to_bits(), patch));
             self.give(patch, taker);
-            front.extend(self.neighbours.around(patch).iter().map(|&next| self.merit(next, donor, taker)));
+            front.extend(
+                self.neighbours.around(patch).iter().map(|&next| self.merit(next, donor, taker, f64::MAX)),
+            );
         }
         before - own.len()
     }
 
-    /// A patch is worth moving for the load that it takes off, and more so the more it lies among the taker's.
-    fn merit(&self, patch: u32, donor: u32, taker: u32) -> Key {
+    /// A patch is worth moving for the `excess` that it takes off, and more so the more it lies among the taker's.
+    fn merit(&self, patch: u32, donor: u32, taker: u32, excess: f64) -> Key {
         let beside = |rank: u32| {
             self.neighbours.around(patch).iter().filter(|&&next| self.owners[next as usize] == rank).count()
                 as f64
         };
-        let relief = self.cost(patch).min(self.room(donor).abs());
+        let relief = self.cost(patch).min(excess);
         ((relief * (1.0 + 2.0 * beside(taker)) / (1.0 + beside(donor))).to_bits(), patch)
     }
 
