@@ -67,9 +67,9 @@ fn rings_pipelines_and_meshes_are_told_apart() {
     let (mut ring, mut pipeline, mut mesh) = (Job::new(5), Job::new(5), Job::new(4));
     (0..5).for_each(|rank| ring.send(u32::from(rank == 0), (rank, (rank + 2) % 5), STEPS, 8));
     (0..4).for_each(|rank| pipeline.send(0, (rank, rank + 1), STEPS, 8));
-    pairs(4).filter(|pair| pair.0 + pair.1 > 1).for_each(|pair| mesh.send(0, pair, STEPS, 8));
+    pairs(4).filter(|pair| pair.0.abs_diff(pair.1) < 3).for_each(|pair| mesh.send(0, pair, STEPS, 8));
     assert_eq!([ring, pipeline].each_ref().map(clean), ["ring of 5 ranks", ""]);
-    assert!(clean(&mesh).contains("halo exchange"));
+    assert_eq!(clean(&mesh), "irregular halo exchange, with up to 3 neighbours a rank");
 
     let mut both = stencil(&[3, 3], false, false, 0);
     (0..9).for_each(|rank| both.send(1, (rank, (rank + 1) % 9), STEPS, 8));

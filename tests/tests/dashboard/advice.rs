@@ -11,7 +11,7 @@ fn the_menu_previews_a_rebalancing_whose_patches_belong_to_their_new_owners() {
     let (mut window, run) = (Window::on(FLAT), FLAT.run());
     let slice = Slice::whole(&run);
     let plan = rebalance::plan(&run, &slice).unwrap();
-    window.assert_shows("2-D halo exchange", 1);
+    window.assert_shows("4 × 4", 1);
     window.assert_shows("faded patches stay", 0);
 
     window.press("patches ▾");

@@ -1,6 +1,9 @@
 //! Advice is followed under a real mpirun, and must give what it predicted.
 
-use rankscope_tests::{LINK, Mpi, Picture, Sandbox};
+use rankscope_model::machine::{Cpus, SlurmName};
+use rankscope_model::message::Message;
+use rankscope_model::stream::{self, Segment};
+use rankscope_tests::{LINK, Mpi, Picture, Sandbox, Synthetic};
 use serde_json::{Value, json};
 
 use crate::per_rank;
@@ -64,6 +67,52 @@ fn a_rerun_with_the_advised_rankfile_measures_the_predicted_bytes() {
         (0..16).filter(|&rank| hosts[rank] == format!("node{node:02}")).map(|rank| rank.to_string()).collect()
     };
     assert_eq!(Vec::from_iter(cray.lines()), [1, 2, 3, 4].map(on).map(|ranks: Vec<_>| ranks.join(",")));
+}
+
+#[test]
+fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
+    const RING: Synthetic =
+        Synthetic { grid: [8, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 2, steps_a_frame: 1 };
+    let sandbox = Sandbox::new(Mpi::Open);
+    let export = |format: &str, change: fn(&mut Message)| {
+        let mut bytes = Vec::new();
+        for mut message in RING.messages() {
+            change(&mut message);
+            stream::encode(&message, &mut bytes).unwrap();
+        }
+        std::io::Write::write_all(&mut Segment::claim(&sandbox.path("out")).unwrap().1, &bytes).unwrap();
+        sandbox.run(&format!(
+            "echo kept > file; rankscope export out --format {format} -o file || true; cat file"
+        ))
+    };
+    let confined = export("rankfile", |message| match message {
+        Message::Node(node) => node.allowed = Cpus(vec![2, 3]),
+        Message::Placement(place) => place.cpus = Cpus((2 + place.rank % 2..4).collect()),
+        _ => {}
+    });
+    assert!(confined.clean().stdout.ends_with("rank 6=node001 slot=0-1\nrank 7=node001 slot=1\n"));
+    let renamed = export("slurm-hosts", |message| {
+        if matches!(message, Message::Surroundings(node) if node.leader == 4) {
+            *message = Message::SlurmName(SlurmName { leader: 4, name: "nid2".into() });
+        }
+    });
+    assert_eq!(renamed.clean().stdout, "node000\n".repeat(4) + &"nid2\n".repeat(4));
+
+    let refused =
+        |format, change, words| assert_eq!(export(format, change).said_once(words).stdout, "kept\n");
+    fn rename(message: &mut Message, name: &str) {
+        if let Message::Placement(place) = message {
+            place.host = name.into();
+        }
+    }
+    refused("rankfile", |message| rename(message, "a slot=0\nrank 9=b"), "no host name");
+    refused("slurm-hosts", |message| rename(message, "twin"), "several nodes are called 'twin'");
+    let grown = |message: &mut Message| {
+        if let Message::Launch(launch) = message {
+            launch.ranks = 9;
+        }
+    };
+    refused("cray-order", grown, "has 8 ranks of 9");
 }
 
 #[test]

@@ -40,6 +40,13 @@ pub struct Tally {
     pub bytes: f64,
 }
 
+impl Tally {
+    /// Of the mean message.
+    pub fn size(&self) -> f64 {
+        self.bytes / self.messages
+    }
+}
+
 impl Lattice {
     pub fn coordinates(&self, vertex: u32) -> Option<[u32; MOST_AXES]> {
         let mut place =
@@ -108,7 +115,8 @@ impl Halo {
         self.faces.messages + self.diagonals.messages + self.others.messages
     }
 
-    /// Each rank must send across all its inner faces, and little beyond its neighbours.
+    /// Each rank must send across all its inner faces, and little beyond its neighbours. If corners are sent,
+    /// each has some, and they are no larger than faces.
     fn fit(
         lattice: Lattice,
         flows: &Flows,
@@ -118,14 +126,16 @@ impl Halo {
         let [faces, diagonals, others] = Default::default();
         let periodic = lattice.dims.iter().map(|&dim| (dim > 2).then_some(true)).collect();
         let mut halo = Self { lattice, is_declared: false, periodic, faces, diagonals, others };
+        let mut all_have_corners = true;
         for (index, &vertex) in sample.iter().enumerate() {
             let Some(own) = halo.lattice.coordinates(vertex) else { continue };
-            let mut crossed = [[false; 2]; MOST_AXES];
+            let (mut crossed, diagonals_before) = ([[false; 2]; MOST_AXES], halo.diagonals.messages);
             for (peer, _, volume) in flows.from(vertex).filter(|flow| is_wanted(flow.1)) {
                 let tally = halo.tally_for(own, peer, &mut crossed);
                 tally.messages += volume.messages as f64;
                 tally.bytes += volume.bytes as f64;
             }
+            all_have_corners &= halo.diagonals.messages > diagonals_before;
             for (axis, &dim) in halo.lattice.dims.iter().enumerate() {
                 for (is_outer, is_crossed) in
                     [own[axis] == 0, own[axis] == dim - 1].into_iter().zip(crossed[axis])
@@ -142,8 +152,12 @@ impl Halo {
                 return None;
             }
         }
-        (halo.faces.messages > 0.0 && halo.others.messages <= (1.0 - EXPLAINED) * halo.messages())
-            .then_some(halo)
+        let are_corners_sound =
+            !halo.has_corners() || (all_have_corners && halo.diagonals.size() <= halo.faces.size());
+        (are_corners_sound
+            && halo.faces.messages > 0.0
+            && halo.others.messages <= (1.0 - EXPLAINED) * halo.messages())
+        .then_some(halo)
     }
 
     /// Also notes the face that lies between them: the lower or the upper one of an axis.

@@ -3,7 +3,7 @@
 use super::channels::{self, Channels, Edge, Key};
 use super::hand_written::{HandWritten, Shape, Sighting, Sizes};
 use crate::analysis::graph::Graph;
-use crate::analysis::lattice::{Halo, Tally};
+use crate::analysis::lattice::Halo;
 use crate::communication::{Kind, Link};
 use crate::table::Table;
 
@@ -72,8 +72,8 @@ fn cliques(channels: &Channels, sample: &[u32], keys: &[Key]) -> Option<(Vec<Edg
     }
     // On a small grid every rank touches every other, but corners are smaller than faces.
     let is_halo = || {
-        let (flows, size) = (channels.flows, |tally: &Tally| tally.bytes / tally.messages);
-        let has_small_corners = |halo: Halo| size(&halo.diagonals) < 0.75 * size(&halo.faces);
+        let flows = channels.flows;
+        let has_small_corners = |halo: Halo| halo.diagonals.size() < 0.75 * halo.faces.size();
         let scrambled = || Halo::find_scrambled(&Graph::of(flows, &is_wanted), flows, &is_wanted);
         group <= MOST_TOUCHING
             && (Halo::find(channels.run, flows, &is_wanted).is_some_and(has_small_corners)

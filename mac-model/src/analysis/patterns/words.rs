@@ -4,42 +4,41 @@ use super::Pattern;
 use crate::text::count;
 
 impl Pattern {
-    /// `2-D halo exchange`.
+    /// `4 × 4 halo exchange`.
     pub fn name(&self) -> String {
         match self {
-            Self::Halo { grid, .. } => format!("{}-D halo exchange", grid.len()),
+            Self::Halo { grid, .. } if grid.len() == 1 => "1-D halo exchange".into(),
+            Self::Halo { grid, .. } => format!("{} halo exchange", shape(grid)),
             Self::IrregularHalo { .. } => "irregular halo exchange".into(),
             Self::Ring { .. } => "ring".into(),
             Self::MasterWorker { .. } => "master-worker".into(),
         }
     }
 
-    /// `2-D halo exchange on a 4 × 4 grid, periodic, with corners`.
+    /// `2-D halo exchange on a grid of 4 × 4, periodic, with corners`.
     pub fn describe(&self) -> String {
-        let rest = match self {
-            Self::Halo { grid, periodic, has_corners, .. } => {
-                let (place, reach) = match (&grid[..], has_corners) {
-                    ([ranks], _) => (format!("among {}", count(*ranks as usize, "rank")), ""),
-                    (_, has_corners) => (
-                        format!(
-                            "on a grid of {}",
-                            grid.iter().map(u32::to_string).collect::<Vec<_>>().join(" × ")
-                        ),
-                        if *has_corners { ", with corners" } else { ", faces only" },
-                    ),
-                };
-                format!(" {place}{}{reach}", wrapping(periodic))
-            }
+        let name = self.name();
+        match self {
+            Self::Halo { grid, periodic, has_corners, .. } => match (&grid[..], wrapping(periodic)) {
+                ([ranks], wrapping) => format!("{name} among {}{wrapping}", count(*ranks as usize, "rank")),
+                (_, wrapping) => {
+                    let reach = if *has_corners { "with corners" } else { "faces only" };
+                    format!("{}-D halo exchange on a grid of {}{wrapping}, {reach}", grid.len(), shape(grid))
+                }
+            },
             Self::IrregularHalo { most_neighbours } => {
-                format!(", with up to {most_neighbours} neighbours a rank")
+                format!("{name}, with up to {most_neighbours} neighbours a rank")
             }
-            Self::Ring { ranks } => format!(" of {}", count(*ranks, "rank")),
+            Self::Ring { ranks } => format!("{name} of {}", count(*ranks, "rank")),
             Self::MasterWorker { master, workers } => {
-                format!(", with rank {master} serving {}", count(*workers, "worker"))
+                format!("{name}, with rank {master} serving {}", count(*workers, "worker"))
             }
-        };
-        self.name() + &rest
+        }
     }
+}
+
+fn shape(grid: &[u32]) -> String {
+    grid.iter().map(u32::to_string).collect::<Vec<_>>().join(" × ")
 }
 
 fn wrapping(periodic: &[Option<bool>]) -> String {
