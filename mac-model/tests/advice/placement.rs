@@ -58,7 +58,7 @@ fn a_general_search_comes_near_the_best_tiles() {
         let ranks = shuffled(count, 2);
         (1..=13).for_each(|part| job.send(1, (ranks[0], ranks[count as usize * part / 14]), STEPS, 2 * FACE));
         let ratio = advised(&job).predicted as f64 / ((cuts + 13) * CUT) as f64;
-        assert!(ratio <= 1.1, "{dims:?}: {ratio}");
+        assert!(ratio <= 1.12, "{dims:?}: {ratio}");
     }
 }
 

@@ -4,12 +4,12 @@ use super::Pattern;
 use crate::text::count;
 
 impl Pattern {
-    /// `4 × 4 halo exchange`.
+    /// `4 × 4 halo`.
     pub fn name(&self) -> String {
         match self {
-            Self::Halo { grid, .. } if grid.len() == 1 => "1-D halo exchange".into(),
-            Self::Halo { grid, .. } => format!("{} halo exchange", shape(grid)),
-            Self::IrregularHalo { .. } => "irregular halo exchange".into(),
+            Self::Halo { grid, .. } if grid.len() == 1 => "1-D halo".into(),
+            Self::Halo { grid, .. } => format!("{} halo", shape(grid)),
+            Self::IrregularHalo { .. } => "irregular halo".into(),
             Self::Ring { .. } => "ring".into(),
             Self::MasterWorker { .. } => "master-worker".into(),
         }
@@ -20,14 +20,16 @@ impl Pattern {
         let name = self.name();
         match self {
             Self::Halo { grid, periodic, has_corners, .. } => match (&grid[..], wrapping(periodic)) {
-                ([ranks], wrapping) => format!("{name} among {}{wrapping}", count(*ranks as usize, "rank")),
+                ([ranks], wrapping) => {
+                    format!("{name} exchange among {}{wrapping}", count(*ranks as usize, "rank"))
+                }
                 (_, wrapping) => {
                     let reach = if *has_corners { "with corners" } else { "faces only" };
                     format!("{}-D halo exchange on a grid of {}{wrapping}, {reach}", grid.len(), shape(grid))
                 }
             },
             Self::IrregularHalo { most_neighbours } => {
-                format!("{name}, with up to {most_neighbours} neighbours a rank")
+                format!("{name} exchange, with up to {most_neighbours} neighbours a rank")
             }
             Self::Ring { ranks } => format!("{name} of {}", count(*ranks, "rank")),
             Self::MasterWorker { master, workers } => {
