@@ -153,7 +153,7 @@ fn each_collective_is_found_beside_a_halo_exchange_with_its_site_and_its_remedy(
             .for_each(|pair| job.send(1, pair, STEPS, size(pair.0, pair.1)));
         let [found] = &job.findings("hand-written")[..] else { panic!("{deed}") };
         assert_eq!(found.kind, format!("hand-written-{kind}"));
-        assert_eq!(found.message, format!("{deed} by hand, with MPI_Send in solver+0x1."));
+        assert_eq!(found.message, format!("{deed} by hand, at MPI_Send in solver+0x1."));
         assert!(found.detail.starts_with(&format!("Use {remedy}")), "{}", found.detail);
         assert_eq!(named(&job), "2-D halo exchange on a grid of 4 × 4, periodic, faces only");
     }

@@ -1,4 +1,6 @@
 use rankscope_model::analysis::placement::{Gain, advise, estimate};
+use rankscope_model::communication::{Kind, Link, Peer};
+use rankscope_model::symbols::Symbol;
 
 use crate::{FACE, Job, STEPS, noise, shuffled, stencil};
 
@@ -26,8 +28,8 @@ fn advised(job: &Job) -> Gain {
 fn off_node(job: &Job, nodes: &[u32]) -> u64 {
     let links =
         job.ranks.iter().zip(nodes).flat_map(|(own, node)| own.links.iter().map(move |row| (node, row)));
-    let leaving = links
-        .filter(|(node, (link, _))| matches!(link.peer, crate::Peer::To(to) if nodes[to as usize] != **node));
+    let leaving =
+        links.filter(|(node, (link, _))| matches!(link.peer, Peer::To(to) if nodes[to as usize] != **node));
     leaving.map(|(_, (_, volume))| volume.bytes).sum()
 }
 
@@ -88,6 +90,22 @@ fn a_placement_that_cannot_be_bettered_stays_and_advice_repeats() {
     let (run, slice) = stencil(&[7, 9], true, true, 3).on_nodes_of(10).run();
     assert_eq!(advise(&run, &slice), advise(&run, &slice));
     assert_eq!(advise(&run, &slice).nodes[0].advised[0], 0);
+}
+
+#[test]
+fn fetches_count_and_collectives_only_among_neighbours() {
+    let predicted = |kind, function: &str| {
+        let mut job = stencil(&[8], false, false, 1).on_nodes_of(4);
+        job.ranks
+            .iter_mut()
+            .for_each(|own| own.links.rewrite(|link, volume| (Link { kind, ..link }, volume)));
+        let (mut run, slice) = job.run();
+        run.symbols.intern(Symbol::Function(function.into()));
+        advise(&run, &slice).gain.predicted
+    };
+    assert_eq!(predicted(Kind::OneSided, "MPI_Get"), 2 * CUT);
+    assert_eq!(predicted(Kind::Collective, "MPI_Ineighbor_alltoallv"), CUT);
+    assert_eq!(predicted(Kind::Collective, "MPI_Gather"), 0);
 }
 
 #[test]

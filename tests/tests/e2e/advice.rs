@@ -183,3 +183,18 @@ fn clean_twins_have_a_pattern_and_no_such_finding() {
         );
     }
 }
+
+#[test]
+fn recordings_without_call_sites_have_their_patterns_too() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    for (name, words) in [
+        ("v1-hooks", "ring of 3 ranks"),
+        ("v1-lammps", "3-D halo exchange on a grid of 2 × 2 × 2, faces only"),
+        ("v2-heat", "1-D halo exchange among 4 ranks, not periodic"),
+    ] {
+        assert_eq!(
+            sandbox.report(&format!("$SOURCE/tests/recordings/{name}"))["patterns"][0]["description"],
+            words
+        );
+    }
+}

@@ -28,7 +28,7 @@ fn find(case: &Case<'_>, shape: Shape) -> Option<Finding> {
     let (call_site, task) =
         (run.call_site(worst.sent_at), (worst.task != Id::NONE).then(|| run.symbols.name(worst.task)));
     let place = match (&call_site, &task) {
-        (Some(site), _) => format!(", with {site}"),
+        (Some(site), _) => format!(", at {site}"),
         (None, Some(task)) => format!(", in task “{task}”"),
         (None, None) => String::new(),
     };

@@ -40,6 +40,17 @@ pub struct Tally {
     pub bytes: f64,
 }
 
+/// Where a peer lies.
+enum Way {
+    /// Across the lower face, the upper one, or along an axis of two both.
+    Face {
+        axis: usize,
+        sides: [bool; 2],
+    },
+    Diagonal,
+    Far,
+}
+
 impl Tally {
     /// Of the mean message.
     pub fn size(&self) -> f64 {
@@ -56,6 +67,29 @@ impl Lattice {
             (*coordinate, place) = (place % dim, place / dim);
         }
         Some(coordinates)
+    }
+
+    fn way(&self, own: [u32; MOST_AXES], peer: u32) -> Way {
+        let Some(other) = self.coordinates(peer) else { return Way::Far };
+        let mut way = None;
+        for (axis, &dim) in self.dims.iter().enumerate().filter(|it| own[it.0] != other[it.0]) {
+            let sides = [(other[axis] + 1) % dim == own[axis], (own[axis] + 1) % dim == other[axis]];
+            if sides == [false; 2] {
+                return Way::Far;
+            }
+            way = Some(if way.is_some() { Way::Diagonal } else { Way::Face { axis, sides } });
+        }
+        way.unwrap_or(Way::Far)
+    }
+
+    /// How many neighbours lie diagonally between two of these faces.
+    fn edges_between(&self, crossed: &[[bool; 2]]) -> usize {
+        let along = self
+            .dims
+            .iter()
+            .zip(crossed)
+            .map(|(&dim, sides)| sides.iter().filter(|&&it| it).count().min(dim as usize - 1));
+        along.fold((0, 0), |(faces, edges), more| (faces + more, edges + faces * more)).1
     }
 
     /// That of the Cartesian communicator, if there is just one.
@@ -116,7 +150,7 @@ impl Halo {
     }
 
     /// Each rank must send across all its inner faces, and little beyond its neighbours. If corners are sent,
-    /// each has some, and they are no larger than faces.
+    /// each has all of them, and they are no larger than faces.
     fn fit(
         lattice: Lattice,
         flows: &Flows,
@@ -129,13 +163,24 @@ impl Halo {
         let mut all_have_corners = true;
         for (index, &vertex) in sample.iter().enumerate() {
             let Some(own) = halo.lattice.coordinates(vertex) else { continue };
-            let (mut crossed, diagonals_before) = ([[false; 2]; MOST_AXES], halo.diagonals.messages);
+            let (mut crossed, mut diagonal_peers) = ([[false; 2]; MOST_AXES], Vec::new());
             for (peer, _, volume) in flows.from(vertex).filter(|flow| is_wanted(flow.1)) {
-                let tally = halo.tally_for(own, peer, &mut crossed);
+                let tally = match halo.lattice.way(own, peer) {
+                    Way::Face { axis, sides } => {
+                        (0..2).for_each(|side| crossed[axis][side] |= sides[side]);
+                        &mut halo.faces
+                    }
+                    Way::Diagonal => {
+                        diagonal_peers.push(peer);
+                        &mut halo.diagonals
+                    }
+                    Way::Far => &mut halo.others,
+                };
                 tally.messages += volume.messages as f64;
                 tally.bytes += volume.bytes as f64;
             }
-            all_have_corners &= halo.diagonals.messages > diagonals_before;
+            diagonal_peers.dedup();
+            all_have_corners &= diagonal_peers.len() >= halo.lattice.edges_between(&crossed);
             for (axis, &dim) in halo.lattice.dims.iter().enumerate() {
                 for (is_outer, is_crossed) in
                     [own[axis] == 0, own[axis] == dim - 1].into_iter().zip(crossed[axis])
@@ -158,23 +203,5 @@ impl Halo {
             && halo.faces.messages > 0.0
             && halo.others.messages <= (1.0 - EXPLAINED) * halo.messages())
         .then_some(halo)
-    }
-
-    /// Also notes the face that lies between them: the lower or the upper one of an axis.
-    fn tally_for(&mut self, own: [u32; MOST_AXES], peer: u32, crossed: &mut [[bool; 2]]) -> &mut Tally {
-        let Some(other) = self.lattice.coordinates(peer) else { return &mut self.others };
-        let (mut apart, mut face) = (0, (0, [false; 2]));
-        for (axis, &dim) in self.lattice.dims.iter().enumerate().filter(|it| own[it.0] != other[it.0]) {
-            let sides = [(other[axis] + 1) % dim == own[axis], (own[axis] + 1) % dim == other[axis]];
-            if sides == [false; 2] {
-                return &mut self.others;
-            }
-            (apart, face) = (apart + 1, (axis, sides));
-        }
-        if apart > 1 {
-            return &mut self.diagonals;
-        }
-        (0..2).for_each(|side| crossed[face.0][side] |= face.1[side]);
-        &mut self.faces
     }
 }
