@@ -1,6 +1,7 @@
 //! Sends and receives that do the work of one collective.
 
-use super::{Case, Finding};
+use super::placement::slowest_transfer_ns;
+use super::{Case, Finding, words};
 use crate::analysis::metric::Metric;
 use crate::analysis::patterns::{HandWritten, Shape, Sizes};
 use crate::symbols::Id;
@@ -27,23 +28,25 @@ fn find(case: &Case<'_>, shape: Shape) -> Option<Finding> {
     let (run, lead) = (case.run, *worst.ranks.first()?);
     let (call_site, task) =
         (run.call_site(worst.sent_at), (worst.task != Id::NONE).then(|| run.symbols.name(worst.task)));
-    let place = match (&call_site, &task) {
-        (Some(site), _) => format!(", at {site}"),
-        (None, Some(task)) => format!(", in task “{task}”"),
-        (None, None) => String::new(),
-    };
+    let place = call_site.as_ref().map_or(words::in_task(&task), |site| format!(", at {site}"));
     let (kind, deed) = deed(worst, lead);
     let (rounds, size) = (count(worst.rounds as usize, "round"), bytes(worst.mean_bytes.round()));
     let mean = if worst.sizes == Sizes::Equal { "" } else { " on average" };
     let mut evidence =
-        vec![format!("{rounds} among {}, with messages of {size}{mean}", count(worst.group, "rank"))];
-    evidence.extend(run.call_site(worst.received_at).map(|site| format!("received by {site}")));
-    evidence.push(format!("rank {lead} spends {} in these calls", duration(worst.time_ns as f64)));
+        vec![format!("{rounds} among {}, with messages of {size}{mean}.", count(worst.group, "rank"))];
+    evidence.extend(run.call_site(worst.received_at).map(|site| format!("They are received at {site}.")));
+    evidence.push(format!("Rank {lead} spends {} in these calls.", duration(worst.time_ns as f64)));
     evidence.extend(
-        others.iter().filter_map(|other| run.call_site(other.sent_at)).map(|site| format!("another: {site}")),
+        others
+            .iter()
+            .filter_map(|other| run.call_site(other.sent_at))
+            .map(|site| format!("There is another at {site}.")),
     );
-    let share = Some(worst.time_ns as f64 / case.elapsed_ns.max(1.0)).filter(|&share| share >= 0.01);
-    let share = share.map_or("under 1%".into(), |share| percent(share.min(1.0)));
+    let messages = worst.rounds as f64 * (worst.group - 1) as f64;
+    let most_ns = slowest_transfer_ns(messages, messages * worst.mean_bytes).min(case.elapsed_ns);
+    let at_stake_ns = most_ns.min(worst.time_ns as f64);
+    let share = Some(at_stake_ns / case.elapsed_ns.max(1.0)).filter(|&share| share >= 0.01);
+    let share = share.map_or("under 1%".into(), |share| format!("up to {}", percent(share)));
     Some(Finding {
         kind,
         ranks: worst.ranks.clone(),
@@ -51,11 +54,11 @@ fn find(case: &Case<'_>, shape: Shape) -> Option<Finding> {
         call_site,
         message: format!("{deed}{place}."),
         detail: format!(
-            "Use {}. The calls take {share} of rank {lead}'s time, and more as ranks are added.",
+            "Use {}. That could save {share} of the time, and more as ranks are added.",
             remedy(worst)
         ),
         evidence,
-        at_stake_s: (worst.time_ns as f64).min(case.elapsed_ns) / 1e9,
+        at_stake_s: at_stake_ns / 1e9,
         paint: if shape == Shape::Gather { Metric::Mpi } else { Metric::MessagesSent },
         traffic: Some(Measure::Messages),
         ..Finding::default()

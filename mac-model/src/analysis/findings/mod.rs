@@ -45,7 +45,15 @@ const SYMPTOMS: &[(&str, &[&str])] = &[
     ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
     (
         "serialisation",
-        &["spikes", "shared-core", "oversubscribed", "slow-core", "moving-imbalance", "tiny-messages"],
+        &[
+            "spikes",
+            "shared-core",
+            "oversubscribed",
+            "slow-core",
+            "moving-imbalance",
+            "tiny-messages",
+            "placement",
+        ],
     ),
 ];
 const MOST_OF_IT: f64 = 0.6;

@@ -18,9 +18,6 @@ const LEAST_CUT: f64 = 0.25;
 const LEAST_OF_ALL: f64 = 0.1;
 /// and if this share of the time is at stake.
 const LEAST_STAKE: f64 = 0.01;
-/// No network is taken to be slower than these two, so what a message takes beyond them is waiting.
-const MOST_NS_A_MESSAGE: f64 = 100_000.0;
-const MOST_NS_A_BYTE: f64 = 10.0;
 const MOST_RANKS: usize = 16;
 
 pub fn find(case: &Case<'_>) -> Option<Finding> {
@@ -53,15 +50,24 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
             percent(at_stake_ns / case.elapsed_ns)
         ),
         evidence: vec![
-            format!("{} of {} pass between nodes", bytes(present), bytes(all)),
-            format!("{about}{} would with the advised placement", bytes(predicted)),
-            format!("the mean rank spends {} on messages between nodes", duration(mean_ns)),
+            format!(
+                "{} of {} pass between nodes, and {about}{} would with the advice.",
+                bytes(present),
+                bytes(all),
+                bytes(predicted)
+            ),
+            format!("The mean rank spends {} on messages between nodes.", duration(mean_ns)),
         ],
         at_stake_s: at_stake_ns / 1e9,
         paint: Metric::Mpi,
         traffic: Some(Measure::Bytes),
         ..Finding::default()
     })
+}
+
+/// No network is taken to be slower, so what messages take beyond this is waiting.
+pub(super) fn slowest_transfer_ns(messages: f64, bytes: f64) -> f64 {
+    100_000.0 * messages + 10.0 * bytes
 }
 
 /// Each rank's time on messages to and from other nodes. `None` on one node.
@@ -75,7 +81,7 @@ fn off_node_times(case: &Case<'_>) -> Option<Vec<(u32, f64)>> {
         for (link, volume) in activity.links.iter() {
             if matches!(link.peer, Peer::To(peer) | Peer::From(peer) if nodes.get(&peer) != home) {
                 spent_ns += volume.time_ns as f64;
-                most_ns += volume.messages as f64 * MOST_NS_A_MESSAGE + volume.bytes as f64 * MOST_NS_A_BYTE;
+                most_ns += slowest_transfer_ns(volume.messages as f64, volume.bytes as f64);
             }
         }
         (rank, f64::min(spent_ns, most_ns))
