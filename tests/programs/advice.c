@@ -93,7 +93,7 @@ static void by_hand(void) {
 static void with_collectives(void) {
     for (int parameter = 0; parameter < 12; parameter++) spread_by_hand();
     for (int step = 0; step < STEPS; step++) {
-        usleep(2000);
+        usleep(20000);
         exchange_halos();
         MPI_Bcast(out, 64, MPI_CHAR, 0, WORLD);
         MPI_Gather(out, 32, MPI_CHAR, in, 32, MPI_CHAR, ranks - 1, WORLD);

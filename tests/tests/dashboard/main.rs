@@ -1,7 +1,8 @@
 //! The window's contents under egui_kittest, on synthetic runs.
 
-mod comparing;
 mod advice;
+mod comparing;
+
 mod exploring;
 mod layout;
 mod steering;

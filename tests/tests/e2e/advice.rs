@@ -168,11 +168,15 @@ fn collectives_by_hand_are_found_beside_a_halo_exchange() {
 #[test]
 fn clean_twins_have_a_pattern_and_no_such_finding() {
     let sandbox = prepared();
-    for (case, words) in [
-        ("with_collectives", "1-D halo exchange among 4 ranks, periodic"),
-        ("farm", "master-worker, with rank 0 serving 3 workers"),
+    sandbox
+        .run("mpicc -DRANKSCOPE_OFF -I$STAGE/include $SOURCE/tests/programs/advice.c -o without_hooks")
+        .ok();
+    for (program, words) in [
+        ("./advice with_collectives", "1-D halo exchange among 4 ranks, periodic"),
+        ("./without_hooks with_collectives", "1-D halo exchange among 4 ranks, periodic"),
+        ("./advice farm", "master-worker, with rank 0 serving 3 workers"),
     ] {
-        sandbox.record(4, &format!("./advice {case}")).clean();
+        sandbox.record(4, program).clean();
         let report = sandbox.report("out");
         assert!(findings(&report, "hand-written").is_empty(), "{}", report["findings"]);
         assert_eq!(report["placement"], Value::Null);

@@ -5,10 +5,11 @@ use crate::communication::{Kind, Peer, Volume};
 use crate::frame::{Activity, Axis};
 use crate::symbols::Id;
 
-/// Fewer rounds than this, after the set-up, are not worth a word.
+/// Fewer rounds than this are not worth a word, and half of them must follow the set-up.
 const LEAST_ROUNDS: u64 = 8;
-/// Without step hooks, the first of so many parts of a run is taken for its set-up.
-const SET_UP_PARTS: u64 = 10;
+/// Without step hooks, the first of so many parts of a run is taken for its set-up, unless the rounds are many.
+const SET_UP_PARTS: u64 = 3;
+const MANY_ROUNDS: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -75,7 +76,7 @@ impl Sighting<'_> {
     pub fn confirm(self, channels: &Channels) -> Option<HandWritten> {
         let (flows, first) = (channels.flows, self.edges.first()?);
         let rounds = channels.rounds(self.edges.iter().map(|edge| edge.volume.messages))?;
-        if rounds < LEAST_ROUNDS || self.rounds_after_set_up(channels, first)? < LEAST_ROUNDS {
+        if rounds < LEAST_ROUNDS || self.rounds_after_set_up(channels, first)? < LEAST_ROUNDS / 2 {
             return None;
         }
         let sum = |of: fn(&Volume) -> u64| self.edges.iter().map(|edge| of(&edge.volume) as f64).sum::<f64>();
@@ -111,8 +112,11 @@ impl Sighting<'_> {
             own.fold(0, |sum, (_, volume)| volume.messages.saturating_add(sum))
         };
         let history = channels.run.ranks.get(&from)?;
-        let until_ns =
-            if channels.run.axis() == Axis::Step { u64::MAX } else { history.total.end_ns() / SET_UP_PARTS };
+        let until_ns = match channels.run.axis() {
+            Axis::Step => u64::MAX,
+            Axis::Tick if messages(&history.total) >= MANY_ROUNDS => 0,
+            Axis::Tick => history.total.end_ns() / SET_UP_PARTS,
+        };
         let set_up =
             history.timeline(Axis::Tick).frames().iter().take_while(|frame| frame.span_ns.1 <= until_ns);
         Some(set_up.fold(messages(&history.total), |left, frame| {
