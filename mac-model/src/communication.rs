@@ -60,6 +60,10 @@ pub enum Peer {
 }
 
 impl Peer {
+    pub fn group(self) -> Option<Id> {
+        if let Self::ToGroup(group) | Self::ToLater(group) = self { Some(group) } else { None }
+    }
+
     /// Its variant and its rank or group, as they are stored.
     #[inline]
     pub fn to_parts(self) -> (u8, u32) {

@@ -126,3 +126,26 @@ fn all_waiting_round_a_ring_goes_back_to_its_one_slow_rank() {
     assert!(waiting.account(600).unwrap().caused_ns > 0.999 * waiting.total_ns());
     assert_eq!(Vec::from_iter(waiting.chain(600, 3).iter().map(|wait| wait.waiter.abs_diff(600))), [1, 2, 3]);
 }
+
+#[test]
+fn an_edge_rank_that_receives_nothing_does_not_make_transfer_pass_for_waiting() {
+    let mut job = Job::new(3);
+    job.call(0, ("MPI_Recv", 1), 0, &[], 0);
+    (1..3).for_each(|rank| job.call(rank, ("MPI_Recv", 1), 200, &[Peer::From(rank as u32 - 1)], 1 << 30));
+    assert_eq!(job.waits(), []);
+}
+
+#[test]
+fn rows_that_exchange_unequal_blocks_or_scatter_them_blame_their_own_members() {
+    let mut job = Job::new(4);
+    for (rank, ms) in [100, 20, 0, 100].into_iter().enumerate() {
+        job.call(rank, ("MPI_Alltoallv", 1), ms, &[Peer::To(rank as u32 ^ 1)], 8);
+    }
+    assert_eq!(job.waits(), [(0, 1, 100), (1, 0, 20), (3, 2, 100)]);
+    let mut job = Job::new(4);
+    for root in [0, 2] {
+        job.call(root, ("MPI_Scatterv", 1), 0, &[Peer::To(root as u32 + 1)], 8);
+        job.call(root + 1, ("MPI_Scatterv", 1), 70, &[], 0);
+    }
+    assert_eq!(job.waits(), [(1, 0, 70), (3, 2, 70)]);
+}

@@ -31,6 +31,20 @@ static void moving(int step) {
     agree();
 }
 
+/* The same uneven steps, but no rank waits for another until the end. */
+static void apart(int step) {
+    work("front", step % size == rank ? 2 * UNIT : UNIT / 4);
+    if (step == STEPS - 1) agree();
+}
+
+/* The late rank changes several times within each step. */
+static void jitter(int step) {
+    for (int turn = step; turn < step + size; turn++) {
+        work("iterate", planted ? (turn % size == rank ? UNIT : 0) : UNIT / 2);
+        agree();
+    }
+}
+
 /* Each rank needs its predecessor's result before it can start. */
 static void pipeline(int step) {
     int before = rank > 0 ? rank - 1 : MPI_PROC_NULL, after = rank + 1 < size ? rank + 1 : MPI_PROC_NULL;
@@ -94,7 +108,8 @@ int main(int argc, char **argv) {
         const char *name;
         void (*step)(int);
     } causes[] = {{"chain", chain}, {"moving", moving},    {"pipeline", pipeline}, {"spikes", spikes}, {"leak", leak},
-                  {"tiny", send_values}, {"slow", slow}, {"larger", larger},     {"spin", spin}};
+                  {"tiny", send_values}, {"slow", slow}, {"larger", larger},     {"spin", spin},
+                  {"apart", apart}, {"jitter", jitter}};
     start(&argc, &argv);
     planted = !strcmp(argv[2], "planted");
     size_t at = 0;

@@ -1,8 +1,10 @@
 //! Names the ranks' call sites, each once for the job, so that the recording can be read without the program.
+//! A thread does that, as large debug information can take seconds to read.
 
 use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use rankscope_model::call_site::Address;
 use rankscope_model::limits::CALL_SITES;
 use rankscope_model::message::Message;
@@ -13,38 +15,63 @@ use crate::symbolise::Symboliser;
 
 /// Ranks may run several programs.
 const MOST_SOURCES: usize = 16 * CALL_SITES;
+/// How long the end of the job waits for names, and how long modules stay in memory unused.
+const PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
 pub struct Sources {
     seen: HashSet<Address>,
-    symboliser: Symboliser,
-    was_used: bool,
+    asked: Sender<Address>,
+    /// One for each address: its record, or nothing.
+    answers: Receiver<Vec<u8>>,
+    unanswered: usize,
 }
 
 impl Sources {
-    /// The records that name the new call sites among `records`.
-    pub fn of(&mut self, records: &[u8]) -> Vec<u8> {
-        let mut named = Vec::new();
+    /// For the writer's thread, whose CPUs and blocked signals the new one inherits.
+    pub fn start() -> Self {
+        let ((asked, questions), (answer, answers)) = (unbounded(), unbounded());
+        // Without the thread, sites keep their offsets.
+        let _ = std::thread::Builder::new()
+            .name("rankscope-name".into())
+            .spawn(move || name(&questions, &answer));
+        Self { seen: HashSet::new(), asked, answers, unanswered: 0 }
+    }
+
+    /// Asks for the new call sites among `records`.
+    pub fn note(&mut self, records: &[u8]) {
         for symbol in stream::symbols_in(records) {
             if let Symbol::Site(site) = symbol
                 && self.seen.len() < MOST_SOURCES
                 && self.seen.insert(site.address.clone())
             {
-                self.was_used = true;
-                // Odd debug information must not cost the recording.
-                let callers = catch_unwind(AssertUnwindSafe(|| self.symboliser.callers(&site.address)));
-                if let Some(innermost) = callers.into_iter().flatten().next() {
-                    let _ = stream::encode(&Message::Source(innermost), &mut named);
-                }
+                self.unanswered += usize::from(self.asked.send(site.address).is_ok());
             }
         }
-        named
     }
 
-    /// Gives back the memory of the modules, unless they were needed since the last call.
-    pub fn rest(&mut self) {
-        if !std::mem::take(&mut self.was_used) {
-            self.symboliser = Symboliser::default();
+    /// The records that are ready, or at the end of the job, those that soon are.
+    pub fn take(&mut self, is_last: bool) -> Vec<u8> {
+        let deadline = Instant::now() + if is_last { PATIENCE } else { Duration::ZERO };
+        let answers: Vec<_> =
+            (0..self.unanswered).map_while(|_| self.answers.recv_deadline(deadline).ok()).collect();
+        self.unanswered -= answers.len();
+        answers.concat()
+    }
+}
+
+fn name(questions: &Receiver<Address>, answers: &Sender<Vec<u8>>) {
+    let mut symboliser = Symboliser::default();
+    loop {
+        match questions.recv_timeout(PATIENCE) {
+            Ok(address) => {
+                let mut record = Vec::new();
+                if let Some(innermost) = symboliser.callers(&address).into_iter().next() {
+                    let _ = stream::encode(&Message::Source(innermost), &mut record);
+                }
+                let _ = answers.send(record);
+            }
+            Err(RecvTimeoutError::Timeout) => symboliser = Symboliser::default(),
+            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(store: Store, path: PathBuf, viewer: Viewer) -> Self {
-        Self { store: Some(store), path, viewer, warned: HashSet::new(), sources: Sources::default() }
+        Self { store: Some(store), path, viewer, warned: HashSet::new(), sources: Sources::start() }
     }
 
     pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter) {
@@ -36,6 +36,10 @@ impl Writer {
             let received = queue.recv_deadline(porter.due.map_or(sync_at, |due| due.min(sync_at)));
             // Before the write, so that the mailbox is there by the time that a panel is.
             porter.work();
+            let sources = self.sources.take(received.as_ref().is_ok_and(|records| stream::is_end(records)));
+            if !sources.is_empty() {
+                self.take(&sources);
+            }
             match received {
                 Ok(records) => self.take(&records),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -43,7 +47,7 @@ impl Writer {
             }
             if Instant::now() >= sync_at {
                 self.on_store(Store::sync);
-                self.sources.rest();
+
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
@@ -54,10 +58,7 @@ impl Writer {
     }
 
     pub fn take(&mut self, records: &[u8]) {
-        let sources = self.sources.of(records);
-        if !sources.is_empty() {
-            self.take(&sources);
-        }
+        self.sources.note(records);
         // Before the write: a renderer that has read the last record ends rightly.
         self.viewer.check();
         self.on_store(|store| store.append(records));

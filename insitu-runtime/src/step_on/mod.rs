@@ -11,9 +11,9 @@ use self::visits::Visits;
 use crate::fault::{contain, lock, warn};
 use crate::record::functions::Function;
 use crate::record::sites::Caller;
-use crate::record::thread::Thread;
-use crate::session;
+use crate::record::thread::{self, Thread};
 use crate::symbolise::{Symboliser, locate};
+use crate::{clock, session};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static STEPPER: Mutex<Option<Stepper>> = Mutex::new(None);
@@ -62,28 +62,28 @@ pub fn warn_if_idle() {
 /// Ends a step if this call, which has yet to begin, marks one.
 #[cold]
 pub fn before_call(thread: &Thread, function: &Function, caller: Caller) {
+    // As part of the call, so that one from a signal handler passes by the locks that are held here.
     contain(|| {
-        let Some(mpi_ns) = thread.lock().main_mpi_ns() else { return };
-        let now_ns = session::settled_now_ns();
-        let compute_ns = now_ns.saturating_sub(mpi_ns);
-        if lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, compute_ns)) {
-            session::with(now_ns, |session| session.step(now_ns, None, None));
-        }
+        thread::as_mpi(|| {
+            let Some(mpi_ns) = thread.lock().main_mpi_ns() else { return };
+            if lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, mpi_ns)) {
+                let now_ns = clock::now_ns();
+                session::with(now_ns, |session| session.step(now_ns, None, None));
+            }
+        })
     });
 }
 
 impl Stepper {
-    fn steps(&mut self, function: &Function, caller: Caller, compute_ns: u64) -> bool {
-        let steps = if self.name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("MPI_"))
-            && function.name.eq_ignore_ascii_case(&self.name)
-        {
-            true
+    fn steps(&mut self, function: &Function, caller: Caller, mpi_ns: u64) -> bool {
+        let steps = if self.name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("MPI_")) {
+            function.name.eq_ignore_ascii_case(&self.name)
         } else {
             let is_inside = *self.matches.entry(caller).or_insert_with(|| {
                 let callers = self.symboliser.callers(&locate(caller));
                 callers.iter().any(|source| is_named(&source.function, &self.name))
             });
-            self.visits.begins(is_inside.then_some(caller), compute_ns)
+            self.visits.begins(is_inside.then_some(caller), clock::now_ns().saturating_sub(mpi_ns))
         };
         self.has_stepped |= steps;
         steps

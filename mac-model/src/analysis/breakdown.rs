@@ -59,6 +59,12 @@ pub fn pieces(symbols: &Symbols, activity: &Activity) -> impl Iterator<Item = (P
     tasks().chain([(Piece::Untasked, untasked)]).chain(functions)
 }
 
+/// The place of `rank` in a list that is sorted by rank, and mostly has no gaps.
+pub(super) fn index_by<T>(sorted: &[T], rank: u32, rank_of: impl Fn(&T) -> u32) -> Option<usize> {
+    let direct = sorted.get(rank as usize).filter(|entry| rank_of(entry) == rank);
+    direct.map(|_| rank as usize).or_else(|| sorted.binary_search_by_key(&rank, rank_of).ok())
+}
+
 /// The pieces of every rank in a slice, on the slice's basis.
 pub struct Breakdown {
     /// The mean over ranks, greatest first.
@@ -124,11 +130,7 @@ impl Breakdown {
 
     /// A rank's pieces, by their place in [`Self::means`]. Empty if it has no data.
     pub fn of_rank(&self, rank: u32) -> &[(u32, f32)] {
-        // Ranks are mostly numbered without gaps.
-        let direct = self.ranks.get(rank as usize).filter(|entry| entry.0 == rank).map(|_| rank as usize);
-        let Some(at) = direct.or_else(|| self.ranks.binary_search_by_key(&rank, |entry| entry.0).ok()) else {
-            return &[];
-        };
+        let Some(at) = index_by(&self.ranks, rank, |entry| entry.0) else { return &[] };
         &self.rows[at.checked_sub(1).map_or(0, |before| self.ranks[before].1)..self.ranks[at].1]
     }
 

@@ -137,6 +137,10 @@ pub(crate) fn unpack(bytes: &[u8]) -> Option<Frame> {
     decode_batch(bytes).ok()?.frames.pop()
 }
 
+pub fn is_end(record: &[u8]) -> bool {
+    matches!(record_header(record), Ok((_, END, _)))
+}
+
 /// The symbols that the batches among whole records bring.
 pub fn symbols_in(mut records: &[u8]) -> Vec<Symbol> {
     let mut symbols = Vec::new();

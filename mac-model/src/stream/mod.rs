@@ -11,7 +11,9 @@ mod reader;
 use std::path::PathBuf;
 
 pub use coarsen::{Coarsener, Plan};
-pub use codec::{FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, symbols_in, warnings_in};
+pub use codec::{
+    FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, is_end, symbols_in, warnings_in,
+};
 
 pub(crate) use codec::{pack, unpack};
 pub use digest::Bookmark;

@@ -110,11 +110,18 @@ fn waiting_is_followed_along_a_line_of_neighbours_to_its_root() {
 
 #[test]
 fn imbalance_that_moves_is_found_although_the_totals_are_even() {
-    let (_, report) = planted("moving", 2, "moving-imbalance", &[0, 1], Some("front"));
+    let (sandbox, report) = planted("moving", 2, "moving-imbalance", &[0, 1], Some("front"));
     assert!(number(&report["efficiency"]["load_balance"]) > 0.95);
     let stretches = report["efficiency_over_time"].as_array().unwrap();
     let uneven = stretches.iter().filter(|it| (number(&it["load_balance"]) - 0.65).abs() < 0.05);
     assert!(stretches.len() >= 24 && uneven.count() > 16, "{stretches:?}");
+    report_where(&sandbox, "-n 2", "./causes apart planted", is_clean);
+}
+
+#[test]
+fn no_rank_is_blamed_where_the_late_one_changes_within_a_step() {
+    let (_, report) = planted("jitter", 2, "synchronisation", &[], None);
+    assert!(report["findings"][0]["call_site"].as_str().unwrap().starts_with("MPI_Allreduce in agree"));
 }
 
 #[test]

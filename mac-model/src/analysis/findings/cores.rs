@@ -43,11 +43,12 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
                 / own.elapsed_ns.max(1) as f64
         }
     };
-    // The hardware threads of a core slow each other down without any waiting.
+    // The hardware threads of a core slow each other down without any waiting, and at most to half.
     if let Some(siblings) = core.map(within).filter(|siblings| siblings.len() > sharers.len() && idle > 0) {
-        let efficiency = case.efficiency?;
-        (sharers, lost_ns) =
-            (siblings, lost_ns.max((efficiency.communication - efficiency.parallel) * case.elapsed_ns));
+        let least_ns =
+            siblings.iter().map(|rank| slice.ranks.get(rank).map_or(0, |it| it.compute_ns())).min()? as f64;
+        let excess_ns = least_ns - case.efficiency?.parallel * case.elapsed_ns;
+        (sharers, lost_ns) = (siblings, lost_ns.max(excess_ns.min(least_ns / 2.0)));
     }
     if !case.matters(lost_ns) {
         return None;

@@ -4,6 +4,7 @@ use super::{Case, Finding, cores, words};
 use crate::analysis::breakdown::Piece;
 use crate::analysis::efficiency::{Efficiency, NodeBalance};
 use crate::analysis::metric::Metric;
+use crate::analysis::rebalance;
 use crate::frame::Activity;
 use crate::symbols::Id;
 use crate::text::{count, duration, percent};
@@ -12,6 +13,8 @@ use crate::text::{count, duration, percent};
 const WORTH_FIXING: f64 = 0.10;
 /// or this share, if the load balance is not acceptable.
 const WORTH_NOTING: f64 = 0.02;
+/// With more, working out their rebalancing would slow every picture. The report has it all the same.
+const MOST_PATCHES: usize = 50_000;
 /// Amounts of work are the same, and slowdowns alike, within this factor.
 const ALIKE: f64 = 1.15;
 
@@ -72,12 +75,14 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
             ..finding
         });
     }
-    let others =
+    let patches: usize = slice.ranks.values().map(|own| own.patches.len()).sum();
+let rebalancing = (patches <= MOST_PATCHES).then(|| rebalance::gain(run, slice)).flatten();
+let others =
         awaited_function(case, worst).map_or(String::new(), |name| format!("; the others wait in {name}"));
     Some(Finding {
         kind: "load-imbalance",
         message: format!("{subject} {:.1}× the mean{}{others}.", most / mean, words::in_task(&finding.task)),
-        detail: format!("An even spread would save up to {} of the time.", percent(saving)),
+        detail: rebalancing.unwrap_or_else(|| format!("An even spread would save up to {} of the time.", percent(saving))),
         call_site: words::site_waiting_for(case, worst),
         ranks,
         ..finding

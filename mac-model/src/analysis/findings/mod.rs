@@ -43,19 +43,11 @@ const SYMPTOMS: &[(&str, &[&str])] = &[
     ("spikes", &["shared-core", "oversubscribed"]),
     ("load-imbalance", &["spikes"]),
     ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
-    (
-        "serialisation",
-        &[
-            "spikes",
-            "shared-core",
-            "oversubscribed",
-            "slow-core",
-            "moving-imbalance",
-            "tiny-messages",
-            "placement",
-        ],
-    ),
+    ("serialisation", CAUSES_OF_WAITING),
+    ("synchronisation", CAUSES_OF_WAITING),
 ];
+const CAUSES_OF_WAITING: &[&str] =
+    &["spikes", "shared-core", "oversubscribed", "slow-core", "moving-imbalance", "tiny-messages"];
 const MOST_OF_IT: f64 = 0.6;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -95,11 +87,16 @@ impl Case<'_> {
             findings
                 .retain(|finding| finding.kind != *symptom || explained_s < MOST_OF_IT * finding.at_stake_s);
         }
-        // A launcher puts more ranks than CPUs on a node only when asked to, and the other faults outlast that.
-        let is_asked_for = |finding: &Finding| finding.kind == "oversubscribed";
-        findings.sort_by(|a, b| {
-            is_asked_for(a).cmp(&is_asked_for(b)).then(b.at_stake_s.total_cmp(&a.at_stake_s))
-        });
+        let is_traffic = |kind: &str| kind == "placement" || kind.starts_with("hand-written");
+        let has_poor_traffic = findings.iter().any(|finding| is_traffic(finding.kind));
+        let tier = |finding: &Finding| match finding.kind {
+            // A launcher does that only when asked to, and the other faults outlast it.
+            "oversubscribed" => 2,
+            // The stakes of poor traffic leave out the waiting that it spreads.
+            "serialisation" | "synchronisation" if has_poor_traffic => 1,
+            _ => 0,
+        };
+        findings.sort_by(|a, b| tier(a).cmp(&tier(b)).then(b.at_stake_s.total_cmp(&a.at_stake_s)));
         let steps = self.slice.steps().numbers.0;
         findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(steps));
         findings

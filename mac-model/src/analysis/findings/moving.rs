@@ -16,6 +16,8 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     let (efficiency, columns) = (case.efficiency?, case.step_columns());
     let in_steps_ns: f64 = columns.clone().map(|column| excess_ns(column, Metric::Compute)).sum();
     let hidden_ns = in_steps_ns - (efficiency.communication - efficiency.parallel) * case.elapsed_ns;
+    // Ranks that do not wait for each other lose nothing by it.
+    let hidden_ns = hidden_ns.min((1.0 - efficiency.communication) * case.elapsed_ns);
     if !case.matters(hidden_ns) {
         return None;
     }
@@ -49,7 +51,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         ),
         detail: format!(
             "Balancing every step, or synchronising less often, would save up to {} of the time.",
-            percent(in_steps_ns / case.elapsed_ns)
+            percent((in_steps_ns / case.elapsed_ns).min(1.0 - efficiency.parallel))
         ),
         evidence: vec![
             format!(

@@ -12,6 +12,8 @@ use crate::view::Measure;
 const TINY_BYTES: u64 = 256;
 /// Fewer to one peer in a step could hardly be packed.
 const LEAST_PER_STEP: u64 = 32;
+/// Without steps, messages to one peer that are further apart than this may each be a step's only one.
+const LONGEST_GAP_NS: u64 = 50_000;
 /// What sending and receiving one can cost at most, beyond which the time is waiting.
 const MOST_COST_NS: f64 = 10_000.0;
 
@@ -20,9 +22,12 @@ fn floods(own: &Activity) -> impl Iterator<Item = (&Link, &Volume)> {
         .links
         .iter()
         .take_while(|(link, _)| link.kind == Kind::PointToPoint && matches!(link.peer, Peer::To(_)));
-    sends.filter(|(_, volume)| {
-        volume.bytes <= volume.messages.saturating_mul(TINY_BYTES)
-            && volume.messages / own.steps.count.max(1) >= LEAST_PER_STEP
+    let least = match own.steps.count {
+        ..=1 => own.elapsed_ns / LONGEST_GAP_NS,
+        steps => steps.saturating_mul(LEAST_PER_STEP),
+    };
+    sends.filter(move |(_, volume)| {
+        volume.bytes <= volume.messages.saturating_mul(TINY_BYTES) && volume.messages >= least
     })
 }
 

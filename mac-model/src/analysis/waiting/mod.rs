@@ -6,16 +6,19 @@ mod collective;
 mod pairwise;
 mod split;
 
+use tinyvec::ArrayVec;
+
 use self::collective::Meetings;
 use self::pairwise::Lateness;
 use self::split::{Manner, Stay};
-use crate::communication::{Link, Volume};
+use super::breakdown::index_by;
 use crate::frame::Activity;
 use crate::slice::Slice;
 use crate::symbols::{Id, Symbols};
 
 /// One call site's waiting is charged to at most this many ranks that are equally late.
 const MOST_LATE: usize = 4;
+type Late = ArrayVec<[u32; MOST_LATE]>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Wait {
@@ -55,16 +58,6 @@ impl Ranks<'_> {
     fn index(&self, rank: u32) -> Option<usize> {
         index_by(&self.0, rank, |entry| entry.0)
     }
-}
-
-/// Ranks are mostly numbered without gaps.
-fn index_by<T>(sorted: &[T], rank: u32, rank_of: impl Fn(&T) -> u32) -> Option<usize> {
-    let direct = sorted.get(rank as usize).filter(|entry| rank_of(entry) == rank);
-    direct.map(|_| rank as usize).or_else(|| sorted.binary_search_by_key(&rank, rank_of).ok())
-}
-
-fn links_at(activity: &Activity, site: Id) -> impl Iterator<Item = (&Link, &Volume)> {
-    activity.links.iter().filter(move |(link, _)| link.site == site)
 }
 
 impl Waiting {

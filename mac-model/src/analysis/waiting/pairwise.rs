@@ -2,16 +2,17 @@
 
 use std::collections::VecDeque;
 
-use tinyvec::ArrayVec;
-
 use super::split::Stay;
-use super::{MOST_LATE, Ranks, Wait, links_at};
+use super::{Late, Ranks, Wait};
 use crate::communication::{Link, Peer};
 use crate::symbols::Id;
 
-/// For each rank, how many messages lie between it and the nearest of the busiest ranks. Delay spreads from
-/// those, so of a rank's peers the nearest to them is the last.
-pub struct Lateness(Vec<u32>);
+pub struct Lateness {
+    /// For each rank, how many messages lie between it and the nearest of the busiest ranks. Delay spreads from
+    /// those, so of a rank's peers the nearest to them is the last.
+    hops: Vec<u32>,
+    busiest: Option<u32>,
+}
 
 fn peer(link: &Link) -> Option<u32> {
     if let Peer::To(rank) | Peer::From(rank) = link.peer { Some(rank) } else { None }
@@ -31,16 +32,21 @@ impl Lateness {
                 }
             }
         }
-        Self(hops)
+        Self {
+            hops,
+            busiest: ranks.0.iter().max_by_key(|(_, activity)| activity.compute_ns()).map(|rank| rank.0),
+        }
     }
 
     pub fn charge(&self, ranks: &Ranks<'_>, stay: &Stay, waits: &mut Vec<Wait>) {
         let (waiter, activity) = ranks.0[stay.index];
-        let receives = links_at(activity, stay.site).any(|(link, _)| matches!(link.peer, Peer::From(_)));
+        let mut own: Vec<_> = activity.links.iter().filter(|(link, _)| link.site == stay.site).collect();
+        let is_receive = |(link, _): &(&Link, _)| matches!(link.peer, Peer::From(_));
+        if own.iter().any(is_receive) {
+            own.retain(is_receive);
+        }
         let awaited = || {
-            let own = links_at(activity, stay.site)
-                .filter(|(link, _)| matches!(link.peer, Peer::From(_)) == receives);
-            own.filter_map(|(link, volume)| {
+            own.iter().filter_map(|(link, volume)| {
                 Some((peer(link).filter(|&peer| peer != waiter)?, link.task, volume))
             })
         };
@@ -58,8 +64,10 @@ impl Lateness {
             );
         }
         if all_ns == 0.0 {
-            // A probe, or a wait for sends, names no peer.
-            let peers = activity.links.iter().filter_map(|(link, _)| peer(link));
+            // A probe, or a wait for sends or for a collective, names no peer.
+            let mut peers = activity.links.iter().filter_map(|(link, _)| peer(link)).peekable();
+            let instead = self.busiest.filter(|_| peers.peek().is_none());
+            let peers = peers.chain(instead);
             return stay.charge(ranks, &self.latest(ranks, waiter, peers), stay.waiting_ns, Id::NONE, waits);
         }
         // With one message in a call, each peer's time is measured.
@@ -76,20 +84,15 @@ impl Lateness {
         });
     }
 
-    fn latest(
-        &self,
-        ranks: &Ranks<'_>,
-        waiter: u32,
-        peers: impl Iterator<Item = u32>,
-    ) -> ArrayVec<[u32; MOST_LATE]> {
-        let (mut latest, mut least) = (ArrayVec::new(), u32::MAX);
+    fn latest(&self, ranks: &Ranks<'_>, waiter: u32, peers: impl Iterator<Item = u32>) -> Late {
+        let (mut latest, mut least) = (Late::new(), u32::MAX);
         for (peer, index) in
             peers.filter(|&peer| peer != waiter).filter_map(|peer| Some((peer, ranks.index(peer)?)))
         {
-            if self.0[index] < least {
-                (latest, least) = (ArrayVec::new(), self.0[index]);
+            if self.hops[index] < least {
+                (latest, least) = (Late::new(), self.hops[index]);
             }
-            if self.0[index] == least && !latest.contains(&peer) {
+            if self.hops[index] == least && !latest.contains(&peer) {
                 latest.try_push(peer);
             }
         }

@@ -3,13 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::Ranks;
-use crate::communication::{Kind, Peer};
-use crate::frame::Activity;
+use crate::analysis::matrix;
+use crate::communication::Kind;
 use crate::symbols::{Id, Symbol, Symbols};
 
 /// No network that MPI runs on needs longer than this for a message, and for each of its bytes.
 const SLOWEST_MESSAGE_NS: f64 = 20_000.0;
 const SLOWEST_BYTE_NS: f64 = 2.0;
+/// One pair of ranks may be much closer than another, so the quickest pair lowers those bounds no further than this.
+const LEAST_PAIRWISE_SHARE: f64 = 0.25;
 
 /// Whom a call can wait for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +33,8 @@ pub struct Stay {
     pub waiting_ns: f64,
     /// The longest that its transfers could have taken.
     most_ns: f64,
+    /// A collective's group, or the last of several.
+    group: Id,
 }
 
 #[derive(Clone, Copy)]
@@ -83,46 +87,57 @@ pub fn stays(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<Stay> {
     };
     let habits: Vec<Option<Habit>> = symbols.all().iter().map(habit).collect();
     let mut stays = Vec::new();
-    let mut volumes = vec![[0.0; 2]; habits.len()];
-    for (index, (_, activity)) in ranks.0.iter().enumerate() {
-        add_stays(&habits, index, activity, ranks.0.len() as f64, &mut volumes, &mut stays);
-    }
+    let mut volumes = vec![Moved::default(); habits.len()];
+    (0..ranks.0.len()).for_each(|index| add_stays(symbols, &habits, ranks, index, &mut volumes, &mut stays));
     // The rank that comes last sees pure transfer, and so shows how much quicker this network is.
-    let mut quickest: FxHashMap<Id, f64> = FxHashMap::default();
+    let mut quickest: FxHashMap<(Id, Id), f64> = FxHashMap::default();
     for stay in &stays {
-        let share = quickest.entry(stay.site).or_insert(1.0);
+        let share = quickest.entry((stay.site, stay.group)).or_insert(1.0);
         *share = share.min(stay.time_ns / stay.most_ns);
     }
     for stay in &mut stays {
-        stay.waiting_ns = (stay.time_ns - stay.most_ns * quickest[&stay.site]).floor().max(0.0);
+        let least = if stay.manner == Manner::Pairwise { LEAST_PAIRWISE_SHARE } else { 0.0 };
+        stay.waiting_ns =
+            (stay.time_ns - stay.most_ns * quickest[&(stay.site, stay.group)].max(least)).floor().max(0.0);
     }
     stays
 }
 
-/// `volumes` is room for the messages and bytes at each site.
+/// What one rank's links say of a site.
+#[derive(Clone, Copy, Default)]
+struct Moved {
+    messages: f64,
+    bytes: f64,
+    group: Id,
+}
+
+/// `volumes` is room for each site.
 fn add_stays(
+    symbols: &Symbols,
     habits: &[Option<Habit>],
+    ranks: &Ranks<'_>,
     index: usize,
-    activity: &Activity,
-    ranks: f64,
-    volumes: &mut [[f64; 2]],
+    volumes: &mut [Moved],
     stays: &mut Vec<Stay>,
 ) {
+    let ((rank, activity), ranks) = (ranks.0[index], ranks.0.len() as f64);
     let habit = |site: Id| habits.get(site.0 as usize).copied().flatten();
     let sites = || activity.sites.iter().filter_map(|(&site, calls)| Some((site, calls, habit(site)?)));
-    sites().for_each(|(site, ..)| volumes[site.0 as usize] = [0.0; 2]);
+    sites().for_each(|(site, ..)| volumes[site.0 as usize] = Moved::default());
     let mut posted_bytes = 0.0;
     for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind != Kind::OneSided) {
         if habit(link.site).is_some() {
-            let [messages, bytes] = &mut volumes[link.site.0 as usize];
-            (*messages, *bytes) = (*messages + volume.messages as f64, *bytes + volume.bytes as f64);
-        } else if !matches!(link.peer, Peer::From(_)) {
-            posted_bytes += volume.bytes as f64;
+            let moved = &mut volumes[link.site.0 as usize];
+            moved.messages += volume.messages as f64;
+            moved.bytes += volume.bytes as f64;
+            moved.group = link.peer.group().unwrap_or(moved.group);
+        } else {
+            posted_bytes += matrix::sent_over(symbols, rank, link, volume).bytes as f64;
         }
     }
     let completing_ns: f64 = sites().filter(|site| site.2.completes).map(|site| site.1.time_ns as f64).sum();
     for (site, own, habit) in sites() {
-        let ([messages, mut bytes], calls, time_ns) =
+        let (Moved { messages, mut bytes, group }, calls, time_ns) =
             (volumes[site.0 as usize], own.calls as f64, own.time_ns as f64);
         let mut messages = if habit.polls { messages.max(1.0) } else { messages.max(calls).max(1.0) };
         if habit.completes {
@@ -142,6 +157,7 @@ fn add_stays(
             time_ns,
             waiting_ns: 0.0,
             most_ns,
+            group,
         });
     }
 }
