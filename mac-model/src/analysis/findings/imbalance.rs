@@ -44,7 +44,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     evidence.extend(cores::evidence(case, worst));
     evidence.extend(words::waiting_for(case, &ranks));
     let task = case.task_in_excess(worst);
-    let finding = Finding {
+    let mut finding = Finding {
         task: task.map(|task| run.symbols.name(task)),
         at_stake_s: saving * case.elapsed_ns / 1e9,
         paint: task.map_or(Metric::Compute, Metric::Task),
@@ -76,13 +76,13 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         });
     }
     let patches: usize = slice.ranks.values().map(|own| own.patches.len()).sum();
-let rebalancing = (patches <= MOST_PATCHES).then(|| rebalance::gain(run, slice)).flatten();
-let others =
+    finding.evidence.extend((patches <= MOST_PATCHES).then(|| rebalance::gain(run, slice)).flatten());
+    let others =
         awaited_function(case, worst).map_or(String::new(), |name| format!("; the others wait in {name}"));
     Some(Finding {
         kind: "load-imbalance",
         message: format!("{subject} {:.1}× the mean{}{others}.", most / mean, words::in_task(&finding.task)),
-        detail: rebalancing.unwrap_or_else(|| format!("An even spread would save up to {} of the time.", percent(saving))),
+        detail: format!("An even spread would save up to {} of the time.", percent(saving)),
         call_site: words::site_waiting_for(case, worst),
         ranks,
         ..finding
