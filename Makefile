@@ -88,10 +88,14 @@ stage: test-tools
 	for mpi in openmpi mpich; do build='$(TARGET)'/$$mpi-$$(mpicc.$$mpi -show | cksum | cut -d' ' -f1); \
 	    MPICC=mpicc.$$mpi $(CARGO) build --locked --package rankscope-hooks --example steered --target-dir "$$build" && \
 	    cp "$$build/debug/examples/steered" '$(TARGET)'/debug/steered-$$mpi || exit; done
+	@# Apart, or the features of `tracing` would make `make install` compile the graphics crates anew.
+	build='$(TARGET)'/openmpi-$$($(MPICC) -show | cksum | cut -d' ' -f1); \
+	    $(CARGO) build --locked --package rankscope-hooks --features tracing --example traced --target-dir "$$build" && \
+	    cp "$$build/debug/examples/traced" '$(TARGET)'/debug/
 
 lint: test-tools
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
+	$(CARGO) clippy --locked --workspace --all-targets --features rankscope-hooks/tracing -- --deny warnings
 	for program in tests/bench/programs/*.c; do \
 	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
 	scripts/check-dependencies.sh

@@ -35,6 +35,8 @@ test|openssh-client|has ssh && has ssh-keygen
 test|openssh-server|any /usr/sbin/sshd
 test|hwloc-nox|has lstopo-no-graphics
 test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
+test|libtrilinos-kokkos-dev|any /usr/include/trilinos/Kokkos_Core.hpp
+test|libomp5|lib libomp.so.5
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt

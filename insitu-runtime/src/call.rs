@@ -59,7 +59,7 @@ impl<'a> From<&'a str> for Text<'a> {
 
 impl<'a> Text<'a> {
     /// The text, mended if need be.
-    fn within(&self, limit: usize) -> Cow<'a, str> {
+    pub(crate) fn within(&self, limit: usize) -> Cow<'a, str> {
         let bytes = self.get().unwrap_or_else(|| {
             warn("null name", || "a hook was given a null pointer for a name; it is called “(null)”".into());
             b"(null)"

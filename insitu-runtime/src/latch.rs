@@ -8,6 +8,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
+/// A few milliseconds.
+const PATIENT_NAPS: u32 = 50;
+
 #[derive(Default)]
 pub struct Latch<T> {
     held: AtomicBool,
@@ -30,6 +33,17 @@ impl<T> Latch<T> {
             wait_for(&self.held);
         }
         Guard(self, PhantomData)
+    }
+
+    /// For a thread that may hold it itself, further up its stack.
+    #[inline(always)]
+    pub fn is_soon_free(&self) -> bool {
+        let is_free = || !self.held.load(Relaxed);
+        let is_free_after_a_nap = |_| {
+            std::thread::sleep(Duration::from_micros(1));
+            is_free()
+        };
+        is_free() || (0..PATIENT_NAPS).any(is_free_after_a_nap)
     }
 }
 

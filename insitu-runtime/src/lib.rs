@@ -7,6 +7,7 @@ pub mod call;
 mod clock;
 mod environment;
 mod fault;
+pub mod framework;
 mod gather;
 mod gpus;
 pub mod hooks;

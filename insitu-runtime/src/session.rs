@@ -9,14 +9,13 @@ use rankscope_model::launcher;
 use rankscope_model::message::SnapshotRequest;
 use rankscope_model::text::say;
 
-use crate::clock;
 use crate::fault::{contain, has_failed, lock};
 use crate::gather::Tree;
 use crate::outbox::Outbox;
 use crate::record::{Recorder, thread};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
-use crate::{step_on, stranding};
+use crate::{clock, framework, step_on, stranding};
 
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
@@ -102,12 +101,16 @@ pub unsafe fn start(comm: MPI_Comm) {
     PHASE.store(if has_failed() { RELAYING } else { RECORDING }, Release);
     with(0, |session| {
         session.record(|recorder| recorder.set_paused(paused, 0));
+        for (key, value) in framework::take_early_metadata() {
+            session.outbox.set_metadata(&key, &value);
+        }
         session.pump_from_hook(0);
     });
 }
 
 /// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
 pub fn with(now_ns: u64, work: impl FnOnce(&mut Session)) {
+    let _busy = framework::Busy::mark();
     if let Some(session) = lock(&SESSION).as_mut() {
         let started_ns = clock::now_ns();
         session.advance(now_ns);

@@ -19,6 +19,7 @@ use crate::environment::{host_name, mpi_library};
 use crate::fault::contain;
 use crate::gather::{Place, Tree, Upward};
 use crate::outbox::Outbox;
+use crate::record::counters;
 use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
 use crate::{clock, session, step_on, topology};
@@ -122,6 +123,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
         return None;
     }
 
+    let threads = counters::threads_to_count(&options.counters);
     let ranks = all.size() as u32;
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
@@ -136,6 +138,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     if any(&all, upward.is_none()) {
         return None;
     }
+    contain(|| counters::open(&options.counters, &threads));
     crate::stranding::prepare(all.as_raw(), rank, &place);
     Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
 }

@@ -105,7 +105,7 @@ pub(crate) fn metered<T>(hook: impl FnOnce(&'static Thread, Locked) -> (Locked, 
 
 /// Charges the lane up to now, once the ticks before that are closed.
 #[inline(always)]
-fn charged(thread: &'static Thread, mut lane: Locked) -> Locked {
+pub(crate) fn charged(thread: &'static Thread, mut lane: Locked) -> Locked {
     let now_ns = clock::now_ns();
     // In a callback from MPI, the session may be held by the very call that runs it.
     if session::tick_is_due(now_ns) && !thread.is_in_mpi() {

@@ -86,10 +86,14 @@ pub struct Activity {
     pub counters: Table<Id, u64>,
     pub gauges: Table<Id, Gauge>,
     pub patches: Table<Patch, PatchActivity>,
+    /// By thread and task, once a second thread has had a task. Thread 0 started the recording.
+    pub thread_tasks: Table<(u32, Id), TaskTime>,
+    /// That time by thread, and by the CPU that it was last seen on.
+    pub thread_cpus: Table<(u32, u32), u64>,
     /// The launches that it is from, where a reader has joined several. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, launches);
+merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
 
 impl Activity {
     /// Useful time in the POP sense: time outside MPI.
@@ -111,7 +115,8 @@ impl Activity {
         let patches = self.patches.values().map(|patch| 5 + patch.tasks.len() + 2 * patch.gauges.len());
         let rows =
             self.tasks.len() + self.functions.len() + self.sites.len() + self.links.len() + self.sizes.len();
-        8 + rows + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
+        let threads = self.thread_tasks.len() + self.thread_cpus.len();
+        8 + rows + threads + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
     }
 
     /// Keeps regridding from defeating coarsening. Once boxes that are gone far outnumber those held, each
@@ -146,6 +151,7 @@ impl Activity {
         keys(&mut self.sites, &new);
         keys(&mut self.counters, &new);
         keys(&mut self.gauges, &new);
+        self.thread_tasks.rewrite(|(thread, task), time| ((thread, new(task)), time));
         self.sizes.rewrite(|class, count| (SizeClass { function: new(class.function), ..class }, count));
         self.links.rewrite(|link, volume| {
             let peer = match link.peer {

@@ -10,6 +10,7 @@ pub mod application;
 pub mod call_site;
 pub mod communication;
 pub mod frame;
+pub mod frameworks;
 pub mod gauge;
 pub mod history;
 pub mod launcher;

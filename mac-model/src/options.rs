@@ -1,6 +1,6 @@
 //! The options of a run. Each has one name, as a flag, a variable, a setting in code and a TOML key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, read_to_string};
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::frameworks::{Counter, Framework, choice};
 use crate::limits::{CONFIG_BYTES, IMAGE_SIZE, LEAST_SNAPSHOTS};
 use crate::thrift::{Patterns, Thrift};
 
@@ -165,6 +166,24 @@ pub const SPECS: &[Spec] = &[
         },
     },
     Spec {
+        name: "frameworks",
+        placeholder: "NAMES",
+        help: "Whose annotations become tasks: some of kokkos,perfstubs,openmp,functions, or none [default: all]",
+        apply: |options, text| choice(&Framework::NAMED, text).map(|chosen| options.frameworks = chosen),
+    },
+    Spec {
+        name: "kokkos-fences",
+        placeholder: "BOOL",
+        help: "1 has Kokkos wait for each kernel, so that a GPU's are timed to their end [default: 0]",
+        apply: |options, text| flag(text).map(|fences| options.kokkos_fences = fences),
+    },
+    Spec {
+        name: "counters",
+        placeholder: "NAMES",
+        help: "Some of instructions,cycles,cache-misses,page-faults,task-clock, or all [default: none]",
+        apply: |options, text| choice(&Counter::NAMED, text).map(|chosen| options.counters = chosen),
+    },
+    Spec {
         name: "config",
         placeholder: "FILE",
         help: "A TOML file of these options",
@@ -296,6 +315,9 @@ pub struct Options {
     pub thrift: Thrift,
     /// Empty for none.
     pub step_on: String,
+    pub frameworks: BTreeSet<Framework>,
+    pub kokkos_fences: bool,
+    pub counters: BTreeSet<Counter>,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -317,6 +339,9 @@ impl Default for Options {
             view: View::default(),
             thrift: Thrift::default(),
             step_on: String::new(),
+            frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
+            kokkos_fences: false,
+            counters: BTreeSet::new(),
             disable: false,
             given: BTreeMap::new(),
         }

@@ -147,6 +147,11 @@ impl Sandbox {
     }
 
     #[track_caller]
+    pub fn compile_cpp(&self, file: &str, flags: &str) {
+        self.compile_with("mpicxx", file, flags);
+    }
+
+    #[track_caller]
     pub fn compile_fortran(&self, file: &str, flags: &str) {
         self.compile_with("mpif90", file, flags);
     }

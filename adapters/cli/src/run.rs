@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rankscope_model::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
 
 use crate::arguments::RunArguments;
 use crate::library;
@@ -57,7 +58,12 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
     // Even a disabled rank loads the library if it can: it must tell the others, who may not have been
     // given the variable.
     match library::find(*mpi, &program) {
-        Ok(library) => preload(&mut command, &library),
+        Ok(library) => {
+            preload(&mut command, &library);
+            if !options.disable && options.frameworks.contains(&Framework::Kokkos) {
+                offer_to_kokkos(&mut command, &library);
+            }
+        }
         Err(_) if options.disable => {}
         Err(error) => return Err(error),
     }
@@ -66,6 +72,13 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
         unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
     }
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
+}
+
+/// Kokkos takes one tool, and the user's comes first.
+fn offer_to_kokkos(command: &mut Command, library: &Path) {
+    if [KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE].iter().all(|variable| std::env::var_os(variable).is_none()) {
+        command.env(KOKKOS_VARIABLE, library);
+    }
 }
 
 fn preload(command: &mut Command, library: &Path) {

@@ -3,6 +3,7 @@
 //!
 //! The `_v1` symbols serve rankscope's own Rust hooks, Python package and command, of any release.
 
+mod frameworks;
 mod hooks;
 mod steering;
 
@@ -22,6 +23,7 @@ extern "C" fn on_load() {
     // print it on every rank as well.
     std::panic::set_hook(Box::new(|_| {}));
     probe::contain(rankscope_pmpi::restart_if_another_mpi);
+    probe::contain(frameworks::mend_variables);
 }
 
 /// The way in for the Rust hooks of a program that has a recorder of its own built in.

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::Once;
 
 use mpi::ffi::{self, MPI_Comm};
+use rankscope_model::frameworks::{KOKKOS_VARIABLE, names_rankscope};
 use rankscope_model::launcher;
 use rankscope_model::text::say;
 use rankscope_runtime::probe;
@@ -58,6 +59,9 @@ pub fn restart_if_another_mpi() {
             preload.split([':', ' ']).filter(|entry| !entry.contains("librankscope")).collect();
         let mut arguments = std::env::args_os();
         let mut again = Command::new(std::env::current_exe().unwrap_or_default());
+        if std::env::var_os(KOKKOS_VARIABLE).is_some_and(|tools| names_rankscope(&tools)) {
+            again.env_remove(KOKKOS_VARIABLE);
+        }
         // If that fails, the program may still get by.
         let _ = again
             .arg0(arguments.next().unwrap_or_default())

@@ -34,6 +34,9 @@
 //! No hook fails or panics, only `init` and `steer` are collective, and all do nothing outside a recording.
 //! MPI calls are measured without any hook.
 
+#[cfg(feature = "tracing")]
+mod tracing_layer;
+
 // Linked for its MPI symbols.
 use rankscope_pmpi as _;
 pub use rankscope_runtime::hooks::{
@@ -41,6 +44,9 @@ pub use rankscope_runtime::hooks::{
     patch_metric, patch_task, set_patches, snapshot, steer, steer_command, steer_flag, steer_integer,
     steer_real, step, step_at, task,
 };
+
+#[cfg(feature = "tracing")]
+pub use self::tracing_layer::tracing_layer;
 
 /// Has the run drawn on a thread of rank 0, so that no `rankscope` command need be installed. Call it
 /// before [`init`].

@@ -1,4 +1,4 @@
-//! Measures what the hooks cost, on a sample of them.
+//! Measures what the hooks cost, on a sample of them, which also note where their thread runs.
 
 use crate::clock;
 
@@ -9,13 +9,17 @@ const PERIOD: u32 = 251;
 
 pub struct Meter {
     countdown: u32,
+    /// The rest of the countdown, while the next hook is wanted only for its CPU.
+    set_aside: Option<u32>,
+    /// Where the thread was last seen. Only a thread itself can ask that cheaply.
+    pub cpu: Option<u32>,
     /// Since the last sweep.
     pub cost_ns: u64,
 }
 
 impl Default for Meter {
     fn default() -> Self {
-        Self { countdown: PERIOD, cost_ns: 0 }
+        Self { countdown: 1, set_aside: Some(PERIOD), cpu: None, cost_ns: 0 }
     }
 }
 
@@ -24,13 +28,21 @@ impl Meter {
     #[inline(always)]
     pub fn start(&mut self) -> Option<u64> {
         self.countdown -= 1;
-        (self.countdown == 0).then(|| self.restart())
+        if self.countdown == 0 { self.restart() } else { None }
     }
 
     #[cold]
-    fn restart(&mut self) -> u64 {
-        self.countdown = PERIOD;
-        clock::now_ns()
+    fn restart(&mut self) -> Option<u64> {
+        // SAFETY: it has no preconditions.
+        self.cpu = unsafe { libc::sched_getcpu() }.try_into().ok();
+        let rest = self.set_aside.take().filter(|&rest| rest > 1);
+        self.countdown = rest.map_or(PERIOD, |rest| rest - 1);
+        rest.is_none().then(clock::now_ns)
+    }
+
+    /// Has the thread's next hook note its CPU.
+    pub fn ask_for_cpu(&mut self) {
+        self.set_aside = self.set_aside.or(Some(std::mem::replace(&mut self.countdown, 1)));
     }
 
     /// Returns the time.

@@ -1,5 +1,6 @@
 //! The names of tasks as numbers, which all threads share, and which may be made before the recording starts.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::limits::NAMES;
@@ -21,6 +22,30 @@ struct Registry {
 }
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+
+/// Where a task's name came from, which decides what it may overlap.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Hook,
+    Framework,
+    Function,
+}
+
+static ORIGINS: [AtomicU8; OTHER as usize + 1] = [const { AtomicU8::new(Origin::Hook as u8) }; _];
+
+#[inline(always)]
+pub fn origin(handle: Handle) -> Origin {
+    let stored = ORIGINS.get(handle as usize).map_or(0, |origin| origin.load(Relaxed));
+    [Origin::Hook, Origin::Framework, Origin::Function][usize::from(stored)]
+}
+
+#[inline(always)]
+pub fn with_origin(handle: Handle, new: Origin) -> Handle {
+    if let Some(stored) = ORIGINS.get(handle as usize).filter(|_| origin(handle) != new) {
+        stored.store(new as u8, Relaxed);
+    }
+    handle
+}
 
 pub fn register(name: &str) -> Handle {
     let mut registry = lock(&REGISTRY);

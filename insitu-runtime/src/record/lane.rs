@@ -1,5 +1,8 @@
 //! One thread's counters. Each moment is charged to the innermost timed task, as compute or as MPI time.
 
+mod overlap;
+mod team;
+
 use rankscope_model::application::TaskTime;
 use rankscope_model::frame::Activity;
 use rankscope_model::gauge::Gauge;
@@ -8,6 +11,8 @@ use rankscope_model::symbols::Id;
 use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
+use self::team::Member;
+pub use self::team::Team;
 use super::cost::Meter;
 use super::functions::Functions;
 use super::handles::{self, Handle};
@@ -59,6 +64,7 @@ pub struct Lane {
     outer: Vec<OpenTask>,
     /// Tasks begun past the limit of nesting, and not yet ended.
     too_deep: usize,
+    member: Member,
     /// By the name as it was given.
     handles: FxHashMap<Box<[u8]>, Handle>,
     /// By name, then by unit.
@@ -214,6 +220,9 @@ impl Lane {
 
     #[cold]
     fn end_out_of_turn(&mut self, handle: Handle) {
+        if self.end_overlapping(handle) {
+            return;
+        }
         // The first of `outer` stands for no task.
         let depth = self.outer.iter().skip(1).rposition(|open| open.handle == handle);
         let name = handles::name(handle).unwrap_or("other");
@@ -261,6 +270,7 @@ impl Lane {
 
     /// Its thread has ended. The counts stay for the next sweep.
     pub fn vacate(&mut self, now_ns: u64) {
+        self.leave_ended_team(now_ns);
         self.charge(now_ns);
         self.outer.clear();
         (self.is_main, self.innermost, self.too_deep) = Default::default();

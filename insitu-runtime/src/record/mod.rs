@@ -2,6 +2,7 @@
 
 mod budget;
 mod cost;
+pub mod counters;
 pub mod functions;
 pub mod handles;
 pub mod lane;
@@ -13,6 +14,7 @@ mod recorder;
 mod resources;
 pub mod sites;
 pub mod starving;
+pub mod tallies;
 pub mod tasks;
 pub mod thread;
 

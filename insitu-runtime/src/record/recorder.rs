@@ -7,7 +7,7 @@ use rankscope_model::table::{Bounds, Max, Merge};
 use super::pace::{Pace, boundary_after};
 use super::patches::Held;
 use super::resources::Resources;
-use super::thread;
+use super::{tallies, thread};
 
 /// A silence of many ticks, as in one long call, is cut into at most about this many frames.
 const FRAMES_PER_SILENCE: u64 = 32;
@@ -193,6 +193,7 @@ impl Recorder {
     fn sweep(&mut self, now_ns: u64) {
         let now_ns = now_ns.max(self.swept_ns);
         let (mut swept, mut on_patches) = thread::sweep(now_ns);
+        tallies::sweep(now_ns, &mut swept);
         if self.paused {
             (swept, on_patches) = Default::default();
         } else {

@@ -9,7 +9,7 @@ use rankscope_model::machine::metrics;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
 use rankscope_model::table::Merge;
 
-use super::{names, starving};
+use super::{counters, names, starving};
 
 const SAMPLE_INTERVAL_NS: u64 = 10_000_000;
 /// A rank that waits for a CPU for one part in this many is watched more closely, for this long.
@@ -68,6 +68,7 @@ impl Resources {
             }
             starving::watch(now_ns < self.watched_until_ns);
         }
+        counters::sample(into);
         if let Some(bytes) = self.resident_bytes() {
             into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
         }

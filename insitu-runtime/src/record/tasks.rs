@@ -27,7 +27,7 @@ pub enum Mode {
     Timed,
     /// The overhead budget has stopped its timing.
     Counted,
-    /// The application times it.
+    /// The application times it, or another thread decides whether it is timed.
     Reported,
     Excluded,
 }
@@ -44,12 +44,24 @@ pub struct Node {
     /// Since the last sweep.
     pub untimed_calls: u64,
     untimed_counter: Option<Id>,
+    /// Where the rank's own table has its time, if anywhere. It has its calls only under the task itself.
+    pub ranks_task: Id,
 }
 
 impl Node {
     fn new(task: Id, parent: Place, mode: Mode) -> Self {
         let [time, swept, reviewed] = [TaskTime::default(); 3];
-        Self { task, parent, mode, time, swept, reviewed, untimed_calls: 0, untimed_counter: None }
+        Self {
+            task,
+            parent,
+            mode,
+            time,
+            swept,
+            reviewed,
+            untimed_calls: 0,
+            untimed_counter: None,
+            ranks_task: task,
+        }
     }
 }
 
@@ -127,15 +139,38 @@ impl Tasks {
         })
     }
 
+    /// The place for working inside another thread's task, which is no part of the rank's time in that.
+    pub fn borrow(&mut self, task: Id) -> Place {
+        let known = self.nodes.len();
+        let place = self.place_of(task, ROOT, true);
+        self.nodes[known..].iter_mut().for_each(|new| new.ranks_task = Id::NONE);
+        place
+    }
+
+    /// What this thread has done since the last sweep.
+    pub fn unswept(&self) -> Vec<(Id, TaskTime)> {
+        let is_timed_here = |node: &&Node| node.mode != Mode::Reported || node.ranks_task != node.task;
+        let changed = self.nodes.iter().filter(|node| node.task != Id::NONE && node.time != node.swept);
+        changed
+            .filter(is_timed_here)
+            .map(|node| (node.task, growth(node.time, &mut { node.swept })))
+            .collect()
+    }
+
     pub fn sweep(&mut self, into: &mut Activity) {
         let changed = self.nodes.iter_mut().filter(|node| node.task != Id::NONE && node.time != node.swept);
         let row = |node: &mut Node| {
+            let time = growth(node.time, &mut node.swept);
+            if node.ranks_task != node.task {
+                return (node.ranks_task != Id::NONE)
+                    .then_some((node.ranks_task, TaskTime { calls: 0, ..time }));
+            }
             if node.untimed_calls > 0 {
                 let counter = *node.untimed_counter.get_or_insert_with(|| names::untimed_calls(node.task));
                 *into.counters.row(counter) += std::mem::take(&mut node.untimed_calls);
             }
-            (node.task, growth(node.time, &mut node.swept))
+            Some((node.task, time))
         };
-        into.tasks.merge(&changed.map(row).collect());
+        into.tasks.merge(&changed.filter_map(row).collect());
     }
 }

@@ -115,11 +115,19 @@ pub fn make_main() {
 /// Empties every lane, charged up to `now_ns`.
 pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
     let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
-    for thread in lock(&THREADS).iter() {
+    let threads = lock(&THREADS);
+    for thread in threads.iter() {
         let mut lane = thread.lock();
+        lane.leave_ended_team(now_ns);
         thread.charge(&mut lane, now_ns);
+        if threads.len() > 1 {
+            lane.sweep_own(&mut all);
+        }
         lane.functions.used().for_each(|function| thread.skip(function, 0));
         lane.sweep(&mut all, &mut on_patches);
+    }
+    if !Lane::others_have_had_tasks() {
+        (all.thread_tasks, all.thread_cpus) = Default::default();
     }
     (all, on_patches)
 }
@@ -145,6 +153,11 @@ impl Thread {
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, Lane> {
         self.lane.lock()
+    }
+
+    #[inline(always)]
+    pub fn is_soon_unlocked(&self) -> bool {
+        self.lane.is_soon_free()
     }
 
     /// Calls that are made from inside one are MPI's own business.

@@ -19,5 +19,6 @@ pub mod roll_up;
 pub mod selection;
 pub mod site;
 pub mod strip;
+pub mod threads;
 pub mod traffic;
 pub mod waiting;

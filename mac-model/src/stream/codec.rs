@@ -232,7 +232,7 @@ macro_rules! sections {
 }
 sections!(
     columns: 9, once 1 => tasks, 10, once 2 => functions, 14, once 3 => links, 12, once 4 => sizes,
-        13, once 5 => counters, 15 => sites;
+        13, once 5 => counters, 15 => sites, 20 => thread_tasks, 21 => thread_cpus;
     rows: 6 => gauges, 7 => patches
 );
 

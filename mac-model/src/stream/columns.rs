@@ -77,6 +77,27 @@ impl Row<2> for (Id, u64) {
     }
 }
 
+impl Row<5> for ((u32, Id), TaskTime) {
+    fn to_numbers(self) -> [u64; 5] {
+        let ((thread, task), TaskTime { calls, compute_ns, mpi_ns }) = self;
+        [thread.into(), task.0.into(), calls, compute_ns, mpi_ns]
+    }
+
+    fn from_numbers([thread, task, calls, compute_ns, mpi_ns]: [u64; 5]) -> Option<Self> {
+        Some(((thread.try_into().ok()?, id(task)?), TaskTime { calls, compute_ns, mpi_ns }))
+    }
+}
+
+impl Row<3> for ((u32, u32), u64) {
+    fn to_numbers(self) -> [u64; 3] {
+        [self.0.0.into(), self.0.1.into(), self.1]
+    }
+
+    fn from_numbers([thread, cpu, ns]: [u64; 3]) -> Option<Self> {
+        Some(((thread.try_into().ok()?, cpu.try_into().ok()?), ns))
+    }
+}
+
 pub fn pack<K: Ord + Copy, V: Copy, const N: usize>(table: &Table<K, V>) -> Vec<u8>
 where
     (K, V): Row<N>,

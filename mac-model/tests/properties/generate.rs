@@ -41,6 +41,13 @@ fn tasks() -> impl Strategy<Value = Table<Id, TaskTime>> {
     )
 }
 
+fn thread_tasks() -> impl Strategy<Value = Table<(u32, Id), TaskTime>> {
+    let on_thread = |(thread, tasks): (u32, Table<Id, TaskTime>)| {
+        tasks.into_iter().map(move |(task, time)| ((thread, task), time))
+    };
+    vec((0..3_u32, tasks()), 0..3).prop_map(move |threads| threads.into_iter().flat_map(on_thread).collect())
+}
+
 fn links() -> impl Strategy<Value = Table<Link, Volume>> {
     let peer = prop_oneof![
         (0..4_u32).prop_map(Peer::To),
@@ -108,9 +115,10 @@ prop_compose! {
         counters in table(id(), amount()),
         gauges in table(id(), gauge()),
         patches in patches(),
+        (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
     ) -> Activity {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, launches: Bounds(None) }
+        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
     }
 }
 

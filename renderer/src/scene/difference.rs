@@ -69,6 +69,7 @@ impl Scene {
             is_difference: true,
             program: name,
             panel: None,
+            threads: Default::default(),
             findings: Vec::new(),
             metrics: Metric::all(symbols),
             grid: boxes::of_grid(site, &values),

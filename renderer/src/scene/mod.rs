@@ -6,6 +6,7 @@ mod difference;
 mod field;
 mod preview;
 mod scales;
+mod threads;
 mod words;
 
 use std::ops::Range;
@@ -36,6 +37,8 @@ use self::boxes::Boxes;
 pub use self::field::{Block, Field};
 pub use self::preview::Preview;
 pub use self::scales::Scales;
+pub use self::threads::Thread;
+use self::threads::Threads;
 use crate::theme;
 
 /// How many of the highest ranks are listed.
@@ -96,6 +99,7 @@ pub struct Scene {
     pub(crate) values: Vec<f64>,
     pub(crate) spread: Option<Spread>,
     pub(crate) highest: Vec<u32>,
+    pub(crate) threads: Threads,
 
     pub(crate) patches: Option<Field>,
     pub(crate) preview: Option<Preview>,
@@ -195,6 +199,7 @@ impl Scene {
             metric,
             spread: Spread::of(own, site.all()),
             highest: highest(own),
+            threads: Threads::of(symbols, site, slice, (query.roll_up == Level::Rank).then_some(metric)),
             patches: None,
             preview: None,
             grid: boxes::of_grid(site, values),

@@ -29,7 +29,8 @@ impl Scales {
         let linear = |values: &[f64], old: fn(&Self) -> &Scale| {
             Scale::linear(values.iter().copied(), unit).or_keep(earlier.map(old))
         };
-        let mut rank = linear(&scene.values, |old| &old.rank);
+        let painted: Vec<f64> = scene.values.iter().copied().chain(scene.threads.values()).collect();
+        let mut rank = linear(&painted, |old| &old.rank);
         let patch = match scene.patches.as_ref().filter(|field| field.origin != Origin::Owner) {
             Some(field) => linear(&field.range, |old| &old.patch),
             None => rank.clone(),

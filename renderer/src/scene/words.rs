@@ -4,11 +4,14 @@ use egui::Color32;
 use rankscope_model::analysis::breakdown::Piece;
 use rankscope_model::frame::Axis;
 use rankscope_model::slice::describe;
+use rankscope_model::symbols::Symbol;
 use rankscope_model::text;
 use rankscope_model::view::Level;
 
 use super::Scene;
 use crate::theme::{self, Palette};
+
+const LONGEST_PATH: usize = 24;
 
 impl Scene {
     /// `whole run`, or `steps 11–20`.
@@ -89,8 +92,16 @@ impl Scene {
         }
     }
 
+    /// Labels are cut at their end, so a long path keeps only the task's own name.
     pub(crate) fn piece_name(&self, piece: Piece) -> String {
-        piece.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks())
+        let whole = piece.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks());
+        if let Piece::Task(task) = piece
+            && let Symbol::Task { name, .. } = self.symbols.get(task)
+            && whole.len() > LONGEST_PATH.max(name.len())
+        {
+            return format!("…/{name}");
+        }
+        whole
     }
 
     /// A task has the colour that it has in the strip.

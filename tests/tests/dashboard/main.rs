@@ -6,6 +6,7 @@ mod comparing;
 mod exploring;
 mod layout;
 mod steering;
+mod threads;
 
 use egui::epaint::Shape;
 use egui::{Event, Modifiers, PointerButton, Pos2, Rect, Vec2};

@@ -28,6 +28,7 @@ mod families;
 mod faults;
 mod findings;
 mod formats;
+mod frameworks;
 mod habits;
 mod hooks;
 mod hpcc;
@@ -45,10 +46,17 @@ mod names;
 mod restarts;
 mod scale;
 mod steering;
+mod threads;
 mod thrift;
 mod window;
 
 use serde_json::Value;
+
+/// Each task of a rank, with its calls.
+fn task_calls(report: &Value, rank: usize) -> Value {
+    let tasks = report["per_rank"][rank]["tasks"].as_object().unwrap();
+    tasks.iter().map(|(name, task)| (name.clone(), task["calls"].clone())).collect()
+}
 
 /// One field of every rank in a report, by its JSON pointer.
 fn per_rank(report: &Value, pointer: &str) -> Vec<Value> {

@@ -1,9 +1,9 @@
 //! What keeps a recording cheap must not change its counts: the cases of `programs/thrift.c`.
 
 use rankscope_tests::{LINK, Mpi, Sandbox};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::per_rank;
+use crate::{per_rank, task_calls as calls};
 
 on_both_mpis!(sampled_calls_are_counted_exactly);
 
@@ -11,12 +11,6 @@ fn compiled() -> Sandbox {
     let sandbox = Sandbox::new(Mpi::Open);
     sandbox.compile("thrift.c", &format!("-pthread {LINK}"));
     sandbox
-}
-
-/// Each task of a rank, with its calls.
-fn calls(report: &Value, rank: usize) -> Value {
-    let tasks = report["per_rank"][rank]["tasks"].as_object().unwrap();
-    tasks.iter().map(|(name, task)| (name.clone(), task["calls"].clone())).collect()
 }
 
 #[test]

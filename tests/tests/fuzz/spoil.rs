@@ -223,6 +223,19 @@ impl Spoiler {
             });
         }
         activity.counters.values_mut().for_each(|count| self.wide(count));
+        // Few samples have threads, so some are made of the tasks.
+        let mut threads = 0;
+        self.one_of(&mut threads, &[1, 2, 40]);
+        for (&task, &time) in activity.tasks.iter() {
+            for mut thread in 0..threads {
+                let (mut cpu, mut time) = (thread, time);
+                self.narrow(&mut thread);
+                self.narrow(&mut cpu);
+                self.wide(&mut time.compute_ns);
+                *activity.thread_tasks.row((thread, task)) = time;
+                *activity.thread_cpus.row((thread, cpu)) = time.compute_ns;
+            }
+        }
         activity.links.rewrite(|mut link, mut volume| {
             self.one_of(&mut link.kind, &Kind::ALL);
             self.one_of(

@@ -16,7 +16,7 @@ use rankscope_model::table::{Merge, Table};
 use serde::Serialize;
 
 use super::efficiency::{self, Efficiencies};
-use super::{advice, nodes, sites, waiting};
+use super::{advice, counters, nodes, sites, threads, waiting};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -73,6 +73,8 @@ struct Rank<'a> {
     tasks: BTreeMap<String, Task>,
     mpi: BTreeMap<String, Function>,
     metrics: BTreeMap<String, Metric>,
+    counters: BTreeMap<String, u64>,
+    threads: Vec<threads::Entry>,
 }
 
 #[derive(Default, Serialize)]
@@ -102,7 +104,7 @@ struct Metric {
     last: f64,
 }
 
-fn seconds(ns: u64) -> f64 {
+pub fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
 }
 
@@ -190,6 +192,8 @@ impl<'a> Rank<'a> {
             tasks: tasks(symbols, rank, activity),
             mpi: functions(symbols, activity),
             metrics: application_metrics(symbols, activity),
+            counters: counters::entries(symbols, activity),
+            threads: threads::entries(symbols, activity),
         }
     }
 }

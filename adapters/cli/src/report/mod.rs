@@ -2,12 +2,14 @@
 
 mod advice;
 mod cost;
+mod counters;
 mod efficiency;
 mod json;
 mod nodes;
 mod sites;
 mod table;
 mod text;
+mod threads;
 mod waiting;
 mod watch;
 

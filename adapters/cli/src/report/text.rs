@@ -13,7 +13,7 @@ use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 
 use super::table::table;
-use super::{cost, efficiency, sites, waiting};
+use super::{cost, counters, efficiency, sites, threads, waiting};
 
 /// Longer tables show their worst rows; the JSON has all.
 const MOST_ROWS: usize = 16;
@@ -96,7 +96,10 @@ fn with_tables(lines: &[String], case: &Case<'_>, most: usize) -> String {
     let &Case { run, slice, .. } = case;
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
     let tables = [rank_table(case, most), task_table(run, slice, most), function_table(run, slice, most)];
-    [head].into_iter().chain(tables.into_iter().flatten()).collect::<Vec<_>>().join("\n\n")
+    let more =
+        [(threads::HEADER, threads::rows(run, slice, most)), (counters::HEADER, counters::rows(run, slice))];
+    let tables = tables.into_iter().chain(more.map(|(header, rows)| table(header, rows, most)));
+    [head].into_iter().chain(tables.flatten()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn rank_table(case: &Case<'_>, most: usize) -> Option<String> {

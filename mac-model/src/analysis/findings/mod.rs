@@ -10,6 +10,7 @@ mod placement;
 mod serial;
 mod spikes;
 mod summary;
+mod threads;
 mod tiny_messages;
 mod words;
 
@@ -36,6 +37,7 @@ const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
     hand_written::broadcast,
     hand_written::gather,
     hand_written::all_to_all,
+    threads::find,
 ];
 
 /// In turn, each of these kinds is left out where one of its causes is found, with most of its time at stake.

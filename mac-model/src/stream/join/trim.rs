@@ -46,6 +46,10 @@ pub fn keep_before(activity: &mut Activity, cut: i64) {
     steps.physical_time.0 = None;
     scale(&mut [&mut activity.elapsed_ns, &mut activity.mpi_ns]);
     tasks(&mut activity.tasks);
+    for time in activity.thread_tasks.values_mut() {
+        scale(&mut [&mut time.calls, &mut time.compute_ns, &mut time.mpi_ns]);
+    }
+    activity.thread_cpus.values_mut().for_each(|ns| scale(&mut [ns]));
     for calls in activity.functions.values_mut().chain(activity.sites.values_mut()) {
         scale(&mut [&mut calls.calls, &mut calls.time_ns, &mut calls.bytes]);
     }

@@ -80,7 +80,7 @@ pub fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (
                     false => format!(
                         "Rank {} · {}: {}",
                         scene.site.rank(slot),
-                        scene.piece_name(piece),
+                        piece.name(&scene.symbols, true),
                         scale.show(ns.into())
                     ),
                 });

@@ -1,6 +1,7 @@
 //! The Machine pane: switches, and the nodes under them in as much detail as there is room for.
 
 mod node;
+mod threads;
 
 use std::ops::Range;
 
@@ -47,6 +48,9 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
 
     let above = if scene.site.has_switches() { "switch › " } else { "" };
     let note = match painter.detail {
+        Detail::Cores if !scene.threads.of_slots(&root.slots).is_empty() => {
+            format!("{above}node › package › core › thread")
+        }
         Detail::Cores => format!("{above}node › package › core"),
         Detail::Ranks => format!("{above}node › rank"),
         Detail::Nodes => "each node shows its highest rank".into(),

@@ -6,7 +6,7 @@ use rankscope_model::machine::PartKind;
 use rankscope_model::text::{bytes, count};
 use rustc_hash::FxHashMap;
 
-use super::Detail;
+use super::{Detail, threads};
 use crate::canvas::{Canvas, Fill, LEAST_CELL};
 use crate::layout::node::{self, GROUP_HEADING, Group, NODE_HEADING, Tile, Use, cache_name};
 use crate::layout::{best_grid, cut_bottom, cut_top, tile};
@@ -152,7 +152,16 @@ fn core(
         canvas.tooltip(line, about);
     }
     let palette = canvas.palette;
+    let bound = if let Use::Ranks(slots) = usage { &slots[..] } else { &[] };
+    let has_lost_its_ranks = match cpus.as_ref().and_then(|core| threads::occupants(scene, host, core, bound))
+    {
+        Some(occupants) if !occupants.is_empty() => return threads::show(canvas, scene, rect, occupants),
+        occupants => occupants.is_some(),
+    };
     let (fill, word, meaning): (Fill, &str, &str) = match usage {
+        _ if has_lost_its_ranks => {
+            (palette.control.into(), "spare", "its rank's threads ran mostly elsewhere")
+        }
         Use::Ranks(slots) => return ranks_in(canvas, scene, rect, slots.iter().copied()),
         Use::Shared => (palette.control.into(), "shared", "floating ranks may run here"),
         Use::Idle => (palette.raised.into(), "idle", "no rank is bound here"),

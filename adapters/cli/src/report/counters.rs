@@ -1,0 +1,41 @@
+//! The counts that have no place of their own in the report: the kernel's, and the frameworks'.
+
+use std::collections::BTreeMap;
+
+use rankscope_model::frame::Activity;
+use rankscope_model::frameworks::Counter;
+use rankscope_model::run::Run;
+use rankscope_model::slice::Slice;
+use rankscope_model::symbols::{Descriptor, Domain, Id, Symbols};
+use rankscope_model::text::quantity;
+
+pub const HEADER: &[&str] = &["Counter", "Mean", "Max", "On rank"];
+
+fn listed<'a>(symbols: &'a Symbols, activity: &Activity) -> impl Iterator<Item = (&'a Descriptor, u64)> {
+    let is_listed = |counter: &&Descriptor| match counter.domain {
+        Domain::Machine => Counter::NAMED.iter().any(|(name, _)| *name == counter.name),
+        Domain::Application => counter.unit == "bytes",
+        Domain::Communication => false,
+    };
+    let row = move |(&id, &count): (&Id, &u64)| Some((symbols.descriptor(id).filter(is_listed)?, count));
+    activity.counters.iter().filter_map(row)
+}
+
+pub fn entries(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, u64> {
+    listed(symbols, activity).map(|(counter, count)| (counter.name.clone(), count)).collect()
+}
+
+pub fn rows(run: &Run, slice: &Slice) -> Vec<Vec<String>> {
+    let mut all: BTreeMap<(&str, &str), Vec<(u64, u32)>> = BTreeMap::new();
+    for (&rank, activity) in &slice.ranks {
+        for (counter, count) in listed(&run.symbols, activity) {
+            all.entry((&counter.name, &counter.unit)).or_default().push((count, rank));
+        }
+    }
+    let row = |((name, unit), counts): ((&str, &str), Vec<(u64, u32)>)| {
+        let mean = counts.iter().map(|&(count, _)| count as f64).sum::<f64>() / counts.len() as f64;
+        let (most, rank) = counts.into_iter().max().unwrap_or_default();
+        vec![name.into(), quantity(mean, unit), quantity(most as f64, unit), rank.to_string()]
+    };
+    all.into_iter().map(row).collect()
+}

@@ -1,0 +1,56 @@
+//! The tool interfaces of other frameworks. Each finds its symbols here by itself, or through a variable that
+//! `rankscope run` sets.
+//!
+//! Every string is null or a C string, as for the hooks.
+
+mod code;
+mod functions;
+mod kokkos;
+mod openmp;
+mod perfstubs;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_void};
+use std::sync::LazyLock;
+use std::thread::LocalKey;
+
+use rankscope_model::frameworks::Framework;
+use rankscope_model::options::Options;
+use rankscope_runtime::probe::contain;
+use rankscope_runtime::task::Handle;
+
+pub use self::kokkos::mend_variables;
+
+/// Frameworks may start before MPI, so these are the process's own. The start of the recording names any fault.
+static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
+    contain(|| Options::resolve(&[], |name| std::env::var(name).ok()).0).unwrap_or_default()
+});
+
+fn is_on(framework: Framework) -> bool {
+    !OPTIONS.disable && OPTIONS.frameworks.contains(&framework)
+}
+
+fn is_loaded(symbol: &CStr) -> bool {
+    // SAFETY: the name is a C string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) }.is_null()
+}
+
+/// The definition that ours hides, which may be another tool's.
+///
+/// # Safety
+/// `F` is the type of a pointer to that function.
+unsafe fn next<F>(symbol: &CStr) -> Option<F> {
+    // SAFETY: as the caller promises; null stands for `None`.
+    unsafe { std::mem::transmute_copy::<*mut c_void, _>(&libc::dlsym(libc::RTLD_NEXT, symbol.as_ptr())) }
+}
+
+/// A thread's open tasks, for a framework that ends them without naming them.
+type Stack = RefCell<Vec<Handle>>;
+
+/// `None` in a thread whose locals are gone, as in an exit handler.
+fn with_stack<T>(
+    stack: &'static LocalKey<Stack>,
+    work: impl FnOnce(&mut Vec<Handle>) -> Option<T>,
+) -> Option<T> {
+    stack.try_with(|stack| work(&mut *stack.try_borrow_mut().ok()?)).ok()?
+}

@@ -1,0 +1,193 @@
+//! PerfStubs: timers as tasks, counters as metrics, metadata, and phases as steps.
+//!
+//! It takes the first tool that it finds, so every call also goes on to the next. Its older releases call a
+//! tool's functions without looking whether they exist, so all of them do.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
+
+use rankscope_model::frameworks::Framework;
+use rankscope_runtime::framework::{self, Label};
+use rankscope_runtime::hooks;
+use rankscope_runtime::probe::{self, lock};
+use rankscope_runtime::task::{self, Handle};
+
+use super::{Stack, is_on, next, with_stack};
+use crate::hooks::text;
+
+/// Unset too if PerfStubs has found another tool first, whose timers then mean nothing to us.
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static TIMERS: Stack = Stack::default();
+    static OPEN_PHASES: Cell<u32> = const { Cell::new(0) };
+}
+
+/// A timer or a counter. PerfStubs never frees one, and a program may ask for it at each use.
+struct Named {
+    name: String,
+    task: Handle,
+    /// The next tool's pointer for it.
+    theirs: usize,
+}
+
+type Registry = Mutex<BTreeMap<CString, &'static Named>>;
+
+/// Calls the next tool's function of this name, if there is one.
+macro_rules! forward {
+    ($name:ident($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {{
+        static NEXT: LazyLock<Option<unsafe extern "C" fn($($type),*) $(-> $result)?>> = LazyLock::new(|| {
+            // SAFETY: PerfStubs gives it this type.
+            unsafe { next(&CString::new(stringify!($name)).unwrap_or_default()) }
+        });
+        // SAFETY: it is called as it would have been without us.
+        NEXT.map(|next| unsafe { next($($argument),*) })
+    }};
+}
+
+/// Exports functions that forward their arguments, and then do our part.
+macro_rules! export {
+    ($($name:ident($($argument:ident: $type:ty),*) $($ours:block)?;)+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) {
+            forward!($name($($argument => $type),*));
+            $(if IS_ON.load(Relaxed) $ours)?
+        }
+    )+};
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ps_tool_initialize() {
+    IS_ON.store(is_on(Framework::PerfStubs), Relaxed);
+    forward!(ps_tool_initialize());
+}
+
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn named(
+    registry: &Registry,
+    name: *const c_char,
+    make: impl FnOnce(&str) -> (Handle, Option<usize>),
+) -> &'static Named {
+    // SAFETY: as the caller promises.
+    let given = if name.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(name) } };
+    lock(registry).entry(given.into()).or_insert_with(|| {
+        let name = given.to_string_lossy().into_owned();
+        let (task, theirs) = make(&name);
+        Box::leak(Box::new(Named { name, task, theirs: theirs.unwrap_or(0) }))
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ps_tool_timer_create(name: *const c_char) -> &'static Named {
+    static ALL: Registry = Mutex::new(BTreeMap::new());
+    let make = |whole: &str| {
+        // A function's timer ends in ` [{file} {line}]`.
+        let brief = whole.split_once(" [{").map_or(whole, |(function, _)| function);
+        let task = if IS_ON.load(Relaxed) { framework::handle(Label(&brief.into())) } else { 0 };
+        (task, forward!(ps_tool_timer_create(name => *const c_char) -> usize))
+    };
+    // SAFETY: a C string.
+    unsafe { named(&ALL, name, make) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ps_tool_create_counter(name: *const c_char) -> &'static Named {
+    static ALL: Registry = Mutex::new(BTreeMap::new());
+    let make = |_: &str| (0, forward!(ps_tool_create_counter(name => *const c_char) -> usize));
+    // SAFETY: a C string.
+    unsafe { named(&ALL, name, make) }
+}
+
+fn start(task: Handle) {
+    with_stack(&TIMERS, |open| Some(*open.push_mut(task)));
+    framework::begin(task);
+}
+
+fn stop(task: Handle) {
+    with_stack(&TIMERS, |open| Some(open.remove(open.iter().rposition(|&it| it == task)?)));
+    framework::end(task);
+}
+
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn task_named(name: *const c_char) -> Handle {
+    // SAFETY: as the caller promises.
+    framework::handle(Label(&unsafe { text(name) }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ps_tool_timer_start(timer: Option<&Named>) {
+    let Some(&Named { task, theirs, .. }) = timer else { return };
+    if theirs != 0 {
+        forward!(ps_tool_timer_start(theirs => usize));
+    }
+    if task != 0 {
+        start(task);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ps_tool_timer_stop(timer: Option<&Named>) {
+    let Some(&Named { task, theirs, .. }) = timer else { return };
+    stop(task);
+    if theirs != 0 {
+        forward!(ps_tool_timer_stop(theirs => usize));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ps_tool_sample_counter(counter: Option<&Named>, value: f64) {
+    let Some(&Named { ref name, theirs, .. }) = counter else { return };
+    if theirs != 0 {
+        forward!(ps_tool_sample_counter(theirs => usize, value => f64));
+    }
+    if IS_ON.load(Relaxed) && task::is_recording() {
+        hooks::metric(name, value, "");
+    }
+}
+
+export! {
+    ps_tool_start_string(name: *const c_char) {
+        // SAFETY: a C string.
+        start(unsafe { task_named(name) });
+    };
+    ps_tool_stop_string(name: *const c_char) {
+        // SAFETY: a C string.
+        stop(unsafe { task_named(name) });
+    };
+    ps_tool_stop_current() {
+        framework::end(with_stack(&TIMERS, Vec::pop).unwrap_or(0));
+    };
+    ps_tool_dynamic_phase_start(name: *const c_char, iteration: c_int) {
+        OPEN_PHASES.set(OPEN_PHASES.get().saturating_add(1));
+        // SAFETY: a C string.
+        start(unsafe { task_named(name) });
+    };
+    ps_tool_dynamic_phase_stop(name: *const c_char, iteration: c_int) {
+        // SAFETY: a C string.
+        stop(unsafe { task_named(name) });
+        if OPEN_PHASES.replace(OPEN_PHASES.get().saturating_sub(1)) == 1 {
+            framework::step(iteration.into());
+        }
+    };
+    ps_tool_set_metadata(key: *const c_char, value: *const c_char) {
+        // SAFETY: C strings.
+        unsafe { framework::metadata(text(key), text(value)) };
+    };
+    ps_tool_pause_measurement() { probe::set_paused(true) };
+    ps_tool_resume_measurement() { probe::set_paused(false) };
+    ps_tool_finalize();
+    ps_tool_register_thread();
+    ps_tool_dump_data();
+    ps_tool_set_parameter(name: *const c_char, value: i64);
+    ps_tool_get_timer_data(data: *mut c_void);
+    ps_tool_get_counter_data(data: *mut c_void);
+    ps_tool_get_metadata(data: *mut c_void);
+    ps_tool_free_timer_data(data: *mut c_void);
+    ps_tool_free_counter_data(data: *mut c_void);
+    ps_tool_free_metadata(data: *mut c_void);
+}
