@@ -9,6 +9,7 @@ pub mod analysis;
 pub mod application;
 pub mod call_site;
 pub mod communication;
+pub mod disk;
 pub mod frame;
 pub mod frameworks;
 pub mod gauge;

@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::fd::AsFd;
 
 use anyhow::Result;
+use rankscope_model::disk;
 use rankscope_model::options::Display;
 use rankscope_model::stream::{Reader, Segment};
 
@@ -17,6 +18,7 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
     if !detach()? {
         return Ok(());
     }
+    disk::share(std::io::stdout().as_fd().try_clone_to_owned()?.into());
     if display == Display::Headless {
         forget_the_display();
     }
@@ -50,6 +52,8 @@ fn leave_the_rank_behind() {
             .into_iter()
             .filter(|&descriptor| descriptor > 2)
             .for_each(|descriptor| _ = libc::close(descriptor));
+        // An image past the limit on a file's size is then an error, and not the end of us.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         let mut none = std::mem::zeroed();
         libc::sigemptyset(&mut none);
         libc::pthread_sigmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());

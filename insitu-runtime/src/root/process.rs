@@ -2,6 +2,7 @@
 //!
 //! The child that we start forks and exits at once, so the application, which may wait for all of its
 //! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone.
+//! It prints nothing, so the place of its standard output carries [`disk::token`].
 
 use std::io::{ErrorKind, Read};
 use std::net::Shutdown;
@@ -9,6 +10,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
+use rankscope_model::disk;
 use rankscope_model::options::Display;
 use rankscope_model::stream::Segment;
 
@@ -35,7 +37,8 @@ impl Process {
             "--segments",
             &segment.number.to_string(),
         ]);
-        command.arg(&segment.folder).stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        let token = disk::token().and_then(|token| token.try_clone().ok()).map_or(Stdio::null(), Stdio::from);
+        command.arg(&segment.folder).stdin(OwnedFd::from(theirs)).stdout(token);
         for (name, _) in std::env::vars_os() {
             if LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
             {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rankscope_model::disk;
 use rankscope_model::stream::{self, Coarsener, Plan};
 use rankscope_model::text::say;
 
@@ -170,7 +171,9 @@ impl Store {
 
     fn put_off(&mut self, error: io::Error) {
         self.due = self.bytes.saturating_mul(2);
-        self.warn(format_args!("it cannot be coarsened: {error}"));
+        if !disk::warn_if_full(&self.path, &error) {
+            self.warn(format_args!("it cannot be coarsened: {error}"));
+        }
     }
 
     fn warn(&mut self, why: impl std::fmt::Display) {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use rankscope_model::stream;
 use rankscope_model::text::say;
+use rankscope_model::{disk, stream};
 
 use super::display::Viewer;
 use super::porter::Porter;
@@ -72,10 +72,12 @@ impl Writer {
 
     fn on_store(&mut self, work: impl FnOnce(&mut Store) -> std::io::Result<()>) {
         if let Some(Err(error)) = self.store.as_mut().map(work) {
-            say(format_args!(
-                "warning: {}: {error}; the recording ends here, the run goes on",
-                self.path.display()
-            ));
+            if !disk::warn_if_full(&self.path, &error) {
+                say(format_args!(
+                    "warning: {}: {error}; the recording ends here, the run goes on",
+                    self.path.display()
+                ));
+            }
             self.store = None;
         }
     }

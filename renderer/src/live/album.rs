@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
+use rankscope_model::disk;
 use rankscope_model::options::{Graphics, Options};
 use rankscope_model::run::Run;
 use rankscope_model::stream::Segment;
@@ -49,7 +50,9 @@ impl Album {
         let ended_at = Arc::new(OnceLock::new());
         let ended = Arc::clone(&ended_at);
         let thread = std::thread::spawn(move || {
-            if let Err(error) = draw_all(&queue, &segment, &options, &ended) {
+            if let Err(error) = draw_all(&queue, &segment, &options, &ended)
+                && !matches!(&error, Error::Save { path, cause } if disk::warn_if_full(path, cause))
+            {
                 say(format_args!("warning: {error}; no more snapshots are saved"));
             }
         });
@@ -121,6 +124,7 @@ fn draw_all(
 /// By way of a rename, so that nobody sees half an image.
 fn save(png: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    fs::write(scratch, png)?;
+    // A part of one would only take the recording's room.
+    fs::write(scratch, png).inspect_err(|_| _ = fs::remove_file(scratch))?;
     fs::rename(scratch, path)
 }

@@ -20,9 +20,9 @@ fn a_folder_that_cannot_be_made() {
 fn a_recording_that_outgrows_its_quota() {
     let sandbox = Sandbox::new(Mpi::Open);
     let line = format!(
-        "mpirun -n 4 --mca btl self,tcp prlimit --fsize=20000 rankscope run --display none -o out -- {PROGRAM}"
+        "mpirun -n 4 --mca btl self,tcp prlimit --fsize=20000 rankscope run --graphics cpu -o out -- {PROGRAM}"
     );
-    ends_normally_with_one_warning(&sandbox, &format!("PMIX_MCA_gds=hash {line}"), "the recording ends here");
+    ends_normally_with_one_warning(&sandbox, &format!("PMIX_MCA_gds=hash {line}"), "File too large");
     assert_eq!(sandbox.report("out")["complete"], false);
 }
 
