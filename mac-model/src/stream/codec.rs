@@ -175,8 +175,17 @@ fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>, RecordError> {
 }
 
 fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RecordError> {
-    // The limit keeps a damaged length from becoming a huge allocation.
-    let config = bincode::config::standard().with_limit::<RECORD_BYTES>();
+    // bincode's limit counts each integer at its full width, which may be eight times its bytes.
+    if bytes.len() <= RECORD_BYTES / 8 {
+        from_bytes_within::<T, RECORD_BYTES>(bytes)
+    } else {
+        from_bytes_within::<T, { 8 * RECORD_BYTES }>(bytes)
+    }
+}
+
+/// The limit keeps a damaged length from becoming a huge allocation.
+fn from_bytes_within<T: DeserializeOwned, const LIMIT: usize>(bytes: &[u8]) -> Result<T, RecordError> {
+    let config = bincode::config::standard().with_limit::<LIMIT>();
     bincode::serde::decode_from_slice(bytes, config)
         .map(|(value, _)| value)
         .map_err(|_| RecordError::Malformed)
@@ -210,7 +219,7 @@ macro_rules! sections {
         fn store_sections(activity: &Activity) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
             let mut sections = Vec::new();
             $(if !Table::is_empty(&activity.$table) {
-                sections.push(($tag, columns::pack(&activity.$table)));
+                sections.push(($tag, columns::pack(&activity.$table)?));
             })+
             $(if !Table::is_empty(&activity.$row_table) {
                 sections.push(($row_tag, to_bytes(&activity.$row_table)?));

@@ -98,10 +98,18 @@ impl Row<3> for ((u32, u32), u64) {
     }
 }
 
-pub fn pack<K: Ord + Copy, V: Copy, const N: usize>(table: &Table<K, V>) -> Vec<u8>
+/// As many as a record's limit holds once they are unpacked.
+const fn most_rows<const N: usize>() -> usize {
+    RECORD_BYTES / size_of::<[u64; N]>()
+}
+
+pub fn pack<K: Ord + Copy, V: Copy, const N: usize>(table: &Table<K, V>) -> Result<Vec<u8>, RecordError>
 where
     (K, V): Row<N>,
 {
+    if table.len() > most_rows::<N>() {
+        return Err(RecordError::TooLarge);
+    }
     let rows: Vec<_> = table.iter().map(|(&key, &value)| (key, value).to_numbers()).collect();
     let mut bytes = Vec::with_capacity(8 + 2 * N * rows.len());
     put(rows.len() as u64, &mut bytes);
@@ -115,7 +123,7 @@ where
             put((change << 1 ^ change >> 63) as u64, &mut bytes);
         }
     }
-    bytes
+    Ok(bytes)
 }
 
 pub fn unpack<K: Ord, V: Merge, const N: usize>(mut bytes: &[u8]) -> Result<Table<K, V>, RecordError>
@@ -124,7 +132,7 @@ where
 {
     let count = take(&mut bytes)?;
     // Keys differ, so at least one column has a byte for each row.
-    if count > bytes.len().min(RECORD_BYTES / size_of::<[u64; N]>()) as u64 {
+    if count > bytes.len().min(most_rows::<N>()) as u64 {
         return Err(RecordError::Malformed);
     }
     let mut rows = vec![[0; N]; count as usize];
@@ -175,10 +183,10 @@ mod tests {
     #[test]
     fn the_bytes_are_as_documented_and_the_extremes_survive() {
         let table: Table<Id, u64> = [(Id(1), 3000), (Id(2), 1000)].into_iter().collect();
-        assert_eq!(pack(&table), [2, 1, 2, 2, 0xe8, 0x07, 6, 3]);
+        assert_eq!(pack(&table).unwrap(), [2, 1, 2, 2, 0xe8, 0x07, 6, 3]);
         let counts = [u64::MAX, 0, 1 << 63, 1, u64::MAX - 1];
         let table: Table<Id, u64> = (u32::MAX - 4..=u32::MAX).map(Id).zip(counts).collect();
-        assert_eq!(unpack(&pack(&table)), Ok(table));
+        assert_eq!(unpack(&pack(&table).unwrap()), Ok(table));
     }
 
     #[test]
