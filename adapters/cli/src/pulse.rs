@@ -1,4 +1,4 @@
-//! Whether a recording is still being written.
+//! Whether a recording is still being written. Rank 0 touches its file every second, whatever the ranks do.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -6,10 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use rankscope_model::stream::Segment;
+use rankscope_model::stream::{SILENCE, Segment};
 
-/// Rank 0 touches its file every second, whatever the ranks do.
-const SILENCE: Duration = Duration::from_secs(10);
 /// More than the clocks of two hosts are apart.
 const LONG_AGO: Duration = Duration::from_secs(600);
 

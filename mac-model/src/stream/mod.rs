@@ -9,6 +9,7 @@ mod join;
 mod reader;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use coarsen::{Coarsener, Plan};
 pub use codec::{
@@ -19,6 +20,9 @@ pub(crate) use codec::{pack, unpack};
 pub use digest::Bookmark;
 pub use folder::Segment;
 pub use reader::{Reader, read_record};
+
+/// A viewer takes a job that gives no sign of life for this long to have stopped.
+pub const SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

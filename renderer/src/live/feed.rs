@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use rankscope_model::message::{Message, SnapshotRequest};
 use rankscope_model::run::Run;
+use rankscope_model::stream::SILENCE;
 
 use super::studio::Wish;
 use crate::scene::{Scene, Status};
 
-/// A viewer that has attached from outside takes a run that is silent for this long, beyond its pace, to have stopped.
-const SILENCE: Duration = Duration::from_secs(10);
 /// How many messages are taken in before the window gets a turn.
 const BURST: usize = 512;
 
