@@ -49,6 +49,29 @@ static void metadata_values(void) {
     rankscope_metadata("key", text(16384 + past, 0));
 }
 
+/* Eight ranks, each time in another order. Rank 0 of the world broadcasts once on each. */
+static void communicators(void) {
+    static int at;
+    MPI_Group world;
+    MPI_Comm_group(WORLD, &world);
+    for (; at < 10000 + past; at++) {
+        int order[8] = {0}, root = 0;
+        for (int next = 1, digits = at; next < 8; digits /= ++next) {
+            int place = digits % (next + 1);
+            order[next] = order[place], order[place] = next;
+        }
+        while (order[root] != 0) root++;
+        MPI_Group group;
+        MPI_Comm comm;
+        MPI_Group_incl(world, 8, order, &group);
+        MPI_Comm_create(WORLD, group, &comm);
+        MPI_Bcast(&at, 1, MPI_INT, root, comm);
+        MPI_Comm_free(&comm);
+        MPI_Group_free(&group);
+    }
+    MPI_Group_free(&world);
+}
+
 /* Characters that a terminal, a shell, a file system or a spreadsheet would obey, wherever a name can go. */
 static void odd_names(void) {
     const char *odd = "=1+1,\"../../$(x)\x1b[2J\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x81\xa6\xe2\x80\xa8.";
@@ -69,7 +92,7 @@ int main(int argc, char **argv) {
     for (int step = 0; step < 3; step++, argv[1] = which) {
         rankscope_step();
         CHECK(CASE(names) || CASE(nesting) || CASE(tasks) || CASE(metrics) || CASE(patches) ||
-              CASE(metadata_keys) || CASE(metadata_values) || CASE(odd_names));
+              CASE(metadata_keys) || CASE(metadata_values) || CASE(communicators) || CASE(odd_names));
     }
     return MPI_Finalize();
 }

@@ -149,6 +149,11 @@ impl Picture {
         self.pixels.iter().zip(&other.pixels).filter(differs).count() as f64 / self.pixels.len() as f64
     }
 
+    /// Whether a pane's cells, with what is written on them, are the same to the pixel.
+    pub fn has_the_cells_of(&self, other: &Self, pane: usize) -> bool {
+        self.cell_area(pane).unwrap().points().all(|point| self.pixel(point) == other.pixel(point))
+    }
+
     pub fn has_three_filled_panes(&self) -> bool {
         (0..3).all(|pane| self.cells(pane).len() > self.pane(pane).points().count() / 25)
     }

@@ -1,10 +1,13 @@
 //! Viewers that come and go, on this host and through ssh.
 
+use rankscope_model::message::Message;
+use rankscope_model::run::Run;
 use rankscope_model::steering::{Letter, Order};
 use rankscope_model::stream::file_header;
 use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, wait_for};
 
 use crate::per_rank;
+use crate::scale::{SMALL_JOB, await_rewritings};
 
 const JOB: &str = "mpirun -n 2 $BUILT/front --steps 9999999";
 /// Puts the server's own `ssh` first.
@@ -90,6 +93,44 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
     let said = ["the link to @cluster has dropped; reconnecting", "reconnected to @cluster"];
     let user = sandbox.run("printf %s@ $(id -un)").ok().stdout;
     assert_eq!(viewer.finish().messages(), said.map(|line| line.replace('@', &user)));
+}
+
+#[test]
+fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
+    let job = sandbox.start_steerable(SMALL_JOB);
+    let _viewer = sandbox.start(&format!(
+        "{WITH_SSH} exec rankscope view cluster:$PWD/out --remote-command $STAGE/bin/rankscope"
+    ));
+    let catches_up = || {
+        let step = sandbox.control("status");
+        wait_for("a later step in the window", || {
+            step_shown(&sandbox, &screen).filter(|&shown| shown > step)
+        });
+    };
+    catches_up();
+    await_rewritings(&sandbox, 1);
+    catches_up();
+    drop(server);
+    sandbox.run("kill -KILL $(cat ssh/calls)").ok();
+    await_rewritings(&sandbox, 2);
+    let _server = SshServer::restart(&sandbox);
+    catches_up();
+    let steps = sandbox.control("do stop") as u64;
+    job.finish().clean();
+
+    let (run, launches) = wait_for("the last record", || {
+        let (records, mut run, mut launches) = (records_by_link(&sandbox).concat(), Run::default(), 0);
+        let mut rest = &records[..];
+        while let Ok(message) = rankscope_model::stream::decode(&mut rest) {
+            launches += u32::from(matches!(message, Some(Message::Launch(_))));
+            message.into_iter().for_each(|message| run.apply(message));
+        }
+        run.complete.then_some((run, launches))
+    });
+    assert!(launches > 1, "it starts afresh where its place was merged away");
+    assert_eq!(Vec::from_iter(run.ranks.values().map(|rank| rank.total.steps.count)), [steps; 2]);
 }
 
 #[test]

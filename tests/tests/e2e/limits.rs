@@ -3,7 +3,7 @@
 use rankscope_model::limits::RECORD_BYTES;
 use rankscope_model::message::{Message, Metadata};
 use rankscope_model::stream::{self, RecordError};
-use rankscope_tests::{LINK, Mpi, Sandbox};
+use rankscope_tests::{LINK, Matrix, Mpi, Sandbox};
 use serde_json::Value;
 
 /// How many entries an object has, or bytes a text, or else the number itself.
@@ -61,13 +61,19 @@ fn of_a_record() {
         |bytes: usize| Message::Metadata(Metadata { rank: 0, key: "".into(), value: "x".repeat(bytes - 7) });
     let mut record = Vec::new();
     assert_eq!(stream::encode(&of(RECORD_BYTES + 1), &mut record), Err(RecordError::TooLarge));
-    stream::encode(&of(RECORD_BYTES), &mut record).unwrap();
-    record[6] += 1;
-    assert_eq!(stream::decode(&mut &record[..]).err(), Some(RecordError::TooLarge));
-
-    // A reader counts each number at its full width.
-    let largest = of(RECORD_BYTES - 13);
-    record.clear();
+    let largest = of(RECORD_BYTES);
     stream::encode(&largest, &mut record).unwrap();
     assert!(stream::decode(&mut &record[..]) == Ok(Some(largest)));
+    record[6] += 1;
+    assert_eq!(stream::decode(&mut &record[..]).err(), Some(RecordError::TooLarge));
+}
+
+#[test]
+fn of_communicators() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.compile("limits.c", LINK);
+    sandbox.record(8, "./limits communicators 1").ok().said_once("more than 10000 communicators");
+    assert_eq!(sandbox.report("out")["per_rank"][0]["mpi"]["MPI_Bcast"]["bytes"], 4 * 10_001);
+    let pairs: Matrix = (1..8).map(|rank| ((0, rank), (10_000, 4 * 10_000))).collect();
+    assert_eq!(sandbox.matrix("out", "collective"), pairs);
 }

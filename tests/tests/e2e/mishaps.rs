@@ -1,9 +1,14 @@
 //! Jobs that die, lose their disk or their viewer, or go on for long: mostly cases of `programs/mishaps.c`.
 
+use std::io::Write;
+use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rankscope_model::frame::Axis;
+use rankscope_model::message::{Batch, Message, SnapshotRequest};
+use rankscope_model::run::Run;
+use rankscope_model::stream::{self, Reader, Segment};
 use rankscope_tests::{Finished, LINK, Mpi, Running, Sandbox, wait_for};
 
 use crate::per_rank;
@@ -122,6 +127,22 @@ fn a_full_disk() {
 }
 
 #[test]
+fn a_disk_that_is_full_for_the_renderer_first() {
+    let sandbox = with_mishaps();
+    // The limit on a file's size, unlike a preload, reaches the renderer.
+    let job = sandbox.start(&format!(
+        "PMIX_MCA_gds=hash RANKSCOPE_SNAPSHOT_STEPS=2 mpirun -n 2 --mca btl self,tcp prlimit --fsize=30000 \
+         {HEADLESS} ./mishaps goes_on"
+    ));
+    wait_for("the warning", || job.stderr().contains("File too large").then_some(()));
+    let recording = sandbox.path("out/segment-001.rankscope");
+    wait_for("the recording to fill", || (recording.metadata().unwrap().len() == 30_000).then_some(()));
+    touch(&sandbox, "end");
+    job.finish().ok().said_once("File too large");
+    assert_eq!(sandbox.list("out/snapshots"), [""; 0]);
+}
+
+#[test]
 fn a_read_only_folder() {
     let sandbox = with_mishaps();
     // Root writes anywhere, unless it gives that up.
@@ -210,6 +231,59 @@ fn memory_levels_off_in_a_million_steps_of_churn() {
         assert!(rank.total.patches.len() < 100 && rank.timeline(Axis::Step).weight() <= 4 << 20);
     }
     assert!(run.symbols.all().len() < 30);
+
+    let [.., full, later] = a_renderers_kib_in_quarters_of_the_churn_repeated(&sandbox, &run);
+    // Were nothing merged, each quarter would add 4 MiB or more for each rank.
+    assert!(later < full + (8 << 10), "{full} KiB, then {later}");
+}
+
+/// The job would take minutes to fill a viewer's history. So its recording is joined to itself, and goes to a
+/// renderer as one long run.
+fn a_renderers_kib_in_quarters_of_the_churn_repeated(sandbox: &Sandbox, once: &Run) -> [u64; 4] {
+    let each = (4_usize << 20).div_ceil(once.ranks[&0].timeline(Axis::Step).weight());
+    // Before the last quarter, the overview has its 150,000 rows too.
+    let each = each.max(80_000_usize.div_ceil(once.overview.columns(Axis::Step).weight()));
+    let copies = format!("$(seq -f out/segment-%03g.rankscope 2 {})", 4 * each);
+    sandbox.run(&format!("for copy in {copies}; do ln out/segment-001.rankscope $copy; done")).ok();
+    let (_, mut file) = Segment::claim(&sandbox.path("long")).unwrap();
+    let mut write = |message| {
+        let mut record = Vec::new();
+        stream::encode(&message, &mut record).unwrap();
+        file.write_all(&record).unwrap();
+    };
+    // The allocator would keep an image's buffers, or not, by chance.
+    let _viewer = sandbox.start("mkfifo open; MALLOC_MMAP_THRESHOLD_=65536 rankscope render --display headless long <>open; sleep 600");
+    let mut reader = Reader::joining(sandbox.path("out"));
+    let quarters = [1, 2, 3, 4].map(|quarter| {
+        let mut restarts = 0;
+        let copy = |message| {
+            restarts += usize::from(matches!(message, Message::Mark(_)));
+            match message {
+                // A frame at a time, or the renderer's queue of messages would outweigh its history.
+                Message::Batch(Batch { rank, new_symbols, frames, .. }) => {
+                    write(Message::Batch(Batch { rank, new_symbols, ..Batch::default() }));
+                    for frame in frames {
+                        write(Message::Batch(Batch { rank, frames: vec![frame], ..Batch::default() }));
+                    }
+                }
+                Message::End => {}
+                message => write(message),
+            }
+            if restarts < each { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        reader.poll(copy).unwrap();
+        write(Message::Snapshot(SnapshotRequest {
+            name: quarter.to_string(),
+            axis: Axis::Step,
+            position: 1,
+            step: 1,
+        }));
+        let image = sandbox.path(&format!("long/snapshots/001-step-000001-{quarter}.png"));
+        wait_for("the renderer to catch up", || image.exists().then_some(()));
+        resident_kib(renderer(sandbox))
+    });
+    println!("KiB in a renderer after each {each} million steps: {quarters:?}");
+    quarters
 }
 
 #[test]

@@ -3,13 +3,13 @@
 use std::os::unix::fs::MetadataExt;
 
 use rankscope_model::frame::Axis;
-use rankscope_tests::{Matrix, Mpi, Sandbox, wait_for};
+use rankscope_tests::{Matrix, Mpi, Picture, Sandbox, wait_for};
 use serde_json::Value;
 
 use crate::per_rank;
 
 const SEGMENT: &str = "out/segment-001.rankscope";
-const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
+pub const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
 
 fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
     let mut sandbox = Sandbox::new(Mpi::Open);
@@ -40,7 +40,7 @@ fn two_hundred_and_fifty_six_ranks() {
     a_ring_over_eight_nodes_is_counted_exactly(256);
 }
 
-fn await_rewritings(sandbox: &Sandbox, count: u32) {
+pub fn await_rewritings(sandbox: &Sandbox, count: u32) {
     let (mut left, mut inode) = (count, sandbox.path(SEGMENT).metadata().unwrap().ino());
     wait_for("the recording to be rewritten", || {
         let file = sandbox.path(SEGMENT).metadata().unwrap();
@@ -75,6 +75,21 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
     let run = sandbox.load("out");
     let frames = run.ranks[&0].timeline(Axis::Step).frames();
     assert!(frames[0].window.width() > frames[frames.len() - 2].window.width());
+}
+
+#[test]
+fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let images = "RANKSCOPE_GRAPHICS=cpu RANKSCOPE_SELECT=0 RANKSCOPE_TRAFFIC=messages RANKSCOPE_SNAPSHOT_SIZE=1280x720";
+    let job = sandbox.start_steerable(&format!("RANKSCOPE_DISPLAY=headless {images} {SMALL_JOB}"));
+    await_rewritings(&sandbox, 2);
+    sandbox.control("do stop");
+    job.finish().clean();
+    sandbox.run(&format!("{images} rankscope snapshot out -o later.png")).clean();
+    let [live, later] =
+        ["out/snapshots/001-final.png", "later.png"].map(|name| Picture::open(sandbox.path(name)));
+    // The Communication pane shows totals, which a record that was lost or taken twice would change.
+    assert!(live.has_the_cells_of(&later, Picture::COMMUNICATION));
 }
 
 #[test]
