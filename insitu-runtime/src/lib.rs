@@ -25,6 +25,7 @@ mod stranding;
 mod symbolise;
 pub mod task;
 mod topology;
+mod watchdog;
 
 pub use environment::describe_environment;
 pub use root::Renderer;

@@ -15,7 +15,7 @@ use crate::outbox::Outbox;
 use crate::record::{Recorder, thread};
 use crate::root::Root;
 use crate::setup::{self, Parts, Wishes};
-use crate::{clock, framework, step_on, stranding};
+use crate::{clock, framework, step_on, stranding, watchdog};
 
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
@@ -90,7 +90,9 @@ pub unsafe fn start(comm: MPI_Comm) {
     let wishes = std::mem::take(&mut *lock(&WISHES));
     let paused = wishes.paused;
     // SAFETY: `comm` has just been checked.
-    let Some(Parts { ranks, tree, outbox }) = (unsafe { setup::connect(comm, wishes) }) else { return };
+    let Some(Parts { ranks, tree, outbox, watchdog }) = (unsafe { setup::connect(comm, wishes) }) else {
+        return;
+    };
     let mut thread_level = 0;
     // SAFETY: MPI is running.
     unsafe { ffi::PMPI_Query_thread(&mut thread_level) };
@@ -106,6 +108,10 @@ pub unsafe fn start(comm: MPI_Comm) {
         }
         session.pump_from_hook(0);
     });
+    if let Some(watchdog) = watchdog {
+        // SAFETY: it is a constant.
+        watchdog.start(thread_level == unsafe { ffi::RSMPI_THREAD_MULTIPLE });
+    }
 }
 
 /// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
@@ -178,6 +184,7 @@ impl Session {
     }
 
     pub fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
+        watchdog::note_step();
         let (mut step_ns, mut closed) = (0, false);
         self.record(|recorder| {
             step_ns = recorder.step(now_ns, number, physical_time);
@@ -247,6 +254,7 @@ impl Session {
 
 /// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
 pub fn drain() {
+    watchdog::note_finalize();
     stranding::find_out();
     contain(crate::steer::leave);
     if stranding::is_stranded() {

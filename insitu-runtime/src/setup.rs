@@ -1,6 +1,7 @@
 //! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,6 +12,7 @@ use mpi::topology::{Communicator, SimpleCommunicator};
 use rankscope_model::machine::Placement;
 use rankscope_model::message::{Launch, Message};
 use rankscope_model::options::Options;
+use rankscope_model::stall::Board;
 use rankscope_model::text::say;
 use rankscope_model::thrift::Thrift;
 
@@ -22,6 +24,7 @@ use crate::outbox::Outbox;
 use crate::record::counters;
 use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
+use crate::watchdog::{self, Watchdog};
 use crate::{clock, session, step_on, topology};
 
 /// What the program has asked for before the start.
@@ -36,6 +39,7 @@ pub struct Parts {
     pub ranks: u32,
     pub tree: Tree,
     pub outbox: Outbox,
+    pub watchdog: Option<Watchdog>,
 }
 
 pub fn mpi_is_running() -> bool {
@@ -103,7 +107,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
 
     let host = host_name();
     let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
-    let mut greetings = vec![Message::Placement(placement)];
+    let mut greetings = vec![Message::Placement(placement.clone())];
     if rank == leader {
         greetings.extend(contain(|| topology::describe(leader, &host)).unwrap_or_default());
     }
@@ -125,6 +129,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
 
     let threads = counters::threads_to_count(&options.counters);
     let ranks = all.size() as u32;
+    watchdog::set_world_size(SimpleCommunicator::world().size() as u32);
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
         let root =
@@ -133,6 +138,13 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
             .ok()
             .map(Upward::Root)
     });
+    let watchdog = first_ranks_board(&all, upward.as_ref()).map(|board| Watchdog {
+        board,
+        index: all.rank() as u32,
+        placement,
+        patience: shared.stall_time,
+        ranks_cpus: node_bindings,
+    });
     // SAFETY: the communicator is live.
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
     if any(&all, upward.is_none()) {
@@ -140,24 +152,49 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     }
     contain(|| counters::open(&options.counters, &threads));
     crate::stranding::prepare(all.as_raw(), rank, &place);
-    Some(Parts { ranks, tree: Tree::new(all, upward?, place.children), outbox: Outbox::new(rank, greetings) })
+    Some(Parts {
+        ranks,
+        tree: Tree::new(all, upward?, place.children),
+        outbox: Outbox::new(rank, greetings),
+        watchdog,
+    })
 }
 
-/// Collective. Every rank records the same tasks and steps, whichever variables have reached it.
+/// Collective. Every rank records the same tasks, steps and stalls, whichever variables have reached it.
 fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
-    let names = || Thrift::OPTIONS.into_iter().chain(["step-on"]);
+    let names = || Thrift::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
     let values: Vec<_> = names().map(|name| own.given.get(name).map_or("", String::as_str)).collect();
-    let mut bytes = values.join("\0").into_bytes();
-    let mut length = bytes.len() as u64;
-    comm.process_at_rank(0).broadcast_into(&mut length);
-    bytes.resize(length as usize, 0);
-    comm.process_at_rank(0).broadcast_into(&mut bytes[..]);
+    let bytes = first_ranks_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();
     for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
         // Only one that was not given is refused, and it keeps its default.
         let _ = options.set(name, value);
     }
     options
+}
+
+/// Collective.
+fn first_ranks_board(comm: &SimpleCommunicator, upward: Option<&Upward>) -> Option<Board> {
+    let own = match upward {
+        Some(Upward::Root(Root { board: Some(Board { path, job }), .. })) => {
+            [&job.to_le_bytes(), path.as_os_str().as_bytes()].concat()
+        }
+        _ => Vec::new(),
+    };
+    let bytes = first_ranks_bytes(comm, own);
+    let (job, path) = bytes.split_first_chunk()?;
+    Some(Board { path: OsStr::from_bytes(path).into(), job: u64::from_le_bytes(*job) })
+}
+
+fn first_ranks_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {
+    let mut length = bytes.len() as u64;
+    comm.process_at_rank(0).broadcast_into(&mut length);
+    bytes.resize(length as usize, 0);
+    // An empty vector's address is 1, which Open MPI takes for `MPI_IN_PLACE`.
+    if length > 0 {
+        comm.process_at_rank(0).broadcast_into(&mut bytes[..]);
+    }
+    bytes
 }
 
 fn any(comm: &SimpleCommunicator, own: bool) -> bool {

@@ -63,7 +63,8 @@ pub fn find_out() {
         // Nobody listens if it took too long.
         let _ = done.send(());
     };
-    if spawn_without_signals(finish).is_ok() && (0..PATIENCE_NAPS).all(|_| is_done.recv_timeout(NAP).is_err())
+    if spawn_without_signals("rankscope-end", finish).is_ok()
+        && (0..PATIENCE_NAPS).all(|_| is_done.recv_timeout(NAP).is_err())
     {
         IS_STRANDED.store(true, Relaxed);
         session::never_start();

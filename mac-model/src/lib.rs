@@ -25,6 +25,7 @@ pub mod packed;
 mod restart;
 pub mod run;
 pub mod slice;
+pub mod stall;
 pub mod steering;
 pub mod stream;
 pub mod symbols;

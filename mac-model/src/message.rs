@@ -7,6 +7,7 @@ use crate::call_site::Source;
 use crate::frame::{Axis, Frame};
 use crate::machine::{Node, Placement, SlurmName, Surroundings};
 use crate::network::Network;
+use crate::stall::Stall;
 use crate::steering::{Mark, Panel};
 use crate::symbols::Symbol;
 
@@ -24,6 +25,7 @@ pub enum Message {
     Surroundings(Surroundings),
     SlurmName(SlurmName),
     Network(Network),
+    Stall(Stall),
     Panel(Panel),
     Mark(Mark),
     Source(Source),

@@ -119,6 +119,17 @@ pub const SPECS: &[Spec] = &[
         },
     },
     Spec {
+        name: "stall-seconds",
+        placeholder: "SECONDS",
+        help: "Show where each rank stands, and any deadlock, when nothing has moved for this long; 0 for never [default: 60]",
+        apply: |options, text| {
+            let seconds = text.trim().parse().ok().filter(|&s| s == 0.0 || (0.1..=1e9).contains(&s));
+            options.stall_time =
+                Duration::from_secs_f64(seconds.ok_or("expected a number of seconds from 0.1, or 0")?);
+            Ok(())
+        },
+    },
+    Spec {
         name: "graphics",
         placeholder: "WHAT",
         help: "What draws: auto (a GPU if there is one), cpu, vulkan, gl, or part of an adapter's name [default: auto]",
@@ -310,6 +321,8 @@ pub struct Options {
     pub recording_bytes: Option<u64>,
     pub topology: Option<PathBuf>,
     pub triggers: Triggers,
+    /// Zero is never.
+    pub stall_time: Duration,
     pub graphics: Graphics,
     pub view: View,
     pub thrift: Thrift,
@@ -335,6 +348,7 @@ impl Default for Options {
             recording_bytes: None,
             topology: None,
             triggers: Triggers { step_ns: None, imbalance: None, before: 3 },
+            stall_time: Duration::from_secs(60),
             graphics: Graphics::Auto,
             view: View::default(),
             thrift: Thrift::default(),

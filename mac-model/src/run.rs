@@ -13,6 +13,7 @@ use crate::machine::{Node, Surroundings};
 use crate::message::{Batch, Launch, Message, Metadata, Warning};
 use crate::network::Network;
 use crate::overview::Overview;
+use crate::stall::Stall;
 use crate::steering::{Mark, Panel};
 use crate::symbols::{Id, Symbol, Symbols};
 
@@ -37,6 +38,8 @@ pub struct Run {
     pub network: Network,
     /// The reader's own topology file, which wins over the recorded one.
     pub overlay: Option<Network>,
+    /// `None` while the run moves.
+    pub stall: Option<Stall>,
     /// `None` unless the run calls the steer hook.
     pub panel: Option<Panel>,
     pub marks: Vec<Mark>,
@@ -108,11 +111,12 @@ impl Run {
             Message::Surroundings(node) => drop(self.surroundings.insert(node.leader, node)),
             Message::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Message::Network(network) => self.network = network,
+            Message::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.rows.is_empty()),
             Message::Panel(panel) => self.panel = Some(panel),
             Message::Mark(mark) => self.add_mark(mark),
             Message::Source(source) => drop(self.sources.insert(source.address.clone(), source)),
             Message::Snapshot(_) => {}
-            Message::End => self.complete = true,
+            Message::End => (self.complete, self.stall) = (true, None),
         }
     }
 

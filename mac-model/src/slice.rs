@@ -8,6 +8,7 @@ use crate::frame::{Activity, Axis, Steps, TICK_NS, Window};
 use crate::history::{RankHistory, hull};
 use crate::packed::Packed;
 use crate::run::Run;
+use crate::stall::Stall;
 use crate::table::{Merge, total};
 use crate::text;
 
@@ -97,6 +98,11 @@ impl Slice {
     /// The steps of all ranks together; only `count` is a sum.
     pub fn steps(&self) -> Steps {
         total(self.ranks.values().map(|activity| &activity.steps))
+    }
+
+    /// The run's stall, if this reaches as far as that.
+    pub fn stall<'a>(&self, run: &'a Run) -> Option<&'a Stall> {
+        run.stall.as_ref().filter(|_| self.window.is_none_or(|window| window.end >= run.frontier()))
     }
 
     /// `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.

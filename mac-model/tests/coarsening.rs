@@ -11,6 +11,7 @@ use rankscope_model::limits::MARKS;
 use rankscope_model::machine::Placement;
 use rankscope_model::message::{Batch, Launch, Message, Metadata};
 use rankscope_model::run::Run;
+use rankscope_model::stall::{Row, Stall};
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::stream::{self, Bookmark, Coarsener, Plan, Reader, Segment};
 use rankscope_model::symbols::{Id, Symbol};
@@ -223,6 +224,16 @@ fn marks_are_thinned_from_the_oldest() {
     let steps: Vec<i64> = job.truth.marks.iter().map(|mark| mark.step).collect();
     assert!(steps.len() <= MARKS && steps[0] == 0 && steps.ends_with(&Vec::from_iter(9000..10_000)));
     job.is_told_by(job.follower().catch_up());
+}
+
+#[test]
+fn only_the_last_stall_is_kept() {
+    let stall = |at_ns| Message::Stall(Stall { at_ns, rows: vec![Row::default()], ..Stall::default() });
+    let mut job = Job::new();
+    job.write((1..=3).map(stall));
+    job.write((0..10_000).map(|step| Message::Mark(Mark { position: 0, step, text: "set".into() })));
+    job.rewrite(BUDGET);
+    assert_eq!(job.follower().catch_up().stall.as_ref().map(|stall| stall.at_ns), Some(3));
 }
 
 #[test]

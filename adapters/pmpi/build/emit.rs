@@ -17,10 +17,10 @@ fn is_persistent(name: &str) -> bool {
 fn spec(index: usize, Function { name, family, roles, .. }: &Function) -> String {
     let named = roles.iter().enumerate().filter(|(_, role)| *role != "_");
     let roles: Vec<_> = named.map(|(at, role)| format!("(Role::{}, {at})", camel_case(role))).collect();
-    let persistent = is_persistent(name);
+    let (persistent, spec) = (is_persistent(name), format!("SPEC_{}", name.to_uppercase()));
     format!(
-        "static SPEC_{}: Spec = Spec::new(Function::new({index}, \"{name}\"), Family::{}, {persistent}, {}, &[{}]);\n",
-        name.to_uppercase(),
+        "static {spec}: Spec = Spec::new(Function::new({index}, \"{name}\").explained_by(|clues| explain(&{spec}, clues)), \
+         Family::{}, {persistent}, {}, &[{}]);\n",
         camel_case(family),
         name.ends_with("_c"),
         roles.join(", "),

@@ -90,7 +90,7 @@ impl<'a> Arguments<'a> {
 
     #[inline(always)]
     pub fn has(&self, role: Role) -> bool {
-        self.spec.position(role).is_some()
+        self.spec.has(role)
     }
 
     #[inline(always)]

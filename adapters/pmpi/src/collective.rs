@@ -11,6 +11,7 @@ use crate::peers::Peers;
 use crate::ranks::Ranks;
 use crate::spec::{Family, Role};
 use crate::transfer::{Effect, Sink, bytes, comm_peers};
+use crate::{clues, kin};
 
 /// The roles of one side of a call: one count or many, and one type or many.
 type Side = [Role; 4];
@@ -45,6 +46,7 @@ pub fn describe(arguments: &Arguments<'_>, sink: Sink<'_>) -> Option<()> {
         Family::Neighbours => Ranks(Some(comm_peers(arguments)?)),
         _ => Ranks::of(arguments)?,
     };
+    clues::of_request(arguments, kin::count_collective(arguments, &ranks)?);
     rule(&mut Collective { arguments, peers: ranks.peers(), sink })
 }
 

@@ -10,7 +10,7 @@ use crate::arguments::{Arguments, Word};
 use crate::constants::ERR_IN_STATUS;
 use crate::spec::{Family, Role};
 use crate::status::Status;
-use crate::{receive, requests};
+use crate::{clues, receive, requests};
 
 /// For its handle, and for a status in place of an ignored one.
 const WORDS_PER_REQUEST: usize = 1 + size_of::<MPI_Status>().div_ceil(size_of::<Word>());
@@ -52,6 +52,7 @@ impl<'a> Watch<'a> {
             arguments.redirect_if_ignored(Role::Statuses, start.add(count).cast());
             std::slice::from_raw_parts(start, count)
         };
+        clues::of_completion(arguments, requests);
         Self { first_index, requests, moment }
     }
 

@@ -20,6 +20,8 @@ unsafe extern "C" {
     pub safe static USUAL_TYPES: [MPI_Datatype; 16];
     #[link_name = "RANKSCOPE_IS_OPEN_MPI"]
     pub safe static IS_OPEN_MPI: c_int;
+    #[link_name = "RSMPI_ANY_SOURCE"]
+    pub safe static ANY_SOURCE: c_int;
     #[link_name = "RSMPI_PROC_NULL"]
     pub safe static PROC_NULL: c_int;
 }

@@ -2,12 +2,13 @@
 //!
 //! A wrapper takes each argument as one machine word and passes it on untouched, so one template serves C
 //! and Fortran. Arguments are interpreted only after the call has succeeded, and only those that MPI says
-//! are significant on this rank.
+//! are significant on this rank. The watchdog alone looks earlier, at those of a call that is blocked.
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("the MPI wrappers rely on the calling conventions of 64-bit Linux");
 
 mod arguments;
+mod clues;
 mod collective;
 mod completion;
 mod constants;
@@ -15,6 +16,7 @@ mod datatype;
 mod export;
 mod fortran;
 mod groups;
+mod kin;
 mod lifecycle;
 mod linker;
 mod peers;
@@ -24,6 +26,7 @@ mod receive;
 mod requests;
 mod spec;
 mod status;
+mod suspense;
 mod transfer;
 mod wrapper;
 
@@ -39,6 +42,7 @@ mod generated {
     use crate::arguments::{Binding, Word};
     use crate::export::export;
     use crate::spec::{Family, Role, Spec};
+    use crate::suspense::explain;
     use crate::wrapper::{Learnt, Wrapper};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

@@ -15,6 +15,8 @@ use rankscope_runtime::probe::{self, Latch};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arguments::{Handle, Word};
+use crate::constants::IS_OPEN_MPI;
+use crate::kin::{self, Kin};
 use crate::{groups, ranks};
 
 /// The processes that ranks in a call refer to: for an intercommunicator, the remote group.
@@ -30,6 +32,7 @@ pub struct Peers {
     world_ranks: Option<Vec<c_int>>,
     group: OnceLock<Id>,
     neighbours: OnceLock<Vec<c_int>>,
+    pub kin: Kin,
 }
 
 /// Communicators and windows may have equal handles, which are told apart by the flag.
@@ -44,7 +47,10 @@ unsafe extern "C" fn forget<H: Handle, const WINDOW: bool>(
     _: *mut c_void,
 ) -> c_int {
     ranks::forget(handle.key());
-    CACHE.lock().remove(&(handle.key(), WINDOW));
+    let gone = CACHE.lock().remove(&(handle.key(), WINDOW));
+    if let (Some(peers), false) = (gone, WINDOW) {
+        kin::note_death(handle.key(), peers);
+    }
     0
 }
 
@@ -54,6 +60,7 @@ fn cached(key: Key, read: impl FnOnce() -> Peers, attach: impl FnOnce()) -> Arc<
     }
     // No MPI call is made under the lock, since MPI may be waiting for it in `forget`.
     let peers = Arc::new(read());
+    probe::offer_pasts(kin::pasts);
     match CACHE.lock().entry(key) {
         Entry::Occupied(known) => return known.get().clone(),
         Entry::Vacant(place) => place.insert(peers.clone()),
@@ -92,6 +99,7 @@ impl Peers {
             Self {
                 own: (inter == 0).then_some(own as usize),
                 local_size: local_size as usize,
+                kin: Kin::of_fortran(ffi::RSMPI_Comm_c2f(comm)),
                 ..Self::of_group(group)
             }
         };
@@ -138,12 +146,30 @@ impl Peers {
         }
     }
 
+    /// The world, and the communicators that have been made or used, by handle. It makes no MPI call.
+    pub fn known() -> Vec<(Word, Arc<Self>)> {
+        let comm =
+            |(&(handle, is_window), peers): (&Key, &Arc<Self>)| (!is_window).then(|| (handle, peers.clone()));
+        let mut known: Vec<_> = CACHE.lock().iter().filter_map(comm).collect();
+        // SAFETY: it is a constant.
+        let world = unsafe { ffi::RSMPI_COMM_WORLD }.key();
+        if known.iter().all(|(handle, _)| *handle != world) {
+            let kin = Kin::of_fortran(if IS_OPEN_MPI != 0 { 0 } else { world as c_int });
+            // Of our own rank, the watchdog asks only whether there is one.
+            known.push((
+                world,
+                Arc::new(Self { size: probe::world_size() as usize, own: Some(0), kin, ..Self::default() }),
+            ));
+        }
+        known
+    }
+
     pub fn are_the_world(&self) -> bool {
         self.world_ranks.is_none()
     }
 
     /// `None` for `MPI_PROC_NULL` and its like; `Some(None)` for a process outside our world.
-    fn world_rank(&self, rank: c_int) -> Option<Option<u32>> {
+    pub fn world_rank(&self, rank: c_int) -> Option<Option<u32>> {
         let index = usize::try_from(rank).ok().filter(|&index| index < self.size)?;
         Some(self.world_ranks.as_ref().map_or(rank, |ranks| ranks[index]).try_into().ok())
     }

@@ -65,6 +65,8 @@ pub enum Role {
     RecvTypes,
     Dest,
     Source,
+    Tag,
+    RecvTag,
     Root,
     Op,
     Comm,
@@ -114,6 +116,11 @@ impl Spec {
         }
         let large = large || positions[Role::Partitions as usize].is_some();
         Self { function, family, persistent, large, positions }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, role: Role) -> bool {
+        self.position(role).is_some()
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::arguments::{Arguments, Binding, Word};
 use crate::completion::{Room, Watch};
 use crate::receive::{self, SpareStatus};
 use crate::spec::{Family, Role, Spec};
-use crate::{fortran, lifecycle, linker, requests, transfer};
+use crate::{clues, fortran, kin, lifecycle, linker, requests, transfer};
 
 /// Apart from [`Wrapper`], so that the compiler sees that as constant.
 pub struct Learnt {
@@ -54,12 +54,14 @@ impl Wrapper {
             timing,
             #[inline(always)]
             || {
+                clues::of_call(&arguments);
                 arguments.redirect_if_ignored(Role::Status, status.as_mut_ptr());
                 (self.forward(&mut arguments), arguments)
             },
             #[inline(always)]
             |(code, arguments), traffic| {
                 if *code == 0 {
+                    clues::of_request(arguments, 0);
                     transfer::exchange(arguments, traffic);
                 }
             },
@@ -133,6 +135,7 @@ impl Wrapper {
             move || {
                 // The call destroys the message's handle.
                 let taken = (self.spec.family == Family::Take).then(|| receive::take_message(arguments));
+                clues::of_call(arguments);
                 arguments.redirect_if_ignored(Role::Status, status);
                 (self.forward(arguments), &*arguments, taken.flatten())
             },
@@ -141,12 +144,16 @@ impl Wrapper {
                 Family::Timed => {}
                 Family::Start => requests::start(arguments, traffic),
                 _ => {
+                    clues::of_request(arguments, 0);
                     requests::note_new(arguments);
                     transfer::count(arguments, traffic);
                     receive::count(arguments, taken.as_ref(), traffic);
                 }
             },
         )?;
+        if code == 0 && kin::is_concerned(self.spec) {
+            probe::contain(|| kin::note(arguments));
+        }
         if code == 0 && self.spec.family == Family::Grid {
             probe::contain(|| lifecycle::note_grid(arguments));
         }

@@ -16,6 +16,7 @@ pub use crate::record::sites::Caller;
 use crate::record::{names, thread};
 pub use crate::session::{around_finalize, never_start};
 pub use crate::setup::never_copy;
+pub use crate::watchdog::{Clues, offer_pasts, world_size};
 use crate::{loader, session, setup};
 
 /// Whether the recording should start with MPI: the program runs under `rankscope run`, and has not begun.
@@ -44,6 +45,12 @@ pub unsafe fn after_mpi_init() {
             }
         }
     });
+}
+
+/// From inside [`record`], before a call that can block.
+#[inline(always)]
+pub fn leave_clues(clues: [Option<u64>; 3]) {
+    thread::own().leave_clues(clues);
 }
 
 /// The id that collectives on a communicator of these members are stored under.

@@ -8,6 +8,7 @@ use rankscope_model::table::Merge;
 use super::cost::LONGEST_SAMPLE_NS;
 use super::names;
 use crate::clock;
+use crate::watchdog::Explain;
 
 /// Room for every function that is wrapped.
 pub const FUNCTIONS: usize = 1024;
@@ -22,14 +23,20 @@ const COST_PERIOD: u64 = 32;
 /// An MPI function. It becomes a symbol when it is first called.
 pub struct Function {
     index: usize,
-    pub(crate) name: &'static str,
+    pub name: &'static str,
+    pub(crate) explain: Option<Explain>,
 }
 
 impl Function {
     /// Each has its own `index`. The wrappers' count from 1.
     pub const fn new(index: usize, name: &'static str) -> Self {
         assert!(index < FUNCTIONS);
-        Self { index, name }
+        Self { index, name, explain: None }
+    }
+
+    /// For a function whose calls the watchdog can follow.
+    pub const fn explained_by(self, explain: Explain) -> Self {
+        Self { explain: Some(explain), ..self }
     }
 
     #[inline(always)]
@@ -140,6 +147,13 @@ impl Functions {
 
     pub fn used(&self) -> impl Iterator<Item = &'static Function> {
         self.used.iter().copied()
+    }
+
+    /// For each function, a number that changes as a call ends.
+    pub fn marks(&self) -> impl Iterator<Item = (&'static Function, u64)> {
+        let mark = |counts: &Counts| counts.timed << 32 ^ counts.calls.calls;
+        self.used()
+            .filter_map(move |function| Some((function, mark(self.counts[function.index()].as_ref()?))))
     }
 
     /// Moves the counts out, and returns what they cost us.

@@ -145,6 +145,10 @@ impl Links {
         each_ns
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&Link, &Volume)> {
+        self.rows.iter().map(|row| (&row.link, &row.volume))
+    }
+
     pub fn take(&mut self) -> Table<Link, Volume> {
         let used = self.rows.iter().filter(|row| row.volume.messages > 0).count();
         if self.rows.len() > 4 * used + IDLE_ROWS {

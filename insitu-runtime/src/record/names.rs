@@ -94,6 +94,10 @@ pub fn untimed_calls(task: Id) -> Id {
     symbols.intern(overhead::untimed_counter(&symbols.name(task)))
 }
 
+pub fn of(id: Id) -> String {
+    lock(&TABLE).symbols.name(id)
+}
+
 pub fn group(members: Members) -> Id {
     limited(Limited::Groups, Symbol::Group(members)).unwrap_or(Id::NONE)
 }

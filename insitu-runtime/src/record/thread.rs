@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
 
 use rankscope_model::frame::Activity;
 
@@ -12,6 +12,7 @@ use super::lane::{Lane, OnPatches};
 use crate::clock;
 use crate::fault::lock;
 use crate::latch::{Guard, Latch};
+use crate::watchdog::{Clues, tallies};
 
 /// In place of the time at which a call began: there is none, or it is not timed.
 const UNTIMED: u64 = u64::MAX;
@@ -22,6 +23,8 @@ static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 /// library a call into the loader.
 static MAIN_IDENTITY: AtomicUsize = AtomicUsize::new(0);
 static MAIN: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
+
+static OURS: Function = Function::new(0, "rankscope");
 
 thread_local! {
     static OWN: Cell<Option<&'static Thread>> = const { Cell::new(None) };
@@ -34,6 +37,10 @@ pub struct Thread {
     /// From when that call's time has yet to be counted. The owner sets it without the lock, so that entering
     /// a call takes none; every later change is under the lock.
     since_ns: AtomicU64,
+    /// Of the last call that could block.
+    clues: [AtomicU64; 3],
+    /// The kernel's number for it.
+    id: AtomicI32,
     /// For each function, how many calls go untimed before the next is timed.
     skips: [AtomicU8; FUNCTIONS],
     vacant: AtomicBool,
@@ -75,12 +82,16 @@ extern "C" fn occupy() -> &'static Thread {
         threads.push_mut(Box::leak(Box::new(Thread {
             call: AtomicPtr::default(),
             since_ns: AtomicU64::new(UNTIMED),
+            clues: Default::default(),
+            id: AtomicI32::new(0),
             skips: [const { AtomicU8::new(0) }; _],
             vacant: AtomicBool::new(false),
             lane: Latch::default(),
         })))
     });
     drop(threads);
+    // SAFETY: it has no preconditions.
+    thread.id.store(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Relaxed);
     OWN.set(Some(thread));
     // A thread whose locals are gone, as in an exit handler, keeps it for good.
     let _ = VACATES.try_with(|_| {});
@@ -112,6 +123,10 @@ pub fn make_main() {
     }
 }
 
+pub fn all() -> Vec<&'static Thread> {
+    lock(&THREADS).clone()
+}
+
 /// Empties every lane, charged up to `now_ns`.
 pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
     let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
@@ -129,6 +144,7 @@ pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
     if !Lane::others_have_had_tasks() {
         (all.thread_tasks, all.thread_cpus) = Default::default();
     }
+    tallies::keep(all.links.iter());
     (all, on_patches)
 }
 
@@ -140,7 +156,6 @@ pub fn as_mpi<T>(work: impl FnOnce() -> T) -> T {
             self.0.call.store(self.1, Relaxed);
         }
     }
-    static OURS: Function = Function::new(0, "rankscope");
     let thread = own();
     let _restores = Restores(thread, thread.call.load(Relaxed));
     if !thread.is_in_mpi() {
@@ -169,6 +184,25 @@ impl Thread {
     #[inline(always)]
     pub fn begin_call(&self, function: &'static Function) {
         self.call.store(std::ptr::from_ref(function).cast_mut(), Relaxed);
+    }
+
+    /// Those that are `None` stay as they were.
+    #[inline(always)]
+    pub fn leave_clues(&self, clues: [Option<u64>; 3]) {
+        for (place, clue) in self.clues.iter().zip(clues) {
+            clue.inspect(|&clue| place.store(clue, Relaxed));
+        }
+    }
+
+    /// The application's call in progress, for any thread.
+    pub fn call(&self) -> Option<(&'static Function, Clues)> {
+        // SAFETY: it is null or a `&'static Function`.
+        let function = unsafe { self.call.load(Relaxed).as_ref() }.filter(|&it| !std::ptr::eq(it, &OURS))?;
+        Some((function, self.clues.each_ref().map(|clue| clue.load(Relaxed))))
+    }
+
+    pub fn id(&self) -> libc::pid_t {
+        self.id.load(Relaxed)
     }
 
     /// Times the call that has begun.

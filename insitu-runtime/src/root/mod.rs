@@ -4,6 +4,7 @@
 mod display;
 mod porter;
 mod process;
+mod sentry;
 mod sources;
 mod store;
 mod switches;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use rankscope_model::message::{Launch, Message};
 use rankscope_model::options::Options;
+use rankscope_model::stall::Board;
 use rankscope_model::stream::{self, Segment};
 use rankscope_model::text::{count, say};
 
@@ -21,6 +23,7 @@ pub use self::display::Renderer;
 use self::display::Viewer;
 pub use self::porter::Letters;
 use self::porter::Porter;
+use self::sentry::Sentry;
 use self::store::Store;
 use self::writer::Writer;
 use crate::affinity::{self, Mask};
@@ -36,6 +39,8 @@ pub struct Root {
     finished: Receiver<()>,
     full_since: Option<Instant>,
     pub letters: Option<Letters>,
+    /// `None` if stalls are not watched for.
+    pub board: Option<Board>,
 }
 
 impl Root {
@@ -51,6 +56,7 @@ impl Root {
         let banner =
             format!("recording {} to {}", count(launch.ranks as usize, "rank"), segment.path().display());
         let store = Store::new(file, segment.path(), launch.ranks, options.recording_bytes);
+        let ranks = launch.ranks;
         let mut first = Vec::new();
         stream::encode(&Message::Launch(launch), &mut first)
             .map_err(|error| format!("the first record {error}"))?;
@@ -59,9 +65,11 @@ impl Root {
         let (running, finished) = bounded(0);
 
         let (porter, letters) = Porter::new(segment.clone());
+        let sentry = Sentry::post(&segment, options.stall_time, rank, ranks);
+        let board = sentry.as_ref().map(|sentry| sentry.board.clone());
         let (display, topology) = (options.display, options.topology.clone());
         let (starting, started) = bounded::<()>(0);
-        spawn_without_signals(move || {
+        spawn_without_signals("rankscope-write", move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
             let mut writer = Writer::new(store, segment.path(), Viewer::start(segment, display, renderer));
@@ -71,12 +79,12 @@ impl Root {
             if let Some(path) = topology {
                 writer.take(&switches::record(path, rank));
             }
-            writer.run(&queue, porter);
+            writer.run(&queue, porter, sentry);
         })?;
         // The application must not see the short-lived child, so it resumes once that is gone.
         let _ = started.recv_timeout(PATIENCE);
         say(banner);
-        Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters) })
+        Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters), board })
     }
 
     pub fn has_room(&self) -> bool {
@@ -120,13 +128,13 @@ impl Root {
 }
 
 /// The application's signals must reach its own threads, and our `SIGPIPE` or `SIGXFSZ` must reach nobody.
-pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = std::thread::Builder::new().name("rankscope-write".into()).spawn(work);
+        let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         spawned.map(drop)
     }

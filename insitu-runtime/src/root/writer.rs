@@ -10,6 +10,7 @@ use rankscope_model::{disk, stream};
 
 use super::display::Viewer;
 use super::porter::Porter;
+use super::sentry::Sentry;
 use super::sources::Sources;
 use super::store::Store;
 
@@ -30,12 +31,19 @@ impl Writer {
         Self { store: Some(store), path, viewer, warned: HashSet::new(), sources: Sources::start() }
     }
 
-    pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter) {
+    pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter, mut sentry: Option<Sentry>) {
         let mut sync_at = Instant::now() + SYNC_INTERVAL;
         loop {
-            let received = queue.recv_deadline(porter.due.map_or(sync_at, |due| due.min(sync_at)));
+            let chores = [porter.due, sentry.as_ref().map(|sentry| sentry.due)];
+            let received = queue.recv_deadline(chores.into_iter().flatten().fold(sync_at, Instant::min));
             // Before the write, so that the mailbox is there by the time that a panel is.
             porter.work();
+            // Before the ranks' records, of which the last must stay the last.
+            if received != Err(RecvTimeoutError::Disconnected)
+                && let Some(records) = sentry.as_mut().map(Sentry::work).filter(|records| !records.is_empty())
+            {
+                self.take(&records);
+            }
             let sources = self.sources.take(received.as_ref().is_ok_and(|records| stream::is_end(records)));
             if !sources.is_empty() {
                 self.take(&sources);
@@ -52,6 +60,7 @@ impl Writer {
             }
         }
         porter.close();
+        drop(sentry);
         self.on_store(Store::sync);
         self.store = None;
         self.viewer.finish();

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use mpi::ffi::{self, MPI_Comm};
+use rankscope_model::stall::Wait;
 use rankscope_model::steering::Setting;
 
 use self::decree::{Assembly, Decree, Value, Waiting, nap};
@@ -18,13 +19,13 @@ use crate::fault::{contain, lock, warn};
 use crate::probe::{self, Function, Timing};
 use crate::root::Letters;
 use crate::session::{self, Session};
-use crate::{clock, setup};
+use crate::{clock, setup, watchdog};
 
 /// A broadcast lets rank 0 run ahead. Ranks meet at every so many hooks, so that MPI's queues stay short.
 const HOOKS_PER_MEETING: u64 = 256;
 
 /// Waiting for rank 0 is no useful work, so it counts as an MPI call.
-static HOOK: Function = Function::new(0, "rankscope_steer");
+static HOOK: Function = Function::new(0, "rankscope_steer").explained_by(|_| vec![Wait::Unknown]);
 /// Locks are taken in this order, and the session's last.
 static STATE: Mutex<State> = Mutex::new(State::Unused);
 static HELM: LazyLock<Mutex<Helm>> = LazyLock::new(Mutex::default);
@@ -119,6 +120,7 @@ impl Seat {
         };
         let mut decree = probe::record(&HOOK, 0, Timing::Always, listen, |_, _| {}).unwrap_or_else(listen);
         if decree == Decree::Hold {
+            watchdog::set_held(true);
             with_session(|session| {
                 let now_ns = clock::now_ns();
                 session.record(|recorder| recorder.hold(now_ns));
@@ -128,6 +130,7 @@ impl Seat {
             // Ranks wake one after another, which must not pass for waiting in the next step.
             self.assembly.meet(waiting);
             with_session(|session| session.record(|recorder| recorder.release(clock::now_ns())));
+            watchdog::set_held(false);
         }
         decree == Decree::Go
     }

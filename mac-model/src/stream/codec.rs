@@ -11,6 +11,7 @@ use super::{RecordError, columns};
 use crate::frame::{Activity, Frame, Steps, Window};
 use crate::limits::RECORD_BYTES;
 use crate::message::{Batch, Message, Warning};
+use crate::stall::Page;
 use crate::symbols::Symbol;
 use crate::table::{Bounds, Table};
 
@@ -33,6 +34,9 @@ const NETWORK: u16 = 11;
 const PANEL: u16 = 12;
 const MARK: u16 = 13;
 const SLURM_NAME: u16 = 14;
+const STALL: u16 = 15;
+/// Of the board, and never in a recording.
+const PAGE: u16 = 16;
 const SOURCE: u16 = 25;
 /// It is about the file and not the run, so it is no message.
 pub(super) const DIGEST: u16 = 30;
@@ -56,6 +60,7 @@ pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Message::Surroundings(surroundings) => (SURROUNDINGS, to_bytes(surroundings)?),
         Message::SlurmName(name) => (SLURM_NAME, to_bytes(name)?),
         Message::Network(network) => (NETWORK, to_bytes(network)?),
+        Message::Stall(stall) => (STALL, to_bytes(stall)?),
         Message::Panel(panel) => (PANEL, to_bytes(panel)?),
         Message::Mark(mark) => (MARK, to_bytes(mark)?),
         Message::Source(source) => (SOURCE, to_bytes(source)?),
@@ -118,6 +123,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
         SURROUNDINGS => Some(Message::Surroundings(from_bytes(payload)?)),
         SLURM_NAME => Some(Message::SlurmName(from_bytes(payload)?)),
         NETWORK => Some(Message::Network(from_bytes(payload)?)),
+        STALL => Some(Message::Stall(from_bytes(payload)?)),
         PANEL => Some(Message::Panel(from_bytes(payload)?)),
         MARK => Some(Message::Mark(from_bytes(payload)?)),
         SOURCE => Some(Message::Source(from_bytes(payload)?)),
@@ -125,6 +131,16 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
     };
     *bytes = rest;
     Ok(message)
+}
+
+pub(crate) fn encode_page(page: &Page) -> Option<Vec<u8>> {
+    let mut record = Vec::new();
+    append_record(PAGE, &to_bytes(page).ok()?, &mut record).ok().map(|()| record)
+}
+
+pub(crate) fn decode_page(bytes: &[u8]) -> Option<Page> {
+    let (PAGE, payload, _) = split_record(bytes).ok()? else { return None };
+    from_bytes(payload).ok()
 }
 
 /// One frame as bytes, to be kept in memory.

@@ -16,7 +16,7 @@ pub use codec::{
     FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, is_end, symbols_in, warnings_in,
 };
 
-pub(crate) use codec::{pack, unpack};
+pub(crate) use codec::{decode_page, encode_page, pack, unpack};
 pub use digest::Bookmark;
 pub use folder::Segment;
 pub use reader::{Reader, read_record};

@@ -67,12 +67,14 @@ impl Dashboard {
     }
 
     /// Draws a picture that stands alone. It has no controls, and unless ranks are selected, it marks the
-    /// one that the first finding blames.
+    /// one that the first finding blames, or all those of a stall.
     pub(crate) fn picture(&mut self, ui: &mut Ui, scene: &Scene) {
         self.read_selection(scene);
         let is_chosen = !self.selected.is_empty();
-        let blamed = scene.findings.first().and_then(|finding| scene.site.slot(*finding.ranks.first()?));
-        let marked = if is_chosen { self.selected.clone() } else { blamed.into_iter().collect() };
+        let most = if scene.stall.is_some() { usize::MAX } else { 1 };
+        let blamed = scene.findings.iter().take(1).flat_map(|finding| finding.ranks.iter().take(most));
+        let blamed = blamed.filter_map(|&rank| scene.site.slot(rank));
+        let marked = if is_chosen { self.selected.clone() } else { blamed.collect() };
         let regions = self.backdrop(ui, scene, false);
         let hand = Hand { pointer: None, lasso: None, hovered: &Selection::default(), selected: &marked };
         self.panes(ui, scene, &regions, hand, is_chosen, None);

@@ -40,6 +40,9 @@ pub struct Schedule {
     requests: VecDeque<(SnapshotRequest, bool)>,
     last_step: u64,
     last_ns: u64,
+    /// When the stall that was last looked at was told, and the kind and ranks of the last that was drawn.
+    stall_ns: u64,
+    stall: Option<(&'static str, Vec<u32>)>,
 }
 
 impl Schedule {
@@ -63,6 +66,7 @@ impl Schedule {
             shots.push(Shot { name: "final".into(), slice: Slice::whole(run), occasion: Occasion::Final });
         } else {
             shots.extend(self.every_seconds(run, frontier, headless));
+            shots.extend(self.stalled(run));
         }
         shots
     }
@@ -126,6 +130,19 @@ impl Schedule {
             Shot { name: format!("{moment}-{cause}"), slice, occasion: Occasion::Asked }
         };
         self.watch.due(run, frontier, triggers).into_iter().map(shot).collect()
+    }
+
+    fn stalled(&mut self, run: &Run) -> Option<Shot> {
+        let Some(stall) = &run.stall else { return self.stall.take().and(None) };
+        let finding = (std::mem::replace(&mut self.stall_ns, stall.at_ns) != stall.at_ns)
+            .then(|| stall.finding())??;
+        let name = format!("{}-{}", time_name(stall.at_ns), finding.kind);
+        let drawn = Some((finding.kind, finding.ranks));
+        (std::mem::replace(&mut self.stall, drawn.clone()) != drawn).then(|| Shot {
+            name,
+            slice: Slice::whole(run),
+            occasion: Occasion::Asked,
+        })
     }
 
     fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {

@@ -5,7 +5,7 @@ use rankscope_model::analysis::roll_up::Spread;
 use rankscope_model::text::{count, duration};
 use rankscope_model::view::{Application, View};
 
-use super::{Pane, application, histogram, rank_bars};
+use super::{Pane, application, histogram, rank_bars, stall};
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_right, cut_top};
 use crate::scene::Scene;
@@ -19,6 +19,9 @@ const ROW: f32 = 18.0;
 
 /// `is_chosen` is whether the user made the selection.
 pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, is_chosen: bool) {
+    if let Some(standing) = &scene.stall {
+        return stall::show(canvas, pane, scene, standing, is_chosen);
+    }
     let (selected, ranks) = (canvas.hand.selected.slots(), scene.site.seats.len());
     let mut body = pane.body;
     let figures = cut_top(&mut body, 22.0).translate(vec2(0.0, -4.0));

@@ -16,6 +16,7 @@ pub fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
     let palette = canvas.palette;
     let (status, colour) = match scene.status {
         Status::Live if scene.is_paused() => ("paused", palette.warning),
+        Status::Live if scene.stall.is_some() => ("stalled", palette.warning),
         Status::Live => ("● live", palette.good),
         Status::Finished => ("finished", palette.muted),
         Status::Unfinished => ("unfinished", palette.warning),

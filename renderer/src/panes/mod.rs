@@ -9,6 +9,7 @@ mod histogram;
 pub mod legend;
 pub mod machine;
 mod rank_bars;
+mod stall;
 pub mod steps;
 
 use std::ops::Range;

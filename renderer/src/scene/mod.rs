@@ -29,6 +29,7 @@ use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
 use rankscope_model::run::Run;
 use rankscope_model::slice::{Basis, Slice};
+use rankscope_model::stall::{Line, Stall};
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::symbols::{Id, Symbols};
 use rankscope_model::view::{Level, Query, TrafficKind};
@@ -71,6 +72,7 @@ pub struct Scene {
     pub(crate) site: Arc<Site>,
     pub(crate) panel: Option<Panel>,
     pub(crate) marks: Vec<Mark>,
+    pub(crate) stall: Option<(Stall, Vec<Line>)>,
     /// How far each slot's news is behind the newest, for those where that is long.
     pub(crate) silent: Vec<(u32, u64)>,
 
@@ -181,6 +183,7 @@ impl Scene {
             symbols: symbols.clone(),
             panel: run.panel.clone(),
             marks: run.marks.clone(),
+            stall: slice.stall(run).map(|stall| (stall.clone(), stall.lines(&stall.rows))),
             silent: silent(run, site),
             window: slice.window,
             basis,

@@ -4,6 +4,7 @@ use egui::Color32;
 use rankscope_model::analysis::breakdown::Piece;
 use rankscope_model::frame::Axis;
 use rankscope_model::slice::describe;
+use rankscope_model::stall::Line;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::text;
 use rankscope_model::view::Level;
@@ -77,6 +78,9 @@ impl Scene {
                 self.rank_caption(),
                 self.scales.rank.show(self.values[slot as usize])
             ));
+        }
+        if let Some((stall, _)) = &self.stall {
+            lines.extend(stall.rows_of(self.site.rank(slot)).iter().map(|row| Line::of(row).sentence()));
         }
         let silence = self.silent.iter().find(|silence| silence.0 == slot);
         lines.extend(silence.map(|&(_, ns)| format!("last heard {} ago", text::duration(ns as f64))));

@@ -7,7 +7,7 @@ use rankscope_model::stream::file_header;
 use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, wait_for};
 
 use crate::per_rank;
-use crate::scale::{SMALL_JOB, await_rewritings};
+use crate::scale::{TINY_JOB, await_rewritings};
 
 const JOB: &str = "mpirun -n 2 $BUILT/front --steps 9999999";
 /// Puts the server's own `ssh` first.
@@ -99,7 +99,7 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
 fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down() {
     let mut sandbox = Sandbox::new(Mpi::Open);
     let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
-    let job = sandbox.start_steerable(SMALL_JOB);
+    let job = sandbox.start_steerable(TINY_JOB);
     let _viewer = sandbox.start(&format!(
         "{WITH_SSH} exec rankscope view cluster:$PWD/out --remote-command $STAGE/bin/rankscope"
     ));

@@ -45,6 +45,7 @@ mod mishaps;
 mod names;
 mod restarts;
 mod scale;
+mod stalls;
 mod steering;
 mod threads;
 mod thrift;

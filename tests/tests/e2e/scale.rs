@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::per_rank;
 
 const SEGMENT: &str = "out/segment-001.rankscope";
-pub const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
+pub const TINY_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.1 mpirun -n 2 $BUILT/front --steps 9999999";
+const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
 
 fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
     let mut sandbox = Sandbox::new(Mpi::Open);
@@ -81,7 +82,7 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
 fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
     let sandbox = Sandbox::new(Mpi::Open);
     let images = "RANKSCOPE_GRAPHICS=cpu RANKSCOPE_SELECT=0 RANKSCOPE_TRAFFIC=messages RANKSCOPE_SNAPSHOT_SIZE=1280x720";
-    let job = sandbox.start_steerable(&format!("RANKSCOPE_DISPLAY=headless {images} {SMALL_JOB}"));
+    let job = sandbox.start_steerable(&format!("RANKSCOPE_DISPLAY=headless {images} {TINY_JOB}"));
     await_rewritings(&sandbox, 2);
     sandbox.control("do stop");
     job.finish().clean();

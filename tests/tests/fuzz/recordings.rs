@@ -16,6 +16,7 @@ use rankscope_model::network::{Network, Switch};
 use rankscope_model::options::{Graphics, ImageSize};
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
+use rankscope_model::stall::{Doing, Row, Stall, State};
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::stream::{self, Reader, Segment};
 use rankscope_model::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKind, View};
@@ -56,6 +57,15 @@ static SAMPLES: LazyLock<Vec<Vec<Message>>> = LazyLock::new(|| {
         messages.push(Message::Network(Network { switches }));
         messages.push(Message::Mark(Mark { position: 2, step: 2, text: "paused".into() }));
         messages.push(Message::Panel(Panel { paused: true, ..Panel::default() }));
+        let doing =
+            |peer| Doing { state: State::Waiting, peers: vec![peer], peer_count: 1, ..Doing::default() };
+        let rows = [0, 1].map(|rank| Row { rank, since_ns: 1, doing: doing(1 - rank) }).into();
+        messages.extend((grid[2] == 2).then_some(Message::Stall(Stall {
+            at_ns: 9,
+            rows,
+            cycle: vec![0, 1],
+            ..Stall::default()
+        })));
         messages
     };
     let mut real = Vec::new();

@@ -9,6 +9,7 @@ use rankscope_model::frame::{Axis, Frame, WorstStep};
 use rankscope_model::gauge::{Gauge, Real, Sample};
 use rankscope_model::machine::{Cpus, PartKind};
 use rankscope_model::message::Message;
+use rankscope_model::stall::State;
 use rankscope_model::symbols::{Id, Symbol};
 use rankscope_model::table::Table;
 
@@ -138,6 +139,21 @@ impl Spoiler {
                 self.one_of(&mut batch.last, &[true, false]);
                 batch.new_symbols.iter_mut().for_each(|symbol| self.symbol(symbol));
                 batch.frames.iter_mut().for_each(|frame| self.frame(frame));
+            }
+            Message::Stall(stall) => {
+                self.wide(&mut stall.at_ns);
+                self.numbers(&mut stall.cycle);
+                self.numbers(&mut stall.awaited);
+                self.narrow(&mut stall.behind);
+                for row in &mut stall.rows {
+                    self.narrow(&mut row.rank);
+                    self.wide(&mut row.since_ns);
+                    self.one_of(&mut row.doing.state, &[State::Computing, State::Busy, State::Finalizing]);
+                    self.text(&mut row.doing.call);
+                    self.text(&mut row.doing.task);
+                    self.numbers(&mut row.doing.peers);
+                    self.narrow(&mut row.doing.peer_count);
+                }
             }
             Message::Grid(place) => {
                 self.narrow(&mut place.rank);

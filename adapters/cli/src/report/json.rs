@@ -16,7 +16,7 @@ use rankscope_model::table::{Merge, Table};
 use serde::Serialize;
 
 use super::efficiency::{self, Efficiencies};
-use super::{advice, counters, nodes, sites, threads, waiting};
+use super::{advice, counters, nodes, sites, stall, threads, waiting};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -34,6 +34,7 @@ pub struct Report<'a> {
     call_sites: Vec<sites::Site<'a>>,
     #[serde(flatten)]
     advice: advice::Fields,
+    stalled: Vec<stall::Entry<'a>>,
     warnings: Vec<&'a str>,
     marks: Vec<Mark<'a>>,
     nodes: Vec<nodes::Entry<'a>>,
@@ -138,6 +139,7 @@ impl<'a> Report<'a> {
             waits: waiting::waits(&case),
             call_sites: sites::sites(&case),
             advice: advice::Fields::of(&case),
+            stalled: slice.stall(run).map(stall::entries).unwrap_or_default(),
             warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
             marks: super::marks(run, slice).map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
 

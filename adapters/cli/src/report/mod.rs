@@ -7,6 +7,7 @@ mod efficiency;
 mod json;
 mod nodes;
 mod sites;
+mod stall;
 mod table;
 mod text;
 mod threads;

@@ -13,7 +13,7 @@ use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 
 use super::table::table;
-use super::{cost, counters, efficiency, sites, threads, waiting};
+use super::{cost, counters, efficiency, sites, stall, threads, waiting};
 
 /// Longer tables show their worst rows; the JSON has all.
 const MOST_ROWS: usize = 16;
@@ -95,7 +95,9 @@ fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<Str
 fn with_tables(lines: &[String], case: &Case<'_>, most: usize) -> String {
     let &Case { run, slice, .. } = case;
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
-    let tables = [rank_table(case, most), task_table(run, slice, most), function_table(run, slice, most)];
+    let stalled = slice.stall(run).and_then(|it| table(&stall::HEADER, stall::table_rows(it), MOST_ROWS));
+    let tables =
+        [stalled, rank_table(case, most), task_table(run, slice, most), function_table(run, slice, most)];
     let more =
         [(threads::HEADER, threads::rows(run, slice, most)), (counters::HEADER, counters::rows(run, slice))];
     let tables = tables.into_iter().chain(more.map(|(header, rows)| table(header, rows, most)));

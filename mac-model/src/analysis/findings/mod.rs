@@ -9,6 +9,7 @@ mod moving;
 mod placement;
 mod serial;
 mod spikes;
+mod stall;
 mod summary;
 mod threads;
 mod tiny_messages;
@@ -99,6 +100,8 @@ impl Case<'_> {
             _ => 0,
         };
         findings.sort_by(|a, b| tier(a).cmp(&tier(b)).then(b.at_stake_s.total_cmp(&a.at_stake_s)));
+        // Nothing else matters while the run stands still.
+        findings.splice(..0, stall::find(self));
         let steps = self.slice.steps().numbers.0;
         findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(steps));
         findings

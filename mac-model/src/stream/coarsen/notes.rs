@@ -9,8 +9,9 @@ pub struct Notes(Run);
 impl Notes {
     /// False for a record that does not pile up, and so is copied.
     pub fn hold(&mut self, message: Message) -> bool {
-        use Message::{Mark, Metadata, Panel, Snapshot, Warning};
-        let piles_up = matches!(message, Metadata(_) | Warning(_) | Mark(_) | Panel(_) | Snapshot(_));
+        use Message::{Mark, Metadata, Panel, Snapshot, Stall, Warning};
+        let piles_up =
+            matches!(message, Metadata(_) | Warning(_) | Mark(_) | Panel(_) | Snapshot(_) | Stall(_));
         if piles_up {
             self.0.apply(message);
         }
@@ -18,10 +19,11 @@ impl Notes {
     }
 
     pub fn finish(self) -> impl Iterator<Item = Message> {
-        let Run { metadata, warnings, marks, panel, .. } = self.0;
+        let Run { metadata, warnings, marks, panel, stall, .. } = self.0;
         (metadata.into_values().map(Message::Metadata))
             .chain(warnings.into_values().map(Message::Warning))
             .chain(marks.into_iter().map(Message::Mark))
             .chain(panel.map(Message::Panel))
+            .chain(stall.map(Message::Stall))
     }
 }

@@ -79,7 +79,7 @@ impl Splice {
         let Some(part) = self.part else { return };
         let leader = |own: u32| self.homes.leaders.get(&(part.number, own)).copied();
         out.extend(match message {
-            Message::End => self.to_come.is_empty().then_some(message),
+            Message::End | Message::Stall(_) => self.to_come.is_empty().then_some(message),
             _ if part.left_out.is_some() => None,
             Message::Launch(_) | Message::Placement(_) | Message::Snapshot(_) => None,
             Message::Batch(batch) => Some(Message::Batch(self.batch(part, batch))),

@@ -1,0 +1,122 @@
+//! What the watchdog sees of the application's threads.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_model::stall::{Past, Posture, Stance, State, Wait};
+use rankscope_model::symbols::Id;
+
+use super::{IS_FINALIZING, IS_HELD, STEPS, parked, tallies};
+use crate::record::functions::Function;
+use crate::record::names;
+use crate::record::thread::{self, Thread};
+use crate::session;
+
+/// What a wrapper notes of its arguments before a call that can block. Only that wrapper can read them.
+pub type Clues = [u64; 3];
+
+/// What a wrapper makes of its clues, without MPI's help. Nothing, if the call may end with no other rank's.
+pub type Explain = fn(Clues) -> Vec<Wait>;
+
+/// The wrappers' knowledge of the communicators, from the first use of one.
+static PASTS: OnceLock<fn() -> Vec<Past>> = OnceLock::new();
+
+/// `pasts` does not call MPI.
+pub fn offer_pasts(pasts: fn() -> Vec<Past>) {
+    PASTS.get_or_init(|| pasts);
+}
+
+/// Counts that change whenever the rank gets on.
+#[derive(Default)]
+pub struct Pulse {
+    /// `None` if that cannot be told, or the rank is meant to rest.
+    moves: Option<u64>,
+    polls: Vec<(&'static str, u64)>,
+    pub is_finalizing: bool,
+}
+
+fn is_poll(function: &Function) -> bool {
+    let name = function.name;
+    name.starts_with("MPI_Test")
+        || ["MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Parrived", "MPI_Win_test"]
+            .contains(&name)
+}
+
+fn call(thread: &Thread) -> Option<(&'static Function, Clues)> {
+    thread.call().filter(|(function, _)| !is_poll(function))
+}
+
+impl Pulse {
+    pub fn take() -> Self {
+        let mut pulse = Self { is_finalizing: IS_FINALIZING.load(Relaxed), ..Self::default() };
+        if IS_HELD.load(Relaxed) {
+            return pulse;
+        } else if pulse.is_finalizing {
+            return Self { moves: Some(u64::MAX), ..pulse };
+        } else if !session::is_recording() {
+            return pulse;
+        }
+        let mut moves = STEPS.load(Relaxed);
+        for thread in thread::all() {
+            // A call is counted only as it ends.
+            moves = moves.wrapping_add(
+                call(thread).map_or(0, |(function, _)| std::ptr::from_ref(function).addr() as u64),
+            );
+            for (function, marks) in thread.lock().functions.marks() {
+                if is_poll(function) {
+                    pulse.polls.push((function.name, marks));
+                } else {
+                    moves = moves.wrapping_add(marks);
+                }
+            }
+        }
+        Self { moves: Some(moves), ..pulse }
+    }
+
+    pub fn has_moved_since(&self, before: &Self) -> bool {
+        self.moves.is_none() || self.moves != before.moves
+    }
+}
+
+/// All of it but the rank and the time.
+pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> Posture {
+    let communicators = PASTS.get().map(|pasts| pasts());
+    if pulse.is_finalizing {
+        let stance = Stance { state: State::Finalizing, call: "MPI_Finalize".into(), ..Stance::default() };
+        return Posture { threads: vec![stance], communicators, ..Posture::default() };
+    }
+    let threads = thread::all();
+    let mut posture =
+        Posture { messages: Some(tallies::so_far(&threads)), communicators, ..Posture::default() };
+    let mut inside = Vec::new();
+    for &thread in &threads {
+        if let Some((function, clues)) = call(thread) {
+            let waits = function.explain.map_or(Vec::new(), |explain| explain(clues));
+            let state = if waits.is_empty() { State::Busy } else { State::Waiting };
+            posture.threads.push(Stance { state, call: function.name.into(), task: task([thread]), waits });
+            inside.push(thread.id());
+        }
+    }
+    let known: Vec<_> = threads.iter().map(|thread| thread.id()).collect();
+    if inside.is_empty() || (is_multiple && !parked::are_all_but(&inside, &known)) {
+        let poll = pulse.polls.iter().find(|poll| !before.polls.contains(poll));
+        posture.threads.push(Stance {
+            state: if poll.is_some() { State::Polling } else { State::Computing },
+            call: poll.map_or("", |poll| poll.0).into(),
+            task: task(threads.iter().copied().filter(|thread| !inside.contains(&thread.id()))),
+            waits: Vec::new(),
+        });
+    }
+    posture
+}
+
+/// That of the first which is in one.
+fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
+    names::of(
+        threads
+            .into_iter()
+            .map(|thread| thread.lock().task())
+            .find(|&task| task != Id::NONE)
+            .unwrap_or(Id::NONE),
+    )
+}

@@ -1,0 +1,40 @@
+//! The messages to and from each peer since the start. They tell which of a call's requests are still open.
+
+use std::sync::Mutex;
+
+use rankscope_model::communication::{Kind, Link, Peer, Volume};
+use rankscope_model::stall::Tally;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::fault::lock;
+use crate::record::thread::Thread;
+
+type Tallies = FxHashMap<u32, Tally>;
+
+static SWEPT: Mutex<Tallies> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+fn add<'a>(tallies: &mut Tallies, links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
+    for (link, volume) in
+        links.filter(|(link, volume)| link.kind == Kind::PointToPoint && volume.messages > 0)
+    {
+        match link.peer {
+            Peer::To(rank) => tallies.entry(rank).or_default().sent += volume.messages,
+            Peer::From(rank) => tallies.entry(rank).or_default().received += volume.messages,
+            _ => {}
+        }
+    }
+}
+
+/// For links that leave the lanes.
+pub fn keep<'a>(links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
+    add(&mut lock(&SWEPT), links);
+}
+
+/// In order of peer.
+pub fn so_far(threads: &[&Thread]) -> Vec<(u32, Tally)> {
+    let mut tallies = lock(&SWEPT).clone();
+    threads.iter().for_each(|thread| add(&mut tallies, thread.lock().links.iter()));
+    let mut tallies = Vec::from_iter(tallies);
+    tallies.sort_by_key(|(peer, _)| *peer);
+    tallies
+}
