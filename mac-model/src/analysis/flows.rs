@@ -15,18 +15,24 @@ pub struct Flows<'a> {
     /// By vertex.
     pub ranks: Vec<u32>,
     activities: Vec<Option<&'a Activity>>,
-    /// Other collectives take the ways that the MPI chooses, but these go from pair to pair.
+
     has_neighbourhoods: bool,
+}
+
+/// Other collectives take the ways that the MPI chooses, but these go from pair to pair.
+pub fn has_neighbourhoods(run: &Run) -> bool {
+    run.symbols
+        .all()
+        .iter()
+        .any(|symbol| matches!(symbol, Symbol::Function(name) if name.contains("eighbor_all")))
 }
 
 impl<'a> Flows<'a> {
     pub fn of(run: &Run, slice: &'a Slice) -> Self {
-        let is_neighbourhood =
-            |symbol: &Symbol| matches!(symbol, Symbol::Function(name) if name.contains("eighbor_all"));
         Self {
             ranks: run.ranks.keys().copied().collect(),
             activities: run.ranks.keys().map(|rank| slice.ranks.get(rank).map(AsRef::as_ref)).collect(),
-            has_neighbourhoods: run.symbols.all().iter().any(is_neighbourhood),
+            has_neighbourhoods: has_neighbourhoods(run),
         }
     }
 

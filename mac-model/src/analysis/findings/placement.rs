@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Case, Finding};
+use crate::analysis::flows::has_neighbourhoods;
 use crate::analysis::metric::Metric;
 use crate::analysis::placement::{self, Gain};
-use crate::communication::Peer;
+use crate::communication::{Kind, Peer};
 use crate::frame::Activity;
 use crate::text::{bytes, duration, percent};
 use crate::view::Measure;
@@ -76,9 +77,12 @@ fn off_node_times(case: &Case<'_>) -> Option<Vec<(u32, f64)>> {
         case.run.ranks.iter().map(|(&rank, history)| (rank, history.placement.node)).collect();
     let any = nodes.values().next()?;
     nodes.values().find(|&node| node != any)?;
+    let with_collectives = has_neighbourhoods(case.run);
     let time = |(&rank, activity): (&u32, &Arc<Activity>)| {
         let (home, mut spent_ns, mut most_ns) = (nodes.get(&rank), 0.0, 0.0);
-        for (link, volume) in activity.links.iter() {
+        for (link, volume) in
+            activity.links.iter().filter(|(link, _)| with_collectives || link.kind != Kind::Collective)
+        {
             if matches!(link.peer, Peer::To(peer) | Peer::From(peer) if nodes.get(&peer) != home) {
                 spent_ns += volume.time_ns as f64;
                 most_ns += slowest_transfer_ns(volume.messages as f64, volume.bytes as f64);
