@@ -166,6 +166,7 @@ fn every_part_of_a_view_is_an_option_that_reads_back() {
         "3,n1",
         "true",
         "tasks",
+        "true",
         "1",
         "-20.0,45.5",
         "y=0.25",

@@ -5,12 +5,11 @@ use std::ops::Range;
 use egui::{PointerButton, Pos2, Rect, Response, Stroke, StrokeKind, Ui, Vec2};
 use rankscope_model::view::Zoom;
 
-use super::{Dashboard, Steps};
+use super::{Dashboard, STEPS, Steps};
 use crate::layout::Regions;
 use crate::scene::Scene;
 use crate::theme::Palette;
 
-const STEPS: usize = 3;
 /// The wheel doubles the zoom in this many points.
 const POINTS_A_DOUBLING: f32 = 120.0;
 const DEGREES_A_POINT: f32 = 0.5;

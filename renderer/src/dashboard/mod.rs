@@ -22,6 +22,9 @@ use crate::panes::{self, Pane, Stage};
 use crate::scene::{Scene, Status};
 use crate::theme::{self, Palette};
 
+/// The place of the steps among the stages.
+const STEPS: usize = 3;
+
 /// What the user has asked of the window.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
@@ -102,7 +105,7 @@ impl Dashboard {
 
         let Target { slots, tooltip } =
             target.unwrap_or(Target { slots: Selection::default(), tooltip: String::new() });
-        let picks_steps = pointer.zip(self.stages[3]).is_some_and(|(at, stage)| stage.area.contains(at));
+        let picks_steps = pointer.zip(self.stages[STEPS]).is_some_and(|(at, stage)| stage.area.contains(at));
         let picked = match lasso {
             Some(_) => Some(lassoed.into_iter().collect()),
             None => (is_click && !picks_steps).then(|| slots.clone()),
@@ -169,36 +172,36 @@ impl Dashboard {
     ) -> (Option<Target>, Vec<u32>) {
         let (view, memory) = (&self.view, &mut self.memory);
         let mut canvas = Canvas::new(ui.painter_at(ui.max_rect()), Palette::of(view.theme), hand);
-        let before_menus =
-            |rect: Rect, index: usize| rect.with_max_x(menus.map_or(rect.right(), |menus| menus[index]));
-        let pane = |panel: Rect, index: usize| {
+        let [header, machine, application, communication, steps] = menus.unwrap_or([f32::INFINITY; 5]);
+        let before = |rect: Rect, menus: f32| rect.with_max_x(rect.right().min(menus));
+        let pane = |panel: Rect, its_menus: f32| {
             let pane = Pane::new(panel);
-            Pane { heading: before_menus(pane.heading, index), has_menus: menus.is_some(), ..pane }
+            Pane { heading: before(pane.heading, its_menus), has_menus: menus.is_some(), ..pane }
         };
-        panes::header::show(&canvas, before_menus(regions.header, 0), scene);
+        panes::header::show(&canvas, before(regions.header, header), scene);
         if !scene.is_difference {
             self.pointed_finding = panes::banner::show(&mut canvas, regions.banner, scene, self.finding);
-            self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, 4), scene, view);
+            self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, steps), scene, view);
             panes::detail::show(&mut canvas, Pane::new(regions.detail), scene, view, is_chosen);
         }
         self.stages = [
             Some(panes::machine::show(
                 &mut canvas,
-                pane(regions.machine, 1),
+                pane(regions.machine, machine),
                 scene,
                 view,
                 &mut memory.machine,
             )),
             Some(panes::application::show(
                 &mut canvas,
-                pane(regions.application, 2),
+                pane(regions.application, application),
                 scene,
                 view,
                 &mut memory.application,
             )),
             Some(panes::communication::show(
                 &mut canvas,
-                pane(regions.communication, 3),
+                pane(regions.communication, communication),
                 scene,
                 view,
                 &mut memory.communication,

@@ -44,6 +44,7 @@ use crate::theme;
 
 /// How many of the highest ranks are listed.
 const HIGHEST: usize = 10;
+static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
@@ -143,29 +144,12 @@ impl Scene {
         let kinds = matrix::kinds(slice);
         let filter = filter(symbols, query, &kinds);
         let traffic = || Traffic::of(symbols, &site, slice, filter);
-        let rest = || Self::of_ranks(run, slice, query, status, &site, (metric, filter), [&own, &values]);
-        let (patches, (traffic, rest)) = side_by_side(field, || side_by_side(traffic, rest));
-        let site_serial = on_same_site.map_or(rest.serial, |old| old.site_serial);
-        let preview = plan.as_ref().map(Preview::of);
-        let mut scene = Self { patches, preview, traffic, kinds, site_serial, ..rest };
-        let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
-        scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
-        scene
-    }
+        let examine = || {
+            let case = Case::of(run, slice);
+            (case.findings(), case)
+        };
+        let (patches, (traffic, (findings, case))) = side_by_side(field, || side_by_side(traffic, examine));
 
-    /// All but the patches, the traffic and the scales.
-    fn of_ranks(
-        run: &Run,
-        slice: &Slice,
-        query: &Query,
-        status: Status,
-        site: &Arc<Site>,
-        (metric, filter): (Metric, Filter),
-        [own, values]: [&[f64]; 2],
-    ) -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let (symbols, case) = (&run.symbols, Case::of(run, slice));
-        let findings = case.findings();
         let end = if status == Status::Live { run.frontier() } else { run.furthest() };
         let charts: Vec<Metric> =
             query.charts.iter().filter_map(|name| Metric::find(symbols, name)).collect();
@@ -174,9 +158,10 @@ impl Scene {
             slice.ranks.iter().map(move |(&rank, own)| (rank, own.elapsed_ns as f64 / basis.divisor_for(own)))
         };
         let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| it.by_rank(symbols, slice));
-        Self {
-            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
-            site_serial: 0,
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        let mut scene = Self {
+            serial,
+            site_serial: on_same_site.map_or(serial, |old| old.site_serial),
             query: query.clone(),
             status,
             program: run.program().into(),
@@ -184,7 +169,7 @@ impl Scene {
             panel: run.panel.clone(),
             marks: run.marks.clone(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.lines(&stall.rows))),
-            silent: silent(run, site),
+            silent: silent(run, &site),
             window: slice.window,
             basis,
             steps: slice.steps(),
@@ -200,24 +185,27 @@ impl Scene {
             resident_bytes: site.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
-            spread: Spread::of(own, site.all()),
-            highest: highest(own),
-            threads: Threads::of(symbols, site, slice, (query.roll_up == Level::Rank).then_some(metric)),
-            patches: None,
-            preview: None,
-            grid: boxes::of_grid(site, values),
-            kinds: Vec::new(),
+            spread: Spread::of(&own, site.all()),
+            highest: highest(&own),
+            threads: Threads::of(symbols, &site, slice, (query.roll_up == Level::Rank).then_some(metric)),
+            patches,
+            preview: plan.as_ref().map(Preview::of),
+            grid: boxes::of_grid(&site, &values),
+            kinds,
             filter,
-            traffic: Traffic::default(),
+            traffic,
             patterns: case.patterns.named,
             strip: Strip::of(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
             is_difference: false,
-            own: own.into(),
-            values: values.into(),
-            site: site.clone(),
-        }
+            own,
+            values,
+            site,
+        };
+        let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
+        scene.scales = Scales::of(&scene, earlier.map(|old| &old.scales));
+        scene
     }
 
     /// Says which name in `query` the run lacks, and which it has.

@@ -182,9 +182,12 @@ fn keys_give_the_help_the_other_theme_and_a_snapshot() {
 fn a_click_on_a_finding_shows_its_evidence_in_every_pane() {
     let mut window = Window::on(FLAT);
     let run = FLAT.run();
-    let finding = findings(&run, &Slice::whole(&run)).remove(0);
-    let (_, sentence, _) = window.texts().into_iter().find(|text| text.0 == finding.message).unwrap();
-    window.click(sentence.center());
+    let finding = findings(&run, &Slice::whole(&run)).remove(1);
+    window.assert_shows(&finding.message, 0);
+    let (_, chip, _) = window.texts().into_iter().find(|text| text.0 == "2 load imbalance").unwrap();
+    window.click(chip.center());
+    window.send([Event::PointerGone]);
+    window.assert_shows(&finding.message, 1);
     let mut ranks = finding.ranks.clone();
     ranks.sort_unstable();
     assert_eq!(window.selected(), rankscope_model::text::ranges(&ranks));

@@ -67,7 +67,10 @@ fn runs_with_other_ranks_get_a_speed_up_and_launches_of_one_folder_can_be_compar
     let (code, both) = compare(&sandbox, "out/segment-001.rankscope out -o scaling.png");
     let [speed_up, efficiency] =
         ["speed_up", "efficiency"].map(|name| both["runs"][1][name].as_f64().unwrap());
-    assert!(code == 0 && (1.5..2.5).contains(&speed_up) && efficiency == speed_up / 4.0, "{both}");
+    assert!(
+        code == 0 && (1.5..2.5).contains(&speed_up) && (efficiency - speed_up / 4.0).abs() < 1e-9,
+        "{both}"
+    );
     assert!(
         sandbox.run("rankscope compare out out/segment-001.rankscope").clean().stdout.contains("Efficiency")
     );

@@ -205,7 +205,19 @@ fn resident_kib(id: i32) -> u64 {
 
 #[test]
 fn memory_levels_off_in_a_million_steps_of_churn() {
+    churn(&Sandbox::new(Mpi::Open));
+}
+
+#[test]
+#[ignore = "it takes a minute: make test TESTS='a_viewers_memory -- --ignored'"]
+fn a_viewers_memory_levels_off_once_its_history_is_full() {
     let sandbox = Sandbox::new(Mpi::Open);
+    let [.., full, later] = a_renderers_kib_in_quarters_of_the_churn_repeated(&sandbox, &churn(&sandbox));
+    // Were nothing merged, each quarter would add 4 MiB or more for each rank.
+    assert!(later < full + (8 << 10), "{full} KiB, then {later}");
+}
+
+fn churn(sandbox: &Sandbox) -> Run {
     sandbox.compile("churn.c", LINK);
     let job = sandbox.start(&format!("RANKSCOPE_SNAPSHOT_SECONDS=0 mpirun -n 2 {HEADLESS} ./churn"));
     let [_, half, _, end] = [1, 2, 3, 4].map(|quarter| {
@@ -215,8 +227,8 @@ fn memory_levels_off_in_a_million_steps_of_churn() {
                 job.stdout().lines().find_map(|line| line.strip_prefix(&start)?.parse().ok())
             })
         });
-        let kib: [u64; 3] = [first, second, resident_kib(renderer(&sandbox))];
-        touch(&sandbox, &quarter.to_string());
+        let kib: [u64; 3] = [first, second, resident_kib(renderer(sandbox))];
+        touch(sandbox, &quarter.to_string());
         kib
     });
     job.finish().clean();
@@ -231,10 +243,7 @@ fn memory_levels_off_in_a_million_steps_of_churn() {
         assert!(rank.total.patches.len() < 100 && rank.timeline(Axis::Step).weight() <= 4 << 20);
     }
     assert!(run.symbols.all().len() < 30);
-
-    let [.., full, later] = a_renderers_kib_in_quarters_of_the_churn_repeated(&sandbox, &run);
-    // Were nothing merged, each quarter would add 4 MiB or more for each rank.
-    assert!(later < full + (8 << 10), "{full} KiB, then {later}");
+    run
 }
 
 /// The job would take minutes to fill a viewer's history. So its recording is joined to itself, and goes to a
