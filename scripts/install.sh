@@ -32,7 +32,8 @@ if [ -n "${MPI_LIBS:-}" ]; then
     printf 'Name: mpi\nDescription: mpi\nVersion: 0\nCflags: %s\nLibs: %s\n' "${MPI_CFLAGS:-}" "$MPI_LIBS" >"$MPI_PKG_CONFIG"
 fi
 # The library is preloaded into scripts too, so it must find a site's MPI and hwloc by itself.
-link=(-C "link-arg=-Wl,-soname,$library")
+# It must stay loaded, as threads run its code when they end.
+link=(-C "link-arg=-Wl,-soname,$library,-z,nodelete")
 for flag in $flags $(pkg-config --libs-only-L hwloc); do
     case $flag in
     -L/usr/lib* | -L/lib*) ;;
@@ -42,9 +43,11 @@ done
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
+${CC:-cc} -O2 -Wall -Wextra -shared -fPIC adapters/c/perfstubs.c -ldl -o "$build/librankscope-perfstubs.so"
 
 install -D -m 755 "$target/$folder/rankscope" "$prefix/bin/rankscope"
 install -D -m 755 "$build/$folder/librankscope_library.so" "$prefix/lib/$library"
+install -D -m 755 -t "$prefix/lib" "$build/librankscope-perfstubs.so"
 install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
 install -D -m 644 -t "$prefix/lib/cmake/rankscope" adapters/packaging/rankscopeConfig.cmake
 install -D -m 644 -t "$prefix/share/doc/rankscope" README.md LICENSE-*

@@ -4,16 +4,17 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-/// A few milliseconds.
-const PATIENT_NAPS: u32 = 50;
+const FREE: u8 = 0;
+const HELD: u8 = 1;
+const VISITED: u8 = 2;
 
 #[derive(Default)]
 pub struct Latch<T> {
-    held: AtomicBool,
+    state: AtomicU8,
     value: UnsafeCell<T>,
 }
 
@@ -24,34 +25,36 @@ pub struct Guard<'a, T>(&'a Latch<T>, PhantomData<&'a mut T>);
 
 impl<T> Latch<T> {
     pub const fn new(value: T) -> Self {
-        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self { state: AtomicU8::new(FREE), value: UnsafeCell::new(value) }
     }
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        if self.held.swap(true, Acquire) {
-            wait_for(&self.held);
+        if self.state.swap(HELD, Acquire) != FREE {
+            wait_for(&self.state, HELD);
         }
         Guard(self, PhantomData)
     }
 
-    /// For a thread that may hold it itself, further up its stack.
+    /// Locks it without [`Self::is_held`] saying so.
+    pub fn visit(&self) -> Guard<'_, T> {
+        wait_for(&self.state, VISITED);
+        Guard(self, PhantomData)
+    }
+
+    /// If all threads but one only visit, this tells that one whether it is in [`Self::lock`], or has the guard,
+    /// further up its stack.
     #[inline(always)]
-    pub fn is_soon_free(&self) -> bool {
-        let is_free = || !self.held.load(Relaxed);
-        let is_free_after_a_nap = |_| {
-            std::thread::sleep(Duration::from_micros(1));
-            is_free()
-        };
-        is_free() || (0..PATIENT_NAPS).any(is_free_after_a_nap)
+    pub fn is_held(&self) -> bool {
+        self.state.load(Relaxed) == HELD
     }
 }
 
 /// Sleeps in the end, as the holder may be waiting for this very CPU.
 #[cold]
-extern "C" fn wait_for(held: &AtomicBool) {
+extern "C" fn wait_for(state: &AtomicU8, new: u8) {
     let mut spins = 0..200;
-    while held.load(Relaxed) || held.swap(true, Acquire) {
+    while state.load(Relaxed) != FREE || state.compare_exchange(FREE, new, Acquire, Relaxed).is_err() {
         match spins.next() {
             Some(_) => std::hint::spin_loop(),
             None => std::thread::sleep(Duration::from_micros(1)),
@@ -80,7 +83,7 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.held.store(false, Release);
+        self.0.state.store(FREE, Release);
     }
 }
 
@@ -92,10 +95,18 @@ mod tests {
     fn threads_lose_no_update() {
         let count = Latch::new(0);
         std::thread::scope(|scope| {
-            for _ in 0..4 {
+            for _ in 0..2 {
                 scope.spawn(|| (0..200_000).for_each(|_| *count.lock() += 1));
+                scope.spawn(|| (0..200_000).for_each(|_| *count.visit() += 1));
             }
         });
         assert_eq!(*count.lock(), 800_000);
+    }
+
+    #[test]
+    fn a_visit_is_told_from_the_owners_hold() {
+        let latch = Latch::new(());
+        assert!(Some(latch.lock()).is_some_and(|_guard| latch.is_held()));
+        assert!(Some(latch.visit()).is_some_and(|_guard| !latch.is_held()));
     }
 }

@@ -100,6 +100,7 @@ pub unsafe fn start(comm: MPI_Comm) {
     let recorder = contain(|| Recorder::new(ranks));
     *lock(&SESSION) = Some(Session { recorder, outbox, tree, flush_due_ns: 0, thread_level });
     thread::make_main();
+    crate::fork::leave_children_out();
     PHASE.store(if has_failed() { RELAYING } else { RECORDING }, Release);
     with(0, |session| {
         session.record(|recorder| recorder.set_paused(paused, 0));
@@ -254,6 +255,9 @@ impl Session {
 
 /// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
 pub fn drain() {
+    if crate::fork::is_child() {
+        return;
+    }
     watchdog::note_finalize();
     stranding::find_out();
     contain(crate::steer::leave);

@@ -4,11 +4,12 @@ use crate::call::Text;
 use crate::fault::contain;
 use crate::latch::Guard;
 pub use crate::record::handles::Handle;
+use crate::record::handles::Origin;
 use crate::record::lane::Lane;
 use crate::record::thread::Thread;
 use crate::record::{handles, thread};
 pub use crate::session::{PHASE, is_recording};
-use crate::{clock, session};
+use crate::{clock, fork, session};
 
 /// A way to name a task.
 pub trait Naming: Copy {
@@ -32,7 +33,11 @@ impl Naming for &Text<'_> {
 
 /// Works at any time. A name always gives the same handle.
 pub fn register(name: &Text<'_>) -> Handle {
-    contain(|| handles::register(&name.name())).unwrap_or(0)
+    register_from(Origin::Hook, name)
+}
+
+pub(crate) fn register_from(origin: Origin, name: &Text<'_>) -> Handle {
+    if fork::is_child() { 0 } else { contain(|| handles::register(&name.name(), origin)).unwrap_or(0) }
 }
 
 /// Returns the task's handle, or 0 if it has not begun.

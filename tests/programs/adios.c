@@ -1,5 +1,6 @@
 /* Writes a file with ADIOS2, whose timers are PerfStubs', and adds some annotations through the same copy of it. */
 #include <adios2_c.h>
+#include <pthread.h>
 
 #include "check.h"
 
@@ -9,6 +10,11 @@ void ps_timer_start_(void *timer), ps_timer_stop_(void *timer), ps_sample_counte
 void ps_start_string_(const char *name), ps_stop_string_(const char *name), ps_stop_current_(void);
 void ps_dynamic_phase_start_(const char *name, int iteration), ps_dynamic_phase_stop_(const char *name, int iteration);
 void ps_set_metadata_(const char *key, const char *value);
+
+static void *stop(void *timer) {
+    ps_timer_stop_(timer);
+    return NULL;
+}
 
 int main(int argc, char **argv) {
     adios2_adios *adios = adios2_init_serial();
@@ -20,6 +26,13 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     ps_stop_current_();
     find_place();
+
+    void *handed_over = ps_timer_create_("handed over");
+    for (int round = 0; round < 200; round++) {
+        pthread_t other;
+        ps_timer_start_(handed_over);
+        CHECK(pthread_create(&other, NULL, stop, handed_over) == 0 && pthread_join(other, NULL) == 0);
+    }
 
     char file[32];
     sprintf(file, "rank%d.bp", rank);
@@ -46,6 +59,14 @@ int main(int argc, char **argv) {
         ps_dynamic_phase_stop_("output", step);
     }
     MPI_Finalize();
+    /* Past the limit, new names take no more memory. */
+    void *last[2] = {0};
+    for (int name = 0; name < 20000; name++) {
+        char text[32];
+        sprintf(text, "step %d", name);
+        last[name % 2] = ps_timer_create_(text);
+    }
+    CHECK(argc == 1 || last[0] == last[1]);
     CHECK(adios2_close(engine) == adios2_error_none);
     ps_stop_string_("whole program");
     return adios2_finalize(adios);

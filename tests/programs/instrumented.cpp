@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -24,6 +25,7 @@ void attempt() {
     if (!setjmp(escape)) give_up();
 }
 void last() {}
+void twin() { rankscope::task timed("mesh::twin"); }
 }  // namespace mesh
 
 static void on_alarm(int) { alarms = alarms + 1; }
@@ -35,6 +37,13 @@ int main(int argc, char **argv) {
     rankscope_task_end("outlives its function");
     mesh::attempt();
     mesh::last();
+    mesh::twin();
+
+    // A child does nothing of rankscope's, so it gets no handle.
+    pid_t child = fork();
+    if (child == 0) mesh::last(), _exit(rankscope_task_handle("in a child") != 0);
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
 
     // The handler is instrumented too, and lands in every part of the recorder.
     if (argc > 1) {
@@ -47,6 +56,10 @@ int main(int argc, char **argv) {
             mesh::sweep();
             for (int cell = 0; cell < 50; cell++) mesh::tiny(cell);
             rankscope_step();
+        }
+        for (alarms = 0; alarms < 1000;) {
+            rankscope_task_begin("by hand");
+            rankscope_task_end("by hand");
         }
         signal(SIGALRM, SIG_IGN);
     }

@@ -1,5 +1,6 @@
 /* Two threads whose work is sleep, so that the load on the machine hardly matters. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <omp.h>
 #include <rankscope.h>
 #include <sched.h>
@@ -9,7 +10,7 @@
 
 enum { STEPS = 4, UNIT_US = 40000 };
 
-static void uneven(void) {
+__attribute__((noinline)) static void uneven(void) {
     for (int step = 0; step < STEPS; step++) {
         rankscope_task_begin("solve");
 #pragma omp parallel num_threads(2)
@@ -64,6 +65,31 @@ static void hooks(void) {
     }
 }
 
+/* Several leaders begin and end regions at once, and the runtime passes their teams round. */
+__attribute__((noinline)) static void nested(void) {
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(1)
+    usleep(1);
+#pragma omp parallel num_threads(3)
+    for (int region = 0; region < 100; region++) {
+#pragma omp parallel num_threads(2)
+        sched_yield();
+    }
+}
+
+/* Rank 0's leader waits in MPI, and its worker for the leader. */
+static void leader_in_mpi(void) {
+    for (int step = 0; step < STEPS; step++) {
+        if (rank == 1) usleep(3 * UNIT_US);
+#pragma omp parallel num_threads(2)
+#pragma omp master
+        MPI_Barrier(WORLD);
+        rankscope_step();
+    }
+}
+
+static void plugin(void) { CHECK(dlopen("./plugin.so", RTLD_NOW)); }
+
 static void outside_mpi(void) {
 #pragma omp parallel num_threads(2)
     usleep(1);
@@ -71,10 +97,11 @@ static void outside_mpi(void) {
 
 int main(int argc, char **argv) {
     int provided;
-    outside_mpi();
+    if (strcmp(argv[1], "plugin") != 0) outside_mpi();
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     find_place();
-    CHECK(CASE(uneven) || CASE(tasks) || CASE(tiny_regions) || CASE(hooks));
+    CHECK(CASE(uneven) || CASE(tasks) || CASE(tiny_regions) || CASE(hooks) || CASE(nested) ||
+          CASE(leader_in_mpi) || CASE(plugin));
     MPI_Finalize();
     outside_mpi();
 }

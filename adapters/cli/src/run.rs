@@ -59,8 +59,12 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
     // given the variable.
     match library::find(*mpi, &program) {
         Ok(library) => {
-            preload(&mut command, &library);
-            if !options.disable && options.frameworks.contains(&Framework::Kokkos) {
+            let wants = |framework| !options.disable && options.frameworks.contains(&framework);
+            // An older installation has none.
+            let perfstubs = Some(library.with_file_name("librankscope-perfstubs.so"))
+                .filter(|file| wants(Framework::PerfStubs) && file.is_file());
+            preload(&mut command, &Vec::from_iter(perfstubs.as_deref().into_iter().chain([&*library])));
+            if wants(Framework::Kokkos) {
                 offer_to_kokkos(&mut command, &library);
             }
         }
@@ -81,18 +85,19 @@ fn offer_to_kokkos(command: &mut Command, library: &Path) {
     }
 }
 
-fn preload(command: &mut Command, library: &Path) {
-    let mut prepend = |variable: &str, entry: &OsStr| {
+/// The libraries are in one folder.
+fn preload(command: &mut Command, libraries: &[&Path]) {
+    let mut prepend = |variable: &str, entries: Vec<&OsStr>| {
         let before = std::env::var_os(variable).filter(|before| !before.is_empty());
-        let entries: Vec<OsString> = [Some(entry.to_owned()), before].into_iter().flatten().collect();
+        let entries: Vec<OsString> = entries.into_iter().map(OsStr::to_owned).chain(before).collect();
         command.env(variable, entries.join(OsStr::new(":")));
     };
-    match (library.parent(), library.file_name()) {
+    match libraries.first().and_then(|library| library.parent()) {
         // The loader splits LD_PRELOAD at spaces, but not its search path.
-        (Some(folder), Some(file)) if folder.as_os_str().as_encoded_bytes().contains(&b' ') => {
-            prepend("LD_LIBRARY_PATH", folder.as_os_str());
-            prepend("LD_PRELOAD", file);
+        Some(folder) if folder.as_os_str().as_encoded_bytes().contains(&b' ') => {
+            prepend("LD_LIBRARY_PATH", vec![folder.as_os_str()]);
+            prepend("LD_PRELOAD", libraries.iter().filter_map(|library| library.file_name()).collect());
         }
-        _ => prepend("LD_PRELOAD", library.as_os_str()),
+        _ => prepend("LD_PRELOAD", libraries.iter().map(|library| library.as_os_str()).collect()),
     }
 }

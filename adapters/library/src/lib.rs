@@ -23,7 +23,7 @@ extern "C" fn on_load() {
     // print it on every rank as well.
     std::panic::set_hook(Box::new(|_| {}));
     probe::contain(rankscope_pmpi::restart_if_another_mpi);
-    probe::contain(frameworks::mend_variables);
+    probe::contain(frameworks::on_load);
 }
 
 /// The way in for the Rust hooks of a program that has a recorder of its own built in.

@@ -24,4 +24,8 @@ fn main() {
             flux();
         });
     }
+
+    let read = info_span!("read").entered();
+    let _write = info_span!("write").entered();
+    drop(read);
 }

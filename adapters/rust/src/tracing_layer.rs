@@ -9,7 +9,7 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 thread_local! {
-    static ENTERED: RefCell<Vec<(Id, Task)>> = const { RefCell::new(Vec::new()) };
+    static ENTERED: RefCell<Vec<(Id, &'static str, Task)>> = const { RefCell::new(Vec::new()) };
 }
 
 struct Spans;
@@ -29,15 +29,19 @@ pub fn tracing_layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Spans {
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         if let Some(span) = context.metadata(id) {
-            let _ = ENTERED.try_with(|entered| entered.borrow_mut().push((id.clone(), task(span.name()))));
+            let name = span.name();
+            let _ = ENTERED.try_with(|entered| entered.borrow_mut().push((id.clone(), name, task(name))));
         }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            if let Some(at) = entered.iter().rposition(|(open, _)| open == id) {
-                drop(entered.remove(at));
+            if let Some(at) = entered.iter().rposition(|(open, ..)| open == id) {
+                // Spans need not nest, and tasks must: those entered since then end, and begin again outside it.
+                let since = Vec::from_iter(entered.drain(at + 1..).rev().map(|(id, name, _)| (id, name)));
+                entered.pop();
+                entered.extend(since.into_iter().rev().map(|(id, name)| (id, name, task(name))));
             }
         });
     }

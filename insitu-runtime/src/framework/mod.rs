@@ -5,9 +5,9 @@ mod reentry;
 pub mod team;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::limits::{METADATA_BYTES, METADATA_KEYS};
 
@@ -16,22 +16,29 @@ pub(crate) use self::reentry::Busy;
 pub use self::reentry::unless_interrupting;
 use crate::call::{Call, NO_PATCH, Text};
 use crate::fault::{contain, lock};
+pub use crate::fork::is_child;
 use crate::hooks::send;
+pub use crate::local::Local;
+use crate::record::handles::Handle;
 pub use crate::record::handles::Origin;
-use crate::record::handles::{self, Handle};
 pub use crate::record::tallies::{change_level, count_bytes};
 use crate::record::tasks::THRIFT;
 use crate::record::thread;
 use crate::task::{self, Naming};
-use crate::{session, step_on};
+use crate::{loader, session, step_on};
+
+/// For the moment of loading. A worker that asked the loader later might wait for ever, as [`Local`] tells.
+pub fn find_recorder() {
+    LazyLock::force(&loader::ENTRY);
+}
 
 pub fn register(name: &str, origin: Origin) -> Handle {
-    handles::with_origin(task::register(&name.into()), origin)
+    task::register_from(origin, &name.into())
 }
 
 /// For a name that comes again and again. Works at any time.
 pub fn handle(label: Label<'_>) -> Handle {
-    contain(|| label.handle(&mut thread::own().lock())).unwrap_or(0)
+    if is_child() { 0 } else { contain(|| label.handle(&mut thread::own().lock())).unwrap_or(0) }
 }
 
 /// Whether the job's patterns let tasks of this name be recorded.

@@ -2,7 +2,6 @@
 
 use std::sync::{LazyLock, Mutex};
 
-use rankscope_model::call_site::Source;
 use rankscope_model::limits::NAMES;
 use rustc_hash::FxHashMap;
 
@@ -26,7 +25,7 @@ impl Naming for Label<'_> {
     #[inline(always)]
     fn handle(self, lane: &mut Lane) -> Handle {
         let long = self.0.get().filter(|bytes| bytes.len() > LONGEST);
-        handles::with_origin(long.map_or_else(|| lane.handle(self.0), long_label), Origin::Framework)
+        long.map_or_else(|| lane.handle_from(Origin::Framework, self.0), long_label)
     }
 }
 
@@ -35,7 +34,7 @@ fn long_label(bytes: &[u8]) -> Handle {
     static KNOWN: LazyLock<Mutex<FxHashMap<Box<[u8]>, Handle>>> = LazyLock::new(Mutex::default);
     let mut known = lock(&KNOWN);
     known.get(bytes).copied().unwrap_or_else(|| {
-        let handle = handles::register(&brief(String::from_utf8_lossy(bytes).into()));
+        let handle = handles::register(&brief(String::from_utf8_lossy(bytes).into()), Origin::Framework);
         if known.len() < NAMES {
             known.insert(bytes.into(), handle);
         }
@@ -49,11 +48,12 @@ pub fn function_at(address: usize) -> String {
     lock(&SYMBOLISER).function(&address).map_or_else(|| address.describe(None), brief)
 }
 
-/// The call that returns here: `sweep (mesh.c:42)`.
+/// The call that returns here: `sweep #2` for the second call in `sweep` to the same function. Unlike a line, that
+/// stays as the program is edited.
 pub fn call_at(return_address: usize) -> String {
     let address = locate(return_address);
-    let innermost = lock(&SYMBOLISER).callers(&address).into_iter().next();
-    address.describe(innermost.map(|source| Source { function: brief(source.function), ..source }).as_ref())
+    let call = lock(&SYMBOLISER).numbered_call(&address);
+    call.map_or_else(|| address.describe(None), |(function, number)| format!("{} #{number}", brief(function)))
 }
 
 /// A long name loses its innermost brackets' contents, and then its middle.

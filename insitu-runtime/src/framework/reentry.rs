@@ -34,7 +34,7 @@ pub fn unless_interrupting(work: impl FnOnce()) {
     if !busy.was_already
         && let thread = thread::own()
         && !thread.is_in_mpi()
-        && thread.is_soon_unlocked()
+        && !thread.holds_its_lane()
     {
         work();
     }

@@ -39,7 +39,7 @@ pub fn review(nodes: &mut [Node], call_ns: u64, allowed_ns: u64) {
 mod tests {
     use rankscope_model::application::TaskTime;
 
-    use super::super::handles::register;
+    use super::super::handles::{Origin, register};
     use super::super::tasks::{ROOT, Tasks};
     use super::*;
 
@@ -48,7 +48,7 @@ mod tests {
         let stopped = |allowed_ns| {
             let mut tasks = Tasks::default();
             let mut add = |parent, name, calls, each_ns| {
-                let place = tasks.child(parent, register(name));
+                let place = tasks.child(parent, register(name, Origin::Hook));
                 tasks.nodes[place as usize].time = TaskTime { calls, compute_ns: calls * each_ns, mpi_ns: 0 };
                 place
             };

@@ -18,12 +18,13 @@ pub const OTHER: Handle = NAMES as Handle + 1;
 #[derive(Default)]
 struct Registry {
     names: Vec<&'static str>,
-    handles: FxHashMap<&'static str, Handle>,
+    /// By origin.
+    handles: [FxHashMap<&'static str, Handle>; 3],
 }
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
-/// Where a task's name came from, which decides what it may overlap.
+/// Where a task's name came from, which decides what it may overlap and what it is named after.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Hook,
@@ -39,27 +40,21 @@ pub fn origin(handle: Handle) -> Origin {
     [Origin::Hook, Origin::Framework, Origin::Function][usize::from(stored)]
 }
 
-#[inline(always)]
-pub fn with_origin(handle: Handle, new: Origin) -> Handle {
-    if let Some(stored) = ORIGINS.get(handle as usize).filter(|_| origin(handle) != new) {
-        stored.store(new as u8, Relaxed);
-    }
-    handle
-}
-
-pub fn register(name: &str) -> Handle {
+/// A name has a handle for each origin.
+pub fn register(name: &str, origin: Origin) -> Handle {
     let mut registry = lock(&REGISTRY);
-    if let Some(&known) = registry.handles.get(name) {
+    if let Some(&known) = registry.handles[origin as usize].get(name) {
         return known;
     }
-    if registry.names.len() == NAMES {
+    let handle = registry.names.len() as Handle + 1;
+    ORIGINS[handle as usize].fetch_max(origin as u8, Relaxed);
+    if handle == OTHER {
         names::warn_of_too_many_tasks();
-        return OTHER;
+    } else {
+        let name = String::from(name).leak();
+        registry.names.push(name);
+        registry.handles[origin as usize].insert(name, handle);
     }
-    let name = String::from(name).leak();
-    registry.names.push(name);
-    let handle = registry.names.len() as Handle;
-    registry.handles.insert(name, handle);
     handle
 }
 

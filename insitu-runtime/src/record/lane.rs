@@ -15,7 +15,7 @@ use self::team::Member;
 pub use self::team::Team;
 use super::cost::Meter;
 use super::functions::Functions;
-use super::handles::{self, Handle};
+use super::handles::{self, Handle, Origin};
 use super::links::Links;
 use super::sites::Sites;
 use super::starving::Starving;
@@ -65,8 +65,8 @@ pub struct Lane {
     /// Tasks begun past the limit of nesting, and not yet ended.
     too_deep: usize,
     member: Member,
-    /// By the name as it was given.
-    handles: FxHashMap<Box<[u8]>, Handle>,
+    /// By origin, and the name as it was given.
+    handles: [FxHashMap<Box<[u8]>, Handle>; 3],
     /// By name, then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, Id>>,
 
@@ -139,19 +139,22 @@ impl Lane {
 
     #[inline(always)]
     pub fn handle(&mut self, name: &Text<'_>) -> Handle {
-        match name.get().and_then(|bytes| self.handles.get(bytes)) {
+        self.handle_from(Origin::Hook, name)
+    }
+
+    #[inline(always)]
+    pub fn handle_from(&mut self, origin: Origin, name: &Text<'_>) -> Handle {
+        match name.get().and_then(|bytes| self.handles[origin as usize].get(bytes)) {
             Some(&handle) => handle,
-            None => self.first_handle(name),
+            None => self.first_handle(origin, name),
         }
     }
 
     #[cold]
-    fn first_handle(&mut self, name: &Text<'_>) -> Handle {
-        let handle = handles::register(&name.name());
-        if let Some(bytes) =
-            name.get().filter(|bytes| bytes.len() <= NAME_BYTES && self.handles.len() < NAMES)
-        {
-            self.handles.insert(bytes.into(), handle);
+    fn first_handle(&mut self, origin: Origin, name: &Text<'_>) -> Handle {
+        let (handle, known) = (handles::register(&name.name(), origin), &mut self.handles[origin as usize]);
+        if let Some(bytes) = name.get().filter(|bytes| bytes.len() <= NAME_BYTES && known.len() < NAMES) {
+            known.insert(bytes.into(), handle);
         }
         handle
     }

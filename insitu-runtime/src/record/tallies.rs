@@ -10,7 +10,7 @@ use rankscope_model::table::Merge;
 
 use super::names;
 use crate::fault::lock;
-use crate::{clock, session};
+use crate::{clock, fork, session};
 
 struct Tallies {
     /// Since the last sweep.
@@ -29,6 +29,9 @@ pub fn count_bytes(name: String, bytes: u64) {
 
 /// Works at any time, so that a level is right from the start of the recording.
 pub fn change_level(name: String, bytes: i64) {
+    if fork::is_child() {
+        return;
+    }
     let mut tallies = lock(&TALLIES);
     let (level, samples) = tallies.levels.entry(name).or_default();
     *level = level.saturating_add_signed(bytes);

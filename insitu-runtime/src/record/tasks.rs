@@ -9,7 +9,7 @@ use rankscope_model::table::Merge;
 use rankscope_model::thrift::Thrift;
 use rustc_hash::FxHashMap;
 
-use super::handles::{self, Handle};
+use super::handles::{self, Handle, Origin};
 use super::names;
 
 /// The job's, from the start of the recording.
@@ -46,6 +46,10 @@ pub struct Node {
     untimed_counter: Option<Id>,
     /// Where the rank's own table has its time, if anywhere. It has its calls only under the task itself.
     pub ranks_task: Id,
+    /// For a framework's task, the parent of the hooks' tasks inside it: those are named as if it were not there.
+    hooks_parent: Option<Place>,
+    /// A hook's task inside it has the same path, and counts the calls for both.
+    has_twin: bool,
 }
 
 impl Node {
@@ -61,7 +65,14 @@ impl Node {
             untimed_calls: 0,
             untimed_counter: None,
             ranks_task: task,
+            hooks_parent: None,
+            has_twin: false,
         }
+    }
+
+    fn unswept(&self) -> TaskTime {
+        let time = growth(self.time, &mut { self.swept });
+        if self.has_twin { TaskTime { calls: 0, ..time } } else { time }
     }
 }
 
@@ -81,7 +92,8 @@ pub struct Tasks {
     recent: Vec<(Place, Place)>,
     /// By parent, handle, and whether it is reported.
     children: FxHashMap<(Place, Handle, bool), Place>,
-    places: FxHashMap<Id, Place>,
+    /// By task and [`Node::hooks_parent`].
+    places: FxHashMap<(Id, Option<Place>), Place>,
 }
 
 impl Default for Tasks {
@@ -122,19 +134,27 @@ impl Tasks {
         let place = if name.zip(THRIFT.get()).is_some_and(|(name, thrift)| !thrift.records(name)) {
             EXCLUDED
         } else {
-            match name.and_then(|name| names::task(self.nodes[parent as usize].task, name, reported)) {
-                Some(task) => self.place_of(task, parent, reported),
+            let hooks_parent = self.nodes[parent as usize].hooks_parent.unwrap_or(parent);
+            let is_hooks = handles::origin(handle) == Origin::Hook;
+            let named_after = if is_hooks { hooks_parent } else { parent };
+            match name.and_then(|name| names::task(self.nodes[named_after as usize].task, name, reported)) {
+                Some(task) => {
+                    let around = &mut self.nodes[parent as usize];
+                    around.has_twin |= around.task == task;
+                    self.place_of(task, named_after, reported, (!is_hooks).then_some(hooks_parent))
+                }
                 // Not remembered, as there is no end to these.
-                None => return self.place_of(names::other_task(reported), ROOT, reported),
+                None => return self.place_of(names::other_task(reported), ROOT, reported, None),
             }
         };
         self.children.insert((parent, handle, reported), place);
         place
     }
 
-    fn place_of(&mut self, task: Id, parent: Place, reported: bool) -> Place {
-        *self.places.entry(task).or_insert_with(|| {
-            self.nodes.push(Node::new(task, parent, if reported { Mode::Reported } else { Mode::Timed }));
+    fn place_of(&mut self, task: Id, parent: Place, reported: bool, hooks_parent: Option<Place>) -> Place {
+        *self.places.entry((task, hooks_parent)).or_insert_with(|| {
+            let mode = if reported { Mode::Reported } else { Mode::Timed };
+            self.nodes.push(Node { hooks_parent, ..Node::new(task, parent, mode) });
             self.nodes.len() as Place - 1
         })
     }
@@ -142,7 +162,7 @@ impl Tasks {
     /// The place for working inside another thread's task, which is no part of the rank's time in that.
     pub fn borrow(&mut self, task: Id) -> Place {
         let known = self.nodes.len();
-        let place = self.place_of(task, ROOT, true);
+        let place = self.place_of(task, ROOT, true, Some(ROOT));
         self.nodes[known..].iter_mut().for_each(|new| new.ranks_task = Id::NONE);
         place
     }
@@ -151,16 +171,14 @@ impl Tasks {
     pub fn unswept(&self) -> Vec<(Id, TaskTime)> {
         let is_timed_here = |node: &&Node| node.mode != Mode::Reported || node.ranks_task != node.task;
         let changed = self.nodes.iter().filter(|node| node.task != Id::NONE && node.time != node.swept);
-        changed
-            .filter(is_timed_here)
-            .map(|node| (node.task, growth(node.time, &mut { node.swept })))
-            .collect()
+        changed.filter(is_timed_here).map(|node| (node.task, node.unswept())).collect()
     }
 
     pub fn sweep(&mut self, into: &mut Activity) {
         let changed = self.nodes.iter_mut().filter(|node| node.task != Id::NONE && node.time != node.swept);
         let row = |node: &mut Node| {
-            let time = growth(node.time, &mut node.swept);
+            let time = node.unswept();
+            node.swept = node.time;
             if node.ranks_task != node.task {
                 return (node.ranks_task != Id::NONE)
                     .then_some((node.ranks_task, TaskTime { calls: 0, ..time }));

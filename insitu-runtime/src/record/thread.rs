@@ -9,10 +9,12 @@ use rankscope_model::frame::Activity;
 
 use super::functions::{FUNCTIONS, Function};
 use super::lane::{Lane, OnPatches};
-use crate::clock;
 use crate::fault::lock;
+use crate::framework::Busy;
 use crate::latch::{Guard, Latch};
+use crate::local::Local;
 use crate::watchdog::{Clues, tallies};
+use crate::{clock, fork};
 
 /// In place of the time at which a call began: there is none, or it is not timed.
 const UNTIMED: u64 = u64::MAX;
@@ -28,8 +30,8 @@ static OURS: Function = Function::new(0, "rankscope");
 
 thread_local! {
     static OWN: Cell<Option<&'static Thread>> = const { Cell::new(None) };
-    static VACATES: Vacates = const { Vacates };
 }
+static VACATES: Local<Vacates> = Local::new();
 
 pub struct Thread {
     /// The MPI call in progress, or null. Any thread may look, without the lock.
@@ -76,6 +78,7 @@ pub fn own() -> &'static Thread {
 
 #[cold]
 extern "C" fn occupy() -> &'static Thread {
+    let _busy = Busy::mark();
     let mut threads = lock(&THREADS);
     let thread = threads.iter().copied().find(|thread| thread.vacant.swap(false, Acquire));
     let thread = thread.unwrap_or_else(|| {
@@ -93,17 +96,17 @@ extern "C" fn occupy() -> &'static Thread {
     // SAFETY: it has no preconditions.
     thread.id.store(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Relaxed);
     OWN.set(Some(thread));
-    // A thread whose locals are gone, as in an exit handler, keeps it for good.
-    let _ = VACATES.try_with(|_| {});
+    VACATES.with(|_| {});
     thread
 }
 
+#[derive(Default)]
 struct Vacates;
 
 impl Drop for Vacates {
     fn drop(&mut self) {
         let _ = MAIN_IDENTITY.compare_exchange(identity(), 0, Relaxed, Relaxed);
-        if let Some(thread) = OWN.take() {
+        if let Some(thread) = OWN.take().filter(|_| !fork::is_child()) {
             let (mut lane, now_ns) = (thread.lock(), clock::now_ns());
             thread.end_call(&mut lane, now_ns);
             lane.vacate(now_ns);
@@ -117,7 +120,7 @@ impl Drop for Vacates {
 pub fn make_main() {
     let thread = own();
     thread.lock().is_main = true;
-    if VACATES.try_with(|_| {}).is_ok() {
+    if VACATES.with(|_| {}).is_some() {
         MAIN.store(std::ptr::from_ref(thread).cast_mut(), Relaxed);
         MAIN_IDENTITY.store(identity(), Relaxed);
     }
@@ -130,9 +133,9 @@ pub fn all() -> Vec<&'static Thread> {
 /// Empties every lane, charged up to `now_ns`.
 pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
     let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
-    let threads = lock(&THREADS);
+    let (_busy, threads) = (Busy::mark(), lock(&THREADS));
     for thread in threads.iter() {
-        let mut lane = thread.lock();
+        let mut lane = thread.visit();
         lane.leave_ended_team(now_ns);
         thread.charge(&mut lane, now_ns);
         if threads.len() > 1 {
@@ -165,14 +168,20 @@ pub fn as_mpi<T>(work: impl FnOnce() -> T) -> T {
 }
 
 impl Thread {
+    /// For the thread itself.
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, Lane> {
         self.lane.lock()
     }
 
+    /// For any other thread.
+    pub fn visit(&self) -> Guard<'_, Lane> {
+        self.lane.visit()
+    }
+
     #[inline(always)]
-    pub fn is_soon_unlocked(&self) -> bool {
-        self.lane.is_soon_free()
+    pub fn holds_its_lane(&self) -> bool {
+        self.lane.is_held()
     }
 
     /// Calls that are made from inside one are MPI's own business.

@@ -37,6 +37,12 @@ pub fn locate(address: usize) -> Address {
     Address { module: path.unwrap_or_default().to_string_lossy().into(), offset }
 }
 
+/// Where a relative call that ends this code leads, from its start. Other bytes give the same only by rare chance.
+fn callee(code: &[u8]) -> Option<i64> {
+    let word = i64::from(i32::from_le_bytes(*code.last_chunk()?));
+    Some(code.len() as i64 + if cfg!(target_arch = "aarch64") { (word << 38 >> 36) - 4 } else { word })
+}
+
 /// Keeps the modules that it has read, until it is dropped.
 #[derive(Default)]
 pub struct Symboliser(HashMap<String, Option<Module>>);
@@ -53,6 +59,14 @@ impl Symboliser {
     /// The function whose code holds this address, by the symbol table alone.
     pub fn function(&mut self, address: &Address) -> Option<String> {
         self.module(address)?.symbol(address.offset)
+    }
+
+    /// The function that a call returns into, and which of its calls to the same callee that is, from 1.
+    pub fn numbered_call(&mut self, address: &Address) -> Option<(String, usize)> {
+        let (module, inside) = (self.module(address)?, address.offset.checked_sub(1)?);
+        let code = module.code_through(inside)?;
+        let calls = (0..=code.len()).filter(|&end| callee(&code[..end]) == callee(code));
+        Some((module.symbol(inside)?, calls.count()))
     }
 
     fn module(&mut self, Address { module, .. }: &Address) -> Option<&Module> {

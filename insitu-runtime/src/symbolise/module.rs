@@ -6,15 +6,28 @@ use std::fs::{self, File};
 use addr2line::Context;
 use addr2line::gimli::{Dwarf, EndianSlice, NativeEndian, SectionId};
 use memmap2::Mmap;
-use object::read::elf::ElfFile64;
-use object::{CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::read::elf::{ElfFile64, ElfSymbol64};
+use object::{
+    CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex,
+    SymbolKind,
+};
 use rankscope_model::call_site::Source;
 
 use super::demangle::demangle;
 
 type Lines = Context<EndianSlice<'static, NativeEndian>>;
 
+/// Small, as a program may have hundreds of thousands.
+struct Function {
+    start: u64,
+    size: u32,
+    /// In the symbol table, with the dynamic one after it.
+    index: u32,
+}
+
 pub struct Module {
+    /// By start.
+    functions: OnceCell<Vec<Function>>,
     lines: OnceCell<Option<Lines>>,
     file: ElfFile64<'static, Endianness>,
     /// The others borrow from it, so it is dropped last.
@@ -34,14 +47,51 @@ impl Module {
             let borrowed = std::slice::from_raw_parts(bytes.as_ptr(), bytes.len());
             (bytes, borrowed)
         };
-        Some(Self { lines: OnceCell::new(), file: ElfFile64::parse(borrowed).ok()?, _bytes: bytes })
+        Some(Self {
+            functions: OnceCell::new(),
+            lines: OnceCell::new(),
+            file: ElfFile64::parse(borrowed).ok()?,
+            _bytes: bytes,
+        })
     }
 
     pub fn symbol(&self, offset: u64) -> Option<String> {
-        let mut symbols = self.file.symbols().chain(self.file.dynamic_symbols());
-        let holder = symbols
-            .find(|it| offset.wrapping_sub(it.address()) < it.size() && it.kind() == SymbolKind::Text)?;
-        Some(demangle(&String::from_utf8_lossy(holder.name_bytes().ok()?)))
+        Some(demangle(&String::from_utf8_lossy(self.holder(offset)?.name_bytes().ok()?)))
+    }
+
+    /// The code of the function that holds `offset`, up to and with that byte.
+    pub fn code_through(&self, offset: u64) -> Option<&[u8]> {
+        let holder = self.holder(offset)?;
+        let section = self.file.section_by_index(holder.section_index()?).ok()?;
+        section.data_range(holder.address(), offset + 1 - holder.address()).ok()?
+    }
+
+    fn holder(&self, offset: u64) -> Option<ElfSymbol64<'static, '_, Endianness>> {
+        let functions = self.functions.get_or_init(|| self.read_functions());
+        let before = functions[..functions.partition_point(|it| it.start <= offset)].last();
+        let index = before.filter(|it| offset - it.start < it.size.into())?.index as usize;
+        let (table, index) = match index.checked_sub(self.file.elf_symbol_table().len()) {
+            Some(index) => (self.file.dynamic_symbol_table(), index),
+            None => (self.file.symbol_table(), index),
+        };
+        table?.symbol_by_index(SymbolIndex(index)).ok()
+    }
+
+    /// Of several names for one function, the first stands.
+    fn read_functions(&self) -> Vec<Function> {
+        let dynamic = self.file.dynamic_symbols().map(|it| (self.file.elf_symbol_table().len(), it));
+        let mut functions: Vec<_> = (self.file.symbols().map(|it| (0, it)).chain(dynamic))
+            .filter(|(_, it)| it.size() > 0 && it.kind() == SymbolKind::Text)
+            .map(|(first, it)| Function {
+                start: it.address(),
+                size: it.size() as u32,
+                index: (first + it.index().0) as u32,
+            })
+            .collect();
+        functions.sort_unstable_by_key(|it| (it.start, it.index));
+        functions.dedup_by_key(|it| it.start);
+        functions.shrink_to_fit();
+        functions
     }
 
     /// Innermost first, and without their address.

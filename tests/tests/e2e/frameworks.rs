@@ -68,18 +68,20 @@ fn adios2s_perfstubs_gives_tasks_metrics_metadata_and_steps() {
     sandbox.run("ln -s $BUILT/../venv/lib/python3*/site-packages/adios2{,.libs} .").ok();
     let flags = "-isystem adios2/include -Ladios2 -Wl,-rpath,$PWD/adios2,-rpath-link,adios2.libs -ladios2_c -ladios2_perfstubs";
     sandbox.compile("adios.c", flags);
-    let (job, report) = record(&sandbox, "", 2, "./adios");
+    let (job, report) = record(&sandbox, "", 2, "./adios alone");
     job.clean();
     let calls = task_calls(&report, 1);
     for task in ["iteration", "iteration/solve", "iteration/solve/overlapping", "output/BP5Writer::EndStep"] {
         assert_eq!(calls[task], 5, "{task} in {calls}");
     }
-    assert_eq!(calls["IO::Open"], 1, "{calls}");
+    assert_eq!([&calls["IO::Open"], &calls["handed over"]], [1, 200], "{calls}");
     assert_eq!((per_rank(&report, "/steps"), &report["step_range"]), (vec![json!(5); 2], &json!([10, 14])));
     assert_eq!(per_rank(&report, "/metrics/residual/mean"), [12.0; 2]);
     assert_eq!(report["metadata"], json!({"scheme": "upwind"}));
 
-    let (_, report) = record(&sandbox, "", 1, "--frameworks none ./adios");
+    assert_eq!(record(&sandbox, "RANKSCOPE_DISABLE=1", 1, "./adios").0.stdout, "");
+    let (job, report) = record(&sandbox, "", 1, "--frameworks none ./adios");
+    assert_eq!(job.clean().stdout, "");
     assert_eq!((task_calls(&report, 0), per_rank(&report, "/steps")), (json!({}), vec![json!(0)]));
     build_other_tool(&sandbox);
     let (job, report) = record(&sandbox, "LD_PRELOAD=./other.so", 1, "./adios");
@@ -96,8 +98,8 @@ fn instrumented_functions_are_tasks_within_the_budget_and_the_filter() {
     let tiny: u64 = job.clean().stdout.parse().unwrap();
     assert_eq!(
         task_calls(&report, 0),
-        json!({"mesh::sweep": 1, "mesh::sweep/by hand": 1, "mesh::open_a_task": 1,
-               "mesh::open_a_task/outlives its function": 1, "mesh::attempt": 1,
+        json!({"mesh::sweep": 1, "by hand": 1, "mesh::twin": 1, "mesh::open_a_task": 1,
+               "outlives its function": 1, "mesh::attempt": 1,
                "mesh::attempt/mesh::give_up": 1, "mesh::last": 1, "mesh::tiny": tiny})
     );
     assert_eq!(report["overhead"]["untimed_tasks"], json!(["mesh::tiny"]));
@@ -108,7 +110,7 @@ fn instrumented_functions_are_tasks_within_the_budget_and_the_filter() {
     assert_other_tool_saw(&job, "functions");
     assert_eq!(task_calls(&report, 0), json!({"mesh::sweep": 1, "mesh::last": 1}));
     let (_, report) = record(&sandbox, "", 1, "--frameworks none ./instrumented");
-    assert_eq!(task_calls(&report, 0), json!({"by hand": 1, "outlives its function": 1}));
+    assert_eq!(task_calls(&report, 0), json!({"by hand": 1, "outlives its function": 1, "mesh::twin": 1}));
     record(&sandbox, "", 1, "./instrumented alarms").0.clean();
 }
 
@@ -117,7 +119,10 @@ fn the_spans_of_tracing_are_tasks_on_their_threads() {
     let sandbox = Sandbox::new(Mpi::Open);
     let (job, report) = record(&sandbox, "", 2, "$BUILT/traced");
     job.clean();
-    assert_eq!(task_calls(&report, 1), json!({"advance": 5, "advance/flux": 5, "flux": 5}));
+    assert_eq!(
+        task_calls(&report, 1),
+        json!({"advance": 5, "advance/flux": 5, "flux": 5, "read": 1, "read/write": 1, "write": 1})
+    );
     assert_eq!(per_rank(&report, "/threads/0/tasks/advance~1flux/calls"), [5, 5]);
     assert!(report["per_rank"][0]["tasks"]["flux"]["time_s"].as_f64() >= Some(0.01));
 }

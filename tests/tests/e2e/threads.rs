@@ -1,6 +1,6 @@
 //! Threads inside a rank: the cases of `programs/openmp.c`, with LLVM's runtime and with GCC's.
 
-use rankscope_tests::{LINK, Mpi, Sandbox};
+use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS};
 use serde_json::{Value, json};
 
 use crate::frameworks::{assert_other_tool_saw, build_other_tool, record};
@@ -30,7 +30,7 @@ fn ompt_gives_regions_with_each_threads_work_and_wait_and_the_slow_thread_is_nam
     job.clean();
     let finding = thread_finding(&report).unwrap();
     let region = finding["task"].as_str().unwrap();
-    assert!(region.starts_with("solve/omp uneven (openmp.c:"), "{region}");
+    assert_eq!(region, "solve/omp uneven #1");
     assert_eq!(finding["ranks"], json!([1]));
     assert!(finding["message"].as_str().unwrap().starts_with("Thread 1 of rank 1 works"), "{finding}");
     assert_eq!(task_calls(&report, 1), json!({"solve": 4, region: 4}));
@@ -59,6 +59,37 @@ fn tasks_that_run_at_a_barrier_are_work_and_tiny_nested_regions_are_counted() {
 }
 
 #[test]
+fn regions_are_numbered_in_their_function_and_may_have_several_leaders_at_once() {
+    let (job, report) =
+        record(&compiled(), &format!("{LLVM} KMP_HOT_TEAMS_MAX_LEVEL=1"), 1, "./openmp nested");
+    job.clean();
+    assert_eq!(
+        task_calls(&report, 0),
+        json!({"omp nested #1": 1, "omp nested #2": 1, "omp nested #2/omp nested #1": 300})
+    );
+}
+
+#[test]
+fn a_leader_that_waits_in_mpi_is_no_imbalance() {
+    let (job, report) = record(&compiled(), LLVM, 2, "./openmp leader_in_mpi");
+    job.clean();
+    assert!(seconds(&report, "/per_rank/0/threads/1/wait_s") > 0.2, "{report}");
+    assert_eq!(thread_finding(&report), None);
+}
+
+#[test]
+fn the_first_region_may_run_while_a_library_is_being_loaded() {
+    let sandbox = compiled();
+    let flags = "-shared -fPIC -fopenmp -finstrument-functions";
+    sandbox
+        .run(&format!("mpicc {WARNINGS} {flags} $SOURCE/tests/programs/plugin.c {LINK} -o plugin.so"))
+        .ok();
+    let (job, report) = record(&sandbox, LLVM, 1, "./openmp plugin");
+    job.clean();
+    assert_eq!(task_calls(&report, 0)["prepare"], 2, "{report}");
+}
+
+#[test]
 fn the_users_own_openmp_tool_comes_first() {
     let sandbox = compiled();
     build_other_tool(&sandbox);
@@ -73,12 +104,16 @@ fn the_users_own_openmp_tool_comes_first() {
 }
 
 #[test]
-fn with_gccs_runtime_the_hooks_give_tasks_by_thread_and_the_cpus_that_they_ran_on() {
+fn with_either_runtime_the_hooks_give_tasks_by_thread_and_the_cpus_that_they_ran_on() {
     let sandbox = compiled();
     let (job, report) = record(&sandbox, "OMP_WAIT_POLICY=passive", 1, "./openmp hooks");
     let threads = report["per_rank"][0]["threads"].as_array().unwrap();
     let field = |pointer| Value::from_iter(threads.iter().map(|thread| thread.pointer(pointer).cloned()));
     assert_eq!(field("/cpus"), serde_json::from_str::<Value>(&job.clean().stdout).unwrap());
     assert_eq!((field("/tasks/flux/calls"), task_calls(&report, 0)), (json!([4, 4]), json!({"flux": 8})));
+    assert_eq!(thread_finding(&report).unwrap()["task"], "flux");
+
+    let (_, report) = record(&sandbox, LLVM, 1, "./openmp hooks");
+    assert_eq!(task_calls(&report, 0)["flux"], 8, "{report}");
     assert_eq!(thread_finding(&report).unwrap()["task"], "flux");
 }

@@ -1,9 +1,9 @@
 //! Tasks that are named after a place in the program's code.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex};
 
+use rankscope_runtime::framework::Local;
 use rankscope_runtime::probe::{contain, lock};
 use rankscope_runtime::task::Handle;
 use rustc_hash::FxHashMap;
@@ -11,10 +11,7 @@ use rustc_hash::FxHashMap;
 type Handles = FxHashMap<usize, Handle>;
 
 static SHARED: LazyLock<Mutex<Handles>> = LazyLock::new(Mutex::default);
-
-thread_local! {
-    static OWN: RefCell<Handles> = RefCell::default();
-}
+static OWN: Local<Handles> = Local::new();
 
 /// The handle for an address, which `register` gives once for the process. 0 stands for none.
 #[inline(always)]
@@ -22,6 +19,5 @@ pub fn handle(address: *const c_void, register: fn(usize) -> Handle) -> Handle {
     let address = address as usize;
     let first =
         || contain(|| *lock(&SHARED).entry(address).or_insert_with(|| register(address))).unwrap_or(0);
-    let own = |own: &RefCell<Handles>| Some(*own.try_borrow_mut().ok()?.entry(address).or_insert_with(first));
-    OWN.try_with(own).ok().flatten().unwrap_or(0)
+    OWN.with(|own| *own.entry(address).or_insert_with(first)).unwrap_or(0)
 }

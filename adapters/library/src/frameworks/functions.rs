@@ -12,7 +12,7 @@ use super::{code, is_on, next};
 type Hook = unsafe extern "C" fn(function: *const c_void, call_site: *const c_void);
 
 /// Another tool's, or else the C library's, which do nothing.
-static NEXT: LazyLock<[Option<Hook>; 2]> = LazyLock::new(|| {
+pub static NEXT: LazyLock<[Option<Hook>; 2]> = LazyLock::new(|| {
     // SAFETY: the compilers give both this type.
     [c"__cyg_profile_func_enter", c"__cyg_profile_func_exit"].map(|symbol| unsafe { next(symbol) })
 });

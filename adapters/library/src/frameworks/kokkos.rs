@@ -4,10 +4,10 @@ use std::env;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use rankscope_model::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
-use rankscope_runtime::framework::{self, Label};
+use rankscope_runtime::framework::{self, Label, Local};
 use rankscope_runtime::task::{self, Handle};
 
-use super::{OPTIONS, Stack, is_loaded, is_on, with_stack};
+use super::{OPTIONS, is_loaded, is_on};
 use crate::hooks::text;
 
 /// The version of the interface from which a tool can decline fences, that of Kokkos 3.4.
@@ -15,10 +15,9 @@ const FENCES_ARE_OPTIONAL: u64 = 20_210_225;
 /// Serial, OpenMP and Threads, by the top byte of a device's id. Their kernels end before the launch returns.
 const SYNCHRONOUS: [u32; 3] = [0, 1, 6];
 
-thread_local! {
-    static REGIONS: Stack = Stack::default();
-    static COPIES: Stack = Stack::default();
-}
+/// Kokkos ends these without naming them.
+static REGIONS: Local<Vec<Handle>> = Local::new();
+static COPIES: Local<Vec<Handle>> = Local::new();
 
 /// `Kokkos_Profiling_SpaceHandle`.
 #[repr(C)]
@@ -136,12 +135,12 @@ extern "C" fn kokkosp_end_fence(fence: u64) {
 unsafe extern "C" fn kokkosp_push_profile_region(name: *const c_char) {
     // SAFETY: a C string.
     let begin = || if is_recording() { framework::begin(Label(&unsafe { text(name) })) } else { 0 };
-    with_stack(&REGIONS, |open| Some(*open.push_mut(begin())));
+    REGIONS.with(|open| open.push(begin()));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_pop_profile_region() {
-    framework::end(with_stack(&REGIONS, Vec::pop).unwrap_or(0));
+    framework::end(REGIONS.with(Vec::pop).flatten().unwrap_or(0));
 }
 
 #[unsafe(no_mangle)]
@@ -157,12 +156,12 @@ extern "C" fn kokkosp_begin_deep_copy(
     if is_recording() {
         framework::count_bytes(format!("Kokkos copies from {} to {}", from.name(), to.name()), bytes);
     }
-    with_stack(&COPIES, |open| Some(*open.push_mut(begin("Kokkos::deep_copy"))));
+    COPIES.with(|open| open.push(begin("Kokkos::deep_copy")));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_end_deep_copy() {
-    framework::end(with_stack(&COPIES, Vec::pop).unwrap_or(0));
+    framework::end(COPIES.with(Vec::pop).flatten().unwrap_or(0));
 }
 
 fn change_memory(space: &Space, bytes: i64) {

@@ -8,18 +8,21 @@ mod functions;
 mod kokkos;
 mod openmp;
 mod perfstubs;
+mod timers;
 
-use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
 use std::sync::LazyLock;
-use std::thread::LocalKey;
 
 use rankscope_model::frameworks::Framework;
 use rankscope_model::options::Options;
 use rankscope_runtime::probe::contain;
-use rankscope_runtime::task::Handle;
 
-pub use self::kokkos::mend_variables;
+pub fn on_load() {
+    kokkos::mend_variables();
+    // These ask the loader, whose lock a worker may never get while its leader is loading a library.
+    LazyLock::force(&functions::NEXT);
+    rankscope_runtime::framework::find_recorder();
+}
 
 /// Frameworks may start before MPI, so these are the process's own. The start of the recording names any fault.
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
@@ -42,15 +45,4 @@ fn is_loaded(symbol: &CStr) -> bool {
 unsafe fn next<F>(symbol: &CStr) -> Option<F> {
     // SAFETY: as the caller promises; null stands for `None`.
     unsafe { std::mem::transmute_copy::<*mut c_void, _>(&libc::dlsym(libc::RTLD_NEXT, symbol.as_ptr())) }
-}
-
-/// A thread's open tasks, for a framework that ends them without naming them.
-type Stack = RefCell<Vec<Handle>>;
-
-/// `None` in a thread whose locals are gone, as in an exit handler.
-fn with_stack<T>(
-    stack: &'static LocalKey<Stack>,
-    work: impl FnOnce(&mut Vec<Handle>) -> Option<T>,
-) -> Option<T> {
-    stack.try_with(|stack| work(&mut *stack.try_borrow_mut().ok()?)).ok()?
 }

@@ -1,10 +1,12 @@
 //! OMPT, the tool interface of OpenMP 5: parallel regions as tasks, with each thread's work and waiting.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use rankscope_model::frameworks::{Framework, names_rankscope};
-use rankscope_runtime::framework::team::{self, Region};
-use rankscope_runtime::framework::{self, Origin};
+use rankscope_runtime::framework::team::{self, Region, Team};
+use rankscope_runtime::framework::{self, Local, Origin};
 use rankscope_runtime::task::{self, Handle};
 
 use super::{code, is_loaded, is_on, next};
@@ -19,11 +21,15 @@ const SYNC_REGION_WAIT: c_int = 16;
 const BEGIN: c_int = 1;
 const END: c_int = 2;
 
-/// `ompt_data_t`, the word that the runtime keeps for a tool. A region's is null or a boxed [`Region`].
-type RegionData = *mut Region;
+/// `ompt_data_t`, the word that the runtime keeps for a tool. A region's is null or its team.
+type RegionData = *const Team;
 /// A task's says whether it is in a wait that is recorded.
 type TaskData = u64;
 const WAITING: TaskData = 1;
+
+/// The regions that a thread leads. LLVM's runtime may have given a region's word to another leader by the time
+/// that it reports the end.
+static LED: Local<Vec<Option<Region>>> = Local::new();
 
 type Unused = *const c_void;
 type SetCallback = unsafe extern "C" fn(event: c_int, callback: *const ()) -> c_int;
@@ -83,18 +89,15 @@ extern "C" fn parallel_begin(
     _flags: c_int,
     return_address: *const c_void,
 ) {
-    *region = match if task::is_recording() { code::handle(return_address, register) } else { 0 } {
-        0 => std::ptr::null_mut(),
-        handle => Box::into_raw(Box::new(Region::begin(handle))),
+    let handle = if task::is_recording() { code::handle(return_address, register) } else { 0 };
+    let begin = |led: &mut Vec<Option<Region>>| {
+        led.push_mut((handle != 0).then(|| Region::begin(handle))).as_ref()?.team.as_ref().map(Arc::as_ptr)
     };
+    *region = LED.with(begin).flatten().unwrap_or_default();
 }
 
-unsafe extern "C" fn parallel_end(region: &mut RegionData, _task: Unused, _flags: c_int, _address: Unused) {
-    let region = std::mem::take(region);
-    if !region.is_null() {
-        // SAFETY: `parallel_begin` boxed it, and every worker has joined by now.
-        drop(unsafe { Box::from_raw(region) });
-    }
+extern "C" fn parallel_end(_region: Unused, _task: Unused, _flags: c_int, _address: Unused) {
+    LED.with(Vec::pop);
 }
 
 unsafe extern "C" fn implicit_task(
@@ -111,10 +114,11 @@ unsafe extern "C" fn implicit_task(
     }
     if endpoint == BEGIN
         && index > 0
-        // SAFETY: a region lives until all of its tasks have ended. One that is not ours has null.
-        && let Some(Region { team: Some(team), .. }) = unsafe { region.as_ref().and_then(|data| data.as_ref()) }
+        // SAFETY: the word lives until all of the region's tasks have ended. One that is not ours has null.
+        && let Some(&team) = unsafe { region.as_ref() }.filter(|team| !team.is_null())
     {
-        team::join(team, index);
+        // SAFETY: it is from an `Arc`, which the leader keeps as long, and whose count is left alone.
+        team::join(&ManuallyDrop::new(unsafe { Arc::from_raw(team) }), index);
     }
 }
 

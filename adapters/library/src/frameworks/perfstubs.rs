@@ -1,7 +1,7 @@
 //! PerfStubs: timers as tasks, counters as metrics, metadata, and phases as steps.
 //!
 //! It takes the first tool that it finds, so every call also goes on to the next. Its older releases call a
-//! tool's functions without looking whether they exist, so all of them do.
+//! tool's functions without looking whether they exist, so all of them do, but for the one in `c/perfstubs.c`.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -10,19 +10,27 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::frameworks::Framework;
+use rankscope_model::limits::NAMES;
 use rankscope_runtime::framework::{self, Label};
 use rankscope_runtime::hooks;
 use rankscope_runtime::probe::{self, lock};
 use rankscope_runtime::task::{self, Handle};
 
-use super::{Stack, is_on, next, with_stack};
+use super::timers::{start, stop, stop_innermost};
+use super::{is_on, next};
 use crate::hooks::text;
 
 /// Unset too if PerfStubs has found another tool first, whose timers then mean nothing to us.
 static IS_ON: AtomicBool = AtomicBool::new(false);
+/// Spares each function its own question to the loader, which a worker cannot safely ask.
+// SAFETY: it is never called.
+static HAS_NEXT: LazyLock<bool> = LazyLock::new(|| unsafe { next::<fn()>(c"ps_tool_initialize") }.is_some());
+
+fn is_active() -> bool {
+    IS_ON.load(Relaxed) && !framework::is_child()
+}
 
 thread_local! {
-    static TIMERS: Stack = Stack::default();
     static OPEN_PHASES: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -34,14 +42,30 @@ struct Named {
     theirs: usize,
 }
 
-type Registry = Mutex<BTreeMap<CString, &'static Named>>;
+impl Named {
+    fn leaked(name: &str, task: Handle, theirs: usize) -> &'static Self {
+        Box::leak(Box::new(Self { name: name.into(), task, theirs }))
+    }
+}
+
+struct Registry {
+    by_name: BTreeMap<CString, &'static Named>,
+    /// Past the limit of names, as a program may make up one for each step. These have none.
+    by_task: BTreeMap<Handle, &'static Named>,
+}
+
+impl Registry {
+    const fn new() -> Mutex<Self> {
+        Mutex::new(Self { by_name: BTreeMap::new(), by_task: BTreeMap::new() })
+    }
+}
 
 /// Calls the next tool's function of this name, if there is one.
 macro_rules! forward {
     ($name:ident($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {{
         static NEXT: LazyLock<Option<unsafe extern "C" fn($($type),*) $(-> $result)?>> = LazyLock::new(|| {
             // SAFETY: PerfStubs gives it this type.
-            unsafe { next(&CString::new(stringify!($name)).unwrap_or_default()) }
+            HAS_NEXT.then(|| unsafe { next(&CString::new(stringify!($name)).unwrap_or_default()) })?
         });
         // SAFETY: it is called as it would have been without us.
         NEXT.map(|next| unsafe { next($($argument),*) })
@@ -54,40 +78,50 @@ macro_rules! export {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) {
             forward!($name($($argument => $type),*));
-            $(if IS_ON.load(Relaxed) $ours)?
+            $(if is_active() $ours)?
         }
     )+};
 }
 
+/// For `librankscope-perfstubs`, when PerfStubs has found it.
 #[unsafe(no_mangle)]
-extern "C" fn ps_tool_initialize() {
+extern "C" fn rankscope_perfstubs_v1() {
+    LazyLock::force(&HAS_NEXT);
     IS_ON.store(is_on(Framework::PerfStubs), Relaxed);
-    forward!(ps_tool_initialize());
 }
 
 /// # Safety
 /// `name` is null or a C string.
 unsafe fn named(
-    registry: &Registry,
+    registry: &Mutex<Registry>,
     name: *const c_char,
     make: impl FnOnce(&str) -> (Handle, Option<usize>),
 ) -> &'static Named {
     // SAFETY: as the caller promises.
     let given = if name.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(name) } };
-    lock(registry).entry(given.into()).or_insert_with(|| {
-        let name = given.to_string_lossy().into_owned();
-        let (task, theirs) = make(&name);
-        Box::leak(Box::new(Named { name, task, theirs: theirs.unwrap_or(0) }))
+    let name = given.to_string_lossy();
+    if framework::is_child() {
+        static NOTHING: Named = Named { name: String::new(), task: 0, theirs: 0 };
+        return make(&name).1.map_or(&NOTHING, |theirs| Named::leaked("", 0, theirs));
+    }
+    let Registry { by_name, by_task } = &mut *lock(registry);
+    by_name.get(given).copied().unwrap_or_else(|| match make(&name) {
+        (task, None) if !is_active() || by_name.len() > NAMES => {
+            by_task.entry(task).or_insert_with(|| Named::leaked("", task, 0))
+        }
+        (task, theirs) => {
+            by_name.entry(given.into()).or_insert(Named::leaked(&name, task, theirs.unwrap_or(0)))
+        }
     })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ps_tool_timer_create(name: *const c_char) -> &'static Named {
-    static ALL: Registry = Mutex::new(BTreeMap::new());
+    static ALL: Mutex<Registry> = Registry::new();
     let make = |whole: &str| {
         // A function's timer ends in ` [{file} {line}]`.
         let brief = whole.split_once(" [{").map_or(whole, |(function, _)| function);
-        let task = if IS_ON.load(Relaxed) { framework::handle(Label(&brief.into())) } else { 0 };
+        let task = if is_active() { framework::handle(Label(&brief.into())) } else { 0 };
         (task, forward!(ps_tool_timer_create(name => *const c_char) -> usize))
     };
     // SAFETY: a C string.
@@ -96,20 +130,10 @@ unsafe extern "C" fn ps_tool_timer_create(name: *const c_char) -> &'static Named
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ps_tool_create_counter(name: *const c_char) -> &'static Named {
-    static ALL: Registry = Mutex::new(BTreeMap::new());
+    static ALL: Mutex<Registry> = Registry::new();
     let make = |_: &str| (0, forward!(ps_tool_create_counter(name => *const c_char) -> usize));
     // SAFETY: a C string.
     unsafe { named(&ALL, name, make) }
-}
-
-fn start(task: Handle) {
-    with_stack(&TIMERS, |open| Some(*open.push_mut(task)));
-    framework::begin(task);
-}
-
-fn stop(task: Handle) {
-    with_stack(&TIMERS, |open| Some(open.remove(open.iter().rposition(|&it| it == task)?)));
-    framework::end(task);
 }
 
 /// # Safety
@@ -125,7 +149,7 @@ extern "C" fn ps_tool_timer_start(timer: Option<&Named>) {
     if theirs != 0 {
         forward!(ps_tool_timer_start(theirs => usize));
     }
-    if task != 0 {
+    if task != 0 && is_active() {
         start(task);
     }
 }
@@ -133,7 +157,9 @@ extern "C" fn ps_tool_timer_start(timer: Option<&Named>) {
 #[unsafe(no_mangle)]
 extern "C" fn ps_tool_timer_stop(timer: Option<&Named>) {
     let Some(&Named { task, theirs, .. }) = timer else { return };
-    stop(task);
+    if task != 0 && is_active() {
+        stop(task);
+    }
     if theirs != 0 {
         forward!(ps_tool_timer_stop(theirs => usize));
     }
@@ -145,7 +171,7 @@ extern "C" fn ps_tool_sample_counter(counter: Option<&Named>, value: f64) {
     if theirs != 0 {
         forward!(ps_tool_sample_counter(theirs => usize, value => f64));
     }
-    if IS_ON.load(Relaxed) && task::is_recording() {
+    if is_active() && task::is_recording() && !name.is_empty() {
         hooks::metric(name, value, "");
     }
 }
@@ -159,9 +185,7 @@ export! {
         // SAFETY: a C string.
         stop(unsafe { task_named(name) });
     };
-    ps_tool_stop_current() {
-        framework::end(with_stack(&TIMERS, Vec::pop).unwrap_or(0));
-    };
+    ps_tool_stop_current() { stop_innermost() };
     ps_tool_dynamic_phase_start(name: *const c_char, iteration: c_int) {
         OPEN_PHASES.set(OPEN_PHASES.get().saturating_add(1));
         // SAFETY: a C string.

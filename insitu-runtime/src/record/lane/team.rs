@@ -100,7 +100,7 @@ impl Lane {
         let number =
             if self.is_main { 0 } else { *self.member.number.get_or_insert_with(|| claim_number(1)) };
         for (task, time) in rows {
-            *into.thread_tasks.row((number, task)) = time;
+            into.thread_tasks.row((number, task)).merge(&time);
             if let Some(cpu) = self.meter.cpu {
                 into.thread_cpus.row((number, cpu)).merge(&time.total_ns());
             }

@@ -52,7 +52,7 @@ fn own_name(symbols: &Symbols, task: Id) -> &str {
 #[derive(Default)]
 struct Shared {
     task: Id,
-    /// By thread, with the tasks inside it.
+    /// By thread, with the tasks inside it. Time in MPI is no work that threads could share.
     work: Vec<(u32, u64)>,
     waits: Vec<(u32, u64)>,
     calls: Table<u32, u64>,
@@ -93,7 +93,7 @@ fn shared<'a>(symbols: &'a Symbols, threads: &[Thread]) -> BTreeMap<&'a str, Sha
         if let Some(outermost) = symbols.enclosing(task).filter(is_shared).last() {
             let shared = all.entry(own_name(symbols, outermost));
             let shared = shared.or_insert_with(|| Shared { task: outermost, ..Shared::default() });
-            let (ns, waits) = (time.total_ns(), is_wait(symbols, task));
+            let (ns, waits) = (time.compute_ns, is_wait(symbols, task));
             shared.work.push((number, if waits { 0 } else { ns }));
             shared.waits.push((number, if waits { ns } else { 0 }));
             shared.calls.row(number).merge(&if task == outermost { time.calls } else { 0 });
