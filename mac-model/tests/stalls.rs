@@ -117,10 +117,7 @@ fn a_page_of_any_size_keeps_to_its_place_and_another_jobs_board_is_left_alone() 
     board.post(0, Some(large)).unwrap();
     let pages = board.read(2).unwrap();
     let threads = &pages[0].posture.threads;
-    assert_eq!(
-        (threads[0].state, &threads[1].waits[..], &pages[1]),
-        (State::Computing, &[Wait::Unknown][..], &small)
-    );
+    assert_eq!((threads[0].state, threads[1].state, &pages[1]), (State::Computing, State::Busy, &small));
     board.post(0, None).unwrap();
     assert_eq!(board.read(2).unwrap(), [small]);
 

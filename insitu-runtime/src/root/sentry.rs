@@ -31,6 +31,8 @@ pub struct Sentry {
     /// The board is read until then.
     stirs_until: Option<Instant>,
     differing_looks: u32,
+    /// That of the last look.
+    cycle: Vec<u32>,
     /// What the recording says, without its time.
     told: Stall,
     /// It is told again whenever it has lasted twice as long.
@@ -57,6 +59,7 @@ impl Sentry {
             changed_at: None,
             stirs_until: None,
             differing_looks: 0,
+            cycle: Vec::new(),
             told: Stall::default(),
             again_ns: u64::MAX,
             placed: HashSet::new(),
@@ -98,6 +101,9 @@ impl Sentry {
         let stall =
             Some(diagnose(&postures, &self.world)).filter(|stall| self.matters(stall, postures.len()));
         let stall = stall.unwrap_or_default();
+        if std::mem::replace(&mut self.cycle, stall.cycle.clone()) != stall.cycle {
+            self.differing_looks = 0;
+        }
         self.differing_looks = if stall == self.told { 0 } else { self.differing_looks + 1 };
         if self.differing_looks < SETTLING_LOOKS {
             return Vec::new();

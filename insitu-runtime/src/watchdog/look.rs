@@ -62,7 +62,7 @@ impl Pulse {
             moves = moves.wrapping_add(
                 call(thread).map_or(0, |(function, _)| std::ptr::from_ref(function).addr() as u64),
             );
-            for (function, marks) in thread.lock().functions.marks() {
+            for (function, marks) in thread.visit().functions.marks() {
                 if is_poll(function) {
                     pulse.polls.push((function.name, marks));
                 } else {
@@ -115,7 +115,7 @@ fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
     names::of(
         threads
             .into_iter()
-            .map(|thread| thread.lock().task())
+            .map(|thread| thread.visit().task())
             .find(|&task| task != Id::NONE)
             .unwrap_or(Id::NONE),
     )

@@ -33,7 +33,7 @@ pub fn keep<'a>(links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
 /// In order of peer.
 pub fn so_far(threads: &[&Thread]) -> Vec<(u32, Tally)> {
     let mut tallies = lock(&SWEPT).clone();
-    threads.iter().for_each(|thread| add(&mut tallies, thread.lock().links.iter()));
+    threads.iter().for_each(|thread| add(&mut tallies, thread.visit().links.iter()));
     let mut tallies = Vec::from_iter(tallies);
     tallies.sort_by_key(|(peer, _)| *peer);
     tallies

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Posture, Wait};
+use super::{Posture, State};
 use crate::machine::Placement;
 use crate::steering::fresh_id;
 use crate::stream::{self, Segment};
@@ -104,7 +104,7 @@ impl Page {
                 threads.sort_by_key(|thread| thread.state);
                 threads.truncate(MOST_THREADS);
                 for thread in threads.iter_mut().filter(|thread| !thread.waits.is_empty()) {
-                    thread.waits = vec![Wait::Unknown];
+                    (thread.state, thread.waits) = (State::Busy, Vec::new());
                 }
             },
         ];
