@@ -81,17 +81,7 @@ valgrind: stage
 
 # The installation that the end-to-end tests run.
 stage: test-tools
-	rm -rf '$(TARGET)/stage'
-	$(CARGO) build --locked --workspace --all-targets
-	for mpi in openmpi mpich; do MPICC=mpicc.$$mpi PROFILE=dev scripts/install.sh '$(TARGET)/stage' || exit; done
-	@# A Rust program for each MPI, built where its library was, so that little is left to compile.
-	for mpi in openmpi mpich; do build='$(TARGET)'/$$mpi-$$(mpicc.$$mpi -show | cksum | cut -d' ' -f1); \
-	    MPICC=mpicc.$$mpi $(CARGO) build --locked --package rankscope-hooks --example steered --target-dir "$$build" && \
-	    cp "$$build/debug/examples/steered" '$(TARGET)'/debug/steered-$$mpi || exit; done
-	@# Apart, or the features of `tracing` would make `make install` compile the graphics crates anew.
-	build='$(TARGET)'/openmpi-$$($(MPICC) -show | cksum | cut -d' ' -f1); \
-	    $(CARGO) build --locked --package rankscope-hooks --features tracing --example traced --target-dir "$$build" && \
-	    cp "$$build/debug/examples/traced" '$(TARGET)'/debug/
+	scripts/stage.sh '$(TARGET)'
 
 lint: test-tools
 	$(CARGO) fmt --all --check
