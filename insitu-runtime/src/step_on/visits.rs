@@ -1,13 +1,19 @@
 //! Tells one visit to a function from the next, by the MPI calls that it makes.
 
+use std::collections::VecDeque;
+
 use crate::record::sites::Caller;
+
+/// Enough for two visits that each loop over 26 neighbours.
+const TURNS_KEPT: usize = 64;
 
 #[derive(Default)]
 pub struct Visits {
     /// The last visit, which may still go on.
     last: Option<Visit>,
-    /// The compute times between the starts of the last three.
-    lengths_ns: Vec<u64>,
+    /// The compute times between the latest turns. A visit's first call begins one, whenever it comes.
+    turns_ns: VecDeque<u64>,
+    turned_ns: u64,
     /// The calls of the last visit that was beyond doubt one whole.
     whole_calls: u64,
 }
@@ -32,12 +38,18 @@ impl Visits {
             self.last.iter_mut().for_each(|last| last.is_over = true);
             return false;
         };
-        let (usual_ns, follows_other) = (self.usual_ns(), self.last.is_none_or(|last| last.is_over));
-        if let Some(last) = &mut self.last {
-            let length_ns = compute_ns.saturating_sub(last.began_ns);
-            let repeats = caller == last.first && last.calls >= self.whole_calls && length_ns >= usual_ns / 4;
-            if !last.is_over && !repeats {
-                (last.calls, last.latest_ns) = (last.calls + 1, compute_ns);
+        let follows_other = self.last.is_none_or(|last| last.is_over);
+        if let Some(last) = self.last {
+            let (length_ns, repeats) = (compute_ns.saturating_sub(last.began_ns), caller == last.first);
+            let begins = last.is_over
+                || (repeats && last.calls >= self.whole_calls && length_ns >= self.step_ns() / 4);
+            if last.is_over || repeats {
+                self.turns_ns.truncate(TURNS_KEPT - 1);
+                self.turns_ns.push_front(compute_ns.saturating_sub(self.turned_ns));
+                self.turned_ns = compute_ns;
+            }
+            if !begins {
+                self.last = Some(Visit { calls: last.calls + 1, latest_ns: compute_ns, ..last });
                 return false;
             }
             if last.follows_other
@@ -46,21 +58,26 @@ impl Visits {
             {
                 self.whole_calls = last.calls;
             }
-            self.lengths_ns.drain(..self.lengths_ns.len().saturating_sub(2));
-            self.lengths_ns.push(length_ns);
         }
+        self.turned_ns = compute_ns;
         let (began_ns, latest_ns) = (compute_ns, compute_ns);
         self.last =
             Some(Visit { first: caller, calls: 1, began_ns, latest_ns, follows_other, is_over: false });
         true
     }
 
-    /// The median, or of two the greater.
-    fn usual_ns(&self) -> u64 {
-        match self.lengths_ns[..] {
-            [a, b, c] => a.clamp(b.min(c), b.max(c)),
-            _ => self.lengths_ns.iter().copied().max().unwrap_or(0),
-        }
+    /// A usual step's work: three quarters of the time go into turns this long or longer, however many
+    /// short ones a loop adds. The longest is left out, as it may be set-up or output.
+    fn step_ns(&self) -> u64 {
+        let mut turns_ns = Vec::from(self.turns_ns.clone());
+        turns_ns.sort_unstable();
+        turns_ns.pop();
+        let (all_ns, mut so_far_ns) = (turns_ns.iter().sum::<u64>(), 0);
+        let passes_a_quarter = |ns: &u64| {
+            so_far_ns += ns;
+            so_far_ns > all_ns / 4
+        };
+        turns_ns.into_iter().find(passes_a_quarter).unwrap_or(0)
     }
 }
 
@@ -81,14 +98,24 @@ mod tests {
     #[test]
     fn a_visit_counts_once_whether_or_not_other_calls_come_between() {
         let swaps = |work_ns| vec![(Some(1), work_ns), (Some(2), 1), (Some(1), 5), (Some(2), 1)];
-        // Until a step's length is known, the loop's second turn passes for a visit.
-        assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 101);
-        assert_eq!(visits(|_| swaps(1000)), 101);
+        // Until two steps have shown their length, each turn of the loop passes for a visit.
+        assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 102);
+        assert_eq!(visits(|_| swaps(1000)), 102);
         let held_up = |step| {
             vec![(Some(1), 1000), (Some(1), if step > 5 && step % 3 == 0 { 4000 } else { 5 }), (None, 1)]
         };
-        assert_eq!(visits(held_up), 101);
-        assert_eq!(visits(|step| [swaps(1000), vec![(None, 1); usize::from(step % 10 == 0)]].concat()), 101);
+        assert_eq!(visits(held_up), 102);
+        assert_eq!(visits(|step| [swaps(1000), vec![(None, 1); usize::from(step % 10 == 0)]].concat()), 102);
         assert_eq!(visits(|step| vec![(Some(1), if step == 50 { 900_000 } else { 1000 })]), 100);
+    }
+
+    #[test]
+    fn a_loop_of_many_turns_counts_once_and_a_costly_step_hides_no_others() {
+        for turns in [4, 6, 26] {
+            let faces = |_| [vec![(Some(1), 10_000)], vec![(Some(1), 20); turns - 1]].concat();
+            assert_eq!(visits(faces), 100 + 2 * (turns - 1));
+            assert_eq!(visits(|step| [faces(step), vec![(None, 1)]].concat()), 100 + 2 * (turns - 1));
+        }
+        assert_eq!(visits(|step| vec![(Some(1), if step % 10 == 9 { 20_000 } else { 1000 })]), 100);
     }
 }

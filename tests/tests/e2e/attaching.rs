@@ -31,7 +31,9 @@ fn viewers_attach_and_detach_and_the_totals_stay_exact() {
     let screen = Screen::start(&mut sandbox);
     let job = sandbox.start_steerable(JOB);
     for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGKILL, libc::SIGHUP] {
-        let (step, viewer) = (sandbox.control("status"), sandbox.start("exec rankscope view out"));
+        // Under `nohup`, the viewer would inherit its deafness.
+        let view = "exec env --default-signal=HUP rankscope view out";
+        let (step, viewer) = (sandbox.control("status"), sandbox.start(view));
         wait_for("a later step in the window", || {
             step_shown(&sandbox, &screen).filter(|&shown| shown > step)
         });

@@ -151,9 +151,8 @@ fn every_function_is_wrapped_or_excused(sandbox: &Sandbox) {
     assert!(fortran.len() > 300);
     assert_eq!(fortran.into_iter().filter(|symbol| !ours.contains(*symbol)).collect::<Vec<_>>(), [""; 0]);
 
-    let foreign: Vec<_> = ours
-        .iter()
-        .filter(|symbol| !["MPI", "mpi", "rankscope_"].iter().any(|own| symbol.starts_with(own)))
-        .collect();
+    let own = ["MPI", "mpi", "rankscope_", "kokkosp_", "ps_tool_", "ompt_start_tool", "__cyg_profile_func_"];
+    let foreign: Vec<_> =
+        ours.iter().filter(|symbol| !own.iter().any(|own| symbol.starts_with(own))).collect();
     assert_eq!(foreign, [""; 0], "nothing else is exported, hwloc least of all");
 }

@@ -51,8 +51,9 @@ fn load_balance_follows_from_the_arithmetic_of_each_loop() {
                 }
                 let (mean, most) =
                     (loads.iter().sum::<f64>() / ranks as f64, loads.iter().copied().fold(0.0, f64::max));
+                let named_from = mean.midpoint(most).min(1.1 * mean);
                 let busiest: Vec<u32> =
-                    (0..).zip(&loads).filter(|it| *it.1 > mean.midpoint(most)).map(|it| it.0).collect();
+                    (0..).zip(&loads).filter(|it| *it.1 > named_from).map(|it| it.0).collect();
                 let balance = mean / most;
                 report_where(
                     &sandbox,

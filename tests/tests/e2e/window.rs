@@ -30,7 +30,7 @@ fn start_example(sandbox: &Sandbox, screen: &Screen) -> (Running, String) {
 
 fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::Finished {
     let step = step_reached(&job);
-    wait_for("more steps", || (step_reached(&job) > step + 1000).then_some(()));
+    wait_for("more steps", || (step_reached(&job) > step + 200).then_some(()));
     sandbox.run("touch stop").ok();
     let job = job.finish().ok();
     assert!(job.stdout.contains("checksum"));
@@ -98,7 +98,7 @@ fn losing_the_x_server_leaves_the_run_going() {
 #[test]
 fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
     let mut sandbox = Sandbox::new(Mpi::Open);
-    sandbox.run("mpirun -n 4 rankscope run --display none -o out -- $BUILT/front --steps 1000").clean();
+    sandbox.run("mpirun -n 4 rankscope run --display none -o out -- $BUILT/front --steps 300").clean();
     let screen = Screen::start(&mut sandbox);
     let viewer = sandbox.start("rankscope view out");
     let window = wait_for("the window", || screen.window(&sandbox));

@@ -13,6 +13,8 @@ use crate::text::{count, duration, percent};
 const WORTH_FIXING: f64 = 0.10;
 /// or this share, if the load balance is not acceptable.
 const WORTH_NOTING: f64 = 0.02;
+/// Ranks are named from this multiple of the mean on, or from halfway to the worst if that is less.
+const OVERLOADED: f64 = 1.1;
 /// With more, working out their rebalancing would slow every picture. The report has it all the same.
 const MOST_PATCHES: usize = 50_000;
 /// Amounts of work are the same, and slowdowns alike, within this factor.
@@ -29,7 +31,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     if saving < if mean / most < Efficiency::ACCEPTABLE { WORTH_NOTING } else { WORTH_FIXING } {
         return None;
     }
-    loads.retain(|(_, ns)| *ns > (mean + most) / 2.0);
+    loads.retain(|(_, ns)| *ns > (OVERLOADED * mean).min((mean + most) / 2.0));
     loads.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ranks: Vec<u32> = loads.iter().map(|load| load.0).collect();
     let worst = *ranks.first()?;
