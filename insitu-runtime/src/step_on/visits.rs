@@ -9,24 +9,24 @@ const TURNS_KEPT: usize = 64;
 
 #[derive(Default)]
 pub struct Visits {
-    /// The last visit, which may still go on.
-    last: Option<Visit>,
-    /// The compute times between the latest turns. A visit's first call begins one, whenever it comes.
-    turns_ns: VecDeque<u64>,
-    turned_ns: u64,
-    /// The calls of the last visit that was beyond doubt one whole.
+    burst: Option<Burst>,
+    /// The calls of a burst that took so little of its step as to be one visit.
     whole_calls: u64,
+    /// The compute time at the start of the last visit, and of the last turn.
+    began_ns: u64,
+    turned_ns: u64,
+    /// The compute times of the latest turns. A burst's first call begins one, whenever it comes.
+    turns_ns: VecDeque<u64>,
 }
 
+/// The function's calls, with none from elsewhere between them.
 #[derive(Clone, Copy)]
-struct Visit {
+struct Burst {
     first: Caller,
     calls: u64,
     /// The compute time at its first call, and at its latest.
     began_ns: u64,
     latest_ns: u64,
-    /// A call from elsewhere came before it, and one has come after it.
-    follows_other: bool,
     is_over: bool,
 }
 
@@ -35,35 +35,44 @@ impl Visits {
     /// again from a loop inside the function, or from the next visit; only that follows much of a step's work.
     pub fn begins(&mut self, caller: Option<Caller>, compute_ns: u64) -> bool {
         let Some(caller) = caller else {
-            self.last.iter_mut().for_each(|last| last.is_over = true);
+            self.burst.iter_mut().for_each(|burst| burst.is_over = true);
             return false;
         };
-        let follows_other = self.last.is_none_or(|last| last.is_over);
-        if let Some(last) = self.last {
-            let (length_ns, repeats) = (compute_ns.saturating_sub(last.began_ns), caller == last.first);
-            let begins = last.is_over
-                || (repeats && last.calls >= self.whole_calls && length_ns >= self.step_ns() / 4);
-            if last.is_over || repeats {
-                self.turns_ns.truncate(TURNS_KEPT - 1);
-                self.turns_ns.push_front(compute_ns.saturating_sub(self.turned_ns));
-                self.turned_ns = compute_ns;
+        let last = self.burst;
+        let begins = match &mut self.burst {
+            Some(burst) if !burst.is_over => {
+                (burst.calls, burst.latest_ns) = (burst.calls + 1, compute_ns);
+                if caller != burst.first {
+                    return false;
+                }
+                burst.calls > self.whole_calls
+                    && compute_ns.saturating_sub(self.began_ns) >= self.step_ns() / 4
             }
-            if !begins {
-                self.last = Some(Visit { calls: last.calls + 1, latest_ns: compute_ns, ..last });
-                return false;
+            _ => {
+                last.inspect(|last| self.learn_from(last, compute_ns));
+                let (began_ns, latest_ns) = (compute_ns, compute_ns);
+                self.burst = Some(Burst { first: caller, calls: 1, began_ns, latest_ns, is_over: false });
+                true
             }
-            if last.follows_other
-                && last.is_over
-                && last.latest_ns.saturating_sub(last.began_ns) < length_ns / 4
-            {
-                self.whole_calls = last.calls;
-            }
+        };
+        if last.is_some() {
+            self.turns_ns.truncate(TURNS_KEPT - 1);
+            self.turns_ns.push_front(compute_ns.saturating_sub(self.turned_ns));
         }
         self.turned_ns = compute_ns;
-        let (began_ns, latest_ns) = (compute_ns, compute_ns);
-        self.last =
-            Some(Visit { first: caller, calls: 1, began_ns, latest_ns, follows_other, is_over: false });
-        true
+        if begins {
+            self.began_ns = compute_ns;
+        }
+        begins
+    }
+
+    /// A long burst with the calls of a whole visit was held up, and changes nothing.
+    fn learn_from(&mut self, burst: &Burst, next_ns: u64) {
+        if burst.latest_ns.saturating_sub(burst.began_ns) < next_ns.saturating_sub(burst.began_ns) / 4 {
+            self.whole_calls = burst.calls;
+        } else if burst.calls != self.whole_calls {
+            self.whole_calls = 0;
+        }
     }
 
     /// A usual step's work: three quarters of the time go into turns this long or longer, however many
@@ -98,14 +107,14 @@ mod tests {
     #[test]
     fn a_visit_counts_once_whether_or_not_other_calls_come_between() {
         let swaps = |work_ns| vec![(Some(1), work_ns), (Some(2), 1), (Some(1), 5), (Some(2), 1)];
-        // Until two steps have shown their length, each turn of the loop passes for a visit.
-        assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 102);
+        // Until a step's length is known, each turn of the loop passes for a visit.
+        assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 101);
         assert_eq!(visits(|_| swaps(1000)), 102);
         let held_up = |step| {
             vec![(Some(1), 1000), (Some(1), if step > 5 && step % 3 == 0 { 4000 } else { 5 }), (None, 1)]
         };
-        assert_eq!(visits(held_up), 102);
-        assert_eq!(visits(|step| [swaps(1000), vec![(None, 1); usize::from(step % 10 == 0)]].concat()), 102);
+        assert_eq!(visits(held_up), 101);
+        assert_eq!(visits(|step| [swaps(1000), vec![(None, 1); usize::from(step % 10 == 0)]].concat()), 101);
         assert_eq!(visits(|step| vec![(Some(1), if step == 50 { 900_000 } else { 1000 })]), 100);
     }
 
@@ -114,7 +123,7 @@ mod tests {
         for turns in [4, 6, 26] {
             let faces = |_| [vec![(Some(1), 10_000)], vec![(Some(1), 20); turns - 1]].concat();
             assert_eq!(visits(faces), 100 + 2 * (turns - 1));
-            assert_eq!(visits(|step| [faces(step), vec![(None, 1)]].concat()), 100 + 2 * (turns - 1));
+            assert_eq!(visits(|step| [faces(step), vec![(None, 1)]].concat()), 100 + turns - 1);
         }
         assert_eq!(visits(|step| vec![(Some(1), if step % 10 == 9 { 20_000 } else { 1000 })]), 100);
     }

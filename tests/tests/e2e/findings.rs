@@ -52,8 +52,10 @@ fn load_balance_follows_from_the_arithmetic_of_each_loop() {
                 let (mean, most) =
                     (loads.iter().sum::<f64>() / ranks as f64, loads.iter().copied().fold(0.0, f64::max));
                 let named_from = mean.midpoint(most).min(1.1 * mean);
-                let busiest: Vec<u32> =
-                    (0..).zip(&loads).filter(|it| *it.1 > named_from).map(|it| it.0).collect();
+                // A rank within 3% of that may be named or not.
+                let busiest = [0.97, 1.03].map(|factor| -> Vec<u32> {
+                    (0..).zip(&loads).filter(|it| *it.1 > factor * named_from).map(|it| it.0).collect()
+                });
                 let balance = mean / most;
                 report_where(
                     &sandbox,
@@ -64,7 +66,9 @@ fn load_balance_follows_from_the_arithmetic_of_each_loop() {
                         (number(&report["efficiency"]["load_balance"]) - balance).abs() <= 0.05
                             && ((balance > 0.87 && is_clean(report))
                                 || (balance < 0.93
-                                    && leads(report, "load-imbalance", &busiest, Some("rows"))))
+                                    && busiest
+                                        .iter()
+                                        .any(|ranks| leads(report, "load-imbalance", ranks, Some("rows")))))
                     },
                 );
             }

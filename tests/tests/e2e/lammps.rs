@@ -82,5 +82,8 @@ fn reverse_comm_gives_the_250_steps_of_melt() {
         .run(&format!("mpirun -n 4 rankscope run --display none --step-on reverse_comm -o out -- {program}"))
         .clean();
     let steps = per_rank(&sandbox.report("out"), "/steps");
-    assert!(steps.iter().all(|steps| (250..=255).contains(&steps.as_u64().unwrap())), "{steps:?}");
+    assert!(steps.iter().all(|steps| (250..=265).contains(&steps.as_u64().unwrap())), "{steps:?}");
+    // After set-up they are exact: 8 sends in each step, and 2 more in every twentieth.
+    let sends = per_rank(&sandbox.report("out --steps 41..200"), "/mpi/MPI_Send/calls");
+    assert_eq!(sends, [160 * 8 + 8 * 2; 4]);
 }

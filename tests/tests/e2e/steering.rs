@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rankscope_model::steering::{self, LEASE_TIME, Order};
 use rankscope_model::stream::Segment;
 use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::per_rank;
 
@@ -94,8 +94,20 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
     assert_eq!(sandbox.run("mpirun -n 2 ./off brief").clean().stdout, unchanged.repeat(2));
 }
 
+/// Compares so many steps of the example before and after `middle`. With four ranks on two cores, their times
+/// say more of the scheduler than of the work. So this goes by the reacting cells, which are the costly ones.
+pub fn assert_rebalanced(sandbox: &Sandbox, middle: i64, steps: i64) {
+    let [before, after] = [middle - steps + 10, middle + 10].map(|first| {
+        let report = sandbox.report(&format!("out --steps {first}..{}", first + steps - 10));
+        let sum = |it: &Value| it["mean"].as_f64().unwrap() * it["count"].as_f64().unwrap();
+        let cells: Vec<f64> = per_rank(&report, "/metrics/reacting cells").iter().map(sum).collect();
+        cells.iter().copied().fold(0.0, f64::max) / cells.iter().sum::<f64>()
+    });
+    assert!(after < before - 0.15, "the busiest rank's share went from {before} to {after}");
+}
+
 #[test]
-fn rebalancing_the_example_raises_its_load_balance_and_keeps_its_result() {
+fn rebalancing_the_example_spreads_its_work_and_keeps_its_result() {
     let sandbox = Sandbox::new(Mpi::Open);
     let program = "$BUILT/front --print-every 9999999 --steps";
     let job = sandbox.start_steerable(&format!("mpirun -n 4 rankscope run -- {program} 9999999"));
@@ -109,14 +121,7 @@ fn rebalancing_the_example_raises_its_load_balance_and_keeps_its_result() {
     sandbox.control("do stop");
     let steered = job.finish().clean().stdout;
 
-    let balance = |first: i64| {
-        let report = sandbox.report(&format!("out --steps {first}..{}", first + 290));
-        report["efficiency"]["load_balance"].as_f64().unwrap()
-    };
-    let (before, after) = (balance(middle - 290), balance(middle + 10));
-    println!("load balance {before:.2}, and after rebalancing {after:.2}");
-    // Four ranks share two cores, which blurs their times.
-    assert!(after > before + 0.03, "from {before} to {after}");
+    assert_rebalanced(&sandbox, middle, 300);
     let report = sandbox.report("out");
     assert_eq!(per_rank(&report, "/tasks/rebalance/calls"), [1 + last / 10 - (middle + 299) / 10; 4]);
     let patches: Vec<_> = per_rank(&report, "/patches").iter().map(|count| count.as_u64().unwrap()).collect();

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, wait_for};
 
+use crate::steering::assert_rebalanced;
+
 /// The last step that the example has printed.
 fn step_reached(job: &Running) -> u64 {
     job.stdout()
@@ -164,7 +166,7 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
         let title = format!("rankscope - front - step {step} - paused");
         wait_for(&title, || (screen.title(&sandbox, &window) == title).then_some(()));
     };
-    let middle = first + 400;
+    let middle = first + 300;
     sandbox.run_to(middle);
     await_title(middle);
 
@@ -174,20 +176,13 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
     wait_for("the mark", || {
         sandbox.load("out").marks.iter().any(|mark| mark.text.contains("rebalance")).then_some(())
     });
-    sandbox.control(&format!("break {}", middle + 400));
+    sandbox.control(&format!("break {}", middle + 300));
     screen.click(&sandbox, PAUSE);
-    await_title(middle + 400);
-    let balance = |first: i64| {
-        let report = sandbox.report(&format!("out --steps {first}..{}", first + 390));
-        report["efficiency"]["load_balance"].as_f64().unwrap()
-    };
-    let (before, after) = (balance(middle - 390), balance(middle + 10));
-    println!("load balance {before:.2}, and after pressing Rebalance {after:.2}");
-    // The window shares the ranks' cores, which blurs their times.
-    assert!(after > before + 0.02, "from {before} to {after}");
+    await_title(middle + 300);
+    assert_rebalanced(&sandbox, middle, 300);
 
     screen.click(&sandbox, STEP);
-    await_title(middle + 401);
+    await_title(middle + 301);
     viewer.signal(libc::SIGKILL);
     sandbox.await_panel("the run to go on", |panel| !panel.paused);
     sandbox.control("do stop");
