@@ -77,8 +77,11 @@ pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
     let set_up: Vec<_> = melt.lines().filter(|line| !line.starts_with("run")).collect();
     let input = tempfile::NamedTempFile::new()?;
     std::fs::write(&input, format!("{}\nrun {steps}\n", set_up.join("\n")))?;
-    let (shim, input) = (bench.compile_library("alternate")?, input.path().to_string_lossy());
-    let words = ["sh", "-c", r#"LD_PRELOAD="$0:$LD_PRELOAD" exec lmp -log none -in "$1""#, &shim, &input];
+    let (shim, input) = (bench.compile_library("alternate")?, input.path().display());
+    // In a file, as EZTrace's launcher splits arguments at their spaces.
+    let script = tempfile::NamedTempFile::new()?;
+    std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
+    let words = ["sh", &script.path().to_string_lossy()];
     let headless = bench.rankscope.with("with snapshots", "RANKSCOPE_DISPLAY=headless");
     let mut tools = bench.tools();
     tools.insert(2, &headless);
