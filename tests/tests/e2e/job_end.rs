@@ -1,0 +1,1 @@
+//! What a job says at its end, and what the renderer costs it.

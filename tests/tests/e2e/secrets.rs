@@ -1,0 +1,1 @@
+//! Secrets in the command line stay in the rank.
