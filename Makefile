@@ -6,7 +6,7 @@ CARGO_TARGET_DIR ?= target
 # The MPIs that `make dist` packs.
 DIST_MPICC ?= $(MPICC)
 # What is built along with the command. `make test` names everything, so that all shares one build.
-WITH ?= --package rankscope
+WITH ?= --package rankscope --package rankscope-preload
 export MPICC MPIFC MPI_CFLAGS MPI_LIBS PROFILE CARGO CARGO_TARGET_DIR
 
 TARGET = $(if $(filter /%,$(firstword $(CARGO_TARGET_DIR))),,$(CURDIR)/)$(CARGO_TARGET_DIR)
@@ -23,6 +23,7 @@ help:
 	@echo 'make dist-source           pack the source with its crates, to build offline'
 	@echo 'make test [TESTS=NAME]     run every test, or those with NAME in their names'
 	@echo 'make test-ecosystem        after make test: the tests against other tools, which are large'
+	@echo 'make test-mpis             after make test: run programs on four more MPIs, from conda-forge'
 	@echo 'make bench [BENCH=PARTS]   measure what rankscope costs a run; BENCH=--help says more'
 	@echo 'make bench-dashboard       time the dashboard on synthetic recordings of up to 100,000 ranks'
 	@echo 'make valgrind              run the test programs under memcheck'
@@ -67,6 +68,13 @@ test-ecosystem: MPICC = mpicc.openmpi
 test-ecosystem: consumers
 	$(CARGO) test --locked --workspace --test e2e -- --ignored ecosystem
 
+# After `make test`, whose installation it runs. It needs micromamba.
+.PHONY: test-mpis
+test-mpis: MPICC = mpicc.openmpi
+test-mpis:
+	scripts/mpis.sh conda '$(TARGET)/mpis'
+	$(CARGO) test --locked --workspace --test e2e -- --ignored conda_forges
+
 # The tools that read our exports.
 consumers: test-tools
 	cmp -s tests/consumers/requirements.txt '$(TARGET)/consumers/requirements.txt' || { \
@@ -89,6 +97,7 @@ lint: test-tools
 	for program in tests/bench/programs/*.c; do \
 	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
 	$(CC) -O2 -Wall -Wextra -Werror -c adapters/c/perfstubs.c -o '$(TARGET)/perfstubs.o'
+	$(CC) -O2 -Wall -Wextra -Werror -c adapters/packaging/edit-elf.c -o '$(TARGET)/edit-elf.o'
 	scripts/check-dependencies.sh
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .
@@ -103,5 +112,6 @@ test-tools:
 	scripts/packages.sh install build demo test
 	cmp -s tests/requirements.txt '$(VENV)/requirements.txt' || { /usr/bin/python3 -m venv '$(VENV)' && \
 	    '$(VENV)/bin/pip' install --quiet -r tests/requirements.txt && cp tests/requirements.txt '$(VENV)'; }
+	scripts/mpis.sh pypi '$(TARGET)/mpis'
 	@# mpi4py's wheel asks for MPICH by the name that Debian does not use.
 	mkdir -p '$(VENV)/mpich-abi' && ln -sf /usr/lib/*/libmpich.so.12 '$(VENV)/mpich-abi/libmpi.so.12'

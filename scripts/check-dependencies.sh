@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Keeps graphics out of the ranks, and MPI out of the command.
+# Keeps graphics out of the ranks, and MPI out of the command and the preloaded library.
 set -euo pipefail
 
 forbid() {
@@ -14,3 +14,4 @@ forbid rankscope-library 'wgpu|winit|egui'
 forbid rankscope-hooks 'wgpu|winit|egui'
 forbid rankscope-model 'wgpu|winit|egui|mpi|hwlocality'
 forbid rankscope 'mpi|hwlocality'
+forbid rankscope-preload 'wgpu|winit|egui|mpi|hwlocality'

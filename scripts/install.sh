@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# install.sh PREFIX: builds librankscope for one MPI, and installs it with the built command.
+# install.sh PREFIX: builds the back end for one MPI, and installs it with the built command and preloaded library.
 # The MPI is that of $MPICC, or the one that $MPI_CFLAGS and $MPI_LIBS name.
 set -euo pipefail
 prefix=$1
@@ -31,23 +31,36 @@ if [ -n "${MPI_LIBS:-}" ]; then
     export MPI_PKG_CONFIG=$build/mpi.pc
     printf 'Name: mpi\nDescription: mpi\nVersion: 0\nCflags: %s\nLibs: %s\n' "${MPI_CFLAGS:-}" "$MPI_LIBS" >"$MPI_PKG_CONFIG"
 fi
-# The library is preloaded into scripts too, so it must find a site's MPI and hwloc by itself.
-# It must stay loaded, as threads run its code when they end.
-link=(-C "link-arg=-Wl,-soname,$library,-z,nodelete")
-for flag in $flags $(pkg-config --libs-only-L hwloc); do
+# The back end must not bring an MPI or an hwloc into the program, so it is linked to empty libraries of their names.
+# It binds those imports itself at run time. It gets a private copy of hwloc, unless there is only a static one.
+hwloc=$(pkg-config --variable libdir hwloc)/libhwloc.so
+mkdir -p "$build/empty"
+for flag in $flags $([ ! -e "$hwloc" ] || echo -lhwloc); do
     case $flag in
-    -L/usr/lib* | -L/lib*) ;;
-    -L/*) link+=(-C "link-arg=-Wl,-rpath,${flag#-L}") ;;
+    -lhwloc | -l*mpi*) printf '!<arch>\n' >"$build/empty/lib${flag#-l}.a" ;;
     esac
 done
+# It must stay loaded, as threads run its code when they end. Without __cxa_thread_atexit_impl, a new thread of ours
+# does not wait for the loader's lock, which a program holds while it calls MPI from a library's constructor.
+link=(-L "native=$build/empty" -C "link-arg=-Wl,-soname,$library,-z,nodelete,--wrap=__cxa_thread_atexit_impl")
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
 ${CC:-cc} -O2 -Wall -Wextra -shared -fPIC adapters/c/perfstubs.c -ldl -o "$build/librankscope-perfstubs.so"
+${CC:-cc} -O2 -Wall -Wextra adapters/packaging/edit-elf.c -o "$build/edit-elf"
 
+# install_edited EDIT FILE DESTINATION. The edit is made first, as running jobs may load the installed file.
+install_edited() {
+    install -m 755 "$2" "$build/edited.so"
+    "$build/edit-elf" "$1" "$build/edited.so"
+    install -D -m 755 "$build/edited.so" "$3"
+}
 install -D -m 755 "$target/$folder/rankscope" "$prefix/bin/rankscope"
-install -D -m 755 "$build/$folder/librankscope_library.so" "$prefix/lib/$library"
+install_edited weak-imports "$build/$folder/librankscope_library.so" "$prefix/lib/$library"
+[ ! -e "$hwloc" ] || install_edited private "$hwloc" "$prefix/lib/rankscope/libhwloc.so"
+install -D -m 755 "$target/$folder/librankscope_preload.so" "$prefix/lib/rankscope/librankscope-preload.so"
 install -D -m 755 -t "$prefix/lib" "$build/librankscope-perfstubs.so"
+ln -sf ../librankscope-perfstubs.so "$prefix/lib/rankscope"
 install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
 install -D -m 644 -t "$prefix/lib/cmake/rankscope" adapters/packaging/rankscopeConfig.cmake
 install -D -m 644 -t "$prefix/share/doc/rankscope" README.md LICENSE-*

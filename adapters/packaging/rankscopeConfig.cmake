@@ -51,15 +51,13 @@ if(RANKSCOPE_OFF)
 elseif(EXISTS "${_rankscope_library}")
   add_library(rankscope::rankscope SHARED IMPORTED)
   set_target_properties(rankscope::rankscope PROPERTIES IMPORTED_LOCATION "${_rankscope_library}")
-  # The wrappers satisfy the program's MPI symbols, so --as-needed would drop the libraries that they call.
-  target_link_options(rankscope::rankscope INTERFACE LINKER:--no-as-needed)
 else()
   set(rankscope_FOUND FALSE)
   set(rankscope_NOT_FOUND_MESSAGE "${_rankscope_library} is missing: run rankscope's `make install` with this project's MPI")
   return()
 endif()
 target_include_directories(rankscope::rankscope INTERFACE "${_rankscope_prefix}/include")
-# As a dependency, MPI is linked after the wrappers. With both languages, it must be both libraries.
+# The header and the module need MPI's.
 foreach(_rankscope_each C CXX Fortran)
   if(TARGET MPI::MPI_${_rankscope_each})
     target_link_libraries(rankscope::rankscope INTERFACE MPI::MPI_${_rankscope_each})

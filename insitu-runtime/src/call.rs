@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 use mpi::ffi::MPI_Comm;
 use rankscope_model::gauge::Gauge;
@@ -188,11 +189,8 @@ unsafe fn perform_other(call: &Call<'_>) {
             Call::Setting { name, value } if session::is_unstarted() => {
                 lock(&WISHES).settings.push((name.name().into(), value.within(METADATA_BYTES).into()));
             }
-            // SAFETY: as the caller promises.
-            &Call::Init { comm } => unsafe {
-                steer::note_init(comm);
-                session::start(comm);
-            },
+            // SAFETY: the caller vouches for the communicator and the thread.
+            &Call::Init { comm } => unsafe { init(comm) },
             _ if !session::is_recording() => {}
             _ if !thread::own().is_in_mpi() => record(call, session::settled_now_ns()),
             // In a callback from MPI the session may be held by the very call that runs it, so only the
@@ -203,6 +201,29 @@ unsafe fn perform_other(call: &Call<'_>) {
             }),
         }
     });
+}
+
+/// Runs its argument once MPI's functions can be called, or warns that they cannot.
+pub type InitPreparation = fn(&mut dyn FnMut());
+
+static INIT_PREPARATION: OnceLock<InitPreparation> = OnceLock::new();
+
+/// For the wrappers, which know the process's MPI library.
+pub fn prepare_init_with(preparation: InitPreparation) {
+    INIT_PREPARATION.get_or_init(|| preparation);
+}
+
+/// The init hook, on this copy of the recorder.
+///
+/// # Safety
+/// `comm` is a communicator or null, and this thread may call MPI.
+unsafe fn init(comm: MPI_Comm) {
+    // SAFETY: the caller vouches for the communicator and the thread.
+    let mut start = || unsafe {
+        steer::note_init(comm);
+        session::start(comm);
+    };
+    INIT_PREPARATION.get().inspect(|prepare| prepare(&mut start));
 }
 
 fn record(call: &Call<'_>, now_ns: u64) {

@@ -23,13 +23,13 @@ pub fn mpi_library() -> String {
     first_clause.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Two lines: the MPI library, and this node as hwloc sees it, or `error: ` and why it does not.
-pub fn describe_environment() -> String {
+/// This node as hwloc sees it, or `error: ` and why it does not.
+pub fn describe_node() -> String {
     let node = topology::discover(0, host_name()).map(|(node, _)| {
         let parts = |kind, noun| count(node.parts_of(kind).count(), noun);
         let (packages, domains) = (parts(PartKind::Package, "package"), parts(PartKind::Numa, "NUMA domain"));
         let (cores, memory) = (count(node.cores().len(), "core"), bytes(node.memory_bytes() as f64));
         format!("{packages}, {domains}, {cores}, {memory}; CPUs {} may be used", node.allowed)
     });
-    format!("{}\n{}", mpi_library(), node.unwrap_or_else(|error| format!("error: {error}")))
+    node.unwrap_or_else(|error| format!("error: {error}"))
 }

@@ -18,6 +18,7 @@ mod local;
 mod outbox;
 pub mod probe;
 mod record;
+mod roll_call;
 mod root;
 mod session;
 mod setup;
@@ -29,7 +30,7 @@ pub mod task;
 mod topology;
 mod watchdog;
 
-pub use environment::describe_environment;
+pub use environment::describe_node;
 pub use root::Renderer;
 
 /// The way to the recording, for the benchmark of scale. It is no part of the interface.

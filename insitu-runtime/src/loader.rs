@@ -1,15 +1,14 @@
 //! Which copy of the recorder this is. A Rust simulation has one built in, and may have `librankscope`
 //! loaded as well; then the library's does all the work.
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_void};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::call::{Entry, TaskEntry};
-use crate::session;
 use crate::steer::call::SteerEntry;
+use crate::{session, symbolise};
 
 /// The way into the process's one recorder.
 pub static ENTRY: LazyLock<Entry> = LazyLock::new(|| other_recorder().unwrap_or(crate::call::perform));
@@ -60,7 +59,7 @@ fn own_object() -> Option<libc::Dl_info> {
 }
 
 /// Whether `address` is in the same program or library as this code.
-pub fn is_own_code(address: *const c_void) -> bool {
+fn is_own_code(address: *const c_void) -> bool {
     object_at(address).zip(own_object()).is_some_and(|(theirs, ours)| theirs.dli_fbase == ours.dli_fbase)
 }
 
@@ -73,20 +72,20 @@ fn other_recorder() -> Option<Entry> {
         .then(|| unsafe { std::mem::transmute::<*mut c_void, Entry>(symbol) })
 }
 
-/// Whether the program runs under `rankscope run`, and this is the copy that it loaded.
-pub fn is_preloaded() -> bool {
-    let preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-    preload.to_string_lossy().contains("librankscope") && other_recorder().is_none()
+/// Whether this copy records the process, as no `librankscope` comes before it.
+pub fn is_the_recorder() -> bool {
+    other_recorder().is_none()
+}
+
+/// The folder of the program or library that holds this code. This does not take the loader's lock, which the
+/// application holds for as long as it calls MPI from a library's constructor.
+pub fn own_folder() -> Option<PathBuf> {
+    let file = symbolise::locate(own_folder as *const () as usize).module;
+    Some(std::fs::canonicalize(file).ok()?.parent()?.to_owned())
 }
 
 /// The `rankscope` command: the one installed with this code, else the one on the `PATH`.
 pub fn command() -> PathBuf {
-    let installed = || {
-        let name = own_object().map(|info| info.dli_fname).filter(|name| !name.is_null())?;
-        // SAFETY: the loader keeps this C string while the object is loaded.
-        let file = OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes());
-        let folder = std::fs::canonicalize(file).ok()?.parent()?.to_owned();
-        [folder.join("../bin/rankscope"), folder.join("rankscope")].into_iter().find(|path| path.is_file())
-    };
-    installed().unwrap_or_else(|| "rankscope".into())
+    let candidates = own_folder().map(|folder| [folder.join("../bin/rankscope"), folder.join("rankscope")]);
+    candidates.into_iter().flatten().find(|path| path.is_file()).unwrap_or_else(|| "rankscope".into())
 }

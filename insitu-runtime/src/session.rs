@@ -1,13 +1,13 @@
 //! The process's one recording, from its start to `MPI_Finalize`.
 
+use std::ffi::c_int;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use mpi::ffi::{self, MPI_Comm};
-use rankscope_model::launcher;
 use rankscope_model::message::SnapshotRequest;
-use rankscope_model::text::say;
+use rankscope_os::stderr::warn_for_job;
 
 use crate::fault::{contain, has_failed, lock};
 use crate::gather::Tree;
@@ -66,6 +66,11 @@ pub fn is_unstarted() -> bool {
     PHASE.load(Relaxed) == UNSTARTED
 }
 
+/// Whether the recording has ended, or has been given up before it began.
+pub fn is_off() -> bool {
+    PHASE.load(Relaxed) == OFF
+}
+
 /// Turns every later attempt to start into nothing.
 pub fn never_start() {
     PHASE.store(OFF, Relaxed);
@@ -81,10 +86,7 @@ pub unsafe fn start(comm: MPI_Comm) {
     }
     // SAFETY: as the caller promises.
     if let Some(reason) = unsafe { setup::refusal(comm) } {
-        if launcher::speaks() {
-            say(format_args!("warning: the init hook does nothing, because {reason}"));
-        }
-        return;
+        return warn_for_job(format_args!("the init hook does nothing, because {reason}"));
     }
     never_start();
     let wishes = std::mem::take(&mut *lock(&WISHES));
@@ -280,9 +282,13 @@ pub fn drain() {
 }
 
 /// Runs the real `MPI_Finalize`, and then waits for the recording and the last image.
-pub fn around_finalize<T>(finalize: impl FnOnce() -> T) -> T {
+pub fn around_finalize(finalize: impl FnOnce() -> c_int) -> c_int {
     FINALIZE_IS_WRAPPED.store(true, Relaxed);
     let result = finalize();
+    // While a session is open, MPICH keeps running, and puts off the callbacks of `MPI_COMM_SELF`.
+    if is_live() && result == 0 {
+        drain();
+    }
     wait_for_root();
     result
 }

@@ -13,8 +13,8 @@ use rankscope_model::machine::Placement;
 use rankscope_model::message::{Launch, Message};
 use rankscope_model::options::Options;
 use rankscope_model::stall::Board;
-use rankscope_model::text::say;
 use rankscope_model::thrift::Thrift;
+use rankscope_os::stderr::say;
 
 use crate::affinity::{self, Mask};
 use crate::environment::{host_name, mpi_library};

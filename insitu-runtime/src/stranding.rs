@@ -10,7 +10,7 @@ use mpi::Rank;
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::message::{Message, Warning};
 use rankscope_model::stream;
-use rankscope_model::text::say;
+use rankscope_os::stderr::say;
 
 use crate::fault::contain;
 use crate::gather::{Place, TAG};

@@ -1,5 +1,7 @@
 //! What hwloc and Slurm know of this node.
 
+use std::sync::OnceLock;
+
 use hwlocality::Topology;
 use hwlocality::cpu::cpuset::CpuSet;
 use hwlocality::object::TopologyObject;
@@ -40,8 +42,25 @@ pub fn describe(leader: u32, host: &str) -> Vec<Message> {
     messages
 }
 
+/// Runs its argument while hwloc's functions can be called, or says why they cannot.
+pub type HwlocLoader = fn(&mut dyn FnMut()) -> Result<(), String>;
+
+static HWLOC_LOADER: OnceLock<HwlocLoader> = OnceLock::new();
+
+/// For a library that is not linked to hwloc.
+pub fn load_hwloc_with(loader: HwlocLoader) {
+    HWLOC_LOADER.get_or_init(|| loader);
+}
+
 pub fn discover(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
-    // The loader gives us the application's own hwloc, if it exports one.
+    let Some(with_hwloc) = HWLOC_LOADER.get() else { return read_node(leader, host) };
+    let mut node = Err("hwloc was not loaded".into());
+    with_hwloc(&mut || node = read_node(leader, host.clone()))?;
+    node
+}
+
+fn read_node(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
+    // A Rust program with the recorder built in has one hwloc, which may be the one that its MPI brings.
     let version = hwlocality::hwloc_api_version();
     if !(0x2_08_00..0x3_00_00).contains(&version) {
         return Err(format!(

@@ -1,12 +1,18 @@
 //! What the launcher's variables say about a process before MPI has started.
 
-/// The process's rank in its job, if it was started by a launcher.
-pub fn rank() -> Option<u32> {
-    let variables = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
-    variables.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+/// The variables from which an MPI library learns its rank.
+const MPI_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID"];
+
+/// The rank that `MPI_Init` would give this process, if a launcher has arranged one.
+pub fn mpi_rank() -> Option<u32> {
+    MPI_VARIABLES.into_iter().find_map(number)
 }
 
 /// Whether this is the process that speaks for the job, so that a message appears once.
 pub fn speaks() -> bool {
-    rank().is_none_or(|rank| rank == 0)
+    mpi_rank().or_else(|| number("SLURM_PROCID")).is_none_or(|rank| rank == 0)
+}
+
+fn number(variable: &str) -> Option<u32> {
+    std::env::var(variable).ok()?.parse().ok()
 }

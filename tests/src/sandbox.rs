@@ -52,6 +52,8 @@ impl Mpi {
 
 pub struct Sandbox {
     pub mpi: Mpi,
+    /// Where the MPI is installed, unless it is Debian's.
+    prefix: Option<PathBuf>,
     folder: TempDir,
     variables: Vec<(String, String)>,
     /// Jobs take every core, so tests take turns.
@@ -62,7 +64,8 @@ impl Sandbox {
     pub fn new(mpi: Mpi) -> Self {
         static TURNS: Mutex<()> = Mutex::new(());
         let _turn = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut sandbox = Self { mpi, folder: TempDir::new().unwrap(), variables: Vec::new(), _turn };
+        let mut sandbox =
+            Self { mpi, prefix: None, folder: TempDir::new().unwrap(), variables: Vec::new(), _turn };
         let search = format!("{}/bin:{}", stage().display(), std::env::var("PATH").unwrap());
         for (name, value) in [
             ("PATH", search.as_str()),
@@ -94,6 +97,44 @@ impl Sandbox {
         sandbox
     }
 
+    /// With one of the MPIs that `scripts/mpis.sh` installs, such as `pypi-mpich`.
+    pub fn with_mpi_from(name: &str) -> Self {
+        let prefix = built("../mpis").join(name).canonicalize().expect("run `make test` or `make test-mpis`");
+        let mut sandbox = Self::new(if name.ends_with("openmpi") { Mpi::Open } else { Mpi::Mpich });
+        let inside = |path: &str| prefix.join(path).to_str().unwrap().to_owned();
+        sandbox.variables.retain(|(name, _)| !["LD_LIBRARY_PATH", "MPI4PY_MPIABI"].contains(&&**name));
+        if name.starts_with("pypi") {
+            sandbox.set("PYTHON", &inside("bin/python"));
+        } else {
+            sandbox.set("MPI4PY_LIBMPI", &inside("lib"));
+        }
+        for (name, value) in [
+            ("OMPI_MCA_pml", "ob1"),
+            ("OMPI_MCA_btl", "self,sm"),
+            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+            ("PRTE_MCA_prte_if_include", "lo"),
+            ("OMPI_CC", "gcc"),
+            ("OMPI_FC", "gfortran"),
+            ("MPICH_CC", "gcc"),
+            ("MPICH_FC", "gfortran"),
+            ("UCX_TLS", "self,sm"),
+            ("FI_PROVIDER", "tcp"),
+            ("FI_TCP_IFACE", "lo"),
+            ("I_MPI_FABRICS", "shm"),
+            ("I_MPI_HYDRA_IFACE", "lo"),
+            ("I_MPI_ROOT", &inside("")),
+        ] {
+            sandbox.set(name, value);
+        }
+        sandbox.prefix = Some(prefix);
+        sandbox
+    }
+
+    /// What the paths of the MPI's libraries start with.
+    pub fn mpi_prefix(&self) -> &str {
+        self.prefix.as_ref().map_or("/", |prefix| prefix.to_str().unwrap())
+    }
+
     pub fn set(&mut self, name: &str, value: &str) {
         self.variables.push((name.into(), value.into()));
     }
@@ -114,7 +155,10 @@ impl Sandbox {
     /// Starts a shell command as a user would type it. `mpirun`, `mpicc` and the like are this MPI's.
     pub fn start(&self, line: &str) -> Running {
         let words = line.split(' ').map(|word| match word {
-            "mpirun" | "mpicc" | "mpicxx" | "mpif90" => format!("{word}.{}", self.mpi.name()),
+            "mpirun" | "mpicc" | "mpicxx" | "mpif90" => match &self.prefix {
+                Some(prefix) => format!("'{}/bin/{word}'", prefix.display()),
+                None => format!("{word}.{}", self.mpi.name()),
+            },
             _ => word.into(),
         });
         let mut command = Command::new("bash");
@@ -158,7 +202,7 @@ impl Sandbox {
 
     #[track_caller]
     fn compile_with(&self, compiler: &str, file: &str, flags: &str) {
-        let program = file.split('.').next().unwrap();
+        let program = Path::new(file).file_stem().unwrap().display();
         self.run(&format!("{compiler} {WARNINGS} $SOURCE/tests/programs/{file} -o {program} {flags}")).ok();
     }
 

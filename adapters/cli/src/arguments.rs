@@ -203,7 +203,7 @@ fn steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
 pub struct RunArguments {
     #[command(flatten)]
     pub options: OptionFlags<true>,
-    /// The program's MPI [default: found from the program, else from the launcher]
+    /// The ABI of an MPI that rankscope cannot identify. It never changes which MPI the program gets
     #[arg(long, ignore_case = true)]
     pub mpi: Option<Mpi>,
     /// The program and its arguments

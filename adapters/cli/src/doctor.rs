@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use rankscope_model::text::printable;
+use rankscope_os::mpi_library::Abi;
 
-use crate::library::{HOW_TO_GET, Mpi};
+use crate::library::{self, HOW_TO_GET};
 use crate::show::quiet_mesa;
 
 struct Lack {
@@ -24,15 +25,14 @@ fn lack(problem: impl ToString, fix: &'static str) -> Lack {
 pub fn doctor() -> Result<()> {
     quiet_mesa();
     let mut checks = vec![("launcher".to_owned(), launchers())];
+    let preload = library::find(library::PRELOAD).map(|path| path.display().to_string());
+    checks.push(("preload library".into(), preload.ok_or(lack("not installed; `run` needs it", HOW_TO_GET))));
     let mut topology = Err(lack("unknown without a library that loads", "install one, as above"));
-    for mpi in Mpi::ALL {
-        let described = mpi
-            .library()
+    for mpi in Abi::ALL {
+        let described = library::find(&mpi.back_end_file())
             .ok_or(lack("not installed; needed only to record its programs", HOW_TO_GET))
             .and_then(|path| {
-                let text = describe(&path).map_err(|error| {
-                    lack(error, "load the modules of the MPI and hwloc that it was built with")
-                })?;
+                let text = describe(&path).map_err(|error| lack(error, HOW_TO_GET))?;
                 let (version, node) = text.split_once('\n').unwrap_or((&text, ""));
                 topology = match node.strip_prefix("error: ") {
                     Some(problem) => {
@@ -40,7 +40,7 @@ pub fn doctor() -> Result<()> {
                     }
                     None => Ok(node.to_owned()),
                 };
-                Ok(format!("{}, using {version}", path.display()))
+                Ok(format!("{}, built using {version}", path.display()))
             });
         checks.push((format!("{} library", mpi.name()), described));
     }
@@ -79,12 +79,11 @@ fn launchers() -> Check {
     Ok(found.join(", "))
 }
 
-/// The command links neither MPI nor hwloc, so it asks the library about them.
+/// The command links no hwloc, so it asks the back end about the node.
 fn describe(library: &Path) -> Result<String, libloading::Error> {
-    // SAFETY: every librankscope has this function, which returns a C string that is never freed. The
-    // library stays loaded, since MPIs do not expect otherwise.
+    // SAFETY: every librankscope has this function, which returns a C string that is never freed.
     unsafe {
-        let library = std::mem::ManuallyDrop::new(libloading::Library::new(library)?);
+        let library = libloading::Library::new(library)?;
         let describe = library.get::<unsafe extern "C" fn() -> *const c_char>(b"rankscope_describe_v1")?;
         Ok(CStr::from_ptr(describe()).to_string_lossy().into_owned())
     }

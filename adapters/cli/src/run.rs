@@ -1,4 +1,4 @@
-//! `rankscope run`: becomes the program, with the recorder preloaded.
+//! `rankscope run`: becomes the program, with the library preloaded that follows its MPI.
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
@@ -9,6 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rankscope_model::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
+use rankscope_model::launcher;
+use rankscope_os::executable::why_unrecorded;
+use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::stderr::warn_for_job;
 
 use crate::arguments::RunArguments;
 use crate::library;
@@ -57,20 +61,28 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
     }
     // Even a disabled rank loads the library if it can: it must tell the others, who may not have been
     // given the variable.
-    match library::find(*mpi, &program) {
-        Ok(library) => {
+    let warning = match library::find(library::PRELOAD) {
+        Some(library) => {
+            let launch = Launch {
+                has_rank: launcher::mpi_rank().is_some(),
+                is_disabled: options.disable,
+                assumed_abi: mpi.map(Into::into),
+            };
+            command.env(run_variable::NAME, launch.to_value());
             let wants = |framework| !options.disable && options.frameworks.contains(&framework);
-            // An older installation has none.
-            let perfstubs = Some(library.with_file_name("librankscope-perfstubs.so"))
-                .filter(|file| wants(Framework::PerfStubs) && file.is_file());
-            preload(&mut command, &Vec::from_iter(perfstubs.as_deref().into_iter().chain([&*library])));
-            if wants(Framework::Kokkos) {
+            let perfstubs =
+                wants(Framework::PerfStubs).then(|| library.with_file_name("librankscope-perfstubs.so"));
+            let libraries = Vec::from_iter(perfstubs.as_deref().into_iter().chain([&*library]));
+            let refusal = preload(&mut command, &libraries).err();
+            if wants(Framework::Kokkos) && refusal.is_none() {
                 offer_to_kokkos(&mut command, &library);
             }
+            refusal.or_else(|| launcher::speaks().then(|| why_unrecorded(&program, true))?)
         }
-        Err(_) if options.disable => {}
-        Err(error) => return Err(error),
-    }
+        None if options.disable => None,
+        None => bail!("librankscope is not installed; {}", library::HOW_TO_GET),
+    };
+    warning.filter(|_| !options.disable).inspect(|warning| warn_for_job(warning));
     if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
         // SAFETY: this only sets a disposition, just before the exec.
         unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
@@ -85,19 +97,30 @@ fn offer_to_kokkos(command: &mut Command, library: &Path) {
     }
 }
 
-/// The libraries are in one folder.
-fn preload(command: &mut Command, libraries: &[&Path]) {
+/// The libraries are in one folder, which holds nothing that the program could be looking for. The error is the
+/// text of a warning.
+fn preload(command: &mut Command, libraries: &[&Path]) -> Result<(), String> {
     let mut prepend = |variable: &str, entries: Vec<&OsStr>| {
         let before = std::env::var_os(variable).filter(|before| !before.is_empty());
         let entries: Vec<OsString> = entries.into_iter().map(OsStr::to_owned).chain(before).collect();
         command.env(variable, entries.join(OsStr::new(":")));
     };
-    match libraries.first().and_then(|library| library.parent()) {
-        // The loader splits LD_PRELOAD at spaces, but not its search path.
-        Some(folder) if folder.as_os_str().as_encoded_bytes().contains(&b' ') => {
-            prepend("LD_LIBRARY_PATH", vec![folder.as_os_str()]);
-            prepend("LD_PRELOAD", libraries.iter().filter_map(|library| library.file_name()).collect());
-        }
-        _ => prepend("LD_PRELOAD", libraries.iter().map(|library| library.as_os_str()).collect()),
+    let folder = libraries[0].parent().unwrap_or(Path::new(""));
+    let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
+    // The loader splits LD_PRELOAD at colons and spaces, and its search path at colons and semicolons.
+    if has(b':') || (has(b' ') && has(b';')) {
+        return Err(format!(
+            "nothing is recorded, because the loader cannot preload from {}. Install rankscope under a path with no \
+             colon or semicolon",
+            folder.display()
+        ));
+    } else if has(b' ') {
+        prepend("LD_LIBRARY_PATH", vec![folder.as_os_str()]);
+        prepend("LD_PRELOAD", libraries.iter().filter_map(|library| library.file_name()).collect());
+    } else {
+        prepend("LD_PRELOAD", libraries.iter().map(|library| library.as_os_str()).collect());
     }
+    // AddressSanitizer ends a program whose first library is not its own, in case that one defines `malloc`.
+    prepend("ASAN_OPTIONS", vec![OsStr::new("verify_asan_link_order=0")]);
+    Ok(())
 }

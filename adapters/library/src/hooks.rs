@@ -8,6 +8,7 @@ use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::limits::METADATA_BYTES;
 use rankscope_runtime::call::{self, Borrowed, Call, NO_PATCH, Text};
 use rankscope_runtime::hooks::{Patch, send};
+use rankscope_runtime::probe::contain;
 use rankscope_runtime::task;
 
 /// # Safety
@@ -47,7 +48,6 @@ pub unsafe extern "C" fn rankscope_set_option(name: *const c_char, value: *const
 /// renders. Under `rankscope run` the world is being recorded already, and this does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_init(comm: MPI_Comm) {
-    rankscope_runtime::probe::contain(rankscope_pmpi::rebind_if_bypassed);
     // SAFETY: the application calls this as it would an MPI collective.
     unsafe { call::send(&Call::Init { comm }) };
 }
@@ -55,10 +55,9 @@ pub unsafe extern "C" fn rankscope_init(comm: MPI_Comm) {
 /// rankscope_init, for a Fortran handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_init_f(comm: c_int) {
+    let is_running = contain(rankscope_pmpi::attach_to_loaded_mpi) == Some(Ok(())) && call::mpi_is_running();
     // SAFETY: a handle is converted only while MPI runs; at other times init refuses any.
-    unsafe {
-        rankscope_init(if call::mpi_is_running() { ffi::RSMPI_Comm_f2c(comm) } else { ffi::RSMPI_COMM_NULL })
-    }
+    unsafe { rankscope_init(if is_running { ffi::RSMPI_Comm_f2c(comm) } else { ffi::RSMPI_COMM_NULL }) }
 }
 
 /// Ends this rank's recording. MPI_Finalize does so too.

@@ -1,15 +1,18 @@
-//! `librankscope`: the recorder, the MPI wrappers and the C hooks in one shared library, so that a process
-//! has one recorder whichever languages it is written in.
+//! `librankscope-MPI.so`, the back end for one binary interface of MPI: the recorder, the MPI wrappers and the
+//! C hooks in one shared library, so that a process has one recorder whichever languages it is written in.
 //!
-//! The `_v1` symbols serve rankscope's own Rust hooks, Python package and command, of any release.
+//! The `_v1` symbols serve rankscope's own Rust hooks, Python package, preloaded library and command, of any release.
 
 mod frameworks;
 mod hooks;
+mod hwloc;
 mod steering;
 
 use std::ffi::{CString, c_char};
 use std::sync::atomic::AtomicU8;
 
+use rankscope_os::mpi_library::concerns_mpi;
+use rankscope_os::{export_load_hook, kokkos};
 use rankscope_runtime::call::{self, Call, TaskCall};
 use rankscope_runtime::steer::{self, call::SteerCall};
 use rankscope_runtime::{probe, task};
@@ -22,8 +25,44 @@ extern "C" fn on_load() {
     // A panic is contained and becomes one warning for the job. This library's own copy of std need not
     // print it on every rank as well.
     std::panic::set_hook(Box::new(|_| {}));
-    probe::contain(rankscope_pmpi::restart_if_another_mpi);
+    probe::load_hwloc_with(hwloc::with_private_hwloc);
     probe::contain(frameworks::on_load);
+    let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
+    if preloaded.contains(&rankscope_pmpi::abi().back_end_file()) {
+        probe::start_with_mpi();
+    }
+    if !preloaded.contains("librankscope-preload") {
+        // SAFETY: a program that names this library as Kokkos's tool links it, so its own code has not begun.
+        probe::contain(|| unsafe { kokkos::reconcile_variables() });
+    }
+}
+
+// Under `rankscope run`, the preloaded library's hook comes first, and calls `rankscope_attach_v1`.
+export_load_hook!(on_new_object);
+
+fn on_new_object(address: usize) {
+    if concerns_mpi(address) && probe::is_the_recorder() {
+        rankscope_rebind_v1();
+    }
+}
+
+/// Has the MPI library with this identity recorded from its `MPI_Init` on. Returns null, or else the reason
+/// why it cannot be, which is never freed.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_attach_v1(identity: usize) -> *const c_char {
+    probe::start_with_mpi();
+    match probe::contain(|| rankscope_pmpi::attach(identity))
+        .unwrap_or(Err("rankscope has an internal error".into()))
+    {
+        Ok(()) => std::ptr::null(),
+        Err(reason) => CString::new(reason).unwrap_or_default().into_raw(),
+    }
+}
+
+/// The identity of the MPI library that the wrappers are attached to, or 0.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_attached_v1() -> usize {
+    rankscope_pmpi::attached_identity()
 }
 
 /// The way in for the Rust hooks of a program that has a recorder of its own built in.
@@ -58,15 +97,15 @@ extern "C" fn rankscope_task_call_v1(call: &TaskCall<'_>) -> u64 {
 #[allow(non_upper_case_globals)]
 static rankscope_phase_v1: &AtomicU8 = &task::PHASE;
 
-/// Puts the wrappers in front of the MPI calls of libraries that were loaded before this one.
+/// Puts the wrappers in front of the MPI calls of all loaded libraries. If that fails, the init hook says why.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_rebind_v1() {
-    probe::contain(rankscope_pmpi::rebind_loaded_objects);
+    probe::contain(rankscope_pmpi::attach_to_loaded_mpi);
 }
 
-/// Two lines for `rankscope doctor`, which are never freed: the MPI, and this node's topology.
+/// Two lines for `rankscope doctor`, which are never freed: the MPI of the build, and this node's topology.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_describe_v1() -> *const c_char {
-    let lines = probe::contain(rankscope_runtime::describe_environment).unwrap_or_default();
-    CString::new(lines).unwrap_or_default().into_raw()
+    let node = probe::contain(rankscope_runtime::describe_node).unwrap_or_default();
+    CString::new(format!("{}\n{node}", rankscope_pmpi::header_version())).unwrap_or_default().into_raw()
 }

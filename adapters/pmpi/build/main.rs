@@ -13,10 +13,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mpi = build_probe_mpi::probe().map_err(|reasons| format!("no MPI was found: {reasons:?}"))?;
     let mut shim = cc::Build::new();
     shim.file("src/constants.c").includes(&mpi.include_paths).warnings(true).extra_warnings(true);
-    let declared = header::prototypes(&String::from_utf8_lossy(&shim.try_expand()?));
+    let header = String::from_utf8_lossy(&shim.try_expand()?).into_owned();
+    let (declared, is_open_mpi) = (header::prototypes(&header), header.contains("ompi_mpi_comm_world"));
     shim.try_compile("rankscope_constants")?;
 
-    let functions = table::functions(&std::fs::read_to_string("calls.txt")?, &declared)?;
+    let functions = table::functions(&std::fs::read_to_string("calls.txt")?, &declared, is_open_mpi)?;
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     Ok(std::fs::write(out.join("wrappers.rs"), emit::wrappers(&functions))?)
 }

@@ -14,7 +14,13 @@ const MPI_Datatype RANKSCOPE_USUAL_TYPES[16] = {
 /* For the build, which reads the prototypes of the MPIX_ functions from this file. */
 #include <mpi-ext.h>
 
+#define TEXT(macro) #macro
+#define VERSION(major, minor, release) TEXT(major) "." TEXT(minor) "." TEXT(release)
+
 const int RANKSCOPE_IS_OPEN_MPI = 1;
+const char *const RANKSCOPE_HEADER_VERSION =
+    "Open MPI v" VERSION(OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
 #else
 const int RANKSCOPE_IS_OPEN_MPI = 0;
+const char *const RANKSCOPE_HEADER_VERSION = "MPICH Version " MPICH_VERSION;
 #endif

@@ -1,8 +1,9 @@
 //! Constants of the MPI that this was built for.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 use mpi::ffi::{MPI_Datatype, MPI_Op};
+use rankscope_os::mpi_library::Abi;
 
 // SAFETY: `constants.c` and rsmpi's shim define each as a constant of this type.
 unsafe extern "C" {
@@ -20,8 +21,21 @@ unsafe extern "C" {
     pub safe static USUAL_TYPES: [MPI_Datatype; 16];
     #[link_name = "RANKSCOPE_IS_OPEN_MPI"]
     pub safe static IS_OPEN_MPI: c_int;
+    #[link_name = "RANKSCOPE_HEADER_VERSION"]
+    safe static HEADER_VERSION: *const c_char;
     #[link_name = "RSMPI_ANY_SOURCE"]
     pub safe static ANY_SOURCE: c_int;
     #[link_name = "RSMPI_PROC_NULL"]
     pub safe static PROC_NULL: c_int;
+}
+
+/// The binary interface that the wrappers expect.
+pub fn abi() -> Abi {
+    if IS_OPEN_MPI != 0 { Abi::OpenMpi } else { Abi::Mpich }
+}
+
+/// The MPI whose `mpi.h` the wrappers were compiled with, as in `Open MPI v4.1.4`.
+pub fn header_version() -> String {
+    // SAFETY: `constants.c` points it at a string literal.
+    unsafe { CStr::from_ptr(HEADER_VERSION) }.to_string_lossy().into()
 }

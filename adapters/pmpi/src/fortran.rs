@@ -4,23 +4,30 @@ use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 
 use mpi::ffi::{self, MPI_Status};
+use rankscope_os::elf::with_objects;
 
 use crate::arguments::Word;
 use crate::constants::{BYTE, PROC_NULL};
-use crate::linker;
+use crate::forward;
 use crate::spec::{Role, Spec};
+
+/// Every definition of these names. Each library that uses `mpif.h` defines its common blocks again.
+fn definitions(names: &[&CStr]) -> Vec<Word> {
+    with_objects(|objects| {
+        objects.iter().flat_map(|object| names.iter().filter_map(|name| object.lookup(name))).collect()
+    })
+}
 
 /// The addresses of `objects`, and those that `pointers` hold, of the ones that this MPI has.
 fn addresses(objects: &[&CStr], pointers: &[&CStr]) -> Vec<Word> {
-    let found = |names: &[&CStr]| names.iter().filter_map(|name| linker::anywhere(name)).collect::<Vec<_>>();
     // SAFETY: each of these symbols is a variable of pointer type.
-    let held = found(pointers).into_iter().map(|variable| unsafe { *(variable as *const Word) });
-    found(objects).into_iter().chain(held).filter(|&address| address != 0).collect()
+    let held = definitions(pointers).into_iter().map(|variable| unsafe { *(variable as *const Word) });
+    definitions(objects).into_iter().chain(held).filter(|&address| address != 0).collect()
 }
 
 /// MPICH learns the addresses of its common blocks only at the first Fortran call, which may be this one.
 fn make_addresses_known() {
-    if let Some(initialise) = linker::anywhere(c"mpirinitf_") {
+    if let Some(&initialise) = definitions(&[c"mpirinitf_"]).first() {
         // SAFETY: it takes nothing, and only stores those addresses.
         unsafe { std::mem::transmute::<Word, unsafe extern "C" fn()>(initialise)() };
     }
@@ -61,7 +68,7 @@ pub unsafe fn first_index(function: Word, spec: &Spec, words: usize) -> c_int {
         let mut request = ffi::RSMPI_REQUEST_NULL;
         ffi::PMPI_Irecv(std::ptr::null_mut(), 0, BYTE, PROC_NULL, 0, ffi::RSMPI_COMM_SELF, &mut request);
         values[requests][0] = ffi::RSMPI_Request_c2f(request);
-        linker::call(
+        forward::call(
             function,
             &values.iter_mut().map(|value| value.as_mut_ptr() as Word).collect::<Vec<_>>(),
         );

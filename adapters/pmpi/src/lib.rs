@@ -1,4 +1,4 @@
-//! The MPI wrappers. Linking this crate, or preloading a library that holds it, is all that it takes.
+//! The MPI wrappers, and what puts them between a program and the MPI library that it has loaded.
 //!
 //! A wrapper takes each argument as one machine word and passes it on untouched, so one template serves C
 //! and Fortran. Arguments are interpreted only after the call has succeeded, and only those that MPI says
@@ -8,20 +8,22 @@
 compile_error!("the MPI wrappers rely on the calling conventions of 64-bit Linux");
 
 mod arguments;
+mod attach;
+mod bypass;
 mod clues;
 mod collective;
 mod completion;
 mod constants;
 mod datatype;
-mod export;
+mod entry;
 mod fortran;
+mod forward;
 mod groups;
+mod interpose;
 mod kin;
 mod lifecycle;
-mod linker;
 mod peers;
 mod ranks;
-mod rebind;
 mod receive;
 mod requests;
 mod spec;
@@ -30,8 +32,8 @@ mod suspense;
 mod transfer;
 mod wrapper;
 
-pub use lifecycle::restart_if_another_mpi;
-pub use rebind::{rebind_if_bypassed, rebind_loaded_objects};
+pub use attach::{attach, attach_to_loaded_mpi, attached_identity};
+pub use constants::{abi, header_version};
 
 #[allow(non_snake_case, clippy::too_many_arguments)]
 mod generated {
@@ -40,7 +42,7 @@ mod generated {
     use rankscope_runtime::probe::Function;
 
     use crate::arguments::{Binding, Word};
-    use crate::export::export;
+    use crate::entry::{Entry, entry};
     use crate::spec::{Family, Role, Spec};
     use crate::suspense::explain;
     use crate::wrapper::{Learnt, Wrapper};

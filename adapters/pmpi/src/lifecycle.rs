@@ -1,81 +1,54 @@
-//! The calls that start, pause or describe a recording.
+//! The calls that start, end, pause or describe a recording.
 
 use std::ffi::c_int;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mpi::ffi::{self, MPI_Comm};
-use rankscope_model::frameworks::{KOKKOS_VARIABLE, names_rankscope};
-use rankscope_model::launcher;
-use rankscope_model::text::say;
+use rankscope_os::run_variable;
+use rankscope_os::stderr::warn_for_job;
 use rankscope_runtime::probe;
 
 use crate::arguments::Arguments;
-use crate::constants::IS_OPEN_MPI;
-use crate::linker;
+use crate::attach;
 use crate::spec::Role;
 
 /// Initialises MPI through `init`, and starts recording if the program runs under `rankscope run`.
 pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
-    if has_another_mpi() {
-        // Its handles mean nothing to us, so all calls pass through unread.
-        probe::never_start();
+    // Fortran's MPI_INIT, or another tool's MPI_Init, calls a second wrapper.
+    static IS_STARTING: AtomicBool = AtomicBool::new(false);
+    if IS_STARTING.swap(true, Relaxed) {
         return init();
     }
+    let is_under_run = probe::starts_with_mpi();
+    if is_under_run {
+        run_variable::mark_as_rank();
+    }
     let code = init();
+    IS_STARTING.store(false, Relaxed);
     if code == 0 {
         // SAFETY: the application has just initialised MPI on this thread.
         unsafe { probe::after_mpi_init() };
+        if is_under_run {
+            probe::contain(attach::after_start);
+        }
     }
     code
 }
 
-/// Says so, once, if the process has the MPI that we are not built for.
-fn has_another_mpi() -> bool {
-    static SAID: Once = Once::new();
-    let (ours, theirs, their_symbol, flag) = match IS_OPEN_MPI {
-        0 => ("MPICH", "Open MPI", c"ompi_mpi_comm_world", "openmpi"),
-        _ => ("Open MPI", "MPICH", c"MPIR_Dup_fn", "mpich"),
-    };
-    let found = linker::anywhere(their_symbol).is_some();
-    if found && launcher::speaks() {
-        SAID.call_once(|| {
-            say(format_args!(
-                "warning: this librankscope is built for {ours}, but the program uses {theirs}; \
-                 nothing is recorded. Use `rankscope run --mpi {flag}`"
-            ));
-        });
-    }
-    found
-}
-
-/// For the moment of loading. Our own MPI would take over some of the other's symbols and crash the
-/// program, so a program that we were preloaded into is started again without us.
-pub fn restart_if_another_mpi() {
-    if probe::starts_with_mpi() && has_another_mpi() {
-        let preload = std::env::var("LD_PRELOAD").unwrap_or_default();
-        let others: Vec<_> =
-            preload.split([':', ' ']).filter(|entry| !entry.contains("librankscope")).collect();
-        let mut arguments = std::env::args_os();
-        let mut again = Command::new(std::env::current_exe().unwrap_or_default());
-        if std::env::var_os(KOKKOS_VARIABLE).is_some_and(|tools| names_rankscope(&tools)) {
-            again.env_remove(KOKKOS_VARIABLE);
-        }
-        // If that fails, the program may still get by.
-        let _ = again
-            .arg0(arguments.next().unwrap_or_default())
-            .args(arguments)
-            .env("LD_PRELOAD", others.join(":"))
-            .exec();
-    }
+/// Ends the recording, and MPI through `finalize`.
+pub fn shut_down(finalize: impl FnOnce() -> c_int) -> c_int {
+    probe::contain(attach::warn_of_unseen_calls);
+    probe::around_finalize(finalize)
 }
 
 pub fn end_session() {
-    static SAID: Once = Once::new();
-    if probe::starts_with_mpi() && launcher::speaks() {
-        SAID.call_once(|| {
-            say("nothing was recorded: the program uses MPI sessions and has not called MPI_Init")
+    static WARNED: Once = Once::new();
+    if probe::starts_with_mpi() {
+        WARNED.call_once(|| {
+            warn_for_job(
+                "nothing was recorded, because the program uses MPI sessions only. Call MPI_Init as well",
+            );
         });
     }
 }

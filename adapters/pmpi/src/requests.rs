@@ -3,8 +3,8 @@
 //! Ordinary sends are not here: they count when posted. That matters, as MPI may give one handle to many.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use mpi::ffi::MPI_Request;
 use rankscope_runtime::probe::{Function, Guard, Latch, Traffic, scatter};
@@ -23,6 +23,13 @@ const RECEIVE_BITS: u32 = 10;
 static TABLE: Latch<Table> = Latch::new(Table::new());
 /// Changed only under the table's lock.
 static MOMENT: AtomicU64 = AtomicU64::new(0);
+
+static HAS_HAD_PERSISTENT: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn has_had_persistent() -> bool {
+    HAS_HAD_PERSISTENT.load(Relaxed)
+}
 
 #[inline(always)]
 pub fn moment() -> u64 {
@@ -64,7 +71,7 @@ pub struct Table {
     /// By a hash of the handle. One whose place is taken is among the `requests`.
     receives: [Option<Receive>; 1 << RECEIVE_BITS],
     requests: FxHashMap<Word, Pending>,
-    /// Each with its handle, and the moment at which that was given out again.
+    /// Each with its handle, and the moment at which that was given out again. The newest is first.
     displaced: VecDeque<(Word, u64, Pending)>,
     pub messages: FxHashMap<Word, Ranks>,
 }
@@ -117,10 +124,11 @@ impl Table {
             }
             Some(_) => self.requests.remove(&key)?,
             None => {
-                let was_it = |(handle, until, old): &(Word, u64, Pending)| {
-                    *handle == key && (old.made_at..*until).contains(&moment)
-                };
-                self.displaced.remove(self.displaced.iter().position(was_it)?)?.2
+                // Only the few that were displaced during this call are looked at. Older ones pile up if a
+                // call that we do not see completes the requests.
+                let mut recent = self.displaced.iter().take_while(|(_, until, _)| *until > moment);
+                let index = recent.position(|(handle, _, old)| *handle == key && old.made_at <= moment)?;
+                self.displaced.remove(index)?.2
             }
         };
         pending.arrival.filter(|_| pending.active)
@@ -200,6 +208,7 @@ pub fn keep_receive(arguments: &Arguments<'_>, ranks: Ranks) {
 fn keep(arguments: &Arguments<'_>, pending: Pending) {
     if let Some(key) = new_key(arguments) {
         let persistent = arguments.spec.persistent;
+        HAS_HAD_PERSISTENT.fetch_or(persistent, Relaxed);
         table().insert(key, Pending { persistent, active: !persistent, ..pending });
     }
 }

@@ -5,16 +5,16 @@
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use rankscope_model::text::say;
 use rankscope_runtime::probe::{self, Caller, Timing};
 
 use crate::arguments::{Arguments, Binding, Word};
 use crate::completion::{Room, Watch};
 use crate::receive::{self, SpareStatus};
 use crate::spec::{Family, Role, Spec};
-use crate::{clues, fortran, kin, lifecycle, linker, requests, transfer};
+use crate::{clues, fortran, forward, kin, lifecycle, requests, transfer};
 
 /// Apart from [`Wrapper`], so that the compiler sees that as constant.
 pub struct Learnt {
@@ -93,7 +93,7 @@ impl Wrapper {
             |(code, arguments, watch), traffic| watch.end(arguments, *code, traffic),
         );
         match recorded {
-            Some((code, ..)) => code,
+            Some((code, arguments, watch)) => watch.code_for_application(&arguments, code),
             None => self.pass(words),
         }
     }
@@ -101,7 +101,7 @@ impl Wrapper {
     /// For every other function.
     #[inline(always)]
     pub unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N], caller: Caller) -> c_int {
-        const { assert!(N <= linker::MOST_WORDS) };
+        const { assert!(N <= forward::MOST_WORDS) };
         // SAFETY: as the caller promises.
         unsafe { self.intercept(&mut words, caller) }
     }
@@ -112,7 +112,7 @@ impl Wrapper {
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, words) };
         match self.spec.family {
             Family::StartUp => return lifecycle::start_up(|| self.forward_any(&mut arguments)),
-            Family::ShutDown => return probe::around_finalize(|| self.forward_any(&mut arguments)),
+            Family::ShutDown => return lifecycle::shut_down(|| self.forward_any(&mut arguments)),
             Family::EndSession => lifecycle::end_session(),
             Family::Control => lifecycle::control(arguments.int(Role::Level)),
             _ => {
@@ -122,7 +122,7 @@ impl Wrapper {
             }
         }
         // SAFETY: the real function gets the application's own arguments.
-        unsafe { linker::call(self.next(), arguments.words) }
+        unsafe { forward::call(self.next(), arguments.words) }
     }
 
     fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
@@ -162,9 +162,9 @@ impl Wrapper {
 
     #[inline(always)]
     fn pass<const N: usize>(&self, words: [Word; N]) -> c_int {
-        const { assert!(N <= linker::MOST_WORDS) };
+        const { assert!(N <= forward::MOST_WORDS) };
         // SAFETY: the real function gets the application's own arguments.
-        unsafe { linker::call(self.next(), &words) }
+        unsafe { forward::call(self.next(), &words) }
     }
 
     #[inline(never)]
@@ -182,7 +182,7 @@ impl Wrapper {
             if let Some(at) = self.error_at.filter(|&at| arguments.words[at] == 0) {
                 arguments.words[at] = &raw mut unwanted_code as Word;
             }
-            let returned = linker::call(self.next(), arguments.words);
+            let returned = forward::call(self.next(), arguments.words);
             self.error_at.map_or(returned, |at| *(arguments.words[at] as *const c_int))
         }
     }
@@ -194,22 +194,13 @@ impl Wrapper {
         *self.learnt.first_index.get_or_init(|| probe::contain(find).unwrap_or(1))
     }
 
+    /// The function that the wrapper stands in front of. It is set before any call can reach the wrapper.
     #[inline(always)]
-    fn next(&self) -> Word {
-        match self.learnt.next.load(Relaxed) {
-            0 => self.find_next(),
-            next => next,
-        }
+    pub fn next(&self) -> Word {
+        self.learnt.next.load(Relaxed)
     }
 
-    #[cold]
-    fn find_next(&self) -> Word {
-        let next = linker::next(self.symbol).unwrap_or_else(|| {
-            // The program cannot go on without its MPI call; the loader would have ended it likewise.
-            say(format_args!("no loaded MPI library defines {:?}; link MPI after rankscope", self.symbol));
-            std::process::exit(127)
-        });
-        self.learnt.next.store(next, Relaxed);
-        next
+    pub fn set_next(&self, function: Word) {
+        self.learnt.next.store(function, Release);
     }
 }

@@ -37,7 +37,7 @@
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 
-// Linked for its MPI symbols.
+// Its constructor puts the wrappers in front of MPI.
 use rankscope_pmpi as _;
 pub use rankscope_runtime::hooks::{
     Display, Patch, Recording, Settings, Task, TaskHandle, duration, init, metadata, metric, patch_duration,

@@ -2,26 +2,37 @@
 
 mod timing;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use mpi::ffi;
 use rankscope_model::communication::Members;
 use rankscope_model::symbols::Id;
 
 pub use self::timing::{Timing, Traffic, record};
-pub use crate::fault::{contain, lock};
+pub use crate::call::prepare_init_with;
+pub use crate::fault::{contain, lock, warn};
 pub use crate::latch::{Guard, Latch};
-pub use crate::loader::is_own_code;
+pub use crate::loader::{is_the_recorder, own_folder};
 pub use crate::record::functions::Function;
 pub use crate::record::links::scatter;
 pub use crate::record::sites::Caller;
 use crate::record::{names, thread};
-pub use crate::session::{around_finalize, never_start};
+pub use crate::session::{around_finalize, is_live, is_off};
 pub use crate::setup::never_copy;
+pub use crate::topology::load_hwloc_with;
 pub use crate::watchdog::{Clues, offer_pasts, world_size};
-use crate::{loader, session, setup};
+use crate::{roll_call, session, setup};
+
+static IS_UNDER_RUN: AtomicBool = AtomicBool::new(false);
+
+/// Has the recording start with MPI, as it does under `rankscope run`.
+pub fn start_with_mpi() {
+    IS_UNDER_RUN.store(true, Relaxed);
+}
 
 /// Whether the recording should start with MPI: the program runs under `rankscope run`, and has not begun.
 pub fn starts_with_mpi() -> bool {
-    session::is_unstarted() && loader::is_preloaded()
+    session::is_unstarted() && IS_UNDER_RUN.load(Relaxed)
 }
 
 /// Prepares for the end of MPI, and starts recording the world if that is wanted.
@@ -30,7 +41,7 @@ pub fn starts_with_mpi() -> bool {
 /// The application has just initialised MPI on this thread.
 pub unsafe fn after_mpi_init() {
     contain(|| {
-        // It is not if the program has serial stubs in place of MPI.
+        // Another tool's `MPI_Init` may have returned without starting it.
         if !setup::mpi_is_running() {
             return;
         }
@@ -40,7 +51,7 @@ pub unsafe fn after_mpi_init() {
             // A spawned job inherits the preload, but is no launch of the user's.
             let mut parent = ffi::RSMPI_COMM_NULL;
             ffi::PMPI_Comm_get_parent(&mut parent);
-            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() {
+            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && roll_call::await_world() {
                 session::start(ffi::RSMPI_COMM_WORLD);
             }
         }

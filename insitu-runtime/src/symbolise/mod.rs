@@ -12,7 +12,7 @@ use rankscope_model::call_site::{Address, Source};
 
 use self::module::Module;
 
-/// The module that holds `address`, and the offset in it. This reads no file.
+/// The module that holds `address`, and the offset in it. The module is not read.
 pub fn locate(address: usize) -> Address {
     type Search = (u64, Option<(PathBuf, u64)>);
     unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
@@ -33,8 +33,23 @@ pub fn locate(address: usize) -> Address {
     unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
     let Some((path, offset)) = search.1 else { return Address::default() };
     // The loader has no name for the program itself.
-    let path = if path.as_os_str().is_empty() { std::env::current_exe() } else { std::path::absolute(path) };
+    let path = match path {
+        _ if path.as_os_str().is_empty() => std::env::current_exe().ok(),
+        _ if path.is_absolute() => Some(path),
+        _ => mapped_file(address),
+    };
     Address { module: path.unwrap_or_default().to_string_lossy().into(), offset }
+}
+
+/// The file that is mapped at `address`. The loader keeps a relative path as it was given, and the program may
+/// have changed its folder since.
+fn mapped_file(address: usize) -> Option<PathBuf> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&address).then(|| Some(line[line.find('/')?..].into()))?
+    })
 }
 
 /// Where a relative call that ends this code leads, from its start. Other bytes give the same only by rare chance.

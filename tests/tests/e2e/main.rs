@@ -52,6 +52,9 @@ mod steering;
 mod threads;
 mod thrift;
 mod typed_input;
+mod unchanged;
+mod unseen;
+mod ways_to_mpi;
 mod window;
 
 use serde_json::Value;

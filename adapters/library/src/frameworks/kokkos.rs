@@ -1,13 +1,12 @@
 //! Kokkos Tools: kernels, regions, fences and copies as tasks, and memory and copied bytes as metrics.
 
-use std::env;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use rankscope_model::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
+use rankscope_model::frameworks::Framework;
 use rankscope_runtime::framework::{self, Label, Local};
 use rankscope_runtime::task::{self, Handle};
 
-use super::{OPTIONS, is_loaded, is_on};
+use super::{OPTIONS, is_on};
 use crate::hooks::text;
 
 /// The version of the interface from which a tool can decline fences, that of Kokkos 3.4.
@@ -26,24 +25,6 @@ struct Space([u8; 64]);
 impl Space {
     fn name(&self) -> impl std::fmt::Display {
         String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or_default())
-    }
-}
-
-/// For the moment of loading. Kokkos ends a program whose variables and flags name different tools, and warns
-/// from 3.7 if the old variable is set, so that one is set only for a Kokkos that needs it.
-pub fn mend_variables() {
-    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| names_rankscope(tools)) else { return };
-    // `Kokkos::initialize(InitArguments)` went in 3.7, and `set_declare_metadata_callback` came with 3.4.
-    let is_from_3_4_to_3_6 = is_loaded(c"_ZN6Kokkos10initializeENS_13InitArgumentsE")
-        && is_loaded(c"_ZN6Kokkos5Tools12Experimental29set_declare_metadata_callbackEPFvPKcS3_E");
-    let has_flag = env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--kokkos-tools-lib"));
-    // SAFETY: under `rankscope run`, the program has not started, so it has no threads.
-    unsafe {
-        match env::var_os(OLD_KOKKOS_VARIABLE) {
-            Some(theirs) if theirs != ours => env::remove_var(KOKKOS_VARIABLE),
-            None if is_from_3_4_to_3_6 && !has_flag => env::set_var(OLD_KOKKOS_VARIABLE, ours),
-            _ => {}
-        }
     }
 }
 

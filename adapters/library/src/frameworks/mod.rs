@@ -1,5 +1,5 @@
-//! The tool interfaces of other frameworks. Each finds its symbols here by itself, or through a variable that
-//! `rankscope run` sets.
+//! The tool interfaces of other frameworks. Each finds its symbols here by itself, or under `rankscope run` is
+//! forwarded here by the preloaded library.
 //!
 //! Every string is null or a C string, as for the hooks.
 
@@ -10,15 +10,15 @@ mod openmp;
 mod perfstubs;
 mod timers;
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::sync::LazyLock;
 
 use rankscope_model::frameworks::Framework;
 use rankscope_model::options::Options;
+use rankscope_os::elf::{next_definition, with_objects};
 use rankscope_runtime::probe::contain;
 
 pub fn on_load() {
-    kokkos::mend_variables();
     // These ask the loader, whose lock a worker may never get while its leader is loading a library.
     LazyLock::force(&functions::NEXT);
     rankscope_runtime::framework::find_recorder();
@@ -43,6 +43,7 @@ fn is_loaded(symbol: &CStr) -> bool {
 /// # Safety
 /// `F` is the type of a pointer to that function.
 unsafe fn next<F>(symbol: &CStr) -> Option<F> {
-    // SAFETY: as the caller promises; null stands for `None`.
-    unsafe { std::mem::transmute_copy::<*mut c_void, _>(&libc::dlsym(libc::RTLD_NEXT, symbol.as_ptr())) }
+    let address = with_objects(|objects| next_definition(objects, symbol))?;
+    // SAFETY: the caller vouches for the type.
+    Some(unsafe { std::mem::transmute_copy::<usize, F>(&address) })
 }

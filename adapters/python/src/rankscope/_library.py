@@ -70,14 +70,14 @@ def _load(vendor: str) -> ctypes.CDLL:
     prefixes = [Path(command).resolve().parents[1]] if command else []
     installed = (prefix / "lib" / file for prefix in [*prefixes, Path(sys.prefix)])
     path = next((os.fspath(path) for path in installed if path.is_file()), file)
-    library = _typed(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
-    # mpi4py was bound to MPI before the wrappers were here.
-    library.rankscope_rebind_v1()
-    return library
+    return _typed(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
 
 
 def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
     """Collective. If any rank lacks the library, none may use it: its init would wait for that rank."""
+    if "librankscope-preload" in os.environ.get("LD_PRELOAD", ""):
+        # `rankscope run` would have loaded the library if it could, and has warned if this is the job.
+        return None
     library, problem = None, ""
     try:
         library = _load(vendor)

@@ -1,0 +1,10 @@
+//! Links the unwinder statically. The loader takes a preloaded library's dependencies before the program's
+//! indirect ones, so a dependency on `libgcc_s.so` could replace the newer one that the program brings.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = std::env::var("OUT_DIR")?;
+    std::fs::write(format!("{folder}/libgcc_s.so"), "INPUT(-lgcc_eh -lgcc)\n")?;
+    println!("cargo::rustc-link-search=native={folder}");
+    println!("cargo::rerun-if-changed=build.rs");
+    Ok(())
+}

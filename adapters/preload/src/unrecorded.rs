@@ -1,0 +1,116 @@
+//! The one warning for a process that uses MPI and is not recorded. A process that only loads MPI gets none.
+
+use std::ffi::{CStr, c_int};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rankscope_model::launcher;
+use rankscope_os::elf::with_objects;
+use rankscope_os::load_hook;
+use rankscope_os::mpi_library::{identity, is_initialised};
+use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::stderr::warn_for_job;
+
+use crate::back_end;
+
+/// Each of these takes at most four arguments, which are pointers and integers.
+type Init = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
+
+const INIT_FUNCTIONS: [(&CStr, Init); 6] = [
+    (c"MPI_Init", init::<0>),
+    (c"PMPI_Init", init::<1>),
+    (c"MPI_Init_thread", init::<2>),
+    (c"PMPI_Init_thread", init::<3>),
+    (c"MPI_Session_init", init::<4>),
+    (c"PMPI_Session_init", init::<5>),
+];
+/// The MPI library's own definitions of those.
+static NEXT: [AtomicUsize; INIT_FUNCTIONS.len()] = [const { AtomicUsize::new(0) }; _];
+/// The text for the first MPI library that cannot be recorded.
+static WARNING: OnceLock<String> = OnceLock::new();
+static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+
+/// Arranges the warning for when the program initialises the MPI library with this identity. Its other functions
+/// are left alone.
+pub fn warn_at_init(wanted: usize, reason: String) {
+    with_objects(|objects| {
+        let library = objects.iter().find(|object| identity(object) == Some(wanted))?;
+        let warning = format!("nothing is recorded: the program uses {}, and {reason}", library.name());
+        // `NEXT` has room for one library. Any other is found at the exit.
+        WARNING.set(warning).ok().filter(|()| !Launch::inherited().is_disabled)?;
+        for ((name, wrapper), next) in INIT_FUNCTIONS.into_iter().zip(&NEXT) {
+            if let Some(function) = library.definition(name) {
+                next.store(function.address()?, Relaxed);
+                // SAFETY: the wrapper passes its arguments on to this function, and this library stays loaded.
+                unsafe { function.replace(objects, wrapper as usize) };
+            }
+        }
+        Some(())
+    });
+}
+
+unsafe extern "C" fn init<const INDEX: usize>(a: usize, b: usize, c: usize, d: usize) -> c_int {
+    // SAFETY: `warn_at_init` has stored the function that the program is calling, with these arguments.
+    let code = unsafe { std::mem::transmute::<usize, Init>(NEXT[INDEX].load(Relaxed))(a, b, c, d) };
+    // The library may be a layer over an MPI that we do record.
+    if !initialised_libraries().into_iter().any(|(identity, _)| back_end::is_attached_to(identity)) {
+        WARNING.get().inspect(|warning| warn_once(warning));
+    }
+    code
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = {
+    extern "C" fn on_exit() {
+        load_hook::run(warn_if_mpi_was_missed);
+    }
+    on_exit
+};
+
+fn warn_if_mpi_was_missed() {
+    if !launcher::speaks() || Launch::inherited().is_disabled || run_variable::is_helper() {
+        return;
+    }
+    let libraries = initialised_libraries();
+    if libraries.iter().any(|(identity, _)| back_end::is_attached_to(*identity)) {
+        return;
+    }
+    if let Some((_, name)) = libraries.first() {
+        warn_once(&format!(
+            "nothing was recorded: the program used {name}, which rankscope did not follow. That happens if the \
+             program loads a second MPI library, or is built with -pg and loads MPI late. Put {name} in LD_PRELOAD"
+        ));
+    } else if has_mpi_in_another_namespace() {
+        warn_once(
+            "nothing was recorded: the program loaded MPI with dlmopen, which hides it from every tool. Use dlopen",
+        );
+    }
+}
+
+/// The identity and the name of each.
+fn initialised_libraries() -> Vec<(usize, String)> {
+    with_objects(|objects| {
+        let described = objects.iter().filter_map(|object| Some((object, identity(object)?)));
+        described
+            .filter(|(object, _)| is_initialised(object))
+            .map(|(object, identity)| (identity, object.name().into()))
+            .collect()
+    })
+}
+
+/// The loader lists only the objects of our own namespace, but the kernel lists them all.
+fn has_mpi_in_another_namespace() -> bool {
+    let has_mpi = with_objects(|objects| objects.iter().any(|object| identity(object).is_some()));
+    let is_mpi_code = |line: &str| {
+        line.contains(" r-xp ") && ["/libmpi.so", "/libmpich.so"].iter().any(|name| line.contains(name))
+    };
+    !has_mpi && std::fs::read_to_string("/proc/self/maps").is_ok_and(|maps| maps.lines().any(is_mpi_code))
+}
+
+fn warn_once(warning: &str) {
+    if !HAS_WARNED.swap(true, Relaxed) {
+        warn_for_job(warning);
+    }
+}
