@@ -1,11 +1,13 @@
 //! What this rank has yet to send. When the way to rank 0 is blocked, frames merge here and nothing grows.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use rankscope_model::application::GridPlace;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::limits::METADATA_KEYS;
 use rankscope_model::message::{Batch, Message, Metadata, SnapshotRequest, Warning};
+use rankscope_model::secrets::Secrets;
 use rankscope_model::stream;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::timeline::Timeline;
@@ -16,6 +18,14 @@ use crate::record::names;
 /// About 1 MB.
 const FRAME_BUDGET: usize = 20_000;
 const WAITING_SNAPSHOTS: usize = 64;
+
+/// The secrets in this rank's command line, which are masked in everything that the rank sends.
+pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::in_command(&command_line()));
+
+/// This process's program and arguments, secrets included.
+pub fn command_line() -> Vec<String> {
+    std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect()
+}
 
 #[derive(Default)]
 pub struct Outbox {
@@ -37,6 +47,8 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(rank: u32, greetings: Vec<Message>) -> Self {
+        // A program may overwrite its arguments once it has parsed them.
+        LazyLock::force(&SECRETS);
         Self { rank, greetings, ..Self::default() }
     }
 
@@ -123,7 +135,8 @@ impl Outbox {
         messages.extend(take_warnings().into_iter().map(warning));
 
         let mut records = Vec::new();
-        for message in &messages {
+        for message in &mut messages {
+            SECRETS.mask_message(message);
             if let Err(error) = stream::encode(message, &mut records) {
                 warn("record", || format!("a record is left out because it {error}"));
             }

@@ -241,7 +241,7 @@ pub unsafe extern "C" fn never_copy<Handle>(
 
 fn launch(ranks: u32, options: &Options) -> Launch {
     Launch {
-        command: std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect(),
+        command: rankscope_model::secrets::mask_command(&crate::outbox::command_line()),
         ranks,
         started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
         mpi_library: mpi_library(),

@@ -24,6 +24,7 @@ pub mod overview;
 pub mod packed;
 mod restart;
 pub mod run;
+pub mod secrets;
 pub mod slice;
 pub mod stall;
 pub mod steering;
