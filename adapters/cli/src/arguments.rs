@@ -9,7 +9,7 @@ use clap::{
     Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
 };
 use clap_complete::Shell;
-use rankscope_model::options::{Display, ImageSize, Options, SPECS, Spec};
+use rankscope_model::options::{Display, ImageSize, Options, SPECS, Spec, all_specs};
 use rankscope_model::view;
 
 use crate::library::Mpi;
@@ -103,7 +103,7 @@ pub enum Verb {
         source: Source,
         #[command(flatten)]
         study: crate::export::Study,
-        #[arg(long)]
+        #[arg(long, ignore_case = true)]
         format: Format,
         /// The file to write [default: standard output]
         #[arg(short, long, value_name = "FILE")]
@@ -114,7 +114,10 @@ pub enum Verb {
     /// Show the MPI, libraries, topology, graphics and display that are found, and how to get the rest
     Doctor,
     /// Print a shell's completions
-    Completions { shell: Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
     /// The far end of `view HOST:DIR`
     #[command(hide = true)]
     Serve {
@@ -145,7 +148,7 @@ pub enum Format {
     Extrap,
     /// The patches with their metrics, as a .vtu file for ParaView or VisIt
     Vtk,
-    /// The advised placement, for Open MPI's mpirun --rankfile
+    /// The advised placement, for Open MPI's mpirun --rankfile FILE --bind-to core:overload-allowed
     Rankfile,
     /// The same as a SLURM_HOSTFILE, for srun --distribution=arbitrary
     SlurmHosts,
@@ -156,8 +159,8 @@ pub enum Format {
 /// Which recording to read, and how much of it.
 #[derive(Args, Clone)]
 pub struct Source {
-    /// The run's folder
-    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    /// The run's folder, or one segment-NNN.rankscope in it
+    #[arg(value_name = "DIR", value_hint = ValueHint::AnyPath)]
     pub folder: PathBuf,
     /// The launch to read, counted from 1, or all to join them by step number [default: the newest]
     #[arg(long, value_name = "N|all", value_parser = segments)]
@@ -191,7 +194,12 @@ fn segments(text: &str) -> Result<Segments, &'static str> {
 }
 
 fn steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
-    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let text = text.trim().replace(['–', '—', '−'], "-");
+    // A hyphen at the start is a minus sign.
+    let at_hyphen =
+        || text.match_indices('-').find(|&(at, _)| at > 0).map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let at_separator = ["...", "..=", "..", "…", ":"].iter().find_map(|separator| text.split_once(separator));
+    let (first, last) = at_separator.or_else(at_hyphen).unwrap_or((&text, &text));
     let end = |text: &str, open| if text.trim().is_empty() { Ok(open) } else { text.trim().parse() };
     match (end(first, i64::MIN), end(last, i64::MAX)) {
         (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
@@ -241,9 +249,7 @@ impl<const ALL: bool> Args for OptionFlags<ALL> {
                 "colour-by" => flag.alias("color-by"),
                 "orbit" => flag.allow_hyphen_values(true),
                 "output" => flag.short('o'),
-                "disable" | "idle-nodes" => {
-                    flag.num_args(0..=1).require_equals(true).default_missing_value("1")
-                }
+                _ if is_bool(spec) => flag.num_args(0..=1).require_equals(true).default_missing_value("1"),
                 _ => flag,
             }
         }))
@@ -264,6 +270,36 @@ impl<const ALL: bool> FromArgMatches for OptionFlags<ALL> {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|flags| *self = flags)
     }
+}
+
+fn is_bool(spec: &Spec) -> bool {
+    spec.placeholder == "BOOL"
+}
+
+/// Rewrites `--disable 1` as `--disable=1`. The value of a BOOL flag may be left out, and clap cannot tell a
+/// value from the program or folder that follows. The arguments of `run`'s program are left as they are.
+pub fn attach_bool_values(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut words: Vec<OsString> = words.collect();
+    let is_run = words.get(1).is_some_and(|verb| verb == "run");
+    let mut at = 2;
+    while let [flag, next, rest @ ..] = words.get(at..).unwrap_or_default() {
+        let (flag, next) = (flag.to_string_lossy(), next.to_string_lossy());
+        if flag == "--" || (is_run && !flag.starts_with('-')) {
+            break;
+        }
+        match all_specs().find(|spec| is_bool(spec) && flag.strip_prefix("--") == Some(spec.name)) {
+            // The last word of `run --disable true` is the program.
+            Some(spec) if spec.check(&next).is_ok() && !(is_run && rest.is_empty()) => {
+                words[at] = format!("{flag}={next}").into();
+                words.remove(at + 1);
+            }
+            // Every other option of `run` has a value, which is not the program.
+            None if is_run && (flag == "-o" || (flag.starts_with("--") && !flag.contains('='))) => at += 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    words
 }
 
 pub fn print_completions(shell: Shell) -> anyhow::Result<()> {

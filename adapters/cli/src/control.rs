@@ -23,8 +23,8 @@ const STATUS_PATIENCE: Duration = Duration::from_secs(2);
     subcommand_help_heading = "Orders"
 )]
 pub struct Arguments {
-    /// The run's folder
-    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    /// The run's folder, or one segment-NNN.rankscope in it
+    #[arg(value_name = "DIR", value_hint = ValueHint::AnyPath)]
     folder: PathBuf,
     /// The launch to steer, counted from 1 [default: the newest]
     #[arg(long, value_name = "N", global = true)]

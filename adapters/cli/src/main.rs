@@ -11,6 +11,7 @@ mod recording;
 mod remote;
 mod render;
 mod report;
+mod resources;
 mod run;
 mod runs;
 mod show;
@@ -24,15 +25,15 @@ use rankscope_model::text::say;
 
 use crate::arguments::{Cli, Verb};
 
-/// It keeps the many small tables of a large run together, which makes reading them several times quicker.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: resources::Allocator = resources::Allocator;
 
 const ABOVE_LIMIT: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
-    let verb = match Cli::try_parse() {
+    resources::report_thread_failures();
+    let verb = match Cli::try_parse_from(arguments::attach_bool_values(std::env::args_os())) {
         Ok(cli) => cli.verb,
         Err(help)
             if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>

@@ -1,16 +1,23 @@
 //! Loads the recording that a verb is pointed at.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
 use rankscope_model::frame::Axis;
+use rankscope_model::message::Message;
 use rankscope_model::network::Network;
 use rankscope_model::run::Run;
+use rankscope_model::secrets::Secrets;
 use rankscope_model::slice::Slice;
 use rankscope_model::stream::{Reader, Segment};
-use rankscope_model::text::say;
+use rankscope_model::text::{count, say};
 
 use crate::arguments::{Segments, Source};
+
+/// How many of the hosts that a topology file lacks are named in the warning.
+const NAMED_HOSTS: usize = 3;
 
 pub struct Recording {
     /// `None` if all are joined.
@@ -34,7 +41,7 @@ pub fn load_unabridged(source: &Source) -> Result<Recording> {
 fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
     let segment = Segment::find(&source.folder, source.segment())?;
     let (segment, mut reader) = match source.segments {
-        Some(Segments::All) => (None, Reader::joining(segment.folder)),
+        Some(Segments::All) if segment.folder == source.folder => (None, Reader::joining(segment.folder)),
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = empty_run(source)?;
@@ -46,17 +53,9 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
         read_on(&mut reader, &mut run)?;
     }
     if let Some(damage) = reader.damage() {
-        say(format_args!("warning: {damage}"));
+        warn_once(damage);
     }
-    if let Some((path, network)) = source.topology.as_ref().zip(run.overlay.as_ref())
-        && let Some(first) = run.ranks.values().next().filter(|_| !network.has_any_node_of(&run))
-    {
-        say(format_args!(
-            "warning: {} lists none of the run's hosts, such as {}",
-            path.display(),
-            first.placement.host
-        ));
-    }
+    warn_of_unlisted_hosts(source, &run);
     let slice = match &source.steps {
         None => Slice::whole(&run),
         Some(numbers) => Slice::of_steps(&run, numbers)
@@ -72,8 +71,50 @@ pub fn empty_run(source: &Source) -> Result<Run> {
     Ok(run)
 }
 
+/// Checks the file of `--topology`, or else the one that the job was given.
+pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
+    let recorded = "the topology file that the job was given";
+    let (file, network) = match source.topology.as_ref().zip(run.overlay.as_ref()) {
+        Some((path, network)) => (path.display().to_string(), network),
+        None if run.network.switches.is_empty() => return,
+        None => (recorded.into(), &run.network),
+    };
+    let unlisted = network.unlisted_hosts(run);
+    let hosts = run.ranks.values().filter(|rank| rank.placement.rank == rank.placement.node).count();
+    let named = unlisted[..unlisted.len().min(NAMED_HOSTS)].join(", ");
+    let more = if unlisted.len() > NAMED_HOSTS { " and more" } else { "" };
+    match unlisted.len() {
+        0 => {}
+        all if all == hosts => {
+            warn_once(format!("{file} lists none of the run's hosts, such as {}", unlisted[0]))
+        }
+        some => warn_once(format!(
+            "{file} lacks {some} of the run's {} ({named}{more}); add the missing hosts to see their switches",
+            count(hosts, "host")
+        )),
+    }
+}
+
+/// A command may load one run twice, or several runs with the same fault.
+pub fn warn_once(warning: String) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().is_ok_and(|mut given| given.insert(warning.clone())) {
+        say(format_args!("warning: {warning}"));
+    }
+}
+
+/// Masks the secrets that an older rankscope has recorded. `secrets` holds those of the launch being read.
+pub fn mask_secrets(message: &mut Message, secrets: &mut Secrets) {
+    if let Message::Launch(launch) = message {
+        *secrets = Secrets::in_command(&launch.command);
+    }
+    secrets.mask_message(message);
+}
+
 pub fn read_on(reader: &mut Reader, run: &mut Run) -> Result<()> {
-    Ok(reader.poll(|message| {
+    let mut secrets = Secrets::default();
+    Ok(reader.poll(|mut message| {
+        mask_secrets(&mut message, &mut secrets);
         run.apply(message);
         ControlFlow::Continue(())
     })?)

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankscope_model::analysis::compare::{MOST_RUNS, Profile};
-use rankscope_model::stream::Segment;
 
-use crate::arguments::{Segments, Source};
-use crate::recording::{Recording, load};
+use crate::arguments::Source;
+use crate::recording::Recording;
 
 pub struct Named {
     /// The path as it was given.
@@ -17,17 +16,14 @@ pub struct Named {
     pub source: Source,
 }
 
-/// The `first`, and the others with its flags. A segment's file stands for that launch of its folder.
+/// The `first`, and the others with its flags.
 pub fn named(first: &Source, others: &[PathBuf]) -> Result<Vec<Named>> {
     let paths: Vec<&PathBuf> = [&first.folder].into_iter().chain(others).collect();
     ensure!(paths.len() <= MOST_RUNS, "{} runs were given, and the limit is {MOST_RUNS}", paths.len());
     let is_shared = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder) && path != folder);
     let shared = first.folder.ancestors().find(is_shared).unwrap_or(Path::new(""));
     let named = |&path: &&PathBuf| {
-        let mut source = Source { folder: path.clone(), ..first.clone() };
-        if let Some(Segment { folder, number }) = Segment::of_file(path) {
-            (source.folder, source.segments) = (folder, Some(Segments::One(number)));
-        }
+        let source = Source { folder: path.clone(), ..first.clone() };
         let name: PathBuf = path.strip_prefix(shared).unwrap_or(path).components().collect();
         Named { path: path.clone(), name: name.display().to_string(), source }
     };
@@ -43,7 +39,7 @@ impl Named {
         })
     }
 
-    pub fn profile(&self) -> Result<(Profile, Recording)> {
+    pub fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
         let recording = self.load(load)?;
         let profile = Profile::of(self.name.clone(), &recording.run, &recording.slice);
         Ok((profile.with_context(|| self.path.display().to_string())?, recording))

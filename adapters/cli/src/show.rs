@@ -45,6 +45,18 @@ pub fn check(run: &Run, view: &View) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a name whose ending is none of the `formats` that the command writes.
+pub fn check_image_name(path: &Path, formats: &[&str]) -> Result<()> {
+    let ending = path.extension().unwrap_or_default();
+    ensure!(
+        formats.iter().any(|format| ending.eq_ignore_ascii_case(format)),
+        "{}: expected a name that ends in .{}; this command writes no other format",
+        path.display(),
+        formats.join(" or .")
+    );
+    Ok(())
+}
+
 pub fn snapshot(
     mut source: Source,
     step: Option<i64>,
@@ -54,6 +66,10 @@ pub fn snapshot(
 ) -> Result<()> {
     forget_the_display();
     let Options { view, graphics, snapshot_size, .. } = options(flags, &mut source)?;
+    // A name with no ending, such as /dev/stdout, promises no other format.
+    if output.extension().is_some() {
+        check_image_name(output, &["png"])?;
+    }
     source.steps = step.map(|step| step..=step).or(source.steps);
     let Recording { run, slice, .. } = load(&source)?;
     check(&run, &view)?;
@@ -73,13 +89,9 @@ pub fn animate(
 ) -> Result<()> {
     forget_the_display();
     let options = Options { snapshot_size: size, ..options(flags, &mut source)? };
-    let is_known =
-        |ending: &std::ffi::OsStr| ["gif", "png", "apng"].iter().any(|it| ending.eq_ignore_ascii_case(it));
-    ensure!(
-        output.extension().is_some_and(is_known),
-        "{}: expected a name that ends in .gif or .png",
-        output.display()
-    );
+    if output.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("apng")) {
+        check_image_name(output, &["gif", "png"])?;
+    }
     let Recording { run, slice, .. } = load(&source)?;
     check(&run, &options.view)?;
     let animation = Animation::new(&run, &slice, frames);

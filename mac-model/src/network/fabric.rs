@@ -47,8 +47,15 @@ impl Fabric {
 }
 
 impl Network {
-    pub fn has_any_node_of(&self, run: &Run) -> bool {
-        !find(&names(run), self).is_empty()
+    /// The host names of the run's nodes that this network does not list, in the order of their ranks.
+    pub fn unlisted_hosts<'a>(&self, run: &'a Run) -> Vec<&'a str> {
+        let nodes = names(run);
+        let found = find(&nodes, self);
+        nodes
+            .into_keys()
+            .filter(|leader| !found.contains_key(leader))
+            .map(|leader| run.host(leader))
+            .collect()
     }
 }
 

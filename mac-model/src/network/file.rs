@@ -68,5 +68,7 @@ pub(super) fn text_of(path: &Path, room: &mut u64) -> Result<String, String> {
     Ok(String::from_utf8_lossy(&bytes)
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+        .replace('\r', "\n")
+        // Text that is copied from a web page has no-break spaces, which YAML does not take for spaces.
+        .replace('\u{a0}', " "))
 }

@@ -38,8 +38,10 @@ impl Segment {
         }
     }
 
-    /// The segment with this number, or else the newest.
-    pub fn find(folder: &Path, number: Option<u32>) -> Result<Self, Error> {
+    /// The segment of a folder with this number, or else its newest. A segment's file stands for itself.
+    pub fn find(path: &Path, number: Option<u32>) -> Result<Self, Error> {
+        let named = Self::of_file(path);
+        let (folder, number) = named.as_ref().map_or((path, number), |it| (&it.folder, Some(it.number)));
         let newest = if folder.is_file() { None } else { newest_number(folder)? };
         let newest = newest.ok_or_else(|| Error::NoRecording(folder.into()))?;
         let segment = Self { folder: folder.into(), number: number.unwrap_or(newest) };
@@ -52,7 +54,8 @@ impl Segment {
     /// The segment whose file this is, going by its name.
     pub fn of_file(path: &Path) -> Option<Self> {
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        Some(Self { folder: folder.into(), number: number_in(path.file_name()?)? })
+        let number = number_in(path.file_name()?).filter(|_| !path.is_dir())?;
+        Some(Self { folder: folder.into(), number })
     }
 
     /// Oldest first.

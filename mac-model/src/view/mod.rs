@@ -74,7 +74,7 @@ view_options!(
     "roll-up" "LEVEL" query.roll_up (str::parse, shown)
         "Give each rank the value of its numa domain, node or switch [default: rank]",
     "reduce" "HOW" query.reduce (str::parse, shown) "How values roll up: sum, mean, min or max [default: max]",
-    "select" "RANKS" select (name, shown) "Ranks, hosts and switches to mark, such as 3,8-11,node07",
+    "select" "RANKS" select (selection, shown) "Ranks, hosts and switches to mark, such as 3,8-11,node07",
     "idle-nodes" "BOOL" idle_nodes (flag, shown) "1 also draws the topology file's other hosts [default: 0]",
     "application" "VIEW" application (str::parse, shown)
         "patches, grid, ranks (a bar each) or tasks (by rank) [default: auto]",
@@ -103,6 +103,11 @@ fn shown(value: &impl ToString) -> String {
 
 fn name(text: &str) -> Result<String, String> {
     Ok(text.trim().into())
+}
+
+/// Word processors turn the hyphen of `8-11` into an en dash.
+fn selection(text: &str) -> Result<String, String> {
+    name(&text.replace('–', "-"))
 }
 
 fn level(text: &str) -> Result<Option<u32>, String> {

@@ -94,3 +94,9 @@ fn cables_give_levels_and_only_named_adapters_are_hosts() {
     );
     assert_refused(CABLES.split_once("\n\n").unwrap().0, "t: line 10: ", "'S-04' has no record");
 }
+
+#[test]
+fn yaml_that_was_copied_from_a_web_page_is_read_despite_its_no_break_spaces() {
+    let yaml = "- topology: a\n  tree:\n    switches:\n      - switch: s0\n        nodes: n[1-2]\n";
+    assert_reads(&yaml.replace(' ', "\u{a0}"), &["s0: n1 n2"]);
+}

@@ -33,6 +33,8 @@ fn bad_input_gets_one_clear_line_and_status_2() {
         ("rankscope snapshot $V1 -o x.png --slice w=1", "such as z=0.5"),
         ("rankscope snapshot $V1 -o x.png --graphics abacus", "no graphics adapter is called 'abacus'"),
         ("RANKSCOPE_THEME=pink rankscope snapshot $V1 -o x.png", "expected one of dark, light"),
+        ("rankscope snapshot $V1 -o x.pdf", "x.pdf: expected a name that ends in .png"),
+        ("rankscope compare $V1 $V1 -o x.svg", "x.svg: expected a name that ends in .png"),
         ("rankscope animate $V1 -o x.mp4", "ends in .gif or .png"),
         ("rankscope report $V1 --steps 9..2", "such as 10..20"),
         ("rankscope report $V1 --segments 7", "has no segment 7"),

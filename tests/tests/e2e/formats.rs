@@ -25,12 +25,17 @@ fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
     let sandbox = Sandbox::new(Mpi::Open);
     for name in ["v1-hooks", "v1-lammps", "v2-heat", "v3-deadlock"] {
         let folder = source("tests/recordings").join(name);
-        let expected = serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
         let folder = folder.display();
         assert_kept(&expected, &sandbox.report(&folder.to_string()), name);
-        sandbox
-            .run(&format!("rankscope export {folder} --format matrix-csv | diff - {folder}/matrix.csv"))
-            .clean();
+        let export = sandbox
+            .run(&format!("rankscope export {folder} --format matrix-csv | diff - {folder}/matrix.csv"));
+        if expected["complete"] == true {
+            export.clean()
+        } else {
+            export.ok().said_once("is incomplete")
+        };
         sandbox.run(&format!("rankscope snapshot {folder} -o kept.png")).clean();
         assert!(Picture::open(sandbox.path("kept.png")).has_three_filled_panes());
     }

@@ -94,7 +94,10 @@ fn unlike_nodes_keep_their_own_cores_limits_gpus_and_switches() {
     sandbox.run("echo 'BlockName=rack Nodes=gpu.7,NODE03.example.org' >blocks").ok();
     let laid_over = sandbox.report("out --topology blocks");
     assert_eq!(of_nodes(&laid_over, "switches"), json!([["sw.2.1", "sw.1.1"], ["rack"], ["rack"]]));
-    sandbox.run("rankscope snapshot out --topology blocks -o out.png --size 960x540").clean();
+    sandbox
+        .run("rankscope snapshot out --topology blocks -o out.png --size 960x540")
+        .ok()
+        .said_once("(node01)");
 }
 
 #[test]
@@ -112,6 +115,13 @@ fn a_topology_file_is_recorded_with_its_idle_hosts_and_a_bad_one_stops_only_a_re
         Fabric::of(&sandbox.load("out")).idle.into_values().collect::<Vec<_>>(),
         [["node03", "node04"]]
     );
+
+    write("SwitchName=s1 Nodes=node01");
+    sandbox.run(&launch).ok();
+    sandbox
+        .run("rankscope report out")
+        .ok()
+        .said_once("the job was given lacks 1 of the run's 2 hosts (node02)");
 
     write("SwitchName=s1 Nodes=elsewhere");
     sandbox

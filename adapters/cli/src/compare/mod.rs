@@ -6,7 +6,7 @@ mod text;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 use rankscope_model::analysis::compare::{Comparison, Figure, Gate, Outcome};
 use rankscope_model::options::ImageSize;
@@ -15,7 +15,7 @@ use rankscope_renderer::{Board, Camera};
 
 use crate::arguments::{Source, ViewFlags};
 use crate::report::inert;
-use crate::{runs, show};
+use crate::{recording, runs, show};
 
 #[derive(Args)]
 #[command(mut_arg("folder", |base| base.index(1).value_name("BASE").help("The run that the others are set against")))]
@@ -89,13 +89,12 @@ pub fn compare(mut arguments: Arguments) -> Result<bool> {
     let is_drawn = arguments.window || arguments.output.is_some();
     let options = is_drawn.then(|| show::options(&arguments.view, &mut arguments.base)).transpose()?;
     if let Some(path) = &arguments.output {
-        let is_png = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
-        ensure!(is_png, "{}: expected a name that ends in .png", path.display());
+        show::check_image_name(path, &["png"])?;
     }
     let named = runs::named(&arguments.base, &arguments.others)?;
     let (mut profiles, mut runs) = (Vec::new(), Vec::new());
     for run in &named {
-        let (profile, recording) = run.profile()?;
+        let (profile, recording) = run.profile(recording::load)?;
         // Only a window, or the picture of two, paints the runs themselves.
         let is_painted = arguments.window || (is_drawn && named.len() == 2);
         runs.extend(is_painted.then_some(recording.run));

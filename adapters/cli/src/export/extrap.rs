@@ -21,7 +21,7 @@ type Point = BTreeMap<String, f64>;
 pub fn write(runs: &[Named], wanted: &[String], out: &mut impl Write) -> Result<()> {
     let (mut profiles, mut points) = (Vec::new(), Vec::new());
     for named in runs {
-        let (profile, recording) = named.profile()?;
+        let (profile, recording) = named.profile(super::load)?;
         let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
         let facts =
             recording.run.metadata.values().filter_map(|it| Some((it.key.clone(), number(&it.value)?)));

@@ -10,8 +10,7 @@ use rankscope_model::gauge::Gauge;
 use rankscope_model::symbols::{Id, Symbols};
 use rankscope_model::text::printable;
 
-use super::frames;
-use crate::recording::{load, load_unabridged};
+use super::{frames, load, load_unabridged};
 use crate::runs::Named;
 
 const HEADER: &str =

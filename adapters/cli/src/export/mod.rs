@@ -17,7 +17,7 @@ use clap::{Args, ValueHint};
 
 use self::output::Output;
 use crate::arguments::{Format, Source};
-use crate::recording::{load, load_unabridged};
+use crate::recording::{self, Recording};
 use crate::runs;
 
 /// What the formats of several runs take.
@@ -55,4 +55,22 @@ pub fn export(source: &Source, study: &Study, format: Format, path: Option<&Path
         Format::CrayOrder => placement::cray_order(&load(source)?, &mut out),
     }?;
     Ok(out.finish()?)
+}
+
+fn load(source: &Source) -> Result<Recording> {
+    recording::load(source).inspect(|recording| warn_if_incomplete(source, recording))
+}
+
+fn load_unabridged(source: &Source) -> Result<Recording> {
+    recording::load_unabridged(source).inspect(|recording| warn_if_incomplete(source, recording))
+}
+
+/// No format has a place to say that the run's end is missing. A damaged recording has had its own warning.
+fn warn_if_incomplete(source: &Source, recording: &Recording) {
+    if !recording.run.complete && recording.reader.damage().is_none() {
+        recording::warn_once(format!(
+            "{} is incomplete: the job was killed or is still running, so the export lacks its end",
+            source.folder.display()
+        ));
+    }
 }

@@ -13,8 +13,8 @@ use std::time::Duration;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_model::message::Message;
-use rankscope_model::network::Network;
 use rankscope_model::run::Run;
+use rankscope_model::secrets::Secrets;
 use rankscope_model::steering::{Letter, Order, Steer, fresh_id};
 use rankscope_model::text::say;
 
@@ -22,6 +22,7 @@ pub use self::address::Address;
 use self::link::{Failure, Item, Link, Place};
 pub use self::serve::serve;
 use crate::arguments::Source;
+use crate::recording::{empty_run, mask_secrets, warn_of_unlisted_hosts};
 
 /// Starts the greeting. Its number changes with anything else that the two ends say to each other.
 const GREETING: &str = "rankscope-serve-1";
@@ -41,19 +42,21 @@ pub fn attach(
         source.segments != Some(crate::arguments::Segments::All),
         "launches cannot be joined through ssh; name one"
     );
-    let mut run = Run::focused(source.steps.clone());
-    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
     let place = Place::new(address, command, source.segment());
     let mut follower = Follower { place, orders: Orders::default() };
-    let mut run = crate::recording::empty_run(source)?;
+    let (mut run, mut secrets) = (empty_run(source)?, Secrets::default());
     let mut link = follower.connect()?;
     loop {
         match link.next(&mut follower.place) {
-            Ok(Item::Message(message)) => run.apply(*message),
+            Ok(Item::Message(mut message)) => {
+                mask_secrets(&mut message, &mut secrets);
+                run.apply(*message);
+            }
             Ok(Item::CaughtUp) => break,
             Err(failure) => link = follower.reconnect(link, failure)?,
         }
     }
+    warn_of_unlisted_hosts(source, &run);
     let (sender, messages) = bounded(QUEUED_MESSAGES);
     let steer = Box::new(RemoteSteer(follower.orders.clone()));
     if run.complete {
