@@ -3,6 +3,7 @@
 //! Simulations depend on `rankscope-hooks`, which joins these hooks to the MPI wrappers.
 
 mod affinity;
+mod background_cpu;
 pub mod call;
 mod clock;
 mod environment;

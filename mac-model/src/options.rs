@@ -132,7 +132,7 @@ pub const SPECS: &[Spec] = &[
     Spec {
         name: "graphics",
         placeholder: "WHAT",
-        help: "What draws: auto (a GPU if there is one), cpu, vulkan, gl, or part of an adapter's name [default: auto]",
+        help: "What draws: auto (a GPU of the job, else the CPU), cpu, vulkan, gl, or part of an adapter's name [default: auto]",
         apply: |options, text| {
             options.graphics = match text.trim().to_lowercase().as_str() {
                 "" => return Err("expected auto, cpu, vulkan, gl, or part of an adapter's name".into()),
@@ -193,6 +193,12 @@ pub const SPECS: &[Spec] = &[
         placeholder: "NAMES",
         help: "Some of instructions,cycles,cache-misses,page-faults,task-clock, or all [default: none]",
         apply: |options, text| choice(&Counter::NAMED, text).map(|chosen| options.counters = chosen),
+    },
+    Spec {
+        name: "quiet",
+        placeholder: "BOOL",
+        help: "1 leaves out the lines at the start and the end of the job, but no warning [default: 0]",
+        apply: |options, text| flag(text).map(|quiet| options.quiet = quiet),
     },
     Spec {
         name: "config",
@@ -331,6 +337,7 @@ pub struct Options {
     pub frameworks: BTreeSet<Framework>,
     pub kokkos_fences: bool,
     pub counters: BTreeSet<Counter>,
+    pub quiet: bool,
     pub disable: bool,
     /// The values that won, by name.
     pub given: BTreeMap<String, String>,
@@ -356,6 +363,7 @@ impl Default for Options {
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,
             counters: BTreeSet::new(),
+            quiet: false,
             disable: false,
             given: BTreeMap::new(),
         }

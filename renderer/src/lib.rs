@@ -28,7 +28,7 @@ pub use window::{Setting, display_name};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("no graphics adapter was found; install a Vulkan driver, such as Mesa's (mesa-vulkan-drivers)")]
+    #[error("no graphics adapter can draw in this window; use --graphics cpu")]
     NoAdapter,
     #[error("no graphics adapter is called '{wanted}'; there are: {found}")]
     NoSuchAdapter { wanted: String, found: String },

@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 const TIME_OUT: Duration = Duration::from_secs(120);
+/// How the lines start that a job prints when nothing is wrong.
+const ROUTINE_LINES: [&str; 5] =
+    ["recording ", "the recording is in ", "the incomplete recording is in ", "headline: ", "to read it: "];
 
 /// Polls until `probe` gives something.
 #[track_caller]
@@ -108,10 +111,10 @@ impl Finished {
         self
     }
 
-    /// What rankscope said, but for its banner.
+    /// What rankscope said, but for its banner and the lines that end every job.
     pub fn messages(&self) -> Vec<&str> {
         let ours = self.stderr.lines().filter_map(|line| line.strip_prefix("rankscope: "));
-        ours.filter(|line| !line.starts_with("recording ")).collect()
+        ours.filter(|line| !ROUTINE_LINES.iter().any(|start| line.starts_with(start))).collect()
     }
 
     /// Succeeded, and rankscope had nothing to complain of.

@@ -32,6 +32,15 @@ impl Screen {
         sandbox.run(&format!("xdotool getwindowname {window}")).ok().stdout.trim().into()
     }
 
+    /// Whether the window's process has the Vulkan loader in its memory.
+    pub fn has_loaded_vulkan(&self, sandbox: &Sandbox, window: &str) -> bool {
+        sandbox
+            .run(&format!("cat /proc/$(xdotool getwindowpid {window})/maps"))
+            .ok()
+            .stdout
+            .contains("libvulkan.so")
+    }
+
     pub fn click(&self, sandbox: &Sandbox, (x, y): (usize, usize)) {
         sandbox.run(&format!("xdotool mousemove {x} {y} sleep 0.3 click 1")).ok();
     }

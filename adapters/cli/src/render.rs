@@ -3,18 +3,26 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use anyhow::Result;
+use crossbeam_channel::bounded;
 use rankscope_model::disk;
 use rankscope_model::options::Display;
-use rankscope_model::stream::{Reader, Segment};
+use rankscope_model::stream::{Reader, Segment, TrackedSegment};
+use rankscope_model::text::say;
 
 use crate::arguments::Source;
-use crate::show::{follow, forget_the_display, quiet_mesa};
+use crate::show::{forget_the_display, quiet_mesa};
 
-/// Started by rank 0, with a socket for standard input that closes when the run ends, however it does.
+const QUEUED_MESSAGES: usize = 1024;
+
+/// Started by rank 0, with a socket for standard input that closes when the run ends, however it does. The
+/// run's headline goes back through that socket.
 pub fn render(source: &Source, display: Display) -> Result<()> {
     leave_the_rank_behind();
+    // Rank 0 waits until we detach, so the folder still has the name that it gave us.
+    let tracked = TrackedSegment::open(Segment::find(&source.folder, source.segment())?);
     if !detach()? {
         return Ok(());
     }
@@ -23,11 +31,35 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
         forget_the_display();
     }
     quiet_mesa();
-    let segment = Segment::find(&source.folder, source.segment())?;
+    let mut socket = socket_to_rank()?;
     let parent = std::thread::spawn(|| std::io::stdin().read_to_end(&mut Vec::new()));
-    let messages = follow(Reader::new(segment.path()), move || !parent.is_finished());
-    rankscope_renderer::show_run(messages, segment, display);
+    let (sender, messages) = bounded(QUEUED_MESSAGES);
+    let segment = tracked.current().unwrap_or_else(|| tracked.original().clone());
+    std::thread::spawn(move || {
+        let followed = Reader::new(tracked.stable_path()).follow(&sender, || !parent.is_finished());
+        // If the recording is gone, rank 0 says so.
+        if let (Err(error), Some(segment)) = (followed, tracked.current()) {
+            say(format_args!("warning: the renderer cannot read {}: {error}", segment.path().display()));
+        }
+    });
+    let headline = rankscope_renderer::show_run(messages, segment, display, process_cpu_time);
+    // A rank that has died needs no headline.
+    let _ = socket.write_all(headline.unwrap_or_default().as_bytes());
     Ok(())
+}
+
+fn process_cpu_time() -> Duration {
+    // SAFETY: `timespec` is plain integers, and `time` is a live local.
+    let time = unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time);
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+fn socket_to_rank() -> std::io::Result<File> {
+    std::io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 /// Forks, so that the rank has no child of ours, and sends it the new process's id. True in that process.
@@ -36,9 +68,7 @@ fn detach() -> std::io::Result<bool> {
     match unsafe { libc::fork() } {
         -1 => Err(std::io::Error::last_os_error()),
         0 => Ok(true),
-        id => File::from(std::io::stdin().as_fd().try_clone_to_owned()?)
-            .write_all(&id.to_ne_bytes())
-            .map(|()| false),
+        id => socket_to_rank()?.write_all(&id.to_ne_bytes()).map(|()| false),
     }
 }
 

@@ -69,6 +69,7 @@ impl Resources {
             starving::watch(now_ns < self.watched_until_ns);
         }
         counters::sample(into);
+        crate::background_cpu::record(into, names::fixed);
         if let Some(bytes) = self.resident_bytes() {
             into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
         }

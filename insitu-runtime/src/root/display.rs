@@ -6,21 +6,23 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_model::message::Message;
 use rankscope_model::options::Display;
-use rankscope_model::stream::{self, Segment};
+use rankscope_model::stream::{self, Segment, TrackedSegment};
 use rankscope_model::text::say;
 
 use super::PATIENCE;
 use super::process::Process;
+use crate::background_cpu;
 
-/// Shows a run from its messages, and returns once the channel has closed and the last image is saved.
-pub type Renderer = fn(Receiver<Message>, Segment, Display);
+/// Shows a run from its messages, and returns its headline once the channel has closed and the last image is
+/// saved. The last argument reads the renderer's CPU time, for its budget.
+pub type Renderer = fn(Receiver<Message>, Segment, Display, fn() -> Duration) -> Option<String>;
 
 const QUEUED_MESSAGES: usize = 256;
 
 pub enum Viewer {
     None,
-    Process { process: Process, segment: Segment, display: Display },
-    Thread { messages: Sender<Message>, thread: JoinHandle<()> },
+    Process { process: Process, display: Display },
+    Thread { messages: Sender<Message>, thread: JoinHandle<Option<String>> },
 }
 
 impl Viewer {
@@ -31,12 +33,10 @@ impl Viewer {
                 let (messages, input) = bounded(QUEUED_MESSAGES);
                 let thread = std::thread::Builder::new().name("rankscope-draw".into());
                 thread
-                    .spawn(move || render(input, segment, display))
+                    .spawn(move || render(input, segment, display, background_cpu::of_renderer_threads))
                     .map(|thread| Self::Thread { messages, thread })
             }
-            None => {
-                Process::start(&segment, display).map(|process| Self::Process { process, segment, display })
-            }
+            None => Process::start(&segment, display).map(|process| Self::Process { process, display }),
         };
         started.unwrap_or_else(|error| {
             say(format_args!(
@@ -55,32 +55,43 @@ impl Viewer {
     }
 
     /// Replaces a process that died with its window, as when its X server goes, by one that saves images.
-    pub fn check(&mut self) {
-        if let Self::Process { process, segment, display } = self
+    pub fn check(&mut self, segment: &TrackedSegment) {
+        if let Self::Process { process, display } = self
             && process.has_ended()
         {
+            // A renderer also ends when the recording is deleted. The writer warns of that.
+            let Some(segment) = segment.current() else { return *self = Self::None };
             let next = if *display == Display::Headless { Display::None } else { Display::Headless };
             say(format_args!("warning: the renderer has died; the run goes on with display {next}"));
-            *self = Self::start(segment.clone(), next, None);
+            *self = Self::start(segment, next, None);
         }
     }
 
-    /// Waits for the last image.
-    pub fn finish(self) {
-        let in_time = match self {
-            Self::None => true,
+    /// Reads the CPU clock of a renderer that is a process of its own.
+    pub fn sample_cpu(&mut self) {
+        if let Self::Process { process, .. } = self {
+            process.sample_cpu();
+        }
+    }
+
+    /// Waits for the last image, and returns the run's headline if the renderer has one.
+    pub fn finish(self) -> Option<String> {
+        let ended = match self {
+            Self::None => return None,
             Self::Thread { messages, thread } => {
                 drop(messages);
-                wait_until(|| thread.is_finished())
+                // A panic has been reported by its hook.
+                wait_until(|| thread.is_finished()).then(|| thread.join().ok().flatten())
             }
             Self::Process { mut process, .. } => {
                 process.tell_of_the_end();
-                wait_until(|| process.has_ended())
+                wait_until(|| process.has_ended()).then(|| process.headline())
             }
         };
-        if !in_time {
+        ended.unwrap_or_else(|| {
             say("warning: the last image was not ready in time; `rankscope snapshot` can draw it");
-        }
+            None
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod process;
 mod sentry;
 mod sources;
 mod store;
+mod summary;
 mod switches;
 mod writer;
 
@@ -67,12 +68,13 @@ impl Root {
         let (porter, letters) = Porter::new(segment.clone());
         let sentry = Sentry::post(&segment, options.stall_time, rank, ranks);
         let board = sentry.as_ref().map(|sentry| sentry.board.clone());
-        let (display, topology) = (options.display, options.topology.clone());
+        let (display, quiet, topology) = (options.display, options.quiet, options.topology.clone());
         let (starting, started) = bounded::<()>(0);
         spawn_without_signals("rankscope-write", move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
-            let mut writer = Writer::new(store, segment.path(), Viewer::start(segment, display, renderer));
+            let mut writer =
+                Writer::new(store, segment.clone(), Viewer::start(segment, display, renderer), quiet);
             drop(starting);
 
             writer.take(&first);
@@ -83,7 +85,9 @@ impl Root {
         })?;
         // The application must not see the short-lived child, so it resumes once that is gone.
         let _ = started.recv_timeout(PATIENCE);
-        say(banner);
+        if !options.quiet {
+            say(banner);
+        }
         Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters), board })
     }
 

@@ -1,8 +1,9 @@
 //! The renderer as a process that follows the recording.
 //!
 //! The child that we start forks and exits at once, so the application, which may wait for all of its
-//! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone.
-//! It prints nothing, so the place of its standard output carries [`disk::token`].
+//! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone,
+//! and carries the run's headline at the end. The renderer prints nothing, so the place of its standard output
+//! carries [`disk::token`].
 
 use std::io::{ErrorKind, Read};
 use std::net::Shutdown;
@@ -15,6 +16,7 @@ use rankscope_model::options::Display;
 use rankscope_model::stream::Segment;
 
 use super::PATIENCE;
+use crate::background_cpu::{self, Worker};
 use crate::loader;
 
 /// With these, it would load the recorder, or pass for a rank.
@@ -23,6 +25,10 @@ const LAUNCHER_VARIABLES: [&str; 6] = ["LD_PRELOAD", "OMPI_", "OPAL_", "ORTE_", 
 pub struct Process {
     id: libc::pid_t,
     socket: UnixStream,
+    /// What the renderer has sent after its process ID.
+    headline: Vec<u8>,
+    /// The last reading of its CPU clock.
+    cpu_ns: u64,
 }
 
 impl Process {
@@ -53,7 +59,7 @@ impl Process {
         socket.set_nonblocking(true)?;
         // This fails if the application ignores SIGCHLD, and then there is nothing to reap.
         let _ = child.wait();
-        Ok(Self { id: libc::pid_t::from_ne_bytes(id), socket })
+        Ok(Self { id: libc::pid_t::from_ne_bytes(id), socket, headline: Vec::new(), cpu_ns: 0 })
     }
 
     pub fn tell_of_the_end(&self) {
@@ -62,7 +68,21 @@ impl Process {
     }
 
     pub fn has_ended(&mut self) -> bool {
-        !self.socket.read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        !self.socket.read_to_end(&mut self.headline).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    /// The run's headline, once the renderer has ended.
+    pub fn headline(&self) -> Option<String> {
+        (!self.headline.is_empty()).then(|| String::from_utf8_lossy(&self.headline).into_owned())
+    }
+
+    /// Adds the CPU time that the renderer has used since the last call to rankscope's own cost.
+    pub fn sample_cpu(&mut self) {
+        let mut clock = 0;
+        // SAFETY: `clock` is a live local.
+        if unsafe { libc::clock_getcpuclockid(self.id, &mut clock) } == 0 {
+            background_cpu::sample_clock(Worker::Renderer, clock, &mut self.cpu_ns);
+        }
     }
 }
 

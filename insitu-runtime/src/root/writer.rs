@@ -5,34 +5,48 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rankscope_model::disk;
+use rankscope_model::stream::{self, Segment, TrackedSegment};
 use rankscope_model::text::say;
-use rankscope_model::{disk, stream};
 
 use super::display::Viewer;
 use super::porter::Porter;
 use super::sentry::Sentry;
 use super::sources::Sources;
 use super::store::Store;
+use super::summary;
+use crate::{background_cpu, loader};
 
 /// Followers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Writer {
     /// `None` after a failed write: what follows a torn record could never be read.
     store: Option<Store>,
-    path: PathBuf,
+    segment: TrackedSegment,
     viewer: Viewer,
     warned: HashSet<String>,
     sources: Sources,
+    /// The `rankscope` command that the lines at the end name. `None` if the job is quiet.
+    command: Option<PathBuf>,
 }
 
 impl Writer {
-    pub fn new(store: Store, path: PathBuf, viewer: Viewer) -> Self {
-        Self { store: Some(store), path, viewer, warned: HashSet::new(), sources: Sources::start() }
+    pub fn new(store: Store, segment: Segment, viewer: Viewer, quiet: bool) -> Self {
+        Self {
+            store: Some(store),
+            segment: TrackedSegment::open(segment),
+            viewer,
+            warned: HashSet::new(),
+            sources: Sources::start(),
+            command: (!quiet).then(loader::command),
+        }
     }
 
     pub fn run(mut self, queue: &Receiver<Vec<u8>>, mut porter: Porter, mut sentry: Option<Sentry>) {
-        let mut sync_at = Instant::now() + SYNC_INTERVAL;
+        let (mut sync_at, mut sample_at) = (Instant::now() + SYNC_INTERVAL, Instant::now());
+        let mut has_end = false;
         loop {
             let chores = [porter.due, sentry.as_ref().map(|sentry| sentry.due)];
             let received = queue.recv_deadline(chores.into_iter().flatten().fold(sync_at, Instant::min));
@@ -44,7 +58,9 @@ impl Writer {
             {
                 self.take(&records);
             }
-            let sources = self.sources.take(received.as_ref().is_ok_and(|records| stream::is_end(records)));
+            let is_end = received.as_ref().is_ok_and(|records| stream::is_end(records));
+            has_end |= is_end;
+            let sources = self.sources.take(is_end);
             if !sources.is_empty() {
                 self.take(&sources);
             }
@@ -52,6 +68,11 @@ impl Writer {
                 Ok(records) => self.take(&records),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if Instant::now() >= sample_at {
+                background_cpu::sample_threads();
+                self.viewer.sample_cpu();
+                sample_at = Instant::now() + CPU_SAMPLE_INTERVAL;
             }
             if Instant::now() >= sync_at {
                 self.on_store(Store::sync);
@@ -62,14 +83,22 @@ impl Writer {
         porter.close();
         drop(sentry);
         self.on_store(Store::sync);
-        self.store = None;
-        self.viewer.finish();
+        let is_complete = self.store.take().is_some() && has_end;
+        let headline = self.viewer.finish();
+        match (self.segment.current(), self.command) {
+            (Some(segment), Some(command)) => summary::print(&segment, is_complete, headline, &command),
+            (Some(_), None) => {}
+            (None, _) => say(format_args!(
+                "warning: {} was deleted or moved away while the job ran; the rest of the recording is lost",
+                self.segment.original().path().display()
+            )),
+        }
     }
 
     pub fn take(&mut self, records: &[u8]) {
         self.sources.note(records);
         // Before the write: a renderer that has read the last record ends rightly.
-        self.viewer.check();
+        self.viewer.check(&self.segment);
         self.on_store(|store| store.append(records));
         for warning in stream::warnings_in(records) {
             if self.warned.insert(warning.cause) {
@@ -81,10 +110,11 @@ impl Writer {
 
     fn on_store(&mut self, work: impl FnOnce(&mut Store) -> std::io::Result<()>) {
         if let Some(Err(error)) = self.store.as_mut().map(work) {
-            if !disk::warn_if_full(&self.path, &error) {
+            let path = self.segment.original().path();
+            if !disk::warn_if_full(&path, &error) {
                 say(format_args!(
                     "warning: {}: {error}; the recording ends here, the run goes on",
-                    self.path.display()
+                    path.display()
                 ));
             }
             self.store = None;

@@ -16,6 +16,41 @@ pub fn own_time_counter() -> Symbol {
     counter("rankscope's own time".into(), "ns", Domain::Machine)
 }
 
+/// The renderer's CPU time. Only the rank that writes the recording has this counter.
+pub fn renderer_cpu_counter() -> Symbol {
+    counter("rankscope's renderer CPU time".into(), "ns", Domain::Machine)
+}
+
+/// The CPU time of the threads that write, coarsen and symbolise the recording, on the same rank.
+pub fn writer_cpu_counter() -> Symbol {
+    counter("rankscope's writer CPU time".into(), "ns", Domain::Machine)
+}
+
+/// The CPU time of rankscope's work outside the application's threads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Background {
+    /// The rank beside which the work ran.
+    pub rank: u32,
+    pub renderer_ns: u64,
+    pub writer_ns: u64,
+}
+
+impl Background {
+    /// `None` if the slice has no reading, as in a recording from before this was measured.
+    pub fn measure(symbols: &Symbols, slice: &Slice) -> Option<Self> {
+        let ids = [renderer_cpu_counter(), writer_cpu_counter()].map(|counter| symbols.find(&counter));
+        slice.ranks.iter().find_map(|(&rank, activity)| {
+            let [renderer_ns, writer_ns] = ids.map(|id| activity.counters.get(&id?).copied());
+            renderer_ns.or(writer_ns)?;
+            Some(Self { rank, renderer_ns: renderer_ns.unwrap_or(0), writer_ns: writer_ns.unwrap_or(0) })
+        })
+    }
+
+    pub fn total_ns(self) -> f64 {
+        self.renderer_ns as f64 + self.writer_ns as f64
+    }
+}
+
 /// The calls of the task with this `outer/inner` name that were counted, but not timed.
 pub fn untimed_counter(task: &str) -> Symbol {
     counter(format!("untimed calls of {task}"), "", Domain::Application)
@@ -26,12 +61,13 @@ pub fn own_ns(symbols: &Symbols, activity: &Activity) -> Option<u64> {
     activity.counters.get(&symbols.find(&own_time_counter())?).copied()
 }
 
-/// rankscope's own time as a fraction of the elapsed time, over all ranks.
+/// rankscope's own time, with the renderer's and the writer's CPU time, as a fraction of all ranks' elapsed time.
 pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
     let id = symbols.find(&own_time_counter())?;
     let ranks = slice.ranks.values().filter_map(|rank| Some((*rank.counters.get(&id)?, rank.elapsed_ns)));
     let (own, all) = ranks.fold((0.0, 0.0), |sums, (own, all)| (sums.0 + own as f64, sums.1 + all as f64));
-    (all > 0.0).then(|| own / all)
+    let background = Background::measure(symbols, slice).map_or(0.0, Background::total_ns);
+    (all > 0.0).then(|| (own + background) / all)
 }
 
 pub fn untimed_calls(symbols: &Symbols, activity: &Activity, task: &str) -> u64 {

@@ -7,6 +7,7 @@ mod digest;
 mod folder;
 mod join;
 mod reader;
+mod tracked;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -20,6 +21,7 @@ pub(crate) use codec::{decode_page, encode_page, pack, unpack};
 pub use digest::Bookmark;
 pub use folder::Segment;
 pub use reader::{Reader, read_record};
+pub use tracked::TrackedSegment;
 
 /// A viewer takes a job that gives no sign of life for this long to have stopped.
 pub const SILENCE: Duration = Duration::from_secs(10);

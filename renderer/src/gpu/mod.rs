@@ -1,6 +1,7 @@
 //! Draws an egui pass, with our cells in it, into a window's texture or an image's.
 
 mod adapters;
+mod allocation;
 mod cells;
 mod offscreen;
 
@@ -9,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use egui::epaint::Primitive;
 use egui_wgpu::{RendererOptions, ScreenDescriptor};
 
-pub use self::adapters::{describe_graphics, for_images, for_window, instance};
+pub use self::adapters::{choose, describe_graphics, for_images, instance};
 use self::cells::CellPipeline;
 pub use self::offscreen::IMAGE_FORMAT;
 use crate::Error;

@@ -11,7 +11,7 @@ use rankscope_model::text::say;
 use rankscope_model::view::{Theme, View};
 
 pub use self::animation::Animation;
-use self::raster::Rasteriser;
+pub use self::raster::Rasteriser;
 use crate::Error;
 use crate::dashboard::Dashboard;
 use crate::gpu::{self, Gpu};
@@ -66,13 +66,17 @@ impl Camera {
             Some(pixels_per_point);
         // How text is smoothed depends on the theme that a pass begins with.
         self.context.set_theme(theme::of_widgets(theme));
-        let mut pass = self.context.run_ui(input, &mut *draw);
+        let pass = self.context.run_ui(input, &mut *draw);
         let background = Palette::of(theme).background;
         match &mut self.engine {
             Engine::Cpu(rasteriser) => {
-                rasteriser.update(&mut pass.textures_delta);
-                let primitives = self.context.tessellate(pass.shapes, pass.pixels_per_point);
-                Ok(rasteriser.draw(&primitives, size.0, pass.pixels_per_point, background))
+                let mut pixels = vec![0; size.0[0] as usize * size.0[1] as usize];
+                rasteriser.draw(&self.context, pass, background, &mut pixels, size.0);
+                let mut rgb = vec![[0; 3]; pixels.len()];
+                for (rgb, pixel) in rgb.iter_mut().zip(pixels) {
+                    *rgb = [(pixel >> 16) as u8, (pixel >> 8) as u8, pixel as u8];
+                }
+                Ok(rgb.into_flattened())
             }
             Engine::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
                 Err(error) if !*is_named => {

@@ -1,10 +1,10 @@
-//! Draws a draw list on the CPU, as the GPU would: for nodes with no graphics driver, or a busy GPU.
+//! Draws a draw list on the CPU, as the GPU would: for images and windows where the job has no GPU.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use egui::epaint::{ClippedPrimitive, ImageData, Primitive, Vertex};
-use egui::{Color32, ColorImage, Pos2, Rect, TextureId, TexturesDelta, Vec2};
+use egui::epaint::{ClippedPrimitive, ImageData, Mesh, Primitive, Vertex};
+use egui::{Color32, ColorImage, Context, FullOutput, Pos2, Rect, TextureId, TexturesDelta, Vec2};
 
 use crate::canvas::Cells;
 
@@ -12,8 +12,8 @@ use crate::canvas::Cells;
 #[derive(Default)]
 pub struct Rasteriser(HashMap<TextureId, ColorImage>);
 
-struct Target {
-    pixels: Vec<[u8; 3]>,
+struct Target<'a> {
+    pixels: &'a mut [u32],
     width: usize,
     pixels_per_point: f32,
     /// The columns and the rows that may be drawn on.
@@ -21,7 +21,7 @@ struct Target {
 }
 
 impl Rasteriser {
-    pub fn update(&mut self, textures: &mut TexturesDelta) {
+    fn update(&mut self, textures: &mut TexturesDelta) {
         for (id, changes) in textures.set.drain() {
             for change in changes {
                 let ImageData::Color(image) = change.image;
@@ -43,26 +43,27 @@ impl Rasteriser {
         textures.free.clear();
     }
 
-    /// The pixels as RGB.
+    /// Draws `pass` into `pixels`, which has `size[1]` rows of `size[0]` values of the form `0x00RRGGBB`.
     pub fn draw(
-        &self,
-        primitives: &[ClippedPrimitive],
-        size: [u32; 2],
-        pixels_per_point: f32,
+        &mut self,
+        context: &Context,
+        mut pass: FullOutput,
         background: Color32,
-    ) -> Vec<u8> {
-        let size = size.map(|side| side as usize);
-        let pixels = vec![rgb(background); size[0] * size[1]];
+        pixels: &mut [u32],
+        size: [u32; 2],
+    ) {
+        self.update(&mut pass.textures_delta);
+        let (size, pixels_per_point) = (size.map(|side| side as usize), pass.pixels_per_point);
+        let primitives = context.tessellate(pass.shapes, pixels_per_point);
+        fill(pixels, rgb(background));
         let mut target = Target { pixels, width: size[0], pixels_per_point, clip: [0..0, 0..0] };
-        for ClippedPrimitive { clip_rect, primitive } in primitives {
+        for ClippedPrimitive { clip_rect, primitive } in &primitives {
             target.clip = size.map(|side| 0..side);
             target.clip = target.covered(*clip_rect);
             match primitive {
                 Primitive::Mesh(mesh) => {
                     let Some(texture) = self.0.get(&mesh.texture_id) else { continue };
-                    for corners in mesh.indices.as_chunks::<3>().0 {
-                        target.triangle(corners.map(|index| mesh.vertices[index as usize]), texture);
-                    }
+                    target.mesh(mesh, texture);
                 }
                 // Only for transparent windows.
                 Primitive::Clear(_) => {}
@@ -73,15 +74,35 @@ impl Rasteriser {
                 }
             }
         }
-        target.pixels.into_flattened()
     }
 }
 
-fn rgb(colour: Color32) -> [u8; 3] {
-    [colour.r(), colour.g(), colour.b()]
+fn rgb(colour: Color32) -> u32 {
+    u32::from_be_bytes([0, colour.r(), colour.g(), colour.b()])
 }
 
-impl Target {
+/// Fills by copying, as `memcpy` uses the widest stores that the processor has, and a portable build does not.
+fn fill(pixels: &mut [u32], colour: u32) {
+    let mut done = pixels.len().min(16);
+    pixels[..done].fill(colour);
+    while done < pixels.len() {
+        let more = done.min(pixels.len() - done);
+        pixels.copy_within(..more, done);
+        done += more;
+    }
+}
+
+/// Lays `source` over `pixel`. Its channels run from 0 to 255, and come multiplied by its alpha.
+#[inline(always)]
+fn blend(pixel: &mut u32, source: [f32; 4]) {
+    let kept = 1.0 - source[3] / 255.0;
+    let channel = |source: f32, shift: u32| {
+        u32::from((source + f32::from((*pixel >> shift) as u8) * kept + 0.5) as u8) << shift
+    };
+    *pixel = channel(source[0], 16) | channel(source[1], 8) | channel(source[2], 0);
+}
+
+impl Target<'_> {
     fn clipped(&self, axis: usize, from: f32, to: f32) -> Range<usize> {
         let Range { start, end } = self.clip[axis];
         let from = (from as usize).clamp(start, end);
@@ -94,11 +115,11 @@ impl Target {
     }
 
     /// As `cells.wgsl` does.
-    fn cell(&mut self, rect: Rect, colour: [u8; 3], hatch: [u8; 3]) {
+    fn cell(&mut self, rect: Rect, colour: u32, hatch: u32) {
         let [columns, rows] = self.covered(rect);
         for y in rows {
             let line = &mut self.pixels[y * self.width..][columns.clone()];
-            line.fill(colour);
+            fill(line, colour);
             if hatch != colour {
                 columns
                     .clone()
@@ -107,6 +128,68 @@ impl Target {
                     .for_each(|(_, pixel)| *pixel = hatch);
             }
         }
+    }
+
+    fn mesh(&mut self, mesh: &Mesh, texture: &ColorImage) {
+        let (mut indices, vertex) = (&mesh.indices[..], |index: u32| &mesh.vertices[index as usize]);
+        while let [a, b, c, rest @ ..] = indices {
+            // egui gives each glyph as two triangles, with the corners in this order.
+            indices = match rest {
+                [c2, b2, d, after @ ..]
+                    if (c2, b2) == (c, b)
+                        && self.glyph([vertex(*a), vertex(*b), vertex(*c), vertex(*d)], texture) =>
+                {
+                    after
+                }
+                _ => {
+                    self.triangle([*vertex(*a), *vertex(*b), *vertex(*c)], texture);
+                    rest
+                }
+            };
+        }
+    }
+
+    /// Draws an upright quad of one colour whose texels lie exactly on pixels, as those of nearly all text do.
+    /// Returns false, and draws nothing, for any other quad.
+    fn glyph(&mut self, [first, right, below, last]: [&Vertex; 4], texture: &ColorImage) -> bool {
+        const TOLERANCE: f32 = 0.01;
+        let [width, height] = texture.resolution();
+        let scale = Vec2::new(width as f32, height as f32);
+        let (from, to) = (first.pos * self.pixels_per_point, last.pos * self.pixels_per_point);
+        let shift = first.uv.to_vec2() * scale - from.to_vec2();
+        let whole_shift = shift.round();
+        let is_aligned = |vertex: &Vertex, pos: Pos2| {
+            let error = vertex.uv.to_vec2() * scale - pos.to_vec2() - whole_shift;
+            vertex.color == first.color
+                && (vertex.pos * self.pixels_per_point - pos).length_sq() < TOLERANCE * TOLERANCE
+                && error.length_sq() < TOLERANCE * TOLERANCE
+        };
+        let is_glyph = from.x < to.x
+            && from.y < to.y
+            && first.uv.x.min(first.uv.y) >= 0.0
+            && last.uv.x.max(last.uv.y) <= 1.0
+            && is_aligned(first, from)
+            && is_aligned(right, Pos2::new(to.x, from.y))
+            && is_aligned(below, Pos2::new(from.x, to.y))
+            && is_aligned(last, to);
+        if !is_glyph {
+            return false;
+        }
+        let [columns, rows] = self.covered(Rect::from_min_max(first.pos, last.pos));
+        let tint = first.color.to_normalized_gamma_f32();
+        let left = columns.start.saturating_add_signed(whole_shift.x as isize);
+        for y in rows {
+            let start = y.saturating_add_signed(whole_shift.y as isize) * width + left;
+            let texels = texture.pixels().get(start..).unwrap_or_default();
+            for (pixel, texel) in self.pixels[y * self.width..][columns.clone()].iter_mut().zip(texels) {
+                let texel = texel.to_array();
+                if texel != [0; 4] {
+                    let channel = |at: usize| tint[at] * f32::from(texel[at]);
+                    blend(pixel, [channel(0), channel(1), channel(2), channel(3)]);
+                }
+            }
+        }
+        true
     }
 
     /// Covers the pixels whose centres are inside it, with those on a top or a left edge, so that triangles
@@ -134,7 +217,7 @@ impl Target {
             let columns = self.clipped(0, first_centre(long.min(short)), first_centre(long.max(short)));
             let line = &mut self.pixels[y * self.width..][columns.clone()];
             if is_plain {
-                line.fill(rgb(corners[0].color));
+                fill(line, rgb(corners[0].color));
                 continue;
             }
             for (x, pixel) in columns.zip(line) {
@@ -150,12 +233,10 @@ impl Target {
                     ),
                     false => [1.0; 4],
                 };
-                let source: [f32; 4] = std::array::from_fn(|at| {
+                let channel = |at: usize| {
                     (colours[0][at] * (1.0 - b - c) + colours[1][at] * b + colours[2][at] * c) * texel[at]
-                });
-                // Colours come multiplied by their alpha.
-                let kept = 1.0 - source[3] / 255.0;
-                *pixel = std::array::from_fn(|at| (source[at] + f32::from(pixel[at]) * kept + 0.5) as u8);
+                };
+                blend(pixel, [channel(0), channel(1), channel(2), channel(3)]);
             }
         }
     }

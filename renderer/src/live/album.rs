@@ -1,7 +1,7 @@
 //! Draws and saves a running job's snapshots, on a thread of its own.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use rankscope_model::disk;
 use rankscope_model::options::{Graphics, Options};
 use rankscope_model::run::Run;
-use rankscope_model::stream::Segment;
+use rankscope_model::stream::TrackedSegment;
 use rankscope_model::text::say;
 use rankscope_model::view::Query;
 
@@ -44,7 +44,7 @@ fn warn_of_skipping() {
 }
 
 impl Album {
-    pub fn start(segment: Segment, options: Options) -> Self {
+    pub fn start(segment: TrackedSegment, options: Options) -> Self {
         let query = options.view.query.clone();
         let (jobs, queue) = unbounded();
         let ended_at = Arc::new(OnceLock::new());
@@ -74,32 +74,36 @@ impl Album {
         let _ = self.jobs.send(Job { name, scene, occasion });
     }
 
-    pub fn finish(self) {
+    /// Waits for the last image, and returns its headline.
+    pub fn finish(self) -> Option<String> {
         self.ended_at.get_or_init(Instant::now);
         drop(self.jobs);
         // A panic has been reported by its hook.
         let _ = self.thread.join();
+        self.earlier.map(|scene| scene.headline.clone())
     }
 }
 
 fn draw_all(
     queue: &Receiver<Job>,
-    segment: &Segment,
+    tracked: &TrackedSegment,
     options: &Options,
     ended_at: &OnceLock<Instant>,
 ) -> Result<(), Error> {
-    let folder = segment.snapshots();
-    let mut camera = None;
+    let (segment, mut camera) = (tracked.original(), None);
     let prefix = format!("{:03}-", segment.number);
     // Images that are there already take up room, but may not be ours to delete.
-    let names = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let names =
+        fs::read_dir(segment.snapshots()).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let found = names.filter(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())).count();
     let mut shelf = Shelf::new(options.snapshot_count.saturating_sub(found));
     for Job { name, scene, occasion } in queue {
-        let path = folder.join(format!("{prefix}{name}.png"));
+        // The user may rename the run's folder at any time. If it is gone, rank 0 says so.
+        let current_folder = || tracked.current().map(|segment| segment.snapshots());
+        let name = PathBuf::from(format!("{prefix}{name}.png"));
         if occasion != Occasion::Final && ended_at.get().is_some_and(|at| at.elapsed() > CATCH_UP) {
             warn_of_skipping();
-        } else if !path.exists() {
+        } else if current_folder().is_some_and(|folder| !folder.join(&name).exists()) {
             // A renderer that takes over from a dead one finds the earlier images there.
             let camera = match &mut camera {
                 Some(camera) => camera,
@@ -109,21 +113,40 @@ fn draw_all(
                 })?),
             };
             let png = camera.png(&scene, &options.view, options.snapshot_size)?;
-            let scratch = folder.join(format!(".{:03}.part", segment.number));
-            let dropped = shelf.add(path.clone(), occasion);
-            // One that the user has taken away need not be removed.
-            dropped.iter().filter(|old| **old != path).for_each(|old| _ = fs::remove_file(old));
-            for path in [path, folder.join("latest.png")].into_iter().filter(|path| !dropped.contains(path)) {
-                save(&png, &scratch, &path).map_err(Error::save(&path))?;
+            let dropped = shelf.add(name.clone(), occasion);
+            let store = |folder: &PathBuf| {
+                let scratch = folder.join(format!(".{:03}.part", segment.number));
+                // One that the user has taken away need not be removed.
+                dropped
+                    .iter()
+                    .filter(|old| **old != name)
+                    .for_each(|old| _ = fs::remove_file(folder.join(old)));
+                let kept =
+                    [name.clone(), "latest.png".into()].into_iter().filter(|name| !dropped.contains(name));
+                kept.map(|name| folder.join(name))
+                    .try_for_each(|path| save(&png, &scratch, &path).map_err(Error::save(&path)))
+            };
+            let folder = current_folder();
+            if let Some(Err(error)) = folder.as_ref().map(store) {
+                match current_folder() {
+                    now if now == folder => return Err(error),
+                    // The folder was renamed or deleted in the middle of the write.
+                    now => now.as_ref().map_or(Ok(()), store)?,
+                }
             }
         }
     }
     Ok(())
 }
 
+/// Creates `folder`, but never its parent: a run's folder that the user has renamed must not come back.
+pub fn create_snapshot_folder(folder: &Path) -> std::io::Result<()> {
+    fs::create_dir(folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
+}
+
 /// By way of a rename, so that nobody sees half an image.
 fn save(png: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    create_snapshot_folder(path.parent().unwrap_or(path))?;
     // A part of one would only take the recording's room.
     fs::write(scratch, png).inspect_err(|_| _ = fs::remove_file(scratch))?;
     fs::rename(scratch, path)

@@ -1,6 +1,7 @@
 //! Shows a run while its messages come in.
 
 mod album;
+mod budget;
 mod feed;
 mod schedule;
 mod shelf;
@@ -15,19 +16,28 @@ use rankscope_model::message::Message;
 use rankscope_model::options::{Display, Options};
 use rankscope_model::run::Run;
 
-use rankscope_model::stream::Segment;
+use rankscope_model::stream::{Segment, TrackedSegment};
 use rankscope_model::text::say;
 
 use self::album::Album;
+pub(crate) use self::album::create_snapshot_folder;
+pub(crate) use self::budget::{CpuBudget, CpuClock};
 pub(crate) use self::feed::Feed;
 use self::schedule::Schedule;
 use crate::Error;
 use crate::dashboard::Steps;
 use crate::window::{self, Setting};
 
-/// The renderer of a running job: saves its snapshots, and shows a window as `display` asks. Returns when
-/// the channel has closed and the last image is saved, whatever became of the window.
-pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display) {
+/// The renderer of a running job: saves its snapshots, and shows a window as `display` asks. Returns the run's
+/// headline when the channel has closed and the last image is saved, whatever became of the window.
+/// `cpu_time` reads the CPU time of all the renderer's threads.
+pub fn show_run(
+    messages: Receiver<Message>,
+    segment: Segment,
+    display: Display,
+    cpu_time: CpuClock,
+) -> Option<String> {
+    let tracked = TrackedSegment::open(segment.clone());
     let (mut run, mut options) = (Run::default(), Options::default());
     // The launch comes first.
     messages.recv().into_iter().for_each(|launch| run.apply(launch));
@@ -42,23 +52,25 @@ pub fn show_run(messages: Receiver<Message>, segment: Segment, display: Display)
         source_flags: Vec::new(),
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            let (mut schedule, mut album) = (Schedule::new(options.clone()), Album::start(segment, options));
+        let snapshots = scope.spawn(|| {
+            let (mut schedule, mut album) = (Schedule::new(options.clone()), Album::start(tracked, options));
             feed.take(&messages, |run, requests, ended| {
                 for shot in schedule.due(run, requests, !has_window.load(Ordering::Relaxed), ended) {
                     album.add(run, shot);
                 }
             });
-            album.finish();
+            album.finish()
         });
         if wants_window
-            && let Err(error) = window::show(&feed, Steps::Follow, setting, true)
+            && let Err(error) = window::show(&feed, Steps::Follow, setting, Some(cpu_time))
             && display == Display::Window
         {
             say(format_args!("warning: {error}; the run goes on headless"));
         }
         has_window.store(false, Ordering::Relaxed);
-    });
+        // A panic has been reported by its hook.
+        snapshots.join().ok().flatten()
+    })
 }
 
 /// Opens a window on `run`, and adds what `messages` still brings. Returns when the user closes it.
@@ -73,5 +85,5 @@ pub fn view_run(
     let feed = Arc::new(Feed::new(run, is_written));
     let filled = feed.clone();
     std::thread::spawn(move || filled.take(&messages, |_, _, _| {}));
-    window::show(&feed, steps, setting, false)
+    window::show(&feed, steps, setting, None)
 }

@@ -6,23 +6,30 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use rankscope_model::view::Query;
 
-use super::Feed;
+use super::{CpuBudget, Feed};
 use crate::dashboard::Steps;
 use crate::scene::Scene;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// News is drawn no more often than this, as each frame may be taken from the simulation's cores.
+/// News is drawn no more often than this, even in a window that is in use.
 const NEWS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub type Wish = (Steps, Query);
 
-/// Delivers a scene for the latest wish, and another whenever the run has news, until nobody wishes.
-pub fn work(feed: &Feed, wishes: &Receiver<Wish>, scenes: &Sender<Arc<Scene>>, wake: impl Fn()) {
+/// Delivers a scene for the latest wish, and another whenever the run has news and `budget` allows it,
+/// until nobody wishes.
+pub fn work(
+    feed: &Feed,
+    budget: &CpuBudget,
+    wishes: &Receiver<Wish>,
+    scenes: &Sender<Arc<Scene>>,
+    wake: impl Fn(),
+) {
     let Ok(mut wish) = wishes.recv() else { return };
     let mut earlier: Option<Arc<Scene>> = None;
     loop {
         let started = Instant::now();
-        let (scene, state) = feed.scene(&wish, earlier.as_deref());
+        let (scene, state) = budget.charge(|| feed.scene(&wish, earlier.as_deref()));
         let scene = earlier.insert(Arc::new(scene));
         if scenes.send(scene.clone()).is_err() {
             return;
@@ -31,9 +38,12 @@ pub fn work(feed: &Feed, wishes: &Receiver<Wish>, scenes: &Sender<Arc<Scene>>, w
         // The run's messages wait while a scene is made, so they get most of the time.
         let next_news = Instant::now() + NEWS_INTERVAL.max(started.elapsed() * 3);
         loop {
-            match wishes.recv_timeout(POLL_INTERVAL) {
+            // An input ends the budget's delay, so it is asked again now and then.
+            match wishes.recv_timeout(budget.delay().clamp(POLL_INTERVAL, NEWS_INTERVAL)) {
                 Ok(new) => break wish = wishes.try_iter().last().unwrap_or(new),
-                Err(RecvTimeoutError::Timeout) if Instant::now() >= next_news && feed.state() != state => {
+                Err(RecvTimeoutError::Timeout)
+                    if Instant::now() >= next_news && budget.delay().is_zero() && feed.state() != state =>
+                {
                     break;
                 }
                 Err(RecvTimeoutError::Timeout) => {}

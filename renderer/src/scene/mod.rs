@@ -44,6 +44,8 @@ use crate::theme;
 
 /// How many of the highest ranks are listed.
 const HIGHEST: usize = 10;
+/// A smaller slice is analysed on one thread: more would gain little, and would interrupt more ranks.
+const LEAST_PARALLEL_WEIGHT: usize = 20_000;
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -148,7 +150,17 @@ impl Scene {
             let case = Case::of(run, slice);
             (case.findings(), case)
         };
-        let (patches, (traffic, (findings, case))) = side_by_side(field, || side_by_side(traffic, examine));
+        let (patches, (traffic, (findings, case))) = if slice
+            .ranks
+            .values()
+            .map(|activity| activity.weight())
+            .sum::<usize>()
+            < LEAST_PARALLEL_WEIGHT
+        {
+            (field(), (traffic(), examine()))
+        } else {
+            side_by_side(field, || side_by_side(traffic, examine))
+        };
 
         let end = if status == Status::Live { run.frontier() } else { run.furthest() };
         let charts: Vec<Metric> =

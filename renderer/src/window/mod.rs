@@ -1,5 +1,7 @@
 //! The live window.
 
+mod cpu_painter;
+mod gpu_painter;
 mod requests;
 pub mod still;
 mod surface;
@@ -20,11 +22,12 @@ pub use self::requests::Setting;
 use self::surface::Surface;
 use crate::Error;
 use crate::dashboard::{Dashboard, Request, Steps};
-use crate::live::{Feed, studio};
+use crate::live::{CpuBudget, CpuClock, Feed, studio};
 use crate::scene::Scene;
 use crate::theme::Palette;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(40);
+/// How often the window looks whether its job has ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_TITLED_SELECTION: usize = 40;
 
 /// The display's name and its event loop, of which a process can have only one.
@@ -49,17 +52,22 @@ pub fn display_name() -> Result<String, Error> {
     connect().map(|(name, _)| name)
 }
 
-/// Shows `feed` until the user closes the window, or, with `closes_at_end`, until the feed ends.
-pub fn show(feed: &Arc<Feed>, steps: Steps, setting: Setting, closes_at_end: bool) -> Result<(), Error> {
+/// Shows `feed` until the user closes the window. A job's own window is given the renderer's CPU clock. It
+/// keeps to the CPU budget, and closes when the feed ends.
+pub fn show(feed: &Arc<Feed>, steps: Steps, setting: Setting, in_job: Option<CpuClock>) -> Result<(), Error> {
     let (_, events) = connect()?;
+    let budget = Arc::new(CpuBudget::new(in_job));
     let ((wishes, wished), (made, scenes)) = (unbounded(), unbounded());
-    let (source, alarm) = (feed.clone(), events.create_proxy());
+    let (source, shared_budget, alarm) = (feed.clone(), budget.clone(), events.create_proxy());
     // A loop that has ended need not be woken.
-    std::thread::spawn(move || studio::work(&source, &wished, &made, || _ = alarm.send_event(())));
+    std::thread::spawn(move || {
+        studio::work(&source, &shared_budget, &wished, &made, || _ = alarm.send_event(()))
+    });
     let dashboard = Dashboard::new(setting.options.view.clone(), steps);
     let mut app = App {
         feed,
-        closes_at_end,
+        closes_at_end: in_job.is_some(),
+        budget,
         setting,
         dashboard,
         wishes,
@@ -81,6 +89,7 @@ pub fn show(feed: &Arc<Feed>, steps: Steps, setting: Setting, closes_at_end: boo
 struct App<'a> {
     feed: &'a Feed,
     closes_at_end: bool,
+    budget: Arc<CpuBudget>,
     setting: Setting,
     dashboard: Dashboard,
     wishes: Sender<studio::Wish>,
@@ -96,7 +105,12 @@ impl App<'_> {
     /// Asks for a new scene if the user has chosen another.
     fn wish(&mut self) {
         let wish = (self.dashboard.steps.clone(), self.dashboard.view.query.clone());
-        if self.wished.replace(wish.clone()).as_ref() != Some(&wish) {
+        let earlier = self.wished.replace(wish.clone());
+        if earlier.as_ref() != Some(&wish) {
+            // Playback changes the steps without any event.
+            if earlier.is_some() {
+                self.budget.note_input();
+            }
             // A studio that has panicked has said why.
             let _ = self.wishes.send(wish);
         }
@@ -158,11 +172,15 @@ impl ApplicationHandler for App<'_> {
         let Some(surface) = &mut self.surface else { return };
         match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => self.close(events, Ok(())),
-            WindowEvent::RedrawRequested => match self.redraw() {
+            WindowEvent::RedrawRequested => match self.budget.clone().charge(|| self.redraw()) {
                 Ok(true) => {}
                 result => self.close(events, result.map(drop)),
             },
-            event => surface.take(&event),
+            event => {
+                if surface.take(&event) {
+                    self.budget.note_input();
+                }
+            }
         }
     }
 
@@ -176,6 +194,7 @@ impl ApplicationHandler for App<'_> {
             surface.window.request_redraw();
         }
         self.scene = news.or(self.scene.take());
-        events.set_control_flow(ControlFlow::wait_duration(POLL_INTERVAL));
+        let poll_at = Instant::now() + POLL_INTERVAL;
+        events.set_control_flow(ControlFlow::WaitUntil(self.redraw_at.map_or(poll_at, |at| at.min(poll_at))));
     }
 }

@@ -10,6 +10,7 @@ use rankscope_model::view::View;
 use crate::Error;
 use crate::dashboard::Request;
 use crate::image::Camera;
+use crate::live::create_snapshot_folder;
 use crate::scene::Scene;
 
 /// What a window needs besides the run.
@@ -40,7 +41,7 @@ impl Setting {
     }
 
     fn snapshot(&self, scene: &Scene, view: &View) -> Result<PathBuf, Error> {
-        std::fs::create_dir_all(&self.album).map_err(Error::save(&self.album))?;
+        create_snapshot_folder(&self.album).map_err(Error::save(&self.album))?;
         let paths = (1_u32..).map(|number| self.album.join(format!("view-{number:03}.png")));
         let path = paths.into_iter().find(|path| !path.exists()).unwrap_or_default();
         Camera::new(&Graphics::Cpu)?.save(scene, view, self.options.snapshot_size, &path).map(|()| path)

@@ -68,7 +68,7 @@ impl<F: FnMut(&mut Ui) -> Drawn> ApplicationHandler for App<'_, F> {
                     ended => self.surface = ended.map(|_| None),
                 }
             }
-            event => surface.take(&event),
+            event => _ = surface.take(&event),
         }
     }
 

@@ -5,21 +5,35 @@ use std::time::Duration;
 
 use egui::{Color32, Ui, ViewportId, vec2};
 use rankscope_model::options::Graphics;
-use winit::dpi::LogicalSize;
+use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
 use winit::event::WindowEvent;
 use winit::event_loop::ActiveEventLoop;
 use winit::window::Window;
 
-use crate::gpu::{self, Gpu};
+use super::cpu_painter::CpuPainter;
+use super::gpu_painter::GpuPainter;
 use crate::layout::{DESIGN_SIZE, LEAST_SIZE};
 use crate::{Error, theme};
 
 pub struct Surface {
-    surface: wgpu::Surface<'static>,
-    config: wgpu::SurfaceConfiguration,
-    gpu: Gpu,
+    painter: Painter,
+    size: PhysicalSize<u32>,
     input: egui_winit::State,
+    pointer: Option<PhysicalPosition<f64>>,
     pub window: Arc<Window>,
+}
+
+enum Painter {
+    Gpu(Box<GpuPainter>),
+    Cpu(Box<CpuPainter>),
+}
+
+/// The outcome of painting a frame.
+pub enum Painted {
+    /// The frame is on the screen, or the window is hidden and needs none.
+    Done,
+    TryAgain,
+    WindowGone,
 }
 
 impl Surface {
@@ -31,64 +45,61 @@ impl Surface {
             .with_title("rankscope")
             .with_inner_size(LogicalSize::new(size.x, size.y));
         let window = Arc::new(events.create_window(attributes).map_err(Error::window)?);
-        let display = Box::new(events.owned_display_handle());
-        let instance = gpu::instance(wgpu::InstanceDescriptor::new_with_display_handle(display));
-        let surface = instance.create_surface(window.clone()).or(Err(Error::NoAdapter))?;
-        let adapter = gpu::for_window(&instance, &surface, graphics)?;
-
-        let size = window.inner_size();
-        let mut config = surface
-            .get_default_config(&adapter, size.width.max(1), size.height.max(1))
-            .ok_or(Error::NoAdapter)?;
-        config.format = egui_wgpu::preferred_framebuffer_format(&surface.get_capabilities(&adapter).formats)
-            .map_err(Error::device)?;
-        let gpu = Gpu::new(&adapter, config.format)?;
-        surface.configure(&gpu.device, &config);
+        let painter = match GpuPainter::new(events, &window, graphics) {
+            Ok(Some(painter)) => Painter::Gpu(Box::new(painter)),
+            Err(error) if *graphics != Graphics::Auto => return Err(error),
+            // A GPU may be unable to draw on this display, as under `ssh -X`.
+            Ok(None) | Err(_) => Painter::Cpu(Box::new(CpuPainter::new(&window)?)),
+        };
         let input = egui_winit::State::new(theme::context(), ViewportId::ROOT, &window, None, None, None);
-        Ok(Self { surface, config, gpu, input, window })
+        Ok(Self { painter, size: window.inner_size(), input, pointer: None, window })
     }
 
-    pub fn take(&mut self, event: &WindowEvent) {
-        if let WindowEvent::Resized(size) = event {
-            (self.config.width, self.config.height) = (size.width.max(1), size.height.max(1));
-            self.surface.configure(&self.gpu.device, &self.config);
-        }
+    /// Passes an event to egui. Returns whether it shows that someone is using the window.
+    pub fn take(&mut self, event: &WindowEvent) -> bool {
         if self.input.on_window_event(&self.window, event).repaint {
             self.window.request_redraw();
+        }
+        match *event {
+            WindowEvent::Resized(size) => std::mem::replace(&mut self.size, size) != size,
+            // A window that opens under a resting pointer also gets this event.
+            WindowEvent::CursorMoved { position, .. } => {
+                self.pointer.replace(position).is_some_and(|last| last != position)
+            }
+            WindowEvent::KeyboardInput { .. }
+            | WindowEvent::MouseInput { .. }
+            | WindowEvent::MouseWheel { .. }
+            | WindowEvent::Touch(_) => true,
+            _ => false,
         }
     }
 
     /// Returns how soon the next frame is wanted, or `None` if the window is gone. `show` gives the background.
     pub fn draw(&mut self, mut show: impl FnMut(&mut Ui) -> Color32) -> Result<Option<Duration>, Error> {
-        let frame = match self.surface.get_current_texture() {
-            wgpu::CurrentSurfaceTexture::Success(frame) | wgpu::CurrentSurfaceTexture::Suboptimal(frame) => {
-                frame
-            }
-            wgpu::CurrentSurfaceTexture::Timeout | wgpu::CurrentSurfaceTexture::Occluded => {
-                return Ok(Some(Duration::MAX));
-            }
-            wgpu::CurrentSurfaceTexture::Outdated => {
-                self.surface.configure(&self.gpu.device, &self.config);
-                return Ok(Some(Duration::ZERO));
-            }
-            _ => return Ok(None),
-        };
-        let context = self.input.egui_ctx().clone();
+        let Self { painter, size, input, window, .. } = self;
+        let context = input.egui_ctx().clone();
         // A small window shrinks the dashboard, and a large one enlarges it.
-        let points =
-            vec2(self.config.width as f32, self.config.height as f32) / self.window.scale_factor() as f32;
+        let points = vec2(size.width as f32, size.height as f32) / window.scale_factor() as f32;
         context.set_zoom_factor(
             (points / LEAST_SIZE).min_elem().min(1.0).max((points / DESIGN_SIZE).min_elem()).max(0.2),
         );
 
-        let mut background = Color32::BLACK;
-        let mut pass = context.run_ui(self.input.take_egui_input(&self.window), |ui| background = show(ui));
-        let next = pass.viewport_output.values().map(|viewport| viewport.repaint_delay).min();
-        self.input.handle_platform_output(&self.window, std::mem::take(&mut pass.platform_output));
-        self.gpu.draw(&context, pass, &frame.texture, background)?;
-        self.gpu.queue.present(frame);
-        // The title, which is set next, names what is on the screen.
-        self.gpu.device.poll(wgpu::PollType::wait_indefinitely()).map_err(Error::device)?;
-        Ok(next.or(Some(Duration::MAX)))
+        let mut next = None;
+        let run_ui = || {
+            let mut background = Color32::BLACK;
+            let mut pass = context.run_ui(input.take_egui_input(window), |ui| background = show(ui));
+            next = pass.viewport_output.values().map(|viewport| viewport.repaint_delay).min();
+            input.handle_platform_output(window, std::mem::take(&mut pass.platform_output));
+            (pass, background)
+        };
+        let painted = match painter {
+            Painter::Gpu(painter) => painter.paint(&context, *size, run_ui),
+            Painter::Cpu(painter) => painter.paint(&context, *size, run_ui),
+        };
+        Ok(match painted? {
+            Painted::Done => Some(next.unwrap_or(Duration::MAX)),
+            Painted::TryAgain => Some(Duration::ZERO),
+            Painted::WindowGone => None,
+        })
     }
 }

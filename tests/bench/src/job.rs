@@ -123,20 +123,22 @@ impl Bench {
             command.env_remove(name);
         }
         let started = Instant::now();
-        let output = output_of(&mut command)?;
-        Ok(Job { seconds: started.elapsed().as_secs_f64(), output, folder })
+        let [output, errors] = output_of(&mut command)?;
+        Ok(Job { seconds: started.elapsed().as_secs_f64(), output, errors, folder })
     }
 }
 
-fn output_of(command: &mut Command) -> Result<String> {
+/// Standard output and standard error.
+fn output_of(command: &mut Command) -> Result<[String; 2]> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into())
+    Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))
 }
 
 pub struct Job {
     pub seconds: f64,
     pub output: String,
+    pub errors: String,
     pub folder: TempDir,
 }
 
@@ -150,6 +152,7 @@ pub struct Recording {
     pub bytes: u64,
     /// Of all ranks.
     pub frames: usize,
+    pub run: Run,
 }
 
 impl Job {
@@ -168,6 +171,6 @@ impl Job {
             ControlFlow::Continue(())
         })?;
         ensure!(run.complete, "the recording is incomplete");
-        Ok(Recording { bytes: path.metadata()?.len(), frames })
+        Ok(Recording { bytes: path.metadata()?.len(), frames, run })
     }
 }

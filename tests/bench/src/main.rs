@@ -3,6 +3,7 @@
 mod job;
 mod parts;
 mod samples;
+mod screen;
 
 use std::path::PathBuf;
 
@@ -37,6 +38,7 @@ enum Part {
     Task,
     Step,
     Lammps,
+    Window,
     Start,
     Memory,
 }
@@ -51,6 +53,7 @@ fn main() -> Result<()> {
             Part::Task => parts::task(&bench),
             Part::Step => parts::step(&bench),
             Part::Lammps => parts::lammps(&bench, lammps_steps),
+            Part::Window => parts::window(&bench, lammps_steps),
             Part::Start => parts::start(&bench),
             Part::Memory => parts::memory(&bench),
         };

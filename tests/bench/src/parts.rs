@@ -1,9 +1,14 @@
 //! The measurements. In each, the tools take turns, so that a change in the machine's load meets them all.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use rankscope_model::analysis::overhead::Background;
+use rankscope_model::machine::metrics;
+use rankscope_model::slice::Slice;
+use tempfile::NamedTempFile;
 
 use crate::job::{Bench, number_after};
 use crate::samples::Samples;
+use crate::screen::Screen;
 
 pub fn call(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("call_cost", false)?;
@@ -72,14 +77,20 @@ pub fn step(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
-pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
+/// The input of LAMMPS's melt example, with this many steps.
+fn melt(steps: u32) -> Result<NamedTempFile> {
     let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt")?;
     let set_up: Vec<_> = melt.lines().filter(|line| !line.starts_with("run")).collect();
-    let input = tempfile::NamedTempFile::new()?;
+    let input = NamedTempFile::new()?;
     std::fs::write(&input, format!("{}\nrun {steps}\n", set_up.join("\n")))?;
+    Ok(input)
+}
+
+pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
+    let input = melt(steps)?;
     let (shim, input) = (bench.compile_library("alternate")?, input.path().display());
     // In a file, as EZTrace's launcher splits arguments at their spaces.
-    let script = tempfile::NamedTempFile::new()?;
+    let script = NamedTempFile::new()?;
     std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
     let words = ["sh", &script.path().to_string_lossy()];
     let headless = bench.rankscope.with("with snapshots", "RANKSCOPE_DISPLAY=headless");
@@ -93,6 +104,48 @@ pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
             samples.add("Added, %", &tool.name, job.figure("added")?);
             let drew = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
             ensure!(drew || tool.name != headless.name, "no snapshot was saved");
+        }
+    }
+    Ok(samples)
+}
+
+/// LAMMPS with a rank on every CPU and a live window that nobody touches. Each such run is compared with the
+/// bare runs before and after it.
+pub fn window(bench: &Bench, steps: u32) -> Result<Samples> {
+    let (input, screen) = (melt(steps)?, Screen::start()?);
+    let words = ["lmp", "-log", "none", "-in", &input.path().to_string_lossy()];
+    let ranks = u32::try_from(std::thread::available_parallelism()?.get())?;
+    let variables = ["RANKSCOPE_DISPLAY=window", "WAYLAND_DISPLAY=", &format!("DISPLAY={}", screen.display)];
+    let tool =
+        variables.iter().fold(bench.rankscope.clone(), |tool, variable| tool.with("with a window", variable));
+    let run_bare = || number_after(&bench.run(&bench.bare, ranks, &words)?.output, "Loop time of");
+
+    let mut samples = Samples::new(format!("LAMMPS melt, {ranks} ranks, {steps} steps"));
+    let mut before_s = run_bare()?;
+    samples.add("Loop time, s", &bench.bare.name, before_s);
+    for _ in 0..5 * bench.repeat {
+        let job = bench.run(&tool, ranks, &words)?;
+        ensure!(
+            !job.errors.contains("rankscope: warning:"),
+            "the window may not have opened:\n{}",
+            job.errors
+        );
+        let (loop_s, after_s) = (number_after(&job.output, "Loop time of")?, run_bare()?);
+        samples.add("Loop time, s", &tool.name, loop_s);
+        samples.add("Loop time, s", &bench.bare.name, after_s);
+        samples.add("Added, %", &tool.name, 100.0 * (loop_s / before_s.midpoint(after_s) - 1.0));
+        before_s = after_s;
+
+        // These do not depend on the machine's speed being the same from run to run.
+        let run = job.recording()?.run;
+        let slice = Slice::whole(&run);
+        let percent = |ns: u64| 100.0 * ns as f64 / run.newest_ns() as f64;
+        let background = Background::measure(&run.symbols, &slice).context("no CPU time was recorded")?;
+        samples.add("Renderer, % of one CPU", &tool.name, percent(background.renderer_ns));
+        samples.add("Writer, % of one CPU", &tool.name, percent(background.writer_ns));
+        if let Some(id) = metrics::counter(&run.symbols, metrics::CPU_WAIT) {
+            let waited_ns = slice.ranks.values().filter_map(|rank| rank.counters.get(&id)).sum();
+            samples.add("Ranks' summed wait for a CPU, % of the run", &tool.name, percent(waited_ns));
         }
     }
     Ok(samples)

@@ -27,8 +27,10 @@ fn it_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
     assert!(job.is_running());
 
     sandbox.run("rm hold").ok();
-    job.finish().clean();
-    assert_eq!(sandbox.report("from-code")["complete"], true);
+    assert!(job.finish().clean().stderr.contains("rankscope: headline: "));
+    let report = sandbox.report("from-code");
+    assert_eq!(report["complete"], true);
+    assert!(report["overhead"]["renderer_cpu_s"].as_f64() > Some(0.0), "{}", report["overhead"]);
     assert!(Picture::open(sandbox.path("from-code/snapshots/001-final.png")).has_three_filled_panes());
 }
 

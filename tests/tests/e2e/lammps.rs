@@ -1,6 +1,6 @@
 //! Debian's LAMMPS, untouched, against Open MPI's own count of its messages.
 
-use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox};
+use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, wait_for};
 
 use crate::findings::{leads, report_where};
 use crate::per_rank;
@@ -33,6 +33,32 @@ fn melt_on_4_ranks() {
     let pattern = &sandbox.report("out")["patterns"][0];
     assert_eq!(pattern["description"], "2-D halo exchange on a grid of 2 × 2, faces only");
     assert_eq!(pattern["cartesian"], true);
+}
+
+#[test]
+fn melt_with_a_live_window_that_needs_no_graphics_driver() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    // After its run, LAMMPS waits for the file `seen`, so that the window cannot close too early for the test.
+    let hold = "shell \"timeout 60 sh -c 'until test -e seen; do sleep 0.05; done'\"";
+    let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt").unwrap();
+    std::fs::write(sandbox.path("in.melt"), format!("{melt}\nrun 500\n{hold}\n")).unwrap();
+    sandbox.run("touch seen").ok();
+    let (bare, truth) = sandbox.monitored("-n 4", "lmp -in in.melt");
+
+    let screen = Screen::start(&mut sandbox);
+    let job = sandbox.start("rm seen; mpirun -n 4 rankscope run -o out -- lmp -in in.melt");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    wait_for("three panes", || screen.picture(&sandbox).has_three_filled_panes().then_some(()));
+    assert!(screen.title(&sandbox, &window).starts_with("rankscope - lmp - "));
+    // Only a machine with a GPU has reason to ask the drivers.
+    let has_gpu =
+        ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::fs::exists(path).unwrap());
+    assert!(has_gpu || !screen.has_loaded_vulkan(&sandbox, &window));
+    sandbox.run("touch seen").ok();
+
+    assert_eq!(thermodynamics(&job.finish().clean()), thermodynamics(&bare));
+    assert_eq!(truth.len(), 8);
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
 }
 
 #[test]

@@ -301,7 +301,7 @@ fn four_ranks_or_sixty_four_give_the_same_files_and_one_banner() {
     for ranks in [4, 64] {
         let job =
             sandbox.run(&format!("touch end; rm -rf out; mpirun -n {ranks} {HEADLESS} ./mishaps goes_on"));
-        assert_eq!(job.clean().stderr.matches("rankscope").count(), 2, "the banner, and its file's name");
+        assert_eq!(job.clean().stderr.matches("rankscope: ").count(), 4, "the banner, and the last lines");
         assert_eq!(sandbox.list("."), ["end", "mishaps", "out"]);
         assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "snapshots"]);
         assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "latest.png"]);

@@ -43,7 +43,8 @@ fn the_budget_stops_timing_a_tiny_task_counts_it_names_it_and_filters_it() {
     assert_eq!(report["overhead"]["untimed_tasks"], json!(["outer/tiny, hot"]));
 
     let seconds = |field: &str| rank[field].as_f64().unwrap();
-    let share = seconds("overhead_s") / (seconds("compute_s") + seconds("mpi_s"));
+    let writer_s = report["overhead"]["writer_cpu_s"].as_f64().unwrap();
+    let share = (seconds("overhead_s") + writer_s) / (seconds("compute_s") + seconds("mpi_s"));
     assert!(share > 0.0 && (report["overhead"]["share"].as_f64().unwrap() - share).abs() < 1e-6);
     let text = sandbox.run("rankscope report out").clean().stdout;
     assert!(text.contains("rankscope's own cost: ") && text.contains("  outer/tiny, hot: "), "{text}");

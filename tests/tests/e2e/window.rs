@@ -80,6 +80,34 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
 }
 
 #[test]
+fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    sandbox.run("xdotool mousemove 0 0").ok();
+    let mut pictures = Vec::new();
+    for graphics in ["cpu", "vulkan"] {
+        let viewer =
+            sandbox.start(&format!("rankscope view $SOURCE/tests/recordings/v2-heat --graphics {graphics}"));
+        let window = wait_for("the window", || screen.window(&sandbox));
+        assert_eq!(screen.has_loaded_vulkan(&sandbox, &window), graphics == "vulkan");
+        // Both painters must follow a change of size. The first frames of a size lay the menus out.
+        sandbox
+            .run(&format!("xdotool windowsize --sync {window} 900 600 windowsize --sync {window} 1280 720"))
+            .ok();
+        let picture = wait_for("the same picture, standing still", || {
+            let first = screen.picture(&sandbox);
+            std::thread::sleep(Duration::from_millis(500));
+            let is_still =
+                first.has_three_filled_panes() && first.difference(&screen.picture(&sandbox), 0) == 0.0;
+            (is_still && pictures.iter().all(|cpu| first.difference(cpu, 8) < 0.001)).then_some(first)
+        });
+        pictures.push(picture);
+        sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+        viewer.finish().clean();
+    }
+}
+
+#[test]
 fn a_destroyed_window_leaves_the_run_going() {
     let mut sandbox = Sandbox::new(Mpi::Open);
     let screen = Screen::start(&mut sandbox);

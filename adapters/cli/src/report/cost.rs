@@ -4,13 +4,19 @@ use rankscope_model::analysis::overhead;
 use rankscope_model::run::Run;
 use rankscope_model::slice::Slice;
 use rankscope_model::symbols::Symbol;
+use rankscope_model::text::duration;
 use rankscope_model::thrift;
 
 const MOST_NAMED: usize = 8;
 
 pub fn lines(run: &Run, slice: &Slice) -> Vec<String> {
     let share = overhead::share(&run.symbols, slice);
-    let mut lines = Vec::from_iter(share.map(|share| format!("rankscope's own cost: {:.2}%", 100.0 * share)));
+    let background = overhead::Background::measure(&run.symbols, slice).map_or(String::new(), |background| {
+        let [renderer, writer] = [background.renderer_ns, background.writer_ns].map(|ns| duration(ns as f64));
+        format!(", including {renderer} of CPU time for the renderer and {writer} for the writer")
+    });
+    let mut lines =
+        Vec::from_iter(share.map(|share| format!("rankscope's own cost: {:.2}%{background}", 100.0 * share)));
     let mut untimed = Vec::from_iter(overhead::untimed_tasks(&run.symbols, slice));
     untimed.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
     if !untimed.is_empty() {

@@ -50,6 +50,8 @@ struct Mark<'a> {
 #[derive(Serialize)]
 struct Overhead {
     share: Option<f64>,
+    renderer_cpu_s: Option<f64>,
+    writer_cpu_s: Option<f64>,
     untimed_tasks: BTreeSet<String>,
 }
 
@@ -122,6 +124,7 @@ impl<'a> Report<'a> {
             )
         };
         let untimed = overhead::untimed_tasks(&run.symbols, slice);
+        let background = overhead::Background::measure(&run.symbols, slice);
         Self {
             ranks: run.launch.ranks,
             complete: run.complete,
@@ -133,6 +136,8 @@ impl<'a> Report<'a> {
             efficiency_over_time: efficiency::over_time(&case),
             overhead: Overhead {
                 share: overhead::share(&run.symbols, slice),
+                renderer_cpu_s: background.map(|it| seconds(it.renderer_ns)),
+                writer_cpu_s: background.map(|it| seconds(it.writer_ns)),
                 untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
             },
             findings: case.findings(),

@@ -1,5 +1,6 @@
 //! A rank has to wait for a CPU: it shares one with other ranks, or with another process.
 
+use super::own_cost::Taken;
 use super::{Case, Finding, words};
 use crate::analysis::metric::Metric;
 use crate::frame::Activity;
@@ -9,7 +10,7 @@ use crate::text::{count, duration, percent};
 /// Ranks that only spin in MPI also wait for a CPU. So sharing counts where computing fills this much of them.
 const KEPT_BUSY: f64 = 0.7;
 
-fn counter(case: &Case<'_>, name: &str) -> impl Fn(&Activity) -> f64 + use<> {
+pub fn counter(case: &Case<'_>, name: &str) -> impl Fn(&Activity) -> f64 + use<> {
     let id = metrics::counter(&case.run.symbols, name);
     move |own| id.and_then(|id| own.counters.get(&id)).map_or(0.0, |&count| count as f64)
 }
@@ -39,8 +40,10 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         true if demand_ns < KEPT_BUSY * cpus as f64 * case.elapsed_ns => 0.0,
         true => starved_ns(own),
         false => {
-            starved_ns(own).min(own.compute_ns() as f64) * own.compute_ns() as f64
-                / own.elapsed_ns.max(1) as f64
+            // What rankscope itself took has a finding of its own.
+            let ours = Taken::measure(case).filter(|taken| taken.root.node == place.node);
+            let strays_ns = (starved_ns(own) - ours.map_or(0.0, |taken| taken.ns)).max(0.0);
+            strays_ns.min(own.compute_ns() as f64) * own.compute_ns() as f64 / own.elapsed_ns.max(1) as f64
         }
     };
     // The hardware threads of a core slow each other down without any waiting, and at most to half.

@@ -6,6 +6,7 @@ mod hand_written;
 mod imbalance;
 mod memory;
 mod moving;
+mod own_cost;
 mod placement;
 mod serial;
 mod spikes;
@@ -27,6 +28,7 @@ use crate::slice::Slice;
 use crate::view::Measure;
 
 const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
+    own_cost::find,
     cores::find,
     imbalance::find,
     moving::find,
@@ -43,14 +45,21 @@ const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
 
 /// In turn, each of these kinds is left out where one of its causes is found, with most of its time at stake.
 const SYMPTOMS: &[(&str, &[&str])] = &[
-    ("spikes", &["shared-core", "oversubscribed"]),
+    ("spikes", &[own_cost::KIND, "shared-core", "oversubscribed"]),
     ("load-imbalance", &["spikes"]),
-    ("moving-imbalance", &["spikes", "shared-core", "oversubscribed", "slow-core"]),
+    ("moving-imbalance", &[own_cost::KIND, "spikes", "shared-core", "oversubscribed", "slow-core"]),
     ("serialisation", CAUSES_OF_WAITING),
     ("synchronisation", CAUSES_OF_WAITING),
 ];
-const CAUSES_OF_WAITING: &[&str] =
-    &["spikes", "shared-core", "oversubscribed", "slow-core", "moving-imbalance", "tiny-messages"];
+const CAUSES_OF_WAITING: &[&str] = &[
+    own_cost::KIND,
+    "spikes",
+    "shared-core",
+    "oversubscribed",
+    "slow-core",
+    "moving-imbalance",
+    "tiny-messages",
+];
 const MOST_OF_IT: f64 = 0.6;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
