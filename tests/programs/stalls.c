@@ -1,8 +1,12 @@
 /* Planted deadlocks, and their twins that only take long. Each group of four world ranks plays the case that
  * the argument of its number names. A twin ends when the file `end` appears, and then steps until `exit` does. */
 #include "check.h"
+#include <poll.h>
 #include <pthread.h>
 #include <rankscope.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define IGNORE MPI_STATUS_IGNORE
@@ -113,6 +117,34 @@ static void gets_away(void) {
     else MPI_Barrier(team);
 }
 
+/* MPI buffers the message, which has the wrong tag. */
+static void small_message(void) {
+    if (me == 0) MPI_Send(&me, 1, MPI_INT, 3 - 1, 1, team), hear(1, 0);
+    else hear(0, 2);
+}
+
+/* The receives that were posted first have the wrong tag. */
+static void posted_in_vain(void) {
+    MPI_Request request;
+    if (me < 2) post(1 - me, 2, &request), send_to(1 - me, 1);
+    else hear(0, 0);
+}
+
+static void no_root(void) {
+    if (me == 0) hear(1, 0);
+    else MPI_Bcast(&word, 1, MPI_INT, 3, team);
+}
+
+/* 1 waits from the start, and leaves its process id. 0 closes the cycle when the file `end` appears. */
+static void closes_late(void) {
+    if (me == 1) {
+        FILE *file = fopen("pid", "w");
+        CHECK(file && fprintf(file, "%d", getpid()) > 0 && fclose(file) == 0);
+    }
+    if (me == 0) compute();
+    hear(me == 0, 0);
+}
+
 static void *hear_the_partner(void *tag) {
     int own;
     MPI_Recv(&own, 1, MPI_INT, 3 - (me ^ 1), (int)(size_t)tag, team, IGNORE);
@@ -171,6 +203,29 @@ static void late_thread(void) {
     MPI_Barrier(team);
 }
 
+static void *await_input_and_send(void *unused) {
+    int ends[2];
+    sem_t *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(pipe(ends) == 0 && shared != MAP_FAILED && sem_init(shared, 1, 0) == 0);
+    if (me == 0) poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, -1);
+    else sem_wait(shared);
+    send_to(me + 1, 0);
+    return unused;
+}
+
+/* The threads that would end it wait for another process: in poll, and on a shared semaphore. */
+static void input_threads(void) {
+    pthread_t other;
+    if (me % 2 == 0) pthread_create(&other, NULL, await_input_and_send, NULL);
+    hear(me ^ 1, 0);
+}
+
+/* Writing its page would raise SIGXFSZ in rank 1. */
+static void no_room(void) {
+    if (me == 1) CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0);
+    computes();
+}
+
 /* A pipe with no writer stands for a disk that takes its time. */
 static void slow_file(void) {
     MPI_File file;
@@ -217,7 +272,9 @@ int main(int argc, char **argv) {
     CHECK(CASE(receives) || CASE(sends) || CASE(tags) || CASE(halo) || CASE(requests) || CASE(probes) ||
           CASE(collectives) || CASE(communicators) || CASE(finalizes) || CASE(gets_away) || CASE(threads) ||
           CASE(computes) || CASE(half_done) || CASE(gathers) || CASE(any_source) || CASE(late_thread) ||
-          CASE(slow_file) || CASE(slow_sum) || CASE(many_calls) || CASE(duplicates) || CASE(polls));
+          CASE(slow_file) || CASE(slow_sum) || CASE(many_calls) || CASE(duplicates) || CASE(polls) ||
+          CASE(small_message) || CASE(posted_in_vain) || CASE(no_root) || CASE(closes_late) ||
+          CASE(input_threads) || CASE(no_room));
     rankscope_task_end("exchange");
     while (access("end", F_OK) == 0 && access("exit", F_OK) != 0) usleep(20000), rankscope_step();
     return MPI_Finalize();

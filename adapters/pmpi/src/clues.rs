@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use mpi::ffi::{MPI_Comm, MPI_Request};
+use rankscope_model::stall::SentEnvelopes;
 use rankscope_runtime::probe::{self, Clues, scatter};
 
 use crate::arguments::{Arguments, Handle, Word};
@@ -17,6 +18,10 @@ const BITS: u32 = 11;
 /// The call that last made a request, by a hash of its handle. Another may take its place.
 static POSTS: [Post; 1 << BITS] = [const { Post::new() }; _];
 static HAS_FILE_REQUESTS: AtomicBool = AtomicBool::new(false);
+static HAS_FREED_RECEIVES: AtomicBool = AtomicBool::new(false);
+static HAS_POSTED_EXCHANGES: AtomicBool = AtomicBool::new(false);
+/// For each slot of [`SentEnvelopes`], whether a send has had it.
+static SENT: [AtomicBool; SentEnvelopes::SLOTS] = [const { AtomicBool::new(false) }; _];
 
 #[repr(align(32))]
 struct Post {
@@ -56,6 +61,12 @@ pub fn split(pair: u64) -> (c_int, c_int) {
 /// Before a call: if it can block on a communicator, that, then its destination or root, then its source.
 #[inline(always)]
 pub fn of_call(arguments: &Arguments<'_>) {
+    // After `MPI_Cancel`, a request may complete with or without its peer.
+    if arguments.spec.family == Family::Timed
+        && let Some(request) = arguments.handle_at::<MPI_Request>(Role::Requests, 0)
+    {
+        forget_maker(request.key());
+    }
     if arguments.has(Role::Comm) && !arguments.has(Role::Request) && !arguments.has(Role::Flag) {
         let first = if arguments.has(Role::Dest) { Role::Dest } else { Role::Root };
         probe::leave_clues([
@@ -74,9 +85,16 @@ pub fn of_completion(arguments: &Arguments<'_>, requests: &[Word]) {
     }
 }
 
-/// After a successful call, if it made a request. A collective has a `number`.
+/// After a successful call: what it sent to, and the request that it made. A collective has a `number`.
 #[inline(always)]
 pub fn of_request(arguments: &Arguments<'_>, number: u64) {
+    if let (Some(dest), Some(tag)) = (arguments.int(Role::Dest), arguments.int(Role::Tag)) {
+        // Only the first such send writes, so threads do not contend for the cache line.
+        let sent = &SENT[SentEnvelopes::slot(dest, tag)];
+        if !sent.load(Relaxed) {
+            sent.store(true, Relaxed);
+        }
+    }
     let Some(request) = arguments.handle_at::<MPI_Request>(Role::Request, 0).map(Handle::key) else { return };
     let rest = match arguments.spec.family {
         Family::Exchange if arguments.has(Role::Dest) => pair(arguments, Role::Dest, Role::Tag),
@@ -85,6 +103,17 @@ pub fn of_request(arguments: &Arguments<'_>, number: u64) {
             HAS_FILE_REQUESTS.store(true, Relaxed);
             0
         }
+        Family::PostedExchange => {
+            HAS_POSTED_EXCHANGES.store(true, Relaxed);
+            0
+        }
+        // `MPI_Comm_idup` is not followed, and a collective without data may need no other rank.
+        Family::Timed => return forget_maker(request),
+        _ if [Role::Count, Role::RecvCount].iter().any(|&role| arguments.count(role) == Some(0))
+            && arguments.has(Role::Comm) =>
+        {
+            return forget_maker(request);
+        }
         _ => number << 32 | u64::from(arguments.int(Role::Root).unwrap_or(0) as u32),
     };
     let post = &POSTS[scatter(request as u64, BITS)];
@@ -92,6 +121,10 @@ pub fn of_request(arguments: &Arguments<'_>, number: u64) {
     post.spec.store(std::ptr::from_ref(arguments.spec).cast_mut(), Relaxed);
     post.comm.store(comm(arguments), Relaxed);
     post.rest.store(rest, Relaxed);
+}
+
+fn forget_maker(request: Word) {
+    let _ = POSTS[scatter(request as u64, BITS)].request.compare_exchange(request, 0, Relaxed, Relaxed);
 }
 
 /// The call that made a request, with clues as if it had been a blocking one.
@@ -106,4 +139,22 @@ pub fn maker_of(request: Word) -> Option<(&'static Spec, Clues)> {
 /// Whether a request whose maker is not known may be a file's.
 pub fn has_file_requests() -> bool {
     HAS_FILE_REQUESTS.load(Relaxed)
+}
+
+/// For a receive whose request is freed before it is complete. It stays posted, and its end is never seen.
+pub fn note_freed_receive() {
+    HAS_FREED_RECEIVES.store(true, Relaxed);
+}
+
+pub fn has_freed_receives() -> bool {
+    HAS_FREED_RECEIVES.load(Relaxed)
+}
+
+/// Whether `MPI_Isendrecv` or partitioned communication was used. Their receives are counted before they arrive.
+pub fn has_posted_exchanges() -> bool {
+    HAS_POSTED_EXCHANGES.load(Relaxed)
+}
+
+pub fn sent_envelopes() -> SentEnvelopes {
+    (0..SENT.len()).filter(|&slot| SENT[slot].load(Relaxed)).collect()
 }

@@ -23,7 +23,9 @@ pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
         probe::never_start();
         return init();
     }
+    let threads = probe::threads_before_mpi_init();
     let code = init();
+    probe::note_mpi_threads(threads);
     if code == 0 {
         // SAFETY: the application has just initialised MPI on this thread.
         unsafe { probe::after_mpi_init() };

@@ -61,6 +61,7 @@ fn cached(key: Key, read: impl FnOnce() -> Peers, attach: impl FnOnce()) -> Arc<
     // No MPI call is made under the lock, since MPI may be waiting for it in `forget`.
     let peers = Arc::new(read());
     probe::offer_pasts(kin::pasts);
+    probe::offer_point_to_point(crate::suspense::describe_point_to_point);
     match CACHE.lock().entry(key) {
         Entry::Occupied(known) => return known.get().clone(),
         Entry::Vacant(place) => place.insert(peers.clone()),

@@ -97,6 +97,13 @@ impl Table {
         self.requests.len() | self.displaced.len() != 0
     }
 
+    /// The handles of the receives that have been posted or started, and not completed. For the watchdog.
+    pub fn open_receives(&self) -> impl Iterator<Item = Word> {
+        let is_open = |it: &Pending| it.active && it.arrival.as_ref().is_some_and(|it| it.ranks.is_some());
+        let others = self.requests.iter().filter(move |(_, pending)| is_open(pending)).map(|(&key, _)| key);
+        self.receives.iter().flatten().map(|receive| receive.key).chain(others)
+    }
+
     /// The quick part of [`Self::complete`], which finds nearly every ordinary receive.
     #[inline(always)]
     pub fn complete_receive(&mut self, key: Word, moment: u64) -> Option<(&'static Function, Ranks)> {
@@ -173,7 +180,9 @@ pub fn table() -> Guard<'static, Table> {
 /// For a request that is gone with nothing to count.
 #[inline(never)]
 pub fn forget(key: Word, moment: u64) {
-    table().complete(key, moment, true);
+    if table().complete(key, moment, true).is_some() {
+        crate::clues::note_freed_receive();
+    }
 }
 
 #[inline(always)]

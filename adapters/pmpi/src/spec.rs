@@ -102,7 +102,7 @@ pub struct Spec {
 
 impl Spec {
     pub const fn new(
-        function: Function,
+        mut function: Function,
         family: Family,
         persistent: bool,
         large: bool,
@@ -115,6 +115,8 @@ impl Spec {
             at += 1;
         }
         let large = large || positions[Role::Partitions as usize].is_some();
+        function.is_point_to_point = positions[Role::Comm as usize].is_some()
+            && (positions[Role::Dest as usize].is_some() || positions[Role::Source as usize].is_some());
         Self { function, family, persistent, large, positions }
     }
 

@@ -1,20 +1,22 @@
 //! What a blocked call waits for, worked out from its clues on the watchdog's thread. Nothing here calls MPI.
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use mpi::ffi;
-use rankscope_model::stall::{Envelope, Party, Wait};
-use rankscope_runtime::probe::Clues;
+use rankscope_model::stall::{Envelope, Needs, Party, PostedReceive, Posture, Wait};
+use rankscope_runtime::probe::{self, Clues};
+use rustc_hash::FxHashSet;
 
 use crate::arguments::{Handle, Word};
 use crate::clues::{self, FORTRAN, split};
 use crate::constants::{ANY_SOURCE, PROC_NULL};
-use crate::kin;
 use crate::peers::Peers;
 use crate::spec::{Family, Role, Spec};
+use crate::{kin, requests};
 
 const MOST_REQUESTS: u64 = 1 << 20;
 
@@ -28,6 +30,38 @@ pub fn explain(spec: &'static Spec, clues: Clues) -> Vec<Wait> {
     is_followed.map_or(Vec::new(), |()| waits)
 }
 
+/// Adds what tells whether a message to or from this rank can be in transfer.
+pub fn describe_point_to_point(posture: &mut Posture) {
+    if clues::has_posted_exchanges() {
+        (posture.messages, posture.posted_receives) = (None, None);
+        return;
+    }
+    let known = Peers::known();
+    let posted = |request| {
+        let (spec, [comm, _, source]) =
+            clues::maker_of(request).filter(|(spec, _)| spec.has(Role::Source))?;
+        let (peers, (source, tag)) = (find(comm, &known)?, split(source));
+        let from = if source == ANY_SOURCE { None } else { peers.world_rank(source)? };
+        (spec.family == Family::Exchange).then(|| PostedReceive { from, envelope: incoming(peers, tag) })
+    };
+    let receives: Option<BTreeSet<_>> = open_receives().into_iter().map(posted).collect();
+    posture.posted_receives = receives.filter(|_| !clues::has_freed_receives()).map(Vec::from_iter);
+    posture.sent_envelopes = Some(clues::sent_envelopes());
+}
+
+fn open_receives() -> FxHashSet<Word> {
+    requests::table().open_receives().collect()
+}
+
+fn incoming(peers: &Peers, tag: c_int) -> Envelope {
+    let own = if peers.are_the_world() { Some(probe::world_rank() as usize) } else { peers.own };
+    Envelope {
+        lineage: peers.kin.lineage(),
+        tag: (tag >= 0).then_some(tag),
+        dest: own.map(|own| own as c_int),
+    }
+}
+
 type Known = [(Word, Arc<Peers>)];
 
 /// Here and below, `None` if the call may end with no help from a rank of our world.
@@ -38,10 +72,16 @@ fn of_requests([address, count, _]: Clues, known: &Known, waits: &mut Vec<Wait>)
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut handles, address).ok()?;
     // SAFETY: it is a constant.
     let null = unsafe { ffi::RSMPI_REQUEST_NULL }.key();
+    let open_receives = open_receives();
     for request in
         handles.as_chunks().0.iter().map(|&bytes| Word::from_ne_bytes(bytes)).filter(|&it| it != null)
     {
         match clues::maker_of(request) {
+            // A persistent receive that is inactive, or one that is known to be complete.
+            Some((spec, _))
+                if spec.family == Family::Exchange
+                    && spec.has(Role::Source)
+                    && !open_receives.contains(&request) => {}
             Some((spec, clues)) => of_call(spec, clues, known, waits)?,
             None if clues::has_file_requests() => return None,
             None => waits.push(Wait::Unknown),
@@ -55,6 +95,10 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
     if !spec.has(Role::Comm) {
         return None;
     }
+    // A buffered send needs no receiver.
+    if ["MPI_Bsend", "MPI_Ibsend"].iter().any(|name| spec.function.name.starts_with(name)) {
+        return Some(());
+    }
     let peers = find(comm, known);
     if peers.is_some_and(|peers| peers.external > 0) {
         return None;
@@ -62,24 +106,25 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
     let Some(peers) = peers.filter(|_| spec.family != Family::PostedExchange) else {
         return is_between_two.then(|| waits.push(Wait::Unknown));
     };
-    let envelope = |tag: c_int| Envelope { lineage: peers.kin.lineage(), tag: (tag >= 0).then_some(tag) };
     if let (true, (dest, tag)) = (spec.has(Role::Dest), split(first))
         && dest != PROC_NULL
     {
         let is_tallied = spec.has(Role::Request);
-        waits.push(Wait::Send { to: peers.world_rank(dest)??, envelope: envelope(tag), is_tallied });
+        let envelope = Envelope { lineage: peers.kin.lineage(), tag: Some(tag), dest: Some(dest) };
+        waits.push(Wait::Send { to: peers.world_rank(dest)??, envelope, is_tallied });
     }
     if let (true, (source, tag)) = (spec.has(Role::Source), split(second))
         && source != PROC_NULL
     {
+        let envelope = incoming(peers, tag);
         waits.push(match source == ANY_SOURCE {
-            true => Wait::AnySource { members: peers.sorted().clone(), envelope: envelope(tag) },
-            false => Wait::Receive { from: peers.world_rank(source)??, envelope: envelope(tag) },
+            true => Wait::AnySource { members: peers.sorted().clone(), envelope },
+            false => Wait::Receive { from: peers.world_rank(source)??, envelope },
         });
     }
     if !is_between_two {
-        // Of an intercommunicator we know one side only.
-        peers.own?;
+        // Of an intercommunicator we know one side only, and the starts of a persistent collective are not counted.
+        peers.own.filter(|_| !spec.persistent)?;
         let root = if spec.has(Role::Root) { split(first).0 } else { 0 };
         let party = Party {
             communicator: peers.identity(),
@@ -88,9 +133,28 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
             root,
             mark: kin::mark(spec, root),
         };
-        waits.push(Wait::Collective { members: peers.sorted().clone(), party });
+        waits.push(Wait::Collective {
+            members: peers.sorted().clone(),
+            party,
+            needs: needs(spec, peers, root)?,
+        });
     }
     Some(())
+}
+
+fn needs(spec: &Spec, peers: &Peers, root: c_int) -> Option<Needs> {
+    let root = peers.world_rank(root)??;
+    let is_root = root == probe::world_rank();
+    Some(match spec.family {
+        Family::Reduce | Family::Gather if !is_root => Needs::Receivers,
+        Family::Broadcast if is_root => Needs::Receivers,
+        Family::Scan | Family::Neighbours => Needs::Unknown,
+        // Some of the blocks may be empty.
+        _ if spec.has(Role::Counts) || spec.has(Role::RecvCounts) => Needs::Unknown,
+        Family::Scatter if is_root => Needs::Receivers,
+        Family::Broadcast | Family::Scatter => Needs::Root(root),
+        _ => Needs::AllMembers,
+    })
 }
 
 fn find(comm: u64, known: &Known) -> Option<&Peers> {

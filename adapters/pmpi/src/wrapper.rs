@@ -141,7 +141,7 @@ impl Wrapper {
             },
             |(code, arguments, taken), traffic| match self.spec.family {
                 _ if *code != 0 => {}
-                Family::Timed => {}
+                Family::Timed => clues::of_request(arguments, 0),
                 Family::Start => requests::start(arguments, traffic),
                 _ => {
                     clues::of_request(arguments, 0);

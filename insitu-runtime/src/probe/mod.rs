@@ -16,7 +16,10 @@ pub use crate::record::sites::Caller;
 use crate::record::{names, thread};
 pub use crate::session::{around_finalize, never_start};
 pub use crate::setup::never_copy;
-pub use crate::watchdog::{Clues, offer_pasts, world_size};
+pub use crate::watchdog::{
+    Clues, note_mpi_threads, offer_pasts, offer_point_to_point, threads_before_mpi_init, world_rank,
+    world_size,
+};
 use crate::{loader, session, setup};
 
 /// Whether the recording should start with MPI: the program runs under `rankscope run`, and has not begun.

@@ -33,6 +33,9 @@ pub fn record<T>(
 ) -> Option<T> {
     if !session::is_recording() {
         std::hint::cold_path();
+        if session::is_unstarted() {
+            crate::watchdog::tallies::note_early_call(function);
+        }
         relay();
         return None;
     }

@@ -25,13 +25,15 @@ pub struct Function {
     index: usize,
     pub name: &'static str,
     pub(crate) explain: Option<Explain>,
+    /// It has a destination or a source, and a communicator.
+    pub is_point_to_point: bool,
 }
 
 impl Function {
     /// Each has its own `index`. The wrappers' count from 1.
     pub const fn new(index: usize, name: &'static str) -> Self {
         assert!(index < FUNCTIONS);
-        Self { index, name, explain: None }
+        Self { index, name, explain: None, is_point_to_point: false }
     }
 
     /// For a function whose calls the watchdog can follow.

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rankscope_model::communication::Members;
 use rankscope_model::disk;
-use rankscope_model::machine::Placement;
 use rankscope_model::message::Message;
-use rankscope_model::stall::{Board, Stall, diagnose};
+use rankscope_model::stall::{Board, Confirmation, Stall};
 use rankscope_model::stream::{self, Segment};
 use rankscope_model::text::say;
 
@@ -19,9 +18,14 @@ const SETTLING_LOOKS: u32 = 3;
 const TIME_GRAIN: Duration = Duration::from_secs(2);
 /// A large board gets at most one part in so many of the writer's time.
 const SHARE: u32 = 10;
+/// A rank looks for a request to confirm its page at least once in the stall time. It gets this much longer.
+const ANSWER_TIME: Duration = Duration::from_secs(5);
 
 pub struct Sentry {
     pub board: Board,
+    /// Whether the file could be made. `None` until the writer's thread has tried.
+    has_file: Option<bool>,
+    confirmation: Confirmation,
     own_rank: u32,
     ranks: u32,
     world: Members,
@@ -41,16 +45,13 @@ pub struct Sentry {
 }
 
 impl Sentry {
-    /// Puts up the board, unless there is no `patience` to run out.
+    /// `None` if there is no `patience` to run out. It runs on the application's thread, so it leaves the making
+    /// of the file to [`Self::work`].
     pub fn post(segment: &Segment, patience: Duration, own_rank: u32, ranks: u32) -> Option<Self> {
-        let warn = |error| {
-            if !disk::warn_if_full(&segment.folder, &error) {
-                say(format_args!("warning: {}: {error}; stalls go unseen", segment.folder.display()));
-            }
-        };
-        let board = (!patience.is_zero()).then(|| Board::create(segment))?.map_err(warn).ok()?;
-        Some(Self {
-            board,
+        (!patience.is_zero()).then(|| Self {
+            board: Board::new(segment),
+            has_file: None,
+            confirmation: Confirmation::new(patience.saturating_add(ANSWER_TIME)),
             own_rank,
             ranks,
             world: (0..watchdog::world_size()).collect(),
@@ -72,14 +73,18 @@ impl Sentry {
         if started < self.due {
             return records;
         }
+        if !*self.has_file.get_or_insert_with(|| create(&self.board)) {
+            self.due = started + Duration::from_secs(3600);
+            return records;
+        }
         let changed_at = self.board.changed_at();
         let may_differ = self.stirs_until.take_if(|until| started > *until).or(self.stirs_until).is_some();
         let has_changed = std::mem::replace(&mut self.changed_at, changed_at) != changed_at;
         if has_changed {
             self.stirs_until = Some(started + TIME_GRAIN);
         }
-        let mut messages =
-            if has_changed || may_differ || self.differing_looks > 0 { self.look() } else { Vec::new() };
+        let is_unsettled = self.differing_looks > 0 || self.confirmation.is_waiting(started);
+        let mut messages = if has_changed || may_differ || is_unsettled { self.look() } else { Vec::new() };
         let at_ns = clock::now_ns();
         if at_ns >= self.again_ns {
             let since_ns = self.told.rows.iter().map(|row| row.since_ns).max();
@@ -96,11 +101,16 @@ impl Sentry {
     fn look(&mut self) -> Vec<Message> {
         // Without a board, no stall can be vouched for.
         let pages = self.board.read(self.ranks).unwrap_or_default();
-        let (placements, postures): (Vec<Placement>, Vec<_>) =
-            pages.into_iter().map(|page| (page.placement, page.posture)).unzip();
-        let stall =
-            Some(diagnose(&postures, &self.world)).filter(|stall| self.matters(stall, postures.len()));
-        let stall = stall.unwrap_or_default();
+        let (placements, rounds, postures): (Vec<_>, Vec<_>, Vec<_>) =
+            pages.into_iter().map(|page| (page.placement, page.round, page.posture)).collect();
+        let ask = |round| self.board.begin_round(round).is_ok();
+        let Some(stall) = self.confirmation.diagnose(&postures, &rounds, &self.world, Instant::now(), ask)
+        else {
+            // It looks again, however long it takes to read the file.
+            self.differing_looks = 1;
+            return Vec::new();
+        };
+        let stall = if self.matters(&stall, postures.len()) { stall } else { Stall::default() };
         if std::mem::replace(&mut self.cycle, stall.cycle.clone()) != stall.cycle {
             self.differing_looks = 0;
         }
@@ -129,6 +139,18 @@ impl Sentry {
 
 impl Drop for Sentry {
     fn drop(&mut self) {
-        self.board.remove();
+        if self.has_file == Some(true) {
+            self.board.remove();
+        }
     }
+}
+
+/// Warns if it fails.
+fn create(board: &Board) -> bool {
+    let warn = |error: &std::io::Error| {
+        if !disk::warn_if_full(&board.path, error) {
+            say(format_args!("warning: {}: {error}; stalls go unseen", board.path.display()));
+        }
+    };
+    board.create().inspect_err(warn).is_ok()
 }

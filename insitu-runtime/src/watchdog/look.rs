@@ -26,6 +26,14 @@ pub fn offer_pasts(pasts: fn() -> Vec<Past>) {
     PASTS.get_or_init(|| pasts);
 }
 
+/// Fills in what only the wrappers know of a rank's sends and receives. Offered at the first use of a communicator.
+static POINT_TO_POINT: OnceLock<fn(&mut Posture)> = OnceLock::new();
+
+/// `describe` does not call MPI.
+pub fn offer_point_to_point(describe: fn(&mut Posture)) {
+    POINT_TO_POINT.get_or_init(|| describe);
+}
+
 /// Counts that change whenever the rank gets on.
 #[derive(Default)]
 pub struct Pulse {
@@ -42,7 +50,7 @@ fn is_poll(function: &Function) -> bool {
             .contains(&name)
 }
 
-fn call(thread: &Thread) -> Option<(&'static Function, Clues)> {
+pub fn call(thread: &Thread) -> Option<(&'static Function, Clues)> {
     thread.call().filter(|(function, _)| !is_poll(function))
 }
 
@@ -80,14 +88,23 @@ impl Pulse {
 
 /// All of it but the rank and the time.
 pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> Posture {
-    let communicators = PASTS.get().map(|pasts| pasts());
+    let threads = thread::all();
+    let mut posture = Posture {
+        messages: Some(tallies::so_far(&threads)),
+        posted_receives: Some(Vec::new()),
+        communicators: PASTS.get().map(|pasts| pasts()),
+        ..Posture::default()
+    };
+    if let Some(describe) = POINT_TO_POINT.get() {
+        describe(&mut posture);
+    }
+    if tallies::have_missed_messages() {
+        (posture.messages, posture.sent_envelopes, posture.posted_receives) = (None, None, None);
+    }
     if pulse.is_finalizing {
         let stance = Stance { state: State::Finalizing, call: "MPI_Finalize".into(), ..Stance::default() };
-        return Posture { threads: vec![stance], communicators, ..Posture::default() };
+        return Posture { threads: vec![stance], ..posture };
     }
-    let threads = thread::all();
-    let mut posture =
-        Posture { messages: Some(tallies::so_far(&threads)), communicators, ..Posture::default() };
     let mut inside = Vec::new();
     for &thread in &threads {
         if let Some((function, clues)) = call(thread) {

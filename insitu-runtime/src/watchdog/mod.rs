@@ -1,9 +1,11 @@
 //! A rank that is blocked in MPI runs none of our code, so each has a thread that watches it, and posts its
 //! posture on the board once it has stood still for long. That thread never calls MPI.
 
+mod answer;
 mod look;
 mod parked;
 pub mod tallies;
+mod threads;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -12,14 +14,17 @@ use std::time::Duration;
 use rankscope_model::machine::Placement;
 use rankscope_model::stall::{Board, Page, Posture};
 
+use self::answer::Answer;
 use self::look::Pulse;
-pub use self::look::{Clues, Explain, offer_pasts};
+pub use self::look::{Clues, Explain, offer_pasts, offer_point_to_point};
+pub use self::parked::{note_mpi_threads, threads_before_mpi_init};
 use crate::affinity::{self, Mask};
 use crate::clock;
 use crate::fault::warn;
 use crate::root::spawn_without_signals;
 
 static WORLD_SIZE: AtomicU32 = AtomicU32::new(0);
+static WORLD_RANK: AtomicU32 = AtomicU32::new(0);
 static STEPS: AtomicU64 = AtomicU64::new(0);
 static IS_HELD: AtomicBool = AtomicBool::new(false);
 static IS_FINALIZING: AtomicBool = AtomicBool::new(false);
@@ -31,6 +36,11 @@ pub fn set_world_size(ranks: u32) {
 /// For threads that may not ask MPI.
 pub fn world_size() -> u32 {
     WORLD_SIZE.load(Relaxed)
+}
+
+/// For the watchdog's own thread.
+pub fn world_rank() -> u32 {
+    WORLD_RANK.load(Relaxed)
 }
 
 /// Under the session's lock.
@@ -72,10 +82,12 @@ impl Watchdog {
 
     fn watch(self, is_multiple: bool) {
         affinity::move_away_from(&self.ranks_cpus);
+        WORLD_RANK.store(self.placement.rank, Relaxed);
         // Counted in naps, so that a job that is suspended meanwhile does not run out of it.
         let patience = self.patience.div_duration_f64(nap(self.patience)).ceil() as u64;
         let (mut pulse, mut still_naps, mut since_ns) = (Pulse::default(), 0, 0);
         let (mut seen, mut posted) = (None, None);
+        let mut answer = Answer::default();
         loop {
             std::thread::sleep(nap(self.patience));
             let before = std::mem::replace(&mut pulse, Pulse::take());
@@ -98,17 +110,25 @@ impl Watchdog {
                 // A look is no snapshot, so what may become a deadlock must be seen twice.
                 Some(_) => seen == last_seen,
             };
-            if is_due && seen != posted {
-                let page = seen.clone().map(|posture| Page { placement: self.placement.clone(), posture });
+            if seen != posted {
+                answer = Answer::default();
                 // Nobody could be told of a failure. The rank counts as unheard, and tries again.
-                if self.board.post(self.index, page).is_ok() {
+                if is_due && self.post(seen.as_ref(), 0) {
                     posted.clone_from(&seen);
                 }
+            } else if let Some(posture) = seen.as_ref().filter(|&it| !can_go_on(it) && !pulse.is_finalizing) {
+                answer.after_look(&self.board, patience, |round| self.post(Some(posture), round));
             }
             if pulse.is_finalizing && still_naps > patience {
                 return;
             }
         }
+    }
+
+    /// Returns whether the page could be written.
+    fn post(&self, posture: Option<&Posture>, round: u64) -> bool {
+        let page = posture.cloned().map(|posture| Page { placement: self.placement.clone(), posture, round });
+        self.board.post(self.index, page).is_ok()
     }
 }
 

@@ -1,33 +1,54 @@
 //! Whether a thread that is outside MPI may yet make the call that the others wait for. It need never have
 //! called us, so the kernel is asked what it does.
 
-use std::ffi::c_long;
-use std::fs;
-use std::path::Path;
+use std::sync::OnceLock;
 
 use libc::pid_t;
 
-/// Where the helper threads of MPI and of device drivers spend their lives.
-const EVENT_LOOPS: &[c_long] = cfg_select! {
-    target_arch = "x86_64" => &[libc::SYS_epoll_pwait, libc::SYS_ppoll, libc::SYS_epoll_wait, libc::SYS_poll],
-    _ => &[libc::SYS_epoll_pwait, libc::SYS_ppoll],
-};
+use super::threads::{self, Threads};
+use crate::fault::contain;
 
-/// Whether all threads but those `inside` MPI are parked. The `known` ones have called a hook or MPI.
-pub fn are_all_but(inside: &[pid_t], known: &[pid_t]) -> bool {
-    let is_parked = |folder: &Path| {
-        let id: pid_t = folder.file_name()?.to_str()?.parse().ok()?;
-        if inside.contains(&id) || fs::read(folder.join("comm")).ok()?.starts_with(b"rankscope-") {
-            return Some(true);
+/// The threads that MPI started for itself in `MPI_Init`. They make no call of the application's.
+static MPI_THREADS: OnceLock<Threads> = OnceLock::new();
+
+pub struct ThreadsBefore(Option<Threads>);
+
+/// Just before the real `MPI_Init`.
+pub fn threads_before_mpi_init() -> ThreadsBefore {
+    ThreadsBefore(contain(threads::all).flatten())
+}
+
+/// Just after it, on the same thread. Linux does not say which thread started another, so the new threads are
+/// taken to be MPI's only if all the application's other threads have slept meanwhile.
+pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
+    contain(|| {
+        let (before, mut after) = (before?, threads::all()?);
+        // SAFETY: `gettid` takes no arguments and cannot fail.
+        let own = unsafe { libc::syscall(libc::SYS_gettid) } as pid_t;
+        for (id, activity) in before {
+            let has_slept = after.remove(&id) == Some(activity) && activity.is_asleep;
+            if !has_slept && id != own {
+                return None;
+            }
         }
-        // A number and its arguments, or `running`.
-        let call = fs::read_to_string(folder.join("syscall")).ok()?;
-        let mut words = call.split(' ');
-        let number: c_long = words.next()?.parse().ok()?;
-        // With no time-out, as in a join or an idle pool, only another thread can wake it.
-        let awaits_a_thread = number == libc::SYS_futex && words.nth(3) == Some("0x0");
-        Some(awaits_a_thread || (EVENT_LOOPS.contains(&number) && !known.contains(&id)))
+        MPI_THREADS.set(after).ok()
+    });
+}
+
+/// Whether only a thread of this process can wake any of the application's threads but those `inside` MPI, as in
+/// a join or an idle pool. The `known` ones have called a hook or MPI, so they are the application's.
+pub fn are_all_but(inside: &[pid_t], known: &[pid_t]) -> bool {
+    let others = || {
+        let mut others = threads::all()?;
+        others.retain(|id, thread| {
+            let is_mpis =
+                MPI_THREADS.get().and_then(|all| all.get(id)).is_some_and(|it| it.started == thread.started);
+            !inside.contains(id) && (known.contains(id) || !is_mpis)
+        });
+        Some(others)
     };
-    fs::read_dir("/proc/self/task")
-        .is_ok_and(|mut all| all.all(|thread| thread.is_ok_and(|it| is_parked(&it.path()) == Some(true))))
+    let Some(before) = others() else { return false };
+    let futexes: Option<Vec<u64>> = before.keys().map(|&id| threads::untimed_futex(id)).collect();
+    // Threads that wake one another could each be seen asleep in turn, so none may have run during the look.
+    futexes.is_some_and(|futexes| threads::are_private(&futexes)) && others() == Some(before)
 }

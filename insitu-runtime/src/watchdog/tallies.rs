@@ -1,17 +1,34 @@
 //! The messages to and from each peer since the start. They tell which of a call's requests are still open.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_model::communication::{Kind, Link, Peer, Volume};
 use rankscope_model::stall::Tally;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::fault::lock;
+use crate::record::functions::Function;
 use crate::record::thread::Thread;
 
 type Tallies = FxHashMap<u32, Tally>;
 
 static SWEPT: Mutex<Tallies> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static HAVE_MISSED_MESSAGES: AtomicBool = AtomicBool::new(false);
+
+/// For a call that is made before the recording starts. Its message may still be under way afterwards.
+#[inline(always)]
+pub fn note_early_call(function: &Function) {
+    if function.is_point_to_point && !have_missed_messages() {
+        HAVE_MISSED_MESSAGES.store(true, Relaxed);
+    }
+}
+
+#[inline(always)]
+pub fn have_missed_messages() -> bool {
+    HAVE_MISSED_MESSAGES.load(Relaxed)
+}
 
 fn add<'a>(tallies: &mut Tallies, links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
     for (link, volume) in

@@ -1,8 +1,10 @@
-//! The one file in which each rank that stands still has a page. The first page names the job.
+//! The one file in which each rank that stands still has a page. The first page has the job's id, and then the
+//! number of the last round of [`Confirmation`](super::Confirmation).
 //!
-//! It is opened anew for each use, which is when a network file system passes changes on. Pages are as large
-//! as its cache's, so that two hosts never write to the same one.
+//! It is opened anew for each use, which is when a network file system passes changes on. Any use can block, or
+//! raise `SIGXFSZ`, so none is for an application's thread.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -11,12 +13,13 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Posture, State};
+use super::{Posture, State, Wait};
 use crate::machine::Placement;
 use crate::steering::fresh_id;
 use crate::stream::{self, Segment};
 
 const PAGE_BYTES: usize = 4096;
+const ROUND_OFFSET: u64 = 8;
 /// What always fits a page.
 const MOST_THREADS: usize = 8;
 const MOST_COMMUNICATORS: usize = 32;
@@ -34,20 +37,29 @@ pub struct Page {
     /// In a job that stalls early, this has not reached rank 0 in any other way.
     pub placement: Placement,
     pub posture: Posture,
+    /// The last round in which the rank has confirmed this posture, or 0.
+    pub round: u64,
 }
 
 impl Board {
-    pub fn create(segment: &Segment) -> io::Result<Self> {
-        let board = Self { path: segment.path().with_extension("stalls"), job: fresh_id() };
-        // One that a killed job has left. If it stays, the exclusive create says so.
-        let _ = fs::remove_file(&board.path);
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&board.path)?;
-        file.write_all(&board.job.to_le_bytes()).inspect_err(|_| _ = fs::remove_file(&board.path))?;
-        Ok(board)
+    /// Chooses the file's name and id, without touching the file system.
+    pub fn new(segment: &Segment) -> Self {
+        Self { path: segment.path().with_extension("stalls"), job: fresh_id() }
     }
 
+    pub fn create(&self) -> io::Result<()> {
+        // One that a killed job has left. If it stays, the exclusive create says so.
+        let _ = fs::remove_file(&self.path);
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&self.path)?;
+        let header = [self.job, 0].map(u64::to_le_bytes);
+        file.write_all(header.as_flattened()).inspect_err(|_| _ = fs::remove_file(&self.path))
+    }
+
+    /// Linux's NFS client widens a write to the whole cached page or folio, which may be 64 KiB or more, and
+    /// would so write stale copies of other hosts' pages. It does not with `O_DSYNC`: see `nfs_can_extend_write`
+    /// in fs/nfs/write.c. That flag also makes a write report its own failure.
     fn open(&self) -> io::Result<File> {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_DSYNC;
         let (file, mut job) =
             (File::options().read(true).write(true).custom_flags(flags).open(&self.path)?, [0; 8]);
         file.read_exact_at(&mut job, 0)?;
@@ -58,10 +70,19 @@ impl Board {
     pub fn post(&self, index: u32, page: Option<Page>) -> io::Result<()> {
         let mut bytes = page.and_then(Page::fitted).unwrap_or_default();
         bytes.resize(PAGE_BYTES, 0);
-        let file = self.open()?;
-        file.write_all_at(&bytes, (u64::from(index) + 1) * PAGE_BYTES as u64)?;
-        // Closing would not tell of a failure, after which the rank must try again.
-        file.sync_data()
+        self.open()?.write_all_at(&bytes, (u64::from(index) + 1) * PAGE_BYTES as u64)
+    }
+
+    /// Asks the ranks to confirm their pages.
+    pub fn begin_round(&self, round: u64) -> io::Result<()> {
+        self.open()?.write_all_at(&round.to_le_bytes(), ROUND_OFFSET)
+    }
+
+    /// 0 before the first round.
+    pub fn round(&self) -> io::Result<u64> {
+        let mut round = [0; 8];
+        self.open()?.read_exact_at(&mut round, ROUND_OFFSET)?;
+        Ok(u64::from_le_bytes(round))
     }
 
     /// When a page was last posted, if any was.
@@ -87,7 +108,7 @@ impl Board {
 impl Page {
     /// Gives up detail until it fits, in ways that can hide a deadlock but never make one up.
     fn fitted(mut self) -> Option<Vec<u8>> {
-        let cuts: [fn(&mut Self); 6] = [
+        let cuts: [fn(&mut Self); 8] = [
             |_| {},
             |page| page.placement.cpus.0.clear(),
             |page| {
@@ -98,6 +119,17 @@ impl Page {
                 }
             },
             |page| page.posture.communicators.iter_mut().for_each(|pasts| pasts.truncate(MOST_COMMUNICATORS)),
+            |page| page.posture.posted_receives = None,
+            |page| {
+                let awaited = |wait: &Wait| match *wait {
+                    Wait::Send { to: peer, .. } | Wait::Receive { from: peer, .. } => Some(peer),
+                    _ => None,
+                };
+                let posture = &mut page.posture;
+                let peers: BTreeSet<u32> = posture.waits().filter_map(awaited).collect();
+                let tallies = peers.into_iter().map(|peer| Some((peer, posture.tally(peer)?))).collect();
+                (posture.messages, posture.omits_peers) = (tallies, true);
+            },
             |page| page.posture.messages = None,
             |page| {
                 let threads = &mut page.posture.threads;
@@ -112,5 +144,23 @@ impl Page {
             cut(&mut self);
             stream::encode_page(&self).filter(|bytes| bytes.len() <= PAGE_BYTES)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn pages_are_written_with_o_dsync_so_that_nfs_does_not_widen_the_write() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let board = Board::new(&Segment::claim(folder.path()).unwrap().0);
+        board.create().unwrap();
+        let file = board.open().unwrap();
+        let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).unwrap();
+        let flags = info.lines().find_map(|line| line.strip_prefix("flags:")).unwrap();
+        assert_ne!(i32::from_str_radix(flags.trim(), 8).unwrap() & libc::O_DSYNC, 0);
     }
 }

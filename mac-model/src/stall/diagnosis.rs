@@ -4,15 +4,29 @@ use std::collections::BTreeSet;
 
 use super::graph::{Graph, Node};
 use super::knots::{knots, stuck};
+use super::proof::Prover;
 use super::{Doing, NAMED_PEERS, Posture, Row, Stall, Stance, State, Wait};
 use crate::communication::Members;
 
-/// `postures` are those of the ranks that stand still, of `world`. The result has no time.
+/// `postures` are those of the ranks that stand still, of `world`, all at one moment. The result has no time.
 pub fn diagnose(postures: &[Posture], world: &Members) -> Stall {
-    let (mut graph, mut rows) = (Graph::new(postures, world), Vec::new());
+    diagnose_with(postures, world, |_| true).0
+}
+
+/// A rank is taken to be able to go on unless `is_current` holds for the index of its posture. Also returns the
+/// indices of the ranks that can never go on, in order.
+pub(super) fn diagnose_with(
+    postures: &[Posture],
+    world: &Members,
+    is_current: impl Fn(usize) -> bool,
+) -> (Stall, Vec<usize>) {
+    let (mut graph, mut prover, mut rows) = (Graph::new(postures, world), Prover::new(postures), Vec::new());
     for (at, posture) in postures.iter().enumerate() {
+        graph.nodes[at].is_free = !is_current(at);
         for thread in &posture.threads {
             let blamed = graph.add(at, thread);
+            graph.nodes[at].is_unproved |=
+                thread.state == State::Waiting && !prover.is_blocked(posture, thread);
             rows.push(Row {
                 rank: posture.rank,
                 since_ns: posture.since_ns,
@@ -24,21 +38,15 @@ pub fn diagnose(postures: &[Posture], world: &Members) -> Stall {
     let (nodes, is_stuck) = (&graph.nodes[..], stuck(&graph.nodes));
 
     let mut cycle: Vec<usize> = culprits(nodes, &is_stuck).into_iter().collect();
-    let company = |at: usize| {
-        let in_party = |wait: &Wait| match wait {
-            Wait::Collective { party, .. } => Some(graph.guests[party].len()),
-            _ => None,
-        };
-        postures[at].waits().find_map(in_party).unwrap_or(1)
-    };
+    let company = |at: usize| postures[at].parties().next().map_or(1, |party| graph.guests[party].len());
     cycle.sort_by_key(|&at| (company(at), nodes[at].rank));
-    let ranks_stuck = (0..postures.len()).filter(|&at| is_stuck[at]).count();
-    let behind = ranks_stuck - cycle.iter().filter(|&&at| is_stuck[at]).count();
+    let ranks_stuck: Vec<usize> = (0..postures.len()).filter(|&at| is_stuck[at]).collect();
+    let behind = ranks_stuck.len() - cycle.iter().filter(|&&at| is_stuck[at]).count();
 
     let blamed: BTreeSet<usize> = nodes.iter().flat_map(|node| node.blames.iter().copied()).collect();
     let ranks = |ats: Vec<usize>| ats.into_iter().filter_map(|at| nodes[at].rank).collect();
     let awaited = ranks(blamed.into_iter().filter(|&at| nodes[at].is_free).collect());
-    Stall { at_ns: 0, rows, cycle: ranks(cycle), behind: behind as u32, awaited }
+    (Stall { at_ns: 0, rows, cycle: ranks(cycle), behind: behind as u32, awaited }, ranks_stuck)
 }
 
 /// The ranks in knots. A rank that is alone in its knot may wait for some in `MPI_Finalize`, which then count.
@@ -83,7 +91,7 @@ fn doing(thread: &Stance, blamed: &[(usize, Option<&Wait>)], nodes: &[Node]) -> 
         task: thread.task.clone(),
         peer_count: (peers.len() + unnamed) as u32,
         peers: peers.into_iter().take(NAMED_PEERS).collect(),
-        any_peer: any(|wait| matches!(wait, Wait::AnySource { .. } | Wait::Unknown)),
+        any_peer: any(|wait| matches!(wait, Wait::AnySource { .. } | Wait::Steering | Wait::Unknown)),
         tag,
         is_collective: any(|wait| matches!(wait, Wait::Collective { .. })),
     }

@@ -9,7 +9,7 @@ use super::{Party, Posture, Stance, State, Wait};
 use crate::communication::Members;
 
 /// Past this many edges from such nodes, their ranks are taken to be able to go on.
-const MOST_SHARED_EDGES: u64 = 1 << 24;
+pub const MOST_SHARED_EDGES: u64 = 1 << 24;
 
 #[derive(Default)]
 pub struct Node {
@@ -17,6 +17,8 @@ pub struct Node {
     pub rank: Option<u32>,
     /// It may go on with no other's help.
     pub is_free: bool,
+    /// It seems to wait for others, but a transfer that would end its call cannot be ruled out.
+    pub is_unproved: bool,
     pub is_finalizing: bool,
     /// All that could let it go on.
     pub needs: Vec<usize>,
@@ -62,10 +64,8 @@ impl<'a> Graph<'a> {
         };
         let mut guests: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
         for posture in postures {
-            for wait in posture.waits() {
-                if let Wait::Collective { party, .. } = wait {
-                    guests.entry(party).or_default().insert(posture.rank);
-                }
+            for party in posture.parties() {
+                guests.entry(party).or_default().insert(posture.rank);
             }
         }
         Self {
@@ -102,12 +102,9 @@ impl<'a> Graph<'a> {
     fn follow(&mut self, own: &Posture, wait: &'a Wait) -> (usize, Odds) {
         match wait {
             &Wait::Send { to, envelope: sent, .. } => {
-                let takes_it = |wait: &Wait| match wait {
-                    Wait::Receive { from, envelope } => *from == own.rank && envelope.takes(sent),
-                    Wait::AnySource { envelope, .. } => envelope.takes(sent),
-                    _ => false,
+                let is_met = |peer: &Posture| {
+                    own.under_way_to(peer) == Some(0) || peer.receives_from(own.rank).any(|it| it.takes(sent))
                 };
-                let is_met = |peer: &Posture| own.under_way_to(peer) == Some(0) || peer.waits().any(takes_it);
                 let odds = if self.posture(to).is_some_and(is_met) { Odds::Met } else { Odds::Possible };
                 (self.node_of(to), odds)
             }
@@ -124,11 +121,13 @@ impl<'a> Graph<'a> {
                 (self.node_of(from), odds)
             }
             Wait::AnySource { members, .. } => (self.between(Between::Any(members), members), Odds::Possible),
-            Wait::Collective { members, party } => {
+            Wait::Collective { members, party, .. } => {
                 let absent = self.between(Between::Absent(party), members);
                 (absent, if self.nodes[absent].blames.is_empty() { Odds::Met } else { Odds::Certain })
             }
-            Wait::Unknown => (self.between(Between::Any(self.world), self.world), Odds::Unknown),
+            Wait::Steering | Wait::Unknown => {
+                (self.between(Between::Any(self.world), self.world), Odds::Unknown)
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use super::graph::Node;
 /// while any of its peers can go on: the other requests may have completed.
 pub fn stuck(nodes: &[Node]) -> Vec<bool> {
     let needed_by = reversed(nodes.iter().map(|node| &node.needs[..]), nodes.len());
-    let mut is_stuck: Vec<bool> = nodes.iter().map(|node| !node.is_free).collect();
+    let mut is_stuck: Vec<bool> = nodes.iter().map(|node| !node.is_free && !node.is_unproved).collect();
     let mut freed: Vec<usize> = (0..nodes.len()).filter(|&at| !is_stuck[at]).collect();
     while let Some(at) = freed.pop() {
         freed.extend(needed_by[at].iter().filter(|&&waiter| std::mem::take(&mut is_stuck[waiter])));

@@ -2,17 +2,22 @@
 //! what they come to as a [`Stall`].
 
 mod board;
+mod confirmation;
 mod diagnosis;
+mod envelopes;
 mod graph;
 mod knots;
 mod posture;
+mod proof;
 mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::board::{Board, Page};
+pub use self::confirmation::Confirmation;
 pub use self::diagnosis::diagnose;
-pub use self::posture::{Envelope, Party, Past, Posture, Stance, Tally, Wait};
+pub use self::envelopes::SentEnvelopes;
+pub use self::posture::{Envelope, Needs, Party, Past, PostedReceive, Posture, Stance, Tally, Wait};
 pub use self::words::Line;
 
 /// The most peers that a row names.

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::{SentEnvelopes, State};
 use crate::communication::Members;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,8 +11,14 @@ pub struct Posture {
     pub rank: u32,
     pub since_ns: u64,
     pub threads: Vec<Stance>,
-    /// Point-to-point messages since the start, in order of peer. `None` if they did not fit.
+    /// Point-to-point messages since the start, in order of peer. `None` if the counts are not exact.
     pub messages: Option<Vec<(u32, Tally)>>,
+    /// Some peers did not fit in `messages`.
+    pub omits_peers: bool,
+    /// Those of the sends that are counted in `messages`. `None` if they are not all known.
+    pub sent_envelopes: Option<SentEnvelopes>,
+    /// The non-blocking receives that no call has completed yet. `None` if they are not all known.
+    pub posted_receives: Option<Vec<PostedReceive>>,
     /// As many as fit. `None` if it has yet to use any.
     pub communicators: Option<Vec<Past>>,
 }
@@ -21,6 +27,13 @@ pub struct Posture {
 pub struct Tally {
     pub sent: u64,
     pub received: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PostedReceive {
+    /// `None` is `MPI_ANY_SOURCE`.
+    pub from: Option<u32>,
+    pub envelope: Envelope,
 }
 
 /// The collective calls that a rank has made on a communicator.
@@ -61,17 +74,34 @@ pub enum Wait {
     Collective {
         members: Members,
         party: Party,
+        needs: Needs,
     },
-    /// Something that takes another rank.
+    /// The steer hook, which needs other ranks to call it too.
+    Steering,
+    /// A request or a communicator that is not known. It may need any rank, or none.
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The members without which one rank's part in a collective call cannot complete, whatever MPI's algorithm.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Needs {
+    AllMembers,
+    /// It receives from the root, which has this world rank.
+    Root(u32),
+    /// It only sends, so it may need the receivers, or nobody if MPI buffers the data.
+    Receivers,
+    /// That depends on the counts or the topology, and it may copy data to itself.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Envelope {
     /// Communicators that differ in this are not the same.
     pub lineage: u64,
     /// `None` is `MPI_ANY_TAG`.
     pub tag: Option<i32>,
+    /// The receiver's rank in the communicator, if that is known.
+    pub dest: Option<i32>,
 }
 
 /// What the ranks in one collective call have in common.
@@ -92,7 +122,7 @@ impl Wait {
             Self::Send { envelope, .. }
             | Self::Receive { envelope, .. }
             | Self::AnySource { envelope, .. } => envelope.tag,
-            Self::Collective { .. } | Self::Unknown => None,
+            Self::Collective { .. } | Self::Steering | Self::Unknown => None,
         }
     }
 }
@@ -106,6 +136,24 @@ impl Envelope {
 impl Posture {
     pub(super) fn waits(&self) -> impl Iterator<Item = &Wait> {
         self.threads.iter().flat_map(|thread| &thread.waits)
+    }
+
+    pub(super) fn parties(&self) -> impl Iterator<Item = &Party> {
+        self.waits().filter_map(|wait| match wait {
+            Wait::Collective { party, .. } => Some(party),
+            _ => None,
+        })
+    }
+
+    /// The receives and probes, blocking or posted earlier, that a message from `sender` could match.
+    pub(super) fn receives_from(&self, sender: u32) -> impl Iterator<Item = Envelope> {
+        let blocking = self.waits().filter_map(|wait| match *wait {
+            Wait::Receive { from, envelope } => Some(PostedReceive { from: Some(from), envelope }),
+            Wait::AnySource { envelope, .. } => Some(PostedReceive { from: None, envelope }),
+            _ => None,
+        });
+        let all = blocking.chain(self.posted_receives.iter().flatten().copied());
+        all.filter(move |it| it.from.is_none_or(|from| from == sender)).map(|it| it.envelope)
     }
 
     pub(super) fn is_finalizing(&self) -> bool {
@@ -125,17 +173,28 @@ impl Posture {
         pasts.peek().is_some() && pasts.all(has_missed)
     }
 
-    fn tally(&self, peer: u32) -> Option<Tally> {
-        let messages = self.messages.as_ref()?;
-        Some(messages.binary_search_by_key(&peer, |row| row.0).map_or(Tally::default(), |at| messages[at].1))
+    /// Whether it has begun some collective call in the place that this one has in its communicator's order.
+    pub(super) fn has_reached(&self, party: &Party) -> bool {
+        let mut pasts = self.communicators.iter().flatten();
+        pasts.any(|past| past.communicator == party.communicator && past.calls > party.number)
+            || self.parties().any(|own| (own.communicator, own.number) == (party.communicator, party.number))
     }
 
-    /// How many of its messages to `receiver` that rank has not seen the end of.
+    pub(super) fn tally(&self, peer: u32) -> Option<Tally> {
+        let messages = self.messages.as_ref()?;
+        match messages.binary_search_by_key(&peer, |row| row.0) {
+            Ok(at) => Some(messages[at].1),
+            Err(_) => (!self.omits_peers).then(Tally::default),
+        }
+    }
+
+    /// How many of its messages to `receiver` that rank has not seen the end of. `None` if a count is missing, or
+    /// if more were received than sent, which shows that some sends were not seen.
     pub(super) fn under_way_to(&self, receiver: &Self) -> Option<u64> {
         let is_untallied =
             |wait: &&Wait| matches!(wait, Wait::Send { to, is_tallied: false, .. } if *to == receiver.rank);
         let sent =
             self.tally(receiver.rank)?.sent.saturating_add(self.waits().filter(is_untallied).count() as u64);
-        Some(sent.saturating_sub(receiver.tally(self.rank)?.received))
+        sent.checked_sub(receiver.tally(self.rank)?.received)
     }
 }

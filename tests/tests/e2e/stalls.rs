@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 const RUN: &str = "rankscope run --stall-seconds 0.4 --graphics cpu --snapshot-size 1280x720 -o out";
 
 /// Each with the ranks of its cycle.
-const DEADLOCKS: [(&str, &[u64]); 10] = [
+const DEADLOCKS: [(&str, &[u64]); 13] = [
     ("receives", &[0, 1]),
     ("halo", &[1, 2]),
     ("finalizes", &[0, 1]),
@@ -19,9 +19,16 @@ const DEADLOCKS: [(&str, &[u64]); 10] = [
     ("collectives", &[0, 1, 2, 3]),
     ("communicators", &[0, 1]),
     ("gets_away", &[0, 1, 2, 3]),
+    ("small_message", &[0, 1]),
+    ("posted_in_vain", &[0, 1]),
+    ("no_root", &[0, 1]),
 ];
 
-on_both_mpis!(a_deadlock_in_fortran);
+on_both_mpis!(
+    a_deadlock_in_fortran,
+    a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send,
+    a_message_in_transfer_is_no_deadlock
+);
 
 fn with_stalls(mpi: Mpi) -> Sandbox {
     let sandbox = Sandbox::new(mpi);
@@ -147,14 +154,68 @@ fn the_world_and_its_duplicate_are_told_apart() {
     assert_eq!(stance(&report, 0), json!(["MPI_Barrier", [3], null, "exchange"]));
 }
 
-#[test]
-fn a_deadlock_of_threads_is_found_beside_a_thread_that_is_only_late() {
-    let sandbox = with_stalls(Mpi::Open);
-    let _job =
-        sandbox.start(&format!("THREADS=1 mpirun -n 8 {RUN} --display none -- ./stalls threads late_thread"));
-    let report = await_deadlock(&sandbox, 10);
+fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &Sandbox) {
+    sandbox.compile("stalls.c", &format!("-pthread {LINK}"));
+    let cases = "threads late_thread input_threads";
+    let _job = sandbox.start(&format!("THREADS=1 mpirun -n 12 {RUN} --display none -- ./stalls {cases}"));
+    let report = await_deadlock(sandbox, 14);
     assert_eq!(culprits(&report), [0, 1]);
-    assert!(rows(&report).iter().any(|row| row["rank"] == 4 && row["state"] == "computing"));
+    let computing = rows(&report).iter().filter(|row| row["state"] == "computing");
+    assert_eq!(Vec::from_iter(computing.map(|row| &row["rank"])), [4, 8, 10]);
+}
+
+fn a_message_in_transfer_is_no_deadlock(sandbox: &Sandbox) {
+    const RANKS: usize = 33;
+    sandbox.compile("transfers.c", "");
+    let job = sandbox.start(&format!("mpirun -n {RANKS} {RUN} --display none -- ./transfers"));
+    let report = await_report(sandbox, "every rank's call", |report| rows(report).len() == RANKS);
+    assert_eq!(report["findings"][0]["kind"], "stall", "{:#}", report["findings"][0]);
+    sandbox.run("touch end").ok();
+    job.finish().clean();
+}
+
+/// Halts rank 1 after it has posted its page, and then has rank 0 wait for it.
+fn a_halted_rank_is_in_no_deadlock_until_it_confirms(halt: fn(i32) -> i64, release: fn(i32) -> i64) {
+    let sandbox = with_stalls(Mpi::Open);
+    let job = sandbox.start(&format!("mpirun -n 4 {RUN} --display none -- ./stalls closes_late"));
+    await_report(&sandbox, "the stall", |report| rows(report).len() == 4);
+    let pid = std::fs::read_to_string(sandbox.path("pid")).unwrap().parse().unwrap();
+    assert_eq!(halt(pid), 0);
+    sandbox.run("touch end").ok();
+    let report = await_report(&sandbox, "rank 0's call", |report| {
+        rows(report).iter().filter(|row| row["state"] == "waiting").count() == 4
+    });
+    assert_eq!((&report["findings"][0]["kind"], culprits(&report)), (&json!("stall"), vec![1]));
+    assert!(!job.stderr().contains("Deadlock"));
+    assert_eq!(release(pid), 0);
+    let report = await_report(&sandbox, "the deadlock", |report| report["findings"][0]["kind"] == "deadlock");
+    assert_eq!(culprits(&report), [0, 1]);
+}
+
+#[test]
+fn a_rank_that_is_stopped_by_a_signal() {
+    fn signal<const SIGNAL: i32>(pid: i32) -> i64 {
+        // SAFETY: `kill` takes no pointers, and the process is a rank of this test's job.
+        unsafe { libc::kill(pid, SIGNAL) }.into()
+    }
+    a_halted_rank_is_in_no_deadlock_until_it_confirms(
+        signal::<{ libc::SIGSTOP }>,
+        signal::<{ libc::SIGCONT }>,
+    );
+}
+
+/// Only the thread in MPI is stopped, so its watchdog runs on.
+#[test]
+fn a_thread_that_is_stopped_by_a_debugger() {
+    a_halted_rank_is_in_no_deadlock_until_it_confirms(
+        // SAFETY: these requests use neither of the pointers, and the process is a rank of this test's job.
+        |pid| unsafe {
+            libc::ptrace(libc::PTRACE_SEIZE, pid, 0_usize, 0_usize)
+                | libc::ptrace(libc::PTRACE_INTERRUPT, pid, 0_usize, 0_usize)
+        },
+        // SAFETY: this request uses neither of the pointers.
+        |pid| unsafe { libc::ptrace(libc::PTRACE_DETACH, pid, 0_usize, 0_usize) },
+    );
 }
 
 /// Lets the twins stand until these ranks are all that the others wait for, and then ends them.
@@ -200,6 +261,11 @@ fn ranks_that_only_take_long_are_named_and_their_stall_clears() {
 #[test]
 fn a_long_computation_under_mpich() {
     twins(&with_stalls(Mpi::Mpich), &["half_done"], &[2], 4);
+}
+
+#[test]
+fn a_rank_with_a_file_size_limit_of_zero_is_unheard_and_unharmed() {
+    twins(&with_stalls(Mpi::Open), &["no_room"], &[1, 2], 3);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn hold_up<'a>(stall: &Stall, lines: &'a [Line]) -> Option<(&'a Line, String)> {
         (State::Waiting | State::Finalizing, _) if !stall.awaited.is_empty() => {
             format!("; rank {} is still at work, or cannot be heard", stall.awaited[0])
         }
-        (State::Waiting | State::Finalizing, _) => String::new(),
+        (State::Waiting | State::Finalizing, _) => "; a message may still be in transfer".into(),
         (State::Computing, 0) => ", beside a thread that waits in MPI".into(),
         (_, 0) => String::new(),
         (_, 1) => ", while 1 rank waits".into(),

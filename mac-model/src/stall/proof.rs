@@ -1,0 +1,162 @@
+//! Decides whether a blocked call is proved unable to return until another rank makes a new call.
+//!
+//! A call that has taken long may only be moving a large message. So the proof must rule out every transfer
+//! that the call could be waiting for. Whatever is not known counts against the proof.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::graph::MOST_SHARED_EDGES;
+use super::{Envelope, Needs, Party, Posture, Stance, Wait};
+use crate::communication::Members;
+
+/// The calls that return when one of their requests is complete.
+const NEED_ONE_REQUEST: [&str; 2] = ["MPI_Waitany", "MPI_Waitsome"];
+
+/// What is known of one operation of a blocked call.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Complete,
+    /// It may complete without any new call.
+    MayProgress,
+    /// It cannot progress, but may be complete already, as is a send that MPI has buffered.
+    Unmatched,
+    /// It is not complete, and cannot progress.
+    Blocked,
+}
+
+/// The members of one collective call that have not made it.
+struct Absences {
+    ranks: FxHashSet<u32>,
+    /// One of them made another call in its place, or is in `MPI_Finalize`, so the program is in error.
+    is_mismatched: bool,
+    /// At most one member has made the call.
+    is_alone: bool,
+}
+
+pub struct Prover<'a> {
+    postures: FxHashMap<u32, &'a Posture>,
+    /// For each rank, those that may have a message under way to it.
+    senders: FxHashMap<u32, Vec<&'a Posture>>,
+    /// Some rank's counts are missing, so it may have a message under way to any other.
+    lacks_counts: bool,
+    all_steer: bool,
+    absences: FxHashMap<&'a Party, Absences>,
+    /// How many members were looked at to find the `absences`.
+    visited: u64,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(all: &'a [Posture]) -> Self {
+        let postures: FxHashMap<_, _> = all.iter().map(|posture| (posture.rank, posture)).collect();
+        let mut senders: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for sender in all {
+            let counted = sender.messages.iter().flatten().filter(|(_, tally)| tally.sent > 0);
+            let sending = sender.waits().filter_map(|wait| match wait {
+                Wait::Send { to, .. } => Some(*to),
+                _ => None,
+            });
+            for to in counted.map(|(peer, _)| *peer).chain(sending) {
+                if postures.get(&to).is_some_and(|receiver| sender.under_way_to(receiver) != Some(0)) {
+                    senders.entry(to).or_default().push(sender);
+                }
+            }
+        }
+        Self {
+            postures,
+            senders,
+            lacks_counts: all.iter().any(|posture| posture.messages.is_none() || posture.omits_peers),
+            all_steer: all.iter().all(|posture| posture.waits().any(|wait| *wait == Wait::Steering)),
+            absences: FxHashMap::default(),
+            visited: 0,
+        }
+    }
+
+    /// Whether this thread of `own` cannot leave its call until another rank, or thread, makes a new one.
+    pub fn is_blocked(&mut self, own: &Posture, thread: &'a Stance) -> bool {
+        let statuses: Vec<_> = thread.waits.iter().map(|wait| self.status(own, wait)).collect();
+        let has = |status| statuses.contains(&status);
+        if NEED_ONE_REQUEST.contains(&&*thread.call) {
+            return !has(Status::Complete) && !has(Status::MayProgress);
+        }
+        // If nothing can progress and the call has not returned, an unmatched operation is what holds it.
+        has(Status::Blocked)
+            || (has(Status::Unmatched) && !has(Status::MayProgress))
+            || self.lacks_messages(own, thread)
+    }
+
+    /// Whether the call has more receives from one peer than that peer has messages under way.
+    fn lacks_messages(&self, own: &Posture, thread: &Stance) -> bool {
+        let mut receives: FxHashMap<u32, u64> = FxHashMap::default();
+        for wait in &thread.waits {
+            if let Wait::Receive { from, .. } = wait {
+                *receives.entry(*from).or_default() += 1;
+            }
+        }
+        receives.iter().any(|(from, &wanted)| {
+            self.postures.get(from).and_then(|peer| peer.under_way_to(own)).is_some_and(|sent| sent < wanted)
+        })
+    }
+
+    fn status(&mut self, own: &Posture, wait: &'a Wait) -> Status {
+        let blocked_unless = |may_progress| if may_progress { Status::MayProgress } else { Status::Blocked };
+        match wait {
+            Wait::Send { to, .. } => match self.postures.get(to) {
+                Some(peer) if own.under_way_to(peer) == Some(0) => Status::Complete,
+                // A message that is not matched can still be queued behind one that is.
+                Some(peer) if !may_transfer(own, peer) => Status::Unmatched,
+                _ => Status::MayProgress,
+            },
+            Wait::Receive { from, envelope } => {
+                blocked_unless(self.postures.get(from).is_none_or(|peer| may_match(peer, own, *envelope)))
+            }
+            Wait::AnySource { envelope, .. } => {
+                let mut senders = self.senders.get(&own.rank).into_iter().flatten();
+                blocked_unless(self.lacks_counts || senders.any(|peer| may_match(peer, own, *envelope)))
+            }
+            Wait::Collective { members, party, needs } => {
+                if !self.absences.contains_key(party) {
+                    self.visited = self.visited.saturating_add(members.count());
+                    if self.visited > MOST_SHARED_EDGES {
+                        return Status::MayProgress;
+                    }
+                }
+                let postures = &self.postures;
+                let absent = self.absences.entry(party).or_insert_with(|| absences(postures, members, party));
+                match needs {
+                    _ if absent.is_mismatched => Status::Blocked,
+                    Needs::AllMembers => blocked_unless(absent.ranks.is_empty()),
+                    Needs::Root(root) => blocked_unless(!absent.ranks.contains(root)),
+                    Needs::Receivers if absent.is_alone => Status::Unmatched,
+                    Needs::Receivers | Needs::Unknown => Status::MayProgress,
+                }
+            }
+            Wait::Steering if !self.all_steer => Status::Unmatched,
+            Wait::Steering | Wait::Unknown => Status::MayProgress,
+        }
+    }
+}
+
+/// Whether `sender` may have a message under way that a receive of `receiver` with this envelope would take.
+fn may_match(sender: &Posture, receiver: &Posture, wanted: Envelope) -> bool {
+    let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == receiver.rank && wanted.takes(*envelope));
+    let may_have_sent_it = sender.tally(receiver.rank).is_none_or(|tally| tally.sent > 0)
+        && sender.sent_envelopes.as_ref().is_none_or(|sent| sent.may_match(wanted));
+    sender.under_way_to(receiver) != Some(0) && (may_have_sent_it || sender.waits().any(sends_it))
+}
+
+/// Whether any message of `sender` may be matched by a receive of `receiver`, however long ago that was posted.
+fn may_transfer(sender: &Posture, receiver: &Posture) -> bool {
+    receiver.posted_receives.is_none()
+        || receiver.receives_from(sender.rank).any(|wanted| may_match(sender, receiver, wanted))
+}
+
+fn absences(postures: &FxHashMap<u32, &Posture>, members: &Members, party: &Party) -> Absences {
+    let absent = members.iter().filter_map(|rank| postures.get(&rank));
+    let absent: Vec<_> =
+        absent.filter(|it| !it.parties().any(|own| own == party) && it.has_missed(party)).collect();
+    Absences {
+        ranks: absent.iter().map(|posture| posture.rank).collect(),
+        is_mismatched: absent.iter().any(|it| it.is_finalizing() || it.has_reached(party)),
+        is_alone: absent.len() as u64 + 1 >= members.count(),
+    }
+}
