@@ -24,7 +24,9 @@ pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
     if is_under_run {
         run_variable::mark_as_rank();
     }
+    let threads = probe::threads_before_mpi_init();
     let code = init();
+    probe::note_mpi_threads(threads);
     IS_STARTING.store(false, Relaxed);
     if code == 0 {
         // SAFETY: the application has just initialised MPI on this thread.

@@ -51,7 +51,7 @@ pub fn is_attached_to(identity: usize) -> bool {
 /// the only one installed. Loading it loads no MPI.
 pub fn load_likely() -> Option<BackEnd> {
     let launch = Launch::inherited();
-    let is_set = |variable| std::env::var_os(variable).is_some();
+    let is_set = |variable: &str| std::env::var_os(variable).is_some();
     let of_launcher = [
         ("OMPI_COMM_WORLD_RANK", Abi::OpenMpi),
         ("MPI_LOCALRANKID", Abi::Mpich),
@@ -80,7 +80,8 @@ fn load(abi: Abi) -> Result<BackEnd, String> {
 /// A program with hooks has linked its back end already.
 fn open(abi: Abi) -> Result<BackEnd, String> {
     let name = CString::new(abi.back_end_file()).unwrap_or_default();
-    let is_linked = with_objects(|objects| objects.iter().any(|object| object.soname() == Some(name.as_c_str())));
+    let is_linked =
+        with_objects(|objects| objects.iter().any(|object| object.soname() == Some(name.as_c_str())));
     let path = match installed_file(abi) {
         _ if is_linked => name,
         Some(file) => CString::new(file.as_os_str().as_bytes()).unwrap_or_default(),

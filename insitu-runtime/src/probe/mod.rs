@@ -20,7 +20,10 @@ use crate::record::{names, thread};
 pub use crate::session::{around_finalize, is_live, is_off};
 pub use crate::setup::never_copy;
 pub use crate::topology::load_hwloc_with;
-pub use crate::watchdog::{Clues, offer_pasts, world_size};
+pub use crate::watchdog::{
+    Clues, note_mpi_threads, offer_pasts, offer_point_to_point, threads_before_mpi_init, world_rank,
+    world_size,
+};
 use crate::{roll_call, session, setup};
 
 static IS_UNDER_RUN: AtomicBool = AtomicBool::new(false);

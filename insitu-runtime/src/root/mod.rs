@@ -18,7 +18,8 @@ use rankscope_model::message::{Launch, Message};
 use rankscope_model::options::Options;
 use rankscope_model::stall::Board;
 use rankscope_model::stream::{self, Segment};
-use rankscope_model::text::{count, say};
+use rankscope_model::text::count;
+use rankscope_os::stderr::say;
 
 pub use self::display::Renderer;
 use self::display::Viewer;
@@ -30,6 +31,8 @@ use self::writer::Writer;
 use crate::affinity::{self, Mask};
 
 const QUEUED_WRITES: usize = 32;
+/// How long the start of the job waits for the run's folder.
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the end of the job waits for a stuck disk, and for the last image.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -45,7 +48,8 @@ pub struct Root {
 }
 
 impl Root {
-    /// Claims a segment and starts the writer, away from the CPUs of the node's ranks.
+    /// Starts the writer, away from the CPUs of the node's ranks. It is the writer that claims the segment, because
+    /// a file system can hang or raise a signal, and the application's thread must meet neither.
     pub fn start(
         rank: u32,
         options: &Options,
@@ -53,10 +57,6 @@ impl Root {
         renderer: Option<Renderer>,
         ranks_cpus: Mask,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let (segment, file) = Segment::claim(&options.output)?;
-        let banner =
-            format!("recording {} to {}", count(launch.ranks as usize, "rank"), segment.path().display());
-        let store = Store::new(file, segment.path(), launch.ranks, options.recording_bytes);
         let ranks = launch.ranks;
         let mut first = Vec::new();
         stream::encode(&Message::Launch(launch), &mut first)
@@ -64,29 +64,47 @@ impl Root {
 
         let (records, queue) = bounded(QUEUED_WRITES);
         let (running, finished) = bounded(0);
-
-        let (porter, letters) = Porter::new(segment.clone());
-        let sentry = Sentry::post(&segment, options.stall_time, rank, ranks);
-        let board = sentry.as_ref().map(|sentry| sentry.board.clone());
-        let (display, quiet, topology) = (options.display, options.quiet, options.topology.clone());
+        let (claiming, claimed) = bounded(0);
         let (starting, started) = bounded::<()>(0);
-        spawn_without_signals("rankscope-write", move || {
+        let own = options.clone();
+        let write = move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
-            let mut writer =
-                Writer::new(store, segment.clone(), Viewer::start(segment, display, renderer), quiet);
+            let (segment, file) = match Segment::claim(&own.output) {
+                Ok(claim) => claim,
+                // Nobody listens if the job has gone on without us.
+                Err(error) => return drop(claiming.send(Err(error))),
+            };
+            let (porter, letters) = Porter::new(segment.clone());
+            let sentry = Sentry::post(&segment, own.stall_time, rank, ranks);
+            let board = sentry.as_ref().map(|sentry| sentry.board.clone());
+            if claiming.send(Ok((segment.path(), letters, board))).is_err() {
+                // An empty segment would hide the launch before it. The job has had its warning.
+                return drop(std::fs::remove_file(segment.path()));
+            }
+            let store = Store::new(file, segment.path(), ranks, own.recording_bytes);
+            let viewer = Viewer::start(segment.clone(), own.display, renderer);
+            let mut writer = Writer::new(store, segment, viewer, own.quiet);
             drop(starting);
 
             writer.take(&first);
-            if let Some(path) = topology {
+            if let Some(path) = own.topology {
                 writer.take(&switches::record(path, rank));
             }
             writer.run(&queue, porter, sentry);
-        })?;
+        };
+        spawn_without_signals("rankscope-write", write)
+            .map_err(|error| format!("no thread can be started to write the recording: {error}"))?;
+        let (path, letters, board) = claimed.recv_timeout(CLAIM_TIMEOUT).map_err(|_| {
+            format!(
+                "the file system of {} does not answer within {CLAIM_TIMEOUT:?}",
+                options.output.display()
+            )
+        })??;
         // The application must not see the short-lived child, so it resumes once that is gone.
         let _ = started.recv_timeout(PATIENCE);
         if !options.quiet {
-            say(banner);
+            say(format_args!("recording {} to {}", count(ranks as usize, "rank"), path.display()));
         }
         Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters), board })
     }
@@ -108,7 +126,7 @@ impl Root {
         if self.has_room() {
             self.full_since = None;
         } else if self.full_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            say("the disk does not answer; the end of the recording is lost");
+            say("warning: the disk does not answer; the end of the recording is lost");
             self.records = None;
         }
     }
@@ -126,7 +144,7 @@ impl Root {
     pub fn wait(self) {
         if self.finished.recv_timeout(PATIENCE + Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout)
         {
-            say("gave up waiting for the recording to be written");
+            say("warning: gave up waiting for the recording to be written");
         }
     }
 }
