@@ -23,6 +23,7 @@ mod roll_call;
 mod root;
 mod session;
 mod setup;
+mod stack;
 pub mod steer;
 mod step_on;
 mod stranding;

@@ -9,6 +9,7 @@ use crate::call::Text;
 use crate::fault::lock;
 use crate::record::handles::{self, Handle, Origin};
 use crate::record::lane::Lane;
+use crate::stack::on_large_stack;
 use crate::symbolise::{Symboliser, locate};
 use crate::task::Naming;
 
@@ -45,14 +46,14 @@ fn long_label(bytes: &[u8]) -> Handle {
 /// The function that starts here: `mesh::sweep`, or `solver+0x12a0` in a stripped program.
 pub fn function_at(address: usize) -> String {
     let address = locate(address);
-    lock(&SYMBOLISER).function(&address).map_or_else(|| address.describe(None), brief)
+    on_large_stack(|| lock(&SYMBOLISER).function(&address)).map_or_else(|| address.describe(None), brief)
 }
 
 /// The call that returns here: `sweep #2` for the second call in `sweep` to the same function. Unlike a line, that
 /// stays as the program is edited.
 pub fn call_at(return_address: usize) -> String {
     let address = locate(return_address);
-    let call = lock(&SYMBOLISER).numbered_call(&address);
+    let call = on_large_stack(|| lock(&SYMBOLISER).numbered_call(&address));
     call.map_or_else(|| address.describe(None), |(function, number)| format!("{} #{number}", brief(function)))
 }
 

@@ -13,6 +13,7 @@ use crate::fault::lock;
 use crate::framework::Busy;
 use crate::latch::{Guard, Latch};
 use crate::local::Local;
+use crate::stack::on_large_stack;
 use crate::watchdog::{Clues, tallies};
 use crate::{clock, fork};
 
@@ -81,23 +82,27 @@ extern "C" fn occupy() -> &'static Thread {
     let _busy = Busy::mark();
     let mut threads = lock(&THREADS);
     let thread = threads.iter().copied().find(|thread| thread.vacant.swap(false, Acquire));
-    let thread = thread.unwrap_or_else(|| {
-        threads.push_mut(Box::leak(Box::new(Thread {
-            call: AtomicPtr::default(),
-            since_ns: AtomicU64::new(UNTIMED),
-            clues: Default::default(),
-            id: AtomicI32::new(0),
-            skips: [const { AtomicU8::new(0) }; _],
-            vacant: AtomicBool::new(false),
-            lane: Latch::default(),
-        })))
-    });
+    let thread = thread.unwrap_or_else(|| threads.push_mut(on_large_stack(new_thread)));
     drop(threads);
     // SAFETY: it has no preconditions.
     thread.id.store(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Relaxed);
     OWN.set(Some(thread));
     VACATES.with(|_| {});
     thread
+}
+
+/// A `Thread` is 16 KiB, and is built on the stack.
+#[inline(never)]
+fn new_thread() -> &'static Thread {
+    Box::leak(Box::new(Thread {
+        call: AtomicPtr::default(),
+        since_ns: AtomicU64::new(UNTIMED),
+        clues: Default::default(),
+        id: AtomicI32::new(0),
+        skips: [const { AtomicU8::new(0) }; _],
+        vacant: AtomicBool::new(false),
+        lane: Latch::default(),
+    }))
 }
 
 #[derive(Default)]

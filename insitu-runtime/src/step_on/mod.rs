@@ -12,6 +12,7 @@ use crate::fault::{contain, lock, warn};
 use crate::record::functions::Function;
 use crate::record::sites::Caller;
 use crate::record::thread::{self, Thread};
+use crate::stack::on_large_stack;
 use crate::symbolise::{Symboliser, locate};
 use crate::{clock, session};
 
@@ -80,7 +81,7 @@ impl Stepper {
             function.name.eq_ignore_ascii_case(&self.name)
         } else {
             let is_inside = *self.matches.entry(caller).or_insert_with(|| {
-                let callers = self.symboliser.callers(&locate(caller));
+                let callers = on_large_stack(|| self.symboliser.callers(&locate(caller)));
                 callers.iter().any(|source| is_named(&source.function, &self.name))
             });
             self.visits.begins(is_inside.then_some(caller), clock::now_ns().saturating_sub(mpi_ns))

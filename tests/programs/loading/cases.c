@@ -63,7 +63,7 @@ static void profiling_names(void) {
 int main(int argc, char **argv) {
     int provided;
     const char *name = argv[1];
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
+    MPI_Init_thread(&argc, &argv, strcmp(name, "small_stack") ? MPI_THREAD_SINGLE : MPI_THREAD_SERIALIZED, &provided);
     find_place();
     if (!strcmp(name, "small_stack")) small_stack();
     else if (!strcmp(name, "truncated_receive")) truncated_receive();
