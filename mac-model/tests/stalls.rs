@@ -105,6 +105,20 @@ fn a_send_is_blocked_only_if_no_posted_receive_can_match_it() {
 }
 
 #[test]
+fn a_send_that_may_be_buffered_proves_nothing_while_its_rank_may_be_copying_another_message() {
+    let with = |tag| {
+        let posted_receives = Some(vec![PostedReceive { from: Some(1), envelope: envelope(tag) }]);
+        let own = Posture { posted_receives, ..waiting(0, vec![send(2)]) };
+        cycle(&[
+            own,
+            has_sent(1, Vec::new()),
+            waiting(2, vec![Wait::Receive { from: 0, envelope: envelope(2) }]),
+        ])
+    };
+    assert_eq!([1, 2].map(with), [vec![], vec![0, 2]]);
+}
+
+#[test]
 fn one_request_that_may_complete_frees_mpi_waitany_but_not_mpi_waitall() {
     let with = |call: &str, other: Wait| {
         let mut own = waiting(0, vec![Wait::Receive { from: 1, envelope: envelope(2) }, other]);

@@ -20,7 +20,8 @@ pub(super) fn diagnose_with(
     world: &Members,
     is_current: impl Fn(usize) -> bool,
 ) -> (Stall, Vec<usize>) {
-    let (mut graph, mut prover, mut rows) = (Graph::new(postures, world), Prover::new(postures), Vec::new());
+    let (mut graph, mut prover, mut rows) =
+        (Graph::new(postures, world), Prover::new(postures, world), Vec::new());
     for (at, posture) in postures.iter().enumerate() {
         graph.nodes[at].is_free = !is_current(at);
         for thread in &posture.threads {

@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::MOST_SHARED_EDGES;
-use super::{Envelope, Needs, Party, Posture, Stance, Wait};
+use super::{Envelope, Needs, Party, PostedReceive, Posture, Stance, Wait};
 use crate::communication::Members;
 
 /// The calls that return when one of their requests is complete.
@@ -39,6 +39,8 @@ pub struct Prover<'a> {
     senders: FxHashMap<u32, Vec<&'a Posture>>,
     /// Some rank's counts are missing, so it may have a message under way to any other.
     lacks_counts: bool,
+    /// Some rank has no posture.
+    lacks_ranks: bool,
     all_steer: bool,
     absences: FxHashMap<&'a Party, Absences>,
     /// How many members were looked at to find the `absences`.
@@ -46,7 +48,7 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(all: &'a [Posture]) -> Self {
+    pub fn new(all: &'a [Posture], world: &Members) -> Self {
         let postures: FxHashMap<_, _> = all.iter().map(|posture| (posture.rank, posture)).collect();
         let mut senders: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for sender in all {
@@ -65,6 +67,7 @@ impl<'a> Prover<'a> {
             postures,
             senders,
             lacks_counts: all.iter().any(|posture| posture.messages.is_none() || posture.omits_peers),
+            lacks_ranks: (all.len() as u64) < world.count(),
             all_steer: all.iter().all(|posture| posture.waits().any(|wait| *wait == Wait::Steering)),
             absences: FxHashMap::default(),
             visited: 0,
@@ -75,13 +78,33 @@ impl<'a> Prover<'a> {
     pub fn is_blocked(&mut self, own: &Posture, thread: &'a Stance) -> bool {
         let statuses: Vec<_> = thread.waits.iter().map(|wait| self.status(own, wait)).collect();
         let has = |status| statuses.contains(&status);
-        if NEED_ONE_REQUEST.contains(&&*thread.call) {
-            return !has(Status::Complete) && !has(Status::MayProgress);
-        }
         // If nothing can progress and the call has not returned, an unmatched operation is what holds it.
-        has(Status::Blocked)
-            || (has(Status::Unmatched) && !has(Status::MayProgress))
-            || self.lacks_messages(own, thread)
+        let is_idle = || !has(Status::MayProgress) && !(has(Status::Unmatched) && self.may_be_copying(own));
+        if NEED_ONE_REQUEST.contains(&&*thread.call) {
+            return !has(Status::Complete) && is_idle();
+        }
+        has(Status::Blocked) || (has(Status::Unmatched) && is_idle()) || self.lacks_messages(own, thread)
+    }
+
+    /// Whether MPI may be copying a message of some other request, which can delay a call that is complete.
+    fn may_be_copying(&self, own: &Posture) -> bool {
+        let may_arrive = |receive: &PostedReceive| match receive.from {
+            Some(from) => self.may_arrive(from, own, receive.envelope),
+            None => self.lacks_ranks || self.may_arrive_from_any(own, receive.envelope),
+        };
+        let mut peers = own.messages.iter().flatten().filter_map(|(peer, _)| self.postures.get(peer));
+        own.posted_receives.as_ref().is_none_or(|receives| receives.iter().any(may_arrive))
+            || peers.any(|peer| own.under_way_to(peer) != Some(0) && may_transfer(own, peer))
+    }
+
+    fn may_arrive(&self, from: u32, own: &Posture, wanted: Envelope) -> bool {
+        self.postures.get(&from).is_none_or(|peer| may_match(peer, own, wanted))
+    }
+
+    /// Of the ranks that have postures.
+    fn may_arrive_from_any(&self, own: &Posture, wanted: Envelope) -> bool {
+        let mut senders = self.senders.get(&own.rank).into_iter().flatten();
+        self.lacks_counts || senders.any(|peer| may_match(peer, own, wanted))
     }
 
     /// Whether the call has more receives from one peer than that peer has messages under way.
@@ -106,13 +129,8 @@ impl<'a> Prover<'a> {
                 Some(peer) if !may_transfer(own, peer) => Status::Unmatched,
                 _ => Status::MayProgress,
             },
-            Wait::Receive { from, envelope } => {
-                blocked_unless(self.postures.get(from).is_none_or(|peer| may_match(peer, own, *envelope)))
-            }
-            Wait::AnySource { envelope, .. } => {
-                let mut senders = self.senders.get(&own.rank).into_iter().flatten();
-                blocked_unless(self.lacks_counts || senders.any(|peer| may_match(peer, own, *envelope)))
-            }
+            Wait::Receive { from, envelope } => blocked_unless(self.may_arrive(*from, own, *envelope)),
+            Wait::AnySource { envelope, .. } => blocked_unless(self.may_arrive_from_any(own, *envelope)),
             Wait::Collective { members, party, needs } => {
                 if !self.absences.contains_key(party) {
                     self.visited = self.visited.saturating_add(members.count());
