@@ -112,7 +112,6 @@ impl Sandbox {
             ("OMPI_MCA_pml", "ob1"),
             ("OMPI_MCA_btl", "self,sm"),
             ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-            ("PRTE_MCA_prte_if_include", "lo"),
             ("OMPI_CC", "gcc"),
             ("OMPI_FC", "gfortran"),
             ("MPICH_CC", "gcc"),

@@ -129,11 +129,13 @@ pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> Posture {
 
 /// That of the first which is in one.
 fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
-    names::of(
+    let mut name = names::of(
         threads
             .into_iter()
             .map(|thread| thread.visit().task())
             .find(|&task| task != Id::NONE)
             .unwrap_or(Id::NONE),
-    )
+    );
+    crate::outbox::SECRETS.mask_name(&mut name);
+    name
 }

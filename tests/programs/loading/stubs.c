@@ -8,5 +8,7 @@ int MPI_Barrier(int comm) { return comm - 9; }
 int solve(void) {
     int seven = 7, sum = 0, one = 1, type = 13, op = 30, world = 9, error;
     mpi_allreduce_(&seven, &sum, &one, &type, &op, &world, &error);
-    return sum + error + MPI_Barrier(world);
+    return sum + error;
 }
+
+int synchronise(void) { return MPI_Barrier(9); }

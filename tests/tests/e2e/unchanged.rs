@@ -26,7 +26,9 @@ fn serial_stubs_keep_their_calls(sandbox: &Sandbox) {
         .run("cc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/programs/loading/stubs.c -o stubs.so")
         .ok();
     let (load, start) = ("stubs = ctypes.CDLL('./stubs.so')", "from mpi4py import MPI");
-    for (first, second) in [(load, start), (start, load)] {
+    // Open MPI makes its C functions global, so they take the calls of later C stubs even in a bare run.
+    let start_and_call_c = format!("{start}; assert stubs.synchronise() == 0");
+    for (first, second) in [(load, &*start_and_call_c), (start, load)] {
         let script =
             format!("import ctypes; {first}; {second}; MPI.COMM_WORLD.Barrier(); print(stubs.solve())");
         assert_eq!(as_bare(sandbox, 1, "", &format!(r#"$PYTHON -c "{script}""#)).clean().stdout, "7\n");
