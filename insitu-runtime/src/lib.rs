@@ -29,6 +29,7 @@ mod step_on;
 mod stranding;
 mod symbolise;
 pub mod task;
+mod thread_limit;
 mod topology;
 mod watchdog;
 

@@ -25,7 +25,7 @@ use crate::record::counters;
 use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
 use crate::watchdog::{self, Watchdog};
-use crate::{clock, session, step_on, topology};
+use crate::{clock, session, step_on, thread_limit, topology};
 
 /// What the program has asked for before the start.
 #[derive(Default)]
@@ -133,7 +133,10 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
         let root =
-            contain(|| Root::start(rank, &options, launch(ranks, &options), wishes.renderer, node_bindings))?;
+            contain(|| {
+            thread_limit::check(node.size() as usize)?;
+            Root::start(rank, &options, launch(ranks, &options), wishes.renderer, node_bindings)
+        })?;
         root.map_err(|error| say(format_args!("warning: {error}; the run goes on unrecorded")))
             .ok()
             .map(Upward::Root)

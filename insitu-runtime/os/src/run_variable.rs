@@ -52,8 +52,10 @@ impl Launch {
 /// not join the job.
 pub fn is_helper() -> bool {
     let rank_id = std::env::var(NAME).ok().and_then(|value| value.get(..ID_DIGITS)?.parse::<u32>().ok());
-    rank_id.is_some_and(|id| id != 0 && id != std::process::id())
-        || (Launch::inherited().has_rank && launcher::mpi_rank().is_none())
+    match rank_id {
+        Some(id @ 1..) => id != std::process::id(),
+        _ => Launch::inherited().has_rank && launcher::mpi_rank().is_none(),
+    }
 }
 
 /// Tells this process's future children that they are helpers. The digits are overwritten in place, because

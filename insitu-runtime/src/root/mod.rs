@@ -93,8 +93,7 @@ impl Root {
             }
             writer.run(&queue, porter, sentry);
         };
-        spawn_without_signals("rankscope-write", write)
-            .map_err(|error| format!("no thread can be started to write the recording: {error}"))?;
+        spawn_without_signals("rankscope-write", write)?;
         let (path, letters, board) = claimed.recv_timeout(CLAIM_TIMEOUT).map_err(|_| {
             format!(
                 "the file system of {} does not answer within {CLAIM_TIMEOUT:?}",
@@ -151,13 +150,18 @@ impl Root {
 
 /// The application's signals must reach its own threads, and our `SIGPIPE` or `SIGXFSZ` must reach nobody.
 pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    without_signals(|| std::thread::Builder::new().name(name.into()).spawn(work).map(drop))
+}
+
+/// Blocks all signals while `spawn` runs. The threads that it starts inherit that.
+pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
+        let spawned = spawn();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned.map(drop)
+        spawned
     }
 }

@@ -103,3 +103,21 @@ fn a_disk_that_hangs_from_the_start_gives_one_warning() {
         sandbox.run("mpirun -n 2 env LD_PRELOAD=$PWD/hung_disk rankscope run -o hung ./cases exchanges");
     assert_eq!(job.ok().said_once("does not answer").stdout, "exchanges ended on 2 ranks\n");
 }
+
+/// The limit counts all of a user's threads, and does not bind root. So the job runs as a user of its own.
+#[test]
+fn a_tight_limit_on_threads_gives_one_warning() {
+    let sandbox = Sandbox::new(Mpi::Mpich);
+    sandbox.compile("loading/cases.c", "-pthread");
+    sandbox.run("cp -r $STAGE copy; chmod -R a+rwX .").ok();
+    // SAFETY: it has no preconditions.
+    let is_root = unsafe { libc::getuid() } == 0;
+    let as_new_user = if is_root { "setpriv --reuid 54321 --regid 54321 --clear-groups" } else { "unshare --user" };
+    for limit in [3, 6, 12, 18] {
+        let job = sandbox.run(&format!("{as_new_user} prlimit --nproc={limit} copy/bin/rankscope run ./cases exchanges"));
+        assert_eq!(job.stderr.lines().count(), 1, "{}", job.stderr);
+        assert_eq!(job.ok().said_once("ulimit -u").stdout, "exchanges ended on 1 ranks\n");
+    }
+    sandbox.run(&format!("{as_new_user} prlimit --nproc=64 copy/bin/rankscope run ./cases exchanges")).clean();
+    assert_eq!(sandbox.report("rankscope-out")["complete"], true);
+}
