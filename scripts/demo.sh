@@ -13,7 +13,8 @@ fi
 seconds=10
 [ -z "${DISPLAY:-}${WAYLAND_DISPLAY:-}" ] || seconds=60
 
-RANKSCOPE_SNAPSHOT_STEPS=${RANKSCOPE_SNAPSHOT_STEPS:-1000} \
+# The report follows at once, so the job need not say how to get it.
+RANKSCOPE_QUIET=1 RANKSCOPE_SNAPSHOT_STEPS=${RANKSCOPE_SNAPSHOT_STEPS:-1000} \
     mpirun -n 4 "${flags[@]}" "$built/front" --steps 8000 --seconds "$seconds"
 "$built/rankscope" report "$output"
-printf '\nPictures are in %s/snapshots. To look again: %s view %s\n' "$output" "$built/rankscope" "$output"
+printf '\nPictures are in %q/snapshots. To look again: %q view %q\n' "$output" "$built/rankscope" "$output"

@@ -78,7 +78,7 @@ impl Rasteriser {
 }
 
 fn rgb(colour: Color32) -> u32 {
-    u32::from_be_bytes([0, colour.r(), colour.g(), colour.b()])
+    (u32::from(colour.r()) << 16) | (u32::from(colour.g()) << 8) | u32::from(colour.b())
 }
 
 /// Fills by copying, as `memcpy` uses the widest stores that the processor has, and a portable build does not.
@@ -183,7 +183,7 @@ impl Target<'_> {
             let texels = texture.pixels().get(start..).unwrap_or_default();
             for (pixel, texel) in self.pixels[y * self.width..][columns.clone()].iter_mut().zip(texels) {
                 let texel = texel.to_array();
-                if texel != [0; 4] {
+                if u32::from_ne_bytes(texel) != 0 {
                     let channel = |at: usize| tint[at] * f32::from(texel[at]);
                     blend(pixel, [channel(0), channel(1), channel(2), channel(3)]);
                 }
@@ -204,6 +204,7 @@ impl Target<'_> {
         let is_textured = corners.iter().any(|corner| corner.uv != corners[0].uv);
         let is_plain =
             !is_textured && corners.iter().all(|it| it.color == corners[0].color && it.color.is_opaque());
+        let plain = rgb(corners[0].color);
         let colours = corners.map(|corner| corner.color.to_array().map(f32::from));
 
         for y in self.clipped(1, first_centre(top.y), first_centre(bottom.y)) {
@@ -217,7 +218,7 @@ impl Target<'_> {
             let columns = self.clipped(0, first_centre(long.min(short)), first_centre(long.max(short)));
             let line = &mut self.pixels[y * self.width..][columns.clone()];
             if is_plain {
-                fill(line, rgb(corners[0].color));
+                fill(line, plain);
                 continue;
             }
             for (x, pixel) in columns.zip(line) {

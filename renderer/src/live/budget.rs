@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 pub type CpuClock = fn() -> Duration;
 
 /// The share of one CPU for refreshing an untouched window.
-const CPU_SHARE: f64 = 0.02;
+const CPU_SHARE: f64 = 0.015;
 /// An untouched window is refreshed no more often than this, however little that costs.
 const LEAST_INTERVAL: Duration = Duration::from_millis(250);
-/// The first frames, which also rasterise the fonts, may use this much CPU time without delaying the next.
-const START_ALLOWANCE: Duration = Duration::from_millis(200);
+/// Frames within this time of the first are not charged. They also rasterise the fonts, and would delay the
+/// first picture with data by many seconds.
+const START: Duration = Duration::from_secs(1);
 /// The window counts as in use for this long after an input.
 const IN_USE: Duration = Duration::from_secs(3);
 
@@ -25,7 +26,8 @@ pub struct CpuBudget {
 }
 
 struct Account {
-    allowance: Duration,
+    /// `None` until the first scene is made.
+    charged_from: Option<Instant>,
     /// When the CPU time that has been spent will have been earned.
     repaid_at: Instant,
     worked_at: Instant,
@@ -64,15 +66,13 @@ impl CpuBudget {
 
 impl Account {
     fn new(now: Instant) -> Self {
-        Self { allowance: START_ALLOWANCE, repaid_at: now, worked_at: now, in_use_until: now }
+        Self { charged_from: None, repaid_at: now, worked_at: now, in_use_until: now }
     }
 
     fn charge(&mut self, started: Instant, cost: Duration) {
         self.worked_at = started;
-        if started >= self.in_use_until {
-            let debt = cost.saturating_sub(self.allowance);
-            self.allowance = self.allowance.saturating_sub(cost);
-            self.repaid_at = self.repaid_at.max(started) + debt.div_f64(CPU_SHARE);
+        if started >= self.in_use_until.max(*self.charged_from.get_or_insert(started + START)) {
+            self.repaid_at = self.repaid_at.max(started) + cost.div_f64(CPU_SHARE);
         }
     }
 
@@ -88,27 +88,35 @@ impl Account {
 mod tests {
     use super::*;
 
+    /// An account whose first frame was slow, and the time at which charging begins.
+    fn after_the_start() -> (Account, Instant) {
+        let opened = Instant::now();
+        let mut account = Account::new(opened);
+        account.charge(opened, START);
+        assert_eq!(account.delay(opened), LEAST_INTERVAL);
+        (account, opened + START)
+    }
+
     #[test]
     fn an_untouched_window_keeps_to_its_share_whatever_a_refresh_costs() {
         for cost in [10, 40, 3000].map(Duration::from_millis) {
-            let start = Instant::now();
-            let (mut account, mut now) = (Account::new(start), start);
+            let (mut account, start) = after_the_start();
+            let mut now = start;
             for _ in 0..1000 {
                 account.charge(now, cost);
                 now += cost;
                 now += account.delay(now);
             }
-            let share = (cost * 1000 - START_ALLOWANCE).div_duration_f64(now - start);
+            let share = (cost * 1000).div_duration_f64(now - start);
             assert!((0.98 * CPU_SHARE..=1.001 * CPU_SHARE).contains(&share), "{cost:?}: {share}");
         }
     }
 
     #[test]
     fn a_window_in_use_neither_waits_nor_runs_into_debt() {
-        let now = Instant::now();
-        let mut account = Account::new(now);
-        account.charge(now, START_ALLOWANCE + Duration::from_millis(40));
-        assert_eq!(account.delay(now), Duration::from_secs(2));
+        let (mut account, now) = after_the_start();
+        account.charge(now, Duration::from_secs(2).mul_f64(CPU_SHARE));
+        assert_eq!(account.delay(now).as_secs_f64().round(), 2.0);
         account.in_use_until = now + IN_USE;
         account.charge(now, IN_USE);
         assert_eq!([now, now + IN_USE].map(|at| account.delay(at)), [Duration::ZERO; 2]);

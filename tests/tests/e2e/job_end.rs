@@ -22,7 +22,7 @@ fn pasted_report(sandbox: &Sandbox, job: &Finished) -> String {
 #[test]
 fn the_job_says_where_its_recording_is_its_headline_and_how_to_read_it() {
     let sandbox = Sandbox::new(Mpi::Open);
-    let job = sandbox.run(&format!("mpirun -n 3 {HEADLESS} -o out -- $BUILT/front --steps 50")).clean();
+    let job = sandbox.run(&format!("mpirun -n 3 {HEADLESS} -o out -- {PROGRAM}")).clean();
     let folder = sandbox.path("out").canonicalize().unwrap();
     let folder = folder.to_str().unwrap();
     assert!(!job.stdout.contains("rankscope"), "{}", job.stdout);
@@ -30,7 +30,8 @@ fn the_job_says_where_its_recording_is_its_headline_and_how_to_read_it() {
     assert_eq!(line_after(&job, "the recording is in "), Some(folder));
     assert_eq!(line_after(&job, "to read it: rankscope report "), Some(folder));
     let (headline, report) = (line_after(&job, "headline: ").unwrap(), pasted_report(&sandbox, &job));
-    assert_eq!(report.lines().nth(2).unwrap().trim_start_matches("1. "), headline, "{report}");
+    let verdict = report.lines().skip_while(|line| !line.is_empty()).nth(1).unwrap();
+    assert_eq!(verdict.trim_start_matches("1. "), headline, "{report}");
 
     // This launch has no renderer, is the folder's second, and has no `rankscope` on its PATH.
     let launch = "PATH=/usr/bin:/bin mpirun -n 2 $STAGE/bin/rankscope run --display none -o out";

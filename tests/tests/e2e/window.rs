@@ -47,17 +47,23 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
 
-    let lag = |_| {
+    let lag = || {
         let (step, since) = (step_reached(&job), Instant::now());
         wait_for("the step to be shown", || {
             (step_shown(&screen.title(&sandbox, &window)) >= step).then_some(())
         });
         since.elapsed()
     };
-    let mut lags: Vec<Duration> = (0..11).map(lag).collect();
+    // An untouched window follows the run too, as often as its CPU budget allows.
+    let untouched = [(); 2].map(|()| lag());
+    let lag_in_use = |x| {
+        sandbox.run(&format!("xdotool mousemove {x} 5")).ok();
+        lag()
+    };
+    let mut lags: Vec<Duration> = (0..11).map(lag_in_use).collect();
     lags.sort();
     println!(
-        "from a step's end to the screen: least {:?}, median {:?}, most {:?}",
+        "from a step's end to the screen: least {:?}, median {:?}, most {:?}; untouched {untouched:?}",
         lags[0], lags[5], lags[10]
     );
     // The least of them is the delay that is built in; the rest depends on how busy the machine is.
