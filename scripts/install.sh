@@ -34,15 +34,17 @@ fi
 # The back end must not bring an MPI or an hwloc into the program, so it is linked to empty libraries of their names.
 # It binds those imports itself at run time. It gets a private copy of hwloc, unless there is only a static one.
 hwloc=$(pkg-config --variable libdir hwloc)/libhwloc.so
-mkdir -p "$build/empty"
+mkdir -p "$build/stand-ins"
 for flag in $flags $([ ! -e "$hwloc" ] || echo -lhwloc); do
     case $flag in
-    -lhwloc | -l*mpi*) printf '!<arch>\n' >"$build/empty/lib${flag#-l}.a" ;;
+    -lhwloc | -l*mpi*) printf '!<arch>\n' >"$build/stand-ins/lib${flag#-l}.a" ;;
     esac
 done
+# Nor may it bring the system's libgcc_s, where a library that the program loads later needs a newer one.
+echo 'INPUT(-lgcc_eh -lgcc)' >"$build/stand-ins/libgcc_s.so"
 # It must stay loaded, as threads run its code when they end. Without __cxa_thread_atexit_impl, a new thread of ours
 # does not wait for the loader's lock, which a program holds while it calls MPI from a library's constructor.
-link=(-L "native=$build/empty" -C "link-arg=-Wl,-soname,$library,-z,nodelete,--wrap=__cxa_thread_atexit_impl")
+link=(-L "native=$build/stand-ins" -C "link-arg=-Wl,-soname,$library,-z,nodelete,--wrap=__cxa_thread_atexit_impl")
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"

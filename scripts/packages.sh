@@ -15,8 +15,8 @@ build|libopenmpi-dev openmpi-bin|has "${MPICC:-mpicc}" || [ -n "${MPI_LIBS:-}" ]
 build|libhwloc-dev|pkg-config --atleast-version 2.8 hwloc
 build|libudev-dev|pkg-config --exists libudev || { pkg-config --exists hwloc && ! pkg-config --static --libs hwloc | grep -e -ludev; }
 build|libclang-dev|[ -n "${LIBCLANG_PATH:-}" ] || any '/usr/lib/llvm-*/lib/libclang.so' || any '/usr/lib*/libclang.so*'
-demo|libvulkan1|lib libvulkan.so.1
-demo|mesa-vulkan-drivers|any '/usr/share/vulkan/icd.d/lvp_icd*'
+test|libvulkan1|lib libvulkan.so.1
+test|mesa-vulkan-drivers|any '/usr/share/vulkan/icd.d/lvp_icd*'
 demo|libxkbcommon-x11-0|lib libxkbcommon-x11.so.0
 demo|libxcursor1|lib libXcursor.so.1
 demo|libxi6|lib libXi.so.6
@@ -42,6 +42,7 @@ test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
 bench|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi
 bench|lammps lammps-examples|has lmp && any /usr/share/lammps/examples/melt
+bench|xvfb|has Xvfb
 bench|eztrace|has eztrace.preload
 bench|valgrind|has valgrind
 ROWS

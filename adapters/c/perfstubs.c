@@ -14,10 +14,17 @@ void ps_tool_initialize(void) {
     if (next) next();
 }
 
+static int (*next_puts)(const char *);
+
+/* Not left to the first puts: dlsym frees the text of dlerror, which that call may be printing. */
+__attribute__((constructor)) static void find_next_puts(void) {
+    *(void **)&next_puts = dlsym(RTLD_NEXT, "puts");
+}
+
 /* PerfStubs announces a tool on standard output. The program prints that line only if it has another tool. */
 int puts(const char *line) {
-    static int (*next)(const char *);
     if (!strcmp(line, "Found ps_tool_initialize(), registering tool") && !dlsym(RTLD_NEXT, "ps_tool_initialize")) return 1;
-    if (!next) *(void **)&next = dlsym(RTLD_NEXT, "puts");
-    return next(line);
+    if (next_puts) return next_puts(line);
+    /* Another library's constructor is running before ours. */
+    return fputs(line, stdout) == EOF ? EOF : putchar('\n');
 }

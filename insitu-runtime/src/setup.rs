@@ -25,7 +25,7 @@ use crate::record::counters;
 use crate::record::tasks::THRIFT;
 use crate::root::{Renderer, Root};
 use crate::watchdog::{self, Watchdog};
-use crate::{clock, session, step_on, thread_limit, topology};
+use crate::{clock, roll_call, session, step_on, thread_limit, topology};
 
 /// What the program has asked for before the start.
 #[derive(Default)]
@@ -87,7 +87,9 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     };
     let (options, problems) = Options::resolve(&wishes.settings, |name| std::env::var(name).ok());
     // Launchers do not pass every variable to every node, so one rank's word must be enough.
-    if any(&all, options.disable) {
+    let is_disabled = any(&all, options.disable);
+    roll_call::end();
+    if is_disabled {
         return None;
     }
 
@@ -132,8 +134,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     watchdog::set_world_size(SimpleCommunicator::world().size() as u32);
     let upward = place.parent.map(Upward::Parent).or_else(|| {
         problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
-        let root =
-            contain(|| {
+        let root = contain(|| {
             thread_limit::check(node.size() as usize)?;
             Root::start(rank, &options, launch(ranks, &options), wishes.renderer, node_bindings)
         })?;

@@ -10,6 +10,7 @@ use mpi::Rank;
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::message::{Message, Warning};
 use rankscope_model::stream;
+use rankscope_os::signals::may_be_in_handler;
 use rankscope_os::stderr::say;
 
 use crate::fault::contain;
@@ -53,7 +54,7 @@ pub fn is_stranded() -> bool {
 
 /// In what may be a handler, has another thread end the recording. If that gets stuck, we are stranded.
 pub fn find_out() {
-    if !session::is_live() || !blocks_a_signal() {
+    if !session::is_live() || !may_be_in_handler() {
         return;
     }
     let (done, is_done) = bounded(1);
@@ -68,16 +69,6 @@ pub fn find_out() {
     {
         IS_STRANDED.store(true, Relaxed);
         session::never_start();
-    }
-}
-
-/// A signal is blocked while its handler runs.
-fn blocks_a_signal() -> bool {
-    // SAFETY: the set is plain data and a live local, and the mask is only read.
-    unsafe {
-        let mut blocked = std::mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-        (1..=libc::SIGRTMAX()).any(|signal| libc::sigismember(&blocked, signal) == 1)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::sync::RwLock;
 
-use crate::root::without_signals;
+use rankscope_os::signals::without_signals;
 
 /// The writer's and the renderer's threads, with some to spare.
 const ROOT_THREADS: usize = 16;
@@ -15,11 +15,14 @@ pub fn check(node_ranks: usize) -> Result<(), String> {
     let (wanted, gate) = (ROOT_THREADS + node_ranks, RwLock::new(()));
     let started = std::thread::scope(|scope| {
         let closed = gate.write();
-        let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || drop(gate.read()));
+        let spawn =
+            |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || drop(gate.read()));
         let threads: Vec<_> = without_signals(|| (0..wanted).map(spawn).collect());
         drop(closed);
         // A thread counts against the limit until it has ended, which only a join waits for.
         threads.into_iter().try_for_each(|thread| thread.map(|thread| drop(thread.join())))
     });
-    started.map_err(|error| format!("there is no room for rankscope's {wanted} threads ({error}); raise `ulimit -u`"))
+    started.map_err(|error| {
+        format!("there is no room for rankscope's {wanted} threads ({error}); raise `ulimit -u`")
+    })
 }

@@ -37,6 +37,7 @@ fn options_and_variables_lose_their_secret_values() {
         --password=«two words; "quoted"»|in.dat
         --password|«x»|in.dat
         --password|«-Xy7»|--PASSWD|«pässwörd»|--passphrase|«/starts/like/a/path»
+        --password|«-hunter»|--steps|10
         --password|«db_secret»|in.dat
         --password|=|«x»|/password:«y»|--use-token=«z»
         -token|«1234»|--auth-token|«abc»|--hf_token=«abc»

@@ -1,6 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE topology SYSTEM "hwloc2.dtd">
-<!-- A made-up node: hybrid cores, CPU 3 offline, a job confined to CPUs 2 and 4, two GPUs and a console adapter. -->
 <topology version="2.0">
   <object type="Machine" os_index="0" cpuset="0x17" complete_cpuset="0x1f" allowed_cpuset="0x14" nodeset="0x1" complete_nodeset="0x1" allowed_nodeset="0x1">
     <object type="NUMANode" os_index="0" cpuset="0x17" complete_cpuset="0x1f" nodeset="0x1" complete_nodeset="0x1" local_memory="1073741824"/>
@@ -26,3 +25,4 @@
     </object>
   </object>
 </topology>
+<!-- A made-up node: hybrid cores, CPU 3 offline, a job confined to CPUs 2 and 4, two GPUs and a console adapter. -->

@@ -47,11 +47,8 @@ pub fn doctor() -> Result<()> {
     checks.push(("topology".into(), topology));
     let (for_images, adapters) = rankscope_renderer::describe_graphics();
     checks.push(("images".into(), Ok(format!("drawn by {for_images}"))));
-    let fix = "only a window needs one; install a Vulkan driver, such as Mesa's (mesa-vulkan-drivers)";
-    checks.push((
-        "graphics".into(),
-        if adapters.is_empty() { Err(lack("no adapter", fix)) } else { Ok(adapters.join("; ")) },
-    ));
+    let adapters = if adapters.is_empty() { "none; the CPU draws".into() } else { adapters.join("; ") };
+    checks.push(("graphics".into(), Ok(adapters)));
     let display = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
     checks.push(("display".into(), rankscope_renderer::display_name().map_err(|error| lack(error, display))));
 

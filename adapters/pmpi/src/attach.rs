@@ -3,7 +3,7 @@
 //! A back end depends on no MPI library, so loading it can never decide which MPI the program gets. Its imports
 //! from MPI are weak, and are bound here to the library that the program has loaded by itself.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
@@ -13,7 +13,7 @@ use rankscope_os::stderr::warn_for_job;
 use rankscope_runtime::probe;
 
 use crate::constants::abi;
-use crate::{bypass, interpose};
+use crate::{bypass, failed_request, interpose};
 
 /// The identity of the MPI library, or 0.
 static ATTACHED: AtomicUsize = AtomicUsize::new(0);
@@ -126,6 +126,9 @@ pub fn after_start() {
             attached(objects).map(|it| interpose::remove(&interpose::parts(objects, &it)))
         });
     }
+    if probe::is_live() {
+        failed_request::find_error_offset();
+    }
     warn_of_unseen_calls();
 }
 
@@ -133,9 +136,4 @@ pub fn warn_of_unseen_calls() {
     if probe::is_live() {
         with_objects(|objects| attached(objects).map(|library| bypass::warn(objects, &library)));
     }
-}
-
-/// The address of one of the MPI library's own symbols.
-pub fn lookup_in_mpi(name: &CStr) -> Option<usize> {
-    with_objects(|objects| attached(objects)?.lookup(name))
 }

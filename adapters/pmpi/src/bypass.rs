@@ -7,6 +7,7 @@ use rankscope_os::mpi_library::{is_mpi_name, mpi_imports};
 use rankscope_runtime::probe;
 use wildmatch::WildMatch;
 
+use crate::clues;
 use crate::entry::{Entry, is_fortran_name};
 use crate::interpose::{self, Part};
 
@@ -30,6 +31,7 @@ pub fn warn(objects: &[Object<'_>], library: &Object<'_>) {
     for (object, part) in parts.iter().filter(is_the_programs) {
         let warn_of = |cause, names: Vec<&CStr>, explanation| {
             if !names.is_empty() {
+                clues::note_inexact_counts();
                 probe::warn(cause, || {
                     format!("calls of {} in {} are not counted, {explanation}", list(names), object.name())
                 });

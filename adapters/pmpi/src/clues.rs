@@ -19,7 +19,7 @@ const BITS: u32 = 11;
 static POSTS: [Post; 1 << BITS] = [const { Post::new() }; _];
 static HAS_FILE_REQUESTS: AtomicBool = AtomicBool::new(false);
 static HAS_FREED_RECEIVES: AtomicBool = AtomicBool::new(false);
-static HAS_POSTED_EXCHANGES: AtomicBool = AtomicBool::new(false);
+static HAS_INEXACT_COUNTS: AtomicBool = AtomicBool::new(false);
 /// For each slot of [`SentEnvelopes`], whether a send has had it.
 static SENT: [AtomicBool; SentEnvelopes::SLOTS] = [const { AtomicBool::new(false) }; _];
 
@@ -104,7 +104,8 @@ pub fn of_request(arguments: &Arguments<'_>, number: u64) {
             0
         }
         Family::PostedExchange => {
-            HAS_POSTED_EXCHANGES.store(true, Relaxed);
+            // Its receive is counted before it arrives.
+            note_inexact_counts();
             0
         }
         // `MPI_Comm_idup` is not followed, and a collective without data may need no other rank.
@@ -150,9 +151,13 @@ pub fn has_freed_receives() -> bool {
     HAS_FREED_RECEIVES.load(Relaxed)
 }
 
-/// Whether `MPI_Isendrecv` or partitioned communication was used. Their receives are counted before they arrive.
-pub fn has_posted_exchanges() -> bool {
-    HAS_POSTED_EXCHANGES.load(Relaxed)
+/// From now on this rank's counts of messages prove no deadlock.
+pub fn note_inexact_counts() {
+    HAS_INEXACT_COUNTS.store(true, Relaxed);
+}
+
+pub fn has_inexact_counts() -> bool {
+    HAS_INEXACT_COUNTS.load(Relaxed)
 }
 
 pub fn sent_envelopes() -> SentEnvelopes {

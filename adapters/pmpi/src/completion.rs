@@ -1,16 +1,16 @@
 //! The calls that complete or free requests.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use mpi::ffi::{self, MPI_Request, MPI_Status};
+use mpi::ffi::{self, MPI_Status};
 use rankscope_runtime::probe::Traffic;
 
 use crate::arguments::{Arguments, Word};
-use crate::constants::{ERR_IN_STATUS, IS_OPEN_MPI};
+use crate::constants::ERR_IN_STATUS;
 use crate::spec::{Family, Role};
 use crate::status::Status;
-use crate::{attach, clues, receive, requests};
+use crate::{clues, failed_request, receive, requests};
 
 /// For its handle, and for a status in place of an ignored one.
 const WORDS_PER_REQUEST: usize = 1 + size_of::<MPI_Status>().div_ceil(size_of::<Word>());
@@ -25,8 +25,6 @@ pub struct Watch<'a> {
     /// The requests' handles, and the table's moment when they were read.
     requests: &'a [Word],
     moment: u64,
-    /// Where MPI writes the statuses if the application ignores them.
-    spare_statuses: *const MPI_Status,
 }
 
 impl<'a> Watch<'a> {
@@ -51,11 +49,14 @@ impl<'a> Watch<'a> {
                 start.add(index).write(requests::key(arguments, index).unwrap_or(0));
             }
             arguments.redirect_if_ignored(Role::Status, start.add(count).cast());
-            arguments.redirect_if_ignored(Role::Statuses, start.add(count).cast());
-            std::slice::from_raw_parts(start, count)
+            let requests = std::slice::from_raw_parts(start, count);
+            if !(is_waitall_ignoring_statuses(arguments) && failed_request::is_among(requests)) {
+                arguments.redirect_if_ignored(Role::Statuses, start.add(count).cast());
+            }
+            requests
         };
         clues::of_completion(arguments, requests);
-        Self { first_index, requests, moment, spare_statuses: start.wrapping_add(count).cast() }
+        Self { first_index, requests, moment }
     }
 
     #[inline(always)]
@@ -71,25 +72,6 @@ impl<'a> Watch<'a> {
         } else if arguments.flag() {
             self.count_completed(arguments, code, traffic);
         }
-    }
-
-    /// The code that the call would have returned had the application's own arguments reached MPI.
-    #[inline(always)]
-    pub fn code_for_application(&self, arguments: &Arguments<'_>, code: c_int) -> c_int {
-        let is_waitall =
-            arguments.has(Role::Statuses) && !arguments.has(Role::Flag) && !arguments.has(Role::Outcount);
-        if is_waitall
-            && !arguments.is_fortran()
-            && requests::has_had_persistent()
-            && code == 0
-            && arguments.address(Role::Statuses, 0) == Some(self.spare_statuses)
-            && (0..self.requests.len())
-                .any(|index| Status::of(arguments, Role::Statuses, index).is_some_and(|it| it.error() != 0))
-            && IS_OPEN_MPI != 0
-        {
-            return raise_request_error(self.requests.len(), arguments.address(Role::Requests, 0));
-        }
-        code
     }
 
     #[inline(always)]
@@ -135,6 +117,14 @@ impl<'a> Watch<'a> {
     }
 }
 
+/// In C, that is: Open MPI's Fortran layer always passes real statuses on.
+#[inline(always)]
+fn is_waitall_ignoring_statuses(arguments: &Arguments<'_>) -> bool {
+    let is_waitall =
+        arguments.has(Role::Statuses) && !arguments.has(Role::Flag) && !arguments.has(Role::Outcount);
+    is_waitall && !arguments.is_fortran() && arguments.address::<MPI_Status>(Role::Statuses, 0).is_none()
+}
+
 /// Whether only some requests failed, and their statuses say which.
 #[cold]
 fn is_in_statuses(code: c_int) -> bool {
@@ -142,25 +132,4 @@ fn is_in_statuses(code: c_int) -> bool {
     // SAFETY: MPI has just returned this code.
     unsafe { ffi::PMPI_Error_class(code, &mut class) };
     class == ERR_IN_STATUS
-}
-
-/// Open MPI's `MPI_Waitall` raises the error of a persistent request only if the statuses are ignored, and we
-/// have passed it real ones. This calls the function that it would have called.
-#[cold]
-fn raise_request_error(count: usize, requests: Option<*const MPI_Request>) -> c_int {
-    type Invoke = unsafe extern "C-unwind" fn(c_int, *const MPI_Request, *const c_char) -> c_int;
-    // SAFETY: Open MPI declares the function with this type, and the requests are the application's array.
-    // The world's error handler takes any error class.
-    let code = unsafe {
-        match attach::lookup_in_mpi(c"ompi_errhandler_request_invoke").zip(requests) {
-            Some((invoke, requests)) => {
-                std::mem::transmute::<Word, Invoke>(invoke)(count as c_int, requests, c"MPI_Waitall".as_ptr())
-            }
-            None => {
-                ffi::PMPI_Comm_call_errhandler(ffi::RSMPI_COMM_WORLD, ERR_IN_STATUS);
-                ERR_IN_STATUS
-            }
-        }
-    };
-    if code == 0 { 0 } else { ERR_IN_STATUS }
 }

@@ -11,6 +11,7 @@ use rankscope_os::mpi_library::{identity, is_mpi_name, mpi_imports};
 
 use crate::arguments::Binding;
 use crate::entry::Entry;
+use crate::spec::Family;
 
 /// What an object has to do with the MPI library.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +20,7 @@ pub enum Part {
     Library,
     /// One of MPI's Fortran libraries.
     FortranBinding,
-    /// A library that wraps MPI's C functions and calls only their profiling names. Our wrappers go in front of
+    /// A library that wraps MPI's functions and calls only their profiling names. Our wrappers go in front of
     /// it, so that call sites are the program's, and the tool's own messages are not counted.
     Tool,
     /// Any other code that wraps MPI functions itself. It can call those wrappers without the loader, so ours go
@@ -51,6 +52,8 @@ pub fn parts<'a>(objects: &[Object<'a>], library: &Object<'a>) -> Vec<(Object<'a
         Some(match wrapped_definitions(object).next() {
             None => Part::Caller,
             Some(_) if object.is_program() => Part::OwnWrappers,
+            // Intel's layer for programs with 8-byte integers, whose arguments our wrappers would misread.
+            Some(_) if object.name().starts_with("libmpi_ilp64") => Part::OwnWrappers,
             Some(_) if is_binding => Part::FortranBinding,
             Some(_) if calls_plain_names || object.binds_to_itself() => Part::OwnWrappers,
             Some(_) => Part::Tool,
@@ -78,8 +81,7 @@ pub fn install<'a>(parts: &[(Object<'a>, Part)]) -> Vec<Object<'a>> {
     let mut definitions: HashMap<usize, (&Entry, Vec<Symbol<'_>>)> = HashMap::new();
     for (object, part) in parts.iter().filter(|(_, part)| ![Part::OwnWrappers, Part::Caller].contains(part)) {
         for (symbol, entry) in wrapped_definitions(object) {
-            let is_for_c = entry.wrapper.binding == Binding::C;
-            if *part == Part::Library || is_for_c == (*part == Part::Tool) {
+            if *part != Part::FortranBinding || entry.wrapper.binding != Binding::C {
                 let (_, spellings) = definitions.entry(entry.address()).or_insert((entry, Vec::new()));
                 if spellings.first().is_none_or(|first| first.object == *object) {
                     spellings.push(symbol);
@@ -92,7 +94,7 @@ pub fn install<'a>(parts: &[(Object<'a>, Part)]) -> Vec<Object<'a>> {
     let mut rebound = Vec::new();
     for &(object, part) in parts {
         let is_wrapped = |(entry, spellings): &(&Entry, Vec<Symbol<'_>>)| {
-            spellings[0].object == object && entry.wrapper.spec.family != crate::spec::Family::StartUp
+            spellings[0].object == object && entry.wrapper.spec.family != Family::StartUp
         };
         // A tool that comes after MPI in the loader's order is reached only from within its own scope.
         let is_before_wrappers =

@@ -16,6 +16,7 @@ mod completion;
 mod constants;
 mod datatype;
 mod entry;
+mod failed_request;
 mod fortran;
 mod forward;
 mod groups;

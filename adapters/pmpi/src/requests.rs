@@ -3,8 +3,8 @@
 //! Ordinary sends are not here: they count when posted. That matters, as MPI may give one handle to many.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use mpi::ffi::MPI_Request;
 use rankscope_runtime::probe::{Function, Guard, Latch, Traffic, scatter};
@@ -23,13 +23,6 @@ const RECEIVE_BITS: u32 = 10;
 static TABLE: Latch<Table> = Latch::new(Table::new());
 /// Changed only under the table's lock.
 static MOMENT: AtomicU64 = AtomicU64::new(0);
-
-static HAS_HAD_PERSISTENT: AtomicBool = AtomicBool::new(false);
-
-#[inline(always)]
-pub fn has_had_persistent() -> bool {
-    HAS_HAD_PERSISTENT.load(Relaxed)
-}
 
 #[inline(always)]
 pub fn moment() -> u64 {
@@ -104,7 +97,7 @@ impl Table {
         self.requests.len() | self.displaced.len() != 0
     }
 
-    /// The handles of the receives that have been posted or started, and not completed. For the watchdog.
+    /// The handles of the receives that have been posted or started, and not completed.
     pub fn open_receives(&self) -> impl Iterator<Item = Word> {
         let is_open = |it: &Pending| it.active && it.arrival.as_ref().is_some_and(|it| it.ranks.is_some());
         let others = self.requests.iter().filter(move |(_, pending)| is_open(pending)).map(|(&key, _)| key);
@@ -217,7 +210,6 @@ pub fn keep_receive(arguments: &Arguments<'_>, ranks: Ranks) {
 fn keep(arguments: &Arguments<'_>, pending: Pending) {
     if let Some(key) = new_key(arguments) {
         let persistent = arguments.spec.persistent;
-        HAS_HAD_PERSISTENT.fetch_or(persistent, Relaxed);
         table().insert(key, Pending { persistent, active: !persistent, ..pending });
     }
 }

@@ -32,7 +32,7 @@ pub fn explain(spec: &'static Spec, clues: Clues) -> Vec<Wait> {
 
 /// Adds what tells whether a message to or from this rank can be in transfer.
 pub fn describe_point_to_point(posture: &mut Posture) {
-    if clues::has_posted_exchanges() {
+    if clues::has_inexact_counts() {
         (posture.messages, posture.posted_receives) = (None, None);
         return;
     }

@@ -93,7 +93,7 @@ impl Wrapper {
             |(code, arguments, watch), traffic| watch.end(arguments, *code, traffic),
         );
         match recorded {
-            Some((code, arguments, watch)) => watch.code_for_application(&arguments, code),
+            Some((code, ..)) => code,
             None => self.pass(words),
         }
     }

@@ -8,67 +8,72 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rankscope_model::launcher;
 use rankscope_os::executable::why_unrecorded;
 use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::signals::may_be_in_handler;
 use rankscope_os::stderr::warn_for_job;
 
 use crate::HAS_MPI;
 
-type Strings = *const *const c_char;
-/// `execv` and `execvp` ignore the third argument.
-type Exec = unsafe extern "C" fn(*const c_char, Strings, Strings) -> c_int;
-
-const NAMES: [&CStr; 3] = [c"execve", c"execv", c"execvp"];
-static NEXT: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; _];
+type Text = *const c_char;
+type Texts = *const Text;
 
 unsafe extern "C" {
-    static environ: Strings;
+    static environ: Texts;
 }
 
-/// Done beforehand, because a signal handler may call these functions, and may not call `dlsym`.
-pub fn find_next_definitions() {
-    (0..NAMES.len()).for_each(|index| _ = next(index));
+/// Exports each function as a call of `check` with these arguments, and then of the next definition.
+macro_rules! intercept {
+    ($($name:ident($($argument:ident: $type:ty),+) => $checked:tt;)+) => {
+        $(mod $name {
+            use super::*;
+
+            static NEXT: AtomicUsize = AtomicUsize::new(0);
+
+            pub fn next() -> usize {
+                next_definition(&NEXT, concat!(stringify!($name), "\0"))
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($argument: $type),+) -> c_int {
+                // SAFETY: the C library defines the function with this type, and these are its caller's arguments.
+                unsafe {
+                    check $checked;
+                    std::mem::transmute::<usize, unsafe extern "C" fn($($type),+) -> c_int>(next())($($argument),+)
+                }
+            }
+        })+
+
+        /// Done beforehand, because a signal handler may call these functions, and may not call `dlsym`.
+        pub fn find_next_definitions() {
+            $($name::next();)+
+        }
+    };
 }
 
-fn next(index: usize) -> Exec {
-    if NEXT[index].load(Relaxed) == 0 {
+intercept! {
+    execve(path: Text, arguments: Texts, environment: Texts) => (path, environment, false);
+    execv(path: Text, arguments: Texts) => (path, environ, false);
+    execvp(file: Text, arguments: Texts) => (file, environ, true);
+    execvpe(file: Text, arguments: Texts, environment: Texts) => (file, environment, true);
+    posix_spawn(id: usize, path: Text, actions: usize, attributes: usize, arguments: Texts, environment: Texts)
+        => (path, environment, false);
+    posix_spawnp(id: usize, file: Text, actions: usize, attributes: usize, arguments: Texts, environment: Texts)
+        => (file, environment, true);
+}
+
+/// `name` ends with a null byte.
+fn next_definition(found: &AtomicUsize, name: &str) -> usize {
+    if found.load(Relaxed) == 0 {
         // SAFETY: the name is a C string.
-        NEXT[index].store(unsafe { libc::dlsym(libc::RTLD_NEXT, NAMES[index].as_ptr()) }.addr(), Relaxed);
+        found.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) }.addr(), Relaxed);
     }
-    // SAFETY: the C library defines each of these functions, and comes after every preloaded library.
-    unsafe { std::mem::transmute::<usize, Exec>(NEXT[index].load(Relaxed)) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn execve(path: *const c_char, arguments: Strings, environment: Strings) -> c_int {
-    // SAFETY: these are the caller's arguments to this function.
-    unsafe {
-        check(path, environment, false);
-        next(0)(path, arguments, environment)
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn execv(path: *const c_char, arguments: Strings) -> c_int {
-    // SAFETY: these are the caller's arguments to this function, which passes on the process's environment.
-    unsafe {
-        check(path, environ, false);
-        next(1)(path, arguments, environ)
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn execvp(file: *const c_char, arguments: Strings) -> c_int {
-    // SAFETY: these are the caller's arguments to this function, which passes on the process's environment.
-    unsafe {
-        check(file, environ, true);
-        next(2)(file, arguments, environ)
-    }
+    found.load(Relaxed)
 }
 
 /// # Safety
 /// `file` is null or a C string, and `environment` is null or a list of C strings that ends with null.
-unsafe fn check(file: *const c_char, environment: Strings, searches_path: bool) {
-    // What a rank starts is a helper.
-    if HAS_MPI.load(Relaxed) || file.is_null() || !launcher::speaks() {
+unsafe fn check(file: Text, environment: Texts, searches_path: bool) {
+    // What a rank starts is a helper. A handler may have interrupted `malloc`, which the check calls.
+    if HAS_MPI.load(Relaxed) || file.is_null() || may_be_in_handler() || !launcher::speaks() {
         return;
     }
     // SAFETY: the caller vouches for both.

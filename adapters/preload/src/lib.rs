@@ -10,7 +10,7 @@ mod frameworks;
 mod unrecorded;
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use rankscope_os::elf::with_objects;
 use rankscope_os::mpi_library::{Abi, concerns_mpi, has_standard_abi, identity};
@@ -19,6 +19,8 @@ use rankscope_os::{export_load_hook, kokkos, load_hook};
 
 /// Whether the process has loaded any MPI library.
 static HAS_MPI: AtomicBool = AtomicBool::new(false);
+/// That of the process which loaded this library.
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
 
 export_load_hook!(on_new_object);
 
@@ -51,6 +53,7 @@ fn prepare() {
     PREPARED.call_once(|| {
         // This library has its own copy of std, and a panic in it must not write to the program's output.
         std::panic::set_hook(Box::new(|_| {}));
+        PROCESS_ID.store(std::process::id(), Relaxed);
         exec::find_next_definitions();
         frameworks::find_other_tools();
     });
@@ -61,9 +64,16 @@ fn prepare() {
 fn follow_mpi_libraries() {
     let libraries: Vec<_> = with_objects(|objects| {
         let assumed_abi = Launch::inherited().assumed_abi;
+        // ThreadSanitizer cannot see the atomics in code that it has not instrumented, such as ours.
+        let reports_races = objects.iter().any(|object| object.lookup(c"__tsan_init").is_some())
+            && !std::env::var("TSAN_OPTIONS")
+                .is_ok_and(|options| options.contains("ignore_noninstrumented_modules=1"));
         let describe = |object| {
             let identity = identity(object)?;
             let abi = match Abi::of(object) {
+                _ if reports_races => Err(
+                    "ThreadSanitizer would report races in rankscope. Add ignore_noninstrumented_modules=1 to TSAN_OPTIONS",
+                ),
                 None if has_standard_abi(object) => {
                     Err("this rankscope has no back end for the MPI-5 standard ABI. Build the program with the MPI's own")
                 }

@@ -12,7 +12,7 @@ use rankscope_os::mpi_library::{identity, is_initialised};
 use rankscope_os::run_variable::{self, Launch};
 use rankscope_os::stderr::warn_for_job;
 
-use crate::back_end;
+use crate::{PROCESS_ID, back_end};
 
 /// Each of these takes at most four arguments, which are pointers and integers.
 type Init = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
@@ -64,7 +64,10 @@ unsafe extern "C" fn init<const INDEX: usize>(a: usize, b: usize, c: usize, d: u
 #[unsafe(link_section = ".fini_array")]
 static ON_EXIT: extern "C" fn() = {
     extern "C" fn on_exit() {
-        load_hook::run(warn_if_mpi_was_missed);
+        // In a forked child, a thread that no longer exists may hold the lock on the loader's list.
+        if std::process::id() == PROCESS_ID.load(Relaxed) {
+            load_hook::run(warn_if_mpi_was_missed);
+        }
     }
     on_exit
 };

@@ -25,7 +25,10 @@ pub fn why_unrecorded(program: &Path, is_preloaded: bool) -> Option<String> {
         || (metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group);
 
     let links_mpi = contains(dynamic_names, b"\0libmpi");
-    let calls_mpi = links_mpi || contains(dynamic_names, b"\0MPI_Init");
+    // MPI's own tools link it too, and never start it.
+    let calls_mpi = [b"MPI_Init", b"mpi_init", b"MPI_INIT"]
+        .iter()
+        .any(|name| contains(dynamic_names, &[b"\0", &name[..]].concat()));
     // rankscope's own programs have the signs in them too, as this function's data.
     let cause = if !links_mpi && file.section_by_name(".note.rankscope").is_none() && has_static_mpi(&file) {
         "has MPI linked in statically. Link it to the shared MPI library"
@@ -37,7 +40,7 @@ pub fn why_unrecorded(program: &Path, is_preloaded: bool) -> Option<String> {
     } else {
         return None;
     };
-    Some(format!("nothing is recorded, because {} {cause}", program.display()))
+    Some(format!("nothing is recorded of {}, because it {cause}", program.display()))
 }
 
 type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;

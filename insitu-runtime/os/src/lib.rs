@@ -9,4 +9,5 @@ pub mod kokkos;
 pub mod load_hook;
 pub mod mpi_library;
 pub mod run_variable;
+pub mod signals;
 pub mod stderr;

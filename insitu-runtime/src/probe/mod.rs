@@ -54,8 +54,9 @@ pub unsafe fn after_mpi_init() {
             // A spawned job inherits the preload, but is no launch of the user's.
             let mut parent = ffi::RSMPI_COMM_NULL;
             ffi::PMPI_Comm_get_parent(&mut parent);
-            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && roll_call::await_world() {
+            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && roll_call::begin() {
                 session::start(ffi::RSMPI_COMM_WORLD);
+                roll_call::end();
             }
         }
     });

@@ -19,6 +19,7 @@ use rankscope_model::options::Options;
 use rankscope_model::stall::Board;
 use rankscope_model::stream::{self, Segment};
 use rankscope_model::text::count;
+use rankscope_os::signals::without_signals;
 use rankscope_os::stderr::say;
 
 pub use self::display::Renderer;
@@ -151,17 +152,4 @@ impl Root {
 /// The application's signals must reach its own threads, and our `SIGPIPE` or `SIGXFSZ` must reach nobody.
 pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     without_signals(|| std::thread::Builder::new().name(name.into()).spawn(work).map(drop))
-}
-
-/// Blocks all signals while `spawn` runs. The threads that it starts inherit that.
-pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned
-    }
 }

@@ -120,7 +120,8 @@ fn announced_value(before: &[&str], word: &str) -> Option<Span> {
     let is_bare_name = secrecy == Some(Secrecy::Certain)
         && !earlier.is_empty()
         && (name.contains(['_', '.']) || name.to_ascii_lowercase().contains("passw"));
-    whole_value(secrecy, word).filter(|_| (name.starts_with('-') || is_bare_name) && !is_option(word))
+    whole_value(secrecy, word)
+        .filter(|_| (name.starts_with('-') || is_bare_name) && !is_option(word, secrecy))
 }
 
 fn short_option_value((programs, option): (&str, &str), before: &[&str], word: &str) -> Option<Span> {
@@ -148,9 +149,11 @@ fn whole_value(secrecy: Option<Secrecy>, value: &str) -> Option<Span> {
     Some(Span { bytes: 0..value.len(), is_certain: secrecy == Secrecy::Certain })
 }
 
-/// Whether `word` is the next option, and not a value that happens to start with a dash.
-fn is_option(word: &str) -> bool {
+/// Whether `word` is the next option, and not a value that happens to start with a dash. After the name of a
+/// certain secret, `-word` is taken for the value.
+fn is_option(word: &str, secrecy: Option<Secrecy>) -> bool {
     let name = word.split('=').next().unwrap_or(word);
+    let is_long = name.starts_with("--") || secrecy != Some(Secrecy::Certain);
     name.starts_with('-')
-        && (name.len() <= 2 || name.chars().all(|c| c.is_ascii_lowercase() || "-_".contains(c)))
+        && (name.len() <= 2 || (is_long && name.chars().all(|c| c.is_ascii_lowercase() || "-_".contains(c))))
 }

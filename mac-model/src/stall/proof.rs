@@ -79,7 +79,7 @@ impl<'a> Prover<'a> {
         let statuses: Vec<_> = thread.waits.iter().map(|wait| self.status(own, wait)).collect();
         let has = |status| statuses.contains(&status);
         // If nothing can progress and the call has not returned, an unmatched operation is what holds it.
-        let is_idle = || !has(Status::MayProgress) && !(has(Status::Unmatched) && self.may_be_copying(own));
+        let is_idle = || !(has(Status::MayProgress) || (has(Status::Unmatched) && self.may_be_copying(own)));
         if NEED_ONE_REQUEST.contains(&&*thread.call) {
             return !has(Status::Complete) && is_idle();
         }

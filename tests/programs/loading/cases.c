@@ -74,6 +74,9 @@ int main(int argc, char **argv) {
     else if (!strcmp(name, "splits")) {
         MPI_Comm own;
         MPI_Comm_split(WORLD, rank, 0, &own);
+    } else if (!strcmp(name, "synchronises")) {
+        MPI_Request request;
+        MPI_Ibarrier(WORLD, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else exchange();
     if (rank == 0) printf("%s ended on %d ranks\n", name, ranks);
     return MPI_Finalize();

@@ -18,3 +18,12 @@ int MPI_Finalize(void) {
     fflush(stdout);
     return PMPI_Finalize();
 }
+
+#ifdef FORTRAN_TOO
+void pmpi_isend_(void *, void *, void *, void *, void *, void *, void *, void *);
+
+void mpi_isend_(void *data, void *count, void *type, void *to, void *tag, void *comm, void *request, void *error) {
+    sends++;
+    pmpi_isend_(data, count, type, to, tag, comm, request, error);
+}
+#endif

@@ -69,7 +69,7 @@ fn adios2s_perfstubs_gives_tasks_metrics_metadata_and_steps() {
     let flags = "-isystem adios2/include -Ladios2 -Wl,-rpath,$PWD/adios2,-rpath-link,adios2.libs -ladios2_c -ladios2_perfstubs";
     sandbox.compile("adios.c", flags);
     let (job, report) = record(&sandbox, "", 2, "./adios alone");
-    assert_eq!(job.clean().stdout, sandbox.run("mpirun -n 2 ./adios alone").ok().stdout);
+    assert_eq!(job.clean().stdout, "");
     let calls = task_calls(&report, 1);
     for task in ["iteration", "iteration/solve", "iteration/solve/overlapping", "output/BP5Writer::EndStep"] {
         assert_eq!(calls[task], 5, "{task} in {calls}");

@@ -26,7 +26,8 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
     display.set_nonblocking(true).unwrap();
     sandbox.set("DISPLAY", &format!("127.0.0.1:{}", display.local_addr().unwrap().port() - X11_FIRST_PORT));
     // The launcher's own hwloc is kept from the displays too; the ranks' is not.
-    let watched = "env -u HWLOC_PLUGINS_BLACKLIST LD_PRELOAD=$PWD/watch_hwloc:$FAKE_HOST_LIBRARY";
+    let watched = "env -u HWLOC_PLUGINS_BLACKLIST LD_PRELOAD=$PWD/watch_hwloc:$FAKE_HOST_LIBRARY \
+                   LD_DEBUG=libs LD_DEBUG_OUTPUT=loader";
     sandbox
         .run(&format!(
             "HWLOC_PLUGINS_BLACKLIST=hwloc_gl mpirun {launch} -x DISPLAY {watched} {RECORD} -- ./ring"
@@ -38,7 +39,10 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
     let events = |client: &str| -> Vec<&str> {
         log.lines().filter(|line| line.contains(client)).filter_map(|line| line.split(' ').next()).collect()
     };
-    assert_eq!(events("librankscope"), ["load"; 2]);
+    // The stand-in cannot get in front of our private hwloc, so a probe of that one's would have no client.
+    assert_eq!(events("nobody"), [""; 0]);
+    let loads = sandbox.run("cat loader.* | grep -c 'calling init: .*/rankscope/libhwloc.so'").ok().stdout;
+    assert_eq!(loads, "2\n");
     assert!(events("lstopo").contains(&"display"), "the stand-in must be able to see a probe:\n{log}");
     assert_eq!(display.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }

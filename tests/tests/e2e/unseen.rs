@@ -71,11 +71,14 @@ fn mpi_is_linked_statically() {
 fn a_script_replaces_the_preload_and_its_other_programs_stay_quiet() {
     let sandbox = Sandbox::new(Mpi::Open);
     sandbox.run(&format!("mpicc {RING}")).ok();
-    for program in ["env -u LD_PRELOAD ./ring", "bash -c 'export LD_PRELOAD=libm.so.6; /bin/true; ./ring'"] {
+    let spawn = r#"$PYTHON -c "import os; del os.environ['LD_PRELOAD']; os.posix_spawn('ring', ['ring'], os.environ); os.wait()""#;
+    for program in
+        [spawn, "env -u LD_PRELOAD ./ring", "bash -c 'export LD_PRELOAD=libm.so.6; /bin/true; ./ring'"]
+    {
         assert_unrecorded(&sandbox, sandbox.record(2, program), "without rankscope in LD_PRELOAD");
     }
     let helpers =
-        sandbox.record(2, "bash -c 'env -i /bin/true; $PYTHON -c pass; rankscope --help >/dev/null'").ok();
+        sandbox.record(2, "bash -c 'LD_PRELOAD= ompi_info --version >/dev/null; $PYTHON -c pass; rankscope --help >/dev/null'").ok();
     assert_eq!((helpers.stdout + &helpers.stderr, sandbox.list("out")), (String::new(), vec![]));
 }
 
@@ -106,9 +109,11 @@ fn the_prefix_has_a_colon() {
 
 fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
     sandbox.compile("loading/cases.c", "-pthread");
-    let (recorded, bare) = ("rankscope run -o out ./cases splits", "./cases splits");
-    // Whether or not rank 0 is among them.
-    let (first, second) = if sandbox.mpi == Mpi::Open { (recorded, bare) } else { (bare, recorded) };
+    // On MPICH, rank 0 is not among them, and the others' first call matches our own barrier.
+    let (first, second) = match sandbox.mpi {
+        Mpi::Open => ("rankscope run -o out ./cases splits", "./cases splits"),
+        Mpi::Mpich => ("./cases synchronises", "rankscope run -o out ./cases synchronises"),
+    };
     let job = sandbox.start(&format!("exec mpirun -n 2 {first} : -n 2 {second}"));
     wait_for("the warning", || job.stderr().contains("before every program").then_some(()));
     job.signal(libc::SIGTERM);

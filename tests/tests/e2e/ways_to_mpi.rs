@@ -116,6 +116,12 @@ const FROM_FORTRAN: &[Way] = &[
         "./ring",
     ),
     way(
+        "from Fortran through another tool",
+        "mpicc $LIBRARY -DFORTRAN_TOO $R/wrappers.c -o tool.so
+         cc -c $R/main.c; mpif90 -w -DBINDING=77 main.o $R/ring.F90 -o ring",
+        "sh -c 'LD_PRELOAD=./tool.so:$LD_PRELOAD exec ./ring'",
+    ),
+    way(
         "from a Fortran plug-in that is loaded after MPI_Init",
         "mpif90 -w -shared -fPIC -DBINDING=77 -DSTARTED $R/ring.F90 -o ring.so; mpicc $W -DWITH_MPI $R/host.c -o host",
         "./host local ./ring.so",
