@@ -200,16 +200,11 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
         let title = format!("rankscope - front - step {step} - paused");
         wait_for(&title, || (screen.title(&sandbox, &window) == title).then_some(()));
     };
-    // Steps under 10 ms share frames, so the frame that ends at a break may hold several.
-    let await_break = |step: i64| {
-        wait_for("the break's step in the title", || {
-            let title = screen.title(&sandbox, &window);
-            (step_shown(&title) == step as u64 && title.ends_with(" - paused")).then_some(())
-        });
-    };
+    // Steps under 10 ms share frames. A pause closes the frame, so the step after one is shown alone.
     let middle = first + 300;
+    sandbox.run_to(middle - 1);
     sandbox.run_to(middle);
-    await_break(middle);
+    await_title(middle);
 
     screen.click(&sandbox, STEP);
     await_title(middle + 1);
@@ -217,9 +212,11 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
     wait_for("the mark", || {
         sandbox.load("out").marks.iter().any(|mark| mark.text.contains("rebalance")).then_some(())
     });
-    sandbox.control(&format!("break {}", middle + 300));
+    sandbox.control(&format!("break {}", middle + 299));
     screen.click(&sandbox, PAUSE);
-    await_break(middle + 300);
+    sandbox.await_panel("the break", |panel| panel.paused && panel.step == middle + 299);
+    sandbox.run_to(middle + 300);
+    await_title(middle + 300);
     assert_rebalanced(&sandbox, middle, 300);
 
     screen.click(&sandbox, STEP);
