@@ -26,5 +26,7 @@ while read -ra row; do
     fi
     # Intel's headers and compiler wrappers are on PyPI only.
     [ "${row[0]}" != conda-impi ] || "$folder/../venv/bin/pip" install --quiet --no-deps --prefix "$prefix" impi-devel </dev/null
+    # mpi4py's wheel asks for MVAPICH by MPICH's name.
+    [ "${row[0]}" != conda-mvapich ] || { mkdir "$prefix/mpich-abi" && ln -s ../lib/libmpi.so "$prefix/mpich-abi/libmpi.so.12"; }
     echo "${packages[*]}" >"$prefix/packages.txt"
 done < <(rows)

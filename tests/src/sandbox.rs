@@ -107,6 +107,7 @@ impl Sandbox {
             sandbox.set("PYTHON", &inside("bin/python"));
         } else {
             sandbox.set("MPI4PY_LIBMPI", &inside("lib"));
+            sandbox.set("LD_LIBRARY_PATH", &inside("mpich-abi"));
         }
         for (name, value) in [
             ("OMPI_MCA_pml", "ob1"),

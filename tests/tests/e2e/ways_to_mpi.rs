@@ -92,10 +92,13 @@ const FROM_C_AND_PYTHON: &[Way] = &[
         "mpicc $LIBRARY $R/wrappers.c -o tool.so; mpicc $W $R/main.c $R/ring.c -o ring",
         "sh -c 'LD_PRELOAD=./tool.so:$LD_PRELOAD exec ./ring'",
     ),
-    // The MPIs themselves leak.
-    Way { before: "ASAN_OPTIONS=detect_leaks=0", ..way("with AddressSanitizer", SANITIZED, "./ring") },
+    // The MPIs themselves leak, and Intel's reads memory that it has not set.
     Way {
-        before: "ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(cc -print-file-name=libasan.so)",
+        before: "ASAN_OPTIONS=detect_leaks=0:max_malloc_fill_size=0",
+        ..way("with AddressSanitizer", SANITIZED, "./ring")
+    },
+    Way {
+        before: "ASAN_OPTIONS=detect_leaks=0:max_malloc_fill_size=0 LD_PRELOAD=$(cc -print-file-name=libasan.so)",
         ..way("with AddressSanitizer preloaded", SANITIZED, "./ring")
     },
     way("from mpi4py", "", "$PYTHON $R/ring.py"),
@@ -106,16 +109,6 @@ const FROM_C_AND_PYTHON: &[Way] = &[
 const FROM_FORTRAN: &[Way] = &[
     way("from mpif.h", "cc -c $R/main.c; mpif90 -w -DBINDING=77 main.o $R/ring.F90 -o ring", "./ring"),
     way(
-        "from Fortran with two underscores",
-        "cc -c $R/main.c; mpif90 -w -DBINDING=77 -fsecond-underscore main.o $R/ring.F90 -o ring",
-        "./ring",
-    ),
-    way(
-        "from Fortran with no underscore",
-        "cc -c $R/main.c; mpif90 -w -DBINDING=77 -fno-underscoring main.o $R/ring.F90 -o ring",
-        "./ring",
-    ),
-    way(
         "from Fortran through another tool",
         "mpicc $LIBRARY -DFORTRAN_TOO $R/wrappers.c -o tool.so
          cc -c $R/main.c; mpif90 -w -DBINDING=77 main.o $R/ring.F90 -o ring",
@@ -125,6 +118,20 @@ const FROM_FORTRAN: &[Way] = &[
         "from a Fortran plug-in that is loaded after MPI_Init",
         "mpif90 -w -shared -fPIC -DBINDING=77 -DSTARTED $R/ring.F90 -o ring.so; mpicc $W -DWITH_MPI $R/host.c -o host",
         "./host local ./ring.so",
+    ),
+];
+
+/// conda-forge's MPICH has only the names with one underscore.
+const IN_OTHER_SPELLINGS: &[Way] = &[
+    way(
+        "from Fortran with two underscores",
+        "cc -c $R/main.c; mpif90 -w -DBINDING=77 -fsecond-underscore main.o $R/ring.F90 -o ring",
+        "./ring",
+    ),
+    way(
+        "from Fortran with no underscore",
+        "cc -c $R/main.c; mpif90 -w -DBINDING=77 -fno-underscoring main.o $R/ring.F90 -o ring",
+        "./ring",
     ),
 ];
 
@@ -201,12 +208,15 @@ fn check(mut sandbox: Sandbox, ways: &[&[Way]]) {
 
 #[test]
 fn debians_open_mpi() {
-    check(Sandbox::new(Mpi::Open), &[FROM_C_AND_PYTHON, FROM_FORTRAN, &[FROM_F08]]);
+    check(Sandbox::new(Mpi::Open), &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08]]);
 }
 
 #[test]
 fn debians_mpich() {
-    check(Sandbox::new(Mpi::Mpich), &[FROM_C_AND_PYTHON, FROM_FORTRAN, &[FROM_F08, WITH_LARGE_COUNTS]]);
+    check(
+        Sandbox::new(Mpi::Mpich),
+        &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]],
+    );
 }
 
 /// PyPI's MPIs have no Fortran.
@@ -223,7 +233,10 @@ fn pypis_mpich_5() {
 #[test]
 #[ignore = "`make test-mpis` installs this MPI, which is large"]
 fn conda_forges_open_mpi_5() {
-    check(Sandbox::with_mpi_from("conda-openmpi"), &[FROM_C_AND_PYTHON, FROM_FORTRAN, &[FROM_F08]]);
+    check(
+        Sandbox::with_mpi_from("conda-openmpi"),
+        &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08]],
+    );
 }
 
 #[test]
@@ -240,7 +253,7 @@ fn conda_forges_mpich_4_3() {
 fn conda_forges_mvapich() {
     check(
         Sandbox::with_mpi_from("conda-mvapich"),
-        &[FROM_C_AND_PYTHON, FROM_FORTRAN, &[FROM_F08, WITH_LARGE_COUNTS]],
+        &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]],
     );
 }
 
@@ -248,5 +261,5 @@ fn conda_forges_mvapich() {
 #[test]
 #[ignore = "`make test-mpis` installs this MPI, which is large"]
 fn conda_forges_intel_mpi() {
-    check(Sandbox::with_mpi_from("conda-impi"), &[FROM_C_AND_PYTHON, FROM_FORTRAN]);
+    check(Sandbox::with_mpi_from("conda-impi"), &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS]);
 }
