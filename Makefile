@@ -96,8 +96,8 @@ lint: test-tools
 	$(CARGO) clippy --locked --workspace --all-targets --features rankscope-hooks/tracing -- --deny warnings
 	for program in tests/bench/programs/*.c; do \
 	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
-	$(CC) -O2 -Wall -Wextra -Werror -c adapters/c/perfstubs.c -o '$(TARGET)/perfstubs.o'
-	$(CC) -O2 -Wall -Wextra -Werror -c adapters/packaging/edit-elf.c -o '$(TARGET)/edit-elf.o'
+	for source in adapters/c/*.c adapters/packaging/*.c; do \
+	    $(CC) -O2 -Wall -Wextra -Werror -c $$source -o '$(TARGET)/adapter.o' || exit; done
 	scripts/check-dependencies.sh
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .

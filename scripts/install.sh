@@ -45,6 +45,12 @@ echo 'INPUT(-lgcc_eh -lgcc)' >"$build/stand-ins/libgcc_s.so"
 # It must stay loaded, as threads run its code when they end. Without __cxa_thread_atexit_impl, a new thread of ours
 # does not wait for the loader's lock, which a program holds while it calls MPI from a library's constructor.
 link=(-L "native=$build/stand-ins" -C "link-arg=-Wl,-soname,$library,-z,nodelete,--wrap=__cxa_thread_atexit_impl")
+# Cargo links again only if an argument changes, so the object's name has the source's checksum.
+unwinder=$build/unwinder-$(cksum <adapters/c/unwinder.c | cut -d' ' -f1).o
+${CC:-cc} -O2 -Wall -Wextra -fPIC -fexceptions -c adapters/c/unwinder.c -o "$unwinder"
+link+=(-C "link-arg=$unwinder" -C "link-arg=-Wl$(sed -n 's/^FORWARD(\(.*\))/,--wrap=\1/p' adapters/c/unwinder.c | tr -d '\n')")
+# Linkers that read archives in order need the static copy again after that object.
+link+=(-C link-arg=-lgcc_eh -C link-arg=-lc)
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
 export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
@@ -65,7 +71,7 @@ install -D -m 755 -t "$prefix/lib" "$build/librankscope-perfstubs.so"
 ln -sf ../librankscope-perfstubs.so "$prefix/lib/rankscope"
 install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
 install -D -m 644 -t "$prefix/lib/cmake/rankscope" adapters/packaging/rankscopeConfig.cmake
-install -D -m 644 -t "$prefix/share/doc/rankscope" README.md LICENSE-*
+install -D -m 644 -t "$prefix/share/doc/rankscope" README.md CHANGELOG.md LICENSE-*
 install -D -m 644 -t "$prefix/share/doc/rankscope/docs" docs/*
 install -D -m 644 -t "$prefix/share/rankscope/python" adapters/python/pyproject.toml
 install -D -m 644 -t "$prefix/share/rankscope/python/src/rankscope" adapters/python/src/rankscope/{*.py,py.typed}

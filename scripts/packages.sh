@@ -36,6 +36,7 @@ test|openssh-server|any /usr/sbin/sshd
 test|hwloc-nox|has lstopo-no-graphics
 test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
 test|libtrilinos-kokkos-dev|any /usr/include/trilinos/Kokkos_Core.hpp
+test|libunwind-14|lib libunwind.so.1
 test|libomp5|lib libomp.so.5
 test|hpcc|has hpcc
 test|lammps|has lmp

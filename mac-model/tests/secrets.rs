@@ -52,6 +52,7 @@ fn options_and_variables_lose_their_secret_values() {
         set|aws_secret_access_key|«x»|password|«y»
         -u|me:«x»|--user=me@site:«y»|-ume:«z»
         sshpass|-p|«x»|ssh|-p|22
+        --authkey=«x»|--licensekey|«y»|--adminpass=«z»|DBPWD=«w»|--monkey=a|--bypass=b
         mysql|-p«x»|db
         --token|«s3cr3t»|again-s3cr3ts|--copy|«s3cr3t»
         "#,

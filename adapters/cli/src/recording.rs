@@ -27,6 +27,8 @@ pub struct Recording {
     pub slice: Slice,
     /// Stands at the end of what has been read.
     pub reader: Reader,
+    /// Those of the launch that is being read.
+    pub secrets: Secrets,
 }
 
 pub fn load(source: &Source) -> Result<Recording> {
@@ -46,11 +48,12 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
     };
     let mut run = empty_run(source)?;
     run.is_unabridged = is_unabridged;
-    read_on(&mut reader, &mut run)?;
+    let mut secrets = Secrets::default();
+    read_on(&mut reader, &mut secrets, &mut run)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of a write.
         std::thread::sleep(std::time::Duration::from_millis(50));
-        read_on(&mut reader, &mut run)?;
+        read_on(&mut reader, &mut secrets, &mut run)?;
     }
     if let Some(damage) = reader.damage() {
         warn_once(damage);
@@ -61,7 +64,7 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
         Some(numbers) => Slice::of_steps(&run, numbers)
             .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
     };
-    Ok(Recording { segment, run, slice, reader })
+    Ok(Recording { segment, run, slice, reader, secrets })
 }
 
 /// With the steps and the switches that were asked for.
@@ -111,10 +114,9 @@ pub fn mask_secrets(message: &mut Message, secrets: &mut Secrets) {
     secrets.mask_message(message);
 }
 
-pub fn read_on(reader: &mut Reader, run: &mut Run) -> Result<()> {
-    let mut secrets = Secrets::default();
+pub fn read_on(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Result<()> {
     Ok(reader.poll(|mut message| {
-        mask_secrets(&mut message, &mut secrets);
+        mask_secrets(&mut message, secrets);
         run.apply(message);
         ControlFlow::Continue(())
     })?)

@@ -8,7 +8,7 @@ mod hooks;
 mod hwloc;
 mod steering;
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char};
 use std::sync::atomic::AtomicU8;
 
 use rankscope_os::mpi_library::concerns_mpi;
@@ -25,7 +25,6 @@ extern "C" fn on_load() {
     // A panic is contained and becomes one warning for the job. This library's own copy of std need not
     // print it on every rank as well.
     std::panic::set_hook(Box::new(|_| {}));
-    prepare_unwinder();
     probe::load_hwloc_with(hwloc::with_private_hwloc);
     probe::contain(frameworks::on_load);
     let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
@@ -36,24 +35,6 @@ extern "C" fn on_load() {
         // SAFETY: a program that names this library as Kokkos's tool links it, so its own code has not begun.
         probe::contain(|| unsafe { kokkos::reconcile_variables() });
     }
-}
-
-/// This library has its own copy of GCC's unwinder, which fills its table of register sizes at its first use. That
-/// must come before an error handler throws a C++ exception through a wrapper, as the program's copy then does the
-/// unwinding, and ours only sets the registers.
-fn prepare_unwinder() {
-    unsafe extern "C" {
-        fn _Unwind_Backtrace(
-            visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
-            state: *mut c_void,
-        ) -> c_int;
-    }
-    extern "C" fn stop(_: *mut c_void, _: *mut c_void) -> c_int {
-        const END_OF_STACK: c_int = 5;
-        END_OF_STACK
-    }
-    // SAFETY: `unwind.h` declares the function with this type, and `stop` reads neither argument.
-    unsafe { _Unwind_Backtrace(stop, std::ptr::null_mut()) };
 }
 
 // Under `rankscope run`, the preloaded library's hook comes first, and calls `rankscope_attach_v1`.

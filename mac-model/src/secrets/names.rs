@@ -67,7 +67,10 @@ fn secrecy_of_words(name: &str) -> Option<Secrecy> {
         return None;
     }
     let is_credential = |pair: &[String]| is_in(CREDENTIAL_KINDS, &pair[0]) && is_in("key pass", &pair[1]);
-    if last.ends_with("token") || words.windows(2).any(is_credential) {
+    let is_run_together = ["key", "pass", "pwd", "pw"]
+        .iter()
+        .any(|end| last.strip_suffix(end).is_some_and(|kind| is_in(CREDENTIAL_KINDS, kind)));
+    if last.ends_with("token") || is_run_together || words.windows(2).any(is_credential) {
         return Some(Secrecy::Certain);
     }
     let is_token_variable = name.contains("TOKEN_");

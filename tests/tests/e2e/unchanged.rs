@@ -65,8 +65,13 @@ fn a_truncated_receive_that_open_mpi_5_passes_over_gives_a_warning() {
 fn an_error_handler_throws_through_the_wrappers() {
     let sandbox = Sandbox::new(Mpi::Open);
     sandbox.compile_cpp("loading/throws.cpp", "-DOMPI_SKIP_MPICXX");
-    assert_eq!(as_bare(&sandbox, 1, "", "./throws").clean().stdout, "caught 2\n");
-    assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Barrier/calls"), [1]);
+    sandbox.run("mpicxx -DOMPI_SKIP_MPICXX -Dmain=run -shared -fPIC $SOURCE/tests/programs/loading/throws.cpp -o throws.so").ok();
+    let plugin = r#"$PYTHON -c "import ctypes; ctypes.CDLL('./throws.so')._Z3runiPPc(0, None)""#;
+    // With GCC's unwinder, with LLVM's, and with one that only a plug-in has.
+    for (before, program) in [("", "./throws"), ("env LD_PRELOAD=libunwind.so.1", "./throws"), ("", plugin)] {
+        assert_eq!(as_bare(&sandbox, 1, before, program).clean().stdout, "caught 2\n", "{before} {program}");
+        assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Barrier/calls"), [1]);
+    }
 }
 
 #[test]
@@ -156,4 +161,14 @@ fn a_tight_limit_on_threads_gives_one_warning() {
         .run(&format!("{as_new_user} prlimit --nproc=64 copy/bin/rankscope run ./cases exchanges"))
         .clean();
     assert_eq!(sandbox.report("rankscope-out")["complete"], true);
+}
+
+/// glibc reserves 64 MiB for each thread that calls `malloc`, which counts against `ulimit -v`. Rank 0 has four of ours.
+#[test]
+fn rank_0_takes_little_address_space() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let program = r#"$PYTHON -c "from mpi4py import MPI; print(open('/proc/self/statm').read().split()[0])""#;
+    let [bare, recorded] = [sandbox.run(&format!("mpirun -n 1 {program}")), sandbox.record(1, program)]
+        .map(|job| job.clean().stdout.trim().parse::<u64>().unwrap() * 4096);
+    assert!(recorded - bare < 400 << 20, "{bare} and {recorded} bytes");
 }

@@ -17,13 +17,13 @@ const REFRESH: Duration = Duration::from_secs(1);
 const STRETCH_NS: u64 = 5_000_000_000;
 
 pub fn watch(source: &Source, as_json: bool) -> Result<()> {
-    let Recording { segment, mut run, mut reader, .. } = load(source)?;
+    let Recording { segment, mut run, mut reader, mut secrets, .. } = load(source)?;
     let mut out = std::io::stdout();
     let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let (mut pulse, mut shown) = (Pulse::default(), None);
     loop {
         let has_ended = run.complete || pulse.has_stopped(&Segment::find(&source.folder, segment)?)?;
-        read_on(&mut reader, &mut run)?;
+        read_on(&mut reader, &mut secrets, &mut run)?;
         let has_ended = has_ended || run.complete;
         if has_ended || shown.replace(run.revision) != Some(run.revision) {
             let slice = match run.frontier() {
