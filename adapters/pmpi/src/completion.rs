@@ -14,7 +14,8 @@ use crate::{clues, failed_request, receive, requests};
 
 /// For its handle, and for a status in place of an ignored one.
 const WORDS_PER_REQUEST: usize = 1 + size_of::<MPI_Status>().div_ceil(size_of::<Word>());
-const USUAL_REQUESTS: usize = 64;
+/// More take their room from the heap. This room lies under MPI's own frames, which can fill most of a small stack.
+const USUAL_REQUESTS: usize = 16;
 
 pub type Room = MaybeUninit<[Word; USUAL_REQUESTS * WORDS_PER_REQUEST]>;
 
