@@ -66,26 +66,26 @@ test: stage
 .PHONY: test-ecosystem consumers
 test-ecosystem: MPICC = mpicc.openmpi
 test-ecosystem: consumers
-	$(CARGO) test --locked --workspace --test e2e -- --ignored ecosystem
+	$(CARGO) test --locked --workspace --test mpi -- --ignored ecosystem
 
 # After `make test`, whose installation it runs. It needs micromamba.
 .PHONY: test-mpis
 test-mpis: MPICC = mpicc.openmpi
 test-mpis:
 	scripts/mpis.sh conda '$(TARGET)/mpis'
-	$(CARGO) test --locked --workspace --test e2e -- --ignored conda_forges
+	$(CARGO) test --locked --workspace --test mpi -- --ignored conda_forges
 
 # The tools that read our exports.
 consumers: test-tools
-	cmp -s tests/consumers/requirements.txt '$(TARGET)/consumers/requirements.txt' || { \
+	cmp -s tests/fixtures/consumers/requirements.txt '$(TARGET)/consumers/requirements.txt' || { \
 	    rm -rf '$(TARGET)/consumers' && '$(VENV)/bin/pip' install --quiet --no-deps --no-compile \
-	    --target '$(TARGET)/consumers' -r tests/consumers/requirements.txt && \
-	    cp tests/consumers/requirements.txt '$(TARGET)/consumers'; }
+	    --target '$(TARGET)/consumers' -r tests/fixtures/consumers/requirements.txt && \
+	    cp tests/fixtures/consumers/requirements.txt '$(TARGET)/consumers'; }
 
 .PHONY: valgrind
 valgrind: stage
 	scripts/packages.sh install valgrind
-	$(CARGO) test --locked --workspace --test e2e -- --ignored memcheck
+	$(CARGO) test --locked --workspace --test mpi -- --ignored memcheck
 
 # The installation that the end-to-end tests run.
 stage: test-tools
@@ -94,7 +94,7 @@ stage: test-tools
 lint: test-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --features rankscope-hooks/tracing -- --deny warnings
-	for program in tests/bench/programs/*.c; do \
+	for program in tests/bench/overhead/programs/*.c; do \
 	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
 	for source in adapters/c/*.c adapters/packaging/*.c; do \
 	    $(CC) -O2 -Wall -Wextra -Werror -c $$source -o '$(TARGET)/adapter.o' || exit; done

@@ -3,11 +3,11 @@
 //! The writer thread reads their clocks. Rank 0 only reads the totals, and records them as counters.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use rankscope_model::analysis::overhead;
 use rankscope_model::frame::Activity;
 use rankscope_model::symbols::{Id, Symbol};
 use rankscope_model::table::Merge;
@@ -77,7 +77,8 @@ pub fn of_renderer_threads() -> Duration {
 pub fn record(into: &mut Activity, intern: fn(Symbol) -> Id) {
     static RECORDED_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
     static IDS: [OnceLock<Id>; 2] = [const { OnceLock::new() }; 2];
-    let counters: [fn() -> Symbol; 2] = [overhead::renderer_cpu_counter, overhead::writer_cpu_counter];
+    let counters: [fn() -> Symbol; 2] =
+        [rankscope_model::builtin::renderer_cpu_counter, rankscope_model::builtin::writer_cpu_counter];
     for (worker, counter) in counters.into_iter().enumerate() {
         let total_ns = TOTAL_NS[worker].load(Relaxed);
         let new_ns = total_ns - RECORDED_NS[worker].swap(total_ns, Relaxed);

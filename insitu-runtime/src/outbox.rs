@@ -6,9 +6,8 @@ use std::sync::LazyLock;
 use rankscope_model::application::GridPlace;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::limits::METADATA_KEYS;
-use rankscope_model::message::{Batch, Message, Metadata, SnapshotRequest, Warning};
+use rankscope_model::record::{Batch, Message, Metadata, SnapshotRequest, Warning};
 use rankscope_model::secrets::Secrets;
-use rankscope_model::stream;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::timeline::Timeline;
 
@@ -137,7 +136,7 @@ impl Outbox {
         let mut records = Vec::new();
         for message in &mut messages {
             SECRETS.mask_message(message);
-            if let Err(error) = stream::encode(message, &mut records) {
+            if let Err(error) = rankscope_format::encode(message, &mut records) {
                 warn("record", || format!("a record is left out because it {error}"));
             }
         }

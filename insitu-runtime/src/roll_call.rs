@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use mpi::ffi;
-use rankscope_os::stderr::say;
+use rankscope_log::log;
 
 use crate::fault::lock;
 use crate::root::spawn_without_signals;
@@ -74,7 +74,7 @@ fn start_timer(rank: i32) {
 fn warn_once_on_this_node(opening: std::fmt::Arguments<'_>) -> Option<File> {
     let launcher = File::open(format!("/proc/{}", std::os::unix::process::parent_id())).ok();
     if launcher.as_ref().is_none_or(|folder| !matches!(folder.try_lock(), Err(TryLockError::WouldBlock))) {
-        say(format_args!(
+        log(format_args!(
             "warning: {opening} ranks that do not seem to run under rankscope. Put `rankscope run` before every program \
              of the job, as in `mpirun -n 1 rankscope run -- A : -n 1 rankscope run -- B`, and install it on every node"
         ));

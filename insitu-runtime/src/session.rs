@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use mpi::ffi::{self, MPI_Comm};
-use rankscope_model::message::SnapshotRequest;
-use rankscope_os::stderr::warn_for_job;
+use rankscope_model::record::SnapshotRequest;
+use rankscope_os::launcher::warn_for_job;
 
 use crate::fault::{contain, has_failed, lock};
 use crate::gather::Tree;

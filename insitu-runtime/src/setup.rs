@@ -9,12 +9,12 @@ use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
 use mpi::ffi::{self, MPI_Comm};
 use mpi::raw::{AsRaw, FromRaw};
 use mpi::topology::{Communicator, SimpleCommunicator};
+use rankscope_config::options::Options;
+use rankscope_config::overhead::Thrift;
+use rankscope_format::stall_file::Board;
+use rankscope_log::log;
 use rankscope_model::machine::Placement;
-use rankscope_model::message::{Launch, Message};
-use rankscope_model::options::Options;
-use rankscope_model::stall::Board;
-use rankscope_model::thrift::Thrift;
-use rankscope_os::stderr::say;
+use rankscope_model::record::{Launch, Message};
 
 use crate::affinity::{self, Mask};
 use crate::environment::{host_name, mpi_library};
@@ -122,7 +122,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     );
     if failed_rank >= 0 {
         if place.parent.is_none() {
-            say(format_args!(
+            log(format_args!(
                 "warning: rank {failed_rank}: MPI refuses an attribute; the run goes on unrecorded"
             ));
         }
@@ -133,12 +133,12 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     let ranks = all.size() as u32;
     watchdog::set_world_size(SimpleCommunicator::world().size() as u32);
     let upward = place.parent.map(Upward::Parent).or_else(|| {
-        problems.iter().for_each(|problem| say(format_args!("warning: {problem}; it is ignored")));
+        problems.iter().for_each(|problem| log(format_args!("warning: {problem}; it is ignored")));
         let root = contain(|| {
             thread_limit::check(node.size() as usize)?;
             Root::start(rank, &options, launch(ranks, &options), wishes.renderer, node_bindings)
         })?;
-        root.map_err(|error| say(format_args!("warning: {error}; the run goes on unrecorded")))
+        root.map_err(|error| log(format_args!("warning: {error}; the run goes on unrecorded")))
             .ok()
             .map(Upward::Root)
     });

@@ -2,16 +2,16 @@
 //! given back. Such a rank is stranded: it gives up its records, and only lets its neighbours in the tree go.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use crossbeam_channel::bounded;
 use mpi::Rank;
 use mpi::ffi::{self, MPI_Comm};
-use rankscope_model::message::{Message, Warning};
-use rankscope_model::stream;
+use rankscope_log::log;
+use rankscope_model::record::{Message, Warning};
 use rankscope_os::signals::may_be_in_handler;
-use rankscope_os::stderr::say;
 
 use crate::fault::contain;
 use crate::gather::{Place, TAG};
@@ -96,10 +96,11 @@ pub fn let_go() {
             );
             note_message(bytes.len());
         }
-        let Some(parent) = parent else { return say(format_args!("warning: {LOSS}")) };
+        let Some(parent) = parent else { return log(format_args!("warning: {LOSS}")) };
         let (warning, mut record) =
             (Warning { rank, cause: "stranded".into(), text: LOSS.into() }, Vec::new());
-        let last_word = stream::encode(&Message::Warning(warning), &mut record).map(|()| &record[..]);
+        let last_word =
+            rankscope_format::encode(&Message::Warning(warning), &mut record).map(|()| &record[..]);
         for bytes in last_word.into_iter().chain([&[][..]]) {
             ffi::PMPI_Ssend(bytes.as_ptr().cast(), bytes.len() as _, byte, parent, TAG, comm);
         }

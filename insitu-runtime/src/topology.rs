@@ -9,8 +9,8 @@ use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::types::ObjectType;
 use hwlocality::topology::builder::{BuildFlags, TypeFilter};
 use rankscope_model::machine::{Cpus, Gpu, Node, Part, PartKind, SlurmName, Surroundings};
-use rankscope_model::message::Message;
-use rankscope_model::network::Address;
+use rankscope_model::record::Message;
+use rankscope_topology::Address;
 
 use crate::fault::warn;
 use crate::gpus;

@@ -8,7 +8,7 @@ use egui::epaint::{PaintCallback, TextShape};
 use egui::layers::ShapeIdx;
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{Align2, Color32, Galley, Mesh, Painter, Pos2, Rect, Shape, Stroke, StrokeKind, Vec2, vec2};
-use rankscope_model::analysis::selection::Selection;
+use rankscope_analysis::selection::Selection;
 use rankscope_model::text::printable;
 
 use crate::layout::outline;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Rect, Stroke, TextStyle, Ui};
-use rankscope_model::view::Theme;
+use rankscope_config::view::Theme;
 
 const fn rgb(hex: u32) -> Color32 {
     Color32::from_rgb((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)

@@ -9,8 +9,8 @@ use clap::{
     Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
 };
 use clap_complete::Shell;
-use rankscope_model::options::{Display, ImageSize, Options, SPECS, Spec, all_specs};
-use rankscope_model::view;
+use rankscope_config::options::{Display, ImageSize, Options, SPECS, Spec, all_specs};
+use rankscope_config::view;
 
 use crate::library::Mpi;
 

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueHint};
-use rankscope_model::message::Message;
-use rankscope_model::steering::{Answer, LEASE_TIME, Letter, Mailbox, Order, Panel, fresh_id};
-use rankscope_model::stream::{self, Reader, Segment};
+use rankscope_format::control::{Letter, Mailbox, fresh_id};
+use rankscope_format::{Segment, SegmentReader};
+use rankscope_model::record::Message;
+use rankscope_model::steering::{Answer, LEASE_TIME, Order, Panel};
 use rankscope_model::text::printable;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -88,7 +89,7 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
     };
     let segment = Segment::find(&folder, segments)?;
     let mut watch = Watch {
-        reader: Reader::new(segment.path()),
+        reader: SegmentReader::new(segment.path()),
         ticket: fresh_id(),
         panel: None,
         answer: None,
@@ -110,7 +111,7 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
 
 /// Follows the panels of a recording.
 struct Watch {
-    reader: Reader,
+    reader: SegmentReader,
     ticket: u64,
     panel: Option<Panel>,
     answer: Option<Answer>,
@@ -120,7 +121,7 @@ struct Watch {
 impl Watch {
     fn catch_up(&mut self) -> Result<()> {
         Ok(self.reader.poll_records(|record| {
-            match stream::decode_unless_batch(record)? {
+            match rankscope_format::decode_unless_batch(record)? {
                 Some(Message::Panel(panel)) => {
                     let answer = panel.answers.iter().find(|answer| answer.ticket == self.ticket);
                     self.answer = self.answer.take().or(answer.cloned());

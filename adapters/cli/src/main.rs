@@ -20,8 +20,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use rankscope_model::launcher;
-use rankscope_model::text::say;
+use rankscope_log::log;
+use rankscope_os::launcher;
 
 use crate::arguments::{Cli, Verb};
 
@@ -85,6 +85,6 @@ fn fail(message: &str) -> ExitCode {
     if !launcher::speaks() {
         std::thread::sleep(std::time::Duration::from_secs(5));
     }
-    say(message);
+    log(message);
     ExitCode::from(BAD_INPUT)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use rankscope_model::stream::{SILENCE, Segment};
+use rankscope_format::{SILENCE, Segment};
 
 /// More than the clocks of two hosts are apart.
 const LONG_AGO: Duration = Duration::from_secs(600);

@@ -5,14 +5,15 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
+use rankscope_format::Segment;
+use rankscope_log::log;
 use rankscope_model::frame::Axis;
-use rankscope_model::message::Message;
-use rankscope_model::network::Network;
-use rankscope_model::run::Run;
+use rankscope_model::record::Message;
 use rankscope_model::secrets::Secrets;
-use rankscope_model::slice::Slice;
-use rankscope_model::stream::{Reader, Segment};
-use rankscope_model::text::{count, say};
+use rankscope_model::text::count;
+use rankscope_store::Reader;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use crate::arguments::{Segments, Source};
 
@@ -70,7 +71,7 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
 /// With the steps and the switches that were asked for.
 pub fn empty_run(source: &Source) -> Result<Run> {
     let mut run = Run::focused(source.steps.clone());
-    run.overlay = source.topology.as_deref().map(Network::read).transpose()?;
+    run.overlay = source.topology.as_deref().map(rankscope_topology::read).transpose()?;
     Ok(run)
 }
 
@@ -82,7 +83,7 @@ pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
         None if run.network.switches.is_empty() => return,
         None => (recorded.into(), &run.network),
     };
-    let unlisted = network.unlisted_hosts(run);
+    let unlisted = rankscope_analysis::fabric::unlisted_hosts(network, run);
     let hosts = run.ranks.values().filter(|rank| rank.placement.rank == rank.placement.node).count();
     let named = unlisted[..unlisted.len().min(NAMED_HOSTS)].join(", ");
     let more = if unlisted.len() > NAMED_HOSTS { " and more" } else { "" };
@@ -102,7 +103,7 @@ pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
 pub fn warn_once(warning: String) {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if GIVEN.lock().is_ok_and(|mut given| given.insert(warning.clone())) {
-        say(format_args!("warning: {warning}"));
+        log(format_args!("warning: {warning}"));
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::bounded;
-use rankscope_model::disk;
-use rankscope_model::options::Display;
-use rankscope_model::stream::{Reader, Segment, TrackedSegment};
-use rankscope_model::text::say;
+use rankscope_config::options::Display;
+use rankscope_format::{Segment, TrackedSegment, disk_full};
+use rankscope_log::log;
+use rankscope_store::Reader;
 
 use crate::arguments::Source;
 use crate::show::{forget_the_display, quiet_mesa};
@@ -26,7 +26,7 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
     if !detach()? {
         return Ok(());
     }
-    disk::share(std::io::stdout().as_fd().try_clone_to_owned()?.into());
+    disk_full::share(std::io::stdout().as_fd().try_clone_to_owned()?.into());
     if display == Display::Headless {
         forget_the_display();
     }
@@ -39,7 +39,7 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
         let followed = Reader::new(tracked.stable_path()).follow(&sender, || !parent.is_finished());
         // If the recording is gone, rank 0 says so.
         if let (Err(error), Some(segment)) = (followed, tracked.current()) {
-            say(format_args!("warning: the renderer cannot read {}: {error}", segment.path().display()));
+            log(format_args!("warning: the renderer cannot read {}: {error}", segment.path().display()));
         }
     });
     let headline = rankscope_renderer::show_run(messages, segment, display, process_cpu_time);

@@ -8,11 +8,11 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
-use rankscope_model::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
-use rankscope_model::launcher;
+use rankscope_config::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
 use rankscope_os::executable::why_unrecorded;
+use rankscope_os::launcher;
+use rankscope_os::launcher::warn_for_job;
 use rankscope_os::run_variable::{self, Launch};
-use rankscope_os::stderr::warn_for_job;
 
 use crate::arguments::RunArguments;
 use crate::library;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rankscope_model::analysis::compare::{MOST_RUNS, Profile};
+use rankscope_analysis::compare::{MOST_RUNS, Profile};
 
 use crate::arguments::Source;
 use crate::recording::Recording;
@@ -33,7 +33,7 @@ pub fn named(first: &Source, others: &[PathBuf]) -> Result<Vec<Named>> {
 impl Named {
     /// Says which run an error is of, unless the error does.
     pub fn load(&self, load: fn(&Source) -> Result<Recording>) -> Result<Recording> {
-        load(&self.source).map_err(|error| match error.is::<rankscope_model::stream::Error>() {
+        load(&self.source).map_err(|error| match error.is::<rankscope_format::Error>() {
             true => error,
             false => error.context(self.path.display().to_string()),
         })

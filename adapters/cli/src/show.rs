@@ -5,17 +5,17 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use crossbeam_channel::{Receiver, bounded};
 use indicatif::{ProgressBar, ProgressStyle};
-use rankscope_model::analysis::selection::Selection;
-use rankscope_model::analysis::site::Site;
-use rankscope_model::message::Message;
-use rankscope_model::options::{ImageSize, Options};
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
-use rankscope_model::steering;
-use rankscope_model::stream::{Reader, Segment};
-use rankscope_model::text::say;
-use rankscope_model::view::View;
+use rankscope_analysis::selection::Selection;
+use rankscope_analysis::site::Site;
+use rankscope_config::options::{ImageSize, Options};
+use rankscope_config::view::View;
+use rankscope_format::Segment;
+use rankscope_log::log;
+use rankscope_model::record::Message;
 use rankscope_renderer::{Animation, Camera, Scene, Setting, Status, Steps};
+use rankscope_store::Reader;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use crate::arguments::{Source, ViewFlags};
 use crate::pulse;
@@ -116,8 +116,12 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
         let Recording { run, reader, segment, .. } = load(&source)?;
         let is_written = pulse::watch(source.folder.clone(), segment);
         let (segment, is_running) = (Segment::find(&source.folder, segment)?, !run.complete);
-        let setting =
-            Setting { options, steer: steering::connect(&segment), album: segment.snapshots(), source_flags };
+        let setting = Setting {
+            options,
+            steer: rankscope_format::control::connect(&segment),
+            album: segment.snapshots(),
+            source_flags,
+        };
         (run, follow(reader, move || is_running), is_written, setting)
     };
     // A run that goes on may yet get the names.
@@ -131,7 +135,7 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
 
 pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Message> {
     let (sender, messages) = bounded(QUEUED_MESSAGES);
-    std::thread::spawn(move || reader.follow(&sender, still_written).map_err(say));
+    std::thread::spawn(move || reader.follow(&sender, still_written).map_err(log));
     messages
 }
 

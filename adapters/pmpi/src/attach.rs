@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use rankscope_os::elf::{self, Object, with_objects};
+use rankscope_os::launcher::warn_for_job;
 use rankscope_os::mpi_library::{Abi, identity, is_initialised, is_mpi_name};
-use rankscope_os::stderr::warn_for_job;
 use rankscope_runtime::probe;
 
 use crate::constants::abi;

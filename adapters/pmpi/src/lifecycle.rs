@@ -2,11 +2,12 @@
 
 use std::ffi::c_int;
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::{self, MPI_Comm};
+use rankscope_os::launcher::warn_for_job;
 use rankscope_os::run_variable;
-use rankscope_os::stderr::warn_for_job;
 use rankscope_runtime::probe;
 
 use crate::arguments::Arguments;

@@ -3,13 +3,14 @@
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_model::launcher;
 use rankscope_os::executable::why_unrecorded;
+use rankscope_os::launcher;
+use rankscope_os::launcher::warn_for_job;
 use rankscope_os::run_variable::{self, Launch};
 use rankscope_os::signals::may_be_in_handler;
-use rankscope_os::stderr::warn_for_job;
 
 use crate::HAS_MPI;
 

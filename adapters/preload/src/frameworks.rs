@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rankscope_os::elf::{Object, next_definition, with_objects};
-use rankscope_os::stderr::warn_for_job;
+use rankscope_os::launcher::warn_for_job;
 
 use crate::back_end::{self, BackEnd};
 

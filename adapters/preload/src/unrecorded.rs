@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rankscope_model::launcher;
 use rankscope_os::elf::with_objects;
-use rankscope_os::load_hook;
+use rankscope_os::launcher::warn_for_job;
 use rankscope_os::mpi_library::{identity, is_initialised};
 use rankscope_os::run_variable::{self, Launch};
-use rankscope_os::stderr::warn_for_job;
+use rankscope_os::{launcher, load_hook};
 
 use crate::{PROCESS_ID, back_end};
 

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use rankscope_model::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
+use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
 
 use crate::elf::with_objects;
 

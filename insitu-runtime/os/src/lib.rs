@@ -6,8 +6,8 @@
 pub mod elf;
 pub mod executable;
 pub mod kokkos;
+pub mod launcher;
 pub mod load_hook;
 pub mod mpi_library;
 pub mod run_variable;
 pub mod signals;
-pub mod stderr;

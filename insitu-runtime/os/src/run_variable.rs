@@ -5,8 +5,7 @@
 
 use std::ffi::CStr;
 
-use rankscope_model::launcher;
-
+use crate::launcher;
 use crate::mpi_library::Abi;
 
 pub const NAME: &str = "RANKSCOPE_RUN";

@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use rankscope_model::analysis::threads::WAIT;
+use rankscope_model::builtin::WAIT;
 
 use super::{Origin, register};
 use crate::call::NO_PATCH;

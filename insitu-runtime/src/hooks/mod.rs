@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use mpi::topology::Communicator;
-pub use rankscope_model::options::Display;
+pub use rankscope_config::options::Display;
 
 pub use self::patch::Patch;
 pub use self::settings::{Recording, Settings, use_renderer};

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use perf_event::events::{Event, Hardware, Software};
 use perf_event::{Builder, CountAndTime};
+use rankscope_config::frameworks::Counter;
 use rankscope_model::frame::Activity;
-use rankscope_model::frameworks::Counter;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
 use rankscope_model::table::Merge;
 

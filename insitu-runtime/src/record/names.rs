@@ -2,7 +2,6 @@
 
 use std::sync::{LazyLock, Mutex};
 
-use rankscope_model::analysis::overhead;
 use rankscope_model::communication::Members;
 use rankscope_model::limits::NAMES;
 use rankscope_model::machine::metrics;
@@ -78,7 +77,7 @@ pub fn metric(name: &str, unit: &str) -> Option<Id> {
 
 /// The counter of what rankscope costs.
 pub fn own_time() -> Id {
-    static ID: LazyLock<Id> = LazyLock::new(|| fixed(overhead::own_time_counter()));
+    static ID: LazyLock<Id> = LazyLock::new(|| fixed(rankscope_model::builtin::own_time_counter()));
     *ID
 }
 
@@ -91,7 +90,7 @@ pub fn starved_time() -> Id {
 /// The counter of the calls of `task` that were not timed.
 pub fn untimed_calls(task: Id) -> Id {
     let symbols = &mut lock(&TABLE).symbols;
-    symbols.intern(overhead::untimed_counter(&symbols.name(task)))
+    symbols.intern(rankscope_model::builtin::untimed_counter(&symbols.name(task)))
 }
 
 pub fn of(id: Id) -> String {

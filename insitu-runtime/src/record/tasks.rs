@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
+use rankscope_config::overhead::Thrift;
 use rankscope_model::application::TaskTime;
 use rankscope_model::frame::Activity;
 use rankscope_model::symbols::Id;
 use rankscope_model::table::Merge;
-use rankscope_model::thrift::Thrift;
 use rustc_hash::FxHashMap;
 
 use super::handles::{self, Handle, Origin};

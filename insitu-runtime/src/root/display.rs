@@ -4,10 +4,10 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use rankscope_model::message::Message;
-use rankscope_model::options::Display;
-use rankscope_model::stream::{self, Segment, TrackedSegment};
-use rankscope_model::text::say;
+use rankscope_config::options::Display;
+use rankscope_format::{Segment, TrackedSegment};
+use rankscope_log::log;
+use rankscope_model::record::Message;
 
 use super::PATIENCE;
 use super::process::Process;
@@ -39,7 +39,7 @@ impl Viewer {
             None => Process::start(&segment, display).map(|process| Self::Process { process, display }),
         };
         started.unwrap_or_else(|error| {
-            say(format_args!(
+            log(format_args!(
                 "warning: cannot start the renderer ({error}); put `rankscope` on the PATH, or draw the recording later"
             ));
             Self::None
@@ -48,7 +48,7 @@ impl Viewer {
 
     pub fn show(&self, mut records: &[u8]) {
         if let Self::Thread { messages, .. } = self {
-            while let Ok(Some(message)) = stream::decode(&mut records)
+            while let Ok(Some(message)) = rankscope_format::decode(&mut records)
                 && messages.send(message).is_ok()
             {}
         }
@@ -62,7 +62,7 @@ impl Viewer {
             // A renderer also ends when the recording is deleted. The writer warns of that.
             let Some(segment) = segment.current() else { return *self = Self::None };
             let next = if *display == Display::Headless { Display::None } else { Display::Headless };
-            say(format_args!("warning: the renderer has died; the run goes on with display {next}"));
+            log(format_args!("warning: the renderer has died; the run goes on with display {next}"));
             *self = Self::start(segment, next, None);
         }
     }
@@ -89,7 +89,7 @@ impl Viewer {
             }
         };
         ended.unwrap_or_else(|| {
-            say("warning: the last image was not ready in time; `rankscope snapshot` can draw it");
+            log("warning: the last image was not ready in time; `rankscope snapshot` can draw it");
             None
         })
     }

@@ -14,13 +14,13 @@ mod writer;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use rankscope_model::message::{Launch, Message};
-use rankscope_model::options::Options;
-use rankscope_model::stall::Board;
-use rankscope_model::stream::{self, Segment};
+use rankscope_config::options::Options;
+use rankscope_format::Segment;
+use rankscope_format::stall_file::Board;
+use rankscope_log::log;
+use rankscope_model::record::{Launch, Message};
 use rankscope_model::text::count;
 use rankscope_os::signals::without_signals;
-use rankscope_os::stderr::say;
 
 pub use self::display::Renderer;
 use self::display::Viewer;
@@ -60,7 +60,7 @@ impl Root {
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let ranks = launch.ranks;
         let mut first = Vec::new();
-        stream::encode(&Message::Launch(launch), &mut first)
+        rankscope_format::encode(&Message::Launch(launch), &mut first)
             .map_err(|error| format!("the first record {error}"))?;
 
         let (records, queue) = bounded(QUEUED_WRITES);
@@ -104,7 +104,7 @@ impl Root {
         // The application must not see the short-lived child, so it resumes once that is gone.
         let _ = started.recv_timeout(PATIENCE);
         if !options.quiet {
-            say(format_args!("recording {} to {}", count(ranks as usize, "rank"), path.display()));
+            log(format_args!("recording {} to {}", count(ranks as usize, "rank"), path.display()));
         }
         Ok(Self { records: Some(records), finished, full_since: None, letters: Some(letters), board })
     }
@@ -126,7 +126,7 @@ impl Root {
         if self.has_room() {
             self.full_since = None;
         } else if self.full_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            say("warning: the disk does not answer; the end of the recording is lost");
+            log("warning: the disk does not answer; the end of the recording is lost");
             self.records = None;
         }
     }
@@ -134,7 +134,9 @@ impl Root {
     /// Marks the recording as complete.
     pub fn close(&mut self) {
         let mut end = Vec::new();
-        if let (Some(records), Ok(())) = (self.records.take(), stream::encode(&Message::End, &mut end)) {
+        if let (Some(records), Ok(())) =
+            (self.records.take(), rankscope_format::encode(&Message::End, &mut end))
+        {
             // Without its last record, the recording reads as incomplete, which is then the truth.
             let _ = records.send_timeout(end, PATIENCE);
         }
@@ -144,7 +146,7 @@ impl Root {
     pub fn wait(self) {
         if self.finished.recv_timeout(PATIENCE + Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout)
         {
-            say("warning: gave up waiting for the recording to be written");
+            log("warning: gave up waiting for the recording to be written");
         }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use rankscope_model::steering::{LEASE_TIME, Lease, Letter, Mailbox};
-use rankscope_model::stream::Segment;
+use rankscope_format::Segment;
+use rankscope_format::control::{Lease, Letter, Mailbox};
+use rankscope_model::steering::LEASE_TIME;
 
 use crate::fault::warn;
 

@@ -3,7 +3,7 @@
 //! The child that we start forks and exits at once, so the application, which may wait for all of its
 //! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone,
 //! and carries the run's headline at the end. The renderer prints nothing, so the place of its standard output
-//! carries [`disk::token`].
+//! carries [`disk_full::token`].
 
 use std::io::{ErrorKind, Read};
 use std::net::Shutdown;
@@ -11,9 +11,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
-use rankscope_model::disk;
-use rankscope_model::options::Display;
-use rankscope_model::stream::Segment;
+use rankscope_config::options::Display;
+use rankscope_format::{Segment, disk_full};
 
 use super::PATIENCE;
 use crate::background_cpu::{self, Worker};
@@ -43,7 +42,8 @@ impl Process {
             "--segments",
             &segment.number.to_string(),
         ]);
-        let token = disk::token().and_then(|token| token.try_clone().ok()).map_or(Stdio::null(), Stdio::from);
+        let token =
+            disk_full::token().and_then(|token| token.try_clone().ok()).map_or(Stdio::null(), Stdio::from);
         command.arg(&segment.folder).stdin(OwnedFd::from(theirs)).stdout(token);
         for (name, _) in std::env::vars_os() {
             if LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant, SystemTime};
 
+use rankscope_deadlock::Confirmation;
+use rankscope_format::stall_file::Board;
+use rankscope_format::{Segment, disk_full};
+use rankscope_log::log;
 use rankscope_model::communication::Members;
-use rankscope_model::disk;
-use rankscope_model::message::Message;
-use rankscope_model::stall::{Board, Confirmation, Stall};
-use rankscope_model::stream::{self, Segment};
-use rankscope_model::text::say;
+use rankscope_model::record::Message;
+use rankscope_model::stall::Stall;
 
 use crate::{clock, watchdog};
 
@@ -92,7 +93,7 @@ impl Sentry {
             messages.push(Message::Stall(Stall { at_ns, ..self.told.clone() }));
         }
         // One that is too large for a record is left out.
-        messages.iter().for_each(|message| _ = stream::encode(message, &mut records));
+        messages.iter().for_each(|message| _ = rankscope_format::encode(message, &mut records));
         self.due = started + self.nap.max(started.elapsed() * SHARE);
         records
     }
@@ -118,11 +119,12 @@ impl Sentry {
         if self.differing_looks < SETTLING_LOOKS {
             return Vec::new();
         }
-        if !stall.cycle.is_empty()
-            && self.told.cycle.is_empty()
-            && let Some(finding) = stall.finding()
-        {
-            say(format_args!("{} `rankscope report` has more.", finding.message));
+        if !stall.cycle.is_empty() && self.told.cycle.is_empty() {
+            let lines = stall.lines(&stall.rows);
+            let causes = &lines[..lines.partition_point(|line| line.is_cause)];
+            if !causes.is_empty() {
+                log(format_args!("{} `rankscope report` has more.", stall.deadlock(causes)));
+            }
         }
         (self.told, self.differing_looks, self.again_ns) = (stall, 0, 0);
         let new = placements.into_iter().filter(|placement| self.placed.insert(placement.rank));
@@ -148,8 +150,8 @@ impl Drop for Sentry {
 /// Warns if it fails.
 fn create(board: &Board) -> bool {
     let warn = |error: &std::io::Error| {
-        if !disk::warn_if_full(&board.path, error) {
-            say(format_args!("warning: {}: {error}; stalls go unseen", board.path.display()));
+        if !disk_full::warn_if_full(&board.path, error) {
+            log(format_args!("warning: {}: {error}; stalls go unseen", board.path.display()));
         }
     };
     board.create().inspect_err(warn).is_ok()

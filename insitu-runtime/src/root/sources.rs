@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use rankscope_model::call_site::Address;
 use rankscope_model::limits::CALL_SITES;
-use rankscope_model::message::Message;
-use rankscope_model::stream;
+use rankscope_model::record::Message;
 use rankscope_model::symbols::Symbol;
 
 use crate::symbolise::Symboliser;
@@ -39,7 +38,7 @@ impl Sources {
 
     /// Asks for the new call sites among `records`.
     pub fn note(&mut self, records: &[u8]) {
-        for symbol in stream::symbols_in(records) {
+        for symbol in rankscope_format::symbols_in(records) {
             if let Symbol::Site(site) = symbol
                 && self.seen.len() < MOST_SOURCES
                 && self.seen.insert(site.address.clone())
@@ -66,7 +65,7 @@ fn name(questions: &Receiver<Address>, answers: &Sender<Vec<u8>>) {
             Ok(address) => {
                 let mut record = Vec::new();
                 if let Some(innermost) = symboliser.callers(&address).into_iter().next() {
-                    let _ = stream::encode(&Message::Source(innermost), &mut record);
+                    let _ = rankscope_format::encode(&Message::Source(innermost), &mut record);
                 }
                 let _ = answers.send(record);
             }

@@ -5,13 +5,13 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use rankscope_model::disk;
-use rankscope_model::stream::{self, Coarsener, Plan};
-use rankscope_model::text::say;
+use rankscope_format::{Coarsener, Plan, disk_full};
+use rankscope_log::log;
 
 use super::PATIENCE;
 
@@ -67,7 +67,7 @@ impl Store {
         Self {
             file,
             path,
-            bytes: stream::file_header().len() as u64,
+            bytes: rankscope_format::file_header().len() as u64,
             limit: usual,
             usual,
             most,
@@ -171,7 +171,7 @@ impl Store {
 
     fn put_off(&mut self, error: io::Error) {
         self.due = self.bytes.saturating_mul(2);
-        if !disk::warn_if_full(&self.path, &error) {
+        if !disk_full::warn_if_full(&self.path, &error) {
             self.warn(format_args!("it cannot be coarsened: {error}"));
         }
     }
@@ -179,7 +179,7 @@ impl Store {
     fn warn(&mut self, why: impl std::fmt::Display) {
         if !std::mem::replace(&mut self.has_warned, true) {
             let (path, megabytes) = (self.path.display(), self.limit as f64 / 1e6);
-            say(format_args!("warning: {path} may outgrow {megabytes} MB, as {why}"));
+            log(format_args!("warning: {path} may outgrow {megabytes} MB, as {why}"));
         }
     }
 }

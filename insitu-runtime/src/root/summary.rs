@@ -3,20 +3,21 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rankscope_model::stream::Segment;
-use rankscope_model::text::{is_obeyed, say};
+use rankscope_format::Segment;
+use rankscope_log::log;
+use rankscope_model::text::is_obeyed;
 
 /// Prints the lines. `command` is the `rankscope` that belongs to this library.
 pub fn print(segment: &Segment, is_complete: bool, headline: Option<String>, command: &Path) {
     let what = if is_complete { "the recording" } else { "the incomplete recording" };
-    say(format_args!("{what} is in {}", segment.folder.display()));
+    log(format_args!("{what} is in {}", segment.folder.display()));
     if let Some(headline) = headline {
-        say(format_args!("headline: {headline}"));
+        log(format_args!("headline: {headline}"));
     }
     // Without the flag, the command would read the folder's newest launch, which may be another job.
     let is_alone = Segment::all(&segment.folder).is_ok_and(|all| all.len() == 1);
     let launch = if is_alone { String::new() } else { format!(" --segments {}", segment.number) };
-    say(format_args!("to read it: {} report {}{launch}", quote(&shortest(command)), quote(&segment.folder)));
+    log(format_args!("to read it: {} report {}{launch}", quote(&shortest(command)), quote(&segment.folder)));
 }
 
 /// The command's bare name if the `PATH` leads to it, and else its full path.

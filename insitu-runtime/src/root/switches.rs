@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rankscope_model::message::{Message, Warning};
-use rankscope_model::network::Network;
-use rankscope_model::stream;
+use rankscope_model::record::{Message, Warning};
 
 /// The recording waits this long for the file, while the ranks go on.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -16,20 +14,23 @@ pub fn record(path: PathBuf, rank: u32) -> Vec<u8> {
     let name = path.display().to_string();
     // If the thread cannot start, the channel closes, and that is reported below.
     let _ = std::thread::Builder::new().spawn(move || {
-        let _ = sender.send(Network::read(&path).map_err(|error| error.to_string()));
+        let _ = sender.send(rankscope_topology::read(&path).map_err(|error| error.to_string()));
     });
     let network = result
         .recv_timeout(PATIENCE)
         .unwrap_or_else(|_| Err(format!("{name} could not be read in {PATIENCE:?}")));
     let mut bytes = Vec::new();
     let encoded = network.and_then(|network| {
-        stream::encode(&Message::Network(network), &mut bytes).map_err(|error| format!("{name} {error}"))
+        rankscope_format::encode(&Message::Network(network), &mut bytes)
+            .map_err(|error| format!("{name} {error}"))
     });
     if let Err(error) = encoded {
         let text = format!("{error}; the run goes on without its switches");
         // A warning is far below the size of a record, which is all that can fail.
-        let _ =
-            stream::encode(&Message::Warning(Warning { rank, cause: "topology".into(), text }), &mut bytes);
+        let _ = rankscope_format::encode(
+            &Message::Warning(Warning { rank, cause: "topology".into(), text }),
+            &mut bytes,
+        );
     }
     bytes
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use rankscope_model::disk;
-use rankscope_model::stream::{self, Segment, TrackedSegment};
-use rankscope_model::text::say;
+use rankscope_format::{Segment, TrackedSegment, disk_full};
+use rankscope_log::log;
 
 use super::display::Viewer;
 use super::porter::Porter;
@@ -58,7 +57,7 @@ impl Writer {
             {
                 self.take(&records);
             }
-            let is_end = received.as_ref().is_ok_and(|records| stream::is_end(records));
+            let is_end = received.as_ref().is_ok_and(|records| rankscope_format::is_end(records));
             has_end |= is_end;
             let sources = self.sources.take(is_end);
             if !sources.is_empty() {
@@ -88,7 +87,7 @@ impl Writer {
         match (self.segment.current(), self.command) {
             (Some(segment), Some(command)) => summary::print(&segment, is_complete, headline, &command),
             (Some(_), None) => {}
-            (None, _) => say(format_args!(
+            (None, _) => log(format_args!(
                 "warning: {} was deleted or moved away while the job ran; the rest of the recording is lost",
                 self.segment.original().path().display()
             )),
@@ -100,9 +99,9 @@ impl Writer {
         // Before the write: a renderer that has read the last record ends rightly.
         self.viewer.check(&self.segment);
         self.on_store(|store| store.append(records));
-        for warning in stream::warnings_in(records) {
+        for warning in rankscope_format::warnings_in(records) {
             if self.warned.insert(warning.cause) {
-                say(format_args!("warning: rank {}: {}", warning.rank, warning.text));
+                log(format_args!("warning: rank {}: {}", warning.rank, warning.text));
             }
         }
         self.viewer.show(records);
@@ -111,8 +110,8 @@ impl Writer {
     fn on_store(&mut self, work: impl FnOnce(&mut Store) -> std::io::Result<()>) {
         if let Some(Err(error)) = self.store.as_mut().map(work) {
             let path = self.segment.original().path();
-            if !disk::warn_if_full(&path, &error) {
-                say(format_args!(
+            if !disk_full::warn_if_full(&path, &error) {
+                log(format_args!(
                     "warning: {}: {error}; the recording ends here, the run goes on",
                     path.display()
                 ));

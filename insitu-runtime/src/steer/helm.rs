@@ -1,8 +1,9 @@
 //! Rank 0's side of steering: turns letters into decrees, and keeps the panel that tells of them.
 
+use rankscope_format::control::{Lease, Letter};
 use rankscope_model::limits::CONTROLS;
-use rankscope_model::message::Message;
-use rankscope_model::steering::{Answer, Lease, Letter, Mark, Order, Panel, Setting, Variable};
+use rankscope_model::record::Message;
+use rankscope_model::steering::{Answer, Mark, Order, Panel, Setting, Variable};
 
 use super::decree::{Decree, Value};
 use crate::fault::warn;

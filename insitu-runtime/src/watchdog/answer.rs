@@ -1,7 +1,7 @@
-//! A rank's side of [`Confirmation`](rankscope_model::stall::Confirmation): it copies the round number to its
+//! A rank's side of [`Confirmation`](rankscope_deadlock::Confirmation): it copies the round number to its
 //! page if it is still in the same call after reading that number.
 
-use rankscope_model::stall::Board;
+use rankscope_format::stall_file::Board;
 
 use super::{look, threads};
 use crate::record::thread;

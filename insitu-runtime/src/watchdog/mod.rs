@@ -11,8 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use rankscope_format::stall_file::{Board, Page};
 use rankscope_model::machine::Placement;
-use rankscope_model::stall::{Board, Page, Posture};
+use rankscope_model::stall::Posture;
 
 use self::answer::Answer;
 use self::look::Pulse;

@@ -1,7 +1,7 @@
 //! What changed, in one sentence, and how sure that is.
 
 use egui::{Align2, Rect, vec2};
-use rankscope_model::analysis::compare::Comparison;
+use rankscope_analysis::compare::Comparison;
 
 use super::verdict_colour;
 use crate::canvas::Canvas;

@@ -1,7 +1,7 @@
 //! A run against the base, down the hierarchy, with each change beside its noise.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
-use rankscope_model::analysis::compare::{Change, Comparison, Part, Verdict, relative};
+use rankscope_analysis::compare::{Change, Comparison, Part, Verdict, relative};
 use rankscope_model::text::{duration, signed};
 
 use super::verdict_colour;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use egui::{Align2, Pos2, Rect, Shape, Stroke, Vec2, pos2, vec2};
-use rankscope_model::analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, Part};
 use rankscope_model::text::{count, number, percent};
 
 use super::run_colour;

@@ -13,10 +13,10 @@ mod window;
 use std::path::Path;
 
 use egui::{Color32, Ui};
-use rankscope_model::analysis::compare::{Comparison, Kind, Part, Verdict};
-use rankscope_model::options::ImageSize;
-use rankscope_model::run::Run;
-use rankscope_model::view::{Query, View};
+use rankscope_analysis::compare::{Comparison, Kind, Part, Verdict};
+use rankscope_config::options::ImageSize;
+use rankscope_config::view::{Query, View};
+use rankscope_store::run::Run;
 
 use self::unfolding::Unfolding;
 pub use self::window::SHORTCUTS;

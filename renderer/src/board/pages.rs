@@ -1,8 +1,8 @@
 //! Puts each page's panes together, and takes in what is clicked on them.
 
 use egui::{Align2, Rect, Sense, Ui};
-use rankscope_model::analysis::compare::Part;
-use rankscope_model::analysis::selection::Selection;
+use rankscope_analysis::compare::Part;
+use rankscope_analysis::selection::Selection;
 use rankscope_model::text::{count, printable};
 
 use super::{Board, SHORTCUTS, banner, changes, chart, metric_of, parallel, ranking, similarity};

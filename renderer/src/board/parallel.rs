@@ -1,7 +1,7 @@
 //! Parallel coordinates: an axis for each part of the hierarchy, and a line for each run.
 
 use egui::{Align2, Pos2, Rect, Shape, Stroke, vec2};
-use rankscope_model::analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, Part};
 use rankscope_model::text::duration;
 
 use super::run_colour;

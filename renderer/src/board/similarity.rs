@@ -1,7 +1,7 @@
 //! The runs in their order of similarity, each with how its parts differ from the base's.
 
 use egui::Align2;
-use rankscope_model::analysis::compare::{Comparison, Kind, Part, Verdict, relative};
+use rankscope_analysis::compare::{Comparison, Kind, Part, Verdict, relative};
 use rankscope_model::text::{count, signed};
 
 use super::ranking::{TALLEST_ROW, run_row};

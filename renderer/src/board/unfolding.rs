@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankscope_model::analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, Part};
 
 /// At first, parts are unfolded while the axes stay this few.
 const USUAL_AXES: usize = 11;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use egui::{Key, Ui};
-use rankscope_model::options::{Graphics, ImageSize};
+use rankscope_config::options::{Graphics, ImageSize};
+use rankscope_config::view::Theme;
 use rankscope_model::text::printable;
-use rankscope_model::view::Theme;
 
 use super::Board;
 use crate::Error;

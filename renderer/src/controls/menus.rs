@@ -4,12 +4,12 @@ use std::fmt::Display;
 
 use egui::containers::menu::{MenuButton, MenuConfig};
 use egui::{Button, PopupCloseBehavior, ScrollArea, Slider, Ui};
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::communication::Kind;
-use rankscope_model::text::printable;
-use rankscope_model::view::{
+use rankscope_config::view::{
     AXES, Application, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKind, View, Zoom,
 };
+use rankscope_model::communication::Kind;
+use rankscope_model::metric::Metric;
+use rankscope_model::text::printable;
 
 use crate::dashboard::{Dashboard, Steps};
 use crate::panes::application;

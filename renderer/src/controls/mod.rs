@@ -5,7 +5,7 @@ mod overlays;
 mod steering;
 
 use egui::{Align, Layout, Rect, RichText, TextEdit, Ui, UiBuilder};
-use rankscope_model::view::Theme;
+use rankscope_config::view::Theme;
 
 use crate::dashboard::{Dashboard, Request, SHORTCUTS};
 use crate::layout::Regions;

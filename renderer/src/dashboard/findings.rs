@@ -1,8 +1,8 @@
 //! What a click on a finding does.
 
-use rankscope_model::analysis::findings::Finding;
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::selection::Selection;
+use rankscope_analysis::findings::Finding;
+use rankscope_analysis::selection::Selection;
+use rankscope_model::metric::Metric;
 
 use super::Dashboard;
 use crate::scene::Scene;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use egui::{PointerButton, Pos2, Rect, Response, Stroke, StrokeKind, Ui, Vec2};
-use rankscope_model::view::Zoom;
+use rankscope_config::view::Zoom;
 
 use super::{Dashboard, STEPS, Steps};
 use crate::layout::Regions;

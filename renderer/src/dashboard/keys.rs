@@ -1,8 +1,8 @@
 //! The keyboard.
 
 use egui::{Event, Key, Ui};
+use rankscope_config::view::{Cut, Level, Orbit, Theme, Zoom};
 use rankscope_model::steering::Order;
-use rankscope_model::view::{Cut, Level, Orbit, Theme, Zoom};
 
 use super::{Dashboard, Request, Steps};
 use crate::panes::application;

@@ -6,10 +6,10 @@ mod keys;
 mod steps;
 
 use egui::{Rect, Sense, Ui};
-use rankscope_model::analysis::selection::Selection;
+use rankscope_analysis::selection::Selection;
+use rankscope_config::view::View;
 use rankscope_model::steering::Order;
 use rankscope_model::text::printable;
-use rankscope_model::view::View;
 
 use self::gestures::Gestures;
 pub use self::keys::SHORTCUTS;

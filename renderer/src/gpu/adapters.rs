@@ -1,7 +1,7 @@
 //! Chooses the adapter that draws. No adapter means our own rasteriser, which is several times quicker than a
 //! driver in software.
 
-use rankscope_model::options::Graphics;
+use rankscope_config::options::Graphics;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance, InstanceDescriptor, Surface};
 
 use super::allocation::{Allocation, Device};

@@ -5,10 +5,10 @@ use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use rankscope_model::analysis::strip::Strip;
-use rankscope_model::options::{ImageSize, Options};
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_analysis::strip::Strip;
+use rankscope_config::options::{ImageSize, Options};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use super::{Camera, png_encoder};
 use crate::Error;

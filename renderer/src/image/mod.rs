@@ -6,9 +6,9 @@ mod raster;
 use std::path::Path;
 
 use egui::{Pos2, RawInput, Rect, Ui, vec2};
-use rankscope_model::options::{Graphics, ImageSize};
-use rankscope_model::text::say;
-use rankscope_model::view::{Theme, View};
+use rankscope_config::options::{Graphics, ImageSize};
+use rankscope_config::view::{Theme, View};
+use rankscope_log::log;
 
 pub use self::animation::Animation;
 pub use self::raster::Rasteriser;
@@ -80,7 +80,7 @@ impl Camera {
             }
             Engine::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
                 Err(error) if !*is_named => {
-                    say(format_args!("warning: {error}; images are drawn on the CPU"));
+                    log(format_args!("warning: {error}; images are drawn on the CPU"));
                     *self = Self::new(&Graphics::Cpu)?;
                     self.paint(theme, size, draw)
                 }

@@ -4,7 +4,7 @@ pub mod node;
 pub mod outline;
 
 use egui::{Rect, Vec2, vec2};
-use rankscope_model::view::Zoom;
+use rankscope_config::view::Zoom;
 
 /// The size in points that the dashboard is designed for, and the least that it is laid out in.
 pub const DESIGN_SIZE: Vec2 = vec2(1440.0, 810.0);

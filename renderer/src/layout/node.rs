@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use egui::{Rect, Vec2, vec2};
-use rankscope_model::analysis::site::{Host, Seat};
+use rankscope_analysis::site::{Host, Seat};
 use rankscope_model::machine::{Cpus, Node, Part, PartKind};
 use rankscope_model::text::bytes;
 

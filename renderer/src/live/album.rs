@@ -7,12 +7,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use rankscope_model::disk;
-use rankscope_model::options::{Graphics, Options};
-use rankscope_model::run::Run;
-use rankscope_model::stream::TrackedSegment;
-use rankscope_model::text::say;
-use rankscope_model::view::Query;
+use rankscope_config::options::{Graphics, Options};
+use rankscope_config::view::Query;
+use rankscope_format::{TrackedSegment, disk_full};
+use rankscope_log::log;
+use rankscope_store::run::Run;
 
 use super::schedule::Shot;
 use super::shelf::{Occasion, Shelf};
@@ -40,7 +39,7 @@ pub struct Album {
 
 fn warn_of_skipping() {
     static WARNED: Once = Once::new();
-    WARNED.call_once(|| say("warning: snapshots are due faster than they can be drawn; some are skipped"));
+    WARNED.call_once(|| log("warning: snapshots are due faster than they can be drawn; some are skipped"));
 }
 
 impl Album {
@@ -51,9 +50,9 @@ impl Album {
         let ended = Arc::clone(&ended_at);
         let thread = std::thread::spawn(move || {
             if let Err(error) = draw_all(&queue, &segment, &options, &ended)
-                && !matches!(&error, Error::Save { path, cause } if disk::warn_if_full(path, cause))
+                && !matches!(&error, Error::Save { path, cause } if disk_full::warn_if_full(path, cause))
             {
-                say(format_args!("warning: {error}; no more snapshots are saved"));
+                log(format_args!("warning: {error}; no more snapshots are saved"));
             }
         });
         Self { jobs, query, ended_at, earlier: None, thread }
@@ -66,7 +65,7 @@ impl Album {
         }
         let status = if is_final { Status::at_rest(run) } else { Status::Live };
         if is_final && let Err(problem) = Scene::check(run, &self.query) {
-            say(format_args!("warning: {problem}"));
+            log(format_args!("warning: {problem}"));
         }
         let scene = Arc::new(Scene::new(run, &slice, &self.query, status, self.earlier.as_deref()));
         self.earlier = Some(scene.clone());
@@ -108,7 +107,7 @@ fn draw_all(
             let camera = match &mut camera {
                 Some(camera) => camera,
                 None => camera.insert(Camera::new(&options.graphics).or_else(|error| {
-                    say(format_args!("warning: {error}; images are drawn on the CPU"));
+                    log(format_args!("warning: {error}; images are drawn on the CPU"));
                     Camera::new(&Graphics::Cpu)
                 })?),
             };

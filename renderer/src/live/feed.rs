@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use rankscope_model::message::{Message, SnapshotRequest};
-use rankscope_model::run::Run;
-use rankscope_model::stream::SILENCE;
+use rankscope_format::SILENCE;
+use rankscope_model::record::{Message, SnapshotRequest};
+use rankscope_store::run::Run;
 
 use super::studio::Wish;
 use crate::scene::{Scene, Status};

@@ -12,12 +12,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::Receiver;
-use rankscope_model::message::Message;
-use rankscope_model::options::{Display, Options};
-use rankscope_model::run::Run;
-
-use rankscope_model::stream::{Segment, TrackedSegment};
-use rankscope_model::text::say;
+use rankscope_config::options::{Display, Options};
+use rankscope_format::{Segment, TrackedSegment};
+use rankscope_log::log;
+use rankscope_model::record::Message;
+use rankscope_store::run::Run;
 
 use self::album::Album;
 pub(crate) use self::album::create_snapshot_folder;
@@ -47,7 +46,7 @@ pub fn show_run(
     let (feed, has_window) = (Arc::new(Feed::new(run, Arc::new(true.into()))), AtomicBool::new(wants_window));
     let setting = Setting {
         options: options.clone(),
-        steer: rankscope_model::steering::connect(&segment),
+        steer: rankscope_format::control::connect(&segment),
         album: segment.snapshots(),
         source_flags: Vec::new(),
     };
@@ -65,7 +64,7 @@ pub fn show_run(
             && let Err(error) = window::show(&feed, Steps::Follow, setting, Some(cpu_time))
             && display == Display::Window
         {
-            say(format_args!("warning: {error}; the run goes on headless"));
+            log(format_args!("warning: {error}; the run goes on headless"));
         }
         has_window.store(false, Ordering::Relaxed);
         // A panic has been reported by its hook.

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use rankscope_config::options::Options;
 use rankscope_model::frame::{Axis, TICK_NS, Window};
-use rankscope_model::message::SnapshotRequest;
-use rankscope_model::options::Options;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_model::record::SnapshotRequest;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use super::shelf::Occasion;
 use super::trigger::Watch;
@@ -133,9 +133,9 @@ impl Schedule {
     }
 
     fn stalled(&mut self, run: &Run) -> Option<Shot> {
-        let Some(stall) = &run.stall else { return self.stall.take().and(None) };
+        let Some(stall) = &run.annotations.stall else { return self.stall.take().and(None) };
         let finding = (std::mem::replace(&mut self.stall_ns, stall.at_ns) != stall.at_ns)
-            .then(|| stall.finding())??;
+            .then(|| rankscope_analysis::findings::stall_finding(stall))??;
         let name = format!("{}-{}", time_name(stall.at_ns), finding.kind);
         let drawn = Some((finding.kind, finding.ranks));
         (std::mem::replace(&mut self.stall, drawn.clone()) != drawn).then(|| Shot {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use rankscope_model::view::Query;
+use rankscope_config::view::Query;
 
 use super::{CpuBudget, Feed};
 use crate::dashboard::Steps;

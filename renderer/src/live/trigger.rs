@@ -1,10 +1,10 @@
 //! Snapshots of steps that pass a limit, and of those just before.
 
-use rankscope_model::analysis::metric::Metric;
+use rankscope_config::options::Triggers;
 use rankscope_model::frame::Window;
-use rankscope_model::options::Triggers;
-use rankscope_model::overview::Column;
-use rankscope_model::run::Run;
+use rankscope_model::metric::Metric;
+use rankscope_store::overview::Column;
+use rankscope_store::run::Run;
 
 /// After this many firings, there is one at most in each [`REST_NS`], so that a jittery run fills no disk.
 const FREE_FIRINGS: u32 = 8;

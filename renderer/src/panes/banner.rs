@@ -1,9 +1,9 @@
 //! What matters, in one sentence, and the figures behind it.
 
 use egui::{Align2, Color32, Rect, vec2};
-use rankscope_model::analysis::efficiency::Efficiency;
-use rankscope_model::analysis::findings::Finding;
-use rankscope_model::slice::Basis;
+use rankscope_analysis::efficiency::Efficiency;
+use rankscope_analysis::findings::Finding;
+use rankscope_model::basis::Basis;
 use rankscope_model::text::{count, duration, percent};
 
 use crate::canvas::Canvas;

@@ -1,9 +1,9 @@
 //! The detail pane: the selection against the mean, or else the ranks side by side.
 
 use egui::{Align2, Color32, Rect, vec2};
-use rankscope_model::analysis::roll_up::Spread;
+use rankscope_analysis::roll_up::Spread;
+use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, duration};
-use rankscope_model::view::{Application, View};
 
 use super::{Pane, application, histogram, rank_bars, stall};
 use crate::canvas::Canvas;

@@ -15,7 +15,7 @@ pub mod steps;
 use std::ops::Range;
 
 use egui::{Align2, Rect, vec2};
-use rankscope_model::view::Zoom;
+use rankscope_config::view::Zoom;
 
 use crate::canvas::Canvas;
 use crate::layout::cut_top;

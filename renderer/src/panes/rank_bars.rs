@@ -1,8 +1,8 @@
 //! A bar for each rank that shows where its time went, beside a tile with its value of the chosen metric.
 
 use egui::{Align2, Color32, Rect, vec2};
-use rankscope_model::analysis::breakdown::Piece;
 use rankscope_model::text::{count, duration};
+use rankscope_model::time_category::Piece;
 
 use super::{Ruler, Stage, legend};
 use crate::canvas::{Canvas, LEAST_CELL};

@@ -1,7 +1,7 @@
 //! Gathers patches, or the ranks of a grid, into a [`Field`], in one pass.
 
-use rankscope_model::analysis::patches::{Origin, PatchValue};
-use rankscope_model::analysis::site::Site;
+use rankscope_analysis::patches::{Origin, PatchValue};
+use rankscope_analysis::site::Site;
 use rankscope_model::application::Patch;
 
 use super::field::{Block, Facts, Field};

@@ -1,14 +1,14 @@
 //! A scene of one run less another with the same ranks.
 
-use rankscope_model::analysis::breakdown::Breakdown;
-use rankscope_model::analysis::difference::Difference;
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::patches::Origin;
-use rankscope_model::analysis::roll_up::roll_up;
-use rankscope_model::analysis::traffic::Traffic;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
-use rankscope_model::view::{Level, Query};
+use rankscope_analysis::breakdown::Breakdown;
+use rankscope_analysis::difference::Difference;
+use rankscope_analysis::patches::Origin;
+use rankscope_analysis::roll_up::roll_up;
+use rankscope_analysis::traffic::Traffic;
+use rankscope_config::view::{Level, Query};
+use rankscope_model::metric::Metric;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use super::boxes::{self, Boxes};
 use super::{Scales, Scene, Status};
@@ -40,7 +40,7 @@ impl Scene {
 
         let rolled_up = |values: &[f64]| roll_up(site, values, query.roll_up, query.reduce);
         let (own, before) =
-            (site.by_slot(both.by_rank(metric)), site.by_slot(metric.by_rank(symbols, &both.base)));
+            (site.by_slot(both.by_rank(metric)), site.by_slot(both.base.by_rank(symbols, metric)));
         let values = rolled_up(&own);
         let rank = scale(&values, extreme(&rolled_up(&before)));
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use rankscope_model::analysis::patches::Origin;
+use rankscope_analysis::patches::Origin;
 
 /// The most blocks in a [`Group`].
 const GROUP: usize = 16;

@@ -13,26 +13,27 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rankscope_model::analysis::breakdown::Breakdown;
-use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_model::analysis::findings::{self, Case, Finding};
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::patches::{Origin, Projection, project};
-use rankscope_model::analysis::patterns::Pattern;
-use rankscope_model::analysis::roll_up::{Spread, roll_up};
-use rankscope_model::analysis::site::Site;
-use rankscope_model::analysis::strip::Strip;
-use rankscope_model::analysis::traffic::{Filter, Traffic};
-use rankscope_model::analysis::{matrix, overhead, rebalance};
+use rankscope_analysis::breakdown::Breakdown;
+use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
+use rankscope_analysis::findings::{Case, Finding};
+use rankscope_analysis::patches::{Origin, Projection, project};
+use rankscope_analysis::patterns::Pattern;
+use rankscope_analysis::roll_up::{Spread, roll_up};
+use rankscope_analysis::site::Site;
+use rankscope_analysis::strip::Strip;
+use rankscope_analysis::traffic::{Filter, Traffic};
+use rankscope_analysis::{findings, matrix, overhead, rebalance};
+use rankscope_config::view::{Level, Query, TrafficKind};
+use rankscope_model::basis::Basis;
 use rankscope_model::communication::Kind;
 use rankscope_model::frame::{Steps, Window};
 use rankscope_model::machine::metrics;
-use rankscope_model::run::Run;
-use rankscope_model::slice::{Basis, Slice};
+use rankscope_model::metric::Metric;
 use rankscope_model::stall::{Line, Stall};
 use rankscope_model::steering::{Mark, Panel};
 use rankscope_model::symbols::{Id, Symbols};
-use rankscope_model::view::{Level, Query, TrafficKind};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use self::boxes::Boxes;
 pub use self::field::{Block, Field};
@@ -129,7 +130,7 @@ impl Scene {
         let on_same_site = earlier.filter(|old| old.site.revision == run.site_revision);
         let site = on_same_site.map_or_else(|| Arc::new(Site::of(run)), |old| old.site.clone());
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
-        let own = site.by_slot(metric.by_rank(symbols, slice));
+        let own = site.by_slot(slice.by_rank(symbols, metric));
         let values = roll_up(&site, &own, query.roll_up, query.reduce);
 
         let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
@@ -169,7 +170,7 @@ impl Scene {
         let elapsed = |basis: Basis| {
             slice.ranks.iter().map(move |(&rank, own)| (rank, own.elapsed_ns as f64 / basis.divisor_for(own)))
         };
-        let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| it.by_rank(symbols, slice));
+        let memory = Metric::find(symbols, metrics::RESIDENT_MEMORY).map(|it| slice.by_rank(symbols, it));
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let mut scene = Self {
             serial,
@@ -178,8 +179,8 @@ impl Scene {
             status,
             program: run.program().into(),
             symbols: symbols.clone(),
-            panel: run.panel.clone(),
-            marks: run.marks.clone(),
+            panel: run.annotations.panel.clone(),
+            marks: run.annotations.marks.clone(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.lines(&stall.rows))),
             silent: silent(run, &site),
             window: slice.window,

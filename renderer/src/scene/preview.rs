@@ -1,7 +1,7 @@
 //! The patches as they would lie after rebalancing.
 
-use rankscope_model::analysis::patches::{PatchValue, Projection};
-use rankscope_model::analysis::rebalance::Plan;
+use rankscope_analysis::patches::{PatchValue, Projection};
+use rankscope_analysis::rebalance::Plan;
 use rankscope_model::text::{count, percent};
 
 use super::boxes::Boxes;

@@ -1,7 +1,7 @@
 //! The scales of one picture.
 
-use rankscope_model::analysis::patches::Origin;
-use rankscope_model::view::Level;
+use rankscope_analysis::patches::Origin;
+use rankscope_config::view::Level;
 
 use super::Scene;
 use crate::scale::Scale;

@@ -1,11 +1,11 @@
 //! The threads of a scene's ranks, each with the CPU that it used most.
 
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::site::Site;
-use rankscope_model::analysis::threads;
+use rankscope_analysis::site::Site;
+use rankscope_analysis::threads;
 use rankscope_model::frame::Activity;
-use rankscope_model::slice::Slice;
+use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
+use rankscope_store::slice::Slice;
 
 pub struct Thread {
     pub slot: u32,

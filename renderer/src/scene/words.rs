@@ -1,13 +1,13 @@
 //! How several panes name what is in a scene.
 
 use egui::Color32;
-use rankscope_model::analysis::breakdown::Piece;
+use rankscope_config::view::Level;
 use rankscope_model::frame::Axis;
-use rankscope_model::slice::describe;
 use rankscope_model::stall::Line;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::text;
-use rankscope_model::view::Level;
+use rankscope_model::time_category::Piece;
+use rankscope_store::slice::describe;
 
 use super::Scene;
 use crate::theme::{self, Palette};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egui::{Color32, Context, FullOutput};
-use rankscope_model::options::Graphics;
+use rankscope_config::options::Graphics;
 use winit::dpi::PhysicalSize;
 use winit::event_loop::ActiveEventLoop;
 use winit::window::Window;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use rankscope_model::options::{Graphics, Options};
+use rankscope_config::options::{Graphics, Options};
+use rankscope_config::view::View;
+use rankscope_log::log;
 use rankscope_model::steering::Steer;
-use rankscope_model::text::say;
-use rankscope_model::view::View;
 
 use crate::Error;
 use crate::dashboard::Request;
@@ -33,7 +33,7 @@ impl Setting {
                     .map_or_else(|error| error.to_string(), |path| format!("Saved {}", path.display())),
             ),
             Request::Options => {
-                say(format_args!("this view: {}", flags(scene, view, &self.source_flags)));
+                log(format_args!("this view: {}", flags(scene, view, &self.source_flags)));
                 Some("This view's flags were printed in the terminal".into())
             }
             Request::Close => None,

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use rankscope_model::analysis::compare::{self, Comparison, Counts, Kind, Outcome, Verdict};
+use rankscope_analysis::compare;
+use rankscope_analysis::compare::{Comparison, Counts, Kind, Outcome, Verdict};
 use serde::Serialize;
 
 use super::Trial;

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
-use rankscope_model::analysis::compare::{Comparison, Figure, Gate, Outcome};
-use rankscope_model::options::ImageSize;
-use rankscope_model::text::say;
+use rankscope_analysis::compare::{Comparison, Figure, Gate, Outcome};
+use rankscope_config::options::ImageSize;
+use rankscope_log::log;
 use rankscope_renderer::{Board, Camera};
 
 use crate::arguments::{Source, ViewFlags};
@@ -108,7 +108,7 @@ pub fn compare(mut arguments: Arguments) -> Result<bool> {
         show::check(run, &options.view)?;
     }
 
-    comparison.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    comparison.warnings().iter().for_each(|warning| log(format_args!("warning: {warning}")));
     let printed = match arguments.json {
         true => inert(&serde_json::to_string_pretty(&json::Report::of(&comparison, &named, trial.as_ref()))?),
         false => text::report(&comparison, trial.as_ref()),

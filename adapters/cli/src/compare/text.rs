@@ -1,6 +1,6 @@
 //! The comparison for people.
 
-use rankscope_model::analysis::compare::{Change, Comparison, Figure, Outcome, Part, relative};
+use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, Part, relative};
 use rankscope_model::text::{count, duration, number, percent, printable, signed};
 
 use super::Trial;

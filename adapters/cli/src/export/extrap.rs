@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use rankscope_model::analysis::compare::{Comparison, Figure, Part};
+use rankscope_analysis::compare::{Comparison, Figure, Part};
 use rankscope_model::text::printable;
 use serde_json::json;
 
@@ -23,8 +23,12 @@ pub fn write(runs: &[Named], wanted: &[String], out: &mut impl Write) -> Result<
     for named in runs {
         let (profile, recording) = named.profile(super::load)?;
         let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-        let facts =
-            recording.run.metadata.values().filter_map(|it| Some((it.key.clone(), number(&it.value)?)));
+        let facts = recording
+            .run
+            .annotations
+            .metadata
+            .values()
+            .filter_map(|it| Some((it.key.clone(), number(&it.value)?)));
         points.push(facts.chain([(RANKS.into(), profile.ranks.into())]).collect());
         profiles.push(profile);
     }

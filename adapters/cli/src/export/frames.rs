@@ -1,8 +1,8 @@
 //! A rank's frames in order of time, for the formats that keep them apart.
 
+use rankscope_format::compressed_frame::Packed;
 use rankscope_model::frame::{Axis, Frame};
-use rankscope_model::history::RankHistory;
-use rankscope_model::packed::Packed;
+use rankscope_store::history::RankHistory;
 
 use crate::recording::Recording;
 

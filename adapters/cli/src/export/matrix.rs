@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use rankscope_model::analysis::matrix;
+use rankscope_analysis::matrix;
 use rankscope_model::communication::Kind;
 
 use crate::recording::Recording;

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
-use rankscope_model::analysis::breakdown;
-use rankscope_model::analysis::metric::{self, Metric};
 use rankscope_model::frame::Activity;
 use rankscope_model::gauge::Gauge;
+use rankscope_model::metric;
+use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{Id, Symbols};
 use rankscope_model::text::printable;
 
@@ -81,7 +81,7 @@ fn figures<'a>(symbols: &'a Symbols, rank: u32, activity: &Activity) -> Vec<Figu
         [("mean", mean, unit), ("min", min.0, unit), ("max", max.0, unit), ("last", last, unit), samples]
     };
     add("rank", None, "elapsed", &[("total", activity.elapsed_ns as f64, "ns")]);
-    let tasks = breakdown::inclusive(symbols, &activity.tasks);
+    let tasks = rankscope_model::time_category::inclusive(symbols, &activity.tasks);
     for (metric, amount) in Metric::amounts(symbols, rank, activity) {
         let (name, total) = (metric.short_name(symbols), ("total", amount, metric.unit(symbols)));
         match metric {
@@ -107,7 +107,7 @@ fn figures<'a>(symbols: &'a Symbols, rank: u32, activity: &Activity) -> Vec<Figu
     }
     for (patch, own) in activity.patches.iter() {
         let id = Some(patch.id).filter(|_| !patch.bounds.is_empty());
-        for (task, time) in breakdown::inclusive(symbols, &own.tasks) {
+        for (task, time) in rankscope_model::time_category::inclusive(symbols, &own.tasks) {
             let measures = [("total", time.total_ns() as f64, "ns"), ("calls", time.calls as f64, "")];
             add("patch-task", id, &symbols.name(task), &measures);
         }

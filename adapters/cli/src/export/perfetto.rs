@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
-use rankscope_model::analysis::breakdown::pieces;
-use rankscope_model::analysis::metric::Metric;
+use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame};
-use rankscope_model::run::Run;
-use rankscope_model::slice::{Basis, describe};
+use rankscope_model::metric::Metric;
 use rankscope_model::text::printable;
+use rankscope_model::time_category::pieces;
+use rankscope_store::run::Run;
+use rankscope_store::slice::describe;
 
 use super::frames;
 use super::protobuf::Message;

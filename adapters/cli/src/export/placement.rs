@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use rankscope_model::analysis::placement::{NodePlan, advise};
+use rankscope_analysis::placement::{NodePlan, advise};
 use rankscope_model::machine::{Cpus, Node};
-use rankscope_model::run::Run;
 use rankscope_model::text::{count, ranges};
+use rankscope_store::run::Run;
 
 use crate::recording::Recording;
 

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::patches::{Origin, PatchValue, project};
+use rankscope_analysis::patches::{Origin, PatchValue, project};
 use rankscope_model::application::Patch;
+use rankscope_model::metric::Metric;
 use rankscope_model::text::printable;
 
 use crate::recording::Recording;
@@ -79,7 +79,7 @@ fn metrics(Recording { run, slice, .. }: &Recording, out: &mut impl Write) -> st
         (&run.symbols, BTreeSet::from(["patch", "rank", "level", "cells"].map(String::from)));
     for metric in Metric::all(symbols) {
         let projection = project(symbols, slice, metric, Vec::new);
-        let owners = (projection.origin == Origin::Owner).then(|| metric.by_rank(symbols, slice));
+        let owners = (projection.origin == Origin::Owner).then(|| slice.by_rank(symbols, metric));
         let mut name = format!("{}{}", if owners.is_some() { "owner's " } else { "" }, metric.name(symbols));
         name.extend(
             Some(metric.unit(symbols)).filter(|unit| !unit.is_empty()).map(|unit| format!(" [{unit}]")),

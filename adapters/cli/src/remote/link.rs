@@ -5,9 +5,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use rankscope_model::message::Message;
+use rankscope_format::{Bookmark, RecordError};
+use rankscope_model::record::Message;
 use rankscope_model::steering::HEARTBEAT;
-use rankscope_model::stream::{self, Bookmark, RecordError};
 
 use super::address::{Address, shell_word};
 use super::{CAUGHT_UP, GREETING};
@@ -127,11 +127,11 @@ impl Link {
         let dropped = || Failure { text: format!("the link to {host} has dropped"), may_pass: true };
         loop {
             let mut record = Vec::new();
-            stream::read_record(&mut self.from, &mut record).map_err(|_| dropped())?;
+            rankscope_format::read_record(&mut self.from, &mut record).map_err(|_| dropped())?;
             if record == CAUGHT_UP {
                 return Ok(Item::CaughtUp);
             }
-            let message = stream::decode(&mut record.as_slice()).map_err(|error| match error {
+            let message = rankscope_format::decode(&mut record.as_slice()).map_err(|error| match error {
                 RecordError::Torn => dropped(),
                 error => Failure::lasting(format!("a record from {host} {error}")),
             })?;

@@ -12,11 +12,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
-use rankscope_model::message::Message;
-use rankscope_model::run::Run;
+use rankscope_format::control::{Letter, fresh_id};
+use rankscope_log::log;
+use rankscope_model::record::Message;
 use rankscope_model::secrets::Secrets;
-use rankscope_model::steering::{Letter, Order, Steer, fresh_id};
-use rankscope_model::text::say;
+use rankscope_model::steering::{Order, Steer};
+use rankscope_store::run::Run;
 
 pub use self::address::Address;
 use self::link::{Failure, Item, Link, Place};
@@ -62,7 +63,7 @@ pub fn attach(
     if run.complete {
         follower.orders.set(Err("the run has ended".into()));
     } else {
-        std::thread::spawn(move || follower.follow(link, &sender).map_err(say));
+        std::thread::spawn(move || follower.follow(link, &sender).map_err(log));
     }
     Ok((run, messages, steer))
 }
@@ -84,7 +85,7 @@ impl Follower {
         let host = self.place.address.host.clone();
         self.orders.set(Err(format!("the link to {host} is down")));
         if failure.may_pass {
-            say(format_args!("the link to {host} has dropped; reconnecting"));
+            log(format_args!("the link to {host} has dropped; reconnecting"));
         }
         let mut wait = RETRY[0];
         while failure.may_pass {
@@ -92,7 +93,7 @@ impl Follower {
             wait = (2 * wait).min(RETRY[1]);
             match self.connect() {
                 Ok(link) => {
-                    say(format_args!("reconnected to {host}"));
+                    log(format_args!("reconnected to {host}"));
                     return Ok(link);
                 }
                 Err(next) => failure = next,

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
+use rankscope_format::control::Letter;
+use rankscope_format::{Segment, SegmentReader};
+use rankscope_log::log;
 use rankscope_model::limits::MAILBOX_BYTES;
-use rankscope_model::steering::{self, LEASE_TIME, Letter};
-use rankscope_model::stream::{self, Reader, Segment};
-use rankscope_model::text::say;
+use rankscope_model::steering::LEASE_TIME;
 
 use super::{CAUGHT_UP, GREETING};
 use crate::arguments::Source;
@@ -25,7 +26,7 @@ pub fn serve(source: &Source, offset: u64) -> Result<()> {
     // On a line of its own, whatever a login script has printed.
     writeln!(std::io::stdout(), "\n{GREETING} {} {identity:08x}", segment.number)?;
     let (leaving, left) = bounded(2);
-    let (reader, stream_ended) = (Reader::after(segment.path(), offset), leaving.clone());
+    let (reader, stream_ended) = (SegmentReader::after(segment.path(), offset), leaving.clone());
     std::thread::spawn(move || stream_ended.send(send_records(reader)));
     // Apart from the records, so that a slow link does not hold up an order.
     std::thread::spawn(move || {
@@ -38,20 +39,20 @@ pub fn serve(source: &Source, offset: u64) -> Result<()> {
 /// The checksum of the launch record, which holds the time of the start.
 fn identity(segment: &Segment) -> Result<u32> {
     let mut checksum = 0;
-    Reader::new(segment.path()).poll_records(|record| {
+    SegmentReader::new(segment.path()).poll_records(|record| {
         checksum = record.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
         Ok(ControlFlow::Break(()))
     })?;
     Ok(checksum)
 }
 
-fn send_records(mut reader: Reader) -> Result<()> {
+fn send_records(mut reader: SegmentReader) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut is_first = true;
     loop {
         let mut written = Ok(());
         reader.poll_records(|record| {
-            stream::decode_unless_batch(record)?;
+            rankscope_format::decode_unless_batch(record)?;
             written = out.write_all(record);
             Ok(if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
@@ -80,19 +81,19 @@ fn input_lines() -> Receiver<String> {
 
 /// Holds the viewer's lease for as long as its heartbeat comes through.
 fn take_orders(segment: &Segment, lines: &Receiver<String>) {
-    let (mut steer, mut heard) = (steering::connect(segment), Instant::now());
+    let (mut steer, mut heard) = (rankscope_format::control::connect(segment), Instant::now());
     while heard.elapsed() < ABANDONED {
         match lines.recv_timeout(LEASE_TIME) {
             Ok(line) => {
                 heard = Instant::now();
                 match Letter::from_line(&line) {
-                    Some(Letter::Request { order: Some(order), .. }) => steer.send(order).unwrap_or_else(say),
-                    Some(Letter::Gone(_)) => steer = steering::connect(segment),
+                    Some(Letter::Request { order: Some(order), .. }) => steer.send(order).unwrap_or_else(log),
+                    Some(Letter::Gone(_)) => steer = rankscope_format::control::connect(segment),
                     _ if line.trim().is_empty() => {}
-                    _ => say("a line from the viewer is no order, and is ignored"),
+                    _ => log("a line from the viewer is no order, and is ignored"),
                 }
             }
-            Err(RecvTimeoutError::Timeout) => steer = steering::connect(segment),
+            Err(RecvTimeoutError::Timeout) => steer = rankscope_format::control::connect(segment),
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }

@@ -1,12 +1,13 @@
 //! The patterns, the placement and the rebalancing, for people and for scripts.
 
-use rankscope_model::analysis::findings::Case;
-use rankscope_model::analysis::patterns::Pattern;
-use rankscope_model::analysis::placement::{self, Gain};
-use rankscope_model::analysis::rebalance::{self, Move};
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_analysis::findings::Case;
+use rankscope_analysis::patterns::Pattern;
+use rankscope_analysis::placement::Gain;
+use rankscope_analysis::rebalance::Move;
+use rankscope_analysis::{placement, rebalance};
 use rankscope_model::text::{bytes, percent};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 use serde::Serialize;
 use serde_json::{Value, json};
 

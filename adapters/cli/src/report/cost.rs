@@ -1,11 +1,10 @@
 //! What rankscope cost the run, and the filter that would make the next one cheaper.
 
-use rankscope_model::analysis::overhead;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_analysis::overhead;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::text::duration;
-use rankscope_model::thrift;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 const MOST_NAMED: usize = 8;
 
@@ -44,5 +43,5 @@ pub fn filter(run: &Run, slice: &Slice) -> String {
         Symbol::Task { name, .. } => Some(name.as_str()),
         _ => None,
     });
-    thrift::filter(already, names)
+    rankscope_config::overhead::filter(already, names)
 }

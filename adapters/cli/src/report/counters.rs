@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_config::frameworks::Counter;
 use rankscope_model::frame::Activity;
-use rankscope_model::frameworks::Counter;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
 use rankscope_model::symbols::{Descriptor, Domain, Id, Symbols};
 use rankscope_model::text::quantity;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 pub const HEADER: &[&str] = &["Counter", "Mean", "Max", "On rank"];
 

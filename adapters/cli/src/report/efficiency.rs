@@ -1,10 +1,10 @@
 //! The report's efficiencies, as a whole and over time.
 
-use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance, stretches};
-use rankscope_model::analysis::findings::Case;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_analysis::efficiency::{Efficiency, NodeBalance, stretches};
+use rankscope_analysis::findings::Case;
 use rankscope_model::text::percent;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::table::table;

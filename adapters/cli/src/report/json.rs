@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_model::analysis::findings::{Case, Finding};
-use rankscope_model::analysis::waiting::Account;
-use rankscope_model::analysis::{breakdown, matrix, metric, overhead};
+use rankscope_analysis::findings::{Case, Finding};
+use rankscope_analysis::overhead;
+use rankscope_analysis::waiting::Account;
 use rankscope_model::communication::{Kind, Peer, Volume};
 use rankscope_model::frame::Activity;
-use rankscope_model::history::RankHistory;
 use rankscope_model::machine::metrics;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
+use rankscope_model::metric;
 use rankscope_model::symbols::{Domain, Id, Symbols};
 use rankscope_model::table::{Merge, Table};
+use rankscope_store::history::RankHistory;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::efficiency::{self, Efficiencies};
@@ -131,7 +132,7 @@ impl<'a> Report<'a> {
             command: &run.launch.command,
             mpi_library: &run.launch.mpi_library,
             step_range: slice.steps().numbers.0,
-            metadata: run.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
+            metadata: run.annotations.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
             efficiency: Efficiencies::of(run, slice),
             efficiency_over_time: efficiency::over_time(&case),
             overhead: Overhead {
@@ -145,7 +146,7 @@ impl<'a> Report<'a> {
             call_sites: sites::sites(&case),
             advice: advice::Fields::of(&case),
             stalled: slice.stall(run).map(stall::entries).unwrap_or_default(),
-            warnings: run.warnings.values().map(|warning| &*warning.text).collect(),
+            warnings: run.annotations.warnings.values().map(|warning| &*warning.text).collect(),
             marks: super::marks(run, slice).map(|mark| Mark { step: mark.step, text: &mark.text }).collect(),
 
             nodes: nodes::of(run),
@@ -208,7 +209,7 @@ impl<'a> Rank<'a> {
 /// Tasks whose paths read alike add up.
 fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, Task> {
     let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
-    for (id, time) in breakdown::inclusive(symbols, &activity.tasks) {
+    for (id, time) in rankscope_model::time_category::inclusive(symbols, &activity.tasks) {
         let task = tasks.entry(symbols.name(id)).or_default();
         task.calls.merge(&time.calls);
         task.time_s += seconds(time.total_ns());
@@ -217,7 +218,7 @@ fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, 
         task.untimed_calls = overhead::untimed_calls(symbols, activity, name);
     }
     for (link, volume) in activity.links.iter() {
-        let sent = matrix::sent_over(symbols, rank, link, volume);
+        let sent = rankscope_model::rank_traffic::sent_over(symbols, rank, link, volume);
         symbols
             .enclosing(link.task)
             .for_each(|task| tasks.entry(symbols.name(task)).or_default().sent.merge(&sent));

@@ -17,10 +17,10 @@ mod watch;
 use std::io::Write;
 
 use anyhow::Result;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
 use rankscope_model::steering::Mark;
 use rankscope_model::text::is_obeyed;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 pub use self::table::table;
 pub use self::watch::watch;
@@ -56,5 +56,5 @@ pub fn inert(json: &str) -> String {
 /// The marks among the slice's steps, and at either end of them.
 fn marks<'a>(run: &'a Run, slice: &Slice) -> impl Iterator<Item = &'a Mark> + use<'a> {
     let positions = slice.window.map_or(0..=u64::MAX, |window| window.start..=window.end);
-    run.marks.iter().filter(move |mark| positions.contains(&mark.position))
+    run.annotations.marks.iter().filter(move |mark| positions.contains(&mark.position))
 }

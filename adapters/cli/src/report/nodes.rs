@@ -1,8 +1,8 @@
 //! The `nodes` of the JSON report.
 
+use rankscope_analysis::fabric::Fabric;
 use rankscope_model::machine::{Gpu, Node};
-use rankscope_model::network::Fabric;
-use rankscope_model::run::Run;
+use rankscope_store::run::Run;
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_model::analysis::findings::Case;
-use rankscope_model::analysis::matrix;
+use rankscope_analysis::findings::Case;
 use rankscope_model::symbols::Id;
 use rankscope_model::text::{bytes, duration};
 use serde::Serialize;
@@ -55,7 +54,7 @@ pub fn sites<'a>(case: &Case<'a>) -> Vec<Site<'a>> {
             });
         }
         for (link, volume) in activity.links.iter() {
-            let sent = matrix::sent_over(&run.symbols, rank, link, volume).bytes;
+            let sent = rankscope_model::rank_traffic::sent_over(&run.symbols, rank, link, volume).bytes;
             add(link.site, &|site| site.sent_bytes = site.sent_bytes.saturating_add(sent));
         }
     }

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_model::analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_model::analysis::findings::{Case, Finding};
-use rankscope_model::analysis::{breakdown, findings, matrix};
+use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
+use rankscope_analysis::findings;
+use rankscope_analysis::findings::{Case, Finding};
 use rankscope_model::frame::{Activity, Axis};
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
 use rankscope_model::symbols::Id;
 use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 
 use super::table::table;
 use super::{cost, counters, efficiency, sites, stall, threads, waiting};
@@ -24,7 +24,7 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
     lines.extend(segment.filter(|&number| number > 1).map(|number| {
         format!("This is launch {number} of the folder; --segments picks another, or joins all.")
     }));
-    lines.extend(run.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
+    lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
     let case = Case::of(run, slice);
     lines.extend(verdict(&case, |number, Finding { message, detail, evidence, at_stake_s, .. }| {
@@ -80,7 +80,10 @@ fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<Str
     );
     lines.extend(cost::lines(run, slice));
     lines.extend(
-        run.warnings.values().map(|warning| format!("Warning from rank {}: {}", warning.rank, warning.text)),
+        run.annotations
+            .warnings
+            .values()
+            .map(|warning| format!("Warning from rank {}: {}", warning.rank, warning.text)),
     );
     let marks: Vec<_> = super::marks(run, slice).collect();
     let earlier = marks.len().saturating_sub(MOST_ROWS);
@@ -120,7 +123,7 @@ fn rank_table(case: &Case<'_>, most: usize) -> Option<String> {
             duration(activity.compute_ns() as f64),
             duration(activity.mpi_ns as f64),
             case.waiting().account(rank).map_or("?".into(), |account| duration(account.waiting_ns)),
-            bytes(matrix::sent(&run.symbols, rank, activity).bytes as f64),
+            bytes(rankscope_model::rank_traffic::sent(&run.symbols, rank, activity).bytes as f64),
         ]
     };
     table(
@@ -151,7 +154,7 @@ fn spread(run: &Run, slice: &Slice, of: impl Fn(&Activity) -> Vec<(Id, u64, u64)
 
 fn task_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
     let rows = spread(run, slice, |activity| {
-        let tasks = breakdown::inclusive(&run.symbols, &activity.tasks);
+        let tasks = rankscope_model::time_category::inclusive(&run.symbols, &activity.tasks);
         tasks.into_iter().map(|(id, time)| (id, time.calls, time.total_ns())).collect()
     });
     table(&["Task", "Calls", "Mean", "Max", "On rank"], rows.into_iter().map(|(_, row)| row).collect(), most)

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankscope_model::analysis::{breakdown, threads};
+use rankscope_analysis::threads;
 use rankscope_model::frame::Activity;
-use rankscope_model::run::Run;
-use rankscope_model::slice::Slice;
 use rankscope_model::symbols::Symbols;
 use rankscope_model::table::Merge;
 use rankscope_model::text::duration;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::json::seconds;
@@ -35,7 +35,7 @@ struct Task {
 pub fn entries(symbols: &Symbols, activity: &Activity) -> Vec<Entry> {
     let entry = |thread: threads::Thread| {
         let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
-        for (id, time) in breakdown::inclusive(symbols, &thread.tasks) {
+        for (id, time) in rankscope_model::time_category::inclusive(symbols, &thread.tasks) {
             let task = tasks.entry(symbols.name(id)).or_default();
             task.calls.merge(&time.calls);
             task.time_s += seconds(time.total_ns());

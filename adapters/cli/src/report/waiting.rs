@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_model::analysis::findings::Case;
+use rankscope_analysis::findings::Case;
 use rankscope_model::text::duration;
 use serde::Serialize;
 

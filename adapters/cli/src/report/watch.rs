@@ -4,9 +4,9 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use rankscope_model::slice::Slice;
-use rankscope_model::stream::Segment;
-use rankscope_model::text::say;
+use rankscope_format::Segment;
+use rankscope_log::log;
+use rankscope_store::slice::Slice;
 
 use super::{inert, json, text};
 use crate::arguments::Source;
@@ -41,7 +41,7 @@ pub fn watch(source: &Source, as_json: bool) -> Result<()> {
         }
         if has_ended {
             if !run.complete {
-                say("the job has stopped without reaching MPI_Finalize");
+                log("the job has stopped without reaching MPI_Finalize");
             }
             return Ok(());
         }

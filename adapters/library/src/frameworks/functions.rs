@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use rankscope_model::frameworks::Framework;
+use rankscope_config::frameworks::Framework;
 use rankscope_runtime::framework::{self, Origin};
 use rankscope_runtime::task::{self, Handle};
 

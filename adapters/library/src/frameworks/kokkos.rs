@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use rankscope_model::frameworks::Framework;
+use rankscope_config::frameworks::Framework;
 use rankscope_runtime::framework::{self, Label, Local};
 use rankscope_runtime::task::{self, Handle};
 

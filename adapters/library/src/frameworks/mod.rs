@@ -13,8 +13,8 @@ mod timers;
 use std::ffi::CStr;
 use std::sync::LazyLock;
 
-use rankscope_model::frameworks::Framework;
-use rankscope_model::options::Options;
+use rankscope_config::frameworks::Framework;
+use rankscope_config::options::Options;
 use rankscope_os::elf::{next_definition, with_objects};
 use rankscope_runtime::probe::contain;
 

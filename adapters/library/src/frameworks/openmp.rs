@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use rankscope_model::frameworks::{Framework, names_rankscope};
+use rankscope_config::frameworks::{Framework, names_rankscope};
 use rankscope_runtime::framework::team::{self, Region, Team};
 use rankscope_runtime::framework::{self, Local, Origin};
 use rankscope_runtime::task::{self, Handle};

@@ -6,10 +6,11 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 
-use rankscope_model::frameworks::Framework;
+use rankscope_config::frameworks::Framework;
 use rankscope_model::limits::NAMES;
 use rankscope_runtime::framework::{self, Label};
 use rankscope_runtime::hooks;

@@ -1,9 +1,9 @@
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
+use rankscope_format::{Segment, SegmentReader};
 use rankscope_model::frame::{Activity, Axis, Frame, Window};
-use rankscope_model::message::{Batch, Launch, Message};
-use rankscope_model::stream::{Reader, Segment};
+use rankscope_model::record::{Batch, Launch, Message};
 use tempfile::TempDir;
 
 use super::*;
@@ -12,7 +12,7 @@ const LIMIT: u64 = 100_000;
 
 fn records(messages: impl IntoIterator<Item = Message>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    messages.into_iter().for_each(|message| stream::encode(&message, &mut bytes).unwrap());
+    messages.into_iter().for_each(|message| rankscope_format::encode(&message, &mut bytes).unwrap());
     bytes
 }
 
@@ -40,7 +40,7 @@ fn elapsed_ns(path: &Path) -> u64 {
         }
         ControlFlow::Continue(())
     };
-    Reader::new(path.into()).poll(add).unwrap();
+    SegmentReader::new(path.into()).poll(add).unwrap();
     sum
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use egui::{Align2, Pos2, Rect, Vec2, pos2, vec2};
-use rankscope_model::view::{AXES, Orbit};
+use rankscope_config::view::{AXES, Orbit};
 
 use super::sheet::{Map, Plane};
 use crate::canvas::Canvas;

@@ -1,7 +1,7 @@
 //! Ranks in their Cartesian grid: two axes in the plane, and any others as layers side by side.
 
 use egui::{Align2, Rect, vec2};
-use rankscope_model::view::Zoom;
+use rankscope_config::view::Zoom;
 
 use crate::canvas::Canvas;
 use crate::layout::{best_grid, cut_bottom, cut_left, fit, tile, zoomed};

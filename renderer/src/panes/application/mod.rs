@@ -6,9 +6,9 @@ mod patches;
 mod sheet;
 mod tasks;
 
-use rankscope_model::analysis::patches::Origin;
+use rankscope_analysis::patches::Origin;
+use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, percent};
-use rankscope_model::view::{Application, View};
 
 pub use self::patches::{Memory, cut_at};
 use super::{Pane, Stage, legend, rank_bars};

@@ -1,8 +1,8 @@
 //! Tasks by rank: a row for each task or MPI function, and a column for each rank.
 
 use egui::{Align2, Rect, pos2};
+use rankscope_config::view::Zoom;
 use rankscope_model::text::count;
-use rankscope_model::view::Zoom;
 
 use crate::canvas::{Canvas, LEAST_CELL};
 use crate::layout::{cut_bottom, cut_left, cut_top, tile};

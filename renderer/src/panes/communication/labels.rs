@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
-use rankscope_model::view::{Measure, RankOrder};
+use rankscope_config::view::{Measure, RankOrder};
 
 use super::{Matrix, beyond_margins};
 use crate::canvas::Canvas;

@@ -6,10 +6,10 @@ mod reach;
 use std::ops::Range;
 
 use egui::{Align2, Rangef, Rect, Vec2, vec2};
-use rankscope_model::analysis::patterns::Pattern;
-use rankscope_model::analysis::traffic::Pair;
+use rankscope_analysis::patterns::Pattern;
+use rankscope_analysis::traffic::Pair;
+use rankscope_config::view::{Measure, View};
 use rankscope_model::communication::Kind;
-use rankscope_model::view::{Measure, View};
 
 use super::{Pane, Ruler, Stage, legend};
 use crate::canvas::{Canvas, LEAST_CELL};

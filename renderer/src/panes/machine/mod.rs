@@ -6,9 +6,9 @@ mod threads;
 use std::ops::Range;
 
 use egui::{Align2, Rect, Vec2, vec2};
-use rankscope_model::analysis::site::{Branch, Host};
+use rankscope_analysis::site::{Branch, Host};
+use rankscope_config::view::View;
 use rankscope_model::text::count;
-use rankscope_model::view::View;
 
 pub use self::node::Memory;
 use super::{Pane, Stage, legend};

@@ -1,7 +1,7 @@
 //! The inside of one node: its cores, caches and GPUs with the ranks on them, or else its ranks alone.
 
 use egui::{Align2, Rect, vec2};
-use rankscope_model::analysis::site::Host;
+use rankscope_analysis::site::Host;
 use rankscope_model::machine::PartKind;
 use rankscope_model::text::{bytes, count};
 use rustc_hash::FxHashMap;

@@ -1,7 +1,7 @@
 //! A core with the threads that ran mostly on it.
 
 use egui::{Rect, vec2};
-use rankscope_model::analysis::site::Host;
+use rankscope_analysis::site::Host;
 use rankscope_model::machine::Cpus;
 use rankscope_model::text::{duration, percent};
 

@@ -2,8 +2,8 @@
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
 use rankscope_model::frame::TICK_NS;
-use rankscope_model::overview::Column;
 use rankscope_model::steering::Mark;
+use rankscope_store::overview::Column;
 
 use super::Timeline;
 use crate::canvas::Canvas;

@@ -1,9 +1,10 @@
 //! One metric over the steps: the mean of the ranks, and the highest.
 
 use egui::{Align2, Rect, pos2};
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::overview::Column;
-use rankscope_model::slice::{Basis, describe};
+use rankscope_model::basis::Basis;
+use rankscope_model::metric::Metric;
+use rankscope_store::overview::Column;
+use rankscope_store::slice::describe;
 
 use super::Timeline;
 use crate::canvas::Canvas;

@@ -6,14 +6,14 @@ mod chart;
 use std::ops::Range;
 
 use egui::{Align2, Color32, Rangef, Rect, pos2};
-use rankscope_model::analysis::breakdown::Piece;
-use rankscope_model::analysis::metric::Metric;
-use rankscope_model::analysis::strip::Strip;
+use rankscope_analysis::strip::Strip;
+use rankscope_config::view::View;
 use rankscope_model::frame::{Axis, TICK_NS};
-use rankscope_model::overview::Column;
-use rankscope_model::slice::describe;
+use rankscope_model::metric::Metric;
 use rankscope_model::text::{count, duration, percent};
-use rankscope_model::view::View;
+use rankscope_model::time_category::Piece;
+use rankscope_store::overview::Column;
+use rankscope_store::slice::describe;
 
 use super::{Pane, Stage, legend};
 use crate::canvas::{Canvas, Mark};

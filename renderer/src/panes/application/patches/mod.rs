@@ -3,9 +3,9 @@
 mod painting;
 
 use egui::{Align2, Color32, Rect, Stroke, Vec2, vec2};
-use rankscope_model::analysis::selection::Selection;
+use rankscope_analysis::selection::Selection;
+use rankscope_config::view::{AXES, Cut, Orbit, Theme, View, Zoom};
 use rankscope_model::text::count;
-use rankscope_model::view::{AXES, Cut, Orbit, Theme, View, Zoom};
 
 use self::painting::Painting;
 use super::eye::{Eye, WHOLE, axis_names};

@@ -1,0 +1,78 @@
+//! A slice, with what several detectors and panes need of it.
+
+use std::cell::OnceCell;
+
+use rankscope_model::frame::Axis;
+use rankscope_model::symbols::Id;
+use rankscope_model::time_category::Piece;
+use rankscope_store::overview::Column;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+
+use crate::breakdown::Breakdown;
+use crate::efficiency::Efficiency;
+use crate::patterns::Patterns;
+use crate::waiting::Waiting;
+
+/// A smaller share of the elapsed time, or a shorter time, may be the machine's noise.
+const LEAST_SHARE: f64 = 0.15;
+const LEAST_NS: f64 = 50e6;
+
+pub struct Case<'a> {
+    pub run: &'a Run,
+    pub slice: &'a Slice,
+    pub breakdown: Breakdown,
+    pub patterns: Patterns,
+    pub efficiency: Option<Efficiency>,
+    /// That of the rank which took longest.
+    pub elapsed_ns: f64,
+    waiting: OnceCell<Waiting>,
+}
+
+impl<'a> Case<'a> {
+    pub fn of(run: &'a Run, slice: &'a Slice) -> Self {
+        Self {
+            run,
+            slice,
+            breakdown: Breakdown::of(&run.symbols, slice),
+            patterns: Patterns::of(run, slice),
+            efficiency: Efficiency::of(slice),
+            elapsed_ns: slice.ranks.values().map(|own| own.elapsed_ns).max().unwrap_or(0) as f64,
+            waiting: OnceCell::new(),
+        }
+    }
+
+    pub fn waiting(&self) -> &Waiting {
+        self.waiting.get_or_init(|| Waiting::of(&self.run.symbols, self.slice))
+    }
+
+    /// Whether losing this much of the elapsed time is worth a finding.
+    pub(super) fn matters(&self, lost_ns: f64) -> bool {
+        lost_ns >= LEAST_NS.max(LEAST_SHARE * self.elapsed_ns)
+    }
+
+    /// The overview's part for the slice.
+    pub(super) fn columns(&self) -> &'a [Column] {
+        let positions = self.slice.window.map_or(0..u64::MAX, |window| window.positions());
+        self.run.overview.columns(self.run.axis()).overlapping(&positions)
+    }
+
+    /// Those columns in which steps ended.
+    pub(super) fn step_columns(&self) -> impl Iterator<Item = &'a Column> + Clone + use<'a> {
+        self.columns().iter().filter(|column| column.window.axis == Axis::Step && column.numbers.0.is_some())
+    }
+
+    /// The task in which this rank's compute time passes the mean the most, if it does so by a twentieth.
+    pub(super) fn task_in_excess(&self, rank: u32) -> Option<Id> {
+        let pieces = self.breakdown.means.iter().zip(self.breakdown.mean_of([rank]));
+        let computing = pieces.filter(|((piece, _), _)| !matches!(piece, Piece::Function(_)));
+        match computing.max_by(|a, b| (a.1 - a.0.1).total_cmp(&(b.1 - b.0.1)))? {
+            (&(Piece::Task(task), mean), own)
+                if own > 1.05 * mean && own - mean > 0.01 * self.breakdown.means[0].1 =>
+            {
+                Some(task)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What rankscope itself has cost, and the tasks that it stopped timing. Both are recorded as counters.
+
+use std::collections::BTreeMap;
+
+use rankscope_model::builtin::{own_time_counter, renderer_cpu_counter, untimed_counter, writer_cpu_counter};
+use rankscope_model::frame::Activity;
+use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::table::Merge;
+use rankscope_store::slice::Slice;
+
+/// The CPU time of rankscope's work outside the application's threads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Background {
+    /// The rank beside which the work ran.
+    pub rank: u32,
+    pub renderer_ns: u64,
+    pub writer_ns: u64,
+}
+
+impl Background {
+    /// `None` if the slice has no reading, as in a recording from before this was measured.
+    pub fn measure(symbols: &Symbols, slice: &Slice) -> Option<Self> {
+        let ids = [renderer_cpu_counter(), writer_cpu_counter()].map(|counter| symbols.find(&counter));
+        slice.ranks.iter().find_map(|(&rank, activity)| {
+            let [renderer_ns, writer_ns] = ids.map(|id| activity.counters.get(&id?).copied());
+            renderer_ns.or(writer_ns)?;
+            Some(Self { rank, renderer_ns: renderer_ns.unwrap_or(0), writer_ns: writer_ns.unwrap_or(0) })
+        })
+    }
+
+    pub fn total_ns(self) -> f64 {
+        self.renderer_ns as f64 + self.writer_ns as f64
+    }
+}
+
+/// `None` in a recording from before it was measured.
+pub fn own_ns(symbols: &Symbols, activity: &Activity) -> Option<u64> {
+    activity.counters.get(&symbols.find(&own_time_counter())?).copied()
+}
+
+/// rankscope's own time, with the renderer's and the writer's CPU time, as a fraction of all ranks' elapsed time.
+pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
+    let id = symbols.find(&own_time_counter())?;
+    let ranks = slice.ranks.values().filter_map(|rank| Some((*rank.counters.get(&id)?, rank.elapsed_ns)));
+    let (own, all) = ranks.fold((0.0, 0.0), |sums, (own, all)| (sums.0 + own as f64, sums.1 + all as f64));
+    let background = Background::measure(symbols, slice).map_or(0.0, Background::total_ns);
+    (all > 0.0).then(|| (own + background) / all)
+}
+
+pub fn untimed_calls(symbols: &Symbols, activity: &Activity, task: &str) -> u64 {
+    symbols.find(&untimed_counter(task)).and_then(|id| activity.counters.get(&id)).copied().unwrap_or(0)
+}
+
+/// The tasks that the overhead budget stopped timing on any rank, with their untimed calls.
+pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<Id, u64> {
+    let tasks = (0..symbols.all().len() as u32).map(Id);
+    let tasks = tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { reported: false, .. }));
+    let untimed = |task| {
+        let counter = symbols.find(&untimed_counter(&symbols.name(task)))?;
+        let mut calls = 0;
+        slice.ranks.values().filter_map(|rank| rank.counters.get(&counter)).for_each(|own| calls.merge(own));
+        (calls > 0).then_some((task, calls))
+    };
+    tasks.filter_map(untimed).collect()
+}

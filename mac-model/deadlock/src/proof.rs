@@ -1,0 +1,180 @@
+//! Decides whether a blocked call is proved unable to return until another rank makes a new call.
+//!
+//! A call that has taken long may only be moving a large message. So the proof must rule out every transfer
+//! that the call could be waiting for. Whatever is not known counts against the proof.
+
+use rankscope_model::communication::Members;
+use rankscope_model::stall::{Envelope, Needs, Party, PostedReceive, Posture, Stance, Wait};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::graph::MOST_SHARED_EDGES;
+
+/// The calls that return when one of their requests is complete.
+const NEED_ONE_REQUEST: [&str; 2] = ["MPI_Waitany", "MPI_Waitsome"];
+
+/// What is known of one operation of a blocked call.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Complete,
+    /// It may complete without any new call.
+    MayProgress,
+    /// It cannot progress, but may be complete already, as is a send that MPI has buffered.
+    Unmatched,
+    /// It is not complete, and cannot progress.
+    Blocked,
+}
+
+/// The members of one collective call that have not made it.
+struct Absences {
+    ranks: FxHashSet<u32>,
+    /// One of them made another call in its place, or is in `MPI_Finalize`, so the program is in error.
+    is_mismatched: bool,
+    /// At most one member has made the call.
+    is_alone: bool,
+}
+
+pub struct Prover<'a> {
+    postures: FxHashMap<u32, &'a Posture>,
+    /// For each rank, those that may have a message under way to it.
+    senders: FxHashMap<u32, Vec<&'a Posture>>,
+    /// Some rank's counts are missing, so it may have a message under way to any other.
+    lacks_counts: bool,
+    /// Some rank has no posture.
+    lacks_ranks: bool,
+    all_steer: bool,
+    absences: FxHashMap<&'a Party, Absences>,
+    /// How many members were looked at to find the `absences`.
+    visited: u64,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(all: &'a [Posture], world: &Members) -> Self {
+        let postures: FxHashMap<_, _> = all.iter().map(|posture| (posture.rank, posture)).collect();
+        let mut senders: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for sender in all {
+            let counted = sender.messages.iter().flatten().filter(|(_, tally)| tally.sent > 0);
+            let sending = sender.waits().filter_map(|wait| match wait {
+                Wait::Send { to, .. } => Some(*to),
+                _ => None,
+            });
+            for to in counted.map(|(peer, _)| *peer).chain(sending) {
+                if postures.get(&to).is_some_and(|receiver| sender.under_way_to(receiver) != Some(0)) {
+                    senders.entry(to).or_default().push(sender);
+                }
+            }
+        }
+        Self {
+            postures,
+            senders,
+            lacks_counts: all.iter().any(|posture| posture.messages.is_none() || posture.omits_peers),
+            lacks_ranks: (all.len() as u64) < world.count(),
+            all_steer: all.iter().all(|posture| posture.waits().any(|wait| *wait == Wait::Steering)),
+            absences: FxHashMap::default(),
+            visited: 0,
+        }
+    }
+
+    /// Whether this thread of `own` cannot leave its call until another rank, or thread, makes a new one.
+    pub fn is_blocked(&mut self, own: &Posture, thread: &'a Stance) -> bool {
+        let statuses: Vec<_> = thread.waits.iter().map(|wait| self.status(own, wait)).collect();
+        let has = |status| statuses.contains(&status);
+        // If nothing can progress and the call has not returned, an unmatched operation is what holds it.
+        let is_idle = || !(has(Status::MayProgress) || (has(Status::Unmatched) && self.may_be_copying(own)));
+        if NEED_ONE_REQUEST.contains(&&*thread.call) {
+            return !has(Status::Complete) && is_idle();
+        }
+        has(Status::Blocked) || (has(Status::Unmatched) && is_idle()) || self.lacks_messages(own, thread)
+    }
+
+    /// Whether MPI may be copying a message of some other request, which can delay a call that is complete.
+    fn may_be_copying(&self, own: &Posture) -> bool {
+        let may_arrive = |receive: &PostedReceive| match receive.from {
+            Some(from) => self.may_arrive(from, own, receive.envelope),
+            None => self.lacks_ranks || self.may_arrive_from_any(own, receive.envelope),
+        };
+        let mut peers = own.messages.iter().flatten().filter_map(|(peer, _)| self.postures.get(peer));
+        own.posted_receives.as_ref().is_none_or(|receives| receives.iter().any(may_arrive))
+            || peers.any(|peer| own.under_way_to(peer) != Some(0) && may_transfer(own, peer))
+    }
+
+    fn may_arrive(&self, from: u32, own: &Posture, wanted: Envelope) -> bool {
+        self.postures.get(&from).is_none_or(|peer| may_match(peer, own, wanted))
+    }
+
+    /// Of the ranks that have postures.
+    fn may_arrive_from_any(&self, own: &Posture, wanted: Envelope) -> bool {
+        let mut senders = self.senders.get(&own.rank).into_iter().flatten();
+        self.lacks_counts || senders.any(|peer| may_match(peer, own, wanted))
+    }
+
+    /// Whether the call has more receives from one peer than that peer has messages under way.
+    fn lacks_messages(&self, own: &Posture, thread: &Stance) -> bool {
+        let mut receives: FxHashMap<u32, u64> = FxHashMap::default();
+        for wait in &thread.waits {
+            if let Wait::Receive { from, .. } = wait {
+                *receives.entry(*from).or_default() += 1;
+            }
+        }
+        receives.iter().any(|(from, &wanted)| {
+            self.postures.get(from).and_then(|peer| peer.under_way_to(own)).is_some_and(|sent| sent < wanted)
+        })
+    }
+
+    fn status(&mut self, own: &Posture, wait: &'a Wait) -> Status {
+        let blocked_unless = |may_progress| if may_progress { Status::MayProgress } else { Status::Blocked };
+        match wait {
+            Wait::Send { to, .. } => match self.postures.get(to) {
+                Some(peer) if own.under_way_to(peer) == Some(0) => Status::Complete,
+                // A message that is not matched can still be queued behind one that is.
+                Some(peer) if !may_transfer(own, peer) => Status::Unmatched,
+                _ => Status::MayProgress,
+            },
+            Wait::Receive { from, envelope } => blocked_unless(self.may_arrive(*from, own, *envelope)),
+            Wait::AnySource { envelope, .. } => blocked_unless(self.may_arrive_from_any(own, *envelope)),
+            Wait::Collective { members, party, needs } => {
+                if !self.absences.contains_key(party) {
+                    self.visited = self.visited.saturating_add(members.count());
+                    if self.visited > MOST_SHARED_EDGES {
+                        return Status::MayProgress;
+                    }
+                }
+                let postures = &self.postures;
+                let absent = self.absences.entry(party).or_insert_with(|| absences(postures, members, party));
+                match needs {
+                    _ if absent.is_mismatched => Status::Blocked,
+                    Needs::AllMembers => blocked_unless(absent.ranks.is_empty()),
+                    Needs::Root(root) => blocked_unless(!absent.ranks.contains(root)),
+                    Needs::Receivers if absent.is_alone => Status::Unmatched,
+                    Needs::Receivers | Needs::Unknown => Status::MayProgress,
+                }
+            }
+            Wait::Steering if !self.all_steer => Status::Unmatched,
+            Wait::Steering | Wait::Unknown => Status::MayProgress,
+        }
+    }
+}
+
+/// Whether `sender` may have a message under way that a receive of `receiver` with this envelope would take.
+fn may_match(sender: &Posture, receiver: &Posture, wanted: Envelope) -> bool {
+    let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == receiver.rank && wanted.takes(*envelope));
+    let may_have_sent_it = sender.tally(receiver.rank).is_none_or(|tally| tally.sent > 0)
+        && sender.sent_envelopes.as_ref().is_none_or(|sent| sent.may_match(wanted));
+    sender.under_way_to(receiver) != Some(0) && (may_have_sent_it || sender.waits().any(sends_it))
+}
+
+/// Whether any message of `sender` may be matched by a receive of `receiver`, however long ago that was posted.
+fn may_transfer(sender: &Posture, receiver: &Posture) -> bool {
+    receiver.posted_receives.is_none()
+        || receiver.receives_from(sender.rank).any(|wanted| may_match(sender, receiver, wanted))
+}
+
+fn absences(postures: &FxHashMap<u32, &Posture>, members: &Members, party: &Party) -> Absences {
+    let absent = members.iter().filter_map(|rank| postures.get(&rank));
+    let absent: Vec<_> =
+        absent.filter(|it| !it.parties().any(|own| own == party) && it.has_missed(party)).collect();
+    Absences {
+        ranks: absent.iter().map(|posture| posture.rank).collect(),
+        is_mismatched: absent.iter().any(|it| it.is_finalizing() || it.has_reached(party)),
+        is_alone: absent.len() as u64 + 1 >= members.count(),
+    }
+}

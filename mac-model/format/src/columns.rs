@@ -1,0 +1,201 @@
+//! Tables of integers, column by column. Neighbouring rows tend to be alike, and counts and bytes to be
+//! multiples of the frame's steps, so most numbers shrink to a byte, and whole columns repeat for LZ4.
+
+use rankscope_model::application::TaskTime;
+use rankscope_model::communication::{Calls, Kind, Link, Peer, SizeClass, Volume};
+use rankscope_model::limits::RECORD_BYTES;
+use rankscope_model::symbols::Id;
+use rankscope_model::table::{Merge, Table};
+
+use crate::RecordError;
+
+/// A row of a table as `N` numbers.
+pub trait Row<const N: usize>: Sized {
+    fn to_numbers(self) -> [u64; N];
+    fn from_numbers(numbers: [u64; N]) -> Option<Self>;
+}
+
+fn id(number: u64) -> Option<Id> {
+    number.try_into().ok().map(Id)
+}
+
+impl Row<4> for (Id, TaskTime) {
+    fn to_numbers(self) -> [u64; 4] {
+        [self.0.0.into(), self.1.calls, self.1.compute_ns, self.1.mpi_ns]
+    }
+
+    fn from_numbers([task, calls, compute_ns, mpi_ns]: [u64; 4]) -> Option<Self> {
+        Some((id(task)?, TaskTime { calls, compute_ns, mpi_ns }))
+    }
+}
+
+impl Row<4> for (Id, Calls) {
+    fn to_numbers(self) -> [u64; 4] {
+        [self.0.0.into(), self.1.calls, self.1.bytes, self.1.time_ns]
+    }
+
+    fn from_numbers([function, calls, bytes, time_ns]: [u64; 4]) -> Option<Self> {
+        Some((id(function)?, Calls { calls, time_ns, bytes }))
+    }
+}
+
+impl Row<8> for (Link, Volume) {
+    fn to_numbers(self) -> [u64; 8] {
+        let (Link { kind, peer, task, site }, Volume { messages, bytes, time_ns }) = self;
+        let (form, other) = peer.to_parts();
+        [kind as u64, form.into(), other.into(), task.0.into(), messages, bytes, time_ns, site.0.into()]
+    }
+
+    fn from_numbers([kind, form, other, task, messages, bytes, time_ns, site]: [u64; 8]) -> Option<Self> {
+        let kind = *Kind::ALL.get(usize::try_from(kind).ok()?)?;
+        let peer = Peer::from_parts(form.try_into().ok()?, other.try_into().ok()?)?;
+        Some((Link { kind, peer, task: id(task)?, site: id(site)? }, Volume { messages, bytes, time_ns }))
+    }
+}
+
+/// Version 2 lacks the last column, and a column of zeros is one byte.
+pub fn unpack_links_without_sites(bytes: &[u8]) -> Result<Table<Link, Volume>, RecordError> {
+    unpack(&[bytes, &[0]].concat())
+}
+
+impl Row<3> for (SizeClass, u64) {
+    fn to_numbers(self) -> [u64; 3] {
+        [self.0.function.0.into(), self.0.bits.into(), self.1]
+    }
+
+    fn from_numbers([function, bits, count]: [u64; 3]) -> Option<Self> {
+        Some((SizeClass { function: id(function)?, bits: bits.try_into().ok()? }, count))
+    }
+}
+
+impl Row<2> for (Id, u64) {
+    fn to_numbers(self) -> [u64; 2] {
+        [self.0.0.into(), self.1]
+    }
+
+    fn from_numbers([counter, count]: [u64; 2]) -> Option<Self> {
+        Some((id(counter)?, count))
+    }
+}
+
+impl Row<5> for ((u32, Id), TaskTime) {
+    fn to_numbers(self) -> [u64; 5] {
+        let ((thread, task), TaskTime { calls, compute_ns, mpi_ns }) = self;
+        [thread.into(), task.0.into(), calls, compute_ns, mpi_ns]
+    }
+
+    fn from_numbers([thread, task, calls, compute_ns, mpi_ns]: [u64; 5]) -> Option<Self> {
+        Some(((thread.try_into().ok()?, id(task)?), TaskTime { calls, compute_ns, mpi_ns }))
+    }
+}
+
+impl Row<3> for ((u32, u32), u64) {
+    fn to_numbers(self) -> [u64; 3] {
+        [self.0.0.into(), self.0.1.into(), self.1]
+    }
+
+    fn from_numbers([thread, cpu, ns]: [u64; 3]) -> Option<Self> {
+        Some(((thread.try_into().ok()?, cpu.try_into().ok()?), ns))
+    }
+}
+
+/// As many as a record's limit holds once they are unpacked.
+const fn most_rows<const N: usize>() -> usize {
+    RECORD_BYTES / size_of::<[u64; N]>()
+}
+
+pub fn pack<K: Ord + Copy, V: Copy, const N: usize>(table: &Table<K, V>) -> Result<Vec<u8>, RecordError>
+where
+    (K, V): Row<N>,
+{
+    if table.len() > most_rows::<N>() {
+        return Err(RecordError::TooLarge);
+    }
+    let rows: Vec<_> = table.iter().map(|(&key, &value)| (key, value).to_numbers()).collect();
+    let mut bytes = Vec::with_capacity(8 + 2 * N * rows.len());
+    put(rows.len() as u64, &mut bytes);
+    for column in 0..N {
+        let factor = rows.iter().fold(0, |factor, row| common_factor(row[column], factor));
+        put(factor, &mut bytes);
+        let mut last = 0;
+        for row in rows.iter().take_while(|_| factor > 0) {
+            let number = if factor == 1 { row[column] } else { row[column] / factor };
+            let change = number.wrapping_sub(std::mem::replace(&mut last, number)) as i64;
+            put((change << 1 ^ change >> 63) as u64, &mut bytes);
+        }
+    }
+    Ok(bytes)
+}
+
+pub fn unpack<K: Ord, V: Merge, const N: usize>(mut bytes: &[u8]) -> Result<Table<K, V>, RecordError>
+where
+    (K, V): Row<N>,
+{
+    let count = take(&mut bytes)?;
+    // Keys differ, so at least one column has a byte for each row.
+    if count > bytes.len().min(most_rows::<N>()) as u64 {
+        return Err(RecordError::Malformed);
+    }
+    let mut rows = vec![[0; N]; count as usize];
+    for column in 0..N {
+        let factor = take(&mut bytes)?;
+        let mut last: u64 = 0;
+        for row in rows.iter_mut().take_while(|_| factor > 0) {
+            let change = take(&mut bytes)?;
+            last = last.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
+            row[column] = last.checked_mul(factor).ok_or(RecordError::Malformed)?;
+        }
+    }
+    rows.into_iter().map(Row::from_numbers).collect::<Option<_>>().ok_or(RecordError::Malformed)
+}
+
+fn common_factor(mut a: u64, mut b: u64) -> u64 {
+    while b > 1 && a != b {
+        (a, b) = (b, a % b);
+    }
+    if b == 1 { 1 } else { a }
+}
+
+/// In LEB128.
+fn put(mut number: u64, bytes: &mut Vec<u8>) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn take(bytes: &mut &[u8]) -> Result<u64, RecordError> {
+    let mut number = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = *bytes.split_off_first().ok_or(RecordError::Malformed)?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(number);
+        }
+    }
+    Err(RecordError::Malformed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bytes_are_as_documented_and_the_extremes_survive() {
+        let table: Table<Id, u64> = [(Id(1), 3000), (Id(2), 1000)].into_iter().collect();
+        assert_eq!(pack(&table).unwrap(), [2, 1, 2, 2, 0xe8, 0x07, 6, 3]);
+        let counts = [u64::MAX, 0, 1 << 63, 1, u64::MAX - 1];
+        let table: Table<Id, u64> = (u32::MAX - 4..=u32::MAX).map(Id).zip(counts).collect();
+        assert_eq!(unpack(&pack(&table).unwrap()), Ok(table));
+    }
+
+    #[test]
+    fn cut_bytes_and_impossible_counts_are_refused() {
+        let whole = [2, 1, 2, 2, 0xe8, 0x07, 6, 3];
+        let cuts = (0..whole.len()).map(|length| &whole[..length]);
+        for bytes in cuts.chain([&[0xff, 0xff, 0xff, 0xff, 0x7f, 0, 0][..], &[0xff; 11]]) {
+            assert_eq!(unpack::<Id, u64, 2>(bytes), Err(RecordError::Malformed));
+        }
+    }
+}

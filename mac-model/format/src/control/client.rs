@@ -1,0 +1,53 @@
+//! A window's way to a run in a folder, with the heartbeat that keeps its lease.
+
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
+use rankscope_model::steering::{HEARTBEAT, Order, Steer};
+
+use super::{Lease, Letter, Mailbox, fresh_id};
+use crate::Segment;
+
+/// Touches nothing until the first order.
+pub fn connect(segment: &Segment) -> Box<dyn Steer> {
+    Box::new(Tenant { segment: segment.clone(), lease: fresh_id(), heart: None })
+}
+
+struct Tenant {
+    segment: Segment,
+    lease: Lease,
+    /// It beats until the channel closes.
+    heart: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Steer for Tenant {
+    fn send(&mut self, order: Order) -> Result<(), String> {
+        let (segment, lease) = (self.segment.clone(), self.lease);
+        let letter = Letter::Request { ticket: fresh_id(), lease: Some(lease), order: Some(order) };
+        Mailbox::post(&segment, &letter)?;
+        if self.heart.is_none() {
+            let (alive, dropped) = bounded(0);
+            // A letter that is lost lets the lease run out, which is the safe side.
+            let beat = move || {
+                while dropped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    let _ = Mailbox::post(&segment, &Letter::Alive(lease));
+                }
+                let _ = Mailbox::post(&segment, &Letter::Gone(lease));
+            };
+            let thread = std::thread::Builder::new().name("rankscope-lease".into()).spawn(beat);
+            self.heart =
+                Some((alive, thread.map_err(|error| format!("a pause cannot be kept up: {error}"))?));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        if let Some((alive, thread)) = self.heart.take() {
+            drop(alive);
+            // The farewell must be out before the process ends.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The control file, through which a viewer or `rankscope control` sends steering commands to rank 0.
+
+mod client;
+mod file;
+mod message;
+
+pub use self::client::connect;
+pub use self::file::{Mail, Mailbox};
+pub use self::message::{Lease, Letter, fresh_id};

@@ -1,0 +1,30 @@
+//! The counters and tasks that rankscope records by itself, and that the analysis looks up by name.
+
+use crate::symbols::{Descriptor, Domain, Merging, Symbol};
+
+fn counter(name: String, unit: &str, domain: Domain) -> Symbol {
+    Symbol::Metric(Descriptor { name, unit: unit.into(), domain, merging: Merging::Counter })
+}
+
+/// Time that rankscope took from the application's threads.
+pub fn own_time_counter() -> Symbol {
+    counter("rankscope's own time".into(), "ns", Domain::Machine)
+}
+
+/// The renderer's CPU time. Only the rank that writes the recording has this counter.
+pub fn renderer_cpu_counter() -> Symbol {
+    counter("rankscope's renderer CPU time".into(), "ns", Domain::Machine)
+}
+
+/// The CPU time of the threads that write, coarsen and symbolise the recording, on the same rank.
+pub fn writer_cpu_counter() -> Symbol {
+    counter("rankscope's writer CPU time".into(), "ns", Domain::Machine)
+}
+
+/// The calls of the task with this `outer/inner` name that were counted, but not timed.
+pub fn untimed_counter(task: &str) -> Symbol {
+    counter(format!("untimed calls of {task}"), "", Domain::Application)
+}
+
+/// The task that an OpenMP thread is in while it waits for the others.
+pub const WAIT: &str = "omp wait";

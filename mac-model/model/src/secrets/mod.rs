@@ -1,0 +1,118 @@
+//! Masks passwords, tokens and keys in a command line, and wherever the program repeats them.
+//! `docs/reference.md` lists the forms that are recognised.
+
+mod names;
+mod text;
+mod words;
+
+use std::ops::Range;
+
+use crate::record::Message;
+use crate::symbols::Symbol;
+
+/// What stands in the place of a secret.
+pub const MASK: &str = "***";
+/// A shorter secret is not searched for elsewhere, because it would match by chance.
+const SHORTEST_REPEAT: usize = 4;
+
+/// The bytes of a text that hold a secret.
+struct Span {
+    bytes: Range<usize>,
+    /// False after a name such as `key`, which often has an ordinary word for its value.
+    is_certain: bool,
+}
+
+impl Span {
+    fn certain(bytes: Range<usize>) -> Self {
+        Self { bytes, is_certain: true }
+    }
+
+    fn shifted(self, by: usize) -> Self {
+        Self { bytes: self.bytes.start + by..self.bytes.end + by, ..self }
+    }
+}
+
+/// The program and its arguments, with every value that looks like a secret replaced by [`MASK`].
+pub fn mask_command(command: &[String]) -> Vec<String> {
+    let secrets = Secrets::in_command(command);
+    let words = command.iter().zip(words::find_in_command(command));
+    words.map(|(word, spans)| secrets.replace(word, spans)).collect()
+}
+
+/// The secret values of one command line. Programs and frameworks copy arguments into metadata and names.
+#[derive(Default)]
+pub struct Secrets {
+    values: Vec<String>,
+}
+
+impl Secrets {
+    pub fn in_command(command: &[String]) -> Self {
+        let mut values = Vec::new();
+        for (word, spans) in command.iter().zip(words::find_in_command(command)) {
+            for Span { bytes, is_certain } in spans {
+                let value = &word[bytes];
+                // `--key pressure` must not hide a task called "pressure".
+                let is_a_word = value.chars().all(|c| c.is_alphabetic() || c == '_');
+                if value.len() >= SHORTEST_REPEAT && (is_certain || !is_a_word) {
+                    values.push(value.to_owned());
+                }
+            }
+        }
+        values.sort();
+        values.dedup();
+        Self { values }
+    }
+
+    /// Masks the parts of a message that hold the program's own text.
+    pub fn mask_message(&self, message: &mut Message) {
+        match message {
+            Message::Launch(launch) => launch.command = mask_command(&launch.command),
+            Message::Metadata(entry) => {
+                let spans = words::find_in_metadata(&entry.key, &entry.value);
+                entry.value = self.replace(&entry.value, spans);
+                self.mask_name(&mut entry.key);
+            }
+            Message::Batch(batch) => {
+                for symbol in &mut batch.new_symbols {
+                    match symbol {
+                        Symbol::Task { name, .. } => self.mask_name(name),
+                        Symbol::Metric(metric) => self.mask_name(&mut metric.name),
+                        _ => {}
+                    }
+                }
+            }
+            Message::Snapshot(request) => self.mask_name(&mut request.name),
+            Message::Warning(warning) => self.mask_name(&mut warning.text),
+            Message::Stall(stall) => {
+                stall.rows.iter_mut().for_each(|row| self.mask_name(&mut row.doing.task))
+            }
+            _ => {}
+        }
+    }
+
+    /// Masks only the command line's secrets, so that a task such as "token: parse" keeps its name.
+    pub fn mask_name(&self, name: &mut String) {
+        if !self.values.is_empty() {
+            *name = self.replace(name, Vec::new());
+        }
+    }
+
+    /// Replaces the `spans` of `text`, and each of the command line's secrets that is no part of a longer word.
+    fn replace(&self, text: &str, spans: Vec<Span>) -> String {
+        let repeats = self.values.iter().flat_map(|value| text.match_indices(value.as_str()));
+        let repeats = repeats.map(|(start, value)| start..start + value.len()).filter(|bytes| {
+            !text[..bytes.start].ends_with(char::is_alphanumeric)
+                && !text[bytes.end..].starts_with(char::is_alphanumeric)
+        });
+        let mut ranges: Vec<_> = spans.into_iter().map(|span| span.bytes).chain(repeats).collect();
+        ranges.sort_by_key(|bytes| bytes.start);
+        let (mut masked, mut copied) = (String::new(), 0);
+        for bytes in ranges.into_iter().filter(|bytes| !bytes.is_empty()) {
+            if masked.is_empty() || bytes.start > copied {
+                masked.extend([&text[copied..bytes.start], MASK]);
+            }
+            copied = copied.max(bytes.end);
+        }
+        masked + &text[copied..]
+    }
+}

@@ -1,0 +1,139 @@
+//! A stall as people read it, in the picture and in the terminal alike.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Doing, Row, Stall, State};
+use crate::text::{self, count};
+
+/// Longer lists of ranks are cut.
+const LIST_BYTES: usize = 24;
+
+/// Ranks that do the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub ranks: Vec<u32>,
+    pub doing: Doing,
+    pub still_ns: u64,
+    /// They are in the deadlock, or else are what the others wait for.
+    pub is_cause: bool,
+}
+
+/// `0-3,8`, or `0,2,4… (64)`. There may be more in `all` than `ranks` has.
+fn list(ranks: &[u32], all: usize) -> String {
+    let text = text::ranges(ranks);
+    match text.get(..LIST_BYTES).and_then(|start| start.rsplit_once(',')) {
+        Some((start, _)) => format!("{start}… ({all})"),
+        None if all > ranks.len() => format!("{text}… ({all})"),
+        None => text,
+    }
+}
+
+/// `rank 2`, or `ranks 0-3,8`.
+fn named(ranks: &[u32], all: usize) -> String {
+    format!("rank{} {}", if all == 1 { "" } else { "s" }, list(ranks, all))
+}
+
+impl Doing {
+    /// `MPI_Recv`, `computing` or `polling MPI_Test`.
+    pub fn activity(&self) -> String {
+        match self.state {
+            State::Computing => "computing".into(),
+            State::Polling => format!("polling {}", self.call),
+            _ => self.call.clone(),
+        }
+    }
+
+    /// `rank 1, tag 7` or `any of ranks 0-3`. Empty if it waits for none.
+    pub fn awaits(&self) -> String {
+        if self.peers.is_empty() {
+            return String::new();
+        }
+        let any = if self.any_peer && self.peer_count > 1 { "any of " } else { "" };
+        let tag = self.tag.map_or(String::new(), |tag| format!(", tag {tag}"));
+        format!("{any}{}{tag}", named(&self.peers, self.peer_count as usize))
+    }
+
+    /// ` in task “halo”`, if there is one.
+    pub fn place(&self) -> String {
+        if self.task.is_empty() { String::new() } else { format!(" in task “{}”", self.task) }
+    }
+}
+
+impl Line {
+    pub fn of(row: &Row) -> Self {
+        Self { ranks: vec![row.rank], doing: row.doing.clone(), still_ns: u64::MAX, is_cause: false }
+    }
+
+    pub fn list(&self) -> String {
+        list(&self.ranks, self.ranks.len())
+    }
+
+    /// `rank 0 waits in MPI_Recv for rank 1`.
+    pub fn clause(&self) -> String {
+        let verb = |one, many| if self.ranks.len() == 1 { one } else { many };
+        let call = &self.doing.call;
+        let predicate = match self.doing.state {
+            State::Computing => verb("computes", "compute").into(),
+            State::Polling => format!("{} with {call}", verb("polls", "poll")),
+            State::Busy | State::Finalizing => format!("{} in {call}", verb("is", "are")),
+            State::Waiting => {
+                let awaits = Doing { tag: None, ..self.doing.clone() }.awaits();
+                format!("{} in {call} for {awaits}", verb("waits", "wait"))
+            }
+        };
+        format!("{} {predicate}", named(&self.ranks, self.ranks.len()))
+    }
+
+    /// The clause, with the tag and the task.
+    pub fn sentence(&self) -> String {
+        let tag = self.doing.tag.map_or(String::new(), |tag| format!(" (tag {tag})"));
+        format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.doing.place())
+    }
+}
+
+impl Stall {
+    /// The deadlock's ranks, or else those that are waited for.
+    pub fn causes(&self) -> &[u32] {
+        if self.cycle.is_empty() { &self.awaited } else { &self.cycle }
+    }
+
+    /// The causes come first.
+    pub fn lines<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Vec<Line> {
+        let causes: FxHashSet<u32> = self.causes().iter().copied().collect();
+        let (mut lines, mut places) = (Vec::new(), FxHashMap::default());
+        for row in rows {
+            let is_cause =
+                causes.contains(&row.rank) && (self.cycle.is_empty() != row.doing.state.needs_others());
+            let at = *places.entry((is_cause, &row.doing)).or_insert_with(|| {
+                lines.push(Line { is_cause, ..Line::of(row) });
+                lines.len() - 1
+            });
+            let line = &mut lines[at];
+            line.ranks.extend((line.ranks.last() != Some(&row.rank)).then_some(row.rank));
+            line.still_ns = line.still_ns.min(self.still_ns([row]));
+        }
+        lines.sort_by_key(|line| !line.is_cause);
+        lines
+    }
+
+    /// The deadlock in one sentence, given the lines of its ranks.
+    pub fn deadlock(&self, lines: &[Line]) -> String {
+        let cycle: Vec<u32> = BTreeSet::from_iter(self.cycle.iter().copied()).into_iter().collect();
+        let what = match lines {
+            [only] => only.clause(),
+            [first, second] => format!("{}, and {}", first.clause(), second.clause()),
+            _ => {
+                let calls = BTreeSet::from_iter(lines.iter().map(|line| &*line.doing.call));
+                let calls = match Vec::from_iter(calls)[..] {
+                    [only] => only.into(),
+                    [first, second] => format!("{first} and {second}"),
+                    ref all => count(all.len(), "different call"),
+                };
+                format!("{} wait for one another, in {calls}", named(&cycle, cycle.len()))
+            }
+        };
+        format!("Deadlock: {what}.")
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads a run's records, from one segment or from all segments of a folder.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use rankscope_format::{Error, SegmentReader};
+use rankscope_model::record::Message;
+
+use crate::restarts::Joined;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// Reads the records of a run that may still be in progress.
+pub struct Reader(Input);
+
+enum Input {
+    Segment(SegmentReader),
+    Joined(Box<Joined>),
+}
+
+impl Reader {
+    /// Returns a reader of the one segment at `path`.
+    pub fn new(path: PathBuf) -> Self {
+        Self(Input::Segment(SegmentReader::new(path)))
+    }
+
+    /// Returns a reader of all launches in `folder` as one run. When it finds a new launch, it starts again with a
+    /// `Launch` record.
+    pub fn joining(folder: PathBuf) -> Self {
+        Self(Input::Joined(Box::new(Joined::new(folder))))
+    }
+
+    /// Passes each whole record that is new since the last call to `take`.
+    pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+        match &mut self.0 {
+            Input::Segment(reader) => reader.poll(take),
+            Input::Joined(reader) => reader.poll(&mut take),
+        }
+    }
+
+    /// Says why the last poll stopped before the end of a file, if it did.
+    pub fn damage(&self) -> Option<String> {
+        match &self.0 {
+            Input::Segment(reader) => reader.damage(),
+            Input::Joined(reader) => reader.damage(),
+        }
+    }
+
+    /// Sends records as they are written, until the last one, or until nobody listens, or until
+    /// `still_written` says that no more will come.
+    pub fn follow(&mut self, to: &Sender<Message>, still_written: impl Fn() -> bool) -> Result<(), Error> {
+        loop {
+            let mut done = !still_written();
+            self.poll(|message| {
+                let stop = (message == Message::End) | to.send(message).is_err();
+                done |= stop;
+                if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+            if done {
+                return Ok(());
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Makes trees of a network in which a switch may have several parents.
+
+use std::collections::{BTreeMap, HashSet};
+
+use rankscope_model::network::{Network, Switch};
+
+use crate::hostlist::fold;
+
+#[derive(Default)]
+pub struct Vertex {
+    pub name: String,
+    pub hosts: Vec<String>,
+    /// From 0 at the leaves.
+    pub level: usize,
+    /// All on higher levels.
+    pub parents: Vec<usize>,
+}
+
+/// Switches of one level that share a child become one, from the leaves up. A host stays with the first
+/// switch that lists it.
+pub fn forest(mut vertices: Vec<Vertex>) -> Network {
+    let mut seen = HashSet::new();
+    vertices.iter_mut().for_each(|vertex| vertex.hosts.retain(|host| seen.insert(host.to_lowercase())));
+    let mut levels: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    vertices.iter().enumerate().for_each(|(at, vertex)| levels.entry(vertex.level).or_default().push(at));
+
+    let mut sets = Sets((0..vertices.len()).collect());
+    let mut tiers = Vec::new();
+    for level in levels.into_values() {
+        let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        level.into_iter().for_each(|at| groups.entry(sets.find(at)).or_default().push(at));
+        let with_parent = |members: Vec<usize>| {
+            let parents = || members.iter().flat_map(|&at| vertices[at].parents.iter().copied());
+            let nearest = parents().min_by_key(|&at| vertices[at].level);
+            if let Some(nearest) = nearest {
+                parents()
+                    .filter(|&at| vertices[at].level == vertices[nearest].level)
+                    .for_each(|at| sets.join(nearest, at));
+            }
+            (members, nearest)
+        };
+        tiers.push(groups.into_values().map(with_parent).collect::<Vec<_>>());
+    }
+
+    let (mut switches, mut indices) = (Vec::new(), vec![0; vertices.len()]);
+    for (members, parent) in tiers.into_iter().rev().flatten() {
+        members.iter().for_each(|&at| indices[at] = switches.len() as u32);
+        let name = fold(&members.iter().map(|&at| &*vertices[at].name).collect::<Vec<_>>());
+        let hosts = members.iter().flat_map(|&at| std::mem::take(&mut vertices[at].hosts)).collect();
+        switches.push(Switch { name, parent: parent.map(|at| indices[at]), hosts });
+    }
+    Network { switches }
+}
+
+/// Disjoint sets, each known by its least member.
+struct Sets(Vec<usize>);
+
+impl Sets {
+    fn find(&mut self, mut at: usize) -> usize {
+        while self.0[at] != at {
+            self.0[at] = self.0[self.0[at]];
+            at = self.0[at];
+        }
+        at
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b);
+    }
+}

@@ -1,0 +1,179 @@
+//! The measurements. In each, the tools take turns, so that a change in the machine's load meets them all.
+
+use anyhow::{Context, Result, ensure};
+use rankscope_analysis::overhead::Background;
+use rankscope_model::machine::metrics;
+use rankscope_store::slice::Slice;
+use tempfile::NamedTempFile;
+
+use crate::job::{Bench, number_after};
+use crate::samples::Samples;
+use crate::screen::Screen;
+
+pub fn call(bench: &Bench) -> Result<Samples> {
+    let program = bench.compile("call_cost", false)?;
+    let mut samples = Samples::new("Added to an MPI call, ns");
+    for _ in 0..5 * bench.repeat {
+        for tool in bench.tools() {
+            let job = bench.run(tool, 1, &[&program])?;
+            samples.add("Irecv, Isend and Waitall", &tool.name, job.figure("exchange")?);
+            samples.add("Sendrecv", &tool.name, job.figure("sendrecv")?);
+            samples.add("Allreduce", &tool.name, job.figure("allreduce")?);
+            samples.add("For scale: two clock_gettime", &bench.bare.name, job.figure("clocks")?);
+        }
+    }
+    Ok(samples)
+}
+
+pub fn instructions(bench: &Bench) -> Result<Samples> {
+    const ROUNDS: u32 = 20_000;
+    let (program, rounds) = (bench.compile("call_cost", false)?, ROUNDS.to_string());
+    let callgrind =
+        "valgrind --tool=callgrind --toggle-collect=counted --dump-after=counted --callgrind-out-file=counts";
+    let words: Vec<_> = callgrind.split(' ').chain([&*program, &*rounds]).collect();
+    let mut samples = Samples::new("Added to an MPI call, instructions");
+    for tool in bench.tools() {
+        let job = bench.run(tool, 1, &words)?;
+        let count = |file| number_after(&std::fs::read_to_string(job.folder.path().join(file))?, "\ntotals:");
+        let added = count("counts.2")? - count("counts.1")?;
+        samples.add("Irecv, Isend and Waitall", &tool.name, added / f64::from(3 * ROUNDS));
+    }
+    Ok(samples)
+}
+
+pub fn task(bench: &Bench) -> Result<Samples> {
+    let program = bench.compile("task_cost", true)?;
+    let states = [
+        bench.rankscope.with("timed", "RANKSCOPE_OVERHEAD_BUDGET=100"),
+        bench.rankscope.with("only counted", "RANKSCOPE_OVERHEAD_BUDGET=1"),
+        bench.rankscope.with("off", "RANKSCOPE_DISABLE=1"),
+    ];
+    let mut samples = Samples::new("A task's begin and end, ns");
+    for _ in 0..5 * bench.repeat {
+        for state in &states {
+            let job = bench.run(state, 1, &[&program])?;
+            samples.add("By handle", &state.name, job.figure("handle")?);
+            samples.add("By name", &state.name, job.figure("name")?);
+        }
+    }
+    Ok(samples)
+}
+
+pub fn step(bench: &Bench) -> Result<Samples> {
+    let program = bench.compile("step_cost", true)?;
+    let mut samples = Samples::new("10 tasks and 26 neighbours");
+    for _ in 0..bench.repeat {
+        let job = bench.run(&bench.rankscope, 27, &[&program, "alone", "30000"])?;
+        samples.add("Step hook, µs", "one rank at work", job.figure("step")? / 1e3);
+
+        const STEPS: u32 = 6000;
+        let job = bench.run(&bench.rankscope, 27, &[&program, "cube", &STEPS.to_string()])?;
+        let (recording, all) = (job.recording()?, "27 ranks at work");
+        let frames = recording.frames as f64;
+        samples.add("Step hook, µs", all, job.figure("step")? / 1e3);
+        samples.add("Steps in a frame", all, f64::from(27 * STEPS) / frames);
+        samples.add("Bytes per rank and frame", all, recording.bytes as f64 / frames);
+    }
+    Ok(samples)
+}
+
+/// The input of LAMMPS's melt example, with this many steps.
+fn melt(steps: u32) -> Result<NamedTempFile> {
+    let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt")?;
+    let set_up: Vec<_> = melt.lines().filter(|line| !line.starts_with("run")).collect();
+    let input = NamedTempFile::new()?;
+    std::fs::write(&input, format!("{}\nrun {steps}\n", set_up.join("\n")))?;
+    Ok(input)
+}
+
+pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
+    let input = melt(steps)?;
+    let (shim, input) = (bench.compile_library("alternate")?, input.path().display());
+    // In a file, as EZTrace's launcher splits arguments at their spaces.
+    let script = NamedTempFile::new()?;
+    std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
+    let words = ["sh", &script.path().to_string_lossy()];
+    let headless = bench.rankscope.with("with snapshots", "RANKSCOPE_DISPLAY=headless");
+    let mut tools = bench.tools();
+    tools.insert(2, &headless);
+    let mut samples = Samples::new(format!("LAMMPS melt, 2 ranks, {steps} steps"));
+    for _ in 0..3 * bench.repeat {
+        for tool in &tools {
+            let job = bench.run(tool, 2, &words)?;
+            samples.add("Loop time, s", &tool.name, number_after(&job.output, "Loop time of")?);
+            samples.add("Added, %", &tool.name, job.figure("added")?);
+            let drew = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
+            ensure!(drew || tool.name != headless.name, "no snapshot was saved");
+        }
+    }
+    Ok(samples)
+}
+
+/// LAMMPS with a rank on every CPU and a live window that nobody touches. Each such run is compared with the
+/// bare runs before and after it.
+pub fn window(bench: &Bench, steps: u32) -> Result<Samples> {
+    let (input, screen) = (melt(steps)?, Screen::start()?);
+    let words = ["lmp", "-log", "none", "-in", &input.path().to_string_lossy()];
+    let ranks = u32::try_from(std::thread::available_parallelism()?.get())?;
+    let variables = ["RANKSCOPE_DISPLAY=window", "WAYLAND_DISPLAY=", &format!("DISPLAY={}", screen.display)];
+    let tool =
+        variables.iter().fold(bench.rankscope.clone(), |tool, variable| tool.with("with a window", variable));
+    let run_bare = || number_after(&bench.run(&bench.bare, ranks, &words)?.output, "Loop time of");
+
+    let mut samples = Samples::new(format!("LAMMPS melt, {ranks} ranks, {steps} steps"));
+    let mut before_s = run_bare()?;
+    samples.add("Loop time, s", &bench.bare.name, before_s);
+    for _ in 0..5 * bench.repeat {
+        let job = bench.run(&tool, ranks, &words)?;
+        ensure!(
+            !job.errors.contains("rankscope: warning:"),
+            "the window may not have opened:\n{}",
+            job.errors
+        );
+        let (loop_s, after_s) = (number_after(&job.output, "Loop time of")?, run_bare()?);
+        samples.add("Loop time, s", &tool.name, loop_s);
+        samples.add("Loop time, s", &bench.bare.name, after_s);
+        samples.add("Added, %", &tool.name, 100.0 * (loop_s / before_s.midpoint(after_s) - 1.0));
+        before_s = after_s;
+
+        // These do not depend on the machine's speed being the same from run to run.
+        let run = job.recording()?.run;
+        let slice = Slice::whole(&run);
+        let percent = |ns: u64| 100.0 * ns as f64 / run.newest_ns() as f64;
+        let background = Background::measure(&run.symbols, &slice).context("no CPU time was recorded")?;
+        samples.add("Renderer, % of one CPU", &tool.name, percent(background.renderer_ns));
+        samples.add("Writer, % of one CPU", &tool.name, percent(background.writer_ns));
+        if let Some(id) = metrics::counter(&run.symbols, metrics::CPU_WAIT) {
+            let waited_ns = slice.ranks.values().filter_map(|rank| rank.counters.get(&id)).sum();
+            samples.add("Ranks' summed wait for a CPU, % of the run", &tool.name, percent(waited_ns));
+        }
+    }
+    Ok(samples)
+}
+
+pub fn start(bench: &Bench) -> Result<Samples> {
+    let program = bench.compile("empty", false)?;
+    let mut samples = Samples::new("Init and finalize, 64 ranks");
+    for _ in 0..3 * bench.repeat {
+        let mut bare_s = None;
+        for tool in bench.tools() {
+            let seconds = bench.run(tool, 64, &[&program])?.seconds;
+            samples.add("The whole job, s", &tool.name, seconds);
+            samples.add("Added, s", &tool.name, seconds - *bare_s.get_or_insert(seconds));
+        }
+    }
+    Ok(samples)
+}
+
+pub fn memory(bench: &Bench) -> Result<Samples> {
+    let mut samples = Samples::new("Resident memory added to a rank, MB");
+    let mut bare = None;
+    for tool in bench.tools() {
+        let job = bench.run(tool, 2, &[&bench.compile("memory", tool.name == bench.rankscope.name)?])?;
+        let own = [job.figure("early")?, job.figure("late")?];
+        let bare = *bare.get_or_insert(own);
+        samples.add("After 200,000 steps", &tool.name, own[0] - bare[0]);
+        samples.add("After 2,000,000 steps", &tool.name, own[1] - bare[1]);
+    }
+    Ok(samples)
+}

@@ -1,0 +1,300 @@
+//! A folder to run jobs in, with the installed product on the `PATH`.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rankscope_format::Segment;
+use rankscope_model::communication::{Kind, Peer};
+use rankscope_store::Reader;
+use rankscope_store::run::Run;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::process::{Finished, Running};
+
+pub const WARNINGS: &str = "-Wall -Wextra -Werror";
+/// The flags that link a program to the installed library.
+pub const LINK: &str = "$(pkg-config --cflags --libs rankscope-$MPI)";
+
+/// Messages and bytes by sender and receiver.
+pub type Matrix = BTreeMap<(u32, u32), (u64, u64)>;
+
+/// A program that cargo has built.
+pub fn built(name: &str) -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
+}
+
+/// The prefix that `make test` has installed into.
+pub fn stage() -> PathBuf {
+    built("../stage").canonicalize().expect("run `make test`, which installs what these tests use")
+}
+
+/// A file of the source tree.
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mpi {
+    Open,
+    Mpich,
+}
+
+impl Mpi {
+    /// Debian's suffix for its tools, and ours for its library.
+    pub fn name(self) -> &'static str {
+        if self == Self::Open { "openmpi" } else { "mpich" }
+    }
+}
+
+pub struct Sandbox {
+    pub mpi: Mpi,
+    /// Where the MPI is installed, unless it is Debian's.
+    prefix: Option<PathBuf>,
+    folder: TempDir,
+    variables: Vec<(String, String)>,
+    /// Jobs take every core, so tests take turns.
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Sandbox {
+    pub fn new(mpi: Mpi) -> Self {
+        static TURNS: Mutex<()> = Mutex::new(());
+        let _turn = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sandbox =
+            Self { mpi, prefix: None, folder: TempDir::new().unwrap(), variables: Vec::new(), _turn };
+        let search = format!("{}/bin:{}", stage().display(), std::env::var("PATH").unwrap());
+        for (name, value) in [
+            ("PATH", search.as_str()),
+            ("SOURCE", source("").to_str().unwrap()),
+            ("BUILT", built("").to_str().unwrap()),
+            ("STAGE", stage().to_str().unwrap()),
+            ("PKG_CONFIG_PATH", stage().join("lib/pkgconfig").to_str().unwrap()),
+            ("PYTHON", built("../venv/bin/python").to_str().unwrap()),
+            ("PYTHONPATH", source("adapters/python/src").to_str().unwrap()),
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+            ("MPI", mpi.name()),
+            ("MPI4PY_MPIABI", mpi.name()),
+            ("LD_LIBRARY_PATH", built("../venv/mpich-abi").to_str().unwrap()),
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("OMPI_MCA_mpi_yield_when_idle", "1"),
+            ("OMPI_MCA_pml", "ob1,monitoring"),
+            ("OMPI_MCA_btl", "self,vader,tcp"),
+            ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
+            ("OMPI_MCA_btl_tcp_if_include", "lo"),
+            ("OMPI_MCA_oob_tcp_if_include", "lo"),
+            ("OMPI_MCA_if_base_do_not_resolve", "1"),
+            ("UCX_TLS", "self,sysv,posix"),
+            ("HYDRA_IFACE", "lo"),
+        ] {
+            sandbox.set(name, value);
+        }
+        sandbox
+    }
+
+    /// With one of the MPIs that `scripts/mpis.sh` installs, such as `pypi-mpich`.
+    pub fn with_mpi_from(name: &str) -> Self {
+        let prefix = built("../mpis").join(name).canonicalize().expect("run `make test` or `make test-mpis`");
+        let mut sandbox = Self::new(if name.ends_with("openmpi") { Mpi::Open } else { Mpi::Mpich });
+        let inside = |path: &str| prefix.join(path).to_str().unwrap().to_owned();
+        sandbox.variables.retain(|(name, _)| !["LD_LIBRARY_PATH", "MPI4PY_MPIABI"].contains(&&**name));
+        if name.starts_with("pypi") {
+            sandbox.set("PYTHON", &inside("bin/python"));
+        } else {
+            sandbox.set("MPI4PY_LIBMPI", &inside("lib"));
+            sandbox.set("LD_LIBRARY_PATH", &inside("mpich-abi"));
+        }
+        for (name, value) in [
+            ("OMPI_MCA_pml", "ob1"),
+            ("OMPI_MCA_btl", "self,sm"),
+            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+            ("OMPI_CC", "gcc"),
+            ("OMPI_FC", "gfortran"),
+            ("MPICH_CC", "gcc"),
+            ("MPICH_FC", "gfortran"),
+            ("UCX_TLS", "self,sm"),
+            ("FI_PROVIDER", "tcp"),
+            ("FI_TCP_IFACE", "lo"),
+            ("I_MPI_FABRICS", "shm"),
+            ("I_MPI_HYDRA_IFACE", "lo"),
+            ("I_MPI_ROOT", &inside("")),
+        ] {
+            sandbox.set(name, value);
+        }
+        sandbox.prefix = Some(prefix);
+        sandbox
+    }
+
+    /// What the paths of the MPI's libraries start with.
+    pub fn mpi_prefix(&self) -> &str {
+        self.prefix.as_ref().map_or("/", |prefix| prefix.to_str().unwrap())
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.push((name.into(), value.into()));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Starts a shell command as a user would type it. `mpirun`, `mpicc` and the like are this MPI's.
+    pub fn start(&self, line: &str) -> Running {
+        let words = line.split(' ').map(|word| match word {
+            "mpirun" | "mpicc" | "mpicxx" | "mpif90" => match &self.prefix {
+                Some(prefix) => format!("'{}/bin/{word}'", prefix.display()),
+                None => format!("{word}.{}", self.mpi.name()),
+            },
+            _ => word.into(),
+        });
+        let mut command = Command::new("bash");
+        command
+            .args(["-e", "-o", "pipefail", "-c", &words.collect::<Vec<_>>().join(" ")])
+            .current_dir(&self.folder);
+        for (name, _) in std::env::vars() {
+            if name.starts_with("RANKSCOPE_") || name.ends_with("DISPLAY") || name.contains("MAKE") {
+                command.env_remove(name);
+            }
+        }
+        Running::start(command.envs(self.variables.iter().cloned()))
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Finished {
+        self.start(line).finish()
+    }
+
+    /// For a command that compiles Rust.
+    #[track_caller]
+    pub fn build(&self, line: &str) {
+        self.start(line).finish_within(Duration::from_secs(1500)).ok();
+    }
+
+    /// Builds a C program of `tests/fixtures/programs` under its own name, with warnings as errors.
+    #[track_caller]
+    pub fn compile(&self, file: &str, flags: &str) {
+        self.compile_with("mpicc", file, flags);
+    }
+
+    #[track_caller]
+    pub fn compile_cpp(&self, file: &str, flags: &str) {
+        self.compile_with("mpicxx", file, flags);
+    }
+
+    #[track_caller]
+    pub fn compile_fortran(&self, file: &str, flags: &str) {
+        self.compile_with("mpif90", file, flags);
+    }
+
+    #[track_caller]
+    fn compile_with(&self, compiler: &str, file: &str, flags: &str) {
+        let program = Path::new(file).file_stem().unwrap().display();
+        self.run(&format!(
+            "{compiler} {WARNINGS} $SOURCE/tests/fixtures/programs/{file} -o {program} {flags}"
+        ))
+        .ok();
+    }
+
+    /// Records a program into `out`, drawing nothing.
+    #[track_caller]
+    pub fn record(&self, ranks: u32, program: &str) -> Finished {
+        self.run(&format!("mpirun -n {ranks} rankscope run --display none -o out -- {program}"))
+    }
+
+    /// The newest recording in a folder.
+    pub fn load(&self, folder: &str) -> Run {
+        let mut run = Run::default();
+        let mut reader = Reader::new(Segment::find(&self.path(folder), None).unwrap().path());
+        reader
+            .poll(|message| {
+                run.apply(message);
+                ControlFlow::Continue(())
+            })
+            .unwrap();
+        run
+    }
+
+    /// The point-to-point matrix as the receivers counted it; the export has the senders' counts.
+    pub fn received(&self, folder: &str) -> Matrix {
+        let mut matrix = Matrix::new();
+        for (&receiver, history) in &self.load(folder).ranks {
+            for (link, volume) in history.total.links.iter() {
+                if let (Kind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) {
+                    let (messages, bytes) = matrix.entry((sender, receiver)).or_default();
+                    (*messages, *bytes) = (*messages + volume.messages, *bytes + volume.bytes);
+                }
+            }
+        }
+        matrix
+    }
+
+    /// Open MPI's flags for nodes that are simulated on this machine and talk over loopback.
+    pub fn simulated_nodes(&mut self, nodes: usize, ranks_each: usize) -> String {
+        self.run("cc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/fixtures/programs/fake_host.c -o fake_host.so")
+            .ok();
+        let library = self.path("fake_host.so");
+        self.set("FAKE_HOST_LIBRARY", library.to_str().unwrap());
+        let hosts: Vec<_> = (1..=nodes).map(|node| format!("node{node:02}:{ranks_each}")).collect();
+        let agent =
+            "--mca plm_rsh_agent $SOURCE/tests/fixtures/programs/node-agent.sh --mca plm_rsh_no_tree_spawn 1";
+        format!("-n {} -H {} --bind-to none {agent}", nodes * ranks_each, hosts.join(","))
+    }
+
+    /// `rankscope report --json`, with these arguments.
+    #[track_caller]
+    pub fn report(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("rankscope report --json {arguments}")).ok().stdout).unwrap()
+    }
+
+    /// One kind of traffic in `rankscope export`.
+    #[track_caller]
+    pub fn matrix(&self, arguments: &str, kind: &str) -> Matrix {
+        let csv = self.run(&format!("rankscope export --format matrix-csv {arguments}")).clean().stdout;
+        assert_eq!(csv.lines().next(), Some("kind,src,dst,messages,bytes"));
+        let rows = csv.lines().filter_map(|line| line.strip_prefix(kind)?.strip_prefix(','));
+        let numbers =
+            rows.map(|row| row.split(',').map(|field| field.parse().unwrap()).collect::<Vec<u64>>());
+        numbers.map(|row| ((row[0] as u32, row[1] as u32), (row[2], row[3]))).collect()
+    }
+
+    /// Runs a job without rankscope, and returns it with the user sends that Open MPI's monitoring saw.
+    #[track_caller]
+    pub fn monitored(&self, launch_flags: &str, program: &str) -> (Finished, Matrix) {
+        let folder = self.path("monitoring");
+        std::fs::create_dir_all(&folder).unwrap();
+        // Without the last three settings, large all-to-alls are counted as user sends.
+        let job = self.run(&format!(
+            "mpirun {launch_flags} --mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3 \
+             --mca pml_monitoring_filename {}/rank --mca coll_tuned_use_dynamic_rules 1 \
+             --mca coll_tuned_alltoall_algorithm 2 --mca coll_tuned_alltoallv_algorithm 2 {program}",
+            folder.display()
+        ));
+        let mut matrix = Matrix::new();
+        for file in self.list("monitoring") {
+            for line in std::fs::read_to_string(folder.join(file)).unwrap().lines() {
+                if let ["E", sender, receiver, bytes, "bytes", messages, ..] =
+                    line.split_whitespace().collect::<Vec<_>>()[..]
+                {
+                    let pair = (sender.parse().unwrap(), receiver.parse().unwrap());
+                    matrix.insert(pair, (messages.parse().unwrap(), bytes.parse().unwrap()));
+                }
+            }
+        }
+        (job.ok(), matrix)
+    }
+}

@@ -1,0 +1,50 @@
+//! A user's hands on a steerable run in the folder `out`.
+
+use rankscope_format::Segment;
+use rankscope_model::steering::Panel;
+
+use crate::process::{Running, wait_for};
+use crate::sandbox::Sandbox;
+
+impl Sandbox {
+    /// Starts a job that records into `out`, and waits until it offers the command `stop`.
+    #[track_caller]
+    pub fn start_steerable(&self, line: &str) -> Running {
+        let job = self.start(&format!("RANKSCOPE_OUTPUT=out RANKSCOPE_DISPLAY=none {line}"));
+        self.await_panel("the controls", |panel| panel.command("stop").is_ok());
+        job
+    }
+
+    #[track_caller]
+    pub fn await_panel(&self, what: &str, is_wanted: impl Fn(&Panel) -> bool) -> Panel {
+        wait_for(what, || {
+            Segment::find(&self.path("out"), None).ok()?;
+            self.load("out").annotations.panel.filter(&is_wanted)
+        })
+    }
+
+    /// Gives an order that must succeed, and returns the last step that had ended by then.
+    #[track_caller]
+    pub fn control(&self, order: &str) -> i64 {
+        let status = self.run(&format!("rankscope control out {order}")).clean().stdout;
+        status.lines().next().and_then(|line| line.rsplit(' ').next()?.parse().ok()).unwrap()
+    }
+
+    /// Lets the run go on until `step` has ended, and waits until every rank has told of that.
+    #[track_caller]
+    pub fn run_to(&self, step: i64) {
+        self.control(&format!("break {step}"));
+        self.control("resume");
+        self.await_panel("the break", |panel| panel.paused && panel.step == step);
+        self.await_steps(step);
+    }
+
+    #[track_caller]
+    pub fn await_steps(&self, steps: i64) {
+        wait_for("every rank's steps", || {
+            let run = self.load("out");
+            let told = run.ranks.values().filter(|rank| rank.total.steps.count == steps as u64);
+            (told.count() == run.launch.ranks as usize).then_some(())
+        });
+    }
+}

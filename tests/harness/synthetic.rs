@@ -1,0 +1,230 @@
+//! A made-up run of any size: a periodic stencil with 26 neighbours a rank, and a hot spot that moves.
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::Path;
+
+use rankscope_format::Segment;
+use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::call_site::{Address, CallSite};
+use rankscope_model::communication::{Calls, Kind, Link, Peer, Volume};
+use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
+use rankscope_model::gauge::{Gauge, Real};
+use rankscope_model::machine::{Cpus, Gpu, Node, Part, PartKind, Placement, Surroundings, metrics};
+use rankscope_model::record::{Batch, Launch, Message};
+use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::table::{Bounds, Max};
+use rankscope_store::run::Run;
+
+pub const STEP_NS: u64 = 40_000_000;
+const NODES_A_LEAF: u32 = 8;
+const LEAVES_A_SPINE: u32 = 16;
+/// In the order of [`Synthetic::symbols`].
+const FLUX: Id = Id(1);
+const REACT: Id = Id(2);
+const HALO: Id = Id(3);
+const WAITALL: Id = Id(4);
+const ALLREDUCE: Id = Id(5);
+const MEMORY: Id = Id(6);
+const WORLD: Id = Id(7);
+const ISEND_SITE: Id = Id(8);
+const WAITALL_SITE: Id = Id(9);
+const ALLREDUCE_SITE: Id = Id(10);
+
+#[derive(Clone, Copy)]
+pub struct Synthetic {
+    /// Ranks along each axis. With one along z, the patches are flat.
+    pub grid: [u32; 3],
+    pub ranks_a_node: u32,
+    /// Along x and y in each rank's box.
+    pub patches: [u32; 2],
+    pub frames: u64,
+    pub steps_a_frame: u64,
+}
+
+impl Synthetic {
+    pub fn ranks(&self) -> u32 {
+        self.grid.iter().product()
+    }
+
+    pub fn run(&self) -> Run {
+        let mut run = Run::default();
+        self.messages().for_each(|message| run.apply(message));
+        run
+    }
+
+    /// Adds it to a folder as a recording.
+    pub fn write(&self, folder: &Path) {
+        let (mut file, mut bytes) = (std::io::BufWriter::new(Segment::claim(folder).unwrap().1), Vec::new());
+        for message in self.messages() {
+            rankscope_format::encode(&message, &mut bytes).unwrap();
+            file.write_all(&std::mem::take(&mut bytes)).unwrap();
+        }
+        file.flush().unwrap();
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        let ranks = self.ranks();
+        let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
+        let symbols = self.symbols();
+        let batch = move |(index, rank): (u64, u32)| {
+            let new_symbols = if index == 0 { symbols.clone() } else { Vec::new() };
+            Message::Batch(Batch {
+                rank,
+                new_symbols,
+                frames: vec![self.frame(rank, index * self.steps_a_frame..(index + 1) * self.steps_a_frame)],
+                last: index + 1 == self.frames,
+            })
+        };
+        let batches =
+            (0..self.frames).flat_map(move |index| (0..ranks).map(move |rank| (index, rank))).map(batch);
+        let greetings = (0..ranks).flat_map(|rank| self.greetings(rank));
+        [Message::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Message::End])
+    }
+
+    pub fn greetings(&self, rank: u32) -> Vec<Message> {
+        let (number, cores) = (rank / self.ranks_a_node, self.ranks_a_node);
+        let (leader, host) = (number * cores, format!("node{number:03}"));
+        let placement = Placement { rank, node: leader, host: host.clone(), cpus: Cpus(vec![rank - leader]) };
+        let mut messages = vec![Message::Placement(placement)];
+        if rank == leader {
+            let parts = |kind, size: u32, bytes| {
+                let cpus = move |index: u32| Cpus((index * size..(index + 1) * size).collect());
+                (0..cores / size).map(move |index| Part { kind, index, cpus: cpus(index), bytes })
+            };
+            let half = cores.div_ceil(2);
+            let parts = (parts(PartKind::Package, half, 0).chain(parts(PartKind::Numa, half, 128 << 30)))
+                .chain(parts(PartKind::Cache(3), half.min(32), 32 << 20))
+                .chain(parts(PartKind::Cache(2), 1, 1 << 20))
+                .chain(parts(PartKind::Core, 1, 0));
+            let cpus = Cpus((0..cores).collect());
+            let leaf = number / NODES_A_LEAF;
+            let gpu =
+                |index| Gpu { name: format!("gpu{index}"), model: "synthetic".into(), cpus: cpus.clone() };
+            let switches = vec![format!("spine{}", leaf / LEAVES_A_SPINE), format!("leaf{leaf}")];
+            let gpus = (0..cores / 32).map(gpu).collect();
+            messages.push(Message::Surroundings(Surroundings { leader, switches, gpus }));
+            messages.push(Message::Node(Node {
+                leader,
+                host,
+                allowed: cpus.clone(),
+                cpus,
+                parts: parts.collect(),
+            }));
+        }
+        messages
+    }
+
+    pub fn symbols(&self) -> Vec<Symbol> {
+        let tasks = ["flux", "react", "halo"].map(|name| Symbol::Task {
+            parent: Id::NONE,
+            name: name.into(),
+            reported: false,
+        });
+        let functions = ["MPI_Waitall", "MPI_Allreduce"].map(|name| Symbol::Function(name.into()));
+        let (name, unit) = (metrics::RESIDENT_MEMORY.into(), "bytes".into());
+        let memory =
+            Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Gauge });
+        let world = Symbol::Group((0..self.ranks()).collect());
+        let sites = [("MPI_Isend", 0x1100), ("MPI_Waitall", 0x1200), ("MPI_Allreduce", 0x1300)].map(
+            |(function, offset)| {
+                Symbol::Site(CallSite {
+                    function: function.into(),
+                    address: Address { module: "synthetic".into(), offset },
+                })
+            },
+        );
+        tasks.into_iter().chain(functions).chain([memory, world]).chain(sites).collect()
+    }
+
+    fn place(&self, rank: u32) -> [u32; 3] {
+        let [across, along, _] = self.grid;
+        [rank % across, rank / across % along, rank / across / along]
+    }
+
+    pub fn frame(&self, rank: u32, positions: Range<u64>) -> Frame {
+        let (steps, start) = (positions.end - positions.start, positions.start);
+        let index = start / self.steps_a_frame;
+        let (elapsed_ns, end_ns) = (steps * STEP_NS, (start + steps) * STEP_NS);
+        let progress = index as f64 / self.frames as f64;
+        let (spot, place) = ([0.3 + 0.3 * progress, 0.35, 0.55], self.place(rank));
+        let (count, axes) = (self.patches[0] * self.patches[1], if self.grid[2] > 1 { 3 } else { 2 });
+        let patch = |number: u32| {
+            let (parts, part) = (
+                [self.patches[0], self.patches[1], 1],
+                [number % self.patches[0], number / self.patches[0], 0],
+            );
+            let edge = |axis: usize, end: u32| {
+                f64::from(place[axis] * parts[axis] + part[axis] + end)
+                    / f64::from(self.grid[axis] * parts[axis])
+            };
+            let distance: f64 =
+                (0..axes).map(|axis| (edge(axis, 0).midpoint(edge(axis, 1)) - spot[axis]).powi(2)).sum();
+            let id = u64::from(rank * count + number);
+            let noise = ((id + index).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as f64 / 1024.0;
+            let share = |of_step: f64| TaskTime {
+                calls: steps,
+                compute_ns: (elapsed_ns as f64 * of_step / f64::from(count)) as u64,
+                mpi_ns: 0,
+            };
+            let heat = (0.4 + 0.6 * progress) * (-distance / 0.03).exp();
+            let tasks =
+                [(FLUX, share(0.2 + 0.02 * noise)), (REACT, share(0.05 + 0.6 * heat))].into_iter().collect();
+            let bounds = (0..axes).map(|axis| [0, 1].map(|end| Real(edge(axis, end)))).collect();
+            let activity = PatchActivity {
+                held_ns: elapsed_ns,
+                steps,
+                until_ns: Max(end_ns),
+                tasks,
+                ..Default::default()
+            };
+            (Patch { id, level: 0, cells: 4096, bounds }, activity)
+        };
+        let mut activity =
+            Activity { elapsed_ns, patches: (0..count).map(patch).collect(), ..Activity::default() };
+        activity.tasks = rankscope_model::table::total(activity.patches.values().map(|patch| &patch.tasks));
+        activity.mpi_ns = elapsed_ns - activity.tasks.values().map(|time| time.compute_ns).sum::<u64>();
+        let waiting_ns = elapsed_ns / 20;
+        *activity.tasks.row(HALO) = TaskTime { calls: steps, compute_ns: 0, mpi_ns: waiting_ns };
+        *activity.functions.row(WAITALL) = Calls { calls: steps, time_ns: waiting_ns, bytes: 0 };
+        *activity.functions.row(ALLREDUCE) =
+            Calls { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
+        activity.sites =
+            [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(activity.functions.values().copied()).collect();
+        *activity.gauges.row(MEMORY) = Gauge::of(f64::from(500 + place[0]) * 1e6, end_ns);
+        let sum = Volume { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
+        let collective = (
+            Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE, site: ALLREDUCE_SITE },
+            sum,
+        );
+        activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
+        activity.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
+        activity.steps = Steps {
+            count: steps,
+            numbers: Bounds(Some((start as i64 + 1, (start + steps) as i64))),
+            ..Steps::default()
+        };
+        Frame { window: Window { axis: Axis::Step, start, end: start + steps }, activity }
+    }
+
+    /// A face, an edge and a corner take 128 KiB, 4 KiB and 128 bytes a step.
+    fn halo(&self, rank: u32, steps: u64, waiting_ns: u64) -> impl Iterator<Item = (Link, Volume)> {
+        let (place, grid) = (self.place(rank), self.grid);
+        let offsets = (0..27).map(|index| [index % 3, index / 3 % 3, index / 9]);
+        let offsets = offsets.filter(move |offset| {
+            *offset != [1; 3] && (0..3).all(|axis| grid[axis] > 1 || offset[axis] == 1)
+        });
+        offsets.flat_map(move |offset| {
+            let [x, y, z] = [0, 1, 2].map(|axis| (place[axis] + grid[axis] + offset[axis] - 1) % grid[axis]);
+            let bytes = steps * (128 << (5 * offset.iter().filter(|&&along| along == 1).count()));
+            let peer = (z * grid[1] + y) * grid[0] + x;
+            let link = |peer, site, time_ns| {
+                (
+                    Link { kind: Kind::PointToPoint, peer, task: HALO, site },
+                    Volume { messages: steps, bytes, time_ns },
+                )
+            };
+            [link(Peer::To(peer), ISEND_SITE, 0), link(Peer::From(peer), WAITALL_SITE, waiting_ns / 26)]
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Call sites, and the steps that they give a program without hooks.
+
+use rankscope_tests::{LINK, Sandbox, WARNINGS, source};
+use serde_json::{Value, json};
+
+use crate::per_rank;
+
+on_both_mpis!(sites_are_named_as_far_as_the_program_tells, a_function_gives_the_steps);
+
+fn build(sandbox: &Sandbox, flags: &str) {
+    sandbox
+        .run(&format!(
+            "mpicxx {WARNINGS} -DOMPI_SKIP_MPICXX {flags} $SOURCE/tests/fixtures/programs/sites.cpp -o sites"
+        ))
+        .ok();
+}
+
+/// The function, file's name, line and calls of the costliest site of this MPI function.
+fn site(sandbox: &Sandbox, mpi: &str) -> Value {
+    let report = sandbox.report("out");
+    let site = report["call_sites"].as_array().unwrap().iter().find(|site| site["mpi"] == mpi).unwrap();
+    json!([
+        site["function"],
+        site["file"].as_str().and_then(|path| path.rsplit('/').next()),
+        site["line"],
+        site["calls"]
+    ])
+}
+
+fn line_of(file: &str, text: &str) -> usize {
+    let program = std::fs::read_to_string(source("tests/fixtures/programs").join(file)).unwrap();
+    1 + program.lines().position(|line| line.contains(text)).unwrap()
+}
+
+fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
+    let line = line_of("sites.cpp", "MPI_Sendrecv");
+    for (flags, expected) in [
+        ("-O2 -g", json!(["grid::Halo<double>::swap", "sites.cpp", line, 160])),
+        ("-O2 -no-pie", json!(["main", null, null, 160])),
+        ("-O2 -s", json!([null, null, null, 160])),
+    ] {
+        build(sandbox, flags);
+        sandbox.record(2, "./sites").clean();
+        std::fs::remove_file(sandbox.path("sites")).unwrap();
+        assert_eq!(site(sandbox, "MPI_Sendrecv"), expected);
+    }
+    assert!(sandbox.run("rankscope report out").clean().stdout.contains("MPI_Barrier in sites+0x"));
+
+    sandbox.compile_fortran("ring.F90", "-g -DBINDING=90");
+    sandbox.record(2, "./ring").clean();
+    assert_eq!(site(sandbox, "MPI_Allreduce")[1], "ring.F90");
+}
+
+fn a_function_gives_the_steps(sandbox: &Sandbox) {
+    let run = |name: &str, program: &str| {
+        let job = sandbox
+            .run(&format!("mpirun -n 2 rankscope run --display none -o out --step-on '{name}' -- {program}"));
+        (job.ok(), per_rank(&sandbox.report("out"), "/steps"))
+    };
+    build(sandbox, "-O2 -g");
+    let (job, steps) = run(" mpi_barrier", "./sites");
+    assert!(job.messages().is_empty() && steps == [4, 4], "{steps:?}");
+    let steps = run("Halo::swap", "./sites").1;
+    assert!(steps.iter().all(|steps| (40..=42).contains(&steps.as_u64().unwrap())), "{steps:?}");
+    assert_eq!(run("swop", "./sites").0.said_once("found no MPI call to “swop”").code, 0);
+
+    sandbox.compile("loops.c", LINK);
+    let (job, steps) = run("MPI_Allreduce", "./loops block full 8");
+    job.said_once("the program calls the step hook");
+    assert_eq!(steps, [9, 9]);
+}

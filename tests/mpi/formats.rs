@@ -1,0 +1,42 @@
+//! Recordings of each format version, kept as they were made. Every later release must read them whole.
+
+use rankscope_tests::{Mpi, Picture, Sandbox, source};
+use serde_json::Value;
+
+/// Every field of `old` is in `new` with the same value; `new` may have more.
+fn assert_kept(old: &Value, new: &Value, at: &str) {
+    match old {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, old)| assert_kept(old, &new[key], &format!("{at}/{key}")))
+        }
+        Value::Array(items) => {
+            assert_eq!(Some(items.len()), new.as_array().map(Vec::len), "{at}");
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, old)| assert_kept(old, &new[index], &format!("{at}/{index}")));
+        }
+        _ => assert_eq!(old, new, "{at}"),
+    }
+}
+
+#[test]
+fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    for name in ["v1-hooks", "v1-lammps", "v2-heat", "v3-deadlock"] {
+        let folder = source("tests/fixtures/recordings").join(name);
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
+        let folder = folder.display();
+        assert_kept(&expected, &sandbox.report(&folder.to_string()), name);
+        let export = sandbox
+            .run(&format!("rankscope export {folder} --format matrix-csv | diff - {folder}/matrix.csv"));
+        if expected["complete"] == true {
+            export.clean()
+        } else {
+            export.ok().said_once("is incomplete")
+        };
+        sandbox.run(&format!("rankscope snapshot {folder} -o kept.png")).clean();
+        assert!(Picture::open(sandbox.path("kept.png")).has_three_filled_panes());
+    }
+}

@@ -1,0 +1,115 @@
+//! Debian's LAMMPS, untouched, against Open MPI's own count of its messages.
+
+use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, wait_for};
+
+use crate::findings::{leads, report_where};
+use crate::per_rank;
+
+fn thermodynamics(job: &Finished) -> Vec<&str> {
+    let table = job.stdout.lines().skip_while(|line| !line.trim_start().starts_with("Step"));
+    table.take_while(|line| !line.starts_with("Loop time")).collect()
+}
+
+fn matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
+    let program = format!("lmp -in /usr/share/lammps/examples/{input}");
+    let (bare, truth) = sandbox.monitored(launch, &program);
+    let ours =
+        sandbox.run(&format!("mpirun {launch} rankscope run --display headless -o out -- {program}")).clean();
+    assert!(thermodynamics(&bare).len() > 5);
+    assert_eq!(thermodynamics(&ours), thermodynamics(&bare));
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
+    assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "latest.png"]);
+    assert!(Picture::open(sandbox.path("out/snapshots/latest.png")).has_three_filled_panes());
+    assert_eq!(sandbox.report("out")["complete"], true);
+    truth
+}
+
+#[test]
+fn melt_on_4_ranks() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let matrix = matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
+    assert_eq!(matrix.len(), 8);
+    assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
+    let pattern = &sandbox.report("out")["patterns"][0];
+    assert_eq!(pattern["description"], "2-D halo exchange on a grid of 2 × 2, faces only");
+    assert_eq!(pattern["cartesian"], true);
+}
+
+#[test]
+fn melt_with_a_live_window_that_needs_no_graphics_driver() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    // After its run, LAMMPS waits for the file `seen`, so that the window cannot close too early for the test.
+    let hold = "shell \"timeout 60 sh -c 'until test -e seen; do sleep 0.05; done'\"";
+    let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt").unwrap();
+    std::fs::write(sandbox.path("in.melt"), format!("{melt}\nrun 500\n{hold}\n")).unwrap();
+    sandbox.run("touch seen").ok();
+    let (bare, truth) = sandbox.monitored("-n 4", "lmp -in in.melt");
+
+    let screen = Screen::start(&mut sandbox);
+    let job = sandbox.start("rm seen; mpirun -n 4 rankscope run -o out -- lmp -in in.melt");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    wait_for("three panes", || screen.picture(&sandbox).has_three_filled_panes().then_some(()));
+    assert!(screen.title(&sandbox, &window).starts_with("rankscope - lmp - "));
+    // Only a machine with a GPU has reason to ask the drivers.
+    let has_gpu =
+        ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::fs::exists(path).unwrap());
+    assert!(has_gpu || !screen.has_loaded_vulkan(&sandbox, &window));
+    sandbox.run("touch seen").ok();
+
+    assert_eq!(thermodynamics(&job.finish().clean()), thermodynamics(&bare));
+    assert_eq!(truth.len(), 8);
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
+}
+
+#[test]
+fn melt_on_8_ranks_over_2_nodes() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let launch = sandbox.simulated_nodes(2, 4);
+    assert_eq!(matches_a_bare_run(&sandbox, &launch, "melt/in.melt").len(), 24);
+    assert_eq!(per_rank(&sandbox.report("out"), "/host"), [["node01"; 4], ["node02"; 4]].concat());
+}
+
+/// It receives from any source and is chaotic, so no two runs send the same. Monitoring must watch the same
+/// run, and then also counts rankscope's own messages, which are taken off.
+#[test]
+fn balance_on_4_ranks() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox
+        .run("mpicc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/fixtures/programs/count_issends.c -o count.so")
+        .ok();
+    let program =
+        "rankscope run --display none -o out -- lmp -in /usr/share/lammps/examples/balance/in.balance";
+    let (_, mut truth) = sandbox.monitored("-n 4 -x LD_PRELOAD=$PWD/count.so", program);
+    for line in std::fs::read_to_string(sandbox.path("own-messages")).unwrap().lines() {
+        let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
+        let (messages, bytes) = truth.get_mut(&(fields[0], fields[1])).unwrap();
+        (*messages, *bytes) = (*messages - 1, *bytes - u64::from(fields[2]));
+    }
+    truth.retain(|_, volume| *volume != (0, 0));
+    assert!(truth.len() >= 8);
+    assert_eq!(sandbox.matrix("out", "p2p"), truth);
+}
+
+#[test]
+fn without_balancing_ranks_1_and_2_are_named() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let input = "/usr/share/lammps/examples/balance/in.balance.neigh.static";
+    sandbox.run(&format!("grep -v -E '^\\s*(fix\\s+\\S+\\s+\\S+\\s+)?balance' {input} > in.uneven")).ok();
+    report_where(&sandbox, "-n 4", "lmp -in in.uneven", |report| {
+        leads(report, "load-imbalance", &[1, 2], None)
+    });
+}
+
+#[test]
+fn reverse_comm_gives_the_250_steps_of_melt() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let program = "lmp -in /usr/share/lammps/examples/melt/in.melt";
+    sandbox
+        .run(&format!("mpirun -n 4 rankscope run --display none --step-on reverse_comm -o out -- {program}"))
+        .clean();
+    let steps = per_rank(&sandbox.report("out"), "/steps");
+    assert!(steps.iter().all(|steps| (250..=265).contains(&steps.as_u64().unwrap())), "{steps:?}");
+    // After set-up they are exact: 8 sends in each step, and 2 more in every twentieth.
+    let sends = per_rank(&sandbox.report("out --steps 41..200"), "/mpi/MPI_Send/calls");
+    assert_eq!(sends, [160 * 8 + 8 * 2; 4]);
+}

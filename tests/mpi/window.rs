@@ -1,0 +1,229 @@
+//! The live window, on a real X server.
+
+use std::time::{Duration, Instant};
+
+use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, wait_for};
+
+use crate::steering::assert_rebalanced;
+
+/// The last step that the example has printed.
+fn step_reached(job: &Running) -> u64 {
+    job.stdout()
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix("step ")?.split_once(' ')?.0.parse().ok())
+        .unwrap_or(0)
+}
+
+/// The last step in a title such as `rankscope - front - steps 11..20`.
+fn step_shown(title: &str) -> u64 {
+    title.split(" - ").nth(2).and_then(|steps| steps.rsplit([' ', '.']).next()?.parse().ok()).unwrap_or(0)
+}
+
+/// Runs the example until a file named `stop` appears, and waits for its window to be drawn.
+fn start_example(sandbox: &Sandbox, screen: &Screen) -> (Running, String) {
+    let job = sandbox.start(
+        "mpirun -n 4 rankscope run -o out -- $BUILT/front --steps 9999999 --print-every 5 --stop-file stop",
+    );
+    let window = wait_for("the window", || screen.window(sandbox));
+    wait_for("three panes", || screen.picture(sandbox).has_three_filled_panes().then_some(()));
+    (job, window)
+}
+
+fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::Finished {
+    let step = step_reached(&job);
+    wait_for("more steps", || (step_reached(&job) > step + 200).then_some(()));
+    sandbox.run("touch stop").ok();
+    let job = job.finish().ok();
+    assert!(job.stdout.contains("checksum"));
+    assert_eq!(sandbox.report("out")["complete"], true);
+    assert!(Picture::open(sandbox.path("out/snapshots/001-final.png")).has_three_filled_panes());
+    job
+}
+
+#[test]
+fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, window) = start_example(&sandbox, &screen);
+
+    let lag = || {
+        let (step, since) = (step_reached(&job), Instant::now());
+        wait_for("the step to be shown", || {
+            (step_shown(&screen.title(&sandbox, &window)) >= step).then_some(())
+        });
+        since.elapsed()
+    };
+    // An untouched window follows the run too, as often as its CPU budget allows.
+    let untouched = [(); 2].map(|()| lag());
+    let lag_in_use = |x| {
+        sandbox.run(&format!("xdotool mousemove {x} 5")).ok();
+        lag()
+    };
+    let mut lags: Vec<Duration> = (0..11).map(lag_in_use).collect();
+    lags.sort();
+    println!(
+        "from a step's end to the screen: least {:?}, median {:?}, most {:?}; untouched {untouched:?}",
+        lags[0], lags[5], lags[10]
+    );
+    // The least of them is the delay that is built in; the rest depends on how busy the machine is.
+    assert!(lags[0] < Duration::from_secs(1));
+
+    // Rank 1 owns the lower right quarter.
+    let picture = screen.picture(&sandbox);
+    assert!((0..3).all(|pane| picture.marked(pane).is_none()));
+    screen.click(&sandbox, picture.cell_area(Picture::APPLICATION).unwrap().at(0.78, 0.78));
+    wait_for("the selection", || screen.title(&sandbox, &window).ends_with("rank 1").then_some(()));
+    sandbox.run("xdotool mousemove 5 5").ok();
+    wait_for("marks in all three panes", || {
+        let picture = screen.picture(&sandbox);
+        ((0..3).all(|pane| picture.marked(pane).is_some()) && picture.marked_row(4) == Some(1)).then_some(())
+    });
+
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+    wait_for("the window to close", || screen.window(&sandbox).is_none().then_some(()));
+    goes_on_to_a_normal_end(&sandbox, job).clean();
+}
+
+#[test]
+fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    sandbox.run("xdotool mousemove 0 0").ok();
+    let mut pictures = Vec::new();
+    for graphics in ["cpu", "vulkan"] {
+        let viewer = sandbox.start(&format!(
+            "rankscope view $SOURCE/tests/fixtures/recordings/v2-heat --graphics {graphics}"
+        ));
+        let window = wait_for("the window", || screen.window(&sandbox));
+        assert_eq!(screen.has_loaded_vulkan(&sandbox, &window), graphics == "vulkan");
+        // Both painters must follow a change of size. The first frames of a size lay the menus out.
+        sandbox
+            .run(&format!("xdotool windowsize --sync {window} 900 600 windowsize --sync {window} 1280 720"))
+            .ok();
+        let picture = wait_for("the same picture, standing still", || {
+            let first = screen.picture(&sandbox);
+            std::thread::sleep(Duration::from_millis(500));
+            let is_still =
+                first.has_three_filled_panes() && first.difference(&screen.picture(&sandbox), 0) == 0.0;
+            (is_still && pictures.iter().all(|cpu| first.difference(cpu, 8) < 0.001)).then_some(first)
+        });
+        pictures.push(picture);
+        sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+        viewer.finish().clean();
+    }
+}
+
+#[test]
+fn a_destroyed_window_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, window) = start_example(&sandbox, &screen);
+    sandbox.run(&format!("xdotool windowclose {window}")).ok();
+    goes_on_to_a_normal_end(&sandbox, job);
+}
+
+#[test]
+fn losing_the_x_server_leaves_the_run_going() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let (job, _) = start_example(&sandbox, &screen);
+    drop(screen);
+    goes_on_to_a_normal_end(&sandbox, job);
+}
+
+#[test]
+fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    sandbox.run("mpirun -n 4 rankscope run --display none -o out -- $BUILT/front --steps 300").clean();
+    let screen = Screen::start(&mut sandbox);
+    let viewer = sandbox.start("rankscope view out");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    let before =
+        wait_for("three panes", || Some(screen.picture(&sandbox)).filter(Picture::has_three_filled_panes));
+    assert_eq!(screen.title(&sandbox, &window), "rankscope - front - whole run");
+
+    // The second entry of "Colour by" is MPI time, of which the busiest rank has least.
+    let busiest =
+        [Picture::MACHINE, Picture::APPLICATION].map(|pane| (pane, before.hottest(pane).at(0.2, 0.8)));
+    screen.click(&sandbox, (896, 22));
+    screen.click(&sandbox, (896, 75));
+    wait_for("MPI time in both panes", || {
+        let after = screen.picture(&sandbox);
+        let has_cooled = |&(pane, point)| {
+            after
+                .shade(point)
+                .is_some_and(|shade| Some(shade) < after.shade(after.hottest(pane).at(0.02, 0.98)))
+        };
+        (after.has_three_filled_panes() && busiest.iter().all(has_cooled)).then_some(())
+    });
+
+    screen.click(&sandbox, (400, 660));
+    wait_for("a click in the strip to choose steps", || {
+        screen.title(&sandbox, &window).contains(" - step").then_some(())
+    });
+    let clicked = step_shown(&screen.title(&sandbox, &window));
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key Right")).ok();
+    wait_for("later steps", || (step_shown(&screen.title(&sandbox, &window)) > clicked).then_some(()));
+    sandbox.run("xdotool key slash sleep 0.5 type 2-3; xdotool key Return").ok();
+    wait_for("the ranks that were searched for", || {
+        screen.title(&sandbox, &window).ends_with("ranks 2-3").then_some(())
+    });
+
+    // The flags that it prints give the picture that it saves.
+    sandbox.run("xdotool sleep 0.5 key r key t sleep 1 key c key s").ok();
+    let flags = wait_for("the flags", || {
+        Some(viewer.stderr().split_once("this view: ")?.1.strip_suffix('\n')?.to_owned())
+    });
+    assert!(flags.contains("--colour-by='MPI time' --roll-up=NUMA --select=2-3 --theme=light"), "{flags}");
+    sandbox.run(&format!("rankscope snapshot out -o same.png --graphics cpu {flags}")).clean();
+    wait_for("the snapshot", || sandbox.path("out/snapshots/view-001.png").exists().then_some(()));
+    sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
+    viewer.finish().ok().said_once("this view");
+    let [saved, same] =
+        ["out/snapshots/view-001.png", "same.png"].map(|name| Picture::open(sandbox.path(name)));
+    // Only the scales may differ, which a window keeps from one scene to the next.
+    assert!(saved.difference(&same, 200) < 0.01);
+}
+
+#[test]
+fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause() {
+    const PAUSE: (usize, usize) = (138, 694);
+    const STEP: (usize, usize) = (200, 694);
+    const REBALANCE: (usize, usize) = (432, 694);
+    let mut sandbox = Sandbox::new(Mpi::Open);
+    let screen = Screen::start(&mut sandbox);
+    let job = sandbox.start_steerable("mpirun -n 4 rankscope run -- $BUILT/front --steps 9999999");
+    let first = sandbox.control("pause");
+    let viewer = sandbox.start("exec rankscope view out");
+    let window = wait_for("the window", || screen.window(&sandbox));
+    let await_title = |step: i64| {
+        let title = format!("rankscope - front - step {step} - paused");
+        wait_for(&title, || (screen.title(&sandbox, &window) == title).then_some(()));
+    };
+    // Steps under 10 ms share frames. A pause closes the frame, so the step after one is shown alone.
+    let middle = first + 300;
+    sandbox.run_to(middle - 1);
+    sandbox.run_to(middle);
+    await_title(middle);
+
+    screen.click(&sandbox, STEP);
+    await_title(middle + 1);
+    screen.click(&sandbox, REBALANCE);
+    wait_for("the mark", || {
+        sandbox.load("out").annotations.marks.iter().any(|mark| mark.text.contains("rebalance")).then_some(())
+    });
+    sandbox.control(&format!("break {}", middle + 299));
+    screen.click(&sandbox, PAUSE);
+    sandbox.await_panel("the break", |panel| panel.paused && panel.step == middle + 299);
+    sandbox.run_to(middle + 300);
+    await_title(middle + 300);
+    assert_rebalanced(&sandbox, middle, 300);
+
+    screen.click(&sandbox, STEP);
+    await_title(middle + 301);
+    viewer.signal(libc::SIGKILL);
+    sandbox.await_panel("the run to go on", |panel| !panel.paused);
+    sandbox.control("do stop");
+    job.finish().clean();
+}

@@ -1,0 +1,59 @@
+//! The steering bar.
+
+use egui::accesskit::Role;
+use egui::{Event, Key, Modifiers, vec2};
+use egui_kittest::kittest::Queryable;
+use rankscope_model::record::Message;
+use rankscope_model::steering::{Order, Panel, Setting, Variable};
+use rankscope_renderer::{Dashboard, Request, Status};
+
+use crate::dashboard::{FLAT, Window};
+
+fn live(panel: Option<Panel>) -> Window {
+    let mut run = FLAT.run();
+    run.annotations.panel = panel;
+    Window::open(run, Status::Live, Dashboard::default(), vec2(1280.0, 720.0))
+}
+
+#[test]
+fn each_control_gives_one_order() {
+    let variables = vec![
+        Variable { name: "every".into(), setting: Setting::Integer { value: 0, min: 0, max: 50 } },
+        Variable { name: "verbose".into(), setting: Setting::Flag { value: false } },
+    ];
+    let panel = Panel { variables, commands: vec!["rebalance".into()], ..Panel::default() };
+    let mut window = live(Some(panel.clone()));
+    ["Pause", "Rebalance"].into_iter().for_each(|button| window.press(button));
+    window.0.state_mut().run.apply(Message::Panel(Panel { paused: true, ..panel }));
+    window.settle();
+    window.assert_shows("paused", 1);
+    ["Step", "Resume"].into_iter().for_each(|button| window.press(button));
+
+    window.click(window.0.get_by_role_and_label(Role::TextInput, "break at step").rect().center());
+    window.send([Event::Text("120".into())]);
+    window.key(Key::Enter);
+    let slider = window.0.get_by_role(Role::Slider).rect();
+    window.drag(slider.center(), slider.right_center() + vec2(40.0, 0.0), Modifiers::NONE);
+    window.click(window.0.get_by_role(Role::CheckBox).rect().center());
+
+    let set = |name: &str, value: &str| Order::Set { name: name.into(), value: value.into() };
+    let orders = [
+        Order::Pause,
+        Order::Command("rebalance".into()),
+        Order::Step,
+        Order::Resume,
+        Order::BreakAt(Some(120)),
+        set("every", "50"),
+        set("verbose", "true"),
+    ];
+    assert_eq!(window.0.state().requests, orders.map(Request::Order));
+}
+
+#[test]
+fn a_run_without_the_hook_is_shown_as_not_steerable() {
+    let mut window = live(None);
+    window.assert_shows("not steerable", 1);
+    window.key(Key::P);
+    window.assert_shows("does not call the steer hook", 1);
+    assert!(window.0.query_by_label("Pause").is_none() && window.0.state().requests.is_empty());
+}

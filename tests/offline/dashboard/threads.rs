@@ -1,0 +1,38 @@
+//! Threads in the Machine pane.
+
+use egui::Vec2;
+use rankscope_model::record::Message;
+use rankscope_renderer::{Dashboard, Status};
+use rankscope_store::run::Run;
+use rankscope_tests::Synthetic;
+
+use crate::dashboard::Window;
+
+#[test]
+fn a_thread_is_drawn_on_the_core_where_it_ran_and_selects_its_rank() {
+    let synthetic =
+        Synthetic { grid: [2, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 4, steps_a_frame: 1 };
+    let mut run = Run::default();
+    for mut message in synthetic.messages() {
+        if let Message::Batch(batch) = &mut message
+            && batch.rank == 1
+        {
+            for activity in batch.frames.iter_mut().map(|frame| &mut frame.activity) {
+                let (&task, &time) = activity.tasks.iter().next().unwrap();
+                activity.thread_tasks = [((0, task), time), ((1, task), time)].into_iter().collect();
+                activity.thread_cpus = [((0, 1), 9), ((1, 2), 1), ((1, 3), 8)].into_iter().collect();
+            }
+        }
+        run.apply(message);
+    }
+    let mut window = Window::open(run, Status::Finished, Dashboard::default(), Vec2::new(1920.0, 1080.0));
+    let texts = window.texts();
+    let centre = |wanted: &str| texts.iter().find(|(text, ..)| text == wanted).unwrap().1.center();
+    let core_of = |label: &str| {
+        let distance = |cpu: &u32| centre(&format!("CPU {cpu}")) - centre(label);
+        (0..4).filter(|cpu| distance(cpu).y > 0.0).min_by_key(|cpu| distance(cpu).length() as u32)
+    };
+    assert_eq!(["r1 t0", "r1 t1"].map(core_of), [Some(1), Some(3)]);
+    window.click(centre("r1 t1"));
+    assert_eq!(window.selected(), "1");
+}

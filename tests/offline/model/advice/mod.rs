@@ -1,0 +1,167 @@
+//! Advice and patterns on synthetic runs whose best answers follow from arithmetic.
+
+mod patterns;
+mod placement;
+mod rebalance;
+
+use std::collections::BTreeMap;
+
+use rankscope_analysis::findings::{Finding, findings};
+use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::call_site::{Address, CallSite};
+use rankscope_model::communication::{Kind, Link, Peer, Volume};
+use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
+use rankscope_model::machine::Placement;
+use rankscope_model::record::{Batch, Launch, Message};
+use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::table::{Bounds, Max};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+
+const STEPS: u64 = 100;
+const ELAPSED_NS: u64 = 1_000_000_000;
+const WORK: Id = Id(1);
+const SITES: u32 = 8;
+
+/// A run of one frame.
+struct Job {
+    ranks: Vec<Activity>,
+    nodes: Vec<u32>,
+    /// Each rank's links before its first step hook.
+    set_up: BTreeMap<u32, Activity>,
+}
+
+impl Job {
+    fn new(ranks: u32) -> Self {
+        let activity = Activity {
+            span_ns: Bounds(Some((0, ELAPSED_NS))),
+            elapsed_ns: ELAPSED_NS,
+            mpi_ns: ELAPSED_NS / 2,
+            steps: Steps { count: STEPS, numbers: Bounds(Some((1, STEPS as i64))), ..Steps::default() },
+            ..Activity::default()
+        };
+        Self {
+            ranks: vec![activity; ranks as usize],
+            nodes: vec![0; ranks as usize],
+            set_up: BTreeMap::new(),
+        }
+    }
+
+    fn on_nodes_of(mut self, size: u32) -> Self {
+        (0..).zip(&mut self.nodes).for_each(|(rank, node)| *node = rank / size * size);
+        self
+    }
+
+    /// A byte takes a nanosecond at each end. Receives have the last site.
+    fn send(&mut self, site: u32, (from, to): (u32, u32), messages: u64, size: u64) {
+        for (rank, peer, site) in [(from, Peer::To(to), site), (to, Peer::From(from), SITES - 1)] {
+            let volume = self.ranks[rank as usize].links.row(link(site, peer));
+            volume.messages += messages;
+            volume.bytes += messages * size;
+            volume.time_ns += messages * size;
+        }
+    }
+
+    fn send_in_set_up(&mut self, site: u32, (from, to): (u32, u32), messages: u64) {
+        let volume = Volume { messages, bytes: 8 * messages, time_ns: 0 };
+        *self.set_up.entry(from).or_default().links.row(link(site, Peer::To(to))) = volume;
+    }
+
+    /// `ranks` go by place. A face takes `size` bytes, and each further axis divides that by 16.
+    fn halo(&mut self, dims: &[u32], periodic: &[bool], corners: bool, ranks: &[u32], size: u64) {
+        for (place, code) in
+            (0..ranks.len()).flat_map(|place| (0..3_u32.pow(dims.len() as u32)).map(move |it| (place, it)))
+        {
+            let (mut rest, mut other, mut stride, mut apart) = (place as i64, Some(0), 1, 0);
+            for (axis, dim) in dims.iter().map(|&dim| i64::from(dim)).enumerate().rev() {
+                let shift = i64::from(code / 3_u32.pow(axis as u32) % 3) - 1;
+                let at = Some(rest % dim + shift).filter(|at| periodic[axis] || (0..dim).contains(at));
+                other = other.zip(at).map(|(other, at)| other + at.rem_euclid(dim) * stride);
+                (rest, stride, apart) = (rest / dim, stride * dim, apart + shift.abs());
+            }
+            if let Some(other) = other.filter(|_| apart == 1 || (corners && apart > 1)) {
+                self.send(0, (ranks[place], ranks[other as usize]), STEPS, size >> (4 * (apart - 1)));
+            }
+        }
+    }
+
+    fn compute(&mut self, rank: u32, ns: u64) {
+        self.ranks[rank as usize].mpi_ns = ELAPSED_NS - ns;
+    }
+
+    /// Adds to the rank's compute time.
+    fn patch(&mut self, rank: u32, patch: Patch, ns: u64, is_timed: bool) {
+        let tasks = is_timed.then_some((WORK, TaskTime { calls: STEPS, compute_ns: ns, mpi_ns: 0 }));
+        let (own, tasks) = (&mut self.ranks[rank as usize], tasks.into_iter().collect());
+        own.mpi_ns -= ns;
+        *own.patches.row(patch) = PatchActivity {
+            held_ns: ELAPSED_NS,
+            steps: STEPS,
+            until_ns: Max(ELAPSED_NS),
+            tasks,
+            ..Default::default()
+        };
+    }
+
+    fn run(&self) -> (Run, Slice) {
+        let mut run = Run::default();
+        run.apply(Message::Launch(Launch { ranks: self.ranks.len() as u32, ..Launch::default() }));
+        let site = |offset: u32| {
+            let address = Address { module: "solver".into(), offset: offset.into() };
+            Symbol::Site(CallSite {
+                function: if offset == SITES - 1 { "MPI_Recv" } else { "MPI_Send" }.into(),
+                address,
+            })
+        };
+        let work = Symbol::Task { parent: Id::NONE, name: "work".into(), reported: false };
+        let symbols: Vec<_> = [work].into_iter().chain((0..SITES).map(site)).collect();
+        for ((rank, activity), &node) in (0..).zip(&self.ranks).zip(&self.nodes) {
+            run.apply(Message::Placement(Placement {
+                rank,
+                node,
+                host: format!("n{node}"),
+                ..Placement::default()
+            }));
+            let frame = |axis, end, activity: &Activity| Frame {
+                window: Window { axis, start: 0, end },
+                activity: activity.clone(),
+            };
+            let set_up = self.set_up.get(&rank).map(|activity| frame(Axis::Tick, 1, activity));
+            let frames = set_up.into_iter().chain([frame(Axis::Step, STEPS, activity)]).collect();
+            run.apply(Message::Batch(Batch { rank, new_symbols: symbols.clone(), frames, last: true }));
+        }
+        run.apply(Message::End);
+        let slice = Slice::whole(&run);
+        (run, slice)
+    }
+
+    /// Those whose kinds begin so.
+    fn findings(&self, prefix: &str) -> Vec<Finding> {
+        let (run, slice) = self.run();
+        findings(&run, &slice).into_iter().filter(|finding| finding.kind.starts_with(prefix)).collect()
+    }
+}
+
+fn link(site: u32, peer: Peer) -> Link {
+    Link { kind: Kind::PointToPoint, peer, task: Id::NONE, site: Id(site + 2) }
+}
+
+fn noise(seed: u64, index: u64) -> u64 {
+    let mixed = (seed << 32 | index).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 20
+}
+
+/// The numbers below `count`, in order for the seed 0.
+fn shuffled(count: u32, seed: u64) -> Vec<u32> {
+    let mut ranks: Vec<u32> = (0..count).collect();
+    ranks.sort_by_key(|&rank| if seed == 0 { 0 } else { noise(seed, rank.into()) });
+    ranks
+}
+
+fn stencil(dims: &[u32], periodic: bool, corners: bool, seed: u64) -> Job {
+    let mut job = Job::new(dims.iter().product());
+    job.halo(dims, &vec![periodic; dims.len()], corners, &shuffled(dims.iter().product(), seed), FACE);
+    job
+}
+
+const FACE: u64 = 1 << 18;

@@ -1,0 +1,17 @@
+//! Tests of the crates in `mac-model`, on generated runs.
+
+mod advice;
+mod analysis;
+mod coarsening;
+mod comparing;
+mod exploring;
+mod joining;
+mod network;
+mod options;
+mod own_cost;
+mod properties;
+mod secrets;
+mod stalls;
+mod steering;
+mod threads;
+mod waiting;

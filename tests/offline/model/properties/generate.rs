@@ -1,0 +1,182 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use rankscope_model::application::{GridPlace, Patch, PatchActivity, TaskTime};
+use rankscope_model::communication::{Calls, Kind, Link, Peer, SizeClass, Volume};
+use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window, WorstStep};
+use rankscope_model::gauge::{Gauge, Real, Sample};
+use rankscope_model::machine::{Cpus, Node, Part, PartKind, Placement};
+use rankscope_model::record::{Batch, Launch, Message, Metadata, SnapshotRequest, Warning};
+use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::table::{Bounds, Max, Merge, Table};
+
+/// Few enough that rows collide.
+fn id() -> impl Strategy<Value = Id> {
+    (0..6_u32).prop_map(Id)
+}
+
+fn amount() -> impl Strategy<Value = u64> {
+    prop_oneof![0..300_u64, 0..1_u64 << 45]
+}
+
+fn table<K: Strategy<Value: Ord>, V: Strategy<Value: Merge>>(
+    key: K,
+    value: V,
+) -> impl Strategy<Value = Table<K::Value, V::Value>> {
+    vec((key, value), 0..5).prop_map(Table::from_iter)
+}
+
+/// Eighths add up without rounding, so that sums can be compared exactly.
+fn gauge() -> impl Strategy<Value = Gauge> {
+    (-800..800, 0..4_u64).prop_map(|(eighths, at_ns)| Gauge::of(f64::from(eighths) / 8.0, at_ns))
+}
+
+fn tasks() -> impl Strategy<Value = Table<Id, TaskTime>> {
+    table(
+        id(),
+        (amount(), amount(), amount()).prop_map(|(calls, compute_ns, mpi_ns)| TaskTime {
+            calls,
+            compute_ns,
+            mpi_ns,
+        }),
+    )
+}
+
+fn thread_tasks() -> impl Strategy<Value = Table<(u32, Id), TaskTime>> {
+    let on_thread = |(thread, tasks): (u32, Table<Id, TaskTime>)| {
+        tasks.into_iter().map(move |(task, time)| ((thread, task), time))
+    };
+    vec((0..3_u32, tasks()), 0..3).prop_map(move |threads| threads.into_iter().flat_map(on_thread).collect())
+}
+
+fn links() -> impl Strategy<Value = Table<Link, Volume>> {
+    let peer = prop_oneof![
+        (0..4_u32).prop_map(Peer::To),
+        (0..4_u32).prop_map(Peer::From),
+        id().prop_map(Peer::ToGroup),
+        id().prop_map(Peer::ToLater),
+        Just(Peer::ToExternal),
+        Just(Peer::FromExternal),
+    ];
+    let link = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| Link {
+        kind: Kind::ALL[kind],
+        peer,
+        task,
+        site,
+    });
+    table(
+        link,
+        (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| Volume {
+            messages,
+            bytes,
+            time_ns,
+        }),
+    )
+}
+
+fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
+    let patch = (0..3_u64, 0..2_u8, 1..=3_usize).prop_map(|(id, shift, axes)| Patch {
+        id,
+        level: 0,
+        cells: 64,
+        bounds: std::iter::repeat_n([Real(shift.into()), Real(2.5)], axes).collect(),
+    });
+    let activity = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
+        |(held_ns, steps, until_ns, tasks, gauges)| PatchActivity {
+            held_ns,
+            steps,
+            until_ns: Max(until_ns),
+            tasks,
+            gauges,
+        },
+    );
+    table(patch, activity)
+}
+
+fn steps() -> impl Strategy<Value = Steps> {
+    (0..3_u64, -5..50_i64, 0..4_u64).prop_map(|(count, number, time_ns)| match count {
+        0 => Steps::default(),
+        _ => Steps {
+            count,
+            numbers: Bounds(Some((number, number + 1))),
+            worst: Max(Some(WorstStep { time_ns, number })),
+            physical_time: Max(Some(Sample { at_ns: time_ns, value: Real(number as f64) })),
+        },
+    })
+}
+
+prop_compose! {
+    pub fn activity()(
+        (start_ns, elapsed_ns, mpi_ns) in (amount(), amount(), amount()),
+        steps in steps(),
+        tasks in tasks(),
+        functions in table(id(), (amount(), amount(), amount()).prop_map(|(calls, time_ns, bytes)| Calls { calls, time_ns, bytes })),
+        links in links(),
+        sizes in table((id(), 0..3_u8).prop_map(|(function, bits)| SizeClass { function, bits }), amount()),
+        counters in table(id(), amount()),
+        gauges in table(id(), gauge()),
+        patches in patches(),
+        (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
+    ) -> Activity {
+        let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
+        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
+    }
+}
+
+pub fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
+    (0..3_u32, 0..64_u64, activity()).prop_map(move |(level, index, activity)| Frame {
+        window: Window { axis, start: index << level, end: (index + 1) << level },
+        activity,
+    })
+}
+
+fn text() -> impl Strategy<Value = String> {
+    vec(any::<char>(), 0..8).prop_map(String::from_iter)
+}
+
+fn symbol() -> impl Strategy<Value = Symbol> {
+    prop_oneof![
+        (id(), text(), any::<bool>()).prop_map(|(parent, name, reported)| Symbol::Task {
+            parent,
+            name,
+            reported
+        }),
+        text().prop_map(Symbol::Function),
+        (text(), text()).prop_map(|(name, unit)| Symbol::Metric(Descriptor {
+            name,
+            unit,
+            domain: Domain::Application,
+            merging: Merging::Gauge
+        })),
+        vec(0..9_u32, 0..6).prop_map(|ranks| Symbol::Group(ranks.into_iter().collect())),
+    ]
+}
+
+pub fn message() -> impl Strategy<Value = Message> {
+    let frames = vec(prop_oneof![frame(Axis::Tick), frame(Axis::Step)], 0..3);
+    let batch = (0..4_u32, vec(symbol(), 0..5), frames, any::<bool>()).prop_map(
+        |(rank, new_symbols, frames, last)| Message::Batch(Batch { rank, new_symbols, frames, last }),
+    );
+    let other = (0..8, 0..4_u32, text(), vec(0..300_u32, 0..4)).prop_map(|(kind, rank, text, numbers)| {
+        let cpus = Cpus(numbers.clone());
+        match kind {
+            0 => Message::Launch(Launch { command: vec![text], ranks: rank, ..Launch::default() }),
+            1 => {
+                let parts =
+                    vec![Part { kind: PartKind::Cache(2), index: rank, cpus: cpus.clone(), bytes: 1 << 20 }];
+                Message::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, parts })
+            }
+            2 => Message::Placement(Placement { rank, node: 0, host: text, cpus }),
+            3 => Message::Grid(GridPlace { rank, dims: numbers.clone(), coords: numbers }),
+            4 => Message::Metadata(Metadata { rank, key: text.clone(), value: text }),
+            5 => Message::Snapshot(SnapshotRequest {
+                name: text,
+                axis: Axis::Step,
+                position: rank.into(),
+                step: -1,
+            }),
+            6 => Message::Warning(Warning { rank, cause: text.clone(), text }),
+            _ => Message::End,
+        }
+    });
+    prop_oneof![batch, other]
+}

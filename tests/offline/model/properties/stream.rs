@@ -1,0 +1,107 @@
+use std::ops::ControlFlow;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use rankscope_analysis::strip::Strip;
+use rankscope_analysis::{findings, patches};
+use rankscope_format::Segment;
+use rankscope_model::metric::Metric;
+use rankscope_model::record::Message;
+use rankscope_store::Reader;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+
+use crate::model::properties::generate::message;
+
+/// The file, and where each record ends.
+fn recording(messages: &[Message]) -> (Vec<u8>, Vec<usize>) {
+    let mut bytes = rankscope_format::file_header();
+    let ends = messages
+        .iter()
+        .map(|message| rankscope_format::encode(message, &mut bytes).map(|()| bytes.len()).unwrap());
+    let ends = ends.collect();
+    (bytes, ends)
+}
+
+fn poll(reader: &mut Reader) -> Vec<Message> {
+    let mut read = Vec::new();
+    reader
+        .poll(|message| {
+            read.push(message);
+            ControlFlow::Continue(())
+        })
+        .unwrap();
+    read
+}
+
+proptest! {
+    #![proptest_config(crate::model::properties::seeded())]
+
+    #[test]
+    fn what_is_encoded_decodes(message in message()) {
+        let mut bytes = Vec::new();
+        rankscope_format::encode(&message, &mut bytes).unwrap();
+        let mut rest = bytes.as_slice();
+        prop_assert_eq!(rankscope_format::decode(&mut rest), Ok(Some(message)));
+        prop_assert!(rest.is_empty());
+    }
+
+    #[test]
+    fn a_cut_file_gives_its_whole_records_and_the_rest_once_it_has_grown(messages in vec(message(), 1..6), cut: Index) {
+        let (bytes, ends) = recording(&messages);
+        let cut = cut.index(bytes.len());
+        let whole = ends.iter().filter(|&&end| end <= cut).count();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut reader = Reader::new(file.path().into());
+
+        std::fs::write(&file, &bytes[..cut]).unwrap();
+        prop_assert_eq!(poll(&mut reader), &messages[..whole]);
+        std::fs::write(&file, &bytes).unwrap();
+        prop_assert_eq!(poll(&mut reader), &messages[whole..]);
+        prop_assert_eq!(reader.damage(), None);
+    }
+
+    #[test]
+    fn a_flipped_bit_is_noticed_and_spares_the_records_before_it(messages in vec(message(), 1..6), at: Index, bit in 0..8) {
+        let (mut bytes, ends) = recording(&messages);
+        let header = rankscope_format::file_header().len();
+        let at = header + at.index(bytes.len() - header);
+        bytes[at] ^= 1_u8 << bit;
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &bytes).unwrap();
+        let mut reader = Reader::new(file.path().into());
+        prop_assert_eq!(poll(&mut reader), &messages[..ends.iter().filter(|&&end| end <= at).count()]);
+        prop_assert!(reader.damage().is_some());
+    }
+
+    #[test]
+    fn any_launches_can_be_joined_and_each_restart_is_marked(launches in vec(vec(message(), 0..8), 1..4)) {
+        let (folder, mut run) = (tempfile::TempDir::new().unwrap(), Run::default());
+        for messages in &launches {
+            std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(messages).0).unwrap();
+        }
+        poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
+        prop_assert_eq!(run.annotations.marks.len(), launches.len() - 1);
+        findings::findings(&run, &Slice::before(&run, run.frontier(), 1000));
+    }
+
+    #[test]
+    fn any_messages_make_a_run_that_keeps_their_time_and_can_be_analysed(messages in vec(message(), 0..12)) {
+        let (mut run, mut elapsed_ns) = (Run::default(), 0);
+        for message in messages {
+            match &message {
+                Message::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>(),
+                Message::Launch(_) => elapsed_ns = 0,
+                _ => {}
+            }
+            run.apply(message);
+        }
+        prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
+        Strip::of(&run, run.furthest(), 3, &Metric::all(&run.symbols));
+        for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
+            findings::findings(&run, &slice);
+            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! The diagnosis of ranks that stand still, and the board that they tell of it on.
+
+use std::time::{Duration, Instant};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rankscope_analysis::findings::stall_finding;
+use rankscope_deadlock::{Confirmation, diagnose};
+use rankscope_format::Segment;
+use rankscope_format::stall_file::{Board, Page};
+use rankscope_model::communication::Members;
+use rankscope_model::machine::{Cpus, Placement};
+use rankscope_model::stall::{
+    Envelope, Needs, Party, Past, PostedReceive, Posture, SentEnvelopes, Stall, Stance, State, Tally, Wait,
+};
+
+fn waiting(rank: u32, waits: Vec<Wait>) -> Posture {
+    let state = if waits.is_empty() { State::Computing } else { State::Waiting };
+    let threads = vec![Stance { state, call: "MPI_Call".into(), waits, ..Stance::default() }];
+    Posture {
+        rank,
+        threads,
+        messages: Some(Vec::new()),
+        posted_receives: Some(Vec::new()),
+        ..Posture::default()
+    }
+}
+
+fn receive(from: u32) -> Wait {
+    Wait::Receive { from, envelope: envelope(1) }
+}
+
+fn envelope(tag: i32) -> Envelope {
+    Envelope { lineage: 0, tag: Some(tag), dest: Some(0) }
+}
+
+fn send(to: u32) -> Wait {
+    Wait::Send { to, envelope: envelope(1), is_tallied: false }
+}
+
+fn cycle(postures: &[Posture]) -> Vec<u32> {
+    diagnose(postures, &(0..postures.len() as u32).collect()).cycle
+}
+
+/// Rank 1, after one send to rank 0 with this tag.
+fn has_sent(tag: i32, waits: Vec<Wait>) -> Posture {
+    Posture {
+        messages: Some(vec![(0, Tally { sent: 1, received: 0 })]),
+        sent_envelopes: Some([SentEnvelopes::slot(0, tag)].into_iter().collect()),
+        ..waiting(1, waits)
+    }
+}
+
+fn collective(ranks: u32, root: i32) -> Wait {
+    let party = Party { root, ..Party::default() };
+    Wait::Collective { members: (0..ranks).collect(), party, needs: Needs::Receivers }
+}
+
+fn of(waits: impl IntoIterator<Item = Vec<Wait>>) -> Stall {
+    let postures: Vec<_> = (0..).zip(waits).map(|(rank, waits)| waiting(rank, waits)).collect();
+    diagnose(&postures, &(0..postures.len() as u32).collect())
+}
+
+#[test]
+fn a_slow_transfer_is_no_deadlock_unless_its_tag_or_communicator_differs() {
+    let pair = |lineage, tag| {
+        let send = Wait::Send { to: 1, envelope: Envelope { lineage, ..envelope(tag) }, is_tallied: false };
+        of([vec![send], vec![receive(0)]])
+    };
+    assert!(pair(0, 1).cycle.is_empty() && pair(0, 1).rows.iter().all(|row| row.doing.state == State::Busy));
+    assert_eq!([pair(0, 2).cycle, pair(9, 1).cycle], [[0, 1]; 2]);
+}
+
+#[test]
+fn a_receive_is_blocked_only_if_no_message_under_way_can_match_it() {
+    let any_source = Wait::AnySource { members: (0..2).collect(), envelope: envelope(1) };
+    for wait in [receive(1), any_source] {
+        let with = |sender| cycle(&[waiting(0, vec![wait.clone()]), sender]).len();
+        let sent = |tag| has_sent(tag, vec![receive(0)]);
+        let finalizing = vec![Stance { state: State::Finalizing, ..Stance::default() }];
+        assert_eq!(with(sent(2)), 2);
+        assert_eq!(with(sent(1)), 0);
+        assert_eq!(with(Posture { threads: finalizing, ..sent(1) }), 0);
+        assert_eq!(with(Posture { sent_envelopes: None, ..sent(2) }), 0);
+        assert_eq!(with(Posture { messages: None, ..sent(1) }), 0);
+        assert_eq!(with(Posture { messages: Some(Vec::new()), omits_peers: true, ..sent(1) }), 0);
+    }
+}
+
+#[test]
+fn counts_that_have_missed_a_send_prove_nothing() {
+    let messages = Some(vec![(1, Tally { sent: 0, received: 2 })]);
+    assert_eq!(
+        cycle(&[Posture { messages, ..waiting(0, vec![receive(1)]) }, has_sent(1, vec![receive(0)])]),
+        [0; 0]
+    );
+}
+
+#[test]
+fn a_send_is_blocked_only_if_no_posted_receive_can_match_it() {
+    let with = |posted_receives| {
+        cycle(&[Posture { posted_receives, ..waiting(0, vec![send(1)]) }, waiting(1, vec![send(0)])]).len()
+    };
+    let posted = |from, tag| Some(vec![PostedReceive { from, envelope: envelope(tag) }]);
+    assert_eq!([posted(Some(1), 1), posted(None, 1), None].map(with), [0; 3]);
+    assert_eq!([posted(Some(1), 2), posted(Some(0), 1), Some(Vec::new())].map(with), [2; 3]);
+}
+
+#[test]
+fn a_send_that_may_be_buffered_proves_nothing_while_its_rank_may_be_copying_another_message() {
+    let with = |tag| {
+        let posted_receives = Some(vec![PostedReceive { from: Some(1), envelope: envelope(tag) }]);
+        let own = Posture { posted_receives, ..waiting(0, vec![send(2)]) };
+        cycle(&[
+            own,
+            has_sent(1, Vec::new()),
+            waiting(2, vec![Wait::Receive { from: 0, envelope: envelope(2) }]),
+        ])
+    };
+    assert_eq!([1, 2].map(with), [vec![], vec![0, 2]]);
+}
+
+#[test]
+fn one_request_that_may_complete_frees_mpi_waitany_but_not_mpi_waitall() {
+    let with = |call: &str, other: Wait| {
+        let mut own = waiting(0, vec![Wait::Receive { from: 1, envelope: envelope(2) }, other]);
+        own.threads[0].call = call.into();
+        cycle(&[own, has_sent(1, vec![receive(0)])]).len()
+    };
+    for other in [receive(1), Wait::Unknown] {
+        assert_eq!(
+            ["MPI_Waitany", "MPI_Waitsome", "MPI_Waitall"].map(|call| with(call, other.clone())),
+            [0, 0, 2]
+        );
+    }
+    assert_eq!(of([vec![Wait::Unknown], vec![receive(0)]]).cycle, [0; 0]);
+}
+
+#[test]
+fn a_collective_is_blocked_only_by_an_absent_member_that_it_needs() {
+    let with = |needs| {
+        let wait = Wait::Collective { members: (0..3).collect(), party: Party::default(), needs };
+        of([vec![wait.clone()], vec![wait], vec![receive(1)]]).cycle.len()
+    };
+    assert_eq!([Needs::AllMembers, Needs::Root(2)].map(with), [2; 2]);
+    assert_eq!([Needs::Root(0), Needs::Receivers, Needs::Unknown].map(with), [0; 3]);
+}
+
+#[test]
+fn a_deadlock_needs_every_ranks_confirmation_of_the_same_page_and_then_stays() {
+    let (mut confirmation, start, mut round) =
+        (Confirmation::new(Duration::from_secs(10)), Instant::now(), 0);
+    let mut postures = vec![waiting(0, vec![receive(1)]), waiting(1, vec![receive(0)])];
+    let mut look = |postures: &[Posture], rounds: &[u64], seconds| {
+        let (now, world) = (start + Duration::from_secs(seconds), (0..3).collect());
+        let stall = confirmation.diagnose(postures, rounds, &world, now, |new| {
+            round = new;
+            true
+        });
+        (stall.map(|stall| (stall.cycle, stall.behind)), round)
+    };
+    assert_eq!(look(&postures, &[0, 0], 0), (None, 1));
+    assert_eq!(look(&postures, &[1, 0], 9), (None, 1));
+    assert_eq!(look(&postures, &[1, 0], 10), (Some((vec![], 0)), 1));
+    // Rank 1 has moved since the round began, so the two answers are not of one moment.
+    postures[1].since_ns += 1;
+    assert_eq!(look(&postures, &[1, 1], 11), (Some((vec![], 0)), 2));
+    assert_eq!(look(&postures, &[1, 2], 12), (Some((vec![], 0)), 2));
+    assert_eq!(look(&postures, &[2, 2], 13), (Some((vec![0, 1], 0)), 2));
+    // Only a rank that blocks later has to answer.
+    postures.push(waiting(2, vec![receive(0)]));
+    assert_eq!(look(&postures, &[2, 2, 0], 14), (None, 3));
+    assert_eq!(look(&postures, &[2, 2, 3], 15), (Some((vec![0, 1], 1)), 3));
+}
+
+#[test]
+fn ranks_with_more_peers_than_fit_a_page_keep_the_counts_that_prove_their_deadlock() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let board = Board::new(&Segment::claim(folder.path()).unwrap().0);
+    board.create().unwrap();
+    for rank in 0..2 {
+        let tally =
+            |peer: u32| Tally { sent: u64::from(peer / 2).pow(3), received: u64::from(peer / 2).pow(3) };
+        let messages = Some((0..9000).map(|peer| (peer, tally(peer))).collect());
+        let posture = Posture { messages, ..waiting(rank, vec![receive(1 - rank)]) };
+        board.post(rank, Some(Page { placement: Placement::default(), posture, round: 0 })).unwrap();
+    }
+    let postures = Vec::from_iter(board.read(2).unwrap().into_iter().map(|page| page.posture));
+    assert!(postures[0].omits_peers);
+    assert_eq!(cycle(&postures), [0, 1]);
+}
+
+#[test]
+fn a_slow_collective_is_no_deadlock_unless_its_root_differs() {
+    let slow = of([0, 0, 0].map(|root| vec![collective(3, root)]));
+    assert_eq!(stall_finding(&slow).map(|it| (it.kind, it.ranks)), Some(("stall", vec![0, 1, 2])));
+    assert_eq!(of([0, 0, 1].map(|root| vec![collective(3, root)])).cycle, [2, 0, 1]);
+}
+
+#[test]
+fn a_collective_that_others_have_left_early_is_no_deadlock_unless_they_made_another_call() {
+    let cycle = |past: Option<Past>| {
+        let left = Posture { communicators: Some(Vec::from_iter(past)), ..waiting(1, vec![receive(0)]) };
+        diagnose(&[waiting(0, vec![collective(2, 0)]), left], &(0..2).collect()).cycle.len()
+    };
+    let past = |calls, marks| Some(Past { communicator: 0, calls, marks });
+    assert_eq!([past(1, 0), past(2, 0x0007), past(99, u64::MAX), None].map(cycle), [0; 4]);
+    assert_eq!([past(0, 0), past(1, 7), past(2, 0x0700)].map(cycle), [2; 3]);
+}
+
+#[test]
+fn a_rank_may_wait_for_itself_and_ranks_that_all_compute_give_no_finding() {
+    assert_eq!(of([vec![], vec![receive(1)]]).cycle, [1]);
+    assert_eq!(stall_finding(&of([vec![], vec![]])), None);
+}
+
+#[test]
+fn those_in_a_collective_that_another_has_left_for_mpi_finalize_are_named_with_it() {
+    let mut postures = [0, 1, 2].map(|rank| waiting(rank, vec![collective(3, 0)]));
+    postures[2].threads = vec![Stance { state: State::Finalizing, ..Stance::default() }];
+    assert_eq!(diagnose(&postures, &(0..3).collect()).cycle, [2, 0, 1]);
+}
+
+#[test]
+fn a_hundred_thousand_ranks_in_a_chain_or_a_collective() {
+    const RANKS: u32 = 100_000;
+    let chain = of((0..RANKS).map(|rank| vec![receive(rank.checked_sub(1).unwrap_or(1))]));
+    assert_eq!((chain.cycle, chain.behind), (vec![0, 1], RANKS - 2));
+
+    let everyone =
+        Wait::Collective { members: (0..RANKS).collect(), party: Party::default(), needs: Needs::AllMembers };
+    let stall = of((0..RANKS).map(|rank| vec![if rank == 7 { receive(8) } else { everyone.clone() }]));
+    assert_eq!((&stall.cycle[..], stall.behind), (&[7, 8][..], RANKS - 2));
+    assert_eq!(stall.lines(&stall.rows).len(), 3);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+
+    /// A rank is in the cycle if it can reach only ranks that can reach it, and none of them computes.
+    #[test]
+    fn the_cycle_is_what_reachability_says(peers in prop::collection::vec(prop::collection::vec(0..7_usize, 0..3), 7)) {
+        let mut reaches = [[false; 7]; 7];
+        peers.iter().enumerate().for_each(|(rank, peers)| peers.iter().for_each(|&peer| reaches[rank][peer] = true));
+        for (via, from, to) in (0..343).map(|at| (at / 49, at / 7 % 7, at % 7)) {
+            reaches[from][to] |= reaches[from][via] && reaches[via][to];
+        }
+        let is_in_it = |&rank: &usize| reaches[rank][rank] && (0..7).all(|to| !reaches[rank][to] || reaches[to][rank]);
+        let stall = of(peers.iter().map(|peers| peers.iter().map(|&peer| receive(peer as u32)).collect()));
+        prop_assert_eq!(stall.cycle, Vec::from_iter((0..7).filter(is_in_it).map(|rank| rank as u32)));
+    }
+}
+
+#[test]
+fn a_page_of_any_size_keeps_to_its_place_and_another_jobs_board_is_left_alone() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let segment = Segment::claim(folder.path()).unwrap().0;
+    let board = Board::new(&segment);
+    assert!(
+        !board.path.exists(),
+        "an application's thread calls `new`, so it must not touch the file system"
+    );
+    board.create().unwrap();
+    let small = Page { placement: Placement::default(), posture: waiting(1, vec![receive(0)]), round: 7 };
+    let mut large = Page {
+        placement: Placement { cpus: Cpus((0..8192).collect()), ..Placement::default() },
+        ..small.clone()
+    };
+    let scattered: Members = (0..9000).map(|rank| rank * rank).collect();
+    let waits = vec![Wait::AnySource { members: scattered, envelope: Envelope::default() }];
+    large.posture.threads =
+        vec![Stance { state: State::Waiting, task: "é".repeat(9000), waits, ..Stance::default() }; 99];
+    large.posture.threads.push(Stance::default());
+    board.post(1, Some(small.clone())).unwrap();
+    board.post(0, Some(large)).unwrap();
+    let pages = board.read(2).unwrap();
+    let threads = &pages[0].posture.threads;
+    assert_eq!((threads[0].state, threads[1].state, &pages[1]), (State::Computing, State::Busy, &small));
+    board.post(0, None).unwrap();
+    assert_eq!(board.read(2).unwrap(), [small]);
+
+    let later = Board::new(&segment);
+    later.create().unwrap();
+    assert!(board.post(0, None).is_err());
+    board.remove();
+    assert_eq!(later.read(2).unwrap(), []);
+}
