@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
 use crate::fault::lock;
@@ -74,9 +74,9 @@ pub fn of_renderer_threads() -> Duration {
 }
 
 /// Moves what the workers have used since the last call into rank 0's counters. `intern` gives a counter's ID.
-pub fn record(into: &mut Activity, intern: fn(Symbol) -> Id) {
+pub fn record(into: &mut FrameData, intern: fn(Symbol) -> SymbolId) {
     static RECORDED_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
-    static IDS: [OnceLock<Id>; 2] = [const { OnceLock::new() }; 2];
+    static IDS: [OnceLock<SymbolId>; 2] = [const { OnceLock::new() }; 2];
     let counters: [fn() -> Symbol; 2] =
         [rankscope_model::builtin::renderer_cpu_counter, rankscope_model::builtin::writer_cpu_counter];
     for (worker, counter) in counters.into_iter().enumerate() {

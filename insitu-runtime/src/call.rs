@@ -260,7 +260,7 @@ fn record(call: &Call<'_>, now_ns: u64) {
         Call::Metric { name, unit, patch, value } if value.is_finite() => {
             task::metered(|_, mut lane| {
                 let unit = unit.get().map(|_| unit.name()).unwrap_or_default();
-                lane.sample(&name.name(), &unit, *patch, Gauge::of(*value, now_ns));
+                lane.sample(&name.name(), &unit, *patch, Gauge::from_sample(*value, now_ns));
                 (lane, ())
             });
         }

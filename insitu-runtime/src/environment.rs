@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use rankscope_model::machine::PartKind;
+use rankscope_model::machine::HardwareKind;
 use rankscope_model::text::{bytes, count};
 
 use crate::topology;
@@ -27,7 +27,8 @@ pub fn mpi_library() -> String {
 pub fn describe_node() -> String {
     let node = topology::discover(0, host_name()).map(|(node, _)| {
         let parts = |kind, noun| count(node.parts_of(kind).count(), noun);
-        let (packages, domains) = (parts(PartKind::Package, "package"), parts(PartKind::Numa, "NUMA domain"));
+        let (packages, domains) =
+            (parts(HardwareKind::Package, "package"), parts(HardwareKind::Numa, "NUMA domain"));
         let (cores, memory) = (count(node.cores().len(), "core"), bytes(node.memory_bytes() as f64));
         format!("{packages}, {domains}, {cores}, {memory}; CPUs {} may be used", node.allowed)
     });

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rankscope_model::application::GridPlace;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::limits::METADATA_KEYS;
-use rankscope_model::record::{Batch, Message, Metadata, SnapshotRequest, Warning};
+use rankscope_model::record::{Batch, Metadata, Record, SnapshotRequest, Warning};
 use rankscope_model::secrets::Secrets;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::timeline::Timeline;
@@ -30,12 +30,12 @@ pub fn command_line() -> Vec<String> {
 pub struct Outbox {
     rank: u32,
     /// Those that set-up made, which go first.
-    greetings: Vec<Message>,
+    greetings: Vec<Record>,
     ticks: Timeline,
     steps: Timeline,
     snapshots: Vec<SnapshotRequest>,
     /// Marks and panels, on rank 0.
-    steering: Vec<Message>,
+    steering: Vec<Record>,
     /// Each value, and whether it is unsent.
     metadata: BTreeMap<String, (String, bool)>,
     grid_size: u64,
@@ -45,7 +45,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(rank: u32, greetings: Vec<Message>) -> Self {
+    pub fn new(rank: u32, greetings: Vec<Record>) -> Self {
         // A program may overwrite its arguments once it has parsed them.
         LazyLock::force(&SECRETS);
         Self { rank, greetings, ..Self::default() }
@@ -53,7 +53,7 @@ impl Outbox {
 
     pub fn add_frames(&mut self, frames: impl IntoIterator<Item = Frame>) {
         for frame in frames {
-            let timeline = if frame.window.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
+            let timeline = if frame.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
             timeline.insert(frame);
             if timeline.weight() > FRAME_BUDGET {
                 timeline.coarsen(FRAME_BUDGET * 3 / 4, &[]);
@@ -77,8 +77,8 @@ impl Outbox {
     }
 
     /// Marks and then a panel, which replaces one that waits with no answers in it.
-    pub fn add_steering(&mut self, news: Vec<Message>) {
-        self.steering.pop_if(|last| matches!(last, Message::Panel(panel) if panel.answers.is_empty()));
+    pub fn add_steering(&mut self, news: Vec<Record>) {
+        self.steering.pop_if(|last| matches!(last, Record::Steering(panel) if panel.answers.is_empty()));
         self.steering.extend(news);
     }
 
@@ -111,26 +111,25 @@ impl Outbox {
     pub fn take_with(&mut self, new_symbols: impl FnOnce() -> Vec<Symbol>) -> Vec<u8> {
         let rank = self.rank;
         let mut messages = std::mem::take(&mut self.greetings);
-        messages.extend(self.grid.take().map(Message::Grid));
+        messages.extend(self.grid.take().map(Record::Grid));
         // Metadata keeps the frames' pace, or a value that all ranks change at each step would flood rank 0.
         let has_batch = self.last || self.ticks.weight() + self.steps.weight() > 0;
         for (key, (value, unsent)) in self.metadata.iter_mut().filter(|_| has_batch) {
             if std::mem::take(unsent) {
-                messages.push(Message::Metadata(Metadata { rank, key: key.clone(), value: value.clone() }));
+                messages.push(Record::Metadata(Metadata { rank, key: key.clone(), value: value.clone() }));
             }
         }
         // Before the frames, so that a request is known by the time its step is.
-        messages.extend(self.snapshots.drain(..).map(Message::Snapshot));
+        messages.extend(self.snapshots.drain(..).map(Record::Snapshot));
         let timelines = [&mut self.ticks, &mut self.steps];
         let frames: Vec<_> =
             timelines.into_iter().flat_map(|line| std::mem::take(line).into_frames()).collect();
         let last = std::mem::take(&mut self.last);
         if has_batch {
-            messages.push(Message::Batch(Batch { rank, new_symbols: new_symbols(), frames, last }));
+            messages.push(Record::Batch(Batch { rank, new_symbols: new_symbols(), frames, last }));
         }
         messages.append(&mut self.steering);
-        let warning =
-            |(cause, text): (&str, _)| Message::Warning(Warning { rank, cause: cause.into(), text });
+        let warning = |(cause, text): (&str, _)| Record::Warning(Warning { rank, cause: cause.into(), text });
         messages.extend(take_warnings().into_iter().map(warning));
 
         let mut records = Vec::new();

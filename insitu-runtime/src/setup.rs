@@ -10,11 +10,11 @@ use mpi::ffi::{self, MPI_Comm};
 use mpi::raw::{AsRaw, FromRaw};
 use mpi::topology::{Communicator, SimpleCommunicator};
 use rankscope_config::options::Options;
-use rankscope_config::overhead::Thrift;
-use rankscope_format::stall_file::Board;
+use rankscope_config::overhead::TaskFilter;
+use rankscope_format::stall_file::StallFile;
 use rankscope_log::log;
 use rankscope_model::machine::Placement;
-use rankscope_model::record::{Launch, Message};
+use rankscope_model::record::{Launch, Record};
 
 use crate::affinity::{self, Mask};
 use crate::environment::{host_name, mpi_library};
@@ -109,7 +109,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
 
     let host = host_name();
     let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
-    let mut greetings = vec![Message::Placement(placement.clone())];
+    let mut greetings = vec![Record::Placement(placement.clone())];
     if rank == leader {
         greetings.extend(contain(|| topology::describe(leader, &host)).unwrap_or_default());
     }
@@ -166,7 +166,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
 
 /// Collective. Every rank records the same tasks, steps and stalls, whichever variables have reached it.
 fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
-    let names = || Thrift::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
+    let names = || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
     let values: Vec<_> = names().map(|name| own.given.get(name).map_or("", String::as_str)).collect();
     let bytes = first_ranks_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();
@@ -178,16 +178,16 @@ fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
 }
 
 /// Collective.
-fn first_ranks_board(comm: &SimpleCommunicator, upward: Option<&Upward>) -> Option<Board> {
+fn first_ranks_board(comm: &SimpleCommunicator, upward: Option<&Upward>) -> Option<StallFile> {
     let own = match upward {
-        Some(Upward::Root(Root { board: Some(Board { path, job }), .. })) => {
+        Some(Upward::Root(Root { board: Some(StallFile { path, job }), .. })) => {
             [&job.to_le_bytes(), path.as_os_str().as_bytes()].concat()
         }
         _ => Vec::new(),
     };
     let bytes = first_ranks_bytes(comm, own);
     let (job, path) = bytes.split_first_chunk()?;
-    Some(Board { path: OsStr::from_bytes(path).into(), job: u64::from_le_bytes(*job) })
+    Some(StallFile { path: OsStr::from_bytes(path).into(), job: u64::from_le_bytes(*job) })
 }
 
 fn first_ranks_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {

@@ -10,7 +10,7 @@ use crossbeam_channel::bounded;
 use mpi::Rank;
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_log::log;
-use rankscope_model::record::{Message, Warning};
+use rankscope_model::record::{Record, Warning};
 use rankscope_os::signals::may_be_in_handler;
 
 use crate::fault::contain;
@@ -100,7 +100,7 @@ pub fn let_go() {
         let (warning, mut record) =
             (Warning { rank, cause: "stranded".into(), text: LOSS.into() }, Vec::new());
         let last_word =
-            rankscope_format::encode(&Message::Warning(warning), &mut record).map(|()| &record[..]);
+            rankscope_format::encode(&Record::Warning(warning), &mut record).map(|()| &record[..]);
         for bytes in last_word.into_iter().chain([&[][..]]) {
             ffi::PMPI_Ssend(bytes.as_ptr().cast(), bytes.len() as _, byte, parent, TAG, comm);
         }

@@ -8,37 +8,39 @@ use hwlocality::object::TopologyObject;
 use hwlocality::object::attributes::ObjectAttributes;
 use hwlocality::object::types::ObjectType;
 use hwlocality::topology::builder::{BuildFlags, TypeFilter};
-use rankscope_model::machine::{Cpus, Gpu, Node, Part, PartKind, SlurmName, Surroundings};
-use rankscope_model::record::Message;
-use rankscope_topology::Address;
+use rankscope_model::machine::{Cpus, Gpu, HardwareKind, HardwareObject, Node, NodeDevices, SlurmName};
+use rankscope_model::record::Record;
+use rankscope_topology::SlurmAddress;
 
 use crate::fault::warn;
 use crate::gpus;
 
-const KINDS: [(ObjectType, PartKind); 6] = [
-    (ObjectType::Package, PartKind::Package),
-    (ObjectType::NUMANode, PartKind::Numa),
-    (ObjectType::L3Cache, PartKind::Cache(3)),
-    (ObjectType::L2Cache, PartKind::Cache(2)),
-    (ObjectType::L1Cache, PartKind::Cache(1)),
-    (ObjectType::Core, PartKind::Core),
+const KINDS: [(ObjectType, HardwareKind); 6] = [
+    (ObjectType::Package, HardwareKind::Package),
+    (ObjectType::NUMANode, HardwareKind::Numa),
+    (ObjectType::L3Cache, HardwareKind::Cache(3)),
+    (ObjectType::L2Cache, HardwareKind::Cache(2)),
+    (ObjectType::L1Cache, HardwareKind::Cache(1)),
+    (ObjectType::Core, HardwareKind::Core),
 ];
 
 /// What a node's leader tells of it.
-pub fn describe(leader: u32, host: &str) -> Vec<Message> {
-    let (mut messages, mut around) = (Vec::new(), Surroundings { leader, ..Surroundings::default() });
+pub fn describe(leader: u32, host: &str) -> Vec<Record> {
+    let (mut messages, mut around) = (Vec::new(), NodeDevices { leader, ..NodeDevices::default() });
     match discover(leader, host.into()) {
         Ok((node, gpus)) => {
-            messages.push(Message::Node(node));
+            messages.push(Record::Node(node));
             around.gpus = gpus;
         }
         Err(error) => warn("hwloc", || format!("hwloc cannot read this node ({error}); no cores are drawn")),
     }
-    if let Some(Address { switches, node }) = Address::of(host, |name| std::env::var(name).ok()) {
-        messages.push(Message::SlurmName(SlurmName { leader, name: node }));
+    if let Some(SlurmAddress { switches, node }) =
+        SlurmAddress::from_variables(host, |name| std::env::var(name).ok())
+    {
+        messages.push(Record::SlurmName(SlurmName { leader, name: node }));
         around.switches = switches;
     }
-    messages.push(Message::Surroundings(around));
+    messages.push(Record::NodeDevices(around));
     messages
 }
 
@@ -94,14 +96,14 @@ fn read_node(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std:
     Ok((node, gpus::find(&topology)))
 }
 
-fn part(kind: PartKind, object: &TopologyObject) -> Part {
+fn part(kind: HardwareKind, object: &TopologyObject) -> HardwareObject {
     let bytes = match object.attributes() {
         Some(ObjectAttributes::Cache(cache)) => cache.size().map_or(0, u64::from),
         Some(ObjectAttributes::NUMANode(numa)) => numa.local_memory().map_or(0, u64::from),
         _ => 0,
     };
     let index = object.os_index().unwrap_or(object.logical_index()) as u32;
-    Part { kind, index, cpus: object.cpuset().map(|set| cpus(&set)).unwrap_or_default(), bytes }
+    HardwareObject { kind, index, cpus: object.cpuset().map(|set| cpus(&set)).unwrap_or_default(), bytes }
 }
 
 pub fn cpus(set: &CpuSet) -> Cpus {

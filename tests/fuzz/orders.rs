@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use rankscope_format::Segment;
-use rankscope_format::control::{Letter, Mailbox};
-use rankscope_model::steering::{Order, Panel, Setting, Variable};
+use rankscope_format::control::{ControlFile, ControlMessage};
+use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
 
 use crate::{for_seeds, spoil};
 
@@ -13,12 +13,13 @@ const VALUES: [&str; 9] = ["3", "-6", "NaN", "inf", "1e999", "-0", "on", "999999
 fn spoilt_line(rng: &mut Rng) -> Vec<u8> {
     let (name, value) = (NAMES[rng.usize(..NAMES.len())].into(), VALUES[rng.usize(..VALUES.len())].into());
     let order = match rng.u8(..5) {
-        0 => Order::Command(name),
-        1 => Order::BreakAt(Some(rng.i64(..))),
-        2 => Order::Pause,
-        _ => Order::Set { name, value },
+        0 => Command::Command(name),
+        1 => Command::BreakAt(Some(rng.i64(..))),
+        2 => Command::Pause,
+        _ => Command::Set { name, value },
     };
-    let letter = Letter::Request { ticket: rng.u64(..), lease: rng.bool().then_some(1), order: Some(order) };
+    let letter =
+        ControlMessage::Request { ticket: rng.u64(..), lease: rng.bool().then_some(1), order: Some(order) };
     let mut line = letter.to_line().into_bytes();
     if rng.bool() {
         spoil::bytes(rng, &mut line);
@@ -35,20 +36,20 @@ fn variables_survive_spoilt_letters_within_their_ranges() {
             ("loud", Setting::Flag { value: false }),
         ];
         let variables = variables.map(|(name, setting)| Variable { name: name.into(), setting }).into();
-        let panel = Panel { variables, commands: vec!["stop".into()], ..Panel::default() };
+        let panel = SteeringState { variables, commands: vec!["stop".into()], ..SteeringState::default() };
         let folder = tempfile::TempDir::new().unwrap();
         let segment = Segment::claim(folder.path()).unwrap().0;
-        let mailbox = Mailbox::create(&segment).unwrap();
+        let mailbox = ControlFile::create(&segment).unwrap();
         let text: Vec<u8> = (0..40).flat_map(|_| spoilt_line(rng)).collect();
-        std::fs::write(Mailbox::path_of(&segment), text).unwrap();
-        Mailbox::post(&segment, &Letter::Gone(7)).unwrap();
+        std::fs::write(ControlFile::path_of(&segment), text).unwrap();
+        ControlFile::post(&segment, &ControlMessage::Gone(7)).unwrap();
 
         let letters = mailbox.collect().unwrap().letters;
-        assert_eq!(letters.last(), Some(&Letter::Gone(7)));
+        assert_eq!(letters.last(), Some(&ControlMessage::Gone(7)));
         for letter in letters {
-            assert!(Letter::from_line(&letter.to_line()).is_some(), "{letter:?} can be passed on");
-            let Letter::Request { order: Some(order), .. } = letter else { continue };
-            if let (Ok(()), Order::Set { name, value }) = (panel.check(&order), &order) {
+            assert!(ControlMessage::from_line(&letter.to_line()).is_some(), "{letter:?} can be passed on");
+            let ControlMessage::Request { order: Some(order), .. } = letter else { continue };
+            if let (Ok(()), Command::Set { name, value }) = (panel.check(&order), &order) {
                 match panel.change(name, value).unwrap().1 {
                     Setting::Integer { value, .. } => assert!((-5..=5).contains(&value)),
                     Setting::Real { value, .. } => assert!((0.0..=2.0).contains(&value)),

@@ -9,15 +9,15 @@ use rankscope_analysis::compare::{Comparison, Profile};
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance, stretches};
 use rankscope_analysis::{findings, matrix, placement, rebalance};
 use rankscope_config::options::{Graphics, ImageSize};
-use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKind, View};
+use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKindChoice, View};
 use rankscope_format::Segment;
 use rankscope_model::application::{GridPlace, Patch};
-use rankscope_model::communication::Kind;
+use rankscope_model::communication::TrafficKind;
 use rankscope_model::metric::Metric;
 use rankscope_model::network::{Network, Switch};
-use rankscope_model::record::{Batch, Message};
-use rankscope_model::stall::{Doing, Row, Stall, State};
-use rankscope_model::steering::{Mark, Panel};
+use rankscope_model::record::{Batch, Record};
+use rankscope_model::stall::{CurrentCall, Stall, StalledThread, ThreadState};
+use rankscope_model::steering::{SteeringState, TimelineMarker};
 use rankscope_renderer::{Board, Camera, Scene, Status};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
@@ -27,7 +27,7 @@ use rankscope_tests::{Synthetic, source};
 use crate::for_seeds;
 use crate::spoil::{self, Spoiler};
 
-fn read(mut reader: Reader, mut take: impl FnMut(Message)) {
+fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
     let take = |message| {
         take(message);
         ControlFlow::Continue(())
@@ -36,7 +36,7 @@ fn read(mut reader: Reader, mut take: impl FnMut(Message)) {
 }
 
 /// Synthetic runs with every kind of record that is drawn, and a real one.
-static SAMPLES: LazyLock<Vec<Vec<Message>>> = LazyLock::new(|| {
+static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
     let synthetic = |grid: [u32; 3], ranks_a_node| {
         let run = Synthetic { grid, ranks_a_node, patches: [2, 1], frames: 4, steps_a_frame: 2 };
         let switch = |name: &str, parent, hosts: &[&str]| Switch {
@@ -51,17 +51,21 @@ static SAMPLES: LazyLock<Vec<Vec<Message>>> = LazyLock::new(|| {
         ];
         let place = |rank| {
             let coords = vec![rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
-            Message::Grid(GridPlace { rank, dims: grid.into(), coords })
+            Record::Grid(GridPlace { rank, dims: grid.into(), coords })
         };
         let mut messages: Vec<_> = run.messages().collect();
         messages.extend((0..run.ranks()).map(place));
-        messages.push(Message::Network(Network { switches }));
-        messages.push(Message::Mark(Mark { position: 2, step: 2, text: "paused".into() }));
-        messages.push(Message::Panel(Panel { paused: true, ..Panel::default() }));
-        let doing =
-            |peer| Doing { state: State::Waiting, peers: vec![peer], peer_count: 1, ..Doing::default() };
-        let rows = [0, 1].map(|rank| Row { rank, since_ns: 1, doing: doing(1 - rank) }).into();
-        messages.extend((grid[2] == 2).then_some(Message::Stall(Stall {
+        messages.push(Record::Network(Network { switches }));
+        messages.push(Record::Marker(TimelineMarker { position: 2, step: 2, text: "paused".into() }));
+        messages.push(Record::Steering(SteeringState { paused: true, ..SteeringState::default() }));
+        let doing = |peer| CurrentCall {
+            state: ThreadState::Waiting,
+            peers: vec![peer],
+            peer_count: 1,
+            ..CurrentCall::default()
+        };
+        let rows = [0, 1].map(|rank| StalledThread { rank, since_ns: 1, current: doing(1 - rank) }).into();
+        messages.extend((grid[2] == 2).then_some(Record::Stall(Stall {
             at_ns: 9,
             rows,
             cycle: vec![0, 1],
@@ -70,7 +74,7 @@ static SAMPLES: LazyLock<Vec<Vec<Message>>> = LazyLock::new(|| {
         messages
     };
     let mut real = Vec::new();
-    read(Reader::new(source("tests/fixtures/recordings/v1-hooks/segment-001.rankscope")), |message| {
+    read(Reader::new(source("tests/fixtures/recordings/v3-hooks/segment-001.rankscope")), |message| {
         real.push(message)
     });
     vec![synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32), real]
@@ -123,10 +127,10 @@ fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
 /// What `report` and `export` work out.
 fn analyse(run: &Run, slice: &Slice) {
     findings::findings(run, slice);
-    findings::summary(&findings::Case::of(run, slice));
-    Efficiency::of(slice);
-    findings::Case::of(run, slice).waiting().head();
-    stretches(run, slice, 4).for_each(|stretch| _ = NodeBalance::of(run, &stretch));
+    findings::summary(&findings::AnalysisContext::new(run, slice));
+    Efficiency::compute(slice);
+    findings::AnalysisContext::new(run, slice).waiting().head();
+    stretches(run, slice, 4).for_each(|stretch| _ = NodeBalance::compute(run, &stretch));
     slice.describe();
     placement::advise(run, slice);
     rebalance::plan(run, slice);
@@ -134,7 +138,7 @@ fn analyse(run: &Run, slice: &Slice) {
         rankscope_model::rank_traffic::sent(&run.symbols, rank, activity);
         rankscope_model::time_category::inclusive(&run.symbols, &activity.tasks);
     }
-    Kind::ALL.into_iter().for_each(|kind| drop(matrix::pairs(&run.symbols, slice, kind)));
+    TrafficKindChoice::ALL.into_iter().for_each(|kind| drop(matrix::pairs(&run.symbols, slice, kind)));
 }
 
 fn any_view(rng: &mut Rng, run: &Run) -> View {
@@ -153,7 +157,7 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
     let query = &mut view.query;
     (query.colour_by, query.charts) = (pick(rng, &names), vec![pick(rng, &names)]);
     (query.roll_up, query.reduce) = (pick(rng, Level::ALL), pick(rng, Reduce::ALL));
-    (query.traffic, query.traffic_kind) = (pick(rng, Measure::ALL), pick(rng, TrafficKind::ALL));
+    (query.traffic, query.traffic_kind) = (pick(rng, Measure::ALL), pick(rng, TrafficKindChoice::ALL));
     (query.order, query.rebalance) = (pick(rng, RankOrder::ALL), rng.u8(..4) == 0);
     view
 }
@@ -177,12 +181,12 @@ fn draw(run: &Run, slice: &Slice, view: &View, status: Status) {
 fn compare(rng: &mut Rng, run: Run, slice: &Slice, view: View) -> Option<()> {
     let mut base = Run::default();
     pick(rng, &SAMPLES).into_iter().for_each(|message| base.apply(message));
-    let profile = Profile::of("spoilt".into(), &run, slice).ok()?;
+    let profile = Profile::new("spoilt".into(), &run, slice).ok()?;
     let others = vec![profile.clone(); rng.usize(1..=2)];
     let against =
-        Comparison::of(Profile::of("base".into(), &base, &Slice::whole(&base)).ok()?, others.clone());
+        Comparison::new(Profile::new("base".into(), &base, &Slice::whole(&base)).ok()?, others.clone());
     let runs = if against.is_ok() && others.len() == 1 { vec![base, run] } else { Vec::new() };
-    let comparison = against.or_else(|_| Comparison::of(profile, others)).unwrap();
+    let comparison = against.or_else(|_| Comparison::new(profile, others)).unwrap();
     let picture = tempfile::NamedTempFile::new().unwrap();
     let mut board = Board::new(comparison, runs, view);
     with_camera(|camera| board.save(camera, ImageSize([640, 360]), picture.path()).unwrap());
@@ -217,7 +221,7 @@ fn reading_and_drawing_survive_spoilt_bytes() {
     for_seeds(0..100, |rng| use_a_recording(rng, false));
 }
 
-fn draw_whole(messages: Vec<Message>) {
+fn draw_whole(messages: Vec<Record>) {
     let mut run = Run::default();
     messages.into_iter().for_each(|message| run.apply(message));
     draw(&run, &Slice::whole(&run), &View::default(), Status::Finished);
@@ -227,8 +231,8 @@ fn draw_whole(messages: Vec<Message>) {
 fn patches_on_the_first_and_the_last_level_are_drawn() {
     let mut messages = SAMPLES[0].clone();
     for message in &mut messages {
-        if let Message::Batch(Batch { rank: 1, frames, .. }) = message {
-            frames[0].activity.patches.rewrite(|patch, own| (Patch { level: u32::MAX, ..patch }, own));
+        if let Record::Batch(Batch { rank: 1, frames, .. }) = message {
+            frames[0].data.patches.rewrite(|patch, own| (Patch { level: u32::MAX, ..patch }, own));
         }
     }
     draw_whole(messages);

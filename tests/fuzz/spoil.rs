@@ -4,13 +4,13 @@ use std::panic::Location;
 
 use fastrand::Rng;
 use rankscope_model::application::TaskTime;
-use rankscope_model::communication::{Kind, Peer};
+use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_model::frame::{Axis, Frame, WorstStep};
-use rankscope_model::gauge::{Gauge, Real, Sample};
-use rankscope_model::machine::{Cpus, PartKind};
-use rankscope_model::record::Message;
-use rankscope_model::stall::State;
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
+use rankscope_model::machine::{Cpus, HardwareKind};
+use rankscope_model::record::Record;
+use rankscope_model::stall::ThreadState;
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Table;
 
 const HEADER: usize = 10;
@@ -107,13 +107,13 @@ impl Spoiler {
         self.numbers(&mut field.0);
     }
 
-    pub fn message(&mut self, message: &mut Message) {
+    pub fn message(&mut self, message: &mut Record) {
         match message {
-            Message::Launch(launch) => {
+            Record::Launch(launch) => {
                 self.narrow(&mut launch.ranks);
                 self.one_of(&mut launch.command, &[vec![], vec!["..".into()]]);
             }
-            Message::Node(node) => {
+            Record::Node(node) => {
                 self.narrow(&mut node.leader);
                 self.cpus(&mut node.cpus);
                 self.cpus(&mut node.allowed);
@@ -121,26 +121,31 @@ impl Spoiler {
                 for part in &mut node.parts {
                     self.one_of(
                         &mut part.kind,
-                        &[PartKind::Cache(0), PartKind::Cache(255), PartKind::Numa, PartKind::Core],
+                        &[
+                            HardwareKind::Cache(0),
+                            HardwareKind::Cache(255),
+                            HardwareKind::Numa,
+                            HardwareKind::Core,
+                        ],
                     );
                     self.narrow(&mut part.index);
                     self.cpus(&mut part.cpus);
                     self.wide(&mut part.bytes);
                 }
             }
-            Message::Placement(placement) => {
+            Record::Placement(placement) => {
                 self.narrow(&mut placement.rank);
                 self.narrow(&mut placement.node);
                 self.text(&mut placement.host);
                 self.cpus(&mut placement.cpus);
             }
-            Message::Batch(batch) => {
+            Record::Batch(batch) => {
                 self.narrow(&mut batch.rank);
                 self.one_of(&mut batch.last, &[true, false]);
                 batch.new_symbols.iter_mut().for_each(|symbol| self.symbol(symbol));
                 batch.frames.iter_mut().for_each(|frame| self.frame(frame));
             }
-            Message::Stall(stall) => {
+            Record::Stall(stall) => {
                 self.wide(&mut stall.at_ns);
                 self.numbers(&mut stall.cycle);
                 self.numbers(&mut stall.awaited);
@@ -148,33 +153,36 @@ impl Spoiler {
                 for row in &mut stall.rows {
                     self.narrow(&mut row.rank);
                     self.wide(&mut row.since_ns);
-                    self.one_of(&mut row.doing.state, &[State::Computing, State::Busy, State::Finalizing]);
-                    self.text(&mut row.doing.call);
-                    self.text(&mut row.doing.task);
-                    self.numbers(&mut row.doing.peers);
-                    self.narrow(&mut row.doing.peer_count);
+                    self.one_of(
+                        &mut row.current.state,
+                        &[ThreadState::Computing, ThreadState::Busy, ThreadState::Finalizing],
+                    );
+                    self.text(&mut row.current.call);
+                    self.text(&mut row.current.task);
+                    self.numbers(&mut row.current.peers);
+                    self.narrow(&mut row.current.peer_count);
                 }
             }
-            Message::Grid(place) => {
+            Record::Grid(place) => {
                 self.narrow(&mut place.rank);
                 self.numbers(&mut place.dims);
                 self.numbers(&mut place.coords);
             }
-            Message::Surroundings(node) => {
+            Record::NodeDevices(node) => {
                 self.one_of(&mut node.switches, &[vec![], vec![String::new()], vec!["s".into(); 99]]);
                 node.gpus.iter_mut().for_each(|gpu| self.cpus(&mut gpu.cpus));
             }
-            Message::Network(network) => {
+            Record::Network(network) => {
                 for switch in &mut network.switches {
                     self.one_of(&mut switch.parent, &[None, Some(1), Some(2), Some(u32::MAX)]);
                     switch.hosts.iter_mut().for_each(|host| self.text(host));
                 }
             }
-            Message::Panel(panel) => {
+            Record::Steering(panel) => {
                 self.signed(&mut panel.step);
                 self.wide(&mut panel.paused_until_ns);
             }
-            Message::Mark(mark) => {
+            Record::Marker(mark) => {
                 self.wide(&mut mark.position);
                 self.signed(&mut mark.step);
                 self.text(&mut mark.text);
@@ -206,7 +214,7 @@ impl Spoiler {
         self.one_of(symbol, &[Symbol::None, Symbol::Function(String::new())]);
     }
 
-    fn frame(&mut self, Frame { window, activity }: &mut Frame) {
+    fn frame(&mut self, Frame { range: window, data: activity }: &mut Frame) {
         self.one_of(&mut window.axis, &[Axis::Tick, Axis::Step]);
         self.wide(&mut window.start);
         self.wide(&mut window.end);
@@ -225,7 +233,7 @@ impl Spoiler {
         self.one_of(&mut activity.steps.worst.0, &[Some(WorstStep { time_ns: u64::MAX, number: least })]);
         self.one_of(
             &mut activity.steps.physical_time.0,
-            &[Some(Sample { at_ns: u64::MAX, value: Real(f64::NAN) })],
+            &[Some(Sample { at_ns: u64::MAX, value: OrderedF64(f64::NAN) })],
         );
         self.tasks(&mut activity.tasks);
         self.gauges(&mut activity.gauges);
@@ -253,15 +261,15 @@ impl Spoiler {
             }
         }
         activity.links.rewrite(|mut link, mut volume| {
-            self.one_of(&mut link.kind, &Kind::ALL);
+            self.one_of(&mut link.kind, &TrafficKind::ALL);
             self.one_of(
                 &mut link.peer,
                 &[
                     Peer::To(0),
                     Peer::To(u32::MAX),
                     Peer::From(99),
-                    Peer::ToLater(Id(7)),
-                    Peer::ToGroup(Id(1)),
+                    Peer::ToLater(SymbolId(7)),
+                    Peer::ToGroup(SymbolId(1)),
                 ],
             );
             self.narrow(&mut link.task.0);
@@ -275,7 +283,7 @@ impl Spoiler {
             self.wide(&mut patch.id);
             self.wide(&mut patch.cells);
             self.narrow(&mut patch.level);
-            let unit = [Real(0.0), Real(1.0)];
+            let unit = [OrderedF64(0.0), OrderedF64(1.0)];
             self.one_of(&mut patch.bounds, &[0, 1, 3].map(|axes| std::iter::repeat_n(unit, axes).collect()));
             for [lower, upper] in &mut patch.bounds {
                 self.real(&mut lower.0);
@@ -290,7 +298,7 @@ impl Spoiler {
         });
     }
 
-    fn tasks(&mut self, tasks: &mut Table<Id, TaskTime>) {
+    fn tasks(&mut self, tasks: &mut Table<SymbolId, TaskTime>) {
         tasks.rewrite(|mut id, mut time| {
             self.narrow(&mut id.0);
             self.wide(&mut time.calls);
@@ -300,11 +308,11 @@ impl Spoiler {
         });
     }
 
-    fn gauges(&mut self, gauges: &mut Table<Id, Gauge>) {
+    fn gauges(&mut self, gauges: &mut Table<SymbolId, Gauge>) {
         for gauge in gauges.values_mut() {
             self.wide(&mut gauge.count);
             self.real(&mut gauge.sum);
-            self.one_of(&mut gauge.bounds.0, &[None, Some((Real(f64::NAN), Real(f64::MIN)))]);
+            self.one_of(&mut gauge.bounds.0, &[None, Some((OrderedF64(f64::NAN), OrderedF64(f64::MIN)))]);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rankscope_format::Segment;
-use rankscope_model::communication::{Kind, Peer};
+use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use serde_json::Value;
@@ -234,7 +234,7 @@ impl Sandbox {
         let mut matrix = Matrix::new();
         for (&receiver, history) in &self.load(folder).ranks {
             for (link, volume) in history.total.links.iter() {
-                if let (Kind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) {
+                if let (TrafficKind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) {
                     let (messages, bytes) = matrix.entry((sender, receiver)).or_default();
                     (*messages, *bytes) = (*messages + volume.messages, *bytes + volume.bytes);
                 }

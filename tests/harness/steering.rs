@@ -1,7 +1,7 @@
 //! A user's hands on a steerable run in the folder `out`.
 
 use rankscope_format::Segment;
-use rankscope_model::steering::Panel;
+use rankscope_model::steering::SteeringState;
 
 use crate::process::{Running, wait_for};
 use crate::sandbox::Sandbox;
@@ -16,10 +16,10 @@ impl Sandbox {
     }
 
     #[track_caller]
-    pub fn await_panel(&self, what: &str, is_wanted: impl Fn(&Panel) -> bool) -> Panel {
+    pub fn await_panel(&self, what: &str, is_wanted: impl Fn(&SteeringState) -> bool) -> SteeringState {
         wait_for(what, || {
             Segment::find(&self.path("out"), None).ok()?;
-            self.load("out").annotations.panel.filter(&is_wanted)
+            self.load("out").annotations.steering.filter(&is_wanted)
         })
     }
 

@@ -6,13 +6,15 @@ use std::path::Path;
 
 use rankscope_format::Segment;
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
-use rankscope_model::call_site::{Address, CallSite};
-use rankscope_model::communication::{Calls, Kind, Link, Peer, Volume};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
-use rankscope_model::gauge::{Gauge, Real};
-use rankscope_model::machine::{Cpus, Gpu, Node, Part, PartKind, Placement, Surroundings, metrics};
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::call_site::{CallSite, CodeAddress};
+use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
+use rankscope_model::gauge::{Gauge, OrderedF64};
+use rankscope_model::machine::{
+    Cpus, Gpu, HardwareKind, HardwareObject, Node, NodeDevices, Placement, metrics,
+};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max};
 use rankscope_store::run::Run;
 
@@ -20,16 +22,16 @@ pub const STEP_NS: u64 = 40_000_000;
 const NODES_A_LEAF: u32 = 8;
 const LEAVES_A_SPINE: u32 = 16;
 /// In the order of [`Synthetic::symbols`].
-const FLUX: Id = Id(1);
-const REACT: Id = Id(2);
-const HALO: Id = Id(3);
-const WAITALL: Id = Id(4);
-const ALLREDUCE: Id = Id(5);
-const MEMORY: Id = Id(6);
-const WORLD: Id = Id(7);
-const ISEND_SITE: Id = Id(8);
-const WAITALL_SITE: Id = Id(9);
-const ALLREDUCE_SITE: Id = Id(10);
+const FLUX: SymbolId = SymbolId(1);
+const REACT: SymbolId = SymbolId(2);
+const HALO: SymbolId = SymbolId(3);
+const WAITALL: SymbolId = SymbolId(4);
+const ALLREDUCE: SymbolId = SymbolId(5);
+const MEMORY: SymbolId = SymbolId(6);
+const WORLD: SymbolId = SymbolId(7);
+const ISEND_SITE: SymbolId = SymbolId(8);
+const WAITALL_SITE: SymbolId = SymbolId(9);
+const ALLREDUCE_SITE: SymbolId = SymbolId(10);
 
 #[derive(Clone, Copy)]
 pub struct Synthetic {
@@ -63,13 +65,13 @@ impl Synthetic {
         file.flush().unwrap();
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = Message> {
+    pub fn messages(&self) -> impl Iterator<Item = Record> {
         let ranks = self.ranks();
         let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
         let symbols = self.symbols();
         let batch = move |(index, rank): (u64, u32)| {
             let new_symbols = if index == 0 { symbols.clone() } else { Vec::new() };
-            Message::Batch(Batch {
+            Record::Batch(Batch {
                 rank,
                 new_symbols,
                 frames: vec![self.frame(rank, index * self.steps_a_frame..(index + 1) * self.steps_a_frame)],
@@ -79,32 +81,33 @@ impl Synthetic {
         let batches =
             (0..self.frames).flat_map(move |index| (0..ranks).map(move |rank| (index, rank))).map(batch);
         let greetings = (0..ranks).flat_map(|rank| self.greetings(rank));
-        [Message::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Message::End])
+        [Record::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Record::End])
     }
 
-    pub fn greetings(&self, rank: u32) -> Vec<Message> {
+    pub fn greetings(&self, rank: u32) -> Vec<Record> {
         let (number, cores) = (rank / self.ranks_a_node, self.ranks_a_node);
         let (leader, host) = (number * cores, format!("node{number:03}"));
         let placement = Placement { rank, node: leader, host: host.clone(), cpus: Cpus(vec![rank - leader]) };
-        let mut messages = vec![Message::Placement(placement)];
+        let mut messages = vec![Record::Placement(placement)];
         if rank == leader {
             let parts = |kind, size: u32, bytes| {
                 let cpus = move |index: u32| Cpus((index * size..(index + 1) * size).collect());
-                (0..cores / size).map(move |index| Part { kind, index, cpus: cpus(index), bytes })
+                (0..cores / size).map(move |index| HardwareObject { kind, index, cpus: cpus(index), bytes })
             };
             let half = cores.div_ceil(2);
-            let parts = (parts(PartKind::Package, half, 0).chain(parts(PartKind::Numa, half, 128 << 30)))
-                .chain(parts(PartKind::Cache(3), half.min(32), 32 << 20))
-                .chain(parts(PartKind::Cache(2), 1, 1 << 20))
-                .chain(parts(PartKind::Core, 1, 0));
+            let parts =
+                (parts(HardwareKind::Package, half, 0).chain(parts(HardwareKind::Numa, half, 128 << 30)))
+                    .chain(parts(HardwareKind::Cache(3), half.min(32), 32 << 20))
+                    .chain(parts(HardwareKind::Cache(2), 1, 1 << 20))
+                    .chain(parts(HardwareKind::Core, 1, 0));
             let cpus = Cpus((0..cores).collect());
             let leaf = number / NODES_A_LEAF;
             let gpu =
                 |index| Gpu { name: format!("gpu{index}"), model: "synthetic".into(), cpus: cpus.clone() };
             let switches = vec![format!("spine{}", leaf / LEAVES_A_SPINE), format!("leaf{leaf}")];
             let gpus = (0..cores / 32).map(gpu).collect();
-            messages.push(Message::Surroundings(Surroundings { leader, switches, gpus }));
-            messages.push(Message::Node(Node {
+            messages.push(Record::NodeDevices(NodeDevices { leader, switches, gpus }));
+            messages.push(Record::Node(Node {
                 leader,
                 host,
                 allowed: cpus.clone(),
@@ -117,20 +120,24 @@ impl Synthetic {
 
     pub fn symbols(&self) -> Vec<Symbol> {
         let tasks = ["flux", "react", "halo"].map(|name| Symbol::Task {
-            parent: Id::NONE,
+            parent: SymbolId::NONE,
             name: name.into(),
             reported: false,
         });
         let functions = ["MPI_Waitall", "MPI_Allreduce"].map(|name| Symbol::Function(name.into()));
         let (name, unit) = (metrics::RESIDENT_MEMORY.into(), "bytes".into());
-        let memory =
-            Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Gauge });
+        let memory = Symbol::Metric(MetricDescriptor {
+            name,
+            unit,
+            domain: Domain::Machine,
+            merging: MergeRule::Gauge,
+        });
         let world = Symbol::Group((0..self.ranks()).collect());
         let sites = [("MPI_Isend", 0x1100), ("MPI_Waitall", 0x1200), ("MPI_Allreduce", 0x1300)].map(
             |(function, offset)| {
                 Symbol::Site(CallSite {
                     function: function.into(),
-                    address: Address { module: "synthetic".into(), offset },
+                    address: CodeAddress { module: "synthetic".into(), offset },
                 })
             },
         );
@@ -170,7 +177,7 @@ impl Synthetic {
             let heat = (0.4 + 0.6 * progress) * (-distance / 0.03).exp();
             let tasks =
                 [(FLUX, share(0.2 + 0.02 * noise)), (REACT, share(0.05 + 0.6 * heat))].into_iter().collect();
-            let bounds = (0..axes).map(|axis| [0, 1].map(|end| Real(edge(axis, end)))).collect();
+            let bounds = (0..axes).map(|axis| [0, 1].map(|end| OrderedF64(edge(axis, end)))).collect();
             let activity = PatchActivity {
                 held_ns: elapsed_ns,
                 steps,
@@ -181,20 +188,25 @@ impl Synthetic {
             (Patch { id, level: 0, cells: 4096, bounds }, activity)
         };
         let mut activity =
-            Activity { elapsed_ns, patches: (0..count).map(patch).collect(), ..Activity::default() };
+            FrameData { elapsed_ns, patches: (0..count).map(patch).collect(), ..FrameData::default() };
         activity.tasks = rankscope_model::table::total(activity.patches.values().map(|patch| &patch.tasks));
         activity.mpi_ns = elapsed_ns - activity.tasks.values().map(|time| time.compute_ns).sum::<u64>();
         let waiting_ns = elapsed_ns / 20;
         *activity.tasks.row(HALO) = TaskTime { calls: steps, compute_ns: 0, mpi_ns: waiting_ns };
-        *activity.functions.row(WAITALL) = Calls { calls: steps, time_ns: waiting_ns, bytes: 0 };
+        *activity.functions.row(WAITALL) = CallStats { calls: steps, time_ns: waiting_ns, bytes: 0 };
         *activity.functions.row(ALLREDUCE) =
-            Calls { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
+            CallStats { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
         activity.sites =
             [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(activity.functions.values().copied()).collect();
-        *activity.gauges.row(MEMORY) = Gauge::of(f64::from(500 + place[0]) * 1e6, end_ns);
-        let sum = Volume { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
+        *activity.gauges.row(MEMORY) = Gauge::from_sample(f64::from(500 + place[0]) * 1e6, end_ns);
+        let sum = TrafficStats { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
         let collective = (
-            Link { kind: Kind::Collective, peer: Peer::ToGroup(WORLD), task: Id::NONE, site: ALLREDUCE_SITE },
+            TrafficKey {
+                kind: TrafficKind::Collective,
+                peer: Peer::ToGroup(WORLD),
+                task: SymbolId::NONE,
+                site: ALLREDUCE_SITE,
+            },
             sum,
         );
         activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
@@ -204,11 +216,16 @@ impl Synthetic {
             numbers: Bounds(Some((start as i64 + 1, (start + steps) as i64))),
             ..Steps::default()
         };
-        Frame { window: Window { axis: Axis::Step, start, end: start + steps }, activity }
+        Frame { range: StepRange { axis: Axis::Step, start, end: start + steps }, data: activity }
     }
 
     /// A face, an edge and a corner take 128 KiB, 4 KiB and 128 bytes a step.
-    fn halo(&self, rank: u32, steps: u64, waiting_ns: u64) -> impl Iterator<Item = (Link, Volume)> {
+    fn halo(
+        &self,
+        rank: u32,
+        steps: u64,
+        waiting_ns: u64,
+    ) -> impl Iterator<Item = (TrafficKey, TrafficStats)> {
         let (place, grid) = (self.place(rank), self.grid);
         let offsets = (0..27).map(|index| [index % 3, index / 3 % 3, index / 9]);
         let offsets = offsets.filter(move |offset| {
@@ -220,8 +237,8 @@ impl Synthetic {
             let peer = (z * grid[1] + y) * grid[0] + x;
             let link = |peer, site, time_ns| {
                 (
-                    Link { kind: Kind::PointToPoint, peer, task: HALO, site },
-                    Volume { messages: steps, bytes, time_ns },
+                    TrafficKey { kind: TrafficKind::PointToPoint, peer, task: HALO, site },
+                    TrafficStats { messages: steps, bytes, time_ns },
                 )
             };
             [link(Peer::To(peer), ISEND_SITE, 0), link(Peer::From(peer), WAITALL_SITE, waiting_ns / 26)]

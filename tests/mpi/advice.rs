@@ -2,7 +2,7 @@
 
 use rankscope_format::Segment;
 use rankscope_model::machine::{Cpus, SlurmName};
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_tests::{LINK, Mpi, Picture, Sandbox, Synthetic, built, source};
 use serde_json::{Value, json};
 
@@ -98,7 +98,7 @@ fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
     const RING: Synthetic =
         Synthetic { grid: [8, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 2, steps_a_frame: 1 };
     let sandbox = Sandbox::new(Mpi::Open);
-    let export = |format: &str, change: fn(&mut Message)| {
+    let export = |format: &str, change: fn(&mut Record)| {
         let mut bytes = Vec::new();
         for mut message in RING.messages() {
             change(&mut message);
@@ -110,29 +110,29 @@ fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
         ))
     };
     let confined = export("rankfile", |message| match message {
-        Message::Node(node) => node.allowed = Cpus(vec![2, 3]),
-        Message::Placement(place) => place.cpus = Cpus((2 + place.rank % 2..4).collect()),
+        Record::Node(node) => node.allowed = Cpus(vec![2, 3]),
+        Record::Placement(place) => place.cpus = Cpus((2 + place.rank % 2..4).collect()),
         _ => {}
     });
     assert!(confined.clean().stdout.ends_with("rank 6=node001 slot=0-1\nrank 7=node001 slot=1\n"));
     let renamed = export("slurm-hosts", |message| {
-        if matches!(message, Message::Surroundings(node) if node.leader == 4) {
-            *message = Message::SlurmName(SlurmName { leader: 4, name: "nid2".into() });
+        if matches!(message, Record::NodeDevices(node) if node.leader == 4) {
+            *message = Record::SlurmName(SlurmName { leader: 4, name: "nid2".into() });
         }
     });
     assert_eq!(renamed.clean().stdout, "node000\n".repeat(4) + &"nid2\n".repeat(4));
 
     let refused =
         |format, change, words| assert_eq!(export(format, change).said_once(words).stdout, "kept\n");
-    fn rename(message: &mut Message, name: &str) {
-        if let Message::Placement(place) = message {
+    fn rename(message: &mut Record, name: &str) {
+        if let Record::Placement(place) = message {
             place.host = name.into();
         }
     }
     refused("rankfile", |message| rename(message, "a slot=0\nrank 9=b"), "no host name");
     refused("slurm-hosts", |message| rename(message, "twin"), "several nodes are called 'twin'");
-    let grown = |message: &mut Message| {
-        if let Message::Launch(launch) = message {
+    let grown = |message: &mut Record| {
+        if let Record::Launch(launch) = message {
             launch.ranks = 9;
         }
     };
@@ -216,9 +216,9 @@ fn clean_twins_have_a_pattern_and_no_such_finding() {
 fn recordings_without_call_sites_have_their_patterns_too() {
     let sandbox = Sandbox::new(Mpi::Open);
     for (name, words) in [
-        ("v1-hooks", "ring of 3 ranks"),
-        ("v1-lammps", "3-D halo exchange on a grid of 2 × 2 × 2, faces only"),
-        ("v2-heat", "1-D halo exchange among 4 ranks, not periodic"),
+        ("v3-hooks", "ring of 3 ranks"),
+        ("v3-lammps", "3-D halo exchange on a grid of 2 × 2 × 2, faces only"),
+        ("v3-heat", "1-D halo exchange among 4 ranks, not periodic"),
     ] {
         assert_eq!(
             sandbox.report(&format!("$SOURCE/tests/fixtures/recordings/{name}"))["patterns"][0]["description"],

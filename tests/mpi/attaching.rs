@@ -1,9 +1,9 @@
 //! Viewers that come and go, on this host and through ssh.
 
-use rankscope_format::control::Letter;
+use rankscope_format::control::ControlMessage;
 use rankscope_format::file_header;
-use rankscope_model::record::Message;
-use rankscope_model::steering::Order;
+use rankscope_model::record::Record;
+use rankscope_model::steering::Command;
 use rankscope_store::run::Run;
 use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, wait_for};
 
@@ -127,7 +127,7 @@ fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down()
         let (records, mut run, mut launches) = (records_by_link(&sandbox).concat(), Run::default(), 0);
         let mut rest = &records[..];
         while let Ok(message) = rankscope_format::decode(&mut rest) {
-            launches += u32::from(matches!(message, Some(Message::Launch(_))));
+            launches += u32::from(matches!(message, Some(Record::Launch(_))));
             message.into_iter().for_each(|message| run.apply(message));
         }
         run.complete.then_some((run, launches))
@@ -154,7 +154,7 @@ fn a_remote_view_that_cannot_start_says_why() {
     // The recording has loaded by then, in spite of a login script that prints.
     sandbox.run("echo printf Welcome >ssh/.bashrc").ok();
     refused(
-        "cluster:$SOURCE/tests/fixtures/recordings/v1-hooks --remote-command $STAGE/bin/rankscope",
+        "cluster:$SOURCE/tests/fixtures/recordings/v3-hooks --remote-command $STAGE/bin/rankscope",
         "no window can",
     );
     drop(server);
@@ -166,21 +166,21 @@ fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_s
     let sandbox = Sandbox::new(Mpi::Open);
     let _server = SshServer::start(&sandbox);
     let job = sandbox.start_steerable(JOB);
-    let viewer = |order: Order, then: &str, way: &str| {
-        let line = Letter::Request { ticket: 0, lease: None, order: Some(order) }.to_line();
+    let viewer = |order: Command, then: &str, way: &str| {
+        let line = ControlMessage::Request { ticket: 0, lease: None, order: Some(order) }.to_line();
         let serve = "$STAGE/bin/rankscope serve --from 0 $PWD/out >/dev/null";
         sandbox.start(&format!("{WITH_SSH} {{ echo '{line}'; {then}; }} | {way} {serve}"))
     };
     let heartbeat = "while sleep 0.2; do echo; done";
 
-    let remote = viewer(Order::Pause, heartbeat, "ssh cluster");
+    let remote = viewer(Command::Pause, heartbeat, "ssh cluster");
     sandbox.await_panel("the pause", |panel| panel.paused);
     remote.signal(libc::SIGKILL);
     sandbox.await_panel("the run to go on", |panel| !panel.paused);
 
-    let local = viewer(Order::Pause, heartbeat, "");
+    let local = viewer(Command::Pause, heartbeat, "");
     sandbox.await_panel("the pause", |panel| panel.paused);
-    let _silent = viewer(Order::BreakAt(Some(9_999_999)), "sleep 100", "ssh cluster");
+    let _silent = viewer(Command::BreakAt(Some(9_999_999)), "sleep 100", "ssh cluster");
     sandbox.await_panel("the break", |panel| panel.break_at.is_some());
     local.signal(libc::SIGKILL);
     sandbox.await_panel("both leases to end", |panel| !panel.paused && panel.break_at.is_none());

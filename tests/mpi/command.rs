@@ -41,7 +41,7 @@ fn bad_input_gets_one_clear_line_and_status_2() {
         ("rankscope view $V1", "no window can be opened"),
     ] {
         let refusal =
-            sandbox.run(&line.replace("$V1", "$SOURCE/tests/fixtures/recordings/v1-hooks")).said_once(cause);
+            sandbox.run(&line.replace("$V1", "$SOURCE/tests/fixtures/recordings/v3-hooks")).said_once(cause);
         assert_eq!((refusal.code, refusal.stderr.lines().count(), &*refusal.stdout), (2, 1, ""), "{line}");
     }
     assert_eq!(sandbox.list("."), ["bad.toml", "empty", "junk", "new"]);

@@ -79,10 +79,10 @@ fn runs_with_other_ranks_get_a_speed_up_and_launches_of_one_folder_can_be_compar
 #[test]
 fn unreadable_and_unlike_runs_are_refused_with_the_cause() {
     let sandbox = Sandbox::new(Mpi::Open);
-    sandbox.run("cp -r $SOURCE/tests/fixtures/recordings/v1-hooks hooks && cp -r $SOURCE/tests/fixtures/recordings/v1-lammps lammps").ok();
+    sandbox.run("cp -r $SOURCE/tests/fixtures/recordings/v3-hooks hooks && cp -r $SOURCE/tests/fixtures/recordings/v3-lammps lammps").ok();
     sandbox
         .run(
-            "cp -r $SOURCE/tests/fixtures/recordings/v2-heat heat && mkdir empty born cut && echo kept >kept",
+            "cp -r $SOURCE/tests/fixtures/recordings/v3-heat heat && mkdir empty born cut && echo kept >kept",
         )
         .ok();
     sandbox.run("head -c 16 heat/*.rankscope >born/segment-001.rankscope").ok();

@@ -133,6 +133,6 @@ fn vtk_reads_the_patches_in_their_places_with_their_metrics() {
         assert_near(&cell["task solve/flux [ns]"], flux * 1e9 / 4.0, 1e-5);
     }
     let flat =
-        read_back(&sandbox, "vtk", "$SOURCE/tests/fixtures/recordings/v1-hooks --format vtk", "flat.vtu");
+        read_back(&sandbox, "vtk", "$SOURCE/tests/fixtures/recordings/v3-hooks --format vtk", "flat.vtu");
     assert!(flat["cells"].as_array().unwrap().iter().all(|cell| cell["Area"].as_f64() > Some(0.0)), "{flat}");
 }

@@ -23,7 +23,7 @@ fn assert_kept(old: &Value, new: &Value, at: &str) {
 #[test]
 fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
     let sandbox = Sandbox::new(Mpi::Open);
-    for name in ["v1-hooks", "v1-lammps", "v2-heat", "v3-deadlock"] {
+    for name in ["v3-hooks", "v3-lammps", "v3-heat", "v3-deadlock"] {
         let folder = source("tests/fixtures/recordings").join(name);
         let expected: Value =
             serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();

@@ -16,7 +16,7 @@ fn the_cpu_draws_what_wgpu_draws() {
     for view in [
         "cube --select 3,20-22 --charts mpi",
         "cube --theme light --slice none --zoom-machine 3,0.2,0.2 --size 1280x720",
-        "$SOURCE/tests/fixtures/recordings/v1-hooks --colour-by energy",
+        "$SOURCE/tests/fixtures/recordings/v3-hooks --colour-by energy",
     ] {
         let [cpu, gpu] = ["cpu", "vulkan"].map(|graphics| {
             sandbox.run(&format!("rankscope snapshot {view} --graphics {graphics} -o picture.png")).clean();

@@ -78,7 +78,7 @@ fn the_command_alone_needs_no_mpi_reads_recordings_and_says_how_to_get_the_libra
     let sandbox = Sandbox::new(Mpi::Open);
     let linked = sandbox.run("mkdir bin && cp $STAGE/bin/rankscope bin && ldd bin/rankscope").ok().stdout;
     assert!(!linked.contains("mpi") && !linked.contains("hwloc"), "{linked}");
-    sandbox.run("bin/rankscope snapshot $SOURCE/tests/fixtures/recordings/v1-lammps -o a.png").clean();
+    sandbox.run("bin/rankscope snapshot $SOURCE/tests/fixtures/recordings/v3-lammps -o a.png").clean();
     assert_eq!(sandbox.run("bin/rankscope run -- lmp").said_once("make install").code, 2);
     let diagnosis = sandbox.run("bin/rankscope doctor").clean().stdout;
     assert!(

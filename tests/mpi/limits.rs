@@ -2,7 +2,7 @@
 
 use rankscope_format::RecordError;
 use rankscope_model::limits::RECORD_BYTES;
-use rankscope_model::record::{Message, Metadata};
+use rankscope_model::record::{Metadata, Record};
 use rankscope_tests::{LINK, Matrix, Mpi, Sandbox};
 use serde_json::Value;
 
@@ -41,7 +41,7 @@ fn of_an_image() {
     let sandbox = Sandbox::new(Mpi::Open);
     let snapshot = |size: &str| {
         sandbox.run(&format!(
-            "rankscope snapshot $SOURCE/tests/fixtures/recordings/v1-hooks -o x.png --graphics cpu --size {size}"
+            "rankscope snapshot $SOURCE/tests/fixtures/recordings/v3-hooks -o x.png --graphics cpu --size {size}"
         ))
     };
     for [width, height] in [[640_u32, 360], [8192, 360], [640, 8192], [8192, 8192]] {
@@ -58,7 +58,7 @@ fn of_an_image() {
 fn of_a_record() {
     // The rank, the key and the two lengths take seven bytes.
     let of =
-        |bytes: usize| Message::Metadata(Metadata { rank: 0, key: "".into(), value: "x".repeat(bytes - 7) });
+        |bytes: usize| Record::Metadata(Metadata { rank: 0, key: "".into(), value: "x".repeat(bytes - 7) });
     let mut record = Vec::new();
     assert_eq!(rankscope_format::encode(&of(RECORD_BYTES + 1), &mut record), Err(RecordError::TooLarge));
     let largest = of(RECORD_BYTES);

@@ -116,7 +116,7 @@ fn a_topology_file_is_recorded_with_its_idle_hosts_and_a_bad_one_stops_only_a_re
     sandbox.run(&launch).clean();
     assert_eq!(of_nodes(&sandbox.report("out"), "switches"), json!([["top", "s1"], ["top", "s2"]]));
     assert_eq!(
-        Fabric::of(&sandbox.load("out")).idle.into_values().collect::<Vec<_>>(),
+        Fabric::new(&sandbox.load("out")).idle.into_values().collect::<Vec<_>>(),
         [["node03", "node04"]]
     );
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rankscope_format::Segment;
 use rankscope_model::frame::Axis;
-use rankscope_model::record::{Batch, Message, SnapshotRequest};
+use rankscope_model::record::{Batch, Record, SnapshotRequest};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_tests::{Finished, LINK, Mpi, Running, Sandbox, wait_for};
@@ -252,7 +252,7 @@ fn churn(sandbox: &Sandbox) -> Run {
 fn a_renderers_kib_in_quarters_of_the_churn_repeated(sandbox: &Sandbox, once: &Run) -> [u64; 4] {
     let each = (4_usize << 20).div_ceil(once.ranks[&0].timeline(Axis::Step).weight());
     // Before the last quarter, the overview has its 150,000 rows too.
-    let each = each.max(80_000_usize.div_ceil(once.overview.columns(Axis::Step).weight()));
+    let each = each.max(80_000_usize.div_ceil(once.overview.bins(Axis::Step).weight()));
     let copies = format!("$(seq -f out/segment-%03g.rankscope 2 {})", 4 * each);
     sandbox.run(&format!("for copy in {copies}; do ln out/segment-001.rankscope $copy; done")).ok();
     let (_, mut file) = Segment::claim(&sandbox.path("long")).unwrap();
@@ -267,22 +267,22 @@ fn a_renderers_kib_in_quarters_of_the_churn_repeated(sandbox: &Sandbox, once: &R
     let quarters = [1, 2, 3, 4].map(|quarter| {
         let mut restarts = 0;
         let copy = |message| {
-            restarts += usize::from(matches!(message, Message::Mark(_)));
+            restarts += usize::from(matches!(message, Record::Marker(_)));
             match message {
                 // A frame at a time, or the renderer's queue of messages would outweigh its history.
-                Message::Batch(Batch { rank, new_symbols, frames, .. }) => {
-                    write(Message::Batch(Batch { rank, new_symbols, ..Batch::default() }));
+                Record::Batch(Batch { rank, new_symbols, frames, .. }) => {
+                    write(Record::Batch(Batch { rank, new_symbols, ..Batch::default() }));
                     for frame in frames {
-                        write(Message::Batch(Batch { rank, frames: vec![frame], ..Batch::default() }));
+                        write(Record::Batch(Batch { rank, frames: vec![frame], ..Batch::default() }));
                     }
                 }
-                Message::End => {}
+                Record::End => {}
                 message => write(message),
             }
             if restarts < each { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         reader.poll(copy).unwrap();
-        write(Message::Snapshot(SnapshotRequest {
+        write(Record::Snapshot(SnapshotRequest {
             name: quarter.to_string(),
             axis: Axis::Step,
             position: 1,

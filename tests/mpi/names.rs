@@ -1,7 +1,7 @@
 //! What users write stays text, wherever it ends up.
 
-use rankscope_format::control::Letter;
-use rankscope_model::steering::Order;
+use rankscope_format::control::ControlMessage;
+use rankscope_model::steering::Command;
 use rankscope_tests::{LINK, Mpi, Sandbox, Screen, wait_for};
 
 /// As in `programs/limits.c`.
@@ -49,7 +49,9 @@ fn the_far_end_of_a_remote_view_takes_an_order_after_any_junk() {
     let sandbox = Sandbox::new(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let line = |name: &str| {
-        Letter::Request { ticket: 1, lease: None, order: Some(Order::Command(name.into())) }.to_line() + "\n"
+        ControlMessage::Request { ticket: 1, lease: None, order: Some(Command::Command(name.into())) }
+            .to_line()
+            + "\n"
     };
     let mut rng = fastrand::Rng::with_seed(2026);
     let mut input: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(100_000).collect();

@@ -75,7 +75,7 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
     }
     let run = sandbox.load("out");
     let frames = run.ranks[&0].timeline(Axis::Step).frames();
-    assert!(frames[0].window.width() > frames[frames.len() - 2].window.width());
+    assert!(frames[0].range.width() > frames[frames.len() - 2].range.width());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 
 use rankscope_format::Segment;
-use rankscope_model::record::{Message, Metadata};
+use rankscope_model::record::{Metadata, Record};
 use rankscope_store::Reader;
 use rankscope_tests::{LINK, Mpi, Sandbox, Synthetic};
 use serde_json::json;
@@ -63,9 +63,9 @@ fn the_secrets_in_an_older_recording_are_masked_as_it_is_read() {
     let sandbox = Sandbox::new(Mpi::Open);
     let run = Synthetic { grid: [2, 1, 1], ranks_a_node: 2, patches: [1, 1], frames: 8, steps_a_frame: 1 };
     let mut messages: Vec<_> = run.messages().collect();
-    let Message::Launch(launch) = &mut messages[0] else { panic!("a recording starts with its launch") };
+    let Record::Launch(launch) = &mut messages[0] else { panic!("a recording starts with its launch") };
     launch.command = ["solver", "--token", "hush1"].map(String::from).into();
-    messages.insert(1, Message::Metadata(Metadata { rank: 0, key: "argv[2]".into(), value: "hush1".into() }));
+    messages.insert(1, Record::Metadata(Metadata { rank: 0, key: "argv[2]".into(), value: "hush1".into() }));
     let mut bytes = Vec::new();
     messages.iter().for_each(|message| rankscope_format::encode(message, &mut bytes).unwrap());
     Segment::claim(&sandbox.path("out")).unwrap().1.write_all(&bytes).unwrap();

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rankscope_format::Segment;
-use rankscope_model::steering::{LEASE_TIME, Order};
+use rankscope_model::steering::{Command, LEASE_TIME};
 use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS};
 use serde_json::{Value, json};
 
@@ -147,14 +147,14 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
     let sandbox = Sandbox::new(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let mut window = rankscope_format::control::connect(&Segment::find(&sandbox.path("out"), None).unwrap());
-    window.send(Order::Pause).unwrap();
+    window.send(Command::Pause).unwrap();
     let step = sandbox.await_panel("the pause", |panel| panel.paused).step;
     sandbox.await_steps(step);
 
     let (since, before) = (Instant::now(), sandbox.load("out").revision);
     std::thread::sleep(LEASE_TIME + Duration::from_secs(1));
     let run = sandbox.load("out");
-    assert!(run.annotations.panel.is_some_and(|panel| panel.paused && panel.step == step));
+    assert!(run.annotations.steering.is_some_and(|panel| panel.paused && panel.step == step));
     assert!(run.revision <= before + 1 + since.elapsed().as_secs() / 5, "only signs of life are recorded");
     drop(window);
     sandbox.await_panel("the run to go on", |panel| !panel.paused);
@@ -163,7 +163,7 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
 
     let run = sandbox.load("out");
     assert_eq!(
-        (run.annotations.marks[1].step, &*run.annotations.marks[1].text),
+        (run.annotations.markers[1].step, &*run.annotations.markers[1].text),
         (step, "resumed, as its window has gone")
     );
     let pause_ns = LEASE_TIME.as_nanos() as u64;
@@ -198,7 +198,7 @@ fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
     }
     assert_eq!(sandbox.run("stat -c %a out/segment-001.orders").ok().stdout, "600\n");
     sandbox.run("for count in {1..20}; do rankscope control out set count $count & done; wait").clean();
-    assert_eq!(sandbox.load("out").annotations.marks.len(), 21, "no controller's order is lost");
+    assert_eq!(sandbox.load("out").annotations.markers.len(), 21, "no controller's order is lost");
     sandbox.run("echo resume >>out/segment-001.orders").ok();
     assert!(sandbox.run("rankscope control out").clean().stdout.starts_with("paused"));
 

@@ -93,7 +93,7 @@ fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
     let mut pictures = Vec::new();
     for graphics in ["cpu", "vulkan"] {
         let viewer = sandbox.start(&format!(
-            "rankscope view $SOURCE/tests/fixtures/recordings/v2-heat --graphics {graphics}"
+            "rankscope view $SOURCE/tests/fixtures/recordings/v3-heat --graphics {graphics}"
         ));
         let window = wait_for("the window", || screen.window(&sandbox));
         assert_eq!(screen.has_loaded_vulkan(&sandbox, &window), graphics == "vulkan");
@@ -211,7 +211,13 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
     await_title(middle + 1);
     screen.click(&sandbox, REBALANCE);
     wait_for("the mark", || {
-        sandbox.load("out").annotations.marks.iter().any(|mark| mark.text.contains("rebalance")).then_some(())
+        sandbox
+            .load("out")
+            .annotations
+            .markers
+            .iter()
+            .any(|mark| mark.text.contains("rebalance"))
+            .then_some(())
     });
     sandbox.control(&format!("break {}", middle + 299));
     screen.click(&sandbox, PAUSE);

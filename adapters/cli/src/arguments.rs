@@ -9,7 +9,7 @@ use clap::{
     Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
 };
 use clap_complete::Shell;
-use rankscope_config::options::{Display, ImageSize, Options, SPECS, Spec, all_specs};
+use rankscope_config::options::{Display, ImageSize, OptionSpec, Options, SPECS, all_specs};
 use rankscope_config::view;
 
 use crate::library::Mpi;
@@ -225,7 +225,7 @@ pub struct OptionFlags<const ALL: bool>(pub Vec<(String, String)>);
 pub type ViewFlags = OptionFlags<false>;
 
 impl<const ALL: bool> OptionFlags<ALL> {
-    fn specs() -> impl Iterator<Item = &'static Spec> {
+    fn specs() -> impl Iterator<Item = &'static OptionSpec> {
         SPECS.iter().filter(|spec| ALL || matches!(spec.name, "graphics" | "config")).chain(view::SPECS)
     }
 
@@ -272,7 +272,7 @@ impl<const ALL: bool> FromArgMatches for OptionFlags<ALL> {
     }
 }
 
-fn is_bool(spec: &Spec) -> bool {
+fn is_bool(spec: &OptionSpec) -> bool {
     spec.placeholder == "BOOL"
 }
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueHint};
-use rankscope_format::control::{Letter, Mailbox, fresh_id};
+use rankscope_format::control::{ControlFile, ControlMessage, fresh_id};
 use rankscope_format::{Segment, SegmentReader};
-use rankscope_model::record::Message;
-use rankscope_model::steering::{Answer, LEASE_TIME, Order, Panel};
+use rankscope_model::record::Record;
+use rankscope_model::steering::{Command, LEASE_TIME, Reply, SteeringState};
 use rankscope_model::text::printable;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -51,7 +51,7 @@ enum Action {
     Break {
         /// The step's number, or none
         #[arg(value_name = "N", value_parser = break_point, allow_negative_numbers = true)]
-        at: Order,
+        at: Command,
     },
     /// Set a variable on all ranks
     Set {
@@ -68,11 +68,11 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("expected a number of seconds")
 }
 
-fn break_point(text: &str) -> Result<Order, &'static str> {
+fn break_point(text: &str) -> Result<Command, &'static str> {
     match text.trim() {
-        text if text.eq_ignore_ascii_case("none") => Ok(Order::BreakAt(None)),
+        text if text.eq_ignore_ascii_case("none") => Ok(Command::BreakAt(None)),
         text => {
-            text.parse().map(|step| Order::BreakAt(Some(step))).or(Err("expected a step number, or none"))
+            text.parse().map(|step| Command::BreakAt(Some(step))).or(Err("expected a step number, or none"))
         }
     }
 }
@@ -80,12 +80,12 @@ fn break_point(text: &str) -> Result<Order, &'static str> {
 pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Result<()> {
     let order = match action.unwrap_or(Action::Status) {
         Action::Status => None,
-        Action::Pause => Some(Order::Pause),
-        Action::Step => Some(Order::Step),
-        Action::Resume => Some(Order::Resume),
+        Action::Pause => Some(Command::Pause),
+        Action::Step => Some(Command::Step),
+        Action::Resume => Some(Command::Resume),
         Action::Break { at } => Some(at),
-        Action::Set { name, value } => Some(Order::Set { name, value }),
-        Action::Do { command } => Some(Order::Command(command)),
+        Action::Set { name, value } => Some(Command::Set { name, value }),
+        Action::Do { command } => Some(Command::Command(command)),
     };
     let segment = Segment::find(&folder, segments)?;
     let mut watch = Watch {
@@ -101,8 +101,8 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
         bail!("the run is not steerable: it has not called the steer hook")
     };
     order.iter().try_for_each(|order| panel.check(order)).map_err(Error::msg)?;
-    let letter = Letter::Request { ticket: watch.ticket, lease: None, order: order.clone() };
-    Mailbox::post(&segment, &letter).map_err(Error::msg)?;
+    let letter = ControlMessage::Request { ticket: watch.ticket, lease: None, order: order.clone() };
+    ControlFile::post(&segment, &letter).map_err(Error::msg)?;
     watch.await_answer(&segment, order.as_ref(), timeout)?;
 
     let lines = watch.panel.map(|panel| describe(&panel, watch.ended)).unwrap_or_default();
@@ -113,8 +113,8 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
 struct Watch {
     reader: SegmentReader,
     ticket: u64,
-    panel: Option<Panel>,
-    answer: Option<Answer>,
+    panel: Option<SteeringState>,
+    answer: Option<Reply>,
     ended: bool,
 }
 
@@ -122,29 +122,29 @@ impl Watch {
     fn catch_up(&mut self) -> Result<()> {
         Ok(self.reader.poll_records(|record| {
             match rankscope_format::decode_unless_batch(record)? {
-                Some(Message::Panel(panel)) => {
+                Some(Record::Steering(panel)) => {
                     let answer = panel.answers.iter().find(|answer| answer.ticket == self.ticket);
                     self.answer = self.answer.take().or(answer.cloned());
                     self.panel = Some(panel);
                 }
-                Some(Message::End) => self.ended = true,
+                Some(Record::End) => self.ended = true,
                 _ => {}
             }
             Ok(ControlFlow::Continue(()))
         })?)
     }
 
-    fn await_answer(&mut self, segment: &Segment, order: Option<&Order>, timeout: Duration) -> Result<()> {
+    fn await_answer(&mut self, segment: &Segment, order: Option<&Command>, timeout: Duration) -> Result<()> {
         let (started, mut is_read) = (Instant::now(), false);
         loop {
             std::thread::sleep(POLL_INTERVAL);
             self.catch_up()?;
-            is_read = is_read || !Mailbox::has_mail(segment);
+            is_read = is_read || !ControlFile::has_mail(segment);
             let (waited, is_paused) =
                 (started.elapsed(), self.panel.as_ref().is_some_and(|panel| panel.paused));
             match &self.answer {
-                Some(Answer { refusal: Some(refusal), .. }) => bail!("{refusal}"),
-                Some(_) if order != Some(&Order::Step) || is_paused || self.ended => return Ok(()),
+                Some(Reply { refusal: Some(refusal), .. }) => bail!("{refusal}"),
+                Some(_) if order != Some(&Command::Step) || is_paused || self.ended => return Ok(()),
                 Some(_) => ensure!(
                     waited < timeout,
                     "the step is still going after {timeout:?}; it pauses at its end"
@@ -164,7 +164,7 @@ impl Watch {
     }
 }
 
-fn describe(panel: &Panel, ended: bool) -> Vec<String> {
+fn describe(panel: &SteeringState, ended: bool) -> Vec<String> {
     let state = match (ended, panel.paused) {
         (true, _) => "ended",
         (_, true) => "paused",

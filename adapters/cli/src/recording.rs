@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::frame::Axis;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_model::secrets::Secrets;
 use rankscope_model::text::count;
 use rankscope_store::Reader;
@@ -48,7 +48,7 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = empty_run(source)?;
-    run.is_unabridged = is_unabridged;
+    run.full_resolution = is_unabridged;
     let mut secrets = Secrets::default();
     read_on(&mut reader, &mut secrets, &mut run)?;
     if reader.damage().is_some() {
@@ -108,8 +108,8 @@ pub fn warn_once(warning: String) {
 }
 
 /// Masks the secrets that an older rankscope has recorded. `secrets` holds those of the launch being read.
-pub fn mask_secrets(message: &mut Message, secrets: &mut Secrets) {
-    if let Message::Launch(launch) = message {
+pub fn mask_secrets(message: &mut Record, secrets: &mut Secrets) {
+    if let Record::Launch(launch) = message {
         *secrets = Secrets::in_command(&launch.command);
     }
     secrets.mask_message(message);

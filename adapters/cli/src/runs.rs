@@ -41,7 +41,7 @@ impl Named {
 
     pub fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
         let recording = self.load(load)?;
-        let profile = Profile::of(self.name.clone(), &recording.run, &recording.slice);
+        let profile = Profile::new(self.name.clone(), &recording.run, &recording.slice);
         Ok((profile.with_context(|| self.path.display().to_string())?, recording))
     }
 }

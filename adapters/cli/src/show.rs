@@ -6,12 +6,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use crossbeam_channel::{Receiver, bounded};
 use indicatif::{ProgressBar, ProgressStyle};
 use rankscope_analysis::selection::Selection;
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_config::options::{ImageSize, Options};
 use rankscope_config::view::View;
 use rankscope_format::Segment;
 use rankscope_log::log;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_renderer::{Animation, Camera, Scene, Setting, Status, Steps};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
@@ -38,7 +38,7 @@ pub fn options(flags: &ViewFlags, source: &mut Source) -> Result<Options> {
 pub fn check(run: &Run, view: &View) -> Result<()> {
     Scene::check(run, &view.query).map_err(|problem| anyhow!(problem))?;
     if !view.select.is_empty()
-        && let (_, Some(word)) = Selection::parse(&Site::of(run), &view.select)
+        && let (_, Some(word)) = Selection::parse(&RankMap::new(run), &view.select)
     {
         bail!("the run has no rank, host or switch '{word}' to select");
     }
@@ -128,12 +128,12 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
     if run.complete {
         check(&run, &setting.options.view)?;
     }
-    let window = source.steps.and_then(|numbers| Slice::of_steps(&run, &numbers)?.window);
+    let window = source.steps.and_then(|numbers| Slice::of_steps(&run, &numbers)?.range);
     let steps = window.map_or(Steps::Follow, |window| Steps::Positions(window.positions()));
     Ok(rankscope_renderer::view_run(run, messages, is_written, steps, setting)?)
 }
 
-pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Message> {
+pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Record> {
     let (sender, messages) = bounded(QUEUED_MESSAGES);
     std::thread::spawn(move || reader.follow(&sender, still_written).map_err(log));
     messages

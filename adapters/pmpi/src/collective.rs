@@ -3,7 +3,7 @@
 
 use std::ffi::c_int;
 
-use rankscope_model::communication::{Kind, Peer};
+use rankscope_model::communication::{Peer, TrafficKind};
 
 use crate::arguments::Arguments;
 use crate::constants::{PROC_NULL, ROOT};
@@ -77,7 +77,7 @@ impl Collective<'_> {
     }
 
     fn send(&mut self, peer: Peer, bytes: u64) {
-        (self.sink)(Effect::Message(Kind::Collective, peer, bytes));
+        (self.sink)(Effect::Message(TrafficKind::Collective, peer, bytes));
     }
 
     fn send_to_all(&mut self, bytes: u64) -> Option<()> {

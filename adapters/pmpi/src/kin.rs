@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::communication::Members;
-use rankscope_model::stall::Past;
+use rankscope_model::stall::CollectiveHistory;
 use rankscope_runtime::probe::{Latch, scatter};
 use rustc_hash::FxBuildHasher;
 
@@ -139,9 +139,9 @@ pub fn note_death(comm: Word, peers: Arc<Peers>) {
 }
 
 /// The busiest come first.
-pub fn pasts() -> Vec<Past> {
+pub fn pasts() -> Vec<CollectiveHistory> {
     let freed = FREED.lock().clone();
-    let past = |peers: Arc<Peers>| Past {
+    let past = |peers: Arc<Peers>| CollectiveHistory {
         communicator: peers.identity(),
         calls: peers.kin.collectives(),
         marks: peers.kin.marks.load(Relaxed),

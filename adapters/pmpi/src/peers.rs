@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use mpi::ffi::{self, MPI_Comm, MPI_Group, MPI_Win};
 use rankscope_model::communication::Peer;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_runtime::probe::{self, Latch};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -30,7 +30,7 @@ pub struct Peers {
     pub external: usize,
     /// `None` if they are the world's, in order. An external one is negative.
     world_ranks: Option<Vec<c_int>>,
-    group: OnceLock<Id>,
+    group: OnceLock<SymbolId>,
     neighbours: OnceLock<Vec<c_int>>,
     pub kin: Kin,
 }
@@ -184,7 +184,7 @@ impl Peers {
     }
 
     /// The symbol for those that are in our world.
-    pub fn group(&self) -> Id {
+    pub fn group(&self) -> SymbolId {
         let members = || (0..self.size as c_int).filter_map(|rank| self.world_rank(rank).flatten()).collect();
         *self.group.get_or_init(|| probe::group(members()))
     }

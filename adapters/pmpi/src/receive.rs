@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use mpi::ffi::{self, MPI_Message, MPI_Status};
-use rankscope_model::communication::Kind;
+use rankscope_model::communication::TrafficKind;
 use rankscope_runtime::probe::{Function, Traffic};
 
 use crate::arguments::{Arguments, Handle};
@@ -40,7 +40,7 @@ pub fn count_message(function: &'static Function, ranks: &Ranks, status: Status,
     if let (bytes, false) = status.outcome()
         && let Some(peer) = ranks.from(status.source())
     {
-        traffic.message(Kind::PointToPoint, peer, bytes);
+        traffic.message(TrafficKind::PointToPoint, peer, bytes);
         traffic.payload(function, bytes);
     }
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use mpi::ffi;
-use rankscope_model::stall::{Envelope, Needs, Party, PostedReceive, Posture, Wait};
+use rankscope_model::stall::{CollectiveId, Envelope, PostedReceive, RankWaitState, RequiredMembers, Wait};
 use rankscope_runtime::probe::{self, Clues};
 use rustc_hash::FxHashSet;
 
@@ -31,7 +31,7 @@ pub fn explain(spec: &'static Spec, clues: Clues) -> Vec<Wait> {
 }
 
 /// Adds what tells whether a message to or from this rank can be in transfer.
-pub fn describe_point_to_point(posture: &mut Posture) {
+pub fn describe_point_to_point(posture: &mut RankWaitState) {
     if clues::has_inexact_counts() {
         (posture.messages, posture.posted_receives) = (None, None);
         return;
@@ -126,7 +126,7 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
         // Of an intercommunicator we know one side only, and the starts of a persistent collective are not counted.
         peers.own.filter(|_| !spec.persistent)?;
         let root = if spec.has(Role::Root) { split(first).0 } else { 0 };
-        let party = Party {
+        let party = CollectiveId {
             communicator: peers.identity(),
             number: if spec.has(Role::Request) { first >> 32 } else { peers.kin.collectives() },
             function: spec.function.name.trim_end_matches("_c").into(),
@@ -142,18 +142,18 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
     Some(())
 }
 
-fn needs(spec: &Spec, peers: &Peers, root: c_int) -> Option<Needs> {
+fn needs(spec: &Spec, peers: &Peers, root: c_int) -> Option<RequiredMembers> {
     let root = peers.world_rank(root)??;
     let is_root = root == probe::world_rank();
     Some(match spec.family {
-        Family::Reduce | Family::Gather if !is_root => Needs::Receivers,
-        Family::Broadcast if is_root => Needs::Receivers,
-        Family::Scan | Family::Neighbours => Needs::Unknown,
+        Family::Reduce | Family::Gather if !is_root => RequiredMembers::Receivers,
+        Family::Broadcast if is_root => RequiredMembers::Receivers,
+        Family::Scan | Family::Neighbours => RequiredMembers::Unknown,
         // Some of the blocks may be empty.
-        _ if spec.has(Role::Counts) || spec.has(Role::RecvCounts) => Needs::Unknown,
-        Family::Scatter if is_root => Needs::Receivers,
-        Family::Broadcast | Family::Scatter => Needs::Root(root),
-        _ => Needs::AllMembers,
+        _ if spec.has(Role::Counts) || spec.has(Role::RecvCounts) => RequiredMembers::Unknown,
+        Family::Scatter if is_root => RequiredMembers::Receivers,
+        Family::Broadcast | Family::Scatter => RequiredMembers::Root(root),
+        _ => RequiredMembers::AllMembers,
     })
 }
 

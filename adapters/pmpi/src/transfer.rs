@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpi::ffi::{MPI_Datatype, MPI_Op};
-use rankscope_model::communication::{Kind, Peer};
+use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_runtime::probe::Traffic;
 
 use crate::arguments::Arguments;
@@ -19,7 +19,7 @@ pub enum Effect {
     /// Adds to the function's bytes.
     Payload(u64),
     /// Adds to the matrix.
-    Message(Kind, Peer, u64),
+    Message(TrafficKind, Peer, u64),
 }
 
 /// Where effects go: into the counts at once, or into a list for each `MPI_Start`.
@@ -51,7 +51,7 @@ pub fn exchange(arguments: &Arguments<'_>, traffic: &mut Traffic<'_>) -> Option<
         && let Some(bytes) = sent(arguments)
     {
         traffic.payload(function, bytes);
-        traffic.message(Kind::PointToPoint, peer, bytes);
+        traffic.message(TrafficKind::PointToPoint, peer, bytes);
     }
     if arguments.int(Role::Source).is_none_or(|source| source == PROC_NULL) {
         requests::note_new(arguments);
@@ -102,10 +102,14 @@ fn describe(arguments: &Arguments<'_>, sink: Sink<'_>) -> Option<()> {
     match arguments.spec.family {
         family @ (Family::Exchange | Family::PostedExchange) => {
             if let Some(dest) = rank(Role::Dest) {
-                message(Kind::PointToPoint, comm_peers(arguments)?.to(dest)?, sent(arguments)?);
+                message(TrafficKind::PointToPoint, comm_peers(arguments)?.to(dest)?, sent(arguments)?);
             }
             if let (Family::PostedExchange, Some(source)) = (family, rank(Role::Source)) {
-                message(Kind::PointToPoint, comm_peers(arguments)?.from(source)?, expected(arguments)?);
+                message(
+                    TrafficKind::PointToPoint,
+                    comm_peers(arguments)?.from(source)?,
+                    expected(arguments)?,
+                );
             }
         }
         family @ (Family::Put | Family::Get | Family::Fetch | Family::Swap) => {
@@ -113,10 +117,10 @@ fn describe(arguments: &Arguments<'_>, sink: Sink<'_>) -> Option<()> {
             if family != Family::Get && arguments.handle::<MPI_Op>(Role::Op) != Some(NO_OP) {
                 // A swap sends the value to compare with as well.
                 let values = if family == Family::Swap { 2 } else { 1 };
-                message(Kind::OneSided, peers.to(target)?, values * sent(arguments)?);
+                message(TrafficKind::OneSided, peers.to(target)?, values * sent(arguments)?);
             }
             if family != Family::Put {
-                message(Kind::OneSided, peers.from(target)?, expected(arguments)?);
+                message(TrafficKind::OneSided, peers.from(target)?, expected(arguments)?);
             }
         }
         Family::Write => sink(Effect::Payload(sent(arguments)?)),

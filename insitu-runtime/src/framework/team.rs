@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use rankscope_model::builtin::WAIT;
+use rankscope_model::builtin::OPENMP_WAIT_TASK;
 
 use super::{Origin, register};
 use crate::call::NO_PATCH;
@@ -15,7 +15,7 @@ use crate::{clock, session};
 /// Later than the end of any team that has ended.
 const BY_NOW: u64 = u64::MAX - 1;
 
-static WAITING: LazyLock<Handle> = LazyLock::new(|| register(WAIT, Origin::Framework));
+static WAITING: LazyLock<Handle> = LazyLock::new(|| register(OPENMP_WAIT_TASK, Origin::Framework));
 
 /// A region that the calling thread leads, until this is dropped.
 pub struct Region {

@@ -2,11 +2,12 @@
 
 mod timing;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi;
 use rankscope_model::communication::Members;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 
 pub use self::timing::{Timing, Traffic, record};
 pub use crate::call::prepare_init_with;
@@ -69,7 +70,7 @@ pub fn leave_clues(clues: [Option<u64>; 3]) {
 }
 
 /// The id that collectives on a communicator of these members are stored under.
-pub fn group(members: Members) -> Id {
+pub fn group(members: Members) -> SymbolId {
     names::group(members)
 }
 

@@ -1,6 +1,6 @@
 //! One MPI call, from its entry to its return. All but the cold paths is inlined into the wrappers.
 
-use rankscope_model::communication::{Kind, Peer};
+use rankscope_model::communication::{Peer, TrafficKind};
 
 use crate::fault::contain;
 use crate::record::functions::{Counts, Function};
@@ -221,7 +221,7 @@ impl<'a> Traffic<'a> {
 
     /// Adds one message to the matrix.
     #[inline(always)]
-    pub fn message(&mut self, kind: Kind, peer: Peer, bytes: u64) {
+    pub fn message(&mut self, kind: TrafficKind, peer: Peer, bytes: u64) {
         let row = self.lane.links.count(kind, peer, self.origin, bytes, self.each_ns, &self.lane.sites);
         if let Some(earlier) = self.last_row.replace(row) {
             self.lane.links.remember(earlier);

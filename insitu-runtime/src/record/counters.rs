@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use perf_event::events::{Event, Hardware, Software};
 use perf_event::{Builder, CountAndTime};
 use rankscope_config::frameworks::Counter;
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
 use super::names;
@@ -16,7 +16,7 @@ use crate::fault::{lock, warn};
 
 /// Counts one thread, and those that it starts later.
 struct Open {
-    metric: Id,
+    metric: SymbolId,
     counter: perf_event::Counter,
     last: CountAndTime,
 }
@@ -48,7 +48,8 @@ fn open_on(threads: &[i32], counter: Counter) -> io::Result<Vec<Open>> {
     }
     opened.iter_mut().try_for_each(perf_event::Counter::enable)?;
     let (name, unit, domain) = (counter.name().into(), unit.into(), Domain::Machine);
-    let metric = names::fixed(Symbol::Metric(Descriptor { name, unit, domain, merging: Merging::Counter }));
+    let metric =
+        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merging: MergeRule::Counter }));
     let last = || CountAndTime { count: 0, time_enabled: 0, time_running: 0 };
     Ok(opened.into_iter().map(|counter| Open { metric, counter, last: last() }).collect())
 }
@@ -79,7 +80,7 @@ fn growth(before: &CountAndTime, now: &CountAndTime) -> u64 {
     (since(|it| it.count) * since(|it| it.time_enabled) / since(|it| it.time_running).max(1)) as u64
 }
 
-pub fn sample(into: &mut Activity) {
+pub fn sample(into: &mut FrameData) {
     for Open { metric, counter, last } in lock(&OPEN).iter_mut() {
         if let Some(now) =
             counter.read_count_and_time().ok().filter(|now| now.time_running > last.time_running)

@@ -1,8 +1,8 @@
 //! One thread's counts of MPI functions, and the choice of which calls to time.
 
-use rankscope_model::communication::{Calls, SizeClass};
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::communication::{CallStats, SizeClass};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
 use super::cost::LONGEST_SAMPLE_NS;
@@ -48,8 +48,8 @@ impl Function {
 }
 
 pub struct Counts {
-    id: Id,
-    pub calls: Calls,
+    id: SymbolId,
+    pub calls: CallStats,
     /// By the number of bits in the size.
     sizes: [u64; 65],
     /// Since the start, and as of the last sweep.
@@ -137,7 +137,7 @@ impl Functions {
         used.push(function);
         place.insert(Box::new(Counts {
             id: names::fixed(Symbol::Function(function.name.into())),
-            calls: Calls::default(),
+            calls: CallStats::default(),
             sizes: [0; _],
             timed: 0,
             timed_when_swept: 0,
@@ -159,13 +159,13 @@ impl Functions {
     }
 
     /// Moves the counts out, and returns what they cost us.
-    pub fn sweep(&mut self, into: &mut Activity) -> u64 {
+    pub fn sweep(&mut self, into: &mut FrameData) -> u64 {
         let mut cost_ns = 0;
         for function in &self.used {
             let Some(counts) = &mut self.counts[function.index()] else { continue };
             let calls = std::mem::take(&mut counts.calls);
             counts.was_frequent = calls.calls >= 4 * ALWAYS_TIMED;
-            if calls == Calls::default() && counts.sizes[0] == 0 {
+            if calls == CallStats::default() && counts.sizes[0] == 0 {
                 continue;
             }
             into.functions.row(counts.id).merge(&calls);

@@ -4,10 +4,10 @@ mod overlap;
 mod team;
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::limits::{NAME_BYTES, NAMES, TASK_DEPTH};
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
@@ -28,8 +28,8 @@ use crate::fault::warn;
 /// What the lanes counted on patches, by patch id.
 #[derive(Default)]
 pub struct OnPatches {
-    pub tasks: Vec<((u64, Id), TaskTime)>,
-    pub gauges: Vec<((u64, Id), Gauge)>,
+    pub tasks: Vec<((u64, SymbolId), TaskTime)>,
+    pub gauges: Vec<((u64, SymbolId), Gauge)>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ struct OpenTask {
     is_timed: bool,
     /// Where tasks and messages inside it belong. For one that is filtered out, that is its parent.
     place: Place,
-    task: Id,
+    task: SymbolId,
     patch: u64,
     /// Where its time goes. For one that is not timed, that is where its parent's does.
     payer: Place,
@@ -48,7 +48,15 @@ struct OpenTask {
 impl Default for OpenTask {
     fn default() -> Self {
         let (place, patch) = (ROOT, NO_PATCH);
-        Self { handle: 0, is_timed: true, place, task: Id::NONE, patch, payer: place, payers_patch: patch }
+        Self {
+            handle: 0,
+            is_timed: true,
+            place,
+            task: SymbolId::NONE,
+            patch,
+            payer: place,
+            payers_patch: patch,
+        }
     }
 }
 
@@ -68,7 +76,7 @@ pub struct Lane {
     /// By origin, and the name as it was given.
     handles: [FxHashMap<Box<[u8]>, Handle>; 3],
     /// By name, then by unit.
-    metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, Id>>,
+    metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, SymbolId>>,
 
     /// Since the start, and as of the last sweep.
     mpi_ns: u64,
@@ -79,15 +87,15 @@ pub struct Lane {
     pub functions: Functions,
     pub sites: Sites,
     pub links: Links,
-    gauges: FxHashMap<Id, Gauge>,
-    patch_tasks: FxHashMap<(u64, Id), TaskTime>,
-    patch_gauges: FxHashMap<(u64, Id), Gauge>,
+    gauges: FxHashMap<SymbolId, Gauge>,
+    patch_tasks: FxHashMap<(u64, SymbolId), TaskTime>,
+    patch_gauges: FxHashMap<(u64, SymbolId), Gauge>,
 }
 
 impl Lane {
     /// The task that messages count under.
     #[inline(always)]
-    pub fn task(&self) -> Id {
+    pub fn task(&self) -> SymbolId {
         self.innermost.task
     }
 
@@ -133,7 +141,7 @@ impl Lane {
     }
 
     #[inline(never)]
-    fn add_on_patch(&mut self, patch: u64, task: Id, calls: u64, compute_ns: u64, mpi_ns: u64) {
+    fn add_on_patch(&mut self, patch: u64, task: SymbolId, calls: u64, compute_ns: u64, mpi_ns: u64) {
         self.patch_tasks.entry((patch, task)).or_default().merge(&TaskTime { calls, compute_ns, mpi_ns });
     }
 
@@ -279,7 +287,7 @@ impl Lane {
         (self.is_main, self.innermost, self.too_deep) = Default::default();
     }
 
-    pub fn sweep(&mut self, into: &mut Activity, on_patches: &mut OnPatches) {
+    pub fn sweep(&mut self, into: &mut FrameData, on_patches: &mut OnPatches) {
         into.mpi_ns += self.mpi_ns - std::mem::replace(&mut self.swept_mpi_ns, self.mpi_ns);
         self.sites.sweep(&mut into.sites);
         self.tasks.sweep(into);

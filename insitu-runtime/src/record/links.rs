@@ -1,8 +1,8 @@
 //! One thread's share of the matrix.
 
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::limits::RANKS;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Merge, Table};
 use rustc_hash::FxHashMap;
 
@@ -16,8 +16,8 @@ const IDLE_ROWS: usize = 256;
 
 struct Row {
     key: u64,
-    link: Link,
-    volume: Volume,
+    link: TrafficKey,
+    volume: TrafficStats,
 }
 
 pub struct Links {
@@ -50,19 +50,19 @@ pub struct Origin(u64);
 impl Origin {
     /// The limits on names keep a task's id within its 22 bits.
     #[inline(always)]
-    pub fn new(task: Id, site: u32) -> Self {
+    pub fn new(task: SymbolId, site: u32) -> Self {
         Self((u64::from(task.0) << PLACE_BITS | u64::from(site)) << ORIGIN_SHIFT)
     }
 
-    fn parts(self) -> (Id, u32) {
+    fn parts(self) -> (SymbolId, u32) {
         let both = self.0 >> ORIGIN_SHIFT;
-        (Id((both >> PLACE_BITS) as u32), both as u32 % (1 << PLACE_BITS))
+        (SymbolId((both >> PLACE_BITS) as u32), both as u32 % (1 << PLACE_BITS))
     }
 }
 
 /// The link in one word.
 #[inline(always)]
-fn key(kind: Kind, peer: Peer, origin: Origin) -> u64 {
+fn key(kind: TrafficKind, peer: Peer, origin: Origin) -> u64 {
     let (variant, other) = peer.to_parts();
     origin.0 | u64::from(other << 5 | (kind as u32) << 3 | u32::from(variant))
 }
@@ -78,7 +78,7 @@ impl Links {
     #[inline(always)]
     pub fn count(
         &mut self,
-        kind: Kind,
+        kind: TrafficKind,
         peer: Peer,
         origin: Origin,
         bytes: u64,
@@ -101,7 +101,7 @@ impl Links {
     #[cold]
     fn count_unguessed(
         &mut self,
-        kind: Kind,
+        kind: TrafficKind,
         peer: Peer,
         origin: Origin,
         bytes: u64,
@@ -113,13 +113,13 @@ impl Links {
             let (task, site) = origin.parts();
             self.rows.push(Row {
                 key,
-                link: Link { kind, peer, task, site: sites.id(site) },
-                volume: Volume::default(),
+                link: TrafficKey { kind, peer, task, site: sites.id(site) },
+                volume: TrafficStats::default(),
             });
             self.rows.len() as u32 - 1
         });
         self.guesses[scatter(key, GUESS_BITS)] = place;
-        self.rows[place as usize].volume.merge(&Volume { messages: 1, bytes, time_ns });
+        self.rows[place as usize].volume.merge(&TrafficStats { messages: 1, bytes, time_ns });
         place
     }
 
@@ -145,11 +145,11 @@ impl Links {
         each_ns
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Link, &Volume)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
         self.rows.iter().map(|row| (&row.link, &row.volume))
     }
 
-    pub fn take(&mut self) -> Table<Link, Volume> {
+    pub fn take(&mut self) -> Table<TrafficKey, TrafficStats> {
         let used = self.rows.iter().filter(|row| row.volume.messages > 0).count();
         if self.rows.len() > 4 * used + IDLE_ROWS {
             self.rows.retain(|row| row.volume.messages > 0);
@@ -176,9 +176,9 @@ mod tests {
     fn far_more_links_than_guesses_stay_apart() {
         let (mut links, sites) = (Links::default(), Sites::default());
         for _ in 0..3 {
-            for (rank, task) in (0..2000).flat_map(|rank| [(rank, Id(0)), (rank, Id(7))]) {
+            for (rank, task) in (0..2000).flat_map(|rank| [(rank, SymbolId(0)), (rank, SymbolId(7))]) {
                 let sent = links.count(
-                    Kind::PointToPoint,
+                    TrafficKind::PointToPoint,
                     Peer::To(rank),
                     Origin::new(task, 0),
                     rank.into(),
@@ -187,7 +187,7 @@ mod tests {
                 );
                 links.remember(sent);
                 let received = links.count(
-                    Kind::PointToPoint,
+                    TrafficKind::PointToPoint,
                     Peer::From(rank),
                     Origin::new(task, 0),
                     rank.into(),
@@ -201,12 +201,12 @@ mod tests {
         assert_eq!(table.len(), 8000);
         for (link, volume) in table.iter() {
             let (Peer::To(rank) | Peer::From(rank)) = link.peer else { panic!("{link:?}") };
-            assert_eq!(*volume, Volume { messages: 3, bytes: 3 * u64::from(rank), time_ns: 15 });
+            assert_eq!(*volume, TrafficStats { messages: 3, bytes: 3 * u64::from(rank), time_ns: 15 });
         }
         // The first of these sweeps drops the idle rows, and the guesses then point astray.
         for _ in 0..3 {
-            links.count(Kind::PointToPoint, Peer::To(1999), Origin::new(Id(7), 0), 5, 0, &sites);
-            links.count(Kind::PointToPoint, Peer::To(0), Origin::new(Id(0), 0), 4, 0, &sites);
+            links.count(TrafficKind::PointToPoint, Peer::To(1999), Origin::new(SymbolId(7), 0), 5, 0, &sites);
+            links.count(TrafficKind::PointToPoint, Peer::To(0), Origin::new(SymbolId(0), 0), 4, 0, &sites);
             assert_eq!(Vec::from_iter(links.take().values().map(|volume| volume.bytes)), [4, 5]);
         }
     }

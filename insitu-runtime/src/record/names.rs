@@ -5,14 +5,14 @@ use std::sync::{LazyLock, Mutex};
 use rankscope_model::communication::Members;
 use rankscope_model::limits::NAMES;
 use rankscope_model::machine::metrics;
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol, Symbols};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId, Symbols};
 
 use crate::fault::{lock, warn};
 
 #[derive(Default)]
 struct Names {
     symbols: Symbols,
-    /// How many have gone out in batches, not counting [`Id::NONE`].
+    /// How many have gone out in batches, not counting [`SymbolId::NONE`].
     sent: usize,
     /// By [`Limited`].
     counts: [usize; 3],
@@ -28,7 +28,7 @@ enum Limited {
 }
 
 /// `None` once there are too many of its kind.
-fn limited(kind: Limited, symbol: Symbol) -> Option<Id> {
+fn limited(kind: Limited, symbol: Symbol) -> Option<SymbolId> {
     let mut names = lock(&TABLE);
     if let Some(id) = names.symbols.find(&symbol) {
         return Some(id);
@@ -55,50 +55,55 @@ pub fn warn_of_too_many_tasks() {
 }
 
 /// For symbols of our own, which are few.
-pub fn fixed(symbol: Symbol) -> Id {
+pub fn fixed(symbol: Symbol) -> SymbolId {
     lock(&TABLE).symbols.intern(symbol)
 }
 
-pub fn task(parent: Id, name: &str, reported: bool) -> Option<Id> {
+pub fn task(parent: SymbolId, name: &str, reported: bool) -> Option<SymbolId> {
     limited(Limited::Tasks, Symbol::Task { parent, name: name.into(), reported })
 }
 
-pub fn other_task(reported: bool) -> Id {
-    fixed(Symbol::Task { parent: Id::NONE, name: "other".into(), reported })
+pub fn other_task(reported: bool) -> SymbolId {
+    fixed(Symbol::Task { parent: SymbolId::NONE, name: "other".into(), reported })
 }
 
-pub fn metric(name: &str, unit: &str) -> Option<Id> {
-    let (domain, merging) = (Domain::Application, Merging::Gauge);
+pub fn metric(name: &str, unit: &str) -> Option<SymbolId> {
+    let (domain, merging) = (Domain::Application, MergeRule::Gauge);
     limited(
         Limited::Metrics,
-        Symbol::Metric(Descriptor { name: name.into(), unit: unit.into(), domain, merging }),
+        Symbol::Metric(MetricDescriptor { name: name.into(), unit: unit.into(), domain, merging }),
     )
 }
 
 /// The counter of what rankscope costs.
-pub fn own_time() -> Id {
-    static ID: LazyLock<Id> = LazyLock::new(|| fixed(rankscope_model::builtin::own_time_counter()));
+pub fn own_time() -> SymbolId {
+    static ID: LazyLock<SymbolId> = LazyLock::new(|| fixed(rankscope_model::builtin::own_time_counter()));
     *ID
 }
 
 /// The counter of the compute time without a CPU.
-pub fn starved_time() -> Id {
+pub fn starved_time() -> SymbolId {
     let (name, unit) = (metrics::CPU_WAIT_COMPUTING.into(), "ns".into());
-    fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Counter }))
+    fixed(Symbol::Metric(MetricDescriptor {
+        name,
+        unit,
+        domain: Domain::Machine,
+        merging: MergeRule::Counter,
+    }))
 }
 
 /// The counter of the calls of `task` that were not timed.
-pub fn untimed_calls(task: Id) -> Id {
+pub fn untimed_calls(task: SymbolId) -> SymbolId {
     let symbols = &mut lock(&TABLE).symbols;
     symbols.intern(rankscope_model::builtin::untimed_counter(&symbols.name(task)))
 }
 
-pub fn of(id: Id) -> String {
+pub fn of(id: SymbolId) -> String {
     lock(&TABLE).symbols.name(id)
 }
 
-pub fn group(members: Members) -> Id {
-    limited(Limited::Groups, Symbol::Group(members)).unwrap_or(Id::NONE)
+pub fn group(members: Members) -> SymbolId {
+    limited(Limited::Groups, Symbol::Group(members)).unwrap_or(SymbolId::NONE)
 }
 
 /// The symbols that no batch has carried yet.

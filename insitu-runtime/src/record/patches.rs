@@ -1,7 +1,7 @@
 //! The patches that this rank holds.
 
 use rankscope_model::application::{Patch, PatchActivity};
-use rankscope_model::gauge::Real;
+use rankscope_model::gauge::OrderedF64;
 use rankscope_model::limits::PATCHES;
 use rankscope_model::table::{Max, Merge, Table};
 
@@ -75,6 +75,6 @@ fn checked(given: &hooks::Patch) -> Option<Patch> {
         });
         return None;
     }
-    let bounds = axes.map(|(&lower, &upper)| [Real(lower), Real(upper)]).collect();
+    let bounds = axes.map(|(&lower, &upper)| [OrderedF64(lower), OrderedF64(upper)]).collect();
     Some(Patch { id: given.id, level: given.level, cells: given.cells, bounds })
 }

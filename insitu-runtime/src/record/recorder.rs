@@ -1,7 +1,7 @@
 //! Cuts the rank's time into frames: by ticks until the first step hook, and by steps from then on.
 
-use rankscope_model::frame::{Activity, Axis, Frame, OVERDUE_FRAMES, Steps, TICK_NS, Window, WorstStep};
-use rankscope_model::gauge::{Real, Sample};
+use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, StepRange, Steps, TICK_NS, WorstStep};
+use rankscope_model::gauge::{OrderedF64, Sample};
 use rankscope_model::table::{Bounds, Max, Merge};
 
 use super::pace::{Pace, boundary_after};
@@ -14,8 +14,8 @@ const FRAMES_PER_SILENCE: u64 = 32;
 
 pub struct Recorder {
     /// Where the open frame starts, and where it is planned to end.
-    window: Window,
-    open: Activity,
+    window: StepRange,
+    open: FrameData,
     opened_ns: u64,
     swept_ns: u64,
     swept_steps: u64,
@@ -37,8 +37,8 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(ranks: u32) -> Self {
         Self {
-            window: Window { axis: Axis::Tick, start: 0, end: 1 },
-            open: Activity::default(),
+            window: StepRange { axis: Axis::Tick, start: 0, end: 1 },
+            open: FrameData::default(),
             opened_ns: 0,
             swept_ns: 0,
             swept_steps: 0,
@@ -88,11 +88,11 @@ impl Recorder {
             numbers: Bounds(Some((number, number))),
             // The first step cannot be told from the set-up before it.
             worst: Max((!first).then_some(WorstStep { time_ns, number })),
-            physical_time: Max(physical_time.map(|time| Sample { at_ns: now_ns, value: Real(time) })),
+            physical_time: Max(physical_time.map(|time| Sample { at_ns: now_ns, value: OrderedF64(time) })),
         });
         if first {
             self.close_part(now_ns);
-            self.window = Window { axis: Axis::Step, start: 1, end: 2 };
+            self.window = StepRange { axis: Axis::Step, start: 1, end: 2 };
         } else if self.steps >= self.window.end
             || self.is_older_than(OVERDUE_FRAMES * self.pace.frame_ns, now_ns)
         {
@@ -151,7 +151,7 @@ impl Recorder {
         }
         self.sweep(now_ns);
         // What was used while paused is dropped.
-        let mut dropped = Activity::default();
+        let mut dropped = FrameData::default();
         self.resources.sample(now_ns, if self.paused { &mut dropped } else { &mut self.open });
         self.paused = paused;
     }
@@ -217,7 +217,7 @@ impl Recorder {
         let activity = std::mem::take(&mut self.open);
         self.pace.account(activity.weight(), now_ns.saturating_sub(self.opened_ns));
         self.opened_ns = now_ns;
-        self.closed.push(Frame { window: Window { end, ..self.window }, activity });
+        self.closed.push(Frame { range: StepRange { end, ..self.window }, data: activity });
     }
 }
 
@@ -237,11 +237,11 @@ mod tests {
             recorder.step(now_ns, None, None);
         }
         let frames = recorder.finish(now_ns);
-        let sum = total(frames.iter().map(|frame| &frame.activity));
+        let sum = total(frames.iter().map(|frame| &frame.data));
         assert_eq!((sum.steps.count, sum.elapsed_ns), (1_000_005, now_ns));
         assert_eq!(sum.steps.worst.0, Some(WorstStep { time_ns: 500_000_000, number: 1_000_005 }));
         assert!(frames.len() < 700, "{} frames", frames.len());
-        assert!(frames.iter().rev().take(4).all(|frame| frame.window.width() == 1));
+        assert!(frames.iter().rev().take(4).all(|frame| frame.range.width() == 1));
     }
 
     #[test]
@@ -251,7 +251,7 @@ mod tests {
         recorder.advance(hour_ns);
         let frames = recorder.finish(hour_ns);
         assert!(frames.len() <= 34, "{} frames", frames.len());
-        assert!(frames.windows(2).all(|pair| pair[0].window.end == pair[1].window.start));
-        assert_eq!(frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>(), hour_ns);
+        assert!(frames.windows(2).all(|pair| pair[0].range.end == pair[1].range.start));
+        assert_eq!(frames.iter().map(|frame| frame.data.elapsed_ns).sum::<u64>(), hour_ns);
     }
 }

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::machine::metrics;
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
 use super::{counters, names, starving};
@@ -19,11 +19,11 @@ const WATCH_NS: u64 = 250_000_000;
 pub struct Resources {
     due_ns: u64,
     /// The id of each value of [`usage`], and its last reading.
-    counters: [(Id, u64); 2],
-    memory: Id,
+    counters: [(SymbolId, u64); 2],
+    memory: SymbolId,
     statm: Option<File>,
     /// The id and the last reading, where the kernel counts it.
-    wait: Option<(Id, u64)>,
+    wait: Option<(SymbolId, u64)>,
     watched_until_ns: u64,
 }
 
@@ -31,30 +31,30 @@ impl Resources {
     pub fn new() -> Self {
         let metric = |name: &str, unit: &str, merging| {
             let (name, unit) = (name.into(), unit.into());
-            names::fixed(Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging }))
+            names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain: Domain::Machine, merging }))
         };
         let [cpu_ns, switches] = usage();
-        let wait = starving::waited_ns().map(|ns| (metric(metrics::CPU_WAIT, "ns", Merging::Counter), ns));
+        let wait = starving::waited_ns().map(|ns| (metric(metrics::CPU_WAIT, "ns", MergeRule::Counter), ns));
         Self {
             due_ns: 0,
             counters: [
-                (metric(metrics::CPU_TIME, "ns", Merging::Counter), cpu_ns),
-                (metric(metrics::INVOLUNTARY_SWITCHES, "", Merging::Counter), switches),
+                (metric(metrics::CPU_TIME, "ns", MergeRule::Counter), cpu_ns),
+                (metric(metrics::INVOLUNTARY_SWITCHES, "", MergeRule::Counter), switches),
             ],
-            memory: metric(metrics::RESIDENT_MEMORY, "bytes", Merging::Gauge),
+            memory: metric(metrics::RESIDENT_MEMORY, "bytes", MergeRule::Gauge),
             statm: File::open("/proc/self/statm").ok(),
             wait,
             watched_until_ns: 0,
         }
     }
 
-    pub fn sample_if_due(&mut self, now_ns: u64, into: &mut Activity) {
+    pub fn sample_if_due(&mut self, now_ns: u64, into: &mut FrameData) {
         if now_ns >= self.due_ns {
             self.sample(now_ns, into);
         }
     }
 
-    pub fn sample(&mut self, now_ns: u64, into: &mut Activity) {
+    pub fn sample(&mut self, now_ns: u64, into: &mut FrameData) {
         let span_ns = (now_ns + SAMPLE_INTERVAL_NS).saturating_sub(self.due_ns);
         self.due_ns = now_ns + SAMPLE_INTERVAL_NS;
         for ((id, last), reading) in self.counters.iter_mut().zip(usage()) {
@@ -71,7 +71,7 @@ impl Resources {
         counters::sample(into);
         crate::background_cpu::record(into, names::fixed);
         if let Some(bytes) = self.resident_bytes() {
-            into.gauges.row(self.memory).merge(&Gauge::of(bytes, now_ns));
+            into.gauges.row(self.memory).merge(&Gauge::from_sample(bytes, now_ns));
         }
     }
 

@@ -1,9 +1,9 @@
 //! One thread's counts of call sites.
 
 use rankscope_model::call_site::CallSite;
-use rankscope_model::communication::Calls;
+use rankscope_model::communication::CallStats;
 use rankscope_model::limits::CALL_SITES;
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::{Merge, Table};
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,7 @@ pub type Caller = usize;
 pub struct Row {
     key: u64,
     pub place: u32,
-    id: Id,
+    id: SymbolId,
     pub calls: u64,
     pub time_ns: u64,
 }
@@ -82,14 +82,14 @@ impl Sites {
         self.rows[place as usize].time_ns += ns;
     }
 
-    pub fn id(&self, place: u32) -> Id {
-        self.rows.get(place as usize).map_or(Id::NONE, |row| row.id)
+    pub fn id(&self, place: u32) -> SymbolId {
+        self.rows.get(place as usize).map_or(SymbolId::NONE, |row| row.id)
     }
 
-    pub fn sweep(&mut self, into: &mut Table<Id, Calls>) {
+    pub fn sweep(&mut self, into: &mut Table<SymbolId, CallStats>) {
         for row in self.rows.iter_mut().filter(|row| row.calls | row.time_ns > 0) {
             let (calls, time_ns) = (std::mem::take(&mut row.calls), std::mem::take(&mut row.time_ns));
-            into.row(row.id).merge(&Calls { calls, time_ns, bytes: 0 });
+            into.row(row.id).merge(&CallStats { calls, time_ns, bytes: 0 });
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
-use rankscope_model::symbols::{Descriptor, Domain, Merging, Symbol};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 use rankscope_model::table::Merge;
 
 use super::names;
@@ -36,22 +36,25 @@ pub fn change_level(name: String, bytes: i64) {
     let (level, samples) = tallies.levels.entry(name).or_default();
     *level = level.saturating_add_signed(bytes);
     if session::is_recording() {
-        samples.merge(&Gauge::of(*level as f64, clock::now_ns()));
+        samples.merge(&Gauge::from_sample(*level as f64, clock::now_ns()));
     }
 }
 
-pub fn sweep(now_ns: u64, into: &mut Activity) {
+pub fn sweep(now_ns: u64, into: &mut FrameData) {
     let metric = |name, merging| {
         let (unit, domain) = ("bytes".into(), Domain::Application);
-        names::fixed(Symbol::Metric(Descriptor { name, unit, domain, merging }))
+        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merging }))
     };
     let Tallies { counts, levels } = &mut *lock(&TALLIES);
     for (name, bytes) in counts {
-        *into.counters.row(metric(name.clone(), Merging::Counter)) = std::mem::take(bytes);
+        *into.counters.row(metric(name.clone(), MergeRule::Counter)) = std::mem::take(bytes);
     }
     for (name, (level, samples)) in levels {
-        let gauge =
-            if samples.count > 0 { std::mem::take(samples) } else { Gauge::of(*level as f64, now_ns) };
-        *into.gauges.row(metric(name.clone(), Merging::Gauge)) = gauge;
+        let gauge = if samples.count > 0 {
+            std::mem::take(samples)
+        } else {
+            Gauge::from_sample(*level as f64, now_ns)
+        };
+        *into.gauges.row(metric(name.clone(), MergeRule::Gauge)) = gauge;
     }
 }

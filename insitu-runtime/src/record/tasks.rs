@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use rankscope_config::overhead::Thrift;
+use rankscope_config::overhead::TaskFilter;
 use rankscope_model::application::TaskTime;
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::Id;
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,7 @@ use super::handles::{self, Handle, Origin};
 use super::names;
 
 /// The job's, from the start of the recording.
-pub static THRIFT: OnceLock<Thrift> = OnceLock::new();
+pub static THRIFT: OnceLock<TaskFilter> = OnceLock::new();
 
 /// An index of [`Tasks::nodes`].
 pub type Place = u32;
@@ -33,7 +33,7 @@ pub enum Mode {
 }
 
 pub struct Node {
-    pub task: Id,
+    pub task: SymbolId,
     /// Always an earlier place, but for the root's.
     pub parent: Place,
     pub mode: Mode,
@@ -43,9 +43,9 @@ pub struct Node {
     pub reviewed: TaskTime,
     /// Since the last sweep.
     pub untimed_calls: u64,
-    untimed_counter: Option<Id>,
+    untimed_counter: Option<SymbolId>,
     /// Where the rank's own table has its time, if anywhere. It has its calls only under the task itself.
-    pub ranks_task: Id,
+    pub ranks_task: SymbolId,
     /// For a framework's task, the parent of the hooks' tasks inside it: those are named as if it were not there.
     hooks_parent: Option<Place>,
     /// A hook's task inside it has the same path, and counts the calls for both.
@@ -53,7 +53,7 @@ pub struct Node {
 }
 
 impl Node {
-    fn new(task: Id, parent: Place, mode: Mode) -> Self {
+    fn new(task: SymbolId, parent: Place, mode: Mode) -> Self {
         let [time, swept, reviewed] = [TaskTime::default(); 3];
         Self {
             task,
@@ -93,13 +93,16 @@ pub struct Tasks {
     /// By parent, handle, and whether it is reported.
     children: FxHashMap<(Place, Handle, bool), Place>,
     /// By task and [`Node::hooks_parent`].
-    places: FxHashMap<(Id, Option<Place>), Place>,
+    places: FxHashMap<(SymbolId, Option<Place>), Place>,
 }
 
 impl Default for Tasks {
     fn default() -> Self {
         Self {
-            nodes: vec![Node::new(Id::NONE, ROOT, Mode::Reported), Node::new(Id::NONE, ROOT, Mode::Excluded)],
+            nodes: vec![
+                Node::new(SymbolId::NONE, ROOT, Mode::Reported),
+                Node::new(SymbolId::NONE, ROOT, Mode::Excluded),
+            ],
             recent: Vec::new(),
             children: FxHashMap::default(),
             places: FxHashMap::default(),
@@ -151,7 +154,13 @@ impl Tasks {
         place
     }
 
-    fn place_of(&mut self, task: Id, parent: Place, reported: bool, hooks_parent: Option<Place>) -> Place {
+    fn place_of(
+        &mut self,
+        task: SymbolId,
+        parent: Place,
+        reported: bool,
+        hooks_parent: Option<Place>,
+    ) -> Place {
         *self.places.entry((task, hooks_parent)).or_insert_with(|| {
             let mode = if reported { Mode::Reported } else { Mode::Timed };
             self.nodes.push(Node { hooks_parent, ..Node::new(task, parent, mode) });
@@ -160,27 +169,28 @@ impl Tasks {
     }
 
     /// The place for working inside another thread's task, which is no part of the rank's time in that.
-    pub fn borrow(&mut self, task: Id) -> Place {
+    pub fn borrow(&mut self, task: SymbolId) -> Place {
         let known = self.nodes.len();
         let place = self.place_of(task, ROOT, true, Some(ROOT));
-        self.nodes[known..].iter_mut().for_each(|new| new.ranks_task = Id::NONE);
+        self.nodes[known..].iter_mut().for_each(|new| new.ranks_task = SymbolId::NONE);
         place
     }
 
     /// What this thread has done since the last sweep.
-    pub fn unswept(&self) -> Vec<(Id, TaskTime)> {
+    pub fn unswept(&self) -> Vec<(SymbolId, TaskTime)> {
         let is_timed_here = |node: &&Node| node.mode != Mode::Reported || node.ranks_task != node.task;
-        let changed = self.nodes.iter().filter(|node| node.task != Id::NONE && node.time != node.swept);
+        let changed = self.nodes.iter().filter(|node| node.task != SymbolId::NONE && node.time != node.swept);
         changed.filter(is_timed_here).map(|node| (node.task, node.unswept())).collect()
     }
 
-    pub fn sweep(&mut self, into: &mut Activity) {
-        let changed = self.nodes.iter_mut().filter(|node| node.task != Id::NONE && node.time != node.swept);
+    pub fn sweep(&mut self, into: &mut FrameData) {
+        let changed =
+            self.nodes.iter_mut().filter(|node| node.task != SymbolId::NONE && node.time != node.swept);
         let row = |node: &mut Node| {
             let time = node.unswept();
             node.swept = node.time;
             if node.ranks_task != node.task {
-                return (node.ranks_task != Id::NONE)
+                return (node.ranks_task != SymbolId::NONE)
                     .then_some((node.ranks_task, TaskTime { calls: 0, ..time }));
             }
             if node.untimed_calls > 0 {

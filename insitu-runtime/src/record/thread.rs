@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 
 use super::functions::{FUNCTIONS, Function};
 use super::lane::{Lane, OnPatches};
@@ -136,8 +136,8 @@ pub fn all() -> Vec<&'static Thread> {
 }
 
 /// Empties every lane, charged up to `now_ns`.
-pub fn sweep(now_ns: u64) -> (Activity, OnPatches) {
-    let (mut all, mut on_patches) = (Activity::default(), OnPatches::default());
+pub fn sweep(now_ns: u64) -> (FrameData, OnPatches) {
+    let (mut all, mut on_patches) = (FrameData::default(), OnPatches::default());
     let (_busy, threads) = (Busy::mark(), lock(&THREADS));
     for thread in threads.iter() {
         let mut lane = thread.visit();

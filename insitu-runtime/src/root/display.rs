@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_config::options::Display;
 use rankscope_format::{Segment, TrackedSegment};
 use rankscope_log::log;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 
 use super::PATIENCE;
 use super::process::Process;
@@ -15,14 +15,14 @@ use crate::background_cpu;
 
 /// Shows a run from its messages, and returns its headline once the channel has closed and the last image is
 /// saved. The last argument reads the renderer's CPU time, for its budget.
-pub type Renderer = fn(Receiver<Message>, Segment, Display, fn() -> Duration) -> Option<String>;
+pub type Renderer = fn(Receiver<Record>, Segment, Display, fn() -> Duration) -> Option<String>;
 
 const QUEUED_MESSAGES: usize = 256;
 
 pub enum Viewer {
     None,
     Process { process: Process, display: Display },
-    Thread { messages: Sender<Message>, thread: JoinHandle<Option<String>> },
+    Thread { messages: Sender<Record>, thread: JoinHandle<Option<String>> },
 }
 
 impl Viewer {

@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use rankscope_config::options::Options;
 use rankscope_format::Segment;
-use rankscope_format::stall_file::Board;
+use rankscope_format::stall_file::StallFile;
 use rankscope_log::log;
-use rankscope_model::record::{Launch, Message};
+use rankscope_model::record::{Launch, Record};
 use rankscope_model::text::count;
 use rankscope_os::signals::without_signals;
 
@@ -45,7 +45,7 @@ pub struct Root {
     full_since: Option<Instant>,
     pub letters: Option<Letters>,
     /// `None` if stalls are not watched for.
-    pub board: Option<Board>,
+    pub board: Option<StallFile>,
 }
 
 impl Root {
@@ -60,7 +60,7 @@ impl Root {
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let ranks = launch.ranks;
         let mut first = Vec::new();
-        rankscope_format::encode(&Message::Launch(launch), &mut first)
+        rankscope_format::encode(&Record::Launch(launch), &mut first)
             .map_err(|error| format!("the first record {error}"))?;
 
         let (records, queue) = bounded(QUEUED_WRITES);
@@ -135,7 +135,7 @@ impl Root {
     pub fn close(&mut self) {
         let mut end = Vec::new();
         if let (Some(records), Ok(())) =
-            (self.records.take(), rankscope_format::encode(&Message::End, &mut end))
+            (self.records.take(), rankscope_format::encode(&Record::End, &mut end))
         {
             // Without its last record, the recording reads as incomplete, which is then the truth.
             let _ = records.send_timeout(end, PATIENCE);

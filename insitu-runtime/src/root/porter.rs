@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use rankscope_format::Segment;
-use rankscope_format::control::{Lease, Letter, Mailbox};
+use rankscope_format::control::{ControlFile, ControlMessage, Lease};
 use rankscope_model::steering::LEASE_TIME;
 
 use crate::fault::warn;
@@ -18,12 +18,12 @@ const MOST_UNREAD: usize = 4096;
 
 /// Rank 0's end. The mailbox is there from the first look at this until it is dropped.
 pub struct Letters {
-    unread: Receiver<Letter>,
+    unread: Receiver<ControlMessage>,
     wanted: Arc<OnceLock<()>>,
 }
 
 impl Letters {
-    pub fn waiting(&self) -> impl Iterator<Item = Letter> {
+    pub fn waiting(&self) -> impl Iterator<Item = ControlMessage> {
         self.wanted.get_or_init(|| ());
         self.unread.try_iter()
     }
@@ -31,9 +31,9 @@ impl Letters {
 
 pub struct Porter {
     segment: Segment,
-    to: Sender<Letter>,
+    to: Sender<ControlMessage>,
     wanted: Weak<OnceLock<()>>,
-    mailbox: Option<Mailbox>,
+    mailbox: Option<ControlFile>,
     /// When each window was last heard from, by this host's clock.
     leases: HashMap<Lease, Instant>,
     /// When it next has work, if the run steers.
@@ -59,26 +59,26 @@ impl Porter {
             // Before the mailbox is read, so that a slow disk does not cost a window its lease.
             let now = Instant::now();
             if let Err(error) = self.carry() {
-                let path = Mailbox::path_of(&self.segment);
+                let path = ControlFile::path_of(&self.segment);
                 warn("mailbox", || format!("no orders are taken from {}: {error}", path.display()));
             }
             for (lease, _) in self.leases.extract_if(|_, heard| now > *heard + LEASE_TIME) {
                 // It fails only once rank 0 has stopped steering.
-                let _ = self.to.send(Letter::Gone(lease));
+                let _ = self.to.send(ControlMessage::Gone(lease));
             }
         }
         self.due = Some(Instant::now() + POLL_INTERVAL);
     }
 
     fn carry(&mut self) -> std::io::Result<()> {
-        let mail = match self.mailbox.as_ref().map(Mailbox::collect) {
+        let mail = match self.mailbox.as_ref().map(ControlFile::collect) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
             Some(Ok(mail)) => mail,
             // Also if it has been removed, or a paused run could never be resumed.
-            _ => return Mailbox::create(&self.segment).map(|mailbox| self.mailbox = Some(mailbox)),
+            _ => return ControlFile::create(&self.segment).map(|mailbox| self.mailbox = Some(mailbox)),
         };
         if mail.had_junk {
-            let path = Mailbox::path_of(&self.segment);
+            let path = ControlFile::path_of(&self.segment);
             warn("junk", || {
                 format!(
                     "{} held text that is no order, which is ignored; use `rankscope control`",
@@ -88,13 +88,13 @@ impl Porter {
         }
         for letter in mail.letters {
             match letter {
-                Letter::Alive(lease) | Letter::Request { lease: Some(lease), .. } => {
+                ControlMessage::Alive(lease) | ControlMessage::Request { lease: Some(lease), .. } => {
                     self.leases.insert(lease, Instant::now())
                 }
-                Letter::Gone(lease) => self.leases.remove(&lease),
-                Letter::Request { .. } => None,
+                ControlMessage::Gone(lease) => self.leases.remove(&lease),
+                ControlMessage::Request { .. } => None,
             };
-            if !matches!(letter, Letter::Alive(_)) {
+            if !matches!(letter, ControlMessage::Alive(_)) {
                 let _ = self.to.send(letter);
             }
         }

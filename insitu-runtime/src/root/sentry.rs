@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant, SystemTime};
 
 use rankscope_deadlock::Confirmation;
-use rankscope_format::stall_file::Board;
+use rankscope_format::stall_file::StallFile;
 use rankscope_format::{Segment, disk_full};
 use rankscope_log::log;
 use rankscope_model::communication::Members;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_model::stall::Stall;
 
 use crate::{clock, watchdog};
@@ -23,7 +23,7 @@ const SHARE: u32 = 10;
 const ANSWER_TIME: Duration = Duration::from_secs(5);
 
 pub struct Sentry {
-    pub board: Board,
+    pub board: StallFile,
     /// Whether the file could be made. `None` until the writer's thread has tried.
     has_file: Option<bool>,
     confirmation: Confirmation,
@@ -50,7 +50,7 @@ impl Sentry {
     /// of the file to [`Self::work`].
     pub fn post(segment: &Segment, patience: Duration, own_rank: u32, ranks: u32) -> Option<Self> {
         (!patience.is_zero()).then(|| Self {
-            board: Board::new(segment),
+            board: StallFile::new(segment),
             has_file: None,
             confirmation: Confirmation::new(patience.saturating_add(ANSWER_TIME)),
             own_rank,
@@ -90,7 +90,7 @@ impl Sentry {
         if at_ns >= self.again_ns {
             let since_ns = self.told.rows.iter().map(|row| row.since_ns).max();
             self.again_ns = since_ns.map_or(u64::MAX, |since_ns| at_ns + at_ns.saturating_sub(since_ns));
-            messages.push(Message::Stall(Stall { at_ns, ..self.told.clone() }));
+            messages.push(Record::Stall(Stall { at_ns, ..self.told.clone() }));
         }
         // One that is too large for a record is left out.
         messages.iter().for_each(|message| _ = rankscope_format::encode(message, &mut records));
@@ -99,7 +99,7 @@ impl Sentry {
     }
 
     /// Takes in a change that has settled, and returns the places of the ranks that are new to it.
-    fn look(&mut self) -> Vec<Message> {
+    fn look(&mut self) -> Vec<Record> {
         // Without a board, no stall can be vouched for.
         let pages = self.board.read(self.ranks).unwrap_or_default();
         let (placements, rounds, postures): (Vec<_>, Vec<_>, Vec<_>) =
@@ -128,13 +128,13 @@ impl Sentry {
         }
         (self.told, self.differing_looks, self.again_ns) = (stall, 0, 0);
         let new = placements.into_iter().filter(|placement| self.placed.insert(placement.rank));
-        new.map(Message::Placement).collect()
+        new.map(Record::Placement).collect()
     }
 
     /// Ranks may rightly idle while this one moves and the recording with it, or compute while none waits.
     fn matters(&self, stall: &Stall, still_ranks: usize) -> bool {
-        let is_held_up =
-            still_ranks == self.ranks as usize || stall.rows.iter().any(|row| row.doing.state.needs_others());
+        let is_held_up = still_ranks == self.ranks as usize
+            || stall.rows.iter().any(|row| row.current.state.needs_others());
         !stall.cycle.is_empty() || (is_held_up && !stall.rows_of(self.own_rank).is_empty())
     }
 }
@@ -148,7 +148,7 @@ impl Drop for Sentry {
 }
 
 /// Warns if it fails.
-fn create(board: &Board) -> bool {
+fn create(board: &StallFile) -> bool {
     let warn = |error: &std::io::Error| {
         if !disk_full::warn_if_full(&board.path, error) {
             log(format_args!("warning: {}: {error}; stalls go unseen", board.path.display()));

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
-use rankscope_model::call_site::Address;
+use rankscope_model::call_site::CodeAddress;
 use rankscope_model::limits::CALL_SITES;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_model::symbols::Symbol;
 
 use crate::symbolise::Symboliser;
@@ -18,8 +18,8 @@ const MOST_SOURCES: usize = 16 * CALL_SITES;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Sources {
-    seen: HashSet<Address>,
-    asked: Sender<Address>,
+    seen: HashSet<CodeAddress>,
+    asked: Sender<CodeAddress>,
     /// One for each address: its record, or nothing.
     answers: Receiver<Vec<u8>>,
     unanswered: usize,
@@ -58,14 +58,14 @@ impl Sources {
     }
 }
 
-fn name(questions: &Receiver<Address>, answers: &Sender<Vec<u8>>) {
+fn name(questions: &Receiver<CodeAddress>, answers: &Sender<Vec<u8>>) {
     let mut symboliser = Symboliser::default();
     loop {
         match questions.recv_timeout(PATIENCE) {
             Ok(address) => {
                 let mut record = Vec::new();
                 if let Some(innermost) = symboliser.callers(&address).into_iter().next() {
-                    let _ = rankscope_format::encode(&Message::Source(innermost), &mut record);
+                    let _ = rankscope_format::encode(&Record::SourceLocation(innermost), &mut record);
                 }
                 let _ = answers.send(record);
             }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use rankscope_format::{Coarsener, Plan, disk_full};
+use rankscope_format::{CompactionPlan, Compactor, disk_full};
 use rankscope_log::log;
 
 use super::PATIENCE;
@@ -34,7 +34,7 @@ pub struct Store {
     most: u64,
     /// The size at which the next copy is begun.
     due: u64,
-    coarsener: Coarsener,
+    coarsener: Compactor,
     draft: Option<Draft>,
     has_warned: bool,
 }
@@ -46,7 +46,7 @@ struct Draft {
     length: u64,
     /// It is waited for once, and so briefly that the end of the job does not give up on the writer.
     patience: Option<Duration>,
-    done: Receiver<io::Result<(File, Coarsener, u64)>>,
+    done: Receiver<io::Result<(File, Compactor, u64)>>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -72,7 +72,7 @@ impl Store {
             usual,
             most,
             due: usual / 4 * 3,
-            coarsener: Coarsener::default(),
+            coarsener: Compactor::default(),
             draft: None,
             has_warned: false,
         }
@@ -110,7 +110,7 @@ impl Store {
             Draft { path, length: self.bytes, patience: Some(PATIENCE / 2), done, cancelled: Arc::default() };
         // Some file systems have no modes.
         let _ = target.set_permissions(source.metadata()?.permissions());
-        let plan = Plan {
+        let plan = CompactionPlan {
             length: self.bytes,
             tail: self.limit / TAIL_SHARE,
             budget: self.usual / DIGEST_SHARE,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rankscope_model::record::{Message, Warning};
+use rankscope_model::record::{Record, Warning};
 
 /// The recording waits this long for the file, while the ranks go on.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,14 +21,14 @@ pub fn record(path: PathBuf, rank: u32) -> Vec<u8> {
         .unwrap_or_else(|_| Err(format!("{name} could not be read in {PATIENCE:?}")));
     let mut bytes = Vec::new();
     let encoded = network.and_then(|network| {
-        rankscope_format::encode(&Message::Network(network), &mut bytes)
+        rankscope_format::encode(&Record::Network(network), &mut bytes)
             .map_err(|error| format!("{name} {error}"))
     });
     if let Err(error) = encoded {
         let text = format!("{error}; the run goes on without its switches");
         // A warning is far below the size of a record, which is all that can fail.
         let _ = rankscope_format::encode(
-            &Message::Warning(Warning { rank, cause: "topology".into(), text }),
+            &Record::Warning(Warning { rank, cause: "topology".into(), text }),
             &mut bytes,
         );
     }

@@ -1,9 +1,9 @@
 //! Rank 0's side of steering: turns letters into decrees, and keeps the panel that tells of them.
 
-use rankscope_format::control::{Lease, Letter};
+use rankscope_format::control::{ControlMessage, Lease};
 use rankscope_model::limits::CONTROLS;
-use rankscope_model::record::Message;
-use rankscope_model::steering::{Answer, Mark, Order, Panel, Setting, Variable};
+use rankscope_model::record::Record;
+use rankscope_model::steering::{Command, Reply, Setting, SteeringState, TimelineMarker, Variable};
 
 use super::decree::{Decree, Value};
 use crate::fault::warn;
@@ -16,14 +16,14 @@ type Holder = Option<Lease>;
 
 #[derive(Default)]
 pub struct Helm {
-    panel: Panel,
+    panel: SteeringState,
     position: u64,
     /// While there is one the run is paused, or will be at its next hook.
     pause: Option<Holder>,
     break_holder: Holder,
     /// This hook returns, pause or not.
     leaving: bool,
-    marks: Vec<Mark>,
+    marks: Vec<TimelineMarker>,
     changed: bool,
     told_ns: u64,
 }
@@ -31,7 +31,7 @@ pub struct Helm {
 impl Helm {
     /// Shows a variable as the application has it now, or with no `setting` a command.
     pub fn offer(&mut self, name: &str, setting: Option<Setting>) {
-        let Panel { variables, commands, .. } = &mut self.panel;
+        let SteeringState { variables, commands, .. } = &mut self.panel;
         let is_full = variables.len() + commands.len() == CONTROLS;
         match (setting, variables.iter_mut().find(|variable| variable.name == name)) {
             (Some(setting), Some(known)) => {
@@ -60,7 +60,11 @@ impl Helm {
     }
 
     /// What all ranks must hear next. `None` while the run stays paused.
-    pub fn decide(&mut self, mut letters: impl Iterator<Item = Letter>, now_ns: u64) -> Option<Decree> {
+    pub fn decide(
+        &mut self,
+        mut letters: impl Iterator<Item = ControlMessage>,
+        now_ns: u64,
+    ) -> Option<Decree> {
         while !self.leaving
             && let Some(letter) = letters.next()
         {
@@ -81,44 +85,44 @@ impl Helm {
         }
     }
 
-    fn read(&mut self, letter: Letter) -> Option<Decree> {
+    fn read(&mut self, letter: ControlMessage) -> Option<Decree> {
         match letter {
-            Letter::Request { ticket, lease, order } => {
+            ControlMessage::Request { ticket, lease, order } => {
                 let outcome = order.map_or(Ok(None), |order| self.obey(&order, lease));
-                self.panel.answers.push(Answer { ticket, refusal: outcome.as_ref().err().cloned() });
+                self.panel.answers.push(Reply { ticket, refusal: outcome.as_ref().err().cloned() });
                 self.changed = true;
                 return outcome.ok().flatten();
             }
-            Letter::Gone(lease) => {
+            ControlMessage::Gone(lease) => {
                 self.changed |= self.break_holder == Some(lease) && self.panel.break_at.take().is_some();
                 if self.pause.take_if(|holder| *holder == Some(lease)).is_some() {
                     self.mark("resumed, as its window has gone".into());
                 }
             }
-            Letter::Alive(_) => {}
+            ControlMessage::Alive(_) => {}
         }
         None
     }
 
-    fn obey(&mut self, order: &Order, from: Holder) -> Result<Option<Decree>, String> {
+    fn obey(&mut self, order: &Command, from: Holder) -> Result<Option<Decree>, String> {
         self.panel.check(order)?;
         match order {
-            Order::Pause | Order::Step => {
+            Command::Pause | Command::Step => {
                 if self.pause.is_none() {
                     self.mark("paused".into());
                 }
                 self.pause_for(from);
-                if *order == Order::Step {
+                if *order == Command::Step {
                     (self.pause, self.leaving) = (Some(from), true);
                 }
             }
-            Order::Resume => {
+            Command::Resume => {
                 if self.pause.take().is_some() {
                     self.mark("resumed".into());
                 }
             }
-            Order::BreakAt(step) => (self.panel.break_at, self.break_holder) = (*step, from),
-            Order::Set { name, value } => {
+            Command::BreakAt(step) => (self.panel.break_at, self.break_holder) = (*step, from),
+            Command::Set { name, value } => {
                 let (index, setting) = self.panel.change(name, value)?;
                 self.panel.variables[index].setting = setting;
                 let name = self.panel.variables[index].name.clone();
@@ -130,7 +134,7 @@ impl Helm {
                 };
                 return Ok(Some(Decree::Change(name, value)));
             }
-            Order::Command(name) => {
+            Command::Command(name) => {
                 let name = self.panel.command(name)?.to_owned();
                 self.mark(name.clone());
                 // Only the application can carry it out. Leaving also keeps the next from merging with it.
@@ -149,7 +153,7 @@ impl Helm {
     }
 
     fn mark(&mut self, text: String) {
-        self.marks.push(Mark { position: self.position, step: self.panel.step, text });
+        self.marks.push(TimelineMarker { position: self.position, step: self.panel.step, text });
         self.changed = true;
     }
 
@@ -159,14 +163,14 @@ impl Helm {
     }
 
     /// The new marks and the panel, if anything has changed or if `anyway`.
-    pub fn news(&mut self, anyway: bool, now_ns: u64) -> Vec<Message> {
+    pub fn news(&mut self, anyway: bool, now_ns: u64) -> Vec<Record> {
         if !std::mem::take(&mut self.changed) && !anyway {
             return Vec::new();
         }
         self.told_ns = now_ns;
         let answers = std::mem::take(&mut self.panel.answers);
-        let panel = Message::Panel(Panel { answers, ..self.panel.clone() });
-        self.marks.drain(..).map(Message::Mark).chain([panel]).collect()
+        let panel = Record::Steering(SteeringState { answers, ..self.panel.clone() });
+        self.marks.drain(..).map(Record::Marker).chain([panel]).collect()
     }
 }
 

@@ -8,12 +8,12 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use rankscope_model::call_site::{Address, Source};
+use rankscope_model::call_site::{CodeAddress, SourceLocation};
 
 use self::module::Module;
 
 /// The module that holds `address`, and the offset in it. The module is not read.
-pub fn locate(address: usize) -> Address {
+pub fn locate(address: usize) -> CodeAddress {
     type Search = (u64, Option<(PathBuf, u64)>);
     unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader passes a live record, with its headers and a C string, and our own pointer.
@@ -31,14 +31,14 @@ pub fn locate(address: usize) -> Address {
     let mut search: Search = (address as u64, None);
     // SAFETY: `look` takes this type of pointer.
     unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
-    let Some((path, offset)) = search.1 else { return Address::default() };
+    let Some((path, offset)) = search.1 else { return CodeAddress::default() };
     // The loader has no name for the program itself.
     let path = match path {
         _ if path.as_os_str().is_empty() => std::env::current_exe().ok(),
         _ if path.is_absolute() => Some(path),
         _ => mapped_file(address),
     };
-    Address { module: path.unwrap_or_default().to_string_lossy().into(), offset }
+    CodeAddress { module: path.unwrap_or_default().to_string_lossy().into(), offset }
 }
 
 /// The file that is mapped at `address`. The loader keeps a relative path as it was given, and the program may
@@ -65,26 +65,30 @@ pub struct Symboliser(HashMap<String, Option<Module>>);
 impl Symboliser {
     /// The functions that a call returns into at this address: those that were inlined first, each with its
     /// line where there is debug information. Empty if the module tells nothing.
-    pub fn callers(&mut self, address: &Address) -> Vec<Source> {
+    pub fn callers(&mut self, address: &CodeAddress) -> Vec<SourceLocation> {
         // The call itself lies before its return address.
         let frames = self.module(address).map(|module| module.frames(address.offset.saturating_sub(1)));
-        frames.into_iter().flatten().map(|frame| Source { address: address.clone(), ..frame }).collect()
+        frames
+            .into_iter()
+            .flatten()
+            .map(|frame| SourceLocation { address: address.clone(), ..frame })
+            .collect()
     }
 
     /// The function whose code holds this address, by the symbol table alone.
-    pub fn function(&mut self, address: &Address) -> Option<String> {
+    pub fn function(&mut self, address: &CodeAddress) -> Option<String> {
         self.module(address)?.symbol(address.offset)
     }
 
     /// The function that a call returns into, and which of its calls to the same callee that is, from 1.
-    pub fn numbered_call(&mut self, address: &Address) -> Option<(String, usize)> {
+    pub fn numbered_call(&mut self, address: &CodeAddress) -> Option<(String, usize)> {
         let (module, inside) = (self.module(address)?, address.offset.checked_sub(1)?);
         let code = module.code_through(inside)?;
         let calls = (0..=code.len()).filter(|&end| callee(&code[..end]) == callee(code));
         Some((module.symbol(inside)?, calls.count()))
     }
 
-    fn module(&mut self, Address { module, .. }: &Address) -> Option<&Module> {
+    fn module(&mut self, CodeAddress { module, .. }: &CodeAddress) -> Option<&Module> {
         self.0.entry(module.clone()).or_insert_with(|| Module::open(module)).as_ref()
     }
 }

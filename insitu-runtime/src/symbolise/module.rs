@@ -11,7 +11,7 @@ use object::{
     CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex,
     SymbolKind,
 };
-use rankscope_model::call_site::Source;
+use rankscope_model::call_site::SourceLocation;
 
 use super::demangle::demangle;
 
@@ -95,28 +95,28 @@ impl Module {
     }
 
     /// Innermost first, and without their address.
-    pub fn frames(&self, offset: u64) -> Vec<Source> {
+    pub fn frames(&self, offset: u64) -> Vec<SourceLocation> {
         let mut frames = self.described_frames(offset).unwrap_or_default();
         // Debug information leaves the scope out of some names, and the symbol table does not.
         match (frames.last_mut(), self.symbol(offset)) {
             (Some(outermost), Some(function)) => outermost.function = function,
-            (None, Some(function)) => frames.push(Source { function, ..Source::default() }),
+            (None, Some(function)) => frames.push(SourceLocation { function, ..SourceLocation::default() }),
             (_, None) => {}
         }
         frames
     }
 
-    fn described_frames(&self, offset: u64) -> Option<Vec<Source>> {
+    fn described_frames(&self, offset: u64) -> Option<Vec<SourceLocation>> {
         let lines = self.lines.get_or_init(|| self.read_lines()).as_ref()?;
         let (mut found, mut frames) = (lines.find_frames(offset).skip_all_loads().ok()?, Vec::new());
         while let Some(frame) = found.next().ok()? {
             let function = frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
             let (file, line) = frame.location.and_then(|at| at.file.zip(at.line)).unwrap_or_default();
-            frames.push(Source {
+            frames.push(SourceLocation {
                 function: function.unwrap_or_default(),
                 file: file.into(),
                 line,
-                ..Source::default()
+                ..SourceLocation::default()
             });
         }
         Some(frames)

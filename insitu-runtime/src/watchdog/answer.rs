@@ -1,7 +1,7 @@
 //! A rank's side of [`Confirmation`](rankscope_deadlock::Confirmation): it copies the round number to its
 //! page if it is still in the same call after reading that number.
 
-use rankscope_format::stall_file::Board;
+use rankscope_format::stall_file::StallFile;
 
 use super::{look, threads};
 use crate::record::thread;
@@ -20,7 +20,7 @@ impl Answer {
     /// says whether it could.
     ///
     /// To spare the file system, the number is read after 1, 2, 4… looks, and then once in `patience` looks.
-    pub fn after_look(&mut self, board: &Board, patience: u64, post: impl FnOnce(u64) -> bool) {
+    pub fn after_look(&mut self, board: &StallFile, patience: u64, post: impl FnOnce(u64) -> bool) {
         // A debugger can stop one thread and leave the watchdog running. Its call may be ready to return.
         if thread::all().into_iter().any(|it| look::call(it).is_some() && !threads::can_run(it.id())) {
             (self.looks, self.asked) = (0, self.answered);

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_model::stall::{Past, Posture, Stance, State, Wait};
-use rankscope_model::symbols::Id;
+use rankscope_model::stall::{CollectiveHistory, RankWaitState, ThreadState, ThreadWaitState, Wait};
+use rankscope_model::symbols::SymbolId;
 
 use super::{IS_FINALIZING, IS_HELD, STEPS, parked, tallies};
 use crate::record::functions::Function;
@@ -19,18 +19,18 @@ pub type Clues = [u64; 3];
 pub type Explain = fn(Clues) -> Vec<Wait>;
 
 /// The wrappers' knowledge of the communicators, from the first use of one.
-static PASTS: OnceLock<fn() -> Vec<Past>> = OnceLock::new();
+static PASTS: OnceLock<fn() -> Vec<CollectiveHistory>> = OnceLock::new();
 
 /// `pasts` does not call MPI.
-pub fn offer_pasts(pasts: fn() -> Vec<Past>) {
+pub fn offer_pasts(pasts: fn() -> Vec<CollectiveHistory>) {
     PASTS.get_or_init(|| pasts);
 }
 
 /// Fills in what only the wrappers know of a rank's sends and receives. Offered at the first use of a communicator.
-static POINT_TO_POINT: OnceLock<fn(&mut Posture)> = OnceLock::new();
+static POINT_TO_POINT: OnceLock<fn(&mut RankWaitState)> = OnceLock::new();
 
 /// `describe` does not call MPI.
-pub fn offer_point_to_point(describe: fn(&mut Posture)) {
+pub fn offer_point_to_point(describe: fn(&mut RankWaitState)) {
     POINT_TO_POINT.get_or_init(|| describe);
 }
 
@@ -87,13 +87,13 @@ impl Pulse {
 }
 
 /// All of it but the rank and the time.
-pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> Posture {
+pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> RankWaitState {
     let threads = thread::all();
-    let mut posture = Posture {
+    let mut posture = RankWaitState {
         messages: Some(tallies::so_far(&threads)),
         posted_receives: Some(Vec::new()),
         communicators: PASTS.get().map(|pasts| pasts()),
-        ..Posture::default()
+        ..RankWaitState::default()
     };
     if let Some(describe) = POINT_TO_POINT.get() {
         describe(&mut posture);
@@ -102,23 +102,32 @@ pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> Posture {
         (posture.messages, posture.sent_envelopes, posture.posted_receives) = (None, None, None);
     }
     if pulse.is_finalizing {
-        let stance = Stance { state: State::Finalizing, call: "MPI_Finalize".into(), ..Stance::default() };
-        return Posture { threads: vec![stance], ..posture };
+        let stance = ThreadWaitState {
+            state: ThreadState::Finalizing,
+            call: "MPI_Finalize".into(),
+            ..ThreadWaitState::default()
+        };
+        return RankWaitState { threads: vec![stance], ..posture };
     }
     let mut inside = Vec::new();
     for &thread in &threads {
         if let Some((function, clues)) = call(thread) {
             let waits = function.explain.map_or(Vec::new(), |explain| explain(clues));
-            let state = if waits.is_empty() { State::Busy } else { State::Waiting };
-            posture.threads.push(Stance { state, call: function.name.into(), task: task([thread]), waits });
+            let state = if waits.is_empty() { ThreadState::Busy } else { ThreadState::Waiting };
+            posture.threads.push(ThreadWaitState {
+                state,
+                call: function.name.into(),
+                task: task([thread]),
+                waits,
+            });
             inside.push(thread.id());
         }
     }
     let known: Vec<_> = threads.iter().map(|thread| thread.id()).collect();
     if inside.is_empty() || (is_multiple && !parked::are_all_but(&inside, &known)) {
         let poll = pulse.polls.iter().find(|poll| !before.polls.contains(poll));
-        posture.threads.push(Stance {
-            state: if poll.is_some() { State::Polling } else { State::Computing },
+        posture.threads.push(ThreadWaitState {
+            state: if poll.is_some() { ThreadState::Polling } else { ThreadState::Computing },
             call: poll.map_or("", |poll| poll.0).into(),
             task: task(threads.iter().copied().filter(|thread| !inside.contains(&thread.id()))),
             waits: Vec::new(),
@@ -133,8 +142,8 @@ fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
         threads
             .into_iter()
             .map(|thread| thread.visit().task())
-            .find(|&task| task != Id::NONE)
-            .unwrap_or(Id::NONE),
+            .find(|&task| task != SymbolId::NONE)
+            .unwrap_or(SymbolId::NONE),
     );
     crate::outbox::SECRETS.mask_name(&mut name);
     name

@@ -11,9 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
-use rankscope_format::stall_file::{Board, Page};
+use rankscope_format::stall_file::{StallEntry, StallFile};
 use rankscope_model::machine::Placement;
-use rankscope_model::stall::Posture;
+use rankscope_model::stall::RankWaitState;
 
 use self::answer::Answer;
 use self::look::Pulse;
@@ -65,7 +65,7 @@ pub fn nap(patience: Duration) -> Duration {
 }
 
 pub struct Watchdog {
-    pub board: Board,
+    pub board: StallFile,
     /// The rank's place in the recording.
     pub index: u32,
     pub placement: Placement,
@@ -96,7 +96,7 @@ impl Watchdog {
             if still_naps == 0 {
                 since_ns = clock::now_ns();
             }
-            let look = || Posture {
+            let look = || RankWaitState {
                 rank: self.placement.rank,
                 since_ns,
                 ..look::posture(&pulse, &before, is_multiple)
@@ -127,12 +127,13 @@ impl Watchdog {
     }
 
     /// Returns whether the page could be written.
-    fn post(&self, posture: Option<&Posture>, round: u64) -> bool {
-        let page = posture.cloned().map(|posture| Page { placement: self.placement.clone(), posture, round });
+    fn post(&self, posture: Option<&RankWaitState>, round: u64) -> bool {
+        let page =
+            posture.cloned().map(|posture| StallEntry { placement: self.placement.clone(), posture, round });
         self.board.post(self.index, page).is_ok()
     }
 }
 
-fn can_go_on(posture: &Posture) -> bool {
+fn can_go_on(posture: &RankWaitState) -> bool {
     posture.threads.iter().any(|thread| !thread.state.needs_others())
 }

@@ -4,15 +4,15 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
-use rankscope_model::stall::Tally;
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::stall::MessageCounts;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::fault::lock;
 use crate::record::functions::Function;
 use crate::record::thread::Thread;
 
-type Tallies = FxHashMap<u32, Tally>;
+type Tallies = FxHashMap<u32, MessageCounts>;
 
 static SWEPT: Mutex<Tallies> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static HAVE_MISSED_MESSAGES: AtomicBool = AtomicBool::new(false);
@@ -30,9 +30,9 @@ pub fn have_missed_messages() -> bool {
     HAVE_MISSED_MESSAGES.load(Relaxed)
 }
 
-fn add<'a>(tallies: &mut Tallies, links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
+fn add<'a>(tallies: &mut Tallies, links: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>) {
     for (link, volume) in
-        links.filter(|(link, volume)| link.kind == Kind::PointToPoint && volume.messages > 0)
+        links.filter(|(link, volume)| link.kind == TrafficKind::PointToPoint && volume.messages > 0)
     {
         match link.peer {
             Peer::To(rank) => tallies.entry(rank).or_default().sent += volume.messages,
@@ -43,12 +43,12 @@ fn add<'a>(tallies: &mut Tallies, links: impl Iterator<Item = (&'a Link, &'a Vol
 }
 
 /// For links that leave the lanes.
-pub fn keep<'a>(links: impl Iterator<Item = (&'a Link, &'a Volume)>) {
+pub fn keep<'a>(links: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>) {
     add(&mut lock(&SWEPT), links);
 }
 
 /// In order of peer.
-pub fn so_far(threads: &[&Thread]) -> Vec<(u32, Tally)> {
+pub fn so_far(threads: &[&Thread]) -> Vec<(u32, MessageCounts)> {
     let mut tallies = lock(&SWEPT).clone();
     threads.iter().for_each(|thread| add(&mut tallies, thread.visit().links.iter()));
     let mut tallies = Vec::from_iter(tallies);

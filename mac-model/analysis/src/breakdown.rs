@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_model::symbols::Symbols;
-use rankscope_model::time_category::{Piece, pieces};
+use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ pub(super) fn index_by<T>(sorted: &[T], rank: u32, rank_of: impl Fn(&T) -> u32) 
 /// The pieces of every rank in a slice, on the slice's basis.
 pub struct Breakdown {
     /// The mean over ranks, greatest first.
-    pub means: Vec<(Piece, f64)>,
+    pub means: Vec<(TimeCategory, f64)>,
     /// The greatest piece of any rank.
     pub longest: f32,
     /// Each rank, in order, and where its rows end.
@@ -26,12 +26,12 @@ pub struct Breakdown {
 }
 
 impl Breakdown {
-    pub fn of(symbols: &Symbols, slice: &Slice) -> Self {
+    pub fn new(symbols: &Symbols, slice: &Slice) -> Self {
         let (mut means, mut ranks, mut rows) = (Vec::new(), Vec::new(), Vec::new());
-        let mut places: FxHashMap<Piece, u32> = FxHashMap::default();
+        let mut places: FxHashMap<TimeCategory, u32> = FxHashMap::default();
         for (&rank, activity) in &slice.ranks {
             let divisor = slice.basis().divisor_for(activity);
-            for (piece, ns) in pieces(symbols, activity) {
+            for (piece, ns) in time_by_category(symbols, activity) {
                 let place = *places.entry(piece).or_insert_with(|| {
                     means.push((piece, 0.0));
                     means.len() as u32 - 1
@@ -51,23 +51,24 @@ impl Breakdown {
     /// With each piece less that of the `base`, whose symbols are the same. Those that moved most come first,
     /// and `longest` is the greatest change of any rank.
     pub fn less(&self, base: &Self) -> Self {
-        let signed = |all: &Self, rank, sign: f32| -> Vec<(Piece, f32)> {
+        let signed = |all: &Self, rank, sign: f32| -> Vec<(TimeCategory, f32)> {
             all.of_rank(rank).iter().map(|&(place, ns)| (all.means[place as usize].0, sign * ns)).collect()
         };
         let change = |rank| {
-            let mut sums: BTreeMap<Piece, f32> = BTreeMap::new();
+            let mut sums: BTreeMap<TimeCategory, f32> = BTreeMap::new();
             let both = [signed(self, rank, 1.0), signed(base, rank, -1.0)].concat();
             both.into_iter().for_each(|(piece, ns)| *sums.entry(piece).or_default() += ns);
             sums
         };
-        let mut moved: BTreeMap<Piece, (f32, f64)> = BTreeMap::new();
+        let mut moved: BTreeMap<TimeCategory, (f32, f64)> = BTreeMap::new();
         for (piece, ns) in self.ranks.iter().flat_map(|&(rank, _)| change(rank)) {
             let (most, mean) = moved.entry(piece).or_default();
             (*most, *mean) = (most.max(ns.abs()), *mean + f64::from(ns) / self.ranks.len() as f64);
         }
-        let mut means: Vec<(Piece, f64)> = moved.iter().map(|(&piece, &(_, mean))| (piece, mean)).collect();
+        let mut means: Vec<(TimeCategory, f64)> =
+            moved.iter().map(|(&piece, &(_, mean))| (piece, mean)).collect();
         means.sort_by(|a, b| moved[&b.0].0.total_cmp(&moved[&a.0].0));
-        let places: FxHashMap<Piece, u32> = means.iter().map(|mean| mean.0).zip(0..).collect();
+        let places: FxHashMap<TimeCategory, u32> = means.iter().map(|mean| mean.0).zip(0..).collect();
         let (mut ranks, mut rows) = (Vec::new(), Vec::new());
         for &(rank, _) in &self.ranks {
             rows.extend(change(rank).into_iter().map(|(piece, ns)| (places[&piece], ns)));
@@ -94,6 +95,6 @@ impl Breakdown {
     }
 
     pub fn has_tasks(&self) -> bool {
-        self.means.iter().any(|(piece, _)| matches!(piece, Piece::Task(_)))
+        self.means.iter().any(|(piece, _)| matches!(piece, TimeCategory::Task(_)))
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 
 use crate::patches::{PatchValue, Projection, project};
@@ -21,7 +21,7 @@ pub struct Difference<'a> {
 impl<'a> Difference<'a> {
     pub fn new((base_symbols, base): (&Symbols, &Slice), (symbols, other): (&Symbols, &'a Slice)) -> Self {
         let (mut symbols, mut ids) = (symbols.clone(), Vec::new());
-        let joined = |ids: &[Id], own: Id| ids.get(own.0 as usize).copied().unwrap_or_default();
+        let joined = |ids: &[SymbolId], own: SymbolId| ids.get(own.0 as usize).copied().unwrap_or_default();
         for mut symbol in base_symbols.all().iter().cloned() {
             if let Symbol::Task { parent, .. } = &mut symbol {
                 *parent = joined(&ids, *parent);
@@ -29,7 +29,7 @@ impl<'a> Difference<'a> {
             ids.push(symbols.intern(symbol));
         }
         let mut base = base.clone();
-        let activities = base.ranks.values_mut().map(Arc::<Activity>::make_mut);
+        let activities = base.ranks.values_mut().map(Arc::<FrameData>::make_mut);
         activities.for_each(|activity| activity.renumber(|own| joined(&ids, own)));
         Self { symbols, base, other }
     }

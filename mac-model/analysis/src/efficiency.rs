@@ -23,7 +23,7 @@ impl Efficiency {
     pub const ACCEPTABLE: f64 = 0.8;
 
     /// `None` until some useful time has been recorded.
-    pub fn of(slice: &Slice) -> Option<Self> {
+    pub fn compute(slice: &Slice) -> Option<Self> {
         let (ranks, presence) = (|| slice.ranks.values(), slice.presence());
         let loads = ranks().map(|activity| activity.compute_ns() as f64 / presence(activity));
         let most = loads.reduce(f64::max).filter(|&most| most > 0.0)?;
@@ -44,7 +44,7 @@ pub struct NodeBalance {
 }
 
 impl NodeBalance {
-    pub fn of(run: &Run, slice: &Slice) -> Option<Self> {
+    pub fn compute(run: &Run, slice: &Slice) -> Option<Self> {
         let (presence, mut nodes) = (slice.presence(), BTreeMap::new());
         let (mut all_ns, mut ranks) = (0.0, 0.0);
         for (&rank, own) in &slice.ranks {
@@ -53,7 +53,7 @@ impl NodeBalance {
             (all_ns, ranks) = (all_ns + own.compute_ns() as f64, ranks + presence(own));
         }
         let between_nodes = all_ns / ranks / nodes.values().map(|node| node.0 / node.1).reduce(f64::max)?;
-        Some(Self { between_nodes, within_nodes: Efficiency::of(slice)?.load_balance / between_nodes })
+        Some(Self { between_nodes, within_nodes: Efficiency::compute(slice)?.load_balance / between_nodes })
     }
 }
 
@@ -70,13 +70,13 @@ impl fmt::Display for NodeBalance {
 
 /// The slice cut into at most `most` stretches of steps, as far as the recording's resolution allows.
 pub fn stretches<'a>(run: &'a Run, slice: &Slice, most: u64) -> impl Iterator<Item = Slice> + use<'a> {
-    let all = slice.window.map_or(0..run.furthest(), |window| window.positions());
+    let all = slice.range.map_or(0..run.furthest(), |window| window.positions());
     let width = (all.end - all.start).div_ceil(most).checked_next_power_of_two().unwrap_or(u64::MAX);
     let mut start = all.start;
     std::iter::from_fn(move || {
         let stretch =
             (start < all.end).then(|| Slice::at(run, start..start.saturating_add(width).min(all.end)))?;
-        start = stretch.window?.end;
+        start = stretch.range?.end;
         Some(stretch)
     })
 }

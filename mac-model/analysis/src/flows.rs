@@ -2,8 +2,8 @@
 //!
 //! Ranks are numbered from 0 in rising order, and such a number is a *vertex*.
 
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
-use rankscope_model::frame::Activity;
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::Symbol;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -14,7 +14,7 @@ const SAMPLE: u32 = 509;
 pub struct Flows<'a> {
     /// By vertex.
     pub ranks: Vec<u32>,
-    activities: Vec<Option<&'a Activity>>,
+    activities: Vec<Option<&'a FrameData>>,
 
     has_neighbourhoods: bool,
 }
@@ -45,7 +45,7 @@ impl<'a> Flows<'a> {
         self.activities.iter().flatten().map(|activity| activity.links.len()).sum()
     }
 
-    pub fn activity(&self, vertex: u32) -> Option<&'a Activity> {
+    pub fn activity(&self, vertex: u32) -> Option<&'a FrameData> {
         self.activities[vertex as usize]
     }
 
@@ -57,12 +57,12 @@ impl<'a> Flows<'a> {
     }
 
     /// What a rank sent to each other one, or fetched from it. A peer's flows of one kind come in a row.
-    pub fn from(&self, vertex: u32) -> impl Iterator<Item = (u32, &'a Link, &'a Volume)> {
+    pub fn from(&self, vertex: u32) -> impl Iterator<Item = (u32, &'a TrafficKey, &'a TrafficStats)> {
         let links = self.activity(vertex).into_iter().flat_map(|activity| activity.links.iter());
         links.filter_map(move |(link, volume)| {
             let peer = match (link.kind, link.peer) {
-                (Kind::Collective, _) if !self.has_neighbourhoods => return None,
-                (_, Peer::To(peer)) | (Kind::OneSided, Peer::From(peer)) => self.vertex(peer)?,
+                (TrafficKind::Collective, _) if !self.has_neighbourhoods => return None,
+                (_, Peer::To(peer)) | (TrafficKind::OneSided, Peer::From(peer)) => self.vertex(peer)?,
                 _ => return None,
             };
             (peer != vertex && volume.messages > 0).then_some((peer, link, volume))

@@ -1,6 +1,6 @@
 //! A sparse graph of ranks, whose edges weigh what passed between their ends in both directions.
 
-use rankscope_model::communication::Link;
+use rankscope_model::communication::TrafficKey;
 
 use crate::flows::Flows;
 
@@ -17,7 +17,7 @@ pub struct Graph {
 
 impl Graph {
     /// Weighed by bytes.
-    pub fn of(flows: &Flows, is_wanted: &dyn Fn(&Link) -> bool) -> Self {
+    pub fn of(flows: &Flows, is_wanted: &dyn Fn(&TrafficKey) -> bool) -> Self {
         let (mut rows, mut total) = (vec![Vec::new(); flows.ranks.len()], 0_u128);
         for vertex in 0..flows.count() {
             for (peer, _, volume) in flows.from(vertex).filter(|flow| is_wanted(flow.1)) {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rankscope_model::builtin::{own_time_counter, renderer_cpu_counter, untimed_counter, writer_cpu_counter};
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::Merge;
 use rankscope_store::slice::Slice;
 
@@ -34,7 +34,7 @@ impl Background {
 }
 
 /// `None` in a recording from before it was measured.
-pub fn own_ns(symbols: &Symbols, activity: &Activity) -> Option<u64> {
+pub fn own_ns(symbols: &Symbols, activity: &FrameData) -> Option<u64> {
     activity.counters.get(&symbols.find(&own_time_counter())?).copied()
 }
 
@@ -47,13 +47,13 @@ pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
     (all > 0.0).then(|| (own + background) / all)
 }
 
-pub fn untimed_calls(symbols: &Symbols, activity: &Activity, task: &str) -> u64 {
+pub fn untimed_calls(symbols: &Symbols, activity: &FrameData, task: &str) -> u64 {
     symbols.find(&untimed_counter(task)).and_then(|id| activity.counters.get(&id)).copied().unwrap_or(0)
 }
 
 /// The tasks that the overhead budget stopped timing on any rank, with their untimed calls.
-pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<Id, u64> {
-    let tasks = (0..symbols.all().len() as u32).map(Id);
+pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<SymbolId, u64> {
+    let tasks = (0..symbols.all().len() as u32).map(SymbolId);
     let tasks = tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { reported: false, .. }));
     let untimed = |task| {
         let counter = symbols.find(&untimed_counter(&symbols.name(task)))?;

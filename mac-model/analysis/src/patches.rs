@@ -1,7 +1,7 @@
 //! A metric projected on the patches.
 
 use rankscope_model::application::{Patch, PatchActivity};
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
@@ -52,7 +52,7 @@ impl Account {
 }
 
 /// An account for each of a rank's rows of patches.
-fn accounts(symbols: &Symbols, metric: Metric, rank: u32, activity: &Activity, into: &mut Vec<Account>) {
+fn accounts(symbols: &Symbols, metric: Metric, rank: u32, activity: &FrameData, into: &mut Vec<Account>) {
     let account = |(patch, own): (&Patch, &PatchActivity)| {
         let gauge = if let Metric::Gauge(id) = metric { own.gauges.get(&id) } else { None };
         Account {

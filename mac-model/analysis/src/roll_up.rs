@@ -2,10 +2,10 @@
 
 use rankscope_config::view::{Level, Reduce};
 
-use crate::site::Site;
+use crate::site::RankMap;
 
 /// Gives each rank that has a value that of its NUMA domain, node or switch. Values are by slot, with NaN for none.
-pub fn roll_up(site: &Site, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
+pub fn roll_up(site: &RankMap, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
     let group = |slot: usize| {
         let address = site.addresses[slot];
         match level {
@@ -44,7 +44,7 @@ pub struct Spread {
 
 impl Spread {
     /// Over those of `slots` that have a value.
-    pub fn of(values: &[f64], slots: impl Iterator<Item = u32> + Clone) -> Option<Self> {
+    pub fn compute(values: &[f64], slots: impl Iterator<Item = u32> + Clone) -> Option<Self> {
         let known = slots.map(|slot| (values[slot as usize], slot)).filter(|(value, _)| !value.is_nan());
         let first = known.clone().next()?;
         let (mut min, mut max, mut sum, mut count) = (first, first, 0.0, 0.0);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::site::Site;
+use crate::site::RankMap;
 
 /// Slots in ascending order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,7 +20,7 @@ impl FromIterator<u32> for Selection {
 impl Selection {
     /// Ranks, ranges of ranks, and names of hosts and switches, in any letter case. A word that is no whole
     /// name finds those that contain it. Also returns the first word that found nothing.
-    pub fn parse<'a>(site: &Site, text: &'a str) -> (Self, Option<&'a str>) {
+    pub fn parse<'a>(site: &RankMap, text: &'a str) -> (Self, Option<&'a str>) {
         let (mut chosen, mut unknown) = (vec![false; site.seats.len()], None);
         for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
             let mut found = false;
@@ -43,7 +43,7 @@ impl Selection {
     }
 
     /// The text that [`Self::parse`] reads back.
-    pub fn text(&self, site: &Site) -> String {
+    pub fn text(&self, site: &RankMap) -> String {
         let mut ranks: Vec<u32> = self.0.iter().map(|&slot| site.rank(slot)).collect();
         ranks.sort_unstable();
         rankscope_model::text::ranges(&ranks)
@@ -81,7 +81,7 @@ fn rank_range(word: &str) -> Option<(u32, u32)> {
     Some((number(first)?, number(last)?))
 }
 
-fn named(site: &Site, word: &str) -> Vec<Range<u32>> {
+fn named(site: &RankMap, word: &str) -> Vec<Range<u32>> {
     let matching = |matches: &dyn Fn(&str) -> bool| -> Vec<Range<u32>> {
         let hosts = site.hosts.iter().map(|host| (&host.name, &host.slots));
         let names = hosts.chain(site.switches.iter().map(|switch| (&switch.name, &switch.slots)));

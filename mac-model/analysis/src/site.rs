@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rankscope_model::application::GridPlace;
 use rankscope_model::limits;
-use rankscope_model::machine::{Cpus, Gpu, Node, PartKind};
+use rankscope_model::machine::{Cpus, Gpu, HardwareKind, Node};
 use rankscope_store::history::RankHistory;
 use rankscope_store::run::Run;
 use rustc_hash::FxHashMap;
@@ -21,7 +21,7 @@ const MOST_SWITCH_LEVELS: usize = 16;
 const NO_SLOT: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
-pub struct Seat {
+pub struct RankLocation {
     pub rank: u32,
     pub cpus: Cpus,
     pub grid: Option<GridPlace>,
@@ -29,7 +29,7 @@ pub struct Seat {
 
 /// What a rank shares with others, as numbers that are unique in the site.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Address {
+pub struct SharedResources {
     /// The first slot in its NUMA domain. Ranks that are not tied to one have none.
     pub numa: Option<u32>,
     pub host: u32,
@@ -60,11 +60,11 @@ pub struct Branch {
 }
 
 #[derive(Debug, Default)]
-pub struct Site {
+pub struct RankMap {
     /// The [`Run::site_revision`] that it shows.
     pub revision: u64,
-    pub seats: Vec<Seat>,
-    pub addresses: Vec<Address>,
+    pub seats: Vec<RankLocation>,
+    pub addresses: Vec<SharedResources>,
     pub hosts: Vec<Host>,
     /// The first stands above all, and has no name.
     pub switches: Vec<Branch>,
@@ -72,8 +72,8 @@ pub struct Site {
     slots: Vec<u32>,
 }
 
-impl Site {
-    pub fn of(run: &Run) -> Self {
+impl RankMap {
+    pub fn new(run: &Run) -> Self {
         let ranks = || run.ranks.range(..limits::RANKS);
         let mut members: BTreeMap<u32, Vec<(u32, &RankHistory)>> = BTreeMap::new();
         ranks().for_each(|(&rank, own)| members.entry(own.placement.node).or_default().push((rank, own)));
@@ -83,13 +83,13 @@ impl Site {
             slots: vec![NO_SLOT; ranks().next_back().map_or(0, |(&rank, _)| rank as usize + 1)],
             ..Self::default()
         };
-        let fabric = Fabric::of(run);
+        let fabric = Fabric::new(run);
         let mut known = FxHashMap::default();
         for (leader, ranks) in &members {
             let host = Host {
                 name: ranks[0].1.placement.host.clone(),
                 node: run.nodes.get(leader).cloned(),
-                gpus: run.surroundings.get(leader).map(|node| node.gpus.clone()).unwrap_or_default(),
+                gpus: run.node_devices.get(leader).map(|node| node.gpus.clone()).unwrap_or_default(),
                 ..Host::default()
             };
             site.hang(host, fabric.paths.get(leader).map_or(&[], Vec::as_slice), &mut known);
@@ -141,14 +141,14 @@ impl Site {
         let host = &mut self.hosts[index as usize];
         let first = self.seats.len() as u32;
         host.slots = first..first + ranks.len() as u32;
-        let domains = host.node.iter().flat_map(|node| node.parts_of(PartKind::Numa));
+        let domains = host.node.iter().flat_map(|node| node.parts_of(HardwareKind::Numa));
         let mut domains: Vec<(&Cpus, Option<u32>)> = domains.map(|part| (&part.cpus, None)).collect();
         for (slot, &(rank, RankHistory { placement, grid, .. })) in (first..).zip(ranks) {
             let cpus = &placement.cpus;
             let domain = domains.iter_mut().find(|domain| !cpus.0.is_empty() && cpus.is_within(domain.0));
             let numa = domain.map(|(_, first)| *first.get_or_insert(slot));
-            self.addresses.push(Address { numa, host: index, switch: host.switch });
-            self.seats.push(Seat { rank, cpus: cpus.clone(), grid: grid.clone() });
+            self.addresses.push(SharedResources { numa, host: index, switch: host.switch });
+            self.seats.push(RankLocation { rank, cpus: cpus.clone(), grid: grid.clone() });
             self.slots[rank as usize] = slot;
         }
     }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::builtin::WAIT;
-use rankscope_model::frame::Activity;
+use rankscope_model::builtin::OPENMP_WAIT_TASK;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table};
 
 #[derive(Debug, Default)]
@@ -16,17 +16,17 @@ pub struct Thread {
     pub work_ns: u64,
     pub wait_ns: u64,
     pub mpi_ns: u64,
-    pub tasks: Table<Id, TaskTime>,
+    pub tasks: Table<SymbolId, TaskTime>,
     /// With its time on each, the most used first.
     pub cpus: Vec<(u32, u64)>,
 }
 
-pub fn is_wait(symbols: &Symbols, task: Id) -> bool {
-    matches!(symbols.get(task), Symbol::Task { name, .. } if name == WAIT)
+pub fn is_wait(symbols: &Symbols, task: SymbolId) -> bool {
+    matches!(symbols.get(task), Symbol::Task { name, .. } if name == OPENMP_WAIT_TASK)
 }
 
 /// Those that had tasks, by number. None if the rank has had tasks on only one.
-pub fn of(symbols: &Symbols, activity: &Activity) -> Vec<Thread> {
+pub fn by_thread(symbols: &Symbols, activity: &FrameData) -> Vec<Thread> {
     let mut threads: Vec<Thread> = Vec::new();
     for (&(number, task), time) in activity.thread_tasks.iter() {
         let thread = match threads.last_mut().filter(|thread| thread.number == number) {
@@ -53,7 +53,7 @@ impl Thread {
         match metric {
             Metric::Compute => Some(self.work_ns as f64),
             Metric::Task(outer) => {
-                let counts = |task: Id| {
+                let counts = |task: SymbolId| {
                     task == outer || !is_wait(symbols, task) && symbols.enclosing(task).any(|id| id == outer)
                 };
                 let inside = self.tasks.iter().filter(|&(&task, _)| counts(task));

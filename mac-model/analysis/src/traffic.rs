@@ -7,13 +7,13 @@ mod difference;
 use std::ops::Range;
 
 use rankscope_config::view::{Measure, RankOrder};
-use rankscope_model::communication::{Kind, Link, Peer};
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind};
 use rankscope_model::rank_traffic::members;
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashMap;
 
-use crate::site::Site;
+use crate::site::RankMap;
 use crate::waiting::Waiting;
 
 /// Collectives are spread over pairs where a group has at most this many members.
@@ -38,10 +38,10 @@ struct Fan {
 
 #[derive(Clone, Copy)]
 pub struct Filter {
-    pub kind: Kind,
+    pub kind: TrafficKind,
     pub measure: Measure,
     /// Only what was sent in this task, or in one inside it.
-    pub task: Option<Id>,
+    pub task: Option<SymbolId>,
     pub order: RankOrder,
 }
 
@@ -61,7 +61,7 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn of(symbols: &Symbols, site: &Site, slice: &Slice, filter: Filter) -> Self {
+    pub fn new(symbols: &Symbols, site: &RankMap, slice: &Slice, filter: Filter) -> Self {
         let order: Vec<u32> = if filter.order == RankOrder::Node {
             site.all().collect()
         } else {
@@ -74,7 +74,8 @@ impl Traffic {
         let is_in_task =
             |inner| filter.task.is_none_or(|task| symbols.enclosing(inner).any(|open| open == task));
         if filter.measure == Measure::Waiting {
-            let waits = Waiting::of(symbols, slice).waits.into_iter().filter(|wait| is_in_task(wait.task));
+            let waits =
+                Waiting::estimate(symbols, slice).waits.into_iter().filter(|wait| is_in_task(wait.task));
             let pairs = waits.filter_map(|wait| {
                 let value = (wait.ns / slice.basis().divisor_for(&slice.ranks[&wait.waiter])) as f32;
                 Some(Pair { row: row_of(wait.waiter)?, column: row_of(wait.late)?, value })
@@ -82,25 +83,25 @@ impl Traffic {
             traffic.pairs = pairs.collect();
             return traffic.summed(site);
         }
-        let is_wanted = |link: &Link| link.kind == filter.kind && is_in_task(link.task);
+        let is_wanted = |link: &TrafficKey| link.kind == filter.kind && is_in_task(link.task);
         // A receive repeats the sender's bytes and messages, but has a time of its own.
-        let with_receives = filter.kind == Kind::OneSided || filter.measure == Measure::Time;
+        let with_receives = filter.kind == TrafficKind::OneSided || filter.measure == Measure::Time;
         traffic.pairs.reserve(slice.ranks.values().map(|own| own.links.len()).sum::<usize>() / 2);
-        let mut groups: FxHashMap<Id, u32> = FxHashMap::default();
+        let mut groups: FxHashMap<SymbolId, u32> = FxHashMap::default();
         for (row, &slot) in (0..).zip(&traffic.order) {
             let rank = site.rank(slot);
             let Some(activity) = slice.ranks.get(&rank) else { continue };
             let divisor = slice.basis().divisor_for(activity);
             let own_from = traffic.pairs.len();
             // Links are sorted by kind and then by peer, with sends first.
-            let may_follow = |link: &Link| {
-                let is_receive = link.kind == Kind::PointToPoint && matches!(link.peer, Peer::From(_));
+            let may_follow = |link: &TrafficKey| {
+                let is_receive = link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::From(_));
                 link.kind < filter.kind || (link.kind == filter.kind && (with_receives || !is_receive))
             };
             for (link, volume) in
                 activity.links.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
             {
-                let mut value = (filter.measure.of(volume) as f64 / divisor) as f32;
+                let mut value = (filter.measure.value_of(volume) as f64 / divisor) as f32;
                 let pair = |column| Pair { row, column, value };
                 let id = match link.peer {
                     Peer::ToGroup(id) | Peer::ToLater(id) => id,
@@ -140,7 +141,7 @@ impl Traffic {
         traffic.summed(site)
     }
 
-    fn summed(mut self, site: &Site) -> Self {
+    fn summed(mut self, site: &RankMap) -> Self {
         self.join_pairs();
         self.reach = self.sum_by_reach(site);
         self
@@ -155,7 +156,7 @@ impl Traffic {
         });
     }
 
-    fn sum_by_reach(&self, site: &Site) -> [f64; 4] {
+    fn sum_by_reach(&self, site: &RankMap) -> [f64; 4] {
         let address = |row: u32| site.addresses[self.order[row as usize] as usize];
         let mut sums = [0.0; 4];
         for pair in &self.pairs {

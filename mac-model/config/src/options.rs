@@ -11,30 +11,30 @@ use std::time::Duration;
 use rankscope_model::limits::{CONFIG_BYTES, IMAGE_SIZE, LEAST_SNAPSHOTS};
 
 use crate::frameworks::{Counter, Framework, choice};
-use crate::overhead::{Patterns, Thrift};
+use crate::overhead::{NamePatterns, TaskFilter};
 use crate::view::{self, View};
 
-pub struct Spec {
+pub struct OptionSpec {
     pub name: &'static str,
     pub placeholder: &'static str,
     pub help: &'static str,
     pub(crate) apply: fn(&mut Options, &str) -> Result<(), String>,
 }
 
-pub const SPECS: &[Spec] = &[
-    Spec {
+pub const SPECS: &[OptionSpec] = &[
+    OptionSpec {
         name: "output",
         placeholder: "DIR",
         help: "The folder for the recording and its snapshots [default: rankscope-out]",
         apply: |options, text| path(text).map(|path| options.output = path),
     },
-    Spec {
+    OptionSpec {
         name: "display",
         placeholder: "MODE",
         help: "auto (a window if one opens, else headless), window, headless (PNGs) or none [default: auto]",
         apply: |options, text| text.parse().map(|display| options.display = display),
     },
-    Spec {
+    OptionSpec {
         name: "snapshot-seconds",
         placeholder: "SECONDS",
         help: "Save a PNG this often; 0 for never [default: 30 when headless, unless snapshot-steps is set]",
@@ -45,7 +45,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "snapshot-steps",
         placeholder: "N",
         help: "Save a PNG every N steps; 0 for never [default: 0]",
@@ -54,13 +54,13 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "snapshot-size",
         placeholder: "WxH",
         help: "The size of PNGs in pixels [default: 1920x1080]",
         apply: |options, text| text.parse().map(|size| options.snapshot_size = size),
     },
-    Spec {
+    OptionSpec {
         name: "snapshot-count",
         placeholder: "N",
         help: "Keep at most this many PNGs, spread evenly over the run [default: 500]",
@@ -71,7 +71,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "recording-megabytes",
         placeholder: "MB",
         help: "Keep the recording to this size by merging old steps [default: 32, and up to 600 for a large job]",
@@ -82,13 +82,13 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "topology",
         placeholder: "FILE",
         help: "The cluster's switches: Slurm's topology.conf or topology.yaml, or ibnetdiscover's output",
         apply: |options, text| path(text).map(|path| options.topology = Some(path)),
     },
-    Spec {
+    OptionSpec {
         name: "trigger-step-seconds",
         placeholder: "SECONDS",
         help: "Save a PNG when a step takes longer than this",
@@ -98,7 +98,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "trigger-imbalance",
         placeholder: "RATIO",
         help: "Save a PNG when the busiest rank computes more than this times the mean",
@@ -108,7 +108,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "trigger-before",
         placeholder: "N",
         help: "How many steps before a trigger are saved too, up to 16 [default: 3]",
@@ -118,7 +118,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "stall-seconds",
         placeholder: "SECONDS",
         help: "Show where each rank stands, and any deadlock, when nothing has moved for this long; 0 for never [default: 60]",
@@ -129,7 +129,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "graphics",
         placeholder: "WHAT",
         help: "What draws: auto (a GPU of the job, else the CPU), cpu, vulkan, gl, or part of an adapter's name [default: auto]",
@@ -143,7 +143,7 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "step-on",
         placeholder: "FUNCTION",
         help: "Without hooks, end a step at each call of this MPI function, or each visit to this caller of MPI",
@@ -152,61 +152,61 @@ pub const SPECS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "overhead-budget",
         placeholder: "PERCENT",
         help: "Past this cost, tiny and frequent tasks are counted but not timed; 100 for no limit [default: 1]",
         apply: |options, text| text.parse().map(|budget| options.thrift.budget = budget),
     },
-    Spec {
+    OptionSpec {
         name: "include",
         placeholder: "PATTERNS",
         help: "Record only the tasks with these names, as in 'solve*,halo' [default: all]",
         apply: |options, text| {
-            options.thrift.include = Patterns::new(text);
+            options.thrift.include = NamePatterns::new(text);
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "exclude",
         placeholder: "PATTERNS",
         help: "Leave out the tasks with these names",
         apply: |options, text| {
-            options.thrift.exclude = Patterns::new(text);
+            options.thrift.exclude = NamePatterns::new(text);
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         name: "frameworks",
         placeholder: "NAMES",
         help: "Whose annotations become tasks: some of kokkos,perfstubs,openmp,functions, or none [default: all]",
         apply: |options, text| choice(&Framework::NAMED, text).map(|chosen| options.frameworks = chosen),
     },
-    Spec {
+    OptionSpec {
         name: "kokkos-fences",
         placeholder: "BOOL",
         help: "1 has Kokkos wait for each kernel, so that a GPU's are timed to their end [default: 0]",
         apply: |options, text| flag(text).map(|fences| options.kokkos_fences = fences),
     },
-    Spec {
+    OptionSpec {
         name: "counters",
         placeholder: "NAMES",
         help: "Some of instructions,cycles,cache-misses,page-faults,task-clock, or all [default: none]",
         apply: |options, text| choice(&Counter::NAMED, text).map(|chosen| options.counters = chosen),
     },
-    Spec {
+    OptionSpec {
         name: "quiet",
         placeholder: "BOOL",
         help: "1 leaves out the lines at the start and the end of the job, but no warning [default: 0]",
         apply: |options, text| flag(text).map(|quiet| options.quiet = quiet),
     },
-    Spec {
+    OptionSpec {
         name: "config",
         placeholder: "FILE",
         help: "A TOML file of these options",
         apply: |_, text| path(text).map(drop),
     },
-    Spec {
+    OptionSpec {
         name: "disable",
         placeholder: "BOOL",
         help: "1 turns rankscope off [default: 0]",
@@ -215,7 +215,7 @@ pub const SPECS: &[Spec] = &[
 ];
 
 /// The options of a run, and those of its view.
-pub fn all_specs() -> impl Iterator<Item = &'static Spec> {
+pub fn all_specs() -> impl Iterator<Item = &'static OptionSpec> {
     SPECS.iter().chain(view::SPECS)
 }
 
@@ -235,7 +235,7 @@ fn path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("expected a path".into()) } else { Ok(text.into()) }
 }
 
-impl Spec {
+impl OptionSpec {
     pub fn variable(&self) -> String {
         format!("RANKSCOPE_{}", self.name.to_uppercase().replace('-', "_"))
     }
@@ -331,7 +331,7 @@ pub struct Options {
     pub stall_time: Duration,
     pub graphics: Graphics,
     pub view: View,
-    pub thrift: Thrift,
+    pub thrift: TaskFilter,
     /// Empty for none.
     pub step_on: String,
     pub frameworks: BTreeSet<Framework>,
@@ -358,7 +358,7 @@ impl Default for Options {
             stall_time: Duration::from_secs(60),
             graphics: Graphics::Auto,
             view: View::default(),
-            thrift: Thrift::default(),
+            thrift: TaskFilter::default(),
             step_on: String::new(),
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,

@@ -6,13 +6,13 @@ use std::str::FromStr;
 use wildmatch::WildMatch;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Thrift {
-    pub budget: Budget,
-    pub include: Patterns,
-    pub exclude: Patterns,
+pub struct TaskFilter {
+    pub budget: OverheadBudget,
+    pub include: NamePatterns,
+    pub exclude: NamePatterns,
 }
 
-impl Thrift {
+impl TaskFilter {
     pub const OPTIONS: [&str; 3] = ["overhead-budget", "include", "exclude"];
 
     /// Whether tasks of this name are recorded.
@@ -23,15 +23,15 @@ impl Thrift {
 
 /// The fraction of a thread's time that the timing of tasks may take, if there is a limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Budget(pub Option<f64>);
+pub struct OverheadBudget(pub Option<f64>);
 
-impl Default for Budget {
+impl Default for OverheadBudget {
     fn default() -> Self {
         Self(Some(0.01))
     }
 }
 
-impl FromStr for Budget {
+impl FromStr for OverheadBudget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -46,9 +46,9 @@ impl FromStr for Budget {
 
 /// Names with the wildcards `*` and `?`, between commas or line ends.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Patterns(Vec<WildMatch>);
+pub struct NamePatterns(Vec<WildMatch>);
 
-impl Patterns {
+impl NamePatterns {
     pub fn new(text: &str) -> Self {
         let patterns = text.split([',', '\n']).map(str::trim).filter(|pattern| !pattern.is_empty());
         Self(patterns.map(WildMatch::new).collect())
@@ -84,15 +84,15 @@ mod tests {
 
     #[test]
     fn exclude_wins_over_include_however_they_are_spaced() {
-        let (include, exclude) = (Patterns::new(" solve* ,\r\n\nhalo ?,"), Patterns::new("*inner"));
-        let thrift = Thrift { include, exclude, ..Thrift::default() };
+        let (include, exclude) = (NamePatterns::new(" solve* ,\r\n\nhalo ?,"), NamePatterns::new("*inner"));
+        let thrift = TaskFilter { include, exclude, ..TaskFilter::default() };
         let recorded = ["solve", "solve x", "halo 1", "halo", "solve inner"].map(|name| thrift.records(name));
         assert_eq!(recorded, [true, true, true, false, false]);
     }
 
     #[test]
     fn a_budget_is_a_percentage() {
-        let budget = |text: &str| text.parse().ok().map(|Budget(share)| share);
+        let budget = |text: &str| text.parse().ok().map(|OverheadBudget(share)| share);
         assert_eq!([" 50 % ", "0", "100"].map(budget), [Some(Some(0.5)), Some(Some(0.0)), Some(None)]);
         assert_eq!(["", "-1", "101", "NaN", "1%%"].map(budget), [None; 5]);
     }
@@ -101,8 +101,10 @@ mod tests {
     fn a_filter_leaves_out_its_names_whatever_they_hold() {
         let names = ["f(a, b)", "x*", " \"\"\" \\ ", "two\nlines\x1b", "größe[0]"];
         let file: toml::Table = toml::from_str(&filter("old*", names)).unwrap();
-        let thrift =
-            Thrift { exclude: Patterns::new(file["exclude"].as_str().unwrap()), ..Thrift::default() };
+        let thrift = TaskFilter {
+            exclude: NamePatterns::new(file["exclude"].as_str().unwrap()),
+            ..TaskFilter::default()
+        };
         assert!(names.iter().all(|name| !thrift.records(name)) && !thrift.records("older"));
         assert!(["f(a", "b)", "xyz", "two"].iter().all(|name| thrift.records(name)));
     }

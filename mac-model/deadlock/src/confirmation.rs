@@ -8,12 +8,12 @@
 use std::time::{Duration, Instant};
 
 use rankscope_model::communication::Members;
-use rankscope_model::stall::{Posture, Stall};
+use rankscope_model::stall::{RankWaitState, Stall};
 use rustc_hash::FxHashMap;
 
 use crate::diagnosis::diagnose_with;
 
-type ByRank = FxHashMap<u32, Posture>;
+type ByRank = FxHashMap<u32, RankWaitState>;
 
 pub struct Confirmation {
     /// How long the ranks get to answer.
@@ -38,7 +38,7 @@ impl Confirmation {
     /// on. `None` while answers are due. `ask` writes a round number in the file, and says whether it could.
     pub fn diagnose(
         &mut self,
-        postures: &[Posture],
+        postures: &[RankWaitState],
         rounds: &[u64],
         world: &Members,
         now: Instant,

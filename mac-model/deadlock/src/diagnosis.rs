@@ -3,21 +3,23 @@
 use std::collections::BTreeSet;
 
 use rankscope_model::communication::Members;
-use rankscope_model::stall::{Doing, NAMED_PEERS, Posture, Row, Stall, Stance, State, Wait};
+use rankscope_model::stall::{
+    CurrentCall, NAMED_PEERS, RankWaitState, Stall, StalledThread, ThreadState, ThreadWaitState, Wait,
+};
 
 use crate::deadlock_sets::{knots, stuck};
 use crate::graph::{Graph, Node};
 use crate::proof::Prover;
 
 /// `postures` are those of the ranks that stand still, of `world`, all at one moment. The result has no time.
-pub fn diagnose(postures: &[Posture], world: &Members) -> Stall {
+pub fn diagnose(postures: &[RankWaitState], world: &Members) -> Stall {
     diagnose_with(postures, world, |_| true).0
 }
 
 /// A rank is taken to be able to go on unless `is_current` holds for the index of its posture. Also returns the
 /// indices of the ranks that can never go on, in order.
 pub(super) fn diagnose_with(
-    postures: &[Posture],
+    postures: &[RankWaitState],
     world: &Members,
     is_current: impl Fn(usize) -> bool,
 ) -> (Stall, Vec<usize>) {
@@ -28,11 +30,11 @@ pub(super) fn diagnose_with(
         for thread in &posture.threads {
             let blamed = graph.add(at, thread);
             graph.nodes[at].is_unproved |=
-                thread.state == State::Waiting && !prover.is_blocked(posture, thread);
-            rows.push(Row {
+                thread.state == ThreadState::Waiting && !prover.is_blocked(posture, thread);
+            rows.push(StalledThread {
                 rank: posture.rank,
                 since_ns: posture.since_ns,
-                doing: doing(thread, &blamed, &graph.nodes),
+                current: doing(thread, &blamed, &graph.nodes),
             });
         }
     }
@@ -75,7 +77,7 @@ fn culprits(nodes: &[Node], is_stuck: &[bool]) -> BTreeSet<usize> {
     culprits
 }
 
-fn doing(thread: &Stance, blamed: &[(usize, Option<&Wait>)], nodes: &[Node]) -> Doing {
+fn doing(thread: &ThreadWaitState, blamed: &[(usize, Option<&Wait>)], nodes: &[Node]) -> CurrentCall {
     let targets: BTreeSet<usize> = blamed.iter().map(|(to, _)| *to).collect();
     let (mut peers, mut unnamed) = (BTreeSet::new(), 0);
     for Node { rank, blames, .. } in targets.iter().map(|&to| &nodes[to]) {
@@ -87,8 +89,12 @@ fn doing(thread: &Stance, blamed: &[(usize, Option<&Wait>)], nodes: &[Node]) -> 
     }
     let any = |is: fn(&Wait) -> bool| blamed.iter().any(|(_, wait)| wait.is_some_and(is));
     let tag = if let [(_, Some(only))] = blamed { only.tag() } else { None };
-    Doing {
-        state: if thread.state == State::Waiting && blamed.is_empty() { State::Busy } else { thread.state },
+    CurrentCall {
+        state: if thread.state == ThreadState::Waiting && blamed.is_empty() {
+            ThreadState::Busy
+        } else {
+            thread.state
+        },
         call: thread.call.clone(),
         task: thread.task.clone(),
         peer_count: (peers.len() + unnamed) as u32,

@@ -4,7 +4,7 @@
 use std::collections::hash_map::Entry;
 
 use rankscope_model::communication::Members;
-use rankscope_model::stall::{Party, Posture, Stance, State, Wait};
+use rankscope_model::stall::{CollectiveId, RankWaitState, ThreadState, ThreadWaitState, Wait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Past this many edges from such nodes, their ranks are taken to be able to go on.
@@ -38,10 +38,10 @@ enum Odds {
 pub struct Graph<'a> {
     /// The first are those of the postures, in their order.
     pub nodes: Vec<Node>,
-    postures: &'a [Posture],
+    postures: &'a [RankWaitState],
     world: &'a Members,
     by_rank: FxHashMap<u32, usize>,
-    pub guests: FxHashMap<&'a Party, FxHashSet<u32>>,
+    pub guests: FxHashMap<&'a CollectiveId, FxHashSet<u32>>,
     between: FxHashMap<Between<'a>, usize>,
     shared_edges: u64,
 }
@@ -49,14 +49,14 @@ pub struct Graph<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Between<'a> {
     Any(&'a Members),
-    Absent(&'a Party),
+    Absent(&'a CollectiveId),
     Unfinished,
 }
 
 impl<'a> Graph<'a> {
     /// Its ranks have no edges until their threads are added.
-    pub fn new(postures: &'a [Posture], world: &'a Members) -> Self {
-        let node = |posture: &Posture| Node {
+    pub fn new(postures: &'a [RankWaitState], world: &'a Members) -> Self {
+        let node = |posture: &RankWaitState| Node {
             rank: Some(posture.rank),
             is_finalizing: posture.is_finalizing(),
             ..Node::default()
@@ -79,8 +79,8 @@ impl<'a> Graph<'a> {
     }
 
     /// Adds a thread of the posture `at`. Returns the nodes that it blames, each with the wait that leads there.
-    pub fn add(&mut self, at: usize, thread: &'a Stance) -> Vec<(usize, Option<&'a Wait>)> {
-        if thread.state == State::Finalizing {
+    pub fn add(&mut self, at: usize, thread: &'a ThreadWaitState) -> Vec<(usize, Option<&'a Wait>)> {
+        if thread.state == ThreadState::Finalizing {
             let others = self.between(Between::Unfinished, self.world);
             self.nodes[at].blames.push(others);
             return vec![(others, None)];
@@ -98,10 +98,10 @@ impl<'a> Graph<'a> {
         blamed
     }
 
-    fn follow(&mut self, own: &Posture, wait: &'a Wait) -> (usize, Odds) {
+    fn follow(&mut self, own: &RankWaitState, wait: &'a Wait) -> (usize, Odds) {
         match wait {
             &Wait::Send { to, envelope: sent, .. } => {
-                let is_met = |peer: &Posture| {
+                let is_met = |peer: &RankWaitState| {
                     own.under_way_to(peer) == Some(0) || peer.receives_from(own.rank).any(|it| it.takes(sent))
                 };
                 let odds = if self.posture(to).is_some_and(is_met) { Odds::Met } else { Odds::Possible };
@@ -130,7 +130,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn posture(&self, rank: u32) -> Option<&'a Posture> {
+    fn posture(&self, rank: u32) -> Option<&'a RankWaitState> {
         self.postures.get(*self.by_rank.get(&rank)?)
     }
 
@@ -159,7 +159,7 @@ impl<'a> Graph<'a> {
                 Between::Absent(party) => {
                     (!self.guests[party].contains(&rank), posture.is_none_or(|it| it.has_missed(party)))
                 }
-                Between::Unfinished => (!posture.is_some_and(Posture::is_finalizing), true),
+                Between::Unfinished => (!posture.is_some_and(RankWaitState::is_finalizing), true),
             };
             if is_needed {
                 let to = self.node_of(rank);

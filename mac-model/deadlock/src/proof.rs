@@ -4,7 +4,9 @@
 //! that the call could be waiting for. Whatever is not known counts against the proof.
 
 use rankscope_model::communication::Members;
-use rankscope_model::stall::{Envelope, Needs, Party, PostedReceive, Posture, Stance, Wait};
+use rankscope_model::stall::{
+    CollectiveId, Envelope, PostedReceive, RankWaitState, RequiredMembers, ThreadWaitState, Wait,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::MOST_SHARED_EDGES;
@@ -34,21 +36,21 @@ struct Absences {
 }
 
 pub struct Prover<'a> {
-    postures: FxHashMap<u32, &'a Posture>,
+    postures: FxHashMap<u32, &'a RankWaitState>,
     /// For each rank, those that may have a message under way to it.
-    senders: FxHashMap<u32, Vec<&'a Posture>>,
+    senders: FxHashMap<u32, Vec<&'a RankWaitState>>,
     /// Some rank's counts are missing, so it may have a message under way to any other.
     lacks_counts: bool,
     /// Some rank has no posture.
     lacks_ranks: bool,
     all_steer: bool,
-    absences: FxHashMap<&'a Party, Absences>,
+    absences: FxHashMap<&'a CollectiveId, Absences>,
     /// How many members were looked at to find the `absences`.
     visited: u64,
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(all: &'a [Posture], world: &Members) -> Self {
+    pub fn new(all: &'a [RankWaitState], world: &Members) -> Self {
         let postures: FxHashMap<_, _> = all.iter().map(|posture| (posture.rank, posture)).collect();
         let mut senders: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for sender in all {
@@ -75,7 +77,7 @@ impl<'a> Prover<'a> {
     }
 
     /// Whether this thread of `own` cannot leave its call until another rank, or thread, makes a new one.
-    pub fn is_blocked(&mut self, own: &Posture, thread: &'a Stance) -> bool {
+    pub fn is_blocked(&mut self, own: &RankWaitState, thread: &'a ThreadWaitState) -> bool {
         let statuses: Vec<_> = thread.waits.iter().map(|wait| self.status(own, wait)).collect();
         let has = |status| statuses.contains(&status);
         // If nothing can progress and the call has not returned, an unmatched operation is what holds it.
@@ -87,7 +89,7 @@ impl<'a> Prover<'a> {
     }
 
     /// Whether MPI may be copying a message of some other request, which can delay a call that is complete.
-    fn may_be_copying(&self, own: &Posture) -> bool {
+    fn may_be_copying(&self, own: &RankWaitState) -> bool {
         let may_arrive = |receive: &PostedReceive| match receive.from {
             Some(from) => self.may_arrive(from, own, receive.envelope),
             None => self.lacks_ranks || self.may_arrive_from_any(own, receive.envelope),
@@ -97,18 +99,18 @@ impl<'a> Prover<'a> {
             || peers.any(|peer| own.under_way_to(peer) != Some(0) && may_transfer(own, peer))
     }
 
-    fn may_arrive(&self, from: u32, own: &Posture, wanted: Envelope) -> bool {
+    fn may_arrive(&self, from: u32, own: &RankWaitState, wanted: Envelope) -> bool {
         self.postures.get(&from).is_none_or(|peer| may_match(peer, own, wanted))
     }
 
     /// Of the ranks that have postures.
-    fn may_arrive_from_any(&self, own: &Posture, wanted: Envelope) -> bool {
+    fn may_arrive_from_any(&self, own: &RankWaitState, wanted: Envelope) -> bool {
         let mut senders = self.senders.get(&own.rank).into_iter().flatten();
         self.lacks_counts || senders.any(|peer| may_match(peer, own, wanted))
     }
 
     /// Whether the call has more receives from one peer than that peer has messages under way.
-    fn lacks_messages(&self, own: &Posture, thread: &Stance) -> bool {
+    fn lacks_messages(&self, own: &RankWaitState, thread: &ThreadWaitState) -> bool {
         let mut receives: FxHashMap<u32, u64> = FxHashMap::default();
         for wait in &thread.waits {
             if let Wait::Receive { from, .. } = wait {
@@ -120,7 +122,7 @@ impl<'a> Prover<'a> {
         })
     }
 
-    fn status(&mut self, own: &Posture, wait: &'a Wait) -> Status {
+    fn status(&mut self, own: &RankWaitState, wait: &'a Wait) -> Status {
         let blocked_unless = |may_progress| if may_progress { Status::MayProgress } else { Status::Blocked };
         match wait {
             Wait::Send { to, .. } => match self.postures.get(to) {
@@ -142,10 +144,10 @@ impl<'a> Prover<'a> {
                 let absent = self.absences.entry(party).or_insert_with(|| absences(postures, members, party));
                 match needs {
                     _ if absent.is_mismatched => Status::Blocked,
-                    Needs::AllMembers => blocked_unless(absent.ranks.is_empty()),
-                    Needs::Root(root) => blocked_unless(!absent.ranks.contains(root)),
-                    Needs::Receivers if absent.is_alone => Status::Unmatched,
-                    Needs::Receivers | Needs::Unknown => Status::MayProgress,
+                    RequiredMembers::AllMembers => blocked_unless(absent.ranks.is_empty()),
+                    RequiredMembers::Root(root) => blocked_unless(!absent.ranks.contains(root)),
+                    RequiredMembers::Receivers if absent.is_alone => Status::Unmatched,
+                    RequiredMembers::Receivers | RequiredMembers::Unknown => Status::MayProgress,
                 }
             }
             Wait::Steering if !self.all_steer => Status::Unmatched,
@@ -155,7 +157,7 @@ impl<'a> Prover<'a> {
 }
 
 /// Whether `sender` may have a message under way that a receive of `receiver` with this envelope would take.
-fn may_match(sender: &Posture, receiver: &Posture, wanted: Envelope) -> bool {
+fn may_match(sender: &RankWaitState, receiver: &RankWaitState, wanted: Envelope) -> bool {
     let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == receiver.rank && wanted.takes(*envelope));
     let may_have_sent_it = sender.tally(receiver.rank).is_none_or(|tally| tally.sent > 0)
         && sender.sent_envelopes.as_ref().is_none_or(|sent| sent.may_match(wanted));
@@ -163,12 +165,12 @@ fn may_match(sender: &Posture, receiver: &Posture, wanted: Envelope) -> bool {
 }
 
 /// Whether any message of `sender` may be matched by a receive of `receiver`, however long ago that was posted.
-fn may_transfer(sender: &Posture, receiver: &Posture) -> bool {
+fn may_transfer(sender: &RankWaitState, receiver: &RankWaitState) -> bool {
     receiver.posted_receives.is_none()
         || receiver.receives_from(sender.rank).any(|wanted| may_match(sender, receiver, wanted))
 }
 
-fn absences(postures: &FxHashMap<u32, &Posture>, members: &Members, party: &Party) -> Absences {
+fn absences(postures: &FxHashMap<u32, &RankWaitState>, members: &Members, party: &CollectiveId) -> Absences {
     let absent = members.iter().filter_map(|rank| postures.get(&rank));
     let absent: Vec<_> =
         absent.filter(|it| !it.parties().any(|own| own == party) && it.has_missed(party)).collect();

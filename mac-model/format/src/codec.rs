@@ -3,16 +3,16 @@
 //! bincode is positional: the fields and variants of every type that is stored are part of the format.
 //! New data goes in a new record kind or frame section, which older readers skip.
 
-use rankscope_model::frame::{Activity, Frame, Steps, Window};
+use rankscope_model::frame::{Frame, FrameData, StepRange, Steps};
 use rankscope_model::limits::RECORD_BYTES;
-use rankscope_model::record::{Batch, Message, Warning};
+use rankscope_model::record::{Batch, Record, Warning};
 use rankscope_model::symbols::Symbol;
 use rankscope_model::table::{Bounds, Table};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::stall_file::Page;
+use crate::stall_file::StallEntry;
 use crate::{RecordError, columns};
 
 pub const FORMAT_VERSION: u32 = 3;
@@ -46,24 +46,24 @@ pub fn file_header() -> Vec<u8> {
 }
 
 /// Appends `message` to `out` as one record.
-pub fn encode(message: &Message, out: &mut Vec<u8>) -> Result<(), RecordError> {
+pub fn encode(message: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
     let (kind, payload) = match message {
-        Message::Launch(launch) => (LAUNCH, to_bytes(launch)?),
-        Message::Node(node) => (NODE, to_bytes(node)?),
-        Message::Placement(placement) => (PLACEMENT, to_bytes(placement)?),
-        Message::Batch(batch) => (BATCH, encode_batch(batch)?),
-        Message::Grid(place) => (GRID, to_bytes(place)?),
-        Message::Metadata(metadata) => (METADATA, to_bytes(metadata)?),
-        Message::Snapshot(request) => (SNAPSHOT, to_bytes(request)?),
-        Message::Warning(warning) => (WARNING, to_bytes(warning)?),
-        Message::End => (END, Vec::new()),
-        Message::Surroundings(surroundings) => (SURROUNDINGS, to_bytes(surroundings)?),
-        Message::SlurmName(name) => (SLURM_NAME, to_bytes(name)?),
-        Message::Network(network) => (NETWORK, to_bytes(network)?),
-        Message::Stall(stall) => (STALL, to_bytes(stall)?),
-        Message::Panel(panel) => (PANEL, to_bytes(panel)?),
-        Message::Mark(mark) => (MARK, to_bytes(mark)?),
-        Message::Source(source) => (SOURCE, to_bytes(source)?),
+        Record::Launch(launch) => (LAUNCH, to_bytes(launch)?),
+        Record::Node(node) => (NODE, to_bytes(node)?),
+        Record::Placement(placement) => (PLACEMENT, to_bytes(placement)?),
+        Record::Batch(batch) => (BATCH, encode_batch(batch)?),
+        Record::Grid(place) => (GRID, to_bytes(place)?),
+        Record::Metadata(metadata) => (METADATA, to_bytes(metadata)?),
+        Record::Snapshot(request) => (SNAPSHOT, to_bytes(request)?),
+        Record::Warning(warning) => (WARNING, to_bytes(warning)?),
+        Record::End => (END, Vec::new()),
+        Record::NodeDevices(surroundings) => (SURROUNDINGS, to_bytes(surroundings)?),
+        Record::SlurmName(name) => (SLURM_NAME, to_bytes(name)?),
+        Record::Network(network) => (NETWORK, to_bytes(network)?),
+        Record::Stall(stall) => (STALL, to_bytes(stall)?),
+        Record::Steering(panel) => (PANEL, to_bytes(panel)?),
+        Record::Marker(mark) => (MARK, to_bytes(mark)?),
+        Record::SourceLocation(source) => (SOURCE, to_bytes(source)?),
     };
     append_record(kind, &payload, out)
 }
@@ -103,42 +103,42 @@ pub(super) fn split_record(bytes: &[u8]) -> Result<(u16, &[u8], &[u8]), RecordEr
 }
 
 /// As [`decode`], but a batch, which is costly to unpack, is only checked.
-pub fn decode_unless_batch(mut record: &[u8]) -> Result<Option<Message>, RecordError> {
+pub fn decode_unless_batch(mut record: &[u8]) -> Result<Option<Record>, RecordError> {
     if split_record(record)?.0 == BATCH { Ok(None) } else { decode(&mut record) }
 }
 
 /// Takes one record off the front of `bytes`. A kind from a later version gives `None`.
-pub fn decode(bytes: &mut &[u8]) -> Result<Option<Message>, RecordError> {
+pub fn decode(bytes: &mut &[u8]) -> Result<Option<Record>, RecordError> {
     let (kind, payload, rest) = split_record(bytes)?;
     let message = match kind {
-        LAUNCH => Some(Message::Launch(from_bytes(payload)?)),
-        NODE => Some(Message::Node(from_bytes(payload)?)),
-        PLACEMENT => Some(Message::Placement(from_bytes(payload)?)),
-        BATCH => Some(Message::Batch(decode_batch(payload)?)),
-        GRID => Some(Message::Grid(from_bytes(payload)?)),
-        METADATA => Some(Message::Metadata(from_bytes(payload)?)),
-        SNAPSHOT => Some(Message::Snapshot(from_bytes(payload)?)),
-        WARNING => Some(Message::Warning(from_bytes(payload)?)),
-        END => Some(Message::End),
-        SURROUNDINGS => Some(Message::Surroundings(from_bytes(payload)?)),
-        SLURM_NAME => Some(Message::SlurmName(from_bytes(payload)?)),
-        NETWORK => Some(Message::Network(from_bytes(payload)?)),
-        STALL => Some(Message::Stall(from_bytes(payload)?)),
-        PANEL => Some(Message::Panel(from_bytes(payload)?)),
-        MARK => Some(Message::Mark(from_bytes(payload)?)),
-        SOURCE => Some(Message::Source(from_bytes(payload)?)),
+        LAUNCH => Some(Record::Launch(from_bytes(payload)?)),
+        NODE => Some(Record::Node(from_bytes(payload)?)),
+        PLACEMENT => Some(Record::Placement(from_bytes(payload)?)),
+        BATCH => Some(Record::Batch(decode_batch(payload)?)),
+        GRID => Some(Record::Grid(from_bytes(payload)?)),
+        METADATA => Some(Record::Metadata(from_bytes(payload)?)),
+        SNAPSHOT => Some(Record::Snapshot(from_bytes(payload)?)),
+        WARNING => Some(Record::Warning(from_bytes(payload)?)),
+        END => Some(Record::End),
+        SURROUNDINGS => Some(Record::NodeDevices(from_bytes(payload)?)),
+        SLURM_NAME => Some(Record::SlurmName(from_bytes(payload)?)),
+        NETWORK => Some(Record::Network(from_bytes(payload)?)),
+        STALL => Some(Record::Stall(from_bytes(payload)?)),
+        PANEL => Some(Record::Steering(from_bytes(payload)?)),
+        MARK => Some(Record::Marker(from_bytes(payload)?)),
+        SOURCE => Some(Record::SourceLocation(from_bytes(payload)?)),
         _ => None,
     };
     *bytes = rest;
     Ok(message)
 }
 
-pub(crate) fn encode_page(page: &Page) -> Option<Vec<u8>> {
+pub(crate) fn encode_page(page: &StallEntry) -> Option<Vec<u8>> {
     let mut record = Vec::new();
     append_record(PAGE, &to_bytes(page).ok()?, &mut record).ok().map(|()| record)
 }
 
-pub(crate) fn decode_page(bytes: &[u8]) -> Option<Page> {
+pub(crate) fn decode_page(bytes: &[u8]) -> Option<StallEntry> {
     let (PAGE, payload, _) = split_record(bytes).ok()? else { return None };
     from_bytes(payload).ok()
 }
@@ -178,7 +178,7 @@ pub fn warnings_in(mut records: &[u8]) -> Vec<Warning> {
         && let Some(mut record) = records.split_off(..length)
     {
         if kind == WARNING
-            && let Ok(Some(Message::Warning(warning))) = decode(&mut record)
+            && let Ok(Some(Record::Warning(warning))) = decode(&mut record)
         {
             warnings.push(warning);
         }
@@ -217,7 +217,7 @@ struct StoredBatch {
 
 #[derive(Serialize, Deserialize)]
 struct StoredFrame {
-    window: Window,
+    window: StepRange,
     span_ns: Bounds<u64>,
     elapsed_ns: u64,
     mpi_ns: u64,
@@ -229,10 +229,10 @@ struct StoredFrame {
 /// The tag of version 2's links.
 const LINKS_WITHOUT_SITES: u8 = 11;
 
-/// Ties each table of an [`Activity`] to its tags, for both directions. Version 1 had all of them as rows.
+/// Ties each table of an [`FrameData`] to its tags, for both directions. Version 1 had all of them as rows.
 macro_rules! sections {
     (columns: $($tag:literal $(, once $old_tag:literal)? => $table:ident),+; rows: $($row_tag:literal => $row_table:ident),+) => {
-        fn store_sections(activity: &Activity) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
+        fn store_sections(activity: &FrameData) -> Result<Vec<(u8, Vec<u8>)>, RecordError> {
             let mut sections = Vec::new();
             $(if !Table::is_empty(&activity.$table) {
                 sections.push(($tag, columns::pack(&activity.$table)?));
@@ -243,7 +243,7 @@ macro_rules! sections {
             Ok(sections)
         }
 
-        fn load_section(activity: &mut Activity, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
+        fn load_section(activity: &mut FrameData, tag: u8, bytes: &[u8]) -> Result<(), RecordError> {
             match tag {
                 $($tag => activity.$table = columns::unpack(bytes)?,)+
                 $($($old_tag => activity.$table = from_bytes(bytes)?,)?)+
@@ -262,8 +262,8 @@ sections!(
 );
 
 fn encode_batch(batch: &Batch) -> Result<Vec<u8>, RecordError> {
-    let store = |Frame { window, activity }: &Frame| {
-        let &Activity { span_ns, elapsed_ns, mpi_ns, steps, .. } = activity;
+    let store = |Frame { range: window, data: activity }: &Frame| {
+        let &FrameData { span_ns, elapsed_ns, mpi_ns, steps, .. } = activity;
         Ok(StoredFrame {
             window: *window,
             span_ns,
@@ -295,7 +295,7 @@ fn stored_batch(payload: &[u8]) -> Result<StoredBatch, RecordError> {
 }
 
 /// The windows of a record's frames, found without decoding their tables.
-pub(super) fn windows_in(record: &[u8]) -> Result<Vec<Window>, RecordError> {
+pub(super) fn windows_in(record: &[u8]) -> Result<Vec<StepRange>, RecordError> {
     let (BATCH, payload, _) = split_record(record)? else { return Ok(Vec::new()) };
     Ok(stored_batch(payload)?.frames.iter().map(|frame| frame.window).collect())
 }
@@ -306,11 +306,11 @@ fn decode_batch(payload: &[u8]) -> Result<Batch, RecordError> {
         if window.width() == 0 {
             return Err(RecordError::Malformed);
         }
-        let mut activity = Activity { span_ns, elapsed_ns, mpi_ns, steps, ..Activity::default() };
+        let mut activity = FrameData { span_ns, elapsed_ns, mpi_ns, steps, ..FrameData::default() };
         for (tag, bytes) in sections {
             load_section(&mut activity, tag, &bytes)?;
         }
-        Ok(Frame { window, activity })
+        Ok(Frame { range: window, data: activity })
     };
     Ok(Batch { rank, last, new_symbols, frames: frames.into_iter().map(load).collect::<Result<_, _>>()? })
 }
@@ -323,10 +323,10 @@ mod tests {
     fn a_record_of_a_later_kind_is_skipped() {
         let mut bytes = Vec::new();
         append_record(999, b"from a later version", &mut bytes).unwrap();
-        encode(&Message::End, &mut bytes).unwrap();
+        encode(&Record::End, &mut bytes).unwrap();
         let mut rest = bytes.as_slice();
         assert_eq!(decode(&mut rest), Ok(None));
-        assert_eq!(decode(&mut rest), Ok(Some(Message::End)));
+        assert_eq!(decode(&mut rest), Ok(Some(Record::End)));
     }
 
     #[test]

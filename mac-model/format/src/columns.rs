@@ -2,9 +2,9 @@
 //! multiples of the frame's steps, so most numbers shrink to a byte, and whole columns repeat for LZ4.
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::communication::{Calls, Kind, Link, Peer, SizeClass, Volume};
+use rankscope_model::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::limits::RECORD_BYTES;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Merge, Table};
 
 use crate::RecordError;
@@ -15,11 +15,11 @@ pub trait Row<const N: usize>: Sized {
     fn from_numbers(numbers: [u64; N]) -> Option<Self>;
 }
 
-fn id(number: u64) -> Option<Id> {
-    number.try_into().ok().map(Id)
+fn id(number: u64) -> Option<SymbolId> {
+    number.try_into().ok().map(SymbolId)
 }
 
-impl Row<4> for (Id, TaskTime) {
+impl Row<4> for (SymbolId, TaskTime) {
     fn to_numbers(self) -> [u64; 4] {
         [self.0.0.into(), self.1.calls, self.1.compute_ns, self.1.mpi_ns]
     }
@@ -29,32 +29,35 @@ impl Row<4> for (Id, TaskTime) {
     }
 }
 
-impl Row<4> for (Id, Calls) {
+impl Row<4> for (SymbolId, CallStats) {
     fn to_numbers(self) -> [u64; 4] {
         [self.0.0.into(), self.1.calls, self.1.bytes, self.1.time_ns]
     }
 
     fn from_numbers([function, calls, bytes, time_ns]: [u64; 4]) -> Option<Self> {
-        Some((id(function)?, Calls { calls, time_ns, bytes }))
+        Some((id(function)?, CallStats { calls, time_ns, bytes }))
     }
 }
 
-impl Row<8> for (Link, Volume) {
+impl Row<8> for (TrafficKey, TrafficStats) {
     fn to_numbers(self) -> [u64; 8] {
-        let (Link { kind, peer, task, site }, Volume { messages, bytes, time_ns }) = self;
+        let (TrafficKey { kind, peer, task, site }, TrafficStats { messages, bytes, time_ns }) = self;
         let (form, other) = peer.to_parts();
         [kind as u64, form.into(), other.into(), task.0.into(), messages, bytes, time_ns, site.0.into()]
     }
 
     fn from_numbers([kind, form, other, task, messages, bytes, time_ns, site]: [u64; 8]) -> Option<Self> {
-        let kind = *Kind::ALL.get(usize::try_from(kind).ok()?)?;
+        let kind = *TrafficKind::ALL.get(usize::try_from(kind).ok()?)?;
         let peer = Peer::from_parts(form.try_into().ok()?, other.try_into().ok()?)?;
-        Some((Link { kind, peer, task: id(task)?, site: id(site)? }, Volume { messages, bytes, time_ns }))
+        Some((
+            TrafficKey { kind, peer, task: id(task)?, site: id(site)? },
+            TrafficStats { messages, bytes, time_ns },
+        ))
     }
 }
 
 /// Version 2 lacks the last column, and a column of zeros is one byte.
-pub fn unpack_links_without_sites(bytes: &[u8]) -> Result<Table<Link, Volume>, RecordError> {
+pub fn unpack_links_without_sites(bytes: &[u8]) -> Result<Table<TrafficKey, TrafficStats>, RecordError> {
     unpack(&[bytes, &[0]].concat())
 }
 
@@ -68,7 +71,7 @@ impl Row<3> for (SizeClass, u64) {
     }
 }
 
-impl Row<2> for (Id, u64) {
+impl Row<2> for (SymbolId, u64) {
     fn to_numbers(self) -> [u64; 2] {
         [self.0.0.into(), self.1]
     }
@@ -78,7 +81,7 @@ impl Row<2> for (Id, u64) {
     }
 }
 
-impl Row<5> for ((u32, Id), TaskTime) {
+impl Row<5> for ((u32, SymbolId), TaskTime) {
     fn to_numbers(self) -> [u64; 5] {
         let ((thread, task), TaskTime { calls, compute_ns, mpi_ns }) = self;
         [thread.into(), task.0.into(), calls, compute_ns, mpi_ns]
@@ -183,10 +186,10 @@ mod tests {
 
     #[test]
     fn the_bytes_are_as_documented_and_the_extremes_survive() {
-        let table: Table<Id, u64> = [(Id(1), 3000), (Id(2), 1000)].into_iter().collect();
+        let table: Table<SymbolId, u64> = [(SymbolId(1), 3000), (SymbolId(2), 1000)].into_iter().collect();
         assert_eq!(pack(&table).unwrap(), [2, 1, 2, 2, 0xe8, 0x07, 6, 3]);
         let counts = [u64::MAX, 0, 1 << 63, 1, u64::MAX - 1];
-        let table: Table<Id, u64> = (u32::MAX - 4..=u32::MAX).map(Id).zip(counts).collect();
+        let table: Table<SymbolId, u64> = (u32::MAX - 4..=u32::MAX).map(SymbolId).zip(counts).collect();
         assert_eq!(unpack(&pack(&table).unwrap()), Ok(table));
     }
 
@@ -195,7 +198,7 @@ mod tests {
         let whole = [2, 1, 2, 2, 0xe8, 0x07, 6, 3];
         let cuts = (0..whole.len()).map(|length| &whole[..length]);
         for bytes in cuts.chain([&[0xff, 0xff, 0xff, 0xff, 0x7f, 0, 0][..], &[0xff; 11]]) {
-            assert_eq!(unpack::<Id, u64, 2>(bytes), Err(RecordError::Malformed));
+            assert_eq!(unpack::<SymbolId, u64, 2>(bytes), Err(RecordError::Malformed));
         }
     }
 }

@@ -9,14 +9,14 @@ use crate::codec::{DIGEST, LAUNCH, RECORD_HEADER_BYTES, append_record, record_he
 
 /// The second record of a rewritten segment. Both fields count bytes of records.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Digest {
+pub(super) struct CompactionHeader {
     /// What it takes of this file, with the launch and this record.
     pub bytes: u64,
     /// What it stands for, of the records as they were first appended.
     pub replaced: u64,
 }
 
-impl Digest {
+impl CompactionHeader {
     const RECORD_BYTES: usize = RECORD_HEADER_BYTES + 16;
 
     /// Always of one length, so that it can be filled in last.
@@ -61,17 +61,17 @@ impl Digest {
 
 /// Counts the records that a [`crate::SegmentReader`] has handed over, so that another can go on from there.
 #[derive(Default)]
-pub struct Bookmark {
-    digest: Digest,
+pub struct ResumeOffset {
+    digest: CompactionHeader,
     place: u64,
 }
 
-impl Bookmark {
+impl ResumeOffset {
     pub fn pass(&mut self, record: &[u8]) {
         if matches!(record_header(record), Ok((_, LAUNCH, _))) {
             *self = Self::default();
         }
-        self.digest = Digest::from_record(record).unwrap_or(self.digest);
+        self.digest = CompactionHeader::from_record(record).unwrap_or(self.digest);
         self.place += record.len() as u64;
     }
 

@@ -1,12 +1,12 @@
 //! A frame kept as compressed bytes, in about a fifth of the memory.
 
-use rankscope_model::frame::{Activity, Frame, Window};
+use rankscope_model::frame::{Frame, FrameData, StepRange};
 use rankscope_model::table::Bounds;
 use rankscope_model::timeline::Span;
 
 #[derive(Clone, Debug)]
-pub struct Packed {
-    pub window: Window,
+pub struct CompressedFrame {
+    pub range: StepRange,
     pub numbers: Option<(i64, i64)>,
     pub span_ns: (u64, u64),
     /// No recording stores them.
@@ -14,27 +14,27 @@ pub struct Packed {
     bytes: Box<[u8]>,
 }
 
-impl Packed {
-    pub fn of(frame: Frame) -> Self {
+impl CompressedFrame {
+    pub fn new(frame: Frame) -> Self {
         Self {
-            window: frame.window,
+            range: frame.range,
             numbers: frame.numbers(),
-            span_ns: frame.activity.span_ns.0.unwrap_or_default(),
-            launches: frame.activity.launches,
+            span_ns: frame.data.span_ns.0.unwrap_or_default(),
+            launches: frame.data.launches,
             bytes: crate::pack(frame),
         }
     }
 
     /// Empty if the frame was past the limit of a record.
     pub fn unpack(&self) -> Frame {
-        let activity = crate::unpack(&self.bytes).map(|frame| frame.activity).unwrap_or_default();
-        Frame { window: self.window, activity: Activity { launches: self.launches, ..activity } }
+        let activity = crate::unpack(&self.bytes).map(|frame| frame.data).unwrap_or_default();
+        Frame { range: self.range, data: FrameData { launches: self.launches, ..activity } }
     }
 }
 
-impl Span for Packed {
-    fn window(&self) -> Window {
-        self.window
+impl Span for CompressedFrame {
+    fn range(&self) -> StepRange {
+        self.range
     }
 
     /// In bytes.
@@ -45,6 +45,6 @@ impl Span for Packed {
     fn absorb(&mut self, other: &Self) {
         let mut frame = self.unpack();
         frame.absorb(&other.unpack());
-        *self = Self::of(frame);
+        *self = Self::new(frame);
     }
 }

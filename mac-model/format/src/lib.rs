@@ -21,8 +21,8 @@ pub use codec::{
     FORMAT_VERSION, decode, decode_unless_batch, encode, file_header, is_end, symbols_in, warnings_in,
 };
 pub(crate) use codec::{decode_page, encode_page, pack, unpack};
-pub use compaction::{Coarsener, Plan};
-pub use compaction_header::Bookmark;
+pub use compaction::{CompactionPlan, Compactor};
+pub use compaction_header::ResumeOffset;
 pub use folder::Segment;
 pub use reader::{ReadPosition, SegmentReader, read_record};
 pub use tracked::TrackedSegment;

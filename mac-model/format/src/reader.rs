@@ -5,10 +5,10 @@ use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 
 use crate::codec::{FILE_HEADER_BYTES, MAGIC, RECORD_HEADER_BYTES, record_header};
-use crate::compaction_header::Digest;
+use crate::compaction_header::CompactionHeader;
 use crate::{Error, FORMAT_VERSION, RecordError, decode};
 
 /// A network file system takes a file from its readers when another host replaces it.
@@ -35,13 +35,13 @@ pub struct SegmentReader {
     /// Where the next record starts; 0 until the file's header has been read.
     offset: u64,
     /// Of the edition of the file that the offset is in.
-    digest: Digest,
+    digest: CompactionHeader,
     stopped_by: Option<RecordError>,
 }
 
 impl SegmentReader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, digest: Digest::default(), stopped_by: None }
+        Self { path, offset: 0, digest: CompactionHeader::default(), stopped_by: None }
     }
 
     /// A reader that has been through the file's header and this many bytes of records, as first appended.
@@ -53,7 +53,7 @@ impl SegmentReader {
     /// were yet to be read, it starts again with the `Launch`.
     ///
     /// The file is opened anew and a bad tail is tried again, because network file systems cache.
-    pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+    pub fn poll(&mut self, mut take: impl FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
         self.poll_records(|mut record| Ok(decode(&mut record)?.map_or(ControlFlow::Continue(()), &mut take)))
     }
 
@@ -92,7 +92,7 @@ impl SegmentReader {
         if !self.check_header(&bytes)? {
             return Ok(ReadPosition::Kept);
         }
-        let digest = Digest::find(&mut file).map_err(Error::io(&self.path))?;
+        let digest = CompactionHeader::find(&mut file).map_err(Error::io(&self.path))?;
         let earlier = std::mem::replace(&mut self.digest, digest);
         if self.offset <= HEADER {
             self.offset = HEADER;

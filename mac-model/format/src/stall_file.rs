@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use rankscope_model::machine::Placement;
-use rankscope_model::stall::{Posture, State, Wait};
+use rankscope_model::stall::{RankWaitState, ThreadState, Wait};
 use serde::{Deserialize, Serialize};
 
 use crate::Segment;
@@ -26,22 +26,22 @@ const MOST_COMMUNICATORS: usize = 32;
 const TASK_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Board {
+pub struct StallFile {
     pub path: PathBuf,
     /// Tells it from any other file that has taken its name.
     pub job: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Page {
+pub struct StallEntry {
     /// In a job that stalls early, this has not reached rank 0 in any other way.
     pub placement: Placement,
-    pub posture: Posture,
+    pub posture: RankWaitState,
     /// The last round in which the rank has confirmed this posture, or 0.
     pub round: u64,
 }
 
-impl Board {
+impl StallFile {
     /// Chooses the file's name and id, without touching the file system.
     pub fn new(segment: &Segment) -> Self {
         Self { path: segment.path().with_extension("stalls"), job: fresh_id() }
@@ -67,8 +67,8 @@ impl Board {
     }
 
     /// Fills or clears the page of the recording's rank with this `index`.
-    pub fn post(&self, index: u32, page: Option<Page>) -> io::Result<()> {
-        let mut bytes = page.and_then(Page::fitted).unwrap_or_default();
+    pub fn post(&self, index: u32, page: Option<StallEntry>) -> io::Result<()> {
+        let mut bytes = page.and_then(StallEntry::fitted).unwrap_or_default();
         bytes.resize(PAGE_BYTES, 0);
         self.open()?.write_all_at(&bytes, (u64::from(index) + 1) * PAGE_BYTES as u64)
     }
@@ -91,7 +91,7 @@ impl Board {
     }
 
     /// A page that is being written fails its checksum, and is passed over like a blank one.
-    pub fn read(&self, ranks: u32) -> io::Result<Vec<Page>> {
+    pub fn read(&self, ranks: u32) -> io::Result<Vec<StallEntry>> {
         let (mut file, mut bytes) = (BufReader::with_capacity(1 << 18, self.open()?), [0; PAGE_BYTES]);
         file.seek_relative(PAGE_BYTES as i64)?;
         let pages =
@@ -105,7 +105,7 @@ impl Board {
     }
 }
 
-impl Page {
+impl StallEntry {
     /// Gives up detail until it fits, in ways that can hide a deadlock but never make one up.
     fn fitted(mut self) -> Option<Vec<u8>> {
         let cuts: [fn(&mut Self); 8] = [
@@ -136,7 +136,7 @@ impl Page {
                 threads.sort_by_key(|thread| thread.state);
                 threads.truncate(MOST_THREADS);
                 for thread in threads.iter_mut().filter(|thread| !thread.waits.is_empty()) {
-                    (thread.state, thread.waits) = (State::Busy, Vec::new());
+                    (thread.state, thread.waits) = (ThreadState::Busy, Vec::new());
                 }
             },
         ];
@@ -156,7 +156,7 @@ mod tests {
     #[test]
     fn pages_are_written_with_o_dsync_so_that_nfs_does_not_widen_the_write() {
         let folder = tempfile::TempDir::new().unwrap();
-        let board = Board::new(&Segment::claim(folder.path()).unwrap().0);
+        let board = StallFile::new(&Segment::claim(folder.path()).unwrap().0);
         board.create().unwrap();
         let file = board.open().unwrap();
         let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).unwrap();

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::limits::MARKS;
-use crate::record::{Message, Metadata, Warning};
+use crate::limits::MARKERS;
+use crate::record::{Metadata, Record, Warning};
 use crate::stall::Stall;
-use crate::steering::{Mark, Panel};
+use crate::steering::{SteeringState, TimelineMarker};
 
 /// What is still current of the records that a long run repeats.
 #[derive(Debug, Default)]
@@ -15,48 +15,48 @@ pub struct Annotations {
     /// The first warning for each cause.
     pub warnings: BTreeMap<String, Warning>,
     /// The changes by steering and the restarts, oldest first.
-    pub marks: Vec<Mark>,
+    pub markers: Vec<TimelineMarker>,
     /// The newest steering state. It is `None` unless the run calls the steer hook.
-    pub panel: Option<Panel>,
+    pub steering: Option<SteeringState>,
     /// The present stall. It is `None` while the run makes progress.
     pub stall: Option<Stall>,
 }
 
 impl Annotations {
     /// Takes in a record if it is an annotation, and gives any other record back.
-    pub fn apply(&mut self, record: Message) -> Option<Message> {
+    pub fn apply(&mut self, record: Record) -> Option<Record> {
         match record {
-            Message::Metadata(entry) => {
+            Record::Metadata(entry) => {
                 if self.metadata.get(&entry.key).is_none_or(|known| entry.rank <= known.rank) {
                     self.metadata.insert(entry.key.clone(), entry);
                 }
             }
-            Message::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
-            Message::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.rows.is_empty()),
-            Message::Panel(panel) => self.panel = Some(panel),
-            Message::Mark(mark) => self.add_mark(mark),
+            Record::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
+            Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.rows.is_empty()),
+            Record::Steering(panel) => self.steering = Some(panel),
+            Record::Marker(mark) => self.add_mark(mark),
             // A request for a snapshot matters only to a viewer that follows the run live.
-            Message::Snapshot(_) => {}
+            Record::Snapshot(_) => {}
             other => return Some(other),
         }
         None
     }
 
     /// Returns the fewest records from which [`Self::apply`] builds these annotations again.
-    pub fn into_records(self) -> impl Iterator<Item = Message> {
-        (self.metadata.into_values().map(Message::Metadata))
-            .chain(self.warnings.into_values().map(Message::Warning))
-            .chain(self.marks.into_iter().map(Message::Mark))
-            .chain(self.panel.map(Message::Panel))
-            .chain(self.stall.map(Message::Stall))
+    pub fn into_records(self) -> impl Iterator<Item = Record> {
+        (self.metadata.into_values().map(Record::Metadata))
+            .chain(self.warnings.into_values().map(Record::Warning))
+            .chain(self.markers.into_iter().map(Record::Marker))
+            .chain(self.steering.map(Record::Steering))
+            .chain(self.stall.map(Record::Stall))
     }
 
     /// Adds a marker. At the limit, it first drops every second marker of the older half.
-    fn add_mark(&mut self, mark: Mark) {
-        if self.marks.len() == MARKS {
-            let mut kept = (0..).map(|index| index % 2 == 0 || index >= MARKS / 2);
-            self.marks.retain(|_| kept.next() == Some(true));
+    fn add_mark(&mut self, mark: TimelineMarker) {
+        if self.markers.len() == MARKERS {
+            let mut kept = (0..).map(|index| index % 2 == 0 || index >= MARKERS / 2);
+            self.markers.retain(|_| kept.next() == Some(true));
         }
-        self.marks.push(mark);
+        self.markers.push(mark);
     }
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tinyvec::ArrayVec;
 
-use crate::gauge::{Gauge, Real};
-use crate::symbols::Id;
+use crate::gauge::{Gauge, OrderedF64};
+use crate::symbols::SymbolId;
 use crate::table::{Max, Table, merge_fields};
 
 /// The time for which a task was the innermost open one. Its whole time adds that of the tasks inside it.
@@ -29,13 +29,17 @@ pub struct Patch {
     pub level: u32,
     pub cells: u64,
     /// The lower and upper bound on each of one to three axes. With none, this is the "other" patch.
-    pub bounds: ArrayVec<[[Real; 2]; 3]>,
+    pub bounds: ArrayVec<[[OrderedF64; 2]; 3]>,
 }
 
 impl Patch {
     /// The key that patches long gone fold into.
-    pub const OTHER: Self =
-        Self { id: u64::MAX, level: 0, cells: 0, bounds: ArrayVec::from_array_empty([[Real(0.0); 2]; 3]) };
+    pub const OTHER: Self = Self {
+        id: u64::MAX,
+        level: 0,
+        cells: 0,
+        bounds: ArrayVec::from_array_empty([[OrderedF64(0.0); 2]; 3]),
+    };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,8 +50,8 @@ pub struct PatchActivity {
     /// The last moment at which it did.
     pub until_ns: Max<u64>,
     /// The part of the rank's task time that was measured on this patch.
-    pub tasks: Table<Id, TaskTime>,
-    pub gauges: Table<Id, Gauge>,
+    pub tasks: Table<SymbolId, TaskTime>,
+    pub gauges: Table<SymbolId, Gauge>,
 }
 merge_fields!(PatchActivity: held_ns, steps, until_ns, tasks, gauges);
 

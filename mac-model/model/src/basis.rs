@@ -1,6 +1,6 @@
 //! What an amount is divided by: nothing, the number of steps, or the elapsed seconds.
 
-use crate::frame::{Activity, Axis};
+use crate::frame::{Axis, FrameData};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
@@ -22,7 +22,7 @@ impl Basis {
         }
     }
 
-    pub fn divisor_for(self, activity: &Activity) -> f64 {
+    pub fn divisor_for(self, activity: &FrameData) -> f64 {
         self.divisor(activity.steps.count, activity.elapsed_ns)
     }
 

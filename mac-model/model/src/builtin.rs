@@ -1,9 +1,9 @@
 //! The counters and tasks that rankscope records by itself, and that the analysis looks up by name.
 
-use crate::symbols::{Descriptor, Domain, Merging, Symbol};
+use crate::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 
 fn counter(name: String, unit: &str, domain: Domain) -> Symbol {
-    Symbol::Metric(Descriptor { name, unit: unit.into(), domain, merging: Merging::Counter })
+    Symbol::Metric(MetricDescriptor { name, unit: unit.into(), domain, merging: MergeRule::Counter })
 }
 
 /// Time that rankscope took from the application's threads.
@@ -27,4 +27,4 @@ pub fn untimed_counter(task: &str) -> Symbol {
 }
 
 /// The task that an OpenMP thread is in while it waits for the others.
-pub const WAIT: &str = "omp wait";
+pub const OPENMP_WAIT_TASK: &str = "omp wait";

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// A return address as the linker laid it out, which is the same on every rank.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Address {
+pub struct CodeAddress {
     /// The path of the program or the library. Empty if it is unknown, or past the limit.
     pub module: String,
     pub offset: u64,
@@ -16,25 +16,25 @@ pub struct Address {
 pub struct CallSite {
     /// The MPI function.
     pub function: String,
-    pub address: Address,
+    pub address: CodeAddress,
 }
 
 /// What rank 0 found at an address. A part that the module does not tell is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Source {
-    pub address: Address,
+pub struct SourceLocation {
+    pub address: CodeAddress,
     /// Demangled, without its parameters.
     pub function: String,
     pub file: String,
     pub line: u32,
 }
 
-impl Address {
+impl CodeAddress {
     /// `exchange (halo.c:42)`, or with less knowledge `exchange (solver+0x12a4)` or `solver+0x12a4`.
-    pub fn describe(&self, source: Option<&Source>) -> String {
+    pub fn describe(&self, source: Option<&SourceLocation>) -> String {
         let name = |path| Path::new(path).file_name().unwrap_or_default().to_string_lossy();
         let place = match source {
-            Some(Source { file, line: line @ 1.., .. }) => format!("{}:{line}", name(file)),
+            Some(SourceLocation { file, line: line @ 1.., .. }) => format!("{}:{line}", name(file)),
             _ if self.module.is_empty() => "an unknown place".into(),
             _ => format!("{}+{:#x}", name(&self.module), self.offset),
         };

@@ -3,35 +3,35 @@
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
-use crate::symbols::Id;
+use crate::symbols::SymbolId;
 use crate::table::merge_fields;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Calls {
+pub struct CallStats {
     pub calls: u64,
     pub time_ns: u64,
     pub bytes: u64,
 }
-merge_fields!(Calls: calls, time_ns, bytes);
+merge_fields!(CallStats: calls, time_ns, bytes);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Volume {
+pub struct TrafficStats {
     pub messages: u64,
     pub bytes: u64,
     /// Of the calls that sent or completed them; a call's time is shared evenly among its messages.
     #[serde(skip)]
     pub time_ns: u64,
 }
-merge_fields!(Volume: messages, bytes, time_ns);
+merge_fields!(TrafficStats: messages, bytes, time_ns);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Kind {
+pub enum TrafficKind {
     PointToPoint,
     OneSided,
     Collective,
 }
 
-impl Kind {
+impl TrafficKind {
     pub const ALL: [Self; 3] = [Self::PointToPoint, Self::OneSided, Self::Collective];
 
     /// The spelling in exports and reports.
@@ -51,16 +51,16 @@ pub enum Peer {
     /// A receive, which repeats what the sender recorded, or a one-sided fetch, which only we saw.
     From(u32),
     /// The volume went to each member of a group but ourselves.
-    ToGroup(Id),
+    ToGroup(SymbolId),
     /// The volume went to each member that follows us in a group.
-    ToLater(Id),
+    ToLater(SymbolId),
     /// Outside `MPI_COMM_WORLD`.
     ToExternal,
     FromExternal,
 }
 
 impl Peer {
-    pub fn group(self) -> Option<Id> {
+    pub fn group(self) -> Option<SymbolId> {
         if let Self::ToGroup(group) | Self::ToLater(group) = self { Some(group) } else { None }
     }
 
@@ -78,27 +78,27 @@ impl Peer {
     }
 
     pub fn from_parts(variant: u8, other: u32) -> Option<Self> {
-        let [all, later] = [Self::ToGroup(Id(other)), Self::ToLater(Id(other))];
+        let [all, later] = [Self::ToGroup(SymbolId(other)), Self::ToLater(SymbolId(other))];
         let variants = [Self::To(other), Self::From(other), all, later, Self::ToExternal, Self::FromExternal];
         variants.get(usize::from(variant)).copied()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Link {
-    pub kind: Kind,
+pub struct TrafficKey {
+    pub kind: TrafficKind,
     pub peer: Peer,
     /// The innermost task that was open.
-    pub task: Id,
+    pub task: SymbolId,
     /// The call site that sent or completed the messages. Recordings before version 3 have none.
     #[serde(skip)]
-    pub site: Id,
+    pub site: SymbolId,
 }
 
 /// Messages of one function whose size in bytes has this many bits: 0 is empty, 4 is 8 to 15 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SizeClass {
-    pub function: Id,
+    pub function: SymbolId,
     pub bits: u8,
 }
 

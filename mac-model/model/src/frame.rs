@@ -7,9 +7,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::application::{Patch, PatchActivity, TaskTime};
-use crate::communication::{Calls, Link, Peer, SizeClass, Volume};
+use crate::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficStats};
 use crate::gauge::{Gauge, Sample};
-use crate::symbols::Id;
+use crate::symbols::SymbolId;
 use crate::table::{Bounds, Max, Merge, Table, merge_fields};
 
 /// The length of a tick, which stands in for a step until a rank's first step hook.
@@ -34,13 +34,13 @@ pub enum Axis {
 
 /// Positions `start..end` on an axis: ticks since the recording began, or step hooks called so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Window {
+pub struct StepRange {
     pub axis: Axis,
     pub start: u64,
     pub end: u64,
 }
 
-impl Window {
+impl StepRange {
     pub fn width(&self) -> u64 {
         self.end.saturating_sub(self.start)
     }
@@ -69,7 +69,7 @@ merge_fields!(Steps: count, numbers, worst, physical_time);
 
 /// Everything measured on a rank over some time.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Activity {
+pub struct FrameData {
     /// Nanoseconds since the recording began.
     pub span_ns: Bounds<u64>,
     /// The part of the span that was recorded.
@@ -77,25 +77,25 @@ pub struct Activity {
     /// The part of that spent in MPI, by the thread that started the recording.
     pub mpi_ns: u64,
     pub steps: Steps,
-    pub tasks: Table<Id, TaskTime>,
-    pub functions: Table<Id, Calls>,
+    pub tasks: Table<SymbolId, TaskTime>,
+    pub functions: Table<SymbolId, CallStats>,
     /// A call counts here when it returns, with all its time. Its bytes are those of its links.
-    pub sites: Table<Id, Calls>,
-    pub links: Table<Link, Volume>,
+    pub sites: Table<SymbolId, CallStats>,
+    pub links: Table<TrafficKey, TrafficStats>,
     pub sizes: Table<SizeClass, u64>,
-    pub counters: Table<Id, u64>,
-    pub gauges: Table<Id, Gauge>,
+    pub counters: Table<SymbolId, u64>,
+    pub gauges: Table<SymbolId, Gauge>,
     pub patches: Table<Patch, PatchActivity>,
     /// By thread and task, once a second thread has had a task. Thread 0 started the recording.
-    pub thread_tasks: Table<(u32, Id), TaskTime>,
+    pub thread_tasks: Table<(u32, SymbolId), TaskTime>,
     /// That time by thread, and by the CPU that it was last seen on.
     pub thread_cpus: Table<(u32, u32), u64>,
     /// The launches that it is from, where a reader has joined several. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(Activity: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
+merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
 
-impl Activity {
+impl FrameData {
     /// Useful time in the POP sense: time outside MPI.
     pub fn compute_ns(&self) -> u64 {
         self.elapsed_ns.saturating_sub(self.mpi_ns)
@@ -142,8 +142,8 @@ impl Activity {
     }
 
     /// Moves every id into another table of symbols.
-    pub fn renumber(&mut self, new: impl Fn(Id) -> Id) {
-        fn keys<V: Merge>(table: &mut Table<Id, V>, new: &impl Fn(Id) -> Id) {
+    pub fn renumber(&mut self, new: impl Fn(SymbolId) -> SymbolId) {
+        fn keys<V: Merge>(table: &mut Table<SymbolId, V>, new: &impl Fn(SymbolId) -> SymbolId) {
             table.rewrite(|id, value| (new(id), value));
         }
         keys(&mut self.tasks, &new);
@@ -159,7 +159,7 @@ impl Activity {
                 Peer::ToLater(group) => Peer::ToLater(new(group)),
                 peer => peer,
             };
-            (Link { kind: link.kind, peer, task: new(link.task), site: new(link.site) }, volume)
+            (TrafficKey { kind: link.kind, peer, task: new(link.task), site: new(link.site) }, volume)
         });
         self.patches.rewrite(|patch, mut activity| {
             keys(&mut activity.tasks, &new);
@@ -171,25 +171,25 @@ impl Activity {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
-    pub window: Window,
-    pub activity: Activity,
+    pub range: StepRange,
+    pub data: FrameData,
 }
 
 impl Frame {
     /// Widens this frame to take in another on the same axis.
     pub fn absorb(&mut self, other: &Self) {
-        debug_assert_eq!(self.window.axis, other.window.axis);
-        self.window.start = self.window.start.min(other.window.start);
-        self.window.end = self.window.end.max(other.window.end);
-        self.activity.merge(&other.activity);
-        self.activity.fold_old_patches();
+        debug_assert_eq!(self.range.axis, other.range.axis);
+        self.range.start = self.range.start.min(other.range.start);
+        self.range.end = self.range.end.max(other.range.end);
+        self.data.merge(&other.data);
+        self.data.fold_old_patches();
     }
 
     /// The first and last number that users know its steps by. Ticks count from 1.
     pub fn numbers(&self) -> Option<(i64, i64)> {
-        match self.window.axis {
-            Axis::Tick => Some(((self.window.start as i64).saturating_add(1), self.window.end as i64)),
-            Axis::Step => self.activity.steps.numbers.0,
+        match self.range.axis {
+            Axis::Tick => Some(((self.range.start as i64).saturating_add(1), self.range.end as i64)),
+            Axis::Step => self.data.steps.numbers.0,
         }
     }
 }

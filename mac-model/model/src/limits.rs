@@ -17,11 +17,11 @@ pub const PATCHES: usize = 100_000;
 /// Variables and commands that a run offers for steering.
 pub const CONTROLS: usize = 256;
 /// Marks that a run keeps.
-pub const MARKS: usize = 2048;
+pub const MARKERS: usize = 2048;
 /// The fewest snapshots that a launch can be held to.
 pub const LEAST_SNAPSHOTS: usize = 10;
 /// Bytes of orders that a run has yet to read.
-pub const MAILBOX_BYTES: usize = 64 << 10;
+pub const CONTROL_FILE_BYTES: usize = 64 << 10;
 /// Bytes in one record of a recording.
 pub const RECORD_BYTES: usize = 256 << 20;
 /// Ranks in `MPI_COMM_WORLD`.

@@ -30,7 +30,7 @@ impl fmt::Display for Cpus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum PartKind {
+pub enum HardwareKind {
     Package,
     Numa,
     /// A data or unified cache of this level.
@@ -40,8 +40,8 @@ pub enum PartKind {
 
 /// One piece of a node. Parts nest by the inclusion of their CPUs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
-    pub kind: PartKind,
+pub struct HardwareObject {
+    pub kind: HardwareKind,
     /// The operating system's number where it has one, else hwloc's logical one.
     pub index: u32,
     pub cpus: Cpus,
@@ -59,22 +59,22 @@ pub struct Node {
     /// Those that the job may use.
     pub allowed: Cpus,
     /// In hwloc's logical order within each kind.
-    pub parts: Vec<Part>,
+    pub parts: Vec<HardwareObject>,
 }
 
 impl Node {
-    pub fn parts_of(&self, kind: PartKind) -> impl Iterator<Item = &Part> {
+    pub fn parts_of(&self, kind: HardwareKind) -> impl Iterator<Item = &HardwareObject> {
         self.parts.iter().filter(move |part| part.kind == kind)
     }
 
     /// The first part of this kind that holds all of `cpus`.
-    pub fn part_holding(&self, kind: PartKind, cpus: &Cpus) -> Option<&Part> {
+    pub fn part_holding(&self, kind: HardwareKind, cpus: &Cpus) -> Option<&HardwareObject> {
         self.parts_of(kind).find(|part| !cpus.0.is_empty() && cpus.is_within(&part.cpus))
     }
 
     /// The CPUs of each core. A CPU that hwloc puts in no core stands for one.
     pub fn cores(&self) -> Vec<Cpus> {
-        let mut cores: Vec<Cpus> = self.parts_of(PartKind::Core).map(|core| core.cpus.clone()).collect();
+        let mut cores: Vec<Cpus> = self.parts_of(HardwareKind::Core).map(|core| core.cpus.clone()).collect();
         let loose: Vec<u32> =
             self.cpus.0.iter().copied().filter(|&cpu| !cores.iter().any(|core| core.contains(cpu))).collect();
         cores.extend(loose.into_iter().map(|cpu| Cpus(vec![cpu])));
@@ -82,13 +82,13 @@ impl Node {
     }
 
     pub fn memory_bytes(&self) -> u64 {
-        self.parts_of(PartKind::Numa).fold(0, |sum, numa| sum.saturating_add(numa.bytes))
+        self.parts_of(HardwareKind::Numa).fold(0, |sum, numa| sum.saturating_add(numa.bytes))
     }
 }
 
 /// What a node has besides its cores: its GPUs, and the switches that it says it hangs under.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct NodeDevices {
     pub leader: u32,
     /// From the root down.
     pub switches: Vec<String>,
@@ -114,19 +114,19 @@ pub struct Gpu {
 
 /// The machine metrics that every rank samples.
 pub mod metrics {
-    use crate::symbols::{Domain, Id, Merging, Symbol, Symbols};
+    use crate::symbols::{Domain, MergeRule, Symbol, SymbolId, Symbols};
 
-    pub fn counter(symbols: &Symbols, name: &str) -> Option<Id> {
-        find(symbols, name, Merging::Counter)
+    pub fn counter(symbols: &Symbols, name: &str) -> Option<SymbolId> {
+        find(symbols, name, MergeRule::Counter)
     }
 
-    pub fn gauge(symbols: &Symbols, name: &str) -> Option<Id> {
-        find(symbols, name, Merging::Gauge)
+    pub fn gauge(symbols: &Symbols, name: &str) -> Option<SymbolId> {
+        find(symbols, name, MergeRule::Gauge)
     }
 
-    fn find(symbols: &Symbols, name: &str, merging: Merging) -> Option<Id> {
+    fn find(symbols: &Symbols, name: &str, merging: MergeRule) -> Option<SymbolId> {
         let is_it = |symbol: &Symbol| matches!(symbol, Symbol::Metric(it) if it.domain == Domain::Machine && it.merging == merging && it.name == name);
-        symbols.all().iter().position(is_it).map(|place| Id(place as u32))
+        symbols.all().iter().position(is_it).map(|place| SymbolId(place as u32))
     }
 
     pub const CPU_TIME: &str = "CPU time";

@@ -2,9 +2,9 @@
 
 use crate::application::TaskTime;
 use crate::basis::Basis;
-use crate::frame::Activity;
+use crate::frame::FrameData;
 use crate::gauge::Gauge;
-use crate::symbols::{Id, Merging, Symbol, Symbols};
+use crate::symbols::{MergeRule, Symbol, SymbolId, Symbols};
 use crate::table::{Table, total};
 use crate::{rank_traffic, time_category};
 
@@ -14,21 +14,21 @@ pub enum Metric {
     Compute,
     Mpi,
     /// With the tasks inside it.
-    Task(Id),
+    Task(SymbolId),
     BytesSent,
     MessagesSent,
-    Gauge(Id),
-    Counter(Id),
-    Function(Id),
+    Gauge(SymbolId),
+    Counter(SymbolId),
+    Function(SymbolId),
 }
 
 impl Metric {
     /// Those that the run has, grouped by kind and sorted by name.
     pub fn all(symbols: &Symbols) -> Vec<Self> {
-        let named = (0..).map(Id).zip(symbols.all()).filter_map(|(id, symbol)| match symbol {
+        let named = (0..).map(SymbolId).zip(symbols.all()).filter_map(|(id, symbol)| match symbol {
             Symbol::Task { .. } => Some(Self::Task(id)),
             Symbol::Function(_) => Some(Self::Function(id)),
-            Symbol::Metric(metric) if metric.merging == Merging::Gauge => Some(Self::Gauge(id)),
+            Symbol::Metric(metric) if metric.merging == MergeRule::Gauge => Some(Self::Gauge(id)),
             Symbol::Metric(_) => Some(Self::Counter(id)),
             _ => None,
         });
@@ -102,7 +102,7 @@ impl Metric {
     }
 
     /// The part of it that is in these tasks, if it is a time that tasks can account for.
-    pub fn in_tasks(self, symbols: &Symbols, tasks: &Table<Id, TaskTime>) -> Option<f64> {
+    pub fn in_tasks(self, symbols: &Symbols, tasks: &Table<SymbolId, TaskTime>) -> Option<f64> {
         let rows = tasks.iter();
         match self {
             Self::Compute => {
@@ -118,7 +118,7 @@ impl Metric {
     }
 
     /// Its total on a rank, or a gauge's mean. `None` where it was not measured.
-    pub fn amount(self, symbols: &Symbols, rank: u32, activity: &Activity) -> Option<f64> {
+    pub fn amount(self, symbols: &Symbols, rank: u32, activity: &FrameData) -> Option<f64> {
         match self {
             Self::Compute => Some(activity.compute_ns() as f64),
             Self::Mpi => Some(activity.mpi_ns as f64),
@@ -132,7 +132,7 @@ impl Metric {
     }
 
     /// Every metric that a rank's activity has, with its [`Self::amount`].
-    pub fn amounts(symbols: &Symbols, rank: u32, activity: &Activity) -> Vec<(Self, f64)> {
+    pub fn amounts(symbols: &Symbols, rank: u32, activity: &FrameData) -> Vec<(Self, f64)> {
         let sent = rank_traffic::sent(symbols, rank, activity);
         let own = [
             (Self::Compute, activity.compute_ns()),
@@ -145,7 +145,7 @@ impl Metric {
             .chain(tasks.map(|(id, time)| (Self::Task(id), time.total_ns())))
             .chain(activity.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
             .chain(activity.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
-        let mut gauges: Table<Id, Gauge> = total(activity.patches.values().map(|patch| &patch.gauges));
+        let mut gauges: Table<SymbolId, Gauge> = total(activity.patches.values().map(|patch| &patch.gauges));
         activity.gauges.iter().for_each(|(&id, gauge)| *gauges.row(id) = *gauge);
         let means = gauges.into_iter().filter_map(|(id, gauge)| Some((Self::Gauge(id), gauge.mean()?)));
         counts.map(|(metric, count)| (metric, count as f64)).chain(means).collect()
@@ -153,7 +153,7 @@ impl Metric {
 }
 
 /// A rank's own samples of a gauge, or else those of all its patches.
-pub fn gauge(activity: &Activity, id: Id) -> Gauge {
+pub fn gauge(activity: &FrameData, id: SymbolId) -> Gauge {
     let of_patches = || total(activity.patches.values().filter_map(|patch| patch.gauges.get(&id)));
     activity.gauges.get(&id).copied().unwrap_or_else(of_patches)
 }

@@ -1,11 +1,11 @@
 //! Expands the traffic that one rank recorded into pairs of ranks, and sums what it sent.
 
-use crate::communication::{Kind, Link, Members, Peer, Volume};
-use crate::frame::Activity;
-use crate::symbols::{Id, Symbol, Symbols};
+use crate::communication::{Members, Peer, TrafficKey, TrafficKind, TrafficStats};
+use crate::frame::FrameData;
+use crate::symbols::{Symbol, SymbolId, Symbols};
 use crate::table::{Merge, Table};
 
-pub fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
+pub fn members(symbols: &Symbols, group: SymbolId) -> Option<&Members> {
     match symbols.get(group) {
         Symbol::Group(members) => Some(members),
         _ => None,
@@ -13,11 +13,11 @@ pub fn members(symbols: &Symbols, group: Id) -> Option<&Members> {
 }
 
 /// Calls `visit` with the sender and receiver of each pair that `rank` recorded as `link`.
-fn for_each_pair(symbols: &Symbols, rank: u32, link: &Link, mut visit: impl FnMut(u32, u32)) {
+fn for_each_pair(symbols: &Symbols, rank: u32, link: &TrafficKey, mut visit: impl FnMut(u32, u32)) {
     let group = |id| members(symbols, id).into_iter().flat_map(Members::iter);
     match link.peer {
         Peer::To(peer) => visit(rank, peer),
-        Peer::From(peer) if link.kind == Kind::OneSided => visit(peer, rank),
+        Peer::From(peer) if link.kind == TrafficKind::OneSided => visit(peer, rank),
         Peer::ToGroup(id) => group(id).filter(|&peer| peer != rank).for_each(|peer| visit(rank, peer)),
         Peer::ToLater(id) => {
             group(id).skip_while(|&peer| peer != rank).skip(1).for_each(|peer| visit(rank, peer))
@@ -30,9 +30,9 @@ fn for_each_pair(symbols: &Symbols, rank: u32, link: &Link, mut visit: impl FnMu
 pub fn recorded_by(
     symbols: &Symbols,
     rank: u32,
-    activity: &Activity,
-    kind: Kind,
-) -> Table<(u32, u32), Volume> {
+    activity: &FrameData,
+    kind: TrafficKind,
+) -> Table<(u32, u32), TrafficStats> {
     let mut rows = Vec::new();
     for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == kind) {
         for_each_pair(symbols, rank, link, |sender, receiver| rows.push(((sender, receiver), *volume)));
@@ -41,7 +41,7 @@ pub fn recorded_by(
 }
 
 /// All that `rank` sent over `link`.
-pub fn sent_over(symbols: &Symbols, rank: u32, link: &Link, volume: &Volume) -> Volume {
+pub fn sent_over(symbols: &Symbols, rank: u32, link: &TrafficKey, volume: &TrafficStats) -> TrafficStats {
     let in_group = |id, only_later| members(symbols, id).map_or(0, |group| group.receivers(rank, only_later));
     let receivers = match link.peer {
         Peer::To(_) | Peer::ToExternal => 1,
@@ -49,7 +49,7 @@ pub fn sent_over(symbols: &Symbols, rank: u32, link: &Link, volume: &Volume) -> 
         Peer::ToLater(id) => in_group(id, true),
         Peer::From(_) | Peer::FromExternal => 0,
     };
-    Volume {
+    TrafficStats {
         messages: volume.messages.saturating_mul(receivers),
         bytes: volume.bytes.saturating_mul(receivers),
         time_ns: volume.time_ns,
@@ -57,8 +57,8 @@ pub fn sent_over(symbols: &Symbols, rank: u32, link: &Link, volume: &Volume) -> 
 }
 
 /// All that a rank sent, of every kind.
-pub fn sent(symbols: &Symbols, rank: u32, activity: &Activity) -> Volume {
-    let mut sum = Volume::default();
+pub fn sent(symbols: &Symbols, rank: u32, activity: &FrameData) -> TrafficStats {
+    let mut sum = TrafficStats::default();
     activity.links.iter().for_each(|(link, volume)| sum.merge(&sent_over(symbols, rank, link, volume)));
     sum
 }

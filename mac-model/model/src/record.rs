@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::application::GridPlace;
-use crate::call_site::Source;
+use crate::call_site::SourceLocation;
 use crate::frame::{Axis, Frame};
-use crate::machine::{Node, Placement, SlurmName, Surroundings};
+use crate::machine::{Node, NodeDevices, Placement, SlurmName};
 use crate::network::Network;
 use crate::stall::Stall;
-use crate::steering::{Mark, Panel};
+use crate::steering::{SteeringState, TimelineMarker};
 use crate::symbols::Symbol;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Message {
+pub enum Record {
     /// Always first. A reader that sends another starts the run afresh.
     Launch(Launch),
     Node(Node),
@@ -22,13 +22,13 @@ pub enum Message {
     Metadata(Metadata),
     Snapshot(SnapshotRequest),
     Warning(Warning),
-    Surroundings(Surroundings),
+    NodeDevices(NodeDevices),
     SlurmName(SlurmName),
     Network(Network),
     Stall(Stall),
-    Panel(Panel),
-    Mark(Mark),
-    Source(Source),
+    Steering(SteeringState),
+    Marker(TimelineMarker),
+    SourceLocation(SourceLocation),
     /// Last, if every rank reached `MPI_Finalize`.
     End,
 }

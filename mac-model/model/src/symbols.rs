@@ -8,9 +8,9 @@ use crate::call_site::CallSite;
 use crate::communication::Members;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Id(pub u32);
+pub struct SymbolId(pub u32);
 
-impl Id {
+impl SymbolId {
     /// No task, or no known group. It is the first entry of every table of symbols.
     pub const NONE: Self = Self(0);
 }
@@ -20,23 +20,23 @@ pub enum Symbol {
     None,
     /// A `reported` task was timed by the application, so its time is no part of its parent's.
     Task {
-        parent: Id,
+        parent: SymbolId,
         name: String,
         reported: bool,
     },
     Function(String),
-    Metric(Descriptor),
+    Metric(MetricDescriptor),
     Group(Members),
     Site(CallSite),
 }
 
 /// What a metric means. It travels in the stream, so a new metric needs no new format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Descriptor {
+pub struct MetricDescriptor {
     pub name: String,
     pub unit: String,
     pub domain: Domain,
-    pub merging: Merging,
+    pub merging: MergeRule,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub enum Domain {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Merging {
+pub enum MergeRule {
     /// An integer that adds up.
     Counter,
     Gauge,
@@ -56,23 +56,23 @@ pub enum Merging {
 #[derive(Clone, Debug)]
 pub struct Symbols {
     list: Vec<Symbol>,
-    ids: HashMap<Symbol, Id>,
+    ids: HashMap<Symbol, SymbolId>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { list: vec![Symbol::None], ids: HashMap::from([(Symbol::None, Id::NONE)]) }
+        Self { list: vec![Symbol::None], ids: HashMap::from([(Symbol::None, SymbolId::NONE)]) }
     }
 }
 
 impl Symbols {
-    pub fn find(&self, symbol: &Symbol) -> Option<Id> {
+    pub fn find(&self, symbol: &Symbol) -> Option<SymbolId> {
         self.ids.get(symbol).copied()
     }
 
     /// A task's parent must be interned before it, which keeps the tasks a tree.
-    pub fn intern(&mut self, symbol: Symbol) -> Id {
-        let next = Id(self.list.len() as u32);
+    pub fn intern(&mut self, symbol: Symbol) -> SymbolId {
+        let next = SymbolId(self.list.len() as u32);
         *self.ids.entry(symbol).or_insert_with_key(|symbol| {
             self.list.push(symbol.clone());
             next
@@ -83,18 +83,18 @@ impl Symbols {
         &self.list
     }
 
-    pub fn get(&self, id: Id) -> &Symbol {
+    pub fn get(&self, id: SymbolId) -> &Symbol {
         self.list.get(id.0 as usize).unwrap_or(&Symbol::None)
     }
 
-    pub fn descriptor(&self, id: Id) -> Option<&Descriptor> {
+    pub fn descriptor(&self, id: SymbolId) -> Option<&MetricDescriptor> {
         match self.get(id) {
             Symbol::Metric(descriptor) => Some(descriptor),
             _ => None,
         }
     }
 
-    pub fn site(&self, id: Id) -> Option<&CallSite> {
+    pub fn site(&self, id: SymbolId) -> Option<&CallSite> {
         match self.get(id) {
             Symbol::Site(site) => Some(site),
             _ => None,
@@ -102,9 +102,9 @@ impl Symbols {
     }
 
     /// The name to show; a nested task's is `outer/inner`, and a call site's is its MPI function.
-    pub fn name(&self, id: Id) -> String {
+    pub fn name(&self, id: SymbolId) -> String {
         match self.get(id) {
-            Symbol::Task { parent: Id::NONE, name, .. } | Symbol::Function(name) => name.clone(),
+            Symbol::Task { parent: SymbolId::NONE, name, .. } | Symbol::Function(name) => name.clone(),
             Symbol::Task { parent, name, .. } => format!("{}/{name}", self.name(*parent)),
             Symbol::Metric(descriptor) => descriptor.name.clone(),
             Symbol::Site(site) => site.function.clone(),
@@ -112,16 +112,16 @@ impl Symbols {
         }
     }
 
-    pub fn is_reported(&self, task: Id) -> bool {
+    pub fn is_reported(&self, task: SymbolId) -> bool {
         matches!(self.get(task), Symbol::Task { reported: true, .. })
     }
 
     /// `task` and the tasks whose time includes it, innermost first.
-    pub fn enclosing(&self, task: Id) -> impl Iterator<Item = Id> {
-        let outer = |&id: &Id| match self.get(id) {
+    pub fn enclosing(&self, task: SymbolId) -> impl Iterator<Item = SymbolId> {
+        let outer = |&id: &SymbolId| match self.get(id) {
             Symbol::Task { parent, reported: false, .. } => Some(*parent),
             _ => None,
         };
-        std::iter::successors(Some(task), outer).take_while(|&id| id != Id::NONE)
+        std::iter::successors(Some(task), outer).take_while(|&id| id != SymbolId::NONE)
     }
 }

@@ -1,13 +1,13 @@
 //! Splits a rank's elapsed time by task and by MPI function.
 
 use crate::application::TaskTime;
-use crate::frame::Activity;
-use crate::symbols::{Id, Symbols};
+use crate::frame::FrameData;
+use crate::symbols::{SymbolId, Symbols};
 use crate::table::Table;
 
 /// Each task's calls, and its time with that of the tasks inside it.
-pub fn inclusive(symbols: &Symbols, tasks: &Table<Id, TaskTime>) -> Table<Id, TaskTime> {
-    let upwards = |(&task, &time): (&Id, &TaskTime)| {
+pub fn inclusive(symbols: &Symbols, tasks: &Table<SymbolId, TaskTime>) -> Table<SymbolId, TaskTime> {
+    let upwards = |(&task, &time): (&SymbolId, &TaskTime)| {
         let calls = move |outer| if outer == task { time.calls } else { 0 };
         symbols.enclosing(task).map(move |outer| (outer, TaskTime { calls: calls(outer), ..time }))
     };
@@ -16,15 +16,15 @@ pub fn inclusive(symbols: &Symbols, tasks: &Table<Id, TaskTime>) -> Table<Id, Ta
 
 /// A piece of a rank's elapsed time. The pieces do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Piece {
+pub enum TimeCategory {
     /// Compute time in this task, and in none inside it.
-    Task(Id),
+    Task(SymbolId),
     /// Compute time in no task.
     Untasked,
-    Function(Id),
+    Function(SymbolId),
 }
 
-impl Piece {
+impl TimeCategory {
     pub fn name(self, symbols: &Symbols, among_tasks: bool) -> String {
         match self {
             Self::Task(id) | Self::Function(id) => symbols.name(id),
@@ -40,16 +40,20 @@ fn fitting(sum_ns: impl Iterator<Item = u64>, wall_ns: u64) -> f64 {
 }
 
 /// Nanoseconds of wall time by piece.
-pub fn pieces(symbols: &Symbols, activity: &Activity) -> impl Iterator<Item = (Piece, u64)> {
+pub fn time_by_category(
+    symbols: &Symbols,
+    activity: &FrameData,
+) -> impl Iterator<Item = (TimeCategory, u64)> {
     let timed = || activity.tasks.iter().filter(|&(&task, _)| !symbols.is_reported(task));
     let scale = fitting(timed().map(|(_, time)| time.compute_ns), activity.compute_ns());
-    let tasks =
-        || timed().map(move |(&task, time)| (Piece::Task(task), (time.compute_ns as f64 * scale) as u64));
+    let tasks = || {
+        timed().map(move |(&task, time)| (TimeCategory::Task(task), (time.compute_ns as f64 * scale) as u64))
+    };
     let untasked = tasks().fold(activity.compute_ns(), |left, (_, ns)| left.saturating_sub(ns));
     let scale = fitting(activity.functions.values().map(|calls| calls.time_ns), activity.mpi_ns);
     let functions = activity
         .functions
         .iter()
-        .map(move |(&id, calls)| (Piece::Function(id), (calls.time_ns as f64 * scale) as u64));
-    tasks().chain([(Piece::Untasked, untasked)]).chain(functions)
+        .map(move |(&id, calls)| (TimeCategory::Function(id), (calls.time_ns as f64 * scale) as u64));
+    tasks().chain([(TimeCategory::Untasked, untasked)]).chain(functions)
 }

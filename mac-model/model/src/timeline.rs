@@ -2,25 +2,25 @@
 
 use std::ops::Range;
 
-use crate::frame::{Frame, Window};
+use crate::frame::{Frame, StepRange};
 
 /// Near an anchor, a window may be at most this fraction of its distance from it.
 const ANCHOR_GRADING: u64 = 16;
 
 /// What a timeline holds: something measured over a window, which can be widened.
 pub trait Span {
-    fn window(&self) -> Window;
+    fn range(&self) -> StepRange;
     fn weight(&self) -> usize;
     fn absorb(&mut self, other: &Self);
 }
 
 impl Span for Frame {
-    fn window(&self) -> Window {
-        self.window
+    fn range(&self) -> StepRange {
+        self.range
     }
 
     fn weight(&self) -> usize {
-        self.activity.weight()
+        self.data.weight()
     }
 
     fn absorb(&mut self, other: &Self) {
@@ -56,11 +56,11 @@ impl<T: Span> Timeline<T> {
 
     /// Adds a frame. It merges with those that it overlaps, as a part of a long step does with the rest.
     pub fn insert(&mut self, mut frame: T) {
-        for old in self.remove(&frame.window().positions()) {
+        for old in self.remove(&frame.range().positions()) {
             frame.absorb(&old);
         }
         self.weight += frame.weight();
-        self.frames.insert(self.indices(&frame.window().positions()).start, frame);
+        self.frames.insert(self.indices(&frame.range().positions()).start, frame);
     }
 
     /// Takes out the frames that overlap these positions.
@@ -75,8 +75,8 @@ impl<T: Span> Timeline<T> {
     }
 
     fn indices(&self, positions: &Range<u64>) -> Range<usize> {
-        let first = self.frames.partition_point(|frame| frame.window().end <= positions.start);
-        first..first.max(self.frames.partition_point(|frame| frame.window().start < positions.end))
+        let first = self.frames.partition_point(|frame| frame.range().end <= positions.start);
+        first..first.max(self.frames.partition_point(|frame| frame.range().start < positions.end))
     }
 
     /// Merges frames into ever wider aligned windows until they fit `budget` or can merge no further.
@@ -90,14 +90,14 @@ impl<T: Span> Timeline<T> {
         self.merge_where(budget, |window| anchors.iter().all(|&at| at <= window.start || window.end <= at));
     }
 
-    fn merge_where(&mut self, budget: usize, may_be: impl Fn(Window) -> bool) {
-        let end = self.frames.last().map_or(0, |frame| frame.window().end);
+    fn merge_where(&mut self, budget: usize, may_be: impl Fn(StepRange) -> bool) {
+        let end = self.frames.last().map_or(0, |frame| frame.range().end);
         for level in 1..=(u64::BITS - end.leading_zeros()).min(u64::BITS - 1) {
             if self.weight <= budget {
                 return;
             }
             self.frames.dedup_by(|next, kept| {
-                let joined = Window { end: next.window().end, ..kept.window() };
+                let joined = StepRange { end: next.range().end, ..kept.range() };
                 let merges = joined.start >> level == (joined.end - 1) >> level && may_be(joined);
                 if merges {
                     kept.absorb(next);
@@ -109,7 +109,7 @@ impl<T: Span> Timeline<T> {
     }
 }
 
-fn is_far(window: Window, anchor: u64) -> bool {
+fn is_far(window: StepRange, anchor: u64) -> bool {
     let distance = window.start.saturating_sub(anchor).max(anchor.saturating_sub(window.end));
     window.width() <= distance / ANCHOR_GRADING
 }

@@ -2,11 +2,11 @@
 //! do not depend on the number of ranks.
 
 use rankscope_model::basis::Basis;
-use rankscope_model::frame::{Axis, Frame, Window, WorstStep};
+use rankscope_model::frame::{Axis, Frame, StepRange, WorstStep};
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
-use rankscope_model::time_category::{Piece, pieces};
+use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_model::timeline::{Span, Timeline};
 
 /// In rows, for each axis.
@@ -26,8 +26,8 @@ impl Merge for Tally {
 }
 
 #[derive(Clone, Debug)]
-pub struct Column {
-    pub window: Window,
+pub struct OverviewBin {
+    pub range: StepRange,
     pub numbers: Bounds<i64>,
     pub worst: Max<Option<WorstStep>>,
     /// The rank that computes most; where windows have been joined, in the most uneven of them.
@@ -35,27 +35,27 @@ pub struct Column {
     steps: u64,
     elapsed_ns: u64,
     /// Compute time in each task, and in none inside it.
-    tasks: Table<Id, u64>,
+    tasks: Table<SymbolId, u64>,
     metrics: Table<Metric, Tally>,
 }
 
-impl Column {
+impl OverviewBin {
     /// One rank's share.
-    pub fn of(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
-        let Frame { window, activity } = frame;
+    pub fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
+        let Frame { range: window, data: activity } = frame;
         let divisor = Basis::on(window.axis).divisor_for(activity);
         let tally = |(metric, sum): (Metric, f64)| {
             (metric, Tally { sum, samples: 1, peak: if metric.is_gauge() { sum } else { sum / divisor } })
         };
-        let task = |(piece, ns)| if let Piece::Task(task) = piece { Some((task, ns)) } else { None };
+        let task = |(piece, ns)| if let TimeCategory::Task(task) = piece { Some((task, ns)) } else { None };
         Self {
-            window: *window,
+            range: *window,
             numbers: Bounds(frame.numbers()),
             worst: activity.steps.worst,
             busiest: rank,
             steps: activity.steps.count,
             elapsed_ns: activity.elapsed_ns,
-            tasks: pieces(symbols, activity).filter_map(task).collect(),
+            tasks: time_by_category(symbols, activity).filter_map(task).collect(),
             metrics: Metric::amounts(symbols, rank, activity).into_iter().map(tally).collect(),
         }
     }
@@ -73,7 +73,7 @@ impl Column {
     }
 
     /// A copy with no other tasks and metrics than these.
-    pub fn narrowed(&self, tasks: &[Id], metrics: &[Metric]) -> Self {
+    pub fn narrowed(&self, tasks: &[SymbolId], metrics: &[Metric]) -> Self {
         Self {
             tasks: tasks.iter().filter_map(|id| Some((*id, *self.tasks.get(id)?))).collect(),
             metrics: metrics.iter().filter_map(|key| Some((*key, *self.metrics.get(key)?))).collect(),
@@ -82,15 +82,15 @@ impl Column {
     }
 
     fn divisor(&self) -> f64 {
-        Basis::on(self.window.axis).divisor(self.steps, self.elapsed_ns)
+        Basis::on(self.range.axis).divisor(self.steps, self.elapsed_ns)
     }
 
-    pub fn tasks(&self) -> &Table<Id, u64> {
+    pub fn tasks(&self) -> &Table<SymbolId, u64> {
         &self.tasks
     }
 
     /// The mean rank's compute time in a task itself, per step or per second.
-    pub fn in_task(&self, task: Id) -> f64 {
+    pub fn in_task(&self, task: SymbolId) -> f64 {
         self.tasks.get(&task).map_or(0.0, |&ns| ns as f64 / self.divisor())
     }
 
@@ -115,9 +115,9 @@ impl Column {
     }
 }
 
-impl Span for Column {
-    fn window(&self) -> Window {
-        self.window
+impl Span for OverviewBin {
+    fn range(&self) -> StepRange {
+        self.range
     }
 
     fn weight(&self) -> usize {
@@ -129,7 +129,7 @@ impl Span for Column {
         if peak(other) > peak(self) {
             self.busiest = other.busiest;
         }
-        let (own, theirs) = (self.window, other.window);
+        let (own, theirs) = (self.range, other.range);
         let in_turn = own.end <= theirs.start || theirs.end <= own.start;
         let share = own.width() as f64 / (own.width() as f64 + theirs.width() as f64);
         let is_averaged = |metric: &Metric| in_turn && !metric.is_gauge();
@@ -144,7 +144,7 @@ impl Span for Column {
             row.sum += tally.sum;
             row.samples += tally.samples;
         }
-        (self.window.start, self.window.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
+        (self.range.start, self.range.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
         self.numbers.merge(&other.numbers);
         self.worst.merge(&other.worst);
         self.steps.merge(&other.steps);
@@ -155,20 +155,20 @@ impl Span for Column {
 
 #[derive(Debug, Default)]
 pub struct Overview {
-    ticks: Timeline<Column>,
-    steps: Timeline<Column>,
+    ticks: Timeline<OverviewBin>,
+    steps: Timeline<OverviewBin>,
     /// The weight that the last coarsening could not get below.
     irreducible: usize,
 }
 
 impl Overview {
-    pub fn columns(&self, axis: Axis) -> &Timeline<Column> {
+    pub fn bins(&self, axis: Axis) -> &Timeline<OverviewBin> {
         if axis == Axis::Tick { &self.ticks } else { &self.steps }
     }
 
-    pub fn add(&mut self, column: Column) {
-        let columns = if column.window.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
-        let newest = column.window.end;
+    pub fn add(&mut self, column: OverviewBin) {
+        let columns = if column.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
+        let newest = column.range.end;
         columns.insert(column);
         if columns.weight() > BUDGET.max(self.irreducible * 3 / 2) {
             columns.coarsen(BUDGET * 2 / 3, &[newest]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 use rankscope_format::{Error, SegmentReader};
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 
 use crate::restarts::Joined;
 
@@ -33,7 +33,7 @@ impl Reader {
     }
 
     /// Passes each whole record that is new since the last call to `take`.
-    pub fn poll(&mut self, mut take: impl FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+    pub fn poll(&mut self, mut take: impl FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
         match &mut self.0 {
             Input::Segment(reader) => reader.poll(take),
             Input::Joined(reader) => reader.poll(&mut take),
@@ -50,11 +50,11 @@ impl Reader {
 
     /// Sends records as they are written, until the last one, or until nobody listens, or until
     /// `still_written` says that no more will come.
-    pub fn follow(&mut self, to: &Sender<Message>, still_written: impl Fn() -> bool) -> Result<(), Error> {
+    pub fn follow(&mut self, to: &Sender<Record>, still_written: impl Fn() -> bool) -> Result<(), Error> {
         loop {
             let mut done = !still_written();
             self.poll(|message| {
-                let stop = (message == Message::End) | to.send(message).is_err();
+                let stop = (message == Record::End) | to.send(message).is_err();
                 done |= stop;
                 if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rankscope_model::annotations::Annotations;
-use rankscope_model::call_site::{Address, Source};
+use rankscope_model::call_site::{CodeAddress, SourceLocation};
 use rankscope_model::frame::{Axis, OVERDUE_FRAMES, paced_ns};
 use rankscope_model::limits::TASK_DEPTH;
-use rankscope_model::machine::{Node, Surroundings};
+use rankscope_model::machine::{Node, NodeDevices};
 use rankscope_model::network::Network;
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 
 use crate::history::{Budget, RankHistory};
 use crate::overview::Overview;
@@ -32,14 +32,14 @@ pub struct Run {
     /// By leader.
     pub nodes: BTreeMap<u32, Arc<Node>>,
     /// By leader.
-    pub surroundings: BTreeMap<u32, Surroundings>,
+    pub node_devices: BTreeMap<u32, NodeDevices>,
     /// By leader.
     pub slurm_names: BTreeMap<u32, String>,
     pub network: Network,
     /// The reader's own topology file, which wins over the recorded one.
     pub overlay: Option<Network>,
     pub annotations: Annotations,
-    pub sources: BTreeMap<Address, Source>,
+    pub sources: BTreeMap<CodeAddress, SourceLocation>,
     /// By world rank.
     pub ranks: BTreeMap<u32, RankHistory>,
     pub overview: Overview,
@@ -50,7 +50,7 @@ pub struct Run {
     /// Changes with every message that tells where ranks are.
     pub site_revision: u64,
     /// No frame is merged to save memory. Set it before the first message.
-    pub is_unabridged: bool,
+    pub full_resolution: bool,
     stepped: bool,
     focus: Option<RangeInclusive<i64>>,
 }
@@ -61,18 +61,18 @@ impl Run {
         Self { focus, ..Self::default() }
     }
 
-    pub fn apply(&mut self, message: Message) {
+    pub fn apply(&mut self, message: Record) {
         self.revision += 1;
         let moves_ranks = match &message {
-            Message::Batch(batch) => !self.ranks.contains_key(&batch.rank),
-            Message::Panel(_) | Message::Mark(_) | Message::Metadata(_) | Message::Warning(_) => false,
-            Message::Source(_) => false,
+            Record::Batch(batch) => !self.ranks.contains_key(&batch.rank),
+            Record::Steering(_) | Record::Marker(_) | Record::Metadata(_) | Record::Warning(_) => false,
+            Record::SourceLocation(_) => false,
             _ => true,
         };
         self.site_revision += u64::from(moves_ranks);
         match message {
-            Message::Launch(launch) => {
-                let Self { revision, site_revision, focus, overlay, is_unabridged, .. } =
+            Record::Launch(launch) => {
+                let Self { revision, site_revision, focus, overlay, full_resolution: is_unabridged, .. } =
                     std::mem::take(self);
                 *self = Self {
                     launch,
@@ -80,26 +80,26 @@ impl Run {
                     site_revision,
                     focus,
                     overlay,
-                    is_unabridged,
+                    full_resolution: is_unabridged,
                     ..Self::default()
                 };
             }
 
-            Message::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
-            Message::Placement(placement) => {
+            Record::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
+            Record::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();
                 rank.placement = placement;
             }
-            Message::Batch(batch) => self.add_batch(batch),
-            Message::Grid(place) => {
+            Record::Batch(batch) => self.add_batch(batch),
+            Record::Grid(place) => {
                 let rank = self.ranks.entry(place.rank).or_default();
                 rank.grid = Some(place);
             }
-            Message::Surroundings(node) => drop(self.surroundings.insert(node.leader, node)),
-            Message::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
-            Message::Network(network) => self.network = network,
-            Message::Source(source) => drop(self.sources.insert(source.address.clone(), source)),
-            Message::End => (self.complete, self.annotations.stall) = (true, None),
+            Record::NodeDevices(node) => drop(self.node_devices.insert(node.leader, node)),
+            Record::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
+            Record::Network(network) => self.network = network,
+            Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
+            Record::End => (self.complete, self.annotations.stall) = (true, None),
             annotation => drop(self.annotations.apply(annotation)),
         }
     }
@@ -109,26 +109,26 @@ impl Run {
         let budget =
             Budget { usual: (USUAL_HISTORY / ranks).min(USUAL_PER_RANK), most: MOST_HISTORY / ranks };
         let rank = self.ranks.entry(batch.rank).or_default();
-        let shared =
-            |ids: &[Id], own: Id| ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default();
+        let shared = |ids: &[SymbolId], own: SymbolId| {
+            ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default()
+        };
         for mut symbol in batch.new_symbols {
             if let Symbol::Task { parent, .. } = &mut symbol {
                 *parent = shared(&rank.ids, *parent);
                 // No recorder nests deeper; a file that does must not exhaust the stack.
                 if self.symbols.is_reported(*parent) || self.symbols.enclosing(*parent).count() > TASK_DEPTH {
-                    *parent = Id::NONE;
+                    *parent = SymbolId::NONE;
                 }
             }
             rank.ids.push(self.symbols.intern(symbol));
         }
-        let last_window = batch.frames.last().filter(|_| batch.last).map(|frame| frame.window);
+        let last_window = batch.frames.last().filter(|_| batch.last).map(|frame| frame.range);
         for mut frame in batch.frames {
-            frame.activity.renumber(|own| shared(&rank.ids, own));
-            let window = frame.window;
-            rank.quiet_ns =
-                OVERDUE_FRAMES.saturating_mul(paced_ns(frame.activity.weight(), self.launch.ranks));
+            frame.data.renumber(|own| shared(&rank.ids, own));
+            let window = frame.range;
+            rank.quiet_ns = OVERDUE_FRAMES.saturating_mul(paced_ns(frame.data.weight(), self.launch.ranks));
             self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
-            if !self.is_unabridged {
+            if !self.full_resolution {
                 rank.trim(window.axis, budget, self.focus.as_ref());
             }
         }
@@ -154,7 +154,7 @@ impl Run {
 
     /// How long before `newest_ns` a rank was last heard. A pause by steering is no silence.
     pub fn silence_ns(&self, rank: &RankHistory, newest_ns: u64) -> u64 {
-        let paused_until_ns = self.annotations.panel.as_ref().map_or(0, |panel| panel.paused_until_ns);
+        let paused_until_ns = self.annotations.steering.as_ref().map_or(0, |panel| panel.paused_until_ns);
         newest_ns.saturating_sub(rank.total.end_ns().max(paused_until_ns))
     }
 
@@ -180,7 +180,7 @@ impl Run {
     }
 
     /// `MPI_Send in exchange (halo.c:42)`. `None` if `id` is no call site.
-    pub fn call_site(&self, id: Id) -> Option<String> {
+    pub fn call_site(&self, id: SymbolId) -> Option<String> {
         let site = self.symbols.site(id)?;
         Some(format!("{} in {}", site.function, site.address.describe(self.sources.get(&site.address))))
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use rankscope_format::compressed_frame::Packed;
+use rankscope_format::compressed_frame::CompressedFrame;
 use rankscope_model::basis::Basis;
-use rankscope_model::frame::{Activity, Axis, Steps, TICK_NS, Window};
+use rankscope_model::frame::{Axis, FrameData, StepRange, Steps, TICK_NS};
 use rankscope_model::metric::Metric;
 use rankscope_model::stall::Stall;
 use rankscope_model::symbols::Symbols;
@@ -23,15 +23,15 @@ const MOST_THREADS: usize = 8;
 #[derive(Clone, Debug, Default)]
 pub struct Slice {
     /// `None` is the whole run, set-up and wind-down included.
-    pub window: Option<Window>,
+    pub range: Option<StepRange>,
     /// The ranks that recorded anything in it.
-    pub ranks: BTreeMap<u32, Arc<Activity>>,
+    pub ranks: BTreeMap<u32, Arc<FrameData>>,
 }
 
 impl Slice {
     pub fn whole(run: &Run) -> Self {
         let heard = run.ranks.iter().filter(|(_, history)| history.total.span_ns.0.is_some());
-        Self { window: None, ranks: heard.map(|(&rank, history)| (rank, history.total.clone())).collect() }
+        Self { range: None, ranks: heard.map(|(&rank, history)| (rank, history.total.clone())).collect() }
             .without_stale_patches()
     }
 
@@ -41,7 +41,7 @@ impl Slice {
         loop {
             let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&positions));
             let edges =
-                frames.filter_map(|frames| Some(frames.first()?.window.start..frames.last()?.window.end));
+                frames.filter_map(|frames| Some(frames.first()?.range.start..frames.last()?.range.end));
             match hull(edges.chain([positions.clone()])) {
                 Some(wider) if wider != positions => positions = wider,
                 _ => return positions,
@@ -55,9 +55,10 @@ impl Slice {
 
         let sum = |&(&rank, history): &(&u32, &RankHistory)| {
             let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
-            let set_up: &[Packed] = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
+            let set_up: &[CompressedFrame] =
+                if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
             let frames = set_up.iter().chain(history.timeline(axis).overlapping(&positions));
-            let sum = frames.map(|frame| frame.unpack().activity).reduce(|mut sum, next| {
+            let sum = frames.map(|frame| frame.unpack().data).reduce(|mut sum, next| {
                 sum.merge(&next);
                 sum.fold_old_patches();
                 sum
@@ -77,7 +78,7 @@ impl Slice {
                 .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             own.iter().filter_map(sum).chain(others).collect()
         });
-        Self { window: Some(Window { axis, start: positions.start, end: positions.end }), ranks }
+        Self { range: Some(StepRange { axis, start: positions.start, end: positions.end }), ranks }
             .without_stale_patches()
     }
 
@@ -92,11 +93,11 @@ impl Slice {
         let axis = run.axis();
         let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
         let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&(earliest..end)));
-        let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.window.end)).unwrap_or(&[]);
+        let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.range.end)).unwrap_or(&[]);
         let since_ns = frames.last().map_or(0, |frame| frame.span_ns.1).saturating_sub(span_ns);
         let first = frames.iter().find(|frame| frame.span_ns.0.midpoint(frame.span_ns.1) > since_ns);
         let first = first.or(frames.last());
-        Self::at(run, first.map_or(earliest, |frame| frame.window.start)..end)
+        Self::at(run, first.map_or(earliest, |frame| frame.range.start)..end)
     }
 
     /// The steps of all ranks together; only `count` is a sum.
@@ -109,22 +110,22 @@ impl Slice {
         run.annotations
             .stall
             .as_ref()
-            .filter(|_| self.window.is_none_or(|window| window.end >= run.frontier()))
+            .filter(|_| self.range.is_none_or(|window| window.end >= run.frontier()))
     }
 
     /// `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.
     pub fn describe(&self) -> String {
-        self.window.map_or("whole run".into(), |window| describe(window, self.steps().numbers.0))
+        self.range.map_or("whole run".into(), |window| describe(window, self.steps().numbers.0))
     }
 
     /// What amounts in this slice are divided by, so that they hold still as the range changes.
     pub fn basis(&self) -> Basis {
-        self.window.map_or(Basis::Total, |window| Basis::on(window.axis))
+        self.range.map_or(Basis::Total, |window| Basis::on(window.axis))
     }
 
     /// The metric's value on each rank that has one, on this slice's basis.
     pub fn by_rank(&self, symbols: &Symbols, metric: Metric) -> BTreeMap<u32, f64> {
-        let value = |(&rank, activity): (&u32, &Arc<Activity>)| {
+        let value = |(&rank, activity): (&u32, &Arc<FrameData>)| {
             let divisor = if metric.is_gauge() { 1.0 } else { self.basis().divisor_for(activity) };
             Some((rank, metric.amount(symbols, rank, activity)? / divisor))
         };
@@ -141,7 +142,7 @@ impl Slice {
     fn without_stale_patches(mut self) -> Self {
         let Some(newest) = self.last_restart() else { return self };
         let is_stale =
-            |activity: &&mut Arc<Activity>| activity.launches.0.is_some_and(|(_, last)| last < newest);
+            |activity: &&mut Arc<FrameData>| activity.launches.0.is_some_and(|(_, last)| last < newest);
         for activity in self.ranks.values_mut().filter(is_stale) {
             if let Some((_, end_ns)) = &mut Arc::make_mut(activity).span_ns.0 {
                 *end_ns = end_ns.saturating_add(1);
@@ -151,14 +152,14 @@ impl Slice {
     }
 
     /// Gives the part of the slice's time for which a rank was in the job: 1 unless it spans a restart.
-    pub fn presence(&self) -> impl Fn(&Activity) -> f64 + use<> {
+    pub fn presence(&self) -> impl Fn(&FrameData) -> f64 + use<> {
         let longest = self.last_restart().and_then(|_| self.ranks.values().map(|own| own.elapsed_ns).max());
         move |activity| longest.map_or(1.0, |ns| activity.elapsed_ns.max(1) as f64 / ns.max(1) as f64)
     }
 }
 
 /// A window in words, given the numbers of the steps in it.
-pub fn describe(window: Window, numbers: Option<(i64, i64)>) -> String {
+pub fn describe(window: StepRange, numbers: Option<(i64, i64)>) -> String {
     let seconds = |tick: u64| tick as f64 * TICK_NS as f64 / 1e9;
     match (window.axis, numbers) {
         (Axis::Tick, _) => format!("{:.2}–{:.2} s", seconds(window.start), seconds(window.end)),

@@ -3,16 +3,16 @@
 use rankscope_model::limits::NAME_BYTES;
 
 #[derive(Debug, PartialEq)]
-pub struct Address {
+pub struct SlurmAddress {
     /// From the root down.
     pub switches: Vec<String>,
     /// What Slurm calls the node.
     pub node: String,
 }
 
-impl Address {
+impl SlurmAddress {
     /// `None` outside Slurm.
-    pub fn of(host: &str, variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+    pub fn from_variables(host: &str, variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let variable = |name| {
             variable(name)
                 .map(|text| text.trim().to_owned())

@@ -18,7 +18,7 @@ use std::path::Path;
 use rankscope_model::limits::TOPOLOGY_BYTES;
 use rankscope_model::network::Network;
 
-pub use self::address::Address;
+pub use self::address::SlurmAddress;
 pub use self::file::Error;
 use self::file::{Place, text_of};
 

@@ -1,7 +1,7 @@
 //! A run against the base, down the hierarchy, with each change beside its noise.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
-use rankscope_analysis::compare::{Change, Comparison, Part, Verdict, relative};
+use rankscope_analysis::compare::{Change, Comparison, ProfileEntry, Verdict, relative};
 use rankscope_model::text::{duration, signed};
 
 use super::verdict_colour;
@@ -16,7 +16,7 @@ const INDENT: f32 = 11.0;
 const LEAST_REACH: f64 = 0.1;
 
 /// Returns the part under the pointer.
-pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, run: usize) -> Option<Part> {
+pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, run: usize) -> Option<ProfileEntry> {
     let lines = comparison.contrasts[run].changes[0].noise.map_or("", |_| "; lines show the noise");
     let note = format!("mean rank, {}{lines}", comparison.basis());
     pane.title(canvas, "What changed", theme::TITLE, &[&note, comparison.basis()]);

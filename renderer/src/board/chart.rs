@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use egui::{Align2, Pos2, Rect, Shape, Stroke, Vec2, pos2, vec2};
-use rankscope_analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, ProfileEntry};
 use rankscope_model::text::{count, number, percent};
 
 use super::run_colour;
@@ -44,7 +44,7 @@ pub fn over_steps(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chos
     let shown = [(0, canvas.palette.text), (chosen, run_colour(comparison, chosen))];
     let keys = shown.map(|(run, colour)| legend::key(colour, &comparison.runs[run].name));
     legend::swatches(canvas, pane.heading.with_min_x(pane.heading.left() + 70.0), &keys);
-    let series = shown.map(|(run, _)| comparison.runs[run].series(&Part::ALL).0);
+    let series = shown.map(|(run, _)| comparison.runs[run].series(&ProfileEntry::ALL).0);
     let scale = Scale::linear(series.iter().flatten().copied(), "ns");
     let plot = frame(canvas, pane.body, &scale);
     let steps = shown.map(|(run, _)| comparison.runs[run].timed.as_ref().map_or(0, |it| it.end - it.start));

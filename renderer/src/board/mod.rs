@@ -13,7 +13,7 @@ mod window;
 use std::path::Path;
 
 use egui::{Color32, Ui};
-use rankscope_analysis::compare::{Comparison, Kind, Part, Verdict};
+use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry, Verdict};
 use rankscope_config::options::ImageSize;
 use rankscope_config::view::{Query, View};
 use rankscope_store::run::Run;
@@ -86,7 +86,8 @@ impl Board {
 
     fn colour_by_cause(&mut self) {
         let cause = self.comparison.contrasts[self.chosen].cause.as_ref();
-        self.dashboard.view.query.colour_by = metric_of(cause.map_or(&Part::ALL, |cause| &cause.part));
+        self.dashboard.view.query.colour_by =
+            metric_of(cause.map_or(&ProfileEntry::ALL, |cause| &cause.part));
     }
 
     /// Makes the scene of the chosen run, unless it is the one that is kept.
@@ -104,12 +105,12 @@ impl Board {
 }
 
 /// The name of the metric that is nearest to a part.
-fn metric_of(part: &Part) -> String {
+fn metric_of(part: &ProfileEntry) -> String {
     match part.kind {
-        Kind::Task | Kind::Reported => format!("task {}", part.name(true)),
-        Kind::Function => part.name(true),
-        Kind::Mpi => "MPI time".into(),
-        Kind::All | Kind::Compute | Kind::OtherCompute => "compute time".into(),
+        EntryKind::Task | EntryKind::Reported => format!("task {}", part.name(true)),
+        EntryKind::Function => part.name(true),
+        EntryKind::Mpi => "MPI time".into(),
+        EntryKind::All | EntryKind::Compute | EntryKind::OtherCompute => "compute time".into(),
     }
 }
 

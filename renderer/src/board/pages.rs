@@ -1,7 +1,7 @@
 //! Puts each page's panes together, and takes in what is clicked on them.
 
 use egui::{Align2, Rect, Sense, Ui};
-use rankscope_analysis::compare::Part;
+use rankscope_analysis::compare::ProfileEntry;
 use rankscope_analysis::selection::Selection;
 use rankscope_model::text::{count, printable};
 
@@ -117,8 +117,8 @@ impl Board {
         &mut self,
         ui: &Ui,
         area: Rect,
-        draw: impl FnOnce(&mut Canvas, &Self) -> Option<Part>,
-    ) -> Option<Part> {
+        draw: impl FnOnce(&mut Canvas, &Self) -> Option<ProfileEntry>,
+    ) -> Option<ProfileEntry> {
         let response = ui.interact(area, ui.scope_id().with("comparison"), Sense::click());
         let none = &Selection::default();
         let hand = Hand { pointer: response.hover_pos(), lasso: None, hovered: none, selected: none };

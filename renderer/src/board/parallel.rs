@@ -1,7 +1,7 @@
 //! Parallel coordinates: an axis for each part of the hierarchy, and a line for each run.
 
 use egui::{Align2, Pos2, Rect, Shape, Stroke, vec2};
-use rankscope_analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, ProfileEntry};
 use rankscope_model::text::duration;
 
 use super::run_colour;
@@ -25,7 +25,7 @@ pub fn show(
     comparison: &Comparison,
     unfolding: &Unfolding,
     chosen: usize,
-) -> Option<Part> {
+) -> Option<ProfileEntry> {
     let [base, name] = [0, chosen].map(|run| &comparison.runs[run].name);
     let hint = if pane.has_menus { "click a name to unfold it; " } else { "" };
     let note = format!("mean rank, {}; {name} is bold, and {base} dashed", comparison.basis());
@@ -73,8 +73,8 @@ fn names(
     room: Rect,
     comparison: &Comparison,
     unfolding: &Unfolding,
-    axes: &[&Part],
-) -> Option<Part> {
+    axes: &[&ProfileEntry],
+) -> Option<ProfileEntry> {
     let mut pointed = None;
     for (index, &part) in axes.iter().enumerate() {
         let within = axes[index + 1..].iter().take_while(|inner| inner.depth() > part.depth()).count();

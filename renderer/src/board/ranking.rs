@@ -1,7 +1,7 @@
 //! The runs from quickest to slowest, each as its compute and MPI time.
 
 use egui::{Align2, Rect, Stroke, vec2};
-use rankscope_analysis::compare::{Comparison, Part, relative};
+use rankscope_analysis::compare::{Comparison, ProfileEntry, relative};
 use rankscope_model::text::duration;
 
 use super::{run_colour, verdict_colour};
@@ -14,7 +14,8 @@ pub const TALLEST_ROW: f32 = 30.0;
 
 pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     pane.title(canvas, "Ranking", theme::TITLE, &[]);
-    let layers = [(Part::COMPUTE, canvas.palette.other_compute), (Part::MPI, canvas.palette.mpi)];
+    let layers =
+        [(ProfileEntry::COMPUTE, canvas.palette.other_compute), (ProfileEntry::MPI, canvas.palette.mpi)];
     legend::swatches(
         canvas,
         pane.heading,
@@ -22,7 +23,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: us
     );
     let mut body = pane.body;
     let height = (body.height() / comparison.runs.len() as f32).min(TALLEST_ROW);
-    let longest = comparison.runs.iter().map(|run| run.mean(&Part::ALL)).fold(1.0, f64::max);
+    let longest = comparison.runs.iter().map(|run| run.mean(&ProfileEntry::ALL)).fold(1.0, f64::max);
     for &run in &comparison.ranking {
         let (own, whole) = (&comparison.runs[run], &comparison.contrasts[run].changes[0]);
         let mut row = run_row(canvas, cut_top(&mut body, height), comparison, run, chosen);

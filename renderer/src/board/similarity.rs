@@ -1,7 +1,7 @@
 //! The runs in their order of similarity, each with how its parts differ from the base's.
 
 use egui::Align2;
-use rankscope_analysis::compare::{Comparison, Kind, Part, Verdict, relative};
+use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry, Verdict, relative};
 use rankscope_model::text::{count, signed};
 
 use super::ranking::{TALLEST_ROW, run_row};
@@ -21,7 +21,7 @@ fn columns(comparison: &Comparison) -> Vec<(usize, f64)> {
     let greatest =
         |at: usize| comparison.contrasts.iter().map(|it| it.changes[at].by().abs()).fold(0.0, f64::max);
     let mut ranked: Vec<_> = (0..parts.len()).map(|at| (at, greatest(at))).collect();
-    let is_broad = |at: usize| matches!(parts[at].kind, Kind::All | Kind::Compute | Kind::Mpi);
+    let is_broad = |at: usize| matches!(parts[at].kind, EntryKind::All | EntryKind::Compute | EntryKind::Mpi);
     // An inner task says more than the outer one, if it makes up most of its change.
     let weight = |&(at, by): &(usize, f64)| by * 1.5_f64.powi(parts[at].names.len() as i32);
     ranked.sort_by(|a, b| is_broad(a.0).cmp(&is_broad(b.0)).then(weight(b).total_cmp(&weight(a))));
@@ -44,7 +44,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: us
         theme::TITLE,
         &[&format!("{} of like runs", count(groups.len(), "group"))],
     );
-    let least = LEAST_SHARE * comparison.runs[0].mean(&Part::ALL);
+    let least = LEAST_SHARE * comparison.runs[0].mean(&ProfileEntry::ALL);
     let (scale, mut body) =
         (Scale::diverging(columns.iter().map(|it| it.1).fold(least, f64::max), "ns"), pane.body);
     legend::colour_bar(

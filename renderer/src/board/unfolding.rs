@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankscope_analysis::compare::{Comparison, Part};
+use rankscope_analysis::compare::{Comparison, ProfileEntry};
 
 /// At first, parts are unfolded while the axes stay this few.
 const USUAL_AXES: usize = 11;
@@ -10,12 +10,12 @@ const USUAL_AXES: usize = 11;
 const MOST_INSIDE: usize = 6;
 
 /// The parts that show those inside them.
-pub struct Unfolding(BTreeSet<Part>);
+pub struct Unfolding(BTreeSet<ProfileEntry>);
 
 impl Unfolding {
     /// Unfolded where the runs differ most.
     pub fn telling(comparison: &Comparison) -> Self {
-        let spread = |part: &Part| {
+        let spread = |part: &ProfileEntry| {
             let times = || comparison.runs.iter().map(|run| run.mean(part));
             times().fold(0.0, f64::max) - times().fold(f64::MAX, f64::min)
         };
@@ -33,18 +33,18 @@ impl Unfolding {
         }
     }
 
-    pub fn is_unfolded(&self, part: &Part) -> bool {
+    pub fn is_unfolded(&self, part: &ProfileEntry) -> bool {
         self.0.contains(part)
     }
 
-    pub fn toggle(&mut self, comparison: &Comparison, part: &Part) {
+    pub fn toggle(&mut self, comparison: &Comparison, part: &ProfileEntry) {
         if !self.0.remove(part) && inside(comparison, part).next().is_some() {
             self.0.insert(part.clone());
         }
     }
 
     /// Each before those inside it.
-    pub fn axes<'a>(&self, comparison: &'a Comparison) -> Vec<&'a Part> {
+    pub fn axes<'a>(&self, comparison: &'a Comparison) -> Vec<&'a ProfileEntry> {
         let outermost =
             comparison.parts.iter().filter(|part| part.parent().is_none() && comparison.is_notable(part));
         let (mut axes, mut waiting) = (Vec::new(), Vec::from_iter(outermost.take(3)));
@@ -59,7 +59,10 @@ impl Unfolding {
     }
 }
 
-pub fn inside<'a>(comparison: &'a Comparison, outer: &Part) -> impl Iterator<Item = &'a Part> {
+pub fn inside<'a>(
+    comparison: &'a Comparison,
+    outer: &ProfileEntry,
+) -> impl Iterator<Item = &'a ProfileEntry> {
     let all = comparison.parts.iter().filter(move |part| part.parent().as_ref() == Some(outer));
     all.filter(|part| comparison.is_notable(part)).take(MOST_INSIDE)
 }

@@ -5,9 +5,10 @@ use std::fmt::Display;
 use egui::containers::menu::{MenuButton, MenuConfig};
 use egui::{Button, PopupCloseBehavior, ScrollArea, Slider, Ui};
 use rankscope_config::view::{
-    AXES, Application, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKind, View, Zoom,
+    AXES, Application, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKindChoice, View,
+    Zoom,
 };
-use rankscope_model::communication::Kind;
+use rankscope_model::communication::TrafficKind;
 use rankscope_model::metric::Metric;
 use rankscope_model::text::printable;
 
@@ -147,14 +148,14 @@ fn cut(ui: &mut Ui, field: &Field, cut: &mut Cut) {
 pub fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
     menu(ui, &subject(scene), |ui| {
         set(ui, "Measure", &mut query.traffic, Measure::ALL);
-        let kinds = Kind::ALL
+        let kinds = TrafficKind::ALL
             .into_iter()
             .filter(|kind| scene.kinds.contains(kind) && scene.filter.measure != Measure::Waiting)
             .map(|kind| (kind, kind_name(kind)));
         query.traffic_kind = match choices(ui, "Kind", scene.filter.kind, kinds) {
-            Some(Kind::PointToPoint) => TrafficKind::PointToPoint,
-            Some(Kind::OneSided) => TrafficKind::OneSided,
-            Some(Kind::Collective) => TrafficKind::Collective,
+            Some(TrafficKind::PointToPoint) => TrafficKindChoice::PointToPoint,
+            Some(TrafficKind::OneSided) => TrafficKindChoice::OneSided,
+            Some(TrafficKind::Collective) => TrafficKindChoice::Collective,
             None => query.traffic_kind,
         };
         set(ui, "Order", &mut query.order, RankOrder::ALL);

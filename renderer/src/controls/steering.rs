@@ -6,7 +6,7 @@ use egui::{
     Align, Button, DragValue, Layout, Rect, RichText, ScrollArea, Slider, SliderClamping, TextEdit, Ui,
     UiBuilder,
 };
-use rankscope_model::steering::{Order, Panel, Setting, Variable};
+use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
 use rankscope_model::text::printable;
 
 use crate::theme;
@@ -24,16 +24,17 @@ pub struct Edits {
     break_at: Option<String>,
 }
 
-pub fn show(ui: &mut Ui, bar: Rect, panel: &Panel, edits: &mut Edits) -> Vec<Order> {
+pub fn show(ui: &mut Ui, bar: Rect, panel: &SteeringState, edits: &mut Edits) -> Vec<Command> {
     let builder = UiBuilder::new().id_salt("steering").max_rect(bar.shrink2(egui::vec2(14.0, 0.0)));
     let (mut ui, mut orders) =
         (ui.new_child(builder.layout(Layout::left_to_right(Align::Center))), Vec::new());
     ui.label(RichText::new("Steering").font(theme::TITLE.font()));
     ui.add_space(8.0);
-    let (word, order) = if panel.paused { ("Resume", Order::Resume) } else { ("Pause", Order::Pause) };
+    let (word, order) = if panel.paused { ("Resume", Command::Resume) } else { ("Pause", Command::Pause) };
     orders.extend(ui.add(Button::new(word).min_size(egui::vec2(68.0, 0.0))).clicked().then_some(order));
-    orders
-        .extend(ui.button("Step").on_hover_text("Take one step, and pause").clicked().then_some(Order::Step));
+    orders.extend(
+        ui.button("Step").on_hover_text("Take one step, and pause").clicked().then_some(Command::Step),
+    );
     orders.extend(break_at(&mut ui, panel, &mut edits.break_at));
     ui.separator();
     ScrollArea::horizontal().show(&mut ui, |ui| {
@@ -41,7 +42,7 @@ pub fn show(ui: &mut Ui, bar: Rect, panel: &Panel, edits: &mut Edits) -> Vec<Ord
             let mut letters = command.chars();
             let title: String =
                 letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-            orders.extend(ui.button(printable(&title)).clicked().then(|| Order::Command(command.clone())));
+            orders.extend(ui.button(printable(&title)).clicked().then(|| Command::Command(command.clone())));
         }
         for variable in &panel.variables {
             ui.add_space(10.0);
@@ -51,7 +52,7 @@ pub fn show(ui: &mut Ui, bar: Rect, panel: &Panel, edits: &mut Edits) -> Vec<Ord
     orders
 }
 
-fn break_at(ui: &mut Ui, panel: &Panel, typed: &mut Option<String>) -> Option<Order> {
+fn break_at(ui: &mut Ui, panel: &SteeringState, typed: &mut Option<String>) -> Option<Command> {
     let label = ui.weak("break at step");
     let mut text =
         typed.take().unwrap_or_else(|| panel.break_at.map_or(String::new(), |step| step.to_string()));
@@ -63,7 +64,7 @@ fn break_at(ui: &mut Ui, panel: &Panel, typed: &mut Option<String>) -> Option<Or
     *typed = field.has_focus().then_some(text);
     let is_cancelled = ui.input(|input| input.key_pressed(egui::Key::Escape));
     (field.lost_focus() && !is_cancelled && is_valid && step != panel.break_at)
-        .then_some(Order::BreakAt(step))
+        .then_some(Command::BreakAt(step))
 }
 
 /// A slider's value is sent when it is let go, so that the run is not told of every value on the way.
@@ -71,7 +72,7 @@ fn edit(
     ui: &mut Ui,
     Variable { name, setting }: &Variable,
     edits: &mut HashMap<String, (Setting, f64)>,
-) -> Option<Order> {
+) -> Option<Command> {
     let now = ui.input(|input| input.time);
     let pending =
         edits.remove(name).filter(|(edited, since)| edited != setting && now - since < PATIENCE_SECONDS);
@@ -87,7 +88,7 @@ fn edit(
         if widget.changed() || widget.dragged() { Some(now) } else { pending.map(|(_, since)| since) };
     edits.extend(since.map(|since| (name.clone(), (shown, since))));
     let is_done = widget.drag_stopped() || (widget.changed() && !widget.is_pointer_button_down_on());
-    (is_done && shown != *setting).then(|| Order::Set { name: name.clone(), value })
+    (is_done && shown != *setting).then(|| Command::Set { name: name.clone(), value })
 }
 
 fn number<T: egui::emath::Numeric>(ui: &mut Ui, value: &mut T, min: T, max: T) -> egui::Response {

@@ -2,7 +2,7 @@
 
 use egui::{Event, Key, Ui};
 use rankscope_config::view::{Cut, Level, Orbit, Theme, Zoom};
-use rankscope_model::steering::Order;
+use rankscope_model::steering::Command;
 
 use super::{Dashboard, Request, Steps};
 use crate::panes::application;
@@ -123,8 +123,8 @@ impl Dashboard {
             Key::Space => self.toggle_playback(scene),
             Key::F => self.choose(Steps::Follow),
             Key::W => self.choose(Steps::Whole),
-            Key::P => self.order(scene, if scene.is_paused() { Order::Resume } else { Order::Pause }),
-            Key::N => self.order(scene, Order::Step),
+            Key::P => self.order(scene, if scene.is_paused() { Command::Resume } else { Command::Pause }),
+            Key::N => self.order(scene, Command::Step),
             Key::S => self.requests.push(Request::Snapshot),
             Key::C => self.requests.push(Request::Options),
             Key::Q => self.requests.push(Request::Close),
@@ -132,7 +132,7 @@ impl Dashboard {
         }
     }
 
-    fn order(&mut self, scene: &Scene, order: Order) {
+    fn order(&mut self, scene: &Scene, order: Command) {
         match scene.panel {
             Some(_) => self.requests.push(Request::Order(order)),
             None => self.tell("This run is not steerable: it does not call the steer hook.".into()),

@@ -8,7 +8,7 @@ mod steps;
 use egui::{Rect, Sense, Ui};
 use rankscope_analysis::selection::Selection;
 use rankscope_config::view::View;
-use rankscope_model::steering::Order;
+use rankscope_model::steering::Command;
 use rankscope_model::text::printable;
 
 use self::gestures::Gestures;
@@ -28,7 +28,7 @@ const STEPS: usize = 3;
 /// What the user has asked of the window.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    Order(Order),
+    Order(Command),
     Snapshot,
     /// The options that give this view.
     Options,

@@ -27,7 +27,7 @@ impl Steps {
         match self {
             Self::Follow if status == Status::Live && run.frontier() > 0 => {
                 // A run that is stepped by hand shows each step by itself.
-                let is_paused = run.annotations.panel.as_ref().is_some_and(|panel| panel.paused);
+                let is_paused = run.annotations.steering.as_ref().is_some_and(|panel| panel.paused);
                 Slice::before(run, run.frontier(), if is_paused { 0 } else { LATEST_NS })
             }
             Self::Follow | Self::Whole => Slice::whole(run),

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use egui::{Rect, Vec2, vec2};
-use rankscope_analysis::site::{Host, Seat};
-use rankscope_model::machine::{Cpus, Node, Part, PartKind};
+use rankscope_analysis::site::{Host, RankLocation};
+use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node};
 use rankscope_model::text::bytes;
 
 use super::{cut_top, tile};
@@ -37,7 +37,7 @@ pub struct Tile {
     /// The core's hardware threads; `None` for a GPU, or a rank that has no core of its own.
     pub cpus: Option<Cpus>,
     /// From the innermost.
-    pub caches: Vec<Part>,
+    pub caches: Vec<HardwareObject>,
     pub usage: Use,
 }
 
@@ -55,21 +55,21 @@ pub struct Group {
 }
 
 /// `L2 512 KiB`.
-pub fn cache_name(cache: &Part) -> String {
-    let level = if let PartKind::Cache(level) = cache.kind { level } else { 0 };
+pub fn cache_name(cache: &HardwareObject) -> String {
+    let level = if let HardwareKind::Cache(level) = cache.kind { level } else { 0 };
     format!("L{level} {}", bytes(cache.bytes as f64).replace(".00 ", " ").replace(".0 ", " "))
 }
 
 /// The package and the NUMA domain that hold all of `cpus`.
 fn holders(node: &Node, cpus: &Cpus) -> Vec<String> {
-    let holders = [(PartKind::Package, "package"), (PartKind::Numa, "NUMA")]
+    let holders = [(HardwareKind::Package, "package"), (HardwareKind::Numa, "NUMA")]
         .map(|(kind, word)| node.part_holding(kind, cpus).map(|part| format!("{word} {}", part.index)));
     holders.into_iter().flatten().collect()
 }
 
 /// Cores by package, NUMA domain and, if `by_cache`, shared L3 cache; then the ranks that float over several
 /// cores, by binding; then the GPUs, by what they are near.
-pub fn groups(host: &Host, seats: &[Seat], by_cache: bool) -> Vec<Group> {
+pub fn groups(host: &Host, seats: &[RankLocation], by_cache: bool) -> Vec<Group> {
     let cores = host.node.as_deref().map(Node::cores).unwrap_or_default();
     let ranks = || host.slots.clone().map(|slot| (slot, &seats[slot as usize].cpus));
     let mut users: HashMap<u32, usize> = HashMap::new();
@@ -99,7 +99,7 @@ pub fn groups(host: &Host, seats: &[Seat], by_cache: bool) -> Vec<Group> {
         } else {
             Use::NotOurs
         };
-        let cache = |level| node.part_holding(PartKind::Cache(level), core);
+        let cache = |level| node.part_holding(HardwareKind::Cache(level), core);
         let shared = cache(3).filter(|cache| by_cache && !cache.cpus.is_within(core));
         let label = holders(node, core).into_iter().chain(shared.map(cache_name)).collect();
         let tile =
@@ -193,8 +193,8 @@ mod tests {
         Cpus(list.into_iter().collect())
     }
 
-    fn part(kind: PartKind, cpus: Cpus) -> Part {
-        Part { kind, index: 0, cpus, bytes: 32 << 20 }
+    fn part(kind: HardwareKind, cpus: Cpus) -> HardwareObject {
+        HardwareObject { kind, index: 0, cpus, bytes: 32 << 20 }
     }
 
     fn described(groups: &[Group]) -> Vec<String> {
@@ -205,11 +205,12 @@ mod tests {
 
     #[test]
     fn ranks_sit_on_their_cores_and_floating_ones_do_not_pretend_to() {
-        let cores = (0..7).map(|core| part(PartKind::Core, cpus([core, core + 7])));
-        let parts = cores.chain([part(PartKind::Package, cpus(0..14))]).collect();
+        let cores = (0..7).map(|core| part(HardwareKind::Core, cpus([core, core + 7])));
+        let parts = cores.chain([part(HardwareKind::Package, cpus(0..14))]).collect();
         let node = Node { cpus: cpus(0..14), allowed: cpus((0..6).chain(7..13)), parts, ..Node::default() };
         let bindings = [cpus([0]), cpus([7]), cpus([1, 2]), cpus([3, 4]), cpus([3, 4])];
-        let seats: Vec<_> = (0..).zip(bindings).map(|(rank, cpus)| Seat { rank, cpus, grid: None }).collect();
+        let seats: Vec<_> =
+            (0..).zip(bindings).map(|(rank, cpus)| RankLocation { rank, cpus, grid: None }).collect();
         let host = Host { node: Some(node.into()), slots: 0..5, ..Host::default() };
         assert_eq!(
             described(&groups(&host, &seats, true)),
@@ -222,8 +223,8 @@ mod tests {
 
     #[test]
     fn cores_go_by_their_last_cache_and_gpus_by_what_they_are_near() {
-        let caches = [0..2, 2..4].map(|range| part(PartKind::Cache(3), cpus(range)));
-        let parts = caches.into_iter().chain([part(PartKind::Numa, cpus(0..4))]).collect();
+        let caches = [0..2, 2..4].map(|range| part(HardwareKind::Cache(3), cpus(range)));
+        let parts = caches.into_iter().chain([part(HardwareKind::Numa, cpus(0..4))]).collect();
         let node = Node { cpus: cpus(0..4), allowed: cpus(0..4), parts, ..Node::default() };
         let gpus = vec![Gpu { cpus: cpus(0..4), ..Gpu::default() }];
         let host = Host { node: Some(node.into()), gpus, ..Host::default() };

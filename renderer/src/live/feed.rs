@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use rankscope_format::SILENCE;
-use rankscope_model::record::{Message, SnapshotRequest};
+use rankscope_model::record::{Record, SnapshotRequest};
 use rankscope_store::run::Run;
 
 use super::studio::Wish;
@@ -58,7 +58,7 @@ impl Feed {
     /// requests for snapshots, and whether that was all.
     pub fn take(
         &self,
-        messages: &Receiver<Message>,
+        messages: &Receiver<Record>,
         mut notify: impl FnMut(&Run, Vec<SnapshotRequest>, bool),
     ) {
         while let Ok(first) = messages.recv() {
@@ -66,7 +66,7 @@ impl Feed {
             let mut requests = Vec::new();
             for message in std::iter::once(first).chain(messages.try_iter().take(BURST)) {
                 match message {
-                    Message::Snapshot(request) => requests.push(request),
+                    Record::Snapshot(request) => requests.push(request),
                     message => state.run.apply(message),
                 }
             }

@@ -15,7 +15,7 @@ use crossbeam_channel::Receiver;
 use rankscope_config::options::{Display, Options};
 use rankscope_format::{Segment, TrackedSegment};
 use rankscope_log::log;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_store::run::Run;
 
 use self::album::Album;
@@ -31,7 +31,7 @@ use crate::window::{self, Setting};
 /// headline when the channel has closed and the last image is saved, whatever became of the window.
 /// `cpu_time` reads the CPU time of all the renderer's threads.
 pub fn show_run(
-    messages: Receiver<Message>,
+    messages: Receiver<Record>,
     segment: Segment,
     display: Display,
     cpu_time: CpuClock,
@@ -76,7 +76,7 @@ pub fn show_run(
 /// While `is_written` holds, a run that has no news still counts as live.
 pub fn view_run(
     run: Run,
-    messages: Receiver<Message>,
+    messages: Receiver<Record>,
     is_written: Arc<AtomicBool>,
     steps: Steps,
     setting: Setting,

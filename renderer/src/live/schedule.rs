@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rankscope_config::options::Options;
-use rankscope_model::frame::{Axis, TICK_NS, Window};
+use rankscope_model::frame::{Axis, StepRange, TICK_NS};
 use rankscope_model::record::SnapshotRequest;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -118,7 +118,7 @@ impl Schedule {
         if self.watched.replace(run.axis()) != Some(run.axis()) {
             self.watch = Watch::default();
         }
-        let shot = |(window, cause): (Window, String)| {
+        let shot = |(window, cause): (StepRange, String)| {
             let slice = Slice::at(run, window.positions());
             let worst = slice.steps().worst.0.filter(|_| cause == "slow");
             let moment = match window.axis {
@@ -178,7 +178,7 @@ impl Schedule {
 /// The application's number for the step that ends at `position`. A coarse window may have made the slice
 /// reach further; unless the numbers rise by one, only that of its last step is known.
 fn number_at(slice: &Slice, position: u64) -> i64 {
-    match (slice.window, slice.steps().numbers.0) {
+    match (slice.range, slice.steps().numbers.0) {
         (Some(window), Some((first, last))) if last.abs_diff(first) == window.width() - 1 => {
             last.saturating_sub_unsigned(window.end.saturating_sub(position))
         }

@@ -1,9 +1,9 @@
 //! Snapshots of steps that pass a limit, and of those just before.
 
 use rankscope_config::options::Triggers;
-use rankscope_model::frame::Window;
+use rankscope_model::frame::StepRange;
 use rankscope_model::metric::Metric;
-use rankscope_store::overview::Column;
+use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 
 /// After this many firings, there is one at most in each [`REST_NS`], so that a jittery run fills no disk.
@@ -22,11 +22,11 @@ pub struct Watch {
 
 impl Watch {
     /// The windows to save, each with the end of its file's name, oldest first.
-    pub fn due(&mut self, run: &Run, frontier: u64, triggers: Triggers) -> Vec<(Window, String)> {
-        let columns = run.overview.columns(run.axis());
+    pub fn due(&mut self, run: &Run, frontier: u64, triggers: Triggers) -> Vec<(StepRange, String)> {
+        let columns = run.overview.bins(run.axis());
         let mut due = Vec::new();
         for column in columns.overlapping(&(self.seen..frontier)) {
-            let Window { start, end, .. } = column.window;
+            let StepRange { start, end, .. } = column.range;
             if end > frontier {
                 break;
             }
@@ -42,15 +42,15 @@ impl Watch {
                 (self.firings, self.fired_ns) = (self.firings + 1, run.newest_ns());
                 let earlier = columns.overlapping(&(0..start));
                 let earlier = &earlier[earlier.len().saturating_sub(triggers.before)..];
-                due.extend(earlier.iter().map(|column| (column.window, format!("before-{cause}"))));
-                due.push((column.window, cause.into()));
+                due.extend(earlier.iter().map(|column| (column.range, format!("before-{cause}"))));
+                due.push((column.range, cause.into()));
             }
         }
         due
     }
 }
 
-fn passed(column: &Column, triggers: Triggers) -> [bool; 2] {
+fn passed(column: &OverviewBin, triggers: Triggers) -> [bool; 2] {
     let [mean, busiest] = column.mean_and_peak(Metric::Compute).unwrap_or_default();
     [
         triggers.step_ns.zip(column.worst.0).is_some_and(|(limit, worst)| worst.time_ns as f64 > limit),

@@ -25,7 +25,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, is_chos
     let (selected, ranks) = (canvas.hand.selected.slots(), scene.site.seats.len());
     let mut body = pane.body;
     let figures = cut_top(&mut body, 22.0).translate(vec2(0.0, -4.0));
-    let own_spread = Spread::of(&scene.own, selected.iter().copied());
+    let own_spread = Spread::compute(&scene.own, selected.iter().copied());
     spread(canvas, figures, scene, if selected.len() > 1 { own_spread } else { scene.spread });
 
     let is_few = ranks <= MOST_BARS;
@@ -115,7 +115,7 @@ fn against_the_mean(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
     };
     let mean = |spread: Option<Spread>| spread.map_or(f64::NAN, |spread| spread.mean);
     let (means, scale) =
-        ([Spread::of(&scene.own, slots.iter().copied()), scene.spread].map(mean), &scene.scales.own);
+        ([Spread::compute(&scene.own, slots.iter().copied()), scene.spread].map(mean), &scene.scales.own);
     let name = scene.metric_name() + if scene.metric.is_gauge() { ", mean" } else { "" };
     let room = row(canvas, cut_top(&mut body, ROW), &name, means, &|value| scale.show(value));
     bar(canvas, room, scale.fraction(means[0]), canvas.fill(means[0], scale).colour);

@@ -2,7 +2,7 @@
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_model::text::{count, duration};
-use rankscope_model::time_category::Piece;
+use rankscope_model::time_category::TimeCategory;
 
 use super::{Ruler, Stage, legend};
 use crate::canvas::{Canvas, LEAST_CELL};
@@ -17,24 +17,24 @@ const TALLEST_ROW: f32 = 84.0;
 struct Band {
     name: String,
     colour: Color32,
-    pieces: Vec<Piece>,
+    pieces: Vec<TimeCategory>,
 }
 
 /// The strip's tasks, other compute, the costliest MPI functions, and the other functions.
 fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let pieces = || scene.breakdown.means.iter().map(|&(piece, _)| piece);
-    let is_mpi = |piece: &Piece| matches!(piece, Piece::Function(_));
+    let is_mpi = |piece: &TimeCategory| matches!(piece, TimeCategory::Function(_));
     let alone = |piece, colour| Band { name: scene.piece_name(piece), colour, pieces: vec![piece] };
-    let tasks: Vec<Piece> = scene.strip.tasks.iter().map(|&task| Piece::Task(task)).collect();
+    let tasks: Vec<TimeCategory> = scene.strip.tasks.iter().map(|&task| TimeCategory::Task(task)).collect();
     let mut bands: Vec<Band> =
         tasks.iter().map(|&task| alone(task, scene.piece_colour(task, palette))).collect();
     let untasked = pieces().filter(|piece| !is_mpi(piece) && !tasks.contains(piece)).collect();
     bands.push(Band {
         pieces: untasked,
-        ..alone(Piece::Untasked, scene.piece_colour(Piece::Untasked, palette))
+        ..alone(TimeCategory::Untasked, scene.piece_colour(TimeCategory::Untasked, palette))
     });
 
-    let mut functions: Vec<Piece> = pieces().filter(is_mpi).collect();
+    let mut functions: Vec<TimeCategory> = pieces().filter(is_mpi).collect();
     let others =
         functions.split_off(functions.len().min(if tasks.is_empty() { theme::FUNCTIONS.len() } else { 2 }));
     // By id, so that a function keeps its colour when it overtakes another.

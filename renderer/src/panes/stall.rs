@@ -1,7 +1,7 @@
 //! In the detail pane's place while the run stalls: each rank's call, peer and task.
 
 use egui::{Align2, Rect, vec2};
-use rankscope_model::stall::{Line, Stall};
+use rankscope_model::stall::{Stall, StallGroup};
 use rankscope_model::text::{count, duration};
 
 use super::Pane;
@@ -21,7 +21,7 @@ pub fn show(
     canvas: &mut Canvas,
     pane: Pane,
     scene: &Scene,
-    (stall, all): &(Stall, Vec<Line>),
+    (stall, all): &(Stall, Vec<StallGroup>),
     is_chosen: bool,
 ) {
     let slots = canvas.hand.selected.slots().iter().take(if is_chosen { MOST_CHOSEN } else { 0 });
@@ -50,7 +50,7 @@ pub fn show(
     let (shown, rest) = lines.split_at(if lines.len() > room { room.saturating_sub(1) } else { lines.len() });
     let cells: Vec<_> = shown
         .iter()
-        .map(|line| [line.list(), line.doing.activity(), line.doing.awaits(), line.doing.task.clone()])
+        .map(|line| [line.list(), line.current.activity(), line.current.awaits(), line.current.task.clone()])
         .collect();
     let widths: [f32; 4] = std::array::from_fn(|column| {
         let texts = cells.iter().map(|row| &*row[column]).chain([HEADINGS[column]]);

@@ -1,13 +1,13 @@
 //! Gathers patches, or the ranks of a grid, into a [`Field`], in one pass.
 
 use rankscope_analysis::patches::{Origin, PatchValue};
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_model::application::Patch;
 
 use super::field::{Block, Facts, Field};
 
 pub struct Boxes<'a> {
-    site: &'a Site,
+    site: &'a RankMap,
     dimensions: usize,
     domain: [[f64; 2]; 3],
     /// Until the domain is known, blocks are measured from the first one's corner, in about its size.
@@ -17,7 +17,7 @@ pub struct Boxes<'a> {
 }
 
 impl<'a> Boxes<'a> {
-    pub fn new(site: &'a Site, count: usize) -> Self {
+    pub fn new(site: &'a RankMap, count: usize) -> Self {
         let (blocks, facts) = (Vec::with_capacity(count), Vec::with_capacity(count));
         Self { site, dimensions: 0, domain: [[f64::MAX, f64::MIN]; 3], measure: None, blocks, facts }
     }
@@ -87,7 +87,7 @@ impl<'a> Extend<PatchValue<'a>> for Boxes<'_> {
 
 /// The grid's shape, and its ranks by their first three axes that have more than one place. `None` unless
 /// all ranks are in one grid: several, as on split communicators, would put ranks on top of each other.
-pub fn of_grid(site: &Site, values: &[f64]) -> Option<(Vec<u32>, Field)> {
+pub fn of_grid(site: &RankMap, values: &[f64]) -> Option<(Vec<u32>, Field)> {
     let places = || (0..).zip(&site.seats).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)));
     let dims = &places().next()?.1.dims;
     let size = dims.iter().try_fold(1_usize, |size, &dim| size.checked_mul(dim as usize))?;

@@ -52,11 +52,11 @@ impl Scene {
         let of_their_own = patches.as_ref().filter(|_| origin != Origin::Owner);
         let patch = of_their_own.map_or(rank.clone(), |field| scale(&field.range, greatest));
 
-        let earlier = Breakdown::of(symbols, &both.base);
+        let earlier = Breakdown::new(symbols, &both.base);
         let mut breakdown = scene.breakdown.less(&earlier);
         breakdown.longest = breakdown.longest.max(LEAST_SHARE as f32 * earlier.longest);
 
-        let sent = Traffic::of(symbols, site, &both.base, scene.filter);
+        let sent = Traffic::new(symbols, site, &both.base, scene.filter);
         let traffic = scene.traffic.less(&sent);
         let busiest = traffic.extreme().max(LEAST_SHARE * sent.extreme());
         let scales = Scales {

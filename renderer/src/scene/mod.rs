@@ -15,23 +15,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_analysis::findings::{Case, Finding};
+use rankscope_analysis::findings::{AnalysisContext, Finding};
 use rankscope_analysis::patches::{Origin, Projection, project};
 use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::roll_up::{Spread, roll_up};
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_analysis::{findings, matrix, overhead, rebalance};
-use rankscope_config::view::{Level, Query, TrafficKind};
+use rankscope_config::view::{Level, Query, TrafficKindChoice};
 use rankscope_model::basis::Basis;
-use rankscope_model::communication::Kind;
-use rankscope_model::frame::{Steps, Window};
+use rankscope_model::communication::TrafficKind;
+use rankscope_model::frame::{StepRange, Steps};
 use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
-use rankscope_model::stall::{Line, Stall};
-use rankscope_model::steering::{Mark, Panel};
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::stall::{Stall, StallGroup};
+use rankscope_model::steering::{SteeringState, TimelineMarker};
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
@@ -73,15 +73,15 @@ pub struct Scene {
     pub(crate) status: Status,
     pub(crate) program: String,
     pub(crate) symbols: Symbols,
-    pub(crate) site: Arc<Site>,
-    pub(crate) panel: Option<Panel>,
-    pub(crate) marks: Vec<Mark>,
-    pub(crate) stall: Option<(Stall, Vec<Line>)>,
+    pub(crate) site: Arc<RankMap>,
+    pub(crate) panel: Option<SteeringState>,
+    pub(crate) marks: Vec<TimelineMarker>,
+    pub(crate) stall: Option<(Stall, Vec<StallGroup>)>,
     /// How far each slot's news is behind the newest, for those where that is long.
     pub(crate) silent: Vec<(u32, u64)>,
 
     /// `None` is the whole run.
-    pub(crate) window: Option<Window>,
+    pub(crate) window: Option<StepRange>,
     pub(crate) basis: Basis,
     pub(crate) steps: Steps,
     /// Each slot's elapsed time on the basis. Here and below, NaN stands for no data.
@@ -111,7 +111,7 @@ pub struct Scene {
     pub(crate) preview: Option<Preview>,
     /// The ranks in their Cartesian grid, if they have one.
     pub(crate) grid: Option<(Vec<u32>, Field)>,
-    pub(crate) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<TrafficKind>,
     pub(crate) filter: Filter,
     pub(crate) traffic: Traffic,
     pub(crate) patterns: Vec<Pattern>,
@@ -128,7 +128,7 @@ impl Scene {
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: Status, earlier: Option<&Self>) -> Self {
         let symbols = &run.symbols;
         let on_same_site = earlier.filter(|old| old.site.revision == run.site_revision);
-        let site = on_same_site.map_or_else(|| Arc::new(Site::of(run)), |old| old.site.clone());
+        let site = on_same_site.map_or_else(|| Arc::new(RankMap::new(run)), |old| old.site.clone());
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
         let own = site.by_slot(slice.by_rank(symbols, metric));
         let values = roll_up(&site, &own, query.roll_up, query.reduce);
@@ -146,9 +146,9 @@ impl Scene {
         };
         let kinds = matrix::kinds(slice);
         let filter = filter(symbols, query, &kinds);
-        let traffic = || Traffic::of(symbols, &site, slice, filter);
+        let traffic = || Traffic::new(symbols, &site, slice, filter);
         let examine = || {
-            let case = Case::of(run, slice);
+            let case = AnalysisContext::new(run, slice);
             (case.findings(), case)
         };
         let (patches, (traffic, (findings, case))) = if slice
@@ -179,18 +179,18 @@ impl Scene {
             status,
             program: run.program().into(),
             symbols: symbols.clone(),
-            panel: run.annotations.panel.clone(),
-            marks: run.annotations.marks.clone(),
+            panel: run.annotations.steering.clone(),
+            marks: run.annotations.markers.clone(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.lines(&stall.rows))),
             silent: silent(run, &site),
-            window: slice.window,
+            window: slice.range,
             basis,
             steps: slice.steps(),
             elapsed: site.by_slot(elapsed(basis)),
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
             efficiency: case.efficiency,
-            node_balance: (run.nodes.len() > 1).then(|| NodeBalance::of(run, slice)).flatten(),
+            node_balance: (run.nodes.len() > 1).then(|| NodeBalance::compute(run, slice)).flatten(),
             overhead: overhead::share(symbols, slice),
             headline: findings.first().map_or_else(|| findings::summary(&case), |it| it.message.clone()),
             findings,
@@ -198,7 +198,7 @@ impl Scene {
             resident_bytes: site.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
-            spread: Spread::of(&own, site.all()),
+            spread: Spread::compute(&own, site.all()),
             highest: highest(&own),
             threads: Threads::of(symbols, &site, slice, (query.roll_up == Level::Rank).then_some(metric)),
             patches,
@@ -208,7 +208,7 @@ impl Scene {
             filter,
             traffic,
             patterns: case.patterns.named,
-            strip: Strip::of(run, end, theme::TASKS.len(), &charts),
+            strip: Strip::new(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
             is_difference: false,
@@ -264,22 +264,22 @@ fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnc
     })
 }
 
-fn task(symbols: &Symbols, name: &str) -> Option<Id> {
+fn task(symbols: &Symbols, name: &str) -> Option<SymbolId> {
     if let Metric::Task(id) = Metric::find(symbols, &format!("task {name}"))? { Some(id) } else { None }
 }
 
-fn filter(symbols: &Symbols, query: &Query, kinds: &[Kind]) -> Filter {
+fn filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
     let kind = match query.traffic_kind {
-        TrafficKind::Auto => kinds.first().copied().unwrap_or(Kind::PointToPoint),
-        TrafficKind::PointToPoint => Kind::PointToPoint,
-        TrafficKind::OneSided => Kind::OneSided,
-        TrafficKind::Collective => Kind::Collective,
+        TrafficKindChoice::Auto => kinds.first().copied().unwrap_or(TrafficKind::PointToPoint),
+        TrafficKindChoice::PointToPoint => TrafficKind::PointToPoint,
+        TrafficKindChoice::OneSided => TrafficKind::OneSided,
+        TrafficKindChoice::Collective => TrafficKind::Collective,
     };
     let task = task(symbols, &query.traffic_task).filter(|_| !query.traffic_task.is_empty());
     Filter { kind, measure: query.traffic, task, order: query.order }
 }
 
-fn silent(run: &Run, site: &Site) -> Vec<(u32, u64)> {
+fn silent(run: &Run, site: &RankMap) -> Vec<(u32, u64)> {
     let newest_ns = run.newest_ns();
     let silent =
         run.ranks.iter().filter(|(_, history)| !history.finished && run.is_silent(history, newest_ns));

@@ -1,8 +1,8 @@
 //! The threads of a scene's ranks, each with the CPU that it used most.
 
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_analysis::threads;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
@@ -24,8 +24,8 @@ pub struct Thread {
 pub struct Threads(Vec<Thread>);
 
 impl Threads {
-    pub(super) fn of(symbols: &Symbols, site: &Site, slice: &Slice, metric: Option<Metric>) -> Self {
-        let placed = |slot: u32, activity: &Activity, thread: threads::Thread| {
+    pub(super) fn of(symbols: &Symbols, site: &RankMap, slice: &Slice, metric: Option<Metric>) -> Self {
+        let placed = |slot: u32, activity: &FrameData, thread: threads::Thread| {
             let (divisor, &(cpu, there_ns)) = (slice.basis().divisor_for(activity), thread.cpus.first()?);
             Some(Thread {
                 slot,
@@ -42,7 +42,7 @@ impl Threads {
         let mut all = Vec::new();
         for (slot, activity) in slice.ranks.iter().filter_map(|(&rank, own)| Some((site.slot(rank)?, own))) {
             all.extend(
-                threads::of(symbols, activity).into_iter().filter_map(|it| placed(slot, activity, it)),
+                threads::by_thread(symbols, activity).into_iter().filter_map(|it| placed(slot, activity, it)),
             );
         }
         all.sort_by_key(|thread| thread.slot);

@@ -3,10 +3,10 @@
 use egui::Color32;
 use rankscope_config::view::Level;
 use rankscope_model::frame::Axis;
-use rankscope_model::stall::Line;
+use rankscope_model::stall::StallGroup;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::text;
-use rankscope_model::time_category::Piece;
+use rankscope_model::time_category::TimeCategory;
 use rankscope_store::slice::describe;
 
 use super::Scene;
@@ -80,7 +80,9 @@ impl Scene {
             ));
         }
         if let Some((stall, _)) = &self.stall {
-            lines.extend(stall.rows_of(self.site.rank(slot)).iter().map(|row| Line::of(row).sentence()));
+            lines.extend(
+                stall.rows_of(self.site.rank(slot)).iter().map(|row| StallGroup::from_thread(row).sentence()),
+            );
         }
         let silence = self.silent.iter().find(|silence| silence.0 == slot);
         lines.extend(silence.map(|&(_, ns)| format!("last heard {} ago", text::duration(ns as f64))));
@@ -97,9 +99,9 @@ impl Scene {
     }
 
     /// Labels are cut at their end, so a long path keeps only the task's own name.
-    pub(crate) fn piece_name(&self, piece: Piece) -> String {
+    pub(crate) fn piece_name(&self, piece: TimeCategory) -> String {
         let whole = piece.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks());
-        if let Piece::Task(task) = piece
+        if let TimeCategory::Task(task) = piece
             && let Symbol::Task { name, .. } = self.symbols.get(task)
             && whole.len() > LONGEST_PATH.max(name.len())
         {
@@ -109,10 +111,10 @@ impl Scene {
     }
 
     /// A task has the colour that it has in the strip.
-    pub(crate) fn piece_colour(&self, piece: Piece, palette: &Palette) -> Color32 {
-        let index = self.strip.tasks.iter().position(|&task| Piece::Task(task) == piece);
+    pub(crate) fn piece_colour(&self, piece: TimeCategory, palette: &Palette) -> Color32 {
+        let index = self.strip.tasks.iter().position(|&task| TimeCategory::Task(task) == piece);
         match (piece, index) {
-            (Piece::Function(_), _) => palette.mpi,
+            (TimeCategory::Function(_), _) => palette.mpi,
             (_, Some(index)) => theme::TASKS[index],
             _ if self.strip.tasks.is_empty() => theme::TASKS[0],
             _ => palette.other_compute,

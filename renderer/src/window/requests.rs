@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rankscope_config::options::{Graphics, Options};
 use rankscope_config::view::View;
 use rankscope_log::log;
-use rankscope_model::steering::Steer;
+use rankscope_model::steering::SteeringClient;
 
 use crate::Error;
 use crate::dashboard::Request;
@@ -16,7 +16,7 @@ use crate::scene::Scene;
 /// What a window needs besides the run.
 pub struct Setting {
     pub options: Options,
-    pub steer: Box<dyn Steer>,
+    pub steer: Box<dyn SteeringClient>,
     /// Where snapshots go.
     pub album: PathBuf,
     /// The flags that chose the recording, which its view needs too.

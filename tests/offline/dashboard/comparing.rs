@@ -4,10 +4,10 @@ use egui::epaint::Shape;
 use egui::{Event, Modifiers, PointerButton, Rect, Vec2};
 use egui_kittest::Harness;
 use rankscope_analysis::compare::{Comparison, Profile};
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::view::{Measure, RankOrder, View};
-use rankscope_model::communication::Kind;
+use rankscope_model::communication::TrafficKind;
 use rankscope_renderer::Board;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -18,9 +18,9 @@ use crate::dashboard::FLAT;
 /// The further on its hot spot is, the more a run reacts.
 fn open(lengths: &[u64], like: Synthetic) -> Harness<'static, Board> {
     let runs: Vec<Run> = lengths.iter().map(|&frames| Synthetic { frames, ..like }.run()).collect();
-    let profile = |(run, at)| Profile::of(format!("run{at}"), run, &Slice::whole(run)).unwrap();
+    let profile = |(run, at)| Profile::new(format!("run{at}"), run, &Slice::whole(run)).unwrap();
     let mut profiles: Vec<_> = runs.iter().zip(0..).map(profile).collect();
-    let board = Board::new(Comparison::of(profiles.remove(0), profiles).unwrap(), runs, View::default());
+    let board = Board::new(Comparison::new(profiles.remove(0), profiles).unwrap(), runs, View::default());
     let show = |ui: &mut egui::Ui, board: &mut Board| {
         board.show(&mut ui.new_child(egui::UiBuilder::new().max_rect(ui.ctx().content_rect())));
     };
@@ -76,8 +76,8 @@ fn axes_fold_and_unfold_and_clicks_choose_a_run_a_page_and_a_metric() {
 fn a_run_less_itself_is_zero_even_where_collectives_are_not_spread_over_pairs() {
     let run = Synthetic { grid: [16, 16, 1], frames: 4, ..FLAT }.run();
     let filter =
-        Filter { kind: Kind::Collective, measure: Measure::Bytes, task: None, order: RankOrder::Node };
-    let traffic = |slice: &Slice| Traffic::of(&run.symbols, &Site::of(&run), slice, filter);
+        Filter { kind: TrafficKind::Collective, measure: Measure::Bytes, task: None, order: RankOrder::Node };
+    let traffic = |slice: &Slice| Traffic::new(&run.symbols, &RankMap::new(&run), slice, filter);
     let (whole, step) = (Slice::whole(&run), Slice::at(&run, 0..1));
     assert_eq!(traffic(&whole).less(&traffic(&whole)).extreme(), 0.0);
     let bins = traffic(&step).less(&traffic(&whole)).binned(0..1, 1..2, 64);

@@ -3,15 +3,15 @@
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, vec2};
 use egui_kittest::kittest::Queryable;
-use rankscope_model::record::Message;
-use rankscope_model::steering::{Order, Panel, Setting, Variable};
+use rankscope_model::record::Record;
+use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
 use rankscope_renderer::{Dashboard, Request, Status};
 
 use crate::dashboard::{FLAT, Window};
 
-fn live(panel: Option<Panel>) -> Window {
+fn live(panel: Option<SteeringState>) -> Window {
     let mut run = FLAT.run();
-    run.annotations.panel = panel;
+    run.annotations.steering = panel;
     Window::open(run, Status::Live, Dashboard::default(), vec2(1280.0, 720.0))
 }
 
@@ -21,10 +21,10 @@ fn each_control_gives_one_order() {
         Variable { name: "every".into(), setting: Setting::Integer { value: 0, min: 0, max: 50 } },
         Variable { name: "verbose".into(), setting: Setting::Flag { value: false } },
     ];
-    let panel = Panel { variables, commands: vec!["rebalance".into()], ..Panel::default() };
+    let panel = SteeringState { variables, commands: vec!["rebalance".into()], ..SteeringState::default() };
     let mut window = live(Some(panel.clone()));
     ["Pause", "Rebalance"].into_iter().for_each(|button| window.press(button));
-    window.0.state_mut().run.apply(Message::Panel(Panel { paused: true, ..panel }));
+    window.0.state_mut().run.apply(Record::Steering(SteeringState { paused: true, ..panel }));
     window.settle();
     window.assert_shows("paused", 1);
     ["Step", "Resume"].into_iter().for_each(|button| window.press(button));
@@ -36,13 +36,13 @@ fn each_control_gives_one_order() {
     window.drag(slider.center(), slider.right_center() + vec2(40.0, 0.0), Modifiers::NONE);
     window.click(window.0.get_by_role(Role::CheckBox).rect().center());
 
-    let set = |name: &str, value: &str| Order::Set { name: name.into(), value: value.into() };
+    let set = |name: &str, value: &str| Command::Set { name: name.into(), value: value.into() };
     let orders = [
-        Order::Pause,
-        Order::Command("rebalance".into()),
-        Order::Step,
-        Order::Resume,
-        Order::BreakAt(Some(120)),
+        Command::Pause,
+        Command::Command("rebalance".into()),
+        Command::Step,
+        Command::Resume,
+        Command::BreakAt(Some(120)),
         set("every", "50"),
         set("verbose", "true"),
     ];

@@ -1,7 +1,7 @@
 //! Threads in the Machine pane.
 
 use egui::Vec2;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_renderer::{Dashboard, Status};
 use rankscope_store::run::Run;
 use rankscope_tests::Synthetic;
@@ -14,10 +14,10 @@ fn a_thread_is_drawn_on_the_core_where_it_ran_and_selects_its_rank() {
         Synthetic { grid: [2, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 4, steps_a_frame: 1 };
     let mut run = Run::default();
     for mut message in synthetic.messages() {
-        if let Message::Batch(batch) = &mut message
+        if let Record::Batch(batch) = &mut message
             && batch.rank == 1
         {
-            for activity in batch.frames.iter_mut().map(|frame| &mut frame.activity) {
+            for activity in batch.frames.iter_mut().map(|frame| &mut frame.data) {
                 let (&task, &time) = activity.tasks.iter().next().unwrap();
                 activity.thread_tasks = [((0, task), time), ((1, task), time)].into_iter().collect();
                 activity.thread_cpus = [((0, 1), 9), ((1, 2), 1), ((1, 3), 8)].into_iter().collect();

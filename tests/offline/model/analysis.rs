@@ -5,11 +5,11 @@ use rankscope_analysis::findings::findings;
 use rankscope_analysis::patches::{Origin, project};
 use rankscope_analysis::strip::Strip;
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
-use rankscope_model::gauge::Real;
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
+use rankscope_model::gauge::OrderedF64;
 use rankscope_model::metric::Metric;
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max, Table};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -18,23 +18,23 @@ const STEP_NS: u64 = 1000;
 
 fn step(position: u64, compute_ns: u64) -> Frame {
     let number = position as i64 + 1;
-    let activity = Activity {
+    let activity = FrameData {
         span_ns: Bounds(Some((position * STEP_NS, (position + 1) * STEP_NS))),
         elapsed_ns: STEP_NS,
         mpi_ns: STEP_NS - compute_ns,
         steps: Steps { count: 1, numbers: Bounds(Some((number, number))), ..Steps::default() },
-        ..Activity::default()
+        ..FrameData::default()
     };
-    Frame { window: Window { axis: Axis::Step, start: position, end: position + 1 }, activity }
+    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data: activity }
 }
 
-fn task_time(id: u32, compute_ns: u64) -> Table<Id, TaskTime> {
-    [(Id(id), TaskTime { calls: 1, compute_ns, mpi_ns: 0 })].into_iter().collect()
+fn task_time(id: u32, compute_ns: u64) -> Table<SymbolId, TaskTime> {
+    [(SymbolId(id), TaskTime { calls: 1, compute_ns, mpi_ns: 0 })].into_iter().collect()
 }
 
 fn add(run: &mut Run, rank: u32, tasks: &[&str], frames: Vec<Frame>) {
-    let task = |name: &&str| Symbol::Task { parent: Id::NONE, name: (*name).into(), reported: false };
-    run.apply(Message::Batch(Batch {
+    let task = |name: &&str| Symbol::Task { parent: SymbolId::NONE, name: (*name).into(), reported: false };
+    run.apply(Record::Batch(Batch {
         rank,
         new_symbols: tasks.iter().map(task).collect(),
         frames,
@@ -49,12 +49,12 @@ fn efficiencies_are_the_pop_definitions_and_the_finding_names_rank_and_task() {
         [(0, 200, ["io", "flux"], 2), (1, 800, ["flux", "io"], 1), (2, 200, ["io", "flux"], 2)]
     {
         let mut frame = step(0, compute_ns);
-        frame.activity.tasks = task_time(flux, compute_ns);
+        frame.data.tasks = task_time(flux, compute_ns);
         add(&mut run, rank, &names, vec![frame]);
     }
     let slice = Slice::whole(&run);
     assert_eq!(
-        Efficiency::of(&slice),
+        Efficiency::compute(&slice),
         Some(Efficiency { load_balance: 0.5, communication: 0.8, parallel: 0.4 })
     );
     let finding = &findings(&run, &slice)[0];
@@ -86,26 +86,26 @@ fn a_rank_that_stands_out_is_named_although_mpi_takes_most_of_the_time() {
 fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
     let (mut run, mut frames) = (Run::default(), vec![step(0, 800), step(1, 800)]);
     for frame in &mut frames {
-        frame.activity.tasks = task_time(1, 3000).into_iter().chain(task_time(2, 1000)).collect();
+        frame.data.tasks = task_time(1, 3000).into_iter().chain(task_time(2, 1000)).collect();
     }
     add(&mut run, 0, &["flux", "source"], frames);
-    let strip = Strip::of(&run, 2, 5, &[]);
+    let strip = Strip::new(&run, 2, 5, &[]);
     assert_eq!(strip.layers(&strip.columns[1]), [600.0, 200.0, 0.0, 200.0]);
 }
 
-fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<Id, TaskTime>) -> (Patch, PatchActivity) {
+fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchActivity) {
     let patch = Patch {
         id,
         level: 0,
         cells,
-        bounds: [[Real(frame.window.start as f64), Real(1e9)]].into_iter().collect(),
+        bounds: [[OrderedF64(frame.range.start as f64), OrderedF64(1e9)]].into_iter().collect(),
     };
     (
         patch,
         PatchActivity {
             held_ns: STEP_NS,
             steps: 1,
-            until_ns: Max(frame.activity.end_ns()),
+            until_ns: Max(frame.data.end_ns()),
             tasks,
             ..PatchActivity::default()
         },
@@ -115,8 +115,8 @@ fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<Id, TaskTime>) -> (Patc
 #[test]
 fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estimate() {
     let (mut run, mut frame) = (Run::default(), step(0, 1000));
-    frame.activity.tasks = task_time(1, 600);
-    frame.activity.patches =
+    frame.data.tasks = task_time(1, 600);
+    frame.data.patches =
         [held(1, 10, &frame, task_time(1, 600)), held(2, 30, &frame, Table::default())].into_iter().collect();
     add(&mut run, 0, &["flux"], vec![frame]);
 
@@ -126,16 +126,16 @@ fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estima
         (projection.patches.iter().map(|patch| patch.value).collect::<Vec<_>>(), projection.origin)
     };
     assert_eq!(shown(Metric::Compute), (vec![700.0, 300.0], Origin::Patch { estimated: 0.4 }));
-    assert_eq!(shown(Metric::Task(Id(1))), (vec![600.0, 0.0], Origin::Patch { estimated: 0.0 }));
+    assert_eq!(shown(Metric::Task(SymbolId(1))), (vec![600.0, 0.0], Origin::Patch { estimated: 0.0 }));
     assert_eq!(shown(Metric::Mpi).1, Origin::Owner);
 }
 
 #[test]
 fn a_patch_that_changes_owner_is_shown_once_with_all_its_time_and_one_that_vanished_is_not() {
     let (mut run, mut early, mut late) = (Run::default(), step(0, 100), step(1, 300));
-    early.activity.patches =
+    early.data.patches =
         [held(7, 1, &early, Table::default()), held(8, 1, &early, Table::default())].into_iter().collect();
-    late.activity.patches = [held(7, 1, &late, Table::default())].into_iter().collect();
+    late.data.patches = [held(7, 1, &late, Table::default())].into_iter().collect();
     add(&mut run, 0, &[], vec![early, step(1, 0)]);
     add(&mut run, 1, &[], vec![step(0, 0), late]);
     let slice = Slice::whole(&run);
@@ -149,10 +149,10 @@ fn a_patch_that_changes_owner_is_shown_once_with_all_its_time_and_one_that_vanis
 #[test]
 fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     let mut run = Run::focused(Some(5001..=5003));
-    run.apply(Message::Launch(Launch { ranks: 1000, ..Launch::default() }));
+    run.apply(Record::Launch(Launch { ranks: 1000, ..Launch::default() }));
     for position in 0..40_000 {
         let mut frame = step(position, position % 1000);
-        frame.activity.patches = [held(1, 1, &frame, Table::default())].into_iter().collect();
+        frame.data.patches = [held(1, 1, &frame, Table::default())].into_iter().collect();
         add(&mut run, 0, &[], vec![frame]);
     }
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 200_000);

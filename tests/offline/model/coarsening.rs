@@ -5,15 +5,15 @@ use std::io::Write;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
-use rankscope_format::{Bookmark, Coarsener, Plan, Segment};
+use rankscope_format::{CompactionPlan, Compactor, ResumeOffset, Segment};
 use rankscope_model::application::TaskTime;
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window};
-use rankscope_model::limits::MARKS;
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, TICK_NS};
+use rankscope_model::limits::MARKERS;
 use rankscope_model::machine::Placement;
-use rankscope_model::record::{Batch, Launch, Message, Metadata};
-use rankscope_model::stall::{Row, Stall};
-use rankscope_model::steering::{Mark, Panel};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::record::{Batch, Launch, Metadata, Record};
+use rankscope_model::stall::{Stall, StalledThread};
+use rankscope_model::steering::{SteeringState, TimelineMarker};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
@@ -23,14 +23,14 @@ const RANKS: u32 = 3;
 const TAIL: u64 = 10_000;
 const BUDGET: u64 = 20_000;
 
-fn batch(rank: u32, steps: Range<u64>) -> Message {
+fn batch(rank: u32, steps: Range<u64>) -> Record {
     let count = steps.end - steps.start;
     // A new task now and then, which each rank names in its own way.
-    let task = Id(1 + (steps.start / 500) as u32);
+    let task = SymbolId(1 + (steps.start / 500) as u32);
     let name = format!("task {}", task.0 + rank);
-    let symbol = Symbol::Task { parent: Id::NONE, name, reported: false };
+    let symbol = Symbol::Task { parent: SymbolId::NONE, name, reported: false };
     let time = TaskTime { calls: count, compute_ns: steps.start * 7919 % 1000, mpi_ns: rank.into() };
-    let activity = Activity {
+    let activity = FrameData {
         span_ns: Bounds(Some((steps.start * TICK_NS, steps.end * TICK_NS))),
         elapsed_ns: count * TICK_NS,
         steps: Steps {
@@ -39,13 +39,13 @@ fn batch(rank: u32, steps: Range<u64>) -> Message {
             ..Steps::default()
         },
         tasks: [(task, time)].into_iter().collect(),
-        ..Activity::default()
+        ..FrameData::default()
     };
     let axis = if steps.start == 0 { Axis::Tick } else { Axis::Step };
-    Message::Batch(Batch {
+    Record::Batch(Batch {
         rank,
         new_symbols: steps.start.is_multiple_of(500).then_some(symbol).into_iter().collect(),
-        frames: vec![Frame { window: Window { axis, start: steps.start, end: steps.end }, activity }],
+        frames: vec![Frame { range: StepRange { axis, start: steps.start, end: steps.end }, data: activity }],
         last: false,
     })
 }
@@ -53,7 +53,7 @@ fn batch(rank: u32, steps: Range<u64>) -> Message {
 struct Job {
     folder: TempDir,
     path: PathBuf,
-    coarsener: Coarsener,
+    coarsener: Compactor,
     steps: u64,
     /// Has had every message as it was written.
     truth: Run,
@@ -63,13 +63,13 @@ impl Job {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
         let path = Segment::claim(folder.path()).unwrap().0.path();
-        let mut job = Self { folder, path, coarsener: Coarsener::default(), steps: 0, truth: Run::default() };
-        job.write([Message::Launch(Launch { ranks: RANKS, ..Launch::default() })]);
-        job.write((0..RANKS).map(|rank| Message::Placement(Placement { rank, ..Placement::default() })));
+        let mut job = Self { folder, path, coarsener: Compactor::default(), steps: 0, truth: Run::default() };
+        job.write([Record::Launch(Launch { ranks: RANKS, ..Launch::default() })]);
+        job.write((0..RANKS).map(|rank| Record::Placement(Placement { rank, ..Placement::default() })));
         job
     }
 
-    fn write(&mut self, messages: impl IntoIterator<Item = Message>) {
+    fn write(&mut self, messages: impl IntoIterator<Item = Record>) {
         let mut bytes = Vec::new();
         for message in messages {
             rankscope_format::encode(&message, &mut bytes).unwrap();
@@ -81,8 +81,8 @@ impl Job {
     fn run(&mut self, steps: u64) {
         let messages = |step: u64| {
             let metadata =
-                Message::Metadata(Metadata { rank: 0, key: "step".into(), value: step.to_string() });
-            let panel = Message::Panel(Panel { step: step as i64, ..Panel::default() });
+                Record::Metadata(Metadata { rank: 0, key: "step".into(), value: step.to_string() });
+            let panel = Record::Steering(SteeringState { step: step as i64, ..SteeringState::default() });
             (0..RANKS).map(move |rank| batch(rank, step..step + 1)).chain([metadata, panel])
         };
         self.write((self.steps..self.steps + steps).flat_map(messages));
@@ -95,7 +95,7 @@ impl Job {
 
     fn rewrite_within(&mut self, budget: u64, most: u64) -> u64 {
         let (source, copy) = (File::open(&self.path).unwrap(), self.folder.path().join("copy"));
-        let plan = Plan { length: source.metadata().unwrap().len(), tail: TAIL, budget, most };
+        let plan = CompactionPlan { length: source.metadata().unwrap().len(), tail: TAIL, budget, most };
         self.coarsener.rewrite(&source, &File::create_new(&copy).unwrap(), plan, &false.into()).unwrap();
         fs::rename(copy, &self.path).unwrap();
         self.path.metadata().unwrap().len()
@@ -108,7 +108,7 @@ impl Job {
     #[track_caller]
     fn is_told_by(&self, run: &Run) {
         let totals = |run: &Run| -> Vec<_> {
-            let tasks = |total: &Activity| -> std::collections::BTreeMap<_, _> {
+            let tasks = |total: &FrameData| -> std::collections::BTreeMap<_, _> {
                 total.tasks.iter().map(|(&id, &time)| (run.symbols.name(id), time)).collect()
             };
             let totals = run.ranks.values().map(|rank| &rank.total);
@@ -116,8 +116,12 @@ impl Job {
         };
         assert_eq!(totals(run), totals(&self.truth));
         assert_eq!(
-            (&run.annotations.metadata, &run.annotations.panel, &run.annotations.marks),
-            (&self.truth.annotations.metadata, &self.truth.annotations.panel, &self.truth.annotations.marks)
+            (&run.annotations.metadata, &run.annotations.steering, &run.annotations.markers),
+            (
+                &self.truth.annotations.metadata,
+                &self.truth.annotations.steering,
+                &self.truth.annotations.markers
+            )
         );
     }
 }
@@ -131,7 +135,7 @@ struct Follower {
 impl Follower {
     fn read(&mut self, mut messages: usize) -> &Run {
         let take = |message| {
-            self.launches += u32::from(matches!(message, Message::Launch(_)));
+            self.launches += u32::from(matches!(message, Record::Launch(_)));
             self.run.apply(message);
             messages -= 1;
             if messages == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -147,7 +151,7 @@ impl Follower {
 }
 
 fn widths(run: &Run, rank: u32) -> Vec<u64> {
-    run.ranks[&rank].timeline(Axis::Step).frames().iter().map(|frame| frame.window.width()).collect()
+    run.ranks[&rank].timeline(Axis::Step).frames().iter().map(|frame| frame.range.width()).collect()
 }
 
 #[test]
@@ -200,7 +204,7 @@ fn a_follower_goes_on_where_it_was_or_else_starts_again() {
 #[test]
 fn a_link_that_drops_at_any_record_is_resumed_from_its_bookmark() {
     for records in [1, 2, 30, 150, 400, usize::MAX] {
-        let (mut job, mut run, mut bookmark) = (Job::new(), Run::default(), Bookmark::default());
+        let (mut job, mut run, mut bookmark) = (Job::new(), Run::default(), ResumeOffset::default());
         for (steps, mut left) in [(300, records), (5, records), (300, records), (5, usize::MAX)] {
             job.run(steps);
             job.rewrite(BUDGET);
@@ -221,19 +225,24 @@ fn a_link_that_drops_at_any_record_is_resumed_from_its_bookmark() {
 #[test]
 fn marks_are_thinned_from_the_oldest() {
     let mut job = Job::new();
-    job.write((0..10_000).map(|step| Message::Mark(Mark { position: 0, step, text: "set".into() })));
+    job.write(
+        (0..10_000).map(|step| Record::Marker(TimelineMarker { position: 0, step, text: "set".into() })),
+    );
     job.rewrite(BUDGET);
-    let steps: Vec<i64> = job.truth.annotations.marks.iter().map(|mark| mark.step).collect();
-    assert!(steps.len() <= MARKS && steps[0] == 0 && steps.ends_with(&Vec::from_iter(9000..10_000)));
+    let steps: Vec<i64> = job.truth.annotations.markers.iter().map(|mark| mark.step).collect();
+    assert!(steps.len() <= MARKERS && steps[0] == 0 && steps.ends_with(&Vec::from_iter(9000..10_000)));
     job.is_told_by(job.follower().catch_up());
 }
 
 #[test]
 fn only_the_last_stall_is_kept() {
-    let stall = |at_ns| Message::Stall(Stall { at_ns, rows: vec![Row::default()], ..Stall::default() });
+    let stall =
+        |at_ns| Record::Stall(Stall { at_ns, rows: vec![StalledThread::default()], ..Stall::default() });
     let mut job = Job::new();
     job.write((1..=3).map(stall));
-    job.write((0..10_000).map(|step| Message::Mark(Mark { position: 0, step, text: "set".into() })));
+    job.write(
+        (0..10_000).map(|step| Record::Marker(TimelineMarker { position: 0, step, text: "set".into() })),
+    );
     job.rewrite(BUDGET);
     assert_eq!(job.follower().catch_up().annotations.stall.as_ref().map(|stall| stall.at_ns), Some(3));
 }
@@ -241,7 +250,7 @@ fn only_the_last_stall_is_kept() {
 #[test]
 fn among_100_000_ranks_one_whose_frame_is_on_its_way_is_waited_for() {
     let mut run = Run::default();
-    run.apply(Message::Launch(Launch { ranks: 100_000, ..Launch::default() }));
+    run.apply(Record::Launch(Launch { ranks: 100_000, ..Launch::default() }));
     for message in
         [batch(0, 0..1), batch(1, 0..1), batch(0, 1..1024), batch(1, 1..1024), batch(0, 1024..2048)]
     {

@@ -1,14 +1,16 @@
 //! Comparisons of synthetic runs, whose true differences are known.
 
 use rankscope_analysis::breakdown::Breakdown;
-use rankscope_analysis::compare::{Comparison, Figure, Gate, Outcome, Part, Profile, Unfit, Verdict};
+use rankscope_analysis::compare::{
+    Comparison, Figure, Gate, Outcome, Profile, ProfileEntry, ProfileError, Verdict,
+};
 use rankscope_analysis::difference::Difference;
 use rankscope_model::application::TaskTime;
-use rankscope_model::communication::Calls;
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
+use rankscope_model::communication::CallStats;
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
 use rankscope_model::metric::Metric;
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -20,9 +22,10 @@ type Times = [f64; 3];
 
 /// Set-up and wind-down take a minute each. Every rank runs as many instructions as its flux has nanoseconds.
 fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
-    let task = |parent, name: &str| Symbol::Task { parent: Id(parent), name: name.into(), reported: false };
+    let task =
+        |parent, name: &str| Symbol::Task { parent: SymbolId(parent), name: name.into(), reported: false };
     let (name, unit) = ("instructions".into(), String::new());
-    let counter = Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Counter };
+    let counter = MetricDescriptor { name, unit, domain: Domain::Machine, merging: MergeRule::Counter };
     let mut symbols = vec![task(0, "solve"), task(1, "flux"), task(1, "limit"), task(0, "halo")];
     symbols.extend(["MPI_Barrier", "MPI_Testall"].map(|name| Symbol::Function(name.into())));
     symbols.push(Symbol::Metric(counter));
@@ -32,30 +35,36 @@ fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
             if is_timed { times(rank, position).map(|ms| (ms * 1e6) as u64) } else { [0; 3] };
         let time = |compute_ns, mpi_ns| TaskTime { calls: 1, compute_ns, mpi_ns };
         let number = Some((position as i64 + 1, position as i64 + 1)).filter(|_| position < STEPS);
-        let (barrier, polls) =
-            (Calls { calls: 1, time_ns: mpi_ns, bytes: 0 }, Calls { calls: mpi_ns, ..Calls::default() });
-        let activity = Activity {
+        let (barrier, polls) = (
+            CallStats { calls: 1, time_ns: mpi_ns, bytes: 0 },
+            CallStats { calls: mpi_ns, ..CallStats::default() },
+        );
+        let activity = FrameData {
             span_ns: Bounds(Some((position, position + 1))),
             elapsed_ns: if is_timed { flux + limit + mpi_ns } else { 60_000_000_000 },
             mpi_ns,
             steps: Steps { count: number.is_some().into(), numbers: Bounds(number), ..Steps::default() },
-            tasks: [(Id(2), time(flux, 0)), (Id(3), time(limit, 0)), (Id(4), time(0, mpi_ns))]
-                .into_iter()
-                .collect(),
-            functions: [(Id(5), barrier), (Id(6), polls)].into_iter().collect(),
-            counters: [(Id(7), flux)].into_iter().collect(),
-            ..Activity::default()
+            tasks: [
+                (SymbolId(2), time(flux, 0)),
+                (SymbolId(3), time(limit, 0)),
+                (SymbolId(4), time(0, mpi_ns)),
+            ]
+            .into_iter()
+            .collect(),
+            functions: [(SymbolId(5), barrier), (SymbolId(6), polls)].into_iter().collect(),
+            counters: [(SymbolId(7), flux)].into_iter().collect(),
+            ..FrameData::default()
         };
         let axis = if position == 0 { Axis::Tick } else { Axis::Step };
-        Frame { window: Window { axis, start: position, end: position + 1 }, activity }
+        Frame { range: StepRange { axis, start: position, end: position + 1 }, data: activity }
     };
     let mut run = Run::default();
-    run.apply(Message::Launch(Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() }));
+    run.apply(Record::Launch(Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() }));
     for rank in 0..ranks {
         let frames = (0..=STEPS).map(|position| frame(rank, position)).collect();
-        run.apply(Message::Batch(Batch { rank, new_symbols: symbols.clone(), frames, last: true }));
+        run.apply(Record::Batch(Batch { rank, new_symbols: symbols.clone(), frames, last: true }));
     }
-    run.apply(Message::End);
+    run.apply(Record::End);
     run
 }
 
@@ -64,9 +73,9 @@ fn steady(ranks: u32, times: Times) -> Run {
 }
 
 fn compare(runs: &[Run]) -> Comparison {
-    let profile = |(run, name): (&Run, char)| Profile::of(name.into(), run, &Slice::whole(run)).unwrap();
+    let profile = |(run, name): (&Run, char)| Profile::new(name.into(), run, &Slice::whole(run)).unwrap();
     let mut profiles: Vec<_> = runs.iter().zip('a'..).map(profile).collect();
-    Comparison::of(profiles.remove(0), profiles).unwrap()
+    Comparison::new(profiles.remove(0), profiles).unwrap()
 }
 
 fn judge(comparison: &Comparison, figure: Figure, percent: f64) -> Outcome {
@@ -149,32 +158,35 @@ fn runs_with_more_ranks_get_a_speed_up_and_an_efficiency() {
 #[test]
 fn chosen_steps_are_compared_alone_and_the_first_is_not_enough() {
     let run = run(2, |_, position| [position as f64, 0.0, 0.0]);
-    let of = |steps| Profile::of(String::new(), &run, &Slice::of_steps(&run, &steps).unwrap());
-    assert_eq!(of(11..=13).unwrap().mean(&Part::ALL).round(), 11e6);
-    assert!(matches!(of(1..=1), Err(Unfit::NoWholeStep)));
+    let of = |steps| Profile::new(String::new(), &run, &Slice::of_steps(&run, &steps).unwrap());
+    assert_eq!(of(11..=13).unwrap().mean(&ProfileEntry::ALL).round(), 11e6);
+    assert!(matches!(of(1..=1), Err(ProfileError::NoWholeStep)));
 }
 
 #[test]
 fn a_difference_matches_tasks_by_name_and_keeps_those_that_are_gone() {
     let (base, mut other) = (steady(2, [10.0, 4.0, 1.0]), Run::default());
     let tasks = [(0, "setup"), (0, "solve"), (2, "limit")];
-    let new_symbols =
-        tasks.map(|(parent, name)| Symbol::Task { parent: Id(parent), name: name.into(), reported: false });
+    let new_symbols = tasks.map(|(parent, name)| Symbol::Task {
+        parent: SymbolId(parent),
+        name: name.into(),
+        reported: false,
+    });
     let mut frame = base.ranks[&1].timeline(Axis::Step).frames()[0].unpack();
-    frame.activity.tasks =
-        [(Id(3), TaskTime { calls: 1, compute_ns: 5_000_000, mpi_ns: 0 })].into_iter().collect();
-    other.apply(Message::Batch(Batch {
+    frame.data.tasks =
+        [(SymbolId(3), TaskTime { calls: 1, compute_ns: 5_000_000, mpi_ns: 0 })].into_iter().collect();
+    other.apply(Record::Batch(Batch {
         rank: 1,
         new_symbols: new_symbols.into(),
         frames: vec![frame],
         last: true,
     }));
-    let after = Slice { window: Slice::at(&base, 1..2).window, ..Slice::whole(&other) };
+    let after = Slice { range: Slice::at(&base, 1..2).range, ..Slice::whole(&other) };
     let both = Difference::new((&base.symbols, &Slice::at(&base, 1..STEPS)), (&other.symbols, &after));
     let change = |task| Vec::from_iter(both.by_rank(Metric::find(&both.symbols, task).unwrap()));
     assert_eq!([change("solve/limit"), change("solve/flux")], [[(1, 1e6)], [(1, -10e6)]]);
 
-    let changes = Breakdown::of(&both.symbols, &after).less(&Breakdown::of(&both.symbols, &both.base));
+    let changes = Breakdown::new(&both.symbols, &after).less(&Breakdown::new(&both.symbols, &both.base));
     let named = |&(place, ns): &(u32, f32)| (changes.means[place as usize].0.name(&both.symbols, true), ns);
     assert!(changes.of_rank(1).iter().map(named).any(|row| row == ("solve/flux".into(), -10e6)));
     assert_eq!(changes.longest, 10e6);
@@ -185,9 +197,9 @@ fn an_unabridged_run_keeps_frames_that_the_budget_would_merge() {
     let frames = steady(1, [1.0; 3]).ranks[&0].timeline(Axis::Step).frames().to_vec();
     let kept = |is_unabridged| {
         let mut run = Run::default();
-        run.is_unabridged = is_unabridged;
-        run.apply(Message::Launch(Launch { ranks: 100_000, ..Launch::default() }));
-        run.apply(Message::Batch(Batch {
+        run.full_resolution = is_unabridged;
+        run.apply(Record::Launch(Launch { ranks: 100_000, ..Launch::default() }));
+        run.apply(Record::Batch(Batch {
             frames: frames.iter().map(|it| it.unpack()).collect(),
             ..Batch::default()
         }));

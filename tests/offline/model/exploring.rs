@@ -3,18 +3,18 @@
 use rankscope_analysis::matrix;
 use rankscope_analysis::roll_up::{Spread, roll_up};
 use rankscope_analysis::selection::Selection;
-use rankscope_analysis::site::Site;
+use rankscope_analysis::site::RankMap;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::options::Options;
 use rankscope_config::view;
 use rankscope_config::view::{Level, Measure, RankOrder, Reduce};
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
-use rankscope_model::machine::{Cpus, Node, Part, PartKind, Placement, Surroundings};
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
+use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node, NodeDevices, Placement};
 use rankscope_model::metric::Metric;
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -24,14 +24,18 @@ fn dealt(ranks: u32) -> Run {
     let mut run = Run::default();
     for rank in 0..ranks {
         let (node, cpus) = (rank % 4, Cpus(vec![rank / 4 % 2]));
-        run.apply(Message::Placement(Placement { rank, node, host: format!("n{node}"), cpus }));
+        run.apply(Record::Placement(Placement { rank, node, host: format!("n{node}"), cpus }));
     }
     for leader in 0..4 {
-        let parts =
-            (0..2).map(|index| Part { kind: PartKind::Numa, index, cpus: Cpus(vec![index]), bytes: 0 });
-        run.apply(Message::Node(Node { leader, parts: parts.collect(), ..Node::default() }));
+        let parts = (0..2).map(|index| HardwareObject {
+            kind: HardwareKind::Numa,
+            index,
+            cpus: Cpus(vec![index]),
+            bytes: 0,
+        });
+        run.apply(Record::Node(Node { leader, parts: parts.collect(), ..Node::default() }));
         let switches = vec![format!("sw{}", leader % 2)];
-        run.apply(Message::Surroundings(Surroundings { leader, switches, gpus: Vec::new() }));
+        run.apply(Record::NodeDevices(NodeDevices { leader, switches, gpus: Vec::new() }));
     }
     run
 }
@@ -39,23 +43,23 @@ fn dealt(ranks: u32) -> Run {
 /// A part of a step of 1000 ns, or all of one.
 fn step(position: u64, compute_ns: u64, elapsed_ns: u64, count: u64) -> Frame {
     let numbers = Bounds((count > 0).then_some((position as i64 + 1, position as i64 + 1)));
-    let activity = Activity {
+    let activity = FrameData {
         span_ns: Bounds(Some((position * 1000, position * 1000 + 1000))),
         elapsed_ns,
         mpi_ns: elapsed_ns - compute_ns,
         steps: Steps { count, numbers, ..Steps::default() },
-        ..Activity::default()
+        ..FrameData::default()
     };
-    Frame { window: Window { axis: Axis::Step, start: position, end: position + 1 }, activity }
+    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data: activity }
 }
 
 fn add(run: &mut Run, rank: u32, new_symbols: Vec<Symbol>, frame: Frame) {
-    run.apply(Message::Batch(Batch { rank, new_symbols, frames: vec![frame], last: false }));
+    run.apply(Record::Batch(Batch { rank, new_symbols, frames: vec![frame], last: false }));
 }
 
 #[test]
 fn values_roll_up_by_numa_domain_node_and_switch() {
-    let site = Site::of(&dealt(16));
+    let site = RankMap::new(&dealt(16));
     assert_eq!(
         site.all().map(|slot| site.rank(slot)).take(9).collect::<Vec<_>>(),
         [0, 4, 8, 12, 2, 6, 10, 14, 1]
@@ -72,14 +76,14 @@ fn values_roll_up_by_numa_domain_node_and_switch() {
         [1.0, 7.0, 13.0]
     );
     assert!(roll_up(&site, &values, Level::Node, Reduce::Mean)[site.slot(15).unwrap() as usize].is_nan());
-    let spread = Spread::of(&values, Selection::parse(&site, "n3").0.slots().iter().copied()).unwrap();
+    let spread = Spread::compute(&values, Selection::parse(&site, "n3").0.slots().iter().copied()).unwrap();
     assert_eq!((site.rank(spread.min.1), site.rank(spread.max.1), spread.mean), (3, 11, 7.0));
     assert!((spread.deviation - (32.0_f64 / 3.0).sqrt()).abs() < 1e-12);
 }
 
 #[test]
 fn selections_are_read_as_they_are_typed() {
-    let site = Site::of(&dealt(8));
+    let site = RankMap::new(&dealt(8));
     let read = |text| {
         let (selection, unknown) = Selection::parse(&site, text);
         (selection.text(&site), unknown)
@@ -97,21 +101,26 @@ fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
         let mut frame = step(0, 0, 1000, 1);
         let link = |peer, bytes| {
             (
-                Link { kind: Kind::Collective, peer, task: Id::NONE, site: Id::NONE },
-                Volume { messages: 1, bytes, time_ns: 0 },
+                TrafficKey {
+                    kind: TrafficKind::Collective,
+                    peer,
+                    task: SymbolId::NONE,
+                    site: SymbolId::NONE,
+                },
+                TrafficStats { messages: 1, bytes, time_ns: 0 },
             )
         };
-        let to_all = (rank % 2 == 0).then(|| link(Peer::ToGroup(Id(1)), u64::from(rank) + 1));
-        frame.activity.links = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();
+        let to_all = (rank % 2 == 0).then(|| link(Peer::ToGroup(SymbolId(1)), u64::from(rank) + 1));
+        frame.data.links = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();
         add(&mut run, rank, vec![Symbol::Group((0..RANKS).step_by(2).collect())], frame);
     }
-    let (site, slice) = (Site::of(&run), Slice::whole(&run));
-    let spread = matrix::pairs(&run.symbols, &slice, Kind::Collective);
+    let (site, slice) = (RankMap::new(&run), Slice::whole(&run));
+    let spread = matrix::pairs(&run.symbols, &slice, TrafficKind::Collective);
     for (order, side) in
         [(RankOrder::Node, 1), (RankOrder::Rank, 1), (RankOrder::Node, 16), (RankOrder::Rank, 64)]
     {
-        let filter = Filter { kind: Kind::Collective, measure: Measure::Bytes, task: None, order };
-        let (traffic, bins) = (Traffic::of(&run.symbols, &site, &slice, filter), RANKS.div_ceil(side));
+        let filter = Filter { kind: TrafficKind::Collective, measure: Measure::Bytes, task: None, order };
+        let (traffic, bins) = (Traffic::new(&run.symbols, &site, &slice, filter), RANKS.div_ceil(side));
         let (mut expected, mut reach) = (vec![None; (bins * bins) as usize], [0.0; 4]);
         for (&(from, to), volume) in spread.iter() {
             let [row, column] = [from, to].map(|rank| traffic.rows[site.slot(rank).unwrap() as usize] / side);
@@ -136,7 +145,7 @@ fn a_step_that_comes_in_parts_counts_whole_and_moving_imbalance_survives_a_wide_
         add(&mut run, 1 - busy, Vec::new(), step(position, 100, 1000, 1));
         add(&mut run, busy, Vec::new(), step(position, 400, 500, 1));
     }
-    let strip = Strip::of(&run, 4, 5, &[]);
+    let strip = Strip::new(&run, 4, 5, &[]);
     for width in [1, 4] {
         let bars = strip.bars(&(0..4), width);
         assert_eq!(bars.len() as u64, 4 / width);
@@ -150,12 +159,12 @@ fn a_step_that_comes_in_parts_counts_whole_and_moving_imbalance_survives_a_wide_
 #[test]
 fn among_very_many_ranks_one_keeps_little_history_but_its_newest_step_and_the_strip_keeps_all() {
     let mut run = Run::default();
-    run.apply(Message::Launch(Launch { ranks: 1_000_000, ..Launch::default() }));
+    run.apply(Record::Launch(Launch { ranks: 1_000_000, ..Launch::default() }));
     (0..500).for_each(|position| add(&mut run, 0, Vec::new(), step(position, position, 1000, 1)));
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 1000);
     assert_eq!(Slice::before(&run, 500, 0).describe(), "step 500");
     assert_eq!(Slice::at(&run, 0..500).ranks[&0].compute_ns(), 499 * 250);
-    assert_eq!(Strip::of(&run, 500, 5, &[]).columns.len(), 500);
+    assert_eq!(Strip::new(&run, 500, 5, &[]).columns.len(), 500);
 }
 
 #[test]

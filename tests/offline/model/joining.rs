@@ -8,11 +8,11 @@ use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::findings::findings;
 use rankscope_format::{Segment, encode};
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, TICK_NS, Window};
-use rankscope_model::gauge::{Real, Sample};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, TICK_NS};
+use rankscope_model::gauge::{OrderedF64, Sample};
 use rankscope_model::machine::{Node, Placement};
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
@@ -52,49 +52,51 @@ impl Job {
         let steps = Steps {
             count,
             numbers: Bounds(Some((self.first + start as i64, self.first + end as i64 - 1))),
-            physical_time: Max(self.gives_numbers.then_some(Sample { at_ns: end_ns, value: Real(0.0) })),
+            physical_time: Max(self
+                .gives_numbers
+                .then_some(Sample { at_ns: end_ns, value: OrderedF64(0.0) })),
             ..Steps::default()
         };
         let patch = Patch {
             id: rank.into(),
-            bounds: [[Real(0.0), Real(1.0)]].into_iter().collect(),
+            bounds: [[OrderedF64(0.0), OrderedF64(1.0)]].into_iter().collect(),
             ..Patch::default()
         };
-        let activity = Activity {
+        let activity = FrameData {
             span_ns: Bounds(Some((end_ns - elapsed_ns, end_ns))),
             elapsed_ns,
             mpi_ns: elapsed_ns / 4,
             steps: if self.has_steps { steps } else { Steps::default() },
-            tasks: [(Id(1), TaskTime { calls: count, ..TaskTime::default() })].into_iter().collect(),
+            tasks: [(SymbolId(1), TaskTime { calls: count, ..TaskTime::default() })].into_iter().collect(),
             patches: [(patch, PatchActivity { until_ns: Max(end_ns), ..PatchActivity::default() })]
                 .into_iter()
                 .collect(),
-            ..Activity::default()
+            ..FrameData::default()
         };
         let axis = if start > 0 && self.has_steps { Axis::Step } else { Axis::Tick };
-        Frame { window: Window { axis, start, end }, activity }
+        Frame { range: StepRange { axis, start, end }, data: activity }
     }
 
     fn record(&self, folder: &TempDir) {
         let mut messages =
-            vec![Message::Launch(Launch { ranks: self.hosts.len() as u32, ..Launch::default() })];
+            vec![Record::Launch(Launch { ranks: self.hosts.len() as u32, ..Launch::default() })];
         for (rank, host) in (0..).zip(self.hosts.chars()) {
             let (node, host) = (self.hosts.find(host).unwrap() as u32, host.to_string());
-            messages.push(Message::Node(Node { leader: node, host: host.clone(), ..Node::default() }));
-            messages.push(Message::Placement(Placement { rank, node, host, ..Placement::default() }));
+            messages.push(Record::Node(Node { leader: node, host: host.clone(), ..Node::default() }));
+            messages.push(Record::Placement(Placement { rank, node, host, ..Placement::default() }));
             let later =
                 (1..self.steps).step_by(self.width as usize).map(|at| (at, self.steps.min(at + self.width)));
             let frames = [(0, 1)].into_iter().chain(later).map(|(start, end)| self.frame(rank, start, end));
             let new_symbols =
-                vec![Symbol::Task { parent: Id::NONE, name: self.task.into(), reported: false }];
-            messages.push(Message::Batch(Batch {
+                vec![Symbol::Task { parent: SymbolId::NONE, name: self.task.into(), reported: false }];
+            messages.push(Record::Batch(Batch {
                 rank,
                 new_symbols,
                 frames: frames.collect(),
                 last: self.ends,
             }));
         }
-        messages.extend(self.ends.then_some(Message::End));
+        messages.extend(self.ends.then_some(Record::End));
         let mut bytes = Vec::new();
         messages.iter().for_each(|message| encode(message, &mut bytes).unwrap());
         Segment::claim(folder.path()).unwrap().1.write_all(&bytes).unwrap();
@@ -121,7 +123,7 @@ fn joined(jobs: &[Job]) -> Run {
 }
 
 fn calls(run: &Run, slice: &Slice, task: &str) -> Vec<u64> {
-    let of = |activity: &Activity| {
+    let of = |activity: &FrameData| {
         activity
             .tasks
             .iter()
@@ -133,7 +135,7 @@ fn calls(run: &Run, slice: &Slice, task: &str) -> Vec<u64> {
 }
 
 fn holders(slice: &Slice) -> Vec<u32> {
-    let holds = |own: &Activity| own.patches.iter().any(|(patch, activity)| own.holds(patch, activity));
+    let holds = |own: &FrameData| own.patches.iter().any(|(patch, activity)| own.holds(patch, activity));
     slice.ranks.iter().filter(|(_, own)| holds(own)).map(|(&rank, _)| rank).collect()
 }
 
@@ -142,7 +144,7 @@ fn steps(run: &Run, numbers: RangeInclusive<i64>) -> Slice {
 }
 
 fn marks(run: &Run) -> Vec<(u64, i64)> {
-    run.annotations.marks.iter().map(|mark| (mark.position, mark.step)).collect()
+    run.annotations.markers.iter().map(|mark| (mark.position, mark.step)).collect()
 }
 
 const KILLED: Job = Job { ends: false, ..JOB };
@@ -158,7 +160,7 @@ fn repeated_steps_come_from_the_later_launch_even_inside_a_frame() {
         assert_eq!((marks(&run), run.frontier(), run.complete), (vec![(12, 12)], 32, true));
         assert_eq!(run.newest_ns(), 32 * TICK_NS);
         let first = steps(&run, 13..=13);
-        assert_eq!((calls(&run, &first, "new"), first.window.unwrap().positions()), (vec![1, 1], 12..13));
+        assert_eq!((calls(&run, &first, "new"), first.range.unwrap().positions()), (vec![1, 1], 12..13));
     }
 }
 
@@ -169,7 +171,7 @@ fn ranks_that_are_gone_are_finished_hold_nothing_and_do_not_count_as_idle() {
     assert_eq!(holders(&steps(&run, 12..=12)), [0, 1, 2, 3]);
     for slice in [Slice::whole(&run), steps(&run, 10..=20)] {
         assert_eq!(holders(&slice), [0, 1]);
-        let Efficiency { load_balance, communication, .. } = Efficiency::of(&slice).unwrap();
+        let Efficiency { load_balance, communication, .. } = Efficiency::compute(&slice).unwrap();
         assert!((load_balance - 1.0).abs() < 1e-9 && (communication - 0.75).abs() < 1e-9);
         assert_eq!(findings(&run, &slice), []);
     }
@@ -179,7 +181,7 @@ fn ranks_that_are_gone_are_finished_hold_nothing_and_do_not_count_as_idle() {
 fn ranks_that_come_later_start_at_the_restart() {
     let run = joined(&[Job { hosts: "a", ..KILLED }, Job { hosts: "aaa", ends: false, ..RESTART }]);
     assert_eq!((run.launch.ranks, run.frontier()), (3, 32));
-    assert_eq!(steps(&run, 13..=13).window.unwrap().positions(), 12..13);
+    assert_eq!(steps(&run, 13..=13).range.unwrap().positions(), 12..13);
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use rankscope_analysis::findings::findings;
 use rankscope_analysis::overhead;
-use rankscope_model::frame::{Activity, Axis, Frame, Window};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
 use rankscope_model::machine::{Cpus, Node, Placement, metrics};
-use rankscope_model::record::{Batch, Message};
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::record::{Batch, Record};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -15,29 +15,30 @@ const MS: u64 = 1_000_000;
 /// A second on a node with `cpus` CPUs, of which two have a rank. Each rank waits for its CPU for `waited_ms`.
 fn run(cpus: u32, renderer_ms: u64, waited_ms: u64) -> Run {
     let (mut run, all) = (Run::default(), Cpus((0..cpus).collect()));
-    run.apply(Message::Node(Node { cpus: all.clone(), allowed: all, ..Node::default() }));
+    run.apply(Record::Node(Node { cpus: all.clone(), allowed: all, ..Node::default() }));
     let counter = |name: &str| {
         let (name, unit) = (name.into(), "ns".into());
-        Symbol::Metric(Descriptor { name, unit, domain: Domain::Machine, merging: Merging::Counter })
+        Symbol::Metric(MetricDescriptor { name, unit, domain: Domain::Machine, merging: MergeRule::Counter })
     };
     for rank in 0..2 {
-        run.apply(Message::Placement(Placement { rank, cpus: Cpus(vec![rank]), ..Placement::default() }));
+        run.apply(Record::Placement(Placement { rank, cpus: Cpus(vec![rank]), ..Placement::default() }));
         let mut counters = vec![
             (counter(metrics::CPU_WAIT), waited_ms),
             (counter(metrics::CPU_WAIT_COMPUTING), waited_ms),
             (rankscope_model::builtin::own_time_counter(), 10),
         ];
         counters.extend((rank == 0).then(|| (rankscope_model::builtin::renderer_cpu_counter(), renderer_ms)));
-        let activity = Activity {
+        let activity = FrameData {
             span_ns: Bounds(Some((0, 1000 * MS))),
             elapsed_ns: 1000 * MS,
             mpi_ns: waited_ms * MS,
-            counters: (1..).map(Id).zip(counters.iter().map(|counter| counter.1 * MS)).collect(),
-            ..Activity::default()
+            counters: (1..).map(SymbolId).zip(counters.iter().map(|counter| counter.1 * MS)).collect(),
+            ..FrameData::default()
         };
-        let frames = vec![Frame { window: Window { axis: Axis::Tick, start: 0, end: 100 }, activity }];
+        let frames =
+            vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data: activity }];
         let new_symbols = counters.into_iter().map(|counter| counter.0).collect();
-        run.apply(Message::Batch(Batch { rank, new_symbols, frames, last: true }));
+        run.apply(Record::Batch(Batch { rank, new_symbols, frames, last: true }));
     }
     run
 }

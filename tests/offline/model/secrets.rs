@@ -1,7 +1,7 @@
 //! Secrets in command lines and metadata. Every secret here is made up.
 
 use proptest::prelude::*;
-use rankscope_model::record::{Message, Metadata};
+use rankscope_model::record::{Metadata, Record};
 use rankscope_model::secrets::{MASK, Secrets, mask_command};
 
 /// A command whose arguments are written with `|` between them.
@@ -152,7 +152,7 @@ fn metadata_loses_its_own_secrets_and_those_of_the_command_line() {
         ("pattern", "a token ring"),
     ] {
         let [mut message, expected] = <[String; 2]>::from(plain_and_masked(template))
-            .map(|value| Message::Metadata(Metadata { rank: 0, key: key.into(), value }));
+            .map(|value| Record::Metadata(Metadata { rank: 0, key: key.into(), value }));
         secrets.mask_message(&mut message);
         assert_eq!(message, expected);
     }

@@ -7,22 +7,24 @@ use proptest::test_runner::RngSeed;
 use rankscope_analysis::findings::stall_finding;
 use rankscope_deadlock::{Confirmation, diagnose};
 use rankscope_format::Segment;
-use rankscope_format::stall_file::{Board, Page};
+use rankscope_format::stall_file::{StallEntry, StallFile};
 use rankscope_model::communication::Members;
 use rankscope_model::machine::{Cpus, Placement};
 use rankscope_model::stall::{
-    Envelope, Needs, Party, Past, PostedReceive, Posture, SentEnvelopes, Stall, Stance, State, Tally, Wait,
+    CollectiveHistory, CollectiveId, Envelope, MessageCounts, PostedReceive, RankWaitState, RequiredMembers,
+    SentEnvelopes, Stall, ThreadState, ThreadWaitState, Wait,
 };
 
-fn waiting(rank: u32, waits: Vec<Wait>) -> Posture {
-    let state = if waits.is_empty() { State::Computing } else { State::Waiting };
-    let threads = vec![Stance { state, call: "MPI_Call".into(), waits, ..Stance::default() }];
-    Posture {
+fn waiting(rank: u32, waits: Vec<Wait>) -> RankWaitState {
+    let state = if waits.is_empty() { ThreadState::Computing } else { ThreadState::Waiting };
+    let threads =
+        vec![ThreadWaitState { state, call: "MPI_Call".into(), waits, ..ThreadWaitState::default() }];
+    RankWaitState {
         rank,
         threads,
         messages: Some(Vec::new()),
         posted_receives: Some(Vec::new()),
-        ..Posture::default()
+        ..RankWaitState::default()
     }
 }
 
@@ -38,22 +40,22 @@ fn send(to: u32) -> Wait {
     Wait::Send { to, envelope: envelope(1), is_tallied: false }
 }
 
-fn cycle(postures: &[Posture]) -> Vec<u32> {
+fn cycle(postures: &[RankWaitState]) -> Vec<u32> {
     diagnose(postures, &(0..postures.len() as u32).collect()).cycle
 }
 
 /// Rank 1, after one send to rank 0 with this tag.
-fn has_sent(tag: i32, waits: Vec<Wait>) -> Posture {
-    Posture {
-        messages: Some(vec![(0, Tally { sent: 1, received: 0 })]),
+fn has_sent(tag: i32, waits: Vec<Wait>) -> RankWaitState {
+    RankWaitState {
+        messages: Some(vec![(0, MessageCounts { sent: 1, received: 0 })]),
         sent_envelopes: Some([SentEnvelopes::slot(0, tag)].into_iter().collect()),
         ..waiting(1, waits)
     }
 }
 
 fn collective(ranks: u32, root: i32) -> Wait {
-    let party = Party { root, ..Party::default() };
-    Wait::Collective { members: (0..ranks).collect(), party, needs: Needs::Receivers }
+    let party = CollectiveId { root, ..CollectiveId::default() };
+    Wait::Collective { members: (0..ranks).collect(), party, needs: RequiredMembers::Receivers }
 }
 
 fn of(waits: impl IntoIterator<Item = Vec<Wait>>) -> Stall {
@@ -67,7 +69,10 @@ fn a_slow_transfer_is_no_deadlock_unless_its_tag_or_communicator_differs() {
         let send = Wait::Send { to: 1, envelope: Envelope { lineage, ..envelope(tag) }, is_tallied: false };
         of([vec![send], vec![receive(0)]])
     };
-    assert!(pair(0, 1).cycle.is_empty() && pair(0, 1).rows.iter().all(|row| row.doing.state == State::Busy));
+    assert!(
+        pair(0, 1).cycle.is_empty()
+            && pair(0, 1).rows.iter().all(|row| row.current.state == ThreadState::Busy)
+    );
     assert_eq!([pair(0, 2).cycle, pair(9, 1).cycle], [[0, 1]; 2]);
 }
 
@@ -77,21 +82,22 @@ fn a_receive_is_blocked_only_if_no_message_under_way_can_match_it() {
     for wait in [receive(1), any_source] {
         let with = |sender| cycle(&[waiting(0, vec![wait.clone()]), sender]).len();
         let sent = |tag| has_sent(tag, vec![receive(0)]);
-        let finalizing = vec![Stance { state: State::Finalizing, ..Stance::default() }];
+        let finalizing =
+            vec![ThreadWaitState { state: ThreadState::Finalizing, ..ThreadWaitState::default() }];
         assert_eq!(with(sent(2)), 2);
         assert_eq!(with(sent(1)), 0);
-        assert_eq!(with(Posture { threads: finalizing, ..sent(1) }), 0);
-        assert_eq!(with(Posture { sent_envelopes: None, ..sent(2) }), 0);
-        assert_eq!(with(Posture { messages: None, ..sent(1) }), 0);
-        assert_eq!(with(Posture { messages: Some(Vec::new()), omits_peers: true, ..sent(1) }), 0);
+        assert_eq!(with(RankWaitState { threads: finalizing, ..sent(1) }), 0);
+        assert_eq!(with(RankWaitState { sent_envelopes: None, ..sent(2) }), 0);
+        assert_eq!(with(RankWaitState { messages: None, ..sent(1) }), 0);
+        assert_eq!(with(RankWaitState { messages: Some(Vec::new()), omits_peers: true, ..sent(1) }), 0);
     }
 }
 
 #[test]
 fn counts_that_have_missed_a_send_prove_nothing() {
-    let messages = Some(vec![(1, Tally { sent: 0, received: 2 })]);
+    let messages = Some(vec![(1, MessageCounts { sent: 0, received: 2 })]);
     assert_eq!(
-        cycle(&[Posture { messages, ..waiting(0, vec![receive(1)]) }, has_sent(1, vec![receive(0)])]),
+        cycle(&[RankWaitState { messages, ..waiting(0, vec![receive(1)]) }, has_sent(1, vec![receive(0)])]),
         [0; 0]
     );
 }
@@ -99,7 +105,8 @@ fn counts_that_have_missed_a_send_prove_nothing() {
 #[test]
 fn a_send_is_blocked_only_if_no_posted_receive_can_match_it() {
     let with = |posted_receives| {
-        cycle(&[Posture { posted_receives, ..waiting(0, vec![send(1)]) }, waiting(1, vec![send(0)])]).len()
+        cycle(&[RankWaitState { posted_receives, ..waiting(0, vec![send(1)]) }, waiting(1, vec![send(0)])])
+            .len()
     };
     let posted = |from, tag| Some(vec![PostedReceive { from, envelope: envelope(tag) }]);
     assert_eq!([posted(Some(1), 1), posted(None, 1), None].map(with), [0; 3]);
@@ -110,7 +117,7 @@ fn a_send_is_blocked_only_if_no_posted_receive_can_match_it() {
 fn a_send_that_may_be_buffered_proves_nothing_while_its_rank_may_be_copying_another_message() {
     let with = |tag| {
         let posted_receives = Some(vec![PostedReceive { from: Some(1), envelope: envelope(tag) }]);
-        let own = Posture { posted_receives, ..waiting(0, vec![send(2)]) };
+        let own = RankWaitState { posted_receives, ..waiting(0, vec![send(2)]) };
         cycle(&[
             own,
             has_sent(1, Vec::new()),
@@ -139,11 +146,14 @@ fn one_request_that_may_complete_frees_mpi_waitany_but_not_mpi_waitall() {
 #[test]
 fn a_collective_is_blocked_only_by_an_absent_member_that_it_needs() {
     let with = |needs| {
-        let wait = Wait::Collective { members: (0..3).collect(), party: Party::default(), needs };
+        let wait = Wait::Collective { members: (0..3).collect(), party: CollectiveId::default(), needs };
         of([vec![wait.clone()], vec![wait], vec![receive(1)]]).cycle.len()
     };
-    assert_eq!([Needs::AllMembers, Needs::Root(2)].map(with), [2; 2]);
-    assert_eq!([Needs::Root(0), Needs::Receivers, Needs::Unknown].map(with), [0; 3]);
+    assert_eq!([RequiredMembers::AllMembers, RequiredMembers::Root(2)].map(with), [2; 2]);
+    assert_eq!(
+        [RequiredMembers::Root(0), RequiredMembers::Receivers, RequiredMembers::Unknown].map(with),
+        [0; 3]
+    );
 }
 
 #[test]
@@ -151,7 +161,7 @@ fn a_deadlock_needs_every_ranks_confirmation_of_the_same_page_and_then_stays() {
     let (mut confirmation, start, mut round) =
         (Confirmation::new(Duration::from_secs(10)), Instant::now(), 0);
     let mut postures = vec![waiting(0, vec![receive(1)]), waiting(1, vec![receive(0)])];
-    let mut look = |postures: &[Posture], rounds: &[u64], seconds| {
+    let mut look = |postures: &[RankWaitState], rounds: &[u64], seconds| {
         let (now, world) = (start + Duration::from_secs(seconds), (0..3).collect());
         let stall = confirmation.diagnose(postures, rounds, &world, now, |new| {
             round = new;
@@ -176,14 +186,16 @@ fn a_deadlock_needs_every_ranks_confirmation_of_the_same_page_and_then_stays() {
 #[test]
 fn ranks_with_more_peers_than_fit_a_page_keep_the_counts_that_prove_their_deadlock() {
     let folder = tempfile::TempDir::new().unwrap();
-    let board = Board::new(&Segment::claim(folder.path()).unwrap().0);
+    let board = StallFile::new(&Segment::claim(folder.path()).unwrap().0);
     board.create().unwrap();
     for rank in 0..2 {
-        let tally =
-            |peer: u32| Tally { sent: u64::from(peer / 2).pow(3), received: u64::from(peer / 2).pow(3) };
+        let tally = |peer: u32| MessageCounts {
+            sent: u64::from(peer / 2).pow(3),
+            received: u64::from(peer / 2).pow(3),
+        };
         let messages = Some((0..9000).map(|peer| (peer, tally(peer))).collect());
-        let posture = Posture { messages, ..waiting(rank, vec![receive(1 - rank)]) };
-        board.post(rank, Some(Page { placement: Placement::default(), posture, round: 0 })).unwrap();
+        let posture = RankWaitState { messages, ..waiting(rank, vec![receive(1 - rank)]) };
+        board.post(rank, Some(StallEntry { placement: Placement::default(), posture, round: 0 })).unwrap();
     }
     let postures = Vec::from_iter(board.read(2).unwrap().into_iter().map(|page| page.posture));
     assert!(postures[0].omits_peers);
@@ -199,11 +211,12 @@ fn a_slow_collective_is_no_deadlock_unless_its_root_differs() {
 
 #[test]
 fn a_collective_that_others_have_left_early_is_no_deadlock_unless_they_made_another_call() {
-    let cycle = |past: Option<Past>| {
-        let left = Posture { communicators: Some(Vec::from_iter(past)), ..waiting(1, vec![receive(0)]) };
+    let cycle = |past: Option<CollectiveHistory>| {
+        let left =
+            RankWaitState { communicators: Some(Vec::from_iter(past)), ..waiting(1, vec![receive(0)]) };
         diagnose(&[waiting(0, vec![collective(2, 0)]), left], &(0..2).collect()).cycle.len()
     };
-    let past = |calls, marks| Some(Past { communicator: 0, calls, marks });
+    let past = |calls, marks| Some(CollectiveHistory { communicator: 0, calls, marks });
     assert_eq!([past(1, 0), past(2, 0x0007), past(99, u64::MAX), None].map(cycle), [0; 4]);
     assert_eq!([past(0, 0), past(1, 7), past(2, 0x0700)].map(cycle), [2; 3]);
 }
@@ -217,7 +230,8 @@ fn a_rank_may_wait_for_itself_and_ranks_that_all_compute_give_no_finding() {
 #[test]
 fn those_in_a_collective_that_another_has_left_for_mpi_finalize_are_named_with_it() {
     let mut postures = [0, 1, 2].map(|rank| waiting(rank, vec![collective(3, 0)]));
-    postures[2].threads = vec![Stance { state: State::Finalizing, ..Stance::default() }];
+    postures[2].threads =
+        vec![ThreadWaitState { state: ThreadState::Finalizing, ..ThreadWaitState::default() }];
     assert_eq!(diagnose(&postures, &(0..3).collect()).cycle, [2, 0, 1]);
 }
 
@@ -227,8 +241,11 @@ fn a_hundred_thousand_ranks_in_a_chain_or_a_collective() {
     let chain = of((0..RANKS).map(|rank| vec![receive(rank.checked_sub(1).unwrap_or(1))]));
     assert_eq!((chain.cycle, chain.behind), (vec![0, 1], RANKS - 2));
 
-    let everyone =
-        Wait::Collective { members: (0..RANKS).collect(), party: Party::default(), needs: Needs::AllMembers };
+    let everyone = Wait::Collective {
+        members: (0..RANKS).collect(),
+        party: CollectiveId::default(),
+        needs: RequiredMembers::AllMembers,
+    };
     let stall = of((0..RANKS).map(|rank| vec![if rank == 7 { receive(8) } else { everyone.clone() }]));
     assert_eq!((&stall.cycle[..], stall.behind), (&[7, 8][..], RANKS - 2));
     assert_eq!(stall.lines(&stall.rows).len(), 3);
@@ -255,31 +272,42 @@ proptest! {
 fn a_page_of_any_size_keeps_to_its_place_and_another_jobs_board_is_left_alone() {
     let folder = tempfile::TempDir::new().unwrap();
     let segment = Segment::claim(folder.path()).unwrap().0;
-    let board = Board::new(&segment);
+    let board = StallFile::new(&segment);
     assert!(
         !board.path.exists(),
         "an application's thread calls `new`, so it must not touch the file system"
     );
     board.create().unwrap();
-    let small = Page { placement: Placement::default(), posture: waiting(1, vec![receive(0)]), round: 7 };
-    let mut large = Page {
+    let small =
+        StallEntry { placement: Placement::default(), posture: waiting(1, vec![receive(0)]), round: 7 };
+    let mut large = StallEntry {
         placement: Placement { cpus: Cpus((0..8192).collect()), ..Placement::default() },
         ..small.clone()
     };
     let scattered: Members = (0..9000).map(|rank| rank * rank).collect();
     let waits = vec![Wait::AnySource { members: scattered, envelope: Envelope::default() }];
-    large.posture.threads =
-        vec![Stance { state: State::Waiting, task: "é".repeat(9000), waits, ..Stance::default() }; 99];
-    large.posture.threads.push(Stance::default());
+    large.posture.threads = vec![
+        ThreadWaitState {
+            state: ThreadState::Waiting,
+            task: "é".repeat(9000),
+            waits,
+            ..ThreadWaitState::default()
+        };
+        99
+    ];
+    large.posture.threads.push(ThreadWaitState::default());
     board.post(1, Some(small.clone())).unwrap();
     board.post(0, Some(large)).unwrap();
     let pages = board.read(2).unwrap();
     let threads = &pages[0].posture.threads;
-    assert_eq!((threads[0].state, threads[1].state, &pages[1]), (State::Computing, State::Busy, &small));
+    assert_eq!(
+        (threads[0].state, threads[1].state, &pages[1]),
+        (ThreadState::Computing, ThreadState::Busy, &small)
+    );
     board.post(0, None).unwrap();
     assert_eq!(board.read(2).unwrap(), [small]);
 
-    let later = Board::new(&segment);
+    let later = StallFile::new(&segment);
     later.create().unwrap();
     assert!(board.post(0, None).is_err());
     board.remove();

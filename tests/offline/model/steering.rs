@@ -4,36 +4,42 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rankscope_format::Segment;
-use rankscope_format::control::{Letter, Mail, Mailbox, connect};
-use rankscope_model::limits::MAILBOX_BYTES;
-use rankscope_model::steering::Order;
+use rankscope_format::control::{ControlEntry, ControlFile, ControlMessage, connect};
+use rankscope_model::limits::CONTROL_FILE_BYTES;
+use rankscope_model::steering::Command;
 use tempfile::TempDir;
 
-fn steerable() -> (TempDir, Segment, Mailbox) {
+fn steerable() -> (TempDir, Segment, ControlFile) {
     let folder = TempDir::new().unwrap();
     let segment = Segment::claim(folder.path()).unwrap().0;
-    let mailbox = Mailbox::create(&segment).unwrap();
+    let mailbox = ControlFile::create(&segment).unwrap();
     (folder, segment, mailbox)
 }
 
-fn request(ticket: u64, order: Order) -> Letter {
-    Letter::Request { ticket, lease: Some(u64::MAX), order: Some(order) }
+fn request(ticket: u64, order: Command) -> ControlMessage {
+    ControlMessage::Request { ticket, lease: Some(u64::MAX), order: Some(order) }
 }
 
 #[test]
 fn every_letter_survives_its_line_and_no_part_of_a_line_is_a_letter() {
-    let set = Order::Set { name: "heating rate é".into(), value: "1.25".into() };
-    let breaks = [Order::BreakAt(None), Order::BreakAt(Some(-120))];
-    let orders = [Order::Pause, Order::Step, Order::Resume, set, Order::Command("a.".into())];
-    let others =
-        [Letter::Alive(12), Letter::Gone(12), Letter::Request { ticket: 0, lease: None, order: None }];
+    let set = Command::Set { name: "heating rate é".into(), value: "1.25".into() };
+    let breaks = [Command::BreakAt(None), Command::BreakAt(Some(-120))];
+    let orders = [Command::Pause, Command::Step, Command::Resume, set, Command::Command("a.".into())];
+    let others = [
+        ControlMessage::Alive(12),
+        ControlMessage::Gone(12),
+        ControlMessage::Request { ticket: 0, lease: None, order: None },
+    ];
     for letter in orders.into_iter().chain(breaks).map(|order| request(12, order)).chain(others) {
         let line = letter.to_line();
-        assert_eq!(Letter::from_line(&format!("{line}\r")), Some(letter));
-        assert!(line.char_indices().all(|(cut, _)| Letter::from_line(&line[..cut]).is_none()), "{line}");
+        assert_eq!(ControlMessage::from_line(&format!("{line}\r")), Some(letter));
+        assert!(
+            line.char_indices().all(|(cut, _)| ControlMessage::from_line(&line[..cut]).is_none()),
+            "{line}"
+        );
     }
-    let line = request(1, Order::Command("a\t.\nb".into())).to_line();
-    assert_eq!(Letter::from_line(&line), Some(request(1, Order::Command(r"a\t.\nb".into()))));
+    let line = request(1, Command::Command("a\t.\nb".into())).to_line();
+    assert_eq!(ControlMessage::from_line(&line), Some(request(1, Command::Command(r"a\t.\nb".into()))));
 }
 
 #[test]
@@ -44,7 +50,9 @@ fn controllers_at_once_lose_nothing_and_keep_their_order() {
         let segment = &segment;
         let controllers = [0, 1, 2].map(|first| {
             scope.spawn(move || {
-                (first..900).step_by(3).for_each(|id| Mailbox::post(segment, &Letter::Alive(id)).unwrap())
+                (first..900)
+                    .step_by(3)
+                    .for_each(|id| ControlFile::post(segment, &ControlMessage::Alive(id)).unwrap())
             })
         });
         while !controllers.iter().all(|controller| controller.is_finished()) {
@@ -53,33 +61,37 @@ fn controllers_at_once_lose_nothing_and_keep_their_order() {
     });
     letters.extend(mailbox.collect().unwrap().letters);
     for first in 0..3 {
-        let own = letters.iter().filter(|letter| matches!(letter, Letter::Alive(id) if id % 3 == first));
-        assert!(own.cloned().eq((first..900).step_by(3).map(Letter::Alive)));
+        let own =
+            letters.iter().filter(|letter| matches!(letter, ControlMessage::Alive(id) if id % 3 == first));
+        assert!(own.cloned().eq((first..900).step_by(3).map(ControlMessage::Alive)));
     }
 }
 
 #[test]
 fn junk_spoils_no_letter_and_the_size_is_bounded() {
     let (_folder, segment, mailbox) = steerable();
-    let path = Mailbox::path_of(&segment);
+    let path = ControlFile::path_of(&segment);
     fs::write(&path, b"\xff\0request\t1\t-\tpau").unwrap();
-    Mailbox::post(&segment, &Letter::Gone(1)).unwrap();
-    assert_eq!(mailbox.collect().unwrap(), Mail { letters: vec![Letter::Gone(1)], had_junk: true });
+    ControlFile::post(&segment, &ControlMessage::Gone(1)).unwrap();
+    assert_eq!(
+        mailbox.collect().unwrap(),
+        ControlEntry { letters: vec![ControlMessage::Gone(1)], had_junk: true }
+    );
 
-    let long = request(1, Order::Command("x".repeat(MAILBOX_BYTES)));
-    assert!(Mailbox::post(&segment, &long).unwrap_err().contains("limit of 64 KiB"));
-    fs::write(&path, vec![b' '; 3 * MAILBOX_BYTES]).unwrap();
-    assert!(Mailbox::post(&segment, &Letter::Gone(1)).unwrap_err().contains("it is full"));
-    assert!(mailbox.collect().unwrap().had_junk && !Mailbox::has_mail(&segment));
+    let long = request(1, Command::Command("x".repeat(CONTROL_FILE_BYTES)));
+    assert!(ControlFile::post(&segment, &long).unwrap_err().contains("limit of 64 KiB"));
+    fs::write(&path, vec![b' '; 3 * CONTROL_FILE_BYTES]).unwrap();
+    assert!(ControlFile::post(&segment, &ControlMessage::Gone(1)).unwrap_err().contains("it is full"));
+    assert!(mailbox.collect().unwrap().had_junk && !ControlFile::has_mail(&segment));
 }
 
 #[test]
 fn a_file_that_others_could_reach_is_refused_at_both_ends() {
     let (folder, segment, mailbox) = steerable();
-    let (path, other) = (Mailbox::path_of(&segment), folder.path().join("other"));
+    let (path, other) = (ControlFile::path_of(&segment), folder.path().join("other"));
     let refused = |cause: &str| {
         assert!(mailbox.collect().unwrap_err().to_string().contains(cause), "{cause}");
-        assert!(connect(&segment).send(Order::Pause).unwrap_err().contains(cause), "{cause}");
+        assert!(connect(&segment).send(Command::Pause).unwrap_err().contains(cause), "{cause}");
     };
     fs::write(&path, "kept").unwrap();
     for mode in [0o620, 0o602] {
@@ -95,5 +107,5 @@ fn a_file_that_others_could_reach_is_refused_at_both_ends() {
     assert_eq!(fs::read_to_string(other).unwrap(), "kept");
 
     mailbox.remove();
-    assert!(connect(&segment).send(Order::Pause).unwrap_err().contains("it has ended"));
+    assert!(connect(&segment).send(Command::Pause).unwrap_err().contains("it has ended"));
 }

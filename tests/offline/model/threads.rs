@@ -2,9 +2,9 @@
 
 use rankscope_analysis::findings::{Finding, findings};
 use rankscope_model::application::TaskTime;
-use rankscope_model::builtin::WAIT;
-use rankscope_model::frame::{Activity, Axis, Frame, Window};
-use rankscope_model::record::{Batch, Message};
+use rankscope_model::builtin::OPENMP_WAIT_TASK;
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
+use rankscope_model::record::{Batch, Record};
 use rankscope_model::symbols::{Symbol, Symbols};
 use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
@@ -15,16 +15,24 @@ fn finding(rows: &[(u32, &str, u64)]) -> Option<Finding> {
     let mut symbols = Symbols::default();
     let row = |&(thread, path, ms): &(u32, &str, u64)| {
         let task = path.split('/').fold(Default::default(), |parent, name| {
-            symbols.intern(Symbol::Task { parent, name: name.replace("wait", WAIT), reported: false })
+            symbols.intern(Symbol::Task {
+                parent,
+                name: name.replace("wait", OPENMP_WAIT_TASK),
+                reported: false,
+            })
         });
         ((thread, task), TaskTime { calls: 1, compute_ns: ms * 1_000_000, mpi_ns: 0 })
     };
     let (thread_tasks, elapsed_ns) = (rows.iter().map(row).collect(), 1_000_000_000);
-    let activity =
-        Activity { span_ns: Bounds(Some((0, elapsed_ns))), elapsed_ns, thread_tasks, ..Activity::default() };
-    let frames = vec![Frame { window: Window { axis: Axis::Tick, start: 0, end: 100 }, activity }];
+    let activity = FrameData {
+        span_ns: Bounds(Some((0, elapsed_ns))),
+        elapsed_ns,
+        thread_tasks,
+        ..FrameData::default()
+    };
+    let frames = vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data: activity }];
     let mut run = Run::default();
-    run.apply(Message::Batch(Batch { rank: 0, new_symbols: symbols.all()[1..].into(), frames, last: true }));
+    run.apply(Record::Batch(Batch { rank: 0, new_symbols: symbols.all()[1..].into(), frames, last: true }));
     findings(&run, &Slice::whole(&run)).into_iter().find(|finding| finding.kind == "thread-imbalance")
 }
 

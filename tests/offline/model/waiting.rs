@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rankscope_analysis::waiting::Waiting;
-use rankscope_model::call_site::{Address, CallSite};
-use rankscope_model::communication::{Calls, Kind, Link, Peer, Volume};
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::call_site::{CallSite, CodeAddress};
+use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 
 const MS: u64 = 1_000_000;
@@ -14,14 +14,14 @@ const MS: u64 = 1_000_000;
 /// Ranks that each ran for a second.
 struct Job {
     symbols: Symbols,
-    ranks: Vec<Activity>,
+    ranks: Vec<FrameData>,
 }
 
 impl Job {
     fn new(ranks: usize) -> Self {
         Self {
             symbols: Symbols::default(),
-            ranks: vec![Activity { elapsed_ns: 1000 * MS, ..Activity::default() }; ranks],
+            ranks: vec![FrameData { elapsed_ns: 1000 * MS, ..FrameData::default() }; ranks],
         }
     }
 
@@ -31,25 +31,27 @@ impl Job {
 
     /// One call from `offset`, with a message of `bytes` for each of `peers`.
     fn call(&mut self, rank: usize, (function, offset): (&str, u64), ms: u64, peers: &[Peer], bytes: u64) {
-        let address = Address { module: "solver".into(), offset };
+        let address = CodeAddress { module: "solver".into(), offset };
         let site = self.symbols.intern(Symbol::Site(CallSite { function: function.into(), address }));
         let is_pairwise =
             ["Send", "Isend", "Recv", "Wait"].iter().any(|name| function[4..].starts_with(name));
-        let (own, kind) =
-            (&mut self.ranks[rank], if is_pairwise { Kind::PointToPoint } else { Kind::Collective });
+        let (own, kind) = (
+            &mut self.ranks[rank],
+            if is_pairwise { TrafficKind::PointToPoint } else { TrafficKind::Collective },
+        );
         own.mpi_ns += ms * MS;
         let calls = own.sites.row(site);
-        *calls = Calls { calls: calls.calls + 1, time_ns: calls.time_ns + ms * MS, bytes: 0 };
+        *calls = CallStats { calls: calls.calls + 1, time_ns: calls.time_ns + ms * MS, bytes: 0 };
         for &peer in peers {
             let time_ns = ms * MS / peers.len() as u64;
-            *own.links.row(Link { kind, peer, task: Id::NONE, site }) =
-                Volume { messages: 1, bytes, time_ns };
+            *own.links.row(TrafficKey { kind, peer, task: SymbolId::NONE, site }) =
+                TrafficStats { messages: 1, bytes, time_ns };
         }
     }
 
     fn waiting(&self) -> Waiting {
         let ranks = (0..).zip(self.ranks.iter().cloned().map(Arc::new)).collect();
-        Waiting::of(&self.symbols, &Slice { window: None, ranks })
+        Waiting::estimate(&self.symbols, &Slice { range: None, ranks })
     }
 
     /// Waiter, late rank and milliseconds.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rankscope_analysis::compare;
-use rankscope_analysis::compare::{Comparison, Counts, Kind, Outcome, Verdict};
+use rankscope_analysis::compare::{Comparison, Counts, EntryKind, Outcome, Verdict};
 use serde::Serialize;
 
 use super::Trial;
@@ -45,7 +45,7 @@ struct Run<'a> {
 
 #[derive(Serialize)]
 struct Cause<'a> {
-    kind: Kind,
+    kind: EntryKind,
     name: String,
     rank: Option<u32>,
     in_task: Option<&'a str>,
@@ -54,7 +54,7 @@ struct Cause<'a> {
 
 #[derive(Serialize)]
 struct Part {
-    kind: Kind,
+    kind: EntryKind,
     name: String,
     time_s: f64,
     change_s: f64,
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
             ranks: run.ranks,
             steps: run.steps,
             complete: run.complete,
-            time_s: run.mean(&compare::Part::ALL) / 1e9,
+            time_s: run.mean(&compare::ProfileEntry::ALL) / 1e9,
             counts: run.counts,
             speed_up: scaling.map(|scaling| scaling.speed_up),
             efficiency: scaling.map(|scaling| scaling.efficiency),

@@ -65,7 +65,8 @@ impl Trial {
         let (base, others) = (&comparison.runs[0], &comparison.runs[1..]);
         let outcomes: Option<Vec<_>> = others.iter().map(|other| gate.judge(base, other)).collect();
         let outcomes = outcomes.with_context(|| {
-            let lacking = comparison.runs.iter().find(|run| gate.figure.of(run).is_none()).unwrap_or(base);
+            let lacking =
+                comparison.runs.iter().find(|run| gate.figure.value_of(run).is_none()).unwrap_or(base);
             format!(
                 "{} has no count of {} from every rank; record it with --counters instructions",
                 lacking.name, gate.figure
@@ -100,7 +101,7 @@ pub fn compare(mut arguments: Arguments) -> Result<bool> {
         runs.extend(is_painted.then_some(recording.run));
         profiles.push(profile);
     }
-    let comparison = Comparison::of(profiles.remove(0), profiles)?;
+    let comparison = Comparison::new(profiles.remove(0), profiles)?;
     let gate =
         arguments.fail_above.map(|percent| Gate { figure: arguments.fail_on.unwrap_or_default(), percent });
     let trial = gate.map(|gate| Trial::of(gate, &comparison)).transpose()?;

@@ -1,6 +1,6 @@
 //! The comparison for people.
 
-use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, Part, relative};
+use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, ProfileEntry, relative};
 use rankscope_model::text::{count, duration, number, percent, printable, signed};
 
 use super::Trial;
@@ -64,7 +64,8 @@ fn parts(comparison: &Comparison, run: usize) -> Option<String> {
 fn counts(comparison: &Comparison, run: usize) -> Option<String> {
     let (base, other) = (&comparison.runs[0], &comparison.runs[run]);
     let row = |&figure: &Figure| {
-        let (before, after) = figure.of(base).zip(figure.of(other)).filter(|_| figure != Figure::Time)?;
+        let (before, after) =
+            figure.value_of(base).zip(figure.value_of(other)).filter(|_| figure != Figure::Time)?;
         Some(vec![figure.to_string(), figure.show(before), figure.show(after), relative(before, after)])
     };
     let header = [&*format!("All ranks, {}", comparison.basis()), &base.name, &other.name, ""].map(printable);
@@ -76,7 +77,10 @@ fn ranking(comparison: &Comparison, is_scaled: bool) -> Option<String> {
         let (run, contrast) = (&comparison.runs[index], &comparison.contrasts[index]);
         let whole = &contrast.changes[0];
         let mut row = vec![run.name.clone(), run.ranks.to_string()];
-        row.extend([Part::ALL, Part::COMPUTE, Part::MPI].map(|part| duration(run.mean(&part))));
+        row.extend(
+            [ProfileEntry::ALL, ProfileEntry::COMPUTE, ProfileEntry::MPI]
+                .map(|part| duration(run.mean(&part))),
+        );
         row.push(if index == 0 { "base".into() } else { relative(whole.base, whole.other) });
         row.extend(match comparison.scaling(index) {
             Some(scaling) => [format!("{}×", number(scaling.speed_up)), percent(scaling.efficiency)],

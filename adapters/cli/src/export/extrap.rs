@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use rankscope_analysis::compare::{Comparison, Figure, Part};
+use rankscope_analysis::compare::{Comparison, Figure, ProfileEntry};
 use rankscope_model::text::printable;
 use serde_json::json;
 
@@ -41,13 +41,14 @@ pub fn write(runs: &[Named], wanted: &[String], out: &mut impl Write) -> Result<
         parameters.iter().map(value).collect::<Result<Point>>()
     };
     let places = points.iter().zip(runs).map(place).collect::<Result<Vec<_>>>()?;
-    let comparison = Comparison::of(profiles.remove(0), profiles)?;
+    let comparison = Comparison::new(profiles.remove(0), profiles)?;
 
     // Extra-P wants every call path at every point, and takes runs at one point as repetitions.
     let counts = Figure::ALL.iter().filter(|&&figure| figure != Figure::Time);
-    let counts: Vec<_> = counts.filter(|it| comparison.runs.iter().all(|run| it.of(run).is_some())).collect();
+    let counts: Vec<_> =
+        counts.filter(|it| comparison.runs.iter().all(|run| it.value_of(run).is_some())).collect();
     for (run, params) in comparison.runs.iter().zip(&places) {
-        let mut line = |part: &Part, metric: &str, value: f64| {
+        let mut line = |part: &ProfileEntry, metric: &str, value: f64| {
             let callpath = call_path(part, comparison.has_steps());
             let line = json!({ "params": params, "callpath": callpath, "metric": metric, "value": value });
             writeln!(out, "{}", inert(&line.to_string()))
@@ -57,7 +58,7 @@ pub fn write(runs: &[Named], wanted: &[String], out: &mut impl Write) -> Result<
             line(part, "max_time", run.peak(part).1 / 1e9)?;
         }
         for figure in &counts {
-            line(&Part::ALL, &figure.to_string(), figure.of(run).unwrap_or(0.0))?;
+            line(&ProfileEntry::ALL, &figure.to_string(), figure.value_of(run).unwrap_or(0.0))?;
         }
     }
     Ok(())
@@ -85,7 +86,7 @@ fn parameters(points: &[Point], wanted: &[String]) -> Result<BTreeSet<String>> {
 }
 
 /// Extra-P parts the levels at each arrow, so a name must have none.
-fn call_path(part: &Part, has_steps: bool) -> String {
+fn call_path(part: &ProfileEntry, has_steps: bool) -> String {
     let mut names: Vec<_> =
         part.lineage().map(|it| printable(&it.label(has_steps)).replace("->", "→")).collect();
     names.reverse();

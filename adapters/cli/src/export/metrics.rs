@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::metric;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::text::printable;
 
 use super::{frames, load, load_unabridged};
@@ -42,7 +42,7 @@ pub fn write(runs: &[Named], out: &mut impl Write) -> Result<()> {
         }
         for (&rank, history) in &recording.run.ranks {
             let host = inert(&history.placement.host);
-            for activity in frames::of(&recording, history).map(|frame| frame.activity) {
+            for activity in frames::of(&recording, history).map(|frame| frame.data) {
                 let (first, last) = activity.steps.numbers.0.unzip();
                 let (start_ns, end_ns) = activity.span_ns.0.unwrap_or_default();
                 let place = (&run, rank, &host, first, last, activity.steps.count, start_ns, end_ns);
@@ -66,14 +66,14 @@ fn cause(error: csv::Error) -> std::io::Error {
     }
 }
 
-fn figures<'a>(symbols: &'a Symbols, rank: u32, activity: &Activity) -> Vec<Figure<'a>> {
+fn figures<'a>(symbols: &'a Symbols, rank: u32, activity: &FrameData) -> Vec<Figure<'a>> {
     let mut figures = Vec::new();
     let mut add = |kind, patch, name: &str, measures: &[(&'static str, f64, &'a str)]| {
         let figure =
             |&(measure, value, unit)| Figure { kind, patch, name: name.into(), measure, value, unit };
         figures.extend(measures.iter().map(figure));
     };
-    let of_gauge = |id: Id, gauge: &Gauge| {
+    let of_gauge = |id: SymbolId, gauge: &Gauge| {
         let (unit, (min, max)) = (Metric::Gauge(id).unit(symbols), gauge.bounds.0.unwrap_or_default());
         let last = gauge.last.0.map_or(f64::NAN, |sample| sample.value.0);
         let mean = gauge.mean().unwrap_or(f64::NAN);

@@ -7,7 +7,7 @@ use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::metric::Metric;
 use rankscope_model::text::printable;
-use rankscope_model::time_category::pieces;
+use rankscope_model::time_category::time_by_category;
 use rankscope_store::run::Run;
 use rankscope_store::slice::describe;
 
@@ -97,11 +97,11 @@ impl<W: Write> Trace<W> {
         let shares = self.track(child("time, summed and not in order"))?;
         let mut counters: BTreeMap<Metric, (u64, f64)> = BTreeMap::new();
         for frame in frames {
-            let activity = &frame.activity;
+            let activity = &frame.data;
             let Some((start_ns, end_ns)) = activity.span_ns.0 else { continue };
             self.slice(steps, (start_ns, end_ns), &title(run, &frame))?;
             let mut at_ns = start_ns;
-            for (piece, ns) in pieces(symbols, activity).filter(|&(_, ns)| ns > 0) {
+            for (piece, ns) in time_by_category(symbols, activity).filter(|&(_, ns)| ns > 0) {
                 let span = (at_ns, at_ns.saturating_add(ns).min(end_ns));
                 self.slice(shares, span, &piece.name(symbols, !activity.tasks.is_empty()))?;
                 at_ns = span.1;
@@ -131,7 +131,7 @@ impl<W: Write> Trace<W> {
     }
 }
 
-fn title(run: &Run, Frame { window, activity }: &Frame) -> String {
+fn title(run: &Run, Frame { range: window, data: activity }: &Frame) -> String {
     match (window.axis, activity.steps.numbers.0) {
         (Axis::Tick, Some((number, _))) if run.axis() == Axis::Step => format!("set-up and step {number}"),
         (_, numbers) => describe(*window, numbers),

@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use rankscope_format::{Bookmark, RecordError};
-use rankscope_model::record::Message;
+use rankscope_format::{RecordError, ResumeOffset};
+use rankscope_model::record::Record;
 use rankscope_model::steering::HEARTBEAT;
 
 use super::address::{Address, shell_word};
@@ -26,12 +26,12 @@ pub struct Place {
     segment: Option<u32>,
     /// Tells this recording from a later one of the same name.
     identity: Option<String>,
-    read: Bookmark,
+    read: ResumeOffset,
 }
 
 impl Place {
     pub fn new(address: Address, command: &str, segment: Option<u32>) -> Self {
-        Self { address, command: command.into(), segment, identity: None, read: Bookmark::default() }
+        Self { address, command: command.into(), segment, identity: None, read: ResumeOffset::default() }
     }
 
     fn remote_line(&self) -> String {
@@ -63,7 +63,7 @@ impl fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 pub enum Item {
-    Message(Box<Message>),
+    Message(Box<Record>),
     CaughtUp,
 }
 

@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
-use rankscope_format::control::{Letter, fresh_id};
+use rankscope_format::control::{ControlMessage, fresh_id};
 use rankscope_log::log;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_model::secrets::Secrets;
-use rankscope_model::steering::{Order, Steer};
+use rankscope_model::steering::{Command, SteeringClient};
 use rankscope_store::run::Run;
 
 pub use self::address::Address;
@@ -38,7 +38,7 @@ pub fn attach(
     address: Address,
     command: &str,
     source: &Source,
-) -> Result<(Run, Receiver<Message>, Box<dyn Steer>)> {
+) -> Result<(Run, Receiver<Record>, Box<dyn SteeringClient>)> {
     anyhow::ensure!(
         source.segments != Some(crate::arguments::Segments::All),
         "launches cannot be joined through ssh; name one"
@@ -102,11 +102,11 @@ impl Follower {
         Err(failure)
     }
 
-    fn follow(mut self, mut link: Link, to: &Sender<Message>) -> Result<(), Failure> {
+    fn follow(mut self, mut link: Link, to: &Sender<Record>) -> Result<(), Failure> {
         loop {
             match link.next(&mut self.place) {
                 Ok(Item::Message(message)) => {
-                    if (*message == Message::End) | to.send(*message).is_err() {
+                    if (*message == Record::End) | to.send(*message).is_err() {
                         self.orders.set(Err("the run has ended".into()));
                         return Ok(());
                     }
@@ -143,9 +143,9 @@ impl Orders {
 /// The lease is held at the far end, so it ends with the link.
 struct RemoteSteer(Orders);
 
-impl Steer for RemoteSteer {
-    fn send(&mut self, order: Order) -> Result<(), String> {
-        let line = Letter::Request { ticket: fresh_id(), lease: None, order: Some(order) }.to_line();
+impl SteeringClient for RemoteSteer {
+    fn send(&mut self, order: Command) -> Result<(), String> {
+        let line = ControlMessage::Request { ticket: fresh_id(), lease: None, order: Some(order) }.to_line();
         self.0.way().clone()?.try_send(line).or(Err("the link takes no orders just now".into()))
     }
 }
@@ -154,7 +154,7 @@ impl Drop for RemoteSteer {
     fn drop(&mut self) {
         if let Ok(lines) = &*self.0.way() {
             // If it is lost, the lease ends with this process.
-            let _ = lines.try_send(Letter::Gone(0).to_line());
+            let _ = lines.try_send(ControlMessage::Gone(0).to_line());
         }
     }
 }

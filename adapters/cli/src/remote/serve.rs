@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use rankscope_format::control::Letter;
+use rankscope_format::control::ControlMessage;
 use rankscope_format::{Segment, SegmentReader};
 use rankscope_log::log;
-use rankscope_model::limits::MAILBOX_BYTES;
+use rankscope_model::limits::CONTROL_FILE_BYTES;
 use rankscope_model::steering::LEASE_TIME;
 
 use super::{CAUGHT_UP, GREETING};
@@ -70,7 +70,7 @@ fn input_lines() -> Receiver<String> {
     std::thread::spawn(move || {
         let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
         while (&mut input)
-            .take(MAILBOX_BYTES as u64)
+            .take(CONTROL_FILE_BYTES as u64)
             .read_until(b'\n', &mut line)
             .is_ok_and(|length| length > 0)
             && sender.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned()).is_ok()
@@ -86,9 +86,11 @@ fn take_orders(segment: &Segment, lines: &Receiver<String>) {
         match lines.recv_timeout(LEASE_TIME) {
             Ok(line) => {
                 heard = Instant::now();
-                match Letter::from_line(&line) {
-                    Some(Letter::Request { order: Some(order), .. }) => steer.send(order).unwrap_or_else(log),
-                    Some(Letter::Gone(_)) => steer = rankscope_format::control::connect(segment),
+                match ControlMessage::from_line(&line) {
+                    Some(ControlMessage::Request { order: Some(order), .. }) => {
+                        steer.send(order).unwrap_or_else(log)
+                    }
+                    Some(ControlMessage::Gone(_)) => steer = rankscope_format::control::connect(segment),
                     _ if line.trim().is_empty() => {}
                     _ => log("a line from the viewer is no order, and is ignored"),
                 }

@@ -1,6 +1,6 @@
 //! The patterns, the placement and the rebalancing, for people and for scripts.
 
-use rankscope_analysis::findings::Case;
+use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::placement::Gain;
 use rankscope_analysis::rebalance::Move;
@@ -22,7 +22,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    pub fn of(&Case { run, slice, ref patterns, .. }: &Case) -> Self {
+    pub fn of(&AnalysisContext { run, slice, ref patterns, .. }: &AnalysisContext) -> Self {
         let placement = |Gain { all, present, predicted }| json!({ "bytes": all, "off_node_bytes": present, "predicted_off_node_bytes": predicted });
         let row = |it: &Move| json!({ "patch": it.patch.id, "level": it.patch.level, "from": it.from, "to": it.to, "cost_s": it.cost_ns / 1e9 });
         let rebalance = |plan: rebalance::Plan| {
@@ -66,7 +66,7 @@ fn gain(run: &Run, slice: &Slice) -> Option<Gain> {
     nodes.any(|node| node != first).then(|| placement::advise(run, slice).gain)
 }
 
-pub fn lines(&Case { run, slice, ref patterns, .. }: &Case) -> Vec<String> {
+pub fn lines(&AnalysisContext { run, slice, ref patterns, .. }: &AnalysisContext) -> Vec<String> {
     let mut lines: Vec<_> =
         patterns.named.iter().map(|pattern| format!("Pattern: {}", pattern.describe())).collect();
     lines.extend(gain(run, slice).filter(|gain| gain.all > 0).map(|gain| {

@@ -3,25 +3,29 @@
 use std::collections::BTreeMap;
 
 use rankscope_config::frameworks::Counter;
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Descriptor, Domain, Id, Symbols};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Domain, MetricDescriptor, SymbolId, Symbols};
 use rankscope_model::text::quantity;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
 pub const HEADER: &[&str] = &["Counter", "Mean", "Max", "On rank"];
 
-fn listed<'a>(symbols: &'a Symbols, activity: &Activity) -> impl Iterator<Item = (&'a Descriptor, u64)> {
-    let is_listed = |counter: &&Descriptor| match counter.domain {
+fn listed<'a>(
+    symbols: &'a Symbols,
+    activity: &FrameData,
+) -> impl Iterator<Item = (&'a MetricDescriptor, u64)> {
+    let is_listed = |counter: &&MetricDescriptor| match counter.domain {
         Domain::Machine => Counter::NAMED.iter().any(|(name, _)| *name == counter.name),
         Domain::Application => counter.unit == "bytes",
         Domain::Communication => false,
     };
-    let row = move |(&id, &count): (&Id, &u64)| Some((symbols.descriptor(id).filter(is_listed)?, count));
+    let row =
+        move |(&id, &count): (&SymbolId, &u64)| Some((symbols.descriptor(id).filter(is_listed)?, count));
     activity.counters.iter().filter_map(row)
 }
 
-pub fn entries(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, u64> {
+pub fn entries(symbols: &Symbols, activity: &FrameData) -> BTreeMap<String, u64> {
     listed(symbols, activity).map(|(counter, count)| (counter.name.clone(), count)).collect()
 }
 

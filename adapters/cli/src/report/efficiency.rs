@@ -1,7 +1,7 @@
 //! The report's efficiencies, as a whole and over time.
 
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance, stretches};
-use rankscope_analysis::findings::Case;
+use rankscope_analysis::findings::AnalysisContext;
 use rankscope_model::text::percent;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -22,7 +22,7 @@ pub struct Efficiencies {
 
 impl Efficiencies {
     pub fn of(run: &Run, slice: &Slice) -> Option<Self> {
-        Some(Self { whole: Efficiency::of(slice)?, nodes: NodeBalance::of(run, slice)? })
+        Some(Self { whole: Efficiency::compute(slice)?, nodes: NodeBalance::compute(run, slice)? })
     }
 }
 
@@ -37,7 +37,10 @@ pub struct Stretch {
     name: String,
 }
 
-fn stretches_of(&Case { run, slice, .. }: &Case<'_>, most: u64) -> impl Iterator<Item = Stretch> {
+fn stretches_of(
+    &AnalysisContext { run, slice, .. }: &AnalysisContext<'_>,
+    most: u64,
+) -> impl Iterator<Item = Stretch> {
     stretches(run, slice, most).filter_map(|stretch| {
         let spans = || stretch.ranks.values().filter_map(|own| own.span_ns.0);
         Some(Stretch {
@@ -50,11 +53,11 @@ fn stretches_of(&Case { run, slice, .. }: &Case<'_>, most: u64) -> impl Iterator
     })
 }
 
-pub fn over_time(case: &Case<'_>) -> Vec<Stretch> {
+pub fn over_time(case: &AnalysisContext<'_>) -> Vec<Stretch> {
     stretches_of(case, MOST_STRETCHES).collect()
 }
 
-pub fn time_table(case: &Case<'_>) -> Option<String> {
+pub fn time_table(case: &AnalysisContext<'_>) -> Option<String> {
     let row = |Stretch { name, efficiencies: Efficiencies { whole, nodes }, .. }| {
         let shares = [
             whole.parallel,

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_analysis::findings::{Case, Finding};
+use rankscope_analysis::findings::{AnalysisContext, Finding};
 use rankscope_analysis::overhead;
 use rankscope_analysis::waiting::Account;
-use rankscope_model::communication::{Kind, Peer, Volume};
-use rankscope_model::frame::Activity;
+use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
+use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric;
-use rankscope_model::symbols::{Domain, Id, Symbols};
+use rankscope_model::symbols::{Domain, SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table};
 use rankscope_store::history::RankHistory;
 use rankscope_store::run::Run;
@@ -72,8 +72,8 @@ struct Rank<'a> {
     max_resident_bytes: Option<u64>,
     involuntary_switches: u64,
     patches: usize,
-    sent: Volume,
-    received: Volume,
+    sent: TrafficStats,
+    received: TrafficStats,
     tasks: BTreeMap<String, Task>,
     mpi: BTreeMap<String, Function>,
     metrics: BTreeMap<String, Metric>,
@@ -86,7 +86,7 @@ struct Task {
     calls: u64,
     untimed_calls: u64,
     time_s: f64,
-    sent: Volume,
+    sent: TrafficStats,
 }
 
 #[derive(Serialize)]
@@ -114,7 +114,7 @@ pub fn seconds(ns: u64) -> f64 {
 
 impl<'a> Report<'a> {
     pub fn of(run: &'a Run, slice: &'a Slice) -> Self {
-        let (case, nothing) = (Case::of(run, slice), Default::default());
+        let (case, nothing) = (AnalysisContext::new(run, slice), Default::default());
         let rank = |(&rank, history)| {
             Rank::of(
                 &run.symbols,
@@ -153,7 +153,7 @@ impl<'a> Report<'a> {
             per_rank: run
                 .ranks
                 .iter()
-                .filter(|(rank, _)| slice.window.is_none() || slice.ranks.contains_key(rank))
+                .filter(|(rank, _)| slice.range.is_none() || slice.ranks.contains_key(rank))
                 .map(rank)
                 .collect(),
         }
@@ -165,18 +165,19 @@ impl<'a> Rank<'a> {
         symbols: &Symbols,
         rank: u32,
         history: &'a RankHistory,
-        activity: &Activity,
+        activity: &FrameData,
         account: Option<&Account>,
     ) -> Self {
-        let is_machine = |id: &Id, name| {
+        let is_machine = |id: &SymbolId, name| {
             symbols.descriptor(*id).is_some_and(|is| is.domain == Domain::Machine && is.name == name)
         };
         let counter = |name| {
             activity.counters.iter().find(|(id, _)| is_machine(id, name)).map_or(0, |(_, &count)| count)
         };
         let memory = activity.gauges.iter().find(|(id, _)| is_machine(id, metrics::RESIDENT_MEMORY));
-        let (mut sent, mut received) = (Volume::default(), Volume::default());
-        for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == Kind::PointToPoint) {
+        let (mut sent, mut received) = (TrafficStats::default(), TrafficStats::default());
+        for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == TrafficKind::PointToPoint)
+        {
             if matches!(link.peer, Peer::From(_) | Peer::FromExternal) { &mut received } else { &mut sent }
                 .merge(volume);
         }
@@ -207,7 +208,7 @@ impl<'a> Rank<'a> {
 }
 
 /// Tasks whose paths read alike add up.
-fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, Task> {
+fn tasks(symbols: &Symbols, rank: u32, activity: &FrameData) -> BTreeMap<String, Task> {
     let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
     for (id, time) in rankscope_model::time_category::inclusive(symbols, &activity.tasks) {
         let task = tasks.entry(symbols.name(id)).or_default();
@@ -226,8 +227,8 @@ fn tasks(symbols: &Symbols, rank: u32, activity: &Activity) -> BTreeMap<String, 
     tasks
 }
 
-fn functions(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Function> {
-    let function = |(&id, calls): (&Id, &rankscope_model::communication::Calls)| {
+fn functions(symbols: &Symbols, activity: &FrameData) -> BTreeMap<String, Function> {
+    let function = |(&id, calls): (&SymbolId, &rankscope_model::communication::CallStats)| {
         let classes = activity.sizes.iter().filter(|(class, _)| class.function == id);
         let sizes =
             classes.map(|(class, &count)| ((1_u128 << class.bits.min(64) >> 1) as u64, count)).collect();
@@ -239,9 +240,9 @@ fn functions(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Functio
     activity.functions.iter().map(function).collect()
 }
 
-fn application_metrics(symbols: &Symbols, activity: &Activity) -> BTreeMap<String, Metric> {
+fn application_metrics(symbols: &Symbols, activity: &FrameData) -> BTreeMap<String, Metric> {
     let tables = activity.patches.values().map(|patch| &patch.gauges).chain([&activity.gauges]);
-    let ids: BTreeSet<Id> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
+    let ids: BTreeSet<SymbolId> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
     let mut metrics = BTreeMap::new();
     for id in ids {
         let gauge = metric::gauge(activity, id);

@@ -17,7 +17,7 @@ mod watch;
 use std::io::Write;
 
 use anyhow::Result;
-use rankscope_model::steering::Mark;
+use rankscope_model::steering::TimelineMarker;
 use rankscope_model::text::is_obeyed;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -54,7 +54,7 @@ pub fn inert(json: &str) -> String {
 }
 
 /// The marks among the slice's steps, and at either end of them.
-fn marks<'a>(run: &'a Run, slice: &Slice) -> impl Iterator<Item = &'a Mark> + use<'a> {
-    let positions = slice.window.map_or(0..=u64::MAX, |window| window.start..=window.end);
-    run.annotations.marks.iter().filter(move |mark| positions.contains(&mark.position))
+fn marks<'a>(run: &'a Run, slice: &Slice) -> impl Iterator<Item = &'a TimelineMarker> + use<'a> {
+    let positions = slice.range.map_or(0..=u64::MAX, |window| window.start..=window.end);
+    run.annotations.markers.iter().filter(move |mark| positions.contains(&mark.position))
 }

@@ -17,7 +17,7 @@ pub struct Entry<'a> {
 
 /// In the order of their first ranks. A node that hwloc could not read has no counts.
 pub fn of(run: &Run) -> Vec<Entry<'_>> {
-    let mut fabric = Fabric::of(run);
+    let mut fabric = Fabric::new(run);
     let leaders =
         run.ranks.values().map(|history| &history.placement).filter(|place| place.rank == place.node);
     leaders
@@ -29,7 +29,7 @@ pub fn of(run: &Run) -> Vec<Entry<'_>> {
                 cores: node.map(|node| node.cores().len()),
                 hardware_threads: node.map(|node| node.cpus.0.len()),
                 allowed_cpus: node.map(|node| &node.allowed.0[..]),
-                gpus: run.surroundings.get(&place.node).map_or(&[], |around| &around.gpus),
+                gpus: run.node_devices.get(&place.node).map_or(&[], |around| &around.gpus),
             }
         })
         .collect()

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_analysis::findings::Case;
-use rankscope_model::symbols::Id;
+use rankscope_analysis::findings::AnalysisContext;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{bytes, duration};
 use serde::Serialize;
 
@@ -22,13 +22,13 @@ pub struct Site<'a> {
     time_s: f64,
     waiting_s: f64,
     #[serde(skip)]
-    id: Id,
+    id: SymbolId,
 }
 
 /// Summed over ranks, costliest first.
-pub fn sites<'a>(case: &Case<'a>) -> Vec<Site<'a>> {
+pub fn sites<'a>(case: &AnalysisContext<'a>) -> Vec<Site<'a>> {
     let (run, mut sites) = (case.run, BTreeMap::new());
-    let new = |id: Id| {
+    let new = |id: SymbolId| {
         let site = run.symbols.site(id)?;
         let (address, source) = (&site.address, run.sources.get(&site.address));
         let known = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
@@ -43,7 +43,7 @@ pub fn sites<'a>(case: &Case<'a>) -> Vec<Site<'a>> {
             ..Site::default()
         })
     };
-    let mut add = |id: Id, change: &dyn Fn(&mut Site<'_>)| {
+    let mut add = |id: SymbolId, change: &dyn Fn(&mut Site<'_>)| {
         sites.entry(id).or_insert_with(|| new(id)).as_mut().map(change)
     };
     for (&rank, activity) in &case.slice.ranks {
@@ -66,7 +66,7 @@ pub fn sites<'a>(case: &Case<'a>) -> Vec<Site<'a>> {
     sites
 }
 
-pub fn site_table(case: &Case<'_>, most: usize) -> Option<String> {
+pub fn site_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
     let mean = |seconds: f64| duration(seconds * 1e9 / case.slice.ranks.len() as f64);
     let row = |site: &Site<'_>| {
         let name = case.run.call_site(site.id).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! The ranks that stand still, for people and for scripts.
 
-use rankscope_model::stall::{Line, Row, Stall, State};
+use rankscope_model::stall::{Stall, StallGroup, StalledThread, ThreadState};
 use rankscope_model::text::duration;
 use serde::Serialize;
 
@@ -8,9 +8,9 @@ pub const HEADER: [&str; 5] = ["Stalled rank", "Call", "Waits for", "Task", "Sti
 
 /// The causes come first.
 pub fn table_rows(stall: &Stall) -> Vec<Vec<String>> {
-    let row = |line: Line| {
+    let row = |line: StallGroup| {
         let still = duration(line.still_ns as f64);
-        vec![line.list(), line.doing.activity(), line.doing.awaits(), line.doing.task, still]
+        vec![line.list(), line.current.activity(), line.current.awaits(), line.current.task, still]
     };
     stall.lines(&stall.rows).into_iter().map(row).collect()
 }
@@ -18,7 +18,7 @@ pub fn table_rows(stall: &Stall) -> Vec<Vec<String>> {
 #[derive(Serialize)]
 pub struct Entry<'a> {
     rank: u32,
-    state: State,
+    state: ThreadState,
     call: Option<&'a str>,
     peers: &'a [u32],
     peer_count: u32,
@@ -30,7 +30,7 @@ pub struct Entry<'a> {
 
 pub fn entries<'a>(stall: &'a Stall) -> Vec<Entry<'a>> {
     let unless_empty = |text: &'a str| Some(text).filter(|text| !text.is_empty());
-    let entry = |row @ Row { rank, doing, .. }: &'a Row| Entry {
+    let entry = |row @ StalledThread { rank, current: doing, .. }: &'a StalledThread| Entry {
         rank: *rank,
         state: doing.state,
         call: unless_empty(&doing.call),

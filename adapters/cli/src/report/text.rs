@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_analysis::findings;
-use rankscope_analysis::findings::{Case, Finding};
-use rankscope_model::frame::{Activity, Axis};
-use rankscope_model::symbols::Id;
+use rankscope_analysis::findings::{AnalysisContext, Finding};
+use rankscope_model::frame::{Axis, FrameData};
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 use rankscope_store::run::Run;
@@ -26,7 +26,7 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
     }));
     lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
-    let case = Case::of(run, slice);
+    let case = AnalysisContext::new(run, slice);
     lines.extend(verdict(&case, |number, Finding { message, detail, evidence, at_stake_s, .. }| {
         let stake = (*at_stake_s > 0.0).then(|| format!("At stake: {}.", duration(at_stake_s * 1e9)));
         let below = evidence.iter().chain(&stake).chain([detail]).map(|line| format!("   {line}"));
@@ -48,7 +48,7 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
 /// Fits a small terminal.
 pub fn compact(run: &Run, slice: &Slice, has_ended: bool) -> String {
     let mut lines = vec![title(run, slice, if has_ended { "incomplete" } else { "running" })];
-    let case = Case::of(run, slice);
+    let case = AnalysisContext::new(run, slice);
     lines.extend(verdict(&case, |_, finding| vec![format!("{} {}", finding.message, finding.detail)]));
     with_tables(&lines, &case, COMPACT_ROWS)
 }
@@ -61,8 +61,8 @@ fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
 }
 
 /// `tell` gives the lines of a finding, with its number.
-fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<String> {
-    let (&Case { run, slice, .. }, findings) = (case, case.findings());
+fn verdict(case: &AnalysisContext<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<String> {
+    let (&AnalysisContext { run, slice, .. }, findings) = (case, case.findings());
     let mut lines: Vec<String> =
         (1..).zip(&findings).flat_map(|(number, finding)| tell(number, finding)).collect();
     lines.extend(findings.is_empty().then(|| findings::summary(case)));
@@ -70,7 +70,9 @@ fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<Str
         let [balance, communication, parallel] = [load_balance, communication, parallel].map(percent);
         format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")
     }));
-    lines.extend(NodeBalance::of(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()));
+    lines.extend(
+        NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()),
+    );
     lines.extend(
         slice
             .steps()
@@ -95,8 +97,8 @@ fn verdict(case: &Case<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<Str
     lines
 }
 
-fn with_tables(lines: &[String], case: &Case<'_>, most: usize) -> String {
-    let &Case { run, slice, .. } = case;
+fn with_tables(lines: &[String], case: &AnalysisContext<'_>, most: usize) -> String {
+    let &AnalysisContext { run, slice, .. } = case;
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
     let stalled = slice.stall(run).and_then(|it| table(&stall::HEADER, stall::table_rows(it), MOST_ROWS));
     let tables =
@@ -107,13 +109,13 @@ fn with_tables(lines: &[String], case: &Case<'_>, most: usize) -> String {
     [head].into_iter().chain(tables.flatten()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn rank_table(case: &Case<'_>, most: usize) -> Option<String> {
-    let &Case { run, slice, .. } = case;
+fn rank_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
+    let &AnalysisContext { run, slice, .. } = case;
     let mut ranks: Vec<_> = slice.ranks.iter().collect();
     if ranks.len() > most {
         ranks.sort_by_key(|(_, activity)| std::cmp::Reverse(activity.compute_ns()));
     }
-    let row = |(&rank, activity): (&u32, &std::sync::Arc<Activity>)| {
+    let row = |(&rank, activity): (&u32, &std::sync::Arc<FrameData>)| {
         let placement = &run.ranks[&rank].placement;
         vec![
             rank.to_string(),
@@ -134,8 +136,12 @@ fn rank_table(case: &Case<'_>, most: usize) -> Option<String> {
 }
 
 /// A row for each id, from every rank's calls and time, costliest first.
-fn spread(run: &Run, slice: &Slice, of: impl Fn(&Activity) -> Vec<(Id, u64, u64)>) -> Vec<(Id, Vec<String>)> {
-    let mut sums: BTreeMap<Id, (u64, f64, (u64, u32))> = BTreeMap::new();
+fn spread(
+    run: &Run,
+    slice: &Slice,
+    of: impl Fn(&FrameData) -> Vec<(SymbolId, u64, u64)>,
+) -> Vec<(SymbolId, Vec<String>)> {
+    let mut sums: BTreeMap<SymbolId, (u64, f64, (u64, u32))> = BTreeMap::new();
     for (&rank, activity) in &slice.ranks {
         for (id, calls, ns) in of(activity) {
             let (all_calls, all_ns, most) = sums.entry(id).or_default();
@@ -145,7 +151,7 @@ fn spread(run: &Run, slice: &Slice, of: impl Fn(&Activity) -> Vec<(Id, u64, u64)
     }
     let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by(|a, b| b.1.1.total_cmp(&a.1.1));
-    let row = |(id, (calls, ns, (most, rank))): (Id, (u64, f64, (u64, u32)))| {
+    let row = |(id, (calls, ns, (most, rank))): (SymbolId, (u64, f64, (u64, u32)))| {
         let mean = duration(ns / slice.ranks.len() as f64);
         (id, vec![run.symbols.name(id), calls.to_string(), mean, duration(most as f64), rank.to_string()])
     };
@@ -165,7 +171,7 @@ fn function_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
     let rows = spread(run, slice, |activity| {
         activity.functions.iter().map(|(&id, own)| (id, own.calls, own.time_ns)).collect()
     });
-    let with_bytes = |(id, mut row): (Id, Vec<String>)| {
+    let with_bytes = |(id, mut row): (SymbolId, Vec<String>)| {
         row.extend(all.get(&id).map(|calls| bytes(calls.bytes as f64)));
         row
     };

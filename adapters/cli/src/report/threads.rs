@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rankscope_analysis::threads;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::Symbols;
 use rankscope_model::table::Merge;
 use rankscope_model::text::duration;
@@ -32,7 +32,7 @@ struct Task {
     time_s: f64,
 }
 
-pub fn entries(symbols: &Symbols, activity: &Activity) -> Vec<Entry> {
+pub fn entries(symbols: &Symbols, activity: &FrameData) -> Vec<Entry> {
     let entry = |thread: threads::Thread| {
         let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
         for (id, time) in rankscope_model::time_category::inclusive(symbols, &thread.tasks) {
@@ -44,13 +44,13 @@ pub fn entries(symbols: &Symbols, activity: &Activity) -> Vec<Entry> {
         let cpus = thread.cpus.iter().map(|&(cpu, _)| cpu).collect();
         Entry { thread: thread.number, cpus, work_s, wait_s, mpi_s, tasks }
     };
-    threads::of(symbols, activity).into_iter().map(entry).collect()
+    threads::by_thread(symbols, activity).into_iter().map(entry).collect()
 }
 
 /// In order, or the busiest first if there are more than `most`.
 pub fn rows(run: &Run, slice: &Slice, most: usize) -> Vec<Vec<String>> {
-    let of_rank = |(&rank, own): (&u32, &std::sync::Arc<Activity>)| {
-        threads::of(&run.symbols, own).into_iter().map(move |thread| (rank, thread))
+    let of_rank = |(&rank, own): (&u32, &std::sync::Arc<FrameData>)| {
+        threads::by_thread(&run.symbols, own).into_iter().map(move |thread| (rank, thread))
     };
     let mut all: Vec<_> = slice.ranks.iter().flat_map(of_rank).collect();
     if all.len() > most {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_analysis::findings::Case;
+use rankscope_analysis::findings::AnalysisContext;
 use rankscope_model::text::duration;
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ pub struct Wait {
 }
 
 /// The longest, each for a pair of ranks and a call site.
-pub fn waits(case: &Case<'_>) -> Vec<Wait> {
+pub fn waits(case: &AnalysisContext<'_>) -> Vec<Wait> {
     let mut sums: BTreeMap<_, f64> = BTreeMap::new();
     for wait in &case.waiting().waits {
         *sums.entry((wait.waiter, wait.late, wait.site)).or_default() += wait.ns;
@@ -36,7 +36,7 @@ pub fn waits(case: &Case<'_>) -> Vec<Wait> {
 }
 
 /// Leaves out waits of under a hundredth of the elapsed time.
-pub fn wait_table(case: &Case<'_>, most: usize) -> Option<String> {
+pub fn wait_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
     let long = waits(case).into_iter().filter(|wait| wait.time_s * 1e9 >= case.elapsed_ns / 100.0);
     let row = |Wait { rank, waits_for, time_s, call_site }| {
         vec![call_site.unwrap_or_default(), rank.to_string(), waits_for.to_string(), duration(time_s * 1e9)]

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::limits::TASK_DEPTH;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
 
 use super::Lane;
@@ -27,7 +27,7 @@ fn claim_number(wanted: u32) -> u32 {
 /// One run of a parallel region.
 pub struct Team {
     /// The leader's, which the others work inside.
-    task: Id,
+    task: SymbolId,
     pub is_timed: bool,
     /// Workers may hear of the end only when the next region begins, so the leader leaves word here.
     pub ended_ns: AtomicU64,
@@ -49,7 +49,7 @@ impl Lane {
     /// A team for the innermost task, if there is one.
     pub fn team(&self) -> Option<Team> {
         let (task, is_timed) = (self.innermost.task, self.innermost.is_timed);
-        (task != Id::NONE).then(|| Team { task, is_timed, ended_ns: u64::MAX.into() })
+        (task != SymbolId::NONE).then(|| Team { task, is_timed, ended_ns: u64::MAX.into() })
     }
 
     /// The lane must have been charged, if the team is timed.
@@ -86,12 +86,13 @@ impl Lane {
         if let Some(around) = self.outer.last().filter(|around| around.place != self.innermost.place) {
             let nodes = &mut self.tasks.nodes;
             let is_workers = self.member.team.is_some();
-            nodes[self.innermost.place as usize].ranks_task = if is_workers { Id::NONE } else { around.task };
+            nodes[self.innermost.place as usize].ranks_task =
+                if is_workers { SymbolId::NONE } else { around.task };
         }
     }
 
     /// Adds this thread's rows, before [`Self::sweep`] adds them to the rank's.
-    pub fn sweep_own(&mut self, into: &mut Activity) {
+    pub fn sweep_own(&mut self, into: &mut FrameData) {
         self.meter.ask_for_cpu();
         let rows = self.tasks.unswept();
         if rows.is_empty() {

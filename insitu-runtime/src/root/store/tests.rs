@@ -2,15 +2,15 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use rankscope_format::{Segment, SegmentReader};
-use rankscope_model::frame::{Activity, Axis, Frame, Window};
-use rankscope_model::record::{Batch, Launch, Message};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
+use rankscope_model::record::{Batch, Launch, Record};
 use tempfile::TempDir;
 
 use super::*;
 
 const LIMIT: u64 = 100_000;
 
-fn records(messages: impl IntoIterator<Item = Message>) -> Vec<u8> {
+fn records(messages: impl IntoIterator<Item = Record>) -> Vec<u8> {
     let mut bytes = Vec::new();
     messages.into_iter().for_each(|message| rankscope_format::encode(&message, &mut bytes).unwrap());
     bytes
@@ -19,24 +19,24 @@ fn records(messages: impl IntoIterator<Item = Message>) -> Vec<u8> {
 /// Each has a nanosecond in it.
 fn ticks(positions: Range<u64>) -> Vec<u8> {
     records(positions.map(|start| {
-        let window = Window { axis: Axis::Tick, start, end: start + 1 };
-        let frame = Frame { window, activity: Activity { elapsed_ns: 1, ..Activity::default() } };
-        Message::Batch(Batch { frames: vec![frame], ..Batch::default() })
+        let window = StepRange { axis: Axis::Tick, start, end: start + 1 };
+        let frame = Frame { range: window, data: FrameData { elapsed_ns: 1, ..FrameData::default() } };
+        Record::Batch(Batch { frames: vec![frame], ..Batch::default() })
     }))
 }
 
 fn started(folder: &TempDir) -> Store {
     let (segment, file) = Segment::claim(folder.path()).unwrap();
     let mut store = Store::new(file, segment.path(), 1, Some(LIMIT));
-    store.append(&records([Message::Launch(Launch { ranks: 1, ..Launch::default() })])).unwrap();
+    store.append(&records([Record::Launch(Launch { ranks: 1, ..Launch::default() })])).unwrap();
     store
 }
 
 fn elapsed_ns(path: &Path) -> u64 {
     let mut sum = 0;
     let add = |message| {
-        if let Message::Batch(batch) = message {
-            sum += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>();
+        if let Record::Batch(batch) = message {
+            sum += batch.frames.iter().map(|frame| frame.data.elapsed_ns).sum::<u64>();
         }
         ControlFlow::Continue(())
     };

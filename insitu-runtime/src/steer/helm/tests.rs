@@ -3,12 +3,12 @@ use super::*;
 const WINDOW: Holder = Some(7);
 const SHELL: Holder = None;
 
-fn order(lease: Holder, order: Order) -> Letter {
-    Letter::Request { ticket: 1, lease, order: Some(order) }
+fn order(lease: Holder, order: Command) -> ControlMessage {
+    ControlMessage::Request { ticket: 1, lease, order: Some(order) }
 }
 
 /// Runs hooks from `step` on until the run stays in one, and returns that step.
-fn stops_at(helm: &mut Helm, mut step: i64, letters: Vec<Letter>) -> Option<i64> {
+fn stops_at(helm: &mut Helm, mut step: i64, letters: Vec<ControlMessage>) -> Option<i64> {
     let mut letters = letters.into_iter();
     while step < 100 {
         helm.arrive(step as u64, step);
@@ -25,14 +25,14 @@ fn stops_at(helm: &mut Helm, mut step: i64, letters: Vec<Letter>) -> Option<i64>
 #[test]
 fn a_pause_or_a_break_ends_with_its_window_but_not_with_another() {
     let stop = |letters| stops_at(&mut Helm::default(), 1, letters);
-    for (first, step) in [(Order::Pause, 1), (Order::Step, 2), (Order::BreakAt(Some(9)), 9)] {
-        assert_eq!(stop(vec![order(WINDOW, first.clone()), Letter::Gone(8)]), Some(step));
-        assert_eq!(stop(vec![order(WINDOW, first.clone()), Letter::Gone(7)]), None);
-        assert_eq!(stop(vec![order(SHELL, first), Letter::Gone(7)]), Some(step));
+    for (first, step) in [(Command::Pause, 1), (Command::Step, 2), (Command::BreakAt(Some(9)), 9)] {
+        assert_eq!(stop(vec![order(WINDOW, first.clone()), ControlMessage::Gone(8)]), Some(step));
+        assert_eq!(stop(vec![order(WINDOW, first.clone()), ControlMessage::Gone(7)]), None);
+        assert_eq!(stop(vec![order(SHELL, first), ControlMessage::Gone(7)]), Some(step));
     }
     for [first, second] in [[SHELL, WINDOW], [WINDOW, SHELL]] {
         assert_eq!(
-            stop(vec![order(first, Order::Pause), order(second, Order::Pause), Letter::Gone(7)]),
+            stop(vec![order(first, Command::Pause), order(second, Command::Pause), ControlMessage::Gone(7)]),
             Some(1)
         );
     }
@@ -42,8 +42,8 @@ fn a_pause_or_a_break_ends_with_its_window_but_not_with_another() {
 fn steps_and_commands_that_come_together_each_get_a_step() {
     let mut helm = Helm::default();
     helm.offer("save", None);
-    let save = || Order::Command("save".into());
-    let orders = [Order::Pause, Order::Step, Order::Step, save(), save()];
+    let save = || Command::Command("save".into());
+    let orders = [Command::Pause, Command::Step, Command::Step, save(), save()];
     assert_eq!(stops_at(&mut helm, 1, orders.map(|one| order(SHELL, one)).into()), Some(5));
     let marks: Vec<_> = helm.marks.iter().map(|mark| (mark.step, mark.text.as_str())).collect();
     assert_eq!(marks, [(1, "paused"), (3, "save"), (4, "save")]);
@@ -52,7 +52,7 @@ fn steps_and_commands_that_come_together_each_get_a_step() {
 #[test]
 fn a_paused_run_repeats_its_panel_every_five_seconds() {
     let mut helm = Helm::default();
-    stops_at(&mut helm, 1, vec![order(SHELL, Order::Pause)]);
+    stops_at(&mut helm, 1, vec![order(SHELL, Command::Pause)]);
     let told = (0..12).filter(|second| {
         assert_eq!(helm.decide(std::iter::empty(), second * 1_000_000_000), None);
         !helm.news(false, second * 1_000_000_000).is_empty()

@@ -2,7 +2,7 @@
 
 use rankscope_model::text::duration;
 
-use super::part::{Kind, Part};
+use super::part::{EntryKind, ProfileEntry};
 use super::profile::Profile;
 
 /// A change of less than this share of the base's step is not worth naming, however steady.
@@ -21,7 +21,7 @@ pub enum Verdict {
 /// In nanoseconds, on the mean rank.
 #[derive(Clone, Debug)]
 pub struct Change {
-    pub part: Part,
+    pub part: ProfileEntry,
     pub base: f64,
     pub other: f64,
     /// Half the width of the 95% interval of the difference. `None` with too few steps.
@@ -30,10 +30,10 @@ pub struct Change {
 }
 
 impl Change {
-    pub(super) fn of(part: &Part, base: &Profile, other: &Profile) -> Self {
+    pub(super) fn of(part: &ProfileEntry, base: &Profile, other: &Profile) -> Self {
         let (before, after) = (base.series(part), other.series(part));
         let (by, noise) = (after.mean() - before.mean(), before.noise(&after));
-        let verdict = match by.abs() > noise.unwrap_or(0.0).max(LEAST_SHARE * base.mean(&Part::ALL)) {
+        let verdict = match by.abs() > noise.unwrap_or(0.0).max(LEAST_SHARE * base.mean(&ProfileEntry::ALL)) {
             true if by > 0.0 => Verdict::Slower,
             true => Verdict::Faster,
             false => Verdict::Same,
@@ -71,7 +71,7 @@ pub fn relative(base: f64, other: f64) -> String {
 /// The task or function that explains most of a change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
-    pub part: Part,
+    pub part: ProfileEntry,
     /// The busiest rank, where the change is on few ranks and the mean hides it. The times are then its own.
     pub rank: Option<u32>,
     /// The task that a function's change is in.
@@ -99,24 +99,25 @@ impl Cause {
             let rank = Some(if sign > 0.0 { after.0 } else { before.0 });
             let peak = Self { rank, base: before.1, other: after.1, ..mean.clone() };
             // Peaks have no measure of noise, so they only explain a change that is certain.
-            let may_hide = whole.verdict == wanted && !matches!(change.part.kind, Kind::Mpi | Kind::Function);
+            let may_hide =
+                whole.verdict == wanted && !matches!(change.part.kind, EntryKind::Mpi | EntryKind::Function);
             if may_hide && gain(&peak) > 1.5 * gain(&mean) && gain(&peak) >= MOST_OF * whole.by().abs() {
                 return Some(peak);
             }
             (change.verdict == wanted).then_some(mean)
         };
-        let greatest = |is_wanted: &dyn Fn(&Part) -> bool| {
+        let greatest = |is_wanted: &dyn Fn(&ProfileEntry) -> bool| {
             let causes = changes.iter().filter(|change| is_wanted(&change.part)).filter_map(weigh);
             causes.max_by(|a, b| gain(a).total_cmp(&gain(b)))
         };
-        let under = |outer: &Part| greatest(&|part| part.parent().as_ref() == Some(outer));
-        let innermost = |top: Part| {
+        let under = |outer: &ProfileEntry| greatest(&|part| part.parent().as_ref() == Some(outer));
+        let innermost = |top: ProfileEntry| {
             let first = under(&top).or_else(|| greatest(&|part| *part == top));
             let next = |outer: &Self| under(&outer.part).filter(|inner| gain(inner) >= MOST_OF * gain(outer));
             std::iter::successors(first, next).last()
         };
         // Time in MPI also grows by waiting for slower compute, so compute is asked first.
-        let (compute, mpi) = (innermost(Part::COMPUTE), innermost(Part::MPI));
+        let (compute, mpi) = (innermost(ProfileEntry::COMPUTE), innermost(ProfileEntry::MPI));
         let is_enough = |own: &Self| {
             gain(own) >= MOST_OF * sign * whole.by() || mpi.as_ref().is_none_or(|mpi| gain(own) >= gain(mpi))
         };
@@ -126,7 +127,7 @@ impl Cause {
             let task = tasks.find(|task| sign * (of(other, task) - of(base, task)) > MOST_OF * gain(&cause));
             Self { task: task.cloned(), ..cause }
         };
-        let reported = || greatest(&|part| part.kind == Kind::Reported);
+        let reported = || greatest(&|part| part.kind == EntryKind::Reported);
         compute.filter(is_enough).or_else(|| mpi.map(in_task)).or_else(reported)
     }
 
@@ -134,7 +135,7 @@ impl Cause {
     pub(super) fn describe(&self) -> String {
         let name = self.part.name(true);
         let mut subject = match self.part.kind {
-            Kind::Task | Kind::Reported => format!("task “{name}”"),
+            EntryKind::Task | EntryKind::Reported => format!("task “{name}”"),
             _ => name,
         };
         subject.extend(self.task.as_ref().map(|task| format!(" in task “{task}”")));

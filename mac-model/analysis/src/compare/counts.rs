@@ -1,7 +1,7 @@
 //! The figures of a run that do not depend on its timing.
 
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 
 /// How often these are called depends on how long the wait is.
@@ -28,11 +28,12 @@ pub struct Counts {
 
 impl Counts {
     pub(super) fn of(symbols: &Symbols, slice: &Slice, steps: u64) -> Self {
-        let ids = || (0..symbols.all().len() as u32).map(Id);
-        let polls: Vec<Id> =
+        let ids = || (0..symbols.all().len() as u32).map(SymbolId);
+        let polls: Vec<SymbolId> =
             ids().filter(|&id| POLLS.iter().any(|poll| symbols.name(id).starts_with(poll))).collect();
-        let instructions = |activity: &Activity| {
-            let is_it = |id: &Id| symbols.descriptor(*id).is_some_and(|metric| metric.name == "instructions");
+        let instructions = |activity: &FrameData| {
+            let is_it =
+                |id: &SymbolId| symbols.descriptor(*id).is_some_and(|metric| metric.name == "instructions");
             activity.counters.iter().find(|(id, _)| is_it(id)).map(|(_, &count)| count as f64)
         };
         let mut sums = Self { instructions: Some(0.0), ..Self::default() };

@@ -5,16 +5,16 @@ use rankscope_model::text;
 use rankscope_model::text::number;
 
 use super::change::{Change, relative};
-use super::part::Part;
+use super::part::ProfileEntry;
 use super::profile::Profile;
 
 choice!(Figure: Time "time", Bytes "bytes", Messages "messages", Calls "calls", Instructions "instructions");
 
 impl Figure {
     /// For a step, or for the whole of a run without steps. `None` if the run did not measure it.
-    pub fn of(self, run: &Profile) -> Option<f64> {
+    pub fn value_of(self, run: &Profile) -> Option<f64> {
         match self {
-            Self::Time => Some(run.mean(&Part::ALL)),
+            Self::Time => Some(run.mean(&ProfileEntry::ALL)),
             Self::Bytes => Some(run.counts.bytes),
             Self::Messages => Some(run.counts.messages),
             Self::Calls => Some(run.counts.calls),
@@ -48,8 +48,8 @@ pub struct Gate {
 impl Gate {
     /// With the reason in words. `None` unless both runs measured the figure.
     pub fn judge(self, base: &Profile, other: &Profile) -> Option<(Outcome, String)> {
-        let (before, after) = (self.figure.of(base)?, self.figure.of(other)?);
-        let noise = Change::of(&Part::ALL, base, other).noise.filter(|_| self.figure == Figure::Time);
+        let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(other)?);
+        let noise = Change::of(&ProfileEntry::ALL, base, other).noise.filter(|_| self.figure == Figure::Time);
         // Growth by just the limit must not fail through rounding.
         let (outcome, words) = match after > before * (1.0 + self.percent / 100.0) * (1.0 + 1e-12) {
             false => (Outcome::Within, "within"),

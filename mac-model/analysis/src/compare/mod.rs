@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use change::{Cause, Change, Verdict, relative};
 pub use counts::Counts;
 pub use gate::{Figure, Gate, Outcome};
-pub use part::{Kind, Part};
-pub use profile::{Profile, Unfit};
+pub use part::{EntryKind, ProfileEntry};
+pub use profile::{Profile, ProfileError};
 use rankscope_model::text::{count, duration, number, percent};
 pub use series::Series;
 
@@ -22,7 +22,7 @@ pub use series::Series;
 pub const MOST_RUNS: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unlike {
+pub enum IncomparableRuns {
     #[error("{with} has steps and {without} has none, so their times are of different things")]
     Steps { with: String, without: String },
     #[error("{0} and {1} are runs of different programs, with no task in common")]
@@ -49,7 +49,7 @@ pub struct Comparison {
     /// The first is the base.
     pub runs: Vec<Profile>,
     /// Those of any run: each before those inside it, and the costliest first.
-    pub parts: Vec<Part>,
+    pub parts: Vec<ProfileEntry>,
     /// For each run.
     pub contrasts: Vec<Contrast>,
     /// Runs by index, quickest first.
@@ -59,7 +59,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn of(base: Profile, others: Vec<Profile>) -> Result<Self, Unlike> {
+    pub fn new(base: Profile, others: Vec<Profile>) -> Result<Self, IncomparableRuns> {
         others.iter().try_for_each(|other| check(&base, other))?;
         let runs: Vec<Profile> = [base].into_iter().chain(others).collect();
         let parts = hierarchy(&runs);
@@ -69,7 +69,8 @@ impl Comparison {
         };
         let contrasts: Vec<Contrast> = runs.iter().map(contrast).collect();
         let mut ranking: Vec<usize> = (0..runs.len()).collect();
-        ranking.sort_by(|&a, &b| runs[a].mean(&Part::ALL).total_cmp(&runs[b].mean(&Part::ALL)));
+        ranking
+            .sort_by(|&a, &b| runs[a].mean(&ProfileEntry::ALL).total_cmp(&runs[b].mean(&ProfileEntry::ALL)));
         Ok(Self { groups: similarity::groups(&runs, &parts, &contrasts), runs, parts, contrasts, ranking })
     }
 
@@ -84,7 +85,7 @@ impl Comparison {
 
     /// The slowest run but for the base, or where rank counts differ, the least efficient.
     pub fn worst(&self) -> usize {
-        let cost = |run: &usize| self.runs[*run].mean(&Part::ALL) * f64::from(self.runs[*run].ranks);
+        let cost = |run: &usize| self.runs[*run].mean(&ProfileEntry::ALL) * f64::from(self.runs[*run].ranks);
         (1..self.runs.len()).max_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
     }
 
@@ -95,14 +96,14 @@ impl Comparison {
     /// `None` if all runs have as many ranks.
     pub fn scaling(&self, run: usize) -> Option<Scaling> {
         let (base, own) = (&self.runs[0], &self.runs[run]);
-        let speed_up = base.mean(&Part::ALL) / own.mean(&Part::ALL);
+        let speed_up = base.mean(&ProfileEntry::ALL) / own.mean(&ProfileEntry::ALL);
         let efficiency = speed_up * f64::from(base.ranks) / f64::from(own.ranks);
         self.runs.iter().any(|other| other.ranks != base.ranks).then_some(Scaling { speed_up, efficiency })
     }
 
     /// Whether a part is large enough in any run to be told apart in a picture.
-    pub fn is_notable(&self, part: &Part) -> bool {
-        self.runs.iter().any(|run| run.mean(part) >= change::LEAST_SHARE * run.mean(&Part::ALL))
+    pub fn is_notable(&self, part: &ProfileEntry) -> bool {
+        self.runs.iter().any(|run| run.mean(part) >= change::LEAST_SHARE * run.mean(&ProfileEntry::ALL))
     }
 
     /// At most `most` of a run's changes, in their order: the cause, then the greatest that are beyond the
@@ -117,9 +118,10 @@ impl Comparison {
         };
         let mut by_weight: Vec<&Change> = present().collect();
         by_weight.sort_by_key(|change| std::cmp::Reverse(weight(change)));
-        let mut kept = BTreeSet::from([Part::ALL, Part::COMPUTE, Part::MPI]);
+        let mut kept = BTreeSet::from([ProfileEntry::ALL, ProfileEntry::COMPUTE, ProfileEntry::MPI]);
         for change in by_weight {
-            let lacking: Vec<Part> = change.part.lineage().filter(|part| !kept.contains(part)).collect();
+            let lacking: Vec<ProfileEntry> =
+                change.part.lineage().filter(|part| !kept.contains(part)).collect();
             if kept.len() + lacking.len() <= most {
                 kept.extend(lacking);
             }
@@ -188,34 +190,35 @@ impl Comparison {
     }
 }
 
-fn check(base: &Profile, other: &Profile) -> Result<(), Unlike> {
+fn check(base: &Profile, other: &Profile) -> Result<(), IncomparableRuns> {
     let names = |a: &Profile, b: &Profile| (a.name.clone(), b.name.clone());
     if base.steps.is_some() != other.steps.is_some() {
         let (with, without) = if base.steps.is_some() { names(base, other) } else { names(other, base) };
-        return Err(Unlike::Steps { with, without });
+        return Err(IncomparableRuns::Steps { with, without });
     }
-    let is_task = |part: &&Part| matches!(part.kind, Kind::Task | Kind::Reported);
+    let is_task = |part: &&ProfileEntry| matches!(part.kind, EntryKind::Task | EntryKind::Reported);
     let have_tasks = [base, other].iter().all(|run| run.times.keys().any(|part| is_task(&part)));
     let share_one = base.times.keys().filter(is_task).any(|task| other.times.contains_key(task));
     if base.program != other.program && have_tasks && !share_one {
         let [base, other] = [base, other].map(|run| format!("{} ({})", run.name, run.program));
-        return Err(Unlike::Programs(base, other));
+        return Err(IncomparableRuns::Programs(base, other));
     }
     Ok(())
 }
 
-fn hierarchy(runs: &[Profile]) -> Vec<Part> {
-    let mut costs = BTreeMap::from([(Part::ALL, 0.0)]);
+fn hierarchy(runs: &[Profile]) -> Vec<ProfileEntry> {
+    let mut costs = BTreeMap::from([(ProfileEntry::ALL, 0.0)]);
     for (run, part) in runs.iter().flat_map(|run| run.times.keys().map(move |part| (run, part))) {
         *costs.entry(part.clone()).or_default() += run.mean(part);
     }
-    if costs.keys().all(|part| part.kind != Kind::Task) {
-        costs.remove(&Part::OTHER_COMPUTE);
+    if costs.keys().all(|part| part.kind != EntryKind::Task) {
+        costs.remove(&ProfileEntry::OTHER_COMPUTE);
     }
-    let mut parts: Vec<Part> = costs.keys().cloned().collect();
+    let mut parts: Vec<ProfileEntry> = costs.keys().cloned().collect();
     parts.sort_by_cached_key(|part| {
-        let place =
-            |part: Part| (part.kind, std::cmp::Reverse(costs.get(&part).map(|&ns| ns as u64)), part.names);
+        let place = |part: ProfileEntry| {
+            (part.kind, std::cmp::Reverse(costs.get(&part).map(|&ns| ns as u64)), part.names)
+        };
         let mut path: Vec<_> = part.lineage().map(place).collect();
         path.reverse();
         path

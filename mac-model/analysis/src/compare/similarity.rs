@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Contrast;
-use super::part::{Kind, Part};
+use super::part::{EntryKind, ProfileEntry};
 use super::profile::Profile;
 
 /// Runs whose times differ, in all, by less than this share of a step beyond the noise are alike.
 const ALIKE: f64 = 0.05;
 
 /// The distance that noise alone would put between two runs, as a rule.
-fn noise(parts: &[Part], contrasts: &[Contrast]) -> f64 {
-    let outer: BTreeSet<Part> = parts.iter().filter_map(Part::parent).collect();
+fn noise(parts: &[ProfileEntry], contrasts: &[Contrast]) -> f64 {
+    let outer: BTreeSet<ProfileEntry> = parts.iter().filter_map(ProfileEntry::parent).collect();
     let of_run = |Contrast { changes, .. }: &Contrast| {
-        let own = changes.iter().filter(|it| it.part.kind != Kind::Reported && !outer.contains(&it.part));
+        let own =
+            changes.iter().filter(|it| it.part.kind != EntryKind::Reported && !outer.contains(&it.part));
         // Half of a 95% interval's reach is about one standard error.
         own.filter_map(|change| change.noise).sum::<f64>()
             / 2.0
@@ -25,9 +26,9 @@ fn noise(parts: &[Part], contrasts: &[Contrast]) -> f64 {
 }
 
 /// Each part's time without that of the parts inside it, so that no moment counts twice.
-fn own_times(run: &Profile) -> BTreeMap<Part, f64> {
+fn own_times(run: &Profile) -> BTreeMap<ProfileEntry, f64> {
     let mut own = BTreeMap::new();
-    for part in run.times.keys().filter(|part| part.kind != Kind::Reported) {
+    for part in run.times.keys().filter(|part| part.kind != EntryKind::Reported) {
         let ns = run.mean(part);
         *own.entry(part.clone()).or_default() += ns;
         part.parent().into_iter().for_each(|outer| *own.entry(outer).or_default() -= ns);
@@ -36,10 +37,13 @@ fn own_times(run: &Profile) -> BTreeMap<Part, f64> {
 }
 
 /// The time that would have to be added or taken away to make one run the other, as a share of a step.
-fn distances(runs: &[Profile], parts: &[Part]) -> Vec<Vec<f64>> {
+fn distances(runs: &[Profile], parts: &[ProfileEntry]) -> Vec<Vec<f64>> {
     let vector = |run| {
         let own = own_times(run);
-        (run.mean(&Part::ALL), parts.iter().map(|part| own.get(part).copied().unwrap_or(0.0)).collect())
+        (
+            run.mean(&ProfileEntry::ALL),
+            parts.iter().map(|part| own.get(part).copied().unwrap_or(0.0)).collect(),
+        )
     };
     let vectors: Vec<(f64, Vec<f64>)> = runs.iter().map(vector).collect();
     let between = |a: &(f64, Vec<f64>), b: &(f64, Vec<f64>)| {
@@ -50,7 +54,7 @@ fn distances(runs: &[Profile], parts: &[Part]) -> Vec<Vec<f64>> {
 
 /// Groups of runs, by index. The two nearest lines are joined at their nearest ends until one is left, which
 /// is then read from its quicker end.
-pub(super) fn groups(runs: &[Profile], parts: &[Part], contrasts: &[Contrast]) -> Vec<Vec<usize>> {
+pub(super) fn groups(runs: &[Profile], parts: &[ProfileEntry], contrasts: &[Contrast]) -> Vec<Vec<usize>> {
     let (apart, alike) = (distances(runs, parts), ALIKE + noise(parts, contrasts));
     // Between lines: the mean distance of their runs.
     let mut between = apart.clone();
@@ -83,7 +87,7 @@ pub(super) fn groups(runs: &[Profile], parts: &[Part], contrasts: &[Contrast]) -
         lines.insert(a, [left, right].concat());
     }
     let mut line = lines.into_values().next().unwrap_or_default();
-    let time = |run: Option<&usize>| run.map(|&run| runs[run].mean(&Part::ALL));
+    let time = |run: Option<&usize>| run.map(|&run| runs[run].mean(&ProfileEntry::ALL));
     if time(line.first()) > time(line.last()) {
         line.reverse();
     }

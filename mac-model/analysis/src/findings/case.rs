@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use rankscope_model::frame::Axis;
-use rankscope_model::symbols::Id;
-use rankscope_model::time_category::Piece;
-use rankscope_store::overview::Column;
+use rankscope_model::symbols::SymbolId;
+use rankscope_model::time_category::TimeCategory;
+use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
@@ -18,7 +18,7 @@ use crate::waiting::Waiting;
 const LEAST_SHARE: f64 = 0.15;
 const LEAST_NS: f64 = 50e6;
 
-pub struct Case<'a> {
+pub struct AnalysisContext<'a> {
     pub run: &'a Run,
     pub slice: &'a Slice,
     pub breakdown: Breakdown,
@@ -29,21 +29,21 @@ pub struct Case<'a> {
     waiting: OnceCell<Waiting>,
 }
 
-impl<'a> Case<'a> {
-    pub fn of(run: &'a Run, slice: &'a Slice) -> Self {
+impl<'a> AnalysisContext<'a> {
+    pub fn new(run: &'a Run, slice: &'a Slice) -> Self {
         Self {
             run,
             slice,
-            breakdown: Breakdown::of(&run.symbols, slice),
-            patterns: Patterns::of(run, slice),
-            efficiency: Efficiency::of(slice),
+            breakdown: Breakdown::new(&run.symbols, slice),
+            patterns: Patterns::detect(run, slice),
+            efficiency: Efficiency::compute(slice),
             elapsed_ns: slice.ranks.values().map(|own| own.elapsed_ns).max().unwrap_or(0) as f64,
             waiting: OnceCell::new(),
         }
     }
 
     pub fn waiting(&self) -> &Waiting {
-        self.waiting.get_or_init(|| Waiting::of(&self.run.symbols, self.slice))
+        self.waiting.get_or_init(|| Waiting::estimate(&self.run.symbols, self.slice))
     }
 
     /// Whether losing this much of the elapsed time is worth a finding.
@@ -52,22 +52,22 @@ impl<'a> Case<'a> {
     }
 
     /// The overview's part for the slice.
-    pub(super) fn columns(&self) -> &'a [Column] {
-        let positions = self.slice.window.map_or(0..u64::MAX, |window| window.positions());
-        self.run.overview.columns(self.run.axis()).overlapping(&positions)
+    pub(super) fn columns(&self) -> &'a [OverviewBin] {
+        let positions = self.slice.range.map_or(0..u64::MAX, |window| window.positions());
+        self.run.overview.bins(self.run.axis()).overlapping(&positions)
     }
 
     /// Those columns in which steps ended.
-    pub(super) fn step_columns(&self) -> impl Iterator<Item = &'a Column> + Clone + use<'a> {
-        self.columns().iter().filter(|column| column.window.axis == Axis::Step && column.numbers.0.is_some())
+    pub(super) fn step_columns(&self) -> impl Iterator<Item = &'a OverviewBin> + Clone + use<'a> {
+        self.columns().iter().filter(|column| column.range.axis == Axis::Step && column.numbers.0.is_some())
     }
 
     /// The task in which this rank's compute time passes the mean the most, if it does so by a twentieth.
-    pub(super) fn task_in_excess(&self, rank: u32) -> Option<Id> {
+    pub(super) fn task_in_excess(&self, rank: u32) -> Option<SymbolId> {
         let pieces = self.breakdown.means.iter().zip(self.breakdown.mean_of([rank]));
-        let computing = pieces.filter(|((piece, _), _)| !matches!(piece, Piece::Function(_)));
+        let computing = pieces.filter(|((piece, _), _)| !matches!(piece, TimeCategory::Function(_)));
         match computing.max_by(|a, b| (a.1 - a.0.1).total_cmp(&(b.1 - b.0.1)))? {
-            (&(Piece::Task(task), mean), own)
+            (&(TimeCategory::Task(task), mean), own)
                 if own > 1.05 * mean && own - mean > 0.01 * self.breakdown.means[0].1 =>
             {
                 Some(task)

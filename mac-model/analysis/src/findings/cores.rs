@@ -1,24 +1,24 @@
 //! A rank has to wait for a CPU: it shares one with other ranks, or with another process.
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::machine::{Cpus, metrics};
 use rankscope_model::metric::Metric;
 use rankscope_model::text::{count, duration, percent};
 
 use super::own_cost::Taken;
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
 /// Ranks that only spin in MPI also wait for a CPU. So sharing counts where computing fills this much of them.
 const KEPT_BUSY: f64 = 0.7;
 
-pub fn counter(case: &Case<'_>, name: &str) -> impl Fn(&Activity) -> f64 + use<> {
+pub fn counter(case: &AnalysisContext<'_>, name: &str) -> impl Fn(&FrameData) -> f64 + use<> {
     let id = metrics::counter(&case.run.symbols, name);
     move |own| id.and_then(|id| own.counters.get(&id)).map_or(0.0, |&count| count as f64)
 }
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let (Case { run, slice, .. }, starved_ns) = (case, counter(case, metrics::CPU_WAIT));
-    let engaged_ns = |own: &Activity| own.compute_ns() as f64 + starved_ns(own);
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let (AnalysisContext { run, slice, .. }, starved_ns) = (case, counter(case, metrics::CPU_WAIT));
+    let engaged_ns = |own: &FrameData| own.compute_ns() as f64 + starved_ns(own);
     let (&victim, own) = slice.ranks.iter().max_by(|a, b| engaged_ns(a.1).total_cmp(&engaged_ns(b.1)))?;
     let place = &run.ranks.get(&victim)?.placement;
     let node = run.nodes.get(&place.node)?;
@@ -106,13 +106,13 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
 }
 
 /// Gives a rank's compute time, less that in which it had no CPU.
-pub fn work_ns(case: &Case<'_>) -> impl Fn(&Activity) -> f64 + use<> {
+pub fn work_ns(case: &AnalysisContext<'_>) -> impl Fn(&FrameData) -> f64 + use<> {
     let starved_ns = counter(case, metrics::CPU_WAIT_COMPUTING);
     move |own| (own.compute_ns() as f64 - starved_ns(own)).max(0.0)
 }
 
 /// What the machine gave this rank.
-pub fn evidence(case: &Case<'_>, rank: u32) -> Vec<String> {
+pub fn evidence(case: &AnalysisContext<'_>, rank: u32) -> Vec<String> {
     let (Some(own), Some(history)) = (case.slice.ranks.get(&rank), case.run.ranks.get(&rank)) else {
         return Vec::new();
     };

@@ -2,33 +2,33 @@
 
 use rankscope_config::view::Measure;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{bytes, count, duration, percent};
 
 use super::placement::slowest_transfer_ns;
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 use crate::patterns::{HandWritten, Shape, Sizes};
 
-pub fn broadcast(case: &Case<'_>) -> Option<Finding> {
+pub fn broadcast(case: &AnalysisContext<'_>) -> Option<Finding> {
     find(case, Shape::Broadcast)
 }
 
-pub fn gather(case: &Case<'_>) -> Option<Finding> {
+pub fn gather(case: &AnalysisContext<'_>) -> Option<Finding> {
     find(case, Shape::Gather)
 }
 
-pub fn all_to_all(case: &Case<'_>) -> Option<Finding> {
+pub fn all_to_all(case: &AnalysisContext<'_>) -> Option<Finding> {
     find(case, Shape::AllToAll)
 }
 
 /// The costliest of this shape. The others are among its evidence.
-fn find(case: &Case<'_>, shape: Shape) -> Option<Finding> {
+fn find(case: &AnalysisContext<'_>, shape: Shape) -> Option<Finding> {
     let mut all: Vec<_> = case.patterns.hand_written.iter().filter(|it| it.shape == shape).collect();
     all.sort_by_key(|it| std::cmp::Reverse(it.time_ns));
     let (worst, others) = all.split_first()?;
     let (run, lead) = (case.run, *worst.ranks.first()?);
     let (call_site, task) =
-        (run.call_site(worst.sent_at), (worst.task != Id::NONE).then(|| run.symbols.name(worst.task)));
+        (run.call_site(worst.sent_at), (worst.task != SymbolId::NONE).then(|| run.symbols.name(worst.task)));
     let place = call_site.as_ref().map_or(words::in_task(&task), |site| format!(", at {site}"));
     let (kind, deed) = deed(worst, lead);
     let (rounds, size) = (count(worst.rounds as usize, "round"), bytes(worst.mean_bytes.round()));

@@ -1,12 +1,12 @@
 //! Some ranks compute for longer than the others: they have more work, or do the same more slowly.
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{count, duration, percent};
-use rankscope_model::time_category::Piece;
+use rankscope_model::time_category::TimeCategory;
 
-use super::{Case, Finding, cores, words};
+use super::{AnalysisContext, Finding, cores, words};
 use crate::efficiency::{Efficiency, NodeBalance};
 use crate::rebalance;
 
@@ -21,8 +21,9 @@ const MOST_PATCHES: usize = 50_000;
 /// Amounts of work are the same, and slowdowns alike, within this factor.
 const ALIKE: f64 = 1.15;
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let (Case { run, slice, .. }, presence, work_ns) = (case, case.slice.presence(), cores::work_ns(case));
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let (AnalysisContext { run, slice, .. }, presence, work_ns) =
+        (case, case.slice.presence(), cores::work_ns(case));
     let mut loads: Vec<_> =
         slice.ranks.iter().map(|(&rank, own)| (rank, work_ns(own) / presence(own))).collect();
     let most = loads.iter().map(|load| load.1).reduce(f64::max).filter(|&most| most > 0.0)?;
@@ -39,7 +40,8 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
 
     let mut evidence =
         vec![format!("Rank {worst} works for {}; the mean is {}.", duration(most), duration(mean))];
-    evidence.extend(NodeBalance::of(run, slice).filter(|_| run.nodes.len() > 1).map(|it| it.to_string()));
+    evidence
+        .extend(NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|it| it.to_string()));
     let work = Work::of(case, worst);
     evidence.extend(work.as_ref().map(|Work { cells, cost }| {
         format!("It has {cells:.2}× the mean rank's cells, at {cost:.2}× the mean cost per cell.")
@@ -99,12 +101,12 @@ struct Work {
 }
 
 impl Work {
-    fn of(&Case { slice, .. }: &Case<'_>, rank: u32) -> Option<Self> {
-        let cells = |own: &Activity| -> f64 {
+    fn of(&AnalysisContext { slice, .. }: &AnalysisContext<'_>, rank: u32) -> Option<Self> {
+        let cells = |own: &FrameData| -> f64 {
             own.patches.iter().map(|(patch, held)| patch.cells as f64 * held.held_ns as f64).sum()
         };
         let own = slice.ranks.get(&rank).filter(|own| cells(own) > 0.0)?;
-        let over_mean = |of: &dyn Fn(&Activity) -> f64| {
+        let over_mean = |of: &dyn Fn(&FrameData) -> f64| {
             of(own) * slice.ranks.len() as f64 / slice.ranks.values().map(|other| of(other)).sum::<f64>()
         };
         let cells = over_mean(&cells);
@@ -114,17 +116,22 @@ impl Work {
 
 /// Dear cells slow some tasks, and a slow core all. Returns how many take a tenth of the time, if they are
 /// several, are slower alike, and are called no more often.
-fn evenly_slower_tasks(Case { slice, breakdown, .. }: &Case<'_>, rank: u32) -> Option<usize> {
+fn evenly_slower_tasks(
+    AnalysisContext { slice, breakdown, .. }: &AnalysisContext<'_>,
+    rank: u32,
+) -> Option<usize> {
     let pieces = breakdown.means.iter().zip(breakdown.mean_of([rank]));
-    let tasks: Vec<(Id, f64, f64)> = pieces
+    let tasks: Vec<(SymbolId, f64, f64)> = pieces
         .filter_map(
-            |(&(piece, mean), own)| if let Piece::Task(id) = piece { Some((id, mean, own)) } else { None },
+            |(&(piece, mean), own)| {
+                if let TimeCategory::Task(id) = piece { Some((id, mean, own)) } else { None }
+            },
         )
         .collect();
     let all: f64 = tasks.iter().map(|task| task.1).sum();
     let large: Vec<_> = tasks.iter().filter(|task| task.1 >= all / 10.0).collect();
     let slowdowns = || large.iter().map(|(_, mean, own)| own / mean);
-    let calls = |own: &Activity, task| own.tasks.get(task).map_or(0.0, |time| time.calls as f64);
+    let calls = |own: &FrameData, task| own.tasks.get(task).map_or(0.0, |time| time.calls as f64);
     let has_no_more_calls = large.iter().all(|(task, ..)| {
         let mean = slice.ranks.values().map(|own| calls(own, task)).sum::<f64>() / slice.ranks.len() as f64;
         calls(&slice.ranks[&rank], task) < ALIKE * mean
@@ -134,12 +141,16 @@ fn evenly_slower_tasks(Case { slice, breakdown, .. }: &Case<'_>, rank: u32) -> O
 }
 
 /// The MPI function in which the others spend the most beyond this rank.
-fn awaited_function(Case { run, breakdown, .. }: &Case<'_>, rank: u32) -> Option<String> {
+fn awaited_function(
+    AnalysisContext { run, breakdown, .. }: &AnalysisContext<'_>,
+    rank: u32,
+) -> Option<String> {
     let excess = breakdown
         .means
         .iter()
         .zip(breakdown.mean_of([rank]))
         .map(|(&(piece, mean), own)| (piece, mean - own));
-    let functions = excess.filter(|&(piece, excess)| matches!(piece, Piece::Function(_)) && excess > 0.0);
+    let functions =
+        excess.filter(|&(piece, excess)| matches!(piece, TimeCategory::Function(_)) && excess > 0.0);
     Some(functions.max_by(|a, b| a.1.total_cmp(&b.1))?.0.name(&run.symbols, true))
 }

@@ -5,7 +5,7 @@ use rankscope_model::metric::Metric;
 use rankscope_model::table::Table;
 use rankscope_model::text::{bytes, duration};
 
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
 /// The steps are cut into this many parts. Set-up may fill the first; memory must grow in all the others.
 const PARTS: u64 = 5;
@@ -13,12 +13,12 @@ const PARTS: u64 = 5;
 const LEAST_GROWTH: f64 = (32 << 20) as f64;
 const LEAST_SPAN_NS: f64 = 500e6;
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let Case { run, slice, .. } = case;
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let AnalysisContext { run, slice, .. } = case;
     let id = metrics::gauge(&run.symbols, metrics::RESIDENT_MEMORY)
         .filter(|_| case.elapsed_ns >= LEAST_SPAN_NS)?;
     let samples: Vec<(u64, f64)> = (case.columns().iter())
-        .filter_map(|column| Some((column.window.end, column.mean_and_peak(Metric::Gauge(id))?[0])))
+        .filter_map(|column| Some((column.range.end, column.mean_and_peak(Metric::Gauge(id))?[0])))
         .collect();
     let (first, last) = (samples.first()?.0, samples.last()?.0);
     // The last samples may lack ranks, or follow the freeing of all.
@@ -33,7 +33,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     }
 
     // Steady growth ends twice as far above where it began as its mean does.
-    let growth = |(&rank, own): (&u32, &std::sync::Arc<rankscope_model::frame::Activity>)| {
+    let growth = |(&rank, own): (&u32, &std::sync::Arc<rankscope_model::frame::FrameData>)| {
         let gauge = own.gauges.get(&id)?;
         Some((rank, 2.0 * (gauge.bounds.0?.1.0 - gauge.mean()?))).filter(|grown| grown.1 >= LEAST_GROWTH)
     };

@@ -18,7 +18,7 @@ mod words;
 
 use std::ops::Range;
 
-pub use case::Case;
+pub use case::AnalysisContext;
 use rankscope_config::view::Measure;
 use rankscope_model::metric::Metric;
 use rankscope_store::run::Run;
@@ -28,7 +28,7 @@ pub use summary::summary;
 
 pub use self::stall::stall_finding;
 
-const DETECTORS: &[fn(&Case<'_>) -> Option<Finding>] = &[
+const DETECTORS: &[fn(&AnalysisContext<'_>) -> Option<Finding>] = &[
     own_cost::find,
     cores::find,
     imbalance::find,
@@ -90,7 +90,7 @@ pub struct Finding {
     pub positions: Option<Range<u64>>,
 }
 
-impl Case<'_> {
+impl AnalysisContext<'_> {
     /// Worst first.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = DETECTORS.iter().filter_map(|find| find(self)).collect();
@@ -120,5 +120,5 @@ impl Case<'_> {
 
 /// Worst first.
 pub fn findings(run: &Run, slice: &Slice) -> Vec<Finding> {
-    Case::of(run, slice).findings()
+    AnalysisContext::new(run, slice).findings()
 }

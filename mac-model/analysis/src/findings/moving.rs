@@ -1,19 +1,19 @@
 //! Each step is uneven, but another rank is the busiest each time, so the totals hide it.
 
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Table;
 use rankscope_model::text::{count, duration, percent};
-use rankscope_store::overview::Column;
+use rankscope_store::overview::OverviewBin;
 
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
 /// The time by which the highest rank passes the mean, over all of a column's steps.
-fn excess_ns(column: &Column, metric: Metric) -> f64 {
-    column.mean_and_peak(metric).map_or(0.0, |[mean, peak]| (peak - mean) * column.window.width() as f64)
+fn excess_ns(column: &OverviewBin, metric: Metric) -> f64 {
+    column.mean_and_peak(metric).map_or(0.0, |[mean, peak]| (peak - mean) * column.range.width() as f64)
 }
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     let (efficiency, columns) = (case.efficiency?, case.step_columns());
     let in_steps_ns: f64 = columns.clone().map(|column| excess_ns(column, Metric::Compute)).sum();
     let hidden_ns = in_steps_ns - (efficiency.communication - efficiency.parallel) * case.elapsed_ns;
@@ -26,11 +26,11 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         columns.clone().map(|column| (column.busiest, excess_ns(column, Metric::Compute) as u64)).collect();
     let ranks = words::leading(by_rank);
     // A task that holds the waiting is uneven too, so only its own compute time counts.
-    let in_task = |column: &Column, task: Id| {
+    let in_task = |column: &OverviewBin, task: SymbolId| {
         let whole_ns = column.mean_and_peak(Metric::Task(task)).map_or(0.0, |[mean, _]| mean);
         (task, (excess_ns(column, Metric::Task(task)) * column.in_task(task) / whole_ns.max(1.0)) as u64)
     };
-    let by_task: Table<Id, u64> = columns
+    let by_task: Table<SymbolId, u64> = columns
         .clone()
         .flat_map(|column| column.tasks().iter().map(move |(&task, _)| in_task(column, task)))
         .collect();
@@ -42,7 +42,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     let name = task.map(|task| case.run.symbols.name(task));
 
     let mean_ns = efficiency.parallel * case.elapsed_ns;
-    let widest = columns.map(|column| column.window.width()).max().unwrap_or(1);
+    let widest = columns.map(|column| column.range.width()).max().unwrap_or(1);
     Some(Finding {
         kind: "moving-imbalance",
         message: format!(
@@ -74,10 +74,10 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         positions: case
             .step_columns()
             .max_by(|a, b| {
-                let per_step = |it: &Column| excess_ns(it, Metric::Compute) / it.window.width() as f64;
+                let per_step = |it: &OverviewBin| excess_ns(it, Metric::Compute) / it.range.width() as f64;
                 per_step(a).total_cmp(&per_step(b))
             })
-            .map(|column| column.window.positions()),
+            .map(|column| column.range.positions()),
         traffic: words::waiting_measure(case),
         ..Finding::default()
     })

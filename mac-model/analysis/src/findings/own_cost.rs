@@ -4,7 +4,7 @@ use rankscope_model::machine::{Placement, metrics};
 use rankscope_model::metric::Metric;
 use rankscope_model::text::{duration, percent};
 
-use super::{Case, Finding, MOST_OF_IT, cores};
+use super::{AnalysisContext, Finding, MOST_OF_IT, cores};
 use crate::overhead::Background;
 
 pub const KIND: &str = "rankscope-overhead";
@@ -25,8 +25,8 @@ pub struct Taken<'a> {
 
 impl<'a> Taken<'a> {
     /// `None` if the job has a CPU there that no rank may use, since rankscope's threads move to it.
-    pub fn measure(case: &Case<'a>) -> Option<Self> {
-        let Case { run, slice, .. } = case;
+    pub fn measure(case: &AnalysisContext<'a>) -> Option<Self> {
+        let AnalysisContext { run, slice, .. } = case;
         let background = Background::measure(&run.symbols, slice)?;
         let root = &run.ranks.get(&background.rank)?.placement;
         let places = run.ranks.values().map(|rank| &rank.placement);
@@ -49,7 +49,7 @@ impl<'a> Taken<'a> {
     }
 }
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     let Taken { root, ns: taken_ns, background, waits, cpus } = Taken::measure(case)?;
     // A rank without a CPU holds up all others. Where ranks outnumber the CPUs, others run meanwhile.
     let delay_ns = if waits.len() > cpus { taken_ns / cpus.max(1) as f64 } else { taken_ns };

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use rankscope_config::view::Measure;
-use rankscope_model::communication::{Kind, Peer};
-use rankscope_model::frame::Activity;
+use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::text::{bytes, duration, percent};
 use rustc_hash::FxHashMap;
 
-use super::{Case, Finding};
+use super::{AnalysisContext, Finding};
 use crate::flows::has_neighbourhoods;
 use crate::placement;
 use crate::placement::Gain;
@@ -22,7 +22,7 @@ const LEAST_OF_ALL: f64 = 0.1;
 const LEAST_STAKE: f64 = 0.01;
 const MOST_RANKS: usize = 16;
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     let mut times = off_node_times(case)?;
     let mean_ns = times.iter().map(|it| it.1).sum::<f64>() / times.len() as f64;
     if mean_ns < LEAST_STAKE * case.elapsed_ns {
@@ -73,16 +73,16 @@ pub(super) fn slowest_transfer_ns(messages: f64, bytes: f64) -> f64 {
 }
 
 /// Each rank's time on messages to and from other nodes. `None` on one node.
-fn off_node_times(case: &Case<'_>) -> Option<Vec<(u32, f64)>> {
+fn off_node_times(case: &AnalysisContext<'_>) -> Option<Vec<(u32, f64)>> {
     let nodes: FxHashMap<u32, u32> =
         case.run.ranks.iter().map(|(&rank, history)| (rank, history.placement.node)).collect();
     let any = nodes.values().next()?;
     nodes.values().find(|&node| node != any)?;
     let with_collectives = has_neighbourhoods(case.run);
-    let time = |(&rank, activity): (&u32, &Arc<Activity>)| {
+    let time = |(&rank, activity): (&u32, &Arc<FrameData>)| {
         let (home, mut spent_ns, mut most_ns) = (nodes.get(&rank), 0.0, 0.0);
         for (link, volume) in
-            activity.links.iter().filter(|(link, _)| with_collectives || link.kind != Kind::Collective)
+            activity.links.iter().filter(|(link, _)| with_collectives || link.kind != TrafficKind::Collective)
         {
             if matches!(link.peer, Peer::To(peer) | Peer::From(peer) if nodes.get(&peer) != home) {
                 spent_ns += volume.time_ns as f64;

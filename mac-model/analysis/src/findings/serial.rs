@@ -3,12 +3,12 @@
 use rankscope_config::view::Measure;
 use rankscope_model::metric::Metric;
 use rankscope_model::text::{duration, percent};
-use rankscope_model::time_category::Piece;
+use rankscope_model::time_category::TimeCategory;
 
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let Case { run, slice, breakdown, .. } = case;
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let AnalysisContext { run, slice, breakdown, .. } = case;
     let (&busiest, own) = slice.ranks.iter().max_by_key(|(_, own)| own.compute_ns())?;
     // Where other threads call MPI too, the sums do not tell whose waiting it is.
     let in_calls_ns: f64 = own.functions.values().map(|calls| calls.time_ns as f64).sum();
@@ -44,10 +44,11 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
 
     // Where the root does nothing that the others do not, they wait for its largest task.
     let pieces = breakdown.means.iter().zip(breakdown.mean_of([root]));
+    let largest = pieces
+        .filter(|(mean, _)| !matches!(mean.0, TimeCategory::Function(_)))
+        .max_by(|a, b| a.1.total_cmp(&b.1));
     let largest =
-        pieces.filter(|(mean, _)| !matches!(mean.0, Piece::Function(_))).max_by(|a, b| a.1.total_cmp(&b.1));
-    let largest =
-        largest.and_then(|(mean, _)| if let Piece::Task(task) = mean.0 { Some(task) } else { None });
+        largest.and_then(|(mean, _)| if let TimeCategory::Task(task) = mean.0 { Some(task) } else { None });
     let task = case.task_in_excess(root).or(largest);
     let name = task.map(|task| run.symbols.name(task));
     let call_site = words::site_waiting_for(case, root);
@@ -75,7 +76,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
 }
 
 /// The site of this rank's longest wait, unless some rank spends under half the mean time there, and so is the late one.
-fn site_of_all(case: &Case<'_>, rank: u32) -> Option<String> {
+fn site_of_all(case: &AnalysisContext<'_>, rank: u32) -> Option<String> {
     let site = case
         .waiting()
         .waits

@@ -2,12 +2,12 @@
 
 use rankscope_model::frame::WorstStep;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Table;
 use rankscope_model::text::{count, duration, percent};
-use rankscope_store::overview::Column;
+use rankscope_store::overview::OverviewBin;
 
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
 /// A spike takes this many times as long as the usual step around it, and this much more.
 const TIMES_USUAL: f64 = 3.0;
@@ -16,21 +16,22 @@ const LEAST_EXCESS_NS: f64 = 10e6;
 const NEIGHBOURS: usize = 8;
 
 struct Spike<'a> {
-    column: &'a Column,
-    usual: &'a Column,
+    column: &'a OverviewBin,
+    usual: &'a OverviewBin,
     step: WorstStep,
     excess_ns: f64,
 }
 
 impl Spike<'_> {
     /// How much more of something its window has than as many usual steps.
-    fn more(&self, per_step: impl Fn(&Column) -> f64) -> f64 {
-        (per_step(self.column) - per_step(self.usual)) * self.column.window.width() as f64
+    fn more(&self, per_step: impl Fn(&OverviewBin) -> f64) -> f64 {
+        (per_step(self.column) - per_step(self.usual)) * self.column.range.width() as f64
     }
 }
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let columns: Vec<(f64, &Column)> = case.step_columns().map(|column| (column.step_ns(), column)).collect();
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let columns: Vec<(f64, &OverviewBin)> =
+        case.step_columns().map(|column| (column.step_ns(), column)).collect();
     let spike = |index: usize| {
         let (column, step) = (columns[index].1, columns[index].1.worst.0?);
         if (step.time_ns as f64) < LEAST_EXCESS_NS {
@@ -53,7 +54,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
     let worst = spikes.iter().max_by_key(|spike| spike.step).filter(|_| case.matters(lost_ns))?;
 
     let compute = |which: usize| {
-        move |column: &Column| column.mean_and_peak(Metric::Compute).map_or(0.0, |both| both[which])
+        move |column: &OverviewBin| column.mean_and_peak(Metric::Compute).map_or(0.0, |both| both[which])
     };
     let is_one_ranks = |spike: &&Spike<'_>| {
         let (mean, peak) = (spike.more(compute(0)), spike.more(compute(1)));
@@ -63,7 +64,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         spikes.iter().filter(is_one_ranks).map(|it| (it.column.busiest, it.excess_ns as u64)).collect(),
     );
     let computing_ns: f64 = spikes.iter().map(|spike| spike.more(compute(0))).sum();
-    let by_task: Table<Id, u64> = spikes
+    let by_task: Table<SymbolId, u64> = spikes
         .iter()
         .flat_map(|spike| {
             spike
@@ -117,7 +118,7 @@ pub fn find(case: &Case<'_>) -> Option<Finding> {
         steps: Some((spikes[0].step.number, spikes[spikes.len() - 1].step.number)),
         at_stake_s: lost_ns / 1e9,
         paint: task.map_or(Metric::Compute, Metric::Task),
-        positions: Some(worst.column.window.positions()),
+        positions: Some(worst.column.range.positions()),
         ..Finding::default()
     })
 }

@@ -1,17 +1,18 @@
 //! The top line for a slice without findings.
 
 use rankscope_model::text;
-use rankscope_model::time_category::Piece;
+use rankscope_model::time_category::TimeCategory;
 
-use super::Case;
+use super::AnalysisContext;
 use crate::efficiency::Efficiency;
 
-pub fn summary(Case { run, slice, breakdown, efficiency, .. }: &Case<'_>) -> String {
+pub fn summary(AnalysisContext { run, slice, breakdown, efficiency, .. }: &AnalysisContext<'_>) -> String {
     let Some(efficiency) = efficiency else {
         return "Nothing has arrived yet; data moves when rank 0 enters or leaves MPI, or ends a step."
             .into();
     };
-    let Some((function, _)) = breakdown.means.iter().find(|(piece, _)| matches!(piece, Piece::Function(_)))
+    let Some((function, _)) =
+        breakdown.means.iter().find(|(piece, _)| matches!(piece, TimeCategory::Function(_)))
     else {
         return "No time was spent in MPI.".into();
     };

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table};
 use rankscope_model::text::{count, duration, percent};
 
-use super::{Case, Finding};
+use super::{AnalysisContext, Finding};
 use crate::threads::{Thread, is_wait};
 use crate::{overhead, threads};
 
@@ -41,18 +41,18 @@ struct Uneven {
     rank: u32,
     saving_ns: f64,
     /// The worst task.
-    task: Id,
+    task: SymbolId,
     spread: Spread,
 }
 
 /// Tasks go by their own names, since a thread of a pool is not inside the task that gave it its work.
-fn own_name(symbols: &Symbols, task: Id) -> &str {
+fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
     if let Symbol::Task { name, .. } = symbols.get(task) { name } else { "" }
 }
 
 #[derive(Default)]
 struct Shared {
-    task: Id,
+    task: SymbolId,
     /// By thread, with the tasks inside it. Time in MPI is no work that threads could share.
     work: Vec<(u32, u64)>,
     waits: Vec<(u32, u64)>,
@@ -88,7 +88,7 @@ fn shared<'a>(symbols: &'a Symbols, threads: &[Thread]) -> BTreeMap<&'a str, Sha
         let (first, several) = users.entry(own_name(symbols, task)).or_insert((number, false));
         *several |= *first != number;
     }
-    let is_shared = |task: &Id| users.get(own_name(symbols, *task)).is_some_and(|users| users.1);
+    let is_shared = |task: &SymbolId| users.get(own_name(symbols, *task)).is_some_and(|users| users.1);
     let mut all: BTreeMap<&str, Shared> = BTreeMap::new();
     for (number, (&task, time)) in rows() {
         if let Some(outermost) = symbols.enclosing(task).filter(is_shared).last() {
@@ -104,8 +104,8 @@ fn shared<'a>(symbols: &'a Symbols, threads: &[Thread]) -> BTreeMap<&'a str, Sha
     all
 }
 
-fn uneven(symbols: &Symbols, rank: u32, activity: &Activity) -> Option<Uneven> {
-    let threads = threads::of(symbols, activity);
+fn uneven(symbols: &Symbols, rank: u32, activity: &FrameData) -> Option<Uneven> {
+    let threads = threads::by_thread(symbols, activity);
     let mut tasks = Vec::from_iter(shared(symbols, &threads).into_values());
     // Each thread's budget stops the timing at a moment of its own.
     tasks.retain(|shared| overhead::untimed_calls(symbols, activity, &symbols.name(shared.task)) == 0);
@@ -127,8 +127,8 @@ fn uneven(symbols: &Symbols, rank: u32, activity: &Activity) -> Option<Uneven> {
     Some(Uneven { rank, saving_ns: total_ns.min(activity.elapsed_ns as f64), task, spread })
 }
 
-pub(super) fn find(case: &Case<'_>) -> Option<Finding> {
-    let &Case { run, slice, elapsed_ns, .. } = case;
+pub(super) fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let &AnalysisContext { run, slice, elapsed_ns, .. } = case;
     let symbols = &run.symbols;
     let mut all: Vec<_> = slice.ranks.iter().filter_map(|(&rank, own)| uneven(symbols, rank, own)).collect();
     all.retain(|uneven| case.matters(uneven.saving_ns));

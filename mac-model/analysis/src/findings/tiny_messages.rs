@@ -1,14 +1,14 @@
 //! So many tiny messages that their latency takes the time.
 
 use rankscope_config::view::Measure;
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
-use rankscope_model::frame::Activity;
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Table, total};
 use rankscope_model::text::{bytes, count, duration, number, percent};
 
-use super::{Case, Finding, words};
+use super::{AnalysisContext, Finding, words};
 
 const TINY_BYTES: u64 = 256;
 /// Fewer to one peer in a step could hardly be packed.
@@ -18,11 +18,11 @@ const LONGEST_GAP_NS: u64 = 50_000;
 /// What sending and receiving one can cost at most, beyond which the time is waiting.
 const MOST_COST_NS: f64 = 10_000.0;
 
-fn floods(own: &Activity) -> impl Iterator<Item = (&Link, &Volume)> {
+fn floods(own: &FrameData) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
     let sends = own
         .links
         .iter()
-        .take_while(|(link, _)| link.kind == Kind::PointToPoint && matches!(link.peer, Peer::To(_)));
+        .take_while(|(link, _)| link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::To(_)));
     let least = match own.steps.count {
         ..=1 => own.elapsed_ns / LONGEST_GAP_NS,
         steps => steps.saturating_mul(LEAST_PER_STEP),
@@ -32,20 +32,20 @@ fn floods(own: &Activity) -> impl Iterator<Item = (&Link, &Volume)> {
     })
 }
 
-pub fn find(case: &Case<'_>) -> Option<Finding> {
-    let Case { run, slice, .. } = case;
+pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
+    let AnalysisContext { run, slice, .. } = case;
     let in_mpi = slice.ranks.iter().filter(|(_, own)| case.matters(own.mpi_ns as f64));
     let sent = in_mpi.map(|(&rank, own)| (rank, total(floods(own).map(|link| link.1)).messages));
     let ranks = words::leading(sent.collect());
     let own = &slice.ranks[ranks.first()?];
-    let all: Volume = total(floods(own).map(|link| link.1));
+    let all: TrafficStats = total(floods(own).map(|link| link.1));
     // What every rank spends in MPI is not the waiting for a busier one.
     let least_mpi_ns = ranks.iter().map(|rank| slice.ranks[rank].mpi_ns).min()? as f64;
     let lost_ns = least_mpi_ns.min(all.messages as f64 * MOST_COST_NS);
     if !case.matters(lost_ns) {
         return None;
     }
-    let by_origin: Table<(Id, Id), Volume> =
+    let by_origin: Table<(SymbolId, SymbolId), TrafficStats> =
         floods(own).map(|(link, &volume)| ((link.site, link.task), volume)).collect();
     let ((site, task), _) = by_origin.into_iter().max_by_key(|row| row.1.messages)?;
     let (call_site, task) =

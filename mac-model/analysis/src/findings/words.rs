@@ -4,7 +4,7 @@ use rankscope_config::view::Measure;
 use rankscope_model::table::Table;
 use rankscope_model::text::{count, duration, number, percent};
 
-use super::Case;
+use super::AnalysisContext;
 
 const LONGEST_CHAIN: usize = 4;
 
@@ -40,17 +40,17 @@ pub fn long_time(seconds: f64) -> String {
 }
 
 /// The matrix that shows waiting, if the recording can tell it.
-pub fn waiting_measure(case: &Case<'_>) -> Option<Measure> {
+pub fn waiting_measure(case: &AnalysisContext<'_>) -> Option<Measure> {
     case.slice.ranks.values().any(|own| !own.sites.is_empty()).then_some(Measure::Waiting)
 }
 
 /// Where the longest wait for this rank is.
-pub fn site_waiting_for(case: &Case<'_>, rank: u32) -> Option<String> {
+pub fn site_waiting_for(case: &AnalysisContext<'_>, rank: u32) -> Option<String> {
     case.run.call_site(case.waiting().chain(rank, 1).first()?.site)
 }
 
 /// How much waiting these ranks cause, and the chain that leads to the first.
-pub fn waiting_for(case: &Case<'_>, culprits: &[u32]) -> Vec<String> {
+pub fn waiting_for(case: &AnalysisContext<'_>, culprits: &[u32]) -> Vec<String> {
     let waiting = case.waiting();
     let caused_ns: f64 =
         culprits.iter().filter_map(|&rank| waiting.account(rank)).map(|it| it.caused_ns).sum();

@@ -2,7 +2,7 @@
 
 mod unscramble;
 
-use rankscope_model::communication::Link;
+use rankscope_model::communication::TrafficKey;
 use rankscope_store::run::Run;
 
 use crate::flows::Flows;
@@ -127,7 +127,7 @@ impl Lattice {
 
 impl Halo {
     /// On the Cartesian communicator, or else on a grid in rank order.
-    pub fn find(run: &Run, flows: &Flows, is_wanted: &dyn Fn(&Link) -> bool) -> Option<Self> {
+    pub fn find(run: &Run, flows: &Flows, is_wanted: &dyn Fn(&TrafficKey) -> bool) -> Option<Self> {
         let sample = flows.sample();
         let fit = |lattice| Self::fit(lattice, flows, &sample, is_wanted);
         let declared = Lattice::declared(run).and_then(fit).map(|halo| Self { is_declared: true, ..halo });
@@ -137,7 +137,11 @@ impl Halo {
     }
 
     /// On a grid with the ranks in any order. `graph` has the wanted flows.
-    pub fn find_scrambled(graph: &Graph, flows: &Flows, is_wanted: &dyn Fn(&Link) -> bool) -> Option<Self> {
+    pub fn find_scrambled(
+        graph: &Graph,
+        flows: &Flows,
+        is_wanted: &dyn Fn(&TrafficKey) -> bool,
+    ) -> Option<Self> {
         let sample = flows.sample();
         unscramble::lattices(graph).find_map(|lattice| Self::fit(lattice, flows, &sample, is_wanted))
     }
@@ -156,7 +160,7 @@ impl Halo {
         lattice: Lattice,
         flows: &Flows,
         sample: &[u32],
-        is_wanted: &dyn Fn(&Link) -> bool,
+        is_wanted: &dyn Fn(&TrafficKey) -> bool,
     ) -> Option<Self> {
         let [faces, diagonals, others] = Default::default();
         let periodic = lattice.dims.iter().map(|&dim| (dim > 2).then_some(true)).collect();

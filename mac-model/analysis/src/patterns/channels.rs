@@ -1,8 +1,8 @@
 //! Point-to-point traffic, told apart by the task and the call site that sent it.
 
-use rankscope_model::communication::{Kind, Link, Volume};
+use rankscope_model::communication::{TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::Axis;
-use rankscope_model::symbols::Id;
+use rankscope_model::symbols::SymbolId;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,9 +13,9 @@ use crate::flows::Flows;
 const MOST_CHANNELS: usize = 32;
 
 /// The task and the call site.
-pub type Key = (Id, Id);
+pub type Key = (SymbolId, SymbolId);
 
-pub fn key(link: &Link) -> Key {
+pub fn key(link: &TrafficKey) -> Key {
     (link.task, link.site)
 }
 
@@ -23,7 +23,7 @@ pub fn key(link: &Link) -> Key {
 pub struct Edge {
     pub from: u32,
     pub to: u32,
-    pub volume: Volume,
+    pub volume: TrafficStats,
 }
 
 #[derive(Default)]
@@ -49,7 +49,9 @@ impl<'a> Channels<'a> {
     pub fn of(run: &'a Run, slice: &Slice, flows: &'a Flows<'a>) -> Self {
         let (mut all, most): (FxHashMap<Key, Channel>, _) = (FxHashMap::default(), 2 * flows.ranks.len());
         for from in 0..flows.count() {
-            for (to, link, &volume) in flows.from(from).take_while(|flow| flow.1.kind == Kind::PointToPoint) {
+            for (to, link, &volume) in
+                flows.from(from).take_while(|flow| flow.1.kind == TrafficKind::PointToPoint)
+            {
                 let channel =
                     all.entry(key(link)).or_insert_with(|| Channel { key: key(link), ..Channel::default() });
                 channel.pairs += 1;
@@ -63,7 +65,7 @@ impl<'a> Channels<'a> {
         all.sort_by_key(|channel| (std::cmp::Reverse(channel.messages), channel.key));
         all.truncate(MOST_CHANNELS);
         all.iter_mut().filter(|channel| channel.pairs > most).for_each(|channel| channel.edges = Vec::new());
-        let is_level = slice.window.map_or(run.complete, |window| window.axis == Axis::Step);
+        let is_level = slice.range.map_or(run.complete, |window| window.axis == Axis::Step);
         Self { run, flows, all, taken: FxHashSet::default(), is_level }
     }
 

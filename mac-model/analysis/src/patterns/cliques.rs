@@ -1,6 +1,6 @@
 //! Groups in which every rank sends to every other.
 
-use rankscope_model::communication::{Kind, Link};
+use rankscope_model::communication::{TrafficKey, TrafficKind};
 use rankscope_model::table::Table;
 
 use super::channels::{self, Channels, Edge, Key};
@@ -45,13 +45,13 @@ pub fn collectives(channels: &mut Channels) -> Vec<HandWritten> {
     found
 }
 
-fn is_among(keys: &[Key], link: &Link) -> bool {
-    link.kind == Kind::PointToPoint && keys.contains(&channels::key(link))
+fn is_among(keys: &[Key], link: &TrafficKey) -> bool {
+    link.kind == TrafficKind::PointToPoint && keys.contains(&channels::key(link))
 }
 
 /// The sample's edges and the least group, if most ranks are in such groups and no halo exchange looks the same.
 fn cliques(channels: &Channels, sample: &[u32], keys: &[Key]) -> Option<(Vec<Edge>, usize)> {
-    let is_wanted = |link: &Link| is_among(keys, link);
+    let is_wanted = |link: &TrafficKey| is_among(keys, link);
     let row = |from: u32| -> Vec<Edge> {
         let flows = channels.flows.from(from).filter(|flow| is_wanted(flow.1));
         let sums: Table<_, _> = flows.map(|(to, _, volume)| (to, *volume)).collect();

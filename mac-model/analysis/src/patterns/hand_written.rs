@@ -1,8 +1,8 @@
 //! A collective that was put together from sends and receives.
 
-use rankscope_model::communication::{Kind, Peer, Volume};
-use rankscope_model::frame::{Activity, Axis};
-use rankscope_model::symbols::Id;
+use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, FrameData};
+use rankscope_model::symbols::SymbolId;
 
 use super::channels::{self, Channels, Edge, Key};
 
@@ -40,9 +40,9 @@ pub struct HandWritten {
     pub group: usize,
     pub rounds: u64,
     pub mean_bytes: f64,
-    pub task: Id,
-    pub sent_at: Id,
-    pub received_at: Id,
+    pub task: SymbolId,
+    pub sent_at: SymbolId,
+    pub received_at: SymbolId,
     /// What the first of `ranks` spends in these calls.
     pub time_ns: u64,
 }
@@ -80,12 +80,13 @@ impl Sighting<'_> {
         if rounds < LEAST_ROUNDS || self.rounds_after_set_up(channels, first)? < LEAST_ROUNDS / 2 {
             return None;
         }
-        let sum = |of: fn(&Volume) -> u64| self.edges.iter().map(|edge| of(&edge.volume) as f64).sum::<f64>();
+        let sum =
+            |of: fn(&TrafficStats) -> u64| self.edges.iter().map(|edge| of(&edge.volume) as f64).sum::<f64>();
         let lead = *self.vertices.first()?;
         let sends = flows.from(lead).filter(|flow| self.keys.contains(&channels::key(flow.1)));
         let times = sends.map(|flow| flow.2.time_ns).chain(self.receipts(channels, lead).map(|it| it.1));
         let time_ns = times.fold(0, u64::saturating_add);
-        let received_at = self.receipts(channels, first.to).next().map_or(Id::NONE, |it| it.0);
+        let received_at = self.receipts(channels, first.to).next().map_or(SymbolId::NONE, |it| it.0);
         Some(HandWritten {
             shape: self.shape,
             is_tree: self.is_tree,
@@ -104,9 +105,9 @@ impl Sighting<'_> {
     /// In the whole run.
     fn rounds_after_set_up(&self, channels: &Channels, edge: &Edge) -> Option<u64> {
         let [from, to] = [edge.from, edge.to].map(|vertex| channels.flows.ranks[vertex as usize]);
-        let messages = |activity: &Activity| {
+        let messages = |activity: &FrameData| {
             let own = activity.links.iter().filter(|(link, _)| {
-                link.kind == Kind::PointToPoint
+                link.kind == TrafficKind::PointToPoint
                     && link.peer == Peer::To(to)
                     && self.keys.contains(&channels::key(link))
             });
@@ -121,17 +122,17 @@ impl Sighting<'_> {
         let set_up =
             history.timeline(Axis::Tick).frames().iter().take_while(|frame| frame.span_ns.1 <= until_ns);
         Some(set_up.fold(messages(&history.total), |left, frame| {
-            left.saturating_sub(messages(&frame.unpack().activity))
+            left.saturating_sub(messages(&frame.unpack().data))
         }))
     }
 
     /// The call site and the time of each receive whose count and bytes are those of one of these sends.
-    fn receipts<'a>(&'a self, channels: &'a Channels, vertex: u32) -> impl Iterator<Item = (Id, u64)> {
+    fn receipts<'a>(&'a self, channels: &'a Channels, vertex: u32) -> impl Iterator<Item = (SymbolId, u64)> {
         let flows = channels.flows;
         let links = flows.activity(vertex).into_iter().flat_map(|activity| activity.links.iter());
         links.filter_map(move |(link, got)| {
-            let (Kind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) else { return None };
-            let is_same = |(to, link, sent): (u32, _, &Volume)| {
+            let (TrafficKind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) else { return None };
+            let is_same = |(to, link, sent): (u32, _, &TrafficStats)| {
                 to == vertex
                     && self.keys.contains(&channels::key(link))
                     && (sent.messages, sent.bytes) == (got.messages, got.bytes)

@@ -8,7 +8,7 @@ mod words;
 
 use channels::{Channel, Channels, Key};
 pub use hand_written::{HandWritten, Shape, Sizes};
-use rankscope_model::communication::Link;
+use rankscope_model::communication::TrafficKey;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashSet;
@@ -54,7 +54,7 @@ pub struct Patterns {
 
 impl Patterns {
     /// Each step takes the channels that it explains, and leaves the rest to the next.
-    pub fn of(run: &Run, slice: &Slice) -> Self {
+    pub fn detect(run: &Run, slice: &Slice) -> Self {
         let flows = Flows::of(run, slice);
         let mut channels = Channels::of(run, slice, &flows);
         let farm = fans::farm(&mut channels);
@@ -62,7 +62,7 @@ impl Patterns {
         hand_written.extend(cliques::collectives(&mut channels));
         let ring = ring(&mut channels);
 
-        let is_left = |link: &Link| !channels.taken.contains(&channels::key(link));
+        let is_left = |link: &TrafficKey| !channels.taken.contains(&channels::key(link));
         let scrambled = || Halo::find_scrambled(&Graph::of(&flows, &is_left), &flows, &is_left);
         let halo = Halo::find(run, &flows, &is_left)
             .or_else(|| (flows.links() <= MOST_UNSCRAMBLED).then(scrambled)?);
@@ -108,7 +108,7 @@ fn is_circle(pairs: &[(u32, u32)]) -> bool {
     back == Some(pairs.len() - 1)
 }
 
-fn irregular_halo(flows: &Flows, is_left: &dyn Fn(&Link) -> bool) -> Option<Pattern> {
+fn irregular_halo(flows: &Flows, is_left: &dyn Fn(&TrafficKey) -> bool) -> Option<Pattern> {
     let peers = |vertex| flows.from(vertex).filter(|flow| is_left(flow.1)).map(|flow| flow.0);
     let (sample, mut most_neighbours) = (flows.sample(), 0);
     let (mut talking, mut pairs, mut answered) = (0, 0, 0);

@@ -14,7 +14,7 @@ use rankscope_store::slice::Slice;
 use crate::flows::Flows;
 use crate::graph::{Graph, NONE};
 use crate::lattice::Halo;
-use crate::site::Site;
+use crate::site::RankMap;
 
 /// A larger graph gets tiles if it is a grid, and is halved if not.
 const MOST_FOR_ALL_METHODS: usize = 50_000;
@@ -52,7 +52,7 @@ pub struct NodePlan {
 
 /// The present placement, unless one with fewer off-node bytes is found.
 pub fn advise(run: &Run, slice: &Slice) -> Advice {
-    let (flows, site) = (Flows::of(run, slice), Site::of(run));
+    let (flows, site) = (Flows::of(run, slice), RankMap::new(run));
     // Nodes in the site's order, so that halving them tends to keep the traffic under a switch.
     let mut leaders: Vec<u32> = site.seats.iter().filter_map(|seat| run.node_of(seat.rank)).collect();
     leaders.extend(run.ranks.values().map(|history| history.placement.node));

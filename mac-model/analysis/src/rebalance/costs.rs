@@ -1,7 +1,7 @@
 //! What each patch costs, and what stays with a rank whatever moves. Both are on the slice's basis.
 
 use rankscope_model::application::Patch;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
@@ -32,7 +32,7 @@ impl<'a> Costs<'a> {
             .max_by_key(|activity| activity.elapsed_ns)
             .filter(|_| !patches.is_empty())?;
         // A rank that a restart left out takes nothing.
-        let launch = |activity: &Activity| activity.launches.0.map(|(_, last)| last);
+        let launch = |activity: &FrameData| activity.launches.0.map(|(_, last)| last);
         let newest = slice.ranks.values().map(|activity| launch(activity)).max()?;
         let (mut ranks, mut fixed, mut scales) = (Vec::new(), Vec::new(), Vec::new());
         for (&rank, activity) in slice.ranks.iter().filter(|it| launch(it.1) == newest) {

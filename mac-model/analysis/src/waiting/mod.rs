@@ -8,10 +8,10 @@ mod split;
 
 use collective::Meetings;
 use pairwise::Lateness;
-use rankscope_model::frame::Activity;
-use rankscope_model::symbols::{Id, Symbols};
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::slice::Slice;
-use split::{Manner, Stay};
+use split::{SiteTime, WaitKind};
 use tinyvec::ArrayVec;
 
 use crate::breakdown::index_by;
@@ -26,8 +26,8 @@ pub struct Wait {
     pub late: u32,
     pub ns: f64,
     /// The waiter's call site, and its task where a message tells it.
-    pub site: Id,
-    pub task: Id,
+    pub site: SymbolId,
+    pub task: SymbolId,
     pub in_collective: bool,
 }
 
@@ -52,7 +52,7 @@ pub struct Waiting {
 }
 
 /// The ranks of a slice, by index.
-struct Ranks<'a>(Vec<(u32, &'a Activity)>);
+struct Ranks<'a>(Vec<(u32, &'a FrameData)>);
 
 impl Ranks<'_> {
     fn index(&self, rank: u32) -> Option<usize> {
@@ -61,7 +61,7 @@ impl Ranks<'_> {
 }
 
 impl Waiting {
-    pub fn of(symbols: &Symbols, slice: &Slice) -> Self {
+    pub fn estimate(symbols: &Symbols, slice: &Slice) -> Self {
         if slice.ranks.values().all(|activity| activity.sites.is_empty()) {
             return Self::default();
         }
@@ -73,7 +73,7 @@ impl Waiting {
         for stay in stays.iter().filter(|stay| stay.waiting_ns > 0.0) {
             waiting.accounts[stay.index].waiting_ns += stay.waiting_ns;
             match stay.manner {
-                Manner::Pairwise => lateness.charge(&ranks, stay, &mut waiting.waits),
+                WaitKind::Pairwise => lateness.charge(&ranks, stay, &mut waiting.waits),
                 _ => meetings.charge(&ranks, stay, &mut waiting.waits),
             }
         }
@@ -127,10 +127,10 @@ impl Waiting {
     }
 }
 
-impl Stay {
+impl SiteTime {
     /// Shares `ns` of its waiting evenly among these ranks.
-    fn charge(&self, ranks: &Ranks<'_>, late: &[u32], ns: f64, task: Id, waits: &mut Vec<Wait>) {
-        let (waiter, in_collective) = (ranks.0[self.index].0, self.manner != Manner::Pairwise);
+    fn charge(&self, ranks: &Ranks<'_>, late: &[u32], ns: f64, task: SymbolId, waits: &mut Vec<Wait>) {
+        let (waiter, in_collective) = (ranks.0[self.index].0, self.manner != WaitKind::Pairwise);
         let ns = ns / late.len() as f64;
         waits.extend(late.iter().map(|&late| Wait {
             waiter,

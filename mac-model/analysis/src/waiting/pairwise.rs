@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use rankscope_model::communication::{Link, Peer};
-use rankscope_model::symbols::Id;
+use rankscope_model::communication::{Peer, TrafficKey};
+use rankscope_model::symbols::SymbolId;
 
-use super::split::Stay;
+use super::split::SiteTime;
 use super::{Late, Ranks, Wait};
 
 pub struct Lateness {
@@ -15,7 +15,7 @@ pub struct Lateness {
     busiest: Option<u32>,
 }
 
-fn peer(link: &Link) -> Option<u32> {
+fn peer(link: &TrafficKey) -> Option<u32> {
     if let Peer::To(rank) | Peer::From(rank) = link.peer { Some(rank) } else { None }
 }
 
@@ -39,10 +39,10 @@ impl Lateness {
         }
     }
 
-    pub fn charge(&self, ranks: &Ranks<'_>, stay: &Stay, waits: &mut Vec<Wait>) {
+    pub fn charge(&self, ranks: &Ranks<'_>, stay: &SiteTime, waits: &mut Vec<Wait>) {
         let (waiter, activity) = ranks.0[stay.index];
         let mut own: Vec<_> = activity.links.iter().filter(|(link, _)| link.site == stay.site).collect();
-        let is_receive = |(link, _): &(&Link, _)| matches!(link.peer, Peer::From(_));
+        let is_receive = |(link, _): &(&TrafficKey, _)| matches!(link.peer, Peer::From(_));
         if own.iter().any(is_receive) {
             own.retain(is_receive);
         }
@@ -55,7 +55,8 @@ impl Lateness {
             (messages + volume.messages as f64, ns + volume.time_ns as f64)
         });
         if messages > stay.calls as f64 {
-            let task = awaited().max_by_key(|(.., volume)| volume.time_ns).map_or(Id::NONE, |link| link.1);
+            let task =
+                awaited().max_by_key(|(.., volume)| volume.time_ns).map_or(SymbolId::NONE, |link| link.1);
             return stay.charge(
                 ranks,
                 &self.latest(ranks, waiter, awaited().map(|link| link.0)),
@@ -69,7 +70,13 @@ impl Lateness {
             let mut peers = activity.links.iter().filter_map(|(link, _)| peer(link)).peekable();
             let instead = self.busiest.filter(|_| peers.peek().is_none());
             let peers = peers.chain(instead);
-            return stay.charge(ranks, &self.latest(ranks, waiter, peers), stay.waiting_ns, Id::NONE, waits);
+            return stay.charge(
+                ranks,
+                &self.latest(ranks, waiter, peers),
+                stay.waiting_ns,
+                SymbolId::NONE,
+                waits,
+            );
         }
         // With one message in a call, each peer's time is measured.
         let each_transfer_ns = (stay.time_ns - stay.waiting_ns) / stay.time_ns * all_ns / messages;

@@ -1,7 +1,7 @@
 //! Splits the time at each call site into transfer and waiting.
 
-use rankscope_model::communication::Kind;
-use rankscope_model::symbols::{Id, Symbol, Symbols};
+use rankscope_model::communication::TrafficKind;
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rustc_hash::FxHashMap;
 
 use super::Ranks;
@@ -14,7 +14,7 @@ const LEAST_PAIRWISE_SHARE: f64 = 0.25;
 
 /// Whom a call can wait for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Manner {
+pub enum WaitKind {
     Pairwise,
     /// The last rank to enter.
     Together,
@@ -23,23 +23,23 @@ pub enum Manner {
 }
 
 /// One rank's time at one call site that can wait.
-pub struct Stay {
+pub struct SiteTime {
     pub index: usize,
-    pub site: Id,
-    pub manner: Manner,
+    pub site: SymbolId,
+    pub manner: WaitKind,
     pub calls: u64,
     pub time_ns: f64,
     pub waiting_ns: f64,
     /// The longest that its transfers could have taken.
     most_ns: f64,
     /// A collective's group, or the last of several.
-    group: Id,
+    group: SymbolId,
 }
 
 #[derive(Clone, Copy)]
 struct Habit {
-    manner: Manner,
-    function: Id,
+    manner: WaitKind,
+    function: SymbolId,
     /// It completes sends that were posted elsewhere.
     completes: bool,
     /// It is called until something has come.
@@ -55,17 +55,17 @@ impl Habit {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let manner = match name {
             _ if name.ends_with("_init") => return None,
-            "Bcast" | "Scatter" | "Scatterv" => Manner::FromRoot,
-            "Reduce" | "Gather" | "Gatherv" => Manner::ToRoot,
+            "Bcast" | "Scatter" | "Scatterv" => WaitKind::FromRoot,
+            "Reduce" | "Gather" | "Gatherv" => WaitKind::ToRoot,
             "Barrier" | "Scan" | "Exscan" | "Comm_dup" | "Cart_create" | "Win_fence" | "rankscope_steer" => {
-                Manner::Together
+                WaitKind::Together
             }
             _ if starts(&["Allreduce", "Allgather", "Alltoall", "Reduce_scatter", "Comm_split"]) => {
-                Manner::Together
+                WaitKind::Together
             }
-            "Send" | "Ssend" | "Rsend" | "Recv" | "Mrecv" => Manner::Pairwise,
+            "Send" | "Ssend" | "Rsend" | "Recv" | "Mrecv" => WaitKind::Pairwise,
             _ if starts(&["Sendrecv", "Wait", "Test", "Neighbor_"]) || name.ends_with("robe") => {
-                Manner::Pairwise
+                WaitKind::Pairwise
             }
             _ => return None,
         };
@@ -80,7 +80,7 @@ impl Habit {
 }
 
 /// In the order of their ranks.
-pub fn stays(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<Stay> {
+pub fn stays(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<SiteTime> {
     let habit = |symbol: &Symbol| {
         if let Symbol::Site(site) = symbol { Habit::of(symbols, &site.function) } else { None }
     };
@@ -89,13 +89,13 @@ pub fn stays(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<Stay> {
     let mut volumes = vec![Moved::default(); habits.len()];
     (0..ranks.0.len()).for_each(|index| add_stays(symbols, &habits, ranks, index, &mut volumes, &mut stays));
     // The rank that comes last sees pure transfer, and so shows how much quicker this network is.
-    let mut quickest: FxHashMap<(Id, Id), f64> = FxHashMap::default();
+    let mut quickest: FxHashMap<(SymbolId, SymbolId), f64> = FxHashMap::default();
     for stay in &stays {
         let share = quickest.entry((stay.site, stay.group)).or_insert(1.0);
         *share = share.min(stay.time_ns / stay.most_ns);
     }
     for stay in &mut stays {
-        let least = if stay.manner == Manner::Pairwise { LEAST_PAIRWISE_SHARE } else { 0.0 };
+        let least = if stay.manner == WaitKind::Pairwise { LEAST_PAIRWISE_SHARE } else { 0.0 };
         stay.waiting_ns =
             (stay.time_ns - stay.most_ns * quickest[&(stay.site, stay.group)].max(least)).floor().max(0.0);
     }
@@ -107,7 +107,7 @@ pub fn stays(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<Stay> {
 struct Moved {
     messages: f64,
     bytes: f64,
-    group: Id,
+    group: SymbolId,
 }
 
 /// `volumes` is room for each site.
@@ -117,14 +117,14 @@ fn add_stays(
     ranks: &Ranks<'_>,
     index: usize,
     volumes: &mut [Moved],
-    stays: &mut Vec<Stay>,
+    stays: &mut Vec<SiteTime>,
 ) {
     let ((rank, activity), ranks) = (ranks.0[index], ranks.0.len() as f64);
-    let habit = |site: Id| habits.get(site.0 as usize).copied().flatten();
+    let habit = |site: SymbolId| habits.get(site.0 as usize).copied().flatten();
     let sites = || activity.sites.iter().filter_map(|(&site, calls)| Some((site, calls, habit(site)?)));
     sites().for_each(|(site, ..)| volumes[site.0 as usize] = Moved::default());
     let mut posted_bytes = 0.0;
-    for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind != Kind::OneSided) {
+    for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind != TrafficKind::OneSided) {
         if habit(link.site).is_some() {
             let moved = &mut volumes[link.site.0 as usize];
             moved.messages += volume.messages as f64;
@@ -142,14 +142,14 @@ fn add_stays(
         let mut messages = if habit.polls { messages.max(1.0) } else { messages.max(calls).max(1.0) };
         if habit.completes {
             bytes += posted_bytes * time_ns / completing_ns.max(1.0);
-        } else if habit.manner != Manner::Pairwise {
+        } else if habit.manner != WaitKind::Pairwise {
             let function = activity.functions.get(&habit.function).copied().unwrap_or_default();
             let hops = ranks.log2().max(1.0);
             bytes = bytes.max(function.bytes as f64 * calls / function.calls.max(1) as f64);
             (messages, bytes) = (messages * hops, bytes * if habit.gathers { ranks } else { hops });
         }
         let most_ns = messages * SLOWEST_MESSAGE_NS + bytes * SLOWEST_BYTE_NS;
-        stays.push(Stay {
+        stays.push(SiteTime {
             index,
             site,
             manner: habit.manner,

@@ -1,6 +1,6 @@
 //! The parts of a view that are one word out of a few.
 
-use rankscope_model::communication::Volume;
+use rankscope_model::communication::TrafficStats;
 
 /// An enum whose first variant is the default, and that reads and prints as these words.
 #[macro_export]
@@ -43,14 +43,14 @@ choice!(Reduce: Max "max", Mean "mean", Min "min", Sum "sum");
 choice!(Measure: Bytes "bytes", Messages "messages", Time "time", Waiting "waiting");
 choice!(
     /// `Auto` is the first kind that occurs.
-    TrafficKind: Auto "auto", PointToPoint "p2p", OneSided "rma", Collective "collective"
+    TrafficKindChoice: Auto "auto", PointToPoint "p2p", OneSided "rma", Collective "collective"
 );
 choice!(RankOrder: Node "node", Rank "rank");
 choice!(Application: Auto "auto", Patches "patches", Grid "grid", Ranks "ranks", Tasks "tasks");
 choice!(Theme: Dark "dark", Light "light");
 
 impl Measure {
-    pub fn of(self, volume: &Volume) -> u64 {
+    pub fn value_of(self, volume: &TrafficStats) -> u64 {
         match self {
             Self::Bytes => volume.bytes,
             Self::Messages => volume.messages,

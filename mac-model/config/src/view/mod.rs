@@ -5,9 +5,9 @@ mod camera;
 mod choices;
 
 pub use camera::{AXES, Cut, Orbit, Zoom};
-pub use choices::{Application, Level, Measure, RankOrder, Reduce, Theme, TrafficKind};
+pub use choices::{Application, Level, Measure, RankOrder, Reduce, Theme, TrafficKindChoice};
 
-use crate::options::{Spec, flag};
+use crate::options::{OptionSpec, flag};
 
 pub const MOST_CHARTS: usize = 3;
 
@@ -20,7 +20,7 @@ pub struct Query {
     pub roll_up: Level,
     pub reduce: Reduce,
     pub traffic: Measure,
-    pub traffic_kind: TrafficKind,
+    pub traffic_kind: TrafficKindChoice,
     /// Empty for all.
     pub traffic_task: String,
     pub order: RankOrder,
@@ -47,10 +47,10 @@ pub struct View {
     pub zoom_steps: Zoom,
 }
 
-/// Makes each option's [`Spec`], and the way back from a view to its options.
+/// Makes each option's [`OptionSpec`], and the way back from a view to its options.
 macro_rules! view_options {
     ($($name:literal $placeholder:literal $($field:ident).+ ($read:expr, $write:expr) $help:literal),+) => {
-        pub const SPECS: &[Spec] = &[$(Spec {
+        pub const SPECS: &[OptionSpec] = &[$(OptionSpec {
             name: $name,
             placeholder: $placeholder,
             help: $help,

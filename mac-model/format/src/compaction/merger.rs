@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_model::frame::{Frame, Window};
-use rankscope_model::record::{Batch, Message};
+use rankscope_model::frame::{Frame, StepRange};
+use rankscope_model::record::{Batch, Record};
 
-use crate::compressed_frame::Packed;
+use crate::compressed_frame::CompressedFrame;
 
 /// Frames are held ready for merging up to this weight, about 2 MB. The rest are packed, which is slower.
 const OPEN_WEIGHT: usize = 40_000;
@@ -15,7 +15,7 @@ pub const OUTLINE: u64 = 1;
 
 enum Held {
     Open(Box<Frame>),
-    Packed(Packed),
+    Packed(CompressedFrame),
 }
 
 pub struct Merger {
@@ -33,12 +33,12 @@ impl Merger {
     }
 
     /// Returns what can grow no further, and the symbols, which are not kept waiting.
-    pub fn add(&mut self, mut batch: Batch) -> Option<Message> {
+    pub fn add(&mut self, mut batch: Batch) -> Option<Record> {
         let mut frames: Vec<Frame> =
             self.held.remove(&batch.rank).map(|held| self.open(held)).into_iter().collect();
         for frame in batch.frames {
             match frames.last_mut() {
-                Some(kept) if self.may_join(kept.window, frame.window) => kept.absorb(&frame),
+                Some(kept) if self.may_join(kept.range, frame.range) => kept.absorb(&frame),
                 _ => frames.push(frame),
             }
         }
@@ -47,18 +47,18 @@ impl Merger {
         }
         batch.frames = frames;
         (batch.last || !batch.frames.is_empty() || !batch.new_symbols.is_empty())
-            .then_some(Message::Batch(batch))
+            .then_some(Record::Batch(batch))
     }
 
-    pub fn finish(mut self) -> impl Iterator<Item = Message> {
+    pub fn finish(mut self) -> impl Iterator<Item = Record> {
         let held = std::mem::take(&mut self.held).into_iter();
         held.map(move |(rank, held)| {
-            Message::Batch(Batch { rank, frames: vec![self.open(held)], ..Batch::default() })
+            Record::Batch(Batch { rank, frames: vec![self.open(held)], ..Batch::default() })
         })
     }
 
     /// Judged by the aligned block round both, so that all ranks end up with the same boundaries.
-    fn may_join(&self, kept: Window, next: Window) -> bool {
+    fn may_join(&self, kept: StepRange, next: StepRange) -> bool {
         let (start, last) = (kept.start.min(next.start), kept.end.max(next.end) - 1);
         let width = 1_u128 << (u64::BITS - (start ^ last).leading_zeros());
         let newest = u128::from(self.newest[kept.axis as usize]);
@@ -73,12 +73,12 @@ impl Merger {
     }
 
     fn hold(&mut self, rank: u32, frame: Frame) {
-        let weight = self.open_weight + frame.activity.weight();
+        let weight = self.open_weight + frame.data.weight();
         let held = if weight <= OPEN_WEIGHT {
             self.open_weight = weight;
             Held::Open(Box::new(frame))
         } else {
-            Held::Packed(Packed::of(frame))
+            Held::Packed(CompressedFrame::new(frame))
         };
         self.held.insert(rank, held);
     }
@@ -86,7 +86,7 @@ impl Merger {
     fn open(&mut self, held: Held) -> Frame {
         match held {
             Held::Open(frame) => {
-                self.open_weight -= frame.activity.weight();
+                self.open_weight -= frame.data.weight();
                 *frame
             }
             Held::Packed(packed) => packed.unpack(),

@@ -10,10 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use merger::{Merger, OUTLINE};
 use rankscope_model::annotations::Annotations;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 
 use crate::codec::{FILE_HEADER_BYTES, windows_in};
-use crate::compaction_header::Digest;
+use crate::compaction_header::CompactionHeader;
 use crate::{RecordError, decode, encode, file_header, read_record};
 
 const MOST_GRADING: u64 = 1 << 20;
@@ -22,7 +22,7 @@ const BYTES_PER_GRADING: u64 = 1024;
 
 /// In bytes.
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct CompactionPlan {
     /// How much of the source is read. It ends with a whole record.
     pub length: u64,
     /// The end of that, which is copied as it is.
@@ -35,7 +35,7 @@ pub struct Plan {
 
 /// Remembers from one rewriting to the next how coarse the frames had to be.
 #[derive(Clone, Copy, Default)]
-pub struct Coarsener {
+pub struct Compactor {
     /// A window may span this fraction of its age, but for the [`OUTLINE`]. With 0, any may merge.
     grading: Option<u64>,
 }
@@ -44,20 +44,20 @@ pub struct Coarsener {
 #[derive(Default)]
 struct Survey {
     ranks: u32,
-    digest: Digest,
+    digest: CompactionHeader,
     /// The bytes of records before the tail.
     cut: u64,
     /// The furthest position on each axis.
     newest: [u64; 2],
 }
 
-impl Coarsener {
+impl Compactor {
     /// Fills the empty `target`, and returns the bytes before its tail. It gives up once `cancelled`.
     pub fn rewrite(
         &mut self,
         source: &File,
         target: &File,
-        plan: Plan,
+        plan: CompactionPlan,
         cancelled: &AtomicBool,
     ) -> io::Result<u64> {
         let survey = Survey::of(source, plan, cancelled)?;
@@ -85,15 +85,15 @@ impl Coarsener {
 }
 
 impl Survey {
-    fn of(source: &File, plan: Plan, cancelled: &AtomicBool) -> io::Result<Self> {
+    fn of(source: &File, plan: CompactionPlan, cancelled: &AtomicBool) -> io::Result<Self> {
         let (mut survey, length) = (Self::default(), plan.length.saturating_sub(FILE_HEADER_BYTES as u64));
         each_record(source, length, cancelled, |record| {
-            survey.digest = Digest::from_record(record).unwrap_or(survey.digest);
+            survey.digest = CompactionHeader::from_record(record).unwrap_or(survey.digest);
             if survey.cut < length.saturating_sub(plan.tail).max(survey.digest.bytes).max(1) {
                 survey.cut += record.len() as u64;
             }
             if survey.ranks == 0
-                && let Ok(Some(Message::Launch(launch))) = decode(&mut &*record)
+                && let Ok(Some(Record::Launch(launch))) = decode(&mut &*record)
             {
                 survey.ranks = launch.ranks;
             }
@@ -126,14 +126,15 @@ fn write_digest(
         match decode(&mut &*record).map_err(bad_record)? {
             _ if digest_at.is_none() => {
                 digest_at = Some((FILE_HEADER_BYTES + record.len()) as u64);
-                out.file.write_all(&[record, &Digest::default().to_record()].concat())?;
+                out.file.write_all(&[record, &CompactionHeader::default().to_record()].concat())?;
             }
-            Some(Message::Batch(batch)) => {
+            Some(Record::Batch(batch)) => {
                 merger.add(batch).into_iter().try_for_each(|batch| out.add(batch))?
             }
             message => {
-                let is_held =
-                    message.map_or(Digest::from_record(record).is_some(), |note| notes.apply(note).is_none());
+                let is_held = message.map_or(CompactionHeader::from_record(record).is_some(), |note| {
+                    notes.apply(note).is_none()
+                });
                 if !is_held {
                     out.file.write_all(record)?;
                 }
@@ -149,7 +150,7 @@ fn write_digest(
     let bytes = out.file.stream_position()? - FILE_HEADER_BYTES as u64;
     let (at, replaced) =
         digest_at.zip(survey.digest.to_appended(survey.cut)).ok_or(io::ErrorKind::InvalidData)?;
-    target.write_all_at(&Digest { bytes, replaced }.to_record(), at)?;
+    target.write_all_at(&CompactionHeader { bytes, replaced }.to_record(), at)?;
     Ok((out.batch_bytes <= room).then_some(bytes))
 }
 
@@ -159,10 +160,10 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn add(&mut self, message: Message) -> io::Result<()> {
+    fn add(&mut self, message: Record) -> io::Result<()> {
         let mut record = Vec::new();
         encode(&message, &mut record).map_err(bad_record)?;
-        if matches!(message, Message::Batch(_)) {
+        if matches!(message, Record::Batch(_)) {
             self.batch_bytes += record.len() as u64;
         }
         self.file.write_all(&record)

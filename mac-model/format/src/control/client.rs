@@ -3,13 +3,13 @@
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
-use rankscope_model::steering::{HEARTBEAT, Order, Steer};
+use rankscope_model::steering::{Command, HEARTBEAT, SteeringClient};
 
-use super::{Lease, Letter, Mailbox, fresh_id};
+use super::{ControlFile, ControlMessage, Lease, fresh_id};
 use crate::Segment;
 
 /// Touches nothing until the first order.
-pub fn connect(segment: &Segment) -> Box<dyn Steer> {
+pub fn connect(segment: &Segment) -> Box<dyn SteeringClient> {
     Box::new(Tenant { segment: segment.clone(), lease: fresh_id(), heart: None })
 }
 
@@ -20,19 +20,19 @@ struct Tenant {
     heart: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
-impl Steer for Tenant {
-    fn send(&mut self, order: Order) -> Result<(), String> {
+impl SteeringClient for Tenant {
+    fn send(&mut self, order: Command) -> Result<(), String> {
         let (segment, lease) = (self.segment.clone(), self.lease);
-        let letter = Letter::Request { ticket: fresh_id(), lease: Some(lease), order: Some(order) };
-        Mailbox::post(&segment, &letter)?;
+        let letter = ControlMessage::Request { ticket: fresh_id(), lease: Some(lease), order: Some(order) };
+        ControlFile::post(&segment, &letter)?;
         if self.heart.is_none() {
             let (alive, dropped) = bounded(0);
             // A letter that is lost lets the lease run out, which is the safe side.
             let beat = move || {
                 while dropped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                    let _ = Mailbox::post(&segment, &Letter::Alive(lease));
+                    let _ = ControlFile::post(&segment, &ControlMessage::Alive(lease));
                 }
-                let _ = Mailbox::post(&segment, &Letter::Gone(lease));
+                let _ = ControlFile::post(&segment, &ControlMessage::Gone(lease));
             };
             let thread = std::thread::Builder::new().name("rankscope-lease".into()).spawn(beat);
             self.heart =

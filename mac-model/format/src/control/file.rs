@@ -9,14 +9,14 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rankscope_model::limits::MAILBOX_BYTES;
+use rankscope_model::limits::CONTROL_FILE_BYTES;
 
-use super::Letter;
+use super::ControlMessage;
 use crate::Segment;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Mailbox {
+pub struct ControlFile {
     path: PathBuf,
     /// The run's user, as the file system knows them.
     owner: u32,
@@ -24,13 +24,13 @@ pub struct Mailbox {
 
 /// What a mailbox held.
 #[derive(Debug, Default, PartialEq)]
-pub struct Mail {
-    pub letters: Vec<Letter>,
+pub struct ControlEntry {
+    pub letters: Vec<ControlMessage>,
     /// There was something else too.
     pub had_junk: bool,
 }
 
-impl Mailbox {
+impl ControlFile {
     /// Makes the segment's mailbox, in place of any that an earlier run has left.
     pub fn create(segment: &Segment) -> io::Result<Self> {
         let path = Self::path_of(segment);
@@ -45,7 +45,7 @@ impl Mailbox {
     }
 
     /// Leaves a letter for the run that writes `segment`. The error is a sentence for the user.
-    pub fn post(segment: &Segment, letter: &Letter) -> Result<(), String> {
+    pub fn post(segment: &Segment, letter: &ControlMessage) -> Result<(), String> {
         let path = Self::path_of(segment);
         let posted = fs::metadata(segment.path())
             .and_then(|recording| Self { path: path.clone(), owner: recording.uid() }.append(letter));
@@ -61,15 +61,15 @@ impl Mailbox {
         open(&Self::path_of(segment)).and_then(|file| file.metadata()).is_ok_and(|file| file.len() > 0)
     }
 
-    fn append(&self, letter: &Letter) -> io::Result<()> {
+    fn append(&self, letter: &ControlMessage) -> io::Result<()> {
         // The first line end parts it from whatever a killed controller has left.
         let line = format!("\n{}\n", letter.to_line());
-        let limit = MAILBOX_BYTES >> 10;
-        if line.len() > MAILBOX_BYTES {
+        let limit = CONTROL_FILE_BYTES >> 10;
+        if line.len() > CONTROL_FILE_BYTES {
             return Err(io::Error::other(format!("the order is longer than the limit of {limit} KiB")));
         }
         locked(&self.open_trusted()?, LOCK_PATIENCE, |mut file| {
-            if file.metadata()?.len() + line.len() as u64 > MAILBOX_BYTES as u64 {
+            if file.metadata()?.len() + line.len() as u64 > CONTROL_FILE_BYTES as u64 {
                 return Err(io::Error::other(format!(
                     "it is full, at {limit} KiB; the run is not reading it"
                 )));
@@ -79,19 +79,19 @@ impl Mailbox {
     }
 
     /// Empties the mailbox. While a controller is writing, it seems empty.
-    pub fn collect(&self) -> io::Result<Mail> {
+    pub fn collect(&self) -> io::Result<ControlEntry> {
         let (file, mut bytes) = (self.open_trusted()?, Vec::new());
         if file.metadata()?.len() > 0 {
             let emptied = locked(&file, Duration::ZERO, |file| {
-                file.take(MAILBOX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+                file.take(CONTROL_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
                 file.set_len(0)
             });
             emptied
                 .or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })?;
         }
-        let mut mail = Mail { letters: Vec::new(), had_junk: bytes.len() > MAILBOX_BYTES };
+        let mut mail = ControlEntry { letters: Vec::new(), had_junk: bytes.len() > CONTROL_FILE_BYTES };
         for line in String::from_utf8_lossy(&bytes).lines().filter(|line| !line.trim().is_empty()) {
-            match Letter::from_line(line) {
+            match ControlMessage::from_line(line) {
                 Some(letter) => mail.letters.push(letter),
                 None => mail.had_junk = true,
             }
@@ -150,9 +150,10 @@ mod tests {
     #[test]
     fn a_file_of_another_user_is_refused() {
         let folder = tempfile::TempDir::new().unwrap();
-        let mut mailbox = Mailbox::create(&Segment::claim(folder.path()).unwrap().0).unwrap();
+        let mut mailbox = ControlFile::create(&Segment::claim(folder.path()).unwrap().0).unwrap();
         mailbox.owner += 1;
-        for error in [mailbox.collect().unwrap_err(), mailbox.append(&Letter::Alive(1)).unwrap_err()] {
+        for error in [mailbox.collect().unwrap_err(), mailbox.append(&ControlMessage::Alive(1)).unwrap_err()]
+        {
             assert_eq!(error.to_string(), "refused, as it does not belong to the run's owner");
         }
     }

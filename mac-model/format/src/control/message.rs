@@ -2,19 +2,19 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use rankscope_model::steering::Order;
+use rankscope_model::steering::Command;
 use rankscope_model::text::printable;
 
 /// Stands for a window. Its pause and its break last only while it is heard from.
 pub type Lease = u64;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Letter {
+pub enum ControlMessage {
     /// The run answers the `ticket` in a panel. With no `order`, that is all it does.
     Request {
         ticket: u64,
         lease: Option<Lease>,
-        order: Option<Order>,
+        order: Option<Command>,
     },
     Alive(Lease),
     Gone(Lease),
@@ -25,7 +25,7 @@ pub fn fresh_id() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
-impl Letter {
+impl ControlMessage {
     /// Without a line end. The last field is a full stop, so that a line that was cut means nothing.
     pub fn to_line(&self) -> String {
         let field = |text: &str| printable(text.trim());
@@ -35,13 +35,13 @@ impl Letter {
             Self::Request { ticket, lease, order } => {
                 let order = match order {
                     None => "status".into(),
-                    Some(Order::Pause) => "pause".into(),
-                    Some(Order::Step) => "step".into(),
-                    Some(Order::Resume) => "resume".into(),
-                    Some(Order::BreakAt(None)) => "break\tnone".into(),
-                    Some(Order::BreakAt(Some(step))) => format!("break\t{step}"),
-                    Some(Order::Set { name, value }) => format!("set\t{}\t{}", field(name), field(value)),
-                    Some(Order::Command(name)) => format!("do\t{}", field(name)),
+                    Some(Command::Pause) => "pause".into(),
+                    Some(Command::Step) => "step".into(),
+                    Some(Command::Resume) => "resume".into(),
+                    Some(Command::BreakAt(None)) => "break\tnone".into(),
+                    Some(Command::BreakAt(Some(step))) => format!("break\t{step}"),
+                    Some(Command::Set { name, value }) => format!("set\t{}\t{}", field(name), field(value)),
+                    Some(Command::Command(name)) => format!("do\t{}", field(name)),
                 };
                 let lease = lease.map_or("-".into(), |lease| lease.to_string());
                 format!("request\t{ticket}\t{lease}\t{order}\t.")
@@ -57,13 +57,13 @@ impl Letter {
             ["request", ticket, lease, ref order @ ..] => {
                 let order = match *order {
                     ["status"] => None,
-                    ["pause"] => Some(Order::Pause),
-                    ["step"] => Some(Order::Step),
-                    ["resume"] => Some(Order::Resume),
-                    ["break", "none"] => Some(Order::BreakAt(None)),
-                    ["break", step] => Some(Order::BreakAt(Some(step.parse().ok()?))),
-                    ["set", name, value] => Some(Order::Set { name: name.into(), value: value.into() }),
-                    ["do", name] => Some(Order::Command(name.into())),
+                    ["pause"] => Some(Command::Pause),
+                    ["step"] => Some(Command::Step),
+                    ["resume"] => Some(Command::Resume),
+                    ["break", "none"] => Some(Command::BreakAt(None)),
+                    ["break", step] => Some(Command::BreakAt(Some(step.parse().ok()?))),
+                    ["set", name, value] => Some(Command::Set { name: name.into(), value: value.into() }),
+                    ["do", name] => Some(Command::Command(name.into())),
                     _ => return None,
                 };
                 let lease = if lease == "-" { None } else { Some(lease.parse().ok()?) };

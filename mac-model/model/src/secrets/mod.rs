@@ -7,7 +7,7 @@ mod words;
 
 use std::ops::Range;
 
-use crate::record::Message;
+use crate::record::Record;
 use crate::symbols::Symbol;
 
 /// What stands in the place of a secret.
@@ -64,15 +64,15 @@ impl Secrets {
     }
 
     /// Masks the parts of a message that hold the program's own text.
-    pub fn mask_message(&self, message: &mut Message) {
+    pub fn mask_message(&self, message: &mut Record) {
         match message {
-            Message::Launch(launch) => launch.command = mask_command(&launch.command),
-            Message::Metadata(entry) => {
+            Record::Launch(launch) => launch.command = mask_command(&launch.command),
+            Record::Metadata(entry) => {
                 let spans = words::find_in_metadata(&entry.key, &entry.value);
                 entry.value = self.replace(&entry.value, spans);
                 self.mask_name(&mut entry.key);
             }
-            Message::Batch(batch) => {
+            Record::Batch(batch) => {
                 for symbol in &mut batch.new_symbols {
                     match symbol {
                         Symbol::Task { name, .. } => self.mask_name(name),
@@ -81,10 +81,10 @@ impl Secrets {
                     }
                 }
             }
-            Message::Snapshot(request) => self.mask_name(&mut request.name),
-            Message::Warning(warning) => self.mask_name(&mut warning.text),
-            Message::Stall(stall) => {
-                stall.rows.iter_mut().for_each(|row| self.mask_name(&mut row.doing.task))
+            Record::Snapshot(request) => self.mask_name(&mut request.name),
+            Record::Warning(warning) => self.mask_name(&mut warning.text),
+            Record::Stall(stall) => {
+                stall.rows.iter_mut().for_each(|row| self.mask_name(&mut row.current.task))
             }
             _ => {}
         }

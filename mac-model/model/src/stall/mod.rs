@@ -1,4 +1,4 @@
-//! Ranks that stand still. Each one's watchdog posts its [`Posture`] on the [`Board`], and rank 0 records
+//! Ranks that stand still. Each one's watchdog posts its [`RankWaitState`] on the [`Board`], and rank 0 records
 //! what they come to as a [`Stall`].
 
 mod envelopes;
@@ -6,8 +6,11 @@ mod text;
 mod wait_state;
 
 use serde::{Deserialize, Serialize};
-pub use text::Line;
-pub use wait_state::{Envelope, Needs, Party, Past, PostedReceive, Posture, Stance, Tally, Wait};
+pub use text::StallGroup;
+pub use wait_state::{
+    CollectiveHistory, CollectiveId, Envelope, MessageCounts, PostedReceive, RankWaitState, RequiredMembers,
+    ThreadWaitState, Wait,
+};
 
 pub use self::envelopes::SentEnvelopes;
 
@@ -16,7 +19,7 @@ pub const NAMED_PEERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum ThreadState {
     #[default]
     Computing,
     /// It makes no other calls than tests and probes that never block.
@@ -32,7 +35,7 @@ pub enum State {
 pub struct Stall {
     pub at_ns: u64,
     /// By rank. A rank that moves has none, and one with several threads in MPI has several.
-    pub rows: Vec<Row>,
+    pub rows: Vec<StalledThread>,
     /// The ranks of a deadlock, the odd ones out first, and how many more can never go on.
     pub cycle: Vec<u32>,
     pub behind: u32,
@@ -41,16 +44,16 @@ pub struct Stall {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Row {
+pub struct StalledThread {
     pub rank: u32,
     /// The rank has not moved since then.
     pub since_ns: u64,
-    pub doing: Doing,
+    pub current: CurrentCall,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Doing {
-    pub state: State,
+pub struct CurrentCall {
+    pub state: ThreadState,
     /// Empty if there is none, as is the task.
     pub call: String,
     pub task: String,
@@ -65,18 +68,18 @@ pub struct Doing {
 }
 
 impl Stall {
-    pub fn rows_of(&self, rank: u32) -> &[Row] {
+    pub fn rows_of(&self, rank: u32) -> &[StalledThread] {
         let rest = &self.rows[self.rows.partition_point(|row| row.rank < rank)..];
         &rest[..rest.partition_point(|row| row.rank == rank)]
     }
 
     /// For how long none of these has moved, at least.
-    pub fn still_ns<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> u64 {
+    pub fn still_ns<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> u64 {
         rows.into_iter().map(|row| self.at_ns.saturating_sub(row.since_ns)).min().unwrap_or(0)
     }
 }
 
-impl State {
+impl ThreadState {
     pub fn needs_others(self) -> bool {
         matches!(self, Self::Waiting | Self::Finalizing)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Doing, Row, Stall, State};
+use super::{CurrentCall, Stall, StalledThread, ThreadState};
 use crate::text::{self, count};
 
 /// Longer lists of ranks are cut.
@@ -12,9 +12,9 @@ const LIST_BYTES: usize = 24;
 
 /// Ranks that do the same.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct StallGroup {
     pub ranks: Vec<u32>,
-    pub doing: Doing,
+    pub current: CurrentCall,
     pub still_ns: u64,
     /// They are in the deadlock, or else are what the others wait for.
     pub is_cause: bool,
@@ -35,12 +35,12 @@ fn named(ranks: &[u32], all: usize) -> String {
     format!("rank{} {}", if all == 1 { "" } else { "s" }, list(ranks, all))
 }
 
-impl Doing {
+impl CurrentCall {
     /// `MPI_Recv`, `computing` or `polling MPI_Test`.
     pub fn activity(&self) -> String {
         match self.state {
-            State::Computing => "computing".into(),
-            State::Polling => format!("polling {}", self.call),
+            ThreadState::Computing => "computing".into(),
+            ThreadState::Polling => format!("polling {}", self.call),
             _ => self.call.clone(),
         }
     }
@@ -61,9 +61,9 @@ impl Doing {
     }
 }
 
-impl Line {
-    pub fn of(row: &Row) -> Self {
-        Self { ranks: vec![row.rank], doing: row.doing.clone(), still_ns: u64::MAX, is_cause: false }
+impl StallGroup {
+    pub fn from_thread(row: &StalledThread) -> Self {
+        Self { ranks: vec![row.rank], current: row.current.clone(), still_ns: u64::MAX, is_cause: false }
     }
 
     pub fn list(&self) -> String {
@@ -73,13 +73,13 @@ impl Line {
     /// `rank 0 waits in MPI_Recv for rank 1`.
     pub fn clause(&self) -> String {
         let verb = |one, many| if self.ranks.len() == 1 { one } else { many };
-        let call = &self.doing.call;
-        let predicate = match self.doing.state {
-            State::Computing => verb("computes", "compute").into(),
-            State::Polling => format!("{} with {call}", verb("polls", "poll")),
-            State::Busy | State::Finalizing => format!("{} in {call}", verb("is", "are")),
-            State::Waiting => {
-                let awaits = Doing { tag: None, ..self.doing.clone() }.awaits();
+        let call = &self.current.call;
+        let predicate = match self.current.state {
+            ThreadState::Computing => verb("computes", "compute").into(),
+            ThreadState::Polling => format!("{} with {call}", verb("polls", "poll")),
+            ThreadState::Busy | ThreadState::Finalizing => format!("{} in {call}", verb("is", "are")),
+            ThreadState::Waiting => {
+                let awaits = CurrentCall { tag: None, ..self.current.clone() }.awaits();
                 format!("{} in {call} for {awaits}", verb("waits", "wait"))
             }
         };
@@ -88,8 +88,8 @@ impl Line {
 
     /// The clause, with the tag and the task.
     pub fn sentence(&self) -> String {
-        let tag = self.doing.tag.map_or(String::new(), |tag| format!(" (tag {tag})"));
-        format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.doing.place())
+        let tag = self.current.tag.map_or(String::new(), |tag| format!(" (tag {tag})"));
+        format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.current.place())
     }
 }
 
@@ -100,14 +100,14 @@ impl Stall {
     }
 
     /// The causes come first.
-    pub fn lines<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Vec<Line> {
+    pub fn lines<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> Vec<StallGroup> {
         let causes: FxHashSet<u32> = self.causes().iter().copied().collect();
         let (mut lines, mut places) = (Vec::new(), FxHashMap::default());
         for row in rows {
             let is_cause =
-                causes.contains(&row.rank) && (self.cycle.is_empty() != row.doing.state.needs_others());
-            let at = *places.entry((is_cause, &row.doing)).or_insert_with(|| {
-                lines.push(Line { is_cause, ..Line::of(row) });
+                causes.contains(&row.rank) && (self.cycle.is_empty() != row.current.state.needs_others());
+            let at = *places.entry((is_cause, &row.current)).or_insert_with(|| {
+                lines.push(StallGroup { is_cause, ..StallGroup::from_thread(row) });
                 lines.len() - 1
             });
             let line = &mut lines[at];
@@ -119,13 +119,13 @@ impl Stall {
     }
 
     /// The deadlock in one sentence, given the lines of its ranks.
-    pub fn deadlock(&self, lines: &[Line]) -> String {
+    pub fn deadlock(&self, lines: &[StallGroup]) -> String {
         let cycle: Vec<u32> = BTreeSet::from_iter(self.cycle.iter().copied()).into_iter().collect();
         let what = match lines {
             [only] => only.clause(),
             [first, second] => format!("{}, and {}", first.clause(), second.clause()),
             _ => {
-                let calls = BTreeSet::from_iter(lines.iter().map(|line| &*line.doing.call));
+                let calls = BTreeSet::from_iter(lines.iter().map(|line| &*line.current.call));
                 let calls = match Vec::from_iter(calls)[..] {
                     [only] => only.into(),
                     [first, second] => format!("{first} and {second}"),

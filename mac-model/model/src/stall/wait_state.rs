@@ -3,16 +3,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{SentEnvelopes, State};
+use super::{SentEnvelopes, ThreadState};
 use crate::communication::Members;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Posture {
+pub struct RankWaitState {
     pub rank: u32,
     pub since_ns: u64,
-    pub threads: Vec<Stance>,
+    pub threads: Vec<ThreadWaitState>,
     /// Point-to-point messages since the start, in order of peer. `None` if the counts are not exact.
-    pub messages: Option<Vec<(u32, Tally)>>,
+    pub messages: Option<Vec<(u32, MessageCounts)>>,
     /// Some peers did not fit in `messages`.
     pub omits_peers: bool,
     /// Those of the sends that are counted in `messages`. `None` if they are not all known.
@@ -20,11 +20,11 @@ pub struct Posture {
     /// The non-blocking receives that no call has completed yet. `None` if they are not all known.
     pub posted_receives: Option<Vec<PostedReceive>>,
     /// As many as fit. `None` if it has yet to use any.
-    pub communicators: Option<Vec<Past>>,
+    pub communicators: Option<Vec<CollectiveHistory>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct MessageCounts {
     pub sent: u64,
     pub received: u64,
 }
@@ -38,7 +38,7 @@ pub struct PostedReceive {
 
 /// The collective calls that a rank has made on a communicator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Past {
+pub struct CollectiveHistory {
     pub communicator: u64,
     pub calls: u64,
     /// The marks of the last eight, the newest in the lowest byte.
@@ -47,8 +47,8 @@ pub struct Past {
 
 /// Where one thread stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Stance {
-    pub state: State,
+pub struct ThreadWaitState {
+    pub state: ThreadState,
     pub call: String,
     pub task: String,
     /// Only MPI knows which of several have come to pass.
@@ -73,8 +73,8 @@ pub enum Wait {
     },
     Collective {
         members: Members,
-        party: Party,
-        needs: Needs,
+        party: CollectiveId,
+        needs: RequiredMembers,
     },
     /// The steer hook, which needs other ranks to call it too.
     Steering,
@@ -84,7 +84,7 @@ pub enum Wait {
 
 /// The members without which one rank's part in a collective call cannot complete, whatever MPI's algorithm.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Needs {
+pub enum RequiredMembers {
     AllMembers,
     /// It receives from the root, which has this world rank.
     Root(u32),
@@ -106,7 +106,7 @@ pub struct Envelope {
 
 /// What the ranks in one collective call have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Party {
+pub struct CollectiveId {
     pub communicator: u64,
     /// How many collectives went before it there.
     pub number: u64,
@@ -133,12 +133,12 @@ impl Envelope {
     }
 }
 
-impl Posture {
+impl RankWaitState {
     pub fn waits(&self) -> impl Iterator<Item = &Wait> {
         self.threads.iter().flat_map(|thread| &thread.waits)
     }
 
-    pub fn parties(&self) -> impl Iterator<Item = &Party> {
+    pub fn parties(&self) -> impl Iterator<Item = &CollectiveId> {
         self.waits().filter_map(|wait| match wait {
             Wait::Collective { party, .. } => Some(party),
             _ => None,
@@ -157,34 +157,35 @@ impl Posture {
     }
 
     pub fn is_finalizing(&self) -> bool {
-        self.threads.iter().any(|thread| thread.state == State::Finalizing)
+        self.threads.iter().any(|thread| thread.state == ThreadState::Finalizing)
     }
 
     /// Whether it is known to have yet to make this collective call, or to have made another in its place.
-    pub fn has_missed(&self, party: &Party) -> bool {
-        let has_missed = |past: &Past| match past.calls.checked_sub(party.number.saturating_add(1)) {
-            Some(later) => {
-                past.marks.to_le_bytes().get(later as usize).is_some_and(|&mark| mark != party.mark)
-            }
-            None => true,
-        };
+    pub fn has_missed(&self, party: &CollectiveId) -> bool {
+        let has_missed =
+            |past: &CollectiveHistory| match past.calls.checked_sub(party.number.saturating_add(1)) {
+                Some(later) => {
+                    past.marks.to_le_bytes().get(later as usize).is_some_and(|&mark| mark != party.mark)
+                }
+                None => true,
+            };
         let Some(pasts) = &self.communicators else { return true };
         let mut pasts = pasts.iter().filter(|past| past.communicator == party.communicator).peekable();
         pasts.peek().is_some() && pasts.all(has_missed)
     }
 
     /// Whether it has begun some collective call in the place that this one has in its communicator's order.
-    pub fn has_reached(&self, party: &Party) -> bool {
+    pub fn has_reached(&self, party: &CollectiveId) -> bool {
         let mut pasts = self.communicators.iter().flatten();
         pasts.any(|past| past.communicator == party.communicator && past.calls > party.number)
             || self.parties().any(|own| (own.communicator, own.number) == (party.communicator, party.number))
     }
 
-    pub fn tally(&self, peer: u32) -> Option<Tally> {
+    pub fn tally(&self, peer: u32) -> Option<MessageCounts> {
         let messages = self.messages.as_ref()?;
         match messages.binary_search_by_key(&peer, |row| row.0) {
             Ok(at) => Some(messages[at].1),
-            Err(_) => (!self.omits_peers).then(Tally::default),
+            Err(_) => (!self.omits_peers).then(MessageCounts::default),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Order, Panel, Setting};
+use super::{Command, Setting, SteeringState};
 
 impl Setting {
     /// This setting with the value that `text` spells, if that is in its range.
@@ -46,13 +46,13 @@ impl fmt::Display for Setting {
     }
 }
 
-impl Panel {
+impl SteeringState {
     /// The error is a sentence for the user.
-    pub fn check(&self, order: &Order) -> Result<(), String> {
+    pub fn check(&self, order: &Command) -> Result<(), String> {
         match order {
-            Order::Set { name, value } => self.change(name, value).map(drop),
-            Order::Command(name) => self.command(name).map(drop),
-            Order::BreakAt(Some(step)) if *step <= self.step => {
+            Command::Set { name, value } => self.change(name, value).map(drop),
+            Command::Command(name) => self.command(name).map(drop),
+            Command::BreakAt(Some(step)) if *step <= self.step => {
                 Err(format!("it is too late to break at step {step}; step {} has ended", self.step))
             }
             _ => Ok(()),

@@ -12,7 +12,7 @@ pub const LEASE_TIME: Duration = Duration::from_secs(5);
 
 /// What a run that calls the steer hook offers, and how it stands. Each one replaces the last.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Panel {
+pub struct SteeringState {
     pub variables: Vec<Variable>,
     pub commands: Vec<String>,
     pub paused: bool,
@@ -23,11 +23,11 @@ pub struct Panel {
     /// When the run was last paused, by the clock of the frames. No rank has anything to tell till then.
     pub paused_until_ns: u64,
     /// To the requests that were read since the last panel.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<Reply>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct Reply {
     pub ticket: u64,
     /// Why the order was not carried out.
     pub refusal: Option<String>,
@@ -48,7 +48,7 @@ pub enum Setting {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Order {
+pub enum Command {
     Pause,
     /// Runs one step, and pauses.
     Step,
@@ -64,7 +64,7 @@ pub enum Order {
 
 /// Something that happened between two steps: a change by steering, or a restart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct TimelineMarker {
     /// The step hooks called before it.
     pub position: u64,
     /// The application's number for the last of them.
@@ -73,7 +73,7 @@ pub struct Mark {
 }
 
 /// A window's way to a run. A pause that it ordered ends when it is dropped, or its process dies.
-pub trait Steer: Send {
+pub trait SteeringClient: Send {
     /// Does not wait for the run. The error is a sentence for the user.
-    fn send(&mut self, order: Order) -> Result<(), String>;
+    fn send(&mut self, order: Command) -> Result<(), String>;
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use opening::{Opening, Outline};
 use rankscope_format::{Error, ReadPosition, Segment, SegmentReader, decode};
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use splice::Splice;
 
 /// Listing a folder is slow on a parallel file system.
@@ -29,7 +29,7 @@ pub(crate) struct Joined {
     splice: Splice,
     /// Of the launch that is being spliced.
     reader: Option<SegmentReader>,
-    ready: VecDeque<Message>,
+    ready: VecDeque<Record>,
     earlier_damage: Option<String>,
 }
 
@@ -47,12 +47,12 @@ impl Joined {
         }
     }
 
-    pub fn poll(&mut self, take: &mut dyn FnMut(Message) -> ControlFlow<()>) -> Result<(), Error> {
+    pub fn poll(&mut self, take: &mut dyn FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
         if self.surveyed_at.is_none_or(|at| at.elapsed() >= SURVEY_INTERVAL) {
             self.survey()?;
         }
         let mut hand_over =
-            |ready: &mut VecDeque<Message>| std::iter::from_fn(|| ready.pop_front()).try_for_each(&mut *take);
+            |ready: &mut VecDeque<Record>| std::iter::from_fn(|| ready.pop_front()).try_for_each(&mut *take);
         let mut flow = hand_over(&mut self.ready);
         while flow.is_continue() {
             if let Some(reader) = &mut self.reader {

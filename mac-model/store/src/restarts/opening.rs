@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use rankscope_format::{Error, Segment, SegmentReader};
 use rankscope_model::frame::Frame;
 use rankscope_model::machine::Placement;
-use rankscope_model::record::{Launch, Message};
+use rankscope_model::record::{Launch, Record};
 
 pub struct Opening {
     pub number: u32,
@@ -49,9 +49,9 @@ impl Opening {
         }
         self.reader.poll(|message| {
             match message {
-                Message::Launch(launch) => self.launch = launch,
-                Message::Placement(placement) => drop(self.placements.insert(placement.rank, placement)),
-                Message::Batch(batch) => {
+                Record::Launch(launch) => self.launch = launch,
+                Record::Placement(placement) => drop(self.placements.insert(placement.rank, placement)),
+                Record::Batch(batch) => {
                     self.first_step = self.first_step.or_else(|| batch.frames.iter().find_map(first_step));
                 }
                 _ => {}
@@ -67,7 +67,7 @@ impl Opening {
     }
 }
 
-fn first_step(Frame { activity, .. }: &Frame) -> Option<FirstStep> {
+fn first_step(Frame { data: activity, .. }: &Frame) -> Option<FirstStep> {
     let (number, _) = activity.steps.numbers.0?;
     let is_given = number != 1 || activity.steps.physical_time.0.is_some();
     Some(FirstStep { number, is_given, end_ns: activity.end_ns() })

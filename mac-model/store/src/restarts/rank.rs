@@ -1,6 +1,6 @@
 //! Picks the frames of one rank that the timeline keeps.
 
-use rankscope_model::frame::{Axis, Frame, Window};
+use rankscope_model::frame::{Axis, Frame, StepRange};
 use rankscope_model::table::Merge;
 
 use super::trim::keep_before;
@@ -33,10 +33,10 @@ impl Rank {
         if self.is_cut {
             return None;
         }
-        let is_tick = frame.window.axis == Axis::Tick;
-        let Some((first, last)) = frame.activity.steps.numbers.0 else {
+        let is_tick = frame.range.axis == Axis::Tick;
+        let Some((first, last)) = frame.data.steps.numbers.0 else {
             let waits =
-                if is_tick { set_up_ns.is_some_and(|ns| frame.activity.end_ns() < ns) } else { is_followed };
+                if is_tick { set_up_ns.is_some_and(|ns| frame.data.end_ns() < ns) } else { is_followed };
             self.add_pending(&mut frame);
             if waits {
                 self.pending = Some(frame);
@@ -49,24 +49,24 @@ impl Rank {
             if first >= cut {
                 return None;
             }
-            keep_before(&mut frame.activity, cut);
+            keep_before(&mut frame.data, cut);
         }
         self.add_pending(&mut frame);
         let start = self.steps.min(u64::MAX - 1);
-        self.steps = start.saturating_add(frame.activity.steps.count.max(1));
+        self.steps = start.saturating_add(frame.data.steps.count.max(1));
         let is_moved = if is_tick { set_up_ns.is_some() } else { is_followed };
         if is_moved {
-            frame.window = Window { axis: Axis::Step, start, end: self.steps };
+            frame.range = StepRange { axis: Axis::Step, start, end: self.steps };
         }
         Some(frame)
     }
 
     fn add_pending(&mut self, frame: &mut Frame) {
         if let Some(pending) = self.pending.take() {
-            frame.activity.merge(&pending.activity);
-            frame.activity.fold_old_patches();
-            if pending.window.axis == frame.window.axis {
-                frame.window.start = frame.window.start.min(pending.window.start);
+            frame.data.merge(&pending.data);
+            frame.data.fold_old_patches();
+            if pending.range.axis == frame.range.axis {
+                frame.range.start = frame.range.start.min(pending.range.start);
             }
         }
     }
@@ -75,7 +75,7 @@ impl Rank {
     pub fn wind_down(&mut self) -> Option<Frame> {
         let mut frame = self.pending.take().filter(|_| !self.is_cut)?;
         if let Some(start) = self.steps.checked_sub(1) {
-            frame.window = Window { axis: Axis::Step, start, end: self.steps };
+            frame.range = StepRange { axis: Axis::Step, start, end: self.steps };
         }
         Some(frame)
     }

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 
 use rankscope_model::frame::{Axis, Frame, TICK_NS};
-use rankscope_model::machine::{Node, SlurmName, Surroundings};
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::steering::{Mark, Panel};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::machine::{Node, NodeDevices, SlurmName};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::steering::{SteeringState, TimelineMarker};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_model::text::count;
 
@@ -39,26 +39,26 @@ pub struct Splice {
 }
 
 impl Splice {
-    pub fn new(openings: &[Opening], out: &mut VecDeque<Message>) -> Self {
+    pub fn new(openings: &[Opening], out: &mut VecDeque<Record>) -> Self {
         let parts = parts(openings);
         let kept =
             || openings.iter().zip(&parts).filter(|(_, part)| part.left_out.is_none()).map(|both| both.0);
         let homes = Homes::new(kept().rev());
         let ranks = kept().map(|opening| opening.launch.ranks).fold(homes.ranks.len() as u32, u32::max);
         let launch = kept().rfind(|opening| opening.launch.ranks > 0).map(|opening| opening.launch.clone());
-        out.push_back(Message::Launch(Launch { ranks, ..launch.unwrap_or_default() }));
-        out.extend(homes.ranks.values().map(|(_, placement)| Message::Placement(placement.clone())));
+        out.push_back(Record::Launch(Launch { ranks, ..launch.unwrap_or_default() }));
+        out.extend(homes.ranks.values().map(|(_, placement)| Record::Placement(placement.clone())));
         let last_kept = kept().next_back().map_or(0, |opening| opening.number);
         let has_steps = parts.iter().any(|part| part.first_step.is_some());
         Self { to_come: parts.into(), homes, last_kept, has_steps, ..Self::default() }
     }
 
     /// Ends a launch, and gives the number of the next. The newest is never ended, as it may grow.
-    pub fn next_launch(&mut self, out: &mut VecDeque<Message>) -> Option<u32> {
+    pub fn next_launch(&mut self, out: &mut VecDeque<Record>) -> Option<u32> {
         let next = self.to_come.pop_front()?;
         if let Some(ended) = self.part.replace(next) {
             let gone = self.homes.ranks.iter().filter(|(_, (launch, _))| *launch == ended.number);
-            out.extend(gone.map(|(&rank, _)| Message::Batch(Batch { rank, last: true, ..Batch::default() })));
+            out.extend(gone.map(|(&rank, _)| Record::Batch(Batch { rank, last: true, ..Batch::default() })));
             let ticks = self.reach.ns.div_ceil(TICK_NS);
             self.start = Reach { ns: ticks.saturating_mul(TICK_NS), ..self.reach };
             let (position, step) = match self.has_steps {
@@ -68,7 +68,7 @@ impl Splice {
             let mut text =
                 format!("restart: launch {} on {}", next.number, count(next.ranks as usize, "rank"));
             text.extend(next.left_out.map(|why| format!(", left out because {why}")));
-            out.push_back(Message::Mark(Mark { position, step, text }));
+            out.push_back(Record::Marker(TimelineMarker { position, step, text }));
         }
         for rank in self.ranks.values_mut() {
             rank.restart();
@@ -76,33 +76,33 @@ impl Splice {
         Some(next.number)
     }
 
-    pub fn add(&mut self, message: Message, out: &mut VecDeque<Message>) {
+    pub fn add(&mut self, message: Record, out: &mut VecDeque<Record>) {
         let Some(part) = self.part else { return };
         let leader = |own: u32| self.homes.leaders.get(&(part.number, own)).copied();
         out.extend(match message {
-            Message::End | Message::Stall(_) => self.to_come.is_empty().then_some(message),
+            Record::End | Record::Stall(_) => self.to_come.is_empty().then_some(message),
             _ if part.left_out.is_some() => None,
-            Message::Launch(_) | Message::Placement(_) | Message::Snapshot(_) => None,
-            Message::Batch(batch) => Some(Message::Batch(self.batch(part, batch))),
-            Message::Node(node) => leader(node.leader).map(|leader| Message::Node(Node { leader, ..node })),
-            Message::Surroundings(node) => {
-                leader(node.leader).map(|leader| Message::Surroundings(Surroundings { leader, ..node }))
+            Record::Launch(_) | Record::Placement(_) | Record::Snapshot(_) => None,
+            Record::Batch(batch) => Some(Record::Batch(self.batch(part, batch))),
+            Record::Node(node) => leader(node.leader).map(|leader| Record::Node(Node { leader, ..node })),
+            Record::NodeDevices(node) => {
+                leader(node.leader).map(|leader| Record::NodeDevices(NodeDevices { leader, ..node }))
             }
-            Message::SlurmName(node) => {
-                leader(node.leader).map(|leader| Message::SlurmName(SlurmName { leader, ..node }))
+            Record::SlurmName(node) => {
+                leader(node.leader).map(|leader| Record::SlurmName(SlurmName { leader, ..node }))
             }
-            Message::Mark(mark) => part.cut.is_none_or(|cut| mark.step < cut).then(|| {
+            Record::Marker(mark) => part.cut.is_none_or(|cut| mark.step < cut).then(|| {
                 let position = mark.position.saturating_add(self.start.position);
-                Message::Mark(Mark {
+                Record::Marker(TimelineMarker {
                     position,
                     step: mark.step.saturating_add(self.step_shift(part)),
                     ..mark
                 })
             }),
-            Message::Grid(_) => (part.number == self.last_kept).then_some(message),
-            Message::Panel(panel) => self.to_come.is_empty().then(|| {
+            Record::Grid(_) => (part.number == self.last_kept).then_some(message),
+            Record::Steering(panel) => self.to_come.is_empty().then(|| {
                 let paused_until_ns = panel.paused_until_ns.saturating_add(self.start.ns);
-                Message::Panel(Panel { paused_until_ns, ..panel })
+                Record::Steering(SteeringState { paused_until_ns, ..panel })
             }),
             _ => Some(message),
         });
@@ -117,7 +117,8 @@ impl Splice {
         let rank = self.ranks.entry(batch.rank).or_default();
         rank.symbols = rank.symbols.saturating_add(batch.new_symbols.len() as u32);
         let earlier = rank.earlier_symbols;
-        let id = |own: Id| if own == Id::NONE { own } else { Id(own.0.saturating_add(earlier)) };
+        let id =
+            |own: SymbolId| if own == SymbolId::NONE { own } else { SymbolId(own.0.saturating_add(earlier)) };
         for symbol in &mut batch.new_symbols {
             if let Symbol::Task { parent, .. } = symbol {
                 *parent = id(*parent);
@@ -132,7 +133,7 @@ impl Splice {
         batch.frames.extend(batch.last.then(|| rank.wind_down()).flatten());
         for frame in &mut batch.frames {
             if earlier > 0 {
-                frame.activity.renumber(id);
+                frame.data.renumber(id);
             }
             self.shift(part, frame);
         }
@@ -140,7 +141,7 @@ impl Splice {
         batch
     }
 
-    fn shift(&mut self, part: Part, Frame { window, activity }: &mut Frame) {
+    fn shift(&mut self, part: Part, Frame { range: window, data: activity }: &mut Frame) {
         let by = if window.axis == Axis::Step { self.start.position } else { self.start.ns / TICK_NS };
         window.start = window.start.saturating_add(by).min(u64::MAX - 1);
         window.end = window.end.saturating_add(by);

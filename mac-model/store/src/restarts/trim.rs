@@ -1,12 +1,12 @@
 //! Moving and cutting what a frame holds.
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::frame::Activity;
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::table::Table;
 
 /// Changes every moment that it names.
-pub fn retime(activity: &mut Activity, new: impl Fn(u64) -> u64) {
+pub fn retime(activity: &mut FrameData, new: impl Fn(u64) -> u64) {
     let gauges = |gauges: &mut Table<_, Gauge>| {
         let samples = gauges.values_mut().filter_map(|gauge| gauge.last.0.as_mut());
         samples.for_each(|sample| sample.at_ns = new(sample.at_ns));
@@ -23,7 +23,7 @@ pub fn retime(activity: &mut Activity, new: impl Fn(u64) -> u64) {
 }
 
 /// Keeps the share of the steps before `cut`, which lies among them, taking all to be alike.
-pub fn keep_before(activity: &mut Activity, cut: i64) {
+pub fn keep_before(activity: &mut FrameData, cut: i64) {
     let (count, Some((first, last))) = (activity.steps.count.max(1), activity.steps.numbers.0) else {
         return;
     };

@@ -9,7 +9,7 @@ use egui::{Align2, Rangef, Rect, Vec2, vec2};
 use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::traffic::Pair;
 use rankscope_config::view::{Measure, View};
-use rankscope_model::communication::Kind;
+use rankscope_model::communication::TrafficKind;
 
 use super::{Pane, Ruler, Stage, legend};
 use crate::canvas::{Canvas, LEAST_CELL};
@@ -64,11 +64,11 @@ impl Matrix {
     }
 }
 
-pub fn kind_name(kind: Kind) -> &'static str {
+pub fn kind_name(kind: TrafficKind) -> &'static str {
     match kind {
-        Kind::PointToPoint => "point-to-point",
-        Kind::OneSided => "one-sided",
-        Kind::Collective => "collective",
+        TrafficKind::PointToPoint => "point-to-point",
+        TrafficKind::OneSided => "one-sided",
+        TrafficKind::Collective => "collective",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use egui::{Align2, Rect, vec2};
 use rankscope_analysis::site::Host;
-use rankscope_model::machine::PartKind;
+use rankscope_model::machine::HardwareKind;
 use rankscope_model::text::{bytes, count};
 use rustc_hash::FxHashMap;
 
@@ -127,7 +127,8 @@ fn group(canvas: &mut Canvas, scene: &Scene, host: &Host, group: &Group, rect: R
 
 /// Takes the foot of each core for its L2 cache, as one bar under the cores of a row that share it.
 fn cache_bars(canvas: &mut Canvas, tiles: &[Tile], rects: &mut [Rect]) {
-    let caches = tiles.iter().map(|tile| tile.caches.iter().find(|cache| cache.kind == PartKind::Cache(2)));
+    let caches =
+        tiles.iter().map(|tile| tile.caches.iter().find(|cache| cache.kind == HardwareKind::Cache(2)));
     let feet = caches.zip(rects).filter_map(|(cache, rect)| Some((cache?, cut_bottom(rect, UNDERLINE))));
     let feet: Vec<_> = feet.collect();
     for shared in feet.chunk_by(|a, b| a.0 == b.0 && a.1.top() == b.1.top()) {

@@ -2,8 +2,8 @@
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
 use rankscope_model::frame::TICK_NS;
-use rankscope_model::steering::Mark;
-use rankscope_store::overview::Column;
+use rankscope_model::steering::TimelineMarker;
+use rankscope_store::overview::OverviewBin;
 
 use super::Timeline;
 use crate::canvas::Canvas;
@@ -13,7 +13,7 @@ use crate::theme;
 const WIDEST_MARK: f32 = 170.0;
 
 /// Marks round seconds, or round step numbers, which need not rise evenly.
-pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[Column], by_ticks: bool) {
+pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ticks: bool) {
     let numbers = || bars.iter().filter_map(|bar| bar.numbers.0);
     let (Some(low), Some(high)) = (numbers().map(|n| n.0).min(), numbers().map(|n| n.1).max()) else {
         return;
@@ -26,7 +26,7 @@ pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[Column], by_ticks: 
             let within = (number - first + if by_ticks { 1.0 } else { 0.5 }) / (last - first + 1.0);
             (first..=last)
                 .contains(&number)
-                .then(|| bar.window.start as f64 + within * bar.window.width() as f64)
+                .then(|| bar.range.start as f64 + within * bar.range.width() as f64)
         });
         let Some(x) = position.map(|position| timeline.x(position)) else { continue };
         let label = if by_ticks {
@@ -43,9 +43,9 @@ pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[Column], by_ticks: 
 }
 
 /// A line for each, with its text where there is room. Those on one spot share a line.
-pub fn marks(canvas: &mut Canvas, timeline: &Timeline, marks: &[Mark]) {
+pub fn marks(canvas: &mut Canvas, timeline: &Timeline, marks: &[TimelineMarker]) {
     let (area, colour) = (timeline.stage.area, canvas.palette.warning);
-    let x = |mark: &Mark| timeline.x(mark.position as f64).round();
+    let x = |mark: &TimelineMarker| timeline.x(mark.position as f64).round();
     let mut free_until = area.right();
     for spot in marks.chunk_by(|a, b| x(a) == x(b)).rev() {
         let (latest, x) = (&spot[spot.len() - 1], x(&spot[0]));

@@ -3,7 +3,7 @@
 use egui::{Align2, Rect, pos2};
 use rankscope_model::basis::Basis;
 use rankscope_model::metric::Metric;
-use rankscope_store::overview::Column;
+use rankscope_store::overview::OverviewBin;
 use rankscope_store::slice::describe;
 
 use super::Timeline;
@@ -18,10 +18,10 @@ pub fn show(
     mut plot: Rect,
     scene: &Scene,
     timeline: &Timeline,
-    bars: &[Column],
+    bars: &[OverviewBin],
     metric: Metric,
 ) {
-    let Some(basis) = bars.first().map(|bar| Basis::on(bar.window.axis)) else { return };
+    let Some(basis) = bars.first().map(|bar| Basis::on(bar.range.axis)) else { return };
     let values: Vec<Option<[f64; 2]>> = bars.iter().map(|bar| bar.mean_and_peak(metric)).collect();
     let scale = Scale::linear(values.iter().flatten().flatten().copied(), metric.unit(&scene.symbols));
     let name = format!("{}, {}", metric.name(&scene.symbols), metric.summary(basis));
@@ -45,7 +45,7 @@ pub fn show(
     }
     canvas.clipped(plot.expand2(egui::vec2(0.0, 1.0)), |canvas| {
         for (bar, value) in bars.iter().zip(values) {
-            let room = Rect::from_x_y_ranges(timeline.span(&bar.window.positions()), plot.y_range());
+            let room = Rect::from_x_y_ranges(timeline.span(&bar.range.positions()), plot.y_range());
             let Some([mean, peak]) = value else {
                 canvas.cell(room, canvas.missing());
                 continue;
@@ -57,7 +57,7 @@ pub fn show(
             canvas.cell(room.with_min_y(y(peak) - 0.75).with_max_y(y(peak) + 0.75), canvas.palette.text);
             canvas.tooltip(room, || {
                 let (steps, mean, peak) =
-                    (describe(bar.window, bar.numbers.0), scale.show(mean), scale.show(peak));
+                    (describe(bar.range, bar.numbers.0), scale.show(mean), scale.show(peak));
                 format!("{steps}: {name}\nmean of ranks: {mean}\nhighest rank: {peak}")
             });
         }

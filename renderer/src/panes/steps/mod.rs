@@ -11,8 +11,8 @@ use rankscope_config::view::View;
 use rankscope_model::frame::{Axis, TICK_NS};
 use rankscope_model::metric::Metric;
 use rankscope_model::text::{count, duration, percent};
-use rankscope_model::time_category::Piece;
-use rankscope_store::overview::Column;
+use rankscope_model::time_category::TimeCategory;
+use rankscope_store::overview::OverviewBin;
 use rankscope_store::slice::describe;
 
 use super::{Pane, Stage, legend};
@@ -59,7 +59,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Opti
         canvas.text_in(pane.body, Align2::CENTER_CENTER, "waiting for the first steps", theme::NOTE);
         return None;
     };
-    let by_ticks = strip.columns[0].window.axis == Axis::Tick;
+    let by_ticks = strip.columns[0].range.axis == Axis::Tick;
     let mut area = pane.body;
     let keys_row = pane.has_menus.then(|| cut_top(&mut area, 12.0));
     cut_left(&mut area, 50.0);
@@ -74,7 +74,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Opti
     let bars = strip.bars(&shown, bar_width);
     let timeline = Timeline { stage: Stage::new(area, length / 8.0), positions, bar_width, in_sight };
 
-    let pieces = strip.tasks.iter().map(|&task| Piece::Task(task)).chain([Piece::Untasked]);
+    let pieces = strip.tasks.iter().map(|&task| TimeCategory::Task(task)).chain([TimeCategory::Untasked]);
     let mut layers: Vec<_> =
         pieces.map(|piece| (scene.piece_colour(piece, canvas.palette), scene.piece_name(piece))).collect();
     layers.push((canvas.palette.mpi, "MPI".into()));
@@ -98,12 +98,12 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Opti
 }
 
 /// Returns the room that is left in the heading.
-fn title(canvas: &Canvas, pane: Pane, bars: &[Column], bar_width: u64, by_ticks: bool) -> Rect {
+fn title(canvas: &Canvas, pane: Pane, bars: &[OverviewBin], bar_width: u64, by_ticks: bool) -> Rect {
     let mut row = pane.heading;
     let title =
         canvas.text_in(row, Align2::LEFT_CENTER, if by_ticks { "Time" } else { "Steps" }, theme::TITLE);
     cut_left(&mut row, title.width() + 12.0);
-    let widths = || bars.iter().map(|bar| bar.window.width());
+    let widths = || bars.iter().map(|bar| bar.range.width());
     let widest = widths().max().unwrap_or(1);
     let extent =
         if by_ticks { duration(widest as f64 * TICK_NS as f64) } else { count(widest as usize, "step") };
@@ -125,14 +125,14 @@ fn stack(
     plot: Rect,
     scene: &Scene,
     timeline: &Timeline,
-    bars: &[Column],
+    bars: &[OverviewBin],
     layers: &[(Color32, String)],
 ) {
-    let busiest = |bar: &Column| bar.mean_and_peak(Metric::Compute).map_or(0.0, |[_, peak]| peak);
+    let busiest = |bar: &OverviewBin| bar.mean_and_peak(Metric::Compute).map_or(0.0, |[_, peak]| peak);
     let heights: Vec<Vec<f64>> = bars.iter().map(|bar| scene.strip.layers(bar)).collect();
     let tops = heights.iter().map(|own| own.iter().sum()).chain(bars.iter().map(busiest));
     // Ticks are all as long, so their bars show shares of the time.
-    let by_ticks = bars.first().is_some_and(|bar| bar.window.axis == Axis::Tick);
+    let by_ticks = bars.first().is_some_and(|bar| bar.range.axis == Axis::Tick);
     let scale = Scale::linear(if by_ticks { vec![1e9] } else { tops.collect() }, "ns");
     let y = |ns: f64| plot.bottom() - plot.height() * scale.fraction(ns);
     let show = |ns: f64| if by_ticks { percent(ns / 1e9) } else { duration(ns) };
@@ -146,7 +146,7 @@ fn stack(
     }
     canvas.clipped(plot.expand2(egui::vec2(0.0, 1.0)), |canvas| {
         for (bar, heights) in bars.iter().zip(&heights) {
-            let room = Rect::from_x_y_ranges(timeline.span(&bar.window.positions()), plot.y_range());
+            let room = Rect::from_x_y_ranges(timeline.span(&bar.range.positions()), plot.y_range());
             let column = room.with_max_x(room.right() - if room.width() > 3.0 { canvas.pixel } else { 0.0 });
             let mut below = 0.0;
             for (ns, (colour, _)) in heights.iter().zip(layers) {
@@ -161,7 +161,7 @@ fn stack(
                     .zip(layers)
                     .rev()
                     .map(|(&ns, (_, name))| format!("\n{name}: {}", show(ns)));
-                let (name, parts) = (describe(bar.window, bar.numbers.0), parts.collect::<String>());
+                let (name, parts) = (describe(bar.range, bar.numbers.0), parts.collect::<String>());
                 let useful_ns = bar.mean_and_peak(Metric::Compute).map_or(0.0, |[mean, _]| mean);
 let [balance, communication] = [useful_ns / busiest(bar).max(1.0), busiest(bar) / bar.step_ns().max(1.0)].map(|share| percent(share.min(1.0)));
 format!("{name}, mean of ranks{parts}\nbusiest rank's compute: {}\nload balance {balance}, comm. efficiency {communication}", show(busiest(bar)))

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rankscope_format::Segment;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use tempfile::TempDir;
@@ -163,7 +163,7 @@ impl Job {
         let path = Segment::find(&self.folder.path().join("rankscope-out"), None)?.path();
         let (mut run, mut frames) = (Run::default(), 0);
         Reader::new(path.clone()).poll(|message| {
-            if let Message::Batch(batch) = &message {
+            if let Record::Batch(batch) = &message {
                 frames += batch.frames.len();
             }
             run.apply(message);

@@ -44,7 +44,7 @@ impl Crowd {
             let mut outbox =
                 Outbox::new(rank, if is_first { job.synthetic.greetings(rank) } else { Vec::new() });
             let frame = job.synthetic.frame(rank, window.clone());
-            pace.account(frame.activity.weight(), frame.activity.elapsed_ns);
+            pace.account(frame.data.weight(), frame.data.elapsed_ns);
             outbox.add_frames([frame]);
             outbox.last = window.end == job.steps;
             records.extend(outbox.take_with(|| if is_first { job.symbols.clone() } else { Vec::new() }));

@@ -8,37 +8,37 @@ use std::collections::BTreeMap;
 
 use rankscope_analysis::findings::{Finding, findings};
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
-use rankscope_model::call_site::{Address, CallSite};
-use rankscope_model::communication::{Kind, Link, Peer, Volume};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window};
+use rankscope_model::call_site::{CallSite, CodeAddress};
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
 use rankscope_model::machine::Placement;
-use rankscope_model::record::{Batch, Launch, Message};
-use rankscope_model::symbols::{Id, Symbol};
+use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
 const STEPS: u64 = 100;
 const ELAPSED_NS: u64 = 1_000_000_000;
-const WORK: Id = Id(1);
+const WORK: SymbolId = SymbolId(1);
 const SITES: u32 = 8;
 
 /// A run of one frame.
 struct Job {
-    ranks: Vec<Activity>,
+    ranks: Vec<FrameData>,
     nodes: Vec<u32>,
     /// Each rank's links before its first step hook.
-    set_up: BTreeMap<u32, Activity>,
+    set_up: BTreeMap<u32, FrameData>,
 }
 
 impl Job {
     fn new(ranks: u32) -> Self {
-        let activity = Activity {
+        let activity = FrameData {
             span_ns: Bounds(Some((0, ELAPSED_NS))),
             elapsed_ns: ELAPSED_NS,
             mpi_ns: ELAPSED_NS / 2,
             steps: Steps { count: STEPS, numbers: Bounds(Some((1, STEPS as i64))), ..Steps::default() },
-            ..Activity::default()
+            ..FrameData::default()
         };
         Self {
             ranks: vec![activity; ranks as usize],
@@ -63,7 +63,7 @@ impl Job {
     }
 
     fn send_in_set_up(&mut self, site: u32, (from, to): (u32, u32), messages: u64) {
-        let volume = Volume { messages, bytes: 8 * messages, time_ns: 0 };
+        let volume = TrafficStats { messages, bytes: 8 * messages, time_ns: 0 };
         *self.set_up.entry(from).or_default().links.row(link(site, Peer::To(to))) = volume;
     }
 
@@ -105,32 +105,32 @@ impl Job {
 
     fn run(&self) -> (Run, Slice) {
         let mut run = Run::default();
-        run.apply(Message::Launch(Launch { ranks: self.ranks.len() as u32, ..Launch::default() }));
+        run.apply(Record::Launch(Launch { ranks: self.ranks.len() as u32, ..Launch::default() }));
         let site = |offset: u32| {
-            let address = Address { module: "solver".into(), offset: offset.into() };
+            let address = CodeAddress { module: "solver".into(), offset: offset.into() };
             Symbol::Site(CallSite {
                 function: if offset == SITES - 1 { "MPI_Recv" } else { "MPI_Send" }.into(),
                 address,
             })
         };
-        let work = Symbol::Task { parent: Id::NONE, name: "work".into(), reported: false };
+        let work = Symbol::Task { parent: SymbolId::NONE, name: "work".into(), reported: false };
         let symbols: Vec<_> = [work].into_iter().chain((0..SITES).map(site)).collect();
         for ((rank, activity), &node) in (0..).zip(&self.ranks).zip(&self.nodes) {
-            run.apply(Message::Placement(Placement {
+            run.apply(Record::Placement(Placement {
                 rank,
                 node,
                 host: format!("n{node}"),
                 ..Placement::default()
             }));
-            let frame = |axis, end, activity: &Activity| Frame {
-                window: Window { axis, start: 0, end },
-                activity: activity.clone(),
+            let frame = |axis, end, activity: &FrameData| Frame {
+                range: StepRange { axis, start: 0, end },
+                data: activity.clone(),
             };
             let set_up = self.set_up.get(&rank).map(|activity| frame(Axis::Tick, 1, activity));
             let frames = set_up.into_iter().chain([frame(Axis::Step, STEPS, activity)]).collect();
-            run.apply(Message::Batch(Batch { rank, new_symbols: symbols.clone(), frames, last: true }));
+            run.apply(Record::Batch(Batch { rank, new_symbols: symbols.clone(), frames, last: true }));
         }
-        run.apply(Message::End);
+        run.apply(Record::End);
         let slice = Slice::whole(&run);
         (run, slice)
     }
@@ -142,8 +142,8 @@ impl Job {
     }
 }
 
-fn link(site: u32, peer: Peer) -> Link {
-    Link { kind: Kind::PointToPoint, peer, task: Id::NONE, site: Id(site + 2) }
+fn link(site: u32, peer: Peer) -> TrafficKey {
+    TrafficKey { kind: TrafficKind::PointToPoint, peer, task: SymbolId::NONE, site: SymbolId(site + 2) }
 }
 
 fn noise(seed: u64, index: u64) -> u64 {

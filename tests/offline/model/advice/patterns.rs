@@ -1,6 +1,6 @@
 use rankscope_analysis::patterns::{Pattern, Patterns};
 use rankscope_model::application::GridPlace;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 
 use crate::model::advice::{ELAPSED_NS, FACE, Job, STEPS, shuffled, stencil};
 
@@ -13,7 +13,7 @@ fn clean(job: &Job) -> String {
 
 fn named(job: &Job) -> String {
     let (run, slice) = job.run();
-    Patterns::of(&run, &slice).named.iter().map(Pattern::describe).collect::<Vec<_>>().join("; ")
+    Patterns::detect(&run, &slice).named.iter().map(Pattern::describe).collect::<Vec<_>>().join("; ")
 }
 
 fn pairs(ranks: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -50,9 +50,9 @@ fn a_cartesian_communicator_gives_the_axes_unless_the_messages_deny_it() {
         let (mut run, slice) = job.run();
         for (place, &rank) in (0..).zip(&ranks) {
             let (dims, coords) = (vec![15 / across, 1, across], vec![place / across, 0, place % across]);
-            run.apply(Message::Grid(GridPlace { rank, dims, coords }));
+            run.apply(Record::Grid(GridPlace { rank, dims, coords }));
         }
-        Patterns::of(&run, &slice).named.remove(0)
+        Patterns::detect(&run, &slice).named.remove(0)
     };
     assert_eq!(
         with_grid(5).describe(),

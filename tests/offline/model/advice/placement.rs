@@ -1,5 +1,5 @@
 use rankscope_analysis::placement::{Gain, advise, estimate};
-use rankscope_model::communication::{Kind, Link, Peer};
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind};
 use rankscope_model::symbols::Symbol;
 
 use crate::model::advice::{FACE, Job, STEPS, noise, shuffled, stencil};
@@ -98,14 +98,14 @@ fn fetches_count_and_collectives_only_among_neighbours() {
         let mut job = stencil(&[8], false, false, 1).on_nodes_of(4);
         job.ranks
             .iter_mut()
-            .for_each(|own| own.links.rewrite(|link, volume| (Link { kind, ..link }, volume)));
+            .for_each(|own| own.links.rewrite(|link, volume| (TrafficKey { kind, ..link }, volume)));
         let (mut run, slice) = job.run();
         run.symbols.intern(Symbol::Function(function.into()));
         advise(&run, &slice).gain.predicted
     };
-    assert_eq!(predicted(Kind::OneSided, "MPI_Get"), 2 * CUT);
-    assert_eq!(predicted(Kind::Collective, "MPI_Ineighbor_alltoallv"), CUT);
-    assert_eq!(predicted(Kind::Collective, "MPI_Gather"), 0);
+    assert_eq!(predicted(TrafficKind::OneSided, "MPI_Get"), 2 * CUT);
+    assert_eq!(predicted(TrafficKind::Collective, "MPI_Ineighbor_alltoallv"), CUT);
+    assert_eq!(predicted(TrafficKind::Collective, "MPI_Gather"), 0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::rebalance::{Plan, gain, plan};
 use rankscope_model::application::Patch;
-use rankscope_model::gauge::Real;
+use rankscope_model::gauge::OrderedF64;
 use rankscope_store::slice::Slice;
 
 use crate::model::advice::{Job, noise};
@@ -13,8 +13,10 @@ fn squares(ranks: u32, side: u32, patches: &[(u32, u64)], is_timed: bool) -> Job
     let mut job = Job::new(ranks);
     (0..ranks).for_each(|rank| job.compute(rank, 0));
     for (id, &(owner, ns)) in (0..).zip(patches) {
-        let bounds =
-            [id % side, id / side].into_iter().map(|at| [at, at + 1].map(|end| Real(end.into()))).collect();
+        let bounds = [id % side, id / side]
+            .into_iter()
+            .map(|at| [at, at + 1].map(|end| OrderedF64(end.into())))
+            .collect();
         job.patch(owner, Patch { id: id.into(), level: 0, cells: 64, bounds }, ns, is_timed);
     }
     job
@@ -29,7 +31,7 @@ fn moves(ranks: u32, side: u32, patches: &[(u32, u64)]) -> (f64, Vec<(u64, u32)>
         assert_eq!(std::mem::replace(&mut after[it.patch.id as usize].0, it.to), it.from);
     }
     for (slice, balance) in [(&slice, present), (&squares(ranks, side, &after, true).run().1, predicted)] {
-        assert!((Efficiency::of(slice).unwrap().load_balance - balance).abs() < 1e-5);
+        assert!((Efficiency::compute(slice).unwrap().load_balance - balance).abs() < 1e-5);
     }
     assert!(predicted >= present);
     (predicted, moves.iter().map(|it| (it.patch.id, it.to)).collect())

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use rankscope_model::network::Network;
-use rankscope_topology::Address;
+use rankscope_topology::SlurmAddress;
 
 use crate::model::network::conf::TREE;
 use crate::model::network::other_files::{CABLES, YAML};
@@ -99,7 +99,7 @@ proptest! {
             "SLURM_TOPOLOGY_ADDR_PATTERN" => Some(pattern.clone()),
             _ => None,
         };
-        let Address { switches, node } = Address::of("a", variable).unwrap();
+        let SlurmAddress { switches, node } = SlurmAddress::from_variables("a", variable).unwrap();
         prop_assert!(address.ends_with(&node) && switches.len() <= levels);
     }
 }

@@ -1,10 +1,10 @@
 //! Slurm's addresses, and finding a job's nodes in a file.
 
 use rankscope_analysis::fabric::Fabric;
-use rankscope_model::machine::{Placement, SlurmName, Surroundings};
-use rankscope_model::record::Message;
+use rankscope_model::machine::{NodeDevices, Placement, SlurmName};
+use rankscope_model::record::Record;
 use rankscope_store::run::Run;
-use rankscope_topology::Address;
+use rankscope_topology::SlurmAddress;
 
 use crate::model::network::read;
 
@@ -27,25 +27,25 @@ fn an_address_splits_into_its_switches_and_its_node() {
         let variables = [("SLURM_TOPOLOGY_ADDR", address), ("SLURM_TOPOLOGY_ADDR_PATTERN", pattern)];
         let variable =
             |name: &str| variables.iter().find(|entry| entry.0 == name).map(|entry| entry.1.into());
-        let Address { switches, node } = Address::of(host, variable).unwrap();
+        let SlurmAddress { switches, node } = SlurmAddress::from_variables(host, variable).unwrap();
         assert_eq!(format!("{} {node}", switches.join("/")), expected);
     }
-    assert_eq!(Address::of("n1", |_| None), None);
+    assert_eq!(SlurmAddress::from_variables("n1", |_| None), None);
 }
 
 /// Each node has a host name and, unless that is empty, a Slurm name with a switch `told`.
 fn fabric(nodes: &[(&str, &str)], file: &str) -> (Vec<String>, Vec<String>) {
     let mut run = Run::default();
     for (leader, &(host, name)) in (0..).zip(nodes) {
-        run.apply(Message::Placement(Placement {
+        run.apply(Record::Placement(Placement {
             rank: leader,
             node: leader,
             host: host.into(),
             ..Placement::default()
         }));
         if !name.is_empty() {
-            run.apply(Message::SlurmName(SlurmName { leader, name: name.into() }));
-            run.apply(Message::Surroundings(Surroundings {
+            run.apply(Record::SlurmName(SlurmName { leader, name: name.into() }));
+            run.apply(Record::NodeDevices(NodeDevices {
                 leader,
                 switches: vec!["told".into()],
                 gpus: vec![],
@@ -53,7 +53,7 @@ fn fabric(nodes: &[(&str, &str)], file: &str) -> (Vec<String>, Vec<String>) {
         }
     }
     run.overlay = read(file).ok();
-    let Fabric { paths, idle } = Fabric::of(&run);
+    let Fabric { paths, idle } = Fabric::new(&run);
     let path = |leader| paths.get(&leader).map_or("-".into(), |path| path.join("/"));
     ((0..nodes.len() as u32).map(path).collect(), idle.into_values().flatten().collect())
 }

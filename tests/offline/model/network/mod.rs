@@ -26,7 +26,7 @@ fn read(text: &str) -> Result<Network, String> {
 fn leaves(network: Network) -> Vec<String> {
     let mut run = Run::default();
     run.network = network;
-    let idle = rankscope_analysis::fabric::Fabric::of(&run).idle;
+    let idle = rankscope_analysis::fabric::Fabric::new(&run).idle;
     idle.iter().map(|(path, hosts)| format!("{}: {}", path.join("/"), hosts.join(" "))).collect()
 }
 

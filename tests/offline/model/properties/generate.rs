@@ -1,17 +1,17 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rankscope_model::application::{GridPlace, Patch, PatchActivity, TaskTime};
-use rankscope_model::communication::{Calls, Kind, Link, Peer, SizeClass, Volume};
-use rankscope_model::frame::{Activity, Axis, Frame, Steps, Window, WorstStep};
-use rankscope_model::gauge::{Gauge, Real, Sample};
-use rankscope_model::machine::{Cpus, Node, Part, PartKind, Placement};
-use rankscope_model::record::{Batch, Launch, Message, Metadata, SnapshotRequest, Warning};
-use rankscope_model::symbols::{Descriptor, Domain, Id, Merging, Symbol};
+use rankscope_model::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, WorstStep};
+use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
+use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node, Placement};
+use rankscope_model::record::{Batch, Launch, Metadata, Record, SnapshotRequest, Warning};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
 
 /// Few enough that rows collide.
-fn id() -> impl Strategy<Value = Id> {
-    (0..6_u32).prop_map(Id)
+fn id() -> impl Strategy<Value = SymbolId> {
+    (0..6_u32).prop_map(SymbolId)
 }
 
 fn amount() -> impl Strategy<Value = u64> {
@@ -27,10 +27,10 @@ fn table<K: Strategy<Value: Ord>, V: Strategy<Value: Merge>>(
 
 /// Eighths add up without rounding, so that sums can be compared exactly.
 fn gauge() -> impl Strategy<Value = Gauge> {
-    (-800..800, 0..4_u64).prop_map(|(eighths, at_ns)| Gauge::of(f64::from(eighths) / 8.0, at_ns))
+    (-800..800, 0..4_u64).prop_map(|(eighths, at_ns)| Gauge::from_sample(f64::from(eighths) / 8.0, at_ns))
 }
 
-fn tasks() -> impl Strategy<Value = Table<Id, TaskTime>> {
+fn tasks() -> impl Strategy<Value = Table<SymbolId, TaskTime>> {
     table(
         id(),
         (amount(), amount(), amount()).prop_map(|(calls, compute_ns, mpi_ns)| TaskTime {
@@ -41,14 +41,14 @@ fn tasks() -> impl Strategy<Value = Table<Id, TaskTime>> {
     )
 }
 
-fn thread_tasks() -> impl Strategy<Value = Table<(u32, Id), TaskTime>> {
-    let on_thread = |(thread, tasks): (u32, Table<Id, TaskTime>)| {
+fn thread_tasks() -> impl Strategy<Value = Table<(u32, SymbolId), TaskTime>> {
+    let on_thread = |(thread, tasks): (u32, Table<SymbolId, TaskTime>)| {
         tasks.into_iter().map(move |(task, time)| ((thread, task), time))
     };
     vec((0..3_u32, tasks()), 0..3).prop_map(move |threads| threads.into_iter().flat_map(on_thread).collect())
 }
 
-fn links() -> impl Strategy<Value = Table<Link, Volume>> {
+fn links() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
     let peer = prop_oneof![
         (0..4_u32).prop_map(Peer::To),
         (0..4_u32).prop_map(Peer::From),
@@ -57,15 +57,15 @@ fn links() -> impl Strategy<Value = Table<Link, Volume>> {
         Just(Peer::ToExternal),
         Just(Peer::FromExternal),
     ];
-    let link = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| Link {
-        kind: Kind::ALL[kind],
+    let link = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| TrafficKey {
+        kind: TrafficKind::ALL[kind],
         peer,
         task,
         site,
     });
     table(
         link,
-        (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| Volume {
+        (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| TrafficStats {
             messages,
             bytes,
             time_ns,
@@ -78,7 +78,7 @@ fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
         id,
         level: 0,
         cells: 64,
-        bounds: std::iter::repeat_n([Real(shift.into()), Real(2.5)], axes).collect(),
+        bounds: std::iter::repeat_n([OrderedF64(shift.into()), OrderedF64(2.5)], axes).collect(),
     });
     let activity = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
         |(held_ns, steps, until_ns, tasks, gauges)| PatchActivity {
@@ -99,7 +99,7 @@ fn steps() -> impl Strategy<Value = Steps> {
             count,
             numbers: Bounds(Some((number, number + 1))),
             worst: Max(Some(WorstStep { time_ns, number })),
-            physical_time: Max(Some(Sample { at_ns: time_ns, value: Real(number as f64) })),
+            physical_time: Max(Some(Sample { at_ns: time_ns, value: OrderedF64(number as f64) })),
         },
     })
 }
@@ -109,23 +109,23 @@ prop_compose! {
         (start_ns, elapsed_ns, mpi_ns) in (amount(), amount(), amount()),
         steps in steps(),
         tasks in tasks(),
-        functions in table(id(), (amount(), amount(), amount()).prop_map(|(calls, time_ns, bytes)| Calls { calls, time_ns, bytes })),
+        functions in table(id(), (amount(), amount(), amount()).prop_map(|(calls, time_ns, bytes)| CallStats { calls, time_ns, bytes })),
         links in links(),
         sizes in table((id(), 0..3_u8).prop_map(|(function, bits)| SizeClass { function, bits }), amount()),
         counters in table(id(), amount()),
         gauges in table(id(), gauge()),
         patches in patches(),
         (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
-    ) -> Activity {
+    ) -> FrameData {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        Activity { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
+        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
     }
 }
 
 pub fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
     (0..3_u32, 0..64_u64, activity()).prop_map(move |(level, index, activity)| Frame {
-        window: Window { axis, start: index << level, end: (index + 1) << level },
-        activity,
+        range: StepRange { axis, start: index << level, end: (index + 1) << level },
+        data: activity,
     })
 }
 
@@ -141,41 +141,45 @@ fn symbol() -> impl Strategy<Value = Symbol> {
             reported
         }),
         text().prop_map(Symbol::Function),
-        (text(), text()).prop_map(|(name, unit)| Symbol::Metric(Descriptor {
+        (text(), text()).prop_map(|(name, unit)| Symbol::Metric(MetricDescriptor {
             name,
             unit,
             domain: Domain::Application,
-            merging: Merging::Gauge
+            merging: MergeRule::Gauge
         })),
         vec(0..9_u32, 0..6).prop_map(|ranks| Symbol::Group(ranks.into_iter().collect())),
     ]
 }
 
-pub fn message() -> impl Strategy<Value = Message> {
+pub fn message() -> impl Strategy<Value = Record> {
     let frames = vec(prop_oneof![frame(Axis::Tick), frame(Axis::Step)], 0..3);
     let batch = (0..4_u32, vec(symbol(), 0..5), frames, any::<bool>()).prop_map(
-        |(rank, new_symbols, frames, last)| Message::Batch(Batch { rank, new_symbols, frames, last }),
+        |(rank, new_symbols, frames, last)| Record::Batch(Batch { rank, new_symbols, frames, last }),
     );
     let other = (0..8, 0..4_u32, text(), vec(0..300_u32, 0..4)).prop_map(|(kind, rank, text, numbers)| {
         let cpus = Cpus(numbers.clone());
         match kind {
-            0 => Message::Launch(Launch { command: vec![text], ranks: rank, ..Launch::default() }),
+            0 => Record::Launch(Launch { command: vec![text], ranks: rank, ..Launch::default() }),
             1 => {
-                let parts =
-                    vec![Part { kind: PartKind::Cache(2), index: rank, cpus: cpus.clone(), bytes: 1 << 20 }];
-                Message::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, parts })
+                let parts = vec![HardwareObject {
+                    kind: HardwareKind::Cache(2),
+                    index: rank,
+                    cpus: cpus.clone(),
+                    bytes: 1 << 20,
+                }];
+                Record::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, parts })
             }
-            2 => Message::Placement(Placement { rank, node: 0, host: text, cpus }),
-            3 => Message::Grid(GridPlace { rank, dims: numbers.clone(), coords: numbers }),
-            4 => Message::Metadata(Metadata { rank, key: text.clone(), value: text }),
-            5 => Message::Snapshot(SnapshotRequest {
+            2 => Record::Placement(Placement { rank, node: 0, host: text, cpus }),
+            3 => Record::Grid(GridPlace { rank, dims: numbers.clone(), coords: numbers }),
+            4 => Record::Metadata(Metadata { rank, key: text.clone(), value: text }),
+            5 => Record::Snapshot(SnapshotRequest {
                 name: text,
                 axis: Axis::Step,
                 position: rank.into(),
                 step: -1,
             }),
-            6 => Message::Warning(Warning { rank, cause: text.clone(), text }),
-            _ => Message::End,
+            6 => Record::Warning(Warning { rank, cause: text.clone(), text }),
+            _ => Record::End,
         }
     });
     prop_oneof![batch, other]

@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use rankscope_model::communication::Members;
-use rankscope_model::frame::{Activity, Axis};
+use rankscope_model::frame::{Axis, FrameData};
 use rankscope_model::table::{Merge, total};
 use rankscope_model::timeline::Timeline;
 
@@ -16,9 +16,9 @@ proptest! {
         parts in vec(activity(), 1..10),
         picks in vec(any::<(Index, Index)>(), 9),
     ) {
-        let in_order: Activity = total(&parts);
+        let in_order: FrameData = total(&parts);
         prop_assert_eq!(in_order.elapsed_ns, parts.iter().map(|part| part.elapsed_ns).sum::<u64>());
-        let bytes = |activity: &Activity| activity.links.values().map(|volume| volume.bytes).sum::<u64>();
+        let bytes = |activity: &FrameData| activity.links.values().map(|volume| volume.bytes).sum::<u64>();
         prop_assert_eq!(bytes(&in_order), parts.iter().map(bytes).sum::<u64>());
         prop_assert_eq!(in_order.steps.worst.0, parts.iter().filter_map(|part| part.steps.worst.0).max());
 
@@ -42,8 +42,8 @@ proptest! {
             timeline.coarsen(budget, &anchors);
         }
         let kept = timeline.frames();
-        prop_assert_eq!(total(kept.iter().map(|frame| &frame.activity)), total(frames.iter().map(|frame| &frame.activity)));
-        prop_assert!(kept.windows(2).all(|pair| pair[0].window.end <= pair[1].window.start));
+        prop_assert_eq!(total(kept.iter().map(|frame| &frame.data)), total(frames.iter().map(|frame| &frame.data)));
+        prop_assert!(kept.windows(2).all(|pair| pair[0].range.end <= pair[1].range.start));
         prop_assert!(timeline.weight() <= budget || kept.len() == 1 || !anchors.is_empty());
     }
 

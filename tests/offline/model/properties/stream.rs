@@ -7,7 +7,7 @@ use rankscope_analysis::strip::Strip;
 use rankscope_analysis::{findings, patches};
 use rankscope_format::Segment;
 use rankscope_model::metric::Metric;
-use rankscope_model::record::Message;
+use rankscope_model::record::Record;
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -15,7 +15,7 @@ use rankscope_store::slice::Slice;
 use crate::model::properties::generate::message;
 
 /// The file, and where each record ends.
-fn recording(messages: &[Message]) -> (Vec<u8>, Vec<usize>) {
+fn recording(messages: &[Record]) -> (Vec<u8>, Vec<usize>) {
     let mut bytes = rankscope_format::file_header();
     let ends = messages
         .iter()
@@ -24,7 +24,7 @@ fn recording(messages: &[Message]) -> (Vec<u8>, Vec<usize>) {
     (bytes, ends)
 }
 
-fn poll(reader: &mut Reader) -> Vec<Message> {
+fn poll(reader: &mut Reader) -> Vec<Record> {
     let mut read = Vec::new();
     reader
         .poll(|message| {
@@ -82,7 +82,7 @@ proptest! {
             std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(messages).0).unwrap();
         }
         poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
-        prop_assert_eq!(run.annotations.marks.len(), launches.len() - 1);
+        prop_assert_eq!(run.annotations.markers.len(), launches.len() - 1);
         findings::findings(&run, &Slice::before(&run, run.frontier(), 1000));
     }
 
@@ -91,14 +91,14 @@ proptest! {
         let (mut run, mut elapsed_ns) = (Run::default(), 0);
         for message in messages {
             match &message {
-                Message::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.activity.elapsed_ns).sum::<u64>(),
-                Message::Launch(_) => elapsed_ns = 0,
+                Record::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.data.elapsed_ns).sum::<u64>(),
+                Record::Launch(_) => elapsed_ns = 0,
                 _ => {}
             }
             run.apply(message);
         }
         prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
-        Strip::of(&run, run.furthest(), 3, &Metric::all(&run.symbols));
+        Strip::new(&run, run.furthest(), 3, &Metric::all(&run.symbols));
         for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
             findings::findings(&run, &slice);
             Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
