@@ -138,7 +138,7 @@ fn analyse(run: &Run, slice: &Slice) {
         rankscope_model::rank_traffic::sent(&run.symbols, rank, activity);
         rankscope_model::time_category::inclusive(&run.symbols, &activity.tasks);
     }
-    TrafficKindChoice::ALL.into_iter().for_each(|kind| drop(matrix::pairs(&run.symbols, slice, kind)));
+    TrafficKind::ALL.into_iter().for_each(|kind| drop(matrix::pairs(&run.symbols, slice, kind)));
 }
 
 fn any_view(rng: &mut Rng, run: &Run) -> View {
