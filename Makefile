@@ -98,7 +98,7 @@ lint: test-tools
 	    $(MPICC) -O2 -Wall -Wextra -Werror -Iadapters/c -c $$program -o '$(TARGET)/bench.o' || exit; done
 	for source in adapters/c/*.c adapters/packaging/*.c; do \
 	    $(CC) -O2 -Wall -Wextra -Werror -c $$source -o '$(TARGET)/adapter.o' || exit; done
-	scripts/check-dependencies.sh
+	$(CARGO) run --locked --quiet --package check-layers
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .
 	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src examples/jacobi-python
