@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex};
 
 use fastrand::Rng;
 use rankscope_analysis::compare::{Comparison, Profile};
-use rankscope_analysis::efficiency::{Efficiency, NodeBalance, stretches};
+use rankscope_analysis::efficiency::{Efficiency, NodeBalance, subranges};
 use rankscope_analysis::{findings, matrix, placement, rebalance};
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKindChoice, View};
@@ -126,11 +126,11 @@ fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
 
 /// What `report` and `export` work out.
 fn analyse(run: &Run, slice: &Slice) {
-    findings::findings(run, slice);
-    findings::summary(&findings::AnalysisContext::new(run, slice));
+    rankscope_analysis::text::findings(run, slice);
+    rankscope_analysis::text::summary(&findings::AnalysisContext::new(run, slice));
     Efficiency::compute(slice);
-    findings::AnalysisContext::new(run, slice).waiting().head();
-    stretches(run, slice, 4).for_each(|stretch| _ = NodeBalance::compute(run, &stretch));
+    findings::AnalysisContext::new(run, slice).waiting().root_cause();
+    subranges(run, slice, 4).for_each(|stretch| _ = NodeBalance::compute(run, &stretch));
     slice.describe();
     placement::advise(run, slice);
     rebalance::plan(run, slice);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rankscope_analysis::compare::{MOST_RUNS, Profile};
+use rankscope_analysis::compare::{MAX_RUNS, Profile};
 
 use crate::arguments::Source;
 use crate::recording::Recording;
@@ -19,7 +19,7 @@ pub struct Named {
 /// The `first`, and the others with its flags.
 pub fn named(first: &Source, others: &[PathBuf]) -> Result<Vec<Named>> {
     let paths: Vec<&PathBuf> = [&first.folder].into_iter().chain(others).collect();
-    ensure!(paths.len() <= MOST_RUNS, "{} runs were given, and the limit is {MOST_RUNS}", paths.len());
+    ensure!(paths.len() <= MAX_RUNS, "{} runs were given, and the limit is {MAX_RUNS}", paths.len());
     let is_shared = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder) && path != folder);
     let shared = first.folder.ancestors().find(is_shared).unwrap_or(Path::new(""));
     let named = |&path: &&PathBuf| {

@@ -50,7 +50,7 @@ impl Breakdown {
 
     /// With each piece less that of the `base`, whose symbols are the same. Those that moved most come first,
     /// and `longest` is the greatest change of any rank.
-    pub fn less(&self, base: &Self) -> Self {
+    pub fn minus(&self, base: &Self) -> Self {
         let signed = |all: &Self, rank, sign: f32| -> Vec<(TimeCategory, f32)> {
             all.of_rank(rank).iter().map(|&(place, ns)| (all.means[place as usize].0, sign * ns)).collect()
         };

@@ -69,7 +69,7 @@ impl fmt::Display for NodeBalance {
 }
 
 /// The slice cut into at most `most` stretches of steps, as far as the recording's resolution allows.
-pub fn stretches<'a>(run: &'a Run, slice: &Slice, most: u64) -> impl Iterator<Item = Slice> + use<'a> {
+pub fn subranges<'a>(run: &'a Run, slice: &Slice, most: u64) -> impl Iterator<Item = Slice> + use<'a> {
     let all = slice.range.map_or(0..run.furthest(), |window| window.positions());
     let width = (all.end - all.start).div_ceil(most).checked_next_power_of_two().unwrap_or(u64::MAX);
     let mut start = all.start;

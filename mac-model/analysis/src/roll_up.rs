@@ -2,12 +2,12 @@
 
 use rankscope_config::view::{Level, Reduce};
 
-use crate::site::RankMap;
+use crate::rank_map::RankMap;
 
 /// Gives each rank that has a value that of its NUMA domain, node or switch. Values are by slot, with NaN for none.
 pub fn roll_up(site: &RankMap, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
     let group = |slot: usize| {
-        let address = site.addresses[slot];
+        let address = site.resources[slot];
         match level {
             Level::Rank => slot,
             // A node's ranks that are in no one domain go together.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::site::RankMap;
+use crate::rank_map::RankMap;
 
 /// Slots in ascending order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,7 +21,7 @@ impl Selection {
     /// Ranks, ranges of ranks, and names of hosts and switches, in any letter case. A word that is no whole
     /// name finds those that contain it. Also returns the first word that found nothing.
     pub fn parse<'a>(site: &RankMap, text: &'a str) -> (Self, Option<&'a str>) {
-        let (mut chosen, mut unknown) = (vec![false; site.seats.len()], None);
+        let (mut chosen, mut unknown) = (vec![false; site.locations.len()], None);
         for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
             let mut found = false;
             let mut choose = |slot: u32| (chosen[slot as usize], found) = (true, true);

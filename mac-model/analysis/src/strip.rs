@@ -13,7 +13,7 @@ pub struct Strip {
     /// The costliest, in the order in which the run first named them, so that their colours hold still.
     pub tasks: Vec<SymbolId>,
     /// As fine as the run's overview has them.
-    pub columns: Vec<OverviewBin>,
+    pub bins: Vec<OverviewBin>,
 }
 
 impl Strip {
@@ -26,11 +26,11 @@ impl Strip {
         let mut tasks: Vec<SymbolId> = tasks.into_iter().take(most_tasks).map(|(task, _)| task).collect();
         tasks.sort();
         let metrics = [charts, &[Metric::Compute, Metric::Mpi]].concat();
-        Self { columns: columns.iter().map(|column| column.narrowed(&tasks, &metrics)).collect(), tasks }
+        Self { bins: columns.iter().map(|column| column.narrowed(&tasks, &metrics)).collect(), tasks }
     }
 
     pub fn positions(&self) -> Option<Range<u64>> {
-        Some(self.columns.first()?.range.start..self.columns.last()?.range.end)
+        Some(self.bins.first()?.range.start..self.bins.last()?.range.end)
     }
 
     /// The width that cuts `positions` into at most `most` aligned bars.
@@ -42,7 +42,7 @@ impl Strip {
     pub fn bars(&self, positions: &Range<u64>, width: u64) -> Vec<OverviewBin> {
         let aligned = positions.start / width * width..positions.end.div_ceil(width).saturating_mul(width);
         let mut bars: Vec<OverviewBin> = Vec::new();
-        for column in &self.columns[self.columns.partition_point(|it| it.range.end <= aligned.start)..] {
+        for column in &self.bins[self.bins.partition_point(|it| it.range.end <= aligned.start)..] {
             match bars.last_mut() {
                 _ if column.range.start >= aligned.end => break,
                 Some(bar) if column.range.start / width <= (bar.range.end - 1) / width => bar.absorb(column),

@@ -13,7 +13,7 @@ use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashMap;
 
-use crate::site::RankMap;
+use crate::rank_map::RankMap;
 use crate::waiting::Waiting;
 
 /// Collectives are spread over pairs where a group has at most this many members.
@@ -57,7 +57,7 @@ pub struct Traffic {
     /// The sorted columns of each group that a fan reaches.
     groups: Vec<Vec<u32>>,
     /// The sums within a NUMA domain, within a node, under one switch, and beyond.
-    pub reach: [f64; 4],
+    pub by_distance: [f64; 4],
 }
 
 impl Traffic {
@@ -143,7 +143,7 @@ impl Traffic {
 
     fn summed(mut self, site: &RankMap) -> Self {
         self.join_pairs();
-        self.reach = self.sum_by_reach(site);
+        self.by_distance = self.sum_by_reach(site);
         self
     }
 
@@ -157,7 +157,7 @@ impl Traffic {
     }
 
     fn sum_by_reach(&self, site: &RankMap) -> [f64; 4] {
-        let address = |row: u32| site.addresses[self.order[row as usize] as usize];
+        let address = |row: u32| site.resources[self.order[row as usize] as usize];
         let mut sums = [0.0; 4];
         for pair in &self.pairs {
             let (from, to) = (address(pair.row), address(pair.column));

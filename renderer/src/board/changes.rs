@@ -1,7 +1,8 @@
 //! A run against the base, down the hierarchy, with each change beside its noise.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
-use rankscope_analysis::compare::{Change, Comparison, ProfileEntry, Verdict, relative};
+use rankscope_analysis::compare::{Change, Comparison, ProfileEntry, Verdict};
+use rankscope_analysis::text::relative;
 use rankscope_model::text::{duration, signed};
 
 use super::verdict_colour;
@@ -24,7 +25,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, run: usize
     let head = cut_top(&mut body, ROW.min);
     let changes = comparison.main_changes(run, (body.height() / ROW.min) as usize);
     let height = ROW.clamp(body.height() / changes.len() as f32);
-    let reach = |change: &&Change| change.by().abs() + change.noise.unwrap_or(0.0);
+    let reach = |change: &&Change| change.delta_ns().abs() + change.noise.unwrap_or(0.0);
     let reach = changes.iter().map(reach).fold(LEAST_REACH * changes.first()?.base, f64::max).max(1.0);
 
     let [base, name] = [0, run].map(|run| &*comparison.runs[run].name);
@@ -48,7 +49,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, run: usize
             format!(
                 "{}\n{}; the noise is {noise}",
                 part.name(comparison.has_steps()),
-                signed(change.by(), "ns")
+                signed(change.delta_ns(), "ns")
             )
         });
     }
@@ -77,10 +78,10 @@ fn bar(canvas: &mut Canvas, room: Rect, change: &Change, reach: f64) {
     let (y, palette) = (room.center().y, canvas.palette);
     let colour =
         if change.verdict == Verdict::Same { palette.mpi } else { verdict_colour(change.verdict, palette) };
-    canvas.cell(Rect::from_two_pos(pos2(x(0.0), y - 4.5), pos2(x(change.by()), y + 4.5)), colour);
+    canvas.cell(Rect::from_two_pos(pos2(x(0.0), y - 4.5), pos2(x(change.delta_ns()), y + 4.5)), colour);
     canvas.lines(&[[room.center_top(), room.center_bottom()]], palette.hairline());
     if let Some(noise) = change.noise {
-        let [left, right] = [-noise, noise].map(|by| x(change.by() + by));
+        let [left, right] = [-noise, noise].map(|by| x(change.delta_ns() + by));
         let cap = |x| [pos2(x, y - 2.5), pos2(x, y + 2.5)];
         canvas
             .lines(&[[pos2(left, y), pos2(right, y)], cap(left), cap(right)], Stroke::new(1.0, palette.text));

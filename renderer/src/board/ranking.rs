@@ -1,7 +1,8 @@
 //! The runs from quickest to slowest, each as its compute and MPI time.
 
 use egui::{Align2, Rect, Stroke, vec2};
-use rankscope_analysis::compare::{Comparison, ProfileEntry, relative};
+use rankscope_analysis::compare::{Comparison, ProfileEntry};
+use rankscope_analysis::text::relative;
 use rankscope_model::text::duration;
 
 use super::{run_colour, verdict_colour};

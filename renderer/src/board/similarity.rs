@@ -1,7 +1,8 @@
 //! The runs in their order of similarity, each with how its parts differ from the base's.
 
 use egui::Align2;
-use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry, Verdict, relative};
+use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry, Verdict};
+use rankscope_analysis::text::relative;
 use rankscope_model::text::{count, signed};
 
 use super::ranking::{TALLEST_ROW, run_row};
@@ -19,7 +20,7 @@ const LEAST_SHARE: f64 = 0.1;
 fn columns(comparison: &Comparison) -> Vec<(usize, f64)> {
     let parts = &comparison.parts;
     let greatest =
-        |at: usize| comparison.contrasts.iter().map(|it| it.changes[at].by().abs()).fold(0.0, f64::max);
+        |at: usize| comparison.contrasts.iter().map(|it| it.changes[at].delta_ns().abs()).fold(0.0, f64::max);
     let mut ranked: Vec<_> = (0..parts.len()).map(|at| (at, greatest(at))).collect();
     let is_broad = |at: usize| matches!(parts[at].kind, EntryKind::All | EntryKind::Compute | EntryKind::Mpi);
     // An inner task says more than the outer one, if it makes up most of its change.
@@ -65,15 +66,19 @@ pub fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: us
                 let (cell, change) =
                     (tile(row, [columns.len(), 1], index, 1.0), &comparison.contrasts[run].changes[at]);
                 let (fill, name) =
-                    (canvas.fill(change.by(), &scale), change.part.name(comparison.has_steps()));
+                    (canvas.fill(change.delta_ns(), &scale), change.part.name(comparison.has_steps()));
                 let figure = relative(change.base, change.other);
                 canvas.cell(cell, fill);
                 if change.verdict != Verdict::Same {
                     let style = theme::NOTE.sized(9.5).on(fill.colour);
-                    canvas.label(cell, Align2::CENTER_CENTER, &scale.show(change.by()), style);
+                    canvas.label(cell, Align2::CENTER_CENTER, &scale.show(change.delta_ns()), style);
                 }
                 canvas.target(cell, [run as u32].into_iter(), || {
-                    format!("{}\n{name}: {} ({figure})", comparison.runs[run].name, signed(change.by(), "ns"))
+                    format!(
+                        "{}\n{name}: {} ({figure})",
+                        comparison.runs[run].name,
+                        signed(change.delta_ns(), "ns")
+                    )
                 });
                 if run == 0 {
                     let room = head.with_min_x(cell.left()).with_max_x(cell.right());

@@ -1,7 +1,7 @@
 //! What a click on a finding does.
 
-use rankscope_analysis::findings::Finding;
 use rankscope_analysis::selection::Selection;
+use rankscope_analysis::text::DescribedFinding;
 use rankscope_model::metric::Metric;
 
 use super::Dashboard;
@@ -9,7 +9,7 @@ use crate::scene::Scene;
 
 impl Dashboard {
     /// Brings the finding to the top line, and has every pane show its evidence.
-    pub(super) fn show_evidence(&mut self, finding: &Finding, scene: &Scene) {
+    pub(super) fn show_evidence(&mut self, finding: &DescribedFinding, scene: &Scene) {
         let culprits: Selection = finding.ranks.iter().filter_map(|&rank| scene.site.slot(rank)).collect();
         (self.finding, self.view.select) = (finding.kind, culprits.text(&scene.site));
         let query = &mut self.view.query;

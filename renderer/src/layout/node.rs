@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use egui::{Rect, Vec2, vec2};
-use rankscope_analysis::site::{Host, RankLocation};
+use rankscope_analysis::rank_map::{Host, RankLocation};
 use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node};
 use rankscope_model::text::bytes;
 

@@ -135,7 +135,7 @@ impl Schedule {
     fn stalled(&mut self, run: &Run) -> Option<Shot> {
         let Some(stall) = &run.annotations.stall else { return self.stall.take().and(None) };
         let finding = (std::mem::replace(&mut self.stall_ns, stall.at_ns) != stall.at_ns)
-            .then(|| rankscope_analysis::findings::stall_finding(stall))??;
+            .then(|| rankscope_analysis::text::stall_finding(stall))??;
         let name = format!("{}-{}", time_name(stall.at_ns), finding.kind);
         let drawn = Some((finding.kind, finding.ranks));
         (std::mem::replace(&mut self.stall, drawn.clone()) != drawn).then(|| Shot {

@@ -2,7 +2,7 @@
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_analysis::efficiency::Efficiency;
-use rankscope_analysis::findings::Finding;
+use rankscope_analysis::text::DescribedFinding;
 use rankscope_model::basis::Basis;
 use rankscope_model::text::{count, duration, percent};
 
@@ -56,7 +56,7 @@ pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -
     let is_pointed_at =
         |(room, _): &(Rect, usize)| canvas.hand.pointer.is_some_and(|pointer| room.contains(pointer));
     let (room, index) = targets.into_iter().rfind(is_pointed_at)?;
-    let Some(Finding { ranks, message, evidence, detail, .. }) = scene.findings.get(index) else {
+    let Some(DescribedFinding { ranks, message, evidence, detail, .. }) = scene.findings.get(index) else {
         canvas.tooltip(room, || sentence.clone());
         return None;
     };
@@ -66,7 +66,7 @@ pub fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -
     Some(index)
 }
 
-fn remarks(scene: &Scene, finding: Option<&Finding>) -> String {
+fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
     let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
     let silent = &scene.silent;
     if let Some(&(slot, ns)) = silent.iter().max_by_key(|silence| silence.1) {

@@ -22,7 +22,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, is_chos
     if let Some(standing) = &scene.stall {
         return stall::show(canvas, pane, scene, standing, is_chosen);
     }
-    let (selected, ranks) = (canvas.hand.selected.slots(), scene.site.seats.len());
+    let (selected, ranks) = (canvas.hand.selected.slots(), scene.site.locations.len());
     let mut body = pane.body;
     let figures = cut_top(&mut body, 22.0).translate(vec2(0.0, -4.0));
     let own_spread = Spread::compute(&scene.own, selected.iter().copied());
@@ -58,7 +58,7 @@ fn place(scene: &Scene, slot: u32) -> String {
 }
 
 fn places(scene: &Scene, slots: &[u32]) -> String {
-    let host = |slot: &u32| scene.site.addresses[*slot as usize].host;
+    let host = |slot: &u32| scene.site.resources[*slot as usize].host;
     match (slots.chunk_by(|a, b| host(a) == host(b)).count(), slots.first()) {
         (1, Some(&slot)) => format!("on {}", scene.site.host(slot).name),
         (nodes, _) => format!("on {}", count(nodes, "node")),

@@ -41,7 +41,8 @@ pub fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
 }
 
 fn facts(scene: &Scene) -> Vec<String> {
-    let (ranks, nodes) = (count(scene.site.seats.len(), "rank"), count(scene.site.switches[0].used, "node"));
+    let (ranks, nodes) =
+        (count(scene.site.locations.len(), "rank"), count(scene.site.switches[0].used, "node"));
     let mut facts = vec![format!("{ranks} on {nodes}")];
     facts.push(match (scene.window, scene.steps.numbers.0) {
         (None, Some((first, last))) => format!("whole run, steps {first}–{last}"),

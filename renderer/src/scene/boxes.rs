@@ -1,7 +1,7 @@
 //! Gathers patches, or the ranks of a grid, into a [`Field`], in one pass.
 
 use rankscope_analysis::patches::{Origin, PatchValue};
-use rankscope_analysis::site::RankMap;
+use rankscope_analysis::rank_map::RankMap;
 use rankscope_model::application::Patch;
 
 use super::field::{Block, Facts, Field};
@@ -74,7 +74,7 @@ impl<'a> Boxes<'a> {
         }
         // A plane in space is drawn as a plane.
         let dimensions = self.dimensions - usize::from(self.dimensions == 3 && ends[2][0] == ends[2][1]);
-        Field::new(dimensions, self.domain, origin, self.blocks, self.facts, self.site.seats.len())
+        Field::new(dimensions, self.domain, origin, self.blocks, self.facts, self.site.locations.len())
     }
 }
 
@@ -88,7 +88,7 @@ impl<'a> Extend<PatchValue<'a>> for Boxes<'_> {
 /// The grid's shape, and its ranks by their first three axes that have more than one place. `None` unless
 /// all ranks are in one grid: several, as on split communicators, would put ranks on top of each other.
 pub fn of_grid(site: &RankMap, values: &[f64]) -> Option<(Vec<u32>, Field)> {
-    let places = || (0..).zip(&site.seats).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)));
+    let places = || (0..).zip(&site.locations).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)));
     let dims = &places().next()?.1.dims;
     let size = dims.iter().try_fold(1_usize, |size, &dim| size.checked_mul(dim as usize))?;
     if size != places().count() || size == 1 {

@@ -53,11 +53,11 @@ impl Scene {
         let patch = of_their_own.map_or(rank.clone(), |field| scale(&field.range, greatest));
 
         let earlier = Breakdown::new(symbols, &both.base);
-        let mut breakdown = scene.breakdown.less(&earlier);
+        let mut breakdown = scene.breakdown.minus(&earlier);
         breakdown.longest = breakdown.longest.max(LEAST_SHARE as f32 * earlier.longest);
 
         let sent = Traffic::new(symbols, site, &both.base, scene.filter);
-        let traffic = scene.traffic.less(&sent);
+        let traffic = scene.traffic.minus(&sent);
         let busiest = traffic.extreme().max(LEAST_SHARE * sent.extreme());
         let scales = Scales {
             rank,

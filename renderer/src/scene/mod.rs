@@ -15,14 +15,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_analysis::findings::{AnalysisContext, Finding};
+use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::patches::{Origin, Projection, project};
 use rankscope_analysis::patterns::Pattern;
+use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::roll_up::{Spread, roll_up};
-use rankscope_analysis::site::RankMap;
 use rankscope_analysis::strip::Strip;
+use rankscope_analysis::text::{DescribedFinding, describe_findings};
 use rankscope_analysis::traffic::{Filter, Traffic};
-use rankscope_analysis::{findings, matrix, overhead, rebalance};
+use rankscope_analysis::{matrix, overhead, rebalance};
 use rankscope_config::view::{Level, Query, TrafficKindChoice};
 use rankscope_model::basis::Basis;
 use rankscope_model::communication::TrafficKind;
@@ -93,7 +94,7 @@ pub struct Scene {
     pub(crate) node_balance: Option<NodeBalance>,
     /// The share of the time that rankscope took.
     pub(crate) overhead: Option<f64>,
-    pub(crate) findings: Vec<Finding>,
+    pub(crate) findings: Vec<DescribedFinding>,
     pub(crate) headline: String,
     pub(crate) breakdown: Breakdown,
     pub(crate) resident_bytes: Vec<f64>,
@@ -149,7 +150,7 @@ impl Scene {
         let traffic = || Traffic::new(symbols, &site, slice, filter);
         let examine = || {
             let case = AnalysisContext::new(run, slice);
-            (case.findings(), case)
+            (describe_findings(&case), case)
         };
         let (patches, (traffic, (findings, case))) = if slice
             .ranks
@@ -192,7 +193,9 @@ impl Scene {
             efficiency: case.efficiency,
             node_balance: (run.nodes.len() > 1).then(|| NodeBalance::compute(run, slice)).flatten(),
             overhead: overhead::share(symbols, slice),
-            headline: findings.first().map_or_else(|| findings::summary(&case), |it| it.message.clone()),
+            headline: findings
+                .first()
+                .map_or_else(|| rankscope_analysis::text::summary(&case), |it| it.message.clone()),
             findings,
             breakdown: case.breakdown,
             resident_bytes: site.by_slot(memory.unwrap_or_default()),

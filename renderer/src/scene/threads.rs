@@ -1,6 +1,6 @@
 //! The threads of a scene's ranks, each with the CPU that it used most.
 
-use rankscope_analysis::site::RankMap;
+use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::threads;
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;

@@ -62,7 +62,7 @@ impl Scene {
 
     /// `node03 · CPUs 0-3`.
     pub(crate) fn whereabouts(&self, slot: u32) -> String {
-        let cpus = &self.site.seats[slot as usize].cpus;
+        let cpus = &self.site.locations[slot as usize].cpus;
         format!("{} · CPU{} {cpus}", self.site.host(slot).name, if cpus.0.len() == 1 { "" } else { "s" })
     }
 

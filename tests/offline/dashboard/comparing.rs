@@ -4,7 +4,7 @@ use egui::epaint::Shape;
 use egui::{Event, Modifiers, PointerButton, Rect, Vec2};
 use egui_kittest::Harness;
 use rankscope_analysis::compare::{Comparison, Profile};
-use rankscope_analysis::site::RankMap;
+use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::view::{Measure, RankOrder, View};
 use rankscope_model::communication::TrafficKind;
@@ -79,7 +79,7 @@ fn a_run_less_itself_is_zero_even_where_collectives_are_not_spread_over_pairs() 
         Filter { kind: TrafficKind::Collective, measure: Measure::Bytes, task: None, order: RankOrder::Node };
     let traffic = |slice: &Slice| Traffic::new(&run.symbols, &RankMap::new(&run), slice, filter);
     let (whole, step) = (Slice::whole(&run), Slice::at(&run, 0..1));
-    assert_eq!(traffic(&whole).less(&traffic(&whole)).extreme(), 0.0);
-    let bins = traffic(&step).less(&traffic(&whole)).binned(0..1, 1..2, 64);
+    assert_eq!(traffic(&whole).minus(&traffic(&whole)).extreme(), 0.0);
+    let bins = traffic(&step).minus(&traffic(&whole)).binned(0..1, 1..2, 64);
     assert_eq!(bins[0].unwrap().value, 8.0 - 32.0);
 }

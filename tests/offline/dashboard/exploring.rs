@@ -1,7 +1,7 @@
 //! Selection, projection, zoom and scrubbing.
 
 use egui::{Event, Key, Modifiers, Shape};
-use rankscope_analysis::findings::findings;
+use rankscope_analysis::text::findings;
 use rankscope_config::view::{Cut, Orbit, Theme};
 use rankscope_renderer::Request;
 use rankscope_store::slice::Slice;

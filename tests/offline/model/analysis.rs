@@ -1,9 +1,9 @@
 //! Analysis of small synthetic runs whose answers follow from arithmetic.
 
 use rankscope_analysis::efficiency::Efficiency;
-use rankscope_analysis::findings::findings;
 use rankscope_analysis::patches::{Origin, project};
 use rankscope_analysis::strip::Strip;
+use rankscope_analysis::text::findings;
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
 use rankscope_model::gauge::OrderedF64;
@@ -90,7 +90,7 @@ fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
     }
     add(&mut run, 0, &["flux", "source"], frames);
     let strip = Strip::new(&run, 2, 5, &[]);
-    assert_eq!(strip.layers(&strip.columns[1]), [600.0, 200.0, 0.0, 200.0]);
+    assert_eq!(strip.layers(&strip.bins[1]), [600.0, 200.0, 0.0, 200.0]);
 }
 
 fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchActivity) {

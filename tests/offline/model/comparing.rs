@@ -79,14 +79,15 @@ fn compare(runs: &[Run]) -> Comparison {
 }
 
 fn judge(comparison: &Comparison, figure: Figure, percent: f64) -> Outcome {
-    Gate { figure, percent }.judge(&comparison.runs[0], &comparison.runs[1]).unwrap().0
+    Gate { figure, percent }.judge(&comparison.runs[0], &comparison.runs[1]).unwrap().outcome
 }
 
 #[test]
 fn a_slower_task_is_found_down_the_hierarchy_without_the_set_up() {
     let both = compare(&[steady(4, [10.0, 4.0, 1.0]), steady(4, [13.0, 4.0, 1.0])]);
     let rows = both.main_changes(1, 99).into_iter();
-    let rows: Vec<_> = rows.map(|it| (it.part.name(true), (it.by() / 1e3).round(), it.word())).collect();
+    let rows: Vec<_> =
+        rows.map(|it| (it.part.name(true), (it.delta_ns() / 1e3).round(), it.word())).collect();
     let expected = [
         ("step", 3000.0, "slower"),
         ("compute", 3000.0, "slower"),
@@ -186,7 +187,7 @@ fn a_difference_matches_tasks_by_name_and_keeps_those_that_are_gone() {
     let change = |task| Vec::from_iter(both.by_rank(Metric::find(&both.symbols, task).unwrap()));
     assert_eq!([change("solve/limit"), change("solve/flux")], [[(1, 1e6)], [(1, -10e6)]]);
 
-    let changes = Breakdown::new(&both.symbols, &after).less(&Breakdown::new(&both.symbols, &both.base));
+    let changes = Breakdown::new(&both.symbols, &after).minus(&Breakdown::new(&both.symbols, &both.base));
     let named = |&(place, ns): &(u32, f32)| (changes.means[place as usize].0.name(&both.symbols, true), ns);
     assert!(changes.of_rank(1).iter().map(named).any(|row| row == ("solve/flux".into(), -10e6)));
     assert_eq!(changes.longest, 10e6);

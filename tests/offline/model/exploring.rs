@@ -1,9 +1,9 @@
 //! Sites, roll-ups, traffic and views, on small synthetic runs whose answers follow from arithmetic.
 
 use rankscope_analysis::matrix;
+use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::roll_up::{Spread, roll_up};
 use rankscope_analysis::selection::Selection;
-use rankscope_analysis::site::RankMap;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::options::Options;
@@ -131,7 +131,7 @@ fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
         }
         let binned = traffic.binned(0..bins, 0..bins, side);
         assert_eq!(binned.iter().map(|bin| bin.map(|pair| pair.value as u64)).collect::<Vec<_>>(), expected);
-        assert_eq!(traffic.reach, reach);
+        assert_eq!(traffic.by_distance, reach);
     }
     assert_eq!(rankscope_model::rank_traffic::sent(&run.symbols, 4, &slice.ranks[&4]).bytes, 149 * 5 + 1000);
 }
@@ -164,7 +164,7 @@ fn among_very_many_ranks_one_keeps_little_history_but_its_newest_step_and_the_st
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 1000);
     assert_eq!(Slice::before(&run, 500, 0).describe(), "step 500");
     assert_eq!(Slice::at(&run, 0..500).ranks[&0].compute_ns(), 499 * 250);
-    assert_eq!(Strip::new(&run, 500, 5, &[]).columns.len(), 500);
+    assert_eq!(Strip::new(&run, 500, 5, &[]).bins.len(), 500);
 }
 
 #[test]

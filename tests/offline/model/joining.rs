@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::time::{Duration, Instant};
 
 use rankscope_analysis::efficiency::Efficiency;
-use rankscope_analysis::findings::findings;
+use rankscope_analysis::text::findings;
 use rankscope_format::{Segment, encode};
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, TICK_NS};

@@ -1,7 +1,7 @@
 //! Who is blamed when ranks wait for their CPUs: rankscope, or another process.
 
-use rankscope_analysis::findings::findings;
 use rankscope_analysis::overhead;
+use rankscope_analysis::text::findings;
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
 use rankscope_model::machine::{Cpus, Node, Placement, metrics};
 use rankscope_model::record::{Batch, Record};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rankscope_analysis::findings::stall_finding;
+use rankscope_analysis::text::stall_finding;
 use rankscope_deadlock::{Confirmation, diagnose};
 use rankscope_format::Segment;
 use rankscope_format::stall_file::{StallEntry, StallFile};

@@ -1,6 +1,6 @@
 //! When a rank's threads count as uneven, on synthetic runs.
 
-use rankscope_analysis::findings::{Finding, findings};
+use rankscope_analysis::text::{DescribedFinding, findings};
 use rankscope_model::application::TaskTime;
 use rankscope_model::builtin::OPENMP_WAIT_TASK;
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
@@ -11,7 +11,7 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
 /// Rows of thread, `outer/inner` name and milliseconds, on a rank that ran for a second.
-fn finding(rows: &[(u32, &str, u64)]) -> Option<Finding> {
+fn finding(rows: &[(u32, &str, u64)]) -> Option<DescribedFinding> {
     let mut symbols = Symbols::default();
     let row = |&(thread, path, ms): &(u32, &str, u64)| {
         let task = path.split('/').fold(Default::default(), |parent, name| {

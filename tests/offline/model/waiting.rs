@@ -124,8 +124,8 @@ fn all_waiting_round_a_ring_goes_back_to_its_one_slow_rank() {
         job.call(rank as usize, ("MPI_Waitall", 1), if rank == 600 { 0 } else { 400 }, &sides, 8);
     }
     let waiting = job.waiting();
-    assert_eq!(waiting.head(), Some(600));
-    assert!(waiting.account(600).unwrap().caused_ns > 0.999 * waiting.total_ns());
+    assert_eq!(waiting.root_cause(), Some(600));
+    assert!(waiting.for_rank(600).unwrap().caused_ns > 0.999 * waiting.total_ns());
     assert_eq!(Vec::from_iter(waiting.chain(600, 3).iter().map(|wait| wait.waiter.abs_diff(600))), [1, 2, 3]);
 }
 

@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
             kind: change.part.kind,
             name: change.part.name(has_steps),
             time_s: change.other / 1e9,
-            change_s: change.by() / 1e9,
+            change_s: change.delta_ns() / 1e9,
             change_percent: change_percent(change.base, change.other),
             noise_s: change.noise.map(|ns| ns / 1e9),
             verdict: change.verdict,

@@ -63,7 +63,8 @@ struct Trial {
 impl Trial {
     fn of(gate: Gate, comparison: &Comparison) -> Result<Self> {
         let (base, others) = (&comparison.runs[0], &comparison.runs[1..]);
-        let outcomes: Option<Vec<_>> = others.iter().map(|other| gate.judge(base, other)).collect();
+        let outcomes: Option<Vec<_>> =
+            others.iter().map(|other| gate.judge(base, other).map(|it| (it.outcome, it.reason()))).collect();
         let outcomes = outcomes.with_context(|| {
             let lacking =
                 comparison.runs.iter().find(|run| gate.figure.value_of(run).is_none()).unwrap_or(base);

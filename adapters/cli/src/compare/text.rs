@@ -1,6 +1,7 @@
 //! The comparison for people.
 
-use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, ProfileEntry, relative};
+use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, ProfileEntry};
+use rankscope_analysis::text::relative;
 use rankscope_model::text::{count, duration, number, percent, printable, signed};
 
 use super::Trial;
@@ -44,7 +45,7 @@ fn parts(comparison: &Comparison, run: usize) -> Option<String> {
             "  ".repeat(part.depth()) + &part.label(comparison.has_steps()),
             duration(change.base),
             duration(change.other),
-            signed(change.by(), "ns"),
+            signed(change.delta_ns(), "ns"),
             change.noise.map_or(String::new(), |noise| format!("±{}", duration(noise))),
             relative(change.base, change.other),
             change.word().into(),

@@ -73,7 +73,9 @@ pub fn lines(&AnalysisContext { run, slice, ref patterns, .. }: &AnalysisContext
         let [all, present, predicted] =
             [gain.all, gain.present, gain.predicted].map(|count| bytes(count as f64));
         let advice = match gain.predicted < gain.present {
-            true => format!("the advised placement makes that {predicted}, {} less", percent(gain.cut())),
+            true => {
+                format!("the advised placement makes that {predicted}, {} less", percent(gain.reduction()))
+            }
             false => "no better placement was found".into(),
         };
         format!("Placement: {present} of {all} pass between nodes; {advice}")

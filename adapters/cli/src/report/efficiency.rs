@@ -1,6 +1,6 @@
 //! The report's efficiencies, as a whole and over time.
 
-use rankscope_analysis::efficiency::{Efficiency, NodeBalance, stretches};
+use rankscope_analysis::efficiency::{Efficiency, NodeBalance, subranges};
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_model::text::percent;
 use rankscope_store::run::Run;
@@ -41,7 +41,7 @@ fn stretches_of(
     &AnalysisContext { run, slice, .. }: &AnalysisContext<'_>,
     most: u64,
 ) -> impl Iterator<Item = Stretch> {
-    stretches(run, slice, most).filter_map(|stretch| {
+    subranges(run, slice, most).filter_map(|stretch| {
         let spans = || stretch.ranks.values().filter_map(|own| own.span_ns.0);
         Some(Stretch {
             steps: stretch.steps().numbers.0,

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_analysis::findings::{AnalysisContext, Finding};
+use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::overhead;
-use rankscope_analysis::waiting::Account;
+use rankscope_analysis::text::DescribedFinding;
+use rankscope_analysis::waiting::RankWaiting;
 use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;
@@ -30,7 +31,7 @@ pub struct Report<'a> {
     efficiency: Option<Efficiencies>,
     efficiency_over_time: Vec<efficiency::Stretch>,
     overhead: Overhead,
-    findings: Vec<Finding>,
+    findings: Vec<DescribedFinding>,
     waits: Vec<waiting::Wait>,
     call_sites: Vec<sites::Site<'a>>,
     #[serde(flatten)]
@@ -121,7 +122,7 @@ impl<'a> Report<'a> {
                 rank,
                 history,
                 slice.ranks.get(&rank).unwrap_or(&nothing),
-                case.waiting().account(rank),
+                case.waiting().for_rank(rank),
             )
         };
         let untimed = overhead::untimed_tasks(&run.symbols, slice);
@@ -141,7 +142,7 @@ impl<'a> Report<'a> {
                 writer_cpu_s: background.map(|it| seconds(it.writer_ns)),
                 untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
             },
-            findings: case.findings(),
+            findings: rankscope_analysis::text::describe_findings(&case),
             waits: waiting::waits(&case),
             call_sites: sites::sites(&case),
             advice: advice::Fields::of(&case),
@@ -166,7 +167,7 @@ impl<'a> Rank<'a> {
         rank: u32,
         history: &'a RankHistory,
         activity: &FrameData,
-        account: Option<&Account>,
+        account: Option<&RankWaiting>,
     ) -> Self {
         let is_machine = |id: &SymbolId, name| {
             symbols.descriptor(*id).is_some_and(|is| is.domain == Domain::Machine && is.name == name)

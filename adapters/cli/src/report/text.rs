@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_analysis::findings;
-use rankscope_analysis::findings::{AnalysisContext, Finding};
+use rankscope_analysis::findings::AnalysisContext;
+use rankscope_analysis::text::{DescribedFinding, describe_findings};
 use rankscope_model::frame::{Axis, FrameData};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::total;
@@ -27,7 +27,7 @@ pub fn report(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
     lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
     let case = AnalysisContext::new(run, slice);
-    lines.extend(verdict(&case, |number, Finding { message, detail, evidence, at_stake_s, .. }| {
+    lines.extend(verdict(&case, |number, DescribedFinding { message, detail, evidence, at_stake_s, .. }| {
         let stake = (*at_stake_s > 0.0).then(|| format!("At stake: {}.", duration(at_stake_s * 1e9)));
         let below = evidence.iter().chain(&stake).chain([detail]).map(|line| format!("   {line}"));
         [format!("{number}. {message}")].into_iter().chain(below).chain([String::new()]).collect()
@@ -61,11 +61,11 @@ fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
 }
 
 /// `tell` gives the lines of a finding, with its number.
-fn verdict(case: &AnalysisContext<'_>, tell: fn(usize, &Finding) -> Vec<String>) -> Vec<String> {
-    let (&AnalysisContext { run, slice, .. }, findings) = (case, case.findings());
+fn verdict(case: &AnalysisContext<'_>, tell: fn(usize, &DescribedFinding) -> Vec<String>) -> Vec<String> {
+    let (&AnalysisContext { run, slice, .. }, findings) = (case, describe_findings(case));
     let mut lines: Vec<String> =
         (1..).zip(&findings).flat_map(|(number, finding)| tell(number, finding)).collect();
-    lines.extend(findings.is_empty().then(|| findings::summary(case)));
+    lines.extend(findings.is_empty().then(|| rankscope_analysis::text::summary(case)));
     lines.extend(case.efficiency.map(|Efficiency { load_balance, communication, parallel }| {
         let [balance, communication, parallel] = [load_balance, communication, parallel].map(percent);
         format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")
@@ -124,7 +124,7 @@ fn rank_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
             activity.steps.count.to_string(),
             duration(activity.compute_ns() as f64),
             duration(activity.mpi_ns as f64),
-            case.waiting().account(rank).map_or("?".into(), |account| duration(account.waiting_ns)),
+            case.waiting().for_rank(rank).map_or("?".into(), |account| duration(account.waiting_ns)),
             bytes(rankscope_model::rank_traffic::sent(&run.symbols, rank, activity).bytes as f64),
         ]
     };

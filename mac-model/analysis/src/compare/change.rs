@@ -41,7 +41,7 @@ impl Change {
         Self { part: part.clone(), base: before.mean(), other: after.mean(), noise, verdict }
     }
 
-    pub fn by(&self) -> f64 {
+    pub fn delta_ns(&self) -> f64 {
         self.other - self.base
     }
 
@@ -101,7 +101,8 @@ impl Cause {
             // Peaks have no measure of noise, so they only explain a change that is certain.
             let may_hide =
                 whole.verdict == wanted && !matches!(change.part.kind, EntryKind::Mpi | EntryKind::Function);
-            if may_hide && gain(&peak) > 1.5 * gain(&mean) && gain(&peak) >= MOST_OF * whole.by().abs() {
+            if may_hide && gain(&peak) > 1.5 * gain(&mean) && gain(&peak) >= MOST_OF * whole.delta_ns().abs()
+            {
                 return Some(peak);
             }
             (change.verdict == wanted).then_some(mean)
@@ -119,7 +120,8 @@ impl Cause {
         // Time in MPI also grows by waiting for slower compute, so compute is asked first.
         let (compute, mpi) = (innermost(ProfileEntry::COMPUTE), innermost(ProfileEntry::MPI));
         let is_enough = |own: &Self| {
-            gain(own) >= MOST_OF * sign * whole.by() || mpi.as_ref().is_none_or(|mpi| gain(own) >= gain(mpi))
+            gain(own) >= MOST_OF * sign * whole.delta_ns()
+                || mpi.as_ref().is_none_or(|mpi| gain(own) >= gain(mpi))
         };
         let in_task = |cause: Self| {
             let of = |run: &Profile, task: &String| run.mpi_in_tasks.get(task).copied().unwrap_or(0.0);

@@ -45,9 +45,20 @@ pub struct Gate {
     pub percent: f64,
 }
 
+pub struct Judgement {
+    pub outcome: Outcome,
+    reason: String,
+}
+
+impl Judgement {
+    pub fn reason(&self) -> String {
+        self.reason.clone()
+    }
+}
+
 impl Gate {
     /// With the reason in words. `None` unless both runs measured the figure.
-    pub fn judge(self, base: &Profile, other: &Profile) -> Option<(Outcome, String)> {
+    pub fn judge(self, base: &Profile, other: &Profile) -> Option<Judgement> {
         let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(other)?);
         let noise = Change::of(&ProfileEntry::ALL, base, other).noise.filter(|_| self.figure == Figure::Time);
         // Growth by just the limit must not fail through rounding.
@@ -69,6 +80,6 @@ impl Gate {
         if let (Outcome::Noise, Some(noise)) = (outcome, noise) {
             reason += &format!(" but within the noise of ±{}%, so it passes", number(noise / before * 100.0));
         }
-        Some((outcome, reason))
+        Some(Judgement { outcome, reason })
     }
 }

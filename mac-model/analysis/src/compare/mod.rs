@@ -1,6 +1,6 @@
 //! Runs against a base: what got slower, their ranking, which are alike, and how they scale.
 
-mod change;
+pub(crate) mod change;
 mod counts;
 mod gate;
 mod part;
@@ -19,7 +19,7 @@ use rankscope_model::text::{count, duration, number, percent};
 pub use series::Series;
 
 /// Putting runs in order takes the cube of their number.
-pub const MOST_RUNS: usize = 500;
+pub const MAX_RUNS: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IncomparableRuns {
@@ -113,7 +113,7 @@ impl Comparison {
         let present = || changes.iter().filter(|change| change.base + change.other > 0.0);
         let weight = |change: &Change| {
             let is_clear = change.verdict != Verdict::Same;
-            let size = if is_clear { change.by().abs() } else { change.base.max(change.other) };
+            let size = if is_clear { change.delta_ns().abs() } else { change.base.max(change.other) };
             (cause.as_ref().is_some_and(|cause| cause.part == change.part), is_clear, size as u64)
         };
         let mut by_weight: Vec<&Change> = present().collect();
@@ -150,7 +150,8 @@ impl Comparison {
             Verdict::Same => (format!("{name} is as fast as {}", base.name), ", but"),
             _ => (format!("{name} is {} than {}", whole.word(), base.name), ":"),
         };
-        let is_noise = whole.verdict == Verdict::Same && whole.noise.is_some_and(|ns| whole.by().abs() <= ns);
+        let is_noise =
+            whole.verdict == Verdict::Same && whole.noise.is_some_and(|ns| whole.delta_ns().abs() <= ns);
         let doubt = if is_noise { ", within the noise" } else { "" };
         let cause = cause.map_or(String::new(), |cause| format!("{joint} {cause}"));
         format!("{verdict} ({by} {basis}{doubt}){cause}.")

@@ -30,8 +30,8 @@ pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     }
     let (gain @ Gain { all, present, predicted }, is_exact) = placement::estimate(case.run, case.slice);
     let [all, present, predicted] = [all, present, predicted].map(|count| count as f64);
-    let at_stake_ns = (mean_ns * gain.cut()).min(case.elapsed_ns);
-    if gain.cut() < LEAST_CUT
+    let at_stake_ns = (mean_ns * gain.reduction()).min(case.elapsed_ns);
+    if gain.reduction() < LEAST_CUT
         || present - predicted < LEAST_OF_ALL * all
         || at_stake_ns < LEAST_STAKE * case.elapsed_ns
     {

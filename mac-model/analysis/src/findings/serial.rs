@@ -15,8 +15,8 @@ pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     if !case.matters(own.mpi_ns as f64) || in_calls_ns > 1.2 * own.mpi_ns as f64 {
         return None;
     }
-    let lost_ns = case.waiting().account(busiest)?.waiting_ns;
-    let root = case.waiting().head().filter(|_| case.matters(lost_ns))?;
+    let lost_ns = case.waiting().for_rank(busiest)?.waiting_ns;
+    let root = case.waiting().root_cause().filter(|_| case.matters(lost_ns))?;
     let mut evidence = vec![format!(
         "Even the busiest rank, {busiest}, waits for {} of {}.",
         duration(lost_ns),

@@ -53,7 +53,7 @@ pub fn site_waiting_for(case: &AnalysisContext<'_>, rank: u32) -> Option<String>
 pub fn waiting_for(case: &AnalysisContext<'_>, culprits: &[u32]) -> Vec<String> {
     let waiting = case.waiting();
     let caused_ns: f64 =
-        culprits.iter().filter_map(|&rank| waiting.account(rank)).map(|it| it.caused_ns).sum();
+        culprits.iter().filter_map(|&rank| waiting.for_rank(rank)).map(|it| it.caused_ns).sum();
     let Some(&root) = culprits.first().filter(|_| caused_ns > 0.0) else { return Vec::new() };
     let share = percent((caused_ns / waiting.total_ns()).min(1.0));
     let chain = waiting.chain(root, LONGEST_CHAIN).into_iter().map(|wait| {

@@ -14,7 +14,7 @@ use rankscope_store::slice::Slice;
 use crate::flows::Flows;
 use crate::graph::{Graph, NONE};
 use crate::lattice::Halo;
-use crate::site::RankMap;
+use crate::rank_map::RankMap;
 
 /// A larger graph gets tiles if it is a grid, and is halved if not.
 const MOST_FOR_ALL_METHODS: usize = 50_000;
@@ -30,7 +30,7 @@ pub struct Gain {
 
 impl Gain {
     /// The share of the off-node bytes that would stay within a node.
-    pub fn cut(&self) -> f64 {
+    pub fn reduction(&self) -> f64 {
         self.present.saturating_sub(self.predicted) as f64 / self.present.max(1) as f64
     }
 }
@@ -54,7 +54,7 @@ pub struct NodePlan {
 pub fn advise(run: &Run, slice: &Slice) -> Advice {
     let (flows, site) = (Flows::of(run, slice), RankMap::new(run));
     // Nodes in the site's order, so that halving them tends to keep the traffic under a switch.
-    let mut leaders: Vec<u32> = site.seats.iter().filter_map(|seat| run.node_of(seat.rank)).collect();
+    let mut leaders: Vec<u32> = site.locations.iter().filter_map(|seat| run.node_of(seat.rank)).collect();
     leaders.extend(run.ranks.values().map(|history| history.placement.node));
     let mut indices = std::collections::BTreeMap::new();
     for leader in leaders {

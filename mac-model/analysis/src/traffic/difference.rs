@@ -4,7 +4,7 @@ use super::{Fan, Pair, Traffic};
 
 impl Traffic {
     /// Both are of one site and one filter. Pairs that did not change stay, with 0.
-    pub fn less(mut self, base: &Self) -> Self {
+    pub fn minus(mut self, base: &Self) -> Self {
         self.pairs.extend(base.pairs.iter().map(|pair| Pair { value: -pair.value, ..*pair }));
         self.join_pairs();
 

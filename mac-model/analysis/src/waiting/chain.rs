@@ -2,10 +2,10 @@
 
 use rankscope_model::table::Table;
 
-use super::{Account, Ranks, Wait};
+use super::{RankWaiting, Ranks, Wait};
 
 /// Only point-to-point waiting is passed on, as ranks leave a collective together.
-pub fn follow(ranks: &Ranks<'_>, waits: &[Wait], accounts: &mut [Account]) {
+pub fn follow(ranks: &Ranks<'_>, waits: &[Wait], accounts: &mut [RankWaiting]) {
     // For each rank: the longest that any one rank waits for it, and its own waiting that can explain that.
     let (mut delays_ns, mut excuses_ns) = (vec![0.0; accounts.len()], vec![0.0; accounts.len()]);
     let mut next: Vec<Option<usize>> = vec![None; accounts.len()];

@@ -32,7 +32,7 @@ pub struct Wait {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct RankWaiting {
     pub rank: u32,
     /// The part of its MPI time that is not transfer.
     pub waiting_ns: f64,
@@ -48,7 +48,7 @@ pub struct Waiting {
     /// In the order of their waiters.
     pub waits: Vec<Wait>,
     /// In order. Empty for a recording without call sites.
-    pub accounts: Vec<Account>,
+    pub ranks: Vec<RankWaiting>,
 }
 
 /// The ranks of a slice, by index.
@@ -68,40 +68,41 @@ impl Waiting {
         let ranks = Ranks(slice.ranks.iter().map(|(&rank, activity)| (rank, &**activity)).collect());
         let stays = split::stays(symbols, &ranks);
         let (meetings, lateness) = (Meetings::of(symbols, &ranks, &stays), Lateness::of(&ranks));
-        let accounts = ranks.0.iter().map(|&(rank, _)| Account { rank, ..Account::default() }).collect();
-        let mut waiting = Self { waits: Vec::new(), accounts };
+        let accounts =
+            ranks.0.iter().map(|&(rank, _)| RankWaiting { rank, ..RankWaiting::default() }).collect();
+        let mut waiting = Self { waits: Vec::new(), ranks: accounts };
         for stay in stays.iter().filter(|stay| stay.waiting_ns > 0.0) {
-            waiting.accounts[stay.index].waiting_ns += stay.waiting_ns;
+            waiting.ranks[stay.index].waiting_ns += stay.waiting_ns;
             match stay.manner {
                 WaitKind::Pairwise => lateness.charge(&ranks, stay, &mut waiting.waits),
                 _ => meetings.charge(&ranks, stay, &mut waiting.waits),
             }
         }
         // Several threads may have waited at once.
-        for (account, (_, activity)) in waiting.accounts.iter_mut().zip(&ranks.0) {
+        for (account, (_, activity)) in waiting.ranks.iter_mut().zip(&ranks.0) {
             account.waiting_ns = account.waiting_ns.min(activity.mpi_ns as f64);
         }
-        chain::follow(&ranks, &waiting.waits, &mut waiting.accounts);
+        chain::follow(&ranks, &waiting.waits, &mut waiting.ranks);
         waiting
     }
 
-    pub fn account(&self, rank: u32) -> Option<&Account> {
-        Some(&self.accounts[index_by(&self.accounts, rank, |account| account.rank)?])
+    pub fn for_rank(&self, rank: u32) -> Option<&RankWaiting> {
+        Some(&self.ranks[index_by(&self.ranks, rank, |account| account.rank)?])
     }
 
     pub fn total_ns(&self) -> f64 {
-        self.accounts.iter().map(|account| account.waiting_ns).sum()
+        self.ranks.iter().map(|account| account.waiting_ns).sum()
     }
 
     /// The start of the chain that holds the rank which causes the most waiting.
-    pub fn head(&self) -> Option<u32> {
+    pub fn root_cause(&self) -> Option<u32> {
         let worst = self
-            .accounts
+            .ranks
             .iter()
             .max_by(|a, b| a.caused_ns.total_cmp(&b.caused_ns))
             .filter(|it| it.caused_ns > 0.0);
         // No blame is passed round a cycle, so this ends.
-        Some(std::iter::successors(worst, |account| self.account(account.held_up_by?)).last()?.rank)
+        Some(std::iter::successors(worst, |account| self.for_rank(account.held_up_by?)).last()?.rank)
     }
 
     /// The longest wait for `root`, then the longest for that waiter, and so on, while each is held up by the last.

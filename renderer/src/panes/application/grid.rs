@@ -11,7 +11,7 @@ use crate::theme;
 
 pub fn show(canvas: &mut Canvas, body: Rect, scene: &Scene, dims: &[u32], zoom: Zoom) -> Stage {
     canvas.clipped(body, |canvas| layers(canvas, zoomed(body, zoom), scene, dims));
-    Stage::new(body, (scene.site.seats.len() as f64).sqrt() / 2.0)
+    Stage::new(body, (scene.site.locations.len() as f64).sqrt() / 2.0)
 }
 
 fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
@@ -35,7 +35,7 @@ fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
 
     let gap = (frames[0].width() / plane[0] as f32 / 24.0).min(4.0);
     for (slot, place) in
-        (0..).zip(&scene.site.seats).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)))
+        (0..).zip(&scene.site.locations).filter_map(|(slot, seat)| Some((slot, seat.grid.as_ref()?)))
     {
         let layer =
             deeper.iter().fold(0, |layer, &axis| layer * dims[axis] as usize + place.coords[axis] as usize);

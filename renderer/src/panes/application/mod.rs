@@ -24,7 +24,7 @@ const MOST_GRID_TILES: usize = 512;
 /// Those that the scene has the data for, best first.
 pub fn offered(scene: &Scene) -> Vec<Application> {
     let mut by_rank = [Application::Ranks, Application::Tasks];
-    by_rank.rotate_left(usize::from(scene.site.seats.len() > MOST_BARS));
+    by_rank.rotate_left(usize::from(scene.site.locations.len() > MOST_BARS));
     let spatial = [
         scene.patches.as_ref().map(|_| Application::Patches),
         scene.grid.as_ref().map(|_| Application::Grid),

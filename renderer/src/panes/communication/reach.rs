@@ -10,11 +10,11 @@ use crate::theme;
 
 /// Writes the shares side by side, in the two lines that start at `row`.
 pub fn show(canvas: &mut Canvas, row: Rect, scene: &Scene) {
-    let (reach, site) = (scene.traffic.reach, &scene.site);
+    let (reach, site) = (scene.traffic.by_distance, &scene.site);
     let all: f64 = reach.iter().sum();
     let has_switches = site.has_switches();
     let parts = [
-        ("in NUMA", "within a NUMA domain", site.addresses.iter().any(|address| address.numa.is_some())),
+        ("in NUMA", "within a NUMA domain", site.resources.iter().any(|address| address.numa.is_some())),
         ("in node", "within a node, but not known to stay in one NUMA domain", true),
         ("in switch", "between the nodes of one switch", has_switches),
         if has_switches { ("beyond", "between switches", true) } else { ("off node", "between nodes", true) },

@@ -6,7 +6,7 @@ mod threads;
 use std::ops::Range;
 
 use egui::{Align2, Rect, Vec2, vec2};
-use rankscope_analysis::site::{Branch, Host};
+use rankscope_analysis::rank_map::{Host, Switch};
 use rankscope_config::view::View;
 use rankscope_model::text::count;
 
@@ -61,12 +61,12 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, memory:
 }
 
 impl Painter<'_> {
-    fn weight(&self, branch: &Branch) -> usize {
+    fn weight(&self, branch: &Switch) -> usize {
         branch.used + if self.with_idle { branch.idle } else { 0 }
     }
 
     /// A switch's own hosts, and the switches under it, that are shown.
-    fn contents<'b>(&self, site: &'b [Branch], branch: &'b Branch) -> (&'b [u32], Vec<&'b Branch>) {
+    fn contents<'b>(&self, site: &'b [Switch], branch: &'b Switch) -> (&'b [u32], Vec<&'b Switch>) {
         let is_shown = |&host: &u32| self.with_idle || !self.scene.site.hosts[host as usize].slots.is_empty();
         let children = branch.switches.iter().map(|&child| &site[child as usize]);
         let children = children.filter(|child| self.weight(child) > 0).collect();
@@ -75,7 +75,7 @@ impl Painter<'_> {
 
     /// Fills `rect` with what is under a switch. Rows and columns are chosen for the `unzoomed` size, so that
     /// nothing changes place in a zoom.
-    fn inside(&mut self, canvas: &mut Canvas, branch: &Branch, rect: Rect, unzoomed: Vec2) {
+    fn inside(&mut self, canvas: &mut Canvas, branch: &Switch, rect: Rect, unzoomed: Vec2) {
         let (hosts, children) = self.contents(&self.scene.site.switches, branch);
         let weights = children.iter().map(|child| self.weight(child)).chain([hosts.len()]);
         let weights: Vec<f32> = weights.filter(|&weight| weight > 0).map(|weight| weight as f32).collect();
@@ -96,7 +96,7 @@ impl Painter<'_> {
         }
     }
 
-    fn switch(&mut self, canvas: &mut Canvas, branch: &Branch, rect: Rect, unzoomed: Vec2) {
+    fn switch(&mut self, canvas: &mut Canvas, branch: &Switch, rect: Rect, unzoomed: Vec2) {
         if rect.size().min_elem() < 3.0 * LEAST_CELL * canvas.pixel {
             return self.tile(canvas, std::slice::from_ref(&branch.slots), rect, 0.0, Detail::SeveralNodes);
         }

@@ -1,7 +1,7 @@
 //! The inside of one node: its cores, caches and GPUs with the ranks on them, or else its ranks alone.
 
 use egui::{Align2, Rect, vec2};
-use rankscope_analysis::site::Host;
+use rankscope_analysis::rank_map::Host;
 use rankscope_model::machine::HardwareKind;
 use rankscope_model::text::{bytes, count};
 use rustc_hash::FxHashMap;
@@ -43,7 +43,7 @@ pub(super) fn show(
     }
     for by_cache in [true, false].into_iter().filter(|_| (rect.size() - LEAST_WITH_CORES).min_elem() >= 0.0) {
         let groups = memory.groups.entry((index, by_cache));
-        let groups = groups.or_insert_with(|| node::groups(host, &scene.site.seats, by_cache));
+        let groups = groups.or_insert_with(|| node::groups(host, &scene.site.locations, by_cache));
         let sizes: Vec<usize> = groups.iter().map(|group| group.tiles.len()).collect();
         if let Some(boxes) = node::place(rect, &sizes) {
             frame(canvas, scene, host, rect, NODE_HEADING);

@@ -1,7 +1,7 @@
 //! A core with the threads that ran mostly on it.
 
 use egui::{Rect, vec2};
-use rankscope_analysis::site::Host;
+use rankscope_analysis::rank_map::Host;
 use rankscope_model::machine::Cpus;
 use rankscope_model::text::{duration, percent};
 
@@ -19,7 +19,7 @@ pub enum Occupant<'a> {
 /// if any of them ran where it is bound. `None` if threads make no difference here.
 pub fn occupants<'a>(scene: &'a Scene, host: &Host, core: &Cpus, bound: &[u32]) -> Option<Vec<Occupant<'a>>> {
     let gives_way = |&slot: &u32| {
-        let binding = &scene.site.seats[slot as usize].cpus;
+        let binding = &scene.site.locations[slot as usize].cpus;
         scene.threads.of_slots(&(slot..slot + 1)).iter().any(|thread| binding.contains(thread.cpu))
     };
     let ranks = bound.iter().filter(|slot| !gives_way(slot)).map(|&slot| Occupant::Rank(slot));

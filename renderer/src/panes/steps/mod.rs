@@ -59,7 +59,7 @@ pub fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Opti
         canvas.text_in(pane.body, Align2::CENTER_CENTER, "waiting for the first steps", theme::NOTE);
         return None;
     };
-    let by_ticks = strip.columns[0].range.axis == Axis::Tick;
+    let by_ticks = strip.bins[0].range.axis == Axis::Tick;
     let mut area = pane.body;
     let keys_row = pane.has_menus.then(|| cut_top(&mut area, 12.0));
     cut_left(&mut area, 50.0);

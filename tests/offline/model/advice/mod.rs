@@ -6,7 +6,7 @@ mod rebalance;
 
 use std::collections::BTreeMap;
 
-use rankscope_analysis::findings::{Finding, findings};
+use rankscope_analysis::text::{DescribedFinding, findings};
 use rankscope_model::application::{Patch, PatchActivity, TaskTime};
 use rankscope_model::call_site::{CallSite, CodeAddress};
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
@@ -136,7 +136,7 @@ impl Job {
     }
 
     /// Those whose kinds begin so.
-    fn findings(&self, prefix: &str) -> Vec<Finding> {
+    fn findings(&self, prefix: &str) -> Vec<DescribedFinding> {
         let (run, slice) = self.run();
         findings(&run, &slice).into_iter().filter(|finding| finding.kind.starts_with(prefix)).collect()
     }

@@ -3,8 +3,8 @@ use std::ops::ControlFlow;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use rankscope_analysis::patches;
 use rankscope_analysis::strip::Strip;
-use rankscope_analysis::{findings, patches};
 use rankscope_format::Segment;
 use rankscope_model::metric::Metric;
 use rankscope_model::record::Record;
@@ -83,7 +83,7 @@ proptest! {
         }
         poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
         prop_assert_eq!(run.annotations.markers.len(), launches.len() - 1);
-        findings::findings(&run, &Slice::before(&run, run.frontier(), 1000));
+        rankscope_analysis::text::findings(&run, &Slice::before(&run, run.frontier(), 1000));
     }
 
     #[test]
@@ -100,7 +100,7 @@ proptest! {
         prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
         Strip::new(&run, run.furthest(), 3, &Metric::all(&run.symbols));
         for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
-            findings::findings(&run, &slice);
+            rankscope_analysis::text::findings(&run, &slice);
             Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
         }
     }

@@ -253,7 +253,8 @@ fn grain(least_cell: Vec2) -> f32 {
 fn tooltip(subject: &Subject, index: usize) -> String {
     let Subject { scene, field, scale, caption, .. } = subject;
     let (block, facts) = (&field.blocks[index], &field.facts[index]);
-    if let Some(place) = scene.site.seats[facts.slot as usize].grid.as_ref().filter(|_| !subject.are_patches)
+    if let Some(place) =
+        scene.site.locations[facts.slot as usize].grid.as_ref().filter(|_| !subject.are_patches)
     {
         return format!("{}\nat {:?}", scene.rank_tooltip(facts.slot), place.coords);
     }

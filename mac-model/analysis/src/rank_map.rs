@@ -47,7 +47,7 @@ pub struct Host {
 }
 
 #[derive(Debug, Default)]
-pub struct Branch {
+pub struct Switch {
     pub name: String,
     pub parent: u32,
     pub switches: Vec<u32>,
@@ -63,11 +63,11 @@ pub struct Branch {
 pub struct RankMap {
     /// The [`Run::site_revision`] that it shows.
     pub revision: u64,
-    pub seats: Vec<RankLocation>,
-    pub addresses: Vec<SharedResources>,
+    pub locations: Vec<RankLocation>,
+    pub resources: Vec<SharedResources>,
     pub hosts: Vec<Host>,
     /// The first stands above all, and has no name.
-    pub switches: Vec<Branch>,
+    pub switches: Vec<Switch>,
     /// By rank.
     slots: Vec<u32>,
 }
@@ -79,7 +79,7 @@ impl RankMap {
         ranks().for_each(|(&rank, own)| members.entry(own.placement.node).or_default().push((rank, own)));
         let mut site = Self {
             revision: run.site_revision,
-            switches: vec![Branch::default()],
+            switches: vec![Switch::default()],
             slots: vec![NO_SLOT; ranks().next_back().map_or(0, |(&rank, _)| rank as usize + 1)],
             ..Self::default()
         };
@@ -109,7 +109,7 @@ impl RankMap {
             let parent = switch;
             switch = *known.entry((parent, name)).or_insert_with(|| {
                 let new = self.switches.len() as u32;
-                self.switches.push(Branch { name: name.clone(), parent, ..Branch::default() });
+                self.switches.push(Switch { name: name.clone(), parent, ..Switch::default() });
                 self.switches[parent as usize].switches.push(new);
                 new
             });
@@ -120,7 +120,7 @@ impl RankMap {
 
     /// Gives out the slots under a switch. `members` has the ranks of each host that the job has.
     fn seat(&mut self, switch: usize, members: &[Vec<(u32, &RankHistory)>]) {
-        let first = self.seats.len() as u32;
+        let first = self.locations.len() as u32;
         let (mut used, mut idle) = (0, 0);
         for child in self.switches[switch].switches.clone() {
             self.seat(child as usize, members);
@@ -134,12 +134,12 @@ impl RankMap {
             }
         }
         let branch = &mut self.switches[switch];
-        (branch.slots, branch.used, branch.idle) = (first..self.seats.len() as u32, used, idle);
+        (branch.slots, branch.used, branch.idle) = (first..self.locations.len() as u32, used, idle);
     }
 
     fn seat_on(&mut self, index: u32, ranks: &[(u32, &RankHistory)]) {
         let host = &mut self.hosts[index as usize];
-        let first = self.seats.len() as u32;
+        let first = self.locations.len() as u32;
         host.slots = first..first + ranks.len() as u32;
         let domains = host.node.iter().flat_map(|node| node.parts_of(HardwareKind::Numa));
         let mut domains: Vec<(&Cpus, Option<u32>)> = domains.map(|part| (&part.cpus, None)).collect();
@@ -147,14 +147,14 @@ impl RankMap {
             let cpus = &placement.cpus;
             let domain = domains.iter_mut().find(|domain| !cpus.0.is_empty() && cpus.is_within(domain.0));
             let numa = domain.map(|(_, first)| *first.get_or_insert(slot));
-            self.addresses.push(SharedResources { numa, host: index, switch: host.switch });
-            self.seats.push(RankLocation { rank, cpus: cpus.clone(), grid: grid.clone() });
+            self.resources.push(SharedResources { numa, host: index, switch: host.switch });
+            self.locations.push(RankLocation { rank, cpus: cpus.clone(), grid: grid.clone() });
             self.slots[rank as usize] = slot;
         }
     }
 
     pub fn all(&self) -> Range<u32> {
-        0..self.seats.len() as u32
+        0..self.locations.len() as u32
     }
 
     pub fn slot(&self, rank: u32) -> Option<u32> {
@@ -162,11 +162,11 @@ impl RankMap {
     }
 
     pub fn rank(&self, slot: u32) -> u32 {
-        self.seats[slot as usize].rank
+        self.locations[slot as usize].rank
     }
 
     pub fn host(&self, slot: u32) -> &Host {
-        &self.hosts[self.addresses[slot as usize].host as usize]
+        &self.hosts[self.resources[slot as usize].host as usize]
     }
 
     pub fn slots_by_rank(&self) -> impl DoubleEndedIterator<Item = u32> {
@@ -179,7 +179,7 @@ impl RankMap {
 
     /// Values by rank as a list by slot, with NaN for none.
     pub fn by_slot(&self, values: impl IntoIterator<Item = (u32, f64)>) -> Vec<f64> {
-        let mut list = vec![f64::NAN; self.seats.len()];
+        let mut list = vec![f64::NAN; self.locations.len()];
         for (slot, value) in values.into_iter().filter_map(|(rank, value)| Some((self.slot(rank)?, value))) {
             list[slot as usize] = value;
         }
