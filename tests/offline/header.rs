@@ -49,7 +49,7 @@ fn the_header_is_what_the_source_generates() {
     let stubs: Vec<_> = hooks.lines().filter(|line| line.ends_with(");")).map(stub).collect();
     let header = std::fs::read_to_string(source("adapters/c/rankscope.h.in"))
         .unwrap()
-        .replace("@TYPES@", &bindings("insitu-runtime/src/hooks/patch.rs", &["Patch"]))
+        .replace("@TYPES@", &bindings("insitu-runtime/recorder/src/patch.rs", &["Patch"]))
         .replace("@HOOKS@", &hooks)
         .replace("@GUARDS@", &Vec::from_iter(hooks.lines().filter_map(guard)).join("\n"))
         .replace("@STUBS@", &stubs.join("\n"));

@@ -6,10 +6,10 @@ use std::ffi::{c_char, c_int};
 
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::limits::METADATA_BYTES;
-use rankscope_runtime::call::{self, Borrowed, Call, NO_PATCH, Text};
+use rankscope_runtime::api::{Borrowed, HookCall, NO_PATCH, Text};
 use rankscope_runtime::hooks::{Patch, send};
-use rankscope_runtime::probe::contain;
-use rankscope_runtime::task;
+use rankscope_runtime::mpi_events::catch_panic;
+use rankscope_runtime::{api, task};
 
 /// # Safety
 /// `string` is null, or a C string that outlives the result.
@@ -41,7 +41,7 @@ unsafe extern "C" fn end_by_name(name: *const c_char) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_set_option(name: *const c_char, value: *const c_char) {
     // SAFETY: C strings.
-    send(unsafe { Call::Setting { name: text(name), value: text(value) } });
+    send(unsafe { HookCall::Setting { name: text(name), value: text(value) } });
 }
 
 /// Starts recording the ranks of `comm`, after MPI_Init. Collective over `comm`, whose rank 0 writes and
@@ -49,13 +49,14 @@ pub unsafe extern "C" fn rankscope_set_option(name: *const c_char, value: *const
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_init(comm: MPI_Comm) {
     // SAFETY: the application calls this as it would an MPI collective.
-    unsafe { call::send(&Call::Init { comm }) };
+    unsafe { api::send(&HookCall::Init { comm }) };
 }
 
 /// rankscope_init, for a Fortran handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_init_f(comm: c_int) {
-    let is_running = contain(rankscope_pmpi::attach_to_loaded_mpi) == Some(Ok(())) && call::mpi_is_running();
+    let is_running =
+        catch_panic(rankscope_pmpi::attach_to_loaded_mpi) == Some(Ok(())) && api::mpi_is_running();
     // SAFETY: a handle is converted only while MPI runs; at other times init refuses any.
     unsafe { rankscope_init(if is_running { ffi::RSMPI_Comm_f2c(comm) } else { ffi::RSMPI_COMM_NULL }) }
 }
@@ -63,20 +64,20 @@ pub unsafe extern "C" fn rankscope_init_f(comm: c_int) {
 /// Ends this rank's recording. MPI_Finalize does so too.
 #[unsafe(no_mangle)]
 pub extern "C" fn rankscope_finalize() {
-    send(Call::Finalize);
+    send(HookCall::Finalize);
 }
 
 /// Ends one step. Ranks may step as often as they like.
 #[unsafe(no_mangle)]
 pub extern "C" fn rankscope_step() {
-    send(Call::Step);
+    send(HookCall::Step);
 }
 
 /// Ends the step that the application knows as `number`, at a physical `time`. INT64_MIN stands for the
 /// next number, and NAN for no time.
 #[unsafe(no_mangle)]
 pub extern "C" fn rankscope_step_at(number: i64, time: f64) {
-    send(Call::StepAt { number, time });
+    send(HookCall::StepAt { number, time });
 }
 
 /// Begins a task on this thread. Tasks nest, and are then named "outer/inner".
@@ -135,21 +136,21 @@ pub extern "C" fn rankscope_handle_end(handle: u32) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_duration(name: *const c_char, seconds: f64) {
     // SAFETY: a C string.
-    send(Call::Duration { name: unsafe { text(name) }, patch: NO_PATCH, seconds });
+    send(HookCall::Duration { name: unsafe { text(name) }, patch: NO_PATCH, seconds });
 }
 
 /// rankscope_duration, on a patch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_patch_duration(patch: u64, name: *const c_char, seconds: f64) {
     // SAFETY: a C string.
-    send(Call::Duration { name: unsafe { text(name) }, patch, seconds });
+    send(HookCall::Duration { name: unsafe { text(name) }, patch, seconds });
 }
 
 /// Says that these patches, and no others, are this rank's from now on. They are copied.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_set_patches(patches: *const Patch, count: usize) {
     // SAFETY: `patches` is null or has `count` elements.
-    send(Call::Patches { patches: unsafe { Borrowed::from_raw(patches, count) } });
+    send(HookCall::Patches { patches: unsafe { Borrowed::from_raw(patches, count) } });
 }
 
 /// Samples a quantity of this rank. The `unit` may be empty or NULL; "bytes" and "ns" get prefixes.
@@ -168,19 +169,19 @@ pub unsafe extern "C" fn rankscope_patch_metric(
     unit: *const c_char,
 ) {
     // SAFETY: C strings.
-    send(unsafe { Call::Metric { name: text(name), unit: text(unit), patch, value } });
+    send(unsafe { HookCall::Metric { name: text(name), unit: text(unit), patch, value } });
 }
 
 /// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_metadata(key: *const c_char, value: *const c_char) {
     // SAFETY: C strings.
-    send(unsafe { Call::Metadata { key: text(key), value: text(value) } });
+    send(unsafe { HookCall::Metadata { key: text(key), value: text(value) } });
 }
 
 /// Saves a PNG of the step that has just ended. One rank may ask, or all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_snapshot(name: *const c_char) {
     // SAFETY: a C string.
-    send(Call::Snapshot { name: unsafe { text(name) } });
+    send(HookCall::Snapshot { name: unsafe { text(name) } });
 }

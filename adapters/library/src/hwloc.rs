@@ -7,7 +7,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStringExt;
 
 use rankscope_os::elf::{Object, with_objects};
-use rankscope_runtime::probe::own_folder;
+use rankscope_runtime::mpi_events::own_folder;
 
 const FILE: &str = "rankscope/libhwloc.so";
 

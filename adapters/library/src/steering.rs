@@ -4,7 +4,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use rankscope_runtime::steer::call::{SteerCall, send};
+use rankscope_runtime::api::{SteerCall, send_steer};
 
 use crate::hooks::text;
 
@@ -13,7 +13,7 @@ use crate::hooks::text;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankscope_steer() {
     // SAFETY: the application calls this as it would an MPI collective.
-    unsafe { send(SteerCall::Hook) }
+    unsafe { send_steer(SteerCall::Hook) }
 }
 
 /// Offers a variable with both ends of its range, and updates it if it was set at a rankscope_steer since
@@ -23,7 +23,7 @@ pub unsafe extern "C" fn rankscope_steer_integer(name: *const c_char, value: *mu
     // SAFETY: a C string, and a value or null.
     unsafe {
         if let Some(value) = value.as_mut() {
-            send(SteerCall::Integer { name: text(name), value, min, max });
+            send_steer(SteerCall::Integer { name: text(name), value, min, max });
         }
     }
 }
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn rankscope_steer_real(name: *const c_char, value: *mut f
     // SAFETY: a C string, and a value or null.
     unsafe {
         if let Some(value) = value.as_mut() {
-            send(SteerCall::Real { name: text(name), value, min, max });
+            send_steer(SteerCall::Real { name: text(name), value, min, max });
         }
     }
 }
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn rankscope_steer_flag(name: *const c_char, value: *mut c
     unsafe {
         if let Some(value) = value.as_mut() {
             let mut flag = *value != 0;
-            send(SteerCall::Flag { name: text(name), value: &mut flag });
+            send_steer(SteerCall::Flag { name: text(name), value: &mut flag });
             if flag != (*value != 0) {
                 *value = flag.into();
             }
@@ -59,6 +59,6 @@ pub unsafe extern "C" fn rankscope_steer_flag(name: *const c_char, value: *mut c
 pub unsafe extern "C" fn rankscope_steer_command(name: *const c_char) -> c_int {
     let mut is_due = false;
     // SAFETY: a C string.
-    unsafe { send(SteerCall::Command { name: text(name), is_due: &mut is_due }) };
+    unsafe { send_steer(SteerCall::Command { name: text(name), is_due: &mut is_due }) };
     is_due.into()
 }

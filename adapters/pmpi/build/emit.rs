@@ -23,7 +23,7 @@ fn spec(index: usize, Function { name, family, roles, .. }: &Function) -> String
     let roles: Vec<_> = named.map(|(at, role)| format!("(Role::{}, {at})", camel_case(role))).collect();
     let (persistent, spec) = (is_persistent(name), format!("SPEC_{}", name.to_uppercase()));
     format!(
-        "static {spec}: Spec = Spec::new(Function::new({index}, \"{name}\").explained_by(|clues| explain(&{spec}, clues)), \
+        "static {spec}: Spec = Spec::new(MpiFunction::new({index}, \"{name}\").with_wait_resolver(|clues| explain(&{spec}, clues)), \
          Family::{}, {persistent}, {}, &[{}]);\n",
         camel_case(family),
         name.ends_with("_c"),

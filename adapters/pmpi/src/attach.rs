@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use rankscope_os::elf::{self, Object, with_objects};
 use rankscope_os::launcher::warn_for_job;
 use rankscope_os::mpi_library::{Abi, identity, is_initialised, is_mpi_name};
-use rankscope_runtime::probe;
+use rankscope_runtime::mpi_events;
 
 use crate::constants::abi;
 use crate::{bypass, failed_request, interpose};
@@ -27,10 +27,10 @@ static IS_REMOVED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
-        probe::prepare_init_with(init);
-        if probe::is_the_recorder() {
+        mpi_events::prepare_init_with(init);
+        if mpi_events::is_the_recorder() {
             // MPI may come later, and the init hook says so if it does not.
-            probe::contain(attach_to_loaded_mpi);
+            mpi_events::catch_panic(attach_to_loaded_mpi);
         }
     }
     on_load
@@ -121,19 +121,19 @@ fn init(start: &mut dyn FnMut()) {
 
 /// After an attempt to start the recording.
 pub fn after_start() {
-    if probe::is_off() && !IS_REMOVED.swap(true, Relaxed) {
+    if mpi_events::is_off() && !IS_REMOVED.swap(true, Relaxed) {
         with_objects(|objects| {
             attached(objects).map(|it| interpose::remove(&interpose::parts(objects, &it)))
         });
     }
-    if probe::is_live() {
+    if mpi_events::is_live() {
         failed_request::find_error_offset();
     }
     warn_of_unseen_calls();
 }
 
 pub fn warn_of_unseen_calls() {
-    if probe::is_live() {
+    if mpi_events::is_live() {
         with_objects(|objects| attached(objects).map(|library| bypass::warn(objects, &library)));
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 
 use rankscope_os::elf::{Object, Symbol};
 use rankscope_os::mpi_library::{is_mpi_name, mpi_imports};
-use rankscope_runtime::probe;
+use rankscope_runtime::mpi_events;
 use wildmatch::WildMatch;
 
 use crate::clues;
@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 3;
 pub fn warn(objects: &[Object<'_>], library: &Object<'_>) {
     let parts = interpose::parts(objects, library);
     if let Some(late) = interpose::install(&parts).first() {
-        probe::warn("late library", || {
+        mpi_events::warn("late library", || {
             format!(
                 "the MPI calls of {} were not counted, because it was loaded without rankscope noticing. Link the \
                  program to it, or put it in LD_PRELOAD",
@@ -32,7 +32,7 @@ pub fn warn(objects: &[Object<'_>], library: &Object<'_>) {
         let warn_of = |cause, names: Vec<&CStr>, explanation| {
             if !names.is_empty() {
                 clues::note_inexact_counts();
-                probe::warn(cause, || {
+                mpi_events::warn(cause, || {
                     format!("calls of {} in {} are not counted, {explanation}", list(names), object.name())
                 });
             }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use mpi::ffi::{MPI_Comm, MPI_Request};
 use rankscope_model::stall::SentEnvelopes;
-use rankscope_runtime::probe::{self, Clues, scatter};
+use rankscope_runtime::mpi_events;
+use rankscope_runtime::mpi_events::{BlockedArgs, hash_index};
 
 use crate::arguments::{Arguments, Handle, Word};
 use crate::spec::{Family, Role, Spec};
@@ -69,7 +70,7 @@ pub fn of_call(arguments: &Arguments<'_>) {
     }
     if arguments.has(Role::Comm) && !arguments.has(Role::Request) && !arguments.has(Role::Flag) {
         let first = if arguments.has(Role::Dest) { Role::Dest } else { Role::Root };
-        probe::leave_clues([
+        mpi_events::save_blocked_args([
             Some(comm(arguments)),
             arguments.has(first).then(|| pair(arguments, first, Role::Tag)),
             arguments.has(Role::Source).then(|| pair(arguments, Role::Source, Role::RecvTag)),
@@ -81,7 +82,7 @@ pub fn of_call(arguments: &Arguments<'_>) {
 #[inline(always)]
 pub fn of_completion(arguments: &Arguments<'_>, requests: &[Word]) {
     if !arguments.has(Role::Flag) && arguments.spec.family == Family::Complete {
-        probe::leave_clues([Some(requests.as_ptr() as u64), Some(requests.len() as u64), None]);
+        mpi_events::save_blocked_args([Some(requests.as_ptr() as u64), Some(requests.len() as u64), None]);
     }
 }
 
@@ -117,7 +118,7 @@ pub fn of_request(arguments: &Arguments<'_>, number: u64) {
         }
         _ => number << 32 | u64::from(arguments.int(Role::Root).unwrap_or(0) as u32),
     };
-    let post = &POSTS[scatter(request as u64, BITS)];
+    let post = &POSTS[hash_index(request as u64, BITS)];
     post.request.store(request, Relaxed);
     post.spec.store(std::ptr::from_ref(arguments.spec).cast_mut(), Relaxed);
     post.comm.store(comm(arguments), Relaxed);
@@ -125,13 +126,13 @@ pub fn of_request(arguments: &Arguments<'_>, number: u64) {
 }
 
 fn forget_maker(request: Word) {
-    let _ = POSTS[scatter(request as u64, BITS)].request.compare_exchange(request, 0, Relaxed, Relaxed);
+    let _ = POSTS[hash_index(request as u64, BITS)].request.compare_exchange(request, 0, Relaxed, Relaxed);
 }
 
 /// The call that made a request, with clues as if it had been a blocking one.
-pub fn maker_of(request: Word) -> Option<(&'static Spec, Clues)> {
-    let post =
-        Some(&POSTS[scatter(request as u64, BITS)]).filter(|post| post.request.load(Relaxed) == request)?;
+pub fn maker_of(request: Word) -> Option<(&'static Spec, BlockedArgs)> {
+    let post = Some(&POSTS[hash_index(request as u64, BITS)])
+        .filter(|post| post.request.load(Relaxed) == request)?;
     let rest = post.rest.load(Relaxed);
     // SAFETY: it is null or a `&'static Spec`.
     Some((unsafe { post.spec.load(Relaxed).as_ref() }?, [post.comm.load(Relaxed), rest, rest]))

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
 use mpi::ffi::{self, MPI_Status};
-use rankscope_runtime::probe::Traffic;
+use rankscope_runtime::mpi_events::Traffic;
 
 use crate::arguments::{Arguments, Word};
 use crate::constants::ERR_IN_STATUS;

@@ -2,10 +2,11 @@
 //! reused, so MPI is asked each time.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::{self, MPI_Datatype};
-use rankscope_runtime::probe::scatter;
+use rankscope_runtime::mpi_events::hash_index;
 
 use crate::arguments::Handle;
 use crate::constants::USUAL_TYPES;
@@ -18,7 +19,7 @@ static SIZES: [AtomicU64; 1 << BITS] = [const { AtomicU64::new(0) }; _];
 #[inline(always)]
 pub fn size(datatype: MPI_Datatype) -> Option<u64> {
     let key = datatype.key() as u64;
-    let entry = SIZES[scatter(key, BITS)].load(Relaxed);
+    let entry = SIZES[hash_index(key, BITS)].load(Relaxed);
     if entry >> 8 == key { Some(entry & 0xff) } else { size_of_unusual(datatype) }
 }
 
@@ -30,7 +31,7 @@ fn size_of_unusual(datatype: MPI_Datatype) -> Option<u64> {
         for usual in USUAL_TYPES.into_iter().filter(|&usual| usual != unsafe { ffi::RSMPI_DATATYPE_NULL }) {
             let key = usual.key() as u64;
             if let Some(size @ ..=0xff) = ask(usual).filter(|_| key.leading_zeros() >= 8) {
-                SIZES[scatter(key, BITS)].store(key << 8 | size, Relaxed);
+                SIZES[hash_index(key, BITS)].store(key << 8 | size, Relaxed);
             }
         }
     });

@@ -5,10 +5,11 @@
 //! reach MPI with the application's own arguments, although we then cannot count its messages.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::{self, MPI_Request, MPI_Status};
-use rankscope_runtime::probe;
+use rankscope_runtime::mpi_events;
 
 use crate::arguments::{Handle, Word};
 use crate::constants::ANY_SOURCE;
@@ -50,7 +51,7 @@ fn is_open_receive(handle: Word) -> bool {
     let is_receive = requests::table().open_receives().any(|open| open == handle);
     if is_receive {
         clues::note_inexact_counts();
-        probe::warn("failed receive", || {
+        mpi_events::warn("failed receive", || {
             "a receive failed, as when its message is too long; the messages of its MPI_Waitall are not counted".into()
         });
     }

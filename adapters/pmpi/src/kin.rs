@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_model::communication::Members;
 use rankscope_model::stall::CollectiveHistory;
-use rankscope_runtime::probe::{Latch, scatter};
+use rankscope_runtime::mpi_events::{SpinLock, hash_index};
 use rustc_hash::FxBuildHasher;
 
 use crate::arguments::{Arguments, Handle, Word};
@@ -28,7 +28,7 @@ const CLAIMED: Word = Word::MAX;
 static SHORTCUTS: [(AtomicUsize, AtomicPtr<Kin>); 1 << BITS] =
     [const { (AtomicUsize::new(0), AtomicPtr::new(std::ptr::null_mut())) }; _];
 /// The last that were freed. Other ranks may still wait in a call on one.
-static FREED: Latch<VecDeque<Arc<Peers>>> = Latch::new(VecDeque::new());
+static FREED: SpinLock<VecDeque<Arc<Peers>>> = SpinLock::new(VecDeque::new());
 
 /// MPI has a communicator's collective calls made one at a time, so the counts need no lock.
 #[derive(Default)]
@@ -98,7 +98,7 @@ pub fn count_collective(arguments: &Arguments<'_>, ranks: &Ranks) -> Option<u64>
         return Some(peers.kin.count(arguments));
     }
     let comm: MPI_Comm = arguments.handle(Role::Comm)?;
-    let (handle, kin) = &SHORTCUTS[scatter(comm.key() as u64, BITS)];
+    let (handle, kin) = &SHORTCUTS[hash_index(comm.key() as u64, BITS)];
     if handle.load(Acquire) == comm.key() {
         // SAFETY: the cache keeps it until the communicator is freed, which cannot be during a call on it.
         return Some(unsafe { &*kin.load(Relaxed) }.count(arguments));
@@ -132,7 +132,7 @@ pub fn note(arguments: &Arguments<'_>) {
 }
 
 pub fn note_death(comm: Word, peers: Arc<Peers>) {
-    let _ = SHORTCUTS[scatter(comm as u64, BITS)].0.compare_exchange(comm, 0, Release, Relaxed);
+    let _ = SHORTCUTS[hash_index(comm as u64, BITS)].0.compare_exchange(comm, 0, Release, Relaxed);
     let mut freed = FREED.lock();
     freed.push_front(peers);
     freed.truncate(REMEMBERED);

@@ -40,7 +40,7 @@ pub use constants::{abi, header_version};
 mod generated {
     use std::ffi::c_int;
 
-    use rankscope_runtime::probe::Function;
+    use rankscope_runtime::mpi_events::MpiFunction;
 
     use crate::arguments::{Binding, Word};
     use crate::entry::{Entry, entry};

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_os::launcher::warn_for_job;
 use rankscope_os::run_variable;
-use rankscope_runtime::probe;
+use rankscope_runtime::mpi_events;
 
 use crate::arguments::Arguments;
 use crate::attach;
@@ -21,19 +21,19 @@ pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
     if IS_STARTING.swap(true, Relaxed) {
         return init();
     }
-    let is_under_run = probe::starts_with_mpi();
+    let is_under_run = mpi_events::starts_with_mpi();
     if is_under_run {
         run_variable::mark_as_rank();
     }
-    let threads = probe::threads_before_mpi_init();
+    let threads = mpi_events::threads_before_mpi_init();
     let code = init();
-    probe::note_mpi_threads(threads);
+    mpi_events::note_mpi_threads(threads);
     IS_STARTING.store(false, Relaxed);
     if code == 0 {
         // SAFETY: the application has just initialised MPI on this thread.
-        unsafe { probe::after_mpi_init() };
+        unsafe { mpi_events::after_mpi_init() };
         if is_under_run {
-            probe::contain(attach::after_start);
+            mpi_events::catch_panic(attach::after_start);
         }
     }
     code
@@ -41,13 +41,13 @@ pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
 
 /// Ends the recording, and MPI through `finalize`.
 pub fn shut_down(finalize: impl FnOnce() -> c_int) -> c_int {
-    probe::contain(attach::warn_of_unseen_calls);
-    probe::around_finalize(finalize)
+    mpi_events::catch_panic(attach::warn_of_unseen_calls);
+    mpi_events::around_finalize(finalize)
 }
 
 pub fn end_session() {
     static WARNED: Once = Once::new();
-    if probe::starts_with_mpi() {
+    if mpi_events::starts_with_mpi() {
         WARNED.call_once(|| {
             warn_for_job(
                 "nothing was recorded, because the program uses MPI sessions only. Call MPI_Init as well",
@@ -59,7 +59,7 @@ pub fn end_session() {
 /// `MPI_Pcontrol`: 0 stops profiling and 1 resumes it. Other levels are other tools' business.
 pub fn control(level: Option<c_int>) {
     if let Some(level @ (0 | 1)) = level {
-        probe::set_paused(level == 0);
+        mpi_events::set_paused(level == 0);
     }
 }
 
@@ -76,5 +76,5 @@ pub fn note_grid(arguments: &Arguments<'_>) {
         ffi::PMPI_Cart_get(comm, axes, dims.as_mut_ptr(), periods.as_mut_ptr(), coords.as_mut_ptr());
         [dims, periods, coords].map(|values| values.into_iter().map(|value| value as u32).collect())
     };
-    probe::grid(dims, coords);
+    mpi_events::record_grid(dims, coords);
 }

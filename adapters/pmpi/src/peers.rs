@@ -11,7 +11,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use mpi::ffi::{self, MPI_Comm, MPI_Group, MPI_Win};
 use rankscope_model::communication::Peer;
 use rankscope_model::symbols::SymbolId;
-use rankscope_runtime::probe::{self, Latch};
+use rankscope_runtime::mpi_events;
+use rankscope_runtime::mpi_events::SpinLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arguments::{Handle, Word};
@@ -38,7 +39,7 @@ pub struct Peers {
 /// Communicators and windows may have equal handles, which are told apart by the flag.
 type Key = (Word, bool);
 
-static CACHE: Latch<FxHashMap<Key, Arc<Peers>>> = Latch::new(FxHashMap::with_hasher(FxBuildHasher));
+static CACHE: SpinLock<FxHashMap<Key, Arc<Peers>>> = SpinLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 unsafe extern "C" fn forget<H: Handle, const WINDOW: bool>(
     handle: H,
@@ -60,8 +61,8 @@ fn cached(key: Key, read: impl FnOnce() -> Peers, attach: impl FnOnce()) -> Arc<
     }
     // No MPI call is made under the lock, since MPI may be waiting for it in `forget`.
     let peers = Arc::new(read());
-    probe::offer_pasts(kin::pasts);
-    probe::offer_point_to_point(crate::suspense::describe_point_to_point);
+    mpi_events::set_collective_history_source(kin::pasts);
+    mpi_events::set_point_to_point_source(crate::suspense::describe_point_to_point);
     match CACHE.lock().entry(key) {
         Entry::Occupied(known) => return known.get().clone(),
         Entry::Vacant(place) => place.insert(peers.clone()),
@@ -78,7 +79,7 @@ impl Peers {
             // SAFETY: the callbacks have MPI's signatures.
             unsafe {
                 ffi::PMPI_Comm_create_keyval(
-                    Some(probe::never_copy),
+                    Some(mpi_events::never_copy),
                     Some(forget::<_, false>),
                     &mut key,
                     null_mut(),
@@ -115,7 +116,7 @@ impl Peers {
             // SAFETY: the callbacks have MPI's signatures.
             unsafe {
                 ffi::PMPI_Win_create_keyval(
-                    Some(probe::never_copy),
+                    Some(mpi_events::never_copy),
                     Some(forget::<_, true>),
                     &mut key,
                     null_mut(),
@@ -159,7 +160,12 @@ impl Peers {
             // Of our own rank, the watchdog asks only whether there is one.
             known.push((
                 world,
-                Arc::new(Self { size: probe::world_size() as usize, own: Some(0), kin, ..Self::default() }),
+                Arc::new(Self {
+                    size: mpi_events::world_size() as usize,
+                    own: Some(0),
+                    kin,
+                    ..Self::default()
+                }),
             ));
         }
         known
@@ -186,7 +192,7 @@ impl Peers {
     /// The symbol for those that are in our world.
     pub fn group(&self) -> SymbolId {
         let members = || (0..self.size as c_int).filter_map(|rank| self.world_rank(rank).flatten()).collect();
-        *self.group.get_or_init(|| probe::group(members()))
+        *self.group.get_or_init(|| mpi_events::group_id(members()))
     }
 
     /// Where a neighbourhood collective on `comm`, whose peers these are, sends each of its blocks.

@@ -1,12 +1,13 @@
 //! Ranks in a call as world ranks. The world and its duplicates need no look-up and no lock.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use mpi::ffi::MPI_Comm;
 use rankscope_model::communication::Peer;
-use rankscope_runtime::probe::scatter;
+use rankscope_runtime::mpi_events::hash_index;
 
 use crate::arguments::{Arguments, Handle, Word};
 use crate::peers::Peers;
@@ -21,7 +22,7 @@ static WORLD: OnceLock<Arc<Peers>> = OnceLock::new();
 
 #[inline(always)]
 fn place(comm: Word) -> &'static AtomicUsize {
-    &LIKE_WORLD[scatter(comm as u64, BITS)]
+    &LIKE_WORLD[hash_index(comm as u64, BITS)]
 }
 
 /// For a communicator that is being freed.

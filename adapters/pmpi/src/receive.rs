@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use mpi::ffi::{self, MPI_Message, MPI_Status};
 use rankscope_model::communication::TrafficKind;
-use rankscope_runtime::probe::{Function, Traffic};
+use rankscope_runtime::mpi_events::{MpiFunction, Traffic};
 
 use crate::arguments::{Arguments, Handle};
 use crate::constants::PROC_NULL;
@@ -20,7 +20,7 @@ pub type SpareStatus = MaybeUninit<MPI_Status>;
 #[derive(Clone)]
 pub struct Arrival {
     /// The function that its bytes are credited to.
-    pub function: &'static Function,
+    pub function: &'static MpiFunction,
     /// `None` for a file.
     pub ranks: Option<Ranks>,
 }
@@ -36,7 +36,12 @@ impl Arrival {
 }
 
 #[inline(always)]
-pub fn count_message(function: &'static Function, ranks: &Ranks, status: Status, traffic: &mut Traffic<'_>) {
+pub fn count_message(
+    function: &'static MpiFunction,
+    ranks: &Ranks,
+    status: Status,
+    traffic: &mut Traffic<'_>,
+) {
     if let (bytes, false) = status.outcome()
         && let Some(peer) = ranks.from(status.source())
     {

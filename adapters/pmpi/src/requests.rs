@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use mpi::ffi::MPI_Request;
-use rankscope_runtime::probe::{Function, Guard, Latch, Traffic, scatter};
+use rankscope_runtime::mpi_events::{MpiFunction, SpinLock, SpinLockGuard, Traffic, hash_index};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arguments::{Arguments, Handle, Word};
@@ -20,7 +20,7 @@ use crate::transfer::{Effect, apply};
 const MOST_DISPLACED: usize = 1 << 16;
 const RECEIVE_BITS: u32 = 10;
 
-static TABLE: Latch<Table> = Latch::new(Table::new());
+static TABLE: SpinLock<Table> = SpinLock::new(Table::new());
 /// Changed only under the table's lock.
 static MOMENT: AtomicU64 = AtomicU64::new(0);
 
@@ -33,7 +33,7 @@ pub fn moment() -> u64 {
 struct Receive {
     key: Word,
     made_at: u64,
-    function: &'static Function,
+    function: &'static MpiFunction,
     ranks: Ranks,
 }
 
@@ -71,7 +71,7 @@ pub struct Table {
 
 #[inline(always)]
 fn place(key: Word) -> usize {
-    scatter(key as u64, RECEIVE_BITS)
+    hash_index(key as u64, RECEIVE_BITS)
 }
 
 impl Table {
@@ -106,7 +106,7 @@ impl Table {
 
     /// The quick part of [`Self::complete`], which finds nearly every ordinary receive.
     #[inline(always)]
-    pub fn complete_receive(&mut self, key: Word, moment: u64) -> Option<(&'static Function, Ranks)> {
+    pub fn complete_receive(&mut self, key: Word, moment: u64) -> Option<(&'static MpiFunction, Ranks)> {
         let receive =
             self.receives[place(key)].take_if(|receive| receive.key == key && receive.made_at <= moment)?;
         Some((receive.function, receive.ranks))
@@ -158,7 +158,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn post(&mut self, key: Word, function: &'static Function, ranks: Ranks) {
+    fn post(&mut self, key: Word, function: &'static MpiFunction, ranks: Ranks) {
         self.displace(key);
         let made_at = self.next_moment();
         match &mut self.receives[place(key)] {
@@ -168,13 +168,13 @@ impl Table {
     }
 
     #[cold]
-    fn post_elsewhere(&mut self, key: Word, function: &'static Function, ranks: Ranks) {
+    fn post_elsewhere(&mut self, key: Word, function: &'static MpiFunction, ranks: Ranks) {
         self.insert(key, Receive { key, made_at: 0, function, ranks }.into());
     }
 }
 
 #[inline(always)]
-pub fn table() -> Guard<'static, Table> {
+pub fn table() -> SpinLockGuard<'static, Table> {
     TABLE.lock()
 }
 
@@ -264,8 +264,8 @@ mod tests {
 
     #[test]
     fn a_handle_that_is_reused_before_its_completion_is_noted_confuses_neither_request() {
-        static FIRST: Function = Function::new(1, "first");
-        static SECOND: Function = Function::new(2, "second");
+        static FIRST: MpiFunction = MpiFunction::new(1, "first");
+        static SECOND: MpiFunction = MpiFunction::new(2, "second");
         // With none pending, and with so many that the handle's place is taken.
         for pending in [0, 20_000] {
             let mut table = Table::new();

@@ -1,6 +1,6 @@
 //! The vocabulary of `calls.txt`.
 
-use rankscope_runtime::probe::Function;
+use rankscope_runtime::mpi_events::MpiFunction;
 
 /// How a call is counted.
 // An MPI without sessions has no function of that family.
@@ -91,7 +91,7 @@ pub enum Role {
 const ROLES: usize = Role::Level as usize + 1;
 
 pub struct Spec {
-    pub function: Function,
+    pub function: MpiFunction,
     pub family: Family,
     /// The call only describes traffic, which happens at each `MPI_Start`.
     pub persistent: bool,
@@ -102,7 +102,7 @@ pub struct Spec {
 
 impl Spec {
     pub const fn new(
-        mut function: Function,
+        mut function: MpiFunction,
         family: Family,
         persistent: bool,
         large: bool,

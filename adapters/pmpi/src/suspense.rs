@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use mpi::ffi;
 use rankscope_model::stall::{CollectiveId, Envelope, PostedReceive, RankWaitState, RequiredMembers, Wait};
-use rankscope_runtime::probe::{self, Clues};
+use rankscope_runtime::mpi_events;
+use rankscope_runtime::mpi_events::BlockedArgs;
 use rustc_hash::FxHashSet;
 
 use crate::arguments::{Handle, Word};
@@ -20,7 +21,7 @@ use crate::{kin, requests};
 
 const MOST_REQUESTS: u64 = 1 << 20;
 
-pub fn explain(spec: &'static Spec, clues: Clues) -> Vec<Wait> {
+pub fn explain(spec: &'static Spec, clues: BlockedArgs) -> Vec<Wait> {
     let (known, mut waits) = (Peers::known(), Vec::new());
     let is_followed = match spec.family {
         Family::Complete => of_requests(clues, &known, &mut waits),
@@ -54,7 +55,7 @@ fn open_receives() -> FxHashSet<Word> {
 }
 
 fn incoming(peers: &Peers, tag: c_int) -> Envelope {
-    let own = if peers.are_the_world() { Some(probe::world_rank() as usize) } else { peers.own };
+    let own = if peers.are_the_world() { Some(mpi_events::world_rank() as usize) } else { peers.own };
     Envelope {
         lineage: peers.kin.lineage(),
         tag: (tag >= 0).then_some(tag),
@@ -65,7 +66,7 @@ fn incoming(peers: &Peers, tag: c_int) -> Envelope {
 type Known = [(Word, Arc<Peers>)];
 
 /// Here and below, `None` if the call may end with no help from a rank of our world.
-fn of_requests([address, count, _]: Clues, known: &Known, waits: &mut Vec<Wait>) -> Option<()> {
+fn of_requests([address, count, _]: BlockedArgs, known: &Known, waits: &mut Vec<Wait>) -> Option<()> {
     // The call may end at any moment and take them with it, which the kernel, unlike a pointer, can bear.
     let mut handles =
         vec![0; Some(count).filter(|&count| count <= MOST_REQUESTS)? as usize * size_of::<Word>()];
@@ -90,7 +91,12 @@ fn of_requests([address, count, _]: Clues, known: &Known, waits: &mut Vec<Wait>)
     Some(())
 }
 
-fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut Vec<Wait>) -> Option<()> {
+fn of_call(
+    spec: &Spec,
+    [comm, first, second]: BlockedArgs,
+    known: &Known,
+    waits: &mut Vec<Wait>,
+) -> Option<()> {
     let is_between_two = spec.has(Role::Dest) || spec.has(Role::Source);
     if !spec.has(Role::Comm) {
         return None;
@@ -144,7 +150,7 @@ fn of_call(spec: &Spec, [comm, first, second]: Clues, known: &Known, waits: &mut
 
 fn needs(spec: &Spec, peers: &Peers, root: c_int) -> Option<RequiredMembers> {
     let root = peers.world_rank(root)??;
-    let is_root = root == probe::world_rank();
+    let is_root = root == mpi_events::world_rank();
     Some(match spec.family {
         Family::Reduce | Family::Gather if !is_root => RequiredMembers::Receivers,
         Family::Broadcast if is_root => RequiredMembers::Receivers,

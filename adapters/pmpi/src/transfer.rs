@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mpi::ffi::{MPI_Datatype, MPI_Op};
 use rankscope_model::communication::{Peer, TrafficKind};
-use rankscope_runtime::probe::Traffic;
+use rankscope_runtime::mpi_events::Traffic;
 
 use crate::arguments::Arguments;
 use crate::constants::{NO_OP, PROC_NULL};

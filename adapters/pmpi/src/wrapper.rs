@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use rankscope_runtime::probe::{self, Caller, Timing};
+use rankscope_runtime::mpi_events;
+use rankscope_runtime::mpi_events::{Caller, Timing};
 
 use crate::arguments::{Arguments, Binding, Word};
 use crate::completion::{Room, Watch};
@@ -48,7 +49,7 @@ impl Wrapper {
         // SAFETY: as the caller promises.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let timing = if arguments.has(Role::Request) { Timing::Sampled } else { Timing::Always };
-        let recorded = probe::record(
+        let recorded = mpi_events::record(
             &self.spec.function,
             caller,
             timing,
@@ -79,7 +80,7 @@ impl Wrapper {
         // SAFETY: as the caller promises.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let (room, more_room) = (&mut room, &mut more_room);
-        let recorded = probe::record(
+        let recorded = mpi_events::record(
             &self.spec.function,
             caller,
             Timing::Always,
@@ -128,7 +129,7 @@ impl Wrapper {
     fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
         let mut status = SpareStatus::uninit();
         let status = status.as_mut_ptr();
-        let (code, arguments, _) = probe::record(
+        let (code, arguments, _) = mpi_events::record(
             &self.spec.function,
             caller,
             Timing::Always,
@@ -152,10 +153,10 @@ impl Wrapper {
             },
         )?;
         if code == 0 && kin::is_concerned(self.spec) {
-            probe::contain(|| kin::note(arguments));
+            mpi_events::catch_panic(|| kin::note(arguments));
         }
         if code == 0 && self.spec.family == Family::Grid {
-            probe::contain(|| lifecycle::note_grid(arguments));
+            mpi_events::catch_panic(|| lifecycle::note_grid(arguments));
         }
         Some(code)
     }
@@ -191,7 +192,7 @@ impl Wrapper {
     fn first_index(&self, words: usize) -> c_int {
         // SAFETY: this is that function, and the application is about to call it.
         let find = || unsafe { fortran::first_index(self.next(), self.spec, words) };
-        *self.learnt.first_index.get_or_init(|| probe::contain(find).unwrap_or(1))
+        *self.learnt.first_index.get_or_init(|| mpi_events::catch_panic(find).unwrap_or(1))
     }
 
     /// The function that the wrapper stands in front of. It is set before any call can reach the wrapper.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use rankscope_config::frameworks::Framework;
-use rankscope_runtime::framework::{self, Label, Local};
+use rankscope_runtime::framework::{self, Label, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
 
 use super::{OPTIONS, is_on};
@@ -15,8 +15,8 @@ const FENCES_ARE_OPTIONAL: u64 = 20_210_225;
 const SYNCHRONOUS: [u32; 3] = [0, 1, 6];
 
 /// Kokkos ends these without naming them.
-static REGIONS: Local<Vec<Handle>> = Local::new();
-static COPIES: Local<Vec<Handle>> = Local::new();
+static REGIONS: PthreadLocal<Vec<Handle>> = PthreadLocal::new();
+static COPIES: PthreadLocal<Vec<Handle>> = PthreadLocal::new();
 
 /// `Kokkos_Profiling_SpaceHandle`.
 #[repr(C)]

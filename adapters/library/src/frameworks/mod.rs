@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use rankscope_config::frameworks::Framework;
 use rankscope_config::options::Options;
 use rankscope_os::elf::{next_definition, with_objects};
-use rankscope_runtime::probe::contain;
+use rankscope_runtime::mpi_events::catch_panic;
 
 pub fn on_load() {
     // These ask the loader, whose lock a worker may never get while its leader is loading a library.
@@ -26,7 +26,7 @@ pub fn on_load() {
 
 /// Frameworks may start before MPI, so these are the process's own. The start of the recording names any fault.
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
-    contain(|| Options::resolve(&[], |name| std::env::var(name).ok()).0).unwrap_or_default()
+    catch_panic(|| Options::resolve(&[], |name| std::env::var(name).ok()).0).unwrap_or_default()
 });
 
 fn is_on(framework: Framework) -> bool {

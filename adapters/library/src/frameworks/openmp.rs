@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rankscope_config::frameworks::{Framework, names_rankscope};
 use rankscope_runtime::framework::team::{self, Region, Team};
-use rankscope_runtime::framework::{self, Local, Origin};
+use rankscope_runtime::framework::{self, Origin, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
 
 use super::{code, is_loaded, is_on, next};
@@ -29,7 +29,7 @@ const WAITING: TaskData = 1;
 
 /// The regions that a thread leads. LLVM's runtime may have given a region's word to another leader by the time
 /// that it reports the end.
-static LED: Local<Vec<Option<Region>>> = Local::new();
+static LED: PthreadLocal<Vec<Option<Region>>> = PthreadLocal::new();
 
 type Unused = *const c_void;
 type SetCallback = unsafe extern "C" fn(event: c_int, callback: *const ()) -> c_int;

@@ -13,9 +13,9 @@ use std::sync::{LazyLock, Mutex};
 use rankscope_config::frameworks::Framework;
 use rankscope_model::limits::NAMES;
 use rankscope_runtime::framework::{self, Label};
-use rankscope_runtime::hooks;
-use rankscope_runtime::probe::{self, lock};
+use rankscope_runtime::mpi_events::lock;
 use rankscope_runtime::task::{self, Handle};
+use rankscope_runtime::{hooks, mpi_events};
 
 use super::timers::{start, stop, stop_innermost};
 use super::{is_on, next};
@@ -28,7 +28,7 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static HAS_NEXT: LazyLock<bool> = LazyLock::new(|| unsafe { next::<fn()>(c"ps_tool_initialize") }.is_some());
 
 fn is_active() -> bool {
-    IS_ON.load(Relaxed) && !framework::is_child()
+    IS_ON.load(Relaxed) && !framework::is_forked_child()
 }
 
 thread_local! {
@@ -101,7 +101,7 @@ unsafe fn named(
     // SAFETY: as the caller promises.
     let given = if name.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(name) } };
     let name = given.to_string_lossy();
-    if framework::is_child() {
+    if framework::is_forked_child() {
         static NOTHING: Named = Named { name: String::new(), task: 0, theirs: 0 };
         return make(&name).1.map_or(&NOTHING, |theirs| Named::leaked("", 0, theirs));
     }
@@ -203,8 +203,8 @@ export! {
         // SAFETY: C strings.
         unsafe { framework::metadata(text(key), text(value)) };
     };
-    ps_tool_pause_measurement() { probe::set_paused(true) };
-    ps_tool_resume_measurement() { probe::set_paused(false) };
+    ps_tool_pause_measurement() { mpi_events::set_paused(true) };
+    ps_tool_resume_measurement() { mpi_events::set_paused(false) };
     ps_tool_finalize();
     ps_tool_register_thread();
     ps_tool_dump_data();

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_runtime::framework::{self, Local};
-use rankscope_runtime::probe::lock;
+use rankscope_runtime::framework::{self, PthreadLocal};
+use rankscope_runtime::mpi_events::lock;
 use rankscope_runtime::task::Handle;
 
 /// How many stops have found no timer on their own thread. It serves as a clock.
 static STRAYS: AtomicU64 = AtomicU64::new(0);
 /// By task, how many of those no thread has claimed, and when the last was.
 static UNCLAIMED: Mutex<BTreeMap<Handle, (u64, u64)>> = Mutex::new(BTreeMap::new());
-static OWN: Local<Timers> = Local::new();
+static OWN: PthreadLocal<Timers> = PthreadLocal::new();
 
 #[derive(Default)]
 struct Timers {

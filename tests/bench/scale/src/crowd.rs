@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use rankscope_model::symbols::Symbol;
-use rankscope_runtime::way::{Outbox, Pace, boundary_after};
+use rankscope_runtime::bench_support::{FrameRateLimiter, SendQueue, boundary_after};
 
 use crate::synthetic::{STEP_NS, Synthetic};
 
 pub struct Crowd {
     ranks: Range<u32>,
     /// Each rank's pace, and the steps of its open frame.
-    open: Vec<(Pace, Range<u64>)>,
+    open: Vec<(FrameRateLimiter, Range<u64>)>,
     /// The rank whose turn it is. All have frames of one weight, so they come due in order.
     next: usize,
 }
@@ -23,7 +23,7 @@ pub struct Job {
 
 impl Crowd {
     pub fn new(job: &Job, ranks: Range<u32>) -> Self {
-        let open = ranks.clone().map(|_| (Pace::new(job.synthetic.ranks()), 0..1)).collect();
+        let open = ranks.clone().map(|_| (FrameRateLimiter::new(job.synthetic.ranks()), 0..1)).collect();
         Self { ranks, open, next: 0 }
     }
 
@@ -42,7 +42,7 @@ impl Crowd {
             let (rank, (pace, window)) = (self.ranks.start + self.next as u32, &mut self.open[self.next]);
             let is_first = window.start == 0;
             let mut outbox =
-                Outbox::new(rank, if is_first { job.synthetic.greetings(rank) } else { Vec::new() });
+                SendQueue::new(rank, if is_first { job.synthetic.greetings(rank) } else { Vec::new() });
             let frame = job.synthetic.frame(rank, window.clone());
             pace.account(frame.data.weight(), frame.data.elapsed_ns);
             outbox.add_frames([frame]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use mpi::topology::SimpleCommunicator;
 use rankscope_config::options::{Display, Options};
 use rankscope_model::record::Launch;
-use rankscope_runtime::way::{FAN_IN, POLL_NS, Root, Tree, Upward};
+use rankscope_runtime::bench_support::{FAN_IN, POLL_NS, Root, Tree, Upstream};
 
 use crate::crowd::{Crowd, Job};
 use crate::meter;
@@ -23,7 +23,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
     let share = (ranks - RANKS_A_NODE).div_ceil(RANKS_A_NODE * FAN_IN as u32) * RANKS_A_NODE;
     let subtrees = (RANKS_A_NODE..ranks).step_by(share as usize).map(|first| first..ranks.min(first + share));
     let child =
-        |ranks| (Tree::new(SimpleCommunicator::world(), Upward::Parent(0), 0), Crowd::new(&job, ranks));
+        |ranks| (Tree::new(SimpleCommunicator::world(), Upstream::Parent(0), 0), Crowd::new(&job, ranks));
     let mut children: Vec<_> =
         (1..RANKS_A_NODE).map(|rank| rank..rank + 1).chain(subtrees).map(child).collect();
     let mut own = Crowd::new(&job, 0..1);
@@ -32,7 +32,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
     let options = Options { output: folder.into(), display: Display::None, ..Options::default() };
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
     let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
-    let mut tree = Tree::new(SimpleCommunicator::world(), Upward::Root(root), children.len());
+    let mut tree = Tree::new(SimpleCommunicator::world(), Upstream::Root(root), children.len());
     let copy = folder.join("segment-001.part");
 
     // The bytes of the first frames with their greetings, and of the rest.
@@ -45,7 +45,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
             bytes[usize::from(!is_greeting)] += records.len();
             records
         };
-        children.iter_mut().for_each(|(tree, crowd)| tree.pump(|| take(crowd)));
+        children.iter_mut().for_each(|(tree, crowd)| tree.progress(|| take(crowd)));
         // Simulated time runs far ahead of the disk's, so it stands still while the writer is behind.
         while !tree.has_room() {
             std::thread::sleep(Duration::from_millis(1));
@@ -55,7 +55,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
             std::thread::sleep(Duration::from_nanos(POLL_NS));
         }
         let started_s = meter::thread_seconds();
-        tree.pump(|| take(&mut own));
+        tree.progress(|| take(&mut own));
         let pump_s = meter::thread_seconds() - started_s;
         (busy_s, longest_s) = (busy_s + pump_s, longest_s.max(pump_s));
         let is_quiet = !own.has_news(step)
@@ -68,7 +68,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
     // A child's end mark is only taken while rank 0 drains.
     children.iter_mut().for_each(|(tree, _)| tree.end());
     let mut root = tree.drain(Vec::new()).unwrap();
-    children.iter_mut().for_each(|(tree, _)| tree.pump(Vec::new));
+    children.iter_mut().for_each(|(tree, _)| tree.progress(Vec::new));
     root.close();
     root.wait();
 

@@ -1,0 +1,103 @@
+//! Time since the recording began. Ranks start their clocks as they leave the last collective of set-up.
+//!
+//! Where the kernel keeps its own time by the processor's cycle counter, so do we, at under half the cost.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+/// Long enough to know the counter's rate to a few parts in a million.
+const CALIBRATION: Duration = Duration::from_millis(10);
+
+static ORIGIN: OnceLock<Instant> = OnceLock::new();
+static ORIGIN_CYCLES: AtomicU64 = AtomicU64::new(0);
+/// Times 2^32, and 0 if the counter is not used.
+static NS_PER_CYCLE: AtomicU64 = AtomicU64::new(0);
+static READING_NS: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+fn cycles() -> u64 {
+    cfg_select! {
+        // SAFETY: every such processor has the instruction.
+        target_arch = "x86_64" => unsafe { std::arch::x86_64::_rdtsc() },
+        _ => 0,
+    }
+}
+
+/// The kernel has then checked that the counter is steady, and the same on every CPU.
+fn kernel_trusts_cycles() -> bool {
+    let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    cfg!(target_arch = "x86_64") && source.is_ok_and(|source| source.trim() == "tsc")
+}
+
+/// Both clocks at one moment: the closest of several tries, as any may be interrupted.
+fn both() -> (Instant, u64) {
+    let attempt = || {
+        let (before, now, after) = (cycles(), Instant::now(), cycles());
+        (after.wrapping_sub(before), now, before.midpoint(after))
+    };
+    let (_, now, cycles) = (0..16).fold(attempt(), |best, _| best.min(attempt()));
+    (now, cycles)
+}
+
+/// Chooses the clock, before [`start`].
+pub fn calibrate() {
+    if kernel_trusts_cycles() {
+        let first = both();
+        std::thread::sleep(CALIBRATION);
+        let last = both();
+        let rate = ((last.0 - first.0).as_nanos() << 32).checked_div(last.1.saturating_sub(first.1).into());
+        NS_PER_CYCLE.store(rate.unwrap_or(0) as u64, Relaxed);
+    }
+}
+
+pub fn start() {
+    const READINGS: u64 = 32;
+    ORIGIN.get_or_init(Instant::now);
+    ORIGIN_CYCLES.store(cycles(), Relaxed);
+    let batch = |_| {
+        let first = now_ns();
+        (0..READINGS).fold(first, |_, _| std::hint::black_box(now_ns())).saturating_sub(first) / READINGS
+    };
+    READING_NS.store((0..8).map(batch).min().unwrap_or(0), Relaxed);
+}
+
+#[inline(always)]
+pub fn now_ns() -> u64 {
+    match NS_PER_CYCLE.load(Relaxed) {
+        0 => system_ns(),
+        rate => {
+            let cycles = cycles().saturating_sub(ORIGIN_CYCLES.load(Relaxed));
+            ((u128::from(cycles) * u128::from(rate)) >> 32) as u64
+        }
+    }
+}
+
+#[cold]
+fn system_ns() -> u64 {
+    ORIGIN.get().map_or(0, |origin| origin.elapsed().as_nanos() as u64)
+}
+
+/// What one call of [`now_ns`] takes.
+pub fn reading_ns() -> u64 {
+    READING_NS.load(Relaxed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_keeps_the_systems_time() {
+        calibrate();
+        start();
+        let readings = || [system_ns(), now_ns(), system_ns()];
+        let first = readings();
+        std::thread::sleep(Duration::from_millis(100));
+        let last = readings();
+        let slack_ns = 100_000;
+        let bounds = last[0] - first[2] - slack_ns..last[2] - first[0] + slack_ns;
+        assert!(bounds.contains(&(last[1] - first[1])), "{first:?} to {last:?}");
+    }
+}

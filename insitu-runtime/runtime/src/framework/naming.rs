@@ -1,0 +1,95 @@
+//! The names of frameworks' tasks, from their labels or from addresses in the program.
+
+use std::sync::{LazyLock, Mutex};
+
+use rankscope_model::limits::NAMES;
+use rustc_hash::FxHashMap;
+
+use crate::api::Text;
+use crate::fault::lock;
+use crate::record::handles::{self, Handle, Origin};
+use crate::record::lane::Lane;
+use crate::stack::on_large_stack;
+use crate::symbolise::{Symboliser, locate};
+use crate::task::Naming;
+
+/// In characters. Templates make names of thousands.
+const LONGEST: usize = 120;
+
+static SYMBOLISER: LazyLock<Mutex<Symboliser>> = LazyLock::new(Mutex::default);
+
+/// A name from a framework, whose tasks may overlap others.
+#[derive(Clone, Copy)]
+pub struct Label<'a>(pub &'a Text<'a>);
+
+impl Naming for Label<'_> {
+    #[inline(always)]
+    fn handle(self, lane: &mut Lane) -> Handle {
+        let long = self.0.get().filter(|bytes| bytes.len() > LONGEST);
+        long.map_or_else(|| lane.handle_from(Origin::Framework, self.0), long_label)
+    }
+}
+
+/// Kokkos labels a kernel with its type, if the program gives no label.
+fn long_label(bytes: &[u8]) -> Handle {
+    static KNOWN: LazyLock<Mutex<FxHashMap<Box<[u8]>, Handle>>> = LazyLock::new(Mutex::default);
+    let mut known = lock(&KNOWN);
+    known.get(bytes).copied().unwrap_or_else(|| {
+        let handle = handles::register(&brief(String::from_utf8_lossy(bytes).into()), Origin::Framework);
+        if known.len() < NAMES {
+            known.insert(bytes.into(), handle);
+        }
+        handle
+    })
+}
+
+/// The function that starts here: `mesh::sweep`, or `solver+0x12a0` in a stripped program.
+pub fn function_at(address: usize) -> String {
+    let address = locate(address);
+    on_large_stack(|| lock(&SYMBOLISER).function(&address)).map_or_else(|| address.describe(None), brief)
+}
+
+/// The call that returns here: `sweep #2` for the second call in `sweep` to the same function. Unlike a line, that
+/// stays as the program is edited.
+pub fn call_at(return_address: usize) -> String {
+    let address = locate(return_address);
+    let call = on_large_stack(|| lock(&SYMBOLISER).numbered_call(&address));
+    call.map_or_else(|| address.describe(None), |(function, number)| format!("{} #{number}", brief(function)))
+}
+
+/// A long name loses its innermost brackets' contents, and then its middle.
+fn brief(name: String) -> String {
+    let down_to = |deepest: usize| {
+        let mut depth = 0_usize;
+        let is_kept = |letter: &char| {
+            let before = depth;
+            depth =
+                (depth + usize::from("<(".contains(*letter))).saturating_sub(">)".contains(*letter).into());
+            before.min(depth) <= deepest
+        };
+        name.chars().filter(is_kept).collect::<Vec<char>>()
+    };
+    let fitting = [usize::MAX, 3, 2, 1, 0].into_iter().map(down_to).find(|letters| letters.len() <= LONGEST);
+    fitting.map(String::from_iter).unwrap_or_else(|| {
+        let letters = down_to(0);
+        letters[..LONGEST / 2 - 1]
+            .iter()
+            .chain(&['…'])
+            .chain(&letters[letters.len() - LONGEST / 2..])
+            .collect()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_long_name_is_shortened_and_no_more_than_it_must_be() {
+        let name = |depth| format!("For<{}int{}>::run(int)", "View<".repeat(depth), ">".repeat(depth));
+        assert_eq!(brief(name(5)), name(5));
+        assert_eq!(brief(name(300)), "For<View<View<View<>>>>::run(int)");
+        assert_eq!(brief(format!("f<{}>", "int, ".repeat(50))), "f<>");
+        assert_eq!(brief("é".repeat(2000) + "z"), format!("{0}…{0}z", "é".repeat(59)));
+    }
+}

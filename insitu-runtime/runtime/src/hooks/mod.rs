@@ -1,0 +1,154 @@
+//! The hooks for Rust. None of them fails or panics, only init and steer wait, and all do nothing outside a recording.
+
+mod settings;
+mod steering;
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use mpi::topology::Communicator;
+pub use rankscope_config::options::Display;
+pub use rankscope_recorder::patch::Patch;
+
+pub use self::settings::{Recording, Settings, use_renderer};
+pub use self::steering::{steer, steer_command, steer_flag, steer_integer, steer_real};
+use crate::api::{HookCall, NO_PATCH, TaskCall, TaskEntry};
+use crate::{api, loader};
+
+/// Makes any call but [`HookCall::Init`], which is ignored.
+#[inline]
+pub fn send(call: HookCall<'_>) -> u64 {
+    if matches!(call, HookCall::Init { .. }) {
+        return 0;
+    }
+    // SAFETY: only `Init` has conditions.
+    unsafe { api::send(&call) }
+}
+
+/// Starts recording the ranks of `comm`, with the default [`Settings`]. Collective over `comm`.
+pub fn init(comm: &impl Communicator) -> Recording {
+    Settings::new().init(comm)
+}
+
+/// Ends one step. Not collective: ranks may step as often as they like.
+#[inline]
+pub fn step() {
+    send(HookCall::Step);
+}
+
+/// Ends the step that the application knows as `number`, at a physical `time` if it has one.
+#[inline]
+pub fn step_at(number: i64, time: impl Into<Option<f64>>) {
+    send(HookCall::StepAt { number, time: time.into().unwrap_or(f64::NAN) });
+}
+
+/// A task that is being timed. It ends when this is dropped.
+#[must_use = "the task ends when this is dropped"]
+#[derive(Debug)]
+pub struct Task {
+    token: u64,
+    /// Each thread has its own stack of tasks.
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Task {
+    #[inline]
+    fn begun_by(begin: impl FnOnce() -> u64) -> Self {
+        Self { token: if loader::may_be_recording() { begin() } else { 0 }, stays_on_its_thread: PhantomData }
+    }
+}
+
+impl Drop for Task {
+    #[inline]
+    fn drop(&mut self) {
+        if self.token != 0 {
+            send(HookCall::CloseTask { token: self.token });
+        }
+    }
+}
+
+/// Times a task until the result is dropped. Tasks nest, and are then named `outer/inner`.
+#[inline]
+pub fn task(name: &str) -> Task {
+    patch_task(NO_PATCH, name)
+}
+
+/// Times a task, and all tasks inside it, on one of the patches given to [`set_patches`].
+#[inline]
+pub fn patch_task(patch: u64, name: &str) -> Task {
+    Task::begun_by(|| send(HookCall::BeginTask { name: name.into(), patch }))
+}
+
+/// A task's name, looked up once, for tasks that begin often. It may be made at any time, and serves every
+/// thread.
+#[derive(Clone, Debug)]
+pub struct TaskHandle(Registered);
+
+#[derive(Clone, Debug)]
+enum Registered {
+    Handle(TaskEntry, u32),
+    /// The loaded library is from before handles.
+    Name(Box<str>),
+}
+
+impl TaskHandle {
+    pub fn new(name: &str) -> Self {
+        Self(match *loader::TASK_ENTRY {
+            Some(entry) => Registered::Handle(entry, entry(&TaskCall::Register { name: name.into() }) as u32),
+            None => Registered::Name(name.into()),
+        })
+    }
+
+    /// As [`task`].
+    #[inline]
+    pub fn begin(&self) -> Task {
+        self.begin_on(NO_PATCH)
+    }
+
+    /// As [`patch_task`].
+    #[inline]
+    pub fn begin_on(&self, patch: u64) -> Task {
+        match &self.0 {
+            &Registered::Handle(entry, handle) => {
+                Task::begun_by(|| entry(&TaskCall::Begin { handle, patch }))
+            }
+            Registered::Name(name) => patch_task(patch, name),
+        }
+    }
+}
+
+/// Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,
+/// but is no part of that task's time or of the rank's compute time.
+pub fn duration(name: &str, time: Duration) {
+    patch_duration(NO_PATCH, name, time);
+}
+
+/// As [`duration`], on a patch.
+pub fn patch_duration(patch: u64, name: &str, time: Duration) {
+    send(HookCall::Duration { name: name.into(), patch, seconds: time.as_secs_f64() });
+}
+
+/// Says that these patches, and no others, are this rank's from now on.
+pub fn set_patches(patches: &[Patch]) {
+    send(HookCall::Patches { patches: patches.into() });
+}
+
+/// Samples a quantity of this rank. The `unit` may be empty; `"bytes"` and `"ns"` get prefixes.
+pub fn metric(name: &str, value: f64, unit: &str) {
+    patch_metric(NO_PATCH, name, value, unit);
+}
+
+/// Samples a quantity of a patch.
+pub fn patch_metric(patch: u64, name: &str, value: f64, unit: &str) {
+    send(HookCall::Metric { name: name.into(), unit: unit.into(), patch, value });
+}
+
+/// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
+pub fn metadata(key: &str, value: impl ToString) {
+    send(HookCall::Metadata { key: key.into(), value: value.to_string().as_str().into() });
+}
+
+/// Saves a PNG of the step that has just ended. One rank may ask, or all.
+pub fn snapshot(name: &str) {
+    send(HookCall::Snapshot { name: name.into() });
+}

@@ -1,0 +1,110 @@
+//! A lane as one of several: its own rows in a frame, and its part in a team that another thread leads.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use rankscope_model::frame::FrameData;
+use rankscope_model::limits::TASK_DEPTH;
+use rankscope_model::symbols::SymbolId;
+use rankscope_model::table::Merge;
+
+use super::Lane;
+use crate::api::NO_PATCH;
+use crate::fault::lock;
+use crate::record::handles::Handle;
+
+/// Those of the threads other than the main one.
+static NUMBERS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// The first free number from `wanted` on.
+fn claim_number(wanted: u32) -> u32 {
+    let mut taken = lock(&NUMBERS);
+    (wanted.max(1)..=u32::MAX).find(|&number| taken.insert(number)).unwrap_or(u32::MAX)
+}
+
+/// One run of a parallel region.
+pub struct Team {
+    /// The leader's, which the others work inside.
+    task: SymbolId,
+    pub is_timed: bool,
+    /// Workers may hear of the end only when the next region begins, so the leader leaves word here.
+    pub ended_ns: AtomicU64,
+}
+
+#[derive(Default)]
+pub(super) struct Member {
+    /// It stays with the lane, so that threads which come and go need no more numbers than run at once.
+    number: Option<u32>,
+    /// With how many tasks were open before.
+    team: Option<(Arc<Team>, usize)>,
+}
+
+impl Lane {
+    pub fn others_have_had_tasks() -> bool {
+        !lock(&NUMBERS).is_empty()
+    }
+
+    /// A team for the innermost task, if there is one.
+    pub fn team(&self) -> Option<Team> {
+        let (task, is_timed) = (self.innermost.task, self.innermost.is_timed);
+        (task != SymbolId::NONE).then(|| Team { task, is_timed, ended_ns: u64::MAX.into() })
+    }
+
+    /// The lane must have been charged, if the team is timed.
+    pub fn join(&mut self, team: Arc<Team>, index: u32) {
+        if self.outer.len() < TASK_DEPTH {
+            self.member.number.get_or_insert_with(|| claim_number(index));
+            let (place, is_timed) = (self.tasks.borrow(team.task), team.is_timed);
+            self.member.team = Some((team, self.outer.len()));
+            self.begin_task(0, NO_PATCH, (place, is_timed));
+        }
+    }
+
+    /// Leaves a team that had ended by `now_ns`, as of the moment when it did.
+    pub fn leave_ended_team(&mut self, now_ns: u64) {
+        let ended = self.member.team.take_if(|(team, _)| team.ended_ns.load(Relaxed) <= now_ns);
+        if let Some((team, depth)) = ended {
+            self.charge(team.ended_ns.load(Relaxed));
+            if let Some(before) = self.outer.drain(depth.min(self.outer.len())..).next() {
+                self.innermost = before;
+            }
+        }
+    }
+
+    pub fn innermost_is_timed(&self) -> bool {
+        self.innermost.is_timed
+    }
+
+    pub fn innermost_is(&self, handle: Handle) -> bool {
+        self.innermost.handle == handle
+    }
+
+    /// A wait is one thread's affair, so the rank has the one that has just begun as part of the task around it.
+    pub fn note_wait(&mut self) {
+        if let Some(around) = self.outer.last().filter(|around| around.place != self.innermost.place) {
+            let nodes = &mut self.tasks.nodes;
+            let is_workers = self.member.team.is_some();
+            nodes[self.innermost.place as usize].ranks_task =
+                if is_workers { SymbolId::NONE } else { around.task };
+        }
+    }
+
+    /// Adds this thread's rows, before [`Self::sweep`] adds them to the rank's.
+    pub fn sweep_own(&mut self, into: &mut FrameData) {
+        self.meter.ask_for_cpu();
+        let rows = self.tasks.unswept();
+        if rows.is_empty() {
+            return;
+        }
+        let number =
+            if self.is_main { 0 } else { *self.member.number.get_or_insert_with(|| claim_number(1)) };
+        for (task, time) in rows {
+            into.thread_tasks.row((number, task)).merge(&time);
+            if let Some(cpu) = self.meter.cpu {
+                into.thread_cpus.row((number, cpu)).merge(&time.total_ns());
+            }
+        }
+    }
+}

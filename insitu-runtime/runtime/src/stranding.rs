@@ -1,0 +1,108 @@
+//! `MPI_Finalize` from a signal handler. The handler may have interrupted a hook, whose locks are then never
+//! given back. Such a rank is stranded: it gives up its records, and only lets its neighbours in the tree go.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use crossbeam_channel::bounded;
+use mpi::Rank;
+use mpi::ffi::{self, MPI_Comm};
+use rankscope_log::log;
+use rankscope_model::record::{Record, Warning};
+use rankscope_os::signals::may_be_in_handler;
+
+use crate::fault::catch_panic;
+use crate::gather::{Place, TAG};
+use crate::root::spawn_without_signals;
+use crate::{clock, session};
+
+/// Counted in naps, so that a job that is suspended meanwhile does not run out of it.
+const PATIENCE_NAPS: u32 = 200;
+const NAP: Duration = Duration::from_millis(10);
+const LOSS: &str = "a signal handler called MPI_Finalize inside a hook; the end of the recording is lost";
+
+/// What is needed of the tree, kept outside its lock.
+struct Lifeline {
+    comm: MPI_Comm,
+    rank: u32,
+    parent: Option<Rank>,
+    children: usize,
+}
+
+// SAFETY: MPI handles are not tied to a thread, and only the one in `MPI_Finalize` uses this.
+unsafe impl Send for Lifeline {}
+// SAFETY: as above.
+unsafe impl Sync for Lifeline {}
+
+static LIFELINE: OnceLock<Lifeline> = OnceLock::new();
+static ENDED_CHILDREN: AtomicUsize = AtomicUsize::new(0);
+static IS_STRANDED: AtomicBool = AtomicBool::new(false);
+
+pub fn prepare(comm: MPI_Comm, rank: u32, &Place { parent, children }: &Place) {
+    LIFELINE.get_or_init(|| Lifeline { comm, rank, parent, children });
+}
+
+pub fn note_message(length: usize) {
+    ENDED_CHILDREN.fetch_add(usize::from(length == 0), Relaxed);
+}
+
+pub fn is_stranded() -> bool {
+    IS_STRANDED.load(Relaxed)
+}
+
+/// In what may be a handler, has another thread end the recording. If that gets stuck, we are stranded.
+pub fn find_out() {
+    if !session::is_live() || !may_be_in_handler() {
+        return;
+    }
+    let (done, is_done) = bounded(1);
+    let finish = move || {
+        let now_ns = clock::now_ns();
+        catch_panic(|| session::with(now_ns, |session| session.finish(now_ns)));
+        // Nobody listens if it took too long.
+        let _ = done.send(());
+    };
+    if spawn_without_signals("rankscope-end", finish).is_ok()
+        && (0..PATIENCE_NAPS).all(|_| is_done.recv_timeout(NAP).is_err())
+    {
+        IS_STRANDED.store(true, Relaxed);
+        session::never_start();
+    }
+}
+
+/// Drops what the children still send, as it would follow a gap, and then sends the end mark.
+pub fn let_go() {
+    let Some(&Lifeline { comm, rank, parent, children }) = LIFELINE.get() else { return };
+    // SAFETY: the tree, which owns the communicator, is never dropped on a stranded rank. All pointers are to
+    // live locals, and each buffer has the length that goes with it.
+    unsafe {
+        let (byte, mut status) = (ffi::RSMPI_UINT8_T, std::mem::zeroed());
+        while ENDED_CHILDREN.load(Relaxed) < children
+            && ffi::PMPI_Probe(ffi::RSMPI_ANY_SOURCE, TAG, comm, &mut status) == 0
+        {
+            let mut length = 0;
+            ffi::PMPI_Get_count(&status, byte, &mut length);
+            let mut bytes = vec![0_u8; length as usize];
+            ffi::PMPI_Recv(
+                bytes.as_mut_ptr().cast(),
+                length,
+                byte,
+                status.MPI_SOURCE,
+                TAG,
+                comm,
+                &mut status,
+            );
+            note_message(bytes.len());
+        }
+        let Some(parent) = parent else { return log(format_args!("warning: {LOSS}")) };
+        let (warning, mut record) =
+            (Warning { rank, cause: "stranded".into(), text: LOSS.into() }, Vec::new());
+        let last_word =
+            rankscope_format::encode(&Record::Warning(warning), &mut record).map(|()| &record[..]);
+        for bytes in last_word.into_iter().chain([&[][..]]) {
+            ffi::PMPI_Ssend(bytes.as_ptr().cast(), bytes.len() as _, byte, parent, TAG, comm);
+        }
+    }
+}
