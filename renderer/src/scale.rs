@@ -37,7 +37,7 @@ impl Scale {
             finite.fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
         let is_blank = high - low <= f64::MIN_POSITIVE;
         let high = if is_blank { 1.0 } else { high };
-        let unit = Unit::fitting(base_unit, high.max(-low));
+        let unit = Unit::for_value(base_unit, high.max(-low));
         let step = round_step((high - low) / unit.size, 6.0) * unit.size;
         let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
         Self { low, high, step: Some(step), unit, base_unit: base_unit.into(), is_blank, is_diverging: false }
@@ -66,7 +66,7 @@ impl Scale {
             low,
             high,
             step: None,
-            unit: Unit::fitting(base_unit, high),
+            unit: Unit::for_value(base_unit, high),
             base_unit: base_unit.into(),
             is_blank,
             is_diverging: false,
@@ -136,7 +136,7 @@ impl Scale {
                 .map(|index| mark(((self.low / step).round() + f64::from(index)) * step, self.unit.clone()))
                 .collect(),
             None => [self.low, (self.low * self.high).sqrt(), self.high]
-                .map(|value| mark(value, Unit::fitting(&self.base_unit, value)))
+                .map(|value| mark(value, Unit::for_value(&self.base_unit, value)))
                 .into(),
         }
     }

@@ -98,7 +98,7 @@ fn measure(folder: &Path) {
     });
     gestures(&whole);
     timed("a scene of the latest steps, off the window's thread", || {
-        scene(&Slice::before(&run, run.furthest(), 0))
+        scene(&Slice::before(&run, run.max_progress(), 0))
     });
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let peak = status

@@ -13,13 +13,16 @@ const VALUES: [&str; 9] = ["3", "-6", "NaN", "inf", "1e999", "-0", "on", "999999
 fn spoilt_line(rng: &mut Rng) -> Vec<u8> {
     let (name, value) = (NAMES[rng.usize(..NAMES.len())].into(), VALUES[rng.usize(..VALUES.len())].into());
     let order = match rng.u8(..5) {
-        0 => Command::Command(name),
+        0 => Command::Custom(name),
         1 => Command::BreakAt(Some(rng.i64(..))),
         2 => Command::Pause,
         _ => Command::Set { name, value },
     };
-    let letter =
-        ControlMessage::Request { ticket: rng.u64(..), lease: rng.bool().then_some(1), order: Some(order) };
+    let letter = ControlMessage::Request {
+        request_id: rng.u64(..),
+        lease: rng.bool().then_some(1),
+        command: Some(order),
+    };
     let mut line = letter.to_line().into_bytes();
     if rng.bool() {
         spoil::bytes(rng, &mut line);
@@ -42,15 +45,15 @@ fn variables_survive_spoilt_letters_within_their_ranges() {
         let mailbox = ControlFile::create(&segment).unwrap();
         let text: Vec<u8> = (0..40).flat_map(|_| spoilt_line(rng)).collect();
         std::fs::write(ControlFile::path_of(&segment), text).unwrap();
-        ControlFile::post(&segment, &ControlMessage::Gone(7)).unwrap();
+        ControlFile::send(&segment, &ControlMessage::Gone(7)).unwrap();
 
-        let letters = mailbox.collect().unwrap().letters;
+        let letters = mailbox.take_messages().unwrap().messages;
         assert_eq!(letters.last(), Some(&ControlMessage::Gone(7)));
         for letter in letters {
             assert!(ControlMessage::from_line(&letter.to_line()).is_some(), "{letter:?} can be passed on");
-            let ControlMessage::Request { order: Some(order), .. } = letter else { continue };
+            let ControlMessage::Request { command: Some(order), .. } = letter else { continue };
             if let (Ok(()), Command::Set { name, value }) = (panel.check(&order), &order) {
-                match panel.change(name, value).unwrap().1 {
+                match panel.parse_change(name, value).unwrap().1 {
                     Setting::Integer { value, .. } => assert!((-5..=5).contains(&value)),
                     Setting::Real { value, .. } => assert!((0.0..=2.0).contains(&value)),
                     Setting::Flag { .. } => assert_eq!(name.trim().to_lowercase(), "loud"),

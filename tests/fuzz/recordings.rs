@@ -11,7 +11,7 @@ use rankscope_analysis::{findings, matrix, placement, rebalance};
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKindChoice, View};
 use rankscope_format::Segment;
-use rankscope_model::application::{GridPlace, Patch};
+use rankscope_model::application::{GridPosition, Patch};
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::metric::Metric;
 use rankscope_model::network::{Network, Switch};
@@ -51,7 +51,7 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
         ];
         let place = |rank| {
             let coords = vec![rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
-            Record::Grid(GridPlace { rank, dims: grid.into(), coords })
+            Record::Grid(GridPosition { rank, dims: grid.into(), coords })
         };
         let mut messages: Vec<_> = run.messages().collect();
         messages.extend((0..run.ranks()).map(place));
@@ -67,8 +67,8 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
         let rows = [0, 1].map(|rank| StalledThread { rank, since_ns: 1, current: doing(1 - rank) }).into();
         messages.extend((grid[2] == 2).then_some(Record::Stall(Stall {
             at_ns: 9,
-            rows,
-            cycle: vec![0, 1],
+            threads: rows,
+            deadlocked: vec![0, 1],
             ..Stall::default()
         })));
         messages
@@ -118,8 +118,8 @@ fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
     read(reader, |message| run.apply(message));
     let slices = [
         Slice::whole(&run),
-        Slice::before(&run, run.frontier(), 100_000_000),
-        Slice::of_steps(&run, &pick(rng, &[3..=4, 1003..=1003, i64::MIN..=i64::MAX])).unwrap_or_default(),
+        Slice::before(&run, run.common_progress(), 100_000_000),
+        Slice::for_steps(&run, &pick(rng, &[3..=4, 1003..=1003, i64::MIN..=i64::MAX])).unwrap_or_default(),
     ];
     (run, pick(rng, &slices))
 }

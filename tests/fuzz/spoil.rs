@@ -117,8 +117,8 @@ impl Spoiler {
                 self.narrow(&mut node.leader);
                 self.cpus(&mut node.cpus);
                 self.cpus(&mut node.allowed);
-                self.one_of(&mut node.parts, &[vec![]]);
-                for part in &mut node.parts {
+                self.one_of(&mut node.objects, &[vec![]]);
+                for part in &mut node.objects {
                     self.one_of(
                         &mut part.kind,
                         &[
@@ -147,10 +147,10 @@ impl Spoiler {
             }
             Record::Stall(stall) => {
                 self.wide(&mut stall.at_ns);
-                self.numbers(&mut stall.cycle);
+                self.numbers(&mut stall.deadlocked);
                 self.numbers(&mut stall.awaited);
-                self.narrow(&mut stall.behind);
-                for row in &mut stall.rows {
+                self.narrow(&mut stall.blocked_behind);
+                for row in &mut stall.threads {
                     self.narrow(&mut row.rank);
                     self.wide(&mut row.since_ns);
                     self.one_of(
@@ -237,7 +237,7 @@ impl Spoiler {
         );
         self.tasks(&mut activity.tasks);
         self.gauges(&mut activity.gauges);
-        for table in [&mut activity.functions, &mut activity.sites] {
+        for table in [&mut activity.functions, &mut activity.call_sites] {
             table.rewrite(|mut id, mut calls| {
                 self.narrow(&mut id.0);
                 self.wide(&mut calls.calls);
@@ -260,7 +260,7 @@ impl Spoiler {
                 *activity.thread_cpus.row((thread, cpu)) = time.compute_ns;
             }
         }
-        activity.links.rewrite(|mut link, mut volume| {
+        activity.traffic.rewrite(|mut link, mut volume| {
             self.one_of(&mut link.kind, &TrafficKind::ALL);
             self.one_of(
                 &mut link.peer,
@@ -268,7 +268,7 @@ impl Spoiler {
                     Peer::To(0),
                     Peer::To(u32::MAX),
                     Peer::From(99),
-                    Peer::ToLater(SymbolId(7)),
+                    Peer::ToLaterMembers(SymbolId(7)),
                     Peer::ToGroup(SymbolId(1)),
                 ],
             );
@@ -289,7 +289,7 @@ impl Spoiler {
                 self.real(&mut lower.0);
                 self.real(&mut upper.0);
             }
-            self.wide(&mut own.held_ns);
+            self.wide(&mut own.owned_ns);
             self.wide(&mut own.steps);
             self.wide(&mut own.until_ns.0);
             self.tasks(&mut own.tasks);

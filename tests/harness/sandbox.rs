@@ -233,7 +233,7 @@ impl Sandbox {
     pub fn received(&self, folder: &str) -> Matrix {
         let mut matrix = Matrix::new();
         for (&receiver, history) in &self.load(folder).ranks {
-            for (link, volume) in history.total.links.iter() {
+            for (link, volume) in history.total.traffic.iter() {
                 if let (TrafficKind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) {
                     let (messages, bytes) = matrix.entry((sender, receiver)).or_default();
                     (*messages, *bytes) = (*messages + volume.messages, *bytes + volume.bytes);

@@ -11,7 +11,7 @@ impl Sandbox {
     #[track_caller]
     pub fn start_steerable(&self, line: &str) -> Running {
         let job = self.start(&format!("RANKSCOPE_OUTPUT=out RANKSCOPE_DISPLAY=none {line}"));
-        self.await_panel("the controls", |panel| panel.command("stop").is_ok());
+        self.await_panel("the controls", |panel| panel.find_command("stop").is_ok());
         job
     }
 

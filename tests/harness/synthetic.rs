@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use rankscope_format::Segment;
-use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::application::{Patch, PatchStats, TaskTime};
 use rankscope_model::call_site::{CallSite, CodeAddress};
 use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
@@ -112,7 +112,7 @@ impl Synthetic {
                 host,
                 allowed: cpus.clone(),
                 cpus,
-                parts: parts.collect(),
+                objects: parts.collect(),
             }));
         }
         messages
@@ -130,7 +130,7 @@ impl Synthetic {
             name,
             unit,
             domain: Domain::Machine,
-            merging: MergeRule::Gauge,
+            merge_rule: MergeRule::Gauge,
         });
         let world = Symbol::Group((0..self.ranks()).collect());
         let sites = [("MPI_Isend", 0x1100), ("MPI_Waitall", 0x1200), ("MPI_Allreduce", 0x1300)].map(
@@ -178,8 +178,8 @@ impl Synthetic {
             let tasks =
                 [(FLUX, share(0.2 + 0.02 * noise)), (REACT, share(0.05 + 0.6 * heat))].into_iter().collect();
             let bounds = (0..axes).map(|axis| [0, 1].map(|end| OrderedF64(edge(axis, end)))).collect();
-            let activity = PatchActivity {
-                held_ns: elapsed_ns,
+            let activity = PatchStats {
+                owned_ns: elapsed_ns,
                 steps,
                 until_ns: Max(end_ns),
                 tasks,
@@ -196,7 +196,7 @@ impl Synthetic {
         *activity.functions.row(WAITALL) = CallStats { calls: steps, time_ns: waiting_ns, bytes: 0 };
         *activity.functions.row(ALLREDUCE) =
             CallStats { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
-        activity.sites =
+        activity.call_sites =
             [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(activity.functions.values().copied()).collect();
         *activity.gauges.row(MEMORY) = Gauge::from_sample(f64::from(500 + place[0]) * 1e6, end_ns);
         let sum = TrafficStats { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
@@ -209,7 +209,7 @@ impl Synthetic {
             },
             sum,
         );
-        activity.links = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
+        activity.traffic = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
         activity.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
         activity.steps = Steps {
             count: steps,

@@ -167,7 +167,7 @@ fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_s
     let _server = SshServer::start(&sandbox);
     let job = sandbox.start_steerable(JOB);
     let viewer = |order: Command, then: &str, way: &str| {
-        let line = ControlMessage::Request { ticket: 0, lease: None, order: Some(order) }.to_line();
+        let line = ControlMessage::Request { request_id: 0, lease: None, command: Some(order) }.to_line();
         let serve = "$STAGE/bin/rankscope serve --from 0 $PWD/out >/dev/null";
         sandbox.start(&format!("{WITH_SSH} {{ echo '{line}'; {then}; }} | {way} {serve}"))
     };

@@ -155,8 +155,8 @@ fn a_read_only_folder() {
 }
 
 fn await_more_steps(sandbox: &Sandbox, more: u64) {
-    let first = sandbox.load("out").furthest();
-    wait_for("more steps", || (sandbox.load("out").furthest() >= first + more).then_some(()));
+    let first = sandbox.load("out").max_progress();
+    wait_for("more steps", || (sandbox.load("out").max_progress() >= first + more).then_some(()));
 }
 
 fn assert_has_every_step(sandbox: &Sandbox, job: &Finished) {

@@ -49,7 +49,7 @@ fn the_far_end_of_a_remote_view_takes_an_order_after_any_junk() {
     let sandbox = Sandbox::new(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let line = |name: &str| {
-        ControlMessage::Request { ticket: 1, lease: None, order: Some(Command::Command(name.into())) }
+        ControlMessage::Request { request_id: 1, lease: None, command: Some(Command::Custom(name.into())) }
             .to_line()
             + "\n"
     };

@@ -15,7 +15,7 @@ fn sandbox() -> Sandbox {
 }
 
 fn recorded_steps(sandbox: &Sandbox) -> u64 {
-    if sandbox.list("out").is_empty() { 0 } else { sandbox.load("out").frontier() }
+    if sandbox.list("out").is_empty() { 0 } else { sandbox.load("out").common_progress() }
 }
 
 #[test]

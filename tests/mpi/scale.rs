@@ -98,12 +98,12 @@ fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
     let sandbox = Sandbox::new(Mpi::Open);
     let job = sandbox.start_steerable(SMALL_JOB);
     await_rewritings(&sandbox, 1);
-    let seen = sandbox.load("out").furthest();
+    let seen = sandbox.load("out").max_progress();
     await_rewritings(&sandbox, 1);
     job.signal(libc::SIGTERM);
     assert_ne!(job.finish().code, 0);
     let run = sandbox.load("out");
-    assert!(!run.complete && run.furthest() >= seen && seen > 0);
+    assert!(!run.complete && run.max_progress() >= seen && seen > 0);
     assert!(
         run.ranks.values().all(|rank| rank.total.steps.count == rank.progress(Axis::Step)),
         "no step is missing"

@@ -97,6 +97,6 @@ fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
         let in_mpi: Vec<_> = history.total.tasks.values().map(|time| time.mpi_ns > 0).collect();
         assert_eq!(in_mpi, [true, false]);
         assert!(history.total.compute_ns() >= 200_000_000);
-        assert!(history.total.links.values().all(|volume| volume.time_ns >= volume.messages));
+        assert!(history.total.traffic.values().all(|volume| volume.time_ns >= volume.messages));
     }
 }

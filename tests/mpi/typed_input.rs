@@ -115,7 +115,7 @@ fn every_export_of_a_killed_job_gets_one_warning() {
     let sandbox = Sandbox::new(Mpi::Open);
     let job =
         sandbox.start("mpirun -n 2 rankscope run --display none -o out -- $BUILT/front --steps 9999999");
-    let has_steps = || !sandbox.list("out").is_empty() && sandbox.load("out").frontier() > 20;
+    let has_steps = || !sandbox.list("out").is_empty() && sandbox.load("out").common_progress() > 20;
     wait_for("steps", || {
         (has_steps() && sandbox.load("out").ranks.values().all(|it| it.first_step.is_some())).then_some(())
     });

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueHint};
-use rankscope_format::control::{ControlFile, ControlMessage, fresh_id};
+use rankscope_format::control::{ControlFile, ControlMessage, random_id};
 use rankscope_format::{Segment, SegmentReader};
 use rankscope_model::record::Record;
 use rankscope_model::steering::{Command, LEASE_TIME, Reply, SteeringState};
@@ -85,12 +85,12 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
         Action::Resume => Some(Command::Resume),
         Action::Break { at } => Some(at),
         Action::Set { name, value } => Some(Command::Set { name, value }),
-        Action::Do { command } => Some(Command::Command(command)),
+        Action::Do { command } => Some(Command::Custom(command)),
     };
     let segment = Segment::find(&folder, segments)?;
     let mut watch = Watch {
         reader: SegmentReader::new(segment.path()),
-        ticket: fresh_id(),
+        ticket: random_id(),
         panel: None,
         answer: None,
         ended: false,
@@ -101,8 +101,8 @@ pub fn control(Arguments { folder, segments, timeout, action }: Arguments) -> Re
         bail!("the run is not steerable: it has not called the steer hook")
     };
     order.iter().try_for_each(|order| panel.check(order)).map_err(Error::msg)?;
-    let letter = ControlMessage::Request { ticket: watch.ticket, lease: None, order: order.clone() };
-    ControlFile::post(&segment, &letter).map_err(Error::msg)?;
+    let letter = ControlMessage::Request { request_id: watch.ticket, lease: None, command: order.clone() };
+    ControlFile::send(&segment, &letter).map_err(Error::msg)?;
     watch.await_answer(&segment, order.as_ref(), timeout)?;
 
     let lines = watch.panel.map(|panel| describe(&panel, watch.ended)).unwrap_or_default();
@@ -123,7 +123,7 @@ impl Watch {
         Ok(self.reader.poll_records(|record| {
             match rankscope_format::decode_unless_batch(record)? {
                 Some(Record::Steering(panel)) => {
-                    let answer = panel.answers.iter().find(|answer| answer.ticket == self.ticket);
+                    let answer = panel.replies.iter().find(|answer| answer.request_id == self.ticket);
                     self.answer = self.answer.take().or(answer.cloned());
                     self.panel = Some(panel);
                 }
@@ -139,7 +139,7 @@ impl Watch {
         loop {
             std::thread::sleep(POLL_INTERVAL);
             self.catch_up()?;
-            is_read = is_read || !ControlFile::has_mail(segment);
+            is_read = is_read || !ControlFile::has_messages(segment);
             let (waited, is_paused) =
                 (started.elapsed(), self.panel.as_ref().is_some_and(|panel| panel.paused));
             match &self.answer {
@@ -172,11 +172,9 @@ fn describe(panel: &SteeringState, ended: bool) -> Vec<String> {
     };
     let mut lines = vec![format!("{state} after step {}", panel.step)];
     lines.extend(panel.break_at.map(|step| format!("break at step {step}")));
-    lines.extend(
-        panel.variables.iter().map(|variable| {
-            format!("{} = {} ({})", variable.name, variable.setting, variable.setting.range())
-        }),
-    );
+    lines.extend(panel.variables.iter().map(|variable| {
+        format!("{} = {} ({})", variable.name, variable.setting, variable.setting.describe_range())
+    }));
     lines.extend((!panel.commands.is_empty()).then(|| format!("commands: {}", panel.commands.join(", "))));
     lines
 }

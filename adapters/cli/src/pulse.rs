@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use rankscope_format::{SILENCE, Segment};
+use rankscope_format::{LIVENESS_TIMEOUT, Segment};
 
 /// More than the clocks of two hosts are apart.
 const LONG_AGO: Duration = Duration::from_secs(600);
@@ -23,7 +23,7 @@ impl Pulse {
         if self.touched.replace(touched) != Some(touched) {
             self.seen_at = Instant::now();
         }
-        Ok(self.seen_at.elapsed() > SILENCE || touched.elapsed().is_ok_and(|age| age > LONG_AGO))
+        Ok(self.seen_at.elapsed() > LIVENESS_TIMEOUT || touched.elapsed().is_ok_and(|age| age > LONG_AGO))
     }
 }
 

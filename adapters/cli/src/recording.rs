@@ -62,7 +62,7 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
     warn_of_unlisted_hosts(source, &run);
     let slice = match &source.steps {
         None => Slice::whole(&run),
-        Some(numbers) => Slice::of_steps(&run, numbers)
+        Some(numbers) => Slice::for_steps(&run, numbers)
             .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
     };
     Ok(Recording { segment, run, slice, reader, secrets })
@@ -71,14 +71,14 @@ fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
 /// With the steps and the switches that were asked for.
 pub fn empty_run(source: &Source) -> Result<Run> {
     let mut run = Run::focused(source.steps.clone());
-    run.overlay = source.topology.as_deref().map(rankscope_topology::read).transpose()?;
+    run.network_override = source.topology.as_deref().map(rankscope_topology::read).transpose()?;
     Ok(run)
 }
 
 /// Checks the file of `--topology`, or else the one that the job was given.
 pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
     let recorded = "the topology file that the job was given";
-    let (file, network) = match source.topology.as_ref().zip(run.overlay.as_ref()) {
+    let (file, network) = match source.topology.as_ref().zip(run.network_override.as_ref()) {
         Some((path, network)) => (path.display().to_string(), network),
         None if run.network.switches.is_empty() => return,
         None => (recorded.into(), &run.network),
@@ -112,7 +112,7 @@ pub fn mask_secrets(message: &mut Record, secrets: &mut Secrets) {
     if let Record::Launch(launch) = message {
         *secrets = Secrets::in_command(&launch.command);
     }
-    secrets.mask_message(message);
+    secrets.mask_record(message);
 }
 
 pub fn read_on(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Result<()> {
@@ -126,6 +126,6 @@ pub fn read_on(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Res
 fn extent(run: &Run) -> String {
     match (run.axis(), Slice::whole(run).steps().numbers.0) {
         (Axis::Step, Some((first, last))) => format!("the run has steps {first}..{last}"),
-        _ => format!("the run has no steps of its own, and its ticks of 10 ms are 1..{}", run.furthest()),
+        _ => format!("the run has no steps of its own, and its ticks of 10 ms are 1..{}", run.max_progress()),
     }
 }

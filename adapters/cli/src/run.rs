@@ -53,7 +53,7 @@ pub fn run(RunArguments { options: flags, mpi, command: words }: &RunArguments) 
     for (variable, path) in [
         ("RANKSCOPE_OUTPUT", Some(&*options.output)),
         ("RANKSCOPE_TOPOLOGY", options.topology.as_deref()),
-        ("RANKSCOPE_CONFIG", options.given.get("config").map(Path::new)),
+        ("RANKSCOPE_CONFIG", options.explicit.get("config").map(Path::new)),
     ] {
         if let Some(path) = path {
             command.env(variable, std::path::absolute(path)?);

@@ -128,7 +128,7 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
     if run.complete {
         check(&run, &setting.options.view)?;
     }
-    let window = source.steps.and_then(|numbers| Slice::of_steps(&run, &numbers)?.range);
+    let window = source.steps.and_then(|numbers| Slice::for_steps(&run, &numbers)?.range);
     let steps = window.map_or(Steps::Follow, |window| Steps::Positions(window.positions()));
     Ok(rankscope_renderer::view_run(run, messages, is_written, steps, setting)?)
 }

@@ -136,7 +136,7 @@ impl Collective<'_> {
 
     fn scan(&mut self) -> Option<()> {
         let block = self.own_block()?;
-        self.send(Peer::ToLater(self.peers.group()), block);
+        self.send(Peer::ToLaterMembers(self.peers.group()), block);
         Some(())
     }
 

@@ -144,7 +144,7 @@ pub fn pasts() -> Vec<CollectiveHistory> {
     let past = |peers: Arc<Peers>| CollectiveHistory {
         communicator: peers.identity(),
         calls: peers.kin.collectives(),
-        marks: peers.kin.marks.load(Relaxed),
+        signatures: peers.kin.marks.load(Relaxed),
     };
     let mut pasts: Vec<_> =
         Peers::known().into_iter().map(|(_, peers)| peers).chain(freed).map(past).collect();

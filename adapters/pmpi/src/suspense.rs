@@ -34,7 +34,7 @@ pub fn explain(spec: &'static Spec, clues: BlockedArgs) -> Vec<Wait> {
 /// Adds what tells whether a message to or from this rank can be in transfer.
 pub fn describe_point_to_point(posture: &mut RankWaitState) {
     if clues::has_inexact_counts() {
-        (posture.messages, posture.posted_receives) = (None, None);
+        (posture.message_counts, posture.posted_receives) = (None, None);
         return;
     }
     let known = Peers::known();
@@ -57,7 +57,7 @@ fn open_receives() -> FxHashSet<Word> {
 fn incoming(peers: &Peers, tag: c_int) -> Envelope {
     let own = if peers.are_the_world() { Some(mpi_events::world_rank() as usize) } else { peers.own };
     Envelope {
-        lineage: peers.kin.lineage(),
+        creation_hash: peers.kin.lineage(),
         tag: (tag >= 0).then_some(tag),
         dest: own.map(|own| own as c_int),
     }
@@ -115,9 +115,9 @@ fn of_call(
     if let (true, (dest, tag)) = (spec.has(Role::Dest), split(first))
         && dest != PROC_NULL
     {
-        let is_tallied = spec.has(Role::Request);
-        let envelope = Envelope { lineage: peers.kin.lineage(), tag: Some(tag), dest: Some(dest) };
-        waits.push(Wait::Send { to: peers.world_rank(dest)??, envelope, is_tallied });
+        let is_counted = spec.has(Role::Request);
+        let envelope = Envelope { creation_hash: peers.kin.lineage(), tag: Some(tag), dest: Some(dest) };
+        waits.push(Wait::Send { to: peers.world_rank(dest)??, envelope, is_counted });
     }
     if let (true, (source, tag)) = (spec.has(Role::Source), split(second))
         && source != PROC_NULL
@@ -137,11 +137,11 @@ fn of_call(
             number: if spec.has(Role::Request) { first >> 32 } else { peers.kin.collectives() },
             function: spec.function.name.trim_end_matches("_c").into(),
             root,
-            mark: kin::mark(spec, root),
+            signature: kin::mark(spec, root),
         };
         waits.push(Wait::Collective {
             members: peers.sorted().clone(),
-            party,
+            id: party,
             needs: needs(spec, peers, root)?,
         });
     }

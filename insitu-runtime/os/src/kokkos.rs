@@ -2,7 +2,7 @@
 
 use std::env;
 
-use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
+use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, lists_rankscope};
 
 use crate::elf::with_objects;
 
@@ -12,7 +12,7 @@ use crate::elf::with_objects;
 /// # Safety
 /// No other thread uses the environment, as holds in the constructor of a library that the program starts with.
 pub unsafe fn reconcile_variables() {
-    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| names_rankscope(tools)) else { return };
+    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| lists_rankscope(tools)) else { return };
     // `Kokkos::initialize(InitArguments)` went in 3.7, and `set_declare_metadata_callback` came with 3.4.
     let signs = [
         c"_ZN6Kokkos10initializeENS_13InitArgumentsE",

@@ -26,7 +26,7 @@ pub fn mpi_library() -> String {
 /// This node as hwloc sees it, or `error: ` and why it does not.
 pub fn describe_node() -> String {
     let node = topology::discover(0, host_name()).map(|(node, _)| {
-        let parts = |kind, noun| count(node.parts_of(kind).count(), noun);
+        let parts = |kind, noun| count(node.objects_of_kind(kind).count(), noun);
         let (packages, domains) =
             (parts(HardwareKind::Package, "package"), parts(HardwareKind::Numa, "NUMA domain"));
         let (cores, memory) = (count(node.cores().len(), "core"), bytes(node.memory_bytes() as f64));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use rankscope_model::application::GridPlace;
+use rankscope_model::application::GridPosition;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::limits::METADATA_KEYS;
 use rankscope_model::record::{Batch, Metadata, Record, SnapshotRequest, Warning};
@@ -39,7 +39,7 @@ pub struct SendQueue {
     /// Each value, and whether it is unsent.
     metadata: BTreeMap<String, (String, bool)>,
     grid_size: u64,
-    grid: Option<GridPlace>,
+    grid: Option<GridPosition>,
     /// The next batch is the rank's last.
     pub last: bool,
 }
@@ -78,7 +78,7 @@ impl SendQueue {
 
     /// Marks and then a panel, which replaces one that waits with no answers in it.
     pub fn add_steering(&mut self, news: Vec<Record>) {
-        self.steering.pop_if(|last| matches!(last, Record::Steering(panel) if panel.answers.is_empty()));
+        self.steering.pop_if(|last| matches!(last, Record::Steering(panel) if panel.replies.is_empty()));
         self.steering.extend(news);
     }
 
@@ -98,7 +98,7 @@ impl SendQueue {
     pub fn offer_grid(&mut self, dims: Vec<u32>, coords: Vec<u32>) {
         let size = dims.iter().map(|&dim| u64::from(dim)).product();
         if size > self.grid_size {
-            (self.grid_size, self.grid) = (size, Some(GridPlace { rank: self.rank, dims, coords }));
+            (self.grid_size, self.grid) = (size, Some(GridPosition { rank: self.rank, dims, coords }));
         }
     }
 
@@ -134,7 +134,7 @@ impl SendQueue {
 
         let mut records = Vec::new();
         for message in &mut messages {
-            SECRETS.mask_message(message);
+            SECRETS.mask_record(message);
             if let Err(error) = rankscope_format::encode(message, &mut records) {
                 warn("record", || format!("a record is left out because it {error}"));
             }

@@ -96,7 +96,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
     clock::calibrate();
     let shared = first_ranks_options(&all, &options);
     step_on::start(&shared.step_on);
-    THRIFT.get_or_init(|| shared.thrift);
+    THRIFT.get_or_init(|| shared.task_filter);
 
     let node = all.split_shared(all.rank());
     let place = Place::find(&all, &node);
@@ -146,7 +146,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
         board,
         index: all.rank() as u32,
         placement,
-        patience: shared.stall_time,
+        patience: shared.stall_timeout,
         ranks_cpus: node_bindings,
     });
     // SAFETY: the communicator is live.
@@ -167,7 +167,7 @@ pub unsafe fn connect(comm: MPI_Comm, wishes: Wishes) -> Option<Parts> {
 /// Collective. Every rank records the same tasks, steps and stalls, whichever variables have reached it.
 fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
     let names = || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
-    let values: Vec<_> = names().map(|name| own.given.get(name).map_or("", String::as_str)).collect();
+    let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
     let bytes = first_ranks_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();
     for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
@@ -180,14 +180,14 @@ fn first_ranks_options(comm: &SimpleCommunicator, own: &Options) -> Options {
 /// Collective.
 fn first_ranks_board(comm: &SimpleCommunicator, upward: Option<&Upstream>) -> Option<StallFile> {
     let own = match upward {
-        Some(Upstream::Root(Root { board: Some(StallFile { path, job }), .. })) => {
+        Some(Upstream::Root(Root { board: Some(StallFile { path, job_id: job }), .. })) => {
             [&job.to_le_bytes(), path.as_os_str().as_bytes()].concat()
         }
         _ => Vec::new(),
     };
     let bytes = first_ranks_bytes(comm, own);
     let (job, path) = bytes.split_first_chunk()?;
-    Some(StallFile { path: OsStr::from_bytes(path).into(), job: u64::from_le_bytes(*job) })
+    Some(StallFile { path: OsStr::from_bytes(path).into(), job_id: u64::from_le_bytes(*job) })
 }
 
 fn first_ranks_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {
@@ -250,6 +250,6 @@ fn launch(ranks: u32, options: &Options) -> Launch {
         started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
         mpi_library: mpi_library(),
         rankscope_version: env!("CARGO_PKG_VERSION").into(),
-        options: options.given.clone().into_iter().collect(),
+        options: options.explicit.clone().into_iter().collect(),
     }
 }

@@ -91,7 +91,7 @@ fn read_node(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std:
         host,
         cpus: cpus(&topology.cpuset()),
         allowed: cpus(&topology.allowed_cpuset()),
-        parts: parts.collect(),
+        objects: parts.collect(),
     };
     Ok((node, gpus::find(&topology)))
 }

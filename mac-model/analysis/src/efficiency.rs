@@ -24,7 +24,7 @@ impl Efficiency {
 
     /// `None` until some useful time has been recorded.
     pub fn compute(slice: &Slice) -> Option<Self> {
-        let (ranks, presence) = (|| slice.ranks.values(), slice.presence());
+        let (ranks, presence) = (|| slice.ranks.values(), slice.active_fraction());
         let loads = ranks().map(|activity| activity.compute_ns() as f64 / presence(activity));
         let most = loads.reduce(f64::max).filter(|&most| most > 0.0)?;
         let mean = ranks().map(|own| own.compute_ns() as f64).sum::<f64>()
@@ -45,7 +45,7 @@ pub struct NodeBalance {
 
 impl NodeBalance {
     pub fn compute(run: &Run, slice: &Slice) -> Option<Self> {
-        let (presence, mut nodes) = (slice.presence(), BTreeMap::new());
+        let (presence, mut nodes) = (slice.active_fraction(), BTreeMap::new());
         let (mut all_ns, mut ranks) = (0.0, 0.0);
         for (&rank, own) in &slice.ranks {
             let node: &mut (f64, f64) = nodes.entry(run.node_of(rank)).or_default();
@@ -70,7 +70,7 @@ impl fmt::Display for NodeBalance {
 
 /// The slice cut into at most `most` stretches of steps, as far as the recording's resolution allows.
 pub fn subranges<'a>(run: &'a Run, slice: &Slice, most: u64) -> impl Iterator<Item = Slice> + use<'a> {
-    let all = slice.range.map_or(0..run.furthest(), |window| window.positions());
+    let all = slice.range.map_or(0..run.max_progress(), |window| window.positions());
     let width = (all.end - all.start).div_ceil(most).checked_next_power_of_two().unwrap_or(u64::MAX);
     let mut start = all.start;
     std::iter::from_fn(move || {

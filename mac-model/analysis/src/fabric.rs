@@ -24,7 +24,7 @@ impl Fabric {
     /// A topology file wins over what the nodes said of themselves.
     pub fn new(run: &Run) -> Self {
         let mut fabric = Self::default();
-        let network = run.overlay.as_ref().unwrap_or(&run.network);
+        let network = run.network_override.as_ref().unwrap_or(&run.network);
         let nodes = names(run);
         for node in run.node_devices.values().filter(|node| !node.switches.is_empty()) {
             let is_disowned = nodes.get(&node.leader).is_some_and(|names| names.slurm.is_none());

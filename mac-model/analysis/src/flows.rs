@@ -42,7 +42,7 @@ impl<'a> Flows<'a> {
 
     /// An upper bound on the number of flows.
     pub fn links(&self) -> usize {
-        self.activities.iter().flatten().map(|activity| activity.links.len()).sum()
+        self.activities.iter().flatten().map(|activity| activity.traffic.len()).sum()
     }
 
     pub fn activity(&self, vertex: u32) -> Option<&'a FrameData> {
@@ -58,7 +58,7 @@ impl<'a> Flows<'a> {
 
     /// What a rank sent to each other one, or fetched from it. A peer's flows of one kind come in a row.
     pub fn from(&self, vertex: u32) -> impl Iterator<Item = (u32, &'a TrafficKey, &'a TrafficStats)> {
-        let links = self.activity(vertex).into_iter().flat_map(|activity| activity.links.iter());
+        let links = self.activity(vertex).into_iter().flat_map(|activity| activity.traffic.iter());
         links.filter_map(move |(link, volume)| {
             let peer = match (link.kind, link.peer) {
                 (TrafficKind::Collective, _) if !self.has_neighbourhoods => return None,

@@ -17,7 +17,7 @@ pub fn pairs(symbols: &Symbols, slice: &Slice, kind: TrafficKind) -> Table<(u32,
 pub fn kinds(slice: &Slice) -> Vec<TrafficKind> {
     // Links are sorted by kind, and few come after those between two points.
     let mut found = BTreeSet::new();
-    for links in slice.ranks.values().map(|own| &own.links) {
+    for links in slice.ranks.values().map(|own| &own.traffic) {
         for (link, _) in links.iter().rev() {
             found.insert(link.kind);
             if link.kind == TrafficKind::PointToPoint {

@@ -1,6 +1,6 @@
 //! A metric projected on the patches.
 
-use rankscope_model::application::{Patch, PatchActivity};
+use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
@@ -53,13 +53,13 @@ impl Account {
 
 /// An account for each of a rank's rows of patches.
 fn accounts(symbols: &Symbols, metric: Metric, rank: u32, activity: &FrameData, into: &mut Vec<Account>) {
-    let account = |(patch, own): (&Patch, &PatchActivity)| {
+    let account = |(patch, own): (&Patch, &PatchStats)| {
         let gauge = if let Metric::Gauge(id) = metric { own.gauges.get(&id) } else { None };
         Account {
             measured: gauge.map(|gauge| gauge.sum).or(metric.in_tasks(symbols, &own.tasks)).unwrap_or(0.0),
-            estimated: patch.cells.max(1) as f64 * own.held_ns as f64,
+            estimated: patch.cells.max(1) as f64 * own.owned_ns as f64,
             samples: gauge.map_or(0, |gauge| gauge.count),
-            held_ns: own.held_ns,
+            held_ns: own.owned_ns,
             steps: own.steps,
         }
     };
@@ -84,13 +84,13 @@ impl Past {
     fn of(symbols: &Symbols, slice: &Slice, metric: Metric) -> Self {
         let mut ids = FxHashSet::default();
         let mut all = slice.ranks.values().flat_map(|all| all.patches.iter().map(move |row| (all, row)));
-        let separate =
-            all.any(|(activity, (patch, own))| activity.holds(patch, own) && !ids.insert(patch.id));
+        let separate = all
+            .any(|(activity, (patch, own))| activity.owns_patch_at_end(patch, own) && !ids.insert(patch.id));
         let (mut past, mut rows) = (Self { separate, ..Self::default() }, Vec::new());
         for (&owner, activity) in &slice.ranks {
             accounts(symbols, metric, owner, activity, &mut rows);
             for ((patch, own), account) in activity.patches.iter().zip(&rows) {
-                if !activity.holds(patch, own) {
+                if !activity.owns_patch_at_end(patch, own) {
                     past.accounts.entry(past.key(owner, patch)).or_default().add(account);
                 }
             }
@@ -117,7 +117,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
         for (&owner, activity) in &slice.ranks {
             accounts(symbols, metric, owner, activity, &mut rows);
             for ((patch, own), account) in activity.patches.iter().zip(&mut rows) {
-                match (activity.holds(patch, own), &past) {
+                match (activity.owns_patch_at_end(patch, own), &past) {
                     (true, Some(past)) => {
                         _ = past.accounts.get(&past.key(owner, patch)).inspect(|it| account.add(it))
                     }

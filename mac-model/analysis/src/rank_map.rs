@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rankscope_model::application::GridPlace;
+use rankscope_model::application::GridPosition;
 use rankscope_model::limits;
 use rankscope_model::machine::{Cpus, Gpu, HardwareKind, Node};
 use rankscope_store::history::RankHistory;
@@ -24,7 +24,7 @@ const NO_SLOT: u32 = u32::MAX;
 pub struct RankLocation {
     pub rank: u32,
     pub cpus: Cpus,
-    pub grid: Option<GridPlace>,
+    pub grid: Option<GridPosition>,
 }
 
 /// What a rank shares with others, as numbers that are unique in the site.
@@ -78,7 +78,7 @@ impl RankMap {
         let mut members: BTreeMap<u32, Vec<(u32, &RankHistory)>> = BTreeMap::new();
         ranks().for_each(|(&rank, own)| members.entry(own.placement.node).or_default().push((rank, own)));
         let mut site = Self {
-            revision: run.site_revision,
+            revision: run.layout_revision,
             switches: vec![Switch::default()],
             slots: vec![NO_SLOT; ranks().next_back().map_or(0, |(&rank, _)| rank as usize + 1)],
             ..Self::default()
@@ -141,7 +141,7 @@ impl RankMap {
         let host = &mut self.hosts[index as usize];
         let first = self.locations.len() as u32;
         host.slots = first..first + ranks.len() as u32;
-        let domains = host.node.iter().flat_map(|node| node.parts_of(HardwareKind::Numa));
+        let domains = host.node.iter().flat_map(|node| node.objects_of_kind(HardwareKind::Numa));
         let mut domains: Vec<(&Cpus, Option<u32>)> = domains.map(|part| (&part.cpus, None)).collect();
         for (slot, &(rank, RankHistory { placement, grid, .. })) in (first..).zip(ranks) {
             let cpus = &placement.cpus;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Table, total};
-use rankscope_model::timeline::Span;
+use rankscope_model::timeline::TimelineItem;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 
@@ -45,7 +45,9 @@ impl Strip {
         for column in &self.bins[self.bins.partition_point(|it| it.range.end <= aligned.start)..] {
             match bars.last_mut() {
                 _ if column.range.start >= aligned.end => break,
-                Some(bar) if column.range.start / width <= (bar.range.end - 1) / width => bar.absorb(column),
+                Some(bar) if column.range.start / width <= (bar.range.end - 1) / width => {
+                    bar.merge_with(column)
+                }
                 _ => bars.push(column.clone()),
             }
         }

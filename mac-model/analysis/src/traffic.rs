@@ -86,7 +86,7 @@ impl Traffic {
         let is_wanted = |link: &TrafficKey| link.kind == filter.kind && is_in_task(link.task);
         // A receive repeats the sender's bytes and messages, but has a time of its own.
         let with_receives = filter.kind == TrafficKind::OneSided || filter.measure == Measure::Time;
-        traffic.pairs.reserve(slice.ranks.values().map(|own| own.links.len()).sum::<usize>() / 2);
+        traffic.pairs.reserve(slice.ranks.values().map(|own| own.traffic.len()).sum::<usize>() / 2);
         let mut groups: FxHashMap<SymbolId, u32> = FxHashMap::default();
         for (row, &slot) in (0..).zip(&traffic.order) {
             let rank = site.rank(slot);
@@ -99,12 +99,12 @@ impl Traffic {
                 link.kind < filter.kind || (link.kind == filter.kind && (with_receives || !is_receive))
             };
             for (link, volume) in
-                activity.links.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
+                activity.traffic.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
             {
                 let mut value = (filter.measure.value_of(volume) as f64 / divisor) as f32;
                 let pair = |column| Pair { row, column, value };
                 let id = match link.peer {
-                    Peer::ToGroup(id) | Peer::ToLater(id) => id,
+                    Peer::ToGroup(id) | Peer::ToLaterMembers(id) => id,
                     Peer::To(peer) => {
                         traffic.pairs.extend(row_of(peer).map(pair));
                         continue;
@@ -116,9 +116,9 @@ impl Traffic {
                     _ => continue,
                 };
                 let Some(group) = members(symbols, id) else { continue };
-                let only_later = matches!(link.peer, Peer::ToLater(_));
+                let only_later = matches!(link.peer, Peer::ToLaterMembers(_));
                 if filter.measure == Measure::Time {
-                    value /= group.receivers(rank, only_later).max(1) as f32;
+                    value /= group.receiver_count(rank, only_later).max(1) as f32;
                 }
                 if group.count() <= MOST_SPREAD {
                     let peers = group.iter().skip_while(|&peer| only_later && peer != rank);

@@ -8,7 +8,7 @@ pub const KOKKOS_VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
 pub const OLD_KOKKOS_VARIABLE: &str = "KOKKOS_PROFILE_LIBRARY";
 
 /// Whether a framework's list of tools has this one.
-pub fn names_rankscope(tools: &OsStr) -> bool {
+pub fn lists_rankscope(tools: &OsStr) -> bool {
     tools.to_string_lossy().contains("librankscope")
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use rankscope_model::limits::{CONFIG_BYTES, IMAGE_SIZE, LEAST_SNAPSHOTS};
+use rankscope_model::limits::{CONFIG_BYTES, IMAGE_SIZE, MIN_SNAPSHOTS};
 
 use crate::frameworks::{Counter, Framework, choice};
 use crate::overhead::{NamePatterns, TaskFilter};
@@ -65,9 +65,8 @@ pub const SPECS: &[OptionSpec] = &[
         placeholder: "N",
         help: "Keep at most this many PNGs, spread evenly over the run [default: 500]",
         apply: |options, text| {
-            let count = text.trim().parse().ok().filter(|&count| count >= LEAST_SNAPSHOTS);
-            options.snapshot_count =
-                count.ok_or(format!("expected a whole number from {LEAST_SNAPSHOTS}"))?;
+            let count = text.trim().parse().ok().filter(|&count| count >= MIN_SNAPSHOTS);
+            options.snapshot_count = count.ok_or(format!("expected a whole number from {MIN_SNAPSHOTS}"))?;
             Ok(())
         },
     },
@@ -124,7 +123,7 @@ pub const SPECS: &[OptionSpec] = &[
         help: "Show where each rank stands, and any deadlock, when nothing has moved for this long; 0 for never [default: 60]",
         apply: |options, text| {
             let seconds = text.trim().parse().ok().filter(|&s| s == 0.0 || (0.1..=1e9).contains(&s));
-            options.stall_time =
+            options.stall_timeout =
                 Duration::from_secs_f64(seconds.ok_or("expected a number of seconds from 0.1, or 0")?);
             Ok(())
         },
@@ -156,14 +155,14 @@ pub const SPECS: &[OptionSpec] = &[
         name: "overhead-budget",
         placeholder: "PERCENT",
         help: "Past this cost, tiny and frequent tasks are counted but not timed; 100 for no limit [default: 1]",
-        apply: |options, text| text.parse().map(|budget| options.thrift.budget = budget),
+        apply: |options, text| text.parse().map(|budget| options.task_filter.budget = budget),
     },
     OptionSpec {
         name: "include",
         placeholder: "PATTERNS",
         help: "Record only the tasks with these names, as in 'solve*,halo' [default: all]",
         apply: |options, text| {
-            options.thrift.include = NamePatterns::new(text);
+            options.task_filter.include = NamePatterns::new(text);
             Ok(())
         },
     },
@@ -172,7 +171,7 @@ pub const SPECS: &[OptionSpec] = &[
         placeholder: "PATTERNS",
         help: "Leave out the tasks with these names",
         apply: |options, text| {
-            options.thrift.exclude = NamePatterns::new(text);
+            options.task_filter.exclude = NamePatterns::new(text);
             Ok(())
         },
     },
@@ -328,10 +327,10 @@ pub struct Options {
     pub topology: Option<PathBuf>,
     pub triggers: Triggers,
     /// Zero is never.
-    pub stall_time: Duration,
+    pub stall_timeout: Duration,
     pub graphics: Graphics,
     pub view: View,
-    pub thrift: TaskFilter,
+    pub task_filter: TaskFilter,
     /// Empty for none.
     pub step_on: String,
     pub frameworks: BTreeSet<Framework>,
@@ -340,7 +339,7 @@ pub struct Options {
     pub quiet: bool,
     pub disable: bool,
     /// The values that won, by name.
-    pub given: BTreeMap<String, String>,
+    pub explicit: BTreeMap<String, String>,
 }
 
 impl Default for Options {
@@ -355,17 +354,17 @@ impl Default for Options {
             recording_bytes: None,
             topology: None,
             triggers: Triggers { step_ns: None, imbalance: None, before: 3 },
-            stall_time: Duration::from_secs(60),
+            stall_timeout: Duration::from_secs(60),
             graphics: Graphics::Auto,
             view: View::default(),
-            thrift: TaskFilter::default(),
+            task_filter: TaskFilter::default(),
             step_on: String::new(),
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,
             counters: BTreeSet::new(),
             quiet: false,
             disable: false,
-            given: BTreeMap::new(),
+            explicit: BTreeMap::new(),
         }
     }
 }
@@ -406,7 +405,7 @@ impl Options {
         };
         (spec.apply)(self, value)
             .map_err(|expected| format!("'{value}' is no value for {name}: {expected}"))?;
-        self.given.insert(spec.name.into(), value.into());
+        self.explicit.insert(spec.name.into(), value.into());
         Ok(())
     }
 }

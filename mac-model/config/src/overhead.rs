@@ -60,7 +60,7 @@ impl NamePatterns {
 }
 
 /// A config file that leaves out the tasks of these names, and those that were left out `already`.
-pub fn filter<'a>(already: &'a str, names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn exclude_file_text<'a>(already: &'a str, names: impl IntoIterator<Item = &'a str>) -> String {
     // There is no escape, so `?` stands for whatever would not be read as itself.
     let plain = |letter: char| if ",*".contains(letter) || letter.is_control() { '?' } else { letter };
     let new = names.into_iter().map(|name| name.trim().chars().map(plain).collect());
@@ -68,7 +68,7 @@ pub fn filter<'a>(already: &'a str, names: impl IntoIterator<Item = &'a str>) ->
     let lines: BTreeSet<String> = old.chain(new).filter(|pattern| !pattern.is_empty()).collect();
     let escape = |letter: char| match letter {
         '"' | '\\' => format!("\\{letter}"),
-        _ if rankscope_model::text::is_obeyed(letter) => format!("\\u{:04x}", u32::from(letter)),
+        _ if rankscope_model::text::is_terminal_control(letter) => format!("\\u{:04x}", u32::from(letter)),
         _ => letter.into(),
     };
     let lines: String =
@@ -100,7 +100,7 @@ mod tests {
     #[test]
     fn a_filter_leaves_out_its_names_whatever_they_hold() {
         let names = ["f(a, b)", "x*", " \"\"\" \\ ", "two\nlines\x1b", "größe[0]"];
-        let file: toml::Table = toml::from_str(&filter("old*", names)).unwrap();
+        let file: toml::Table = toml::from_str(&exclude_file_text("old*", names)).unwrap();
         let thrift = TaskFilter {
             exclude: NamePatterns::new(file["exclude"].as_str().unwrap()),
             ..TaskFilter::default()

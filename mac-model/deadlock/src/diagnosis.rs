@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rankscope_model::communication::Members;
 use rankscope_model::stall::{
-    CurrentCall, NAMED_PEERS, RankWaitState, Stall, StalledThread, ThreadState, ThreadWaitState, Wait,
+    CurrentCall, MAX_LISTED_PEERS, RankWaitState, Stall, StalledThread, ThreadState, ThreadWaitState, Wait,
 };
 
 use crate::deadlock_sets::{knots, stuck};
@@ -42,7 +42,7 @@ pub(super) fn diagnose_with(
     let (nodes, is_stuck) = (&graph.nodes[..], stuck(&graph.nodes));
 
     let mut cycle: Vec<usize> = culprits(nodes, &is_stuck).into_iter().collect();
-    let company = |at: usize| postures[at].parties().next().map_or(1, |party| graph.guests[party].len());
+    let company = |at: usize| postures[at].collectives().next().map_or(1, |party| graph.guests[party].len());
     cycle.sort_by_key(|&at| (company(at), nodes[at].rank));
     let ranks_stuck: Vec<usize> = (0..postures.len()).filter(|&at| is_stuck[at]).collect();
     let behind = ranks_stuck.len() - cycle.iter().filter(|&&at| is_stuck[at]).count();
@@ -50,7 +50,10 @@ pub(super) fn diagnose_with(
     let blamed: BTreeSet<usize> = nodes.iter().flat_map(|node| node.blames.iter().copied()).collect();
     let ranks = |ats: Vec<usize>| ats.into_iter().filter_map(|at| nodes[at].rank).collect();
     let awaited = ranks(blamed.into_iter().filter(|&at| nodes[at].is_free).collect());
-    (Stall { at_ns: 0, rows, cycle: ranks(cycle), behind: behind as u32, awaited }, ranks_stuck)
+    (
+        Stall { at_ns: 0, threads: rows, deadlocked: ranks(cycle), blocked_behind: behind as u32, awaited },
+        ranks_stuck,
+    )
 }
 
 /// The ranks in knots. A rank that is alone in its knot may wait for some in `MPI_Finalize`, which then count.
@@ -82,8 +85,8 @@ fn doing(thread: &ThreadWaitState, blamed: &[(usize, Option<&Wait>)], nodes: &[N
     let (mut peers, mut unnamed) = (BTreeSet::new(), 0);
     for Node { rank, blames, .. } in targets.iter().map(|&to| &nodes[to]) {
         if rank.is_none() {
-            peers.extend(blames.iter().take(NAMED_PEERS).filter_map(|&to| nodes[to].rank));
-            unnamed = blames.len().saturating_sub(NAMED_PEERS).max(unnamed);
+            peers.extend(blames.iter().take(MAX_LISTED_PEERS).filter_map(|&to| nodes[to].rank));
+            unnamed = blames.len().saturating_sub(MAX_LISTED_PEERS).max(unnamed);
         }
         peers.extend(*rank);
     }
@@ -98,7 +101,7 @@ fn doing(thread: &ThreadWaitState, blamed: &[(usize, Option<&Wait>)], nodes: &[N
         call: thread.call.clone(),
         task: thread.task.clone(),
         peer_count: (peers.len() + unnamed) as u32,
-        peers: peers.into_iter().take(NAMED_PEERS).collect(),
+        peers: peers.into_iter().take(MAX_LISTED_PEERS).collect(),
         any_peer: any(|wait| matches!(wait, Wait::AnySource { .. } | Wait::Steering | Wait::Unknown)),
         tag,
         is_collective: any(|wait| matches!(wait, Wait::Collective { .. })),

@@ -63,7 +63,7 @@ impl<'a> Graph<'a> {
         };
         let mut guests: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
         for posture in postures {
-            for party in posture.parties() {
+            for party in posture.collectives() {
                 guests.entry(party).or_default().insert(posture.rank);
             }
         }
@@ -102,7 +102,8 @@ impl<'a> Graph<'a> {
         match wait {
             &Wait::Send { to, envelope: sent, .. } => {
                 let is_met = |peer: &RankWaitState| {
-                    own.under_way_to(peer) == Some(0) || peer.receives_from(own.rank).any(|it| it.takes(sent))
+                    own.in_flight_to(peer) == Some(0)
+                        || peer.receives_from(own.rank).any(|it| it.matches(sent))
                 };
                 let odds = if self.posture(to).is_some_and(is_met) { Odds::Met } else { Odds::Possible };
                 (self.node_of(to), odds)
@@ -111,16 +112,16 @@ impl<'a> Graph<'a> {
                 let is_alike =
                     |wait: &&Wait| matches!(wait, Wait::Receive { from: other, .. } if *other == from);
                 let receives = own.waits().filter(is_alike).count() as u64;
-                let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == own.rank && wanted.takes(*envelope));
+                let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == own.rank && wanted.matches(*envelope));
                 let odds = match self.posture(from) {
-                    Some(peer) if peer.under_way_to(own).is_some_and(|sent| sent < receives) => Odds::Certain,
+                    Some(peer) if peer.in_flight_to(own).is_some_and(|sent| sent < receives) => Odds::Certain,
                     Some(peer) if peer.waits().any(sends_it) => Odds::Met,
                     _ => Odds::Possible,
                 };
                 (self.node_of(from), odds)
             }
             Wait::AnySource { members, .. } => (self.between(Between::Any(members), members), Odds::Possible),
-            Wait::Collective { members, party, .. } => {
+            Wait::Collective { members, id: party, .. } => {
                 let absent = self.between(Between::Absent(party), members);
                 (absent, if self.nodes[absent].blames.is_empty() { Odds::Met } else { Odds::Certain })
             }

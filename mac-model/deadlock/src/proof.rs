@@ -54,13 +54,13 @@ impl<'a> Prover<'a> {
         let postures: FxHashMap<_, _> = all.iter().map(|posture| (posture.rank, posture)).collect();
         let mut senders: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for sender in all {
-            let counted = sender.messages.iter().flatten().filter(|(_, tally)| tally.sent > 0);
+            let counted = sender.message_counts.iter().flatten().filter(|(_, tally)| tally.sent > 0);
             let sending = sender.waits().filter_map(|wait| match wait {
                 Wait::Send { to, .. } => Some(*to),
                 _ => None,
             });
             for to in counted.map(|(peer, _)| *peer).chain(sending) {
-                if postures.get(&to).is_some_and(|receiver| sender.under_way_to(receiver) != Some(0)) {
+                if postures.get(&to).is_some_and(|receiver| sender.in_flight_to(receiver) != Some(0)) {
                     senders.entry(to).or_default().push(sender);
                 }
             }
@@ -68,7 +68,7 @@ impl<'a> Prover<'a> {
         Self {
             postures,
             senders,
-            lacks_counts: all.iter().any(|posture| posture.messages.is_none() || posture.omits_peers),
+            lacks_counts: all.iter().any(|posture| posture.message_counts.is_none() || posture.omits_peers),
             lacks_ranks: (all.len() as u64) < world.count(),
             all_steer: all.iter().all(|posture| posture.waits().any(|wait| *wait == Wait::Steering)),
             absences: FxHashMap::default(),
@@ -94,9 +94,9 @@ impl<'a> Prover<'a> {
             Some(from) => self.may_arrive(from, own, receive.envelope),
             None => self.lacks_ranks || self.may_arrive_from_any(own, receive.envelope),
         };
-        let mut peers = own.messages.iter().flatten().filter_map(|(peer, _)| self.postures.get(peer));
+        let mut peers = own.message_counts.iter().flatten().filter_map(|(peer, _)| self.postures.get(peer));
         own.posted_receives.as_ref().is_none_or(|receives| receives.iter().any(may_arrive))
-            || peers.any(|peer| own.under_way_to(peer) != Some(0) && may_transfer(own, peer))
+            || peers.any(|peer| own.in_flight_to(peer) != Some(0) && may_transfer(own, peer))
     }
 
     fn may_arrive(&self, from: u32, own: &RankWaitState, wanted: Envelope) -> bool {
@@ -118,7 +118,7 @@ impl<'a> Prover<'a> {
             }
         }
         receives.iter().any(|(from, &wanted)| {
-            self.postures.get(from).and_then(|peer| peer.under_way_to(own)).is_some_and(|sent| sent < wanted)
+            self.postures.get(from).and_then(|peer| peer.in_flight_to(own)).is_some_and(|sent| sent < wanted)
         })
     }
 
@@ -126,14 +126,14 @@ impl<'a> Prover<'a> {
         let blocked_unless = |may_progress| if may_progress { Status::MayProgress } else { Status::Blocked };
         match wait {
             Wait::Send { to, .. } => match self.postures.get(to) {
-                Some(peer) if own.under_way_to(peer) == Some(0) => Status::Complete,
+                Some(peer) if own.in_flight_to(peer) == Some(0) => Status::Complete,
                 // A message that is not matched can still be queued behind one that is.
                 Some(peer) if !may_transfer(own, peer) => Status::Unmatched,
                 _ => Status::MayProgress,
             },
             Wait::Receive { from, envelope } => blocked_unless(self.may_arrive(*from, own, *envelope)),
             Wait::AnySource { envelope, .. } => blocked_unless(self.may_arrive_from_any(own, *envelope)),
-            Wait::Collective { members, party, needs } => {
+            Wait::Collective { members, id: party, needs } => {
                 if !self.absences.contains_key(party) {
                     self.visited = self.visited.saturating_add(members.count());
                     if self.visited > MOST_SHARED_EDGES {
@@ -158,10 +158,10 @@ impl<'a> Prover<'a> {
 
 /// Whether `sender` may have a message under way that a receive of `receiver` with this envelope would take.
 fn may_match(sender: &RankWaitState, receiver: &RankWaitState, wanted: Envelope) -> bool {
-    let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == receiver.rank && wanted.takes(*envelope));
-    let may_have_sent_it = sender.tally(receiver.rank).is_none_or(|tally| tally.sent > 0)
+    let sends_it = |wait: &Wait| matches!(wait, Wait::Send { to, envelope, .. } if *to == receiver.rank && wanted.matches(*envelope));
+    let may_have_sent_it = sender.counts_with(receiver.rank).is_none_or(|tally| tally.sent > 0)
         && sender.sent_envelopes.as_ref().is_none_or(|sent| sent.may_match(wanted));
-    sender.under_way_to(receiver) != Some(0) && (may_have_sent_it || sender.waits().any(sends_it))
+    sender.in_flight_to(receiver) != Some(0) && (may_have_sent_it || sender.waits().any(sends_it))
 }
 
 /// Whether any message of `sender` may be matched by a receive of `receiver`, however long ago that was posted.
@@ -173,7 +173,7 @@ fn may_transfer(sender: &RankWaitState, receiver: &RankWaitState) -> bool {
 fn absences(postures: &FxHashMap<u32, &RankWaitState>, members: &Members, party: &CollectiveId) -> Absences {
     let absent = members.iter().filter_map(|rank| postures.get(&rank));
     let absent: Vec<_> =
-        absent.filter(|it| !it.parties().any(|own| own == party) && it.has_missed(party)).collect();
+        absent.filter(|it| !it.collectives().any(|own| own == party) && it.has_missed(party)).collect();
     Absences {
         ranks: absent.iter().map(|posture| posture.rank).collect(),
         is_mismatched: absent.iter().any(|it| it.is_finalizing() || it.has_reached(party)),

@@ -247,7 +247,7 @@ macro_rules! sections {
             match tag {
                 $($tag => activity.$table = columns::unpack(bytes)?,)+
                 $($($old_tag => activity.$table = from_bytes(bytes)?,)?)+
-                LINKS_WITHOUT_SITES => activity.links = columns::unpack_links_without_sites(bytes)?,
+                LINKS_WITHOUT_SITES => activity.traffic = columns::unpack_links_without_sites(bytes)?,
                 $($row_tag => activity.$row_table = from_bytes(bytes)?,)+
                 _ => {}
             }
@@ -256,8 +256,8 @@ macro_rules! sections {
     };
 }
 sections!(
-    columns: 9, once 1 => tasks, 10, once 2 => functions, 14, once 3 => links, 12, once 4 => sizes,
-        13, once 5 => counters, 15 => sites, 20 => thread_tasks, 21 => thread_cpus;
+    columns: 9, once 1 => tasks, 10, once 2 => functions, 14, once 3 => traffic, 12, once 4 => sizes,
+        13, once 5 => counters, 15 => call_sites, 20 => thread_tasks, 21 => thread_cpus;
     rows: 6 => gauges, 7 => patches
 );
 

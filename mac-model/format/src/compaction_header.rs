@@ -67,7 +67,7 @@ pub struct ResumeOffset {
 }
 
 impl ResumeOffset {
-    pub fn pass(&mut self, record: &[u8]) {
+    pub fn advance(&mut self, record: &[u8]) {
         if matches!(record_header(record), Ok((_, LAUNCH, _))) {
             *self = Self::default();
         }

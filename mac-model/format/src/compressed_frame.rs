@@ -2,12 +2,12 @@
 
 use rankscope_model::frame::{Frame, FrameData, StepRange};
 use rankscope_model::table::Bounds;
-use rankscope_model::timeline::Span;
+use rankscope_model::timeline::TimelineItem;
 
 #[derive(Clone, Debug)]
 pub struct CompressedFrame {
     pub range: StepRange,
-    pub numbers: Option<(i64, i64)>,
+    pub step_numbers: Option<(i64, i64)>,
     pub span_ns: (u64, u64),
     /// No recording stores them.
     launches: Bounds<u32>,
@@ -18,7 +18,7 @@ impl CompressedFrame {
     pub fn new(frame: Frame) -> Self {
         Self {
             range: frame.range,
-            numbers: frame.numbers(),
+            step_numbers: frame.step_numbers(),
             span_ns: frame.data.span_ns.0.unwrap_or_default(),
             launches: frame.data.launches,
             bytes: crate::pack(frame),
@@ -32,7 +32,7 @@ impl CompressedFrame {
     }
 }
 
-impl Span for CompressedFrame {
+impl TimelineItem for CompressedFrame {
     fn range(&self) -> StepRange {
         self.range
     }
@@ -42,9 +42,9 @@ impl Span for CompressedFrame {
         size_of::<Self>() + self.bytes.len()
     }
 
-    fn absorb(&mut self, other: &Self) {
+    fn merge_with(&mut self, other: &Self) {
         let mut frame = self.unpack();
-        frame.absorb(&other.unpack());
+        frame.merge_with(&other.unpack());
         *self = Self::new(frame);
     }
 }

@@ -40,7 +40,7 @@ impl Segment {
 
     /// The segment of a folder with this number, or else its newest. A segment's file stands for itself.
     pub fn find(path: &Path, number: Option<u32>) -> Result<Self, Error> {
-        let named = Self::of_file(path);
+        let named = Self::from_file_name(path);
         let (folder, number) = named.as_ref().map_or((path, number), |it| (&it.folder, Some(it.number)));
         let newest = if folder.is_file() { None } else { newest_number(folder)? };
         let newest = newest.ok_or_else(|| Error::NoRecording(folder.into()))?;
@@ -52,7 +52,7 @@ impl Segment {
     }
 
     /// The segment whose file this is, going by its name.
-    pub fn of_file(path: &Path) -> Option<Self> {
+    pub fn from_file_name(path: &Path) -> Option<Self> {
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let number = number_in(path.file_name()?).filter(|_| !path.is_dir())?;
         Some(Self { folder: folder.into(), number })

@@ -28,7 +28,7 @@ pub use reader::{ReadPosition, SegmentReader, read_record};
 pub use tracked::TrackedSegment;
 
 /// A viewer takes a job that gives no sign of life for this long to have stopped.
-pub const SILENCE: Duration = Duration::from_secs(10);
+pub const LIVENESS_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -45,7 +45,7 @@ impl SegmentReader {
     }
 
     /// A reader that has been through the file's header and this many bytes of records, as first appended.
-    pub fn after(path: PathBuf, record_bytes: u64) -> Self {
+    pub fn resume_at(path: PathBuf, record_bytes: u64) -> Self {
         Self { offset: record_bytes.saturating_add(FILE_HEADER_BYTES as u64), ..Self::new(path) }
     }
 
@@ -62,12 +62,12 @@ impl SegmentReader {
         &mut self,
         mut take: impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<(), Error> {
-        while self.read_on(&mut take)? == ReadPosition::Lost {}
+        while self.poll_once(&mut take)? == ReadPosition::Lost {}
         Ok(())
     }
 
     /// Hands over nothing more once its place is lost. The next call starts again.
-    pub fn read_on(
+    pub fn poll_once(
         &mut self,
         take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<ReadPosition, Error> {

@@ -16,7 +16,7 @@ use rankscope_model::stall::{RankWaitState, ThreadState, Wait};
 use serde::{Deserialize, Serialize};
 
 use crate::Segment;
-use crate::control::fresh_id;
+use crate::control::random_id;
 
 const PAGE_BYTES: usize = 4096;
 const ROUND_OFFSET: u64 = 8;
@@ -29,14 +29,14 @@ const TASK_BYTES: usize = 256;
 pub struct StallFile {
     pub path: PathBuf,
     /// Tells it from any other file that has taken its name.
-    pub job: u64,
+    pub job_id: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StallEntry {
     /// In a job that stalls early, this has not reached rank 0 in any other way.
     pub placement: Placement,
-    pub posture: RankWaitState,
+    pub wait_state: RankWaitState,
     /// The last round in which the rank has confirmed this posture, or 0.
     pub round: u64,
 }
@@ -44,14 +44,14 @@ pub struct StallEntry {
 impl StallFile {
     /// Chooses the file's name and id, without touching the file system.
     pub fn new(segment: &Segment) -> Self {
-        Self { path: segment.path().with_extension("stalls"), job: fresh_id() }
+        Self { path: segment.path().with_extension("stalls"), job_id: random_id() }
     }
 
     pub fn create(&self) -> io::Result<()> {
         // One that a killed job has left. If it stays, the exclusive create says so.
         let _ = fs::remove_file(&self.path);
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&self.path)?;
-        let header = [self.job, 0].map(u64::to_le_bytes);
+        let header = [self.job_id, 0].map(u64::to_le_bytes);
         file.write_all(header.as_flattened()).inspect_err(|_| _ = fs::remove_file(&self.path))
     }
 
@@ -63,11 +63,11 @@ impl StallFile {
         let (file, mut job) =
             (File::options().read(true).write(true).custom_flags(flags).open(&self.path)?, [0; 8]);
         file.read_exact_at(&mut job, 0)?;
-        if job == self.job.to_le_bytes() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+        if job == self.job_id.to_le_bytes() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
     }
 
     /// Fills or clears the page of the recording's rank with this `index`.
-    pub fn post(&self, index: u32, page: Option<StallEntry>) -> io::Result<()> {
+    pub fn write_entry(&self, index: u32, page: Option<StallEntry>) -> io::Result<()> {
         let mut bytes = page.and_then(StallEntry::fitted).unwrap_or_default();
         bytes.resize(PAGE_BYTES, 0);
         self.open()?.write_all_at(&bytes, (u64::from(index) + 1) * PAGE_BYTES as u64)
@@ -112,27 +112,33 @@ impl StallEntry {
             |_| {},
             |page| page.placement.cpus.0.clear(),
             |page| {
-                for thread in &mut page.posture.threads {
+                for thread in &mut page.wait_state.threads {
                     thread.task.drain(
                         ..thread.task.ceil_char_boundary(thread.task.len().saturating_sub(TASK_BYTES)),
                     );
                 }
             },
-            |page| page.posture.communicators.iter_mut().for_each(|pasts| pasts.truncate(MOST_COMMUNICATORS)),
-            |page| page.posture.posted_receives = None,
+            |page| {
+                page.wait_state
+                    .collective_histories
+                    .iter_mut()
+                    .for_each(|pasts| pasts.truncate(MOST_COMMUNICATORS))
+            },
+            |page| page.wait_state.posted_receives = None,
             |page| {
                 let awaited = |wait: &Wait| match *wait {
                     Wait::Send { to: peer, .. } | Wait::Receive { from: peer, .. } => Some(peer),
                     _ => None,
                 };
-                let posture = &mut page.posture;
+                let posture = &mut page.wait_state;
                 let peers: BTreeSet<u32> = posture.waits().filter_map(awaited).collect();
-                let tallies = peers.into_iter().map(|peer| Some((peer, posture.tally(peer)?))).collect();
-                (posture.messages, posture.omits_peers) = (tallies, true);
+                let tallies =
+                    peers.into_iter().map(|peer| Some((peer, posture.counts_with(peer)?))).collect();
+                (posture.message_counts, posture.omits_peers) = (tallies, true);
             },
-            |page| page.posture.messages = None,
+            |page| page.wait_state.message_counts = None,
             |page| {
-                let threads = &mut page.posture.threads;
+                let threads = &mut page.wait_state.threads;
                 threads.sort_by_key(|thread| thread.state);
                 threads.truncate(MOST_THREADS);
                 for thread in threads.iter_mut().filter(|thread| !thread.waits.is_empty()) {

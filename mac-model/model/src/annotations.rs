@@ -32,7 +32,7 @@ impl Annotations {
                 }
             }
             Record::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
-            Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.rows.is_empty()),
+            Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.threads.is_empty()),
             Record::Steering(panel) => self.steering = Some(panel),
             Record::Marker(mark) => self.add_mark(mark),
             // A request for a snapshot matters only to a viewer that follows the run live.

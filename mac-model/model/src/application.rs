@@ -43,9 +43,9 @@ impl Patch {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PatchActivity {
+pub struct PatchStats {
     /// For how long, and over how many steps, the rank held the patch.
-    pub held_ns: u64,
+    pub owned_ns: u64,
     pub steps: u64,
     /// The last moment at which it did.
     pub until_ns: Max<u64>,
@@ -53,11 +53,11 @@ pub struct PatchActivity {
     pub tasks: Table<SymbolId, TaskTime>,
     pub gauges: Table<SymbolId, Gauge>,
 }
-merge_fields!(PatchActivity: held_ns, steps, until_ns, tasks, gauges);
+merge_fields!(PatchStats: owned_ns, steps, until_ns, tasks, gauges);
 
 /// A rank's place in a Cartesian communicator.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GridPlace {
+pub struct GridPosition {
     pub rank: u32,
     pub dims: Vec<u32>,
     pub coords: Vec<u32>,

@@ -10,7 +10,7 @@ pub enum Basis {
 }
 
 impl Basis {
-    pub fn on(axis: Axis) -> Self {
+    pub fn for_axis(axis: Axis) -> Self {
         if axis == Axis::Step { Self::PerStep } else { Self::PerSecond }
     }
 

@@ -3,7 +3,7 @@
 use crate::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 
 fn counter(name: String, unit: &str, domain: Domain) -> Symbol {
-    Symbol::Metric(MetricDescriptor { name, unit: unit.into(), domain, merging: MergeRule::Counter })
+    Symbol::Metric(MetricDescriptor { name, unit: unit.into(), domain, merge_rule: MergeRule::Counter })
 }
 
 /// Time that rankscope took from the application's threads.

@@ -53,7 +53,7 @@ pub enum Peer {
     /// The volume went to each member of a group but ourselves.
     ToGroup(SymbolId),
     /// The volume went to each member that follows us in a group.
-    ToLater(SymbolId),
+    ToLaterMembers(SymbolId),
     /// Outside `MPI_COMM_WORLD`.
     ToExternal,
     FromExternal,
@@ -61,7 +61,7 @@ pub enum Peer {
 
 impl Peer {
     pub fn group(self) -> Option<SymbolId> {
-        if let Self::ToGroup(group) | Self::ToLater(group) = self { Some(group) } else { None }
+        if let Self::ToGroup(group) | Self::ToLaterMembers(group) = self { Some(group) } else { None }
     }
 
     /// Its variant and its rank or group, as they are stored.
@@ -71,14 +71,14 @@ impl Peer {
             Self::To(rank) => (0, rank),
             Self::From(rank) => (1, rank),
             Self::ToGroup(group) => (2, group.0),
-            Self::ToLater(group) => (3, group.0),
+            Self::ToLaterMembers(group) => (3, group.0),
             Self::ToExternal => (4, 0),
             Self::FromExternal => (5, 0),
         }
     }
 
     pub fn from_parts(variant: u8, other: u32) -> Option<Self> {
-        let [all, later] = [Self::ToGroup(SymbolId(other)), Self::ToLater(SymbolId(other))];
+        let [all, later] = [Self::ToGroup(SymbolId(other)), Self::ToLaterMembers(SymbolId(other))];
         let variants = [Self::To(other), Self::From(other), all, later, Self::ToExternal, Self::FromExternal];
         variants.get(usize::from(variant)).copied()
     }
@@ -131,7 +131,7 @@ impl Members {
     }
 
     /// How many members there are besides `rank`, or only after it.
-    pub fn receivers(&self, rank: u32, only_later: bool) -> u64 {
+    pub fn receiver_count(&self, rank: u32, only_later: bool) -> u64 {
         let mut before = 0;
         for run in &self.0 {
             let offset = i64::from(rank) - i64::from(run.first);

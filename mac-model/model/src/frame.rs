@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::application::{Patch, PatchActivity, TaskTime};
+use crate::application::{Patch, PatchStats, TaskTime};
 use crate::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficStats};
 use crate::gauge::{Gauge, Sample};
 use crate::symbols::SymbolId;
@@ -22,7 +22,7 @@ const BYTES_PER_WEIGHT: u64 = 6;
 pub const OVERDUE_FRAMES: u64 = 4;
 
 /// The time that a frame of this weight should span, if all ranks are to stay within the job's rate of bytes.
-pub fn paced_ns(weight: usize, ranks: u32) -> u64 {
+pub fn target_frame_ns(weight: usize, ranks: u32) -> u64 {
     (weight as u64 * BYTES_PER_WEIGHT * NS_PER_BYTE).saturating_mul(ranks.into()).max(TICK_NS)
 }
 
@@ -80,12 +80,12 @@ pub struct FrameData {
     pub tasks: Table<SymbolId, TaskTime>,
     pub functions: Table<SymbolId, CallStats>,
     /// A call counts here when it returns, with all its time. Its bytes are those of its links.
-    pub sites: Table<SymbolId, CallStats>,
-    pub links: Table<TrafficKey, TrafficStats>,
+    pub call_sites: Table<SymbolId, CallStats>,
+    pub traffic: Table<TrafficKey, TrafficStats>,
     pub sizes: Table<SizeClass, u64>,
     pub counters: Table<SymbolId, u64>,
     pub gauges: Table<SymbolId, Gauge>,
-    pub patches: Table<Patch, PatchActivity>,
+    pub patches: Table<Patch, PatchStats>,
     /// By thread and task, once a second thread has had a task. Thread 0 started the recording.
     pub thread_tasks: Table<(u32, SymbolId), TaskTime>,
     /// That time by thread, and by the CPU that it was last seen on.
@@ -93,7 +93,7 @@ pub struct FrameData {
     /// The launches that it is from, where a reader has joined several. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, sites, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
+merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
 
 impl FrameData {
     /// Useful time in the POP sense: time outside MPI.
@@ -106,15 +106,18 @@ impl FrameData {
     }
 
     /// Whether the rank still held this patch at the end.
-    pub fn holds(&self, patch: &Patch, activity: &PatchActivity) -> bool {
+    pub fn owns_patch_at_end(&self, patch: &Patch, activity: &PatchStats) -> bool {
         *patch != Patch::OTHER && activity.until_ns.0 >= self.end_ns()
     }
 
     /// A measure of size in memory and on the wire, in units of a small row.
     pub fn weight(&self) -> usize {
         let patches = self.patches.values().map(|patch| 5 + patch.tasks.len() + 2 * patch.gauges.len());
-        let rows =
-            self.tasks.len() + self.functions.len() + self.sites.len() + self.links.len() + self.sizes.len();
+        let rows = self.tasks.len()
+            + self.functions.len()
+            + self.call_sites.len()
+            + self.traffic.len()
+            + self.sizes.len();
         let threads = self.thread_tasks.len() + self.thread_cpus.len();
         8 + rows + threads + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
     }
@@ -126,7 +129,7 @@ impl FrameData {
         if self.patches.len() <= ALWAYS_KEPT {
             return;
         }
-        let held = || self.patches.iter().filter(|(patch, activity)| self.holds(patch, activity));
+        let held = || self.patches.iter().filter(|(patch, activity)| self.owns_patch_at_end(patch, activity));
         if self.patches.len() > ALWAYS_KEPT + 4 * held().count() {
             let present: HashMap<u64, Patch> = held().map(|(patch, _)| (patch.id, patch.clone())).collect();
             self.patches.rewrite(|patch, activity| {
@@ -137,7 +140,7 @@ impl FrameData {
 
     /// Gives back the spare room of the tables that are large where ranks are many.
     pub fn shrink_to_fit(&mut self) {
-        self.links.shrink_to_fit();
+        self.traffic.shrink_to_fit();
         self.patches.shrink_to_fit();
     }
 
@@ -148,15 +151,15 @@ impl FrameData {
         }
         keys(&mut self.tasks, &new);
         keys(&mut self.functions, &new);
-        keys(&mut self.sites, &new);
+        keys(&mut self.call_sites, &new);
         keys(&mut self.counters, &new);
         keys(&mut self.gauges, &new);
         self.thread_tasks.rewrite(|(thread, task), time| ((thread, new(task)), time));
         self.sizes.rewrite(|class, count| (SizeClass { function: new(class.function), ..class }, count));
-        self.links.rewrite(|link, volume| {
+        self.traffic.rewrite(|link, volume| {
             let peer = match link.peer {
                 Peer::ToGroup(group) => Peer::ToGroup(new(group)),
-                Peer::ToLater(group) => Peer::ToLater(new(group)),
+                Peer::ToLaterMembers(group) => Peer::ToLaterMembers(new(group)),
                 peer => peer,
             };
             (TrafficKey { kind: link.kind, peer, task: new(link.task), site: new(link.site) }, volume)
@@ -177,7 +180,7 @@ pub struct Frame {
 
 impl Frame {
     /// Widens this frame to take in another on the same axis.
-    pub fn absorb(&mut self, other: &Self) {
+    pub fn merge_with(&mut self, other: &Self) {
         debug_assert_eq!(self.range.axis, other.range.axis);
         self.range.start = self.range.start.min(other.range.start);
         self.range.end = self.range.end.max(other.range.end);
@@ -186,7 +189,7 @@ impl Frame {
     }
 
     /// The first and last number that users know its steps by. Ticks count from 1.
-    pub fn numbers(&self) -> Option<(i64, i64)> {
+    pub fn step_numbers(&self) -> Option<(i64, i64)> {
         match self.range.axis {
             Axis::Tick => Some(((self.range.start as i64).saturating_add(1), self.range.end as i64)),
             Axis::Step => self.data.steps.numbers.0,

@@ -19,7 +19,7 @@ pub const CONTROLS: usize = 256;
 /// Marks that a run keeps.
 pub const MARKERS: usize = 2048;
 /// The fewest snapshots that a launch can be held to.
-pub const LEAST_SNAPSHOTS: usize = 10;
+pub const MIN_SNAPSHOTS: usize = 10;
 /// Bytes of orders that a run has yet to read.
 pub const CONTROL_FILE_BYTES: usize = 64 << 10;
 /// Bytes in one record of a recording.

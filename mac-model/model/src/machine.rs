@@ -59,22 +59,23 @@ pub struct Node {
     /// Those that the job may use.
     pub allowed: Cpus,
     /// In hwloc's logical order within each kind.
-    pub parts: Vec<HardwareObject>,
+    pub objects: Vec<HardwareObject>,
 }
 
 impl Node {
-    pub fn parts_of(&self, kind: HardwareKind) -> impl Iterator<Item = &HardwareObject> {
-        self.parts.iter().filter(move |part| part.kind == kind)
+    pub fn objects_of_kind(&self, kind: HardwareKind) -> impl Iterator<Item = &HardwareObject> {
+        self.objects.iter().filter(move |part| part.kind == kind)
     }
 
     /// The first part of this kind that holds all of `cpus`.
-    pub fn part_holding(&self, kind: HardwareKind, cpus: &Cpus) -> Option<&HardwareObject> {
-        self.parts_of(kind).find(|part| !cpus.0.is_empty() && cpus.is_within(&part.cpus))
+    pub fn object_containing(&self, kind: HardwareKind, cpus: &Cpus) -> Option<&HardwareObject> {
+        self.objects_of_kind(kind).find(|part| !cpus.0.is_empty() && cpus.is_within(&part.cpus))
     }
 
     /// The CPUs of each core. A CPU that hwloc puts in no core stands for one.
     pub fn cores(&self) -> Vec<Cpus> {
-        let mut cores: Vec<Cpus> = self.parts_of(HardwareKind::Core).map(|core| core.cpus.clone()).collect();
+        let mut cores: Vec<Cpus> =
+            self.objects_of_kind(HardwareKind::Core).map(|core| core.cpus.clone()).collect();
         let loose: Vec<u32> =
             self.cpus.0.iter().copied().filter(|&cpu| !cores.iter().any(|core| core.contains(cpu))).collect();
         cores.extend(loose.into_iter().map(|cpu| Cpus(vec![cpu])));
@@ -82,7 +83,7 @@ impl Node {
     }
 
     pub fn memory_bytes(&self) -> u64 {
-        self.parts_of(HardwareKind::Numa).fold(0, |sum, numa| sum.saturating_add(numa.bytes))
+        self.objects_of_kind(HardwareKind::Numa).fold(0, |sum, numa| sum.saturating_add(numa.bytes))
     }
 }
 
@@ -125,7 +126,7 @@ pub mod metrics {
     }
 
     fn find(symbols: &Symbols, name: &str, merging: MergeRule) -> Option<SymbolId> {
-        let is_it = |symbol: &Symbol| matches!(symbol, Symbol::Metric(it) if it.domain == Domain::Machine && it.merging == merging && it.name == name);
+        let is_it = |symbol: &Symbol| matches!(symbol, Symbol::Metric(it) if it.domain == Domain::Machine && it.merge_rule == merging && it.name == name);
         symbols.all().iter().position(is_it).map(|place| SymbolId(place as u32))
     }
 

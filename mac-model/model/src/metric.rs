@@ -28,7 +28,7 @@ impl Metric {
         let named = (0..).map(SymbolId).zip(symbols.all()).filter_map(|(id, symbol)| match symbol {
             Symbol::Task { .. } => Some(Self::Task(id)),
             Symbol::Function(_) => Some(Self::Function(id)),
-            Symbol::Metric(metric) if metric.merging == MergeRule::Gauge => Some(Self::Gauge(id)),
+            Symbol::Metric(metric) if metric.merge_rule == MergeRule::Gauge => Some(Self::Gauge(id)),
             Symbol::Metric(_) => Some(Self::Counter(id)),
             _ => None,
         });
@@ -97,7 +97,7 @@ impl Metric {
     }
 
     /// How its values sum up a slice: `per step`, or `mean` for a gauge.
-    pub fn summary(self, basis: Basis) -> &'static str {
+    pub fn basis_label(self, basis: Basis) -> &'static str {
         if self.is_gauge() { "mean" } else { basis.describe() }
     }
 

@@ -19,7 +19,7 @@ fn for_each_pair(symbols: &Symbols, rank: u32, link: &TrafficKey, mut visit: imp
         Peer::To(peer) => visit(rank, peer),
         Peer::From(peer) if link.kind == TrafficKind::OneSided => visit(peer, rank),
         Peer::ToGroup(id) => group(id).filter(|&peer| peer != rank).for_each(|peer| visit(rank, peer)),
-        Peer::ToLater(id) => {
+        Peer::ToLaterMembers(id) => {
             group(id).skip_while(|&peer| peer != rank).skip(1).for_each(|peer| visit(rank, peer))
         }
         Peer::From(_) | Peer::ToExternal | Peer::FromExternal => {}
@@ -34,19 +34,20 @@ pub fn recorded_by(
     kind: TrafficKind,
 ) -> Table<(u32, u32), TrafficStats> {
     let mut rows = Vec::new();
-    for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == kind) {
+    for (link, volume) in activity.traffic.iter().filter(|(link, _)| link.kind == kind) {
         for_each_pair(symbols, rank, link, |sender, receiver| rows.push(((sender, receiver), *volume)));
     }
     rows.into_iter().collect()
 }
 
 /// All that `rank` sent over `link`.
-pub fn sent_over(symbols: &Symbols, rank: u32, link: &TrafficKey, volume: &TrafficStats) -> TrafficStats {
-    let in_group = |id, only_later| members(symbols, id).map_or(0, |group| group.receivers(rank, only_later));
+pub fn sent_for_key(symbols: &Symbols, rank: u32, link: &TrafficKey, volume: &TrafficStats) -> TrafficStats {
+    let in_group =
+        |id, only_later| members(symbols, id).map_or(0, |group| group.receiver_count(rank, only_later));
     let receivers = match link.peer {
         Peer::To(_) | Peer::ToExternal => 1,
         Peer::ToGroup(id) => in_group(id, false),
-        Peer::ToLater(id) => in_group(id, true),
+        Peer::ToLaterMembers(id) => in_group(id, true),
         Peer::From(_) | Peer::FromExternal => 0,
     };
     TrafficStats {
@@ -59,6 +60,6 @@ pub fn sent_over(symbols: &Symbols, rank: u32, link: &TrafficKey, volume: &Traff
 /// All that a rank sent, of every kind.
 pub fn sent(symbols: &Symbols, rank: u32, activity: &FrameData) -> TrafficStats {
     let mut sum = TrafficStats::default();
-    activity.links.iter().for_each(|(link, volume)| sum.merge(&sent_over(symbols, rank, link, volume)));
+    activity.traffic.iter().for_each(|(link, volume)| sum.merge(&sent_for_key(symbols, rank, link, volume)));
     sum
 }

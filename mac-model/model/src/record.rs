@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::application::GridPlace;
+use crate::application::GridPosition;
 use crate::call_site::SourceLocation;
 use crate::frame::{Axis, Frame};
 use crate::machine::{Node, NodeDevices, Placement, SlurmName};
@@ -18,7 +18,7 @@ pub enum Record {
     Node(Node),
     Placement(Placement),
     Batch(Batch),
-    Grid(GridPlace),
+    Grid(GridPosition),
     Metadata(Metadata),
     Snapshot(SnapshotRequest),
     Warning(Warning),

@@ -36,7 +36,7 @@ pub struct MetricDescriptor {
     pub name: String,
     pub unit: String,
     pub domain: Domain,
-    pub merging: MergeRule,
+    pub merge_rule: MergeRule,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl Symbols {
         }
     }
 
-    pub fn site(&self, id: SymbolId) -> Option<&CallSite> {
+    pub fn call_site(&self, id: SymbolId) -> Option<&CallSite> {
         match self.get(id) {
             Symbol::Site(site) => Some(site),
             _ => None,

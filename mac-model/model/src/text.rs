@@ -22,7 +22,7 @@ pub struct Unit {
 
 impl Unit {
     /// The multiple of `base` in which `value` reads best. Only `ns` and `bytes` have multiples.
-    pub fn fitting(base: &str, value: f64) -> Self {
+    pub fn for_value(base: &str, value: f64) -> Self {
         let (names, factor): (&[&str], f64) = match base {
             "ns" => (&["ns", "µs", "ms", "s"], 1000.0),
             "bytes" => (&["B", "KiB", "MiB", "GiB", "TiB", "PiB"], 1024.0),
@@ -47,7 +47,7 @@ impl Unit {
 }
 
 pub fn quantity(value: f64, base_unit: &str) -> String {
-    Unit::fitting(base_unit, value).show(value)
+    Unit::for_value(base_unit, value).show(value)
 }
 
 /// A change, with its sign.
@@ -95,14 +95,16 @@ pub fn ranges(numbers: &[u32]) -> String {
 }
 
 /// Whether a terminal would obey it: a control character, a line break, or a change of direction.
-pub fn is_obeyed(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// A user's text with such characters spelled out, so that it stays on one line and moves nothing else.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_obeyed(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 #[cfg(test)]

@@ -8,13 +8,13 @@ use crate::frame::{Frame, StepRange};
 const ANCHOR_GRADING: u64 = 16;
 
 /// What a timeline holds: something measured over a window, which can be widened.
-pub trait Span {
+pub trait TimelineItem {
     fn range(&self) -> StepRange;
     fn weight(&self) -> usize;
-    fn absorb(&mut self, other: &Self);
+    fn merge_with(&mut self, other: &Self);
 }
 
-impl Span for Frame {
+impl TimelineItem for Frame {
     fn range(&self) -> StepRange {
         self.range
     }
@@ -23,8 +23,8 @@ impl Span for Frame {
         self.data.weight()
     }
 
-    fn absorb(&mut self, other: &Self) {
-        Frame::absorb(self, other);
+    fn merge_with(&mut self, other: &Self) {
+        Frame::merge_with(self, other);
     }
 }
 
@@ -41,7 +41,7 @@ impl<T> Default for Timeline<T> {
     }
 }
 
-impl<T: Span> Timeline<T> {
+impl<T: TimelineItem> Timeline<T> {
     pub fn frames(&self) -> &[T] {
         &self.frames
     }
@@ -57,7 +57,7 @@ impl<T: Span> Timeline<T> {
     /// Adds a frame. It merges with those that it overlaps, as a part of a long step does with the rest.
     pub fn insert(&mut self, mut frame: T) {
         for old in self.remove(&frame.range().positions()) {
-            frame.absorb(&old);
+            frame.merge_with(&old);
         }
         self.weight += frame.weight();
         self.frames.insert(self.indices(&frame.range().positions()).start, frame);
@@ -86,7 +86,7 @@ impl<T: Span> Timeline<T> {
     }
 
     /// As [`Self::coarsen`], but keeps no more than a boundary at each anchor.
-    pub fn squeeze(&mut self, budget: usize, anchors: &[u64]) {
+    pub fn coarsen_keeping_boundaries(&mut self, budget: usize, anchors: &[u64]) {
         self.merge_where(budget, |window| anchors.iter().all(|&at| at <= window.start || window.end <= at));
     }
 
@@ -100,7 +100,7 @@ impl<T: Span> Timeline<T> {
                 let joined = StepRange { end: next.range().end, ..kept.range() };
                 let merges = joined.start >> level == (joined.end - 1) >> level && may_be(joined);
                 if merges {
-                    kept.absorb(next);
+                    kept.merge_with(next);
                 }
                 merges
             });

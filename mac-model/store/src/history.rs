@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use rankscope_format::compressed_frame::CompressedFrame;
-use rankscope_model::application::GridPlace;
+use rankscope_model::application::GridPosition;
 use rankscope_model::frame::{Axis, Frame, FrameData, TICK_NS};
 use rankscope_model::machine::Placement;
 use rankscope_model::symbols::{SymbolId, Symbols};
@@ -25,7 +25,7 @@ pub(crate) struct Budget {
 #[derive(Debug, Default)]
 pub struct RankHistory {
     pub placement: Placement,
-    pub grid: Option<GridPlace>,
+    pub grid: Option<GridPosition>,
     /// The whole run so far.
     pub total: Arc<FrameData>,
     /// The rank has stopped recording.
@@ -33,7 +33,7 @@ pub struct RankHistory {
     /// The number of its first step. That step's work is among the ticks, along with the set-up.
     pub first_step: Option<i64>,
     /// How long its pace lets it go without a frame.
-    pub quiet_ns: u64,
+    pub max_frame_gap_ns: u64,
     ticks: Timeline<CompressedFrame>,
     steps: Timeline<CompressedFrame>,
     /// The run's id for each of the rank's own, from 1.
@@ -73,7 +73,8 @@ impl RankHistory {
         let wanted = |(first, last): (i64, i64)| first <= *numbers.end() && *numbers.start() <= last;
         let is_among_ticks = axis == Axis::Step && !self.ticks.frames().is_empty();
         let first_step = self.first_step.filter(|number| is_among_ticks && numbers.contains(number));
-        let frames = self.timeline(axis).frames().iter().filter(|frame| frame.numbers.is_some_and(wanted));
+        let frames =
+            self.timeline(axis).frames().iter().filter(|frame| frame.step_numbers.is_some_and(wanted));
         hull(first_step.map(|_| 0..1).into_iter().chain(frames.map(|frame| frame.range.positions())))
     }
 
@@ -91,7 +92,7 @@ impl RankHistory {
 
         let mut column = OverviewBin::from_frame(symbols, rank, &frame);
         let earlier = self.timeline_mut(axis).remove(&frame.range.positions());
-        earlier.iter().for_each(|part| frame.absorb(&part.unpack()));
+        earlier.iter().for_each(|part| frame.merge_with(&part.unpack()));
         let steps = frame.data.steps.count;
         let is_whole = axis == Axis::Tick || steps >= frame.range.width() || (is_last && steps > 0);
         if !is_whole || !earlier.is_empty() {
@@ -101,7 +102,7 @@ impl RankHistory {
         self.timeline_mut(axis).insert(CompressedFrame::new(frame));
         if axis == Axis::Step && self.total.steps.count > 1 {
             // The set-up is only ever shown as part of the first step.
-            self.ticks.squeeze(0, &[]);
+            self.ticks.coarsen_keeping_boundaries(0, &[]);
         }
         column
     }
@@ -118,7 +119,7 @@ impl RankHistory {
         let timeline = self.timeline_mut(axis);
         timeline.coarsen(budget.usual * 2 / 3, &anchors);
         if timeline.weight() > budget.most {
-            timeline.squeeze(budget.most, &anchors);
+            timeline.coarsen_keeping_boundaries(budget.most, &anchors);
         }
         self.irreducible = self.timeline(axis).weight();
     }

@@ -7,7 +7,7 @@ use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
 use rankscope_model::time_category::{TimeCategory, time_by_category};
-use rankscope_model::timeline::{Span, Timeline};
+use rankscope_model::timeline::{Timeline, TimelineItem};
 
 /// In rows, for each axis.
 const BUDGET: usize = 150_000;
@@ -28,10 +28,10 @@ impl Merge for Tally {
 #[derive(Clone, Debug)]
 pub struct OverviewBin {
     pub range: StepRange,
-    pub numbers: Bounds<i64>,
+    pub step_numbers: Bounds<i64>,
     pub worst: Max<Option<WorstStep>>,
     /// The rank that computes most; where windows have been joined, in the most uneven of them.
-    pub busiest: u32,
+    pub busiest_rank: u32,
     steps: u64,
     elapsed_ns: u64,
     /// Compute time in each task, and in none inside it.
@@ -43,16 +43,16 @@ impl OverviewBin {
     /// One rank's share.
     pub fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
         let Frame { range: window, data: activity } = frame;
-        let divisor = Basis::on(window.axis).divisor_for(activity);
+        let divisor = Basis::for_axis(window.axis).divisor_for(activity);
         let tally = |(metric, sum): (Metric, f64)| {
             (metric, Tally { sum, samples: 1, peak: if metric.is_gauge() { sum } else { sum / divisor } })
         };
         let task = |(piece, ns)| if let TimeCategory::Task(task) = piece { Some((task, ns)) } else { None };
         Self {
             range: *window,
-            numbers: Bounds(frame.numbers()),
+            step_numbers: Bounds(frame.step_numbers()),
             worst: activity.steps.worst,
-            busiest: rank,
+            busiest_rank: rank,
             steps: activity.steps.count,
             elapsed_ns: activity.elapsed_ns,
             tasks: time_by_category(symbols, activity).filter_map(task).collect(),
@@ -82,7 +82,7 @@ impl OverviewBin {
     }
 
     fn divisor(&self) -> f64 {
-        Basis::on(self.range.axis).divisor(self.steps, self.elapsed_ns)
+        Basis::for_axis(self.range.axis).divisor(self.steps, self.elapsed_ns)
     }
 
     pub fn tasks(&self) -> &Table<SymbolId, u64> {
@@ -115,7 +115,7 @@ impl OverviewBin {
     }
 }
 
-impl Span for OverviewBin {
+impl TimelineItem for OverviewBin {
     fn range(&self) -> StepRange {
         self.range
     }
@@ -124,10 +124,10 @@ impl Span for OverviewBin {
         4 + self.tasks.len() + self.metrics.len()
     }
 
-    fn absorb(&mut self, other: &Self) {
+    fn merge_with(&mut self, other: &Self) {
         let peak = |column: &Self| column.metrics.get(&Metric::Compute).map_or(0.0, |tally| tally.peak);
         if peak(other) > peak(self) {
-            self.busiest = other.busiest;
+            self.busiest_rank = other.busiest_rank;
         }
         let (own, theirs) = (self.range, other.range);
         let in_turn = own.end <= theirs.start || theirs.end <= own.start;
@@ -145,7 +145,7 @@ impl Span for OverviewBin {
             row.samples += tally.samples;
         }
         (self.range.start, self.range.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
-        self.numbers.merge(&other.numbers);
+        self.step_numbers.merge(&other.step_numbers);
         self.worst.merge(&other.worst);
         self.steps.merge(&other.steps);
         self.elapsed_ns.merge(&other.elapsed_ns);

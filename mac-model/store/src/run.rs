@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rankscope_model::annotations::Annotations;
 use rankscope_model::call_site::{CodeAddress, SourceLocation};
-use rankscope_model::frame::{Axis, OVERDUE_FRAMES, paced_ns};
+use rankscope_model::frame::{Axis, OVERDUE_FRAMES, target_frame_ns};
 use rankscope_model::limits::TASK_DEPTH;
 use rankscope_model::machine::{Node, NodeDevices};
 use rankscope_model::network::Network;
@@ -37,7 +37,7 @@ pub struct Run {
     pub slurm_names: BTreeMap<u32, String>,
     pub network: Network,
     /// The reader's own topology file, which wins over the recorded one.
-    pub overlay: Option<Network>,
+    pub network_override: Option<Network>,
     pub annotations: Annotations,
     pub sources: BTreeMap<CodeAddress, SourceLocation>,
     /// By world rank.
@@ -48,7 +48,7 @@ pub struct Run {
     /// Changes with every message.
     pub revision: u64,
     /// Changes with every message that tells where ranks are.
-    pub site_revision: u64,
+    pub layout_revision: u64,
     /// No frame is merged to save memory. Set it before the first message.
     pub full_resolution: bool,
     stepped: bool,
@@ -69,17 +69,23 @@ impl Run {
             Record::SourceLocation(_) => false,
             _ => true,
         };
-        self.site_revision += u64::from(moves_ranks);
+        self.layout_revision += u64::from(moves_ranks);
         match message {
             Record::Launch(launch) => {
-                let Self { revision, site_revision, focus, overlay, full_resolution: is_unabridged, .. } =
-                    std::mem::take(self);
+                let Self {
+                    revision,
+                    layout_revision: site_revision,
+                    focus,
+                    network_override: overlay,
+                    full_resolution: is_unabridged,
+                    ..
+                } = std::mem::take(self);
                 *self = Self {
                     launch,
                     revision,
-                    site_revision,
+                    layout_revision: site_revision,
                     focus,
-                    overlay,
+                    network_override: overlay,
                     full_resolution: is_unabridged,
                     ..Self::default()
                 };
@@ -126,7 +132,8 @@ impl Run {
         for mut frame in batch.frames {
             frame.data.renumber(|own| shared(&rank.ids, own));
             let window = frame.range;
-            rank.quiet_ns = OVERDUE_FRAMES.saturating_mul(paced_ns(frame.data.weight(), self.launch.ranks));
+            rank.max_frame_gap_ns =
+                OVERDUE_FRAMES.saturating_mul(target_frame_ns(frame.data.weight(), self.launch.ranks));
             self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
             if !self.full_resolution {
                 rank.trim(window.axis, budget, self.focus.as_ref());
@@ -153,35 +160,35 @@ impl Run {
     }
 
     /// How long before `newest_ns` a rank was last heard. A pause by steering is no silence.
-    pub fn silence_ns(&self, rank: &RankHistory, newest_ns: u64) -> u64 {
+    pub fn data_age_ns(&self, rank: &RankHistory, newest_ns: u64) -> u64 {
         let paused_until_ns = self.annotations.steering.as_ref().map_or(0, |panel| panel.paused_until_ns);
         newest_ns.saturating_sub(rank.total.end_ns().max(paused_until_ns))
     }
 
     /// Whether a rank's next frame is overdue. Where ranks are many, a frame may span minutes.
-    pub fn is_silent(&self, rank: &RankHistory, newest_ns: u64) -> bool {
-        self.silence_ns(rank, newest_ns) >= STALE_NS.saturating_add(rank.quiet_ns)
+    pub fn is_overdue(&self, rank: &RankHistory, newest_ns: u64) -> bool {
+        self.data_age_ns(rank, newest_ns) >= STALE_NS.saturating_add(rank.max_frame_gap_ns)
     }
 
     /// How far all ranks that are still heard from have got.
-    pub fn frontier(&self) -> u64 {
+    pub fn common_progress(&self) -> u64 {
         let (axis, newest_ns) = (self.axis(), self.newest_ns());
         let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
-        let awaited = on_axis.filter(|rank| !rank.finished && !self.is_silent(rank, newest_ns));
+        let awaited = on_axis.filter(|rank| !rank.finished && !self.is_overdue(rank, newest_ns));
         if self.ranks.len() < self.launch.ranks as usize && newest_ns < STALE_NS {
             return 0;
         }
-        awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.furthest())
+        awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.max_progress())
     }
 
     /// How far the furthest rank has got.
-    pub fn furthest(&self) -> u64 {
+    pub fn max_progress(&self) -> u64 {
         self.ranks.values().map(|rank| rank.progress(self.axis())).max().unwrap_or(0)
     }
 
     /// `MPI_Send in exchange (halo.c:42)`. `None` if `id` is no call site.
     pub fn call_site(&self, id: SymbolId) -> Option<String> {
-        let site = self.symbols.site(id)?;
+        let site = self.symbols.call_site(id)?;
         Some(format!("{} in {}", site.function, site.address.describe(self.sources.get(&site.address))))
     }
 

@@ -83,7 +83,7 @@ impl Slice {
     }
 
     /// The steps with these numbers, if any was recorded.
-    pub fn of_steps(run: &Run, numbers: &RangeInclusive<i64>) -> Option<Self> {
+    pub fn for_steps(run: &Run, numbers: &RangeInclusive<i64>) -> Option<Self> {
         let positions = run.ranks.values().filter_map(|history| history.positions_of(run.axis(), numbers));
         Some(Self::at(run, hull(positions)?))
     }
@@ -110,7 +110,7 @@ impl Slice {
         run.annotations
             .stall
             .as_ref()
-            .filter(|_| self.range.is_none_or(|window| window.end >= run.frontier()))
+            .filter(|_| self.range.is_none_or(|window| window.end >= run.common_progress()))
     }
 
     /// `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.
@@ -120,7 +120,7 @@ impl Slice {
 
     /// What amounts in this slice are divided by, so that they hold still as the range changes.
     pub fn basis(&self) -> Basis {
-        self.range.map_or(Basis::Total, |window| Basis::on(window.axis))
+        self.range.map_or(Basis::Total, |window| Basis::for_axis(window.axis))
     }
 
     /// The metric's value on each rank that has one, on this slice's basis.
@@ -152,7 +152,7 @@ impl Slice {
     }
 
     /// Gives the part of the slice's time for which a rank was in the job: 1 unless it spans a restart.
-    pub fn presence(&self) -> impl Fn(&FrameData) -> f64 + use<> {
+    pub fn active_fraction(&self) -> impl Fn(&FrameData) -> f64 + use<> {
         let longest = self.last_restart().and_then(|_| self.ranks.values().map(|own| own.elapsed_ns).max());
         move |activity| longest.map_or(1.0, |ns| activity.elapsed_ns.max(1) as f64 / ns.max(1) as f64)
     }

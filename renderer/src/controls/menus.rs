@@ -5,7 +5,7 @@ use std::fmt::Display;
 use egui::containers::menu::{MenuButton, MenuConfig};
 use egui::{Button, PopupCloseBehavior, ScrollArea, Slider, Ui};
 use rankscope_config::view::{
-    AXES, Application, Cut, Level, MOST_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKindChoice, View,
+    AXES, Application, Cut, Level, MAX_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKindChoice, View,
     Zoom,
 };
 use rankscope_model::communication::TrafficKind;
@@ -179,7 +179,7 @@ pub fn steps(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
         if let Some(clicked) = list(ui, scene, &scene.metrics, |metric| scene.charts.contains(&metric)) {
             let mut charts: Vec<Metric> = scene.charts.iter().copied().filter(|&it| it != clicked).collect();
             charts.extend((charts.len() == scene.charts.len()).then_some(clicked));
-            let kept = &charts[charts.len().saturating_sub(MOST_CHARTS)..];
+            let kept = &charts[charts.len().saturating_sub(MAX_CHARTS)..];
             dashboard.view.query.charts = kept.iter().map(|metric| metric.name(&scene.symbols)).collect();
         }
     });

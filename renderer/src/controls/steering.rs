@@ -42,7 +42,7 @@ pub fn show(ui: &mut Ui, bar: Rect, panel: &SteeringState, edits: &mut Edits) ->
             let mut letters = command.chars();
             let title: String =
                 letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-            orders.extend(ui.button(printable(&title)).clicked().then(|| Command::Command(command.clone())));
+            orders.extend(ui.button(printable(&title)).clicked().then(|| Command::Custom(command.clone())));
         }
         for variable in &panel.variables {
             ui.add_space(10.0);

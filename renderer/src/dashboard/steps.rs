@@ -25,10 +25,10 @@ pub enum Steps {
 impl Steps {
     pub fn slice(&self, run: &Run, status: Status) -> Slice {
         match self {
-            Self::Follow if status == Status::Live && run.frontier() > 0 => {
+            Self::Follow if status == Status::Live && run.common_progress() > 0 => {
                 // A run that is stepped by hand shows each step by itself.
                 let is_paused = run.annotations.steering.as_ref().is_some_and(|panel| panel.paused);
-                Slice::before(run, run.frontier(), if is_paused { 0 } else { LATEST_NS })
+                Slice::before(run, run.common_progress(), if is_paused { 0 } else { LATEST_NS })
             }
             Self::Follow | Self::Whole => Slice::whole(run),
             Self::Positions(positions) => Slice::at(run, positions.clone()),

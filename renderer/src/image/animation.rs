@@ -26,7 +26,7 @@ pub struct Animation<'a> {
 impl<'a> Animation<'a> {
     /// At most `most_frames` of the steps in `slice`; fewer where the recording is coarser.
     pub fn new(run: &'a Run, slice: &Slice, most_frames: u64) -> Self {
-        let all = Strip::new(run, run.furthest(), 0, &[]).positions().unwrap_or(0..1);
+        let all = Strip::new(run, run.max_progress(), 0, &[]).positions().unwrap_or(0..1);
         let Range { mut start, end } = slice.range.map_or(all, |window| window.positions());
         let (width, mut frames) = ((end - start).div_ceil(most_frames.max(1)), Vec::new());
         while start < end {

@@ -63,7 +63,7 @@ pub fn cache_name(cache: &HardwareObject) -> String {
 /// The package and the NUMA domain that hold all of `cpus`.
 fn holders(node: &Node, cpus: &Cpus) -> Vec<String> {
     let holders = [(HardwareKind::Package, "package"), (HardwareKind::Numa, "NUMA")]
-        .map(|(kind, word)| node.part_holding(kind, cpus).map(|part| format!("{word} {}", part.index)));
+        .map(|(kind, word)| node.object_containing(kind, cpus).map(|part| format!("{word} {}", part.index)));
     holders.into_iter().flatten().collect()
 }
 
@@ -99,7 +99,7 @@ pub fn groups(host: &Host, seats: &[RankLocation], by_cache: bool) -> Vec<Group>
         } else {
             Use::NotOurs
         };
-        let cache = |level| node.part_holding(HardwareKind::Cache(level), core);
+        let cache = |level| node.object_containing(HardwareKind::Cache(level), core);
         let shared = cache(3).filter(|cache| by_cache && !cache.cpus.is_within(core));
         let label = holders(node, core).into_iter().chain(shared.map(cache_name)).collect();
         let tile =
@@ -207,7 +207,8 @@ mod tests {
     fn ranks_sit_on_their_cores_and_floating_ones_do_not_pretend_to() {
         let cores = (0..7).map(|core| part(HardwareKind::Core, cpus([core, core + 7])));
         let parts = cores.chain([part(HardwareKind::Package, cpus(0..14))]).collect();
-        let node = Node { cpus: cpus(0..14), allowed: cpus((0..6).chain(7..13)), parts, ..Node::default() };
+        let node =
+            Node { cpus: cpus(0..14), allowed: cpus((0..6).chain(7..13)), objects: parts, ..Node::default() };
         let bindings = [cpus([0]), cpus([7]), cpus([1, 2]), cpus([3, 4]), cpus([3, 4])];
         let seats: Vec<_> =
             (0..).zip(bindings).map(|(rank, cpus)| RankLocation { rank, cpus, grid: None }).collect();
@@ -225,7 +226,7 @@ mod tests {
     fn cores_go_by_their_last_cache_and_gpus_by_what_they_are_near() {
         let caches = [0..2, 2..4].map(|range| part(HardwareKind::Cache(3), cpus(range)));
         let parts = caches.into_iter().chain([part(HardwareKind::Numa, cpus(0..4))]).collect();
-        let node = Node { cpus: cpus(0..4), allowed: cpus(0..4), parts, ..Node::default() };
+        let node = Node { cpus: cpus(0..4), allowed: cpus(0..4), objects: parts, ..Node::default() };
         let gpus = vec![Gpu { cpus: cpus(0..4), ..Gpu::default() }];
         let host = Host { node: Some(node.into()), gpus, ..Host::default() };
         assert_eq!(

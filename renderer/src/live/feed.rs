@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use rankscope_format::SILENCE;
+use rankscope_format::LIVENESS_TIMEOUT;
 use rankscope_model::record::{Record, SnapshotRequest};
 use rankscope_store::run::Run;
 
@@ -31,9 +31,10 @@ struct State {
 
 impl State {
     fn status(&self) -> Status {
-        let quiet = Duration::from_nanos(self.run.ranks.values().next().map_or(0, |rank| rank.quiet_ns));
+        let quiet =
+            Duration::from_nanos(self.run.ranks.values().next().map_or(0, |rank| rank.max_frame_gap_ns));
         let is_heard = self.is_written.load(Ordering::Relaxed)
-            || self.heard_at.is_some_and(|at| at.elapsed() < SILENCE + quiet);
+            || self.heard_at.is_some_and(|at| at.elapsed() < LIVENESS_TIMEOUT + quiet);
         match (self.run.complete, is_heard && !self.ended) {
             (true, _) => Status::Finished,
             (_, true) => Status::Live,

@@ -58,7 +58,7 @@ impl Schedule {
         ended: bool,
     ) -> Vec<Shot> {
         requests.into_iter().for_each(|request| self.remember(request));
-        let frontier = if ended { run.furthest() } else { run.frontier() };
+        let frontier = if ended { run.max_progress() } else { run.common_progress() };
         let mut shots = self.every_steps(run, frontier);
         shots.extend(self.requested(run, frontier, ended));
         shots.extend(self.triggered(run, frontier));

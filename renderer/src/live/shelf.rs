@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rankscope_model::limits::LEAST_SNAPSHOTS;
+use rankscope_model::limits::MIN_SNAPSHOTS;
 
 /// The final image and the latest, which are always kept.
 const RESERVED: usize = 2;
@@ -46,7 +46,7 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(count: usize) -> Self {
         let (steps, seconds, asked) = Default::default();
-        Self { room: count.max(LEAST_SNAPSHOTS) - RESERVED, steps, seconds, asked, asked_for: 0 }
+        Self { room: count.max(MIN_SNAPSHOTS) - RESERVED, steps, seconds, asked, asked_for: 0 }
     }
 
     /// Returns the images that must go, of those that it has been given. The new one may be among them.

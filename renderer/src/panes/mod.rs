@@ -58,7 +58,7 @@ pub struct Stage {
 
 impl Stage {
     fn new(area: Rect, most: f64) -> Self {
-        Self { area, most: most.clamp(1.0, Zoom::MOST), orbits: false }
+        Self { area, most: most.clamp(1.0, Zoom::MAX_FACTOR), orbits: false }
     }
 }
 

@@ -27,15 +27,18 @@ pub fn show(
     let slots = canvas.hand.selected.slots().iter().take(if is_chosen { MOST_CHOSEN } else { 0 });
     let mut ranks: Vec<u32> = slots.map(|&slot| scene.site.rank(slot)).collect();
     ranks.sort_unstable();
-    let chosen =
-        if is_chosen { stall.lines(ranks.iter().flat_map(|&rank| stall.rows_of(rank))) } else { Vec::new() };
+    let chosen = if is_chosen {
+        stall.groups(ranks.iter().flat_map(|&rank| stall.threads_of_rank(rank)))
+    } else {
+        Vec::new()
+    };
     let lines = if chosen.is_empty() { all } else { &chosen };
 
     let (title, mark) =
-        if stall.cycle.is_empty() { ("Stall", "waited for") } else { ("Deadlock", "in the cycle") };
+        if stall.deadlocked.is_empty() { ("Stall", "waited for") } else { ("Deadlock", "in the cycle") };
     let still = format!(
         "still for over {}",
-        duration(lines.iter().map(|line| line.still_ns).min().unwrap_or(0) as f64)
+        duration(lines.iter().map(|line| line.stalled_ns).min().unwrap_or(0) as f64)
     );
     let note = if lines.iter().any(|line| line.is_cause) {
         format!("{still} · marked: {mark}")
@@ -50,7 +53,9 @@ pub fn show(
     let (shown, rest) = lines.split_at(if lines.len() > room { room.saturating_sub(1) } else { lines.len() });
     let cells: Vec<_> = shown
         .iter()
-        .map(|line| [line.list(), line.current.activity(), line.current.awaits(), line.current.task.clone()])
+        .map(|line| {
+            [line.rank_list(), line.current.label(), line.current.describe_peers(), line.current.task.clone()]
+        })
         .collect();
     let widths: [f32; 4] = std::array::from_fn(|column| {
         let texts = cells.iter().map(|row| &*row[column]).chain([HEADINGS[column]]);

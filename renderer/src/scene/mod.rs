@@ -128,7 +128,7 @@ impl Scene {
     /// the `query` that the run lacks is passed over.
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: Status, earlier: Option<&Self>) -> Self {
         let symbols = &run.symbols;
-        let on_same_site = earlier.filter(|old| old.site.revision == run.site_revision);
+        let on_same_site = earlier.filter(|old| old.site.revision == run.layout_revision);
         let site = on_same_site.map_or_else(|| Arc::new(RankMap::new(run)), |old| old.site.clone());
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
         let own = site.by_slot(slice.by_rank(symbols, metric));
@@ -164,7 +164,7 @@ impl Scene {
             side_by_side(field, || side_by_side(traffic, examine))
         };
 
-        let end = if status == Status::Live { run.frontier() } else { run.furthest() };
+        let end = if status == Status::Live { run.common_progress() } else { run.max_progress() };
         let charts: Vec<Metric> =
             query.charts.iter().filter_map(|name| Metric::find(symbols, name)).collect();
         let basis = slice.basis();
@@ -182,7 +182,7 @@ impl Scene {
             symbols: symbols.clone(),
             panel: run.annotations.steering.clone(),
             marks: run.annotations.markers.clone(),
-            stall: slice.stall(run).map(|stall| (stall.clone(), stall.lines(&stall.rows))),
+            stall: slice.stall(run).map(|stall| (stall.clone(), stall.groups(&stall.threads))),
             silent: silent(run, &site),
             window: slice.range,
             basis,
@@ -285,9 +285,9 @@ fn filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
 fn silent(run: &Run, site: &RankMap) -> Vec<(u32, u64)> {
     let newest_ns = run.newest_ns();
     let silent =
-        run.ranks.iter().filter(|(_, history)| !history.finished && run.is_silent(history, newest_ns));
+        run.ranks.iter().filter(|(_, history)| !history.finished && run.is_overdue(history, newest_ns));
     silent
-        .filter_map(|(&rank, history)| Some((site.slot(rank)?, run.silence_ns(history, newest_ns))))
+        .filter_map(|(&rank, history)| Some((site.slot(rank)?, run.data_age_ns(history, newest_ns))))
         .collect()
 }
 

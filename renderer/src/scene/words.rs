@@ -41,7 +41,7 @@ impl Scene {
 
     /// `compute time per patch, per step`.
     pub(crate) fn metric_caption(&self, per: &str) -> String {
-        self.as_shown(format!("{} per {per}, {}", self.metric_name(), self.metric.summary(self.basis)))
+        self.as_shown(format!("{} per {per}, {}", self.metric_name(), self.metric.basis_label(self.basis)))
     }
 
     /// What ranks are painted with.
@@ -54,7 +54,7 @@ impl Scene {
             }
             level => {
                 let group = if level == Level::Numa { "NUMA domain".into() } else { level.to_string() };
-                let summary = self.metric.summary(self.basis);
+                let summary = self.metric.basis_label(self.basis);
                 format!("{name}, {summary}: {} of each {group}'s ranks", self.query.reduce)
             }
         }
@@ -81,7 +81,10 @@ impl Scene {
         }
         if let Some((stall, _)) = &self.stall {
             lines.extend(
-                stall.rows_of(self.site.rank(slot)).iter().map(|row| StallGroup::from_thread(row).sentence()),
+                stall
+                    .threads_of_rank(self.site.rank(slot))
+                    .iter()
+                    .map(|row| StallGroup::from_thread(row).sentence()),
             );
         }
         let silence = self.silent.iter().find(|silence| silence.0 == slot);

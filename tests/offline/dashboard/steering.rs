@@ -39,7 +39,7 @@ fn each_control_gives_one_order() {
     let set = |name: &str, value: &str| Command::Set { name: name.into(), value: value.into() };
     let orders = [
         Command::Pause,
-        Command::Command("rebalance".into()),
+        Command::Custom("rebalance".into()),
         Command::Step,
         Command::Resume,
         Command::BreakAt(Some(120)),

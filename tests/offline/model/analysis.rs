@@ -4,7 +4,7 @@ use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::patches::{Origin, project};
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::findings;
-use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::application::{Patch, PatchStats, TaskTime};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
 use rankscope_model::gauge::OrderedF64;
 use rankscope_model::metric::Metric;
@@ -93,7 +93,7 @@ fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
     assert_eq!(strip.layers(&strip.bins[1]), [600.0, 200.0, 0.0, 200.0]);
 }
 
-fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchActivity) {
+fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchStats) {
     let patch = Patch {
         id,
         level: 0,
@@ -102,12 +102,12 @@ fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) ->
     };
     (
         patch,
-        PatchActivity {
-            held_ns: STEP_NS,
+        PatchStats {
+            owned_ns: STEP_NS,
             steps: 1,
             until_ns: Max(frame.data.end_ns()),
             tasks,
-            ..PatchActivity::default()
+            ..PatchStats::default()
         },
     )
 }
@@ -160,6 +160,6 @@ fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     let whole = project(&run.symbols, &Slice::whole(&run), Metric::Compute, Vec::new).patches[0].value;
     assert!((whole / (40.0 * 499_500.0) - 1.0).abs() < 1e-6, "the patch keeps the time of its old boxes");
     assert_eq!(run.ranks[&0].total.steps.count, 40_000);
-    let slice = Slice::of_steps(&run, &(5001..=5003)).unwrap();
+    let slice = Slice::for_steps(&run, &(5001..=5003)).unwrap();
     assert_eq!((slice.describe().as_str(), slice.ranks[&0].compute_ns()), ("steps 5001–5003", 3));
 }

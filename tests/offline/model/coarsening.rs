@@ -95,7 +95,8 @@ impl Job {
 
     fn rewrite_within(&mut self, budget: u64, most: u64) -> u64 {
         let (source, copy) = (File::open(&self.path).unwrap(), self.folder.path().join("copy"));
-        let plan = CompactionPlan { length: source.metadata().unwrap().len(), tail: TAIL, budget, most };
+        let plan =
+            CompactionPlan { length: source.metadata().unwrap().len(), tail: TAIL, budget, hard_limit: most };
         self.coarsener.rewrite(&source, &File::create_new(&copy).unwrap(), plan, &false.into()).unwrap();
         fs::rename(copy, &self.path).unwrap();
         self.path.metadata().unwrap().len()
@@ -209,9 +210,9 @@ fn a_link_that_drops_at_any_record_is_resumed_from_its_bookmark() {
             job.run(steps);
             job.rewrite(BUDGET);
             let mut reader =
-                rankscope_format::SegmentReader::after(job.path.clone(), bookmark.record_bytes());
+                rankscope_format::SegmentReader::resume_at(job.path.clone(), bookmark.record_bytes());
             let take = |mut record: &[u8]| {
-                bookmark.pass(record);
+                bookmark.advance(record);
                 rankscope_format::decode(&mut record)?.into_iter().for_each(|message| run.apply(message));
                 left -= 1;
                 Ok(if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -237,7 +238,7 @@ fn marks_are_thinned_from_the_oldest() {
 #[test]
 fn only_the_last_stall_is_kept() {
     let stall =
-        |at_ns| Record::Stall(Stall { at_ns, rows: vec![StalledThread::default()], ..Stall::default() });
+        |at_ns| Record::Stall(Stall { at_ns, threads: vec![StalledThread::default()], ..Stall::default() });
     let mut job = Job::new();
     job.write((1..=3).map(stall));
     job.write(
@@ -256,8 +257,8 @@ fn among_100_000_ranks_one_whose_frame_is_on_its_way_is_waited_for() {
     {
         run.apply(message);
     }
-    assert_eq!(run.frontier(), 1024);
+    assert_eq!(run.common_progress(), 1024);
     run.apply(batch(0, 2048..4096));
-    assert!(run.is_silent(&run.ranks[&1], run.newest_ns()));
-    assert_eq!(run.frontier(), 4096);
+    assert!(run.is_overdue(&run.ranks[&1], run.newest_ns()));
+    assert_eq!(run.common_progress(), 4096);
 }

@@ -25,7 +25,7 @@ fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
     let task =
         |parent, name: &str| Symbol::Task { parent: SymbolId(parent), name: name.into(), reported: false };
     let (name, unit) = ("instructions".into(), String::new());
-    let counter = MetricDescriptor { name, unit, domain: Domain::Machine, merging: MergeRule::Counter };
+    let counter = MetricDescriptor { name, unit, domain: Domain::Machine, merge_rule: MergeRule::Counter };
     let mut symbols = vec![task(0, "solve"), task(1, "flux"), task(1, "limit"), task(0, "halo")];
     symbols.extend(["MPI_Barrier", "MPI_Testall"].map(|name| Symbol::Function(name.into())));
     symbols.push(Symbol::Metric(counter));
@@ -159,7 +159,7 @@ fn runs_with_more_ranks_get_a_speed_up_and_an_efficiency() {
 #[test]
 fn chosen_steps_are_compared_alone_and_the_first_is_not_enough() {
     let run = run(2, |_, position| [position as f64, 0.0, 0.0]);
-    let of = |steps| Profile::new(String::new(), &run, &Slice::of_steps(&run, &steps).unwrap());
+    let of = |steps| Profile::new(String::new(), &run, &Slice::for_steps(&run, &steps).unwrap());
     assert_eq!(of(11..=13).unwrap().mean(&ProfileEntry::ALL).round(), 11e6);
     assert!(matches!(of(1..=1), Err(ProfileError::NoWholeStep)));
 }

@@ -33,7 +33,7 @@ fn dealt(ranks: u32) -> Run {
             cpus: Cpus(vec![index]),
             bytes: 0,
         });
-        run.apply(Record::Node(Node { leader, parts: parts.collect(), ..Node::default() }));
+        run.apply(Record::Node(Node { leader, objects: parts.collect(), ..Node::default() }));
         let switches = vec![format!("sw{}", leader % 2)];
         run.apply(Record::NodeDevices(NodeDevices { leader, switches, gpus: Vec::new() }));
     }
@@ -111,7 +111,7 @@ fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
             )
         };
         let to_all = (rank % 2 == 0).then(|| link(Peer::ToGroup(SymbolId(1)), u64::from(rank) + 1));
-        frame.data.links = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();
+        frame.data.traffic = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();
         add(&mut run, rank, vec![Symbol::Group((0..RANKS).step_by(2).collect())], frame);
     }
     let (site, slice) = (RankMap::new(&run), Slice::whole(&run));

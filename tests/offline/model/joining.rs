@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::text::findings;
 use rankscope_format::{Segment, encode};
-use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::application::{Patch, PatchStats, TaskTime};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, TICK_NS};
 use rankscope_model::gauge::{OrderedF64, Sample};
 use rankscope_model::machine::{Node, Placement};
@@ -68,7 +68,7 @@ impl Job {
             mpi_ns: elapsed_ns / 4,
             steps: if self.has_steps { steps } else { Steps::default() },
             tasks: [(SymbolId(1), TaskTime { calls: count, ..TaskTime::default() })].into_iter().collect(),
-            patches: [(patch, PatchActivity { until_ns: Max(end_ns), ..PatchActivity::default() })]
+            patches: [(patch, PatchStats { until_ns: Max(end_ns), ..PatchStats::default() })]
                 .into_iter()
                 .collect(),
             ..FrameData::default()
@@ -135,12 +135,13 @@ fn calls(run: &Run, slice: &Slice, task: &str) -> Vec<u64> {
 }
 
 fn holders(slice: &Slice) -> Vec<u32> {
-    let holds = |own: &FrameData| own.patches.iter().any(|(patch, activity)| own.holds(patch, activity));
+    let holds =
+        |own: &FrameData| own.patches.iter().any(|(patch, activity)| own.owns_patch_at_end(patch, activity));
     slice.ranks.iter().filter(|(_, own)| holds(own)).map(|(&rank, _)| rank).collect()
 }
 
 fn steps(run: &Run, numbers: RangeInclusive<i64>) -> Slice {
-    Slice::of_steps(run, &numbers).unwrap()
+    Slice::for_steps(run, &numbers).unwrap()
 }
 
 fn marks(run: &Run) -> Vec<(u64, i64)> {
@@ -157,7 +158,7 @@ fn repeated_steps_come_from_the_later_launch_even_inside_a_frame() {
         let whole = Slice::whole(&run);
         assert_eq!(calls(&run, &whole, "old"), [12; 4]);
         assert_eq!(calls(&run, &whole, "new"), [20, 20, 0, 0]);
-        assert_eq!((marks(&run), run.frontier(), run.complete), (vec![(12, 12)], 32, true));
+        assert_eq!((marks(&run), run.common_progress(), run.complete), (vec![(12, 12)], 32, true));
         assert_eq!(run.newest_ns(), 32 * TICK_NS);
         let first = steps(&run, 13..=13);
         assert_eq!((calls(&run, &first, "new"), first.range.unwrap().positions()), (vec![1, 1], 12..13));
@@ -180,7 +181,7 @@ fn ranks_that_are_gone_are_finished_hold_nothing_and_do_not_count_as_idle() {
 #[test]
 fn ranks_that_come_later_start_at_the_restart() {
     let run = joined(&[Job { hosts: "a", ..KILLED }, Job { hosts: "aaa", ends: false, ..RESTART }]);
-    assert_eq!((run.launch.ranks, run.frontier()), (3, 32));
+    assert_eq!((run.launch.ranks, run.common_progress()), (3, 32));
     assert_eq!(steps(&run, 13..=13).range.unwrap().positions(), 12..13);
 }
 
@@ -199,10 +200,10 @@ fn a_launch_that_is_repeated_whole_or_has_no_steps_is_only_marked() {
         Job { has_steps: false, ..KILLED },
         RESTART,
     ]);
-    assert_eq!((marks(&run), run.frontier()), (vec![(12, 12); 3], 32));
+    assert_eq!((marks(&run), run.common_progress()), (vec![(12, 12); 3], 32));
     assert_eq!(calls(&run, &Slice::whole(&run), "lost"), [0; 4]);
     let again = joined(&[KILLED, Job { first: 1, ..RESTART }]);
-    assert_eq!((marks(&again), again.frontier(), again.ranks.len()), (vec![(0, 0)], 20, 2));
+    assert_eq!((marks(&again), again.common_progress(), again.ranks.len()), (vec![(0, 0)], 20, 2));
 }
 
 #[test]
@@ -214,7 +215,7 @@ fn launches_without_numbers_or_without_steps_follow_one_another() {
         (vec![(20, 20), (40, 40)], Some((1, 60)))
     );
     let run = joined(&[Job { has_steps: false, ..JOB }, Job { has_steps: false, ..RESTART }]);
-    assert_eq!((run.axis(), marks(&run), run.frontier()), (Axis::Tick, vec![(20, 20)], 40));
+    assert_eq!((run.axis(), marks(&run), run.common_progress()), (Axis::Tick, vec![(20, 20)], 40));
     assert_eq!(calls(&run, &steps(&run, 21..=25), "new"), [5, 5]);
 }
 
@@ -224,12 +225,12 @@ fn a_launch_that_begins_while_we_read_takes_back_its_steps() {
     KILLED.record(&folder);
     let mut reader = Reader::joining(folder.path().into());
     read_on(&mut reader, &mut run);
-    assert_eq!(run.frontier(), 20);
+    assert_eq!(run.common_progress(), 20);
     RESTART.record(&folder);
     let deadline = Instant::now() + Duration::from_secs(30);
     while !run.complete && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
         read_on(&mut reader, &mut run);
     }
-    assert_eq!((calls(&run, &Slice::whole(&run), "old"), run.frontier()), (vec![12; 4], 32));
+    assert_eq!((calls(&run, &Slice::whole(&run), "old"), run.common_progress()), (vec![12; 4], 32));
 }

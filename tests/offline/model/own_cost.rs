@@ -18,7 +18,12 @@ fn run(cpus: u32, renderer_ms: u64, waited_ms: u64) -> Run {
     run.apply(Record::Node(Node { cpus: all.clone(), allowed: all, ..Node::default() }));
     let counter = |name: &str| {
         let (name, unit) = (name.into(), "ns".into());
-        Symbol::Metric(MetricDescriptor { name, unit, domain: Domain::Machine, merging: MergeRule::Counter })
+        Symbol::Metric(MetricDescriptor {
+            name,
+            unit,
+            domain: Domain::Machine,
+            merge_rule: MergeRule::Counter,
+        })
     };
     for rank in 0..2 {
         run.apply(Record::Placement(Placement { rank, cpus: Cpus(vec![rank]), ..Placement::default() }));

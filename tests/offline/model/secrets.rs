@@ -153,7 +153,7 @@ fn metadata_loses_its_own_secrets_and_those_of_the_command_line() {
     ] {
         let [mut message, expected] = <[String; 2]>::from(plain_and_masked(template))
             .map(|value| Record::Metadata(Metadata { rank: 0, key: key.into(), value }));
-        secrets.mask_message(&mut message);
+        secrets.mask_record(&mut message);
         assert_eq!(message, expected);
     }
 }

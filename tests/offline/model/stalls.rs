@@ -22,7 +22,7 @@ fn waiting(rank: u32, waits: Vec<Wait>) -> RankWaitState {
     RankWaitState {
         rank,
         threads,
-        messages: Some(Vec::new()),
+        message_counts: Some(Vec::new()),
         posted_receives: Some(Vec::new()),
         ..RankWaitState::default()
     }
@@ -33,21 +33,21 @@ fn receive(from: u32) -> Wait {
 }
 
 fn envelope(tag: i32) -> Envelope {
-    Envelope { lineage: 0, tag: Some(tag), dest: Some(0) }
+    Envelope { creation_hash: 0, tag: Some(tag), dest: Some(0) }
 }
 
 fn send(to: u32) -> Wait {
-    Wait::Send { to, envelope: envelope(1), is_tallied: false }
+    Wait::Send { to, envelope: envelope(1), is_counted: false }
 }
 
 fn cycle(postures: &[RankWaitState]) -> Vec<u32> {
-    diagnose(postures, &(0..postures.len() as u32).collect()).cycle
+    diagnose(postures, &(0..postures.len() as u32).collect()).deadlocked
 }
 
 /// Rank 1, after one send to rank 0 with this tag.
 fn has_sent(tag: i32, waits: Vec<Wait>) -> RankWaitState {
     RankWaitState {
-        messages: Some(vec![(0, MessageCounts { sent: 1, received: 0 })]),
+        message_counts: Some(vec![(0, MessageCounts { sent: 1, received: 0 })]),
         sent_envelopes: Some([SentEnvelopes::slot(0, tag)].into_iter().collect()),
         ..waiting(1, waits)
     }
@@ -55,7 +55,7 @@ fn has_sent(tag: i32, waits: Vec<Wait>) -> RankWaitState {
 
 fn collective(ranks: u32, root: i32) -> Wait {
     let party = CollectiveId { root, ..CollectiveId::default() };
-    Wait::Collective { members: (0..ranks).collect(), party, needs: RequiredMembers::Receivers }
+    Wait::Collective { members: (0..ranks).collect(), id: party, needs: RequiredMembers::Receivers }
 }
 
 fn of(waits: impl IntoIterator<Item = Vec<Wait>>) -> Stall {
@@ -66,14 +66,18 @@ fn of(waits: impl IntoIterator<Item = Vec<Wait>>) -> Stall {
 #[test]
 fn a_slow_transfer_is_no_deadlock_unless_its_tag_or_communicator_differs() {
     let pair = |lineage, tag| {
-        let send = Wait::Send { to: 1, envelope: Envelope { lineage, ..envelope(tag) }, is_tallied: false };
+        let send = Wait::Send {
+            to: 1,
+            envelope: Envelope { creation_hash: lineage, ..envelope(tag) },
+            is_counted: false,
+        };
         of([vec![send], vec![receive(0)]])
     };
     assert!(
-        pair(0, 1).cycle.is_empty()
-            && pair(0, 1).rows.iter().all(|row| row.current.state == ThreadState::Busy)
+        pair(0, 1).deadlocked.is_empty()
+            && pair(0, 1).threads.iter().all(|row| row.current.state == ThreadState::Busy)
     );
-    assert_eq!([pair(0, 2).cycle, pair(9, 1).cycle], [[0, 1]; 2]);
+    assert_eq!([pair(0, 2).deadlocked, pair(9, 1).deadlocked], [[0, 1]; 2]);
 }
 
 #[test]
@@ -88,8 +92,8 @@ fn a_receive_is_blocked_only_if_no_message_under_way_can_match_it() {
         assert_eq!(with(sent(1)), 0);
         assert_eq!(with(RankWaitState { threads: finalizing, ..sent(1) }), 0);
         assert_eq!(with(RankWaitState { sent_envelopes: None, ..sent(2) }), 0);
-        assert_eq!(with(RankWaitState { messages: None, ..sent(1) }), 0);
-        assert_eq!(with(RankWaitState { messages: Some(Vec::new()), omits_peers: true, ..sent(1) }), 0);
+        assert_eq!(with(RankWaitState { message_counts: None, ..sent(1) }), 0);
+        assert_eq!(with(RankWaitState { message_counts: Some(Vec::new()), omits_peers: true, ..sent(1) }), 0);
     }
 }
 
@@ -97,7 +101,10 @@ fn a_receive_is_blocked_only_if_no_message_under_way_can_match_it() {
 fn counts_that_have_missed_a_send_prove_nothing() {
     let messages = Some(vec![(1, MessageCounts { sent: 0, received: 2 })]);
     assert_eq!(
-        cycle(&[RankWaitState { messages, ..waiting(0, vec![receive(1)]) }, has_sent(1, vec![receive(0)])]),
+        cycle(&[
+            RankWaitState { message_counts: messages, ..waiting(0, vec![receive(1)]) },
+            has_sent(1, vec![receive(0)])
+        ]),
         [0; 0]
     );
 }
@@ -140,14 +147,14 @@ fn one_request_that_may_complete_frees_mpi_waitany_but_not_mpi_waitall() {
             [0, 0, 2]
         );
     }
-    assert_eq!(of([vec![Wait::Unknown], vec![receive(0)]]).cycle, [0; 0]);
+    assert_eq!(of([vec![Wait::Unknown], vec![receive(0)]]).deadlocked, [0; 0]);
 }
 
 #[test]
 fn a_collective_is_blocked_only_by_an_absent_member_that_it_needs() {
     let with = |needs| {
-        let wait = Wait::Collective { members: (0..3).collect(), party: CollectiveId::default(), needs };
-        of([vec![wait.clone()], vec![wait], vec![receive(1)]]).cycle.len()
+        let wait = Wait::Collective { members: (0..3).collect(), id: CollectiveId::default(), needs };
+        of([vec![wait.clone()], vec![wait], vec![receive(1)]]).deadlocked.len()
     };
     assert_eq!([RequiredMembers::AllMembers, RequiredMembers::Root(2)].map(with), [2; 2]);
     assert_eq!(
@@ -167,7 +174,7 @@ fn a_deadlock_needs_every_ranks_confirmation_of_the_same_page_and_then_stays() {
             round = new;
             true
         });
-        (stall.map(|stall| (stall.cycle, stall.behind)), round)
+        (stall.map(|stall| (stall.deadlocked, stall.blocked_behind)), round)
     };
     assert_eq!(look(&postures, &[0, 0], 0), (None, 1));
     assert_eq!(look(&postures, &[1, 0], 9), (None, 1));
@@ -194,10 +201,15 @@ fn ranks_with_more_peers_than_fit_a_page_keep_the_counts_that_prove_their_deadlo
             received: u64::from(peer / 2).pow(3),
         };
         let messages = Some((0..9000).map(|peer| (peer, tally(peer))).collect());
-        let posture = RankWaitState { messages, ..waiting(rank, vec![receive(1 - rank)]) };
-        board.post(rank, Some(StallEntry { placement: Placement::default(), posture, round: 0 })).unwrap();
+        let posture = RankWaitState { message_counts: messages, ..waiting(rank, vec![receive(1 - rank)]) };
+        board
+            .write_entry(
+                rank,
+                Some(StallEntry { placement: Placement::default(), wait_state: posture, round: 0 }),
+            )
+            .unwrap();
     }
-    let postures = Vec::from_iter(board.read(2).unwrap().into_iter().map(|page| page.posture));
+    let postures = Vec::from_iter(board.read(2).unwrap().into_iter().map(|page| page.wait_state));
     assert!(postures[0].omits_peers);
     assert_eq!(cycle(&postures), [0, 1]);
 }
@@ -206,24 +218,26 @@ fn ranks_with_more_peers_than_fit_a_page_keep_the_counts_that_prove_their_deadlo
 fn a_slow_collective_is_no_deadlock_unless_its_root_differs() {
     let slow = of([0, 0, 0].map(|root| vec![collective(3, root)]));
     assert_eq!(stall_finding(&slow).map(|it| (it.kind, it.ranks)), Some(("stall", vec![0, 1, 2])));
-    assert_eq!(of([0, 0, 1].map(|root| vec![collective(3, root)])).cycle, [2, 0, 1]);
+    assert_eq!(of([0, 0, 1].map(|root| vec![collective(3, root)])).deadlocked, [2, 0, 1]);
 }
 
 #[test]
 fn a_collective_that_others_have_left_early_is_no_deadlock_unless_they_made_another_call() {
     let cycle = |past: Option<CollectiveHistory>| {
-        let left =
-            RankWaitState { communicators: Some(Vec::from_iter(past)), ..waiting(1, vec![receive(0)]) };
-        diagnose(&[waiting(0, vec![collective(2, 0)]), left], &(0..2).collect()).cycle.len()
+        let left = RankWaitState {
+            collective_histories: Some(Vec::from_iter(past)),
+            ..waiting(1, vec![receive(0)])
+        };
+        diagnose(&[waiting(0, vec![collective(2, 0)]), left], &(0..2).collect()).deadlocked.len()
     };
-    let past = |calls, marks| Some(CollectiveHistory { communicator: 0, calls, marks });
+    let past = |calls, marks| Some(CollectiveHistory { communicator: 0, calls, signatures: marks });
     assert_eq!([past(1, 0), past(2, 0x0007), past(99, u64::MAX), None].map(cycle), [0; 4]);
     assert_eq!([past(0, 0), past(1, 7), past(2, 0x0700)].map(cycle), [2; 3]);
 }
 
 #[test]
 fn a_rank_may_wait_for_itself_and_ranks_that_all_compute_give_no_finding() {
-    assert_eq!(of([vec![], vec![receive(1)]]).cycle, [1]);
+    assert_eq!(of([vec![], vec![receive(1)]]).deadlocked, [1]);
     assert_eq!(stall_finding(&of([vec![], vec![]])), None);
 }
 
@@ -232,23 +246,23 @@ fn those_in_a_collective_that_another_has_left_for_mpi_finalize_are_named_with_i
     let mut postures = [0, 1, 2].map(|rank| waiting(rank, vec![collective(3, 0)]));
     postures[2].threads =
         vec![ThreadWaitState { state: ThreadState::Finalizing, ..ThreadWaitState::default() }];
-    assert_eq!(diagnose(&postures, &(0..3).collect()).cycle, [2, 0, 1]);
+    assert_eq!(diagnose(&postures, &(0..3).collect()).deadlocked, [2, 0, 1]);
 }
 
 #[test]
 fn a_hundred_thousand_ranks_in_a_chain_or_a_collective() {
     const RANKS: u32 = 100_000;
     let chain = of((0..RANKS).map(|rank| vec![receive(rank.checked_sub(1).unwrap_or(1))]));
-    assert_eq!((chain.cycle, chain.behind), (vec![0, 1], RANKS - 2));
+    assert_eq!((chain.deadlocked, chain.blocked_behind), (vec![0, 1], RANKS - 2));
 
     let everyone = Wait::Collective {
         members: (0..RANKS).collect(),
-        party: CollectiveId::default(),
+        id: CollectiveId::default(),
         needs: RequiredMembers::AllMembers,
     };
     let stall = of((0..RANKS).map(|rank| vec![if rank == 7 { receive(8) } else { everyone.clone() }]));
-    assert_eq!((&stall.cycle[..], stall.behind), (&[7, 8][..], RANKS - 2));
-    assert_eq!(stall.lines(&stall.rows).len(), 3);
+    assert_eq!((&stall.deadlocked[..], stall.blocked_behind), (&[7, 8][..], RANKS - 2));
+    assert_eq!(stall.groups(&stall.threads).len(), 3);
 }
 
 proptest! {
@@ -264,7 +278,7 @@ proptest! {
         }
         let is_in_it = |&rank: &usize| reaches[rank][rank] && (0..7).all(|to| !reaches[rank][to] || reaches[to][rank]);
         let stall = of(peers.iter().map(|peers| peers.iter().map(|&peer| receive(peer as u32)).collect()));
-        prop_assert_eq!(stall.cycle, Vec::from_iter((0..7).filter(is_in_it).map(|rank| rank as u32)));
+        prop_assert_eq!(stall.deadlocked, Vec::from_iter((0..7).filter(is_in_it).map(|rank| rank as u32)));
     }
 }
 
@@ -279,14 +293,14 @@ fn a_page_of_any_size_keeps_to_its_place_and_another_jobs_board_is_left_alone() 
     );
     board.create().unwrap();
     let small =
-        StallEntry { placement: Placement::default(), posture: waiting(1, vec![receive(0)]), round: 7 };
+        StallEntry { placement: Placement::default(), wait_state: waiting(1, vec![receive(0)]), round: 7 };
     let mut large = StallEntry {
         placement: Placement { cpus: Cpus((0..8192).collect()), ..Placement::default() },
         ..small.clone()
     };
     let scattered: Members = (0..9000).map(|rank| rank * rank).collect();
     let waits = vec![Wait::AnySource { members: scattered, envelope: Envelope::default() }];
-    large.posture.threads = vec![
+    large.wait_state.threads = vec![
         ThreadWaitState {
             state: ThreadState::Waiting,
             task: "é".repeat(9000),
@@ -295,21 +309,21 @@ fn a_page_of_any_size_keeps_to_its_place_and_another_jobs_board_is_left_alone() 
         };
         99
     ];
-    large.posture.threads.push(ThreadWaitState::default());
-    board.post(1, Some(small.clone())).unwrap();
-    board.post(0, Some(large)).unwrap();
+    large.wait_state.threads.push(ThreadWaitState::default());
+    board.write_entry(1, Some(small.clone())).unwrap();
+    board.write_entry(0, Some(large)).unwrap();
     let pages = board.read(2).unwrap();
-    let threads = &pages[0].posture.threads;
+    let threads = &pages[0].wait_state.threads;
     assert_eq!(
         (threads[0].state, threads[1].state, &pages[1]),
         (ThreadState::Computing, ThreadState::Busy, &small)
     );
-    board.post(0, None).unwrap();
+    board.write_entry(0, None).unwrap();
     assert_eq!(board.read(2).unwrap(), [small]);
 
     let later = StallFile::new(&segment);
     later.create().unwrap();
-    assert!(board.post(0, None).is_err());
+    assert!(board.write_entry(0, None).is_err());
     board.remove();
     assert_eq!(later.read(2).unwrap(), []);
 }

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rankscope_format::Segment;
-use rankscope_format::control::{ControlEntry, ControlFile, ControlMessage, connect};
+use rankscope_format::control::{ControlFile, ControlMessage, ControlMessages, connect};
 use rankscope_model::limits::CONTROL_FILE_BYTES;
 use rankscope_model::steering::Command;
 use tempfile::TempDir;
@@ -17,18 +17,18 @@ fn steerable() -> (TempDir, Segment, ControlFile) {
 }
 
 fn request(ticket: u64, order: Command) -> ControlMessage {
-    ControlMessage::Request { ticket, lease: Some(u64::MAX), order: Some(order) }
+    ControlMessage::Request { request_id: ticket, lease: Some(u64::MAX), command: Some(order) }
 }
 
 #[test]
 fn every_letter_survives_its_line_and_no_part_of_a_line_is_a_letter() {
     let set = Command::Set { name: "heating rate é".into(), value: "1.25".into() };
     let breaks = [Command::BreakAt(None), Command::BreakAt(Some(-120))];
-    let orders = [Command::Pause, Command::Step, Command::Resume, set, Command::Command("a.".into())];
+    let orders = [Command::Pause, Command::Step, Command::Resume, set, Command::Custom("a.".into())];
     let others = [
         ControlMessage::Alive(12),
         ControlMessage::Gone(12),
-        ControlMessage::Request { ticket: 0, lease: None, order: None },
+        ControlMessage::Request { request_id: 0, lease: None, command: None },
     ];
     for letter in orders.into_iter().chain(breaks).map(|order| request(12, order)).chain(others) {
         let line = letter.to_line();
@@ -38,8 +38,8 @@ fn every_letter_survives_its_line_and_no_part_of_a_line_is_a_letter() {
             "{line}"
         );
     }
-    let line = request(1, Command::Command("a\t.\nb".into())).to_line();
-    assert_eq!(ControlMessage::from_line(&line), Some(request(1, Command::Command(r"a\t.\nb".into()))));
+    let line = request(1, Command::Custom("a\t.\nb".into())).to_line();
+    assert_eq!(ControlMessage::from_line(&line), Some(request(1, Command::Custom(r"a\t.\nb".into()))));
 }
 
 #[test]
@@ -52,14 +52,14 @@ fn controllers_at_once_lose_nothing_and_keep_their_order() {
             scope.spawn(move || {
                 (first..900)
                     .step_by(3)
-                    .for_each(|id| ControlFile::post(segment, &ControlMessage::Alive(id)).unwrap())
+                    .for_each(|id| ControlFile::send(segment, &ControlMessage::Alive(id)).unwrap())
             })
         });
         while !controllers.iter().all(|controller| controller.is_finished()) {
-            letters.extend(mailbox.collect().unwrap().letters);
+            letters.extend(mailbox.take_messages().unwrap().messages);
         }
     });
-    letters.extend(mailbox.collect().unwrap().letters);
+    letters.extend(mailbox.take_messages().unwrap().messages);
     for first in 0..3 {
         let own =
             letters.iter().filter(|letter| matches!(letter, ControlMessage::Alive(id) if id % 3 == first));
@@ -72,17 +72,17 @@ fn junk_spoils_no_letter_and_the_size_is_bounded() {
     let (_folder, segment, mailbox) = steerable();
     let path = ControlFile::path_of(&segment);
     fs::write(&path, b"\xff\0request\t1\t-\tpau").unwrap();
-    ControlFile::post(&segment, &ControlMessage::Gone(1)).unwrap();
+    ControlFile::send(&segment, &ControlMessage::Gone(1)).unwrap();
     assert_eq!(
-        mailbox.collect().unwrap(),
-        ControlEntry { letters: vec![ControlMessage::Gone(1)], had_junk: true }
+        mailbox.take_messages().unwrap(),
+        ControlMessages { messages: vec![ControlMessage::Gone(1)], had_invalid_text: true }
     );
 
-    let long = request(1, Command::Command("x".repeat(CONTROL_FILE_BYTES)));
-    assert!(ControlFile::post(&segment, &long).unwrap_err().contains("limit of 64 KiB"));
+    let long = request(1, Command::Custom("x".repeat(CONTROL_FILE_BYTES)));
+    assert!(ControlFile::send(&segment, &long).unwrap_err().contains("limit of 64 KiB"));
     fs::write(&path, vec![b' '; 3 * CONTROL_FILE_BYTES]).unwrap();
-    assert!(ControlFile::post(&segment, &ControlMessage::Gone(1)).unwrap_err().contains("it is full"));
-    assert!(mailbox.collect().unwrap().had_junk && !ControlFile::has_mail(&segment));
+    assert!(ControlFile::send(&segment, &ControlMessage::Gone(1)).unwrap_err().contains("it is full"));
+    assert!(mailbox.take_messages().unwrap().had_invalid_text && !ControlFile::has_messages(&segment));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_file_that_others_could_reach_is_refused_at_both_ends() {
     let (folder, segment, mailbox) = steerable();
     let (path, other) = (ControlFile::path_of(&segment), folder.path().join("other"));
     let refused = |cause: &str| {
-        assert!(mailbox.collect().unwrap_err().to_string().contains(cause), "{cause}");
+        assert!(mailbox.take_messages().unwrap_err().to_string().contains(cause), "{cause}");
         assert!(connect(&segment).send(Command::Pause).unwrap_err().contains(cause), "{cause}");
     };
     fs::write(&path, "kept").unwrap();

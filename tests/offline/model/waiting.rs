@@ -40,11 +40,11 @@ impl Job {
             if is_pairwise { TrafficKind::PointToPoint } else { TrafficKind::Collective },
         );
         own.mpi_ns += ms * MS;
-        let calls = own.sites.row(site);
+        let calls = own.call_sites.row(site);
         *calls = CallStats { calls: calls.calls + 1, time_ns: calls.time_ns + ms * MS, bytes: 0 };
         for &peer in peers {
             let time_ns = ms * MS / peers.len() as u64;
-            *own.links.row(TrafficKey { kind, peer, task: SymbolId::NONE, site }) =
+            *own.traffic.row(TrafficKey { kind, peer, task: SymbolId::NONE, site }) =
                 TrafficStats { messages: 1, bytes, time_ns };
         }
     }

@@ -84,7 +84,7 @@ impl<W: Write> Trace<W> {
     }
 
     fn rank(&mut self, run: &Run, rank: u32, frames: impl Iterator<Item = Frame>) -> Result<()> {
-        let (symbols, basis) = (&run.symbols, Basis::on(run.axis()));
+        let (symbols, basis) = (&run.symbols, Basis::for_axis(run.axis()));
         // Process 0 would be taken for the kernel's idle task.
         let process = Message::default()
             .integer(field::PROCESS_ID, u64::from(rank) + 1)
@@ -118,7 +118,7 @@ impl<W: Write> Trace<W> {
                     Some(&(track, _)) => track,
                     None => {
                         let unit = printable(metric.unit(symbols));
-                        let name = format!("{}, {}", metric.name(symbols), metric.summary(basis));
+                        let name = format!("{}, {}", metric.name(symbols), metric.basis_label(basis));
                         let counter = Message::default().text(field::COUNTER_UNIT_NAME, &unit);
                         self.track(child(&name).message(field::TRACK_COUNTER, counter))?
                     }

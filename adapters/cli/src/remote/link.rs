@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use rankscope_format::{RecordError, ResumeOffset};
 use rankscope_model::record::Record;
-use rankscope_model::steering::HEARTBEAT;
+use rankscope_model::steering::HEARTBEAT_INTERVAL;
 
 use super::address::{Address, shell_word};
 use super::{CAUGHT_UP, GREETING};
@@ -135,7 +135,7 @@ impl Link {
                 RecordError::Torn => dropped(),
                 error => Failure::lasting(format!("a record from {host} {error}")),
             })?;
-            place.read.pass(&record);
+            place.read.advance(&record);
             if let Some(message) = message {
                 return Ok(Item::Message(Box::new(message)));
             }
@@ -152,7 +152,7 @@ impl Drop for Link {
 
 fn write_lines(mut to: ChildStdin, queue: &Receiver<String>) -> std::io::Result<()> {
     loop {
-        match queue.recv_timeout(HEARTBEAT) {
+        match queue.recv_timeout(HEARTBEAT_INTERVAL) {
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
             line => writeln!(to, "{}", line.unwrap_or_default())?,
         }

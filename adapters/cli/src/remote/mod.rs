@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
-use rankscope_format::control::{ControlMessage, fresh_id};
+use rankscope_format::control::{ControlMessage, random_id};
 use rankscope_log::log;
 use rankscope_model::record::Record;
 use rankscope_model::secrets::Secrets;
@@ -145,7 +145,8 @@ struct RemoteSteer(Orders);
 
 impl SteeringClient for RemoteSteer {
     fn send(&mut self, order: Command) -> Result<(), String> {
-        let line = ControlMessage::Request { ticket: fresh_id(), lease: None, order: Some(order) }.to_line();
+        let line =
+            ControlMessage::Request { request_id: random_id(), lease: None, command: Some(order) }.to_line();
         self.0.way().clone()?.try_send(line).or(Err("the link takes no orders just now".into()))
     }
 }

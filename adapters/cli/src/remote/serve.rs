@@ -26,7 +26,7 @@ pub fn serve(source: &Source, offset: u64) -> Result<()> {
     // On a line of its own, whatever a login script has printed.
     writeln!(std::io::stdout(), "\n{GREETING} {} {identity:08x}", segment.number)?;
     let (leaving, left) = bounded(2);
-    let (reader, stream_ended) = (SegmentReader::after(segment.path(), offset), leaving.clone());
+    let (reader, stream_ended) = (SegmentReader::resume_at(segment.path(), offset), leaving.clone());
     std::thread::spawn(move || stream_ended.send(send_records(reader)));
     // Apart from the records, so that a slow link does not hold up an order.
     std::thread::spawn(move || {
@@ -87,7 +87,7 @@ fn take_orders(segment: &Segment, lines: &Receiver<String>) {
             Ok(line) => {
                 heard = Instant::now();
                 match ControlMessage::from_line(&line) {
-                    Some(ControlMessage::Request { order: Some(order), .. }) => {
+                    Some(ControlMessage::Request { command: Some(order), .. }) => {
                         steer.send(order).unwrap_or_else(log)
                     }
                     Some(ControlMessage::Gone(_)) => steer = rankscope_format::control::connect(segment),

@@ -43,5 +43,5 @@ pub fn filter(run: &Run, slice: &Slice) -> String {
         Symbol::Task { name, .. } => Some(name.as_str()),
         _ => None,
     });
-    rankscope_config::overhead::filter(already, names)
+    rankscope_config::overhead::exclude_file_text(already, names)
 }

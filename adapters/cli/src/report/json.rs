@@ -177,7 +177,8 @@ impl<'a> Rank<'a> {
         };
         let memory = activity.gauges.iter().find(|(id, _)| is_machine(id, metrics::RESIDENT_MEMORY));
         let (mut sent, mut received) = (TrafficStats::default(), TrafficStats::default());
-        for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind == TrafficKind::PointToPoint)
+        for (link, volume) in
+            activity.traffic.iter().filter(|(link, _)| link.kind == TrafficKind::PointToPoint)
         {
             if matches!(link.peer, Peer::From(_) | Peer::FromExternal) { &mut received } else { &mut sent }
                 .merge(volume);
@@ -196,7 +197,11 @@ impl<'a> Rank<'a> {
             cpu_wait_s: seconds(counter(metrics::CPU_WAIT)),
             max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, most)| most.0 as u64),
             involuntary_switches: counter(metrics::INVOLUNTARY_SWITCHES),
-            patches: activity.patches.iter().filter(|(patch, own)| activity.holds(patch, own)).count(),
+            patches: activity
+                .patches
+                .iter()
+                .filter(|(patch, own)| activity.owns_patch_at_end(patch, own))
+                .count(),
             sent,
             received,
             tasks: tasks(symbols, rank, activity),
@@ -219,8 +224,8 @@ fn tasks(symbols: &Symbols, rank: u32, activity: &FrameData) -> BTreeMap<String,
     for (name, task) in &mut tasks {
         task.untimed_calls = overhead::untimed_calls(symbols, activity, name);
     }
-    for (link, volume) in activity.links.iter() {
-        let sent = rankscope_model::rank_traffic::sent_over(symbols, rank, link, volume);
+    for (link, volume) in activity.traffic.iter() {
+        let sent = rankscope_model::rank_traffic::sent_for_key(symbols, rank, link, volume);
         symbols
             .enclosing(link.task)
             .for_each(|task| tasks.entry(symbols.name(task)).or_default().sent.merge(&sent));

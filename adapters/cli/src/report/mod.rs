@@ -18,7 +18,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use rankscope_model::steering::TimelineMarker;
-use rankscope_model::text::is_obeyed;
+use rankscope_model::text::is_terminal_control;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
@@ -45,7 +45,7 @@ pub fn filter(source: &Source) -> Result<()> {
 /// JSON is read in terminals too, and its writer escapes only what lies below the space.
 pub fn inert(json: &str) -> String {
     json.chars().fold(String::with_capacity(json.len()), |mut inert, c| {
-        match c > ' ' && is_obeyed(c) {
+        match c > ' ' && is_terminal_control(c) {
             true => inert.push_str(&format!("\\u{:04x}", u32::from(c))),
             false => inert.push(c),
         }

@@ -29,7 +29,7 @@ pub struct Site<'a> {
 pub fn sites<'a>(case: &AnalysisContext<'a>) -> Vec<Site<'a>> {
     let (run, mut sites) = (case.run, BTreeMap::new());
     let new = |id: SymbolId| {
-        let site = run.symbols.site(id)?;
+        let site = run.symbols.call_site(id)?;
         let (address, source) = (&site.address, run.sources.get(&site.address));
         let known = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
         Some(Site {
@@ -47,14 +47,14 @@ pub fn sites<'a>(case: &AnalysisContext<'a>) -> Vec<Site<'a>> {
         sites.entry(id).or_insert_with(|| new(id)).as_mut().map(change)
     };
     for (&rank, activity) in &case.slice.ranks {
-        for (&id, own) in activity.sites.iter() {
+        for (&id, own) in activity.call_sites.iter() {
             add(id, &|site| {
                 (site.calls, site.time_s) =
                     (site.calls.saturating_add(own.calls), site.time_s + own.time_ns as f64 / 1e9)
             });
         }
-        for (link, volume) in activity.links.iter() {
-            let sent = rankscope_model::rank_traffic::sent_over(&run.symbols, rank, link, volume).bytes;
+        for (link, volume) in activity.traffic.iter() {
+            let sent = rankscope_model::rank_traffic::sent_for_key(&run.symbols, rank, link, volume).bytes;
             add(link.site, &|site| site.sent_bytes = site.sent_bytes.saturating_add(sent));
         }
     }

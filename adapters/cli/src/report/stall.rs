@@ -9,10 +9,10 @@ pub const HEADER: [&str; 5] = ["Stalled rank", "Call", "Waits for", "Task", "Sti
 /// The causes come first.
 pub fn table_rows(stall: &Stall) -> Vec<Vec<String>> {
     let row = |line: StallGroup| {
-        let still = duration(line.still_ns as f64);
-        vec![line.list(), line.current.activity(), line.current.awaits(), line.current.task, still]
+        let still = duration(line.stalled_ns as f64);
+        vec![line.rank_list(), line.current.label(), line.current.describe_peers(), line.current.task, still]
     };
-    stall.lines(&stall.rows).into_iter().map(row).collect()
+    stall.groups(&stall.threads).into_iter().map(row).collect()
 }
 
 #[derive(Serialize)]
@@ -39,7 +39,7 @@ pub fn entries<'a>(stall: &'a Stall) -> Vec<Entry<'a>> {
         any_peer: doing.any_peer,
         tag: doing.tag,
         task: unless_empty(&doing.task),
-        still_s: stall.still_ns([row]) as f64 / 1e9,
+        still_s: stall.stalled_ns([row]) as f64 / 1e9,
     };
-    stall.rows.iter().map(entry).collect()
+    stall.threads.iter().map(entry).collect()
 }

@@ -26,7 +26,7 @@ pub fn watch(source: &Source, as_json: bool) -> Result<()> {
         read_on(&mut reader, &mut secrets, &mut run)?;
         let has_ended = has_ended || run.complete;
         if has_ended || shown.replace(run.revision) != Some(run.revision) {
-            let slice = match run.frontier() {
+            let slice = match run.common_progress() {
                 end if has_ended || end == 0 => Slice::whole(&run),
                 end => Slice::before(&run, end, STRETCH_NS),
             };

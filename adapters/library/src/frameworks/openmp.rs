@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use rankscope_config::frameworks::{Framework, names_rankscope};
+use rankscope_config::frameworks::{Framework, lists_rankscope};
 use rankscope_runtime::framework::team::{self, Region, Team};
 use rankscope_runtime::framework::{self, Origin, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
@@ -51,7 +51,7 @@ unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) ->
     let theirs = unsafe { next::<StartTool>(c"ompt_start_tool").map(|start| start(version, runtime)) };
     let listed = std::env::var_os("OMP_TOOL_LIBRARIES").filter(|tools| !tools.is_empty());
     // LLVM's runtime loads Archer for a program with ThreadSanitizer.
-    let another_comes = listed.is_some_and(|tools| !names_rankscope(&tools)) || is_loaded(c"__tsan_init");
+    let another_comes = listed.is_some_and(|tools| !lists_rankscope(&tools)) || is_loaded(c"__tsan_init");
     match theirs.filter(|tool| !tool.is_null()) {
         Some(tool) => tool,
         None if another_comes || !is_on(Framework::OpenMp) => std::ptr::null_mut(),

@@ -49,7 +49,7 @@ fn open_on(threads: &[i32], counter: Counter) -> io::Result<Vec<Open>> {
     opened.iter_mut().try_for_each(perf_event::Counter::enable)?;
     let (name, unit, domain) = (counter.name().into(), unit.into(), Domain::Machine);
     let metric =
-        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merging: MergeRule::Counter }));
+        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merge_rule: MergeRule::Counter }));
     let last = || CountAndTime { count: 0, time_enabled: 0, time_running: 0 };
     Ok(opened.into_iter().map(|counter| Open { metric, counter, last: last() }).collect())
 }

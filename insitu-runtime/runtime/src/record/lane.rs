@@ -289,14 +289,14 @@ impl Lane {
 
     pub fn sweep(&mut self, into: &mut FrameData, on_patches: &mut OnPatches) {
         into.mpi_ns += self.mpi_ns - std::mem::replace(&mut self.swept_mpi_ns, self.mpi_ns);
-        self.sites.sweep(&mut into.sites);
+        self.sites.sweep(&mut into.call_sites);
         self.tasks.sweep(into);
         let cost_ns = self.functions.sweep(into) + std::mem::take(&mut self.meter.cost_ns);
         *into.counters.row(names::own_time()) += cost_ns;
         if let starved_ns @ 1.. = self.starving.take_ns() {
             *into.counters.row(names::starved_time()) += starved_ns;
         }
-        into.links.merge(&self.links.take());
+        into.traffic.merge(&self.links.take());
         into.gauges.merge(&self.gauges.drain().collect());
         on_patches.tasks.extend(self.patch_tasks.drain());
         on_patches.gauges.extend(self.patch_gauges.drain());

@@ -71,7 +71,12 @@ pub fn metric(name: &str, unit: &str) -> Option<SymbolId> {
     let (domain, merging) = (Domain::Application, MergeRule::Gauge);
     limited(
         Limited::Metrics,
-        Symbol::Metric(MetricDescriptor { name: name.into(), unit: unit.into(), domain, merging }),
+        Symbol::Metric(MetricDescriptor {
+            name: name.into(),
+            unit: unit.into(),
+            domain,
+            merge_rule: merging,
+        }),
     )
 }
 
@@ -88,7 +93,7 @@ pub fn starved_time() -> SymbolId {
         name,
         unit,
         domain: Domain::Machine,
-        merging: MergeRule::Counter,
+        merge_rule: MergeRule::Counter,
     }))
 }
 

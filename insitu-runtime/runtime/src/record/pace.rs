@@ -1,6 +1,6 @@
 //! How often this rank may close a frame, so that the whole job stays within its rate of bytes.
 
-use rankscope_model::frame::{TICK_NS, paced_ns};
+use rankscope_model::frame::{TICK_NS, target_frame_ns};
 
 /// The first frames come at every step, however quick, so that a short run is recorded in full detail.
 const HEAD_START_NS: u64 = 5_000_000_000;
@@ -18,7 +18,7 @@ impl FrameRateLimiter {
     }
 
     pub fn account(&mut self, weight: usize, span_ns: u64) {
-        self.frame_ns = paced_ns(weight, self.ranks);
+        self.frame_ns = target_frame_ns(weight, self.ranks);
         self.head_start_ns = self.head_start_ns.saturating_sub(self.frame_ns.saturating_sub(span_ns));
     }
 

@@ -1,6 +1,6 @@
 //! The patches that this rank holds.
 
-use rankscope_model::application::{Patch, PatchActivity};
+use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::gauge::OrderedF64;
 use rankscope_model::limits::PATCHES;
 use rankscope_model::table::{Max, Merge, Table};
@@ -39,8 +39,8 @@ impl Held {
         held_ns: u64,
         steps: u64,
         now_ns: u64,
-    ) -> Table<Patch, PatchActivity> {
-        let held = PatchActivity { held_ns, steps, until_ns: Max(now_ns), ..PatchActivity::default() };
+    ) -> Table<Patch, PatchStats> {
+        let held = PatchStats { owned_ns: held_ns, steps, until_ns: Max(now_ns), ..PatchStats::default() };
         let mut rows = vec![held; self.0.len()];
         let index = |id: u64| {
             let found = self.0.binary_search_by_key(&id, |patch| patch.id);

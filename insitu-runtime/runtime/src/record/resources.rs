@@ -31,7 +31,12 @@ impl Resources {
     pub fn new() -> Self {
         let metric = |name: &str, unit: &str, merging| {
             let (name, unit) = (name.into(), unit.into());
-            names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain: Domain::Machine, merging }))
+            names::fixed(Symbol::Metric(MetricDescriptor {
+                name,
+                unit,
+                domain: Domain::Machine,
+                merge_rule: merging,
+            }))
         };
         let [cpu_ns, switches] = usage();
         let wait = starving::waited_ns().map(|ns| (metric(metrics::CPU_WAIT, "ns", MergeRule::Counter), ns));

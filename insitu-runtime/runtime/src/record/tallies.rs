@@ -43,7 +43,7 @@ pub fn change_level(name: String, bytes: i64) {
 pub fn sweep(now_ns: u64, into: &mut FrameData) {
     let metric = |name, merging| {
         let (unit, domain) = ("bytes".into(), Domain::Application);
-        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merging }))
+        names::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merge_rule: merging }))
     };
     let Tallies { counts, levels } = &mut *lock(&TALLIES);
     for (name, bytes) in counts {

@@ -152,7 +152,7 @@ pub fn sweep(now_ns: u64) -> (FrameData, OnPatches) {
     if !Lane::others_have_had_tasks() {
         (all.thread_tasks, all.thread_cpus) = Default::default();
     }
-    tallies::keep(all.links.iter());
+    tallies::keep(all.traffic.iter());
     (all, on_patches)
 }
 

@@ -77,7 +77,7 @@ impl Root {
                 Err(error) => return drop(claiming.send(Err(error))),
             };
             let (porter, letters) = Porter::new(segment.clone());
-            let sentry = Sentry::post(&segment, own.stall_time, rank, ranks);
+            let sentry = Sentry::post(&segment, own.stall_timeout, rank, ranks);
             let board = sentry.as_ref().map(|sentry| sentry.board.clone());
             if claiming.send(Ok((segment.path(), letters, board))).is_err() {
                 // An empty segment would hide the launch before it. The job has had its warning.

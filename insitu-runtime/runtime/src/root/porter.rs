@@ -71,13 +71,13 @@ impl Porter {
     }
 
     fn carry(&mut self) -> std::io::Result<()> {
-        let mail = match self.mailbox.as_ref().map(ControlFile::collect) {
+        let mail = match self.mailbox.as_ref().map(ControlFile::take_messages) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
             Some(Ok(mail)) => mail,
             // Also if it has been removed, or a paused run could never be resumed.
             _ => return ControlFile::create(&self.segment).map(|mailbox| self.mailbox = Some(mailbox)),
         };
-        if mail.had_junk {
+        if mail.had_invalid_text {
             let path = ControlFile::path_of(&self.segment);
             warn("junk", || {
                 format!(
@@ -86,7 +86,7 @@ impl Porter {
                 )
             });
         }
-        for letter in mail.letters {
+        for letter in mail.messages {
             match letter {
                 ControlMessage::Alive(lease) | ControlMessage::Request { lease: Some(lease), .. } => {
                     self.leases.insert(lease, Instant::now())

@@ -88,7 +88,7 @@ impl Sentry {
         let mut messages = if has_changed || may_differ || is_unsettled { self.look() } else { Vec::new() };
         let at_ns = clock::now_ns();
         if at_ns >= self.again_ns {
-            let since_ns = self.told.rows.iter().map(|row| row.since_ns).max();
+            let since_ns = self.told.threads.iter().map(|row| row.since_ns).max();
             self.again_ns = since_ns.map_or(u64::MAX, |since_ns| at_ns + at_ns.saturating_sub(since_ns));
             messages.push(Record::Stall(Stall { at_ns, ..self.told.clone() }));
         }
@@ -103,7 +103,7 @@ impl Sentry {
         // Without a board, no stall can be vouched for.
         let pages = self.board.read(self.ranks).unwrap_or_default();
         let (placements, rounds, postures): (Vec<_>, Vec<_>, Vec<_>) =
-            pages.into_iter().map(|page| (page.placement, page.round, page.posture)).collect();
+            pages.into_iter().map(|page| (page.placement, page.round, page.wait_state)).collect();
         let ask = |round| self.board.begin_round(round).is_ok();
         let Some(stall) = self.confirmation.diagnose(&postures, &rounds, &self.world, Instant::now(), ask)
         else {
@@ -112,18 +112,18 @@ impl Sentry {
             return Vec::new();
         };
         let stall = if self.matters(&stall, postures.len()) { stall } else { Stall::default() };
-        if std::mem::replace(&mut self.cycle, stall.cycle.clone()) != stall.cycle {
+        if std::mem::replace(&mut self.cycle, stall.deadlocked.clone()) != stall.deadlocked {
             self.differing_looks = 0;
         }
         self.differing_looks = if stall == self.told { 0 } else { self.differing_looks + 1 };
         if self.differing_looks < SETTLING_LOOKS {
             return Vec::new();
         }
-        if !stall.cycle.is_empty() && self.told.cycle.is_empty() {
-            let lines = stall.lines(&stall.rows);
+        if !stall.deadlocked.is_empty() && self.told.deadlocked.is_empty() {
+            let lines = stall.groups(&stall.threads);
             let causes = &lines[..lines.partition_point(|line| line.is_cause)];
             if !causes.is_empty() {
-                log(format_args!("{} `rankscope report` has more.", stall.deadlock(causes)));
+                log(format_args!("{} `rankscope report` has more.", stall.describe_deadlock(causes)));
             }
         }
         (self.told, self.differing_looks, self.again_ns) = (stall, 0, 0);
@@ -134,8 +134,8 @@ impl Sentry {
     /// Ranks may rightly idle while this one moves and the recording with it, or compute while none waits.
     fn matters(&self, stall: &Stall, still_ranks: usize) -> bool {
         let is_held_up = still_ranks == self.ranks as usize
-            || stall.rows.iter().any(|row| row.current.state.needs_others());
-        !stall.cycle.is_empty() || (is_held_up && !stall.rows_of(self.own_rank).is_empty())
+            || stall.threads.iter().any(|row| row.current.state.needs_others());
+        !stall.deadlocked.is_empty() || (is_held_up && !stall.threads_of_rank(self.own_rank).is_empty())
     }
 }
 

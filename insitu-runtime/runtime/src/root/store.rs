@@ -114,7 +114,7 @@ impl Store {
             length: self.bytes,
             tail: self.limit / TAIL_SHARE,
             budget: self.usual / DIGEST_SHARE,
-            most: self.most / DIGEST_SHARE,
+            hard_limit: self.most / DIGEST_SHARE,
         };
         let (mut coarsener, cancelled) = (self.coarsener, draft.cancelled.clone());
         // It inherits the writer's CPUs and blocked signals.

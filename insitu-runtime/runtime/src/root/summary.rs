@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rankscope_format::Segment;
 use rankscope_log::log;
-use rankscope_model::text::is_obeyed;
+use rankscope_model::text::is_terminal_control;
 
 /// Prints the lines. `command` is the `rankscope` that belongs to this library.
 pub fn print(segment: &Segment, is_complete: bool, headline: Option<String>, command: &Path) {
@@ -31,7 +31,7 @@ fn shortest(command: &Path) -> PathBuf {
 
 /// Quotes a path for a shell. Bytes that cannot be printed are escaped in the `$'…'` form.
 fn quote(path: &Path) -> String {
-    match path.to_str().filter(|text| !text.contains(is_obeyed)) {
+    match path.to_str().filter(|text| !text.contains(is_terminal_control)) {
         Some(text) if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+,:@".contains(c)) => {
             text.into()
         }

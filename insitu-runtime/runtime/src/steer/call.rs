@@ -91,7 +91,7 @@ fn offer_within(name: &str, setting: Setting, range_is_sound: bool) {
         warn("range", || {
             format!(
                 "“{name}” is left out: it takes {}, but a range must be finite and in order",
-                setting.range()
+                setting.describe_range()
             )
         });
     }

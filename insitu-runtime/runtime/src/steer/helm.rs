@@ -87,9 +87,11 @@ impl Helm {
 
     fn read(&mut self, letter: ControlMessage) -> Option<Decree> {
         match letter {
-            ControlMessage::Request { ticket, lease, order } => {
+            ControlMessage::Request { request_id: ticket, lease, command: order } => {
                 let outcome = order.map_or(Ok(None), |order| self.obey(&order, lease));
-                self.panel.answers.push(Reply { ticket, refusal: outcome.as_ref().err().cloned() });
+                self.panel
+                    .replies
+                    .push(Reply { request_id: ticket, refusal: outcome.as_ref().err().cloned() });
                 self.changed = true;
                 return outcome.ok().flatten();
             }
@@ -123,7 +125,7 @@ impl Helm {
             }
             Command::BreakAt(step) => (self.panel.break_at, self.break_holder) = (*step, from),
             Command::Set { name, value } => {
-                let (index, setting) = self.panel.change(name, value)?;
+                let (index, setting) = self.panel.parse_change(name, value)?;
                 self.panel.variables[index].setting = setting;
                 let name = self.panel.variables[index].name.clone();
                 self.mark(format!("{name} = {setting}"));
@@ -134,8 +136,8 @@ impl Helm {
                 };
                 return Ok(Some(Decree::Change(name, value)));
             }
-            Command::Command(name) => {
-                let name = self.panel.command(name)?.to_owned();
+            Command::Custom(name) => {
+                let name = self.panel.find_command(name)?.to_owned();
                 self.mark(name.clone());
                 // Only the application can carry it out. Leaving also keeps the next from merging with it.
                 self.leaving = true;
@@ -159,7 +161,7 @@ impl Helm {
 
     /// Whether a controller waits for the news.
     pub fn is_awaited(&self) -> bool {
-        self.changed && (self.panel.paused || !self.marks.is_empty() || !self.panel.answers.is_empty())
+        self.changed && (self.panel.paused || !self.marks.is_empty() || !self.panel.replies.is_empty())
     }
 
     /// The new marks and the panel, if anything has changed or if `anyway`.
@@ -168,8 +170,8 @@ impl Helm {
             return Vec::new();
         }
         self.told_ns = now_ns;
-        let answers = std::mem::take(&mut self.panel.answers);
-        let panel = Record::Steering(SteeringState { answers, ..self.panel.clone() });
+        let answers = std::mem::take(&mut self.panel.replies);
+        let panel = Record::Steering(SteeringState { replies: answers, ..self.panel.clone() });
         self.marks.drain(..).map(Record::Marker).chain([panel]).collect()
     }
 }

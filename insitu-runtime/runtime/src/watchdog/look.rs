@@ -90,16 +90,16 @@ impl Pulse {
 pub fn posture(pulse: &Pulse, before: &Pulse, is_multiple: bool) -> RankWaitState {
     let threads = thread::all();
     let mut posture = RankWaitState {
-        messages: Some(tallies::so_far(&threads)),
+        message_counts: Some(tallies::so_far(&threads)),
         posted_receives: Some(Vec::new()),
-        communicators: PASTS.get().map(|pasts| pasts()),
+        collective_histories: PASTS.get().map(|pasts| pasts()),
         ..RankWaitState::default()
     };
     if let Some(describe) = POINT_TO_POINT.get() {
         describe(&mut posture);
     }
     if tallies::have_missed_messages() {
-        (posture.messages, posture.sent_envelopes, posture.posted_receives) = (None, None, None);
+        (posture.message_counts, posture.sent_envelopes, posture.posted_receives) = (None, None, None);
     }
     if pulse.is_finalizing {
         let stance = ThreadWaitState {

@@ -128,9 +128,12 @@ impl Watchdog {
 
     /// Returns whether the page could be written.
     fn post(&self, posture: Option<&RankWaitState>, round: u64) -> bool {
-        let page =
-            posture.cloned().map(|posture| StallEntry { placement: self.placement.clone(), posture, round });
-        self.board.post(self.index, page).is_ok()
+        let page = posture.cloned().map(|posture| StallEntry {
+            placement: self.placement.clone(),
+            wait_state: posture,
+            round,
+        });
+        self.board.write_entry(self.index, page).is_ok()
     }
 }
 

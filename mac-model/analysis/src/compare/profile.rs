@@ -158,7 +158,7 @@ impl Profile {
 /// The first step lies among the set-up, and the last window holds what came after the last step.
 fn whole_steps<'a>(run: &'a Run, slice: &Slice) -> Result<&'a [OverviewBin], ProfileError> {
     let wanted = slice.range.map_or(0..u64::MAX, |window| window.positions());
-    let (columns, end) = (run.overview.bins(Axis::Step).overlapping(&wanted), run.furthest());
+    let (columns, end) = (run.overview.bins(Axis::Step).overlapping(&wanted), run.max_progress());
     let whole = &columns[..columns.partition_point(|column| column.range.end <= end)];
     if whole.iter().all(|column| column.range.width() == 0) {
         Err(ProfileError::NoWholeStep)

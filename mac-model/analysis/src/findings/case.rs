@@ -59,7 +59,9 @@ impl<'a> AnalysisContext<'a> {
 
     /// Those columns in which steps ended.
     pub(super) fn step_columns(&self) -> impl Iterator<Item = &'a OverviewBin> + Clone + use<'a> {
-        self.columns().iter().filter(|column| column.range.axis == Axis::Step && column.numbers.0.is_some())
+        self.columns()
+            .iter()
+            .filter(|column| column.range.axis == Axis::Step && column.step_numbers.0.is_some())
     }
 
     /// The task in which this rank's compute time passes the mean the most, if it does so by a twentieth.

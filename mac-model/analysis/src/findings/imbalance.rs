@@ -23,7 +23,7 @@ const ALIKE: f64 = 1.15;
 
 pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     let (AnalysisContext { run, slice, .. }, presence, work_ns) =
-        (case, case.slice.presence(), cores::work_ns(case));
+        (case, case.slice.active_fraction(), cores::work_ns(case));
     let mut loads: Vec<_> =
         slice.ranks.iter().map(|(&rank, own)| (rank, work_ns(own) / presence(own))).collect();
     let most = loads.iter().map(|load| load.1).reduce(f64::max).filter(|&most| most > 0.0)?;
@@ -103,7 +103,7 @@ struct Work {
 impl Work {
     fn of(&AnalysisContext { slice, .. }: &AnalysisContext<'_>, rank: u32) -> Option<Self> {
         let cells = |own: &FrameData| -> f64 {
-            own.patches.iter().map(|(patch, held)| patch.cells as f64 * held.held_ns as f64).sum()
+            own.patches.iter().map(|(patch, held)| patch.cells as f64 * held.owned_ns as f64).sum()
         };
         let own = slice.ranks.get(&rank).filter(|own| cells(own) > 0.0)?;
         let over_mean = |of: &dyn Fn(&FrameData) -> f64| {

@@ -22,8 +22,10 @@ pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
     if !case.matters(hidden_ns) {
         return None;
     }
-    let by_rank: Table<u32, u64> =
-        columns.clone().map(|column| (column.busiest, excess_ns(column, Metric::Compute) as u64)).collect();
+    let by_rank: Table<u32, u64> = columns
+        .clone()
+        .map(|column| (column.busiest_rank, excess_ns(column, Metric::Compute) as u64))
+        .collect();
     let ranks = words::leading(by_rank);
     // A task that holds the waiting is uneven too, so only its own compute time counts.
     let in_task = |column: &OverviewBin, task: SymbolId| {

@@ -81,8 +81,10 @@ fn off_node_times(case: &AnalysisContext<'_>) -> Option<Vec<(u32, f64)>> {
     let with_collectives = has_neighbourhoods(case.run);
     let time = |(&rank, activity): (&u32, &Arc<FrameData>)| {
         let (home, mut spent_ns, mut most_ns) = (nodes.get(&rank), 0.0, 0.0);
-        for (link, volume) in
-            activity.links.iter().filter(|(link, _)| with_collectives || link.kind != TrafficKind::Collective)
+        for (link, volume) in activity
+            .traffic
+            .iter()
+            .filter(|(link, _)| with_collectives || link.kind != TrafficKind::Collective)
         {
             if matches!(link.peer, Peer::To(peer) | Peer::From(peer) if nodes.get(&peer) != home) {
                 spent_ns += volume.time_ns as f64;

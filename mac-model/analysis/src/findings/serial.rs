@@ -85,7 +85,10 @@ fn site_of_all(case: &AnalysisContext<'_>, rank: u32) -> Option<String> {
         .max_by(|a, b| a.ns.total_cmp(&b.ns))?
         .site;
     let times = || {
-        case.slice.ranks.values().map(|own| own.sites.get(&site).map_or(0.0, |calls| calls.time_ns as f64))
+        case.slice
+            .ranks
+            .values()
+            .map(|own| own.call_sites.get(&site).map_or(0.0, |calls| calls.time_ns as f64))
     };
     let mean_ns = times().sum::<f64>() / case.slice.ranks.len() as f64;
     case.run.call_site(site).filter(|_| times().all(|ns| ns > mean_ns / 2.0))

@@ -61,7 +61,7 @@ pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
         peak > spike.excess_ns / 2.0 && mean < 0.75 * peak
     };
     let ranks = words::leading(
-        spikes.iter().filter(is_one_ranks).map(|it| (it.column.busiest, it.excess_ns as u64)).collect(),
+        spikes.iter().filter(is_one_ranks).map(|it| (it.column.busiest_rank, it.excess_ns as u64)).collect(),
     );
     let computing_ns: f64 = spikes.iter().map(|spike| spike.more(compute(0))).sum();
     let by_task: Table<SymbolId, u64> = spikes

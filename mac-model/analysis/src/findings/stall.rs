@@ -13,15 +13,15 @@ pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
 
 /// `None` if no rank is held up in MPI.
 pub fn stall_finding(stall: &Stall) -> Option<Finding> {
-    let lines = stall.lines(&stall.rows);
+    let lines = stall.groups(&stall.threads);
     let causes = &lines[..lines.partition_point(|line| line.is_cause)];
-    let (kind, lead, message, detail) = if stall.cycle.is_empty() {
+    let (kind, lead, message, detail) = if stall.deadlocked.is_empty() {
         let (lead, message) = hold_up(stall, &lines)?;
         let detail = "It may still end. If this is usual for the program, raise --stall-seconds.";
         ("stall", lead, message, detail.into())
     } else {
-        let lead = causes.iter().min_by_key(|line| (line.current.task.is_empty(), line.still_ns))?;
-        ("deadlock", lead, stall.deadlock(causes), advice(stall, causes))
+        let lead = causes.iter().min_by_key(|line| (line.current.task.is_empty(), line.stalled_ns))?;
+        ("deadlock", lead, stall.describe_deadlock(causes), advice(stall, causes))
     };
     Some(Finding {
         kind,
@@ -30,13 +30,13 @@ pub fn stall_finding(stall: &Stall) -> Option<Finding> {
         message,
         detail,
         evidence: lines.iter().take(causes.len().clamp(1, MOST_EVIDENCE)).map(StallGroup::sentence).collect(),
-        at_stake_s: lead.still_ns as f64 / 1e9,
+        at_stake_s: lead.stalled_ns as f64 / 1e9,
         ..Finding::default()
     })
 }
 
 fn hold_up<'a>(stall: &Stall, lines: &'a [StallGroup]) -> Option<(&'a StallGroup, String)> {
-    let waiting = stall.rows.chunk_by(|a, b| a.rank == b.rank);
+    let waiting = stall.threads.chunk_by(|a, b| a.rank == b.rank);
     let waiting = waiting.filter(|rows| rows.iter().all(|row| row.current.state.needs_others())).count();
     let first = lines.first().filter(|line| line.is_cause);
     let lead = (first.or_else(|| lines.iter().find(|line| line.current.state.needs_others())))
@@ -51,8 +51,8 @@ fn hold_up<'a>(stall: &Stall, lines: &'a [StallGroup]) -> Option<(&'a StallGroup
         (_, 1) => ", while 1 rank waits".into(),
         (_, ranks) => format!(", while {} wait", count(ranks, "rank")),
     };
-    let still = duration(lead.still_ns as f64);
-    Some((lead, format!("Stalled for over {still}: {}{}{rest}.", lead.clause(), lead.current.place())))
+    let still = duration(lead.stalled_ns as f64);
+    Some((lead, format!("Stalled for over {still}: {}{}{rest}.", lead.clause(), lead.current.task_suffix())))
 }
 
 fn advice(stall: &Stall, causes: &[StallGroup]) -> String {
@@ -63,8 +63,8 @@ fn advice(stall: &Stall, causes: &[StallGroup]) -> String {
     } else {
         "Check the peers and tags, and that each message is posted before either side waits."
     };
-    let still = duration(causes.iter().map(|line| line.still_ns).min().unwrap_or(0) as f64);
-    let behind = match stall.behind as usize {
+    let still = duration(causes.iter().map(|line| line.stalled_ns).min().unwrap_or(0) as f64);
+    let behind = match stall.blocked_behind as usize {
         0 => String::new(),
         ranks => format!(", with {} behind it", count(ranks, "more rank")),
     };

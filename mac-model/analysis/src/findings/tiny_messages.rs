@@ -20,7 +20,7 @@ const MOST_COST_NS: f64 = 10_000.0;
 
 fn floods(own: &FrameData) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
     let sends = own
-        .links
+        .traffic
         .iter()
         .take_while(|(link, _)| link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::To(_)));
     let least = match own.steps.count {

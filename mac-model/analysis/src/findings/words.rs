@@ -41,7 +41,7 @@ pub fn long_time(seconds: f64) -> String {
 
 /// The matrix that shows waiting, if the recording can tell it.
 pub fn waiting_measure(case: &AnalysisContext<'_>) -> Option<Measure> {
-    case.slice.ranks.values().any(|own| !own.sites.is_empty()).then_some(Measure::Waiting)
+    case.slice.ranks.values().any(|own| !own.call_sites.is_empty()).then_some(Measure::Waiting)
 }
 
 /// Where the longest wait for this rank is.

@@ -106,7 +106,7 @@ impl Sighting<'_> {
     fn rounds_after_set_up(&self, channels: &Channels, edge: &Edge) -> Option<u64> {
         let [from, to] = [edge.from, edge.to].map(|vertex| channels.flows.ranks[vertex as usize]);
         let messages = |activity: &FrameData| {
-            let own = activity.links.iter().filter(|(link, _)| {
+            let own = activity.traffic.iter().filter(|(link, _)| {
                 link.kind == TrafficKind::PointToPoint
                     && link.peer == Peer::To(to)
                     && self.keys.contains(&channels::key(link))
@@ -129,7 +129,7 @@ impl Sighting<'_> {
     /// The call site and the time of each receive whose count and bytes are those of one of these sends.
     fn receipts<'a>(&'a self, channels: &'a Channels, vertex: u32) -> impl Iterator<Item = (SymbolId, u64)> {
         let flows = channels.flows;
-        let links = flows.activity(vertex).into_iter().flat_map(|activity| activity.links.iter());
+        let links = flows.activity(vertex).into_iter().flat_map(|activity| activity.traffic.iter());
         links.filter_map(move |(link, got)| {
             let (TrafficKind::PointToPoint, Peer::From(sender)) = (link.kind, link.peer) else { return None };
             let is_same = |(to, link, sent): (u32, _, &TrafficStats)| {

@@ -55,7 +55,7 @@ fn links<'a>(
     ranks: &Ranks<'a>,
     stay: &SiteTime,
 ) -> impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)> + use<'a> {
-    let (all, site) = (ranks.0[stay.index].1.links.iter().rev(), stay.site);
+    let (all, site) = (ranks.0[stay.index].1.traffic.iter().rev(), stay.site);
     all.take_while(|(link, _)| link.kind == TrafficKind::Collective)
         .filter(move |(link, _)| link.site == site)
 }
@@ -132,7 +132,9 @@ impl Meetings {
             for receiver in group.into_iter().flat_map(|group| group.iter()).chain(single) {
                 self.heard.insert((stay.site, receiver), key);
                 // A root may call from a branch of its own.
-                if ranks.index(receiver).is_some_and(|index| ranks.0[index].1.sites.get(&stay.site).is_none())
+                if ranks
+                    .index(receiver)
+                    .is_some_and(|index| ranks.0[index].1.call_sites.get(&stay.site).is_none())
                 {
                     self.heard.insert((SymbolId::NONE, receiver), key);
                 }
@@ -155,7 +157,7 @@ impl Meetings {
                 {
                     ranks.0[index]
                         .1
-                        .sites
+                        .call_sites
                         .get(&stay.site)
                         .inspect(|own| meeting.add(rank, own.time_ns as f64));
                 }

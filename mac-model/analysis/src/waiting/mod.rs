@@ -62,7 +62,7 @@ impl Ranks<'_> {
 
 impl Waiting {
     pub fn estimate(symbols: &Symbols, slice: &Slice) -> Self {
-        if slice.ranks.values().all(|activity| activity.sites.is_empty()) {
+        if slice.ranks.values().all(|activity| activity.call_sites.is_empty()) {
             return Self::default();
         }
         let ranks = Ranks(slice.ranks.iter().map(|(&rank, activity)| (rank, &**activity)).collect());

@@ -26,7 +26,7 @@ impl Lateness {
         let mut hops: Vec<u32> = loads().map(|load| if load >= busy { 0 } else { u32::MAX }).collect();
         let mut queue: VecDeque<usize> = (0..hops.len()).filter(|&index| hops[index] == 0).collect();
         while let Some(index) = queue.pop_front() {
-            for next in ranks.0[index].1.links.iter().filter_map(|(link, _)| ranks.index(peer(link)?)) {
+            for next in ranks.0[index].1.traffic.iter().filter_map(|(link, _)| ranks.index(peer(link)?)) {
                 if hops[next] == u32::MAX {
                     hops[next] = hops[index] + 1;
                     queue.push_back(next);
@@ -41,7 +41,7 @@ impl Lateness {
 
     pub fn charge(&self, ranks: &Ranks<'_>, stay: &SiteTime, waits: &mut Vec<Wait>) {
         let (waiter, activity) = ranks.0[stay.index];
-        let mut own: Vec<_> = activity.links.iter().filter(|(link, _)| link.site == stay.site).collect();
+        let mut own: Vec<_> = activity.traffic.iter().filter(|(link, _)| link.site == stay.site).collect();
         let is_receive = |(link, _): &(&TrafficKey, _)| matches!(link.peer, Peer::From(_));
         if own.iter().any(is_receive) {
             own.retain(is_receive);
@@ -67,7 +67,7 @@ impl Lateness {
         }
         if all_ns == 0.0 {
             // A probe, or a wait for sends or for a collective, names no peer.
-            let mut peers = activity.links.iter().filter_map(|(link, _)| peer(link)).peekable();
+            let mut peers = activity.traffic.iter().filter_map(|(link, _)| peer(link)).peekable();
             let instead = self.busiest.filter(|_| peers.peek().is_none());
             let peers = peers.chain(instead);
             return stay.charge(

@@ -121,10 +121,10 @@ fn add_stays(
 ) {
     let ((rank, activity), ranks) = (ranks.0[index], ranks.0.len() as f64);
     let habit = |site: SymbolId| habits.get(site.0 as usize).copied().flatten();
-    let sites = || activity.sites.iter().filter_map(|(&site, calls)| Some((site, calls, habit(site)?)));
+    let sites = || activity.call_sites.iter().filter_map(|(&site, calls)| Some((site, calls, habit(site)?)));
     sites().for_each(|(site, ..)| volumes[site.0 as usize] = Moved::default());
     let mut posted_bytes = 0.0;
-    for (link, volume) in activity.links.iter().filter(|(link, _)| link.kind != TrafficKind::OneSided) {
+    for (link, volume) in activity.traffic.iter().filter(|(link, _)| link.kind != TrafficKind::OneSided) {
         if habit(link.site).is_some() {
             let moved = &mut volumes[link.site.0 as usize];
             moved.messages += volume.messages as f64;
@@ -132,7 +132,7 @@ fn add_stays(
             moved.group = link.peer.group().unwrap_or(moved.group);
         } else {
             posted_bytes +=
-                rankscope_model::rank_traffic::sent_over(symbols, rank, link, volume).bytes as f64;
+                rankscope_model::rank_traffic::sent_for_key(symbols, rank, link, volume).bytes as f64;
         }
     }
     let completing_ns: f64 = sites().filter(|site| site.2.completes).map(|site| site.1.time_ns as f64).sum();

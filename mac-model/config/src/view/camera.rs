@@ -15,11 +15,11 @@ pub struct Zoom {
 }
 
 impl Zoom {
-    pub const MOST: f64 = 100_000.0;
+    pub const MAX_FACTOR: f64 = 100_000.0;
 
     /// The nearest zoom that shows nothing outside the pane's picture.
     pub fn new(factor: f64, centre: [f64; 2]) -> Self {
-        let factor = factor.clamp(1.0, Self::MOST);
+        let factor = factor.clamp(1.0, Self::MAX_FACTOR);
         Self { factor, centre: centre.map(|along| along.clamp(0.5 / factor, 1.0 - 0.5 / factor)) }
     }
 
@@ -30,7 +30,7 @@ impl Zoom {
 
     /// Magnified by `by`, holding still what is at these fractions of the pane.
     pub fn magnified(self, by: f64, at: [f64; 2]) -> Self {
-        let factor = (self.factor * by).clamp(1.0, Self::MOST);
+        let factor = (self.factor * by).clamp(1.0, Self::MAX_FACTOR);
         let shift = 1.0 / self.factor - 1.0 / factor;
         Self::new(factor, [0, 1].map(|axis| self.centre[axis] + (at[axis] - 0.5) * shift))
     }
@@ -58,12 +58,13 @@ impl FromStr for Zoom {
             _ => None,
         };
         let is_valid = |(factor, centre): &(f64, [f64; 2])| {
-            (1.0..=Self::MOST).contains(factor) && centre.iter().all(|along| (0.0..=1.0).contains(along))
+            (1.0..=Self::MAX_FACTOR).contains(factor)
+                && centre.iter().all(|along| (0.0..=1.0).contains(along))
         };
         zoom.filter(is_valid).map(|(factor, centre)| Self::new(factor, centre)).ok_or_else(|| {
             format!(
                 "expected a factor from 1 to {}, then X and Y from 0 to 1, such as 8,0.25,0.5",
-                Self::MOST
+                Self::MAX_FACTOR
             )
         })
     }

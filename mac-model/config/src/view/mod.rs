@@ -9,7 +9,7 @@ pub use choices::{Application, Level, Measure, RankOrder, Reduce, Theme, Traffic
 
 use crate::options::{OptionSpec, flag};
 
-pub const MOST_CHARTS: usize = 3;
+pub const MAX_CHARTS: usize = 3;
 
 /// The choices that decide which figures are worked out. Names are kept as text, since a live run may not
 /// have used them yet.
@@ -126,7 +126,7 @@ fn charts(text: &str) -> Result<Vec<String>, String> {
     let text = text.replace("\\,", "\0");
     let names = text.split(',').map(|name| name.trim().replace('\0', ","));
     let names: Vec<String> = names.filter(|name| !name.is_empty()).collect();
-    if names.len() > MOST_CHARTS { Err(format!("expected at most {MOST_CHARTS} metrics")) } else { Ok(names) }
+    if names.len() > MAX_CHARTS { Err(format!("expected at most {MAX_CHARTS} metrics")) } else { Ok(names) }
 }
 
 fn charts_shown(names: &[String]) -> String {

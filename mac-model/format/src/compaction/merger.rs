@@ -38,7 +38,7 @@ impl Merger {
             self.held.remove(&batch.rank).map(|held| self.open(held)).into_iter().collect();
         for frame in batch.frames {
             match frames.last_mut() {
-                Some(kept) if self.may_join(kept.range, frame.range) => kept.absorb(&frame),
+                Some(kept) if self.may_join(kept.range, frame.range) => kept.merge_with(&frame),
                 _ => frames.push(frame),
             }
         }

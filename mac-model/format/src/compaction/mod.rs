@@ -30,7 +30,7 @@ pub struct CompactionPlan {
     /// What the frames before it should come to.
     pub budget: u64,
     /// What they may come to, rather than lose the outline of the run.
-    pub most: u64,
+    pub hard_limit: u64,
 }
 
 /// Remembers from one rewriting to the next how coarse the frames had to be.
@@ -66,7 +66,7 @@ impl Compactor {
         let bytes = loop {
             let room = match grading {
                 0 => u64::MAX,
-                OUTLINE => plan.most,
+                OUTLINE => plan.hard_limit,
                 _ => plan.budget,
             };
             match write_digest(source, target, &survey, grading, room, cancelled)? {

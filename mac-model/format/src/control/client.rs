@@ -3,14 +3,14 @@
 use std::thread::JoinHandle;
 
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
-use rankscope_model::steering::{Command, HEARTBEAT, SteeringClient};
+use rankscope_model::steering::{Command, HEARTBEAT_INTERVAL, SteeringClient};
 
-use super::{ControlFile, ControlMessage, Lease, fresh_id};
+use super::{ControlFile, ControlMessage, Lease, random_id};
 use crate::Segment;
 
 /// Touches nothing until the first order.
 pub fn connect(segment: &Segment) -> Box<dyn SteeringClient> {
-    Box::new(Tenant { segment: segment.clone(), lease: fresh_id(), heart: None })
+    Box::new(Tenant { segment: segment.clone(), lease: random_id(), heart: None })
 }
 
 struct Tenant {
@@ -23,16 +23,17 @@ struct Tenant {
 impl SteeringClient for Tenant {
     fn send(&mut self, order: Command) -> Result<(), String> {
         let (segment, lease) = (self.segment.clone(), self.lease);
-        let letter = ControlMessage::Request { ticket: fresh_id(), lease: Some(lease), order: Some(order) };
-        ControlFile::post(&segment, &letter)?;
+        let letter =
+            ControlMessage::Request { request_id: random_id(), lease: Some(lease), command: Some(order) };
+        ControlFile::send(&segment, &letter)?;
         if self.heart.is_none() {
             let (alive, dropped) = bounded(0);
             // A letter that is lost lets the lease run out, which is the safe side.
             let beat = move || {
-                while dropped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                    let _ = ControlFile::post(&segment, &ControlMessage::Alive(lease));
+                while dropped.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    let _ = ControlFile::send(&segment, &ControlMessage::Alive(lease));
                 }
-                let _ = ControlFile::post(&segment, &ControlMessage::Gone(lease));
+                let _ = ControlFile::send(&segment, &ControlMessage::Gone(lease));
             };
             let thread = std::thread::Builder::new().name("rankscope-lease".into()).spawn(beat);
             self.heart =

@@ -24,10 +24,10 @@ pub struct ControlFile {
 
 /// What a mailbox held.
 #[derive(Debug, Default, PartialEq)]
-pub struct ControlEntry {
-    pub letters: Vec<ControlMessage>,
+pub struct ControlMessages {
+    pub messages: Vec<ControlMessage>,
     /// There was something else too.
-    pub had_junk: bool,
+    pub had_invalid_text: bool,
 }
 
 impl ControlFile {
@@ -45,7 +45,7 @@ impl ControlFile {
     }
 
     /// Leaves a letter for the run that writes `segment`. The error is a sentence for the user.
-    pub fn post(segment: &Segment, letter: &ControlMessage) -> Result<(), String> {
+    pub fn send(segment: &Segment, letter: &ControlMessage) -> Result<(), String> {
         let path = Self::path_of(segment);
         let posted = fs::metadata(segment.path())
             .and_then(|recording| Self { path: path.clone(), owner: recording.uid() }.append(letter));
@@ -57,7 +57,7 @@ impl ControlFile {
     }
 
     /// Whether letters wait for the run that writes `segment`.
-    pub fn has_mail(segment: &Segment) -> bool {
+    pub fn has_messages(segment: &Segment) -> bool {
         open(&Self::path_of(segment)).and_then(|file| file.metadata()).is_ok_and(|file| file.len() > 0)
     }
 
@@ -79,7 +79,7 @@ impl ControlFile {
     }
 
     /// Empties the mailbox. While a controller is writing, it seems empty.
-    pub fn collect(&self) -> io::Result<ControlEntry> {
+    pub fn take_messages(&self) -> io::Result<ControlMessages> {
         let (file, mut bytes) = (self.open_trusted()?, Vec::new());
         if file.metadata()?.len() > 0 {
             let emptied = locked(&file, Duration::ZERO, |file| {
@@ -89,11 +89,12 @@ impl ControlFile {
             emptied
                 .or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })?;
         }
-        let mut mail = ControlEntry { letters: Vec::new(), had_junk: bytes.len() > CONTROL_FILE_BYTES };
+        let mut mail =
+            ControlMessages { messages: Vec::new(), had_invalid_text: bytes.len() > CONTROL_FILE_BYTES };
         for line in String::from_utf8_lossy(&bytes).lines().filter(|line| !line.trim().is_empty()) {
             match ControlMessage::from_line(line) {
-                Some(letter) => mail.letters.push(letter),
-                None => mail.had_junk = true,
+                Some(letter) => mail.messages.push(letter),
+                None => mail.had_invalid_text = true,
             }
         }
         Ok(mail)
@@ -152,7 +153,8 @@ mod tests {
         let folder = tempfile::TempDir::new().unwrap();
         let mut mailbox = ControlFile::create(&Segment::claim(folder.path()).unwrap().0).unwrap();
         mailbox.owner += 1;
-        for error in [mailbox.collect().unwrap_err(), mailbox.append(&ControlMessage::Alive(1)).unwrap_err()]
+        for error in
+            [mailbox.take_messages().unwrap_err(), mailbox.append(&ControlMessage::Alive(1)).unwrap_err()]
         {
             assert_eq!(error.to_string(), "refused, as it does not belong to the run's owner");
         }

@@ -12,16 +12,16 @@ pub type Lease = u64;
 pub enum ControlMessage {
     /// The run answers the `ticket` in a panel. With no `order`, that is all it does.
     Request {
-        ticket: u64,
+        request_id: u64,
         lease: Option<Lease>,
-        order: Option<Command>,
+        command: Option<Command>,
     },
     Alive(Lease),
     Gone(Lease),
 }
 
 /// A ticket or a lease that no other controller, on any host, is likely to pick.
-pub fn fresh_id() -> u64 {
+pub fn random_id() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
@@ -32,7 +32,7 @@ impl ControlMessage {
         match self {
             Self::Alive(lease) => format!("alive\t{lease}\t."),
             Self::Gone(lease) => format!("gone\t{lease}\t."),
-            Self::Request { ticket, lease, order } => {
+            Self::Request { request_id: ticket, lease, command: order } => {
                 let order = match order {
                     None => "status".into(),
                     Some(Command::Pause) => "pause".into(),
@@ -41,7 +41,7 @@ impl ControlMessage {
                     Some(Command::BreakAt(None)) => "break\tnone".into(),
                     Some(Command::BreakAt(Some(step))) => format!("break\t{step}"),
                     Some(Command::Set { name, value }) => format!("set\t{}\t{}", field(name), field(value)),
-                    Some(Command::Command(name)) => format!("do\t{}", field(name)),
+                    Some(Command::Custom(name)) => format!("do\t{}", field(name)),
                 };
                 let lease = lease.map_or("-".into(), |lease| lease.to_string());
                 format!("request\t{ticket}\t{lease}\t{order}\t.")
@@ -63,11 +63,11 @@ impl ControlMessage {
                     ["break", "none"] => Some(Command::BreakAt(None)),
                     ["break", step] => Some(Command::BreakAt(Some(step.parse().ok()?))),
                     ["set", name, value] => Some(Command::Set { name: name.into(), value: value.into() }),
-                    ["do", name] => Some(Command::Command(name.into())),
+                    ["do", name] => Some(Command::Custom(name.into())),
                     _ => return None,
                 };
                 let lease = if lease == "-" { None } else { Some(lease.parse().ok()?) };
-                Some(Self::Request { ticket: ticket.parse().ok()?, lease, order })
+                Some(Self::Request { request_id: ticket.parse().ok()?, lease, command: order })
             }
             _ => None,
         }

@@ -5,5 +5,5 @@ mod file;
 mod message;
 
 pub use self::client::connect;
-pub use self::file::{ControlEntry, ControlFile};
-pub use self::message::{ControlMessage, Lease, fresh_id};
+pub use self::file::{ControlFile, ControlMessages};
+pub use self::message::{ControlMessage, Lease, random_id};

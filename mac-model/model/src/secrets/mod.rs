@@ -64,7 +64,7 @@ impl Secrets {
     }
 
     /// Masks the parts of a message that hold the program's own text.
-    pub fn mask_message(&self, message: &mut Record) {
+    pub fn mask_record(&self, message: &mut Record) {
         match message {
             Record::Launch(launch) => launch.command = mask_command(&launch.command),
             Record::Metadata(entry) => {
@@ -84,7 +84,7 @@ impl Secrets {
             Record::Snapshot(request) => self.mask_name(&mut request.name),
             Record::Warning(warning) => self.mask_name(&mut warning.text),
             Record::Stall(stall) => {
-                stall.rows.iter_mut().for_each(|row| self.mask_name(&mut row.current.task))
+                stall.threads.iter_mut().for_each(|row| self.mask_name(&mut row.current.task))
             }
             _ => {}
         }

@@ -15,7 +15,7 @@ pub use wait_state::{
 pub use self::envelopes::SentEnvelopes;
 
 /// The most peers that a row names.
-pub const NAMED_PEERS: usize = 16;
+pub const MAX_LISTED_PEERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,10 +35,10 @@ pub enum ThreadState {
 pub struct Stall {
     pub at_ns: u64,
     /// By rank. A rank that moves has none, and one with several threads in MPI has several.
-    pub rows: Vec<StalledThread>,
+    pub threads: Vec<StalledThread>,
     /// The ranks of a deadlock, the odd ones out first, and how many more can never go on.
-    pub cycle: Vec<u32>,
-    pub behind: u32,
+    pub deadlocked: Vec<u32>,
+    pub blocked_behind: u32,
     /// The ranks that are waited for and can go on, those with rows first.
     pub awaited: Vec<u32>,
 }
@@ -68,13 +68,13 @@ pub struct CurrentCall {
 }
 
 impl Stall {
-    pub fn rows_of(&self, rank: u32) -> &[StalledThread] {
-        let rest = &self.rows[self.rows.partition_point(|row| row.rank < rank)..];
+    pub fn threads_of_rank(&self, rank: u32) -> &[StalledThread] {
+        let rest = &self.threads[self.threads.partition_point(|row| row.rank < rank)..];
         &rest[..rest.partition_point(|row| row.rank == rank)]
     }
 
     /// For how long none of these has moved, at least.
-    pub fn still_ns<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> u64 {
+    pub fn stalled_ns<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> u64 {
         rows.into_iter().map(|row| self.at_ns.saturating_sub(row.since_ns)).min().unwrap_or(0)
     }
 }

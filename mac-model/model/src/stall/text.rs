@@ -15,7 +15,7 @@ const LIST_BYTES: usize = 24;
 pub struct StallGroup {
     pub ranks: Vec<u32>,
     pub current: CurrentCall,
-    pub still_ns: u64,
+    pub stalled_ns: u64,
     /// They are in the deadlock, or else are what the others wait for.
     pub is_cause: bool,
 }
@@ -37,7 +37,7 @@ fn named(ranks: &[u32], all: usize) -> String {
 
 impl CurrentCall {
     /// `MPI_Recv`, `computing` or `polling MPI_Test`.
-    pub fn activity(&self) -> String {
+    pub fn label(&self) -> String {
         match self.state {
             ThreadState::Computing => "computing".into(),
             ThreadState::Polling => format!("polling {}", self.call),
@@ -46,7 +46,7 @@ impl CurrentCall {
     }
 
     /// `rank 1, tag 7` or `any of ranks 0-3`. Empty if it waits for none.
-    pub fn awaits(&self) -> String {
+    pub fn describe_peers(&self) -> String {
         if self.peers.is_empty() {
             return String::new();
         }
@@ -56,17 +56,17 @@ impl CurrentCall {
     }
 
     /// ` in task “halo”`, if there is one.
-    pub fn place(&self) -> String {
+    pub fn task_suffix(&self) -> String {
         if self.task.is_empty() { String::new() } else { format!(" in task “{}”", self.task) }
     }
 }
 
 impl StallGroup {
     pub fn from_thread(row: &StalledThread) -> Self {
-        Self { ranks: vec![row.rank], current: row.current.clone(), still_ns: u64::MAX, is_cause: false }
+        Self { ranks: vec![row.rank], current: row.current.clone(), stalled_ns: u64::MAX, is_cause: false }
     }
 
-    pub fn list(&self) -> String {
+    pub fn rank_list(&self) -> String {
         list(&self.ranks, self.ranks.len())
     }
 
@@ -79,7 +79,7 @@ impl StallGroup {
             ThreadState::Polling => format!("{} with {call}", verb("polls", "poll")),
             ThreadState::Busy | ThreadState::Finalizing => format!("{} in {call}", verb("is", "are")),
             ThreadState::Waiting => {
-                let awaits = CurrentCall { tag: None, ..self.current.clone() }.awaits();
+                let awaits = CurrentCall { tag: None, ..self.current.clone() }.describe_peers();
                 format!("{} in {call} for {awaits}", verb("waits", "wait"))
             }
         };
@@ -89,38 +89,38 @@ impl StallGroup {
     /// The clause, with the tag and the task.
     pub fn sentence(&self) -> String {
         let tag = self.current.tag.map_or(String::new(), |tag| format!(" (tag {tag})"));
-        format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.current.place())
+        format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.current.task_suffix())
     }
 }
 
 impl Stall {
     /// The deadlock's ranks, or else those that are waited for.
     pub fn causes(&self) -> &[u32] {
-        if self.cycle.is_empty() { &self.awaited } else { &self.cycle }
+        if self.deadlocked.is_empty() { &self.awaited } else { &self.deadlocked }
     }
 
     /// The causes come first.
-    pub fn lines<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> Vec<StallGroup> {
+    pub fn groups<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> Vec<StallGroup> {
         let causes: FxHashSet<u32> = self.causes().iter().copied().collect();
         let (mut lines, mut places) = (Vec::new(), FxHashMap::default());
         for row in rows {
-            let is_cause =
-                causes.contains(&row.rank) && (self.cycle.is_empty() != row.current.state.needs_others());
+            let is_cause = causes.contains(&row.rank)
+                && (self.deadlocked.is_empty() != row.current.state.needs_others());
             let at = *places.entry((is_cause, &row.current)).or_insert_with(|| {
                 lines.push(StallGroup { is_cause, ..StallGroup::from_thread(row) });
                 lines.len() - 1
             });
             let line = &mut lines[at];
             line.ranks.extend((line.ranks.last() != Some(&row.rank)).then_some(row.rank));
-            line.still_ns = line.still_ns.min(self.still_ns([row]));
+            line.stalled_ns = line.stalled_ns.min(self.stalled_ns([row]));
         }
         lines.sort_by_key(|line| !line.is_cause);
         lines
     }
 
     /// The deadlock in one sentence, given the lines of its ranks.
-    pub fn deadlock(&self, lines: &[StallGroup]) -> String {
-        let cycle: Vec<u32> = BTreeSet::from_iter(self.cycle.iter().copied()).into_iter().collect();
+    pub fn describe_deadlock(&self, lines: &[StallGroup]) -> String {
+        let cycle: Vec<u32> = BTreeSet::from_iter(self.deadlocked.iter().copied()).into_iter().collect();
         let what = match lines {
             [only] => only.clause(),
             [first, second] => format!("{}, and {}", first.clause(), second.clause()),

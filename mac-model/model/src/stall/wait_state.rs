@@ -12,7 +12,7 @@ pub struct RankWaitState {
     pub since_ns: u64,
     pub threads: Vec<ThreadWaitState>,
     /// Point-to-point messages since the start, in order of peer. `None` if the counts are not exact.
-    pub messages: Option<Vec<(u32, MessageCounts)>>,
+    pub message_counts: Option<Vec<(u32, MessageCounts)>>,
     /// Some peers did not fit in `messages`.
     pub omits_peers: bool,
     /// Those of the sends that are counted in `messages`. `None` if they are not all known.
@@ -20,7 +20,7 @@ pub struct RankWaitState {
     /// The non-blocking receives that no call has completed yet. `None` if they are not all known.
     pub posted_receives: Option<Vec<PostedReceive>>,
     /// As many as fit. `None` if it has yet to use any.
-    pub communicators: Option<Vec<CollectiveHistory>>,
+    pub collective_histories: Option<Vec<CollectiveHistory>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ pub struct CollectiveHistory {
     pub communicator: u64,
     pub calls: u64,
     /// The marks of the last eight, the newest in the lowest byte.
-    pub marks: u64,
+    pub signatures: u64,
 }
 
 /// Where one thread stands.
@@ -61,7 +61,7 @@ pub enum Wait {
     Send {
         to: u32,
         envelope: Envelope,
-        is_tallied: bool,
+        is_counted: bool,
     },
     Receive {
         from: u32,
@@ -73,7 +73,7 @@ pub enum Wait {
     },
     Collective {
         members: Members,
-        party: CollectiveId,
+        id: CollectiveId,
         needs: RequiredMembers,
     },
     /// The steer hook, which needs other ranks to call it too.
@@ -97,7 +97,7 @@ pub enum RequiredMembers {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Envelope {
     /// Communicators that differ in this are not the same.
-    pub lineage: u64,
+    pub creation_hash: u64,
     /// `None` is `MPI_ANY_TAG`.
     pub tag: Option<i32>,
     /// The receiver's rank in the communicator, if that is known.
@@ -113,7 +113,7 @@ pub struct CollectiveId {
     pub function: String,
     pub root: i32,
     /// Calls that differ in this do not match.
-    pub mark: u8,
+    pub signature: u8,
 }
 
 impl Wait {
@@ -128,8 +128,8 @@ impl Wait {
 }
 
 impl Envelope {
-    pub fn takes(self, sent: Self) -> bool {
-        self.lineage == sent.lineage && (self.tag.is_none() || self.tag == sent.tag)
+    pub fn matches(self, sent: Self) -> bool {
+        self.creation_hash == sent.creation_hash && (self.tag.is_none() || self.tag == sent.tag)
     }
 }
 
@@ -138,9 +138,9 @@ impl RankWaitState {
         self.threads.iter().flat_map(|thread| &thread.waits)
     }
 
-    pub fn parties(&self) -> impl Iterator<Item = &CollectiveId> {
+    pub fn collectives(&self) -> impl Iterator<Item = &CollectiveId> {
         self.waits().filter_map(|wait| match wait {
-            Wait::Collective { party, .. } => Some(party),
+            Wait::Collective { id: party, .. } => Some(party),
             _ => None,
         })
     }
@@ -162,27 +162,31 @@ impl RankWaitState {
 
     /// Whether it is known to have yet to make this collective call, or to have made another in its place.
     pub fn has_missed(&self, party: &CollectiveId) -> bool {
-        let has_missed =
-            |past: &CollectiveHistory| match past.calls.checked_sub(party.number.saturating_add(1)) {
-                Some(later) => {
-                    past.marks.to_le_bytes().get(later as usize).is_some_and(|&mark| mark != party.mark)
-                }
-                None => true,
-            };
-        let Some(pasts) = &self.communicators else { return true };
+        let has_missed = |past: &CollectiveHistory| match past
+            .calls
+            .checked_sub(party.number.saturating_add(1))
+        {
+            Some(later) => {
+                past.signatures.to_le_bytes().get(later as usize).is_some_and(|&mark| mark != party.signature)
+            }
+            None => true,
+        };
+        let Some(pasts) = &self.collective_histories else { return true };
         let mut pasts = pasts.iter().filter(|past| past.communicator == party.communicator).peekable();
         pasts.peek().is_some() && pasts.all(has_missed)
     }
 
     /// Whether it has begun some collective call in the place that this one has in its communicator's order.
     pub fn has_reached(&self, party: &CollectiveId) -> bool {
-        let mut pasts = self.communicators.iter().flatten();
+        let mut pasts = self.collective_histories.iter().flatten();
         pasts.any(|past| past.communicator == party.communicator && past.calls > party.number)
-            || self.parties().any(|own| (own.communicator, own.number) == (party.communicator, party.number))
+            || self
+                .collectives()
+                .any(|own| (own.communicator, own.number) == (party.communicator, party.number))
     }
 
-    pub fn tally(&self, peer: u32) -> Option<MessageCounts> {
-        let messages = self.messages.as_ref()?;
+    pub fn counts_with(&self, peer: u32) -> Option<MessageCounts> {
+        let messages = self.message_counts.as_ref()?;
         match messages.binary_search_by_key(&peer, |row| row.0) {
             Ok(at) => Some(messages[at].1),
             Err(_) => (!self.omits_peers).then(MessageCounts::default),
@@ -191,11 +195,13 @@ impl RankWaitState {
 
     /// How many of its messages to `receiver` that rank has not seen the end of. `None` if a count is missing, or
     /// if more were received than sent, which shows that some sends were not seen.
-    pub fn under_way_to(&self, receiver: &Self) -> Option<u64> {
+    pub fn in_flight_to(&self, receiver: &Self) -> Option<u64> {
         let is_untallied =
-            |wait: &&Wait| matches!(wait, Wait::Send { to, is_tallied: false, .. } if *to == receiver.rank);
-        let sent =
-            self.tally(receiver.rank)?.sent.saturating_add(self.waits().filter(is_untallied).count() as u64);
-        sent.checked_sub(receiver.tally(self.rank)?.received)
+            |wait: &&Wait| matches!(wait, Wait::Send { to, is_counted: false, .. } if *to == receiver.rank);
+        let sent = self
+            .counts_with(receiver.rank)?
+            .sent
+            .saturating_add(self.waits().filter(is_untallied).count() as u64);
+        sent.checked_sub(receiver.counts_with(self.rank)?.received)
     }
 }

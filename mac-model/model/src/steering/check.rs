@@ -26,7 +26,7 @@ impl Setting {
     }
 
     /// The values that it takes, in words.
-    pub fn range(&self) -> String {
+    pub fn describe_range(&self) -> String {
         match self {
             Self::Integer { min, max, .. } => format!("an integer from {min} to {max}"),
             Self::Real { min, max, .. } => format!("a number from {min:?} to {max:?}"),
@@ -50,8 +50,8 @@ impl SteeringState {
     /// The error is a sentence for the user.
     pub fn check(&self, order: &Command) -> Result<(), String> {
         match order {
-            Command::Set { name, value } => self.change(name, value).map(drop),
-            Command::Command(name) => self.command(name).map(drop),
+            Command::Set { name, value } => self.parse_change(name, value).map(drop),
+            Command::Custom(name) => self.find_command(name).map(drop),
             Command::BreakAt(Some(step)) if *step <= self.step => {
                 Err(format!("it is too late to break at step {step}; step {} has ended", self.step))
             }
@@ -60,16 +60,16 @@ impl SteeringState {
     }
 
     /// The index of the variable that `name` means, and its setting with this `value`.
-    pub fn change(&self, name: &str, value: &str) -> Result<(usize, Setting), String> {
+    pub fn parse_change(&self, name: &str, value: &str) -> Result<(usize, Setting), String> {
         let names: Vec<_> = self.variables.iter().map(|variable| variable.name.as_str()).collect();
         let index = find("variable", name, &names)?;
         let setting = self.variables[index].setting;
-        let refusal = || format!("“{}” takes {}, not “{value}”", names[index], setting.range());
+        let refusal = || format!("“{}” takes {}, not “{value}”", names[index], setting.describe_range());
         Ok((index, setting.with(value).ok_or_else(refusal)?))
     }
 
     /// The command that `name` means.
-    pub fn command(&self, name: &str) -> Result<&str, String> {
+    pub fn find_command(&self, name: &str) -> Result<&str, String> {
         let names: Vec<_> = self.commands.iter().map(String::as_str).collect();
         Ok(names[find("command", name, &names)?])
     }

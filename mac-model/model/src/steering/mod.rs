@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// How often a window that has steered shows that it lives, and how long it may be silent.
-pub const HEARTBEAT: Duration = Duration::from_millis(500);
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 pub const LEASE_TIME: Duration = Duration::from_secs(5);
 
 /// What a run that calls the steer hook offers, and how it stands. Each one replaces the last.
@@ -23,12 +23,12 @@ pub struct SteeringState {
     /// When the run was last paused, by the clock of the frames. No rank has anything to tell till then.
     pub paused_until_ns: u64,
     /// To the requests that were read since the last panel.
-    pub answers: Vec<Reply>,
+    pub replies: Vec<Reply>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
-    pub ticket: u64,
+    pub request_id: u64,
     /// Why the order was not carried out.
     pub refusal: Option<String>,
 }
@@ -59,7 +59,7 @@ pub enum Command {
         name: String,
         value: String,
     },
-    Command(String),
+    Custom(String),
 }
 
 /// Something that happened between two steps: a change by steering, or a restart.

@@ -56,7 +56,7 @@ impl Joined {
         let mut flow = hand_over(&mut self.ready);
         while flow.is_continue() {
             if let Some(reader) = &mut self.reader {
-                let place = reader.read_on(&mut |mut record| {
+                let place = reader.poll_once(&mut |mut record| {
                     decode(&mut record)?
                         .into_iter()
                         .for_each(|message| self.splice.add(message, &mut self.ready));

@@ -50,15 +50,15 @@ pub fn keep_before(activity: &mut FrameData, cut: i64) {
         scale(&mut [&mut time.calls, &mut time.compute_ns, &mut time.mpi_ns]);
     }
     activity.thread_cpus.values_mut().for_each(|ns| scale(&mut [ns]));
-    for calls in activity.functions.values_mut().chain(activity.sites.values_mut()) {
+    for calls in activity.functions.values_mut().chain(activity.call_sites.values_mut()) {
         scale(&mut [&mut calls.calls, &mut calls.time_ns, &mut calls.bytes]);
     }
-    for volume in activity.links.values_mut() {
+    for volume in activity.traffic.values_mut() {
         scale(&mut [&mut volume.messages, &mut volume.bytes, &mut volume.time_ns]);
     }
     activity.sizes.values_mut().chain(activity.counters.values_mut()).for_each(|count| scale(&mut [count]));
     for patch in activity.patches.values_mut() {
-        scale(&mut [&mut patch.held_ns, &mut patch.steps]);
+        scale(&mut [&mut patch.owned_ns, &mut patch.steps]);
         tasks(&mut patch.tasks);
     }
     let start_ns = activity.span_ns.0.map_or(0, |(start, _)| start);

@@ -14,7 +14,7 @@ const WIDEST_MARK: f32 = 170.0;
 
 /// Marks round seconds, or round step numbers, which need not rise evenly.
 pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ticks: bool) {
-    let numbers = || bars.iter().filter_map(|bar| bar.numbers.0);
+    let numbers = || bars.iter().filter_map(|bar| bar.step_numbers.0);
     let (Some(low), Some(high)) = (numbers().map(|n| n.0).min(), numbers().map(|n| n.1).max()) else {
         return;
     };
@@ -22,7 +22,7 @@ pub fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ti
     let mut free_from = f32::MIN;
     for number in (0..=10).map(|index| ((low as f64 / step).ceil() + f64::from(index)) * step) {
         let position = bars.iter().find_map(|bar| {
-            let (first, last) = bar.numbers.0.map(|(first, last)| (first as f64, last as f64))?;
+            let (first, last) = bar.step_numbers.0.map(|(first, last)| (first as f64, last as f64))?;
             let within = (number - first + if by_ticks { 1.0 } else { 0.5 }) / (last - first + 1.0);
             (first..=last)
                 .contains(&number)

@@ -21,10 +21,10 @@ pub fn show(
     bars: &[OverviewBin],
     metric: Metric,
 ) {
-    let Some(basis) = bars.first().map(|bar| Basis::on(bar.range.axis)) else { return };
+    let Some(basis) = bars.first().map(|bar| Basis::for_axis(bar.range.axis)) else { return };
     let values: Vec<Option<[f64; 2]>> = bars.iter().map(|bar| bar.mean_and_peak(metric)).collect();
     let scale = Scale::linear(values.iter().flatten().flatten().copied(), metric.unit(&scene.symbols));
-    let name = format!("{}, {}", metric.name(&scene.symbols), metric.summary(basis));
+    let name = format!("{}, {}", metric.name(&scene.symbols), metric.basis_label(basis));
     canvas.text_in(cut_top(&mut plot, 16.0), Align2::LEFT_BOTTOM, &name, theme::NOTE.sized(10.0));
     let y = |value: f64| plot.bottom() - plot.height() * scale.fraction(value);
     let marks = scale.marks();
@@ -57,7 +57,7 @@ pub fn show(
             canvas.cell(room.with_min_y(y(peak) - 0.75).with_max_y(y(peak) + 0.75), canvas.palette.text);
             canvas.tooltip(room, || {
                 let (steps, mean, peak) =
-                    (describe(bar.range, bar.numbers.0), scale.show(mean), scale.show(peak));
+                    (describe(bar.range, bar.step_numbers.0), scale.show(mean), scale.show(peak));
                 format!("{steps}: {name}\nmean of ranks: {mean}\nhighest rank: {peak}")
             });
         }

@@ -161,7 +161,7 @@ fn stack(
                     .zip(layers)
                     .rev()
                     .map(|(&ns, (_, name))| format!("\n{name}: {}", show(ns)));
-                let (name, parts) = (describe(bar.range, bar.numbers.0), parts.collect::<String>());
+                let (name, parts) = (describe(bar.range, bar.step_numbers.0), parts.collect::<String>());
                 let useful_ns = bar.mean_and_peak(Metric::Compute).map_or(0.0, |[mean, _]| mean);
 let [balance, communication] = [useful_ns / busiest(bar).max(1.0), busiest(bar) / bar.step_ns().max(1.0)].map(|share| percent(share.min(1.0)));
 format!("{name}, mean of ranks{parts}\nbusiest rank's compute: {}\nload balance {balance}, comm. efficiency {communication}", show(busiest(bar)))

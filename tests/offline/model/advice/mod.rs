@@ -7,7 +7,7 @@ mod rebalance;
 use std::collections::BTreeMap;
 
 use rankscope_analysis::text::{DescribedFinding, findings};
-use rankscope_model::application::{Patch, PatchActivity, TaskTime};
+use rankscope_model::application::{Patch, PatchStats, TaskTime};
 use rankscope_model::call_site::{CallSite, CodeAddress};
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
@@ -55,7 +55,7 @@ impl Job {
     /// A byte takes a nanosecond at each end. Receives have the last site.
     fn send(&mut self, site: u32, (from, to): (u32, u32), messages: u64, size: u64) {
         for (rank, peer, site) in [(from, Peer::To(to), site), (to, Peer::From(from), SITES - 1)] {
-            let volume = self.ranks[rank as usize].links.row(link(site, peer));
+            let volume = self.ranks[rank as usize].traffic.row(link(site, peer));
             volume.messages += messages;
             volume.bytes += messages * size;
             volume.time_ns += messages * size;
@@ -64,7 +64,7 @@ impl Job {
 
     fn send_in_set_up(&mut self, site: u32, (from, to): (u32, u32), messages: u64) {
         let volume = TrafficStats { messages, bytes: 8 * messages, time_ns: 0 };
-        *self.set_up.entry(from).or_default().links.row(link(site, Peer::To(to))) = volume;
+        *self.set_up.entry(from).or_default().traffic.row(link(site, Peer::To(to))) = volume;
     }
 
     /// `ranks` go by place. A face takes `size` bytes, and each further axis divides that by 16.
@@ -94,8 +94,8 @@ impl Job {
         let tasks = is_timed.then_some((WORK, TaskTime { calls: STEPS, compute_ns: ns, mpi_ns: 0 }));
         let (own, tasks) = (&mut self.ranks[rank as usize], tasks.into_iter().collect());
         own.mpi_ns -= ns;
-        *own.patches.row(patch) = PatchActivity {
-            held_ns: ELAPSED_NS,
+        *own.patches.row(patch) = PatchStats {
+            owned_ns: ELAPSED_NS,
             steps: STEPS,
             until_ns: Max(ELAPSED_NS),
             tasks,

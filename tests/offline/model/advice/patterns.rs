@@ -1,5 +1,5 @@
 use rankscope_analysis::patterns::{Pattern, Patterns};
-use rankscope_model::application::GridPlace;
+use rankscope_model::application::GridPosition;
 use rankscope_model::record::Record;
 
 use crate::model::advice::{ELAPSED_NS, FACE, Job, STEPS, shuffled, stencil};
@@ -50,7 +50,7 @@ fn a_cartesian_communicator_gives_the_axes_unless_the_messages_deny_it() {
         let (mut run, slice) = job.run();
         for (place, &rank) in (0..).zip(&ranks) {
             let (dims, coords) = (vec![15 / across, 1, across], vec![place / across, 0, place % across]);
-            run.apply(Record::Grid(GridPlace { rank, dims, coords }));
+            run.apply(Record::Grid(GridPosition { rank, dims, coords }));
         }
         Patterns::detect(&run, &slice).named.remove(0)
     };

@@ -27,7 +27,7 @@ fn advised(job: &Job) -> Gain {
 
 fn off_node(job: &Job, nodes: &[u32]) -> u64 {
     let links =
-        job.ranks.iter().zip(nodes).flat_map(|(own, node)| own.links.iter().map(move |row| (node, row)));
+        job.ranks.iter().zip(nodes).flat_map(|(own, node)| own.traffic.iter().map(move |row| (node, row)));
     let leaving =
         links.filter(|(node, (link, _))| matches!(link.peer, Peer::To(to) if nodes[to as usize] != **node));
     leaving.map(|(_, (_, volume))| volume.bytes).sum()
@@ -98,7 +98,7 @@ fn fetches_count_and_collectives_only_among_neighbours() {
         let mut job = stencil(&[8], false, false, 1).on_nodes_of(4);
         job.ranks
             .iter_mut()
-            .for_each(|own| own.links.rewrite(|link, volume| (TrafficKey { kind, ..link }, volume)));
+            .for_each(|own| own.traffic.rewrite(|link, volume| (TrafficKey { kind, ..link }, volume)));
         let (mut run, slice) = job.run();
         run.symbols.intern(Symbol::Function(function.into()));
         advise(&run, &slice).gain.predicted

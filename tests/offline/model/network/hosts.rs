@@ -52,7 +52,7 @@ fn fabric(nodes: &[(&str, &str)], file: &str) -> (Vec<String>, Vec<String>) {
             }));
         }
     }
-    run.overlay = read(file).ok();
+    run.network_override = read(file).ok();
     let Fabric { paths, idle } = Fabric::new(&run);
     let path = |leader| paths.get(&leader).map_or("-".into(), |path| path.join("/"));
     ((0..nodes.len() as u32).map(path).collect(), idle.into_values().flatten().collect())

@@ -1,6 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use rankscope_model::application::{GridPlace, Patch, PatchActivity, TaskTime};
+use rankscope_model::application::{GridPosition, Patch, PatchStats, TaskTime};
 use rankscope_model::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, WorstStep};
 use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
@@ -53,7 +53,7 @@ fn links() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
         (0..4_u32).prop_map(Peer::To),
         (0..4_u32).prop_map(Peer::From),
         id().prop_map(Peer::ToGroup),
-        id().prop_map(Peer::ToLater),
+        id().prop_map(Peer::ToLaterMembers),
         Just(Peer::ToExternal),
         Just(Peer::FromExternal),
     ];
@@ -73,7 +73,7 @@ fn links() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
     )
 }
 
-fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
+fn patches() -> impl Strategy<Value = Table<Patch, PatchStats>> {
     let patch = (0..3_u64, 0..2_u8, 1..=3_usize).prop_map(|(id, shift, axes)| Patch {
         id,
         level: 0,
@@ -81,8 +81,8 @@ fn patches() -> impl Strategy<Value = Table<Patch, PatchActivity>> {
         bounds: std::iter::repeat_n([OrderedF64(shift.into()), OrderedF64(2.5)], axes).collect(),
     });
     let activity = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
-        |(held_ns, steps, until_ns, tasks, gauges)| PatchActivity {
-            held_ns,
+        |(held_ns, steps, until_ns, tasks, gauges)| PatchStats {
+            owned_ns: held_ns,
             steps,
             until_ns: Max(until_ns),
             tasks,
@@ -118,7 +118,7 @@ prop_compose! {
         (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
     ) -> FrameData {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, sites: Table::clone(&functions), functions, links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
+        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic: links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
     }
 }
 
@@ -145,7 +145,7 @@ fn symbol() -> impl Strategy<Value = Symbol> {
             name,
             unit,
             domain: Domain::Application,
-            merging: MergeRule::Gauge
+            merge_rule: MergeRule::Gauge
         })),
         vec(0..9_u32, 0..6).prop_map(|ranks| Symbol::Group(ranks.into_iter().collect())),
     ]
@@ -167,10 +167,10 @@ pub fn message() -> impl Strategy<Value = Record> {
                     cpus: cpus.clone(),
                     bytes: 1 << 20,
                 }];
-                Record::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, parts })
+                Record::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, objects: parts })
             }
             2 => Record::Placement(Placement { rank, node: 0, host: text, cpus }),
-            3 => Record::Grid(GridPlace { rank, dims: numbers.clone(), coords: numbers }),
+            3 => Record::Grid(GridPosition { rank, dims: numbers.clone(), coords: numbers }),
             4 => Record::Metadata(Metadata { rank, key: text.clone(), value: text }),
             5 => Record::Snapshot(SnapshotRequest {
                 name: text,

@@ -18,7 +18,7 @@ proptest! {
     ) {
         let in_order: FrameData = total(&parts);
         prop_assert_eq!(in_order.elapsed_ns, parts.iter().map(|part| part.elapsed_ns).sum::<u64>());
-        let bytes = |activity: &FrameData| activity.links.values().map(|volume| volume.bytes).sum::<u64>();
+        let bytes = |activity: &FrameData| activity.traffic.values().map(|volume| volume.bytes).sum::<u64>();
         prop_assert_eq!(bytes(&in_order), parts.iter().map(bytes).sum::<u64>());
         prop_assert_eq!(in_order.steps.worst.0, parts.iter().filter_map(|part| part.steps.worst.0).max());
 

@@ -83,7 +83,7 @@ proptest! {
         }
         poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
         prop_assert_eq!(run.annotations.markers.len(), launches.len() - 1);
-        rankscope_analysis::text::findings(&run, &Slice::before(&run, run.frontier(), 1000));
+        rankscope_analysis::text::findings(&run, &Slice::before(&run, run.common_progress(), 1000));
     }
 
     #[test]
@@ -98,8 +98,8 @@ proptest! {
             run.apply(message);
         }
         prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
-        Strip::new(&run, run.furthest(), 3, &Metric::all(&run.symbols));
-        for slice in [Slice::whole(&run), Slice::before(&run, run.frontier(), 1000)] {
+        Strip::new(&run, run.max_progress(), 3, &Metric::all(&run.symbols));
+        for slice in [Slice::whole(&run), Slice::before(&run, run.common_progress(), 1000)] {
             rankscope_analysis::text::findings(&run, &slice);
             Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
         }

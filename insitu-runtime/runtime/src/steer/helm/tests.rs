@@ -4,7 +4,7 @@ const WINDOW: Holder = Some(7);
 const SHELL: Holder = None;
 
 fn order(lease: Holder, order: Command) -> ControlMessage {
-    ControlMessage::Request { ticket: 1, lease, order: Some(order) }
+    ControlMessage::Request { request_id: 1, lease, command: Some(order) }
 }
 
 /// Runs hooks from `step` on until the run stays in one, and returns that step.
@@ -42,7 +42,7 @@ fn a_pause_or_a_break_ends_with_its_window_but_not_with_another() {
 fn steps_and_commands_that_come_together_each_get_a_step() {
     let mut helm = Helm::default();
     helm.offer("save", None);
-    let save = || Command::Command("save".into());
+    let save = || Command::Custom("save".into());
     let orders = [Command::Pause, Command::Step, Command::Step, save(), save()];
     assert_eq!(stops_at(&mut helm, 1, orders.map(|one| order(SHELL, one)).into()), Some(5));
     let marks: Vec<_> = helm.marks.iter().map(|mark| (mark.step, mark.text.as_str())).collect();
