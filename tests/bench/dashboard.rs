@@ -8,12 +8,13 @@ use std::time::Instant;
 use egui::{Event, Modifiers, PointerButton, Pos2, RawInput, Rect, Vec2, vec2};
 use rankscope_config::options::{Graphics, ImageSize, Options};
 use rankscope_config::view::View;
+use rankscope_dashboard::{Dashboard, RunStatus, Scene, StepSelection};
 use rankscope_format::Segment;
-use rankscope_renderer::{Camera, Dashboard, Scene, Status, Steps};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_tests::Synthetic;
+use rankscope_viewer::ImageRenderer;
 
 /// As in the command.
 #[global_allocator]
@@ -83,15 +84,18 @@ fn measure(folder: &Path) {
         ControlFlow::Continue(())
     };
     timed("load", || reader.poll(apply).unwrap());
-    let scene = |slice: &Slice| Scene::new(&run, slice, &view.query, Status::Finished, None);
+    let scene = |slice: &Slice| Scene::new(&run, slice, &view.query, RunStatus::Finished, None);
     for _ in 0..3 {
         timed("1080p PNG on the CPU, from the loaded run", || {
-            Camera::new(&Graphics::Cpu).unwrap().png(&scene(&Slice::whole(&run)), &view, FULL_HD).unwrap()
+            ImageRenderer::new(&Graphics::Cpu)
+                .unwrap()
+                .png(&scene(&Slice::whole(&run)), &view, FULL_HD)
+                .unwrap()
         });
     }
     let whole = scene(&Slice::whole(&run));
-    let (for_images, _) = rankscope_renderer::describe_graphics();
-    let mut camera = Camera::new(&Graphics::Auto).unwrap();
+    let (for_images, _) = rankscope_viewer::describe_graphics();
+    let mut camera = ImageRenderer::new(&Graphics::Auto).unwrap();
     camera.rgb(&whole, &view, FULL_HD).unwrap();
     timed(&format!("a 1080p frame on {for_images}, read back"), || {
         camera.rgb(&whole, &view, FULL_HD).unwrap()
@@ -143,13 +147,13 @@ fn gestures(scene: &Scene) {
     let time = |what: &str, options: &[(&str, &str)], act: &dyn Fn(&mut Window, [Rect; 4])| {
         let mut all = Options::default();
         options.iter().for_each(|(name, value)| all.set(name, value).unwrap());
-        let dashboard = Dashboard::new(all.view, Steps::Whole);
+        let dashboard = Dashboard::new(all.view, StepSelection::Whole);
         let mut window =
             Window { context: egui::Context::default(), dashboard, scene, frames_ms: Vec::new() };
-        rankscope_renderer::install_style(&window.context);
+        rankscope_dashboard::install_style(&window.context);
         (0..2).for_each(|_| window.frame(Vec::new()));
         window.frames_ms.clear();
-        let areas = window.dashboard.areas();
+        let areas = window.dashboard.pane_areas();
         act(&mut window, areas);
         window.frames_ms.sort_by(f64::total_cmp);
         let [median, most] =

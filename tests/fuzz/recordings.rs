@@ -10,6 +10,7 @@ use rankscope_analysis::efficiency::{Efficiency, NodeBalance, subranges};
 use rankscope_analysis::{findings, matrix, placement, rebalance};
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKindChoice, View};
+use rankscope_dashboard::{ComparisonView, RunStatus, Scene};
 use rankscope_format::Segment;
 use rankscope_model::application::{GridPosition, Patch};
 use rankscope_model::communication::TrafficKind;
@@ -18,11 +19,11 @@ use rankscope_model::network::{Network, Switch};
 use rankscope_model::record::{Batch, Record};
 use rankscope_model::stall::{CurrentCall, Stall, StalledThread, ThreadState};
 use rankscope_model::steering::{SteeringState, TimelineMarker};
-use rankscope_renderer::{Board, Camera, Scene, Status};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_tests::{Synthetic, source};
+use rankscope_viewer::ImageRenderer;
 
 use crate::for_seeds;
 use crate::spoil::{self, Spoiler};
@@ -162,15 +163,16 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
     view
 }
 
-fn with_camera(shoot: impl FnOnce(&mut Camera)) {
+fn with_camera(shoot: impl FnOnce(&mut ImageRenderer)) {
     // Kept from case to case, since setting up its fonts takes longer than a picture.
-    static CAMERA: Mutex<Option<Camera>> = Mutex::new(None);
-    let mut camera = CAMERA.lock().unwrap().take().unwrap_or_else(|| Camera::new(&Graphics::Cpu).unwrap());
+    static CAMERA: Mutex<Option<ImageRenderer>> = Mutex::new(None);
+    let mut camera =
+        CAMERA.lock().unwrap().take().unwrap_or_else(|| ImageRenderer::new(&Graphics::Cpu).unwrap());
     shoot(&mut camera);
     *CAMERA.lock().unwrap() = Some(camera);
 }
 
-fn draw(run: &Run, slice: &Slice, view: &View, status: Status) {
+fn draw(run: &Run, slice: &Slice, view: &View, status: RunStatus) {
     let scene = Scene::new(run, slice, &view.query, status, None);
     with_camera(|camera| {
         assert_eq!(camera.rgb(&scene, view, ImageSize([640, 360])).unwrap().len(), 640 * 360 * 3)
@@ -188,8 +190,8 @@ fn compare(rng: &mut Rng, run: Run, slice: &Slice, view: View) -> Option<()> {
     let runs = if against.is_ok() && others.len() == 1 { vec![base, run] } else { Vec::new() };
     let comparison = against.or_else(|_| Comparison::new(profile, others)).unwrap();
     let picture = tempfile::NamedTempFile::new().unwrap();
-    let mut board = Board::new(comparison, runs, view);
-    with_camera(|camera| board.save(camera, ImageSize([640, 360]), picture.path()).unwrap());
+    let mut board = ComparisonView::new(comparison, runs, view);
+    with_camera(|camera| camera.save_comparison(&mut board, ImageSize([640, 360]), picture.path()).unwrap());
     Some(())
 }
 
@@ -207,7 +209,7 @@ fn use_a_recording(rng: &mut Rng, spoils_values: bool) {
     analyse(&run, &slice);
     if spoils_values || rng.u8(..4) == 0 {
         let view = any_view(rng, &run);
-        draw(&run, &slice, &view, pick(rng, &[Status::Live, Status::Finished]));
+        draw(&run, &slice, &view, pick(rng, &[RunStatus::Live, RunStatus::Finished]));
     }
 }
 
@@ -224,7 +226,7 @@ fn reading_and_drawing_survive_spoilt_bytes() {
 fn draw_whole(messages: Vec<Record>) {
     let mut run = Run::default();
     messages.into_iter().for_each(|message| run.apply(message));
-    draw(&run, &Slice::whole(&run), &View::default(), Status::Finished);
+    draw(&run, &Slice::whole(&run), &View::default(), RunStatus::Finished);
 }
 
 #[test]

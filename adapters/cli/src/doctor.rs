@@ -45,12 +45,12 @@ pub fn doctor() -> Result<()> {
         checks.push((format!("{} library", mpi.name()), described));
     }
     checks.push(("topology".into(), topology));
-    let (for_images, adapters) = rankscope_renderer::describe_graphics();
+    let (for_images, adapters) = rankscope_viewer::describe_graphics();
     checks.push(("images".into(), Ok(format!("drawn by {for_images}"))));
     let adapters = if adapters.is_empty() { "none; the CPU draws".into() } else { adapters.join("; ") };
     checks.push(("graphics".into(), Ok(adapters)));
     let display = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
-    checks.push(("display".into(), rankscope_renderer::display_name().map_err(|error| lack(error, display))));
+    checks.push(("display".into(), rankscope_viewer::display_name().map_err(|error| lack(error, display))));
 
     let mut out = std::io::stdout().lock();
     for (subject, check) in checks {

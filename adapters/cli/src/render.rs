@@ -42,7 +42,7 @@ pub fn render(source: &Source, display: Display) -> Result<()> {
             log(format_args!("warning: the renderer cannot read {}: {error}", segment.path().display()));
         }
     });
-    let headline = rankscope_renderer::show_run(messages, segment, display, process_cpu_time);
+    let headline = rankscope_viewer::show_run(messages, segment, display, process_cpu_time);
     // A rank that has died needs no headline.
     let _ = socket.write_all(headline.unwrap_or_default().as_bytes());
     Ok(())

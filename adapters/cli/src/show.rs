@@ -9,13 +9,14 @@ use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::selection::Selection;
 use rankscope_config::options::{ImageSize, Options};
 use rankscope_config::view::View;
+use rankscope_dashboard::{RunStatus, Scene, StepSelection};
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::record::Record;
-use rankscope_renderer::{Animation, Camera, Scene, Setting, Status, Steps};
 use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_viewer::{Animation, ImageRenderer, WindowConfig};
 
 use crate::arguments::{Source, ViewFlags};
 use crate::pulse;
@@ -73,8 +74,8 @@ pub fn snapshot(
     source.steps = step.map(|step| step..=step).or(source.steps);
     let Recording { run, slice, .. } = load(&source)?;
     check(&run, &view)?;
-    let scene = Scene::new(&run, &slice, &view.query, Status::at_rest(&run), None);
-    Camera::new(&graphics)?.save(&scene, &view, size.unwrap_or(snapshot_size), output)?;
+    let scene = Scene::new(&run, &slice, &view.query, RunStatus::for_stored(&run), None);
+    ImageRenderer::new(&graphics)?.save(&scene, &view, size.unwrap_or(snapshot_size), output)?;
     // Freeing a large run piece by piece would take longer than drawing it.
     std::mem::forget((run, slice));
     Ok(())
@@ -96,7 +97,7 @@ pub fn animate(
     check(&run, &options.view)?;
     let animation = Animation::new(&run, &slice, frames);
     let style = ProgressStyle::with_template("rankscope: drawing {wide_bar} {percent}%, {eta} left")?;
-    let progress = ProgressBar::new(animation.work()).with_style(style);
+    let progress = ProgressBar::new(animation.progress_total()).with_style(style);
     Ok(animation.save(output, &options, rate, || progress.inc(1))?)
 }
 
@@ -111,15 +112,20 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
     let (run, messages, is_written, setting) = if let Some(address) = Address::of(&source.folder)? {
         let (run, messages, steer) = remote::attach(address, remote_command, &source)?;
 
-        (run, messages, Default::default(), Setting { options, steer, album: ".".into(), source_flags })
+        (
+            run,
+            messages,
+            Default::default(),
+            WindowConfig { options, steer, snapshot_folder: ".".into(), source_flags },
+        )
     } else {
         let Recording { run, reader, segment, .. } = load(&source)?;
         let is_written = pulse::watch(source.folder.clone(), segment);
         let (segment, is_running) = (Segment::find(&source.folder, segment)?, !run.complete);
-        let setting = Setting {
+        let setting = WindowConfig {
             options,
             steer: rankscope_format::control::connect(&segment),
-            album: segment.snapshots(),
+            snapshot_folder: segment.snapshots(),
             source_flags,
         };
         (run, follow(reader, move || is_running), is_written, setting)
@@ -129,8 +135,8 @@ pub fn view(mut source: Source, remote_command: &str, flags: &ViewFlags) -> Resu
         check(&run, &setting.options.view)?;
     }
     let window = source.steps.and_then(|numbers| Slice::for_steps(&run, &numbers)?.range);
-    let steps = window.map_or(Steps::Follow, |window| Steps::Positions(window.positions()));
-    Ok(rankscope_renderer::view_run(run, messages, is_written, steps, setting)?)
+    let steps = window.map_or(StepSelection::Follow, |window| StepSelection::Positions(window.positions()));
+    Ok(rankscope_viewer::view_run(run, messages, is_written, steps, setting)?)
 }
 
 pub fn follow(mut reader: Reader, still_written: impl Fn() -> bool + Send + 'static) -> Receiver<Record> {

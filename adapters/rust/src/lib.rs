@@ -55,5 +55,5 @@ pub use self::tracing_layer::tracing_layer;
 /// the job. Under `rankscope run` this has no effect.
 #[cfg(feature = "renderer")]
 pub fn render_in_process() {
-    rankscope_runtime::hooks::use_renderer(rankscope_renderer::show_run);
+    rankscope_runtime::hooks::use_renderer(rankscope_viewer::show_run);
 }

@@ -7,8 +7,8 @@ use rankscope_analysis::compare::{Comparison, Profile};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::view::{Measure, RankOrder, View};
+use rankscope_dashboard::ComparisonView;
 use rankscope_model::communication::TrafficKind;
-use rankscope_renderer::Board;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_tests::Synthetic;
@@ -16,23 +16,24 @@ use rankscope_tests::Synthetic;
 use crate::dashboard::FLAT;
 
 /// The further on its hot spot is, the more a run reacts.
-fn open(lengths: &[u64], like: Synthetic) -> Harness<'static, Board> {
+fn open(lengths: &[u64], like: Synthetic) -> Harness<'static, ComparisonView> {
     let runs: Vec<Run> = lengths.iter().map(|&frames| Synthetic { frames, ..like }.run()).collect();
     let profile = |(run, at)| Profile::new(format!("run{at}"), run, &Slice::whole(run)).unwrap();
     let mut profiles: Vec<_> = runs.iter().zip(0..).map(profile).collect();
-    let board = Board::new(Comparison::new(profiles.remove(0), profiles).unwrap(), runs, View::default());
-    let show = |ui: &mut egui::Ui, board: &mut Board| {
+    let board =
+        ComparisonView::new(Comparison::new(profiles.remove(0), profiles).unwrap(), runs, View::default());
+    let show = |ui: &mut egui::Ui, board: &mut ComparisonView| {
         board.show(&mut ui.new_child(egui::UiBuilder::new().max_rect(ui.ctx().content_rect())));
     };
     let builder = Harness::builder().with_size(Vec2::new(1280.0, 720.0));
     let mut window =
-        builder.with_context_setup(rankscope_renderer::install_style).build_ui_state(show, board);
+        builder.with_context_setup(rankscope_dashboard::install_style).build_ui_state(show, board);
     window.run_steps(4);
     window
 }
 
 /// Where this text is drawn.
-fn places(window: &Harness<Board>, words: &str) -> Vec<Rect> {
+fn places(window: &Harness<ComparisonView>, words: &str) -> Vec<Rect> {
     let place = |shape: &Shape| match shape {
         Shape::Text(text) if text.galley.text() == words => Some(text.visual_bounding_rect()),
         _ => None,
@@ -41,7 +42,7 @@ fn places(window: &Harness<Board>, words: &str) -> Vec<Rect> {
 }
 
 #[track_caller]
-fn click(window: &mut Harness<Board>, words: &str) {
+fn click(window: &mut Harness<ComparisonView>, words: &str) {
     let pos = places(window, words).last().expect(words).center();
     let press = |pressed| Event::PointerButton {
         pos,

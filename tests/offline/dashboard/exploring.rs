@@ -3,7 +3,7 @@
 use egui::{Event, Key, Modifiers, Shape};
 use rankscope_analysis::text::findings;
 use rankscope_config::view::{Cut, Orbit, Theme};
-use rankscope_renderer::Request;
+use rankscope_dashboard::Request;
 use rankscope_store::slice::Slice;
 use rankscope_tests::Synthetic;
 
@@ -14,7 +14,7 @@ impl Window {
     fn marked_panes(&self) -> [bool; 3] {
         let pink = egui::Color32::from_rgb(255, 121, 198);
         [MACHINE, APPLICATION, COMMUNICATION].map(|pane| {
-            let area = self.dashboard().areas()[pane].expand(12.0);
+            let area = self.dashboard().pane_areas()[pane].expand(12.0);
             self.0.output().shapes.iter().any(|clipped| {
                 matches!(clipped.shape, Shape::LineSegment { points, stroke } if stroke.color == pink && area.contains(points[0]))
             })

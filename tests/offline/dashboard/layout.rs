@@ -2,7 +2,7 @@
 
 use egui::vec2;
 use rankscope_config::options::Options;
-use rankscope_renderer::{Dashboard, Status, Steps};
+use rankscope_dashboard::{Dashboard, RunStatus, StepSelection};
 use rankscope_tests::Synthetic;
 
 use crate::dashboard::Window;
@@ -28,14 +28,15 @@ const VIEWS: [&[(&str, &str)]; 4] = [
 fn no_text_overlaps_or_is_clipped() {
     for (grid, ranks_a_node) in [([1, 1, 1], 1), ([2, 2, 1], 4), ([4, 4, 4], 16), ([16, 16, 16], 128)] {
         let run = Synthetic { grid, ranks_a_node, patches: [2, 1], frames: 2, steps_a_frame: 8 };
-        let mut window = Window::open(run.run(), Status::Live, Dashboard::default(), vec2(1280.0, 720.0));
+        let mut window = Window::open(run.run(), RunStatus::Live, Dashboard::default(), vec2(1280.0, 720.0));
         for (view, size) in VIEWS
             .into_iter()
             .flat_map(|view| [vec2(1280.0, 720.0), vec2(1440.0, 810.0)].map(|size| (view, size)))
         {
             let mut options = Options::default();
             view.iter().for_each(|(name, value)| options.set(name, value).unwrap());
-            window.0.set_size(size).state_mut().dashboard = Dashboard::new(options.view, Steps::Whole);
+            window.0.set_size(size).state_mut().dashboard =
+                Dashboard::new(options.view, StepSelection::Whole);
             window.settle();
             let texts = window.texts();
             assert!(texts.len() > 50);

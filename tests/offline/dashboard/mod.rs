@@ -13,7 +13,7 @@ use egui::{Event, Modifiers, PointerButton, Pos2, Rect, Vec2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use rankscope_config::view::Query;
-use rankscope_renderer::{Dashboard, Request, Scene, Status, Steps};
+use rankscope_dashboard::{Dashboard, Request, RunStatus, Scene, StepSelection};
 use rankscope_store::run::Run;
 use rankscope_tests::Synthetic;
 
@@ -28,16 +28,16 @@ const FLAT: Synthetic =
 
 struct State {
     run: Run,
-    status: Status,
+    status: RunStatus,
     dashboard: Dashboard,
-    scene: Option<((Steps, Query, u64), Scene)>,
+    scene: Option<((StepSelection, Query, u64), Scene)>,
     requests: Vec<Request>,
 }
 
 struct Window(Harness<'static, State>);
 
 impl Window {
-    fn open(run: Run, status: Status, dashboard: Dashboard, size: Vec2) -> Self {
+    fn open(run: Run, status: RunStatus, dashboard: Dashboard, size: Vec2) -> Self {
         let show = |ui: &mut egui::Ui, State { run, status, dashboard, scene, requests }: &mut State| {
             let wish = (dashboard.steps.clone(), dashboard.view.query.clone(), run.revision);
             let kept = scene.take().filter(|(made_for, _)| *made_for == wish);
@@ -49,7 +49,7 @@ impl Window {
         let builder = Harness::builder()
             .with_size(size)
             .with_step_dt(0.05)
-            .with_context_setup(rankscope_renderer::install_style);
+            .with_context_setup(rankscope_dashboard::install_style);
         let state = State { run, status, dashboard, scene: None, requests: Vec::new() };
         let mut window = Self(builder.build_ui_state(show, state));
         window.settle();
@@ -57,7 +57,7 @@ impl Window {
     }
 
     fn on(run: Synthetic) -> Self {
-        Self::open(run.run(), Status::Finished, Dashboard::default(), Vec2::new(1280.0, 720.0))
+        Self::open(run.run(), RunStatus::Finished, Dashboard::default(), Vec2::new(1280.0, 720.0))
     }
 
     fn settle(&mut self) {
@@ -78,7 +78,7 @@ impl Window {
 
     /// The point at these fractions of a pane's picture, from the top left.
     fn at(&self, pane: usize, across: f32, down: f32) -> Pos2 {
-        self.dashboard().areas()[pane].lerp_inside(Vec2::new(across, down))
+        self.dashboard().pane_areas()[pane].lerp_inside(Vec2::new(across, down))
     }
 
     fn send(&mut self, events: impl IntoIterator<Item = Event>) {

@@ -3,16 +3,16 @@
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, vec2};
 use egui_kittest::kittest::Queryable;
+use rankscope_dashboard::{Dashboard, Request, RunStatus};
 use rankscope_model::record::Record;
 use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
-use rankscope_renderer::{Dashboard, Request, Status};
 
 use crate::dashboard::{FLAT, Window};
 
 fn live(panel: Option<SteeringState>) -> Window {
     let mut run = FLAT.run();
     run.annotations.steering = panel;
-    Window::open(run, Status::Live, Dashboard::default(), vec2(1280.0, 720.0))
+    Window::open(run, RunStatus::Live, Dashboard::default(), vec2(1280.0, 720.0))
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn each_control_gives_one_order() {
         set("every", "50"),
         set("verbose", "true"),
     ];
-    assert_eq!(window.0.state().requests, orders.map(Request::Order));
+    assert_eq!(window.0.state().requests, orders.map(Request::Steer));
 }
 
 #[test]

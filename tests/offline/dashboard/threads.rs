@@ -1,8 +1,8 @@
 //! Threads in the Machine pane.
 
 use egui::Vec2;
+use rankscope_dashboard::{Dashboard, RunStatus};
 use rankscope_model::record::Record;
-use rankscope_renderer::{Dashboard, Status};
 use rankscope_store::run::Run;
 use rankscope_tests::Synthetic;
 
@@ -25,7 +25,7 @@ fn a_thread_is_drawn_on_the_core_where_it_ran_and_selects_its_rank() {
         }
         run.apply(message);
     }
-    let mut window = Window::open(run, Status::Finished, Dashboard::default(), Vec2::new(1920.0, 1080.0));
+    let mut window = Window::open(run, RunStatus::Finished, Dashboard::default(), Vec2::new(1920.0, 1080.0));
     let texts = window.texts();
     let centre = |wanted: &str| texts.iter().find(|(text, ..)| text == wanted).unwrap().1.center();
     let core_of = |label: &str| {

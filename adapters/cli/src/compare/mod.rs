@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 use rankscope_analysis::compare::{Comparison, Figure, Gate, Outcome};
 use rankscope_config::options::ImageSize;
+use rankscope_dashboard::ComparisonView;
 use rankscope_log::log;
-use rankscope_renderer::{Board, Camera};
+use rankscope_viewer::ImageRenderer;
 
 use crate::arguments::{Source, ViewFlags};
 use crate::report::inert;
@@ -120,13 +121,13 @@ pub fn compare(mut arguments: Arguments) -> Result<bool> {
         .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
 
     if let Some(options) = options {
-        let mut board = Board::new(comparison, runs, options.view.clone());
+        let mut board = ComparisonView::new(comparison, runs, options.view.clone());
         let size = arguments.size.unwrap_or(options.snapshot_size);
         if let Some(path) = &arguments.output {
-            board.save(&mut Camera::new(&options.graphics)?, size, path)?;
+            ImageRenderer::new(&options.graphics)?.save_comparison(&mut board, size, path)?;
         }
         if arguments.window {
-            board.open(&options.graphics, size)?;
+            rankscope_viewer::view_comparison(board, &options.graphics, size)?;
         }
     }
     Ok(trial.is_none_or(|trial| trial.is_passed()))

@@ -1,0 +1,21 @@
+//! What changed, in one sentence, and how sure that is.
+
+use egui::{Align2, Rect, vec2};
+use rankscope_analysis::compare::Comparison;
+
+use super::colours::verdict_colour;
+use crate::canvas::Canvas;
+use crate::layout::cut_left;
+use crate::theme;
+
+pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, comparison: &Comparison, run: usize) {
+    let accent = verdict_colour(comparison.contrasts[run].changes[0].verdict, canvas.palette);
+    canvas.cell(cut_left(&mut panel, 4.0), accent);
+    let (row, headline) = (panel.shrink2(vec2(12.0, 6.0)), comparison.headline(run));
+    let size =
+        theme::TITLE.size * (0.98 * row.width() / canvas.width(&headline, theme::TITLE)).clamp(0.75, 1.0);
+    canvas.text_in(row, Align2::LEFT_TOP, &headline, theme::TITLE.sized(size));
+    let warnings = comparison.warnings().into_iter().take(3).map(|warning| format!(" Note: {warning}."));
+    let remarks: String = [comparison.confidence(run)].into_iter().chain(warnings).collect();
+    canvas.text_in(row, Align2::LEFT_BOTTOM, &remarks, theme::NOTE.sized(11.5));
+}

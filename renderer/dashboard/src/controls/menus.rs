@@ -1,0 +1,198 @@
+//! The menus of the header and the panes.
+
+use std::fmt::Display;
+
+use egui::containers::menu::{MenuButton, MenuConfig};
+use egui::{Button, PopupCloseBehavior, ScrollArea, Slider, Ui};
+use rankscope_config::view::{
+    AXES, Application, Cut, Level, MAX_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKindChoice, View,
+    Zoom,
+};
+use rankscope_model::communication::TrafficKind;
+use rankscope_model::metric::Metric;
+use rankscope_model::text::printable;
+
+use crate::panes::application;
+use crate::panes::communication::{kind_name, subject};
+use crate::scene::{Field, RunStatus, Scene};
+use crate::state::{Dashboard, StepSelection};
+
+const LONGEST_TITLE: usize = 24;
+const LONGEST_ENTRY: usize = 60;
+const ROW: f32 = 21.0;
+
+fn shortened(text: &str, most: usize) -> String {
+    let text = printable(text);
+    text.char_indices().nth(most).map_or(text.clone(), |(at, _)| format!("{}…", &text[..at]))
+}
+
+/// One that stays open while its settings are changed.
+fn menu(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui)) {
+    let config = MenuConfig::new().close_behavior(PopupCloseBehavior::CloseOnClickOutside);
+    MenuButton::new(format!("{} ▾", shortened(title, LONGEST_TITLE))).config(config).ui(ui, contents);
+}
+
+fn choices<T: Copy + PartialEq>(
+    ui: &mut Ui,
+    name: &str,
+    now: T,
+    all: impl IntoIterator<Item = (T, impl Display)>,
+) -> Option<T> {
+    let row = ui.horizontal(|ui| {
+        ui.add_sized([58.0, ROW], egui::Label::new(egui::RichText::new(name).weak()));
+        let clicked =
+            |(it, word): &(T, _)| ui.selectable_label(*it == now, ToString::to_string(word)).clicked();
+        all.into_iter().filter(clicked).last().map(|(it, _)| it)
+    });
+    row.inner
+}
+
+fn set<T: Copy + PartialEq + Display>(ui: &mut Ui, name: &str, value: &mut T, all: &[T]) {
+    *value = choices(ui, name, *value, all.iter().map(|&it| (it, it))).unwrap_or(*value);
+}
+
+/// A list that may have thousands of entries. Returns the one that was clicked.
+fn list(
+    ui: &mut Ui,
+    scene: &Scene,
+    metrics: &[Metric],
+    is_chosen: impl Fn(Metric) -> bool,
+) -> Option<Metric> {
+    let shown = ScrollArea::vertical().max_height(420.0).min_scrolled_height(420.0).show_rows(
+        ui,
+        ROW,
+        metrics.len(),
+        |ui, rows| {
+            let clicked = |&&metric: &&Metric| {
+                let entry = Button::selectable(
+                    is_chosen(metric),
+                    shortened(&metric.name(&scene.symbols), LONGEST_ENTRY),
+                );
+                ui.add(entry.min_size(egui::vec2(220.0, ROW)).wrap_mode(egui::TextWrapMode::Extend)).clicked()
+            };
+            metrics[rows].iter().filter(clicked).last().copied()
+        },
+    );
+    shown.inner
+}
+
+pub(crate) fn colour_by(ui: &mut Ui, scene: &Scene, query: &mut Query) {
+    menu(ui, &scene.metric_name(), |ui| {
+        if let Some(metric) = list(ui, scene, &scene.metrics, |metric| metric == scene.metric) {
+            query.colour_by = metric.name(&scene.symbols);
+            ui.close();
+        }
+    });
+}
+
+pub(crate) fn roll_up(ui: &mut Ui, query: &mut Query) {
+    let title = match query.roll_up {
+        Level::Rank => "by rank".into(),
+        level => format!("{} by {level}", query.reduce),
+    };
+    menu(ui, &title, |ui| {
+        set(ui, "Roll up to", &mut query.roll_up, Level::ALL);
+        set(ui, "As", &mut query.reduce, Reduce::ALL);
+    });
+}
+
+pub(crate) fn machine(ui: &mut Ui, scene: &Scene, view: &mut View) {
+    if scene.site.switches[0].idle > 0 {
+        ui.checkbox(&mut view.idle_nodes, "idle nodes");
+    }
+}
+
+pub(crate) fn application(ui: &mut Ui, scene: &Scene, view: &mut View) {
+    let shown = application::shown(scene, view);
+    menu(ui, &shown.to_string(), |ui| {
+        if let Some(next) =
+            choices(ui, "Show", shown, application::offered(scene).into_iter().map(|it| (it, it)))
+        {
+            (view.application, view.zoom_application) = (next, Zoom::default());
+        }
+        if shown == Application::Patches {
+            ui.checkbox(&mut view.query.rebalance, "preview rebalancing");
+        }
+        let Some(field) = application::field(scene, view) else { return };
+        if let [coarsest, finest] = field.levels
+            && coarsest < finest
+        {
+            let levels = (coarsest..finest).take(12).map(|level| (Some(level), level.to_string()));
+            let chosen = choices(ui, "To level", view.finest_level, levels.chain([(None, "all".into())]));
+            view.finest_level = chosen.unwrap_or(view.finest_level);
+        }
+        if field.dimensions == 3 {
+            cut(ui, field, &mut view.slice);
+        }
+    });
+}
+
+fn cut(ui: &mut Ui, field: &Field, cut: &mut Cut) {
+    let now = if let Cut::Across { axis, .. } = *cut { Some(axis) } else { None };
+    let axes = (0..3).map(|axis| (Some(axis), AXES[axis])).chain([(None, "see through")]);
+    if let Some(axis) = choices(ui, "Cut", now, axes) {
+        *cut = axis.map_or(Cut::None, |axis| Cut::Across { axis, at: None });
+    }
+    if let Cut::Across { axis, at } = cut {
+        let mut place = field.coordinate(*axis, application::cut_at(field, *axis, *at).into());
+        if ui
+            .add(Slider::new(&mut place, field.domain[*axis][0]..=field.domain[*axis][1]).text("at"))
+            .changed()
+        {
+            *at = Some(place);
+        }
+        at.take_if(|_| ui.button("through the highest").clicked());
+    }
+}
+
+pub(crate) fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
+    menu(ui, &subject(scene), |ui| {
+        set(ui, "Measure", &mut query.traffic, Measure::ALL);
+        let kinds = TrafficKind::ALL
+            .into_iter()
+            .filter(|kind| scene.kinds.contains(kind) && scene.filter.measure != Measure::Waiting)
+            .map(|kind| (kind, kind_name(kind)));
+        query.traffic_kind = match choices(ui, "Kind", scene.filter.kind, kinds) {
+            Some(TrafficKind::PointToPoint) => TrafficKindChoice::PointToPoint,
+            Some(TrafficKind::OneSided) => TrafficKindChoice::OneSided,
+            Some(TrafficKind::Collective) => TrafficKindChoice::Collective,
+            None => query.traffic_kind,
+        };
+        set(ui, "Order", &mut query.order, RankOrder::ALL);
+        let tasks: Vec<Metric> =
+            scene.metrics.iter().copied().filter(|it| matches!(it, Metric::Task(_))).collect();
+        if !tasks.is_empty() {
+            ui.separator();
+            if ui.selectable_label(scene.filter.task.is_none(), "all tasks").clicked() {
+                query.traffic_task.clear();
+            }
+            if let Some(task) = list(ui, scene, &tasks, |it| scene.filter.task.map(Metric::Task) == Some(it))
+            {
+                query.traffic_task = task.short_name(&scene.symbols);
+            }
+        }
+    });
+}
+
+pub(crate) fn steps(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
+    menu(ui, "charts", |ui| {
+        if let Some(clicked) = list(ui, scene, &scene.metrics, |metric| scene.charts.contains(&metric)) {
+            let mut charts: Vec<Metric> = scene.charts.iter().copied().filter(|&it| it != clicked).collect();
+            charts.extend((charts.len() == scene.charts.len()).then_some(clicked));
+            let kept = &charts[charts.len().saturating_sub(MAX_CHARTS)..];
+            dashboard.view.query.charts = kept.iter().map(|metric| metric.name(&scene.symbols)).collect();
+        }
+    });
+    let is_live = scene.status == RunStatus::Live;
+    let is_whole =
+        dashboard.steps == StepSelection::Whole || (dashboard.steps == StepSelection::Follow && !is_live);
+    if is_live && ui.add(Button::new("Follow").selected(dashboard.steps == StepSelection::Follow)).clicked() {
+        dashboard.choose(StepSelection::Follow);
+    }
+    if ui.add(Button::new("Whole run").selected(is_whole)).clicked() {
+        dashboard.choose(StepSelection::Whole);
+    }
+    if ui.add(Button::new("▶ Play").selected(dashboard.playback.is_playing())).clicked() {
+        dashboard.toggle_playback(scene);
+    }
+}

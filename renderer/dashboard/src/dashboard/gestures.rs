@@ -1,0 +1,149 @@
+//! What the wheel and a drag do: zoom, pan, orbit, draw a box, and choose or scrub steps.
+
+use std::ops::Range;
+
+use egui::{PointerButton, Pos2, Rect, Response, Stroke, StrokeKind, Ui, Vec2};
+use rankscope_config::view::Zoom;
+
+use crate::layout::Regions;
+use crate::scene::Scene;
+use crate::state::{Dashboard, Drag, STEPS, StepSelection};
+use crate::theme::Palette;
+
+/// The wheel doubles the zoom in this many points.
+const POINTS_A_DOUBLING: f32 = 120.0;
+const DEGREES_A_POINT: f32 = 0.5;
+/// A narrower range of steps cannot be taken hold of.
+const LEAST_HANDLE: f32 = 8.0;
+
+impl Dashboard {
+    /// Draws the selection box while the user drags one.
+    pub(super) fn draw_lasso(&self, ui: &Ui, palette: &Palette) {
+        if let Some(lasso) = self.drag.as_ref().and_then(Drag::lasso) {
+            let (fill, stroke) =
+                (palette.selection.gamma_multiply(0.15), Stroke::new(1.0, palette.selection));
+            ui.painter().rect(lasso, 0.0, fill, stroke, StrokeKind::Middle);
+        }
+    }
+
+    pub(super) fn zoom_of(&mut self, pane: usize) -> &mut Zoom {
+        let view = &mut self.view;
+        match pane {
+            0 => &mut view.zoom_machine,
+            1 => &mut view.zoom_application,
+            2 => &mut view.zoom_communication,
+            _ => &mut view.zoom_steps,
+        }
+    }
+
+    fn pane_at(&self, point: Pos2) -> Option<usize> {
+        self.pane_areas().iter().position(|area| area.contains(point))
+    }
+
+    /// Magnifies the pane at `point`, about it.
+    pub(super) fn magnify(&mut self, point: Pos2, by: f32) {
+        let Some((pane, stage)) = self.pane_at(point).and_then(|pane| Some((pane, self.stages[pane]?)))
+        else {
+            return;
+        };
+        let (zoom, at) = (self.zoom_of(pane), (point - stage.area.min) / stage.area.size());
+        *zoom = zoom.magnified(f64::from(by).min(stage.most / zoom.factor), [at.x.into(), at.y.into()]);
+    }
+
+    /// Returns a box that has just been drawn.
+    pub(super) fn take_gestures(
+        &mut self,
+        ui: &Ui,
+        response: &Response,
+        regions: &Regions,
+        scene: &Scene,
+        is_click: bool,
+    ) -> Option<Rect> {
+        let by =
+            ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / POINTS_A_DOUBLING).exp2());
+        if let Some(pointer) = response.hover_pos().filter(|_| by != 1.0) {
+            self.magnify(pointer, by);
+        }
+        let pointer = response.interact_pointer_pos()?;
+        let mut moved = response.drag_delta();
+        if response.drag_started() {
+            let origin = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
+            let is_primary = response.drag_started_by(PointerButton::Primary);
+            self.drag =
+                self.begin(origin, is_primary, ui.input(|input| input.modifiers.any()), regions, scene);
+            moved = pointer - origin;
+        }
+        self.continue_drag(pointer, moved);
+        if let Some(timeline) =
+            self.timeline.as_ref().filter(|it| is_click && it.stage.area.contains(pointer))
+        {
+            let start = timeline.position(pointer.x) / timeline.bar_width * timeline.bar_width;
+            self.go_to(
+                start.max(timeline.positions.start)..(start + timeline.bar_width).min(timeline.positions.end),
+            );
+        }
+        let lasso = self.drag.as_ref().and_then(Drag::lasso).filter(|_| response.drag_stopped());
+        self.drag.take_if(|_| !response.dragged());
+        lasso
+    }
+
+    fn begin(
+        &mut self,
+        origin: Pos2,
+        is_primary: bool,
+        with_key: bool,
+        regions: &Regions,
+        scene: &Scene,
+    ) -> Option<Drag> {
+        let panels = [regions.machine, regions.application, regions.communication, regions.detail];
+        let lasso = panels
+            .into_iter()
+            .find(|panel| panel.contains(origin))
+            .map(|panel| Drag::Box(origin, origin, panel));
+        let Some(pane) = self.pane_at(origin) else { return lasso.filter(|_| is_primary) };
+        match self.timeline.as_ref() {
+            _ if !is_primary => Some(Drag::Pan(pane)),
+            Some(timeline) if pane == STEPS => {
+                let is_held = |range: &Range<u64>| {
+                    let span = timeline.span(range);
+                    !with_key && span.span() >= LEAST_HANDLE && span.contains(origin.x)
+                };
+                let (held, position) =
+                    (scene.window.map(|it| it.positions()).filter(is_held), timeline.position(origin.x));
+                Some(held.map_or(Drag::Range(position), |range| Drag::Scrub(range, position)))
+            }
+            _ if with_key => lasso,
+            _ if self.stages[pane].is_some_and(|stage| stage.orbits) => Some(Drag::Orbit),
+            _ => {
+                if self.zoom_of(pane).factor > 1.0 {
+                    Some(Drag::Pan(pane))
+                } else {
+                    lasso
+                }
+            }
+        }
+    }
+
+    fn continue_drag(&mut self, pointer: Pos2, moved: Vec2) {
+        let position = self.timeline.as_ref().map_or(0, |timeline| timeline.position(pointer.x));
+        match &mut self.drag {
+            Some(Drag::Box(_, to, _)) => *to = pointer,
+            &mut Some(Drag::Pan(pane)) => {
+                let by = moved / self.pane_areas()[pane].size();
+                *self.zoom_of(pane) = self.zoom_of(pane).dragged([by.x.into(), by.y.into()]);
+            }
+            Some(Drag::Orbit) => {
+                let orbit = &mut self.view.orbit;
+                orbit.azimuth = (orbit.azimuth - moved.x * DEGREES_A_POINT) % 360.0;
+                orbit.elevation = (orbit.elevation + moved.y * DEGREES_A_POINT).clamp(-90.0, 90.0);
+            }
+            &mut Some(Drag::Range(from)) => self.go_to(from.min(position)..from.max(position) + 1),
+            Some(Drag::Scrub(range, from)) => {
+                let (range, by) = (range.clone(), position.wrapping_sub(*from) as i64);
+                self.steps = StepSelection::Positions(self.shifted(&range, by));
+                self.playback.stop();
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The outline of rectangles that may touch.
+
+use egui::{Pos2, Rect, pos2};
+
+/// The edges round each group of rectangles, less those that two of a group share. Coordinates that round
+/// to one multiple of `grain` are the same.
+pub(crate) fn around(rects: impl Iterator<Item = (u32, Rect)>, grain: f32) -> Vec<[Pos2; 2]> {
+    let mut boxes: Vec<(u32, [i32; 4])> = Vec::new();
+    for (group, Rect { min, max }) in rects {
+        let [x0, y0, x1, y1] = [min.x, min.y, max.x, max.y].map(|at| (at / grain).round() as i32);
+        match boxes.last_mut() {
+            // Most come row by row, and joining them here leaves little to sort.
+            Some((last, [_, top, right, bottom]))
+                if (*last, *top, *right, *bottom) == (group, y0, x0, y1) =>
+            {
+                *right = x1
+            }
+            _ => boxes.push((group, [x0, y0, x1, y1])),
+        }
+    }
+    // Along each line, an edge that faces one way counts 1 and one that faces the other -1.
+    let mut ends: Vec<((u32, bool, i32), i32, i32)> = Vec::with_capacity(8 * boxes.len());
+    for (group, [x0, y0, x1, y1]) in boxes {
+        for (upright, line, from, to, sign) in
+            [(false, y0, x0, x1, 1), (false, y1, x0, x1, -1), (true, x0, y0, y1, 1), (true, x1, y0, y1, -1)]
+        {
+            ends.extend([((group, upright, line), from, sign), ((group, upright, line), to, -sign)]);
+        }
+    }
+    ends.sort_unstable();
+    let (mut edges, mut sum, mut start) = (Vec::new(), 0, 0);
+    for here in ends.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let (((_, upright, line), at, _), before) = (here[0], sum);
+        sum += here.iter().map(|end| end.2).sum::<i32>();
+        if before == 0 {
+            start = at;
+        } else if sum == 0 {
+            let point = |along: i32| {
+                if upright { pos2(line as f32, along as f32) } else { pos2(along as f32, line as f32) }
+            };
+            edges.push([point(start) * grain, point(at) * grain]);
+        }
+    }
+    edges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_edges_inside_a_group_vanish() {
+        let rect = |x0, y0, x1, y1| Rect::from_min_max(pos2(x0, y0), pos2(x1, y1));
+        let rects = [rect(0.0, 0.0, 4.0, 2.0), rect(0.0, 2.0, 1.0, 3.0)];
+        let length = |groups: [u32; 2]| -> f32 {
+            around(groups.into_iter().zip(rects), 1.0).iter().map(|[from, to]| from.distance(*to)).sum()
+        };
+        assert_eq!((length([7, 7]), length([7, 8])), (14.0, 16.0));
+    }
+}

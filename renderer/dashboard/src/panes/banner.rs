@@ -1,0 +1,121 @@
+//! What matters, in one sentence, and the figures behind it.
+
+use egui::{Align2, Color32, Rect, vec2};
+use rankscope_analysis::efficiency::Efficiency;
+use rankscope_analysis::text::DescribedFinding;
+use rankscope_model::basis::Basis;
+use rankscope_model::text::{count, duration, percent};
+
+use crate::canvas::Canvas;
+use crate::layout::{cut_left, cut_right};
+use crate::scene::Scene;
+use crate::theme::{self, Palette};
+
+const LOAD_BALANCE: &str = "load balance";
+/// The report has the rest.
+const MOST_LISTED: usize = 4;
+
+/// The top line has the finding of the `chosen` kind, or else the worst. Returns the one under the pointer.
+pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -> Option<usize> {
+    let shown = scene.findings.iter().position(|finding| finding.kind == chosen).unwrap_or(0);
+    let (finding, palette) = (scene.findings.get(shown), canvas.palette);
+    let accent = match scene.efficiency {
+        _ if finding.is_some() => palette.warning,
+        Some(efficiency) if efficiency.parallel >= Efficiency::ACCEPTABLE => palette.good,
+        _ => palette.muted,
+    };
+    canvas.cell(cut_left(&mut panel, 4.0), accent);
+    let mut row = panel.shrink2(vec2(12.0, 6.0));
+    for (value, name, colour, meaning) in figures(scene, palette).into_iter().rev() {
+        let room = cut_right(&mut row, canvas.width(name, theme::NOTE).max(62.0) + 14.0);
+        canvas.text_in(room, Align2::CENTER_TOP, &value, theme::TITLE.sized(16.0).coloured(colour));
+        canvas.text_in(room, Align2::CENTER_BOTTOM, name, theme::NOTE);
+        canvas.tooltip(room, || match scene.node_balance.filter(|_| name == LOAD_BALANCE) {
+            Some(split) => format!("{meaning}\n{split}"),
+            None => meaning.into(),
+        });
+    }
+    let sentence = finding.map_or(&scene.headline, |finding| &finding.message);
+    let squeeze = (row.width() / canvas.width(sentence, theme::TITLE) * 0.98).clamp(0.8, 1.0);
+    canvas.text_in(row, Align2::LEFT_TOP, sentence, theme::TITLE.sized(theme::TITLE.size * squeeze));
+    let mut targets = vec![(row, shown)];
+    let mut foot = row.with_min_y(row.bottom() - 16.0);
+    for (index, other) in
+        scene.findings.iter().enumerate().take(MOST_LISTED).rev().filter(|_| scene.findings.len() > 1)
+    {
+        let name = format!("{} {}", index + 1, other.kind.replace('-', " "));
+        let chip = cut_right(&mut foot, canvas.width(&name, theme::NOTE) + 12.0);
+        cut_right(&mut foot, 5.0);
+        canvas.cell(chip, palette.control);
+        let style = theme::NOTE.coloured(if index == shown { palette.warning } else { palette.text });
+        canvas.text_in(chip, Align2::CENTER_CENTER, &name, style);
+        targets.push((chip, index));
+    }
+    canvas.text_in(foot, Align2::LEFT_BOTTOM, &remarks(scene, finding), theme::NOTE.sized(11.5));
+
+    let is_pointed_at =
+        |(room, _): &(Rect, usize)| canvas.hand.pointer.is_some_and(|pointer| room.contains(pointer));
+    let (room, index) = targets.into_iter().rfind(is_pointed_at)?;
+    let Some(DescribedFinding { ranks, message, evidence, detail, .. }) = scene.findings.get(index) else {
+        canvas.tooltip(room, || sentence.clone());
+        return None;
+    };
+    let lines =
+        || [message].into_iter().chain(evidence).chain([detail]).cloned().collect::<Vec<_>>().join("\n");
+    canvas.target(room, ranks.iter().filter_map(|&rank| scene.site.slot(rank)), lines);
+    Some(index)
+}
+
+fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
+    let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
+    let silent = &scene.silent;
+    if let Some(&(slot, ns)) = silent.iter().max_by_key(|silence| silence.1) {
+        let rank = scene.site.rank(slot);
+        remarks.push(format!(
+            "{} silent; rank {rank} was last heard {} ago.",
+            count(silent.len(), "rank"),
+            duration(ns as f64)
+        ));
+    }
+    if scene.window.is_none_or(|window| window.width() > 1)
+        && scene.efficiency.is_some()
+        && scene.findings.len() < 2
+    {
+        remarks.push("Summed over time, so single steps may be less even.".into());
+    }
+    remarks.join(" ")
+}
+
+fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color32, &'static str)> {
+    let Some(efficiency) = scene.efficiency else { return Vec::new() };
+    let rated = |value, name, meaning| {
+        (
+            percent(value),
+            name,
+            if value < Efficiency::ACCEPTABLE { palette.warning } else { palette.text },
+            meaning,
+        )
+    };
+    let name = if scene.basis == Basis::PerStep { "step" } else { "elapsed" };
+    let overhead = scene.overhead.map(|share| {
+        (
+            format!("{:.1}%", share * 100.0),
+            "our overhead",
+            palette.text,
+            "The share of the time that rankscope itself took",
+        )
+    });
+    [
+        (duration(scene.longest_ns), name, palette.text, "Wall time, on the rank that took longest"),
+        rated(efficiency.load_balance, LOAD_BALANCE, "Mean compute time over the greatest"),
+        rated(
+            efficiency.communication,
+            "comm. efficiency",
+            "The greatest compute time over the elapsed time",
+        ),
+        rated(efficiency.parallel, "parallel efficiency", "Mean compute time over the elapsed time"),
+    ]
+    .into_iter()
+    .chain(overhead)
+    .collect()
+}

@@ -1,0 +1,75 @@
+//! A core with the threads that ran mostly on it.
+
+use egui::{Rect, vec2};
+use rankscope_analysis::rank_map::Host;
+use rankscope_model::machine::Cpus;
+use rankscope_model::text::{duration, percent};
+
+use crate::canvas::{Canvas, LEAST_CELL};
+use crate::layout::{best_grid, tile};
+use crate::panes::rank_tile;
+use crate::scene::{Scene, Thread};
+
+pub(crate) enum Occupant<'a> {
+    Rank(u32),
+    Thread(&'a Thread),
+}
+
+/// What to show on a core, to which the ranks in the `bound` slots are bound. Such a rank gives way to its threads,
+/// if any of them ran where it is bound. `None` if threads make no difference here.
+pub(crate) fn occupants<'a>(
+    scene: &'a Scene,
+    host: &Host,
+    core: &Cpus,
+    bound: &[u32],
+) -> Option<Vec<Occupant<'a>>> {
+    let gives_way = |&slot: &u32| {
+        let binding = &scene.site.locations[slot as usize].cpus;
+        scene.threads.of_slots(&(slot..slot + 1)).iter().any(|thread| binding.contains(thread.cpu))
+    };
+    let ranks = bound.iter().filter(|slot| !gives_way(slot)).map(|&slot| Occupant::Rank(slot));
+    let threads = scene.threads.of_slots(&host.slots).iter().filter(|thread| core.contains(thread.cpu));
+    (threads.clone().next().is_some() || bound.iter().any(gives_way))
+        .then(|| ranks.chain(threads.map(Occupant::Thread)).collect())
+}
+
+/// A tile for each, or one for the highest if those would be too small.
+pub(crate) fn show(canvas: &mut Canvas, scene: &Scene, rect: Rect, mut occupants: Vec<Occupant<'_>>) {
+    let grid_for = |count| best_grid(rect.size(), count, vec2(1.6, 1.0));
+    let side = tile(rect, grid_for(occupants.len()), 0, 0.0).size().min_elem() / canvas.pixel;
+    if side < LEAST_CELL {
+        occupants.sort_by(|a, b| value(scene, b).total_cmp(&value(scene, a)));
+        occupants.truncate(1);
+    }
+    let (grid, gap) = (grid_for(occupants.len()), if side >= 8.0 { canvas.pixel } else { 0.0 });
+    for (at, occupant) in occupants.iter().enumerate() {
+        let rect = tile(rect, grid, at, gap);
+        match *occupant {
+            Occupant::Rank(slot) => rank_tile(canvas, scene, rect, gap, slot),
+            Occupant::Thread(thread) => thread_tile(canvas, scene, rect, gap, thread),
+        }
+    }
+}
+
+fn value(scene: &Scene, occupant: &Occupant<'_>) -> f64 {
+    match *occupant {
+        Occupant::Rank(slot) => scene.values[slot as usize],
+        Occupant::Thread(thread) => thread.value.unwrap_or(scene.values[thread.slot as usize]),
+    }
+}
+
+fn thread_tile(canvas: &mut Canvas, scene: &Scene, rect: Rect, gap: f32, thread: &Thread) {
+    let (value, scale) = (value(scene, &Occupant::Thread(thread)), &scene.scales.rank);
+    let &Thread { slot, number, cpu, .. } = thread;
+    let fill = canvas.fill(value, scale);
+    canvas.cell(rect, fill);
+    canvas.tile_text(rect, fill, || [format!("r{} t{number}", scene.site.rank(slot)), scale.show(value)]);
+    let pitch = rect.expand(gap / 2.0);
+    canvas.mark_if(&(slot..slot + 1), pitch);
+    canvas.target(pitch, slot..slot + 1, || {
+        let (share, basis) = (percent(thread.share.into()), scene.basis.describe());
+        let [work, wait] = [thread.work_ns, thread.wait_ns].map(duration);
+        let rank = scene.rank_tooltip(slot);
+        format!("Thread {number} · {share} on CPU {cpu}\nworks {work} and waits {wait}, {basis}\n{rank}")
+    });
+}

@@ -1,0 +1,125 @@
+//! The dashboard as an image, with no display.
+
+mod animation;
+mod raster;
+
+use std::path::Path;
+
+use egui::{Pos2, RawInput, Rect, Ui, vec2};
+use rankscope_config::options::{Graphics, ImageSize};
+use rankscope_config::view::{Theme, View};
+use rankscope_dashboard::{ComparisonView, DESIGN_SIZE, Dashboard, Scene};
+use rankscope_log::log;
+
+pub use self::animation::Animation;
+pub(crate) use self::raster::Rasteriser;
+use crate::Error;
+use crate::gpu::{self, Gpu};
+
+enum Engine {
+    Cpu(Rasteriser),
+    /// With whether it was asked for by name; if not, the CPU takes over when it fails.
+    Gpu(Box<Gpu>, bool),
+}
+
+pub struct ImageRenderer {
+    engine: Engine,
+    context: egui::Context,
+    dashboard: Dashboard,
+}
+
+impl ImageRenderer {
+    pub fn new(graphics: &Graphics) -> Result<Self, Error> {
+        let is_named = matches!(graphics, Graphics::Named(_));
+        let engine = match gpu::for_images(graphics)?.map(|adapter| Gpu::new(&adapter, gpu::IMAGE_FORMAT)) {
+            Some(Ok(gpu)) => Engine::Gpu(Box::new(gpu), is_named),
+            Some(Err(error)) if is_named => return Err(error),
+            _ => Engine::Cpu(Rasteriser::default()),
+        };
+        Ok(Self { engine, context: rankscope_dashboard::context(), dashboard: Dashboard::default() })
+    }
+
+    /// The pixels as RGB.
+    pub fn rgb(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
+        let mut dashboard = std::mem::take(&mut self.dashboard);
+        dashboard.view = view.clone();
+        let rgb = self.paint(view.theme, size, &mut |ui| dashboard.draw_static(ui, scene));
+        self.dashboard = dashboard;
+        rgb
+    }
+
+    /// The pixels of whatever `draw` draws.
+    fn paint(
+        &mut self,
+        theme: Theme,
+        size: ImageSize,
+        draw: &mut dyn FnMut(&mut Ui),
+    ) -> Result<Vec<u8>, Error> {
+        let pixels = vec2(size.0[0] as f32, size.0[1] as f32);
+        let pixels_per_point = (pixels / DESIGN_SIZE).min_elem();
+        let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, pixels / pixels_per_point));
+        let mut input = RawInput { screen_rect, ..RawInput::default() };
+        input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
+            Some(pixels_per_point);
+        // How text is smoothed depends on the theme that a pass begins with.
+        self.context.set_theme(rankscope_dashboard::of_widgets(theme));
+        let pass = self.context.run_ui(input, &mut *draw);
+        let background = rankscope_dashboard::background(theme);
+        match &mut self.engine {
+            Engine::Cpu(rasteriser) => {
+                let mut pixels = vec![0; size.0[0] as usize * size.0[1] as usize];
+                rasteriser.draw(&self.context, pass, background, &mut pixels, size.0);
+                let mut rgb = vec![[0; 3]; pixels.len()];
+                for (rgb, pixel) in rgb.iter_mut().zip(pixels) {
+                    *rgb = [(pixel >> 16) as u8, (pixel >> 8) as u8, pixel as u8];
+                }
+                Ok(rgb.into_flattened())
+            }
+            Engine::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
+                Err(error) if !*is_named => {
+                    log(format_args!("warning: {error}; images are drawn on the CPU"));
+                    *self = Self::new(&Graphics::Cpu)?;
+                    self.paint(theme, size, draw)
+                }
+                drawn => drawn,
+            },
+        }
+    }
+
+    pub fn png(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
+        as_png(&self.rgb(scene, view, size)?, size)
+    }
+
+    pub fn save(&mut self, scene: &Scene, view: &View, size: ImageSize, path: &Path) -> Result<(), Error> {
+        std::fs::write(path, self.png(scene, view, size)?).map_err(Error::save(path))
+    }
+
+    /// Writes the current page of a comparison to `path` as a PNG.
+    pub fn save_comparison(
+        &mut self,
+        view: &mut ComparisonView,
+        size: ImageSize,
+        path: &Path,
+    ) -> Result<(), Error> {
+        let rgb = self.paint(view.theme(), size, &mut |ui| view.draw_static(ui))?;
+        std::fs::write(path, as_png(&rgb, size)?).map_err(Error::save(path))
+    }
+}
+
+fn as_png(rgb: &[u8], size: ImageSize) -> Result<Vec<u8>, Error> {
+    let mut file = Vec::new();
+    let mut writer = png_encoder(&mut file, size).write_header().map_err(Error::device)?;
+    writer.write_image_data(rgb).and_then(|()| writer.finish()).map_err(Error::device)?;
+    Ok(file)
+}
+
+fn png_encoder<W: std::io::Write>(
+    file: W,
+    ImageSize([width, height]): ImageSize,
+) -> png::Encoder<'static, W> {
+    let mut encoder = png::Encoder::new(file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    // A tenth of the time of the default, which would be taken from the simulation.
+    encoder.set_compression(png::Compression::Fast);
+    encoder
+}

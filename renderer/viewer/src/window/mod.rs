@@ -1,0 +1,17 @@
+//! The windows.
+
+mod comparison;
+mod cpu_painter;
+mod display;
+mod gpu_painter;
+mod live_window;
+mod paint_outcome;
+mod requests;
+mod scene_worker;
+mod static_window;
+mod surface;
+
+pub use self::comparison::view_comparison;
+pub use self::display::display_name;
+pub(crate) use self::live_window::show;
+pub use self::requests::WindowConfig;
