@@ -1,3 +1,22 @@
-//! The counters of one rank's threads, and the frames that are cut from them.
-
+pub mod code_address;
+pub mod collectors;
+pub mod frames;
+pub mod guard;
+pub mod hash;
+pub mod host;
+pub mod mpi_call;
+pub mod mpi_function;
+pub mod parallel_region;
 pub mod patch;
+pub mod peer_message_counts;
+pub mod procfs;
+pub mod pthread_local;
+pub mod reentry;
+pub mod spin_lock;
+pub mod stack;
+pub mod state;
+pub mod symbols;
+pub mod task;
+mod task_handles;
+pub mod text;
+pub mod thread;

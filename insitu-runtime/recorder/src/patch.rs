@@ -1,18 +1,21 @@
+/// In place of a patch id: the call is about the rank.
+pub const NO_PATCH: u64 = u64::MAX;
+
 /// A box of the simulation's domain, in physical coordinates.
 // The layout is that of `rankscope_patch` in C.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Patch {
     /// Stays the same when the patch moves or changes owner.
-    pub id: u64,
+    pub(crate) id: u64,
     /// Time that was not measured on a patch is shared out by this.
-    pub cells: u64,
+    pub(crate) cells: u64,
     /// Of refinement, from 0. Higher levels are drawn over lower ones.
     pub level: u32,
     /// 1, 2 or 3.
-    pub dimensions: u32,
-    pub lower: [f64; 3],
-    pub upper: [f64; 3],
+    pub(crate) dimensions: u32,
+    pub(crate) lower: [f64; 3],
+    pub(crate) upper: [f64; 3],
 }
 
 impl Patch {

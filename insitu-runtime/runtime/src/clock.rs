@@ -14,7 +14,7 @@ static ORIGIN: OnceLock<Instant> = OnceLock::new();
 static ORIGIN_CYCLES: AtomicU64 = AtomicU64::new(0);
 /// Times 2^32, and 0 if the counter is not used.
 static NS_PER_CYCLE: AtomicU64 = AtomicU64::new(0);
-static READING_NS: AtomicU64 = AtomicU64::new(0);
+static READ_COST_NS: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
 fn cycles() -> u64 {
@@ -32,7 +32,7 @@ fn kernel_trusts_cycles() -> bool {
 }
 
 /// Both clocks at one moment: the closest of several tries, as any may be interrupted.
-fn both() -> (Instant, u64) {
+fn read_both_clocks() -> (Instant, u64) {
     let attempt = || {
         let (before, now, after) = (cycles(), Instant::now(), cycles());
         (after.wrapping_sub(before), now, before.midpoint(after))
@@ -42,17 +42,17 @@ fn both() -> (Instant, u64) {
 }
 
 /// Chooses the clock, before [`start`].
-pub fn calibrate() {
+pub(crate) fn calibrate() {
     if kernel_trusts_cycles() {
-        let first = both();
+        let first = read_both_clocks();
         std::thread::sleep(CALIBRATION);
-        let last = both();
+        let last = read_both_clocks();
         let rate = ((last.0 - first.0).as_nanos() << 32).checked_div(last.1.saturating_sub(first.1).into());
         NS_PER_CYCLE.store(rate.unwrap_or(0) as u64, Relaxed);
     }
 }
 
-pub fn start() {
+pub(crate) fn start() {
     const READINGS: u64 = 32;
     ORIGIN.get_or_init(Instant::now);
     ORIGIN_CYCLES.store(cycles(), Relaxed);
@@ -60,11 +60,11 @@ pub fn start() {
         let first = now_ns();
         (0..READINGS).fold(first, |_, _| std::hint::black_box(now_ns())).saturating_sub(first) / READINGS
     };
-    READING_NS.store((0..8).map(batch).min().unwrap_or(0), Relaxed);
+    READ_COST_NS.store((0..8).map(batch).min().unwrap_or(0), Relaxed);
 }
 
 #[inline(always)]
-pub fn now_ns() -> u64 {
+pub(crate) fn now_ns() -> u64 {
     match NS_PER_CYCLE.load(Relaxed) {
         0 => system_ns(),
         rate => {
@@ -80,8 +80,9 @@ fn system_ns() -> u64 {
 }
 
 /// What one call of [`now_ns`] takes.
-pub fn reading_ns() -> u64 {
-    READING_NS.load(Relaxed)
+#[inline]
+pub(crate) fn read_cost_ns() -> u64 {
+    READ_COST_NS.load(Relaxed)
 }
 
 #[cfg(test)]
@@ -89,7 +90,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_keeps_the_systems_time() {
+    fn the_clock_agrees_with_the_system_clock() {
         calibrate();
         start();
         let readings = || [system_ns(), now_ns(), system_ns()];

@@ -1,36 +1,31 @@
 //! What the adapters of frameworks tell the recorder. All of it is harmless outside a recording.
 
 mod naming;
-mod reentry;
 pub mod team;
 
-use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::limits::{METADATA_BYTES, METADATA_KEYS};
+use rankscope_recorder::collectors::process_counters;
+pub use rankscope_recorder::collectors::process_counters::count_bytes;
+use rankscope_recorder::guard::{catch_panic, lock};
+use rankscope_recorder::host::Host;
+use rankscope_recorder::patch::NO_PATCH;
+pub use rankscope_recorder::pthread_local::PthreadLocal;
+pub use rankscope_recorder::state::is_forked_child;
+use rankscope_recorder::task::{Handle, Naming};
+pub use rankscope_recorder::task::{Origin, is_wanted};
+use rankscope_recorder::text::Text;
+pub use rankscope_recorder::thread::unless_interrupting;
+use rankscope_recorder::{state, task, thread};
 
 pub use self::naming::{Label, call_at, function_at};
-pub(crate) use self::reentry::Busy;
-pub use self::reentry::unless_interrupting;
-use crate::api::{HookCall, NO_PATCH, Text};
-use crate::fault::{catch_panic, lock};
-pub use crate::fork::is_forked_child;
-use crate::hooks::send;
-pub use crate::local::PthreadLocal;
-use crate::record::handles::Handle;
-pub use crate::record::handles::Origin;
-pub use crate::record::tallies::{change_level, count_bytes};
-use crate::record::tasks::THRIFT;
-use crate::record::thread;
-use crate::task::{self, Naming};
-use crate::{loader, session, step_on};
-
-/// For the moment of loading. A worker that asked the loader later might wait for ever, as [`PthreadLocal`] tells.
-pub fn find_recorder() {
-    LazyLock::force(&loader::ENTRY);
-}
+pub use crate::api::find_recorder;
+use crate::api::{HookCall, send_safe};
+use crate::host::Process;
+use crate::lifecycle::start::EARLY_METADATA;
+use crate::{auto_step, session};
 
 pub fn register(name: &str, origin: Origin) -> Handle {
     task::register_from(origin, &name.into())
@@ -38,34 +33,31 @@ pub fn register(name: &str, origin: Origin) -> Handle {
 
 /// For a name that comes again and again. Works at any time.
 pub fn handle(label: Label<'_>) -> Handle {
-    if is_forked_child() { 0 } else { catch_panic(|| label.handle(&mut thread::own().lock())).unwrap_or(0) }
-}
-
-/// Whether the job's patterns let tasks of this name be recorded.
-pub fn is_wanted(name: &str) -> bool {
-    THRIFT.get().is_none_or(|thrift| thrift.records(name))
+    if is_forked_child() {
+        0
+    } else {
+        catch_panic(|| label.handle(&mut thread::current().lock())).unwrap_or(0)
+    }
 }
 
 /// Returns what [`end`] takes.
 #[inline(always)]
 pub fn begin(task: impl Naming) -> Handle {
-    task::begin(task, NO_PATCH)
+    task::begin::<Process>(task, NO_PATCH)
 }
 
 /// Passes over a task that did not begin.
 #[inline(always)]
 pub fn end(begun: Handle) {
     if begun != 0 {
-        task::end(begun);
+        task::end::<Process>(begun);
     }
 }
 
-static EARLY_METADATA: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-
 /// As the hook, but what comes before the recording is kept for it.
 pub fn metadata(key: Text<'_>, value: Text<'_>) {
-    if !session::is_unstarted() {
-        send(HookCall::Metadata { key, value });
+    if !state::is_unstarted() {
+        send_safe(HookCall::Metadata { key, value });
     } else if let mut early = lock(&EARLY_METADATA)
         && early.len() <= METADATA_KEYS
     {
@@ -73,20 +65,16 @@ pub fn metadata(key: Text<'_>, value: Text<'_>) {
     }
 }
 
-pub(crate) fn take_early_metadata() -> BTreeMap<String, String> {
-    std::mem::take(&mut lock(&EARLY_METADATA))
-}
-
 /// Ends the step with this number, unless it has ended already or something else ends the steps.
 pub fn step(number: i64) {
     static ENDED_HERE: AtomicU64 = AtomicU64::new(0);
-    if !session::is_recording() || step_on::is_on() || thread::own().is_in_mpi() {
+    if !state::is_recording() || auto_step::is_on() || thread::current().is_in_mpi() {
         return;
     }
     catch_panic(|| {
-        let (now_ns, mut done) = (session::settled_now_ns(), (0, 0));
+        let (now_ns, mut done) = (Process::now_after_closing_ticks(), (0, 0));
         session::with(now_ns, |session| {
-            session.record(|recorder| done = recorder.steps_done());
+            session.record(|cutter| done = cutter.steps_done());
             let (steps, last_number) = done;
             if steps == ENDED_HERE.load(Relaxed) && (steps == 0 || number != last_number) {
                 ENDED_HERE.store(steps + 1, Relaxed);
@@ -94,4 +82,10 @@ pub fn step(number: i64) {
             }
         });
     });
+}
+
+/// Changes an amount of memory that a framework holds, which is recorded as the gauge `name`. It works before the
+/// recording too, so that the level is right from the start.
+pub fn change_level(name: String, bytes: i64) {
+    process_counters::change_level::<Process>(name, bytes);
 }

@@ -3,18 +3,19 @@
 use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::limits::NAMES;
+use rankscope_recorder::code_address::locate;
+use rankscope_recorder::guard::lock;
+use rankscope_recorder::stack::on_large_stack;
+use rankscope_recorder::task;
+use rankscope_recorder::task::{Handle, Naming, Origin};
+use rankscope_recorder::text::Text;
+use rankscope_recorder::thread::ThreadRecorder;
 use rustc_hash::FxHashMap;
 
-use crate::api::Text;
-use crate::fault::lock;
-use crate::record::handles::{self, Handle, Origin};
-use crate::record::lane::Lane;
-use crate::stack::on_large_stack;
-use crate::symbolise::{Symboliser, locate};
-use crate::task::Naming;
+use crate::symbolise::Symboliser;
 
 /// In characters. Templates make names of thousands.
-const LONGEST: usize = 120;
+const MAX_CHARS: usize = 120;
 
 static SYMBOLISER: LazyLock<Mutex<Symboliser>> = LazyLock::new(Mutex::default);
 
@@ -24,9 +25,9 @@ pub struct Label<'a>(pub &'a Text<'a>);
 
 impl Naming for Label<'_> {
     #[inline(always)]
-    fn handle(self, lane: &mut Lane) -> Handle {
-        let long = self.0.get().filter(|bytes| bytes.len() > LONGEST);
-        long.map_or_else(|| lane.handle_from(Origin::Framework, self.0), long_label)
+    fn handle(self, recorder: &mut ThreadRecorder) -> Handle {
+        let long = self.0.get().filter(|bytes| bytes.len() > MAX_CHARS);
+        long.map_or_else(|| recorder.handle_from(Origin::Framework, self.0), long_label)
     }
 }
 
@@ -35,7 +36,7 @@ fn long_label(bytes: &[u8]) -> Handle {
     static KNOWN: LazyLock<Mutex<FxHashMap<Box<[u8]>, Handle>>> = LazyLock::new(Mutex::default);
     let mut known = lock(&KNOWN);
     known.get(bytes).copied().unwrap_or_else(|| {
-        let handle = handles::register(&brief(String::from_utf8_lossy(bytes).into()), Origin::Framework);
+        let handle = task::register_name(&shorten(String::from_utf8_lossy(bytes).into()), Origin::Framework);
         if known.len() < NAMES {
             known.insert(bytes.into(), handle);
         }
@@ -43,39 +44,43 @@ fn long_label(bytes: &[u8]) -> Handle {
     })
 }
 
-/// The function that starts here: `mesh::sweep`, or `solver+0x12a0` in a stripped program.
+/// The function that starts here: `mesh::collect`, or `solver+0x12a0` in a stripped program.
 pub fn function_at(address: usize) -> String {
     let address = locate(address);
-    on_large_stack(|| lock(&SYMBOLISER).function(&address)).map_or_else(|| address.describe(None), brief)
+    on_large_stack(|| lock(&SYMBOLISER).function(&address)).map_or_else(|| address.describe(None), shorten)
 }
 
-/// The call that returns here: `sweep #2` for the second call in `sweep` to the same function. Unlike a line, that
+/// The call that returns here: `collect #2` for the second call in `collect` to the same function. Unlike a line, that
 /// stays as the program is edited.
 pub fn call_at(return_address: usize) -> String {
     let address = locate(return_address);
     let call = on_large_stack(|| lock(&SYMBOLISER).numbered_call(&address));
-    call.map_or_else(|| address.describe(None), |(function, number)| format!("{} #{number}", brief(function)))
+    call.map_or_else(
+        || address.describe(None),
+        |(function, number)| format!("{} #{number}", shorten(function)),
+    )
 }
 
 /// A long name loses its innermost brackets' contents, and then its middle.
-fn brief(name: String) -> String {
+fn shorten(name: String) -> String {
     let down_to = |deepest: usize| {
         let mut depth = 0_usize;
-        let is_kept = |letter: &char| {
+        let is_kept = |character: &char| {
             let before = depth;
-            depth =
-                (depth + usize::from("<(".contains(*letter))).saturating_sub(">)".contains(*letter).into());
+            depth = (depth + usize::from("<(".contains(*character)))
+                .saturating_sub(">)".contains(*character).into());
             before.min(depth) <= deepest
         };
         name.chars().filter(is_kept).collect::<Vec<char>>()
     };
-    let fitting = [usize::MAX, 3, 2, 1, 0].into_iter().map(down_to).find(|letters| letters.len() <= LONGEST);
+    let fitting =
+        [usize::MAX, 3, 2, 1, 0].into_iter().map(down_to).find(|characters| characters.len() <= MAX_CHARS);
     fitting.map(String::from_iter).unwrap_or_else(|| {
-        let letters = down_to(0);
-        letters[..LONGEST / 2 - 1]
+        let characters = down_to(0);
+        characters[..MAX_CHARS / 2 - 1]
             .iter()
             .chain(&['…'])
-            .chain(&letters[letters.len() - LONGEST / 2..])
+            .chain(&characters[characters.len() - MAX_CHARS / 2..])
             .collect()
     })
 }
@@ -87,9 +92,9 @@ mod tests {
     #[test]
     fn only_a_long_name_is_shortened_and_no_more_than_it_must_be() {
         let name = |depth| format!("For<{}int{}>::run(int)", "View<".repeat(depth), ">".repeat(depth));
-        assert_eq!(brief(name(5)), name(5));
-        assert_eq!(brief(name(300)), "For<View<View<View<>>>>::run(int)");
-        assert_eq!(brief(format!("f<{}>", "int, ".repeat(50))), "f<>");
-        assert_eq!(brief("é".repeat(2000) + "z"), format!("{0}…{0}z", "é".repeat(59)));
+        assert_eq!(shorten(name(5)), name(5));
+        assert_eq!(shorten(name(300)), "For<View<View<View<>>>>::run(int)");
+        assert_eq!(shorten(format!("f<{}>", "int, ".repeat(50))), "f<>");
+        assert_eq!(shorten("é".repeat(2000) + "z"), format!("{0}…{0}z", "é".repeat(59)));
     }
 }

@@ -1,6 +1,6 @@
 //! The hooks for Rust. None of them fails or panics, only init and steer wait, and all do nothing outside a recording.
 
-mod settings;
+mod init;
 mod steering;
 
 use std::marker::PhantomData;
@@ -8,22 +8,14 @@ use std::time::Duration;
 
 use mpi::topology::Communicator;
 pub use rankscope_config::options::Display;
+use rankscope_recorder::patch::NO_PATCH;
 pub use rankscope_recorder::patch::Patch;
 
-pub use self::settings::{Recording, Settings, use_renderer};
+pub use self::init::{Recording, Settings, use_renderer};
 pub use self::steering::{steer, steer_command, steer_flag, steer_integer, steer_real};
-use crate::api::{HookCall, NO_PATCH, TaskCall, TaskEntry};
-use crate::{api, loader};
-
-/// Makes any call but [`HookCall::Init`], which is ignored.
-#[inline]
-pub fn send(call: HookCall<'_>) -> u64 {
-    if matches!(call, HookCall::Init { .. }) {
-        return 0;
-    }
-    // SAFETY: only `Init` has conditions.
-    unsafe { api::send(&call) }
-}
+use crate::api;
+pub use crate::api::send_safe as send;
+use crate::api::{HookCall, TaskCall};
 
 /// Starts recording the ranks of `comm`, with the default [`Settings`]. Collective over `comm`.
 pub fn init(comm: &impl Communicator) -> Recording {
@@ -54,7 +46,7 @@ pub struct Task {
 impl Task {
     #[inline]
     fn begun_by(begin: impl FnOnce() -> u64) -> Self {
-        Self { token: if loader::may_be_recording() { begin() } else { 0 }, stays_on_its_thread: PhantomData }
+        Self { token: if api::may_be_recording() { begin() } else { 0 }, stays_on_its_thread: PhantomData }
     }
 }
 
@@ -82,21 +74,11 @@ pub fn patch_task(patch: u64, name: &str) -> Task {
 /// A task's name, looked up once, for tasks that begin often. It may be made at any time, and serves every
 /// thread.
 #[derive(Clone, Debug)]
-pub struct TaskHandle(Registered);
-
-#[derive(Clone, Debug)]
-enum Registered {
-    Handle(TaskEntry, u32),
-    /// The loaded library is from before handles.
-    Name(Box<str>),
-}
+pub struct TaskHandle(u32);
 
 impl TaskHandle {
     pub fn new(name: &str) -> Self {
-        Self(match *loader::TASK_ENTRY {
-            Some(entry) => Registered::Handle(entry, entry(&TaskCall::Register { name: name.into() }) as u32),
-            None => Registered::Name(name.into()),
-        })
+        Self(api::send_task(&TaskCall::Register { name: name.into() }) as u32)
     }
 
     /// As [`task`].
@@ -108,12 +90,7 @@ impl TaskHandle {
     /// As [`patch_task`].
     #[inline]
     pub fn begin_on(&self, patch: u64) -> Task {
-        match &self.0 {
-            &Registered::Handle(entry, handle) => {
-                Task::begun_by(|| entry(&TaskCall::Begin { handle, patch }))
-            }
-            Registered::Name(name) => patch_task(patch, name),
-        }
+        Task::begun_by(|| api::send_task(&TaskCall::Begin { handle: self.0, patch }))
     }
 }
 

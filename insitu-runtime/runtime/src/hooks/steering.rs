@@ -2,18 +2,18 @@
 
 use std::ops::RangeInclusive;
 
-use crate::steer::call::{SteerCall, send};
+use crate::api::{SteerCall, send_steer};
 
 /// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
 /// so call it as you would an MPI collective; usually just after [`step`](super::step).
 pub fn steer() {
     // SAFETY: as for the calls of rsmpi, which leaves the thread level to the application.
-    unsafe { send(SteerCall::Hook) }
+    unsafe { send_steer(SteerCall::Hook) }
 }
 
 fn ask(call: SteerCall<'_>) {
     // SAFETY: only the hook itself has conditions.
-    unsafe { send(call) }
+    unsafe { send_steer(call) }
 }
 
 /// Offers a variable, and updates it if it was set at a [`steer`] since the last call. HookCall it after each.

@@ -1,92 +1,68 @@
 //! What the MPI wrappers tell the recorder.
 
-mod timing;
-
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
-use mpi::ffi;
 use rankscope_model::communication::Members;
 use rankscope_model::symbols::SymbolId;
-pub use timing::{Timing, Traffic, record};
+pub use rankscope_recorder::guard::{catch_panic, lock, warn};
+pub use rankscope_recorder::hash::hash_index;
+use rankscope_recorder::host::Host;
+pub use rankscope_recorder::mpi_call::{Timing, Traffic};
+pub use rankscope_recorder::mpi_function::{BlockedArgs, Caller, MpiFunction};
+pub use rankscope_recorder::spin_lock::{SpinLock, SpinLockGuard};
+pub use rankscope_recorder::state::{is_live, is_off};
+use rankscope_recorder::{mpi_call, state, symbols, thread};
 
-pub use crate::api::prepare_init_with;
-pub use crate::fault::{catch_panic, lock, warn};
-pub use crate::latch::{SpinLock, SpinLockGuard};
-pub use crate::loader::{is_the_recorder, own_folder};
-pub use crate::record::functions::MpiFunction;
-pub use crate::record::links::hash_index;
-pub use crate::record::sites::Caller;
-use crate::record::{names, thread};
-pub use crate::session::{around_finalize, is_live, is_off};
-pub use crate::setup::never_copy;
-pub use crate::topology::load_hwloc_with;
+pub use crate::api::{is_the_recorder, prepare_init_with};
+use crate::host::Process;
+pub use crate::install::own_folder;
+pub use crate::lifecycle::finalize::around_finalize;
+use crate::lifecycle::start::PENDING_SETTINGS;
+pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mpi};
+pub use crate::machine::topology::load_hwloc_with;
+pub use crate::mpi_state::{never_copy, world_rank, world_size};
+use crate::session;
 pub use crate::watchdog::{
-    BlockedArgs, note_mpi_threads, set_collective_history_source, set_point_to_point_source,
-    threads_before_mpi_init, world_rank, world_size,
+    note_mpi_threads, set_collective_history_source, set_point_to_point_source, threads_before_mpi_init,
 };
-use crate::{roll_call, session, setup};
-
-static IS_UNDER_RUN: AtomicBool = AtomicBool::new(false);
-
-/// Has the recording start with MPI, as it does under `rankscope run`.
-pub fn start_with_mpi() {
-    IS_UNDER_RUN.store(true, Relaxed);
-}
-
-/// Whether the recording should start with MPI: the program runs under `rankscope run`, and has not begun.
-pub fn starts_with_mpi() -> bool {
-    session::is_unstarted() && IS_UNDER_RUN.load(Relaxed)
-}
-
-/// Prepares for the end of MPI, and starts recording the world if that is wanted.
-///
-/// # Safety
-/// The application has just initialised MPI on this thread.
-pub unsafe fn after_mpi_init() {
-    catch_panic(|| {
-        // Another tool's `MPI_Init` may have returned without starting it.
-        if !setup::mpi_is_running() {
-            return;
-        }
-        setup::end_with_mpi();
-        // SAFETY: MPI is running, and this thread may call it.
-        unsafe {
-            // A spawned job inherits the preload, but is no launch of the user's.
-            let mut parent = ffi::RSMPI_COMM_NULL;
-            ffi::PMPI_Comm_get_parent(&mut parent);
-            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && roll_call::begin() {
-                session::start(ffi::RSMPI_COMM_WORLD);
-                roll_call::end();
-            }
-        }
-    });
-}
 
 /// From inside [`record`], before a call that can block.
 #[inline(always)]
-pub fn save_blocked_args(clues: [Option<u64>; 3]) {
-    thread::own().save_blocked_args(clues);
+pub fn save_blocked_args(blocked_args: [Option<u64>; 3]) {
+    thread::current().save_blocked_args(blocked_args);
 }
 
 /// The id that collectives on a communicator of these members are stored under.
 pub fn group_id(members: Members) -> SymbolId {
-    names::group(members)
+    symbols::group(members)
 }
 
 /// Tells of this rank's place in a new Cartesian communicator. Not from inside [`record`].
 pub fn record_grid(dims: Vec<u32>, coords: Vec<u32>) {
-    session::with(session::settled_now_ns(), |session| session.outbox.offer_grid(dims, coords));
+    session::with(Process::now_after_closing_ticks(), |session| session.send_queue.offer_grid(dims, coords));
 }
 
 /// Stops or resumes the recording on this rank.
 pub fn set_paused(paused: bool) {
-    if session::is_unstarted() {
-        lock(&session::WISHES).paused = paused;
-    } else if session::is_recording() && !thread::own().is_in_mpi() {
+    if state::is_unstarted() {
+        lock(&PENDING_SETTINGS).paused = paused;
+    } else if state::is_recording() && !thread::current().is_in_mpi() {
         catch_panic(|| {
-            let now_ns = session::settled_now_ns();
-            session::with(now_ns, |session| session.record(|recorder| recorder.set_paused(paused, now_ns)));
+            let now_ns = Process::now_after_closing_ticks();
+            session::with(now_ns, |session| session.record(|cutter| cutter.set_paused(paused, now_ns)));
         });
     }
+}
+
+/// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
+///
+/// Returns `None`, without having run `real`, if the call is not to be recorded: there is no recording, or this
+/// thread is already inside an MPI call. If `real` unwinds, the call is counted without traffic.
+#[inline(always)]
+pub fn record<T>(
+    function: &'static MpiFunction,
+    caller: Caller,
+    timing: Timing,
+    real: impl FnOnce() -> T,
+    describe: impl FnOnce(&T, &mut Traffic<'_>),
+) -> Option<T> {
+    mpi_call::record::<Process, T>(function, caller, timing, real, describe)
 }

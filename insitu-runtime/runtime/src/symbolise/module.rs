@@ -1,7 +1,8 @@
 //! The symbols and the debug information of one program or library.
 
 use std::cell::OnceCell;
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 
 use addr2line::Context;
 use addr2line::gimli::{Dwarf, EndianSlice, NativeEndian, SectionId};
@@ -11,23 +12,25 @@ use object::{
     CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex,
     SymbolKind,
 };
+use rankscope_log::OrLog;
 use rankscope_model::call_site::SourceLocation;
+use rankscope_recorder::procfs;
 
 use super::demangle::demangle;
 
 type Lines = Context<EndianSlice<'static, NativeEndian>>;
 
 /// Small, as a program may have hundreds of thousands.
-struct Function {
+struct FunctionSymbol {
     start: u64,
     size: u32,
     /// In the symbol table, with the dynamic one after it.
     index: u32,
 }
 
-pub struct Module {
+pub(crate) struct Module {
     /// By start.
-    functions: OnceCell<Vec<Function>>,
+    functions: OnceCell<Vec<FunctionSymbol>>,
     lines: OnceCell<Option<Lines>>,
     file: ElfFile64<'static, Endianness>,
     /// The others borrow from it, so it is dropped last.
@@ -35,38 +38,40 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn open(path: &str) -> Option<Self> {
+    pub(crate) fn open(path: &str) -> Option<Self> {
         // A program that was rebuilt while it runs would give wrong names.
-        let replaced = format!(" {} (deleted)\n", fs::canonicalize(path).ok()?.display());
-        if String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).contains(&replaced) {
+        let canonical = fs::canonicalize(path).or_log(format_args!("find the module “{path}”"))?;
+        let replaced = Some(format!("{} (deleted)", canonical.display()));
+        if procfs::mappings().or_log("read /proc/self/maps")?.iter().any(|mapping| mapping.path == replaced) {
             return None;
         }
         // SAFETY: the job runs from this file, so nobody may change it. No borrow outlives the `Module`.
         let (bytes, borrowed) = unsafe {
-            let bytes = Mmap::map(&File::open(path).ok()?).ok()?;
+            let bytes =
+                File::open(path).and_then(|file| Mmap::map(&file)).or_log(format_args!("map {path}"))?;
             let borrowed = std::slice::from_raw_parts(bytes.as_ptr(), bytes.len());
             (bytes, borrowed)
         };
         Some(Self {
             functions: OnceCell::new(),
             lines: OnceCell::new(),
-            file: ElfFile64::parse(borrowed).ok()?,
+            file: ElfFile64::parse(borrowed).or_log(format_args!("parse {path}"))?,
             _bytes: bytes,
         })
     }
 
-    pub fn symbol(&self, offset: u64) -> Option<String> {
-        Some(demangle(&String::from_utf8_lossy(self.holder(offset)?.name_bytes().ok()?)))
+    pub(crate) fn symbol(&self, offset: u64) -> Option<String> {
+        Some(demangle(&String::from_utf8_lossy(self.enclosing_symbol(offset)?.name_bytes().ok()?)))
     }
 
     /// The code of the function that holds `offset`, up to and with that byte.
-    pub fn code_through(&self, offset: u64) -> Option<&[u8]> {
-        let holder = self.holder(offset)?;
-        let section = self.file.section_by_index(holder.section_index()?).ok()?;
-        section.data_range(holder.address(), offset + 1 - holder.address()).ok()?
+    pub(crate) fn code_through(&self, offset: u64) -> Option<&[u8]> {
+        let enclosing_symbol = self.enclosing_symbol(offset)?;
+        let section = self.file.section_by_index(enclosing_symbol.section_index()?).ok()?;
+        section.data_range(enclosing_symbol.address(), offset + 1 - enclosing_symbol.address()).ok()?
     }
 
-    fn holder(&self, offset: u64) -> Option<ElfSymbol64<'static, '_, Endianness>> {
+    fn enclosing_symbol(&self, offset: u64) -> Option<ElfSymbol64<'static, '_, Endianness>> {
         let functions = self.functions.get_or_init(|| self.read_functions());
         let before = functions[..functions.partition_point(|it| it.start <= offset)].last();
         let index = before.filter(|it| offset - it.start < it.size.into())?.index as usize;
@@ -78,11 +83,11 @@ impl Module {
     }
 
     /// Of several names for one function, the first stands.
-    fn read_functions(&self) -> Vec<Function> {
+    fn read_functions(&self) -> Vec<FunctionSymbol> {
         let dynamic = self.file.dynamic_symbols().map(|it| (self.file.elf_symbol_table().len(), it));
         let mut functions: Vec<_> = (self.file.symbols().map(|it| (0, it)).chain(dynamic))
             .filter(|(_, it)| it.size() > 0 && it.kind() == SymbolKind::Text)
-            .map(|(first, it)| Function {
+            .map(|(first, it)| FunctionSymbol {
                 start: it.address(),
                 size: it.size() as u32,
                 index: (first + it.index().0) as u32,
@@ -95,7 +100,7 @@ impl Module {
     }
 
     /// Innermost first, and without their address.
-    pub fn frames(&self, offset: u64) -> Vec<SourceLocation> {
+    pub(crate) fn frames(&self, offset: u64) -> Vec<SourceLocation> {
         let mut frames = self.described_frames(offset).unwrap_or_default();
         // Debug information leaves the scope out of some names, and the symbol table does not.
         match (frames.last_mut(), self.symbol(offset)) {
@@ -129,6 +134,6 @@ impl Module {
             let plain = stored.filter(|stored| stored.format == CompressionFormat::None);
             Ok::<_, ()>(EndianSlice::new(plain.map_or(&[], |plain| plain.data), NativeEndian))
         };
-        Context::from_dwarf(Dwarf::load(section).ok()?).ok()
+        Context::from_dwarf(Dwarf::load(section).ok()?).or_log("read debug information")
     }
 }

@@ -1,0 +1,44 @@
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rankscope_log::OrLog;
+use rankscope_model::call_site::CodeAddress;
+
+use crate::procfs;
+
+/// The module that holds `address`, and the offset in it. The module is not read.
+pub fn locate(address: usize) -> CodeAddress {
+    type Search = (u64, Option<(PathBuf, u64)>);
+    unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record, with its headers and a C string, and our own pointer.
+        let (info, (address, found), headers, name) = unsafe {
+            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            (&*info, &mut *search.cast::<Search>(), headers, CStr::from_ptr((*info).dlpi_name))
+        };
+        let offset = address.wrapping_sub(info.dlpi_addr);
+        let holds = |part: &libc::Elf64_Phdr| {
+            part.p_type == libc::PT_LOAD && offset.wrapping_sub(part.p_vaddr) < part.p_memsz
+        };
+        *found = headers.iter().any(holds).then(|| (OsStr::from_bytes(name.to_bytes()).into(), offset));
+        found.is_some().into()
+    }
+    let mut search: Search = (address as u64, None);
+    // SAFETY: `look` takes this type of pointer.
+    unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
+    let Some((path, offset)) = search.1 else { return CodeAddress::default() };
+    // The loader has no name for the program itself.
+    let path = match path {
+        _ if path.as_os_str().is_empty() => std::env::current_exe().or_log("find the program's file"),
+        _ if path.is_absolute() => Some(path),
+        _ => mapped_file(address),
+    };
+    CodeAddress { module: path.unwrap_or_default().to_string_lossy().into(), offset }
+}
+
+/// Returns the file that is mapped at `address`. The dynamic loader keeps a relative path as it was given, and the
+/// program may have changed its working directory since.
+fn mapped_file(address: usize) -> Option<PathBuf> {
+    let mappings = procfs::mappings().or_log("read /proc/self/maps")?;
+    mappings.into_iter().find(|mapping| mapping.addresses.contains(&address))?.path.map(PathBuf::from)
+}

@@ -1,0 +1,99 @@
+//! The CPU time of the writer and the renderer, which work beside rank 0.
+//!
+//! The writer thread reads their clocks. Rank 0 only reads the totals, and records them as counters.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use rankscope_model::frame::FrameData;
+use rankscope_model::symbols::{Symbol, SymbolId};
+use rankscope_model::table::Merge;
+
+use crate::guard::lock;
+use crate::{procfs, symbols};
+
+#[derive(Clone, Copy)]
+pub enum Worker {
+    Renderer,
+    Writer,
+}
+
+/// The name of the thread that runs an in-process renderer.
+pub const RENDERER_THREAD: &str = "rankscope-draw";
+/// The name of the thread that appends to the recording.
+pub const WRITER_THREAD: &str = "rankscope-write";
+/// The name of the thread that resolves call sites to source lines.
+pub const SITE_RESOLVER_THREAD: &str = "rankscope-name";
+/// The name of the thread that compacts the recording.
+pub const COMPACTION_THREAD: &str = "rankscope-merge";
+
+/// A thread that one of these starts inherits its name, and so counts for the same worker.
+const THREAD_NAMES: [(&str, Worker); 4] = [
+    (RENDERER_THREAD, Worker::Renderer),
+    (WRITER_THREAD, Worker::Writer),
+    (SITE_RESOLVER_THREAD, Worker::Writer),
+    (COMPACTION_THREAD, Worker::Writer),
+];
+
+/// Indexed by [`Worker`].
+static TOTAL_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// By thread ID: the thread's worker and the last reading of its clock, or `None` if it is not ours.
+static THREADS: Mutex<BTreeMap<i32, Option<(Worker, u64)>>> = Mutex::new(BTreeMap::new());
+
+/// Adds what `clock` has gained since `last_ns` to a worker's total.
+pub fn sample_clock(worker: Worker, clock: libc::clockid_t, last_ns: &mut u64) {
+    // SAFETY: `timespec` is plain integers, and stays zero if the clock's thread or process has ended.
+    let time = unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    };
+    let now_ns = (time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64).max(*last_ns);
+    TOTAL_NS[worker as usize].fetch_add(now_ns - std::mem::replace(last_ns, now_ns), Relaxed);
+}
+
+/// Reads the clocks of the workers' threads in this process.
+pub fn sample_threads() {
+    let mut threads = lock(&THREADS);
+    // This runs ten times a second, so a failure is not logged. The next sample makes up for it.
+    let Ok(ids) = procfs::thread_ids() else { return };
+    let sample = |id: i32| {
+        let known = match threads.get(&id) {
+            Some(None) => return Some((id, None)),
+            known => known.copied().flatten(),
+        };
+        // A new thread of ours has its parent's name for a moment, so ours are asked each time.
+        let name = std::fs::read(format!("/proc/self/task/{id}/comm")).ok()?;
+        let named = THREAD_NAMES.iter().find(|(ours, _)| ours.as_bytes() == name.trim_ascii_end());
+        let worker = named.map(|named| named.1).or(known.map(|known| known.0));
+        let mut last_ns = known.map_or(0, |known| known.1);
+        // This is Linux's encoding of a thread's CPU clock, which `pthread_getcpuclockid` also returns.
+        worker.inspect(|&worker| sample_clock(worker, (!id << 3) | 6, &mut last_ns));
+        Some((id, worker.map(|worker| (worker, last_ns))))
+    };
+    *threads = ids.into_iter().filter_map(sample).collect();
+}
+
+/// The CPU time so far of a renderer that runs on threads of this process.
+pub fn renderer_threads_cpu_time() -> Duration {
+    sample_threads();
+    Duration::from_nanos(TOTAL_NS[Worker::Renderer as usize].load(Relaxed))
+}
+
+/// Moves what the workers have used since the last call into rank 0's counters. `intern` gives a counter's ID.
+pub(crate) fn record(into: &mut FrameData) {
+    static RECORDED_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+    static IDS: [OnceLock<SymbolId>; 2] = [const { OnceLock::new() }; 2];
+    let counters: [fn() -> Symbol; 2] =
+        [rankscope_model::builtin::renderer_cpu_counter, rankscope_model::builtin::writer_cpu_counter];
+    for (worker, counter) in counters.into_iter().enumerate() {
+        let total_ns = TOTAL_NS[worker].load(Relaxed);
+        let new_ns = total_ns - RECORDED_NS[worker].swap(total_ns, Relaxed);
+        if new_ns > 0 {
+            into.counters.row(*IDS[worker].get_or_init(|| symbols::fixed(counter()))).merge(&new_ns);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Amounts of bytes that belong to the process and to no thread, such as a framework's copies and memory.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use rankscope_model::frame::FrameData;
+use rankscope_model::gauge::Gauge;
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
+use rankscope_model::table::Merge;
+
+use crate::guard::lock;
+use crate::host::Host;
+use crate::{state, symbols};
+
+struct ProcessCounters {
+    /// Since the last sweep.
+    counts: BTreeMap<String, u64>,
+    /// Each as it stands, and its samples since the last sweep.
+    levels: BTreeMap<String, (u64, Gauge)>,
+}
+
+static COUNTERS: Mutex<ProcessCounters> =
+    Mutex::new(ProcessCounters { counts: BTreeMap::new(), levels: BTreeMap::new() });
+
+pub fn count_bytes(name: String, bytes: u64) {
+    if state::is_recording() {
+        lock(&COUNTERS).counts.entry(name).or_default().merge(&bytes);
+    }
+}
+
+/// Works at any time, so that a level is right from the start of the recording.
+pub fn change_level<H: Host>(name: String, bytes: i64) {
+    if state::is_forked_child() {
+        return;
+    }
+    let mut counters = lock(&COUNTERS);
+    let (level, samples) = counters.levels.entry(name).or_default();
+    *level = level.saturating_add_signed(bytes);
+    if state::is_recording() {
+        samples.merge(&Gauge::from_sample(*level as f64, H::now_ns()));
+    }
+}
+
+pub(crate) fn collect(now_ns: u64, into: &mut FrameData) {
+    let metric = |name, merging| {
+        let (unit, domain) = ("bytes".into(), Domain::Application);
+        symbols::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merge_rule: merging }))
+    };
+    let ProcessCounters { counts, levels } = &mut *lock(&COUNTERS);
+    for (name, bytes) in counts {
+        *into.counters.row(metric(name.clone(), MergeRule::Counter)) = std::mem::take(bytes);
+    }
+    for (name, (level, samples)) in levels {
+        let gauge = if samples.count > 0 {
+            std::mem::take(samples)
+        } else {
+            Gauge::from_sample(*level as f64, now_ns)
+        };
+        *into.gauges.row(metric(name.clone(), MergeRule::Gauge)) = gauge;
+    }
+}

@@ -1,0 +1,37 @@
+//! What the recorder needs from the code around it: a clock, and a way to do the work that falls due.
+//!
+//! The hot path is generic over [`Host`], whose functions take no `self`, so the indirection costs nothing. The
+//! runtime passes the processor's clock, and tests pass a clock that they set themselves.
+
+use crate::mpi_function::{Caller, MpiFunction};
+use crate::state;
+
+/// The surroundings of the recorder.
+pub trait Host: 'static {
+    /// Returns the nanoseconds since the recording began.
+    fn now_ns() -> u64;
+
+    /// Returns how long one call of [`Self::now_ns`] takes.
+    fn read_cost_ns() -> u64;
+
+    /// Closes the frames of the ticks (10 ms intervals) that ended by `now_ns`. That locks the counters of every
+    /// thread, so the caller must not hold its own.
+    fn close_due_ticks(now_ns: u64);
+
+    /// Moves records towards rank 0 if that is due. It is only called on a thread that may call MPI.
+    fn progress_if_due(now_ns: u64);
+
+    /// Runs before each recorded MPI call, and may end a step there.
+    fn before_mpi_call(function: &MpiFunction, caller: Caller);
+
+    /// Returns the time, after closing the ticks that ended before it. Counters may then be changed at that time
+    /// without the change falling into an earlier tick's frame.
+    #[inline(always)]
+    fn now_after_closing_ticks() -> u64 {
+        let now_ns = Self::now_ns();
+        if state::tick_is_due(now_ns) {
+            Self::close_due_ticks(now_ns);
+        }
+        now_ns
+    }
+}

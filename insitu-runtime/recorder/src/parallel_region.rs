@@ -1,0 +1,96 @@
+//! Parallel regions. A region is a task of the thread that leads it, so the rank has its wall time; the workers'
+//! time in it is theirs alone.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+use rankscope_model::builtin::OPENMP_WAIT_TASK;
+
+use crate::host::Host;
+use crate::patch::NO_PATCH;
+use crate::task::{Handle, Origin, attribute_until_now, with_recorder};
+pub use crate::thread::team::Team;
+use crate::{state, task};
+
+/// Later than the end of any team that has ended.
+const BY_NOW: u64 = u64::MAX - 1;
+
+static WAITING: LazyLock<Handle> =
+    LazyLock::new(|| task::register_from(Origin::Framework, &OPENMP_WAIT_TASK.into()));
+
+/// A region that the calling thread leads, until this is dropped.
+pub struct Region<H: Host> {
+    host: PhantomData<H>,
+    begun: Handle,
+    pub team: Option<Arc<Team>>,
+}
+
+impl<H: Host> Region<H> {
+    pub fn begin(task: Handle) -> Self {
+        let begun = task::begin::<H>(task, NO_PATCH);
+        let team = with_recorder::<H, _>(|_, recorder| {
+            let team = recorder.team().filter(|_| begun != 0);
+            (recorder, team)
+        });
+        Self { host: PhantomData, begun, team: team.flatten().map(Arc::new) }
+    }
+}
+
+impl<H: Host> Drop for Region<H> {
+    fn drop(&mut self) {
+        if self.begun != 0 {
+            task::end::<H>(self.begun);
+        }
+        if let Some(team) = &self.team {
+            team.ended_ns.store(if team.is_timed { H::now_ns() } else { 0 }, Relaxed);
+        }
+    }
+}
+
+/// The calling thread starts work as number `index` of the team. It leaves by itself when the region ends.
+pub fn join<H: Host>(team: &Arc<Team>, index: u32) {
+    if state::is_recording() {
+        with_recorder::<H, _>(|thread, mut recorder| {
+            recorder.leave_ended_team(BY_NOW);
+            if team.is_timed {
+                recorder = attribute_until_now::<H>(thread, recorder);
+            }
+            recorder.join(team.clone(), index);
+            (recorder, ())
+        });
+    }
+}
+
+/// Returns whether the wait is recorded. One inside a task that is not timed is not.
+pub fn begin_wait<H: Host>() -> bool {
+    if !state::is_recording() {
+        return false;
+    }
+    let wait = *WAITING;
+    let begun = with_recorder::<H, _>(|thread, mut recorder| {
+        let admitted = if recorder.innermost_is_timed() { recorder.admit(wait, NO_PATCH) } else { None };
+        if let Some(admitted @ (_, is_timed)) = admitted {
+            if is_timed {
+                recorder = attribute_until_now::<H>(thread, recorder);
+            }
+            recorder.begin_task(wait, NO_PATCH, admitted);
+            recorder.note_wait();
+        }
+        (recorder, admitted.is_some())
+    });
+    begun == Some(true)
+}
+
+pub fn end_wait<H: Host>() {
+    if state::is_recording() {
+        let still_waits = with_recorder::<H, _>(|_, mut recorder| {
+            recorder.leave_ended_team(BY_NOW);
+            let still_waits = recorder.innermost_is(*WAITING);
+            (recorder, still_waits)
+        });
+        if still_waits == Some(true) {
+            task::end::<H>(*WAITING);
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! This rank's symbols, held to their limits.
+
+use std::sync::{LazyLock, Mutex};
+
+use rankscope_model::communication::Members;
+use rankscope_model::limits::NAMES;
+use rankscope_model::machine::metrics;
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId, Symbols};
+
+use crate::guard::{lock, warn};
+
+#[derive(Default)]
+struct Names {
+    symbols: Symbols,
+    /// How many have gone out in batches, not counting [`SymbolId::NONE`].
+    sent: usize,
+    /// By [`Limited`].
+    counts: [usize; 3],
+}
+
+static TABLE: LazyLock<Mutex<Names>> = LazyLock::new(Mutex::default);
+
+#[derive(Clone, Copy)]
+enum Limited {
+    Tasks,
+    Metrics,
+    Groups,
+}
+
+/// `None` once there are too many of its kind.
+fn limited(kind: Limited, symbol: Symbol) -> Option<SymbolId> {
+    let mut names = lock(&TABLE);
+    if let Some(id) = names.symbols.find(&symbol) {
+        return Some(id);
+    }
+    if names.counts[kind as usize] == NAMES {
+        warn_of_too_many(kind);
+        return None;
+    }
+    names.counts[kind as usize] += 1;
+    Some(names.symbols.intern(symbol))
+}
+
+fn warn_of_too_many(kind: Limited) {
+    let (cause, fate) = match kind {
+        Limited::Tasks => ("tasks", "the rest are counted under “other”"),
+        Limited::Metrics => ("metrics", "the rest are left out"),
+        Limited::Groups => ("communicators of different members", "collectives on the rest have no pairs"),
+    };
+    warn(cause, || format!("more than {NAMES} {cause} were named; {fate}"));
+}
+
+pub(crate) fn warn_of_too_many_tasks() {
+    warn_of_too_many(Limited::Tasks);
+}
+
+/// For symbols of our own, which are few.
+pub(crate) fn fixed(symbol: Symbol) -> SymbolId {
+    lock(&TABLE).symbols.intern(symbol)
+}
+
+pub(crate) fn task(parent: SymbolId, name: &str, reported: bool) -> Option<SymbolId> {
+    limited(Limited::Tasks, Symbol::Task { parent, name: name.into(), reported })
+}
+
+pub(crate) fn other_task(reported: bool) -> SymbolId {
+    fixed(Symbol::Task { parent: SymbolId::NONE, name: "other".into(), reported })
+}
+
+pub(crate) fn metric(name: &str, unit: &str) -> Option<SymbolId> {
+    let (domain, merging) = (Domain::Application, MergeRule::Gauge);
+    limited(
+        Limited::Metrics,
+        Symbol::Metric(MetricDescriptor {
+            name: name.into(),
+            unit: unit.into(),
+            domain,
+            merge_rule: merging,
+        }),
+    )
+}
+
+/// The counter of what rankscope costs.
+pub(crate) fn overhead_counter() -> SymbolId {
+    static ID: LazyLock<SymbolId> = LazyLock::new(|| fixed(rankscope_model::builtin::own_time_counter()));
+    *ID
+}
+
+/// The counter of the compute time without a CPU.
+pub(crate) fn cpu_wait_counter() -> SymbolId {
+    let (name, unit) = (metrics::CPU_WAIT_COMPUTING.into(), "ns".into());
+    fixed(Symbol::Metric(MetricDescriptor {
+        name,
+        unit,
+        domain: Domain::Machine,
+        merge_rule: MergeRule::Counter,
+    }))
+}
+
+/// The counter of the calls of `task` that were not timed.
+pub(crate) fn untimed_calls(task: SymbolId) -> SymbolId {
+    let symbols = &mut lock(&TABLE).symbols;
+    symbols.intern(rankscope_model::builtin::untimed_counter(&symbols.name(task)))
+}
+
+pub fn name(id: SymbolId) -> String {
+    lock(&TABLE).symbols.name(id)
+}
+
+pub fn group(members: Members) -> SymbolId {
+    limited(Limited::Groups, Symbol::Group(members)).unwrap_or(SymbolId::NONE)
+}
+
+/// The symbols that no batch has carried yet.
+pub fn take_new() -> Vec<Symbol> {
+    let mut names = lock(&TABLE);
+    let new = names.symbols.all()[names.sent + 1..].to_vec();
+    names.sent += new.len();
+    new
+}

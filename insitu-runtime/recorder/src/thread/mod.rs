@@ -1,0 +1,13 @@
+pub(crate) mod call_sites;
+pub(crate) mod mpi_counts;
+mod overhead_budget;
+mod overhead_sampler;
+pub(crate) mod recorder;
+mod registry;
+pub(crate) mod task_tree;
+pub(crate) mod team;
+pub(crate) mod traffic;
+
+pub use self::recorder::ThreadRecorder;
+pub(crate) use self::registry::collect;
+pub use self::registry::{Thread, all, as_mpi, current, make_main, peer_message_counts, unless_interrupting};

@@ -1,0 +1,70 @@
+//! The overhead budget: it stops the timing of tasks that are too small and too frequent to be worth it.
+
+use std::cmp::Reverse;
+
+use super::task_tree::{Mode, Node, growth};
+
+pub(crate) const REVIEW_NS: u64 = 100_000_000;
+/// A task is tiny if it takes less than this on average, with all that is inside it…
+const TINY_NS: u64 = 10_000;
+/// …and hot if it comes this often between two reviews.
+const HOT_CALLS: u64 = 1000;
+
+/// Stops timing tiny, hot tasks, the most frequent first, until what the rest have cost since the last
+/// review, at `call_ns` each, is within `allowed_ns`.
+pub(crate) fn review(nodes: &mut [Node], call_ns: u64, allowed_ns: u64) {
+    let mut inside_ns = vec![0; nodes.len()];
+    let (mut cost_ns, mut candidates) = (0, Vec::new());
+    for (index, node) in nodes.iter_mut().enumerate().rev().filter(|(_, node)| node.mode != Mode::Reported) {
+        let time = growth(node.time, &mut node.reviewed);
+        let whole_ns = time.total_ns() + inside_ns[index];
+        inside_ns[node.parent as usize] += whole_ns;
+        if node.mode == Mode::Timed {
+            cost_ns += time.calls * call_ns;
+            if time.calls >= HOT_CALLS && whole_ns / time.calls < TINY_NS {
+                candidates.push((Reverse(time.calls), index));
+            }
+        }
+    }
+    candidates.sort();
+    for (Reverse(calls), index) in candidates {
+        if cost_ns > allowed_ns {
+            nodes[index].mode = Mode::Counted;
+            cost_ns -= calls * call_ns;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rankscope_model::application::TaskTime;
+
+    use super::*;
+    use crate::task_handles::{Origin, register};
+    use crate::thread::task_tree::{ROOT, TaskTree};
+
+    #[test]
+    fn the_hottest_tiny_tasks_go_first_and_no_more_than_must() {
+        let stopped = |allowed_ns| {
+            let mut tasks = TaskTree::default();
+            let mut add = |parent, name, calls, each_ns| {
+                let index = tasks.child(parent, register(name, Origin::Hook));
+                tasks.nodes[index as usize].time = TaskTime { calls, compute_ns: calls * each_ns, mpi_ns: 0 };
+                index
+            };
+            let shell = add(ROOT, "thin shell", 2000, 50);
+            let indices = [
+                add(ROOT, "hottest", 90_000, 50),
+                add(ROOT, "hot", 5000, 50),
+                add(ROOT, "rare", 900, 50),
+                add(shell, "large", 2000, 20_000),
+                shell,
+            ];
+            review(&mut tasks.nodes, 10, allowed_ns);
+            indices.map(|index| tasks.nodes[index as usize].mode == Mode::Counted)
+        };
+        assert_eq!(stopped(1_000_000), [false; 5]);
+        assert_eq!(stopped(100_000), [true, false, false, false, false]);
+        assert_eq!(stopped(0), [true, true, false, false, false]);
+    }
+}

@@ -1,0 +1,25 @@
+//! Tasks from different sources need not nest: a function may begin a task and return, and a framework may
+//! end one that began before the recording.
+
+use super::ThreadRecorder;
+use crate::task_handles::{Handle, Origin, origin};
+
+impl ThreadRecorder {
+    /// Ends a task that is not the innermost, and leaves open those inside it. False, and nothing has changed,
+    /// if the hooks alone are to blame.
+    pub(super) fn end_overlapping(&mut self, handle: Handle) -> bool {
+        self.outer.push(self.innermost);
+        // The first stands for no task.
+        let at = self.outer[1..].iter().rposition(|open| open.handle == handle).map(|at| at + 1);
+        let inside = |at: usize| self.outer[at + 1..].iter().map(|open| origin(open.handle));
+        let own = origin(handle);
+        let is_allowed = own != Origin::Hook || at.is_some_and(|at| inside(at).all(|it| it != Origin::Hook));
+        if let Some(at) = at.filter(|_| is_allowed) {
+            // Functions that were left by `longjmp`, or by an exception in Clang's code, end with their caller.
+            let left = inside(at).take_while(|&it| it == Origin::Function && own == Origin::Function).count();
+            self.outer.drain(at..=at + left);
+        }
+        self.innermost = self.outer.pop().unwrap_or_default();
+        is_allowed
+    }
+}

@@ -1,0 +1,152 @@
+//! Every hook, in every language, becomes a [`HookCall`] to the process's one recorder.
+//!
+//! A Rust simulation may be older or newer than the `librankscope` that it meets, so the layout of these
+//! types is frozen. A new hook gets a new type of call, with its own exported entry point.
+
+use std::sync::OnceLock;
+
+use mpi::ffi::MPI_Comm;
+use rankscope_model::gauge::Gauge;
+use rankscope_model::limits::METADATA_BYTES;
+use rankscope_recorder::frames::OwnedPatches;
+use rankscope_recorder::guard::{catch_panic, lock, warn};
+use rankscope_recorder::host::Host;
+use rankscope_recorder::{state, thread};
+
+use super::calls::{HookCall, TaskCall};
+use crate::host::Process;
+use crate::lifecycle::start;
+use crate::lifecycle::start::PENDING_SETTINGS;
+use crate::{auto_step, clock, session, steering, task};
+
+/// Makes a call on this copy of the recorder.
+pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
+    match call {
+        TaskCall::Register { name } => task::register(name).into(),
+        &TaskCall::Begin { handle, patch } => task::begin(handle, patch).into(),
+    }
+}
+
+/// Makes a call on this copy of the recorder.
+///
+/// # Safety
+/// As for [`send`].
+pub unsafe extern "C" fn perform(call: &HookCall<'_>) -> u64 {
+    match call {
+        HookCall::BeginTask { name, patch } => return task::begin(name, *patch).into(),
+        HookCall::EndTask { name } => task::end(name),
+        &HookCall::CloseTask { token } => task::end(token as task::Handle),
+        HookCall::Setting { .. } | HookCall::Init { .. } => {
+            // SAFETY: as the caller promises.
+            unsafe { perform_other(call) }
+        }
+        // SAFETY: as above.
+        _ if state::is_recording() => unsafe { perform_other(call) },
+        _ => {}
+    }
+    0
+}
+
+/// # Safety
+/// As for [`send`].
+#[inline(never)]
+unsafe fn perform_other(call: &HookCall<'_>) {
+    catch_panic(|| {
+        match call {
+            HookCall::Setting { name, value } if state::is_unstarted() => {
+                lock(&PENDING_SETTINGS)
+                    .settings
+                    .push((name.name().into(), value.within(METADATA_BYTES).into()));
+            }
+            // SAFETY: the caller vouches for the communicator and the thread.
+            &HookCall::Init { comm } => unsafe { init(comm) },
+            _ if !state::is_recording() => {}
+            _ if !thread::current().is_in_mpi() => record(call, Process::now_after_closing_ticks()),
+            // In a callback from MPI the session may be held by the very call that runs it, so only the
+            // thread's own lane can be used.
+            HookCall::Duration { .. } | HookCall::Metric { .. } => record(call, clock::now_ns()),
+            _ => warn("callback", || {
+                "a hook other than a task or a metric was called inside an MPI call; it is ignored".into()
+            }),
+        }
+    });
+}
+
+/// Runs its argument once MPI's functions can be called, or warns that they cannot.
+pub type InitPreparation = fn(&mut dyn FnMut());
+
+static INIT_PREPARATION: OnceLock<InitPreparation> = OnceLock::new();
+
+/// For the wrappers, which know the process's MPI library.
+pub fn prepare_init_with(preparation: InitPreparation) {
+    INIT_PREPARATION.get_or_init(|| preparation);
+}
+
+/// The init hook, on this copy of the recorder.
+///
+/// # Safety
+/// `comm` is a communicator or null, and this thread may call MPI.
+unsafe fn init(comm: MPI_Comm) {
+    // SAFETY: the caller vouches for the communicator and the thread.
+    let mut start = || unsafe {
+        steering::note_init(comm);
+        start::start(comm);
+    };
+    INIT_PREPARATION.get().inspect(|prepare| prepare(&mut start));
+}
+
+fn record(call: &HookCall<'_>, now_ns: u64) {
+    if matches!(call, HookCall::Step | HookCall::StepAt { .. }) {
+        auto_step::disable_for_step_hook();
+    }
+    match call {
+        HookCall::Setting { .. } | HookCall::Init { .. } => {}
+        HookCall::BeginTask { .. } | HookCall::EndTask { .. } | HookCall::CloseTask { .. } => {}
+        HookCall::Finalize => session::with(now_ns, |session| {
+            session.finish(now_ns);
+            session.progress_from_hook(now_ns);
+        }),
+        HookCall::Step => session::with(now_ns, |session| session.step(now_ns, None, None)),
+        &HookCall::StepAt { number, time } => {
+            let number = (number != i64::MIN).then_some(number);
+            session::with(now_ns, |session| session.step(now_ns, number, time.is_finite().then_some(time)));
+        }
+        HookCall::Duration { name, patch, seconds } if (0.0..1e9).contains(seconds) => {
+            rankscope_recorder::task::report_duration::<Process>(
+                name,
+                *patch,
+                (seconds * 1e9).round() as u64,
+            );
+        }
+        HookCall::Duration { name, seconds, .. } => {
+            let name = name.name();
+            warn("duration", || format!("a duration of {seconds} s for “{name}” is left out"));
+        }
+        HookCall::Patches { patches } => {
+            let held = OwnedPatches::new(patches.get().unwrap_or_default());
+            session::with(now_ns, |session| session.record(|cutter| cutter.set_patches(held, now_ns)));
+        }
+        HookCall::Metric { name, unit, patch, value } if value.is_finite() => {
+            rankscope_recorder::task::sample_metric::<Process>(
+                name,
+                unit,
+                *patch,
+                Gauge::from_sample(*value, now_ns),
+            );
+        }
+        HookCall::Metric { name, value, .. } => {
+            let name = name.name();
+            warn("metric", || {
+                format!("metric “{name}” was {value}; values that are not finite are left out")
+            });
+        }
+        HookCall::Metadata { key, value } => {
+            session::with(now_ns, |session| {
+                session.send_queue.set_metadata(&key.name(), &value.within(METADATA_BYTES))
+            });
+        }
+        HookCall::Snapshot { name } => {
+            session::with(now_ns, |session| session.snapshot(&name.name(), now_ns))
+        }
+    }
+}

@@ -1,0 +1,14 @@
+mod calls;
+mod dispatch;
+mod entry_points;
+mod steering;
+
+pub use rankscope_recorder::patch::NO_PATCH;
+pub use rankscope_recorder::text::{Borrowed, Text};
+
+pub use self::calls::{HookCall, SteerCall, TaskCall};
+pub use self::dispatch::{perform, perform_task, prepare_init_with};
+pub use self::entry_points::{find_recorder, is_the_recorder, send, send_safe, send_steer};
+pub(crate) use self::entry_points::{may_be_recording, send_task};
+pub use self::steering::perform_steer;
+pub use crate::mpi_state::mpi_is_running;

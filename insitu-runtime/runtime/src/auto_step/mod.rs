@@ -1,0 +1,110 @@
+//! Steps for a program without hooks, from the MPI calls of the thread that started the recording.
+
+mod visits;
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_recorder::code_address::locate;
+use rankscope_recorder::guard::{lock, warn};
+use rankscope_recorder::mpi_function::{Caller, MpiFunction};
+use rankscope_recorder::stack::on_large_stack;
+use rustc_hash::FxHashMap;
+use visits::Visits;
+
+use crate::clock;
+use crate::symbolise::Symboliser;
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static STEPPER: Mutex<Option<Stepper>> = Mutex::new(None);
+
+struct Stepper {
+    name: String,
+    symboliser: Symboliser,
+    /// Whether each call site is in the function of that name.
+    matches: FxHashMap<Caller, bool>,
+    visits: Visits,
+    has_stepped: bool,
+}
+
+pub(crate) fn start(name: &str) {
+    if !name.is_empty() {
+        let (name, symboliser, matches, visits) =
+            (name.into(), Default::default(), Default::default(), Default::default());
+        *lock(&STEPPER) = Some(Stepper { name, symboliser, matches, visits, has_stepped: false });
+        IS_ON.store(true, Relaxed);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+/// The program's own steps are the true ones.
+pub(crate) fn disable_for_step_hook() {
+    if is_on() && IS_ON.swap(false, Relaxed) && lock(&STEPPER).take().is_some() {
+        warn("step-on", || "step-on is ignored from here on, as the program calls the step hook".into());
+    }
+}
+
+/// For rank 0, at the end.
+pub(crate) fn warn_if_unmatched() {
+    if let Some(Stepper { name, has_stepped: false, .. }) = lock(&STEPPER).take() {
+        warn("step-on", || {
+            format!(
+                "step-on found no MPI call to “{name}”, or straight from it; `rankscope report` lists call sites"
+            )
+        });
+    }
+}
+
+impl Stepper {
+    fn steps(&mut self, function: &MpiFunction, caller: Caller, mpi_ns: u64) -> bool {
+        let steps = if self.name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("MPI_")) {
+            function.name.eq_ignore_ascii_case(&self.name)
+        } else {
+            let is_inside = *self.matches.entry(caller).or_insert_with(|| {
+                let callers = on_large_stack(|| self.symboliser.callers(&locate(caller)));
+                callers.iter().any(|source| is_named(&source.function, &self.name))
+            });
+            self.visits.begins(is_inside.then_some(caller), clock::now_ns().saturating_sub(mpi_ns))
+        };
+        self.has_stepped |= steps;
+        steps
+    }
+}
+
+/// `swap` names `Mesh<3>::swap<double>`, and Fortran's `swap_`.
+fn is_named(function: &str, wanted: &str) -> bool {
+    let plain = |name: &str| {
+        let mut depth = 0;
+        let outside_templates = name.chars().filter(|&c| {
+            depth += i32::from(c == '<') - i32::from(c == '>');
+            depth == 0 && c != '>'
+        });
+        format!(
+            "::{}",
+            outside_templates.collect::<String>().to_lowercase().trim_end_matches(['_', '(', ')'])
+        )
+    };
+    plain(function).ends_with(&plain(wanted))
+}
+
+/// Whether this MPI call, which has yet to begin, ends a step. `mpi_ns` is the thread's time in MPI so far.
+pub(crate) fn ends_step(function: &MpiFunction, caller: Caller, mpi_ns: u64) -> bool {
+    lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, mpi_ns))
+}
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_leave_out_scopes_templates_and_case() {
+        assert!(
+            ["swap", "Mesh::swap", "SWAP()"].iter().all(|name| is_named("a::Mesh<b::C>::swap<int>", name))
+        );
+        assert!(is_named("swap_", "swap") && !is_named("unswap", "swap") && !is_named("swap::all", "swap"));
+    }
+}

@@ -1,0 +1,10 @@
+//! The parts of the path from a frame to the recording that the scale benchmark drives directly.
+//!
+//! They are no part of the interface for programs, and may change in any release.
+
+pub use rankscope_recorder::frames::{FrameRateLimiter, boundary_after};
+
+pub use crate::session::POLL_NS;
+pub use crate::transport::send_queue::SendQueue;
+pub use crate::transport::tree::{FAN_IN, Tree, Upstream};
+pub use crate::writer::Root;

@@ -1,0 +1,81 @@
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+
+use mpi::ffi::{self, MPI_Comm};
+use rankscope_recorder::guard::{catch_panic, lock};
+use rankscope_recorder::state;
+
+use super::signal_finalize;
+use crate::mpi_state::never_copy;
+use crate::writer::Root;
+use crate::{clock, session, steering, watchdog};
+
+/// Set while a wrapper is round `MPI_Finalize`; it can wait for the last image after MPI has let go.
+static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
+
+static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
+
+/// Has the session drain at the start of `MPI_Finalize`, which deletes the attributes of `MPI_COMM_SELF`
+/// while MPI still works. That holds whichever language or library makes the call.
+///
+/// The first attribute is deleted last, so this is done as early as may be: the drain waits for other ranks,
+/// which may be waiting for a callback of the application's.
+pub(crate) fn register_finalize_callback() -> bool {
+    static ARRANGED: OnceLock<bool> = OnceLock::new();
+    unsafe extern "C" fn on_delete(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        drain();
+        0
+    }
+    let mut key = 0;
+    // SAFETY: the callbacks have MPI's signatures, and the attribute's value is never read.
+    *ARRANGED.get_or_init(|| unsafe {
+        ffi::PMPI_Comm_create_keyval(Some(never_copy), Some(on_delete), &mut key, std::ptr::null_mut()) == 0
+            && ffi::PMPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, std::ptr::null_mut()) == 0
+    })
+}
+
+/// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
+fn drain() {
+    if state::is_forked_child() {
+        return;
+    }
+    watchdog::note_finalize();
+    signal_finalize::detect_interrupted_hook();
+    catch_panic(steering::leave);
+    if session::is_abandoned() {
+        return signal_finalize::end_without_session();
+    }
+    let Some(mut session) = session::take() else { return };
+    let now_ns = clock::now_ns();
+    session.advance(now_ns);
+    session.finish(now_ns);
+    state::turn_off();
+    let last_records = catch_panic(|| session.send_queue.take()).unwrap_or_default();
+    if let Some(Some(mut root)) = catch_panic(|| session.tree.drain(last_records)) {
+        root.close();
+        *lock(&CLOSED_ROOT) = Some(root);
+    }
+    if !FINALIZE_IS_WRAPPED.load(Relaxed) {
+        wait_for_root();
+    }
+}
+
+/// Runs the real `MPI_Finalize`, and then waits for the recording and the last image.
+pub fn around_finalize(finalize: impl FnOnce() -> c_int) -> c_int {
+    FINALIZE_IS_WRAPPED.store(true, Relaxed);
+    let result = finalize();
+    // While a session is open, MPICH keeps running, and puts off the callbacks of `MPI_COMM_SELF`.
+    if state::is_live() && result == 0 {
+        drain();
+    }
+    wait_for_root();
+    result
+}
+
+fn wait_for_root() {
+    if let Some(root) = lock(&CLOSED_ROOT).take() {
+        root.wait();
+    }
+}

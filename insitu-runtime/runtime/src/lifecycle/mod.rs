@@ -1,0 +1,6 @@
+mod arrival_barrier;
+pub(crate) mod finalize;
+mod setup;
+mod signal_finalize;
+pub(crate) mod start;
+mod thread_limit;

@@ -1,0 +1,193 @@
+//! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
+use mpi::ffi;
+use mpi::ffi::MPI_Comm;
+use mpi::raw::{AsRaw, FromRaw};
+use mpi::topology::{Communicator, SimpleCommunicator};
+use rankscope_config::options::Options;
+use rankscope_config::overhead::TaskFilter;
+use rankscope_format::stall_file::StallFile;
+use rankscope_log::log;
+use rankscope_model::machine::Placement;
+use rankscope_model::record::{Launch, Record};
+use rankscope_recorder::collectors::perf_counters;
+use rankscope_recorder::guard::catch_panic;
+
+use super::finalize;
+use crate::lifecycle::{arrival_barrier, signal_finalize, thread_limit};
+use crate::machine::affinity::Mask;
+use crate::machine::environment::{host_name, mpi_library};
+use crate::machine::{affinity, topology};
+use crate::transport::send_queue::SendQueue;
+use crate::transport::tree::{Tree, TreePosition, Upstream};
+use crate::watchdog::Watchdog;
+use crate::writer::{Renderer, Root};
+use crate::{auto_step, clock, mpi_state, secrets};
+
+/// What the program has asked for before the start.
+#[derive(Default)]
+pub(crate) struct PendingSettings {
+    pub(crate) settings: Vec<(String, String)>,
+    pub(crate) renderer: Option<Renderer>,
+    pub(crate) paused: bool,
+}
+
+pub(crate) struct Connection {
+    pub(crate) ranks: u32,
+    pub(crate) tree: Tree,
+    pub(crate) send_queue: SendQueue,
+    pub(crate) watchdog: Option<Watchdog>,
+}
+
+/// Collective over `comm`. `None` on every rank if any is disabled or cannot start.
+///
+/// # Safety
+/// `comm` is a live intracommunicator, and this thread may call MPI.
+pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option<Connection> {
+    // SAFETY: as the caller promises. A split, unlike a duplicate, copies none of the application's
+    // attributes, and the new communicator is ours to free.
+    let all = unsafe {
+        let mut own = ffi::RSMPI_COMM_NULL;
+        if ffi::PMPI_Comm_split(comm, 0, 0, &mut own) != 0 {
+            return None;
+        }
+        SimpleCommunicator::from_raw(own)
+    };
+    let (options, problems) = Options::resolve(&pending.settings, |name| std::env::var(name).ok());
+    // Launchers do not pass every variable to every node, so one rank's word must be enough.
+    let is_disabled = any(&all, options.disable);
+    arrival_barrier::end();
+    if is_disabled {
+        return None;
+    }
+
+    clock::calibrate();
+    let shared = broadcast_options(&all, &options);
+    auto_step::start(&shared.step_on);
+    rankscope_recorder::task::set_filter(shared.task_filter);
+
+    let node = all.split_shared(all.rank());
+    let position = TreePosition::find(&all, &node);
+    let binding = affinity::current();
+    let mut node_bindings: Mask = [0; _];
+    node.all_reduce_into(&binding[..], &mut node_bindings[..], SystemOperation::bitwise_or());
+    let rank = SimpleCommunicator::world().rank() as u32;
+    let mut leader = rank;
+    node.process_at_rank(0).broadcast_into(&mut leader);
+
+    let host = host_name();
+    let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
+    let mut initial_records = vec![Record::Placement(placement.clone())];
+    if rank == leader {
+        initial_records.extend(catch_panic(|| topology::describe(leader, &host)).unwrap_or_default());
+    }
+
+    let mut failed_rank = -1;
+    all.all_reduce_into(
+        &if finalize::register_finalize_callback() { -1 } else { rank as i32 },
+        &mut failed_rank,
+        SystemOperation::max(),
+    );
+    if failed_rank >= 0 {
+        if position.parent.is_none() {
+            log(format_args!(
+                "warning: rank {failed_rank}: MPI refuses an attribute; the run goes on unrecorded"
+            ));
+        }
+        return None;
+    }
+
+    let threads = perf_counters::threads_to_count(&options.counters);
+    let ranks = all.size() as u32;
+    mpi_state::set_world(rank, SimpleCommunicator::world().size() as u32);
+    let upstream = position.parent.map(Upstream::Parent).or_else(|| {
+        problems.iter().for_each(|problem| log(format_args!("warning: {problem}; it is ignored")));
+        let root = catch_panic(|| {
+            thread_limit::check(node.size() as usize)?;
+            Root::start(rank, &options, launch(ranks, &options), pending.renderer, node_bindings)
+        })?;
+        root.map_err(|error| log(format_args!("warning: {error}; the run goes on unrecorded")))
+            .ok()
+            .map(Upstream::Root)
+    });
+    let watchdog = broadcast_stall_file(&all, upstream.as_ref()).map(|stall_file| Watchdog {
+        stall_file,
+        index: all.rank() as u32,
+        placement,
+        stall_time: shared.stall_timeout,
+        ranks_cpus: node_bindings,
+    });
+    // SAFETY: the communicator is live.
+    unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
+    if any(&all, upstream.is_none()) {
+        return None;
+    }
+    catch_panic(|| perf_counters::open(&options.counters, &threads));
+    // SAFETY: the tree takes `all`, and frees it only in a normal drain, which `end_without_session` replaces.
+    unsafe { signal_finalize::prepare(all.as_raw(), rank, &position) };
+    Some(Connection {
+        ranks,
+        tree: Tree::new(all, upstream?, position.children),
+        send_queue: SendQueue::new(rank, initial_records),
+        watchdog,
+    })
+}
+
+/// Collective. Every rank records the same tasks, steps and stalls, whichever variables have reached it.
+fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
+    let names = || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
+    let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
+    let bytes = broadcast_bytes(comm, values.join("\0").into_bytes());
+    let mut options = Options::default();
+    for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
+        // Only one that was not given is refused, and it keeps its default.
+        let _ = options.set(name, value);
+    }
+    options
+}
+
+/// Collective.
+fn broadcast_stall_file(comm: &SimpleCommunicator, upstream: Option<&Upstream>) -> Option<StallFile> {
+    let own = match upstream {
+        Some(Upstream::Root(Root { stall_file: Some(StallFile { path, job_id: job }), .. })) => {
+            [&job.to_le_bytes(), path.as_os_str().as_bytes()].concat()
+        }
+        _ => Vec::new(),
+    };
+    let bytes = broadcast_bytes(comm, own);
+    let (job, path) = bytes.split_first_chunk()?;
+    Some(StallFile { path: OsStr::from_bytes(path).into(), job_id: u64::from_le_bytes(*job) })
+}
+
+fn broadcast_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {
+    let mut length = bytes.len() as u64;
+    comm.process_at_rank(0).broadcast_into(&mut length);
+    bytes.resize(length as usize, 0);
+    // An empty vector's address is 1, which Open MPI takes for `MPI_IN_PLACE`.
+    if length > 0 {
+        comm.process_at_rank(0).broadcast_into(&mut bytes[..]);
+    }
+    bytes
+}
+
+fn any(comm: &SimpleCommunicator, own: bool) -> bool {
+    let mut any = 0_i32;
+    comm.all_reduce_into(&i32::from(own), &mut any, SystemOperation::max());
+    any != 0
+}
+
+fn launch(ranks: u32, options: &Options) -> Launch {
+    Launch {
+        command: rankscope_model::secrets::mask_command(&secrets::command_line()),
+        ranks,
+        started_unix_s: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
+        mpi_library: mpi_library(),
+        rankscope_version: env!("CARGO_PKG_VERSION").into(),
+        options: options.explicit.clone().into_iter().collect(),
+    }
+}

@@ -1,0 +1,99 @@
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mpi::ffi::{self, MPI_Comm};
+use rankscope_os::launcher::warn_for_job;
+use rankscope_recorder::frames::FrameCutter;
+use rankscope_recorder::guard::{catch_panic, has_failed, lock};
+use rankscope_recorder::{state, thread};
+
+use super::setup::{self, Connection, PendingSettings};
+use super::{arrival_barrier, finalize};
+use crate::host::Process;
+use crate::session::{self, Session};
+use crate::{clock, mpi_state};
+
+/// What the program has set before the recording starts.
+pub(crate) static PENDING_SETTINGS: Mutex<PendingSettings> =
+    Mutex::new(PendingSettings { settings: Vec::new(), renderer: None, paused: false });
+/// Metadata that frameworks have set before the recording starts.
+pub(crate) static EARLY_METADATA: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+static IS_UNDER_RUN: AtomicBool = AtomicBool::new(false);
+
+/// Has the recording start with MPI, as it does under `rankscope run`.
+pub fn start_with_mpi() {
+    IS_UNDER_RUN.store(true, Relaxed);
+}
+
+/// Whether the recording should start with MPI: the program runs under `rankscope run`, and has not begun.
+pub fn starts_with_mpi() -> bool {
+    state::is_unstarted() && IS_UNDER_RUN.load(Relaxed)
+}
+
+/// Prepares for the end of MPI, and starts recording the world if that is wanted.
+///
+/// # Safety
+/// The application has just initialised MPI on this thread.
+pub unsafe fn after_mpi_init() {
+    catch_panic(|| {
+        // Another tool's `MPI_Init` may have returned without starting it.
+        if !mpi_state::mpi_is_running() {
+            return;
+        }
+        finalize::register_finalize_callback();
+        // SAFETY: MPI is running, and this thread may call it.
+        unsafe {
+            // A spawned job inherits the preload, but is no launch of the user's.
+            let mut parent = ffi::RSMPI_COMM_NULL;
+            ffi::PMPI_Comm_get_parent(&mut parent);
+            if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && arrival_barrier::begin() {
+                start(ffi::RSMPI_COMM_WORLD);
+                arrival_barrier::end();
+            }
+        }
+    });
+}
+
+/// Starts the recording, unless that has been tried before. Collective over `comm` if it does.
+///
+/// # Safety
+/// `comm` is a communicator of the loaded MPI, or null, and this thread may call MPI.
+pub(crate) unsafe fn start(comm: MPI_Comm) {
+    if !state::is_unstarted() {
+        return;
+    }
+    // SAFETY: as the caller promises.
+    if let Some(reason) = unsafe { mpi_state::refusal(comm) } {
+        return warn_for_job(format_args!("the init hook does nothing, because {reason}"));
+    }
+    state::turn_off();
+    let pending = std::mem::take(&mut *lock(&PENDING_SETTINGS));
+    let paused = pending.paused;
+    // SAFETY: `comm` has just been checked.
+    let Some(Connection { ranks, tree, send_queue, watchdog }) = (unsafe { setup::connect(comm, pending) })
+    else {
+        return;
+    };
+    let mut thread_level = 0;
+    // SAFETY: MPI is running.
+    unsafe { ffi::PMPI_Query_thread(&mut thread_level) };
+    clock::start();
+    let cutter = catch_panic(|| FrameCutter::new(ranks, clock::read_cost_ns()));
+    session::install(Session::new(cutter, send_queue, tree, thread_level));
+    thread::make_main::<Process>();
+    state::disable_in_forked_children();
+    state::start_recording(has_failed());
+    session::with(0, |session| {
+        session.record(|cutter| cutter.set_paused(paused, 0));
+        for (key, value) in std::mem::take(&mut *lock(&EARLY_METADATA)) {
+            session.send_queue.set_metadata(&key, &value);
+        }
+        session.progress_from_hook(0);
+    });
+    if let Some(watchdog) = watchdog {
+        // SAFETY: it is a constant.
+        watchdog.start(thread_level == unsafe { ffi::RSMPI_THREAD_MULTIPLE });
+    }
+}

@@ -1,0 +1,5 @@
+pub(crate) mod affinity;
+mod cpu_set;
+pub(crate) mod environment;
+mod gpus;
+pub(crate) mod topology;

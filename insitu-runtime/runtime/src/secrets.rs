@@ -1,0 +1,11 @@
+use std::sync::LazyLock;
+
+use rankscope_model::secrets::Secrets;
+
+/// The secrets in this rank's command line, which are masked in everything that the rank sends.
+pub(crate) static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::in_command(&command_line()));
+
+/// This process's program and arguments, secrets included.
+pub(crate) fn command_line() -> Vec<String> {
+    std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect()
+}

@@ -1,0 +1,2 @@
+pub(crate) mod send_queue;
+pub(crate) mod tree;

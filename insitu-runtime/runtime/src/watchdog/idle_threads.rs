@@ -1,0 +1,55 @@
+//! Whether a thread that is outside MPI may yet make the call that the others wait for. It need never have
+//! called us, so the kernel is asked what it does.
+
+use std::sync::OnceLock;
+
+use libc::pid_t;
+use rankscope_recorder::guard::catch_panic;
+
+use super::proc_threads;
+use super::proc_threads::Threads;
+
+/// The threads that MPI started for itself in `MPI_Init`. They make no call of the application's.
+static MPI_THREADS: OnceLock<Threads> = OnceLock::new();
+
+pub struct ThreadsBefore(Option<Threads>);
+
+/// Just before the real `MPI_Init`.
+pub fn threads_before_mpi_init() -> ThreadsBefore {
+    ThreadsBefore(catch_panic(proc_threads::all).flatten())
+}
+
+/// Just after it, on the same thread. Linux does not say which thread started another, so the new threads are
+/// taken to be MPI's only if all the application's other threads have slept meanwhile.
+pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
+    catch_panic(|| {
+        let (before, mut after) = (before?, proc_threads::all()?);
+        // SAFETY: `gettid` takes no arguments and cannot fail.
+        let own = unsafe { libc::syscall(libc::SYS_gettid) } as pid_t;
+        for (id, status) in before {
+            let has_slept = after.remove(&id) == Some(status) && status.is_asleep;
+            if !has_slept && id != own {
+                return None;
+            }
+        }
+        MPI_THREADS.set(after).ok()
+    });
+}
+
+/// Whether only a thread of this process can wake any of the application's threads but those `inside` MPI, as in
+/// a join or an idle pool. The `known` ones have called a hook or MPI, so they are the application's.
+pub(crate) fn are_all_idle_except(inside: &[pid_t], known: &[pid_t]) -> bool {
+    let others = || {
+        let mut others = proc_threads::all()?;
+        others.retain(|id, thread| {
+            let is_mpis =
+                MPI_THREADS.get().and_then(|all| all.get(id)).is_some_and(|it| it.started == thread.started);
+            !inside.contains(id) && (known.contains(id) || !is_mpis)
+        });
+        Some(others)
+    };
+    let Some(before) = others() else { return false };
+    let futexes: Option<Vec<u64>> = before.keys().map(|&id| proc_threads::untimed_futex(id)).collect();
+    // Threads that wake one another could each be seen asleep in turn, so none may have run during the look.
+    futexes.is_some_and(|futexes| proc_threads::are_private(&futexes)) && others() == Some(before)
+}

@@ -1,0 +1,171 @@
+//! What the watchdog sees of the application's threads.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use rankscope_model::stall::{CollectiveHistory, RankWaitState, ThreadState, ThreadWaitState};
+use rankscope_model::symbols::SymbolId;
+use rankscope_recorder::mpi_function::{BlockedArgs, MpiFunction};
+use rankscope_recorder::thread::Thread;
+use rankscope_recorder::{peer_message_counts, state, symbols, thread};
+
+use super::idle_threads;
+use crate::secrets;
+
+static STEPS: AtomicU64 = AtomicU64::new(0);
+
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+
+static IS_FINALIZING: AtomicBool = AtomicBool::new(false);
+
+/// Under the session's lock.
+pub(crate) fn note_step() {
+    STEPS.store(STEPS.load(Relaxed) + 1, Relaxed);
+}
+
+/// A pause by steering is no stall.
+pub(crate) fn set_paused(is_held: bool) {
+    IS_PAUSED.store(is_held, Relaxed);
+}
+
+/// From now on the rank sends nothing of the application's.
+pub(crate) fn note_finalize() {
+    IS_FINALIZING.store(true, Relaxed);
+}
+
+/// The wrappers' knowledge of the communicators, from the first use of one.
+static COLLECTIVE_HISTORY_SOURCE: OnceLock<fn() -> Vec<CollectiveHistory>> = OnceLock::new();
+
+/// `source` does not call MPI.
+pub fn set_collective_history_source(source: fn() -> Vec<CollectiveHistory>) {
+    COLLECTIVE_HISTORY_SOURCE.get_or_init(|| source);
+}
+
+/// Fills in what only the wrappers know of a rank's sends and receives. Offered at the first use of a communicator.
+static POINT_TO_POINT_SOURCE: OnceLock<fn(&mut RankWaitState)> = OnceLock::new();
+
+/// `describe` does not call MPI.
+pub fn set_point_to_point_source(describe: fn(&mut RankWaitState)) {
+    POINT_TO_POINT_SOURCE.get_or_init(|| describe);
+}
+
+/// Counts that change whenever the rank gets on.
+#[derive(Default)]
+pub(crate) struct ProgressCounters {
+    /// `None` if that cannot be told, or the rank is meant to rest.
+    checksum: Option<u64>,
+    polls: Vec<(&'static str, u64)>,
+    pub(crate) is_finalizing: bool,
+}
+
+fn is_poll(function: &MpiFunction) -> bool {
+    let name = function.name;
+    name.starts_with("MPI_Test")
+        || ["MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Parrived", "MPI_Win_test"]
+            .contains(&name)
+}
+
+pub(crate) fn call(thread: &Thread) -> Option<(&'static MpiFunction, BlockedArgs)> {
+    thread.call().filter(|(function, _)| !is_poll(function))
+}
+
+impl ProgressCounters {
+    pub(crate) fn take() -> Self {
+        let mut progress = Self { is_finalizing: IS_FINALIZING.load(Relaxed), ..Self::default() };
+        if IS_PAUSED.load(Relaxed) {
+            return progress;
+        } else if progress.is_finalizing {
+            return Self { checksum: Some(u64::MAX), ..progress };
+        } else if !state::is_recording() {
+            return progress;
+        }
+        let mut checksum = STEPS.load(Relaxed);
+        for thread in thread::all() {
+            // A call is counted only as it ends.
+            checksum = checksum.wrapping_add(
+                call(thread).map_or(0, |(function, _)| std::ptr::from_ref(function).addr() as u64),
+            );
+            for (function, counter) in thread.lock_remote().call_counters() {
+                if is_poll(function) {
+                    progress.polls.push((function.name, counter));
+                } else {
+                    checksum = checksum.wrapping_add(counter);
+                }
+            }
+        }
+        Self { checksum: Some(checksum), ..progress }
+    }
+
+    pub(crate) fn has_advanced_since(&self, before: &Self) -> bool {
+        self.checksum.is_none() || self.checksum != before.checksum
+    }
+}
+
+/// All of it but the rank and the time.
+pub(crate) fn wait_state(
+    progress: &ProgressCounters,
+    before: &ProgressCounters,
+    is_multiple: bool,
+) -> RankWaitState {
+    let threads = thread::all();
+    let mut wait_state = RankWaitState {
+        message_counts: Some(thread::peer_message_counts(&threads)),
+        posted_receives: Some(Vec::new()),
+        collective_histories: COLLECTIVE_HISTORY_SOURCE.get().map(|source| source()),
+        ..RankWaitState::default()
+    };
+    if let Some(describe) = POINT_TO_POINT_SOURCE.get() {
+        describe(&mut wait_state);
+    }
+    if peer_message_counts::have_missed_messages() {
+        (wait_state.message_counts, wait_state.sent_envelopes, wait_state.posted_receives) =
+            (None, None, None);
+    }
+    if progress.is_finalizing {
+        let thread_state = ThreadWaitState {
+            state: ThreadState::Finalizing,
+            call: "MPI_Finalize".into(),
+            ..ThreadWaitState::default()
+        };
+        return RankWaitState { threads: vec![thread_state], ..wait_state };
+    }
+    let mut inside = Vec::new();
+    for &thread in &threads {
+        if let Some((function, blocked_args)) = call(thread) {
+            let waits = function.resolve_waits(blocked_args);
+            let state = if waits.is_empty() { ThreadState::Busy } else { ThreadState::Waiting };
+            wait_state.threads.push(ThreadWaitState {
+                state,
+                call: function.name.into(),
+                task: task([thread]),
+                waits,
+            });
+            inside.push(thread.id());
+        }
+    }
+    let known: Vec<_> = threads.iter().map(|thread| thread.id()).collect();
+    if inside.is_empty() || (is_multiple && !idle_threads::are_all_idle_except(&inside, &known)) {
+        let poll = progress.polls.iter().find(|poll| !before.polls.contains(poll));
+        wait_state.threads.push(ThreadWaitState {
+            state: if poll.is_some() { ThreadState::Polling } else { ThreadState::Computing },
+            call: poll.map_or("", |poll| poll.0).into(),
+            task: task(threads.iter().copied().filter(|thread| !inside.contains(&thread.id()))),
+            waits: Vec::new(),
+        });
+    }
+    wait_state
+}
+
+/// That of the first which is in one.
+fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
+    let mut name = symbols::name(
+        threads
+            .into_iter()
+            .map(|thread| thread.lock_remote().task())
+            .find(|&task| task != SymbolId::NONE)
+            .unwrap_or(SymbolId::NONE),
+    );
+    secrets::SECRETS.mask_name(&mut name);
+    name
+}

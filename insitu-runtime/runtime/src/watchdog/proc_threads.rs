@@ -1,0 +1,71 @@
+//! What Linux says in `/proc` of this process's threads.
+
+use std::collections::BTreeMap;
+use std::ffi::c_long;
+use std::fs;
+use std::path::Path;
+
+use libc::pid_t;
+use rankscope_recorder::procfs;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct ThreadStatus {
+    /// In clock ticks since boot. It tells a thread from a later one with the same id.
+    pub(crate) started: u64,
+    pub(crate) is_asleep: bool,
+    /// How often it has left a CPU. A thread that has woken and gone to sleep again has a higher count.
+    switches: u64,
+}
+
+pub(crate) type Threads = BTreeMap<pid_t, ThreadStatus>;
+
+/// Names are set by the application, and need not be UTF-8.
+fn read(id: pid_t, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(format!("/proc/self/task/{id}/{file}")).ok()?).into())
+}
+
+/// The state's letter and the start time, which are fields 3 and 22 of `stat`.
+fn state_and_start(id: pid_t) -> Option<(char, u64)> {
+    let stat = read(id, "stat")?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    Some((fields.next()?.parse().ok()?, fields.nth(18)?.parse().ok()?))
+}
+
+/// Whether the thread is not stopped by a signal or a debugger, nor held in the kernel, as by a page fault.
+pub(crate) fn can_run(id: pid_t) -> bool {
+    matches!(state_and_start(id), Some(('R' | 'S', _)))
+}
+
+/// All but rankscope's own and those that have just ended. `None` if `/proc` cannot be read.
+pub(crate) fn all() -> Option<Threads> {
+    let mut threads = Threads::new();
+    for id in procfs::thread_ids().ok()? {
+        let Some(((state, started), status)) = state_and_start(id).zip(read(id, "status")) else {
+            if Path::new(&format!("/proc/self/task/{id}")).exists() { return None } else { continue }
+        };
+        let counts = status.lines().filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
+        let switches = counts.filter_map(|(_, count)| count.trim().parse::<u64>().ok()).sum();
+        if !status.starts_with("Name:\trankscope-") {
+            threads.insert(id, ThreadStatus { started, is_asleep: state == 'S', switches });
+        }
+    }
+    Some(threads)
+}
+
+/// The address of the futex that the thread waits on with no time-out, if it does.
+pub(crate) fn untimed_futex(id: pid_t) -> Option<u64> {
+    // A number and its arguments, or `running`.
+    let call = read(id, "syscall")?;
+    let words: Vec<_> = call.split(' ').collect();
+    let [number, address, _, _, "0x0", ..] = words[..] else { return None };
+    let address = u64::from_str_radix(address.strip_prefix("0x")?, 16).ok()?;
+    (number.parse::<c_long>() == Ok(libc::SYS_futex)).then_some(address)
+}
+
+/// Whether none of these addresses is in memory that another process may share. It is false if that is unknown.
+pub(crate) fn are_private(addresses: &[u64]) -> bool {
+    let shares_one = |mapping: &procfs::Mapping| {
+        mapping.is_shared && addresses.iter().any(|&address| mapping.addresses.contains(&(address as usize)))
+    };
+    addresses.is_empty() || procfs::mappings().is_ok_and(|mappings| !mappings.iter().any(shares_one))
+}

@@ -1,0 +1,112 @@
+//! Carries letters from the run's mailbox to rank 0, on the writer's thread, and times the windows' leases.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+use rankscope_format::Segment;
+use rankscope_format::control::{ControlFile, ControlMessage, Lease};
+use rankscope_model::steering::LEASE_TIME;
+use rankscope_recorder::guard::warn;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// With this many unread, the rest stay in the mailbox, and controllers hear when that is full.
+const MOST_UNREAD: usize = 4096;
+
+/// Rank 0's end. The mailbox is there from the first look at this until it is dropped.
+pub(crate) struct ControlInbox {
+    unread: Receiver<ControlMessage>,
+    wanted: Arc<OnceLock<()>>,
+}
+
+impl ControlInbox {
+    pub(crate) fn waiting(&self) -> impl Iterator<Item = ControlMessage> {
+        self.wanted.get_or_init(|| ());
+        self.unread.try_iter()
+    }
+}
+
+pub(crate) struct ControlFilePoller {
+    segment: Segment,
+    sender: Sender<ControlMessage>,
+    wanted: Weak<OnceLock<()>>,
+    control_file: Option<ControlFile>,
+    /// When each window was last heard from, by this host's clock.
+    leases: HashMap<Lease, Instant>,
+    /// When it next has work, if the run steers.
+    pub(crate) due: Option<Instant>,
+}
+
+impl ControlFilePoller {
+    pub(crate) fn new(segment: Segment) -> (Self, ControlInbox) {
+        let (sender, unread) = unbounded();
+        let letters = ControlInbox { unread, wanted: Arc::default() };
+        let wanted = Arc::downgrade(&letters.wanted);
+        (Self { segment, sender, wanted, control_file: None, leases: HashMap::new(), due: None }, letters)
+    }
+
+    pub(crate) fn work(&mut self) {
+        if self.wanted.upgrade().is_none_or(|wanted| wanted.get().is_none()) {
+            return self.close();
+        }
+        if self.due.is_some_and(|due| Instant::now() < due) {
+            return;
+        }
+        if self.sender.len() < MOST_UNREAD {
+            // Before the mailbox is read, so that a slow disk does not cost a window its lease.
+            let now = Instant::now();
+            if let Err(error) = self.forward_messages() {
+                let path = ControlFile::path_of(&self.segment);
+                warn("mailbox", || format!("no orders are taken from {}: {error}", path.display()));
+            }
+            for (lease, _) in self.leases.extract_if(|_, renewed| now > *renewed + LEASE_TIME) {
+                // It fails only once rank 0 has stopped steering.
+                let _ = self.sender.send(ControlMessage::Gone(lease));
+            }
+        }
+        self.due = Some(Instant::now() + POLL_INTERVAL);
+    }
+
+    fn forward_messages(&mut self) -> std::io::Result<()> {
+        let mail = match self.control_file.as_ref().map(ControlFile::take_messages) {
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
+            Some(Ok(mail)) => mail,
+            // Also if it has been removed, or a paused run could never be resumed.
+            _ => {
+                return ControlFile::create(&self.segment)
+                    .map(|control_file| self.control_file = Some(control_file));
+            }
+        };
+        if mail.had_invalid_text {
+            let path = ControlFile::path_of(&self.segment);
+            warn("junk", || {
+                format!(
+                    "{} held text that is no order, which is ignored; use `rankscope control`",
+                    path.display()
+                )
+            });
+        }
+        for message in mail.messages {
+            match message {
+                ControlMessage::Alive(lease) | ControlMessage::Request { lease: Some(lease), .. } => {
+                    self.leases.insert(lease, Instant::now())
+                }
+                ControlMessage::Gone(lease) => self.leases.remove(&lease),
+                ControlMessage::Request { .. } => None,
+            };
+            if !matches!(message, ControlMessage::Alive(_)) {
+                let _ = self.sender.send(message);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn close(&mut self) {
+        self.due = None;
+        if let Some(control_file) = self.control_file.take() {
+            control_file.remove();
+        }
+    }
+}

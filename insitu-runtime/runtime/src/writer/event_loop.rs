@@ -1,0 +1,129 @@
+//! The thread on rank 0 that appends records to the recording as they come.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rankscope_format::{Segment, TrackedSegment, disk_full};
+use rankscope_log::log;
+use rankscope_recorder::collectors::background_cpu;
+
+use super::control_poller::ControlFilePoller;
+use super::segment_file::SegmentFile;
+use super::site_resolver::SiteResolver;
+use super::stall_monitor::StallMonitor;
+use super::summary;
+use super::viewer::Viewer;
+use crate::install;
+
+/// Followers on other hosts see only what has been synced.
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Writer {
+    /// `None` after a failed write: what follows a torn record could never be read.
+    store: Option<SegmentFile>,
+    segment: TrackedSegment,
+    viewer: Viewer,
+    warned: HashSet<String>,
+    sources: SiteResolver,
+    /// The `rankscope` command that the lines at the end name. `None` if the job is quiet.
+    command: Option<PathBuf>,
+}
+
+impl Writer {
+    pub(crate) fn new(store: SegmentFile, segment: Segment, viewer: Viewer, quiet: bool) -> Self {
+        Self {
+            store: Some(store),
+            segment: TrackedSegment::open(segment),
+            viewer,
+            warned: HashSet::new(),
+            sources: SiteResolver::start(),
+            command: (!quiet).then(install::command),
+        }
+    }
+
+    pub(crate) fn run(
+        mut self,
+        queue: &Receiver<Vec<u8>>,
+        mut poller: ControlFilePoller,
+        mut monitor: Option<StallMonitor>,
+    ) {
+        let (mut sync_at, mut sample_at) = (Instant::now() + SYNC_INTERVAL, Instant::now());
+        let mut has_end = false;
+        loop {
+            let deadlines = [poller.due, monitor.as_ref().map(|monitor| monitor.due)];
+            let received = queue.recv_deadline(deadlines.into_iter().flatten().fold(sync_at, Instant::min));
+            // Before the write, so that the mailbox is there by the time that a panel is.
+            poller.work();
+            // Before the ranks' records, of which the last must stay the last.
+            if received != Err(RecvTimeoutError::Disconnected)
+                && let Some(records) =
+                    monitor.as_mut().map(StallMonitor::work).filter(|records| !records.is_empty())
+            {
+                self.write(&records);
+            }
+            let is_end = received.as_ref().is_ok_and(|records| rankscope_format::is_end(records));
+            has_end |= is_end;
+            let sources = self.sources.take(is_end);
+            if !sources.is_empty() {
+                self.write(&sources);
+            }
+            match received {
+                Ok(records) => self.write(&records),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if Instant::now() >= sample_at {
+                background_cpu::sample_threads();
+                self.viewer.sample_cpu();
+                sample_at = Instant::now() + CPU_SAMPLE_INTERVAL;
+            }
+            if Instant::now() >= sync_at {
+                self.on_store(SegmentFile::sync);
+
+                sync_at = Instant::now() + SYNC_INTERVAL;
+            }
+        }
+        poller.close();
+        drop(monitor);
+        self.on_store(SegmentFile::sync);
+        let is_complete = self.store.take().is_some() && has_end;
+        let headline = self.viewer.finish();
+        match (self.segment.current(), self.command) {
+            (Some(segment), Some(command)) => summary::print(&segment, is_complete, headline, &command),
+            (Some(_), None) => {}
+            (None, _) => log(format_args!(
+                "warning: {} was deleted or moved away while the job ran; the rest of the recording is lost",
+                self.segment.original().path().display()
+            )),
+        }
+    }
+
+    pub(crate) fn write(&mut self, records: &[u8]) {
+        self.sources.note(records);
+        // Before the write: a renderer that has read the last record ends rightly.
+        self.viewer.check(&self.segment);
+        self.on_store(|store| store.append(records));
+        for warning in rankscope_format::warnings_in(records) {
+            if self.warned.insert(warning.cause) {
+                log(format_args!("warning: rank {}: {}", warning.rank, warning.text));
+            }
+        }
+        self.viewer.show(records);
+    }
+
+    fn on_store(&mut self, work: impl FnOnce(&mut SegmentFile) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.store.as_mut().map(work) {
+            let path = self.segment.original().path();
+            if !disk_full::warn_if_full(&path, &error) {
+                log(format_args!(
+                    "warning: {}: {error}; the recording ends here, the run goes on",
+                    path.display()
+                ));
+            }
+            self.store = None;
+        }
+    }
+}
