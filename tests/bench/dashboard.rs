@@ -22,10 +22,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const FULL_HD: ImageSize = ImageSize([1920, 1080]);
 const LARGE: Synthetic =
-    Synthetic { grid: [50, 50, 40], ranks_a_node: 128, patches: [5, 2], frames: 8, steps_a_frame: 256 };
+    Synthetic { grid: [50, 50, 40], ranks_per_node: 128, patches: [5, 2], frames: 8, steps_per_frame: 256 };
 const CASES: [(&str, Synthetic); 4] = [
-    ("64", Synthetic { grid: [4, 4, 4], ranks_a_node: 16, frames: 200, steps_a_frame: 1, ..LARGE }),
-    ("4096", Synthetic { grid: [16, 16, 16], frames: 32, steps_a_frame: 16, ..LARGE }),
+    ("64", Synthetic { grid: [4, 4, 4], ranks_per_node: 16, frames: 200, steps_per_frame: 1, ..LARGE }),
+    ("4096", Synthetic { grid: [16, 16, 16], frames: 32, steps_per_frame: 16, ..LARGE }),
     ("100000", LARGE),
     ("100000-flat", Synthetic { grid: [250, 400, 1], frames: 2, ..LARGE }),
 ];

@@ -1,9 +1,9 @@
 //! Damaged and hostile input, made from seeds: no panic, no hang and no huge allocation.
 //! `FUZZ_SEEDS=0..50000 make test TESTS=survive` tries more of it.
 
-mod orders;
+mod control_messages;
+mod corrupt;
 mod recordings;
-mod spoil;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;

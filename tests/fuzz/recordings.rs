@@ -25,8 +25,8 @@ use rankscope_store::slice::Slice;
 use rankscope_tests::{Synthetic, source};
 use rankscope_viewer::ImageRenderer;
 
+use crate::corrupt::{self, Corrupter};
 use crate::for_seeds;
-use crate::spoil::{self, Spoiler};
 
 fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
     let take = |message| {
@@ -38,8 +38,8 @@ fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
 
 /// Synthetic runs with every kind of record that is drawn, and a real one.
 static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
-    let synthetic = |grid: [u32; 3], ranks_a_node| {
-        let run = Synthetic { grid, ranks_a_node, patches: [2, 1], frames: 4, steps_a_frame: 2 };
+    let synthetic = |grid: [u32; 3], ranks_per_node| {
+        let run = Synthetic { grid, ranks_per_node, patches: [2, 1], frames: 4, steps_per_frame: 2 };
         let switch = |name: &str, parent, hosts: &[&str]| Switch {
             name: name.into(),
             parent,
@@ -54,7 +54,7 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
             let coords = vec![rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
             Record::Grid(GridPosition { rank, dims: grid.into(), coords })
         };
-        let mut messages: Vec<_> = run.messages().collect();
+        let mut messages: Vec<_> = run.records().collect();
         messages.extend((0..run.ranks()).map(place));
         messages.push(Record::Network(Network { switches }));
         messages.push(Record::Marker(TimelineMarker { position: 2, step: 2, text: "paused".into() }));
@@ -86,7 +86,7 @@ fn pick<T: Clone>(rng: &mut Rng, values: &[T]) -> T {
 }
 
 fn write_launch(rng: &mut Rng, folder: &Path, spoils_values: bool) {
-    let (mut messages, mut spoiler) = (pick(rng, &SAMPLES), Spoiler::new(rng));
+    let (mut messages, mut spoiler) = (pick(rng, &SAMPLES), Corrupter::new(rng));
     if spoils_values {
         messages.iter_mut().for_each(|message| spoiler.message(message));
     }
@@ -100,7 +100,7 @@ fn write_launch(rng: &mut Rng, folder: &Path, spoils_values: bool) {
         rankscope_format::encode(message, &mut record).unwrap();
         let whole = record.clone();
         if !spoils_values && rng.u8(..4) == 0 {
-            spoil::record(rng, &mut record);
+            corrupt::record(rng, &mut record);
         }
         // The reader stops at the first record that it refuses, which would hide the rest.
         file.extend(if rankscope_format::decode(&mut &record[..]).is_ok() { record } else { whole });

@@ -126,7 +126,7 @@ impl Finished {
 
     /// Asserts that rankscope said one thing, and that it has `words` in it.
     #[track_caller]
-    pub fn said_once(self, words: &str) -> Self {
+    pub fn printed_once(self, words: &str) -> Self {
         assert!(
             matches!(self.messages()[..], [only] if only.contains(words)),
             "expected one line with '{words}':\n{}",
@@ -134,4 +134,10 @@ impl Finished {
         );
         self
     }
+}
+
+pub fn resident_kib(id: i32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
 }

@@ -1,10 +1,11 @@
 //! A folder to run jobs in, with the installed product on the `PATH`.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::ops::ControlFlow;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rankscope_format::Segment;
@@ -14,7 +15,8 @@ use rankscope_store::run::Run;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::process::{Finished, Running};
+use crate::machine_share::MachineShare;
+use crate::process::{Finished, Running, wait_for};
 
 pub const WARNINGS: &str = "-Wall -Wextra -Werror";
 /// The flags that link a program to the installed library.
@@ -56,22 +58,56 @@ pub struct Sandbox {
     /// Where the MPI is installed, unless it is Debian's.
     prefix: Option<PathBuf>,
     folder: TempDir,
+    /// The `TMPDIR` of the commands. Launchers that start at the same time would race for a shared one.
+    _temporary: TempDir,
     variables: Vec<(String, String)>,
-    /// Jobs take every core, so tests take turns.
-    _turn: MutexGuard<'static, ()>,
+    share: MachineShare,
 }
 
 impl Sandbox {
+    /// Makes a sandbox for a test that starts no MPI job. `rankscope` is the command that cargo has built, so no
+    /// installation is needed. Any number of such sandboxes run at the same time.
+    pub fn offline() -> Self {
+        assert!(
+            built("rankscope").exists(),
+            "run `make check`, which builds the command that this test uses"
+        );
+        Self::with_command_in(&built(""), Mpi::Open)
+    }
+
+    fn with_command_in(bin: &Path, mpi: Mpi) -> Self {
+        let [folder, temporary] = [(); 2].map(|()| TempDir::new().unwrap());
+        // One test runs its job as another user.
+        std::fs::set_permissions(&temporary, Permissions::from_mode(0o1777)).unwrap();
+        let variables = [
+            ("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())),
+            ("SOURCE", source("").display().to_string()),
+            ("BUILT", built("").display().to_string()),
+            ("TMPDIR", temporary.path().display().to_string()),
+        ];
+        let variables = variables.map(|(name, value)| (name.into(), value)).into();
+        Self { mpi, prefix: None, folder, _temporary: temporary, variables, share: MachineShare::default() }
+    }
+
+    /// Like [`Sandbox::new`], but no other test runs a job while this sandbox exists.
+    pub fn exclusive(mpi: Mpi) -> Self {
+        let sandbox = Self::new(mpi);
+        sandbox.make_exclusive();
+        sandbox
+    }
+
+    /// Waits until no other test runs a job, and keeps it so until the sandbox is dropped. A test needs this if it
+    /// asserts anything about time, CPU use or binding, or if it keeps every core busy.
+    pub fn make_exclusive(&self) {
+        self.share.take_all();
+    }
+
+    /// Makes a sandbox with the staged installation and Debian's build of `mpi`. One other test may run its jobs at
+    /// the same time. A test must drop one such sandbox before it makes the next, or it may wait for itself.
     pub fn new(mpi: Mpi) -> Self {
-        static TURNS: Mutex<()> = Mutex::new(());
-        let _turn = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut sandbox =
-            Self { mpi, prefix: None, folder: TempDir::new().unwrap(), variables: Vec::new(), _turn };
-        let search = format!("{}/bin:{}", stage().display(), std::env::var("PATH").unwrap());
+        let mut sandbox = Self::with_command_in(&stage().join("bin"), mpi);
+        sandbox.share.take_one();
         for (name, value) in [
-            ("PATH", search.as_str()),
-            ("SOURCE", source("").to_str().unwrap()),
-            ("BUILT", built("").to_str().unwrap()),
             ("STAGE", stage().to_str().unwrap()),
             ("PKG_CONFIG_PATH", stage().join("lib/pkgconfig").to_str().unwrap()),
             ("PYTHON", built("../venv/bin/python").to_str().unwrap()),
@@ -142,6 +178,30 @@ impl Sandbox {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    /// Creates an empty file. Test programs poll for such files, to learn when to go on or to end.
+    pub fn touch(&self, name: &str) {
+        std::fs::write(self.path(name), "").unwrap();
+    }
+
+    /// Returns the ids of the processes whose working directory is the sandbox.
+    pub fn processes(&self) -> Vec<i32> {
+        let folder = self.path("").canonicalize().unwrap();
+        // Errors are expected: a process may end while it is being looked at.
+        let entries = std::fs::read_dir("/proc").unwrap().flatten();
+        let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        ids.filter(|id| std::fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd == folder))
+            .collect()
+    }
+
+    /// Waits until a `rankscope render` process runs in the sandbox, and returns its id.
+    pub fn await_renderer(&self) -> i32 {
+        let is_renderer = |id: &i32| {
+            std::fs::read_to_string(format!("/proc/{id}/cmdline"))
+                .is_ok_and(|line| line.contains("\0render\0"))
+        };
+        wait_for("the renderer", || self.processes().into_iter().find(is_renderer))
     }
 
     /// The names in a folder, sorted.

@@ -5,6 +5,9 @@ use std::net::TcpListener;
 use crate::process::{Running, wait_for};
 use crate::sandbox::Sandbox;
 
+/// Starts a shell command in which `ssh` is the client that [`SshServer::start`] has set up.
+pub const WITH_SSH: &str = "export PATH=$PWD/ssh/local:$PATH;";
+
 pub struct SshServer {
     _server: Running,
 }

@@ -11,12 +11,12 @@ impl Sandbox {
     #[track_caller]
     pub fn start_steerable(&self, line: &str) -> Running {
         let job = self.start(&format!("RANKSCOPE_OUTPUT=out RANKSCOPE_DISPLAY=none {line}"));
-        self.await_panel("the controls", |panel| panel.find_command("stop").is_ok());
+        self.await_steering("the controls", |state| state.find_command("stop").is_ok());
         job
     }
 
     #[track_caller]
-    pub fn await_panel(&self, what: &str, is_wanted: impl Fn(&SteeringState) -> bool) -> SteeringState {
+    pub fn await_steering(&self, what: &str, is_wanted: impl Fn(&SteeringState) -> bool) -> SteeringState {
         wait_for(what, || {
             Segment::find(&self.path("out"), None).ok()?;
             self.load("out").annotations.steering.filter(&is_wanted)
@@ -35,7 +35,7 @@ impl Sandbox {
     pub fn run_to(&self, step: i64) {
         self.control(&format!("break {step}"));
         self.control("resume");
-        self.await_panel("the break", |panel| panel.paused && panel.step == step);
+        self.await_steering("the break", |state| state.paused && state.step == step);
         self.await_steps(step);
     }
 

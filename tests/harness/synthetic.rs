@@ -37,11 +37,11 @@ const ALLREDUCE_SITE: SymbolId = SymbolId(10);
 pub struct Synthetic {
     /// Ranks along each axis. With one along z, the patches are flat.
     pub grid: [u32; 3],
-    pub ranks_a_node: u32,
+    pub ranks_per_node: u32,
     /// Along x and y in each rank's box.
     pub patches: [u32; 2],
     pub frames: u64,
-    pub steps_a_frame: u64,
+    pub steps_per_frame: u64,
 }
 
 impl Synthetic {
@@ -51,21 +51,21 @@ impl Synthetic {
 
     pub fn run(&self) -> Run {
         let mut run = Run::default();
-        self.messages().for_each(|message| run.apply(message));
+        self.records().for_each(|message| run.apply(message));
         run
     }
 
     /// Adds it to a folder as a recording.
     pub fn write(&self, folder: &Path) {
         let (mut file, mut bytes) = (std::io::BufWriter::new(Segment::claim(folder).unwrap().1), Vec::new());
-        for message in self.messages() {
+        for message in self.records() {
             rankscope_format::encode(&message, &mut bytes).unwrap();
             file.write_all(&std::mem::take(&mut bytes)).unwrap();
         }
         file.flush().unwrap();
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = Record> {
+    pub fn records(&self) -> impl Iterator<Item = Record> {
         let ranks = self.ranks();
         let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
         let symbols = self.symbols();
@@ -74,18 +74,20 @@ impl Synthetic {
             Record::Batch(Batch {
                 rank,
                 new_symbols,
-                frames: vec![self.frame(rank, index * self.steps_a_frame..(index + 1) * self.steps_a_frame)],
+                frames: vec![
+                    self.frame(rank, index * self.steps_per_frame..(index + 1) * self.steps_per_frame),
+                ],
                 last: index + 1 == self.frames,
             })
         };
         let batches =
             (0..self.frames).flat_map(move |index| (0..ranks).map(move |rank| (index, rank))).map(batch);
-        let greetings = (0..ranks).flat_map(|rank| self.greetings(rank));
+        let greetings = (0..ranks).flat_map(|rank| self.initial_records(rank));
         [Record::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Record::End])
     }
 
-    pub fn greetings(&self, rank: u32) -> Vec<Record> {
-        let (number, cores) = (rank / self.ranks_a_node, self.ranks_a_node);
+    pub fn initial_records(&self, rank: u32) -> Vec<Record> {
+        let (number, cores) = (rank / self.ranks_per_node, self.ranks_per_node);
         let (leader, host) = (number * cores, format!("node{number:03}"));
         let placement = Placement { rank, node: leader, host: host.clone(), cpus: Cpus(vec![rank - leader]) };
         let mut messages = vec![Record::Placement(placement)];
@@ -151,7 +153,7 @@ impl Synthetic {
 
     pub fn frame(&self, rank: u32, positions: Range<u64>) -> Frame {
         let (steps, start) = (positions.end - positions.start, positions.start);
-        let index = start / self.steps_a_frame;
+        let index = start / self.steps_per_frame;
         let (elapsed_ns, end_ns) = (steps * STEP_NS, (start + steps) * STEP_NS);
         let progress = index as f64 / self.frames as f64;
         let (spot, place) = ([0.3 + 0.3 * progress, 0.35, 0.55], self.place(rank));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::per_rank;
 
 fn prepared() -> Sandbox {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("advice.c", &format!("-g {LINK}"));
     sandbox
 }
@@ -71,7 +71,7 @@ fn a_rerun_with_the_advised_rankfile_measures_the_predicted_bytes() {
 
 #[test]
 fn the_rankfile_of_a_run_bound_by_package_runs_on_open_mpi_4_and_5_as_the_docs_say() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("ring.c", "");
     sandbox
         .run("mpirun -n 2 --map-by core --bind-to socket rankscope run --display none -o out -- ./ring")
@@ -96,11 +96,11 @@ fn the_rankfile_of_a_run_bound_by_package_runs_on_open_mpi_4_and_5_as_the_docs_s
 #[test]
 fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
     const RING: Synthetic =
-        Synthetic { grid: [8, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 2, steps_a_frame: 1 };
-    let sandbox = Sandbox::new(Mpi::Open);
+        Synthetic { grid: [8, 1, 1], ranks_per_node: 4, patches: [1, 1], frames: 2, steps_per_frame: 1 };
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let export = |format: &str, change: fn(&mut Record)| {
         let mut bytes = Vec::new();
-        for mut message in RING.messages() {
+        for mut message in RING.records() {
             change(&mut message);
             rankscope_format::encode(&message, &mut bytes).unwrap();
         }
@@ -123,7 +123,7 @@ fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
     assert_eq!(renamed.clean().stdout, "node000\n".repeat(4) + &"nid2\n".repeat(4));
 
     let refused =
-        |format, change, words| assert_eq!(export(format, change).said_once(words).stdout, "kept\n");
+        |format, change, words| assert_eq!(export(format, change).printed_once(words).stdout, "kept\n");
     fn rename(message: &mut Record, name: &str) {
         if let Record::Placement(place) = message {
             place.host = name.into();
@@ -214,7 +214,7 @@ fn clean_twins_have_a_pattern_and_no_such_finding() {
 
 #[test]
 fn recordings_without_call_sites_have_their_patterns_too() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     for (name, words) in [
         ("v3-hooks", "ring of 3 ranks"),
         ("v3-lammps", "3-D halo exchange on a grid of 2 × 2 × 2, faces only"),

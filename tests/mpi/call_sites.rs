@@ -1,9 +1,7 @@
 //! Call sites, and the steps that they give a program without hooks.
 
-use rankscope_tests::{LINK, Sandbox, WARNINGS, source};
+use rankscope_tests::{LINK, Sandbox, WARNINGS, per_rank, source};
 use serde_json::{Value, json};
-
-use crate::per_rank;
 
 on_both_mpis!(sites_are_named_as_far_as_the_program_tells, a_function_gives_the_steps);
 
@@ -62,10 +60,10 @@ fn a_function_gives_the_steps(sandbox: &Sandbox) {
     assert!(job.messages().is_empty() && steps == [4, 4], "{steps:?}");
     let steps = run("Halo::swap", "./sites").1;
     assert!(steps.iter().all(|steps| (40..=42).contains(&steps.as_u64().unwrap())), "{steps:?}");
-    assert_eq!(run("swop", "./sites").0.said_once("found no MPI call to “swop”").code, 0);
+    assert_eq!(run("swop", "./sites").0.printed_once("found no MPI call to “swop”").code, 0);
 
     sandbox.compile("loops.c", LINK);
     let (job, steps) = run("MPI_Allreduce", "./loops block full 8");
-    job.said_once("the program calls the step hook");
+    job.printed_once("the program calls the step hook");
     assert_eq!(steps, [9, 9]);
 }

@@ -1,17 +1,8 @@
 //! `rankscope compare`, on real runs with a planted slowdown.
 
-use rankscope_tests::{LINK, Mpi, Picture, Sandbox, Screen, wait_for};
+use rankscope_tests::scenarios::record_paced;
+use rankscope_tests::{Mpi, Picture, Sandbox, Screen, wait_for};
 use serde_json::{Value, json};
-
-/// Records `tests/fixtures/programs/paced.c` with these ranks and arguments into each folder.
-pub fn record_paced(sandbox: &Sandbox, runs: &[(&str, u32, &str)]) {
-    sandbox.compile("paced.c", LINK);
-    for (folder, ranks, arguments) in runs {
-        let line =
-            format!("mpirun -n {ranks} rankscope run --display none -o {folder} -- ./paced {arguments}");
-        sandbox.run(&line).clean();
-    }
-}
 
 fn compare(sandbox: &Sandbox, arguments: &str) -> (i32, Value) {
     let done = sandbox.run(&format!("rankscope compare --json {arguments}"));
@@ -73,58 +64,6 @@ fn runs_with_other_ranks_get_a_speed_up_and_launches_of_one_folder_can_be_compar
     );
     assert!(
         sandbox.run("rankscope compare out out/segment-001.rankscope").clean().stdout.contains("Efficiency")
-    );
-}
-
-#[test]
-fn unreadable_and_unlike_runs_are_refused_with_the_cause() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    sandbox.run("cp -r $SOURCE/tests/fixtures/recordings/v3-hooks hooks && cp -r $SOURCE/tests/fixtures/recordings/v3-lammps lammps").ok();
-    sandbox
-        .run(
-            "cp -r $SOURCE/tests/fixtures/recordings/v3-heat heat && mkdir empty born cut && echo kept >kept",
-        )
-        .ok();
-    sandbox.run("head -c 16 heat/*.rankscope >born/segment-001.rankscope").ok();
-    sandbox.run("head -c -10 lammps/*.rankscope >cut/segment-001.rankscope").ok();
-    for (line, cause) in [
-        ("compare heat", "<OTHER>"),
-        ("compare heat absent", "absent: No such file"),
-        ("compare heat empty", "empty holds no rankscope recording"),
-        ("compare born heat", "born: no time was recorded"),
-        ("compare lammps cut", "cut: it has no steps and did not finish"),
-        ("compare lammps heat", "heat has steps and lammps has none"),
-        ("compare lammps lammps --steps 2..9", "no steps of its own"),
-        ("compare heat hooks", "different programs"),
-        ("compare hooks heat --steps 1005..1009", "heat: no such step"),
-        ("compare heat heat --fail-above -5", "a percentage of 0 or more"),
-        ("compare heat heat --fail-above nan", "a percentage of 0 or more"),
-        ("compare heat heat --fail-on bytes", "--fail-above"),
-        ("compare heat heat --fail-above 5 --fail-on instructions", "heat has no count of instructions"),
-        ("compare heat heat -o kept", "ends in .png"),
-        ("compare heat heat -o x.png --colour-by cold", "no metric 'cold'"),
-        ("compare $(yes heat | head -501)", "the limit is 500"),
-        ("export heat heat --format vtk -o kept", "only extrap and metrics-csv"),
-        ("export heat absent --format metrics-csv -o kept", "absent: No such file"),
-        ("export lammps --format vtk -o kept", "no patches"),
-        ("export heat heat --format extrap -o kept", "runs that differ"),
-        ("export heat heat --format extrap --parameters size -o kept", "heat has no metadata 'size'"),
-    ] {
-        let refusal = sandbox.run(&format!("rankscope {line}"));
-        assert!(
-            refusal.messages().last().is_some_and(|said| said.contains(cause)),
-            "{line}: {}",
-            refusal.stderr
-        );
-        assert_eq!((refusal.code, &*refusal.stdout), (2, ""), "{line}");
-    }
-    assert_eq!(std::fs::read_to_string(sandbox.path("kept")).unwrap(), "kept\n");
-
-    // Runs without steps are compared whole.
-    let (code, both) = compare(&sandbox, "lammps lammps --fail-above 0");
-    assert_eq!(
-        (code, &both["per_step"], &both["runs"][1]["parts"][0]["noise_s"]),
-        (0, &json!(false), &Value::Null)
     );
 }
 

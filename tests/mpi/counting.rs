@@ -1,9 +1,7 @@
 //! Traffic that tools of this kind miscount: the cases of `programs/counting.c`.
 
-use rankscope_tests::{Matrix, Mpi, Sandbox};
+use rankscope_tests::{Matrix, Mpi, Sandbox, per_rank};
 use serde_json::json;
-
-use crate::per_rank;
 
 on_both_mpis!(
     reused_handles,

@@ -36,7 +36,7 @@ fn number(value: &Value) -> f64 {
 
 #[test]
 fn load_balance_follows_from_the_arithmetic_of_each_loop() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("loops.c", LINK);
     for (ranks, rows) in [(4, 32), (2, 4096)] {
         for distribution in ["block", "cyclic", "block-cyclic"] {
@@ -79,7 +79,7 @@ fn load_balance_follows_from_the_arithmetic_of_each_loop() {
 /// Returns the report on the planted run.
 #[track_caller]
 fn planted(name: &str, ranks: u32, kind: &str, culprits: &[u32], task: Option<&str>) -> (Sandbox, Value) {
-    let (sandbox, launch) = (Sandbox::new(Mpi::Open), format!("-n {ranks}"));
+    let (sandbox, launch) = (Sandbox::exclusive(Mpi::Open), format!("-n {ranks}"));
     sandbox.compile("causes.c", &format!("-g {LINK}"));
     report_where(&sandbox, &launch, &format!("./causes {name} clean"), is_clean);
     let report = report_where(&sandbox, &launch, &format!("./causes {name} planted"), |it| {
@@ -167,7 +167,8 @@ fn cost_per_cell_tells_a_slower_core_from_more_cells() {
 
 #[test]
 fn the_same_work_on_shared_cores_is_no_load_imbalance() {
-    let (sandbox, bound, spin) = (Sandbox::new(Mpi::Open), "-n 2 --bind-to core", "./causes spin clean");
+    let (sandbox, bound, spin) =
+        (Sandbox::exclusive(Mpi::Open), "-n 2 --bind-to core", "./causes spin clean");
     sandbox.compile("causes.c", LINK);
     let cpu = &per_rank(&report_where(&sandbox, bound, spin, is_clean), "/cpus/0")[1];
     let is_only = |report: &Value, kind, ranks: &[u32]| {
@@ -185,7 +186,7 @@ fn the_same_work_on_shared_cores_is_no_load_imbalance() {
 
 #[test]
 fn load_balance_is_split_between_and_within_nodes() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("loops.c", LINK);
     let launch = sandbox.simulated_nodes(2, 2);
     // The ranks' loads are as 1, 3, 5 and 7, and so the nodes' as 2 and 6.

@@ -34,7 +34,7 @@ fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
         if expected["complete"] == true {
             export.clean()
         } else {
-            export.ok().said_once("is incomplete")
+            export.ok().printed_once("is incomplete")
         };
         sandbox.run(&format!("rankscope snapshot {folder} -o kept.png")).clean();
         assert!(Picture::open(sandbox.path("kept.png")).has_three_filled_panes());

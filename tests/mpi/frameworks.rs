@@ -1,9 +1,7 @@
 //! Annotations that programs already have, from the real frameworks.
 
-use rankscope_tests::{Finished, LINK, Mpi, Sandbox, WARNINGS};
+use rankscope_tests::{Finished, LINK, Mpi, Sandbox, WARNINGS, per_rank, task_calls};
 use serde_json::{Value, json};
-
-use crate::{per_rank, task_calls};
 
 /// Records into `out` after setting these variables, and gives the job and its report.
 #[track_caller]
@@ -146,7 +144,7 @@ fn the_kernels_counters_cover_all_threads_and_missing_ones_are_named_once() {
     let counters = &report["per_rank"][1]["counters"];
     match counters["instructions"].as_u64() {
         Some(instructions) => assert!(instructions > 30_000 && job.messages().len() <= 1, "{job:?}"),
-        None => drop(job.said_once("the kernel offers no counter of instructions, cycles, cache misses")),
+        None => drop(job.printed_once("the kernel offers no counter of instructions, cycles, cache misses")),
     }
     assert!(counters["page faults"].as_u64() >= Some(30_000));
     assert_eq!(per_rank(&record(&sandbox, "", 1, "./page_faults").1, "/counters"), [json!({})]);

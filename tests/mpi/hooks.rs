@@ -1,9 +1,7 @@
 //! Hooks used badly: the cases of `programs/hooks.c`, linked and under plain `mpirun`.
 
-use rankscope_tests::{Finished, LINK, Sandbox};
+use rankscope_tests::{Finished, LINK, Sandbox, per_rank};
 use serde_json::{Value, json};
-
-use crate::per_rank;
 
 on_both_mpis!(
     uneven_steps,
@@ -53,7 +51,7 @@ fn bad_input_gets_one_warning_for_the_job(sandbox: &Sandbox) {
         ("not_utf8", "is not UTF-8", "/tasks/caf\u{fffd}\n\x1b[2J/calls", json!(1)),
     ] {
         let (job, report) = run(sandbox, case);
-        assert!(!job.said_once(cause).stderr.contains('\x1b'));
+        assert!(!job.printed_once(cause).stderr.contains('\x1b'));
         assert_eq!(per_rank(&report, pointer), vec![value; 4], "{case}");
     }
     assert!(sandbox.run("rankscope report out").ok().stdout.contains("caf\u{fffd}\\n\\u{1b}[2J"));
@@ -73,7 +71,7 @@ fn names_in_any_order(sandbox: &Sandbox) {
 
 fn endless_names(sandbox: &Sandbox) {
     let (job, report) = run(sandbox, "endless_names");
-    job.said_once("more than 10000 tasks");
+    job.printed_once("more than 10000 tasks");
     assert_eq!(per_rank(&report, "/tasks/step 9999/calls"), [1; 4]);
     assert_eq!(per_rank(&report, "/tasks/other/calls"), [2000; 4]);
 }

@@ -1,9 +1,7 @@
 //! A separate rsmpi crate under plain `mpirun`, with no `rankscope` command to be found.
 
-use rankscope_tests::{Mpi, Picture, Sandbox, Screen, wait_for};
+use rankscope_tests::{Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
 use serde_json::json;
-
-use crate::per_rank;
 
 const LAUNCH: &str = "cp $BUILT/in-process . && PATH=/usr/bin:/bin exec mpirun -n 3 ./in-process";
 

@@ -1,8 +1,6 @@
 //! What a job says at its end, and what the renderer costs it.
 
-use rankscope_tests::{Finished, LINK, Mpi, Picture, Running, Sandbox, wait_for};
-
-use crate::per_rank;
+use rankscope_tests::{Finished, LINK, Mpi, Picture, Running, Sandbox, per_rank, wait_for};
 
 const HEADLESS: &str = "rankscope run --display headless --snapshot-size 640x360";
 const PROGRAM: &str = "$BUILT/front --steps 50";
@@ -58,14 +56,14 @@ fn quiet_silences_all_but_warnings() {
     assert_eq!(sandbox.run(&format!("mpirun -n 2 {HEADLESS} --quiet=1 -o out -- {PROGRAM}")).ok().stderr, "");
     assert_eq!(sandbox.report("out")["complete"], true);
     let line = format!("RANKSCOPE_QUIET=yes mpirun -n 2 rankscope run --display window -- {PROGRAM}");
-    assert_eq!(sandbox.run(&line).ok().said_once("warning: no window").stderr.lines().count(), 1);
+    assert_eq!(sandbox.run(&line).ok().printed_once("warning: no window").stderr.lines().count(), 1);
 }
 
 /// Starts a job that saves an image every 20 steps, and runs until a file named `end` appears.
 fn start_saving_images(sandbox: &Sandbox) -> Running {
-    sandbox.compile("mishaps.c", LINK);
+    sandbox.compile("failures.c", LINK);
     let job =
-        sandbox.start(&format!("mpirun -n 2 {HEADLESS} --snapshot-steps 20 -o out -- ./mishaps goes_on"));
+        sandbox.start(&format!("mpirun -n 2 {HEADLESS} --snapshot-steps 20 -o out -- ./failures goes_on"));
     wait_for("an image", || sandbox.path("out/snapshots/latest.png").exists().then_some(()));
     job
 }
@@ -96,7 +94,7 @@ fn a_recording_that_is_deleted_mid_run_costs_one_warning_and_is_not_made_again()
     let steps = job.stdout().lines().count();
     wait_for("more steps", || (job.stdout().lines().count() > steps + 100).then_some(()));
     sandbox.run("rm -r out; touch end").ok();
-    let job = job.finish().ok().said_once("was deleted");
+    let job = job.finish().ok().printed_once("was deleted");
     assert_eq!(line_after(&job, "to read it: "), None);
     assert!(!sandbox.path("out").exists());
 }

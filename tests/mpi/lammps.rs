@@ -1,9 +1,8 @@
 //! Debian's LAMMPS, untouched, against Open MPI's own count of its messages.
 
-use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, wait_for};
+use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
 
 use crate::findings::{leads, report_where};
-use crate::per_rank;
 
 fn thermodynamics(job: &Finished) -> Vec<&str> {
     let table = job.stdout.lines().skip_while(|line| !line.trim_start().starts_with("Step"));

@@ -1,9 +1,7 @@
 //! C, C++, Fortran and Python: their MPI calls, their hooks and their examples.
 
-use rankscope_tests::{LINK, Matrix, Mpi, Picture, Sandbox, WARNINGS};
+use rankscope_tests::{LINK, Matrix, Mpi, Picture, Sandbox, WARNINGS, per_rank};
 use serde_json::json;
-
-use crate::per_rank;
 
 on_both_mpis!(
     one_ring_gives_one_matrix_in_every_binding,
@@ -104,7 +102,7 @@ fn python_without_the_library_warns_once_and_goes_on() {
         Sandbox::new(Mpi::Open)
             .run(line)
             .ok()
-            .said_once("nothing is recorded")
+            .printed_once("nothing is recorded")
             .stdout
             .starts_with("residual")
     );

@@ -1,8 +1,6 @@
 //! How the libraries are loaded: in processes that they were not meant for, twice, late, or beside a newer MPI.
 
-use rankscope_tests::{LINK, Matrix, Mpi, Sandbox};
-
-use crate::per_rank;
+use rankscope_tests::{LINK, Matrix, Mpi, Sandbox, per_rank};
 
 on_both_mpis!(
     a_shell_and_the_launcher_are_unaffected,
@@ -50,7 +48,7 @@ fn the_flag_for_the_other_mpi_changes_nothing(sandbox: &Sandbox) {
 }
 
 const PLUGIN: &str =
-    "mpicc -g -shared -fPIC -DSTARTED $SOURCE/tests/fixtures/programs/reach/ring.c -o ring.so";
+    "mpicc -g -shared -fPIC -DSTARTED $SOURCE/tests/fixtures/programs/linking/ring.c -o ring.so";
 
 fn a_library_with_a_relative_path_keeps_its_names_after_a_change_of_folder(sandbox: &Sandbox) {
     let script = "import ctypes, os; from mpi4py import MPI; ring = ctypes.CDLL('./ring.so'); os.chdir('/'); ring.run()";

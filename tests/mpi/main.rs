@@ -17,19 +17,16 @@ macro_rules! on_both_mpis {
 }
 
 mod advice;
-mod attaching;
+mod call_families;
 mod call_sites;
-mod command;
 mod comparing;
 mod counting;
-mod ecosystem_exports;
-mod example;
-mod families;
-mod faults;
+mod escaping;
+mod failures;
 mod findings;
 mod formats;
 mod frameworks;
-mod habits;
+mod front_example;
 mod hooks;
 mod hpcc;
 mod images;
@@ -39,38 +36,22 @@ mod job_end;
 mod lammps;
 mod languages;
 mod limits;
+mod linking;
 mod loading;
-mod machines;
-mod memcheck;
-mod mishaps;
-mod names;
+mod overhead;
 mod restarts;
+mod run_command;
 mod scale;
 mod secrets;
 mod stalls;
 mod steering;
 mod threads;
-mod thrift;
-mod typed_input;
-mod unchanged;
-mod unseen;
-mod ways_to_mpi;
+mod tool_failures;
+mod topology;
+mod unchanged_behaviour;
+mod unrecorded_calls;
+mod valid_usage;
+mod viewers;
 mod window;
 
-use serde_json::Value;
-
-/// Each task of a rank, with its calls.
-fn task_calls(report: &Value, rank: usize) -> Value {
-    let tasks = report["per_rank"][rank]["tasks"].as_object().unwrap();
-    tasks.iter().map(|(name, task)| (name.clone(), task["calls"].clone())).collect()
-}
-
-/// One field of every rank in a report, by its JSON pointer.
-fn per_rank(report: &Value, pointer: &str) -> Vec<Value> {
-    report["per_rank"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|rank| rank.pointer(pointer).cloned().unwrap_or_default())
-        .collect()
-}
+use rankscope_tests::per_rank;

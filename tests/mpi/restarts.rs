@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rankscope_tests::{Mpi, Sandbox, wait_for};
+use rankscope_tests::{Mpi, Sandbox, per_rank, wait_for};
 use serde_json::{Value, json};
-
-use crate::per_rank;
 
 fn sandbox() -> Sandbox {
     let mut sandbox = Sandbox::new(Mpi::Open);
@@ -109,5 +107,5 @@ fn a_watch_follows_the_run_and_ends_with_it() {
     // As a killed job leaves it.
     let stale = "truncate -s -10 out/*.rankscope && touch -d yesterday out/*.rankscope";
     let watch = sandbox.run(&format!("{stale} && rankscope report out --watch")).ok();
-    assert!(watch.said_once("without reaching MPI_Finalize").stdout.contains("whole run, incomplete"));
+    assert!(watch.printed_once("without reaching MPI_Finalize").stdout.contains("whole run, incomplete"));
 }

@@ -3,42 +3,17 @@
 use std::os::unix::fs::MetadataExt;
 
 use rankscope_model::frame::Axis;
-use rankscope_tests::{Matrix, Mpi, Picture, Sandbox, wait_for};
+use rankscope_tests::scenarios::a_ring_over_eight_nodes_is_counted_exactly;
+use rankscope_tests::{Mpi, Picture, Sandbox, per_rank, wait_for};
 use serde_json::Value;
-
-use crate::per_rank;
 
 const SEGMENT: &str = "out/segment-001.rankscope";
 pub const TINY_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.1 mpirun -n 2 $BUILT/front --steps 9999999";
 const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
 
-fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
-    let mut sandbox = Sandbox::new(Mpi::Open);
-    let launch = sandbox.simulated_nodes(8, ranks as usize / 8);
-    sandbox.compile("stepping_ring.c", rankscope_tests::LINK);
-    sandbox.run(&format!("mpirun {launch} rankscope run --display none -o out -- ./stepping_ring")).clean();
-
-    let report = sandbox.report("out");
-    assert_eq!(report["complete"], true);
-    assert_eq!(per_rank(&report, "/steps"), vec![10; ranks as usize]);
-    let hosts: Vec<_> = (0..ranks).map(|rank| format!("node{:02}", 1 + 8 * rank / ranks)).collect();
-    assert_eq!(per_rank(&report, "/host"), hosts);
-    assert_eq!(report["nodes"].as_array().unwrap().len(), 8);
-    let ring: Matrix =
-        (0..ranks).map(|rank| ((rank, (rank + 1) % ranks), (10, 10 * u64::from(rank + 1)))).collect();
-    assert_eq!(sandbox.matrix("out", "p2p"), ring);
-    assert_eq!(sandbox.received("out"), ring);
-}
-
 #[test]
 fn sixty_four_ranks() {
     a_ring_over_eight_nodes_is_counted_exactly(64);
-}
-
-#[test]
-#[ignore = "takes several GB of memory"]
-fn two_hundred_and_fifty_six_ranks() {
-    a_ring_over_eight_nodes_is_counted_exactly(256);
 }
 
 pub fn await_rewritings(sandbox: &Sandbox, count: u32) {

@@ -125,7 +125,7 @@ fn a_deadlock_is_drawn_watched_and_told_and_outlasts_the_job() {
     let watcher = sandbox.start("exec rankscope report out --watch");
     wait_for("the watcher", || watcher.stdout().contains(SENTENCE).then_some(()));
     job.signal(libc::SIGTERM);
-    job.finish().said_once(SENTENCE);
+    job.finish().printed_once(SENTENCE);
 
     let text = sandbox.run("rm -f out/*.stalls; rankscope report out").clean().stdout;
     let words = Vec::from_iter(text.split_whitespace()).join(" ");

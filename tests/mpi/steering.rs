@@ -4,10 +4,8 @@ use std::time::{Duration, Instant};
 
 use rankscope_format::Segment;
 use rankscope_model::steering::{Command, LEASE_TIME};
-use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS};
+use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS, per_rank};
 use serde_json::{Value, json};
-
-use crate::per_rank;
 
 on_both_mpis!(in_c, in_fortran, in_python, in_rust, ranks_that_differ_never_hang);
 
@@ -71,7 +69,7 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
     sandbox.compile("steered.c", LINK);
     // Rank 1 has stopped recording, and has a variable and a range of its own.
     let job = sandbox.start_steerable("mpirun -n 2 ./steered unlike");
-    assert_eq!(sandbox.run("rankscope control out set own 1").said_once("no variable “own”").code, 2);
+    assert_eq!(sandbox.run("rankscope control out set own 1").printed_once("no variable “own”").code, 2);
     sandbox.control("set count 50");
     let step = sandbox.control("do show");
     sandbox.control("do stop");
@@ -84,7 +82,10 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [300, 5]);
 
     let unchanged = "step 5: 3 0.50 0\n";
-    assert_eq!(sandbox.record(2, "./steered part").ok().said_once("a part of the world").stdout, unchanged);
+    assert_eq!(
+        sandbox.record(2, "./steered part").ok().printed_once("a part of the world").stdout,
+        unchanged
+    );
     assert_eq!(
         sandbox.run("RANKSCOPE_DISABLE=1 mpirun -n 2 ./steered brief").clean().stdout,
         unchanged.repeat(2)
@@ -148,16 +149,16 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let mut window = rankscope_format::control::connect(&Segment::find(&sandbox.path("out"), None).unwrap());
     window.send(Command::Pause).unwrap();
-    let step = sandbox.await_panel("the pause", |panel| panel.paused).step;
+    let step = sandbox.await_steering("the pause", |state| state.paused).step;
     sandbox.await_steps(step);
 
     let (since, before) = (Instant::now(), sandbox.load("out").revision);
     std::thread::sleep(LEASE_TIME + Duration::from_secs(1));
     let run = sandbox.load("out");
-    assert!(run.annotations.steering.is_some_and(|panel| panel.paused && panel.step == step));
+    assert!(run.annotations.steering.is_some_and(|state| state.paused && state.step == step));
     assert!(run.revision <= before + 1 + since.elapsed().as_secs() / 5, "only signs of life are recorded");
     drop(window);
-    sandbox.await_panel("the run to go on", |panel| !panel.paused);
+    sandbox.await_steering("the run to go on", |state| !state.paused);
     sandbox.control("do stop");
     job.finish().clean();
 
@@ -178,7 +179,7 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
 fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
     let sandbox = Sandbox::new(Mpi::Open);
     let refused = |line: &str, cause: &str| {
-        assert_eq!(sandbox.run(&format!("rankscope control {line}")).said_once(cause).code, 2, "{line}");
+        assert_eq!(sandbox.run(&format!("rankscope control {line}")).printed_once(cause).code, 2, "{line}");
     };
     sandbox.compile("steered.c", LINK);
     let job = sandbox.start_steerable("mpirun -n 2 ./steered");
@@ -210,6 +211,6 @@ fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
 
     sandbox.run("rm out/segment-001.orders; until [ -e out/segment-001.orders ]; do sleep 0.05; done").ok();
     sandbox.control("do stop");
-    job.finish().ok().said_once("text that is no order");
+    job.finish().ok().printed_once("text that is no order");
     refused("out pause", "the run has ended");
 }

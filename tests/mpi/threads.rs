@@ -1,10 +1,9 @@
 //! Threads inside a rank: the cases of `programs/openmp.c`, with LLVM's runtime and with GCC's.
 
-use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS};
+use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS, per_rank, task_calls};
 use serde_json::{Value, json};
 
 use crate::frameworks::{assert_other_tool_saw, build_other_tool, record};
-use crate::{per_rank, task_calls};
 
 /// It has the entry points of GCC's runtime too. Its threads would spin while they wait.
 const LLVM: &str = "LD_PRELOAD=libomp.so.5 KMP_BLOCKTIME=0";
@@ -83,7 +82,7 @@ fn the_first_region_may_run_while_a_library_is_being_loaded() {
     let flags = "-shared -fPIC -fopenmp -finstrument-functions";
     sandbox
         .run(&format!(
-            "mpicc {WARNINGS} {flags} $SOURCE/tests/fixtures/programs/plugin.c {LINK} -o plugin.so"
+            "mpicc {WARNINGS} {flags} $SOURCE/tests/fixtures/programs/openmp_plugin.c {LINK} -o plugin.so"
         ))
         .ok();
     let (job, report) = record(&sandbox, LLVM, 1, "./openmp plugin");

@@ -86,35 +86,6 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
 }
 
 #[test]
-fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
-    let screen = Screen::start(&mut sandbox);
-    sandbox.run("xdotool mousemove 0 0").ok();
-    let mut pictures = Vec::new();
-    for graphics in ["cpu", "vulkan"] {
-        let viewer = sandbox.start(&format!(
-            "rankscope view $SOURCE/tests/fixtures/recordings/v3-heat --graphics {graphics}"
-        ));
-        let window = wait_for("the window", || screen.window(&sandbox));
-        assert_eq!(screen.has_loaded_vulkan(&sandbox, &window), graphics == "vulkan");
-        // Both painters must follow a change of size. The first frames of a size lay the menus out.
-        sandbox
-            .run(&format!("xdotool windowsize --sync {window} 900 600 windowsize --sync {window} 1280 720"))
-            .ok();
-        let picture = wait_for("the same picture, standing still", || {
-            let first = screen.picture(&sandbox);
-            std::thread::sleep(Duration::from_millis(500));
-            let is_still =
-                first.has_three_filled_panes() && first.difference(&screen.picture(&sandbox), 0) == 0.0;
-            (is_still && pictures.iter().all(|cpu| first.difference(cpu, 8) < 0.001)).then_some(first)
-        });
-        pictures.push(picture);
-        sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
-        viewer.finish().clean();
-    }
-}
-
-#[test]
 fn a_destroyed_window_leaves_the_run_going() {
     let mut sandbox = Sandbox::new(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
@@ -179,7 +150,7 @@ fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
     sandbox.run(&format!("rankscope snapshot out -o same.png --graphics cpu {flags}")).clean();
     wait_for("the snapshot", || sandbox.path("out/snapshots/view-001.png").exists().then_some(()));
     sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
-    viewer.finish().ok().said_once("this view");
+    viewer.finish().ok().printed_once("this view");
     let [saved, same] =
         ["out/snapshots/view-001.png", "same.png"].map(|name| Picture::open(sandbox.path(name)));
     // Only the scales may differ, which a window keeps from one scene to the next.
@@ -221,7 +192,7 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
     });
     sandbox.control(&format!("break {}", middle + 299));
     screen.click(&sandbox, PAUSE);
-    sandbox.await_panel("the break", |panel| panel.paused && panel.step == middle + 299);
+    sandbox.await_steering("the break", |state| state.paused && state.step == middle + 299);
     sandbox.run_to(middle + 300);
     await_title(middle + 300);
     assert_rebalanced(&sandbox, middle, 300);
@@ -229,7 +200,7 @@ fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause
     screen.click(&sandbox, STEP);
     await_title(middle + 301);
     viewer.signal(libc::SIGKILL);
-    sandbox.await_panel("the run to go on", |panel| !panel.paused);
+    sandbox.await_steering("the run to go on", |state| !state.paused);
     sandbox.control("do stop");
     job.finish().clean();
 }

@@ -1,5 +1,6 @@
 //! The tests that start no MPI job. `make check` runs them.
 
+mod command;
 mod dashboard;
 mod header;
 mod model;

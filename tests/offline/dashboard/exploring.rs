@@ -129,7 +129,7 @@ fn steps_are_picked_scrubbed_and_played() {
 #[test]
 fn zooming_in_reveals_cores_and_ranks_and_a_drag_pans() {
     let mut window =
-        Window::on(Synthetic { grid: [64, 32, 1], ranks_a_node: 4, patches: [2, 1], frames: 2, ..FLAT });
+        Window::on(Synthetic { grid: [64, 32, 1], ranks_per_node: 4, patches: [2, 1], frames: 2, ..FLAT });
     let coarse = ["highest in each cell", "busiest pair of", "node › package › core"];
     coarse.iter().zip([1, 1, 0]).for_each(|(words, times)| window.assert_shows(words, times));
     for pane in [MACHINE, APPLICATION, COMMUNICATION] {
@@ -150,7 +150,7 @@ fn zooming_in_reveals_cores_and_ranks_and_a_drag_pans() {
 
 #[test]
 fn a_solid_is_cut_through_its_highest_patch_and_can_be_turned() {
-    let mut window = Window::on(Synthetic { grid: [4, 4, 4], ranks_a_node: 16, frames: 4, ..FLAT });
+    let mut window = Window::on(Synthetic { grid: [4, 4, 4], ranks_per_node: 16, frames: 4, ..FLAT });
     window.assert_shows("cut at z = 0.625", 1);
     let centre = window.at(APPLICATION, 0.5, 0.5);
     window.drag(centre, centre + egui::vec2(60.0, 150.0), Modifiers::NONE);

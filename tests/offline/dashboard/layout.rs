@@ -26,8 +26,8 @@ const VIEWS: [&[(&str, &str)]; 4] = [
 
 #[test]
 fn no_text_overlaps_or_is_clipped() {
-    for (grid, ranks_a_node) in [([1, 1, 1], 1), ([2, 2, 1], 4), ([4, 4, 4], 16), ([16, 16, 16], 128)] {
-        let run = Synthetic { grid, ranks_a_node, patches: [2, 1], frames: 2, steps_a_frame: 8 };
+    for (grid, ranks_per_node) in [([1, 1, 1], 1), ([2, 2, 1], 4), ([4, 4, 4], 16), ([16, 16, 16], 128)] {
+        let run = Synthetic { grid, ranks_per_node, patches: [2, 1], frames: 2, steps_per_frame: 8 };
         let mut window = Window::open(run.run(), RunStatus::Live, Dashboard::default(), vec2(1280.0, 720.0));
         for (view, size) in VIEWS
             .into_iter()

@@ -24,7 +24,7 @@ const STEPS: usize = 3;
 
 /// Four by four ranks on four nodes, over 40 steps.
 const FLAT: Synthetic =
-    Synthetic { grid: [4, 4, 1], ranks_a_node: 4, patches: [2, 2], frames: 40, steps_a_frame: 1 };
+    Synthetic { grid: [4, 4, 1], ranks_per_node: 4, patches: [2, 2], frames: 40, steps_per_frame: 1 };
 
 struct State {
     run: Run,

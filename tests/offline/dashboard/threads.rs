@@ -11,9 +11,9 @@ use crate::dashboard::Window;
 #[test]
 fn a_thread_is_drawn_on_the_core_where_it_ran_and_selects_its_rank() {
     let synthetic =
-        Synthetic { grid: [2, 1, 1], ranks_a_node: 4, patches: [1, 1], frames: 4, steps_a_frame: 1 };
+        Synthetic { grid: [2, 1, 1], ranks_per_node: 4, patches: [1, 1], frames: 4, steps_per_frame: 1 };
     let mut run = Run::default();
-    for mut message in synthetic.messages() {
+    for mut message in synthetic.records() {
         if let Record::Batch(batch) = &mut message
             && batch.rank == 1
         {

@@ -35,14 +35,14 @@ impl Crowd {
     /// The records of at most one node. Relays would join several, and so spare rank 0 some messages.
     pub fn take(&mut self, job: &Job, step: u64) -> Vec<u8> {
         let mut records = Vec::new();
-        for _ in 0..job.synthetic.ranks_a_node {
+        for _ in 0..job.synthetic.ranks_per_node {
             if !self.has_news(step) {
                 break;
             }
             let (rank, (pace, window)) = (self.ranks.start + self.next as u32, &mut self.open[self.next]);
             let is_first = window.start == 0;
             let mut outbox =
-                SendQueue::new(rank, if is_first { job.synthetic.greetings(rank) } else { Vec::new() });
+                SendQueue::new(rank, if is_first { job.synthetic.initial_records(rank) } else { Vec::new() });
             let frame = job.synthetic.frame(rank, window.clone());
             pace.account(frame.data.weight(), frame.data.elapsed_ns);
             outbox.add_frames([frame]);

@@ -18,7 +18,7 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
     let _mpi = mpi::initialize().unwrap();
     let grid = [10, 10, ranks / 100];
     let synthetic =
-        Synthetic { grid, ranks_a_node: RANKS_A_NODE, patches: [1, 1], frames: steps, steps_a_frame: 1 };
+        Synthetic { grid, ranks_per_node: RANKS_A_NODE, patches: [1, 1], frames: steps, steps_per_frame: 1 };
     let job = Job { synthetic, symbols: synthetic.symbols(), steps };
     let share = (ranks - RANKS_A_NODE).div_ceil(RANKS_A_NODE * FAN_IN as u32) * RANKS_A_NODE;
     let subtrees = (RANKS_A_NODE..ranks).step_by(share as usize).map(|first| first..ranks.min(first + share));

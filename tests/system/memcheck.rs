@@ -17,8 +17,8 @@ const JOBS: [(u32, &str); 9] = [
         "counting freed_while_pending+proc_null+shared_request_handle+persistent+failed_and_cancelled+pcontrol",
     ),
     (2, "counting threads"),
-    (3, "families collectives"),
-    (2, "families send_modes+receive_forms+exchanges+one_sided+files"),
+    (3, "call_families collectives"),
+    (2, "call_families send_modes+receive_forms+exchanges+one_sided+files"),
     (2, "hooks every_hook+crossed_tasks+null_names+huge_name+not_utf8+deep_tasks+bad_patch+never_finalized"),
     (2, "steered uneven"),
     (3, "ring"),
@@ -49,15 +49,14 @@ fn errors(sandbox: &Sandbox, job: Running) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "takes minutes; `make valgrind` runs it"]
 fn finds_a_planted_error_and_no_other() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    for program in ["counting.c", "families.c", "hooks.c", "steered.c", "mishaps.c"] {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    for program in ["counting.c", "call_families.c", "hooks.c", "steered.c", "failures.c"] {
         sandbox.compile(program, &format!("-pthread {LINK}"));
     }
     sandbox.compile_fortran("ring.F90", "-DBINDING=8");
     sandbox.compile_fortran("every_hook.f90", LINK);
-    let planted = errors(&sandbox, start(&sandbox, 1, "mishaps passes_freed_patches"));
+    let planted = errors(&sandbox, start(&sandbox, 1, "failures passes_freed_patches"));
     assert!(planted.iter().any(|error| error.contains("InvalidRead")));
 
     for (ranks, program) in JOBS {

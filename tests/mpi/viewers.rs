@@ -5,14 +5,11 @@ use rankscope_format::file_header;
 use rankscope_model::record::Record;
 use rankscope_model::steering::Command;
 use rankscope_store::run::Run;
-use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, wait_for};
+use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, WITH_SSH, per_rank, wait_for};
 
-use crate::per_rank;
 use crate::scale::{TINY_JOB, await_rewritings};
 
 const JOB: &str = "mpirun -n 2 $BUILT/front --steps 9999999";
-/// Puts the server's own `ssh` first.
-const WITH_SSH: &str = "export PATH=$PWD/ssh/local:$PATH;";
 
 /// The last step in a title such as `rankscope - front - steps 11..20`.
 fn step_shown(sandbox: &Sandbox, screen: &Screen) -> Option<i64> {
@@ -75,11 +72,11 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
         sandbox.start(&format!(r#"{WITH_SSH} exec rankscope view "$(id -un)@cluster:$PWD/it's \$a run""#));
     wait_for("steps in the window", || step_shown(&sandbox, &screen));
     sandbox.run(&format!("xdotool windowfocus --sync {} key p", screen.window(&sandbox).unwrap())).ok();
-    sandbox.await_panel("the window's pause", |panel| panel.paused);
+    sandbox.await_steering("the window's pause", |state| state.paused);
 
     drop(server);
     sandbox.run("kill -KILL $(cat ssh/calls)").ok();
-    sandbox.await_panel("the pause to end with the link", |panel| !panel.paused);
+    sandbox.await_steering("the pause to end with the link", |state| !state.paused);
     wait_for("a try that fails", || viewer.stderr().contains("Connection refused").then_some(()));
     let step = sandbox.control("status");
     let _server = SshServer::restart(&sandbox);
@@ -137,31 +134,6 @@ fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down()
 }
 
 #[test]
-fn a_remote_view_that_cannot_start_says_why() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    let server = SshServer::start(&sandbox);
-    let refused = |arguments: &str, cause: &str| {
-        let view = sandbox.run(&format!("{WITH_SSH} rankscope view {arguments}"));
-        assert!(view.code == 2 && view.messages().iter().any(|line| line.contains(cause)), "{view:?}");
-    };
-    refused("-- -v:out", "start with '-'");
-    sandbox.run("mkdir cluster:here").ok();
-    refused("cluster:here", "holds no rankscope recording");
-    assert!(!sandbox.path("ssh/calls").exists());
-
-    refused("cluster:$PWD/absent --remote-command absent-rankscope", "with --remote-command");
-    refused("cluster:$PWD/absent --remote-command $STAGE/bin/rankscope", "absent: No such file");
-    // The recording has loaded by then, in spite of a login script that prints.
-    sandbox.run("echo printf Welcome >ssh/.bashrc").ok();
-    refused(
-        "cluster:$SOURCE/tests/fixtures/recordings/v3-hooks --remote-command $STAGE/bin/rankscope",
-        "no window can",
-    );
-    drop(server);
-    refused("cluster:out", "ssh cannot connect to cluster");
-}
-
-#[test]
 fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_silent() {
     let sandbox = Sandbox::new(Mpi::Open);
     let _server = SshServer::start(&sandbox);
@@ -174,16 +146,16 @@ fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_s
     let heartbeat = "while sleep 0.2; do echo; done";
 
     let remote = viewer(Command::Pause, heartbeat, "ssh cluster");
-    sandbox.await_panel("the pause", |panel| panel.paused);
+    sandbox.await_steering("the pause", |state| state.paused);
     remote.signal(libc::SIGKILL);
-    sandbox.await_panel("the run to go on", |panel| !panel.paused);
+    sandbox.await_steering("the run to go on", |state| !state.paused);
 
     let local = viewer(Command::Pause, heartbeat, "");
-    sandbox.await_panel("the pause", |panel| panel.paused);
+    sandbox.await_steering("the pause", |state| state.paused);
     let _silent = viewer(Command::BreakAt(Some(9_999_999)), "sleep 100", "ssh cluster");
-    sandbox.await_panel("the break", |panel| panel.break_at.is_some());
+    sandbox.await_steering("the break", |state| state.break_at.is_some());
     local.signal(libc::SIGKILL);
-    sandbox.await_panel("both leases to end", |panel| !panel.paused && panel.break_at.is_none());
+    sandbox.await_steering("both leases to end", |state| !state.paused && state.break_at.is_none());
     sandbox.control("do stop");
     job.finish().clean();
 }

@@ -1,24 +1,22 @@
-//! What keeps a recording cheap must not change its counts: the cases of `programs/thrift.c`.
+//! What keeps a recording cheap must not change its counts: the cases of `programs/overhead.c`.
 
-use rankscope_tests::{LINK, Mpi, Sandbox};
+use rankscope_tests::{LINK, Mpi, Sandbox, per_rank, task_calls as calls};
 use serde_json::json;
-
-use crate::{per_rank, task_calls as calls};
 
 on_both_mpis!(sampled_calls_are_counted_exactly);
 
 fn compiled() -> Sandbox {
     let sandbox = Sandbox::new(Mpi::Open);
-    sandbox.compile("thrift.c", &format!("-pthread {LINK}"));
+    sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
     sandbox
 }
 
 #[test]
 fn handles_mix_with_names_and_serve_threads_that_come_and_go() {
     let sandbox = compiled();
-    sandbox.record(1, "./thrift handles").clean();
+    sandbox.record(1, "./overhead handles").clean();
     assert_eq!(calls(&sandbox.report("out"), 0), json!({"early": 201, "early/inner": 1, "left open": 200}));
-    sandbox.record(1, "./thrift false_handles").ok().said_once("0 is not the handle of a task");
+    sandbox.record(1, "./overhead false_handles").ok().printed_once("0 is not the handle of a task");
     assert_eq!(calls(&sandbox.report("out"), 0), json!({"other": 3}));
 }
 
@@ -26,7 +24,8 @@ fn handles_mix_with_names_and_serve_threads_that_come_and_go() {
 fn the_budget_stops_timing_a_tiny_task_counts_it_names_it_and_filters_it() {
     let sandbox = compiled();
     let run = |flags: &str| {
-        let line = format!("mpirun -n 1 rankscope run --display none -o out {flags} ./thrift tiny_and_large");
+        let line =
+            format!("mpirun -n 1 rankscope run --display none -o out {flags} ./overhead tiny_and_large");
         (sandbox.run(&line).clean().stdout.parse::<u64>().unwrap(), sandbox.report("out"))
     };
     let (tiny, report) = run("");
@@ -66,7 +65,7 @@ fn the_budget_stops_timing_a_tiny_task_counts_it_names_it_and_filters_it() {
 #[test]
 fn rank_0s_patterns_choose_the_tasks_of_every_rank() {
     let sandbox = compiled();
-    let rank = |flags: &str| format!("-n 1 rankscope run --display none -o out {flags} ./thrift nested");
+    let rank = |flags: &str| format!("-n 1 rankscope run --display none -o out {flags} ./overhead nested");
     sandbox
         .run(&format!("mpirun {} : {}", rank("--include 'solve*' --exclude '* k?rnel'"), rank("")))
         .clean();
@@ -77,8 +76,8 @@ fn rank_0s_patterns_choose_the_tasks_of_every_rank() {
 }
 
 fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
-    sandbox.compile("thrift.c", &format!("-pthread {LINK}"));
-    sandbox.record(2, "./thrift many_quick_calls").clean();
+    sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
+    sandbox.record(2, "./overhead many_quick_calls").clean();
     let (messages, bytes) = (15_000, 150 * 4950);
     let expected = [((0, 1), (messages, bytes)), ((1, 0), (messages, bytes))].into();
     assert_eq!(sandbox.matrix("out", "p2p"), expected);

@@ -4,10 +4,8 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 
 use rankscope_analysis::fabric::Fabric;
-use rankscope_tests::{Mpi, Sandbox};
+use rankscope_tests::{Mpi, Sandbox, per_rank};
 use serde_json::{Value, json};
-
-use crate::per_rank;
 
 const RECORD: &str = "rankscope run --display none -o out";
 const X11_FIRST_PORT: u16 = 6000;
@@ -101,7 +99,7 @@ fn unlike_nodes_keep_their_own_cores_limits_gpus_and_switches() {
     sandbox
         .run("rankscope snapshot out --topology blocks -o out.png --size 960x540")
         .ok()
-        .said_once("(node01)");
+        .printed_once("(node01)");
 }
 
 #[test]
@@ -125,17 +123,17 @@ fn a_topology_file_is_recorded_with_its_idle_hosts_and_a_bad_one_stops_only_a_re
     sandbox
         .run("rankscope report out")
         .ok()
-        .said_once("the job was given lacks 1 of the run's 2 hosts (node02)");
+        .printed_once("the job was given lacks 1 of the run's 2 hosts (node02)");
 
     write("SwitchName=s1 Nodes=elsewhere");
     sandbox
         .run("rankscope report out --topology t.conf")
         .ok()
-        .said_once("none of the run's hosts, such as node01");
+        .printed_once("none of the run's hosts, such as node01");
     write("# a cycle\nSwitchName=a Switches=b\nSwitchName=b Switches=a\n");
     let cause = "t.conf: line 2: the switches form a cycle";
-    assert!(sandbox.run(&launch).ok().said_once(cause).stdout.contains("checksum"));
+    assert!(sandbox.run(&launch).ok().printed_once(cause).stdout.contains("checksum"));
     let report = sandbox.report("out");
     assert_eq!((&report["complete"], of_nodes(&report, "switches")), (&json!(true), json!([[], []])));
-    assert_eq!(sandbox.run("rankscope report out --topology t.conf").said_once(cause).code, 2);
+    assert_eq!(sandbox.run("rankscope report out --topology t.conf").printed_once(cause).code, 2);
 }

@@ -1,10 +1,10 @@
-//! The command's manners.
+//! x
 
-use rankscope_tests::{Mpi, Sandbox};
+use rankscope_tests::Sandbox;
 
 #[test]
 fn bad_input_gets_one_clear_line_and_status_2() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::offline();
     sandbox.run("mkdir empty junk && echo hello there, this is text >junk/segment-001.rankscope && echo 'colour = 1' >bad.toml").ok();
     sandbox.run(r"mkdir new && printf '\x89rankscope\r\n\x63\0\0\0' >new/segment-001.rankscope").ok();
     for (line, cause) in [
@@ -40,34 +40,10 @@ fn bad_input_gets_one_clear_line_and_status_2() {
         ("rankscope report $V1 --segments 7", "has no segment 7"),
         ("rankscope view $V1", "no window can be opened"),
     ] {
-        let refusal =
-            sandbox.run(&line.replace("$V1", "$SOURCE/tests/fixtures/recordings/v3-hooks")).said_once(cause);
+        let refusal = sandbox
+            .run(&line.replace("$V1", "$SOURCE/tests/fixtures/recordings/v3-hooks"))
+            .printed_once(cause);
         assert_eq!((refusal.code, refusal.stderr.lines().count(), &*refusal.stdout), (2, 1, ""), "{line}");
     }
     assert_eq!(sandbox.list("."), ["bad.toml", "empty", "junk", "new"]);
-}
-
-#[test]
-fn under_a_launcher_the_line_appears_once() {
-    let job = Sandbox::new(Mpi::Open)
-        .run("mpirun -n 4 rankscope run -- no-such-program")
-        .said_once("no such program");
-    assert_ne!(job.code, 0);
-}
-
-#[test]
-fn run_becomes_the_program_with_its_streams_signals_and_status() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    let job =
-        sandbox.run("echo in | rankscope run --mpi openmpi sh -c 'cat; echo $0 --display >&2; exit 7' zero");
-    assert_eq!((job.code, &*job.stdout, &*job.stderr), (7, "in\n", "zero --display\n"));
-    assert_eq!(sandbox.run("rankscope run --mpi openmpi -- sh -c 'kill -TERM $$'").code, 143);
-    let signals = |prefix: &str| {
-        sandbox
-            .run(&format!("trap '' PIPE HUP; {prefix} grep -E '^Sig(Ign|Blk)' /proc/self/status"))
-            .ok()
-            .stdout
-    };
-    assert_eq!(signals("rankscope run --mpi openmpi --"), signals(""));
-    assert_eq!(sandbox.list("."), [""; 0]);
 }

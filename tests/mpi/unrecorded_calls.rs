@@ -1,25 +1,23 @@
 //! MPI calls that rankscope cannot see. The job runs as it does bare, and gets one warning that names the cause.
 
-use rankscope_tests::{Finished, Mpi, Sandbox, wait_for};
-
-use crate::per_rank;
+use rankscope_tests::{Finished, Mpi, Sandbox, per_rank, wait_for};
 
 on_both_mpis!(a_back_end_is_missing, only_some_ranks_run_under_rankscope, the_program_calls_profiling_names);
 
 const RESULT: &str = "2 ranks, sum 55\n";
 const RING: &str =
-    "$SOURCE/tests/fixtures/programs/reach/main.c $SOURCE/tests/fixtures/programs/reach/ring.c -o ring";
+    "$SOURCE/tests/fixtures/programs/linking/main.c $SOURCE/tests/fixtures/programs/linking/ring.c -o ring";
 
 #[track_caller]
 fn assert_unrecorded(sandbox: &Sandbox, job: Finished, cause: &str) {
-    let job = job.ok().said_once("warning: nothing ").said_once(cause);
+    let job = job.ok().printed_once("warning: nothing ").printed_once(cause);
     assert_eq!((&*job.stdout, sandbox.list("out")), (RESULT, vec![]));
 }
 
 fn a_back_end_is_missing(sandbox: &Sandbox) {
     sandbox.run(&format!("cp -r $STAGE copy; rm copy/lib/librankscope-$MPI.so; mpicc {RING}")).ok();
     let run = "mpirun -n 2 copy/bin/rankscope run -o out";
-    for program in ["./ring", "$PYTHON $SOURCE/tests/fixtures/programs/reach/ring.py hooks"] {
+    for program in ["./ring", "$PYTHON $SOURCE/tests/fixtures/programs/linking/ring.py hooks"] {
         assert_unrecorded(sandbox, sandbox.run(&format!("{run} {program}")), "is not installed");
     }
     assert_eq!(sandbox.run(&format!("{run} --disable -- ./ring")).clean().stdout, RESULT);
@@ -87,20 +85,20 @@ fn a_script_replaces_the_preload_and_its_other_programs_stay_quiet() {
 fn mpi_is_loaded_where_no_library_can_follow() {
     let sandbox = Sandbox::new(Mpi::Mpich);
     sandbox
-        .run("cd $SOURCE/tests/fixtures/programs/reach; mpicc -shared -fPIC ring.c -o $OLDPWD/ring.so")
+        .run("cd $SOURCE/tests/fixtures/programs/linking; mpicc -shared -fPIC ring.c -o $OLDPWD/ring.so")
         .ok();
-    sandbox.run("cc $SOURCE/tests/fixtures/programs/reach/host.c -o host").ok();
+    sandbox.run("cc $SOURCE/tests/fixtures/programs/linking/host.c -o host").ok();
     assert_unrecorded(&sandbox, sandbox.record(2, "./host namespace ./ring.so"), "dlmopen");
-    sandbox.run("cc -pg -rdynamic $SOURCE/tests/fixtures/programs/reach/host.c -o host").ok();
+    sandbox.run("cc -pg -rdynamic $SOURCE/tests/fixtures/programs/linking/host.c -o host").ok();
     assert_unrecorded(&sandbox, sandbox.record(2, "./host local ./ring.so"), "-pg");
 
-    sandbox.run("cd $SOURCE/tests/fixtures/programs/reach; mpif90 -w -shared -fPIC -DBINDING=8 -DSTARTED ring.F90 -o $OLDPWD/ring.so").ok();
+    sandbox.run("cd $SOURCE/tests/fixtures/programs/linking; mpif90 -w -shared -fPIC -DBINDING=8 -DSTARTED ring.F90 -o $OLDPWD/ring.so").ok();
     sandbox
         .run(
-            "cd $SOURCE/tests/fixtures/programs/reach; mpicc -pg -rdynamic -DWITH_MPI host.c -o $OLDPWD/host",
+            "cd $SOURCE/tests/fixtures/programs/linking; mpicc -pg -rdynamic -DWITH_MPI host.c -o $OLDPWD/host",
         )
         .ok();
-    sandbox.record(2, "./host local ./ring.so").ok().said_once("the MPI calls of ring.so");
+    sandbox.record(2, "./host local ./ring.so").ok().printed_once("the MPI calls of ring.so");
 }
 
 #[test]
@@ -122,7 +120,7 @@ fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
     let job = sandbox.start(&format!("exec mpirun -n 2 {first} : -n 2 {second}"));
     wait_for("the warning", || job.stderr().contains("before every program").then_some(()));
     job.signal(libc::SIGTERM);
-    job.finish().said_once("warning: rank ");
+    job.finish().printed_once("warning: rank ");
 }
 
 /// Each of the 400,000 receives ends unseen. Were the cost quadratic, the job would pass its time-out.
@@ -131,7 +129,7 @@ fn the_program_calls_profiling_names(sandbox: &Sandbox) {
     sandbox
         .record(2, "./cases profiling_names")
         .ok()
-        .said_once("calls of PMPI_Wait in the program are not counted");
+        .printed_once("calls of PMPI_Wait in the program are not counted");
     assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Isend/calls"), [400_000; 2]);
 }
 
@@ -139,7 +137,7 @@ fn the_program_calls_profiling_names(sandbox: &Sandbox) {
 fn the_program_calls_a_function_that_has_no_wrapper() {
     let sandbox = Sandbox::with_mpi_from("pypi-mpich");
     sandbox.compile("loading/newer_calls.c", "-DEXTENSION");
-    sandbox.record(2, "./newer_calls 4.0").ok().said_once("calls of MPIX_Stream_progress in the program");
+    sandbox.record(2, "./newer_calls 4.0").ok().printed_once("calls of MPIX_Stream_progress in the program");
 }
 
 /// Open MPI has sessions only from version 5.
@@ -149,7 +147,7 @@ fn the_program_has_only_a_session() {
         let sandbox: Sandbox = sandbox();
         sandbox.compile("session_only.c", "");
         assert_eq!(
-            sandbox.record(2, "./session_only").ok().said_once("warning: nothing was recorded").stdout,
+            sandbox.record(2, "./session_only").ok().printed_once("warning: nothing was recorded").stdout,
             "2\n2\n"
         );
         assert_eq!(sandbox.list("."), ["session_only"]);

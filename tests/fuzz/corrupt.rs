@@ -45,13 +45,13 @@ pub fn record(rng: &mut Rng, record: &mut Vec<u8>) {
 }
 
 /// Picks some fields, by the line that names them, and spoils each everywhere or only here and there.
-pub struct Spoiler {
+pub struct Corrupter {
     rng: Rng,
     salt: u64,
     one_field_in: u64,
 }
 
-impl Spoiler {
+impl Corrupter {
     pub fn new(rng: &mut Rng) -> Self {
         Self { salt: rng.u64(..), one_field_in: [4, 12, 30][rng.usize(..3)], rng: rng.fork() }
     }

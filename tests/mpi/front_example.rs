@@ -1,8 +1,6 @@
 //! The reaction front example: its result, its recording and its picture.
 
-use rankscope_tests::{Mpi, Picture, Sandbox};
-
-use crate::per_rank;
+use rankscope_tests::{Mpi, Picture, Sandbox, per_rank};
 
 #[test]
 fn its_result_is_the_same_with_and_without_rankscope_and_on_1_and_4_ranks() {

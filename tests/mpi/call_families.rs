@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankscope_tests::{LINK, Matrix, Mpi, Sandbox, WARNINGS, source};
-
-use crate::per_rank;
+use rankscope_tests::{LINK, Matrix, Mpi, Sandbox, WARNINGS, per_rank, source};
 
 on_both_mpis!(
     send_modes,
@@ -17,8 +15,8 @@ on_both_mpis!(
 );
 
 fn run(sandbox: &Sandbox, family: &str, ranks: u32) {
-    sandbox.compile("families.c", LINK);
-    sandbox.record(ranks, &format!("./families {family}")).clean();
+    sandbox.compile("call_families.c", LINK);
+    sandbox.record(ranks, &format!("./call_families {family}")).clean();
     assert_eq!(sandbox.received("out"), sandbox.matrix("out", "p2p"));
 }
 

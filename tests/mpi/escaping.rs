@@ -21,7 +21,7 @@ fn in_terminals_json_csv_file_names_and_the_title() {
         "mv limits $PROGRAM; mpirun -n 2 rankscope run --display headless --graphics cpu --snapshot-size 640x360 \
          -o out -- $PROGRAM odd_names 0",
     );
-    assert_inert(&job.ok().said_once("a duration of -1 s").stderr);
+    assert_inert(&job.ok().printed_once("a duration of -1 s").stderr);
 
     for flags in ["", "--watch", "--json", "--json --watch"] {
         let report = sandbox.run(&format!("rankscope report out {flags}")).clean().stdout;
@@ -31,7 +31,9 @@ fn in_terminals_json_csv_file_names_and_the_title() {
     let report = sandbox.report("out");
     assert_eq!(report["metadata"][ODD], ODD);
     assert_eq!(report["per_rank"][0]["metrics"][ODD]["unit"], ODD);
-    assert_inert(&sandbox.run("rankscope snapshot out -o x.png --colour-by none").said_once("$(x)").stderr);
+    assert_inert(
+        &sandbox.run("rankscope snapshot out -o x.png --colour-by none").printed_once("$(x)").stderr,
+    );
 
     let csv = sandbox.run("rankscope export out --format matrix-csv").clean().stdout;
     assert_eq!(csv, "kind,src,dst,messages,bytes\ncollective,0,1,3,0\ncollective,1,0,3,0\n");

@@ -1,13 +1,11 @@
 //! Whatever goes wrong in rankscope, the simulation ends as it would have.
 
-use rankscope_tests::{Mpi, Sandbox, wait_for};
-
-use crate::per_rank;
+use rankscope_tests::{Mpi, Sandbox, per_rank, wait_for};
 
 const PROGRAM: &str = "$BUILT/front --steps 200";
 
 fn ends_normally_with_one_warning(sandbox: &Sandbox, line: &str, cause: &str) {
-    assert!(sandbox.run(line).ok().said_once(cause).stdout.contains("checksum"));
+    assert!(sandbox.run(line).ok().printed_once(cause).stdout.contains("checksum"));
 }
 
 #[test]
@@ -74,4 +72,30 @@ fn a_killed_job_leaves_a_recording_that_loads() {
     let report = sandbox.report("out");
     assert_eq!(report["complete"], false);
     assert!(per_rank(&report, "/steps").iter().all(|steps| steps.as_u64() > Some(0)));
+}
+
+#[test]
+fn every_export_of_a_killed_job_gets_one_warning() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    let job =
+        sandbox.start("mpirun -n 2 rankscope run --display none -o out -- $BUILT/front --steps 9999999");
+    let has_steps = || !sandbox.list("out").is_empty() && sandbox.load("out").common_progress() > 20;
+    wait_for("steps", || {
+        (has_steps() && sandbox.load("out").ranks.values().all(|it| it.first_step.is_some())).then_some(())
+    });
+    job.signal(libc::SIGTERM);
+    assert_ne!(job.finish().code, 0);
+    for arguments in [
+        "matrix-csv",
+        "metrics-csv out",
+        "perfetto",
+        "extrap --parameters ranks",
+        "vtk",
+        "rankfile",
+        "slurm-hosts",
+        "cray-order",
+    ] {
+        let export = sandbox.run(&format!("rankscope export out --format {arguments}")).ok();
+        assert_ne!(export.printed_once("warning: out is incomplete: the job was killed").stdout, "");
+    }
 }

@@ -5,7 +5,7 @@ use rankscope_format::Segment;
 use rankscope_format::control::{ControlFile, ControlMessage};
 use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
 
-use crate::{for_seeds, spoil};
+use crate::{corrupt, for_seeds};
 
 const NAMES: [&str; 6] = ["count", " RATE ", "loud", "stop", "", "İ\u{202e}\t"];
 const VALUES: [&str; 9] = ["3", "-6", "NaN", "inf", "1e999", "-0", "on", "99999999999999999999", "0.5"];
@@ -25,7 +25,7 @@ fn spoilt_line(rng: &mut Rng) -> Vec<u8> {
     };
     let mut line = letter.to_line().into_bytes();
     if rng.bool() {
-        spoil::bytes(rng, &mut line);
+        corrupt::bytes(rng, &mut line);
     }
     [line, vec![b'\n']].concat()
 }

@@ -1,9 +1,8 @@
 //! Each export, read back by the tool that it is for. `make test-ecosystem` installs those.
 
+use rankscope_tests::scenarios::record_paced;
 use rankscope_tests::{Mpi, Sandbox};
 use serde_json::{Value, json};
-
-use crate::comparing::record_paced;
 
 const RESIDUAL: &str = "=residual, \"<L2>\"";
 
@@ -30,7 +29,6 @@ fn figure_at(report: &Value, pointer: &str) -> f64 {
 }
 
 #[test]
-#[ignore = "needs the packages of make test-ecosystem"]
 fn perfettos_schema_reads_each_ranks_steps_shares_and_counters() {
     let sandbox = Sandbox::new(Mpi::Open);
     record_paced(&sandbox, &[("out", 2, "6 20 10 100")]);
@@ -67,7 +65,6 @@ fn perfettos_schema_reads_each_ranks_steps_shares_and_counters() {
 }
 
 #[test]
-#[ignore = "needs the packages of make test-ecosystem"]
 fn extra_p_recovers_a_planted_law_of_growth() {
     let sandbox = Sandbox::new(Mpi::Open);
     // The halo is the parameter: flux takes 3 ms for each square of it, and two ranks send it.
@@ -91,7 +88,6 @@ fn extra_p_recovers_a_planted_law_of_growth() {
 }
 
 #[test]
-#[ignore = "needs the packages of make test-ecosystem"]
 fn pandas_sums_the_tidy_table_to_the_reports_totals() {
     let sandbox = Sandbox::new(Mpi::Open);
     record_paced(&sandbox, &[("a", 2, "5 2 2 100"), ("b", 3, "7 2 2 10")]);
@@ -117,7 +113,6 @@ fn pandas_sums_the_tidy_table_to_the_reports_totals() {
 }
 
 #[test]
-#[ignore = "needs the packages of make test-ecosystem"]
 fn vtk_reads_the_patches_in_their_places_with_their_metrics() {
     let sandbox = Sandbox::new(Mpi::Open);
     record_paced(&sandbox, &[("out", 2, "6 20 10 100")]);

@@ -1,14 +1,13 @@
-//! Lawful habits of programs that must not upset rankscope, nor it them: the cases of `programs/habits.c`.
+//! Lawful habits of programs that must not upset rankscope, nor it them: the cases of `programs/valid_usage.c`.
 
-use rankscope_tests::{LINK, Sandbox};
-
-use crate::per_rank;
+use rankscope_tests::{LINK, Sandbox, per_rank};
 
 on_both_mpis!(under_run, with_hooks_alone, hooks_in_a_library_of_the_programs);
 
 fn under_run(sandbox: &Sandbox) {
-    sandbox.compile("habits.c", &format!("-pthread {LINK}"));
-    let headless = "mpirun -n 2 rankscope run --display headless --snapshot-size 640x360 -o out ./habits";
+    sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
+    let headless =
+        "mpirun -n 2 rankscope run --display headless --snapshot-size 640x360 -o out ./valid_usage";
     sandbox.run(&format!("{headless} reaps_all_children")).clean();
     sandbox.run(&format!("{headless} numbers_steps_sparsely")).clean();
     assert_eq!(
@@ -16,7 +15,7 @@ fn under_run(sandbox: &Sandbox) {
         ["001-final.png", "002-final.png", "002-step-1500100-here.png", "latest.png"]
     );
 
-    sandbox.record(2, "./habits hooks_in_a_callback").clean();
+    sandbox.record(2, "./valid_usage hooks_in_a_callback").clean();
     assert!(
         per_rank(&sandbox.report("out"), "/tasks/op/calls")
             .iter()
@@ -25,15 +24,15 @@ fn under_run(sandbox: &Sandbox) {
             >= 10
     );
 
-    sandbox.record(2, "./habits keeps_a_listener").clean();
+    sandbox.record(2, "./valid_usage keeps_a_listener").clean();
     assert!(sandbox.report("out")["per_rank"][0]["compute_s"].as_f64() >= Some(0.3));
 }
 
 fn with_hooks_alone(sandbox: &Sandbox) {
-    sandbox.compile("habits.c", &format!("-pthread {LINK}"));
-    sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./habits dismisses_workers_in_finalize").clean();
+    sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
+    sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./valid_usage dismisses_workers_in_finalize").clean();
     assert_eq!(sandbox.matrix("rankscope-out", "p2p"), [((0, 1), (1, 0))].into());
-    sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./habits pauses_before_init").clean();
+    sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./valid_usage pauses_before_init").clean();
     assert_eq!(per_rank(&sandbox.report("rankscope-out"), "/mpi/MPI_Barrier/calls"), [1, 1]);
 }
 

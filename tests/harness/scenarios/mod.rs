@@ -1,0 +1,13 @@
+//! Jobs and checks that more than one test target uses, such as one job at a small size in `mpi` and at a large
+//! size in `system`.
+
+mod churn;
+mod command;
+pub mod linking;
+mod ring;
+mod user_projects;
+
+pub use churn::record_churn;
+pub use command::{assert_no_command_shows_a_secret, least_address_space};
+pub use ring::{a_ring_over_eight_nodes_is_counted_exactly, record_paced};
+pub use user_projects::three_languages_work;

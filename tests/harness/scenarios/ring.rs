@@ -1,0 +1,32 @@
+//! x
+
+use crate::report::per_rank;
+use crate::sandbox::{LINK, Matrix, Mpi, Sandbox};
+
+pub fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
+    let launch = sandbox.simulated_nodes(8, ranks as usize / 8);
+    sandbox.compile("stepping_ring.c", LINK);
+    sandbox.run(&format!("mpirun {launch} rankscope run --display none -o out -- ./stepping_ring")).clean();
+
+    let report = sandbox.report("out");
+    assert_eq!(report["complete"], true);
+    assert_eq!(per_rank(&report, "/steps"), vec![10; ranks as usize]);
+    let hosts: Vec<_> = (0..ranks).map(|rank| format!("node{:02}", 1 + 8 * rank / ranks)).collect();
+    assert_eq!(per_rank(&report, "/host"), hosts);
+    assert_eq!(report["nodes"].as_array().unwrap().len(), 8);
+    let ring: Matrix =
+        (0..ranks).map(|rank| ((rank, (rank + 1) % ranks), (10, 10 * u64::from(rank + 1)))).collect();
+    assert_eq!(sandbox.matrix("out", "p2p"), ring);
+    assert_eq!(sandbox.received("out"), ring);
+}
+
+/// Records `tests/fixtures/programs/paced.c` with these ranks and arguments into each folder.
+pub fn record_paced(sandbox: &Sandbox, runs: &[(&str, u32, &str)]) {
+    sandbox.compile("paced.c", LINK);
+    for (folder, ranks, arguments) in runs {
+        let line =
+            format!("mpirun -n {ranks} rankscope run --display none -o {folder} -- ./paced {arguments}");
+        sandbox.run(&line).clean();
+    }
+}

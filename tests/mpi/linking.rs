@@ -1,0 +1,19 @@
+//! x
+
+use rankscope_tests::scenarios::linking::{
+    FROM_C_AND_PYTHON, FROM_F08, FROM_FORTRAN, IN_OTHER_SPELLINGS, WITH_LARGE_COUNTS, check,
+};
+use rankscope_tests::{Mpi, Sandbox};
+
+#[test]
+fn debians_open_mpi() {
+    check(Sandbox::new(Mpi::Open), &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08]]);
+}
+
+#[test]
+fn debians_mpich() {
+    check(
+        Sandbox::new(Mpi::Mpich),
+        &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]],
+    );
+}

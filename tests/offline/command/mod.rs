@@ -1,0 +1,11 @@
+//! Tests of the `rankscope` command on stored and generated recordings. They run the command that cargo has
+//! built, and need neither MPI nor an installation.
+
+mod arguments;
+mod bad_input;
+mod comparing;
+mod images;
+mod limits;
+mod secrets;
+mod standalone;
+mod view;

@@ -1,0 +1,38 @@
+//! x
+
+use rankscope_tests::scenarios::three_languages_work;
+use rankscope_tests::{Mpi, Sandbox};
+
+/// A repository of the working tree, and a copy of our build folder, which saves compiling every crate again.
+fn publish(sandbox: &mut Sandbox) {
+    sandbox.set("CARGO_TARGET_DIR", sandbox.path("build").to_str().unwrap());
+
+    // Our own crates are compiled anew, which without optimisation takes a third of the time.
+    let crates = ["", "-library", "-model", "-os", "-pmpi", "-preload", "-renderer", "-runtime", "-tests"];
+    let settings = crates.map(|name| format!("profile.dev.package.rankscope{name}.opt-level = 0\n"));
+    std::fs::create_dir(sandbox.path(".cargo")).unwrap();
+    std::fs::write(sandbox.path(".cargo/config.toml"), settings.concat()).unwrap();
+    sandbox
+        .run(
+            "mkdir origin build
+             git -C $SOURCE ls-files -z --cached --others --exclude-standard | tar -C $SOURCE --null -T - -cf - | tar -C origin -xmf -
+             git -C origin init -q && git -C origin add -A && git -C origin -c user.name=test -c user.email=test@localhost commit -qm all
+             tar -C $BUILT/.. --exclude=incremental --exclude='*rankscope*' -cf - debug $(cd $BUILT/.. && echo openmpi-*) | tar -C build -xf -",
+        )
+        .ok();
+}
+
+#[test]
+fn from_a_clone_and_from_its_tarball() {
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
+    publish(&mut sandbox);
+    // Naming every package keeps the features of the crates that are already built.
+    let make = "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test header' MPICC=mpicc.openmpi";
+    sandbox.build(&format!(
+        "git clone -q file://$PWD/origin clone && {make} install PREFIX=$PWD/prefix && {make} dist"
+    ));
+    sandbox.run("mkdir 'moved here' && tar -xf build/dist/*.tar.gz -C 'moved here' --strip-components 1 && rm -rf clone build").ok();
+    three_languages_work(&sandbox, "$PWD/prefix");
+    sandbox.run("rm -r prefix").ok();
+    three_languages_work(&sandbox, "$PWD/moved here");
+}

@@ -1,0 +1,9 @@
+//! The tests that take long, or need large downloads or much memory. `make test-all` runs them on the installation
+//! that `make test` stages.
+
+mod exports;
+mod install;
+mod memcheck;
+mod other_mpis;
+mod scale;
+mod viewer_memory;
