@@ -15,8 +15,10 @@ use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use crate::arguments::{Segments, Source};
+use crate::source::{Segments, Source};
 
+/// How many records may wait between the thread that reads a live run and the thread that draws it.
+pub(crate) const RECORD_QUEUE_LENGTH: usize = 1024;
 /// How many of the hosts that a topology file lacks are named in the warning.
 const NAMED_HOSTS: usize = 3;
 
@@ -37,18 +39,18 @@ pub fn load(source: &Source) -> Result<Recording> {
 }
 
 /// With every frame that the recording has, however much memory that takes.
-pub fn load_unabridged(source: &Source) -> Result<Recording> {
+pub fn load_full_resolution(source: &Source) -> Result<Recording> {
     load_into(source, true)
 }
 
-fn load_into(source: &Source, is_unabridged: bool) -> Result<Recording> {
+fn load_into(source: &Source, full_resolution: bool) -> Result<Recording> {
     let segment = Segment::find(&source.folder, source.segment())?;
     let (segment, mut reader) = match source.segments {
         Some(Segments::All) if segment.folder == source.folder => (None, Reader::joining(segment.folder)),
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = empty_run(source)?;
-    run.full_resolution = is_unabridged;
+    run.full_resolution = full_resolution;
     let mut secrets = Secrets::default();
     read_on(&mut reader, &mut secrets, &mut run)?;
     if reader.damage().is_some() {

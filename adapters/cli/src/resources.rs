@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mimalloc::MiMalloc;
 
-use crate::BAD_INPUT;
+use crate::exit_status;
 
 /// mimalloc reserves address space 1 GiB at a time, which would use up a limit below this.
 const ROOM_FOR_MIMALLOC: u64 = 4 << 30;
@@ -103,6 +103,6 @@ fn exit_for(cause: &str) -> ! {
     // SAFETY: the buffer holds `position` bytes, and `_exit` runs no code that could allocate.
     unsafe {
         libc::write(libc::STDERR_FILENO, line.get_ref().as_ptr().cast(), line.position() as usize);
-        libc::_exit(BAD_INPUT.into())
+        libc::_exit(exit_status::FAILURE.into())
     }
 }

@@ -1,47 +1,54 @@
-//! Several runs on one command line.
+//! Names and loads the runs of a subcommand that takes several, which are `compare` and `export`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankscope_analysis::compare::{MAX_RUNS, Profile};
 
-use crate::arguments::Source;
 use crate::recording::Recording;
+use crate::source::Source;
 
-pub struct Named {
-    /// The path as it was given.
-    pub path: PathBuf,
-    /// The same without the folders that all paths start with.
+/// One run of the command line, not yet loaded.
+pub(crate) struct NamedRun {
+    /// The run's path without the leading folders that all the runs share. Tables and pictures show this name.
     pub name: String,
-    pub source: Source,
+    source: Source,
 }
 
-/// The `first`, and the others with its flags.
-pub fn named(first: &Source, others: &[PathBuf]) -> Result<Vec<Named>> {
+/// Returns `first` and then the `others`, which take their flags, such as `--steps`, from `first`.
+pub(crate) fn name_runs(first: &Source, others: &[PathBuf]) -> Result<Vec<NamedRun>> {
     let paths: Vec<&PathBuf> = [&first.folder].into_iter().chain(others).collect();
     ensure!(paths.len() <= MAX_RUNS, "{} runs were given, and the limit is {MAX_RUNS}", paths.len());
-    let is_shared = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder) && path != folder);
-    let shared = first.folder.ancestors().find(is_shared).unwrap_or(Path::new(""));
-    let named = |&path: &&PathBuf| {
-        let source = Source { folder: path.clone(), ..first.clone() };
-        let name: PathBuf = path.strip_prefix(shared).unwrap_or(path).components().collect();
-        Named { path: path.clone(), name: name.display().to_string(), source }
+    let contains_all = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder) && path != folder);
+    let shared_folder = first.folder.ancestors().find(contains_all).unwrap_or(Path::new(""));
+    let name_run = |&path: &&PathBuf| {
+        let name: PathBuf = path.strip_prefix(shared_folder).unwrap_or(path).components().collect();
+        NamedRun {
+            name: name.display().to_string(),
+            source: Source { folder: path.clone(), ..first.clone() },
+        }
     };
-    Ok(paths.iter().map(named).collect())
+    Ok(paths.iter().map(name_run).collect())
 }
 
-impl Named {
-    /// Says which run an error is of, unless the error does.
-    pub fn load(&self, load: fn(&Source) -> Result<Recording>) -> Result<Recording> {
+impl NamedRun {
+    /// Returns the path as the user gave it.
+    pub(crate) fn path(&self) -> &Path {
+        &self.source.folder
+    }
+
+    /// Loads the run with `load`, and adds its path to an error. Errors of the file format name the file already.
+    pub(crate) fn load(&self, load: fn(&Source) -> Result<Recording>) -> Result<Recording> {
         load(&self.source).map_err(|error| match error.is::<rankscope_format::Error>() {
             true => error,
-            false => error.context(self.path.display().to_string()),
+            false => error.context(self.path().display().to_string()),
         })
     }
 
-    pub fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
+    /// Loads the run with `load`, and computes its profile: the times by name on which runs are compared.
+    pub(crate) fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
         let recording = self.load(load)?;
         let profile = Profile::new(self.name.clone(), &recording.run, &recording.slice);
-        Ok((profile.with_context(|| self.path.display().to_string())?, recording))
+        Ok((profile.with_context(|| self.path().display().to_string())?, recording))
     }
 }

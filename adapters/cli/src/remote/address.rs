@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 #[derive(Debug, PartialEq)]
-pub struct Address {
+pub struct RemotePath {
     /// With its user, as ssh takes it.
     pub host: String,
     pub folder: String,
 }
 
-impl Address {
+impl RemotePath {
     /// `None` for a local path: one that exists, or has no colon before its first slash.
-    pub fn of(path: &Path) -> Result<Option<Self>> {
+    pub fn parse(path: &Path) -> Result<Option<Self>> {
         let Some(text) = path.to_str().filter(|_| path.symlink_metadata().is_err()) else { return Ok(None) };
         // An IPv6 address has colons of its own, and brackets round it.
         let bracketed =
@@ -46,7 +46,8 @@ mod tests {
 
     #[test]
     fn addresses_are_read_as_scp_reads_them() {
-        let of = |text: &str| Address::of(Path::new(text)).map(|found| found.map(|at| [at.host, at.folder]));
+        let of =
+            |text: &str| RemotePath::parse(Path::new(text)).map(|found| found.map(|at| [at.host, at.folder]));
         for (text, parts) in [
             ("login:out", ["login", "out"]),
             ("me@login:/a:b/[c]:d", ["me@login", "/a:b/[c]:d"]),

@@ -9,8 +9,8 @@ use rankscope_format::{RecordError, ResumeOffset};
 use rankscope_model::record::Record;
 use rankscope_model::steering::HEARTBEAT_INTERVAL;
 
-use super::address::{Address, shell_word};
-use super::{CAUGHT_UP, GREETING};
+use super::address::{RemotePath, shell_word};
+use super::protocol::{CAUGHT_UP, GREETING};
 
 /// No terminal, which would mangle bytes, and an end to a link that has been silent for 15 s.
 const SSH_OPTIONS: [&str; 4] =
@@ -21,7 +21,7 @@ const QUEUED_ORDERS: usize = 256;
 
 /// What is followed, and how far it has been read. It outlives each link.
 pub struct Place {
-    pub address: Address,
+    pub address: RemotePath,
     command: String,
     segment: Option<u32>,
     /// Tells this recording from a later one of the same name.
@@ -30,7 +30,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn new(address: Address, command: &str, segment: Option<u32>) -> Self {
+    pub fn new(address: RemotePath, command: &str, segment: Option<u32>) -> Self {
         Self { address, command: command.into(), segment, identity: None, read: ResumeOffset::default() }
     }
 
@@ -108,7 +108,7 @@ impl Link {
 
     /// Why no greeting came, by ssh's exit status, which is the remote shell's unless it is 255.
     fn failure(mut self, place: &Place) -> Failure {
-        let (Address { host, folder }, command) = (&place.address, &place.command);
+        let (RemotePath { host, folder }, command) = (&place.address, &place.command);
         if self.from.fill_buf().is_ok_and(|rest| !rest.is_empty()) {
             return Failure::lasting(format!("`{command}` on {host} does not answer as rankscope does"));
         }

@@ -1,0 +1,120 @@
+//! `rankscope compare`: compares runs with a base run, and optionally fails if one is too much slower.
+//!
+//! Each run is reduced to a profile, its times by name, so that hundreds fit in memory. The comparison is always
+//! printed, and can also be saved as a PNG or shown in a window.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use rankscope_analysis::compare::{Comparison, Figure, Gate};
+use rankscope_config::options::ImageSize;
+use rankscope_log::log;
+use rankscope_dashboard::ComparisonView;
+use rankscope_viewer::ImageRenderer;
+use rankscope_report::compare::GateResult;
+
+use crate::graphics_env::DisplayUse;
+use crate::option_flags::ViewFlags;
+use crate::source::Source;
+use crate::{drawing, recording, runs};
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope compare before after
+  rankscope compare before after --fail-above 5
+  rankscope compare ranks-4 ranks-8 ranks-16 -o scaling.png";
+
+#[derive(Args)]
+#[command(
+    before_help = EXAMPLES,
+    mut_arg("folder", |base| base.index(1).value_name("BASE").help("The run that the others are compared with"))
+)]
+pub(crate) struct CompareArgs {
+    #[command(flatten)]
+    base: Source,
+    /// The other runs. To pick one launch of a folder, name its segment-NNN.rankscope
+    #[arg(index = 2, value_name = "OTHER", required = true, value_hint = ValueHint::AnyPath)]
+    others: Vec<PathBuf>,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if a run exceeds the base by more than this percentage
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_negative_numbers = true)]
+    fail_above: Option<f64>,
+    /// The figure per step that --fail-above limits: time, bytes, messages, calls or instructions [default: time]
+    #[arg(long, value_name = "FIGURE", requires = "fail_above")]
+    fail_on: Option<Figure>,
+    /// Also save the comparison as a PNG
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The width and height of the PNG or window, in pixels [default: 1920x1080]
+    #[arg(long, value_name = "WxH")]
+    size: Option<ImageSize>,
+    /// Also show the comparison in a window
+    #[arg(long)]
+    window: bool,
+    #[command(flatten)]
+    flags: ViewFlags,
+}
+
+impl CompareArgs {
+    pub(crate) fn display_use(&self) -> DisplayUse {
+        if self.window { DisplayUse::Window } else { DisplayUse::Headless }
+    }
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    match text.trim().trim_end_matches('%').trim_end().parse() {
+        Ok(percent) if (0.0..f64::INFINITY).contains(&percent) => Ok(percent),
+        _ => Err("expected a percentage of 0 or more, such as 5"),
+    }
+}
+
+/// Returns `false` if a run exceeds the limit of `--fail-above`.
+pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
+    let is_drawn = args.window || args.output.is_some();
+    let options = is_drawn.then(|| drawing::resolve_options(&args.flags, &mut args.base)).transpose()?;
+    if let Some(path) = &args.output {
+        drawing::check_image_name(path, &["png"])?;
+    }
+    let inputs = runs::name_runs(&args.base, &args.others)?;
+    // Only a window, or a PNG of exactly two runs, shows more of a run than its profile.
+    let keeps_runs = args.window || (is_drawn && inputs.len() == 2);
+    let (mut profiles, mut runs) = (Vec::new(), Vec::new());
+    for input in &inputs {
+        let (profile, recording) = input.profile(recording::load)?;
+        runs.extend(keeps_runs.then_some(recording.run));
+        profiles.push(profile);
+    }
+    let comparison = Comparison::new(profiles.remove(0), profiles)?;
+    let gate = args.fail_above.map(|percent| Gate { figure: args.fail_on.unwrap_or_default(), percent });
+    let gate_result = gate.map(|gate| GateResult::new(gate, &comparison)).transpose()?;
+    if let Some((options, run)) = options.as_ref().zip(runs.get(comparison.worst())) {
+        drawing::check_view(run, &options.view)?;
+    }
+
+    comparison.warnings().iter().for_each(|warning| log(format_args!("warning: {warning}")));
+    let text = if args.json {
+        let paths: Vec<_> = inputs.iter().map(|input| input.path()).collect();
+        rankscope_report::compare::json(&comparison, &paths, gate_result.as_ref())?
+    } else {
+        rankscope_report::compare::text(&comparison, gate_result.as_ref())
+    };
+    // `main` turns a closed pipe into success, so with `| head` that error would hide a run above the limit.
+    writeln!(std::io::stdout(), "{text}")
+        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+
+    if let Some(options) = options {
+        let mut view = ComparisonView::new(comparison, runs, options.view.clone());
+        let size = args.size.unwrap_or(options.snapshot_size);
+        if let Some(path) = &args.output {
+            ImageRenderer::new(&options.graphics)?.save_comparison(&mut view, size, path)?;
+        }
+        if args.window {
+            rankscope_viewer::view_comparison(view, &options.graphics, size)?;
+        }
+    }
+    Ok(gate_result.is_none_or(|result| result.is_passed()))
+}

@@ -1,0 +1,48 @@
+//! `rankscope report`: prints the report on one run, as text or JSON. The crate `rankscope-report` formats it.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Args;
+use rankscope_report::run::JsonLayout;
+
+use crate::recording::{Recording, load};
+use crate::source::Source;
+use crate::watch;
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope report out
+  rankscope report out --steps 100..200 --json
+  rankscope report out --watch";
+
+#[derive(Args)]
+#[command(before_help = EXAMPLES)]
+pub(crate) struct ReportArgs {
+    #[command(flatten)]
+    source: Source,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+    /// Report on the last 5 s every second, and on the whole run when it ends
+    #[arg(long, conflicts_with = "steps")]
+    watch: bool,
+    /// Print a config file for the next run, which excludes the tasks that cost too much to time in this one
+    #[arg(long, conflicts_with_all = ["json", "watch"])]
+    filter: bool,
+}
+
+pub(crate) fn report(args: &ReportArgs) -> Result<()> {
+    if args.watch {
+        return watch::watch(&args.source, args.json);
+    }
+    let Recording { segment, run, slice, .. } = load(&args.source)?;
+    let text = if args.filter {
+        rankscope_report::run::task_filter(&run, &slice)
+    } else if args.json {
+        rankscope_report::run::json(&run, &slice, JsonLayout::Indented)?
+    } else {
+        rankscope_report::run::text(segment, &run, &slice)
+    };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}

@@ -1,0 +1,11 @@
+//! The comparison of several runs, which `rankscope compare` prints.
+//!
+//! The first run is the base, and every other run is compared with it.
+
+mod gate;
+mod json;
+mod text;
+
+pub use self::gate::{GateResult, MissingCounter};
+pub use self::json::json;
+pub use self::text::text;

@@ -1,0 +1,21 @@
+//! The file formats of `rankscope export`, one per module.
+//!
+//! Each format checks that the run suits it before it writes its first byte, so a refusal leaves no partial file.
+
+mod error;
+mod extrap;
+mod frames;
+mod matrix;
+mod metrics;
+mod perfetto;
+mod perfetto_schema;
+mod placement;
+mod vtk;
+
+pub use self::error::ExportError;
+pub use self::extrap::{ExtrapRun, extrap};
+pub use self::matrix::matrix_csv;
+pub use self::metrics::MetricsCsv;
+pub use self::perfetto::perfetto;
+pub use self::placement::{cray_order, rankfile, slurm_hosts};
+pub use self::vtk::vtk;

@@ -1,0 +1,129 @@
+//! Exports a run as a trace for ui.perfetto.dev.
+//!
+//! A recording holds frames, which are one rank's totals over a range of steps, and no single events. So each rank
+//! becomes a process with these tracks: one that has an interval for each frame, one that divides each frame's
+//! time among tasks and MPI functions, and a counter for each metric.
+
+use std::collections::BTreeMap;
+use std::io::{Result, Write};
+
+use prost::Message;
+use rankscope_model::basis::Basis;
+use rankscope_model::frame::{Axis, Frame};
+use rankscope_model::metric::Metric;
+use rankscope_model::text::printable;
+use rankscope_model::time_category::time_by_category;
+use rankscope_store::run::Run;
+use rankscope_store::slice::{Slice, describe};
+
+use super::frames;
+use super::perfetto_schema::{
+    CounterDescriptor, EventType, ProcessDescriptor, Trace, TracePacket, TrackDescriptor, TrackEvent,
+};
+
+/// Writes a trace of the steps in `slice`.
+pub fn perfetto(run: &Run, slice: &Slice, out: &mut impl Write) -> Result<()> {
+    let mut writer = TraceWriter { out, last_uuid: 0 };
+    for (&rank, history) in &run.ranks {
+        writer.write_rank(run, rank, frames::in_slice(slice, history))?;
+    }
+    Ok(())
+}
+
+struct TraceWriter<W> {
+    out: W,
+    /// The ID of the newest track. Tracks are numbered from 1.
+    last_uuid: u64,
+}
+
+impl<W: Write> TraceWriter<W> {
+    fn write_packet(&mut self, packet: TracePacket) -> Result<()> {
+        let packet = TracePacket { trusted_packet_sequence_id: 1, ..packet };
+        self.out.write_all(&Trace { packet: vec![packet] }.encode_to_vec())
+    }
+
+    /// Declares a track under a new ID, and returns that ID.
+    fn add_track(&mut self, descriptor: TrackDescriptor) -> Result<u64> {
+        self.last_uuid += 1;
+        let track_descriptor = Some(TrackDescriptor { uuid: self.last_uuid, ..descriptor });
+        self.write_packet(TracePacket { track_descriptor, ..Default::default() })?;
+        Ok(self.last_uuid)
+    }
+
+    fn write_event(&mut self, at_ns: u64, event: TrackEvent) -> Result<()> {
+        self.write_packet(TracePacket {
+            timestamp: Some(at_ns),
+            track_event: Some(event),
+            ..Default::default()
+        })
+    }
+
+    fn write_interval(&mut self, track: u64, (start_ns, end_ns): (u64, u64), name: &str) -> Result<()> {
+        let begin = TrackEvent::new(EventType::SliceBegin, track);
+        self.write_event(start_ns, TrackEvent { name: Some(printable(name)), ..begin })?;
+        self.write_event(end_ns, TrackEvent::new(EventType::SliceEnd, track))
+    }
+
+    fn write_rank(&mut self, run: &Run, rank: u32, frames: impl Iterator<Item = Frame>) -> Result<()> {
+        // Amounts are shown per step, or per second if the run has no steps.
+        let (symbols, basis) = (&run.symbols, Basis::for_axis(run.axis()));
+        let process = ProcessDescriptor {
+            // Process 0 would be taken for the kernel's idle task.
+            pid: u64::from(rank) + 1,
+            process_name: printable(&format!("rank {rank} on {}", run.host(rank))),
+        };
+        let process_track =
+            self.add_track(TrackDescriptor { process: Some(process), ..Default::default() })?;
+        let child = |name: &str| TrackDescriptor {
+            parent_uuid: Some(process_track),
+            name: Some(printable(name)),
+            ..Default::default()
+        };
+        let frame_track = self.add_track(child(if basis == Basis::PerStep { "steps" } else { "windows" }))?;
+        let time_track = self.add_track(child("time, summed and not in order"))?;
+        // The track of each metric so far, and the last value written to it.
+        let mut counters: BTreeMap<Metric, (u64, f64)> = BTreeMap::new();
+        for frame in frames {
+            let data = &frame.data;
+            let Some((start_ns, end_ns)) = data.span_ns.0 else { continue };
+            self.write_interval(frame_track, (start_ns, end_ns), &frame_title(run, &frame))?;
+            let mut at_ns = start_ns;
+            for (category, ns) in time_by_category(symbols, data).filter(|&(_, ns)| ns > 0) {
+                let span = (at_ns, at_ns.saturating_add(ns).min(end_ns));
+                self.write_interval(time_track, span, &category.name(symbols, !data.tasks.is_empty()))?;
+                at_ns = span.1;
+            }
+
+            // A counter track keeps its value until the next event, so an amount that this frame lacks is set to
+            // zero. A gauge is a sampled level, and keeps its last value.
+            let mut amounts: BTreeMap<Metric, f64> =
+                counters.keys().filter(|metric| !metric.is_gauge()).map(|&metric| (metric, 0.0)).collect();
+            amounts.extend(Metric::amounts(symbols, rank, data));
+            for (metric, amount) in amounts {
+                let value = if metric.is_gauge() { amount } else { amount / basis.divisor_for(data) };
+                let track = match counters.get(&metric) {
+                    Some(&(_, last_value)) if last_value == value => continue,
+                    Some(&(track, _)) => track,
+                    None => {
+                        let name = format!("{}, {}", metric.name(symbols), metric.basis_label(basis));
+                        let counter = Some(CounterDescriptor { unit_name: printable(metric.unit(symbols)) });
+                        self.add_track(TrackDescriptor { counter, ..child(&name) })?
+                    }
+                };
+                counters.insert(metric, (track, value));
+                let event = TrackEvent::new(EventType::Counter, track);
+                self.write_event(start_ns, TrackEvent { double_counter_value: Some(value), ..event })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Names the steps of a frame. Until the first step hook, frames cover ticks of 10 ms, and the last such frame
+/// holds the end of both the set-up and the first step.
+fn frame_title(run: &Run, Frame { range, data }: &Frame) -> String {
+    match (range.axis, data.steps.numbers.0) {
+        (Axis::Tick, Some((number, _))) if run.axis() == Axis::Step => format!("set-up and step {number}"),
+        (_, numbers) => describe(*range, numbers),
+    }
+}

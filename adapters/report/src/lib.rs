@@ -1,0 +1,17 @@
+//! Turns recorded runs into text, JSON and the file formats of other tools.
+//!
+//! This crate is the last stage of the flow of data: `rankscope-store` opens a recording, `rankscope-analysis`
+//! draws conclusions from it, and the functions here write them out. It opens no file and prints nothing itself.
+//! The `rankscope` command does both.
+//!
+//! Most functions take a `Run`, which is an opened recording, and a `Slice`, which is each rank's data summed over
+//! the range of steps that is reported on.
+
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
+
+pub mod compare;
+pub mod export;
+mod json;
+pub mod run;
+mod table;

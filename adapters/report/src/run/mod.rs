@@ -1,0 +1,21 @@
+//! The report on one run, which `rankscope report` prints.
+//!
+//! The modules `text` and `json` assemble the two forms of the report. Each other module supplies one section.
+
+mod advice;
+mod call_sites;
+mod counters;
+mod efficiency;
+mod json;
+mod markers;
+mod nodes;
+mod overhead;
+mod stall;
+mod text;
+mod threads;
+mod waits;
+
+pub use self::json::json;
+pub use self::overhead::task_filter;
+pub use self::text::{compact_text, text};
+pub use crate::json::JsonLayout;

@@ -1,0 +1,47 @@
+//! What rankscope cost the run, and the filter that would make the next one cheaper.
+
+use rankscope_analysis::overhead;
+use rankscope_model::symbols::Symbol;
+use rankscope_model::text::duration;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+
+const MOST_NAMED: usize = 8;
+
+pub fn lines(run: &Run, slice: &Slice) -> Vec<String> {
+    let share = overhead::share(&run.symbols, slice);
+    let background = overhead::Background::measure(&run.symbols, slice).map_or(String::new(), |background| {
+        let [renderer, writer] = [background.renderer_ns, background.writer_ns].map(|ns| duration(ns as f64));
+        format!(", including {renderer} of CPU time for the renderer and {writer} for the writer")
+    });
+    let mut lines =
+        Vec::from_iter(share.map(|share| format!("rankscope's own cost: {:.2}%{background}", 100.0 * share)));
+    let mut untimed = Vec::from_iter(overhead::untimed_tasks(&run.symbols, slice));
+    untimed.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
+    if !untimed.is_empty() {
+        lines.push(
+            "The overhead budget stopped timing these tasks; --filter leaves them out of the next run:"
+                .into(),
+        );
+        let named = untimed.iter().take(MOST_NAMED);
+        lines.extend(
+            named.map(|&(task, calls)| format!("  {}: {calls} calls untimed", run.symbols.name(task))),
+        );
+        lines.extend(
+            (untimed.len() > MOST_NAMED).then(|| format!("  and {} more", untimed.len() - MOST_NAMED)),
+        );
+    }
+    lines
+}
+
+/// A config file that leaves out the untimed tasks, and those that this run left out.
+pub fn task_filter(run: &Run, slice: &Slice) -> String {
+    let already =
+        run.launch.options.iter().find(|(name, _)| name == "exclude").map_or("", |(_, value)| value);
+    let untimed = overhead::untimed_tasks(&run.symbols, slice);
+    let names = untimed.keys().filter_map(|&task| match run.symbols.get(task) {
+        Symbol::Task { name, .. } => Some(name.as_str()),
+        _ => None,
+    });
+    rankscope_config::overhead::exclude_file_text(already, names)
+}
