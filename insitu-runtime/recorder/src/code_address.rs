@@ -1,3 +1,7 @@
+//! Turns an address in this process into a module (the program or a library) and an offset in it.
+//!
+//! That pair means the same on every rank and after the run, so call sites are recorded in this form.
+
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -7,11 +11,15 @@ use rankscope_model::call_site::CodeAddress;
 
 use crate::procfs;
 
-/// The module that holds `address`, and the offset in it. The module is not read.
+/// Returns the module that holds `address` and the offset in it, or the default value if no module does.
+///
+/// It reads no module's file. It also avoids `dladdr`, which waits for the dynamic loader's lock: the application
+/// holds that lock while it calls MPI from a library's constructor.
 pub fn locate(address: usize) -> CodeAddress {
     type Search = (u64, Option<(PathBuf, u64)>);
     unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a live record, with its headers and a C string, and our own pointer.
+        // SAFETY: `dl_iterate_phdr` passes a live record with `dlpi_phnum` headers and a C string, and `search` is
+        // the `Search` that `locate` gave it.
         let (info, (address, found), headers, name) = unsafe {
             let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
             (&*info, &mut *search.cast::<Search>(), headers, CStr::from_ptr((*info).dlpi_name))
@@ -24,7 +32,7 @@ pub fn locate(address: usize) -> CodeAddress {
         found.is_some().into()
     }
     let mut search: Search = (address as u64, None);
-    // SAFETY: `look` takes this type of pointer.
+    // SAFETY: `look` casts the pointer to a `Search`, and `search` outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
     let Some((path, offset)) = search.1 else { return CodeAddress::default() };
     // The loader has no name for the program itself.

@@ -1,4 +1,5 @@
-//! Keeps our troubles away from the application: a warning, never a panic.
+//! Keeps rankscope's failures away from the application. A problem becomes a warning, and a panic ends only the
+//! recording of this rank.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,10 +9,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::state;
 
 static FAILED: AtomicBool = AtomicBool::new(false);
-/// Each cause that has occurred, with its text until that has been sent to rank 0.
+/// Each cause of a warning that has occurred, with its text until that has been taken for rank 0.
 static WARNINGS: Mutex<Vec<(&'static str, Option<String>)>> = Mutex::new(Vec::new());
 
-/// A lock that an earlier panic does not spoil: the rank must still relay and drain.
+/// Locks a mutex even if a panic has poisoned it, because the rank must still pass on other ranks' records.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -26,11 +27,12 @@ pub fn warn(cause: &'static str, text: impl FnOnce() -> String) {
     }
 }
 
+/// Returns the cause and the text of each warning that has not been taken yet.
 pub fn take_warnings() -> Vec<(&'static str, String)> {
     lock(&WARNINGS).iter_mut().filter_map(|(cause, text)| Some((*cause, text.take()?))).collect()
 }
 
-/// Runs `work`. If it panics, this rank stops recording and the application goes on.
+/// Runs `work`. If it panics, this rank stops recording, a warning is queued, and the result is `None`.
 #[inline(always)]
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(fail).ok()
@@ -44,6 +46,7 @@ fn fail(panic: Box<dyn Any + Send>) {
     warn("internal", || format!("stopped recording after an internal error: {}", text.unwrap_or("unknown")));
 }
 
+/// Whether [`catch_panic`] has caught a panic in this process.
 #[inline]
 pub fn has_failed() -> bool {
     FAILED.load(Ordering::Relaxed)

@@ -1,3 +1,14 @@
+//! Counts what the threads of one MPI rank do, and cuts those counts into frames.
+//!
+//! A *task* is a named, timed region of the program, and a *patch* is a box of its simulation domain. A *frame* is
+//! what the rank did over a range of steps or, before the first step hook, over a range of 10 ms *ticks*.
+//!
+//! Task hooks ([`task`]) and MPI wrappers ([`mpi_call`]) add to the calling thread's counters ([`thread`]). At the
+//! end of a frame, [`frames`] collects all threads' counters and those of the [`collectors`]. The runtime crate
+//! then sends the frame to rank 0. This crate never calls MPI, and it takes its clock from a [`host::Host`].
+
+#![deny(missing_docs)]
+
 pub mod code_address;
 pub mod collectors;
 pub mod frames;

@@ -1,4 +1,7 @@
-//! One MPI call, from its entry to its return. All but the cold paths is inlined into the wrappers.
+//! Times and counts one MPI call, from its entry to its return, in the calling thread's counters.
+//!
+//! All of this but the cold paths is inlined into the MPI wrappers. A *tick* is a 10 ms interval, at whose end a
+//! frame may close, and the *tree* is the set of MPI messages that carries frames to rank 0.
 
 use std::marker::PhantomData;
 
@@ -17,15 +20,17 @@ use crate::{peer_message_counts, state, thread};
 /// How a function's calls are timed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timing {
+    /// Every call is timed.
     Always,
-    /// It never blocks, and has at most one message. While its calls are quick and many, most go untimed.
+    /// For a function that never blocks and moves at most one message. While its calls are quick and frequent,
+    /// most are not timed, and count with the mean time of those that are.
     Sampled,
 }
 
-/// Runs the `real` function as an MPI call of the application's, and has `describe` tell what that moved.
-/// `None`, and nothing has run, if the call is not ours to record.
+/// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
 ///
-/// If `real` unwinds, as with an exception from an error handler, the call counts without traffic.
+/// Returns `None`, without having run `real`, if there is no recording or the thread is already inside an MPI
+/// call. If `real` unwinds, as with an exception from an error handler, the call is counted without traffic.
 #[inline(always)]
 pub fn record<H: Host, T>(
     function: &'static MpiFunction,
@@ -80,7 +85,7 @@ pub fn record<H: Host, T>(
     Some(result)
 }
 
-/// A rank that has stopped recording still passes on others' records.
+/// Passes on other ranks' records, which a rank must do even after it has stopped recording.
 #[inline(always)]
 fn relay<H: Host>() {
     if state::is_live() && !thread::current().is_in_mpi() {
@@ -88,6 +93,7 @@ fn relay<H: Host>() {
     }
 }
 
+/// Starts timing the call that has begun, and returns the time.
 #[inline(always)]
 fn start_timing<H: Host>(thread: &Thread) -> u64 {
     let now_ns = H::now_after_closing_ticks();
@@ -103,6 +109,7 @@ fn start_timing<H: Host>(thread: &Thread) -> u64 {
     now_ns
 }
 
+/// Counts a call that has returned. `entered_ns` is `None` if the call was not timed.
 #[inline(always)]
 fn finish_call<H: Host>(
     thread: &Thread,
@@ -130,7 +137,7 @@ fn finish_call<H: Host>(
         std::hint::cold_path();
     }
     let describing_ns = counts.note_timed().then(cold_now_ns::<H>);
-    // Before the clock is read, so that our work on the call is not taken for the application's.
+    // The call is described before the clock is read, so that this work does not count as the application's.
     let mut traffic = Traffic::new(&mut recorder, index, 0);
     describe(&mut traffic);
     let mut now_ns = H::now_ns();
@@ -156,18 +163,20 @@ fn finish_call<H: Host>(
     }
 }
 
+/// Reads the clock out of line, to keep the wrappers small.
 #[cold]
 fn cold_now_ns<H: Host>() -> u64 {
     H::now_ns()
 }
 
-/// Does what fell due during a call, as part of it. Returns the time after that.
+/// Closes ticks and moves records, as part of the call during which that fell due. Returns the time afterwards.
 #[cold]
 fn do_due_work<H: Host>(now_ns: u64) -> u64 {
     H::progress_if_due(now_ns);
     H::now_after_closing_ticks()
 }
 
+/// Ends a timed call at `now_ns`, and adds it to its function's counts.
 #[inline(always)]
 fn count_call<'a>(
     thread: &Thread,
@@ -183,6 +192,7 @@ fn count_call<'a>(
     counts
 }
 
+/// Counts the call if the real function unwinds. It is forgotten on a normal return.
 struct UnwindGuard<H: Host>(&'static Thread, &'static MpiFunction, PhantomData<H>);
 
 impl<H: Host> Drop for UnwindGuard<H> {
@@ -192,6 +202,7 @@ impl<H: Host> Drop for UnwindGuard<H> {
     }
 }
 
+/// Ends a call that unwound, or whose counting panicked, so that the thread is no longer marked as inside MPI.
 #[cold]
 fn abandon<H: Host>(thread: &Thread, function: &'static MpiFunction) {
     catch_panic(|| {
@@ -200,11 +211,13 @@ fn abandon<H: Host>(thread: &Thread, function: &'static MpiFunction) {
     });
 }
 
+/// Receives the payloads and messages that one MPI call has moved.
 pub struct Traffic<'a> {
     recorder: &'a mut ThreadRecorder,
     context: CallContext,
+    /// The traffic table's row for the call's latest message.
     last_row: Option<u32>,
-    /// The time of each message, if that is known beforehand.
+    /// The time of each message of an untimed call. It is 0 for a timed call, whose time is divided afterwards.
     each_ns: u64,
 }
 
@@ -214,13 +227,13 @@ impl<'a> Traffic<'a> {
         Self { context: CallContext::new(recorder.task(), site), recorder, last_row: None, each_ns }
     }
 
-    /// Adds one payload to a function's bytes and sizes.
+    /// Adds one payload to a function's total of bytes and to its histogram of sizes.
     #[inline(always)]
     pub fn payload(&mut self, function: &'static MpiFunction, bytes: u64) {
         self.recorder.functions.counts_for(function).add_payload(bytes);
     }
 
-    /// Adds one message to the matrix.
+    /// Adds one message to the communication matrix.
     #[inline(always)]
     pub fn message(&mut self, kind: TrafficKind, peer: Peer, bytes: u64) {
         let row =

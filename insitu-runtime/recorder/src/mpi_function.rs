@@ -1,34 +1,39 @@
+//! The static description of a wrapped MPI function, which its wrapper passes to the recorder with each call.
+
 use rankscope_model::stall::Wait;
 
-/// Room for every function that is wrapped.
+/// The size of the per-thread tables that are indexed by function. It exceeds the number of wrapped functions.
 pub(crate) const MAX_FUNCTIONS: usize = 1024;
 
-/// A return address in the application. 0 where the processor's is not known.
+/// The return address of an MPI call in the application, or 0 on a processor where it is not known.
 pub type Caller = usize;
 
-/// What a wrapper notes of its arguments before a call that can block. Only that wrapper can read them.
+/// The arguments that a wrapper saves before a call that can block. Only its [`WaitResolver`] can interpret them.
 pub type BlockedArgs = [u64; 3];
 
-/// What a wrapper makes of its clues, without MPI's help. Nothing, if the call may end with no other rank's.
+/// Works out from the saved arguments what a blocked call waits for, without calling MPI. The result is empty if
+/// the call may end without another rank's help.
 pub type WaitResolver = fn(BlockedArgs) -> Vec<Wait>;
 
-/// An MPI function. It becomes a symbol when it is first called.
+/// An MPI function. Its name enters the recording when it is first called.
 pub struct MpiFunction {
     index: usize,
+    /// The name, such as `MPI_Send`.
     pub name: &'static str,
     wait_resolver: Option<WaitResolver>,
-    /// It has a destination or a source, and a communicator.
+    /// Whether it takes a destination or a source, and a communicator.
     pub is_point_to_point: bool,
 }
 
 impl MpiFunction {
-    /// Each has its own `index`. The wrappers' count from 1.
+    /// Describes a function. Each needs its own `index` below 1024. Wrappers count from 1, as 0 is rankscope's
+    /// own.
     pub const fn new(index: usize, name: &'static str) -> Self {
         assert!(index < MAX_FUNCTIONS);
         Self { index, name, wait_resolver: None, is_point_to_point: false }
     }
 
-    /// For a function whose calls the watchdog can follow.
+    /// Lets the watchdog find out what a blocked call of this function waits for.
     pub const fn with_wait_resolver(self, wait_resolver: WaitResolver) -> Self {
         Self { wait_resolver: Some(wait_resolver), ..self }
     }
@@ -38,6 +43,7 @@ impl MpiFunction {
         self.wait_resolver.map_or(Vec::new(), |resolve| resolve(arguments))
     }
 
+    /// Returns the function's index. The remainder lets the compiler drop the bounds checks on tables.
     #[inline(always)]
     pub(crate) fn index(&self) -> usize {
         self.index % MAX_FUNCTIONS

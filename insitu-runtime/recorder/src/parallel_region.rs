@@ -1,5 +1,7 @@
-//! Parallel regions. A region is a task of the thread that leads it, so the rank has its wall time; the workers'
-//! time in it is theirs alone.
+//! Records the parallel regions of a threading runtime such as OpenMP.
+//!
+//! A region is a task (a named, timed interval) of the thread that leads it, so the rank's tables have its wall
+//! time. The workers of its team record their time only in their own per-thread rows.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,20 +15,24 @@ use crate::task::{Handle, Origin, attribute_until_now, with_recorder};
 pub use crate::thread::team::Team;
 use crate::{state, task};
 
-/// Later than the end of any team that has ended.
+/// A time that is later than the end of any team that has ended, and earlier than the mark of one that has not.
 const BY_NOW: u64 = u64::MAX - 1;
 
+/// The task for the time that a thread waits at a barrier or the like.
 static WAITING: LazyLock<Handle> =
     LazyLock::new(|| task::register_from(Origin::Framework, &OPENMP_WAIT_TASK.into()));
 
-/// A region that the calling thread leads, until this is dropped.
+/// A parallel region that the calling thread leads, until this is dropped.
 pub struct Region<H: Host> {
     host: PhantomData<H>,
+    /// The region's task, or 0 if it did not begin.
     begun: Handle,
+    /// The team for the workers to [`join`], if the region is recorded.
     pub team: Option<Arc<Team>>,
 }
 
 impl<H: Host> Region<H> {
+    /// Begins the region as the task `task` of the calling thread.
     pub fn begin(task: Handle) -> Self {
         let begun = task::begin::<H>(task, NO_PATCH);
         let team = with_recorder::<H, _>(|_, recorder| {
@@ -48,7 +54,7 @@ impl<H: Host> Drop for Region<H> {
     }
 }
 
-/// The calling thread starts work as number `index` of the team. It leaves by itself when the region ends.
+/// Makes the calling thread worker number `index` of `team`. It leaves the team by itself when the region ends.
 pub fn join<H: Host>(team: &Arc<Team>, index: u32) {
     if state::is_recording() {
         with_recorder::<H, _>(|thread, mut recorder| {
@@ -62,7 +68,7 @@ pub fn join<H: Host>(team: &Arc<Team>, index: u32) {
     }
 }
 
-/// Returns whether the wait is recorded. One inside a task that is not timed is not.
+/// Begins a wait, and returns whether it is recorded. A wait inside a task that is not timed is not recorded.
 pub fn begin_wait<H: Host>() -> bool {
     if !state::is_recording() {
         return false;
@@ -82,6 +88,7 @@ pub fn begin_wait<H: Host>() -> bool {
     begun == Some(true)
 }
 
+/// Ends the calling thread's wait, unless the end of its team has already done so.
 pub fn end_wait<H: Host>() {
     if state::is_recording() {
         let still_waits = with_recorder::<H, _>(|_, mut recorder| {

@@ -1,4 +1,8 @@
-/// In place of a patch id: the call is about the rank.
+//! A patch as the application passes it to the hooks: one box of the simulation's domain that a rank owns.
+
+/// Takes the place of a patch ID when a hook is about the whole rank.
+///
+/// cbindgen:ignore
 pub const NO_PATCH: u64 = u64::MAX;
 
 /// A box of the simulation's domain, in physical coordinates.

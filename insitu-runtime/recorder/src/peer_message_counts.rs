@@ -1,4 +1,6 @@
-//! The messages to and from each peer since the start. They tell which of a call's requests are still open.
+//! Counts the point-to-point messages to and from each peer since the recording began.
+//!
+//! When a rank is blocked, the watchdog reports these totals, which show whether a message is still in transit.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -11,12 +13,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::guard::lock;
 use crate::mpi_function::MpiFunction;
 
+/// Message counts by the peer's rank in `MPI_COMM_WORLD`.
 pub(crate) type PeerCounts = FxHashMap<u32, MessageCounts>;
 
+/// The counts of the messages that have already moved from the threads' tables into frames.
 static COLLECTED: Mutex<PeerCounts> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static HAVE_MISSED_MESSAGES: AtomicBool = AtomicBool::new(false);
 
-/// For a call that is made before the recording starts. Its message may still be under way afterwards.
+/// Notes an MPI call made before the recording starts. Its message is not counted, and may still be in transit.
 #[inline(always)]
 pub(crate) fn note_early_call(function: &MpiFunction) {
     if function.is_point_to_point && !have_missed_messages() {
@@ -24,11 +28,13 @@ pub(crate) fn note_early_call(function: &MpiFunction) {
     }
 }
 
+/// Whether point-to-point calls were made before the recording, so that the counts cannot be trusted.
 #[inline(always)]
 pub fn have_missed_messages() -> bool {
     HAVE_MISSED_MESSAGES.load(Relaxed)
 }
 
+/// Adds the point-to-point rows of a traffic table to `counts`.
 pub(crate) fn add<'a>(
     counts: &mut PeerCounts,
     traffic: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>,
@@ -44,7 +50,7 @@ pub(crate) fn add<'a>(
     }
 }
 
-/// For links that leave the lanes.
+/// Keeps the counts of traffic that is moving from the threads' tables into a frame.
 pub(crate) fn add_collected<'a>(traffic: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>) {
     add(&mut lock(&COLLECTED), traffic);
 }

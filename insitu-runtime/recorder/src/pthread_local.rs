@@ -1,20 +1,26 @@
-//! Thread-local values that need dropping. Rust's own register their destructor under the loader's lock, so a
-//! worker would wait for ever if its leader were in the constructor of a library that is being loaded.
+//! Thread-local values with destructors, kept under a POSIX key.
+//!
+//! Rust's own thread-locals register their destructor under the dynamic loader's lock. A worker thread would wait
+//! for that lock for ever if the thread that waits for it were in the constructor of a library that is being
+//! loaded.
 
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
+/// Holds one `T` for each thread, which is created on first use and dropped when the thread exits.
 pub struct PthreadLocal<T>(OnceLock<Option<libc::pthread_key_t>>, PhantomData<fn() -> T>);
 
 impl<T: Default> PthreadLocal<T> {
+    /// Creates the variable. The key is allocated on first use.
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(OnceLock::new(), PhantomData)
     }
 
-    /// `None` if the value is in use further up the stack, or the process is out of keys.
+    /// Runs `work` on the calling thread's value. Returns `None` if the value is in use further up the stack, or
+    /// if the process has run out of keys.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         let key = (*self.0.get_or_init(Self::new_key))?;
@@ -23,10 +29,12 @@ impl<T: Default> PthreadLocal<T> {
         Some(work(&mut *own.unwrap_or_else(|| Self::first(key)).try_borrow_mut().ok()?))
     }
 
+    /// Creates the calling thread's value, which lives until the thread exits.
     #[cold]
     fn first<'a>(key: libc::pthread_key_t) -> &'a RefCell<T> {
         let own = Box::into_raw(Box::<RefCell<T>>::default());
-        // SAFETY: the key is live, and only its destructor frees the box.
+        // SAFETY: `key` is never deleted, and only its destructor frees the box. If it cannot be set, the box
+        // leaks.
         unsafe {
             libc::pthread_setspecific(key, own.cast());
             &*own
@@ -35,11 +43,11 @@ impl<T: Default> PthreadLocal<T> {
 
     fn new_key() -> Option<libc::pthread_key_t> {
         unsafe extern "C" fn free<T>(own: *mut c_void) {
-            // SAFETY: `first` boxed it, and the key has let go of it.
+            // SAFETY: the pointer came from `Box::into_raw` in `first`, and the key no longer holds it.
             drop(unsafe { Box::from_raw(own.cast::<RefCell<T>>()) });
         }
         let mut key = 0;
-        // SAFETY: `key` is a place for it.
+        // SAFETY: `key` is a live local, and `free::<T>` matches what `first` stores.
         (unsafe { libc::pthread_key_create(&mut key, Some(free::<T>)) } == 0).then_some(key)
     }
 }

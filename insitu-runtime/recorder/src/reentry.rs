@@ -1,4 +1,7 @@
-//! A compiler instruments signal handlers too. One that has interrupted the recorder must not wait for it.
+//! Marks a thread as being inside the recorder.
+//!
+//! A compiler that instruments functions also instruments signal handlers. A handler that has interrupted the
+//! recorder must not call it again, because it would wait for a lock that its own thread holds.
 
 use std::cell::Cell;
 
@@ -6,12 +9,14 @@ thread_local! {
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The thread is inside the recorder until this is dropped.
+/// Marks the calling thread as inside the recorder until this is dropped.
 pub struct ReentryGuard {
+    /// Whether the thread was already inside the recorder.
     pub(crate) is_nested: bool,
 }
 
 impl ReentryGuard {
+    /// Sets the calling thread's mark.
     #[inline(always)]
     pub fn enter() -> Self {
         Self { is_nested: IS_BUSY.replace(true) }

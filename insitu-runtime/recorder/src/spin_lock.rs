@@ -1,5 +1,6 @@
-//! A lock for what is held briefly and seldom contended. It takes one atomic instruction, where a `Mutex`
-//! takes two and looks for panics.
+//! A lock for data that is held briefly and is seldom contended.
+//!
+//! It takes one atomic instruction, where a `Mutex` takes two and checks for panics.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -12,22 +13,26 @@ const FREE: u8 = 0;
 const HELD: u8 = 1;
 const HELD_REMOTELY: u8 = 2;
 
+/// Protects a `T`. A waiting thread spins, and then sleeps.
 #[derive(Default)]
 pub struct SpinLock<T> {
     state: AtomicU8,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: only the one guard reaches the value.
+// SAFETY: `state` admits one guard at a time, and only a guard reaches the value, so `T` need only be `Send`.
 unsafe impl<T: Send> Sync for SpinLock<T> {}
 
+/// Gives access to the value, and unlocks it when dropped.
 pub struct SpinLockGuard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
 
 impl<T> SpinLock<T> {
+    /// Creates an unlocked lock.
     pub const fn new(value: T) -> Self {
         Self { state: AtomicU8::new(FREE), value: UnsafeCell::new(value) }
     }
 
+    /// Waits for the lock, and takes it.
     #[inline(always)]
     pub fn lock(&self) -> SpinLockGuard<'_, T> {
         if self.state.swap(HELD, Acquire) != FREE {
@@ -36,21 +41,22 @@ impl<T> SpinLock<T> {
         SpinLockGuard(self, PhantomData)
     }
 
-    /// Locks it without [`Self::is_held`] saying so.
-    pub fn lock_remote(&self) -> SpinLockGuard<'_, T> {
+    /// Takes the lock for a thread other than its usual owner. [`Self::is_held`] stays false meanwhile.
+    pub(crate) fn lock_remote(&self) -> SpinLockGuard<'_, T> {
         wait_for(&self.state, HELD_REMOTELY);
         SpinLockGuard(self, PhantomData)
     }
 
-    /// If all threads but one only visit, this tells that one whether it is in [`Self::lock`], or has the guard,
-    /// further up its stack.
+    /// Whether a thread is inside [`Self::lock`] or has its guard. If all other threads use [`Self::lock_remote`],
+    /// this tells the owner whether it holds the lock further up its own stack.
     #[inline(always)]
-    pub fn is_held(&self) -> bool {
+    pub(crate) fn is_held(&self) -> bool {
         self.state.load(Relaxed) == HELD
     }
 }
 
-/// Sleeps in the end, as the holder may be waiting for this very CPU.
+/// Waits until `state` can be changed from free to `new`. It ends up sleeping, because the holder may be waiting
+/// for this very CPU. The C ABI tells callers that it never unwinds.
 #[cold]
 extern "C" fn wait_for(state: &AtomicU8, new: u8) {
     let mut spins = 0..200;
@@ -67,7 +73,7 @@ impl<T> Deref for SpinLockGuard<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: this is the one guard.
+        // SAFETY: this guard holds the lock, so no other reference to the value can be mutable.
         unsafe { &*self.0.value.get() }
     }
 }
@@ -75,7 +81,7 @@ impl<T> Deref for SpinLockGuard<'_, T> {
 impl<T> DerefMut for SpinLockGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this is the one guard.
+        // SAFETY: this guard holds the lock and is borrowed mutably, so there is no other reference to the value.
         unsafe { &mut *self.0.value.get() }
     }
 }

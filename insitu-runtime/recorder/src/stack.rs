@@ -1,9 +1,9 @@
-//! Room for the rare work that needs a deep stack. An application's thread or fibre may have only 16 KiB.
+//! Gives rare work a deep stack, because an application's thread or fibre may have only 16 KiB.
 
-/// Enough to read debug information and to demangle C++ names. Only the pages that are used take memory.
+/// The stack size, which is enough to read debug information and demangle C++ names. Unused pages cost no memory.
 const BYTES: usize = 1 << 20;
 
-/// Runs `work` on a temporary stack. That costs three system calls, so it is for what happens once.
+/// Runs `work` on a temporary stack. That costs three system calls, so use it only for work that is done once.
 pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::grow(BYTES, work)
 }

@@ -1,40 +1,50 @@
+//! The phase of this process's recording, and the two deadlines that the hot path checks.
+//!
+//! The phase goes from unstarted to recording, then to relaying, and then to off. All of this is atomics, so a
+//! hook or a signal handler reads it without a lock.
+
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 const UNSTARTED: u8 = 0;
 
-/// Programs compare [`PHASE`] with this themselves, so it never changes.
+/// The value of [`PHASE`] while this rank records. Compiled programs compare with it, so it must never change.
 pub const RECORDING: u8 = 1;
 
-/// This rank has stopped recording, but others' records still pass through it.
+/// This rank has stopped recording, but still passes other ranks' records on towards rank 0.
 const RELAYING: u8 = 2;
 
 const OFF: u8 = 3;
 
+/// The current phase. The library exports its address, so that programs can skip hooks outside a recording.
 pub static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
 
-/// When the open tick ends, and when the tree next needs us. The hot path reads only these.
+/// When the open frame ends, while frames are cut by ticks (10 ms intervals) and not by steps.
 static TICK_DUE_NS: AtomicU64 = AtomicU64::new(0);
 
+/// When records next need to be sent or received on the tree of ranks that leads to rank 0.
 static TREE_DUE_NS: AtomicU64 = AtomicU64::new(0);
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
+/// Whether hooks and MPI calls are recorded now.
 #[inline(always)]
 pub fn is_recording() -> bool {
     PHASE.load(Acquire) == RECORDING
 }
 
-/// After a failure.
-pub fn stop_recording() {
+/// Goes from recording to relaying after a failure. In any other phase it does nothing.
+pub(crate) fn stop_recording() {
     let _ = PHASE.compare_exchange(RECORDING, RELAYING, Relaxed, Relaxed);
 }
 
+/// Whether this rank is recording or relaying.
 #[inline]
 pub fn is_live() -> bool {
     matches!(PHASE.load(Relaxed), RECORDING | RELAYING)
 }
 
+/// Whether a recording may still start.
 #[inline]
 pub fn is_unstarted() -> bool {
     PHASE.load(Relaxed) == UNSTARTED
@@ -45,16 +55,18 @@ pub fn is_off() -> bool {
     PHASE.load(Relaxed) == OFF
 }
 
-/// Turns every later attempt to start into nothing.
+/// Turns the recorder off, so that hooks and later attempts to start do nothing.
 pub fn turn_off() {
     PHASE.store(OFF, Relaxed);
 }
 
+/// Whether a frame of ticks must be closed before anything is counted at `now_ns`.
 #[inline(always)]
-pub fn tick_is_due(now_ns: u64) -> bool {
+pub(crate) fn tick_is_due(now_ns: u64) -> bool {
     now_ns >= TICK_DUE_NS.load(Relaxed)
 }
 
+/// Whether records should be moved towards rank 0 at `now_ns`.
 #[inline(always)]
 pub fn tree_is_due(now_ns: u64) -> bool {
     now_ns >= TREE_DUE_NS.load(Relaxed)
@@ -80,7 +92,10 @@ pub fn set_tree_deadline(due_ns: u64) {
     TREE_DUE_NS.store(due_ns, Relaxed);
 }
 
-/// For the start of the recording. A child from before that may yet become the rank.
+/// Turns the recorder off in every child that this process forks from now on. A child may not call MPI, and its
+/// copies of our locks may be held by threads that it does not have.
+///
+/// Call it only when the recording starts, because a child forked earlier may yet become the rank.
 pub fn disable_in_forked_children() {
     extern "C" fn in_child() {
         IS_CHILD.store(true, Relaxed);
@@ -93,7 +108,7 @@ pub fn disable_in_forked_children() {
     }
 }
 
-/// For what works outside a recording too.
+/// Whether this process was forked from a recording rank. Hooks that work in any phase must check this.
 #[inline]
 pub fn is_forked_child() -> bool {
     IS_CHILD.load(Relaxed)

@@ -1,4 +1,7 @@
-//! This rank's symbols, held to their limits.
+//! This rank's symbol table, which gives an ID to each task, metric, MPI function, call site and group of ranks.
+//!
+//! Frames hold only the IDs, and each batch of frames carries the symbols that are new since the last. The kinds
+//! of symbol that the application can create without end are limited in number.
 
 use std::sync::{LazyLock, Mutex};
 
@@ -12,9 +15,9 @@ use crate::guard::{lock, warn};
 #[derive(Default)]
 struct Names {
     symbols: Symbols,
-    /// How many have gone out in batches, not counting [`SymbolId::NONE`].
+    /// How many symbols have been sent in batches, not counting [`SymbolId::NONE`].
     sent: usize,
-    /// By [`Limited`].
+    /// How many symbols there are of each [`Limited`] kind.
     counts: [usize; 3],
 }
 
@@ -27,7 +30,7 @@ enum Limited {
     Groups,
 }
 
-/// `None` once there are too many of its kind.
+/// Returns the symbol's ID, or warns and returns `None` if it is new and its kind has reached the limit.
 fn limited(kind: Limited, symbol: Symbol) -> Option<SymbolId> {
     let mut names = lock(&TABLE);
     if let Some(id) = names.symbols.find(&symbol) {
@@ -54,15 +57,17 @@ pub(crate) fn warn_of_too_many_tasks() {
     warn_of_too_many(Limited::Tasks);
 }
 
-/// For symbols of our own, which are few.
+/// Returns the ID of a symbol that needs no limit here, such as one of rankscope's own metrics.
 pub(crate) fn fixed(symbol: Symbol) -> SymbolId {
     lock(&TABLE).symbols.intern(symbol)
 }
 
+/// Returns the ID of the task `name` inside `parent`. `reported` marks a duration that the application measured.
 pub(crate) fn task(parent: SymbolId, name: &str, reported: bool) -> Option<SymbolId> {
     limited(Limited::Tasks, Symbol::Task { parent, name: name.into(), reported })
 }
 
+/// Returns the ID of the task that stands for all tasks past the limit.
 pub(crate) fn other_task(reported: bool) -> SymbolId {
     fixed(Symbol::Task { parent: SymbolId::NONE, name: "other".into(), reported })
 }
@@ -80,13 +85,13 @@ pub(crate) fn metric(name: &str, unit: &str) -> Option<SymbolId> {
     )
 }
 
-/// The counter of what rankscope costs.
+/// Returns the counter of the time that rankscope takes on the application's threads.
 pub(crate) fn overhead_counter() -> SymbolId {
     static ID: LazyLock<SymbolId> = LazyLock::new(|| fixed(rankscope_model::builtin::own_time_counter()));
     *ID
 }
 
-/// The counter of the compute time without a CPU.
+/// Returns the counter of the compute time that was spent waiting for a CPU.
 pub(crate) fn cpu_wait_counter() -> SymbolId {
     let (name, unit) = (metrics::CPU_WAIT_COMPUTING.into(), "ns".into());
     fixed(Symbol::Metric(MetricDescriptor {
@@ -97,21 +102,23 @@ pub(crate) fn cpu_wait_counter() -> SymbolId {
     }))
 }
 
-/// The counter of the calls of `task` that were not timed.
+/// Returns the counter of the calls of `task` that were not timed.
 pub(crate) fn untimed_calls(task: SymbolId) -> SymbolId {
     let symbols = &mut lock(&TABLE).symbols;
     symbols.intern(rankscope_model::builtin::untimed_counter(&symbols.name(task)))
 }
 
+/// Returns a symbol's full name.
 pub fn name(id: SymbolId) -> String {
     lock(&TABLE).symbols.name(id)
 }
 
+/// Returns the ID of a group of ranks, or [`SymbolId::NONE`] if there are too many groups.
 pub fn group(members: Members) -> SymbolId {
     limited(Limited::Groups, Symbol::Group(members)).unwrap_or(SymbolId::NONE)
 }
 
-/// The symbols that no batch has carried yet.
+/// Returns the symbols that no batch has carried yet, and marks them as sent.
 pub fn take_new() -> Vec<Symbol> {
     let mut names = lock(&TABLE);
     let new = names.symbols.all()[names.sent + 1..].to_vec();

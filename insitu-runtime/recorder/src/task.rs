@@ -1,4 +1,7 @@
-//! The task hooks, which are the hot ones. Outside a recording they are a load and a branch.
+//! The hooks that begin and end tasks, which are the most frequent hooks.
+//!
+//! A task is a named, timed region of the program. Tasks nest, and may be placed on a patch (a box of the
+//! simulation's domain). Outside a recording, a hook costs one load and one branch.
 
 use rankscope_config::overhead::TaskFilter;
 use rankscope_model::gauge::Gauge;
@@ -14,8 +17,9 @@ use crate::thread::recorder::ThreadRecorder;
 use crate::thread::task_tree::TASK_FILTER;
 use crate::{state, task_handles, thread};
 
-/// A way to name a task.
+/// Something that identifies a task: its name, or a handle that was registered for the name.
 pub trait Naming: Copy {
+    /// Returns the task's handle, using the calling thread's cache of names.
     fn handle(self, recorder: &mut ThreadRecorder) -> Handle;
 }
 
@@ -33,11 +37,12 @@ impl Naming for &Text<'_> {
     }
 }
 
-/// Works at any time. A name always gives the same handle.
+/// Returns the handle for a task name, which is always the same. It works before the recording too.
 pub fn register(name: &Text<'_>) -> Handle {
     register_from(Origin::Hook, name)
 }
 
+/// Returns the handle for a name from this `origin`, or 0 in a forked child or after a panic.
 pub fn register_from(origin: Origin, name: &Text<'_>) -> Handle {
     if state::is_forked_child() {
         0
@@ -46,12 +51,13 @@ pub fn register_from(origin: Origin, name: &Text<'_>) -> Handle {
     }
 }
 
-/// Returns the task's handle, or 0 if it has not begun.
+/// Begins a task on `patch`, which may be `NO_PATCH`. Returns the task's handle, or 0 if it has not begun.
 #[inline(always)]
 pub fn begin<H: Host>(task: impl Naming, patch: u64) -> Handle {
     if is_recording() { begin_recorded::<H, _>(task, patch) } else { 0 }
 }
 
+/// Ends a task of the calling thread, along with any that were left open inside it.
 #[inline(always)]
 pub fn end<H: Host>(task: impl Naming) {
     if is_recording() {
@@ -59,7 +65,7 @@ pub fn end<H: Host>(task: impl Naming) {
     }
 }
 
-// These two never unwind, and say so by their ABI, so that their callers can simply jump to them.
+// The next two functions never unwind. Their C ABI says so, which lets their callers jump to them.
 
 #[inline(never)]
 extern "C" fn begin_recorded<H: Host, N: Naming>(task: N, patch: u64) -> Handle {
@@ -96,7 +102,8 @@ extern "C" fn end_recorded<H: Host, N: Naming>(task: N) {
 
 type Locked = SpinLockGuard<'static, ThreadRecorder>;
 
-/// Runs a hook on the calling thread's lane, and now and then measures what that costs.
+/// Runs a hook on the calling thread's locked counters, and measures the cost of a sample of the hooks. The hook
+/// hands the lock back, because it may have to release it in between. Returns `None` if the hook panics.
 #[inline(always)]
 pub(crate) fn with_recorder<H: Host, T>(
     hook: impl FnOnce(&'static Thread, Locked) -> (Locked, T),
@@ -116,11 +123,11 @@ pub(crate) fn with_recorder<H: Host, T>(
     )
 }
 
-/// Charges the lane up to now, once the ticks before that are closed.
+/// Attributes the thread's time up to now to its current task, after closing the 10 ms ticks that have ended.
 #[inline(always)]
 pub(crate) fn attribute_until_now<H: Host>(thread: &'static Thread, mut recorder: Locked) -> Locked {
     let now_ns = H::now_ns();
-    // In a callback from MPI, the session may be held by the very call that runs it.
+    // In a callback from MPI, the MPI call further up the stack may hold the lock that closing a tick needs.
     if state::tick_is_due(now_ns) && !thread.is_in_mpi() {
         std::hint::cold_path();
         drop(recorder);
@@ -154,7 +161,7 @@ pub fn set_filter(filter: TaskFilter) {
     TASK_FILTER.get_or_init(|| filter);
 }
 
-/// Whether the job's patterns let tasks of this name be recorded.
+/// Whether the job's `include` and `exclude` patterns let tasks of this name be recorded.
 pub fn is_wanted(name: &str) -> bool {
     TASK_FILTER.get().is_none_or(|thrift| thrift.records(name))
 }

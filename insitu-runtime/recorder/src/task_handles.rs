@@ -1,4 +1,5 @@
-//! The names of tasks as numbers, which all threads share, and which may be made before the recording starts.
+//! Gives each task name a number, its handle. All threads share the handles, which can be made before the
+//! recording.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,38 +11,42 @@ use rustc_hash::FxHashMap;
 use crate::guard::{lock, warn};
 use crate::symbols;
 
-/// Counts from 1.
+/// The number of a task name. Handles count from 1, and 0 stands for no task.
 pub type Handle = u32;
 
-/// Stands for every name past the limit.
+/// The handle of every name past the limit.
 pub(crate) const OTHER: Handle = NAMES as Handle + 1;
 
 #[derive(Default)]
 struct Registry {
     names: Vec<&'static str>,
-    /// By origin.
+    /// The handle of each name, in one map for each [`Origin`].
     handles: [FxHashMap<&'static str, Handle>; 3],
 }
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
-/// Where a task's name came from, which decides what it may overlap and what it is named after.
+/// Where a task's name came from. That decides which tasks it may overlap, and which parent is in its full name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
+    /// The application named it in a hook.
     Hook,
+    /// A framework such as Kokkos or OpenMP named it.
     Framework,
+    /// It is a function that the compiler has instrumented.
     Function,
 }
 
 static ORIGINS: [AtomicU8; OTHER as usize + 1] = [const { AtomicU8::new(Origin::Hook as u8) }; _];
 
+/// Returns where a handle's name came from, without taking a lock.
 #[inline(always)]
 pub(crate) fn origin(handle: Handle) -> Origin {
     let stored = ORIGINS.get(handle as usize).map_or(0, |origin| origin.load(Relaxed));
     [Origin::Hook, Origin::Framework, Origin::Function][usize::from(stored)]
 }
 
-/// A name has a handle for each origin.
+/// Returns the handle for `name`. The same name has a different handle for each origin.
 pub fn register(name: &str, origin: Origin) -> Handle {
     let mut registry = lock(&REGISTRY);
     if let Some(&known) = registry.handles[origin as usize].get(name) {
@@ -59,7 +64,7 @@ pub fn register(name: &str, origin: Origin) -> Handle {
     handle
 }
 
-/// `None` for [`OTHER`], and for a number that is no handle.
+/// Returns a handle's name, or `None` for the handle of names past the limit. An invalid handle also warns.
 pub(crate) fn name(handle: Handle) -> Option<&'static str> {
     let name = lock(&REGISTRY).names.get((handle as usize).wrapping_sub(1)).copied();
     if name.is_none() && handle != OTHER {

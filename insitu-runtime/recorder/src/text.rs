@@ -1,3 +1,5 @@
+//! Slices and strings that a hook borrows from its caller, in a layout that is stable across libraries.
+
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
@@ -5,7 +7,7 @@ use rankscope_model::limits::NAME_BYTES;
 
 use crate::guard::warn;
 
-/// A borrowed slice, or a null pointer from a careless caller.
+/// A borrowed slice with a C layout. The pointer may be null, because a C caller may pass one by mistake.
 #[repr(C)]
 pub struct Borrowed<'a, T> {
     start: *const T,
@@ -13,18 +15,22 @@ pub struct Borrowed<'a, T> {
     lifetime: PhantomData<&'a [T]>,
 }
 
+/// A borrowed string, which may be null, too long, or not UTF-8.
 pub type Text<'a> = Borrowed<'a, u8>;
 
 impl<'a, T> Borrowed<'a, T> {
+    /// Wraps a pointer and a length.
+    ///
     /// # Safety
-    /// `start` is null, or points to `length` values that live for `'a`.
+    /// `start` is null, or points to `length` values that live unchanged for `'a`.
     pub unsafe fn from_raw(start: *const T, length: usize) -> Self {
         Self { start, length, lifetime: PhantomData }
     }
 
+    /// Returns the slice, or `None` if the pointer is null.
     #[inline]
     pub fn get(&self) -> Option<&'a [T]> {
-        // SAFETY: both constructors ensure it.
+        // SAFETY: a pointer that is not null came from a `&'a [T]`, or from `from_raw`, which requires the same.
         (!self.start.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.start, self.length) })
     }
 }
@@ -44,7 +50,7 @@ impl<'a> From<&'a str> for Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// The text, mended if need be.
+    /// Returns the text as UTF-8, from at most its first `limit` bytes. Null, long or invalid text gets a warning.
     #[inline]
     pub fn within(&self, limit: usize) -> Cow<'a, str> {
         let bytes = self.get().unwrap_or_else(|| {
@@ -60,6 +66,7 @@ impl<'a> Text<'a> {
         text
     }
 
+    /// Returns the text, cut to the limit for a name.
     #[inline]
     pub fn name(&self) -> Cow<'a, str> {
         self.within(NAME_BYTES)

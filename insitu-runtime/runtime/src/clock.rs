@@ -1,37 +1,38 @@
-//! Time since the recording began. Ranks start their clocks as they leave the last collective of set-up.
+//! The time since the recording began. Ranks start their clocks as they leave the last collective of set-up.
 //!
-//! Where the kernel keeps its own time by the processor's cycle counter, so do we, at under half the cost.
+//! If the kernel keeps its own time by the processor's cycle counter, this clock reads that counter directly, at
+//! less than half the cost of a system clock.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// Long enough to know the counter's rate to a few parts in a million.
+/// This is long enough to find the counter's rate to a few parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(10);
 
 static ORIGIN: OnceLock<Instant> = OnceLock::new();
 static ORIGIN_CYCLES: AtomicU64 = AtomicU64::new(0);
-/// Times 2^32, and 0 if the counter is not used.
+/// Nanoseconds per cycle, times 2^32. It is 0 if the cycle counter is not used.
 static NS_PER_CYCLE: AtomicU64 = AtomicU64::new(0);
 static READ_COST_NS: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
 fn cycles() -> u64 {
     cfg_select! {
-        // SAFETY: every such processor has the instruction.
+        // SAFETY: every x86-64 processor has the `rdtsc` instruction.
         target_arch = "x86_64" => unsafe { std::arch::x86_64::_rdtsc() },
         _ => 0,
     }
 }
 
-/// The kernel has then checked that the counter is steady, and the same on every CPU.
+/// Whether the kernel uses the cycle counter. If so, it has checked that it is steady and equal on every CPU.
 fn kernel_trusts_cycles() -> bool {
     let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
     cfg!(target_arch = "x86_64") && source.is_ok_and(|source| source.trim() == "tsc")
 }
 
-/// Both clocks at one moment: the closest of several tries, as any may be interrupted.
+/// Reads the system clock and the counter at one moment. Any try may be interrupted, so the tightest is used.
 fn read_both_clocks() -> (Instant, u64) {
     let attempt = || {
         let (before, now, after) = (cycles(), Instant::now(), cycles());
@@ -41,7 +42,7 @@ fn read_both_clocks() -> (Instant, u64) {
     (now, cycles)
 }
 
-/// Chooses the clock, before [`start`].
+/// Chooses the clock, and measures the counter's rate. Call it before [`start`].
 pub(crate) fn calibrate() {
     if kernel_trusts_cycles() {
         let first = read_both_clocks();
@@ -52,6 +53,7 @@ pub(crate) fn calibrate() {
     }
 }
 
+/// Sets the time to zero, and measures what a reading costs.
 pub(crate) fn start() {
     const READINGS: u64 = 32;
     ORIGIN.get_or_init(Instant::now);
@@ -63,6 +65,7 @@ pub(crate) fn start() {
     READ_COST_NS.store((0..8).map(batch).min().unwrap_or(0), Relaxed);
 }
 
+/// Returns the nanoseconds since [`start`].
 #[inline(always)]
 pub(crate) fn now_ns() -> u64 {
     match NS_PER_CYCLE.load(Relaxed) {
@@ -79,7 +82,7 @@ fn system_ns() -> u64 {
     ORIGIN.get().map_or(0, |origin| origin.elapsed().as_nanos() as u64)
 }
 
-/// What one call of [`now_ns`] takes.
+/// Returns how long one call of [`now_ns`] takes.
 #[inline]
 pub(crate) fn read_cost_ns() -> u64 {
     READ_COST_NS.load(Relaxed)

@@ -1,3 +1,5 @@
+//! Small facts about the state of MPI in this process, which several parts of the runtime need.
+
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,12 +10,12 @@ static WORLD_SIZE: AtomicU32 = AtomicU32::new(0);
 
 static WORLD_RANK: AtomicU32 = AtomicU32::new(0);
 
-/// For threads that may not ask MPI.
+/// Returns the size of `MPI_COMM_WORLD` once the recording has started, for threads that may not call MPI.
 pub fn world_size() -> u32 {
     WORLD_SIZE.load(Relaxed)
 }
 
-/// For the watchdog's own thread.
+/// Returns the rank in `MPI_COMM_WORLD` once the recording has started, for threads that may not call MPI.
 pub fn world_rank() -> u32 {
     WORLD_RANK.load(Relaxed)
 }
@@ -24,9 +26,10 @@ pub(crate) fn set_world(rank: u32, size: u32) {
     WORLD_SIZE.store(size, Relaxed);
 }
 
+/// Whether MPI has been initialised and not yet finalised.
 pub fn mpi_is_running() -> bool {
     let (mut initialized, mut finalized) = (0, 0);
-    // SAFETY: these two may be called at any time.
+    // SAFETY: MPI allows these two calls at any time, and the pointers are to locals.
     unsafe {
         ffi::PMPI_Initialized(&mut initialized);
         ffi::PMPI_Finalized(&mut finalized);
@@ -34,7 +37,7 @@ pub fn mpi_is_running() -> bool {
     initialized != 0 && finalized == 0
 }
 
-/// Why `comm` cannot be recorded, if it cannot.
+/// Returns the reason why `comm` cannot be recorded, or `None` if it can.
 ///
 /// # Safety
 /// `comm` is a communicator of the loaded MPI, or null.
@@ -43,7 +46,7 @@ pub(crate) unsafe fn refusal(comm: MPI_Comm) -> Option<&'static str> {
         return Some("it was called outside MPI_Init and MPI_Finalize");
     }
     let mut inter = 0;
-    // SAFETY: only a live communicator is asked about.
+    // SAFETY: MPI is running, and `comm` is a live communicator once null has been ruled out.
     unsafe {
         if comm == ffi::RSMPI_COMM_NULL {
             return Some("it was given MPI_COMM_NULL");
@@ -53,10 +56,10 @@ pub(crate) unsafe fn refusal(comm: MPI_Comm) -> Option<&'static str> {
     (inter != 0).then_some("it was given an intercommunicator")
 }
 
-/// The copy callback of an attribute that duplicates of its object do not get.
+/// The copy callback for an MPI attribute that duplicates of its object must not inherit.
 ///
 /// # Safety
-/// Only MPI calls it.
+/// `copied` points to a writable integer, as it does when MPI makes the call.
 pub unsafe extern "C" fn never_copy<Handle>(
     _: Handle,
     _: c_int,
@@ -65,7 +68,7 @@ pub unsafe extern "C" fn never_copy<Handle>(
     _: *mut c_void,
     copied: *mut c_int,
 ) -> c_int {
-    // SAFETY: MPI passes a place for the answer.
+    // SAFETY: this function requires that `copied` is writable.
     unsafe { *copied = 0 };
     0
 }

@@ -1,4 +1,8 @@
-//! The process's one recording, from its start to `MPI_Finalize`.
+//! The state of this rank's recording, from its start until `MPI_Finalize`, behind one lock.
+//!
+//! The session joins three parts. The *cutter* makes frames (what the rank did over a range of steps or of 10 ms
+//! ticks). The *send queue* holds them as a batch. The *tree* passes batches towards rank 0 without blocking. The
+//! application's own threads do all of this work, inside hooks and MPI calls.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -17,21 +21,25 @@ use crate::{auto_step, clock, watchdog};
 
 /// How often a rank sends its batch.
 const FLUSH_NS: u64 = 125_000_000;
-/// How often a rank with children, or with a send in flight, looks at the tree.
+/// How often a rank that has children, or a send in flight, checks the tree.
 pub const POLL_NS: u64 = 20_000_000;
 
 static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 pub(crate) struct Session {
+    /// `None` once this rank has stopped recording.
     cutter: Option<FrameCutter>,
     pub(crate) send_queue: SendQueue,
     pub(crate) tree: Tree,
+    /// When the next batch is sent.
     flush_due_ns: u64,
+    /// The level of thread support that MPI gave the application.
     thread_level: i32,
 }
 
-/// Runs `work` on the session, after closing the ticks that ended before `now_ns`.
+/// Runs `work` on the session, if there is one, after closing the ticks that ended before `now_ns`. The time that
+/// this takes counts as rankscope's overhead.
 pub(crate) fn with(now_ns: u64, work: impl FnOnce(&mut Session)) {
     let _guard = ReentryGuard::enter();
     if let Some(session) = lock(&SESSION).as_mut() {
@@ -43,16 +51,16 @@ pub(crate) fn with(now_ns: u64, work: impl FnOnce(&mut Session)) {
     }
 }
 
-/// Closes the ticks that have ended. The caller holds no lane.
+/// Closes the ticks that have ended. The caller must not hold the lock on its thread's counters.
 #[cold]
 pub(crate) fn close_due_ticks(now_ns: u64) {
     catch_panic(|| with(now_ns, |_| {}));
 }
 
-/// Moves records along if that is due. For threads that are in a wrapper, and so may call MPI.
+/// Moves records towards rank 0 if that is due. Only call it on a thread that may call MPI.
 #[cold]
 pub(crate) fn progress_if_due(now_ns: u64) {
-    // A stranded rank still waits for the others to leave the steering, but can never have the session again.
+    // A rank that has abandoned its session still waits in the steer hook, but can never take the lock again.
     if state::tree_is_due(now_ns) && !is_abandoned() {
         catch_panic(|| with(now_ns, |session| session.progress(now_ns)));
     }
@@ -89,6 +97,7 @@ impl Session {
         Self { cutter, send_queue, tree, flush_due_ns: 0, thread_level }
     }
 
+    /// Runs `work` on the cutter, if this rank still records. After a panic, the rank's recording ends.
     pub(crate) fn record(&mut self, work: impl FnOnce(&mut FrameCutter)) {
         if let Some(cutter) = &mut self.cutter {
             catch_panic(|| work(cutter));
@@ -102,7 +111,7 @@ impl Session {
         self.record(|cutter| cutter.advance(now_ns));
     }
 
-    /// Takes the recorder's closed frames into the outbox.
+    /// Moves the closed frames to the send queue, and publishes when the next tick ends.
     fn queue_closed_frames(&mut self) {
         state::set_tick_deadline(self.cutter.as_ref().map_or(u64::MAX, FrameCutter::due_ns));
         if let Some(cutter) = &mut self.cutter {
@@ -110,6 +119,7 @@ impl Session {
         }
     }
 
+    /// Ends a step, and sends the batch if it is due or nearly full.
     pub(crate) fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
         watchdog::note_step();
         let (mut step_ns, mut closed) = (0, false);
@@ -117,12 +127,13 @@ impl Session {
             step_ns = cutter.step(now_ns, number, physical_time);
             closed = cutter.has_closed_frames();
         });
-        // The end of a long step is news that should not wait for the next MPI call.
+        // The end of a long step is sent at once, because the next MPI call may be far away.
         if now_ns >= self.flush_due_ns || step_ns >= FLUSH_NS || (closed && self.send_queue.is_filling()) {
             self.progress_from_hook(now_ns);
         }
     }
 
+    /// Queues a request for an image of the current position.
     pub(crate) fn snapshot(&mut self, name: &str, now_ns: u64) {
         if let Some(cutter) = &self.cutter {
             let (axis, position) = cutter.position(now_ns);
@@ -135,7 +146,7 @@ impl Session {
         }
     }
 
-    /// Ends this rank's recording. Local.
+    /// Ends this rank's recording, without communication. The rank still relays other ranks' records.
     pub(crate) fn finish(&mut self, now_ns: u64) {
         state::relay_only();
         if let Some(cutter) = self.cutter.take() {
@@ -147,8 +158,8 @@ impl Session {
         }
     }
 
-    /// Sends the batch now if the application's thread level lets this thread call MPI, else at the next
-    /// MPI call. Under `MPI_THREAD_SERIALIZED` another thread may be in MPI.
+    /// Sends the batch now if the application's thread level lets this thread call MPI, and otherwise at the next
+    /// MPI call. Under `MPI_THREAD_SERIALIZED` it always waits, because another thread may be inside MPI.
     pub(crate) fn progress_from_hook(&mut self, now_ns: u64) {
         self.flush_due_ns = 0;
         state::set_tree_deadline(0);

@@ -1,6 +1,7 @@
-//! The CPU time of the writer and the renderer, which work beside rank 0.
+//! Measures the CPU time of rankscope's writer and renderer, which work beside rank 0, as part of its overhead.
 //!
-//! The writer thread reads their clocks. Rank 0 only reads the totals, and records them as counters.
+//! The writer thread reads their CPU clocks. Rank 0 only reads the totals, and records them as counters. Threads
+//! are recognised by name, because the renderer's libraries start threads that rankscope never sees.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -15,9 +16,12 @@ use rankscope_model::table::Merge;
 use crate::guard::lock;
 use crate::{procfs, symbols};
 
+/// A part of rankscope that works in the background.
 #[derive(Clone, Copy)]
 pub enum Worker {
+    /// The window or the drawing of images, as threads or as a process.
     Renderer,
+    /// The writer thread and its helpers.
     Writer,
 }
 
@@ -30,7 +34,7 @@ pub const SITE_RESOLVER_THREAD: &str = "rankscope-name";
 /// The name of the thread that compacts the recording.
 pub const COMPACTION_THREAD: &str = "rankscope-merge";
 
-/// A thread that one of these starts inherits its name, and so counts for the same worker.
+/// The worker that each thread name counts for. A new thread inherits its parent's name, and so its worker.
 const THREAD_NAMES: [(&str, Worker); 4] = [
     (RENDERER_THREAD, Worker::Renderer),
     (WRITER_THREAD, Worker::Writer),
@@ -38,12 +42,12 @@ const THREAD_NAMES: [(&str, Worker); 4] = [
     (COMPACTION_THREAD, Worker::Writer),
 ];
 
-/// Indexed by [`Worker`].
+/// The CPU time of each [`Worker`] so far.
 static TOTAL_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
-/// By thread ID: the thread's worker and the last reading of its clock, or `None` if it is not ours.
+/// Maps a thread ID to its worker and the last reading of its clock, or to `None` for an application thread.
 static THREADS: Mutex<BTreeMap<i32, Option<(Worker, u64)>>> = Mutex::new(BTreeMap::new());
 
-/// Adds what `clock` has gained since `last_ns` to a worker's total.
+/// Adds what `clock` has gained since `last_ns` to a worker's total, and updates `last_ns`.
 pub fn sample_clock(worker: Worker, clock: libc::clockid_t, last_ns: &mut u64) {
     // SAFETY: `timespec` is plain integers, and stays zero if the clock's thread or process has ended.
     let time = unsafe {
@@ -65,7 +69,8 @@ pub fn sample_threads() {
             Some(None) => return Some((id, None)),
             known => known.copied().flatten(),
         };
-        // A new thread of ours has its parent's name for a moment, so ours are asked each time.
+        // A new thread has its parent's name for a moment, so the names of rankscope's threads are read every
+        // time. The read fails if the thread has just ended.
         let name = std::fs::read(format!("/proc/self/task/{id}/comm")).ok()?;
         let named = THREAD_NAMES.iter().find(|(ours, _)| ours.as_bytes() == name.trim_ascii_end());
         let worker = named.map(|named| named.1).or(known.map(|known| known.0));
@@ -77,13 +82,13 @@ pub fn sample_threads() {
     *threads = ids.into_iter().filter_map(sample).collect();
 }
 
-/// The CPU time so far of a renderer that runs on threads of this process.
+/// Returns the CPU time so far of a renderer that runs on threads of this process.
 pub fn renderer_threads_cpu_time() -> Duration {
     sample_threads();
     Duration::from_nanos(TOTAL_NS[Worker::Renderer as usize].load(Relaxed))
 }
 
-/// Moves what the workers have used since the last call into rank 0's counters. `intern` gives a counter's ID.
+/// Adds what the workers have used since the last call to the frame's counters. It is zero except on rank 0.
 pub(crate) fn record(into: &mut FrameData) {
     static RECORDED_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
     static IDS: [OnceLock<SymbolId>; 2] = [const { OnceLock::new() }; 2];

@@ -1,26 +1,33 @@
-//! How long the thread that started the recording waits for a CPU while it computes.
+//! Measures how long the main thread (the one that started the recording) waits for a CPU while it computes.
 //!
-//! The kernel gives one sum, which includes the time in MPI. So while that sum grows, and only then, it is also
-//! read on entering and leaving MPI.
+//! The kernel gives one total, which includes waiting inside MPI calls. While that total grows, and only then, it
+//! is also read on entering and leaving MPI, so that the share of the compute intervals can be separated.
 
 use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_log::OrLog;
+
 use crate::procfs::second_number;
 
-/// A shorter stretch cannot hold another thread's turn, and is not worth a reading.
+/// A shorter interval cannot contain another thread's time slice, so it is not worth a reading.
 const MIN_INTERVAL_NS: u64 = 200_000;
 
 static SCHEDSTAT: OnceLock<Option<File>> = OnceLock::new();
 static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
-/// The kernel's sum, if it keeps one. The first call chooses the thread.
+/// Returns the kernel's total of run-queue time, if it keeps one. The first call selects the calling thread.
 pub(crate) fn waited_ns() -> Option<u64> {
-    second_number(SCHEDSTAT.get_or_init(|| File::open("/proc/thread-self/schedstat").ok()).as_ref()?)
+    second_number(
+        SCHEDSTAT
+            .get_or_init(|| File::open("/proc/thread-self/schedstat").or_log("open schedstat"))
+            .as_ref()?,
+    )
 }
 
+/// Whether MPI calls should read the total on entry and on exit.
 #[inline(always)]
 pub(crate) fn is_watched() -> bool {
     IS_WATCHED.load(Relaxed)
@@ -30,15 +37,17 @@ pub(crate) fn watch(is_wanted: bool) {
     IS_WATCHED.store(is_wanted, Relaxed);
 }
 
+/// The CPU wait that fell into one thread's compute intervals.
 #[derive(Default)]
 pub(crate) struct CpuWait {
-    /// When the present stretch began, and the last reading.
+    /// The start of the current interval, and the last reading of the kernel's total.
     last: Option<(u64, u64)>,
+    /// The wait in compute intervals since the last [`Self::take_ns`].
     computing_ns: u64,
 }
 
 impl CpuWait {
-    /// Ends a stretch of computing, or one in MPI.
+    /// Ends an interval of computing, or an interval inside MPI if `was_computing` is false.
     #[cold]
     pub(crate) fn end_interval(&mut self, now_ns: u64, was_computing: bool) {
         let Some((since_ns, reading)) = &mut self.last else {
@@ -53,6 +62,7 @@ impl CpuWait {
         }
     }
 
+    /// Returns the wait since the last call. If watching has stopped, the open interval is forgotten.
     pub(crate) fn take_ns(&mut self) -> u64 {
         self.last = self.last.filter(|_| is_watched());
         std::mem::take(&mut self.computing_ns)

@@ -1,4 +1,4 @@
-//! The kernel's counters of this process in user space, through `perf_event`.
+//! Reads `perf_event` counters, such as instructions and cycles, for this process's time in user space.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -16,7 +16,7 @@ use rankscope_model::table::Merge;
 use crate::guard::{lock, warn};
 use crate::{procfs, symbols};
 
-/// Counts one thread, and those that it starts later.
+/// A kernel counter for one thread and for the threads that it starts later.
 struct OpenCounter {
     metric: SymbolId,
     counter: perf_event::Counter,
@@ -25,6 +25,7 @@ struct OpenCounter {
 
 static OPEN: Mutex<Vec<OpenCounter>> = Mutex::new(Vec::new());
 
+/// Opens `counter` on each of `threads`, and skips threads that have ended.
 fn open_on(threads: &[i32], counter: Counter) -> io::Result<Vec<OpenCounter>> {
     let (event, unit): (Event, _) = match counter {
         Counter::Instructions => (Hardware::INSTRUCTIONS.into(), ""),
@@ -54,6 +55,7 @@ fn open_on(threads: &[i32], counter: Counter) -> io::Result<Vec<OpenCounter>> {
     Ok(opened.into_iter().map(|counter| OpenCounter { metric, counter, last: last() }).collect())
 }
 
+/// Starts the `wanted` counters on `threads`, with one warning for those that the kernel does not offer.
 pub fn open(wanted: &BTreeSet<Counter>, threads: &[i32]) {
     let (mut missing, mut reason) = (Vec::new(), String::new());
     for &counter in wanted {
@@ -74,12 +76,13 @@ pub fn open(wanted: &BTreeSet<Counter>, threads: &[i32]) {
     }
 }
 
-/// What was counted between two readings, scaled up if the counter had to take turns on the processor.
+/// Returns the count between two readings, scaled up if the kernel multiplexed the counter with others.
 fn growth(before: &CountAndTime, now: &CountAndTime) -> u64 {
     let since = |field: fn(&CountAndTime) -> u64| u128::from(field(now).saturating_sub(field(before)));
     (since(|it| it.count) * since(|it| it.time_enabled) / since(|it| it.time_running).max(1)) as u64
 }
 
+/// Adds each counter's growth to the frame. A counter that cannot be read, or has not run, catches up later.
 pub(crate) fn sample(into: &mut FrameData) {
     for OpenCounter { metric, counter, last } in lock(&OPEN).iter_mut() {
         if let Some(now) =

@@ -1,4 +1,4 @@
-//! Amounts of bytes that belong to the process and to no thread, such as a framework's copies and memory.
+//! Byte counts that belong to the whole process and not to a thread, such as a framework's copies and memory.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -13,22 +13,23 @@ use crate::host::Host;
 use crate::{state, symbols};
 
 struct ProcessCounters {
-    /// Since the last sweep.
+    /// The bytes counted under each name since the last frame.
     counts: BTreeMap<String, u64>,
-    /// Each as it stands, and its samples since the last sweep.
+    /// The current value of each level, and its samples since the last frame.
     levels: BTreeMap<String, (u64, Gauge)>,
 }
 
 static COUNTERS: Mutex<ProcessCounters> =
     Mutex::new(ProcessCounters { counts: BTreeMap::new(), levels: BTreeMap::new() });
 
+/// Adds `bytes` to the counter `name`. It does nothing outside a recording.
 pub fn count_bytes(name: String, bytes: u64) {
     if state::is_recording() {
         lock(&COUNTERS).counts.entry(name).or_default().merge(&bytes);
     }
 }
 
-/// Works at any time, so that a level is right from the start of the recording.
+/// Changes the gauge `name` by `bytes`. It works before the recording too, so that the level starts out right.
 pub fn change_level<H: Host>(name: String, bytes: i64) {
     if state::is_forked_child() {
         return;
@@ -41,6 +42,7 @@ pub fn change_level<H: Host>(name: String, bytes: i64) {
     }
 }
 
+/// Moves the counts into the frame. A level that has not changed is sampled at `now_ns`.
 pub(crate) fn collect(now_ns: u64, into: &mut FrameData) {
     let metric = |name, merging| {
         let (unit, domain) = ("bytes".into(), Domain::Application);

@@ -1,7 +1,8 @@
-//! What the process takes from the machine, and how long it has to wait for a CPU.
+//! Samples what the process takes from the machine: CPU time, context switches, memory, and waiting for a CPU.
 
 use std::fs::File;
 
+use rankscope_log::OrLog;
 use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::machine::metrics;
@@ -14,17 +15,18 @@ use crate::procfs::second_number;
 use crate::symbols;
 
 const SAMPLE_INTERVAL_NS: u64 = 10_000_000;
-/// A rank that waits for a CPU for one part in this many is watched more closely, for this long.
+/// If the rank waits for a CPU for more than 1/20 of the time, [`cpu_wait`] is turned on for [`WATCH_NS`].
 const WAIT_SHARE_DIVISOR: u64 = 20;
 const WATCH_NS: u64 = 250_000_000;
 
+/// The last readings, from which each sample's growth is computed.
 pub(crate) struct Resources {
     due_ns: u64,
-    /// The id of each value of [`usage`], and its last reading.
+    /// The metric of each value that [`usage`] returns, and its last reading.
     counters: [(SymbolId, u64); 2],
     memory: SymbolId,
     statm: Option<File>,
-    /// The id and the last reading, where the kernel counts it.
+    /// The metric of the CPU wait and its last reading, if the kernel counts it.
     wait: Option<(SymbolId, u64)>,
     watched_until_ns: u64,
 }
@@ -49,7 +51,7 @@ impl Resources {
                 (metric(metrics::INVOLUNTARY_SWITCHES, "", MergeRule::Counter), switches),
             ],
             memory: metric(metrics::RESIDENT_MEMORY, "bytes", MergeRule::Gauge),
-            statm: File::open("/proc/self/statm").ok(),
+            statm: File::open("/proc/self/statm").or_log("open /proc/self/statm"),
             wait,
             watched_until_ns: 0,
         }
@@ -61,6 +63,7 @@ impl Resources {
         }
     }
 
+    /// Adds the growth since the last sample to the frame, along with that of the other sampled collectors.
     pub(crate) fn sample(&mut self, now_ns: u64, into: &mut FrameData) {
         let span_ns = (now_ns + SAMPLE_INTERVAL_NS).saturating_sub(self.due_ns);
         self.due_ns = now_ns + SAMPLE_INTERVAL_NS;
@@ -89,7 +92,7 @@ impl Resources {
     }
 }
 
-/// CPU nanoseconds and involuntary context switches, of all the process's threads.
+/// Returns the CPU nanoseconds and the involuntary context switches of all the process's threads.
 fn usage() -> [u64; 2] {
     // SAFETY: `rusage` is plain integers, and stays zero if the call fails.
     let usage = unsafe {

@@ -1,4 +1,7 @@
-//! Cuts the rank's time into frames: by ticks until the first step hook, and by steps from then on.
+//! Decides where each frame ends, and fills it with the counts of all threads and collectors.
+//!
+//! A frame is what this rank did over a range of positions. Positions are 10 ms ticks until the first step hook,
+//! and steps from then on. Every method is given the time, so nothing here reads a clock.
 
 use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, StepRange, Steps, TICK_NS, WorstStep};
 use rankscope_model::gauge::{OrderedF64, Sample};
@@ -10,34 +13,39 @@ use crate::collectors::process_counters;
 use crate::collectors::resources::Resources;
 use crate::thread;
 
-/// A silence of many ticks, as in one long call, is cut into at most about this many frames.
+/// Many ticks that pass with no hook, as in one long MPI call, are cut into at most about this many frames.
 const MAX_FRAMES_PER_GAP: u64 = 32;
 
+/// A rank's open frame, and the closed frames that have not been taken yet.
 pub struct FrameCutter {
-    /// Where the open frame starts, and where it is planned to end.
+    /// The position at which the open frame starts, and the one at which it is planned to end.
     range: StepRange,
     open: FrameData,
     opened_ns: u64,
+    /// The time of the last collection from the threads.
     collected_ns: u64,
+    /// The number of steps that had ended at the last collection.
     collected_steps: u64,
-    /// MPI time that a lane had charged beyond the moment of the last sweep.
+    /// MPI time that a thread counted beyond the moment of the last collection. It goes into the next one.
     early_mpi_ns: u64,
     steps: u64,
+    /// The application's own number for the last step.
     last_number: i64,
     last_step_ns: u64,
     paused: bool,
     /// How long one reading of the clock takes.
     read_cost_ns: u64,
-    /// While steering holds the run: since when, and whether the recording was paused before.
+    /// While steering pauses the run: when that began, and whether the recording was already paused.
     steering_pause: Option<(u64, bool)>,
     patches: OwnedPatches,
     resources: Resources,
     rate_limiter: FrameRateLimiter,
-    /// Frames that are ready to go.
+    /// The frames that are ready to be sent.
     closed: Vec<Frame>,
 }
 
 impl FrameCutter {
+    /// Starts at time 0 in a job of `ranks` ranks. `read_cost_ns` is how long one reading of the clock takes.
     pub fn new(ranks: u32, read_cost_ns: u64) -> Self {
         Self {
             read_cost_ns,
@@ -59,7 +67,8 @@ impl FrameCutter {
         }
     }
 
-    /// When [`Self::advance`] next has work to do.
+    /// Returns the time at which [`Self::advance`] next has a frame to close.
+    #[inline]
     pub fn due_ns(&self) -> u64 {
         if self.range.axis == Axis::Tick && self.steering_pause.is_none() {
             self.range.end * TICK_NS
@@ -68,8 +77,10 @@ impl FrameCutter {
         }
     }
 
-    /// Closes the ticks that have passed. Every change in a lane comes here first, so each lane has been
-    /// in its present state throughout, and the time divides exactly.
+    /// Closes the frames of the ticks that have passed.
+    ///
+    /// This runs before every change in a thread's state, so each thread has been in its current task or call
+    /// throughout those ticks, and its time divides exactly between them.
     pub fn advance(&mut self, now_ns: u64) {
         let missed_ticks = (now_ns / TICK_NS).saturating_sub(self.range.end);
         while now_ns >= self.due_ns() {
@@ -81,7 +92,7 @@ impl FrameCutter {
         }
     }
 
-    /// Ends a step, and returns how long it took.
+    /// Ends a step, and returns how long it took. A missing `number` stands for the one after the last.
     pub fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) -> u64 {
         let number = number.unwrap_or(self.last_number.wrapping_add(1));
         let time_ns = now_ns.saturating_sub(self.last_step_ns);
@@ -91,7 +102,7 @@ impl FrameCutter {
         self.open.steps.merge(&Steps {
             count: 1,
             numbers: Bounds(Some((number, number))),
-            // The first step cannot be told from the set-up before it.
+            // The first step cannot be separated from the set-up before it, so it is never the worst.
             worst: Max((!first).then_some(WorstStep { time_ns, number })),
             physical_time: Max(physical_time.map(|time| Sample { at_ns: now_ns, value: OrderedF64(time) })),
         });
@@ -106,6 +117,7 @@ impl FrameCutter {
         time_ns
     }
 
+    /// Closes the open frame after the last complete step, and plans the next for steps of the same mean length.
     fn close_steps(&mut self, now_ns: u64) {
         let mean_ns = now_ns.saturating_sub(self.opened_ns) / (self.steps - self.range.start);
         self.close(self.steps, now_ns);
@@ -117,7 +129,8 @@ impl FrameCutter {
         now_ns.saturating_sub(self.opened_ns) >= age_ns
     }
 
-    /// Closes what there is of a step that is taking longer than `max_age_ns`.
+    /// Closes the open frame inside a step if it is older than `max_age_ns`, so that a long step shows while it
+    /// runs.
     pub fn close_if_long(&mut self, max_age_ns: u64, now_ns: u64) {
         if self.range.axis == Axis::Step
             && self.steering_pause.is_none()
@@ -127,14 +140,14 @@ impl FrameCutter {
         }
     }
 
-    /// Closes a frame inside a step or tick. The rest will add to it.
+    /// Closes a frame inside a step or tick. The next frame covers the same position, and readers add the two.
     fn close_part(&mut self, now_ns: u64) {
         let position = self.position(now_ns).1;
         self.close(position + 1, now_ns);
         self.range.start = position;
     }
 
-    /// The axis, and the steps or ticks completed on it.
+    /// Returns the current axis, and how many steps or ticks have been completed on it.
     pub fn position(&self, now_ns: u64) -> (Axis, u64) {
         match self.range.axis {
             Axis::Tick => (Axis::Tick, (now_ns / TICK_NS).max(self.range.start)),
@@ -143,6 +156,7 @@ impl FrameCutter {
     }
 
     /// Whether [`Self::take_closed`] would return any frame.
+    #[inline]
     pub fn has_closed_frames(&self) -> bool {
         !self.closed.is_empty()
     }
@@ -152,6 +166,7 @@ impl FrameCutter {
         self.closed.drain(..)
     }
 
+    /// Replaces the rank's patches. The time until now is first assigned to the old ones.
     pub fn set_patches(&mut self, patches: OwnedPatches, now_ns: u64) {
         if patches != self.patches {
             self.collect(now_ns);
@@ -159,7 +174,7 @@ impl FrameCutter {
         }
     }
 
-    /// While paused, steps are counted and nothing else is.
+    /// Pauses or resumes the recording. While it is paused, steps are counted and nothing else is.
     pub fn set_paused(&mut self, paused: bool, now_ns: u64) {
         if paused == self.paused {
             return;
@@ -171,12 +186,12 @@ impl FrameCutter {
         self.paused = paused;
     }
 
-    /// How many steps have ended, and the number of the last.
+    /// Returns how many steps have ended, and the application's number for the last.
     pub fn steps_done(&self) -> (u64, i64) {
         (self.steps, self.last_number)
     }
 
-    /// Closes the open frame. The time until [`Self::release`] belongs to no step.
+    /// Closes the open frame because steering pauses the run. The time until [`Self::release`] belongs to no step.
     pub fn hold(&mut self, now_ns: u64) {
         if self.range.axis == Axis::Step && self.steps > self.range.start {
             self.close_steps(now_ns);
@@ -187,6 +202,7 @@ impl FrameCutter {
         self.set_paused(true, now_ns);
     }
 
+    /// Ends the pause that [`Self::hold`] began.
     pub fn release(&mut self, now_ns: u64) {
         if let Some((since_ns, was_paused)) = self.steering_pause.take() {
             self.advance(now_ns);
@@ -196,6 +212,7 @@ impl FrameCutter {
         }
     }
 
+    /// Closes the last frame, and returns all frames that have not been taken.
     pub fn finish(mut self, now_ns: u64) -> Vec<Frame> {
         if !self.paused {
             self.resources.sample(now_ns, &mut self.open);
@@ -204,7 +221,7 @@ impl FrameCutter {
         self.closed
     }
 
-    /// Adds the lanes' counts to the open frame.
+    /// Adds the counts of all threads up to `now_ns` to the open frame, or drops them while paused.
     fn collect(&mut self, now_ns: u64) {
         let now_ns = now_ns.max(self.collected_ns);
         let (mut collected, mut patch_counts) = thread::collect(now_ns, self.read_cost_ns);
@@ -227,6 +244,7 @@ impl FrameCutter {
         self.open = collected;
     }
 
+    /// Closes the open frame at position `end`.
     fn close(&mut self, end: u64, now_ns: u64) {
         self.collect(now_ns);
         let data = std::mem::take(&mut self.open);

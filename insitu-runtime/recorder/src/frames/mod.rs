@@ -1,3 +1,5 @@
+//! Cuts a rank's counts into frames. A frame is what the rank did over a range of steps or of 10 ms ticks.
+
 mod cutter;
 mod owned_patches;
 mod rate_limiter;

@@ -1,4 +1,4 @@
-//! The patches that this rank holds.
+//! The patches (boxes of the simulation's domain) that this rank owns, and their rows in a frame.
 
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::gauge::OrderedF64;
@@ -9,12 +9,12 @@ use crate::guard::warn;
 use crate::patch;
 use crate::thread::recorder::PatchCounts;
 
-/// Sorted by id, and each id once.
+/// A rank's valid patches, sorted by ID, with each ID once.
 #[derive(Default, PartialEq)]
 pub struct OwnedPatches(Vec<Patch>);
 
 impl OwnedPatches {
-    /// Takes the valid ones, and warns of the rest.
+    /// Keeps the valid patches of those that the application has given, and warns about the rest.
     pub fn new(given: &[patch::Patch]) -> Self {
         if given.len() > PATCHES {
             warn("patch count", || {
@@ -32,7 +32,8 @@ impl OwnedPatches {
         Self(patches)
     }
 
-    /// Rows for a stretch of time in which these were held, ending at `now_ns`.
+    /// Returns one row per patch for an interval of `held_ns` and `steps` that ends at `now_ns`. What was
+    /// `counted` on a patch that is not owned is dropped with a warning.
     pub(crate) fn rows(
         &self,
         counted: PatchCounts,
@@ -62,6 +63,7 @@ impl OwnedPatches {
     }
 }
 
+/// Converts a patch to the model's form, or warns and returns `None` if it is not a valid box.
 fn checked(given: &patch::Patch) -> Option<Patch> {
     let axes = given.lower.iter().zip(&given.upper).take(given.dimensions as usize);
     let is_box = (1..=3).contains(&given.dimensions)

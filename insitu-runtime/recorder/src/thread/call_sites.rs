@@ -1,4 +1,4 @@
-//! One thread's counts of call sites.
+//! One thread's calls and time for each call site, which is an MPI function and the address that calls it.
 
 use rankscope_model::call_site::CallSite;
 use rankscope_model::communication::CallStats;
@@ -14,11 +14,13 @@ use crate::mpi_function::{Caller, MAX_FUNCTIONS, MpiFunction};
 use crate::symbols;
 
 const CACHE_BITS: u32 = 9;
-/// The bits of a [`SiteRow::index`]. Past the limit, each function has one more site.
+/// The bits needed for a [`SiteRow::index`]. Past the limit on sites, each function gets one more, unnamed site.
 pub(crate) const SITE_INDEX_BITS: u32 = (CALL_SITES + MAX_FUNCTIONS).next_power_of_two().ilog2();
 
+/// One call site's counts since the last frame.
 pub(crate) struct SiteRow {
     key: u64,
+    /// The row's position in its table.
     pub(crate) index: u32,
     id: SymbolId,
     pub(crate) calls: u64,
@@ -27,8 +29,9 @@ pub(crate) struct SiteRow {
 
 pub(crate) struct CallSites {
     rows: Vec<SiteRow>,
+    /// The index of the row for each [`key`].
     indices: FxHashMap<u64, u32>,
-    /// By a hash of the key, the row that last had that hash.
+    /// For each hash of a key, the row that last had that hash. It saves nearly every look-up in `indices`.
     cache: [u32; 1 << CACHE_BITS],
 }
 
@@ -38,13 +41,14 @@ impl Default for CallSites {
     }
 }
 
-/// One address can call several functions, through a pointer.
+/// Packs a call site into one word. It includes the function, as one address can call several through a pointer.
 #[inline(always)]
 fn key(function: &MpiFunction, caller: Caller) -> u64 {
     (caller as u64).wrapping_mul(MAX_FUNCTIONS as u64) | function.index() as u64
 }
 
 impl CallSites {
+    /// Returns the row of a call site, and creates it on first use.
     #[inline(always)]
     pub(crate) fn row_for(&mut self, function: &MpiFunction, caller: Caller) -> &mut SiteRow {
         let key = key(function, caller);
@@ -85,10 +89,12 @@ impl CallSites {
         self.rows[index as usize].time_ns += ns;
     }
 
+    /// Returns the symbol of the site at `index`.
     pub(crate) fn id(&self, index: u32) -> SymbolId {
         self.rows.get(index as usize).map_or(SymbolId::NONE, |row| row.id)
     }
 
+    /// Moves the counts into a frame's table.
     pub(crate) fn collect(&mut self, into: &mut Table<SymbolId, CallStats>) {
         for row in self.rows.iter_mut().filter(|row| row.calls | row.time_ns > 0) {
             let (calls, time_ns) = (std::mem::take(&mut row.calls), std::mem::take(&mut row.time_ns));

@@ -1,3 +1,8 @@
+//! The counters that each of the application's threads keeps for itself.
+//!
+//! [`current`] returns the calling thread's [`Thread`], which holds its MPI call in progress and its locked
+//! [`ThreadRecorder`]. When a frame ends, one thread collects the counts of all.
+
 pub(crate) mod call_sites;
 pub(crate) mod mpi_counts;
 mod overhead_budget;

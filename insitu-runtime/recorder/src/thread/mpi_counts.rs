@@ -1,4 +1,7 @@
-//! One thread's counts of MPI functions, and the choice of which calls to time.
+//! One thread's counts for each MPI function, and the choice of which calls to time.
+//!
+//! Reading the clock twice is a large part of a quick call such as `MPI_Isend`. Most such calls are therefore not
+//! timed, and count with the mean time of those that are.
 
 use rankscope_model::communication::{CallStats, SizeClass};
 use rankscope_model::frame::FrameData;
@@ -9,30 +12,32 @@ use super::overhead_sampler::LONGEST_SAMPLE_NS;
 use crate::mpi_function::{MAX_FUNCTIONS, MpiFunction};
 use crate::symbols;
 
-/// Of a function that never blocks, so many calls in each frame are timed before sampling begins…
+/// This many calls of a non-blocking function are timed in each frame before sampling begins.
 const ALWAYS_TIMED: u64 = 32;
-/// …and it goes on only while calls last fewer readings of the clock than this, so that the two of a timed
-/// call would add over 1% to it.
+/// Sampling applies only while a call takes less than this many readings of the clock, so that the two readings of
+/// a timed call would add over 1% to it.
 const QUICK_READINGS: u64 = 200;
-/// Our own work is measured on one in so many timed calls.
+/// rankscope's own work is measured on one in this many timed calls.
 const COST_PERIOD: u64 = 32;
 
+/// One MPI function's counts since the last frame, and the state of its sampling.
 pub(crate) struct FunctionCounts {
     id: SymbolId,
     pub(crate) calls: CallStats,
-    /// By the number of bits in the size.
+    /// A histogram of payloads, indexed by the number of bits in their size.
     sizes: [u64; 65],
-    /// Since the start, and as of the last sweep.
+    /// The number of timed calls since the start.
     timed: u64,
     timed_when_collected: u64,
-    /// It had many calls in the last frame, so sampling need not wait for that in this one.
+    /// Whether the last frame had so many calls that sampling can begin at once in this one.
     was_frequent: bool,
-    /// What an untimed call is taken to last: a moving mean of the timed ones.
+    /// A moving mean of the timed calls, which is the time that an untimed call counts with.
     pub(crate) mean_ns: u64,
-    /// A moving mean of our own work on a call.
+    /// A moving mean of rankscope's own work on a call.
     cost_ns: u64,
 }
 
+/// Updates a moving mean, in which the new sample has a weight of 1/8.
 #[inline]
 fn moved_towards(mean: u64, sample: u64) -> u64 {
     (7 * mean + sample + 4) / 8
@@ -50,8 +55,8 @@ impl FunctionCounts {
         self.sizes[bits(bytes)] += 1;
     }
 
-    /// Counts a call as timed, and says whether to measure our own work on it. The first calls are passed
-    /// over, as they set things up.
+    /// Counts a call as timed, and returns whether to measure rankscope's own work on it. The first three calls
+    /// are not measured, because they set things up.
     #[inline(always)]
     pub(crate) fn note_timed(&mut self) -> bool {
         self.timed += 1;
@@ -64,7 +69,7 @@ impl FunctionCounts {
         self.cost_ns = if self.cost_ns == 0 { ns } else { moved_towards(self.cost_ns, ns) };
     }
 
-    /// Takes in the time of a call that never blocks, and returns how many to leave untimed after it.
+    /// Adds the time of a non-blocking call to the mean, and returns how many calls to leave untimed after it.
     #[inline]
     pub(crate) fn sample(&mut self, ns: u64, read_cost_ns: u64) -> u8 {
         // An untimed call does not read the clock.
@@ -74,11 +79,12 @@ impl FunctionCounts {
         {
             return 0;
         }
-        // From 16 to 47, so as not to fall in step with a loop of the application's.
+        // The number varies from 16 to 47, so that it does not fall in step with a loop of the application.
         16 + (self.timed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as u8
     }
 }
 
+/// The counts of all MPI functions, indexed by function and allocated on first use.
 pub(crate) struct MpiCounts {
     counts: [Option<Box<FunctionCounts>>; MAX_FUNCTIONS],
     used: Vec<&'static MpiFunction>,
@@ -122,14 +128,14 @@ impl MpiCounts {
         self.used.iter().copied()
     }
 
-    /// For each function, a number that changes as a call ends.
+    /// For each function that has been used, returns a number that changes whenever a call ends.
     pub(crate) fn call_counters(&self) -> impl Iterator<Item = (&'static MpiFunction, u64)> {
         let mark = |counts: &FunctionCounts| counts.timed << 32 ^ counts.calls.calls;
         self.used()
             .filter_map(move |function| Some((function, mark(self.counts[function.index()].as_ref()?))))
     }
 
-    /// Moves the counts out, and returns what they cost us.
+    /// Moves the counts into the frame, and returns an estimate of the time that counting them took.
     pub(crate) fn collect(&mut self, into: &mut FrameData, read_cost_ns: u64) -> u64 {
         let mut cost_ns = 0;
         for function in &self.used {
@@ -140,7 +146,7 @@ impl MpiCounts {
                 continue;
             }
             into.functions.row(counts.id).merge(&calls);
-            // No payload is larger than their sum.
+            // No payload is larger than the sum of all, so the higher size classes are empty.
             let sizes = counts.sizes[..=bits(calls.bytes)].iter_mut().enumerate();
             for (bits, count) in sizes.filter(|(_, count)| **count > 0) {
                 *into.sizes.row(SizeClass { function: counts.id, bits: bits as u8 }) += std::mem::take(count);

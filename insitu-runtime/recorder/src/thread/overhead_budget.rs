@@ -1,20 +1,24 @@
-//! The overhead budget: it stops the timing of tasks that are too small and too frequent to be worth it.
+//! Keeps the cost of task hooks within the overhead budget, by no longer timing tasks that are short and frequent.
+//!
+//! The calls of such a task are still counted exactly, and its time goes to its parent.
 
 use std::cmp::Reverse;
 
 use super::task_tree::{Mode, Node, growth};
 
+/// The least time between two reviews.
 pub(crate) const REVIEW_NS: u64 = 100_000_000;
-/// A task is tiny if it takes less than this on average, with all that is inside it…
+/// A task is *tiny* if its mean time, including the tasks inside it, is below this.
 const TINY_NS: u64 = 10_000;
-/// …and hot if it comes this often between two reviews.
+/// A task is *hot* if it is called at least this often between two reviews.
 const HOT_CALLS: u64 = 1000;
 
-/// Stops timing tiny, hot tasks, the most frequent first, until what the rest have cost since the last
-/// review, at `call_ns` each, is within `allowed_ns`.
+/// Stops timing tiny, hot tasks, the most frequent first, until the timing of the rest would have cost at most
+/// `allowed_ns` since the last review. Timing one call costs `call_ns`.
 pub(crate) fn review(nodes: &mut [Node], call_ns: u64, allowed_ns: u64) {
     let mut inside_ns = vec![0; nodes.len()];
     let (mut cost_ns, mut candidates) = (0, Vec::new());
+    // Children come after their parents, so going backwards sums each task's inclusive time before it is needed.
     for (index, node) in nodes.iter_mut().enumerate().rev().filter(|(_, node)| node.mode != Mode::Reported) {
         let time = growth(node.time, &mut node.reviewed);
         let whole_ns = time.total_ns() + inside_ns[index];

@@ -1,19 +1,20 @@
-//! Measures what the hooks cost, on a sample of them, which also note where their thread runs.
+//! Estimates what one thread's hooks cost, by timing one hook in 251. Those hooks also note the thread's CPU.
 
 use crate::host::Host;
 
-/// A longer sample was interrupted, or ran into the closing of a frame, which is measured by itself.
+/// Samples are capped at this. A longer one was interrupted, or closed a frame, which is measured separately.
 pub(crate) const LONGEST_SAMPLE_NS: u64 = 2000;
-/// A prime, so as not to fall in step with a loop of the application's.
+/// The number of hooks per sample. It is prime, so that it does not fall in step with a loop of the application.
 const PERIOD: u32 = 251;
 
 pub(crate) struct OverheadSampler {
+    /// The number of hooks until the next one that is sampled.
     countdown: u32,
-    /// The rest of the countdown, while the next hook is wanted only for its CPU.
+    /// The real countdown, while the next hook has been asked only to note its CPU.
     saved_countdown: Option<u32>,
-    /// Where the thread was last seen. Only a thread itself can ask that cheaply.
+    /// The CPU on which the thread was last seen. Only the thread itself can find that out cheaply.
     pub(crate) cpu: Option<u32>,
-    /// Since the last sweep.
+    /// The estimated overhead since the last frame.
     pub(crate) cost_ns: u64,
 }
 
@@ -24,7 +25,7 @@ impl Default for OverheadSampler {
 }
 
 impl OverheadSampler {
-    /// The time, if this hook is one to measure.
+    /// Returns the time if this hook is to be measured. The caller then passes it to [`Self::stop`].
     #[inline(always)]
     pub(crate) fn start<H: Host>(&mut self) -> Option<u64> {
         self.countdown -= 1;
@@ -33,19 +34,19 @@ impl OverheadSampler {
 
     #[cold]
     fn restart<H: Host>(&mut self) -> Option<u64> {
-        // SAFETY: it has no preconditions.
+        // SAFETY: `sched_getcpu` takes no arguments. It returns -1 on failure, which becomes `None`.
         self.cpu = unsafe { libc::sched_getcpu() }.try_into().ok();
         let rest = self.saved_countdown.take().filter(|&rest| rest > 1);
         self.countdown = rest.map_or(PERIOD, |rest| rest - 1);
         rest.is_none().then(H::now_ns)
     }
 
-    /// Has the thread's next hook note its CPU.
+    /// Makes the thread's next hook note its CPU, without changing which hooks are measured.
     pub(crate) fn ask_for_cpu(&mut self) {
         self.saved_countdown = self.saved_countdown.or(Some(std::mem::replace(&mut self.countdown, 1)));
     }
 
-    /// Returns the time.
+    /// Ends a sample, counts it for a whole period of hooks, and returns the time.
     pub(crate) fn stop<H: Host>(&mut self, started_ns: u64) -> u64 {
         let now_ns = H::now_ns();
         let ns = now_ns.saturating_sub(started_ns + H::read_cost_ns());

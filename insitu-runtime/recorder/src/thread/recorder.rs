@@ -1,4 +1,8 @@
-//! One thread's counters. Each moment is charged to the innermost timed task, as compute or as MPI time.
+//! One thread's counters, and its stack of open tasks (named, timed regions of the program).
+//!
+//! Each moment is attributed once: to the innermost timed task and its patch (a box of the simulation's domain),
+//! as compute time or as MPI time. A frame can therefore close in the middle of a task, and collect the counts so
+//! far.
 
 mod membership;
 mod overlap;
@@ -27,22 +31,23 @@ use crate::text::Text;
 use crate::thread::team::TeamMembership;
 use crate::{symbols, task_handles};
 
-/// What the lanes counted on patches, by patch id.
+/// What the threads have counted on patches, keyed by patch ID and by task or metric.
 #[derive(Default)]
 pub(crate) struct PatchCounts {
     pub(crate) tasks: Vec<((u64, SymbolId), TaskTime)>,
     pub(crate) gauges: Vec<((u64, SymbolId), Gauge)>,
 }
 
+/// An entry of the task stack. The default value stands for being in no task.
 #[derive(Clone, Copy)]
 struct OpenTask {
     handle: Handle,
     is_timed: bool,
-    /// Where tasks and messages inside it belong. For one that is filtered out, that is its parent.
+    /// The node that tasks and messages inside this task belong to. For an excluded task it is the parent's.
     index: NodeIndex,
     task: SymbolId,
     patch: u64,
-    /// Where its time goes. For one that is not timed, that is where its parent's does.
+    /// The node that gets this task's time. For a task that is not timed, it is the one that gets the parent's.
     time_owner: NodeIndex,
     time_owner_patch: u64,
 }
@@ -62,25 +67,29 @@ impl Default for OpenTask {
     }
 }
 
+/// Everything that one thread has counted since the last frame.
 #[derive(Default)]
 pub struct ThreadRecorder {
-    /// Its thread started the recording, and its time in MPI is the rank's.
+    /// Whether this thread started the recording. Its time in MPI counts as the rank's.
     pub(crate) is_main: bool,
+    /// The moment up to which time has been attributed to tasks.
     attributed_ns: u64,
-    /// How much of the time since then was spent in MPI.
+    /// How much of the time since `attributed_ns` was spent in MPI.
     pub(crate) pending_mpi_ns: u64,
+    /// When the overhead budget was last reviewed.
     reviewed_ns: u64,
     innermost: OpenTask,
+    /// The open tasks around `innermost`, outermost first. The first entry stands for no task.
     outer: Vec<OpenTask>,
-    /// Tasks begun past the limit of nesting, and not yet ended.
+    /// The number of open tasks past the limit on nesting, which are not on the stack.
     too_deep: usize,
     membership: TeamMembership,
-    /// By origin, and the name as it was given.
+    /// A cache of task handles, by origin and by the name as it was given.
     handles: [FxHashMap<Box<[u8]>, Handle>; 3],
-    /// By name, then by unit.
+    /// A cache of metric IDs, by name and then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, SymbolId>>,
 
-    /// Since the start, and as of the last sweep.
+    /// The main thread's total time in MPI, and below it that total at the last frame.
     mpi_ns: u64,
     collected_mpi_ns: u64,
     pub(crate) overhead: OverheadSampler,
@@ -95,13 +104,13 @@ pub struct ThreadRecorder {
 }
 
 impl ThreadRecorder {
-    /// The task that messages count under.
+    /// Returns the innermost open task, which messages are counted under.
     #[inline(always)]
     pub fn task(&self) -> SymbolId {
         self.innermost.task
     }
 
-    /// Ends a stretch of computing, or one in MPI, for a rank that is short of a CPU.
+    /// Ends an interval of computing or of MPI, while the rank is being watched for lack of a CPU.
     #[cold]
     pub(crate) fn end_cpu_wait_interval(&mut self, now_ns: u64, was_computing: bool) {
         if self.is_main {
@@ -109,11 +118,12 @@ impl ThreadRecorder {
         }
     }
 
-    /// The rank's time in MPI so far, if this is the lane that tells it.
+    /// Returns the rank's time in MPI so far, or `None` if this is not the thread that started the recording.
     pub fn main_mpi_ns(&self) -> Option<u64> {
         self.is_main.then_some(self.mpi_ns + self.pending_mpi_ns)
     }
 
+    /// Attributes the time since the last call to the innermost timed task.
     #[inline(always)]
     pub(crate) fn attribute_time(&mut self, now_ns: u64) {
         if now_ns <= self.attributed_ns {
@@ -133,7 +143,7 @@ impl ThreadRecorder {
     fn add(&mut self, index: NodeIndex, patch: u64, time: TaskTime) {
         let node = &mut self.tasks.nodes[index as usize];
         node.time.calls += time.calls;
-        // Reported durations can come to any sum.
+        // Durations that the application reports can overflow the sum.
         node.time.compute_ns = node.time.compute_ns.wrapping_add(time.compute_ns);
         node.time.mpi_ns += time.mpi_ns;
         if patch != NO_PATCH {
@@ -152,6 +162,7 @@ impl ThreadRecorder {
         self.handle_from(Origin::Hook, name)
     }
 
+    /// Returns the handle for a task name from `origin`, using this thread's cache.
     #[inline(always)]
     pub fn handle_from(&mut self, origin: Origin, name: &Text<'_>) -> Handle {
         match name.get().and_then(|bytes| self.handles[origin as usize].get(bytes)) {
@@ -170,10 +181,11 @@ impl ThreadRecorder {
         handle
     }
 
-    /// The place of a task that is about to begin, and whether it is timed, in which case the lane must be
-    /// charged first. `None` if it would be too deep.
+    /// Returns the node of a task that is about to begin, and whether it is timed. If it is, the caller must
+    /// attribute the time so far before [`Self::begin_task`]. Returns `None` if the task would be nested too
+    /// deeply.
     ///
-    /// The budget spares a task that names a patch, or the patch would lose that time.
+    /// A task that names a patch is timed despite the overhead budget, or else the patch would lose that time.
     #[inline(always)]
     pub(crate) fn admit(&mut self, handle: Handle, patch: u64) -> Option<(NodeIndex, bool)> {
         if self.outer.len() == TASK_DEPTH {
@@ -194,7 +206,7 @@ impl ThreadRecorder {
         self.too_deep += 1;
     }
 
-    /// Tasks inside one that is on a patch are on that patch too.
+    /// Opens a task that [`Self::admit`] has accepted. A task without a patch inherits that of the task around it.
     #[inline(always)]
     pub(crate) fn begin_task(&mut self, handle: Handle, patch: u64, (index, is_timed): (NodeIndex, bool)) {
         self.outer.push(self.innermost);
@@ -212,7 +224,7 @@ impl ThreadRecorder {
         self.add(index, patch, TaskTime { calls: 1, ..TaskTime::default() });
     }
 
-    /// Whether the lane must be charged before this task ends.
+    /// Whether the time so far must be attributed before this task ends.
     #[inline(always)]
     pub(crate) fn end_is_timed(&self, handle: Handle) -> bool {
         self.innermost.is_timed || self.innermost.handle != handle
@@ -232,6 +244,7 @@ impl ThreadRecorder {
         }
     }
 
+    /// Ends a task that is not the innermost, with a warning unless such an overlap is allowed.
     #[cold]
     fn end_out_of_order(&mut self, handle: Handle) {
         if self.end_overlapping(handle) {
@@ -248,6 +261,7 @@ impl ThreadRecorder {
         }
     }
 
+    /// Adds one call of `ns` that the application timed itself, as a child of the innermost task.
     pub(crate) fn report_duration(&mut self, handle: Handle, patch: u64, ns: u64) {
         let index = self.tasks.find(self.innermost.index, handle, true);
         if self.tasks.nodes[index as usize].mode != Mode::Excluded {
@@ -256,6 +270,7 @@ impl ThreadRecorder {
         }
     }
 
+    /// Adds a sample to one of the application's metrics, for a patch or for the rank.
     pub(crate) fn sample(&mut self, name: &str, unit: &str, patch: u64, sample: Gauge) {
         let known = self.metric_ids.get(name).and_then(|units| units.get(unit)).copied();
         let Some(id) = known.or_else(|| symbols::metric(name, unit)) else { return };
@@ -268,7 +283,7 @@ impl ThreadRecorder {
         }
     }
 
-    /// Ends the measuring of a hook, which is also when the budget is looked at.
+    /// Ends the measurement of a hook, and reviews the overhead budget if that is due.
     #[cold]
     pub(crate) fn finish_overhead_sample<H: Host>(&mut self, started_ns: u64) {
         let now_ns = self.overhead.stop::<H>(started_ns);
@@ -277,7 +292,8 @@ impl ThreadRecorder {
             && let Some(share) = TASK_FILTER.get().and_then(|thrift| thrift.budget.0)
         {
             self.reviewed_ns = now_ns;
-            // Two readings of the clock, and about as much as a third for the counting.
+            // Timing a task takes two readings of the clock, and counting it costs about as much as a third
+            // reading.
             overhead_budget::review(
                 &mut self.tasks.nodes,
                 3 * H::read_cost_ns(),
@@ -287,6 +303,7 @@ impl ThreadRecorder {
     }
 
     /// Adds time that rankscope has spent on this thread to the counter of its overhead.
+    #[inline]
     pub fn add_overhead(&mut self, ns: u64) {
         self.overhead.cost_ns += ns;
     }
@@ -296,7 +313,7 @@ impl ThreadRecorder {
         self.functions.call_counters()
     }
 
-    /// Its thread has ended. The counts stay for the next sweep.
+    /// Closes all tasks because the thread has exited. Its counts stay until the next frame collects them.
     pub(crate) fn end_thread(&mut self, now_ns: u64) {
         self.leave_ended_team(now_ns);
         self.attribute_time(now_ns);
@@ -304,6 +321,7 @@ impl ThreadRecorder {
         (self.is_main, self.innermost, self.too_deep) = Default::default();
     }
 
+    /// Moves the counts into the frame, and those on patches into `patch_counts`.
     pub(crate) fn collect(
         &mut self,
         into: &mut FrameData,

@@ -1,4 +1,7 @@
-//! What each of the application's threads has: its lane, and the MPI call that it is in.
+//! The list of the application's threads, each with its counters and the MPI call that it is in.
+//!
+//! A thread is registered at its first hook or MPI call. The thread that closes a frame collects the counts of
+//! all, and the watchdog looks at their calls in progress.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -18,19 +21,20 @@ use crate::stack::on_large_stack;
 use crate::thread::recorder::{PatchCounts, ThreadRecorder};
 use crate::{peer_message_counts, state};
 
-/// In place of the time at which a call began: there is none, or it is not timed.
+/// The value of `since_ns` when no timed call is in progress.
 const UNTIMED: u64 = u64::MAX;
 
-/// Never freed, but handed on to a later thread.
+/// Every entry that has been created. An entry is never freed, but is reused after its thread has exited.
 static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
-/// The thread that started the recording is found without thread-local storage, which costs a shared
-/// library a call into the loader.
+/// The [`identity`] of the thread that started the recording, whose entry is [`MAIN`]. It is found this way
+/// because thread-local storage costs a shared library a call into the dynamic loader.
 static MAIN_IDENTITY: AtomicUsize = AtomicUsize::new(0);
 static MAIN: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
 
 /// The clock for the moment at which a thread exits. It is set when the recording starts.
 static EXIT_CLOCK: OnceLock<fn() -> u64> = OnceLock::new();
 
+/// Stands in as the call in progress while rankscope makes MPI calls of its own.
 static OURS: MpiFunction = MpiFunction::new(0, "rankscope");
 
 thread_local! {
@@ -38,23 +42,26 @@ thread_local! {
 }
 static EXIT_GUARD: PthreadLocal<ThreadExitGuard> = PthreadLocal::new();
 
+/// One of the application's threads.
 pub struct Thread {
-    /// The MPI call in progress, or null. Any thread may look, without the lock.
+    /// The MPI call in progress, or null. Any thread may read it without the lock.
     call: AtomicPtr<MpiFunction>,
-    /// From when that call's time has yet to be counted. The owner sets it without the lock, so that entering
-    /// a call takes none; every later change is under the lock.
+    /// The moment from which that call's time has yet to be counted. The owner sets it without the lock, so that
+    /// entering a call takes no lock. Every later change is made under the lock.
     since_ns: AtomicU64,
-    /// Of the last call that could block.
+    /// The saved arguments of the last call that could block.
     blocked_args: [AtomicU64; 3],
-    /// The kernel's number for it.
+    /// The kernel's thread ID.
     id: AtomicI32,
     /// For each function, how many calls go untimed before the next is timed.
     skips: [AtomicU8; MAX_FUNCTIONS],
+    /// Whether the thread has exited, so that another may take this entry.
     is_unused: AtomicBool,
-    /// Contended only while the recorder sweeps it.
+    /// The counters. Their lock is contended only while another thread collects or inspects them.
     recorder: SpinLock<ThreadRecorder>,
 }
 
+/// Returns a number that is unique among running threads, as cheaply as possible.
 #[inline(always)]
 fn identity() -> usize {
     cfg_select! {
@@ -64,16 +71,16 @@ fn identity() -> usize {
             unsafe { std::arch::asm!("mov {}, fs:0", out(reg) identity, options(pure, nomem, nostack, preserves_flags)) };
             identity
         }
-        // SAFETY: it has no preconditions.
+        // SAFETY: `pthread_self` takes no arguments and cannot fail.
         _ => unsafe { libc::pthread_self() as usize },
     }
 }
 
-/// The calling thread's.
+/// Returns the calling thread's entry, and registers the thread on first use.
 #[inline(always)]
 pub fn current() -> &'static Thread {
     if identity() == MAIN_IDENTITY.load(Relaxed) {
-        // SAFETY: this very thread stored both, and a `Thread` is never freed.
+        // SAFETY: this thread stored `MAIN` before its own identity, and a `Thread` is never freed.
         unsafe { &*MAIN.load(Relaxed) }
     } else {
         std::hint::cold_path();
@@ -81,6 +88,7 @@ pub fn current() -> &'static Thread {
     }
 }
 
+/// Gives the calling thread an entry. The C ABI tells callers that it never unwinds.
 #[cold]
 extern "C" fn register_thread() -> &'static Thread {
     let _guard = ReentryGuard::enter();
@@ -88,14 +96,14 @@ extern "C" fn register_thread() -> &'static Thread {
     let thread = threads.iter().copied().find(|thread| thread.is_unused.swap(false, Acquire));
     let thread = thread.unwrap_or_else(|| threads.push_mut(on_large_stack(new_thread)));
     drop(threads);
-    // SAFETY: it has no preconditions.
+    // SAFETY: `gettid` takes no arguments and cannot fail.
     thread.id.store(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Relaxed);
     CURRENT.set(Some(thread));
     EXIT_GUARD.with(|_| {});
     thread
 }
 
-/// A `Thread` is 16 KiB, and is built on the stack.
+/// Allocates an entry. A `Thread` takes 16 KiB and is built on the stack, so this needs a large stack.
 #[inline(never)]
 fn new_thread() -> &'static Thread {
     Box::leak(Box::new(Thread {
@@ -109,11 +117,13 @@ fn new_thread() -> &'static Thread {
     }))
 }
 
+/// Releases the thread's entry when the thread exits.
 #[derive(Default)]
 struct ThreadExitGuard;
 
 impl Drop for ThreadExitGuard {
     fn drop(&mut self) {
+        // The exchange fails, as it should, on every thread but the main one.
         let _ = MAIN_IDENTITY.compare_exchange(identity(), 0, Relaxed, Relaxed);
         if let Some(thread) = CURRENT.take().filter(|_| !state::is_forked_child()) {
             let (mut recorder, now_ns) = (thread.lock(), EXIT_CLOCK.get().map_or(0, |now_ns| now_ns()));
@@ -136,11 +146,12 @@ pub fn make_main<H: Host>() {
     }
 }
 
+/// Returns every entry, including those of threads that have exited.
 pub fn all() -> Vec<&'static Thread> {
     lock(&THREADS).clone()
 }
 
-/// Empties every lane, charged up to `now_ns`.
+/// Takes the counts of every thread, after attributing its time up to `now_ns`.
 pub(crate) fn collect(now_ns: u64, read_cost_ns: u64) -> (FrameData, PatchCounts) {
     let (mut all, mut patch_counts) = (FrameData::default(), PatchCounts::default());
     let (_guard, threads) = (ReentryGuard::enter(), lock(&THREADS));
@@ -172,7 +183,8 @@ pub fn peer_message_counts(threads: &[&Thread]) -> Vec<(u32, MessageCounts)> {
     counts
 }
 
-/// Runs MPI calls of our own, so that they, and any that they cause, are not taken for the application's.
+/// Runs `work` with the thread marked as inside MPI, so that rankscope's own MPI calls, and any that they cause,
+/// are not recorded as the application's.
 pub fn as_mpi<T>(work: impl FnOnce() -> T) -> T {
     struct Restores(&'static Thread, *mut MpiFunction);
     impl Drop for Restores {
@@ -189,13 +201,13 @@ pub fn as_mpi<T>(work: impl FnOnce() -> T) -> T {
 }
 
 impl Thread {
-    /// For the thread itself.
+    /// Locks the counters. Only the thread itself should call this.
     #[inline(always)]
     pub fn lock(&self) -> SpinLockGuard<'_, ThreadRecorder> {
         self.recorder.lock()
     }
 
-    /// For any other thread.
+    /// Locks the counters from any other thread.
     pub fn lock_remote(&self) -> SpinLockGuard<'_, ThreadRecorder> {
         self.recorder.lock_remote()
     }
@@ -205,7 +217,7 @@ impl Thread {
         self.recorder.is_held()
     }
 
-    /// Calls that are made from inside one are MPI's own business.
+    /// Whether the thread is inside an MPI call. Calls made from there are MPI's own, and are not recorded.
     #[inline(always)]
     pub fn is_in_mpi(&self) -> bool {
         !self.call.load(Relaxed).is_null()
@@ -216,7 +228,7 @@ impl Thread {
         self.call.store(std::ptr::from_ref(function).cast_mut(), Relaxed);
     }
 
-    /// Those that are `None` stay as they were.
+    /// Saves the arguments of a call that can block, for the watchdog. A `None` leaves the old value.
     #[inline(always)]
     pub fn save_blocked_args(&self, blocked_args: [Option<u64>; 3]) {
         for (index, argument) in self.blocked_args.iter().zip(blocked_args) {
@@ -224,18 +236,19 @@ impl Thread {
         }
     }
 
-    /// The application's call in progress, for any thread.
+    /// Returns the application's MPI call in progress, with the arguments last saved. Any thread may ask.
     pub fn call(&self) -> Option<(&'static MpiFunction, BlockedArgs)> {
-        // SAFETY: it is null or a `&'static MpiFunction`.
+        // SAFETY: `call` only ever holds null or a `&'static MpiFunction`.
         let function = unsafe { self.call.load(Relaxed).as_ref() }.filter(|&it| !std::ptr::eq(it, &OURS))?;
         Some((function, self.blocked_args.each_ref().map(|argument| argument.load(Relaxed))))
     }
 
+    /// Returns the kernel's thread ID.
     pub fn id(&self) -> libc::pid_t {
         self.id.load(Relaxed)
     }
 
-    /// Times the call that has begun.
+    /// Starts timing the call that has begun.
     #[inline(always)]
     pub(crate) fn time_call(&self, now_ns: u64) {
         self.since_ns.store(now_ns, Release);
@@ -255,19 +268,20 @@ impl Thread {
         self.call.store(std::ptr::null_mut(), Relaxed);
     }
 
-    /// Whether this call of the function goes untimed.
+    /// Whether this call of the function goes untimed. If so, one fewer is left to skip.
     #[inline(always)]
     pub(crate) fn skips(&self, function: &MpiFunction) -> bool {
         let left = self.skips[function.index()].load(Relaxed).checked_sub(1);
         left.inspect(|&left| self.skip(function, left)).is_some()
     }
 
+    /// Leaves the next `calls` calls of the function untimed.
     #[inline(always)]
     pub(crate) fn skip(&self, function: &MpiFunction, calls: u8) {
         self.skips[function.index()].store(calls, Relaxed);
     }
 
-    /// Counts the time up to `now_ns` in this thread's `recorder`, that of a call in progress included.
+    /// Attributes the time up to `now_ns` in this thread's `recorder`, including that of an MPI call in progress.
     #[inline(always)]
     pub(crate) fn attribute_time(&self, recorder: &mut ThreadRecorder, now_ns: u64) {
         let since_ns = self.since_ns.load(Acquire);
@@ -279,7 +293,7 @@ impl Thread {
 
     #[cold]
     fn attribute_open_call(&self, recorder: &mut ThreadRecorder, since_ns: u64, now_ns: u64) {
-        // SAFETY: it is null or a `&'static MpiFunction`.
+        // SAFETY: `call` only ever holds null or a `&'static MpiFunction`.
         if let Some(function) = unsafe { self.call.load(Relaxed).as_ref() } {
             recorder.functions.counts_for(function).calls.time_ns += now_ns - since_ns;
             recorder.pending_mpi_ns += now_ns - since_ns;
@@ -288,7 +302,7 @@ impl Thread {
     }
 }
 
-/// Runs `work`, unless this thread is in the middle of a hook or an MPI call.
+/// Runs `work`, unless this thread is in the middle of a hook or an MPI call, as it may be in a signal handler.
 #[inline(always)]
 pub fn unless_interrupting(work: impl FnOnce()) {
     let busy = ReentryGuard::enter();

@@ -1,4 +1,6 @@
-//! The tree of the tasks that one thread has seen, with their times.
+//! The tree of the tasks that one thread has run, with a node and cumulative times for each path of task names.
+//!
+//! A frame has two tables of tasks. The rank's table sums all threads, and the per-thread rows keep them apart.
 
 use std::sync::OnceLock;
 
@@ -12,43 +14,47 @@ use rustc_hash::FxHashMap;
 use crate::task_handles::{Handle, Origin};
 use crate::{symbols, task_handles};
 
-/// The job's, from the start of the recording.
+/// The job's task patterns and overhead budget, which are set when the recording starts.
 pub(crate) static TASK_FILTER: OnceLock<TaskFilter> = OnceLock::new();
 
 /// An index of [`TaskTree::nodes`].
 pub(crate) type NodeIndex = u32;
-/// Gets the time that is in no task.
+/// The node that gets the time outside all tasks.
 pub(crate) const ROOT: NodeIndex = 0;
-/// Stands for every task that is filtered out.
+/// The node that stands for every task that the filter excludes.
 const EXCLUDED: NodeIndex = 1;
 
+/// How a node's calls are recorded.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
     Timed,
-    /// The overhead budget has stopped its timing.
+    /// Calls are counted, but the overhead budget has stopped their timing.
     Counted,
-    /// The application times it, or another thread decides whether it is timed.
+    /// The application reports the time, or a team's leader decides whether it is timed. The budget ignores it.
     Reported,
     Excluded,
 }
 
 pub(crate) struct Node {
     pub(crate) task: SymbolId,
-    /// Always an earlier place, but for the root's.
+    /// The parent's index, which is lower than this node's except at the root.
     pub(crate) parent: NodeIndex,
     pub(crate) mode: Mode,
-    /// Since the start, as of the last sweep, and as of the budget's last review.
+    /// The calls and exclusive time since the start.
     pub(crate) time: TaskTime,
+    /// The value of `time` at the last frame.
     collected: TaskTime,
+    /// The value of `time` at the last review of the overhead budget.
     pub(crate) reviewed: TaskTime,
-    /// Since the last sweep.
+    /// The calls since the last frame that were counted but not timed.
     pub(crate) untimed_calls: u64,
     untimed_counter: Option<SymbolId>,
-    /// Where the rank's own table has its time, if anywhere. It has its calls only under the task itself.
+    /// The task that gets this node's time in the rank's table, or `NONE`. If it differs from `task`, the calls
+    /// are not counted there.
     pub(crate) rank_task: SymbolId,
-    /// For a framework's task, the parent of the hooks' tasks inside it: those are named as if it were not there.
+    /// For a framework's task, the parent of the hook tasks inside it. Those are named as if it were not there.
     hook_parent: Option<NodeIndex>,
-    /// A hook's task inside it has the same path, and counts the calls for both.
+    /// Whether a hook task inside this one has the same full name. That task then counts the calls for both.
     has_same_path_child: bool,
 }
 
@@ -70,13 +76,14 @@ impl Node {
         }
     }
 
+    /// Returns the growth since the last frame.
     fn uncollected(&self) -> TaskTime {
         let time = growth(self.time, &mut { self.collected });
         if self.has_same_path_child { TaskTime { calls: 0, ..time } } else { time }
     }
 }
 
-/// What `time` has grown by since `mark`, which then catches up.
+/// Returns how much `time` has grown since `mark`, and sets `mark` to `time`.
 pub(crate) fn growth(time: TaskTime, mark: &mut TaskTime) -> TaskTime {
     let before = std::mem::replace(mark, time);
     TaskTime {
@@ -88,11 +95,11 @@ pub(crate) fn growth(time: TaskTime, mark: &mut TaskTime) -> TaskTime {
 
 pub(crate) struct TaskTree {
     pub(crate) nodes: Vec<Node>,
-    /// By handle, its last parent and its place under that.
+    /// A cache, indexed by handle, of the last parent and the node under that parent.
     recent: Vec<(NodeIndex, NodeIndex)>,
-    /// By parent, handle, and whether it is reported.
+    /// The node for each parent, handle, and flag for a reported duration.
     children: FxHashMap<(NodeIndex, Handle, bool), NodeIndex>,
-    /// By task and [`Node::hook_parent`].
+    /// The node for each task and [`Node::hook_parent`].
     indices: FxHashMap<(SymbolId, Option<NodeIndex>), NodeIndex>,
 }
 
@@ -111,6 +118,7 @@ impl Default for TaskTree {
 }
 
 impl TaskTree {
+    /// Returns the node of the task `handle` inside `parent`, and creates it on first use.
     #[inline(always)]
     pub(crate) fn child(&mut self, parent: NodeIndex, handle: Handle) -> NodeIndex {
         match self.recent.get(handle as usize) {
@@ -129,6 +137,8 @@ impl TaskTree {
         index
     }
 
+    /// Looks a child up without the cache. `reported` selects the node for durations that the application
+    /// measured.
     pub(crate) fn find(&mut self, parent: NodeIndex, handle: Handle, reported: bool) -> NodeIndex {
         if let Some(&index) = self.children.get(&(parent, handle, reported)) {
             return index;
@@ -146,7 +156,7 @@ impl TaskTree {
                     around.has_same_path_child |= around.task == task;
                     self.node_for(task, named_after, reported, (!is_hooks).then_some(hook_parent))
                 }
-                // Not remembered, as there is no end to these.
+                // Tasks past the limit on names are not added to `children`, which would grow without end.
                 None => return self.node_for(symbols::other_task(reported), ROOT, reported, None),
             }
         };
@@ -168,7 +178,7 @@ impl TaskTree {
         })
     }
 
-    /// The place for working inside another thread's task, which is no part of the rank's time in that.
+    /// Returns the node for work inside another thread's task. That work does not count in the rank's table.
     pub(crate) fn team_node(&mut self, task: SymbolId) -> NodeIndex {
         let known = self.nodes.len();
         let index = self.node_for(task, ROOT, true, Some(ROOT));
@@ -176,7 +186,7 @@ impl TaskTree {
         index
     }
 
-    /// What this thread has done since the last sweep.
+    /// Returns this thread's own rows since the last frame, without the durations that the application reported.
     pub(crate) fn uncollected(&self) -> Vec<(SymbolId, TaskTime)> {
         let is_timed_here = |node: &&Node| node.mode != Mode::Reported || node.rank_task != node.task;
         let changed =
@@ -184,6 +194,7 @@ impl TaskTree {
         changed.filter(is_timed_here).map(|node| (node.task, node.uncollected())).collect()
     }
 
+    /// Adds the growth since the last frame to the rank's table.
     pub(crate) fn collect(&mut self, into: &mut FrameData) {
         let changed =
             self.nodes.iter_mut().filter(|node| node.task != SymbolId::NONE && node.time != node.collected);

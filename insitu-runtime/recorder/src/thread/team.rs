@@ -1,21 +1,26 @@
+//! A team: the threads that run one parallel region, such as an OpenMP one, for the thread that leads it.
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rankscope_model::symbols::SymbolId;
 
-/// One run of a parallel region.
+/// One execution of a parallel region, shared by its leader and its workers.
 pub struct Team {
-    /// The leader's, which the others work inside.
+    /// The leader's task, inside which the workers work.
     pub(crate) task: SymbolId,
     pub(crate) is_timed: bool,
-    /// Workers may hear of the end only when the next region begins, so the leader leaves word here.
+    /// When the region ended, or `u64::MAX` while it runs. The leader stores it here, because the threading
+    /// runtime may not notify the workers until the next region begins.
     pub(crate) ended_ns: AtomicU64,
 }
 
+/// A thread's number in the per-thread rows, and the team that it works in.
 #[derive(Default)]
 pub(super) struct TeamMembership {
-    /// It stays with the lane, so that threads which come and go need no more numbers than run at once.
+    /// The number passes to the next thread that reuses these counters, so there are no more numbers than threads
+    /// that run at once.
     pub(crate) number: Option<u32>,
-    /// With how many tasks were open before.
+    /// The team, and the depth of the task stack before the thread joined it.
     pub(crate) team: Option<(Arc<Team>, usize)>,
 }

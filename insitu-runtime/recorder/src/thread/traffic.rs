@@ -1,4 +1,4 @@
-//! One thread's share of the matrix.
+//! One thread's part of the communication matrix: messages, bytes and time by peer, kind, task and call site.
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::limits::RANKS;
@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 use super::call_sites::{CallSites, SITE_INDEX_BITS};
 use crate::hash::hash_index;
 
-/// Below it lie the peer, the kind and the peer's variant.
+/// The position of the [`CallContext`] in a key. The lower bits hold the peer, the kind and the peer's variant.
 const CONTEXT_SHIFT: u32 = RANKS.ilog2() + 5;
 const CACHE_BITS: u32 = 10;
-/// Rows that had no message in a frame are dropped once there are many more than this.
+/// Rows without a message in a frame are dropped once they outnumber the used rows by far, and by more than this.
 const IDLE_ROWS: usize = 256;
 
 struct TrafficRow {
@@ -22,13 +22,15 @@ struct TrafficRow {
 }
 
 pub(crate) struct TrafficTable {
-    /// They outlive a sweep, as the next frame tends to need the same ones. They are in order if `sorted` is their number.
+    /// The rows are kept from frame to frame, because the next frame tends to need the same ones.
     rows: Vec<TrafficRow>,
+    /// `rows` is sorted when `sorted == rows.len()`.
     sorted: usize,
+    /// The index of the row for each [`key`].
     indices: FxHashMap<u64, u32>,
-    /// By a hash of the key, the row that last had that hash. It spares nearly every look-up.
+    /// For each hash of a key, the row that last had that hash. It saves nearly every look-up in `indices`.
     cache: [u32; 1 << CACHE_BITS],
-    /// The rows of the messages of the call in progress, but for its last.
+    /// The rows of all messages of the current call except its last.
     earlier: Vec<u32>,
 }
 
@@ -44,12 +46,12 @@ impl Default for TrafficTable {
     }
 }
 
-/// What the messages of one call have in common: its task, and the place of its site in the thread's table.
+/// What all messages of one call share: its task and the index of its call site, shifted into place for a key.
 #[derive(Clone, Copy)]
 pub(crate) struct CallContext(u64);
 
 impl CallContext {
-    /// The limits on names keep a task's id within its 22 bits.
+    /// Packs the two. The limits on names keep a task's ID within its 22 bits.
     #[inline(always)]
     pub(crate) fn new(task: SymbolId, site: u32) -> Self {
         Self((u64::from(task.0) << SITE_INDEX_BITS | u64::from(site)) << CONTEXT_SHIFT)
@@ -61,7 +63,7 @@ impl CallContext {
     }
 }
 
-/// The link in one word.
+/// Packs everything that identifies a row into one word.
 #[inline(always)]
 fn key(kind: TrafficKind, peer: Peer, context: CallContext) -> u64 {
     let (variant, other) = peer.to_parts();
@@ -118,13 +120,13 @@ impl TrafficTable {
         index
     }
 
-    /// Keeps the row of a message that is not its call's last.
+    /// Keeps the row of a message that is not its call's last, for [`Self::divide_time`].
     #[inline(always)]
     pub(crate) fn defer(&mut self, row: u32) {
         self.earlier.push(row);
     }
 
-    /// Shares a call's time among its messages.
+    /// Divides a call's time equally between its `last` message and the deferred ones.
     #[inline(always)]
     pub(crate) fn divide_time(&mut self, last: u32, mut ns: u64) {
         if !self.earlier.is_empty() {
@@ -144,6 +146,7 @@ impl TrafficTable {
         self.rows.iter().map(|row| (&row.link, &row.stats))
     }
 
+    /// Returns the rows that had messages, and resets their counts.
     pub(crate) fn take(&mut self) -> Table<TrafficKey, TrafficStats> {
         let used = self.rows.iter().filter(|row| row.stats.messages > 0).count();
         if self.rows.len() > 4 * used + IDLE_ROWS {
@@ -168,7 +171,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn far_more_links_than_guesses_stay_apart() {
+    fn far_more_rows_than_cache_slots_stay_apart() {
         let (mut traffic, sites) = (TrafficTable::default(), CallSites::default());
         for _ in 0..3 {
             for (rank, task) in (0..2000).flat_map(|rank| [(rank, SymbolId(0)), (rank, SymbolId(7))]) {
@@ -198,7 +201,7 @@ mod tests {
             let (Peer::To(rank) | Peer::From(rank)) = link.peer else { panic!("{link:?}") };
             assert_eq!(*stats, TrafficStats { messages: 3, bytes: 3 * u64::from(rank), time_ns: 15 });
         }
-        // The first of these sweeps drops the idle rows, and the guesses then point astray.
+        // The first `take` here drops the idle rows, after which the cache points to the wrong rows.
         for _ in 0..3 {
             traffic.count(
                 TrafficKind::PointToPoint,

@@ -1,7 +1,5 @@
-//! Every hook, in every language, becomes a [`HookCall`] to the process's one recorder.
-//!
-//! A Rust simulation may be older or newer than the `librankscope` that it meets, so the layout of these
-//! types is frozen. A new hook gets a new type of call, with its own exported entry point.
+//! Runs hook calls on this copy of the recorder: it checks their arguments, and passes them to the calling
+//! thread's counters or to the session (the state of this rank's recording).
 
 use std::sync::OnceLock;
 
@@ -19,7 +17,7 @@ use crate::lifecycle::start;
 use crate::lifecycle::start::PENDING_SETTINGS;
 use crate::{auto_step, clock, session, steering, task};
 
-/// Makes a call on this copy of the recorder.
+/// Runs a call about a task handle on this copy of the recorder, and returns its result.
 pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
     match call {
         TaskCall::Register { name } => task::register(name).into(),
@@ -27,28 +25,30 @@ pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
     }
 }
 
-/// Makes a call on this copy of the recorder.
+/// Runs a call on this copy of the recorder, and returns its result.
 ///
 /// # Safety
-/// As for [`send`].
+/// For [`HookCall::Init`], `comm` is a communicator or null, and this thread may call MPI.
 pub unsafe extern "C" fn perform(call: &HookCall<'_>) -> u64 {
     match call {
         HookCall::BeginTask { name, patch } => return task::begin(name, *patch).into(),
         HookCall::EndTask { name } => task::end(name),
         &HookCall::CloseTask { token } => task::end(token as task::Handle),
         HookCall::Setting { .. } | HookCall::Init { .. } => {
-            // SAFETY: as the caller promises.
+            // SAFETY: `perform_other` needs a valid `comm` for `Init`, which this function requires too.
             unsafe { perform_other(call) }
         }
-        // SAFETY: as above.
+        // SAFETY: the call is not `Init`, which is the only one with conditions.
         _ if state::is_recording() => unsafe { perform_other(call) },
         _ => {}
     }
     0
 }
 
+/// Runs the less frequent calls, out of line so that the task hooks stay small.
+///
 /// # Safety
-/// As for [`send`].
+/// For [`HookCall::Init`], `comm` is a communicator or null, and this thread may call MPI.
 #[inline(never)]
 unsafe fn perform_other(call: &HookCall<'_>) {
     catch_panic(|| {
@@ -58,12 +58,12 @@ unsafe fn perform_other(call: &HookCall<'_>) {
                     .settings
                     .push((name.name().into(), value.within(METADATA_BYTES).into()));
             }
-            // SAFETY: the caller vouches for the communicator and the thread.
+            // SAFETY: this function requires a valid or null `comm`, and a thread that may call MPI.
             &HookCall::Init { comm } => unsafe { init(comm) },
             _ if !state::is_recording() => {}
             _ if !thread::current().is_in_mpi() => record(call, Process::now_after_closing_ticks()),
-            // In a callback from MPI the session may be held by the very call that runs it, so only the
-            // thread's own lane can be used.
+            // In a callback from MPI, the MPI call further up the stack may hold the session's lock, so only the
+            // thread's own counters can be used.
             HookCall::Duration { .. } | HookCall::Metric { .. } => record(call, clock::now_ns()),
             _ => warn("callback", || {
                 "a hook other than a task or a metric was called inside an MPI call; it is ignored".into()
@@ -72,12 +72,12 @@ unsafe fn perform_other(call: &HookCall<'_>) {
     });
 }
 
-/// Runs its argument once MPI's functions can be called, or warns that they cannot.
+/// A function that runs its argument once MPI's functions can be called, or else warns that they cannot.
 pub type InitPreparation = fn(&mut dyn FnMut());
 
 static INIT_PREPARATION: OnceLock<InitPreparation> = OnceLock::new();
 
-/// For the wrappers, which know the process's MPI library.
+/// Sets what the init hook does first. The MPI wrappers set it, because they know the process's MPI library.
 pub fn prepare_init_with(preparation: InitPreparation) {
     INIT_PREPARATION.get_or_init(|| preparation);
 }
@@ -87,7 +87,7 @@ pub fn prepare_init_with(preparation: InitPreparation) {
 /// # Safety
 /// `comm` is a communicator or null, and this thread may call MPI.
 unsafe fn init(comm: MPI_Comm) {
-    // SAFETY: the caller vouches for the communicator and the thread.
+    // SAFETY: this function requires a valid or null `comm`, and a thread that may call MPI.
     let mut start = || unsafe {
         steering::note_init(comm);
         start::start(comm);
@@ -95,6 +95,7 @@ unsafe fn init(comm: MPI_Comm) {
     INIT_PREPARATION.get().inspect(|prepare| prepare(&mut start));
 }
 
+/// Records a call that was made at `now_ns`, during a recording.
 fn record(call: &HookCall<'_>, now_ns: u64) {
     if matches!(call, HookCall::Step | HookCall::StepAt { .. }) {
         auto_step::disable_for_step_hook();

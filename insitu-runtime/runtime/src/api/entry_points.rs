@@ -95,12 +95,12 @@ pub unsafe fn send_steer(mut call: SteerCall<'_>) {
     unsafe { (RECORDER.steer)(&mut call) }
 }
 
-/// Makes any call but [`HookCall::Init`], which is ignored.
+/// Sends any call but [`HookCall::Init`], which is ignored, and returns its result.
 #[inline]
 pub fn send_safe(call: HookCall<'_>) -> u64 {
     if matches!(call, HookCall::Init { .. }) {
         return 0;
     }
-    // SAFETY: only `Init` has conditions.
+    // SAFETY: only `Init` has conditions, and it has been ruled out.
     unsafe { send(&call) }
 }

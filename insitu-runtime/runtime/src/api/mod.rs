@@ -1,3 +1,9 @@
+//! The stable binary interface between the hooks, in every language, and the process's one recorder.
+//!
+//! A hook becomes a [`HookCall`], a [`TaskCall`] or a [`SteerCall`]. The `send` functions deliver it to the copy
+//! of rankscope that records the process, which may be in another library. The `perform` functions run it on this
+//! copy.
+
 mod calls;
 mod dispatch;
 mod entry_points;

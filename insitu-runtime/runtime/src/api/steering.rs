@@ -1,5 +1,5 @@
-//! The steering hooks as calls to the process's one recorder. Their layout is frozen, as that of
-//! [`crate::api::HookCall`] is.
+//! Runs steering calls on this copy of the recorder. Each call for a variable or a command first takes any change
+//! that a user has made to it, and then offers it, so that viewers show its current value.
 
 use rankscope_model::steering::Setting;
 use rankscope_model::text::printable;
@@ -11,11 +11,11 @@ use crate::api::calls::SteerCall;
 use crate::steering;
 use crate::steering::Value;
 
-/// Makes a call on this copy of the recorder. A rank that has stopped recording still takes part, or it
-/// would part ways with the others.
+/// Runs a steering call. A rank that has stopped recording still takes part, because the hook is collective and
+/// its variables must stay equal to the other ranks'.
 ///
 /// # Safety
-/// As for [`send`].
+/// For [`SteerCall::Hook`], this thread may call MPI.
 pub unsafe extern "C" fn perform_steer(call: &mut SteerCall<'_>) {
     if thread::current().is_in_mpi() {
         return warn("steer callback", || {
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn perform_steer(call: &mut SteerCall<'_>) {
         return;
     }
     catch_panic(|| match call {
-        // SAFETY: as the caller promises.
+        // SAFETY: this function requires that the thread may call MPI.
         SteerCall::Hook => unsafe { steering::hook() },
         &mut SteerCall::Integer { ref name, ref mut value, min, max } => {
             let name = tidy(name);
@@ -58,11 +58,12 @@ pub unsafe extern "C" fn perform_steer(call: &mut SteerCall<'_>) {
     });
 }
 
-/// A name as a user can type it.
+/// Returns a name without surrounding spaces or control characters, so that a user can type it.
 fn tidy(name: &Text<'_>) -> String {
     printable(name.name().trim())
 }
 
+/// Offers a variable, or warns if its range is invalid.
 fn offer_within(name: &str, setting: Setting, range_is_sound: bool) {
     if range_is_sound {
         steering::offer(name, Some(setting));

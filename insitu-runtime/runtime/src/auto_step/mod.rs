@@ -1,4 +1,8 @@
-//! Steps for a program without hooks, from the MPI calls of the thread that started the recording.
+//! The `step-on` option, which finds steps in a program that has no step hook.
+//!
+//! The option names a function. If that is an MPI function, each call to it ends a step. Otherwise each visit to
+//! the named function does, as seen from the MPI calls that it makes. Only the thread that started the recording
+//! counts.
 
 mod visits;
 
@@ -20,14 +24,16 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static STEPPER: Mutex<Option<Stepper>> = Mutex::new(None);
 
 struct Stepper {
+    /// The function that the option names.
     name: String,
     symboliser: Symboliser,
-    /// Whether each call site is in the function of that name.
+    /// For each call site seen so far, whether it is inside that function.
     matches: FxHashMap<Caller, bool>,
     visits: Visits,
     has_stepped: bool,
 }
 
+/// Turns the detection of steps on, unless `name` is empty.
 pub(crate) fn start(name: &str) {
     if !name.is_empty() {
         let (name, symboliser, matches, visits) =
@@ -42,14 +48,14 @@ pub(crate) fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
-/// The program's own steps are the true ones.
+/// Turns the detection off with a warning, because the program has called the step hook itself.
 pub(crate) fn disable_for_step_hook() {
     if is_on() && IS_ON.swap(false, Relaxed) && lock(&STEPPER).take().is_some() {
         warn("step-on", || "step-on is ignored from here on, as the program calls the step hook".into());
     }
 }
 
-/// For rank 0, at the end.
+/// Warns if no step was ever found. Rank 0 calls it at the end.
 pub(crate) fn warn_if_unmatched() {
     if let Some(Stepper { name, has_stepped: false, .. }) = lock(&STEPPER).take() {
         warn("step-on", || {
@@ -76,7 +82,8 @@ impl Stepper {
     }
 }
 
-/// `swap` names `Mesh<3>::swap<double>`, and Fortran's `swap_`.
+/// Whether `wanted` names `function`, ignoring scopes, templates and case. For example, `swap` names
+/// `Mesh<3>::swap<double>` and Fortran's `swap_`.
 fn is_named(function: &str, wanted: &str) -> bool {
     let plain = |name: &str| {
         let mut depth = 0;

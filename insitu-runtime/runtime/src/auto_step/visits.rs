@@ -1,38 +1,45 @@
-//! Tells one visit to a function from the next, by the MPI calls that it makes.
+//! Finds where one visit to a function ends and the next begins, from the MPI calls that the function makes.
+//!
+//! A *burst* is a run of the function's MPI calls with none from elsewhere between them. A new burst is always a
+//! new visit. Inside a burst, an *iteration* begins each time that the burst's first call site comes again. That
+//! is either a loop inside the function or the next visit, and only the next visit follows much of a step's
+//! computing.
+//!
+//! All times here are compute time: the thread's time outside MPI.
 
 use std::collections::VecDeque;
 
 use rankscope_recorder::mpi_function::Caller;
 
-/// Enough for two visits that each loop over 26 neighbours.
+/// This is enough for two visits that each loop over 26 neighbours.
 const ITERATIONS_KEPT: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Visits {
     burst: Option<Burst>,
-    /// The calls of a burst that took so little of its step as to be one visit.
+    /// The number of calls in a burst that took so little of its step that it must have been one visit, or 0.
     whole_calls: u64,
-    /// The compute time at the start of the last visit, and of the last turn.
+    /// When the last visit began.
     began_ns: u64,
     iteration_began_ns: u64,
-    /// The compute times of the latest turns. A burst's first call begins one, whenever it comes.
+    /// The lengths of the latest iterations, newest first.
     iterations_ns: VecDeque<u64>,
 }
 
-/// The function's calls, with none from elsewhere between them.
+/// The current or the last burst.
 #[derive(Clone, Copy)]
 struct Burst {
     first: Caller,
     calls: u64,
-    /// The compute time at its first call, and at its latest.
+    /// The time of the burst's first call, and below it that of its latest.
     began_ns: u64,
     latest_ns: u64,
     is_over: bool,
 }
 
 impl Visits {
-    /// `caller` is `None` for a call from elsewhere, which ends a visit. Without one, the first call may come
-    /// again from a loop inside the function, or from the next visit; only that follows much of a step's work.
+    /// Takes in an MPI call, and returns whether it begins a visit. `caller` is its call site, or `None` for a
+    /// call from outside the function, which ends the burst.
     pub(crate) fn begins(&mut self, caller: Option<Caller>, compute_ns: u64) -> bool {
         let Some(caller) = caller else {
             self.burst.iter_mut().for_each(|burst| burst.is_over = true);
@@ -66,7 +73,8 @@ impl Visits {
         begins
     }
 
-    /// A long burst with the calls of a whole visit was held up, and changes nothing.
+    /// Updates `whole_calls` from a finished burst. A long burst with exactly that many calls was merely delayed,
+    /// and changes nothing.
     fn learn_from(&mut self, burst: &Burst, next_ns: u64) {
         if burst.latest_ns.saturating_sub(burst.began_ns) < next_ns.saturating_sub(burst.began_ns) / 4 {
             self.whole_calls = burst.calls;
@@ -75,8 +83,8 @@ impl Visits {
         }
     }
 
-    /// A usual step's work: three quarters of the time go into turns this long or longer, however many
-    /// short ones a loop adds. The longest is left out, as it may be set-up or output.
+    /// Estimates the compute time of a typical step: three quarters of all time is in iterations this long or
+    /// longer, however many short ones a loop adds. The longest is left out, because it may be set-up or output.
     fn step_ns(&self) -> u64 {
         let mut iterations_ns = Vec::from(self.iterations_ns.clone());
         iterations_ns.sort_unstable();
@@ -94,7 +102,7 @@ impl Visits {
 mod tests {
     use super::*;
 
-    /// The visits found in 100 steps, each of these callers after this much work.
+    /// Counts the visits found in 100 steps. `step` lists each call's site and the compute time before it.
     fn visits(step: impl Fn(u64) -> Vec<(Option<Caller>, u64)>) -> usize {
         let (mut visits, mut compute_ns) = (Visits::default(), 5_000_000);
         let begins = |&(caller, work_ns): &(Option<Caller>, u64)| {
@@ -107,7 +115,7 @@ mod tests {
     #[test]
     fn a_visit_counts_once_whether_or_not_other_calls_come_between() {
         let swaps = |work_ns| vec![(Some(1), work_ns), (Some(2), 1), (Some(1), 5), (Some(2), 1)];
-        // Until a step's length is known, each turn of the loop passes for a visit.
+        // Until a step's length is known, each iteration of the loop is taken for a visit.
         assert_eq!(visits(|_| [swaps(1000), vec![(None, 1)]].concat()), 101);
         assert_eq!(visits(|_| swaps(1000)), 102);
         let held_up = |step| {

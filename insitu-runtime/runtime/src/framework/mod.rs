@@ -1,4 +1,7 @@
-//! What the adapters of frameworks tell the recorder. All of it is harmless outside a recording.
+//! The interface for the adapters of frameworks such as Kokkos, OpenMP and PerfStubs.
+//!
+//! They record a framework's kernels and timers as tasks (named, timed regions). Every function here is harmless
+//! outside a recording.
 
 mod naming;
 pub mod team;
@@ -27,11 +30,12 @@ use crate::host::Process;
 use crate::lifecycle::start::EARLY_METADATA;
 use crate::{auto_step, session};
 
+/// Returns the handle for a task name, or 0 in a forked child.
 pub fn register(name: &str, origin: Origin) -> Handle {
     task::register_from(origin, &name.into())
 }
 
-/// For a name that comes again and again. Works at any time.
+/// Returns the handle for a label that is used again and again, from the thread's cache. It works at any time.
 pub fn handle(label: Label<'_>) -> Handle {
     if is_forked_child() {
         0
@@ -40,13 +44,13 @@ pub fn handle(label: Label<'_>) -> Handle {
     }
 }
 
-/// Returns what [`end`] takes.
+/// Begins a task, and returns the handle to pass to [`end`]. That is 0 if the task has not begun.
 #[inline(always)]
 pub fn begin(task: impl Naming) -> Handle {
     task::begin::<Process>(task, NO_PATCH)
 }
 
-/// Passes over a task that did not begin.
+/// Ends the task that [`begin`] returned, unless that is 0.
 #[inline(always)]
 pub fn end(begun: Handle) {
     if begun != 0 {
@@ -54,7 +58,7 @@ pub fn end(begun: Handle) {
     }
 }
 
-/// As the hook, but what comes before the recording is kept for it.
+/// Notes a fact about the run. Unlike the metadata hook, it keeps facts from before the recording starts.
 pub fn metadata(key: Text<'_>, value: Text<'_>) {
     if !state::is_unstarted() {
         send_safe(HookCall::Metadata { key, value });
@@ -65,7 +69,7 @@ pub fn metadata(key: Text<'_>, value: Text<'_>) {
     }
 }
 
-/// Ends the step with this number, unless it has ended already or something else ends the steps.
+/// Ends the step with this number, unless it has ended already, or a hook or `step-on` ends the steps.
 pub fn step(number: i64) {
     static ENDED_HERE: AtomicU64 = AtomicU64::new(0);
     if !state::is_recording() || auto_step::is_on() || thread::current().is_in_mpi() {

@@ -1,4 +1,4 @@
-//! The names of frameworks' tasks, from their labels or from addresses in the program.
+//! Makes task names for frameworks, from their labels or from addresses in the program.
 
 use std::sync::{LazyLock, Mutex};
 
@@ -14,12 +14,12 @@ use rustc_hash::FxHashMap;
 
 use crate::symbolise::Symboliser;
 
-/// In characters. Templates make names of thousands.
+/// The longest name, in characters. C++ templates make names of thousands.
 const MAX_CHARS: usize = 120;
 
 static SYMBOLISER: LazyLock<Mutex<Symboliser>> = LazyLock::new(Mutex::default);
 
-/// A name from a framework, whose tasks may overlap others.
+/// A task name that a framework has given. Such tasks may overlap others, and long names are shortened.
 #[derive(Clone, Copy)]
 pub struct Label<'a>(pub &'a Text<'a>);
 
@@ -31,7 +31,7 @@ impl Naming for Label<'_> {
     }
 }
 
-/// Kokkos labels a kernel with its type, if the program gives no label.
+/// Returns the handle for a long label. Kokkos labels a kernel with its C++ type if the program gives no label.
 fn long_label(bytes: &[u8]) -> Handle {
     static KNOWN: LazyLock<Mutex<FxHashMap<Box<[u8]>, Handle>>> = LazyLock::new(Mutex::default);
     let mut known = lock(&KNOWN);
@@ -44,14 +44,14 @@ fn long_label(bytes: &[u8]) -> Handle {
     })
 }
 
-/// The function that starts here: `mesh::collect`, or `solver+0x12a0` in a stripped program.
+/// Names the function at `address`, such as `mesh::sweep`, or `solver+0x12a0` in a stripped program.
 pub fn function_at(address: usize) -> String {
     let address = locate(address);
     on_large_stack(|| lock(&SYMBOLISER).function(&address)).map_or_else(|| address.describe(None), shorten)
 }
 
-/// The call that returns here: `collect #2` for the second call in `collect` to the same function. Unlike a line, that
-/// stays as the program is edited.
+/// Names the call that returns to this address. `sweep #2` is the second call in `sweep` to the same function.
+/// Unlike a line number, that name survives edits to the program.
 pub fn call_at(return_address: usize) -> String {
     let address = locate(return_address);
     let call = on_large_stack(|| lock(&SYMBOLISER).numbered_call(&address));
@@ -61,7 +61,7 @@ pub fn call_at(return_address: usize) -> String {
     )
 }
 
-/// A long name loses its innermost brackets' contents, and then its middle.
+/// Shortens a long name by emptying its innermost brackets and then, if need be, by cutting out its middle.
 fn shorten(name: String) -> String {
     let down_to = |deepest: usize| {
         let mut depth = 0_usize;

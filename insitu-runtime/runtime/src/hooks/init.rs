@@ -1,4 +1,4 @@
-//! The start and the end of a recording.
+//! The Rust hooks that start and end a recording, and the options that a program can set in code.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,28 +12,30 @@ use crate::api::{HookCall, send_safe};
 use crate::lifecycle::start::PENDING_SETTINGS;
 use crate::writer::Renderer;
 
-/// Options set in code. Flags and `RANKSCOPE_*` variables win over them, and they over the config file.
-/// Under `rankscope run` the recording has already begun, and they have no effect.
+/// Options set in code. Flags and `RANKSCOPE_*` variables override them, and they override the config file. Under
+/// `rankscope run` the recording has already begun, so they have no effect.
 #[must_use = "settings take effect in `init`"]
 #[derive(Clone, Debug, Default)]
 pub struct Settings(Vec<(String, String)>);
 
 impl Settings {
+    /// Starts with no options set.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Any option, by its name: `option("colour-by", "flux")`.
+    /// Sets any option by its name, as in `option("colour-by", "flux")`.
     pub fn option(mut self, name: &str, value: impl ToString) -> Self {
         self.0.push((name.into(), value.to_string()));
         self
     }
 
-    /// The folder for the recording and its snapshots.
+    /// Sets the folder for the recording and its snapshots.
     pub fn output(self, folder: impl AsRef<Path>) -> Self {
         self.option("output", folder.as_ref().display())
     }
 
+    /// Chooses how the run is shown while it runs.
     pub fn display(self, display: Display) -> Self {
         self.option("display", display)
     }
@@ -48,12 +50,12 @@ impl Settings {
         self.option("snapshot-steps", steps)
     }
 
-    /// The size of PNGs in pixels.
+    /// Sets the size of PNGs in pixels.
     pub fn snapshot_size(self, width: u32, height: u32) -> Self {
         self.option("snapshot-size", format_args!("{width}x{height}"))
     }
 
-    /// A TOML file of options.
+    /// Reads more options from a TOML file.
     pub fn config(self, file: impl AsRef<Path>) -> Self {
         self.option("config", file.as_ref().display())
     }
@@ -75,7 +77,7 @@ impl Settings {
     }
 }
 
-/// Has the recording that starts next drawn by `renderer`, on a thread of rank 0.
+/// Makes `renderer` draw the recording that starts next, on a thread of rank 0.
 pub fn use_renderer(renderer: Renderer) {
     lock(&PENDING_SETTINGS).renderer = Some(renderer);
 }
@@ -84,7 +86,8 @@ pub fn use_renderer(renderer: Renderer) {
 #[must_use = "the recording ends when this is dropped"]
 #[derive(Debug)]
 pub struct Recording {
-    /// A second `init` changes nothing, and neither does its end.
+    /// Whether this came from the first `init`. A later `init` changes nothing, and neither does dropping its
+    /// result.
     is_first: bool,
 }
 

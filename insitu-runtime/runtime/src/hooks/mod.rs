@@ -1,4 +1,5 @@
-//! The hooks for Rust. None of them fails or panics, only init and steer wait, and all do nothing outside a recording.
+//! The hooks for Rust programs. None of them fails or panics, only `init` and `steer` wait for other ranks, and
+//! all do nothing outside a recording.
 
 mod init;
 mod steering;
@@ -34,12 +35,12 @@ pub fn step_at(number: i64, time: impl Into<Option<f64>>) {
     send(HookCall::StepAt { number, time: time.into().unwrap_or(f64::NAN) });
 }
 
-/// A task that is being timed. It ends when this is dropped.
+/// A task (a named region of the program) that is being timed. It ends when this is dropped.
 #[must_use = "the task ends when this is dropped"]
 #[derive(Debug)]
 pub struct Task {
     token: u64,
-    /// Each thread has its own stack of tasks.
+    /// Makes the type `!Send`, because each thread has its own stack of tasks.
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -71,23 +72,24 @@ pub fn patch_task(patch: u64, name: &str) -> Task {
     Task::begun_by(|| send(HookCall::BeginTask { name: name.into(), patch }))
 }
 
-/// A task's name, looked up once, for tasks that begin often. It may be made at any time, and serves every
-/// thread.
+/// A task's name, looked up once, for tasks that begin often. It may be made at any time, and any thread may use
+/// it.
 #[derive(Clone, Debug)]
 pub struct TaskHandle(u32);
 
 impl TaskHandle {
+    /// Looks up `name`.
     pub fn new(name: &str) -> Self {
         Self(api::send_task(&TaskCall::Register { name: name.into() }) as u32)
     }
 
-    /// As [`task`].
+    /// Times the task until the result is dropped, as [`task`] does.
     #[inline]
     pub fn begin(&self) -> Task {
         self.begin_on(NO_PATCH)
     }
 
-    /// As [`patch_task`].
+    /// Times the task on a patch until the result is dropped, as [`patch_task`] does.
     #[inline]
     pub fn begin_on(&self, patch: u64) -> Task {
         Task::begun_by(|| api::send_task(&TaskCall::Begin { handle: self.0, patch }))
@@ -100,12 +102,12 @@ pub fn duration(name: &str, time: Duration) {
     patch_duration(NO_PATCH, name, time);
 }
 
-/// As [`duration`], on a patch.
+/// Adds a task that the application timed itself to a patch. See [`duration`].
 pub fn patch_duration(patch: u64, name: &str, time: Duration) {
     send(HookCall::Duration { name: name.into(), patch, seconds: time.as_secs_f64() });
 }
 
-/// Says that these patches, and no others, are this rank's from now on.
+/// Replaces the set of patches (boxes of the simulation's domain) that this rank owns.
 pub fn set_patches(patches: &[Patch]) {
     send(HookCall::Patches { patches: patches.into() });
 }
@@ -120,7 +122,7 @@ pub fn patch_metric(patch: u64, name: &str, value: f64, unit: &str) {
     send(HookCall::Metric { name: name.into(), unit: unit.into(), patch, value });
 }
 
-/// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
+/// Notes a fact about the run. If ranks give different values, the lowest rank's is kept.
 pub fn metadata(key: &str, value: impl ToString) {
     send(HookCall::Metadata { key: key.into(), value: value.to_string().as_str().into() });
 }

@@ -1,4 +1,4 @@
-//! The hooks by which a run is paused and changed from outside.
+//! The Rust hooks that let a user pause a run and change its variables from outside.
 
 use std::ops::RangeInclusive;
 
@@ -7,12 +7,12 @@ use crate::api::{SteerCall, send_steer};
 /// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
 /// so call it as you would an MPI collective; usually just after [`step`](super::step).
 pub fn steer() {
-    // SAFETY: as for the calls of rsmpi, which leaves the thread level to the application.
+    // SAFETY: like rsmpi's own calls, this relies on the application to keep to its MPI thread level.
     unsafe { send_steer(SteerCall::Hook) }
 }
 
 fn ask(call: SteerCall<'_>) {
-    // SAFETY: only the hook itself has conditions.
+    // SAFETY: only `SteerCall::Hook` has conditions, and no caller in this file passes it.
     unsafe { send_steer(call) }
 }
 
@@ -21,17 +21,17 @@ pub fn steer_integer(name: &str, value: &mut i64, range: RangeInclusive<i64>) {
     ask(SteerCall::Integer { name: name.into(), value, min: *range.start(), max: *range.end() });
 }
 
-/// As [`steer_integer`], for a real number.
+/// Offers and updates a real variable, as [`steer_integer`] does for an integer.
 pub fn steer_real(name: &str, value: &mut f64, range: RangeInclusive<f64>) {
     ask(SteerCall::Real { name: name.into(), value, min: *range.start(), max: *range.end() });
 }
 
-/// As [`steer_integer`], for a flag.
+/// Offers and updates a flag, as [`steer_integer`] does for an integer.
 pub fn steer_flag(name: &str, value: &mut bool) {
     ask(SteerCall::Flag { name: name.into(), value });
 }
 
-/// Offers a command, and says whether it was ordered at a [`steer`] since the last call.
+/// Offers a command, and returns whether a user gave it at a [`steer`] since the last call.
 #[must_use = "the command is given only once"]
 pub fn steer_command(name: &str) -> bool {
     let mut is_due = false;

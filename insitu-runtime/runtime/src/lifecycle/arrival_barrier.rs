@@ -1,6 +1,6 @@
-//! Warns if some ranks of the world do not reach the start of the recording.
+//! Waits for all ranks at the start of the recording, and warns if some do not arrive.
 //!
-//! A rank that does not run under `rankscope run` never will. MPI has no way to ask that without the other rank's
+//! A rank that does not run under `rankscope run` never arrives. MPI cannot find that out without the other rank's
 //! help, and a late rank looks the same, so the ranks keep waiting after the warning.
 
 use std::fs::{File, TryLockError};
@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use mpi::ffi;
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_recorder::guard::lock;
 
 use crate::spawn::spawn_without_signals;
 
 const WARNING_AFTER: Duration = Duration::from_secs(7);
-/// The other ranks leave the warning to rank 0, if it is there.
+/// The other ranks wait this much longer than rank 0, so that rank 0 gives the warning if it is present.
 const OTHERS_DELAY: Duration = Duration::from_millis(500);
 
 /// Dropping the sender ends the thread that would warn.
@@ -50,7 +50,8 @@ pub(crate) unsafe fn begin() -> bool {
     is_passed
 }
 
-/// For when the ranks have exchanged data of ours. The barrier alone may have matched one of the program's.
+/// Stops the timer. Call it once the ranks have exchanged rankscope's own data, because the barrier alone may have
+/// matched one of the program's.
 pub(crate) fn end() {
     lock(&TIMER).take();
 }
@@ -59,20 +60,22 @@ fn start_timer(rank: i32) {
     let (running, ended) = bounded(0);
     *lock(&TIMER) = Some(running);
     let delay = WARNING_AFTER + if rank == 0 { Duration::ZERO } else { OTHERS_DELAY };
-    // Without room for this thread there is none for the recording's, and the job is warned of that.
-    let _ = spawn_without_signals("rankscope-start", move || {
+    // If this thread cannot start, the recording's threads cannot either, and the job is warned about that.
+    spawn_without_signals("rankscope-start", move || {
         if ended.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
             let _lock = warn_once_on_this_node(format_args!("rank {rank} is waiting in MPI_Init for"));
-            // The channel carries nothing, so this returns when the roll call ends.
+            // The channel carries nothing, so this holds the lock until `end` drops the sender.
             let _ = ended.recv();
         }
-    });
+    })
+    .or_log("start the timer for absent ranks");
 }
 
-/// The ranks cannot ask one another who warns, so on each node the one that locks the launcher's folder in `/proc`
-/// does. Returns that lock.
+/// Prints the warning on one rank of each node, and returns the lock that keeps the others quiet. The ranks cannot
+/// communicate, so the one that locks the launcher's folder in `/proc` warns.
 fn warn_once_on_this_node(opening: std::fmt::Arguments<'_>) -> Option<File> {
-    let launcher = File::open(format!("/proc/{}", std::os::unix::process::parent_id())).ok();
+    let launcher = File::open(format!("/proc/{}", std::os::unix::process::parent_id()))
+        .or_log("open the launcher's folder in /proc");
     if launcher.as_ref().is_none_or(|folder| !matches!(folder.try_lock(), Err(TryLockError::WouldBlock))) {
         log(format_args!(
             "warning: {opening} ranks that do not seem to run under rankscope. Put `rankscope run` before every program \

@@ -1,3 +1,5 @@
+//! Ends the recording in `MPI_Finalize`: each rank closes its last frame, and the tree of ranks drains to rank 0.
+
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,16 +14,17 @@ use crate::mpi_state::never_copy;
 use crate::writer::Root;
 use crate::{clock, session, steering, watchdog};
 
-/// Set while a wrapper is round `MPI_Finalize`; it can wait for the last image after MPI has let go.
+/// Set when a wrapper surrounds `MPI_Finalize`, and so can wait for the last image after MPI has ended.
 static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
 
+/// On rank 0, the writer that has been given its last record, and has yet to be waited for.
 static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
 
-/// Has the session drain at the start of `MPI_Finalize`, which deletes the attributes of `MPI_COMM_SELF`
-/// while MPI still works. That holds whichever language or library makes the call.
+/// Arranges for [`drain`] to run at the start of `MPI_Finalize`, and returns whether that worked. MPI deletes the
+/// attributes of `MPI_COMM_SELF` while it still works, whichever language or library finalizes it.
 ///
-/// The first attribute is deleted last, so this is done as early as may be: the drain waits for other ranks,
-/// which may be waiting for a callback of the application's.
+/// The first attribute is deleted last, so call this as early as possible: the drain waits for other ranks, which
+/// may be waiting for one of the application's own callbacks.
 pub(crate) fn register_finalize_callback() -> bool {
     static ARRANGED: OnceLock<bool> = OnceLock::new();
     unsafe extern "C" fn on_delete(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
@@ -36,7 +39,8 @@ pub(crate) fn register_finalize_callback() -> bool {
     })
 }
 
-/// Empties the tree. Runs at the start of `MPI_Finalize`, on every rank of the recording.
+/// Sends this rank's last records, and waits until those of its children have passed through it. It runs on every
+/// rank of the recording.
 fn drain() {
     if state::is_forked_child() {
         return;
@@ -66,7 +70,7 @@ fn drain() {
 pub fn around_finalize(finalize: impl FnOnce() -> c_int) -> c_int {
     FINALIZE_IS_WRAPPED.store(true, Relaxed);
     let result = finalize();
-    // While a session is open, MPICH keeps running, and puts off the callbacks of `MPI_COMM_SELF`.
+    // While an MPI session is open, MPICH keeps running and puts off the callbacks of `MPI_COMM_SELF`.
     if state::is_live() && result == 0 {
         drain();
     }

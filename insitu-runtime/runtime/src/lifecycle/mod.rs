@@ -1,3 +1,5 @@
+//! Starts a recording on all ranks together, and ends it in `MPI_Finalize`.
+
 mod arrival_barrier;
 pub(crate) mod finalize;
 mod setup;

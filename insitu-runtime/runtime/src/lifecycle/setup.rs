@@ -1,4 +1,7 @@
-//! The collective start of a recording. Ranks agree on every failure, so none is left waiting.
+//! The collective part of starting a recording: the ranks agree on options, build the tree that carries their
+//! records to rank 0, and start rank 0's writer.
+//!
+//! They also agree on every failure, so that no rank is left waiting.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -29,7 +32,7 @@ use crate::watchdog::Watchdog;
 use crate::writer::{Renderer, Root};
 use crate::{auto_step, clock, mpi_state, secrets};
 
-/// What the program has asked for before the start.
+/// What the program has set before the recording starts.
 #[derive(Default)]
 pub(crate) struct PendingSettings {
     pub(crate) settings: Vec<(String, String)>,
@@ -37,6 +40,7 @@ pub(crate) struct PendingSettings {
     pub(crate) paused: bool,
 }
 
+/// What set-up has made for this rank's session.
 pub(crate) struct Connection {
     pub(crate) ranks: u32,
     pub(crate) tree: Tree,
@@ -44,22 +48,25 @@ pub(crate) struct Connection {
     pub(crate) watchdog: Option<Watchdog>,
 }
 
-/// Collective over `comm`. `None` on every rank if any is disabled or cannot start.
+/// Sets the recording up, collectively over `comm`. It returns `None` on every rank if any rank is disabled or
+/// cannot start.
 ///
 /// # Safety
 /// `comm` is a live intracommunicator, and this thread may call MPI.
 pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option<Connection> {
-    // SAFETY: as the caller promises. A split, unlike a duplicate, copies none of the application's
-    // attributes, and the new communicator is ours to free.
+    // SAFETY: `comm` is live, as this function requires, and the new communicator is ours to free. A split, unlike
+    // a duplicate, copies none of the application's attributes.
     let all = unsafe {
         let mut own = ffi::RSMPI_COMM_NULL;
-        if ffi::PMPI_Comm_split(comm, 0, 0, &mut own) != 0 {
+        let code = ffi::PMPI_Comm_split(comm, 0, 0, &mut own);
+        if code != 0 {
+            rankscope_log::debug(format_args!("cannot split the communicator: MPI error {code}"));
             return None;
         }
         SimpleCommunicator::from_raw(own)
     };
     let (options, problems) = Options::resolve(&pending.settings, |name| std::env::var(name).ok());
-    // Launchers do not pass every variable to every node, so one rank's word must be enough.
+    // Launchers do not pass every variable to every node, so one rank's option disables all ranks.
     let is_disabled = any(&all, options.disable);
     arrival_barrier::end();
     if is_disabled {
@@ -122,7 +129,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
         stall_time: shared.stall_timeout,
         ranks_cpus: node_bindings,
     });
-    // SAFETY: the communicator is live.
+    // SAFETY: `all` owns a live communicator.
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
     if any(&all, upstream.is_none()) {
         return None;
@@ -138,20 +145,20 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     })
 }
 
-/// Collective. Every rank records the same tasks, steps and stalls, whichever variables have reached it.
+/// Gives every rank the options of rank 0 for tasks, steps and stalls, whichever variables have reached it.
 fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
     let names = || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
     let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
     let bytes = broadcast_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();
     for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
-        // Only one that was not given is refused, and it keeps its default.
+        // This fails only for the empty value of an option that was not given, which then keeps its default.
         let _ = options.set(name, value);
     }
     options
 }
 
-/// Collective.
+/// Gives every rank the stall file, in which blocked ranks report, or `None` if stalls are not watched for.
 fn broadcast_stall_file(comm: &SimpleCommunicator, upstream: Option<&Upstream>) -> Option<StallFile> {
     let own = match upstream {
         Some(Upstream::Root(Root { stall_file: Some(StallFile { path, job_id: job }), .. })) => {
@@ -164,6 +171,7 @@ fn broadcast_stall_file(comm: &SimpleCommunicator, upstream: Option<&Upstream>) 
     Some(StallFile { path: OsStr::from_bytes(path).into(), job_id: u64::from_le_bytes(*job) })
 }
 
+/// Returns rank 0's `bytes` on every rank.
 fn broadcast_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {
     let mut length = bytes.len() as u64;
     comm.process_at_rank(0).broadcast_into(&mut length);
@@ -175,12 +183,14 @@ fn broadcast_bytes(comm: &SimpleCommunicator, mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
+/// Returns whether `own` is true on any rank. It is collective.
 fn any(comm: &SimpleCommunicator, own: bool) -> bool {
     let mut any = 0_i32;
     comm.all_reduce_into(&i32::from(own), &mut any, SystemOperation::max());
     any != 0
 }
 
+/// Describes this job for the first record of the recording.
 fn launch(ranks: u32, options: &Options) -> Launch {
     Launch {
         command: rankscope_model::secrets::mask_command(&secrets::command_line()),

@@ -1,5 +1,8 @@
-//! `MPI_Finalize` from a signal handler. The handler may have interrupted a hook, whose locks are then never
-//! given back. Such a rank is stranded: it gives up its records, and only lets its neighbours in the tree go.
+//! Handles `MPI_Finalize` from a signal handler.
+//!
+//! The handler may have interrupted a hook, whose locks are then never released. Such a rank abandons its session
+//! and its unsent records. It only completes the protocol of the tree that carries records to rank 0, so that its
+//! parent and its children can finalize.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,13 +21,13 @@ use crate::spawn::spawn_without_signals;
 use crate::transport::tree::{ENDED_CHILDREN, TAG, TreePosition};
 use crate::{clock, session};
 
-/// Counted in naps, so that a job that is suspended meanwhile does not run out of it.
+/// The time-out is counted in polls, so that a job which is suspended meanwhile does not use it up.
 const TIMEOUT_POLLS: u32 = 200;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const LOSS_WARNING: &str =
     "a signal handler called MPI_Finalize inside a hook; the end of the recording is lost";
 
-/// What is needed of the tree, kept outside its lock.
+/// This rank's neighbours in the tree, copied so that they can be read without the session's lock.
 struct TreeEndpoints {
     comm: MPI_Comm,
     rank: u32,
@@ -32,18 +35,23 @@ struct TreeEndpoints {
     children: usize,
 }
 
-// SAFETY: MPI handles are not tied to a thread, and only the one in `MPI_Finalize` uses this.
+// SAFETY: an MPI handle is not tied to a thread, and only the thread in `MPI_Finalize` uses this one.
 unsafe impl Send for TreeEndpoints {}
-// SAFETY: as above.
+// SAFETY: the fields never change, and only the thread in `MPI_Finalize` passes the handle to MPI.
 unsafe impl Sync for TreeEndpoints {}
 
 static TREE_ENDPOINTS: OnceLock<TreeEndpoints> = OnceLock::new();
 
+/// Keeps what [`end_without_session`] needs.
+///
+/// # Safety
+/// `comm` is the tree's communicator, which stays live for as long as the session is not drained.
 pub(crate) unsafe fn prepare(comm: MPI_Comm, rank: u32, &TreePosition { parent, children }: &TreePosition) {
     TREE_ENDPOINTS.get_or_init(|| TreeEndpoints { comm, rank, parent, children });
 }
 
-/// In what may be a handler, has another thread end the recording. If that gets stuck, we are stranded.
+/// If this thread may be in a signal handler, has another thread end the recording. If that thread gets stuck on a
+/// lock, the session is abandoned.
 pub(crate) fn detect_interrupted_hook() {
     if !state::is_live() || !may_be_in_handler() {
         return;
@@ -52,7 +60,7 @@ pub(crate) fn detect_interrupted_hook() {
     let finish = move || {
         let now_ns = clock::now_ns();
         catch_panic(|| session::with(now_ns, |session| session.finish(now_ns)));
-        // Nobody listens if it took too long.
+        // The receiver is gone if this took too long.
         let _ = done.send(());
     };
     if spawn_without_signals("rankscope-end", finish).is_ok()
@@ -62,11 +70,12 @@ pub(crate) fn detect_interrupted_hook() {
     }
 }
 
-/// Drops what the children still send, as it would follow a gap, and then sends the end mark.
+/// Receives and drops what the children still send, because it would follow a gap. Then it sends the parent a
+/// warning and the end mark, which is an empty message.
 pub(crate) fn end_without_session() {
     let Some(&TreeEndpoints { comm, rank, parent, children }) = TREE_ENDPOINTS.get() else { return };
-    // SAFETY: the tree, which owns the communicator, is never dropped on a stranded rank. All pointers are to
-    // live locals, and each buffer has the length that goes with it.
+    // SAFETY: the tree, which owns the communicator, is never dropped once the session is abandoned. All pointers
+    // are to live locals, and each buffer is passed with its own length.
     unsafe {
         let (byte, mut status) = (ffi::RSMPI_UINT8_T, std::mem::zeroed());
         while ENDED_CHILDREN.load(Relaxed) < children
@@ -92,6 +101,7 @@ pub(crate) fn end_without_session() {
         let warning_bytes =
             rankscope_format::encode(&Record::Warning(warning), &mut record).map(|()| &record[..]);
         for bytes in warning_bytes.into_iter().chain([&[][..]]) {
+            // If this fails, there is no other way to reach the parent.
             ffi::PMPI_Ssend(bytes.as_ptr().cast(), bytes.len() as _, byte, parent, TAG, comm);
         }
     }

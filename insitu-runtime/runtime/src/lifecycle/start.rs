@@ -1,3 +1,5 @@
+//! Starts this rank's recording: with `MPI_Init` under `rankscope run`, or else at the init hook.
+
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -22,7 +24,7 @@ pub(crate) static PENDING_SETTINGS: Mutex<PendingSettings> =
 pub(crate) static EARLY_METADATA: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 static IS_UNDER_RUN: AtomicBool = AtomicBool::new(false);
 
-/// Has the recording start with MPI, as it does under `rankscope run`.
+/// Makes the recording start with `MPI_Init`, as it does under `rankscope run`.
 pub fn start_with_mpi() {
     IS_UNDER_RUN.store(true, Relaxed);
 }
@@ -32,7 +34,7 @@ pub fn starts_with_mpi() -> bool {
     state::is_unstarted() && IS_UNDER_RUN.load(Relaxed)
 }
 
-/// Prepares for the end of MPI, and starts recording the world if that is wanted.
+/// Prepares for `MPI_Finalize` and, under `rankscope run`, starts recording `MPI_COMM_WORLD`.
 ///
 /// # Safety
 /// The application has just initialised MPI on this thread.
@@ -45,7 +47,7 @@ pub unsafe fn after_mpi_init() {
         finalize::register_finalize_callback();
         // SAFETY: MPI is running, and this thread may call it.
         unsafe {
-            // A spawned job inherits the preload, but is no launch of the user's.
+            // A spawned job inherits the preloaded library, but the user did not ask to record it.
             let mut parent = ffi::RSMPI_COMM_NULL;
             ffi::PMPI_Comm_get_parent(&mut parent);
             if parent == ffi::RSMPI_COMM_NULL && starts_with_mpi() && arrival_barrier::begin() {
@@ -64,10 +66,11 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
     if !state::is_unstarted() {
         return;
     }
-    // SAFETY: as the caller promises.
+    // SAFETY: this function requires that `comm` is a communicator or null.
     if let Some(reason) = unsafe { mpi_state::refusal(comm) } {
         return warn_for_job(format_args!("the init hook does nothing, because {reason}"));
     }
+    // The phase stays off if set-up fails, so that it is never tried again.
     state::turn_off();
     let pending = std::mem::take(&mut *lock(&PENDING_SETTINGS));
     let paused = pending.paused;
@@ -93,7 +96,7 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
         session.progress_from_hook(0);
     });
     if let Some(watchdog) = watchdog {
-        // SAFETY: it is a constant.
+        // SAFETY: rsmpi's constants are never written.
         watchdog.start(thread_level == unsafe { ffi::RSMPI_THREAD_MULTIPLE });
     }
 }

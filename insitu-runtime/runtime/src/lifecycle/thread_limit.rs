@@ -1,17 +1,18 @@
-//! Finds out whether the limits on threads leave room for ours. Under a tight limit, our threads would take the
-//! place of those that the program starts later.
+//! Finds out whether the limits on threads leave room for rankscope's own. Under a tight limit, those would use up
+//! the threads that the program starts later.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use rankscope_os::signals::without_signals;
 
-/// The writer's and the renderer's threads, with some to spare.
+/// The number of threads for the writer and the renderer, with some to spare.
 const ROOT_THREADS: usize = 16;
 const STACK_BYTES: usize = 256 << 10;
 
-/// For rank 0, whose node has `node_ranks` ranks with a watchdog each. The threads are tried, because neither
-/// `ulimit -u` nor a cgroup says how much of its limit is left.
+/// Returns an error if rank 0's node lacks room for these threads and one watchdog for each of its `node_ranks`
+/// ranks. It really starts the threads, because neither `ulimit -u` nor a cgroup says how much of its limit is
+/// left.
 pub(crate) fn check(node_ranks: usize) -> Result<(), String> {
     let wanted = ROOT_THREADS + node_ranks;
     match without_signals(|| start_and_join(wanted)) {

@@ -1,7 +1,8 @@
-//! The names of what this process runs on.
+//! Short descriptions of what this process runs on: its host, its MPI library and its node's hardware.
 
 use std::ffi::CStr;
 
+use rankscope_log::OrLog;
 use rankscope_model::machine::HardwareKind;
 use rankscope_model::text::{bytes, count};
 
@@ -16,14 +17,15 @@ pub(crate) fn host_name() -> String {
     }
 }
 
-/// As in `Open MPI v4.1.4`. MPI need not be running.
+/// Returns the MPI library's name and version, such as `Open MPI v4.1.4`. MPI need not be running.
 pub(crate) fn mpi_library() -> String {
-    let library = mpi::environment::library_version().unwrap_or_default();
+    let library =
+        mpi::environment::library_version().or_log("read the MPI library's version").unwrap_or_default();
     let first_clause = library.split(['\n', '\0', ',']).next().unwrap_or_default();
     first_clause.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// This node as hwloc sees it, or `error: ` and why it does not.
+/// Describes this node in one line, as hwloc sees it. On failure the line is `error: ` and the reason.
 pub fn describe_node() -> String {
     let node = topology::discover(0, host_name()).map(|(node, _)| {
         let parts = |kind, noun| count(node.objects_of_kind(kind).count(), noun);

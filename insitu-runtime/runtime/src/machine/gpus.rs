@@ -1,4 +1,4 @@
-//! A node's GPUs, told from its PCI devices, so that no vendor's library need be started.
+//! Finds a node's GPUs among the PCI devices that hwloc lists, so that no vendor's library has to be started.
 
 use hwlocality::Topology;
 use hwlocality::object::TopologyObject;
@@ -9,12 +9,12 @@ use rankscope_model::machine::Gpu;
 use crate::machine::cpu_set::cpus;
 
 const AMD: u16 = 0x1002;
-/// Other makers' display adapters, in a server, are the consoles of management controllers.
+/// The PCI IDs of GPU vendors. In a server, other vendors' display adapters belong to management controllers.
 const VENDORS: [(u16, &str); 3] = [(0x10de, "NVIDIA"), (AMD, "AMD"), (0x8086, "Intel")];
 const DISPLAY_CLASS: u16 = 0x03;
-/// AMD's newer Instinct cards are of this class.
+/// The PCI class of AMD's newer Instinct cards.
 const ACCELERATOR_CLASS: u16 = 0x12;
-/// Only a topology from an XML file has these backends' devices.
+/// The prefixes of the device names that GPU runtimes give. Only a topology from an XML file has such devices.
 const RUNTIMES: [&str; 3] = ["cuda", "rsmi", "ze"];
 
 pub(crate) fn find(topology: &Topology) -> Vec<Gpu> {
@@ -35,7 +35,7 @@ pub(crate) fn find(topology: &Topology) -> Vec<Gpu> {
     gpus.enumerate().map(gpu).collect()
 }
 
-/// As in `NVIDIA 10de:2330`, if the device is a GPU.
+/// Returns a description such as `NVIDIA 10de:2330`, or `None` if the device is not a GPU.
 fn maker_and_id(device: &TopologyObject) -> Option<String> {
     let Some(ObjectAttributes::PCIDevice(pci)) = device.attributes() else { return None };
     let &(vendor, maker) = VENDORS.iter().find(|(id, _)| *id == pci.vendor_id())?;

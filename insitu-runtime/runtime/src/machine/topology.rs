@@ -1,4 +1,5 @@
-//! What hwloc and Slurm know of this node.
+//! Describes this node for the recording: its packages, caches, cores and GPUs from hwloc, and its switches from
+//! Slurm.
 
 use std::sync::OnceLock;
 
@@ -24,7 +25,7 @@ const KINDS: [(ObjectType, HardwareKind); 6] = [
     (ObjectType::Core, HardwareKind::Core),
 ];
 
-/// What a node's leader tells of it.
+/// Returns the records that describe this node. Only its `leader`, the node's first rank, calls this.
 pub(crate) fn describe(leader: u32, host: &str) -> Vec<Record> {
     let (mut records, mut devices) = (Vec::new(), NodeDevices { leader, ..NodeDevices::default() });
     match discover(leader, host.into()) {
@@ -44,16 +45,17 @@ pub(crate) fn describe(leader: u32, host: &str) -> Vec<Record> {
     records
 }
 
-/// Runs its argument while hwloc's functions can be called, or says why they cannot.
+/// A function that runs its argument while hwloc can be called, or returns why it cannot be.
 pub type HwlocLoader = fn(&mut dyn FnMut()) -> Result<(), String>;
 
 static HWLOC_LOADER: OnceLock<HwlocLoader> = OnceLock::new();
 
-/// For a library that is not linked to hwloc.
+/// Sets how hwloc is loaded, for a library that is not linked to it.
 pub fn load_hwloc_with(loader: HwlocLoader) {
     HWLOC_LOADER.get_or_init(|| loader);
 }
 
+/// Reads this node's hardware and GPUs through hwloc.
 pub(crate) fn discover(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
     let Some(with_hwloc) = HWLOC_LOADER.get() else { return read_node(leader, host) };
     let mut node = Err("hwloc was not loaded".into());

@@ -1,4 +1,4 @@
-//! What the MPI wrappers tell the recorder.
+//! The interface for the MPI wrappers: everything that they report to the recorder or need from it.
 
 use rankscope_model::communication::Members;
 use rankscope_model::symbols::SymbolId;
@@ -24,18 +24,19 @@ pub use crate::watchdog::{
     note_mpi_threads, set_collective_history_source, set_point_to_point_source, threads_before_mpi_init,
 };
 
-/// From inside [`record`], before a call that can block.
+/// Saves the arguments of a call that can block, for the watchdog. Call it inside [`record`], before the real
+/// function. A `None` leaves the old value.
 #[inline(always)]
 pub fn save_blocked_args(blocked_args: [Option<u64>; 3]) {
     thread::current().save_blocked_args(blocked_args);
 }
 
-/// The id that collectives on a communicator of these members are stored under.
+/// Returns the ID under which collectives on a communicator with these members are recorded.
 pub fn group_id(members: Members) -> SymbolId {
     symbols::group(members)
 }
 
-/// Tells of this rank's place in a new Cartesian communicator. Not from inside [`record`].
+/// Records this rank's coordinates in a new Cartesian communicator. Do not call it inside [`record`].
 pub fn record_grid(dims: Vec<u32>, coords: Vec<u32>) {
     session::with(Process::now_after_closing_ticks(), |session| session.send_queue.offer_grid(dims, coords));
 }

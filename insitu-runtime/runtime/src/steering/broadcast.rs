@@ -1,4 +1,4 @@
-//! Rank 0's word at a steer hook, and its way to the other ranks.
+//! Rank 0's decision at a steer hook, and the broadcast that takes it to the other ranks.
 
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
@@ -9,9 +9,10 @@ use rankscope_recorder::guard::warn;
 
 use crate::{clock, session};
 
-/// How long a waiting rank sleeps between two looks.
+/// How long a waiting rank sleeps between two tests of its request.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
+/// The new value of a steered variable, or the mark that a command has been given.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Value {
     Integer(i64),
@@ -20,19 +21,21 @@ pub(crate) enum Value {
     Command,
 }
 
+/// What rank 0 tells all ranks to do.
 #[derive(Debug, PartialEq)]
 pub(crate) enum SteeringBroadcast {
-    /// Leave the hook.
+    /// Return from the hook.
     Continue,
-    /// Stay in it, asleep.
+    /// Stay in the hook, asleep.
     Pause,
-    /// Leave it, and pass through it from now on.
+    /// Return from the hook, and skip it from now on.
     End,
+    /// Store a change to the variable or command of this name. Another decision follows.
     Change(String, Value),
 }
 
 impl SteeringBroadcast {
-    /// Its kind, its value and the length of its name; and that name.
+    /// Encodes the decision as a header (its kind, its value and the length of its name) and the name.
     fn pack(self) -> ([u64; 3], Vec<u8>) {
         let (kind, bits, name) = match self {
             Self::Continue => (1, 0, String::new()),
@@ -60,14 +63,15 @@ impl SteeringBroadcast {
     }
 }
 
+/// How a rank waits for a collective.
 #[derive(Clone, Copy)]
 pub(crate) enum Waiting {
-    /// As MPI does, which is quickest.
+    /// In `MPI_Wait`, which is quickest but keeps the CPU busy.
     Busy,
     Asleep,
 }
 
-/// The tree's communicator, on which nothing else is collective after set-up.
+/// The communicator that carries records to rank 0. After set-up, only steering runs collectives on it.
 #[derive(Clone, Copy)]
 pub(crate) struct SteeringComm(MPI_Comm);
 
@@ -75,13 +79,15 @@ pub(crate) struct SteeringComm(MPI_Comm);
 unsafe impl Send for SteeringComm {}
 
 impl SteeringComm {
+    /// Wraps the communicator.
+    ///
     /// # Safety
-    /// `comm` outlives the result, which only threads that may call MPI use.
+    /// `comm` outlives the result, and only threads that may call MPI use the result.
     pub(crate) unsafe fn new(comm: MPI_Comm) -> Self {
         Self(comm)
     }
 
-    /// Collective. Returns rank 0's `decision`, or the end if MPI fails.
+    /// Returns rank 0's `decision` on every rank, or `End` if MPI fails. It is collective.
     pub(crate) fn broadcast_decision(
         self,
         decision: SteeringBroadcast,
@@ -95,20 +101,22 @@ impl SteeringComm {
     }
 
     pub(crate) fn barrier(self, waiting: Waiting) {
-        // SAFETY: as `new` was promised.
+        // SAFETY: `new` requires a live communicator and a thread that may call MPI.
         complete(waiting, |request| unsafe { ffi::PMPI_Ibarrier(self.0, request) });
     }
 
     fn broadcast<T: mpi::traits::Equivalence>(self, values: &mut [T], waiting: Waiting) -> bool {
         let (length, start) = (size_of_val(values) as c_int, values.as_mut_ptr().cast::<c_void>());
-        // SAFETY: as `new` was promised; the plain values stay borrowed until the request is complete.
+        // SAFETY: `new` requires a live communicator and a thread that may call MPI. `values` is plain data, and
+        // stays borrowed until the request is complete.
         complete(waiting, |request| unsafe {
             ffi::PMPI_Ibcast(start, length, ffi::RSMPI_UINT8_T, 0, self.0, request)
         })
     }
 }
 
-/// Blocking collectives do not match the others, so these all start as requests, however a rank waits.
+/// Starts a non-blocking collective, waits for it, and returns whether it succeeded. All ranks must use the
+/// non-blocking form, however they wait, because MPI does not match it with the blocking one.
 fn complete(waiting: Waiting, start: impl FnOnce(&mut MPI_Request) -> c_int) -> bool {
     // SAFETY: the request is a live local, and the rest are constants.
     let code = unsafe {
@@ -131,7 +139,7 @@ fn complete(waiting: Waiting, start: impl FnOnce(&mut MPI_Request) -> c_int) -> 
     code == 0
 }
 
-/// Sleeps a little, and keeps records moving.
+/// Sleeps for one poll interval, and keeps records moving towards rank 0.
 pub(crate) fn sleep_and_progress() {
     session::progress_if_due(clock::now_ns());
     std::thread::sleep(POLL_INTERVAL);

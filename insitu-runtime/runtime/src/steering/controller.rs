@@ -1,4 +1,8 @@
-//! Rank 0's side of steering: turns letters into decrees, and keeps the panel that tells of them.
+//! Rank 0's steering logic, with no I/O. It turns users' requests into decisions for all ranks, and keeps the
+//! steering state (the pause, the break and the variables) that viewers show.
+//!
+//! A viewer's window holds a *lease*, which lapses when the window goes away. A pause or a break that the window
+//! asked for then ends too.
 
 use rankscope_format::control::{ControlMessage, Lease};
 use rankscope_model::limits::CONTROLS;
@@ -8,28 +12,31 @@ use rankscope_recorder::guard::warn;
 
 use super::broadcast::{SteeringBroadcast, Value};
 
-/// How often a paused run shows that it lives.
+/// How often a paused run repeats its state, to show that it is alive.
 const HEARTBEAT_NS: u64 = 5_000_000_000;
 
-/// Who has ordered a pause or a break: a window, or else the shell.
+/// Who asked for a pause or a break: a window's lease, or `None` for a command in the shell.
 type Holder = Option<Lease>;
 
 #[derive(Default)]
 pub(crate) struct SteeringController {
     state: SteeringState,
+    /// How many steps had ended at the current hook.
     position: u64,
-    /// While there is one the run is paused, or will be at its next hook.
+    /// Who has paused the run. While it is set, the run is paused, or will be at its next hook.
     pause: Option<Holder>,
     break_holder: Holder,
-    /// This hook returns, pause or not.
+    /// Whether the current hook returns even if the run is paused, as it does for a single step.
     leaving: bool,
+    /// The timeline markers that have not been published yet.
     markers: Vec<TimelineMarker>,
+    /// Whether there is anything new to publish.
     changed: bool,
     published_ns: u64,
 }
 
 impl SteeringController {
-    /// Shows a variable as the application has it now, or with no `setting` a command.
+    /// Lists a variable with its current value or, with no `setting`, a command.
     pub(crate) fn offer(&mut self, name: &str, setting: Option<Setting>) {
         let SteeringState { variables, commands, .. } = &mut self.state;
         let is_full = variables.len() + commands.len() == CONTROLS;
@@ -50,7 +57,7 @@ impl SteeringController {
         self.changed = true;
     }
 
-    /// The run has come to a hook, after `position` steps of which the last was `step`.
+    /// Notes that the run has reached a hook after `position` steps, the last of which had the number `step`.
     pub(crate) fn arrive(&mut self, position: u64, step: i64) {
         (self.position, self.state.step, self.leaving) = (position, step, false);
         if self.state.break_at.take_if(|at| *at <= step).is_some() {
@@ -59,7 +66,8 @@ impl SteeringController {
         }
     }
 
-    /// What all ranks must hear next. `None` while the run stays paused.
+    /// Handles requests until there is something to broadcast, and returns that. `None` means that the run stays
+    /// paused.
     pub(crate) fn decide(
         &mut self,
         mut inbox: impl Iterator<Item = ControlMessage>,
@@ -106,6 +114,7 @@ impl SteeringController {
         None
     }
 
+    /// Carries out a user's command. Returns the change to broadcast, if any, or the reason for refusing it.
     fn execute(&mut self, order: &Command, from: Holder) -> Result<Option<SteeringBroadcast>, String> {
         self.state.check(order)?;
         match order {
@@ -139,7 +148,8 @@ impl SteeringController {
             Command::Custom(name) => {
                 let name = self.state.find_command(name)?.to_owned();
                 self.add_marker(name.clone());
-                // Only the application can carry it out. Leaving also keeps the next from merging with it.
+                // Only the application can run the command, so the hook must return. That also keeps two of the
+                // same command from merging into one.
                 self.leaving = true;
                 return Ok(Some(SteeringBroadcast::Change(name, Value::Command)));
             }
@@ -147,7 +157,7 @@ impl SteeringController {
         Ok(None)
     }
 
-    /// A pause from the shell does not become a window's by being ordered again.
+    /// Pauses the run for `holder`. A pause from the shell stays the shell's, so that it outlasts any window.
     fn pause_for(&mut self, holder: Holder) {
         if self.pause != Some(None) {
             self.pause = Some(holder);
@@ -159,12 +169,12 @@ impl SteeringController {
         self.changed = true;
     }
 
-    /// Whether a controller waits for the news.
+    /// Whether a user is waiting for what [`Self::take_records`] would return.
     pub(crate) fn is_awaited(&self) -> bool {
         self.changed && (self.state.paused || !self.markers.is_empty() || !self.state.replies.is_empty())
     }
 
-    /// The new marks and the panel, if anything has changed or if `force`.
+    /// Returns the new markers and the steering state, if anything has changed or `force` is set.
     pub(crate) fn take_records(&mut self, force: bool, now_ns: u64) -> Vec<Record> {
         if !std::mem::take(&mut self.changed) && !force {
             return Vec::new();

@@ -1,5 +1,7 @@
-//! The steer hook. Rank 0 decides and every rank hears the same decrees at the same hook, so a change takes
-//! effect on all at one step. Nothing here runs before the first hook.
+//! The steer hook, at which a user can pause the run, change its variables and give it commands.
+//!
+//! At each hook, rank 0 reads the users' requests and broadcasts its decisions. Every rank gets the same decisions
+//! at the same hook, so a change takes effect on all ranks at one step. Nothing here runs before the first hook.
 
 mod broadcast;
 mod controller;
@@ -25,41 +27,46 @@ use crate::session::Session;
 use crate::writer::ControlInbox;
 use crate::{clock, mpi_state, session, watchdog};
 
-/// A broadcast lets rank 0 run ahead. Ranks meet at every so many hooks, so that MPI's queues stay short.
+/// A broadcast lets rank 0 run ahead. A barrier at every this many hooks keeps MPI's queues short.
 const HOOKS_PER_BARRIER: u64 = 256;
 
-/// Waiting for rank 0 is no useful work, so it counts as an MPI call.
+/// The hook is recorded as an MPI call, because waiting for rank 0 is not useful work.
 static HOOK: MpiFunction = MpiFunction::new(0, "rankscope_steer").with_wait_resolver(|_| vec![Wait::Unknown]);
-/// Locks are taken in this order, and the session's last.
+/// Locks are taken in the order in which they are declared here, and the session's lock last.
 static STATE: Mutex<State> = Mutex::new(State::Unused);
 static CONTROLLER: LazyLock<Mutex<SteeringController>> = LazyLock::new(Mutex::default);
-/// What has been decreed, and the application has yet to ask for.
+/// The changes that have been broadcast, and that the application has not asked for yet.
 static CHANGES: Mutex<Vec<(String, Value)>> = Mutex::new(Vec::new());
-/// This is rank 0, and the first hook has been called.
+/// Whether this is rank 0, and steering has begun and not ended.
 static PUBLISHES_STATE: AtomicBool = AtomicBool::new(false);
 
 enum State {
+    /// No hook has been called yet.
     Unused,
-    /// The hook would be called on only a part of the recording's ranks.
+    /// The hook does nothing, because only some of the recorded ranks would call it.
     Disabled,
     Active(Participant),
     Over,
 }
 
+/// This rank's part in the collective of the hook.
 struct Participant {
     comm: SteeringComm,
-    /// On rank 0.
+    /// The users' requests. Only rank 0 has them.
     inbox: Option<ControlInbox>,
     hooks: u64,
 }
 
+/// Runs the steer hook, and returns when the run is not paused.
+///
 /// # Safety
 /// This thread may call MPI.
 pub(crate) unsafe fn hook() {
     let mut state = lock(&STATE);
     if matches!(*state, State::Unused) {
         with_session(|session| {
-            // SAFETY: `leave` gives the seat up before the tree frees its communicator.
+            // SAFETY: `leave` drops the participant before the tree frees its communicator, and only the hook and
+            // `leave` use it, on threads that may call MPI.
             let comm = unsafe { SteeringComm::new(session.tree.comm()) };
             *state = State::Active(Participant { comm, inbox: session.tree.take_inbox(), hooks: 0 });
         });
@@ -78,7 +85,7 @@ pub(crate) unsafe fn hook() {
     }
 }
 
-/// At the start of `MPI_Finalize`. Rank 0 ends the steering, and a rank that is early sits through the
+/// Ends steering at the start of `MPI_Finalize`. Rank 0 broadcasts the end. A rank that is early takes part in the
 /// hooks that the others still call.
 pub(crate) fn leave() {
     if let State::Active(mut participant) = std::mem::replace(&mut *lock(&STATE), State::Over) {
@@ -87,14 +94,14 @@ pub(crate) fn leave() {
     }
 }
 
-/// Under `rankscope run` the world is recorded. A program that gives its first init hook less than that
-/// would call the steer hook on only some ranks, and wait for the rest for ever.
+/// Disables steering if the first init hook is given only part of a world that `rankscope run` is recording. Such
+/// a program would call the steer hook on only some ranks, which would wait for the rest for ever.
 ///
 /// # Safety
 /// `comm` is a communicator or null, and this thread may call MPI.
 pub(crate) unsafe fn note_init(comm: MPI_Comm) {
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
-    // SAFETY: as the caller promises; only live communicators are asked about.
+    // SAFETY: `comm` is a communicator or null, as this function requires, and `refusal` rules out null.
     let is_part = unsafe {
         if mpi_state::refusal(comm).is_some() || !IS_FIRST.swap(false, Relaxed) || !state::is_live() {
             return;
@@ -112,7 +119,7 @@ pub(crate) unsafe fn note_init(comm: MPI_Comm) {
 }
 
 impl Participant {
-    /// One hook. False if it was the last.
+    /// Runs one hook, including any pause in it. Returns false if steering has ended.
     fn run_hook(&mut self, waiting: Waiting) -> bool {
         self.hooks += 1;
         let exchange = || {
@@ -132,7 +139,7 @@ impl Participant {
                 session.progress_from_hook(now_ns);
             });
             decision = self.exchange_decisions(true, Waiting::Asleep);
-            // Ranks wake one after another, which must not pass for waiting in the next step.
+            // Ranks wake one after another. The barrier keeps that delay out of the next step's waiting time.
             self.comm.barrier(waiting);
             with_session(|session| session.record(|cutter| cutter.release(clock::now_ns())));
             watchdog::set_paused(false);
@@ -140,7 +147,8 @@ impl Participant {
         decision == SteeringBroadcast::Continue
     }
 
-    /// Takes in changes, and returns the first decree that is none.
+    /// Broadcasts rank 0's decisions, and stores each change. Returns the first decision that is not a change. If
+    /// `can_decide` is false on rank 0, the decision is to end steering.
     fn exchange_decisions(&self, can_decide: bool, waiting: Waiting) -> SteeringBroadcast {
         loop {
             let own =
@@ -157,14 +165,14 @@ impl Participant {
     }
 }
 
-/// Tells the helm where the run stands. False once rank 0 has stopped recording, and so cannot know.
+/// Gives the controller the current step. Returns false if rank 0 has stopped recording, and so does not know it.
 fn arrive() -> bool {
     let mut steps = None;
     with_session(|session| session.record(|cutter| steps = Some(cutter.steps_done())));
     steps.map(|(position, step)| lock(&CONTROLLER).arrive(position, step)).is_some()
 }
 
-/// Waits for as long as the run stays paused with nothing to tell the other ranks.
+/// Returns rank 0's next decision. It waits for as long as the run stays paused with nothing to broadcast.
 fn decide(inbox: &ControlInbox) -> SteeringBroadcast {
     loop {
         let mut controller = lock(&CONTROLLER);
@@ -178,6 +186,7 @@ fn decide(inbox: &ControlInbox) -> SteeringBroadcast {
     }
 }
 
+/// Records the steering state if it has changed or `force` is set. It is sent at once if a user is waiting for it.
 fn publish(controller: &mut SteeringController, force: bool) {
     let (now_ns, is_awaited) = (clock::now_ns(), controller.is_awaited());
     let records = controller.take_records(force, now_ns);
@@ -191,7 +200,7 @@ fn publish(controller: &mut SteeringController, force: bool) {
     }
 }
 
-/// Every rank keeps a panel, but only that of rank 0 counts.
+/// Offers a variable or, with no `setting`, a command. Every rank keeps the list, but only rank 0 publishes it.
 pub(crate) fn offer(name: &str, setting: Option<Setting>) {
     let mut controller = lock(&CONTROLLER);
     controller.offer(name, setting);
@@ -200,7 +209,7 @@ pub(crate) fn offer(name: &str, setting: Option<Setting>) {
     }
 }
 
-/// The change that waits for this name, if it is of the same type as `like`.
+/// Removes and returns the pending change for `name`, if it has the same type as `like`.
 pub(crate) fn take_change(name: &str, like: Value) -> Option<Value> {
     let mut changes = lock(&CHANGES);
     let index = changes.iter().position(|change| is_change_of(change, name, like));
@@ -218,7 +227,7 @@ fn is_change_of(change: &(String, Value), name: &str, like: Value) -> bool {
     change.0 == name && discriminant(&change.1) == discriminant(&like)
 }
 
-/// A failure in here must not keep the rank from the collective that follows.
+/// Runs `work` on the session. A panic in it is caught, so that the rank still reaches the next collective.
 fn with_session(work: impl FnOnce(&mut Session)) {
     if !session::is_abandoned() {
         catch_panic(|| session::with(clock::now_ns(), work));

@@ -1,7 +1,8 @@
-//! A linker's name for a function, as its author wrote it.
+//! Turns the linker's name for a Rust, C++ or Fortran function into the name in its source.
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+/// Returns the readable name. A name that cannot be parsed is returned as it is.
 pub(crate) fn demangle(name: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
         return format!("{rust:#}");

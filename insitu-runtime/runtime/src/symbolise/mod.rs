@@ -1,4 +1,6 @@
-//! From an address in this process to a function, a file and a line. None of it is for a hot path.
+//! Turns a code address (a module and an offset in it) into a function, a file and a line.
+//!
+//! It reads the module's file, which can take seconds, so none of this is for a hot path.
 
 mod demangle;
 mod module;
@@ -9,19 +11,20 @@ use rankscope_model::call_site::{CodeAddress, SourceLocation};
 
 use self::module::Module;
 
-/// Where a relative call that ends this code leads, from its start. Other bytes give the same only by rare chance.
+/// Decodes the last four bytes of `code` as a relative call, and returns its target relative to the start of
+/// `code`. Bytes that are no call give the same target as a real call only by rare chance.
 fn callee(code: &[u8]) -> Option<i64> {
     let word = i64::from(i32::from_le_bytes(*code.last_chunk()?));
     Some(code.len() as i64 + if cfg!(target_arch = "aarch64") { (word << 38 >> 36) - 4 } else { word })
 }
 
-/// Keeps the modules that it has read, until it is dropped.
+/// Looks addresses up, and keeps the modules that it has read until it is dropped.
 #[derive(Default)]
 pub(crate) struct Symboliser(HashMap<String, Option<Module>>);
 
 impl Symboliser {
-    /// The functions that a call returns into at this address: those that were inlined first, each with its
-    /// line where there is debug information. Empty if the module tells nothing.
+    /// Returns the functions around a return address, innermost inlined function first, each with its line if
+    /// there is debug information. It is empty if the module has no symbols for the address.
     pub(crate) fn callers(&mut self, address: &CodeAddress) -> Vec<SourceLocation> {
         // The call itself lies before its return address.
         let frames = self.module(address).map(|module| module.frames(address.offset.saturating_sub(1)));
@@ -32,12 +35,12 @@ impl Symboliser {
             .collect()
     }
 
-    /// The function whose code holds this address, by the symbol table alone.
+    /// Returns the function whose code holds this address, using only the symbol table.
     pub(crate) fn function(&mut self, address: &CodeAddress) -> Option<String> {
         self.module(address)?.symbol(address.offset)
     }
 
-    /// The function that a call returns into, and which of its calls to the same callee that is, from 1.
+    /// Returns the function around a return address, and which of its calls to the same callee that is, from 1.
     pub(crate) fn numbered_call(&mut self, address: &CodeAddress) -> Option<(String, usize)> {
         let (module, inside) = (self.module(address)?, address.offset.checked_sub(1)?);
         let code = module.code_through(inside)?;

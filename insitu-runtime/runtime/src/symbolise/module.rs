@@ -1,4 +1,6 @@
-//! The symbols and the debug information of one program or library.
+//! Reads the symbols and the DWARF debug information of one ELF program or library.
+//!
+//! A look-up in damaged or missing data gives `None`, and the address is then shown as an offset.
 
 use std::cell::OnceCell;
 use std::fs;
@@ -20,20 +22,20 @@ use super::demangle::demangle;
 
 type Lines = Context<EndianSlice<'static, NativeEndian>>;
 
-/// Small, as a program may have hundreds of thousands.
+/// Where a function's code lies. It is kept small, because a program may have hundreds of thousands.
 struct FunctionSymbol {
     start: u64,
     size: u32,
-    /// In the symbol table, with the dynamic one after it.
+    /// The position in the symbol table. Positions past its end continue in the dynamic symbol table.
     index: u32,
 }
 
 pub(crate) struct Module {
-    /// By start.
+    /// The functions, sorted by their start.
     functions: OnceCell<Vec<FunctionSymbol>>,
     lines: OnceCell<Option<Lines>>,
     file: ElfFile64<'static, Endianness>,
-    /// The others borrow from it, so it is dropped last.
+    /// The mapped file. The other fields borrow from it, so it must be declared last and dropped last.
     _bytes: Mmap,
 }
 
@@ -45,7 +47,8 @@ impl Module {
         if procfs::mappings().or_log("read /proc/self/maps")?.iter().any(|mapping| mapping.path == replaced) {
             return None;
         }
-        // SAFETY: the job runs from this file, so nobody may change it. No borrow outlives the `Module`.
+        // SAFETY: the process is running from this file, so changing it would already be undefined. The `'static`
+        // slice is kept only in private fields, which are dropped before the mapping.
         let (bytes, borrowed) = unsafe {
             let bytes =
                 File::open(path).and_then(|file| Mmap::map(&file)).or_log(format_args!("map {path}"))?;
@@ -60,15 +63,16 @@ impl Module {
         })
     }
 
+    /// Returns the readable name of the function that holds `offset`.
     pub(crate) fn symbol(&self, offset: u64) -> Option<String> {
         Some(demangle(&String::from_utf8_lossy(self.enclosing_symbol(offset)?.name_bytes().ok()?)))
     }
 
-    /// The code of the function that holds `offset`, up to and with that byte.
+    /// Returns the code of the function that holds `offset`, from its start up to and including that byte.
     pub(crate) fn code_through(&self, offset: u64) -> Option<&[u8]> {
-        let enclosing_symbol = self.enclosing_symbol(offset)?;
-        let section = self.file.section_by_index(enclosing_symbol.section_index()?).ok()?;
-        section.data_range(enclosing_symbol.address(), offset + 1 - enclosing_symbol.address()).ok()?
+        let symbol = self.enclosing_symbol(offset)?;
+        let section = self.file.section_by_index(symbol.section_index()?).ok()?;
+        section.data_range(symbol.address(), offset + 1 - symbol.address()).ok()?
     }
 
     fn enclosing_symbol(&self, offset: u64) -> Option<ElfSymbol64<'static, '_, Endianness>> {
@@ -82,7 +86,7 @@ impl Module {
         table?.symbol_by_index(SymbolIndex(index)).ok()
     }
 
-    /// Of several names for one function, the first stands.
+    /// Lists the functions. If one has several names, the first is kept.
     fn read_functions(&self) -> Vec<FunctionSymbol> {
         let dynamic = self.file.dynamic_symbols().map(|it| (self.file.elf_symbol_table().len(), it));
         let mut functions: Vec<_> = (self.file.symbols().map(|it| (0, it)).chain(dynamic))
@@ -99,7 +103,8 @@ impl Module {
         functions
     }
 
-    /// Innermost first, and without their address.
+    /// Returns the inlined functions at `offset`, innermost first. Their `address` is left for the caller to fill
+    /// in.
     pub(crate) fn frames(&self, offset: u64) -> Vec<SourceLocation> {
         let mut frames = self.described_frames(offset).unwrap_or_default();
         // Debug information leaves the scope out of some names, and the symbol table does not.
@@ -127,7 +132,7 @@ impl Module {
         Some(frames)
     }
 
-    /// Compressed sections are passed over: unpacking them could take gigabytes from the job.
+    /// Loads the debug information. Compressed sections are skipped, as unpacking them could take gigabytes.
     fn read_lines(&self) -> Option<Lines> {
         let section = |id: SectionId| {
             let stored = self.file.section_by_name(id.name()).and_then(|it| it.compressed_data().ok());

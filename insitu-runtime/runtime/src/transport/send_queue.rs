@@ -1,4 +1,8 @@
-//! What this rank has yet to send. When the way to rank 0 is blocked, frames merge here and nothing grows.
+//! The records that this rank has yet to send towards rank 0.
+//!
+//! Most of them are frames, each of which is what the rank did over a range of steps or of 10 ms ticks. While
+//! nothing can be sent, neighbouring frames are merged, so the queue loses resolution but never totals, and does
+//! not grow.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -14,35 +18,38 @@ use rankscope_recorder::symbols;
 
 use crate::secrets::SECRETS;
 
-/// About 1 MB.
+/// The most table rows that the waiting frames of one axis may have, which is about 1 MB.
 const FRAME_BUDGET: usize = 20_000;
 const WAITING_SNAPSHOTS: usize = 64;
 
+/// One rank's unsent records.
 #[derive(Default)]
 pub struct SendQueue {
     rank: u32,
-    /// Those that set-up made, which go first.
+    /// The records that set-up made, which are sent first.
     initial_records: Vec<Record>,
     ticks: Timeline,
     steps: Timeline,
     snapshots: Vec<SnapshotRequest>,
-    /// Marks and panels, on rank 0.
+    /// On rank 0, the timeline markers and the steering states.
     steering: Vec<Record>,
-    /// Each value, and whether it is unsent.
+    /// The value of each key, and whether it has yet to be sent.
     metadata: BTreeMap<String, (String, bool)>,
     grid_size: u64,
     grid: Option<GridPosition>,
-    /// The next batch is the rank's last.
+    /// Whether the next batch is this rank's last.
     pub last: bool,
 }
 
 impl SendQueue {
+    /// Creates the queue of `rank`, which sends `initial_records` before anything else.
     pub fn new(rank: u32, initial_records: Vec<Record>) -> Self {
         // A program may overwrite its arguments once it has parsed them.
         LazyLock::force(&SECRETS);
         Self { rank, initial_records, ..Self::default() }
     }
 
+    /// Queues frames, and merges older ones if they exceed the budget.
     pub fn add_frames(&mut self, frames: impl IntoIterator<Item = Frame>) {
         for frame in frames {
             let timeline = if frame.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
@@ -53,7 +60,7 @@ impl SendQueue {
         }
     }
 
-    /// Whether a batch should go early, before its frames have to merge.
+    /// Whether a batch should be sent early, before its frames have to be merged.
     pub(crate) fn is_filling(&self) -> bool {
         self.steps.weight() > FRAME_BUDGET / 2
     }
@@ -68,7 +75,7 @@ impl SendQueue {
         self.snapshots.push(request);
     }
 
-    /// Marks and then a panel, which replaces one that waits with no answers in it.
+    /// Queues markers and then a steering state. That state replaces a waiting one that has no replies in it.
     pub(crate) fn add_steering(&mut self, records: Vec<Record>) {
         self.steering.pop_if(|last| matches!(last, Record::Steering(state) if state.replies.is_empty()));
         self.steering.extend(records);
@@ -82,11 +89,13 @@ impl SendQueue {
                     format!("more than {METADATA_KEYS} metadata keys were set; the rest are left out")
                 });
             }
-            _ => drop(self.metadata.insert(key.into(), (value.into(), true))),
+            _ => {
+                self.metadata.insert(key.into(), (value.into(), true));
+            }
         }
     }
 
-    /// The first of the largest grids is taken to be the application's decomposition.
+    /// Offers a Cartesian grid. The first of the largest grids is taken to be the application's decomposition.
     pub(crate) fn offer_grid(&mut self, dims: Vec<u32>, coords: Vec<u32>) {
         let size = dims.iter().map(|&dim| u64::from(dim)).product();
         if size > self.grid_size {
@@ -94,24 +103,26 @@ impl SendQueue {
         }
     }
 
-    /// Everything that waits, as records.
+    /// Empties the queue, and returns its records encoded, with secrets masked.
     pub(crate) fn take(&mut self) -> Vec<u8> {
         self.take_with(symbols::take_new)
     }
 
-    /// As [`Self::take`], with another source of symbols than this process's.
+    /// Empties the queue, and returns its records encoded. `new_symbols` gives the names that the batch
+    /// introduces.
     pub fn take_with(&mut self, new_symbols: impl FnOnce() -> Vec<Symbol>) -> Vec<u8> {
         let rank = self.rank;
         let mut records = std::mem::take(&mut self.initial_records);
         records.extend(self.grid.take().map(Record::Grid));
-        // Metadata keeps the frames' pace, or a value that all ranks change at each step would flood rank 0.
+        // Metadata is sent only with frames. Otherwise a value that all ranks change at each step would flood rank
+        // 0.
         let has_batch = self.last || self.ticks.weight() + self.steps.weight() > 0;
         for (key, (value, unsent)) in self.metadata.iter_mut().filter(|_| has_batch) {
             if std::mem::take(unsent) {
                 records.push(Record::Metadata(Metadata { rank, key: key.clone(), value: value.clone() }));
             }
         }
-        // Before the frames, so that a request is known by the time its step is.
+        // Snapshot requests go before the frames, so that the renderer has a request by the time it has its step.
         records.extend(self.snapshots.drain(..).map(Record::Snapshot));
         let timelines = [&mut self.ticks, &mut self.steps];
         let frames: Vec<_> =

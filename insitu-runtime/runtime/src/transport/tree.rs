@@ -1,7 +1,8 @@
-//! The tree that carries records to rank 0: first within each node, then across nodes.
+//! The tree of ranks that carries encoded records to rank 0: first to each node's first rank, then between nodes.
 //!
-//! Nothing here blocks before [`Tree::drain`]. Sends are synchronous-mode, so one that completes has been
-//! taken by the parent, and no queue can grow unseen inside MPI.
+//! Nothing here blocks before [`Tree::drain`]. Sends are in synchronous mode, so one that completes has been
+//! received by the parent, and no queue can grow unseen inside MPI. A rank's last message is the *end mark*, which
+//! is empty.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
@@ -18,10 +19,10 @@ use rankscope_recorder::guard::warn;
 
 use crate::writer::{ControlInbox, Root};
 
-/// How many other nodes report to one node.
+/// How many other nodes send to one node.
 pub const FAN_IN: Rank = 16;
 const SENDS_IN_FLIGHT: usize = 4;
-/// A relay takes no more from its children while it holds this much.
+/// A rank receives no more from its children while it holds this many bytes of theirs.
 const RELAY_BYTES: usize = 1 << 20;
 pub(crate) const TAG: c_int = 0;
 /// How many children have sent their end mark. It is outside the tree so that a rank which has lost its session
@@ -29,14 +30,14 @@ pub(crate) const TAG: c_int = 0;
 pub(crate) static ENDED_CHILDREN: AtomicUsize = AtomicUsize::new(0);
 const DRAIN_POLL_INTERVAL: Duration = Duration::from_micros(200);
 
-/// Where a rank stands in the tree.
+/// A rank's parent, which rank 0 lacks, and its number of children.
 pub(crate) struct TreePosition {
     pub(crate) parent: Option<Rank>,
     pub(crate) children: usize,
 }
 
 impl TreePosition {
-    /// Collective over `all`, of which `node` is this node's share.
+    /// Works out this rank's position, collectively over `all`. `node` is the ranks of `all` on this node.
     pub(crate) fn find(all: &SimpleCommunicator, node: &SimpleCommunicator) -> Self {
         let mut leader = all.rank();
         node.process_at_rank(0).broadcast_into(&mut leader);
@@ -51,8 +52,11 @@ impl TreePosition {
     }
 }
 
+/// Where a rank's records go.
 pub enum Upstream {
+    /// To this rank of the tree's communicator.
     Parent(Rank),
+    /// To the writer thread, on rank 0.
     Root(Root),
 }
 
@@ -91,15 +95,16 @@ fn succeeded(code: c_int) -> bool {
     code == 0
 }
 
+/// One rank's part of the tree.
 pub struct Tree {
-    /// Private, so the application never sees our messages, and set to return its errors.
+    /// A private communicator, so that the application never sees these messages. It is set to return errors.
     comm: SimpleCommunicator,
     upstream: Upstream,
-    /// Those that have not sent their end mark, an empty message.
+    /// The number of children that have not sent their end mark.
     children: usize,
     sends: VecDeque<Transfer>,
     receives: VecDeque<Transfer>,
-    /// Whole records that wait for room above.
+    /// Whole records that wait until they can be sent upstream.
     held: Vec<u8>,
 }
 
@@ -107,6 +112,7 @@ pub struct Tree {
 unsafe impl Send for Tree {}
 
 impl Tree {
+    /// Creates this rank's part of a tree on `comm`, which nothing else may use for point-to-point messages.
     pub fn new(comm: SimpleCommunicator, upstream: Upstream, children: usize) -> Self {
         Self { comm, upstream, children, sends: VecDeque::new(), receives: VecDeque::new(), held: Vec::new() }
     }
@@ -115,7 +121,7 @@ impl Tree {
         self.comm.as_raw()
     }
 
-    /// What controllers tell the run: on rank 0, once.
+    /// Returns the users' steering requests. Only the first call on rank 0 gets them.
     pub(crate) fn take_inbox(&mut self) -> Option<ControlInbox> {
         if let Upstream::Root(root) = &mut self.upstream { root.inbox.take() } else { None }
     }
@@ -129,7 +135,7 @@ impl Tree {
         matches!(self.upstream, Upstream::Root(_))
     }
 
-    /// Whether records can go up.
+    /// Whether records can be sent upstream now.
     pub fn has_room(&self) -> bool {
         match &self.upstream {
             Upstream::Parent(_) => self.sends.len() < SENDS_IN_FLIGHT,
@@ -137,12 +143,13 @@ impl Tree {
         }
     }
 
-    /// Tells the parent that nothing more will come.
+    /// Sends the end mark, which tells the parent that nothing more will come.
     pub fn end(&mut self) {
         self.send(Vec::new());
     }
 
-    /// Moves what can move. `own` is asked for this rank's records only if they can go at once.
+    /// Completes and starts transfers, without blocking. `own` is asked for this rank's records only if they can
+    /// be sent at once.
     pub fn progress(&mut self, own: impl FnOnce() -> Vec<u8>) {
         while self.sends.front_mut().is_some_and(Transfer::is_complete) {
             self.sends.pop_front();
@@ -161,8 +168,8 @@ impl Tree {
     fn send(&mut self, bytes: Vec<u8>) {
         match &self.upstream {
             Upstream::Root(root) => root.write(bytes),
-            // SAFETY: `bytes` stays in `sends`, unmoved on the heap, until the request completes. It holds
-            // a relay's share and a few records, each far below 2 GiB.
+            // SAFETY: the buffer of `bytes` stays in `sends`, unmoved, until the request completes. It holds about
+            // `RELAY_BYTES` and a few records, so its length is far below 2 GiB.
             &Upstream::Parent(peer) => unsafe {
                 let (mut request, length) = (ffi::RSMPI_REQUEST_NULL, bytes.len() as c_int);
                 let (data, comm) = (bytes.as_ptr().cast(), self.comm.as_raw());
@@ -173,7 +180,7 @@ impl Tree {
     }
 
     fn start_receives(&mut self) {
-        // A probe that finds nothing may itself bring a message in, so the first miss is not the end.
+        // A probe that finds nothing may itself make MPI bring a message in, so it is tried twice.
         let mut misses = 0;
         while self.children > 0 && self.held.len() < RELAY_BYTES && misses < 2 {
             // SAFETY: all pointers are to live locals. Only this tree uses the communicator, so the receive
@@ -208,7 +215,7 @@ impl Tree {
         }
     }
 
-    /// Keeps each child's messages in order, without letting one child hold up another.
+    /// Moves completed receives to `held`. Each child's messages stay in order, and no child holds up another.
     fn finish_receives(&mut self) {
         let mut waiting_for = Vec::new();
         self.receives.retain_mut(|receive| {
@@ -222,7 +229,8 @@ impl Tree {
         });
     }
 
-    /// Waits until the children have ended and all has gone up. On rank 0, returns the root.
+    /// Sends `own`, and waits until all children have ended and everything has been sent. Rank 0 gets its writer
+    /// back.
     pub fn drain(mut self, mut own: Vec<u8>) -> Option<Root> {
         let mut ended = false;
         loop {

@@ -1,25 +1,29 @@
-//! A rank's side of [`Confirmation`](rankscope_deadlock::Confirmation): it copies the round number to its
-//! page if it is still in the same call after reading that number.
+//! A rank's side of confirming a deadlock.
+//!
+//! An entry in the shared stall file can be stale. Before rank 0 reports a deadlock, it therefore writes a new
+//! round number to the file. Each rank copies that number into its entry if it is still in the same call after
+//! reading it.
 
 use rankscope_format::stall_file::StallFile;
 use rankscope_recorder::thread;
 
 use super::{observe, proc_threads};
 
-/// The state for one posture that has been posted.
+/// The progress of the confirmation of one entry.
 #[derive(Default)]
 pub(crate) struct Confirmer {
     polls: u64,
-    /// The round that was last read, and the one that is on the page.
+    /// The round that was last read from the file.
     requested_round: u64,
+    /// The round that is in this rank's entry.
     confirmed_round: u64,
 }
 
 impl Confirmer {
-    /// After each look that finds the rank as its page says. `write_entry` writes the page with a round number, and
-    /// says whether it could.
+    /// Call this after each poll that finds the rank as its entry describes it. `write_entry` rewrites the entry
+    /// with a round number, and returns whether that worked.
     ///
-    /// To spare the file system, the number is read after 1, 2, 4… looks, and then once in `timeout_polls` looks.
+    /// To spare the file system, the number is read after 1, 2, 4… polls, and then once in every `timeout_polls`.
     pub(crate) fn after_poll(
         &mut self,
         stall_file: &StallFile,

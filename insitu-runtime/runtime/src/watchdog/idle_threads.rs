@@ -1,5 +1,6 @@
-//! Whether a thread that is outside MPI may yet make the call that the others wait for. It need never have
-//! called us, so the kernel is asked what it does.
+//! Finds out whether a thread outside MPI may yet make the call that a blocked rank is waiting for.
+//!
+//! Such a thread need never have called a hook or MPI, so the kernel is asked what it is doing.
 
 use std::sync::OnceLock;
 
@@ -9,18 +10,21 @@ use rankscope_recorder::guard::catch_panic;
 use super::proc_threads;
 use super::proc_threads::Threads;
 
-/// The threads that MPI started for itself in `MPI_Init`. They make no call of the application's.
+/// The threads that MPI started for itself in `MPI_Init`. They make none of the application's calls.
 static MPI_THREADS: OnceLock<Threads> = OnceLock::new();
 
+/// The process's threads just before `MPI_Init`.
 pub struct ThreadsBefore(Option<Threads>);
 
-/// Just before the real `MPI_Init`.
+/// Lists the process's threads. Call it just before the real `MPI_Init`.
 pub fn threads_before_mpi_init() -> ThreadsBefore {
     ThreadsBefore(catch_panic(proc_threads::all).flatten())
 }
 
-/// Just after it, on the same thread. Linux does not say which thread started another, so the new threads are
-/// taken to be MPI's only if all the application's other threads have slept meanwhile.
+/// Finds MPI's own threads. Call it just after the real `MPI_Init`, on the same thread.
+///
+/// Linux does not say which thread started another, so the new threads are taken to be MPI's only if all the
+/// application's other threads have slept meanwhile.
 pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
     catch_panic(|| {
         let (before, mut after) = (before?, proc_threads::all()?);
@@ -36,8 +40,9 @@ pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
     });
 }
 
-/// Whether only a thread of this process can wake any of the application's threads but those `inside` MPI, as in
-/// a join or an idle pool. The `known` ones have called a hook or MPI, so they are the application's.
+/// Whether all the application's threads, except those `inside` MPI, sleep in a way that only a thread of this
+/// process can end, as in a join or an idle pool. The `known` threads have called a hook or MPI, so they are never
+/// taken for MPI's own.
 pub(crate) fn are_all_idle_except(inside: &[pid_t], known: &[pid_t]) -> bool {
     let others = || {
         let mut others = proc_threads::all()?;
@@ -50,6 +55,6 @@ pub(crate) fn are_all_idle_except(inside: &[pid_t], known: &[pid_t]) -> bool {
     };
     let Some(before) = others() else { return false };
     let futexes: Option<Vec<u64>> = before.keys().map(|&id| proc_threads::untimed_futex(id)).collect();
-    // Threads that wake one another could each be seen asleep in turn, so none may have run during the look.
+    // Threads that wake one another could each be seen asleep in turn, so none may have run in the meantime.
     futexes.is_some_and(|futexes| proc_threads::are_private(&futexes)) && others() == Some(before)
 }

@@ -1,5 +1,8 @@
-//! A rank that is blocked in MPI runs none of our code, so each has a thread that watches it, and posts its
-//! posture on the board once it has stood still for long. That thread never calls MPI.
+//! Reports ranks that stall, so that rank 0 can find deadlocks.
+//!
+//! A rank that is blocked in MPI runs none of rankscope's code, so each rank has a watchdog thread. After the
+//! stall time passes with no progress, the thread writes what the rank is waiting for to the rank's entry in the
+//! *stall file*, which all ranks share. The thread never calls MPI.
 
 mod confirmation;
 mod idle_threads;
@@ -14,6 +17,7 @@ use observe::ProgressCounters;
 pub(crate) use observe::{note_finalize, note_step, set_paused};
 pub use observe::{set_collective_history_source, set_point_to_point_source};
 use rankscope_format::stall_file::{StallEntry, StallFile};
+use rankscope_log::OrLog;
 use rankscope_model::machine::Placement;
 use rankscope_model::stall::RankWaitState;
 use rankscope_recorder::guard::warn;
@@ -23,31 +27,34 @@ use crate::machine::affinity;
 use crate::machine::affinity::Mask;
 use crate::spawn::spawn_without_signals;
 
-/// How long a watchdog, or the board's reader, sleeps between looks.
+/// Returns how long a watchdog, or the reader of the stall file, sleeps between polls.
 pub(crate) fn poll_interval(stall_time: Duration) -> Duration {
     (stall_time / 8).min(Duration::from_secs(1))
 }
 
 pub(crate) struct Watchdog {
     pub(crate) stall_file: StallFile,
-    /// The rank's place in the recording.
+    /// This rank's number among the recorded ranks, which selects its entry in the stall file.
     pub(crate) index: u32,
     pub(crate) placement: Placement,
     pub(crate) stall_time: Duration,
+    /// The CPUs that this node's ranks are bound to, which the thread avoids.
     pub(crate) ranks_cpus: Mask,
 }
 
 impl Watchdog {
-    /// With `is_multiple`, another thread may call MPI while one is blocked in it.
+    /// Starts the thread. `is_multiple` says that another thread may call MPI while one is blocked in it.
     pub(crate) fn start(self, is_multiple: bool) {
         if let Err(error) = spawn_without_signals("rankscope-watch", move || self.watch(is_multiple)) {
-            warn("watchdog", || format!("stalls go unseen, as no thread could be started: {error}"));
+            warn("watchdog", || {
+                format!("stalls will not be detected, because no thread could be started: {error}")
+            });
         }
     }
 
     fn watch(self, is_multiple: bool) {
         affinity::move_away_from(&self.ranks_cpus);
-        // Counted in naps, so that a job that is suspended meanwhile does not run out of it.
+        // The stall time is counted in polls, so that a job which is suspended meanwhile does not use it up.
         let timeout_polls = self.stall_time.div_duration_f64(poll_interval(self.stall_time)).ceil() as u64;
         let (mut progress, mut idle_polls, mut since_ns) = (ProgressCounters::default(), 0, 0);
         let (mut seen, mut written) = (None, None);
@@ -67,17 +74,18 @@ impl Watchdog {
             let last_seen = std::mem::replace(&mut seen, (idle_polls + 1 >= timeout_polls).then(observe));
             let is_due = match &seen {
                 None => true,
-                // Its task may change all the time, and the file system is shared.
+                // A computing rank may change its task all the time, so its entry is rewritten only once per stall
+                // time, to spare the shared file system.
                 Some(wait_state) if can_progress_alone(wait_state) => {
                     idle_polls % timeout_polls == 0
                         || written.as_ref().is_some_and(|written| !can_progress_alone(written))
                 }
-                // A look is no snapshot, so what may become a deadlock must be seen twice.
+                // An observation is not atomic, so a state that may be part of a deadlock must be seen twice.
                 Some(_) => seen == last_seen,
             };
             if seen != written {
                 confirmer = Confirmer::default();
-                // Nobody could be told of a failure. The rank counts as unheard, and tries again.
+                // A blocked rank cannot send a warning. If the write fails, it is tried again at the next poll.
                 if is_due && self.write_entry(seen.as_ref(), 0) {
                     written.clone_from(&seen);
                 }
@@ -94,17 +102,18 @@ impl Watchdog {
         }
     }
 
-    /// Returns whether the page could be written.
+    /// Writes this rank's entry, or clears it if `wait_state` is `None`. Returns whether that worked.
     fn write_entry(&self, wait_state: Option<&RankWaitState>, round: u64) -> bool {
         let entry = wait_state.cloned().map(|wait_state| StallEntry {
             placement: self.placement.clone(),
-            wait_state: wait_state,
+            wait_state,
             round,
         });
-        self.stall_file.write_entry(self.index, entry).is_ok()
+        self.stall_file.write_entry(self.index, entry).or_log("write to the stall file").is_some()
     }
 }
 
+/// Whether some thread of the rank can continue without another rank's help.
 fn can_progress_alone(wait_state: &RankWaitState) -> bool {
     wait_state.threads.iter().any(|thread| !thread.state.needs_others())
 }

@@ -1,4 +1,8 @@
-//! What the watchdog sees of the application's threads.
+//! Observes the application's threads for the watchdog: whether the rank makes progress and, if not, what it waits
+//! for.
+//!
+//! A *poll* here is an MPI function that returns at once, such as `MPI_Test`. Calling one does not count as
+//! progress.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,42 +23,43 @@ static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 static IS_FINALIZING: AtomicBool = AtomicBool::new(false);
 
-/// Under the session's lock.
+/// Counts a step as progress. The session's lock is held, so the increment need not be atomic.
 pub(crate) fn note_step() {
     STEPS.store(STEPS.load(Relaxed) + 1, Relaxed);
 }
 
-/// A pause by steering is no stall.
+/// Sets whether steering has paused the run, which is not a stall.
 pub(crate) fn set_paused(is_held: bool) {
     IS_PAUSED.store(is_held, Relaxed);
 }
 
-/// From now on the rank sends nothing of the application's.
+/// Notes that the rank is in `MPI_Finalize`, and so will send no more of the application's messages.
 pub(crate) fn note_finalize() {
     IS_FINALIZING.store(true, Relaxed);
 }
 
-/// The wrappers' knowledge of the communicators, from the first use of one.
+/// Set by the MPI wrappers at the first use of a communicator.
 static COLLECTIVE_HISTORY_SOURCE: OnceLock<fn() -> Vec<CollectiveHistory>> = OnceLock::new();
 
-/// `source` does not call MPI.
+/// Sets the function that lists the collectives called on each communicator. It must not call MPI.
 pub fn set_collective_history_source(source: fn() -> Vec<CollectiveHistory>) {
     COLLECTIVE_HISTORY_SOURCE.get_or_init(|| source);
 }
 
-/// Fills in what only the wrappers know of a rank's sends and receives. Offered at the first use of a communicator.
+/// Set by the MPI wrappers at the first use of a communicator.
 static POINT_TO_POINT_SOURCE: OnceLock<fn(&mut RankWaitState)> = OnceLock::new();
 
-/// `describe` does not call MPI.
+/// Sets the function that adds the rank's sends and receives to its wait state. It must not call MPI.
 pub fn set_point_to_point_source(describe: fn(&mut RankWaitState)) {
     POINT_TO_POINT_SOURCE.get_or_init(|| describe);
 }
 
-/// Counts that change whenever the rank gets on.
+/// Counts that change whenever the rank makes progress.
 #[derive(Default)]
 pub(crate) struct ProgressCounters {
-    /// `None` if that cannot be told, or the rank is meant to rest.
+    /// A sum over the steps and all MPI calls but polls. It is `None` if the rank is paused or is not recording.
     checksum: Option<u64>,
+    /// For each polling function, a number that changes whenever a call of it ends.
     polls: Vec<(&'static str, u64)>,
     pub(crate) is_finalizing: bool,
 }
@@ -66,11 +71,13 @@ fn is_poll(function: &MpiFunction) -> bool {
             .contains(&name)
 }
 
+/// Returns the thread's MPI call in progress and its saved arguments, unless it is a poll.
 pub(crate) fn call(thread: &Thread) -> Option<(&'static MpiFunction, BlockedArgs)> {
     thread.call().filter(|(function, _)| !is_poll(function))
 }
 
 impl ProgressCounters {
+    /// Reads the counts now.
     pub(crate) fn take() -> Self {
         let mut progress = Self { is_finalizing: IS_FINALIZING.load(Relaxed), ..Self::default() };
         if IS_PAUSED.load(Relaxed) {
@@ -82,7 +89,7 @@ impl ProgressCounters {
         }
         let mut checksum = STEPS.load(Relaxed);
         for thread in thread::all() {
-            // A call is counted only as it ends.
+            // A call is counted only when it ends, so entering one must change the sum too.
             checksum = checksum.wrapping_add(
                 call(thread).map_or(0, |(function, _)| std::ptr::from_ref(function).addr() as u64),
             );
@@ -102,7 +109,8 @@ impl ProgressCounters {
     }
 }
 
-/// All of it but the rank and the time.
+/// Describes what each thread of the rank is doing. The caller fills in the rank and the time. `is_multiple` says
+/// that any thread may call MPI, so that a thread outside MPI may yet release the others.
 pub(crate) fn wait_state(
     progress: &ProgressCounters,
     before: &ProgressCounters,
@@ -157,7 +165,7 @@ pub(crate) fn wait_state(
     wait_state
 }
 
-/// That of the first which is in one.
+/// Returns the name of the open task of the first of `threads` that has one, with secrets masked.
 fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
     let mut name = symbols::name(
         threads

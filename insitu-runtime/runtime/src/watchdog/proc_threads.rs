@@ -1,4 +1,6 @@
-//! What Linux says in `/proc` of this process's threads.
+//! Reads the state of this process's threads from `/proc`, for the watchdog.
+//!
+//! A thread can end at any moment, so a file that cannot be read gives `None` and is not an error.
 
 use std::collections::BTreeMap;
 use std::ffi::c_long;
@@ -8,9 +10,10 @@ use std::path::Path;
 use libc::pid_t;
 use rankscope_recorder::procfs;
 
+/// What the kernel reports about one thread.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct ThreadStatus {
-    /// In clock ticks since boot. It tells a thread from a later one with the same id.
+    /// The start time in clock ticks since boot, which distinguishes a thread from a later one with the same ID.
     pub(crate) started: u64,
     pub(crate) is_asleep: bool,
     /// How often it has left a CPU. A thread that has woken and gone to sleep again has a higher count.
@@ -19,12 +22,12 @@ pub(crate) struct ThreadStatus {
 
 pub(crate) type Threads = BTreeMap<pid_t, ThreadStatus>;
 
-/// Names are set by the application, and need not be UTF-8.
+/// Reads one of a thread's files. Thread names are set by the application, and need not be UTF-8.
 fn read(id: pid_t, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(format!("/proc/self/task/{id}/{file}")).ok()?).into())
 }
 
-/// The state's letter and the start time, which are fields 3 and 22 of `stat`.
+/// Returns the thread's state code and its start time, which are fields 3 and 22 of `stat`.
 fn state_and_start(id: pid_t) -> Option<(char, u64)> {
     let stat = read(id, "stat")?;
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
@@ -36,7 +39,7 @@ pub(crate) fn can_run(id: pid_t) -> bool {
     matches!(state_and_start(id), Some(('R' | 'S', _)))
 }
 
-/// All but rankscope's own and those that have just ended. `None` if `/proc` cannot be read.
+/// Lists all threads but rankscope's own and those that have just ended. It is `None` if `/proc` cannot be read.
 pub(crate) fn all() -> Option<Threads> {
     let mut threads = Threads::new();
     for id in procfs::thread_ids().ok()? {
@@ -52,9 +55,9 @@ pub(crate) fn all() -> Option<Threads> {
     Some(threads)
 }
 
-/// The address of the futex that the thread waits on with no time-out, if it does.
+/// Returns the address of the futex that the thread is waiting on with no time-out, if there is one.
 pub(crate) fn untimed_futex(id: pid_t) -> Option<u64> {
-    // A number and its arguments, or `running`.
+    // The file holds a system call's number and its arguments, or `running`.
     let call = read(id, "syscall")?;
     let words: Vec<_> = call.split(' ').collect();
     let [number, address, _, _, "0x0", ..] = words[..] else { return None };

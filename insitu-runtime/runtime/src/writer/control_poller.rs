@@ -1,4 +1,7 @@
-//! Carries letters from the run's mailbox to rank 0, on the writer's thread, and times the windows' leases.
+//! Polls the run's *control file*, to which viewers and `rankscope control` append steering requests, and forwards
+//! those to rank 0's steer hook. It runs on the writer's thread, so the simulation does no file I/O.
+//!
+//! A viewer's window holds a *lease*, which it must keep renewing. The poller reports a lease that has lapsed.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -12,30 +15,33 @@ use rankscope_model::steering::LEASE_TIME;
 use rankscope_recorder::guard::warn;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// With this many unread, the rest stay in the mailbox, and controllers hear when that is full.
+/// With this many requests unread, the rest stay in the file. Clients get an error when the file is full.
 const MOST_UNREAD: usize = 4096;
 
-/// Rank 0's end. The mailbox is there from the first look at this until it is dropped.
+/// The steer hook's end of the channel. The control file exists from its first use until it is dropped.
 pub(crate) struct ControlInbox {
     unread: Receiver<ControlMessage>,
     wanted: Arc<OnceLock<()>>,
 }
 
 impl ControlInbox {
+    /// Returns the requests that have arrived. The first call makes the poller create the control file.
     pub(crate) fn waiting(&self) -> impl Iterator<Item = ControlMessage> {
         self.wanted.get_or_init(|| ());
         self.unread.try_iter()
     }
 }
 
+/// The writer thread's end of the channel.
 pub(crate) struct ControlFilePoller {
     segment: Segment,
     sender: Sender<ControlMessage>,
+    /// Is set once the inbox has been used, and dangles once the inbox has been dropped.
     wanted: Weak<OnceLock<()>>,
     control_file: Option<ControlFile>,
-    /// When each window was last heard from, by this host's clock.
+    /// When each lease was last renewed, by this host's clock.
     leases: HashMap<Lease, Instant>,
-    /// When it next has work, if the run steers.
+    /// When the next poll is due, or `None` if the run does not steer.
     pub(crate) due: Option<Instant>,
 }
 
@@ -47,6 +53,7 @@ impl ControlFilePoller {
         (Self { segment, sender, wanted, control_file: None, leases: HashMap::new(), due: None }, letters)
     }
 
+    /// Polls the file if that is due, or removes it if steering has ended.
     pub(crate) fn work(&mut self) {
         if self.wanted.upgrade().is_none_or(|wanted| wanted.get().is_none()) {
             return self.close();
@@ -55,14 +62,14 @@ impl ControlFilePoller {
             return;
         }
         if self.sender.len() < MOST_UNREAD {
-            // Before the mailbox is read, so that a slow disk does not cost a window its lease.
+            // The time is taken before the file is read, so that a slow disk does not cost a window its lease.
             let now = Instant::now();
             if let Err(error) = self.forward_messages() {
                 let path = ControlFile::path_of(&self.segment);
-                warn("mailbox", || format!("no orders are taken from {}: {error}", path.display()));
+                warn("mailbox", || format!("cannot read steering commands from {}: {error}", path.display()));
             }
             for (lease, _) in self.leases.extract_if(|_, renewed| now > *renewed + LEASE_TIME) {
-                // It fails only once rank 0 has stopped steering.
+                // Sending fails only once rank 0 has stopped steering.
                 let _ = self.sender.send(ControlMessage::Gone(lease));
             }
         }
@@ -73,7 +80,7 @@ impl ControlFilePoller {
         let mail = match self.control_file.as_ref().map(ControlFile::take_messages) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
             Some(Ok(mail)) => mail,
-            // Also if it has been removed, or a paused run could never be resumed.
+            // The file is also created again if someone has removed it, or a paused run could never be resumed.
             _ => {
                 return ControlFile::create(&self.segment)
                     .map(|control_file| self.control_file = Some(control_file));
@@ -83,7 +90,7 @@ impl ControlFilePoller {
             let path = ControlFile::path_of(&self.segment);
             warn("junk", || {
                 format!(
-                    "{} held text that is no order, which is ignored; use `rankscope control`",
+                    "{} contained text that is not a steering command, which is ignored; use `rankscope control`",
                     path.display()
                 )
             });
@@ -97,6 +104,7 @@ impl ControlFilePoller {
                 ControlMessage::Request { .. } => None,
             };
             if !matches!(message, ControlMessage::Alive(_)) {
+                // Sending fails only once rank 0 has stopped steering.
                 let _ = self.sender.send(message);
             }
         }

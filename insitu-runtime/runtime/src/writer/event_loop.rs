@@ -1,4 +1,5 @@
-//! The thread on rank 0 that appends records to the recording as they come.
+//! The main loop of rank 0's writer thread. It appends records to the recording as they arrive, prints their
+//! warnings, and runs the periodic jobs: steering requests, stalls, call sites, CPU samples and syncing.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -17,18 +18,19 @@ use super::summary;
 use super::viewer::Viewer;
 use crate::install;
 
-/// Followers on other hosts see only what has been synced.
+/// How often the file is synced. Readers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Writer {
-    /// `None` after a failed write: what follows a torn record could never be read.
+    /// The recording's file. It is `None` after a failed write, as nothing after a torn record could be read.
     store: Option<SegmentFile>,
     segment: TrackedSegment,
     viewer: Viewer,
+    /// The causes of the warnings that have been printed. Each is printed once for the job.
     warned: HashSet<String>,
     sources: SiteResolver,
-    /// The `rankscope` command that the lines at the end name. `None` if the job is quiet.
+    /// The `rankscope` command to name in the summary at the end, or `None` if the job is quiet.
     command: Option<PathBuf>,
 }
 
@@ -44,6 +46,7 @@ impl Writer {
         }
     }
 
+    /// Runs until `queue` is closed, and then waits for the renderer and prints the summary.
     pub(crate) fn run(
         mut self,
         queue: &Receiver<Vec<u8>>,
@@ -55,9 +58,10 @@ impl Writer {
         loop {
             let deadlines = [poller.due, monitor.as_ref().map(|monitor| monitor.due)];
             let received = queue.recv_deadline(deadlines.into_iter().flatten().fold(sync_at, Instant::min));
-            // Before the write, so that the mailbox is there by the time that a panel is.
+            // This comes before the write, so that the control file exists by the time viewers see a steering
+            // state.
             poller.work();
-            // Before the ranks' records, of which the last must stay the last.
+            // Stalls are written before the ranks' records, because the end record must stay last.
             if received != Err(RecvTimeoutError::Disconnected)
                 && let Some(records) =
                     monitor.as_mut().map(StallMonitor::work).filter(|records| !records.is_empty())
@@ -101,9 +105,10 @@ impl Writer {
         }
     }
 
+    /// Appends whole records to the recording, and passes them to an in-process renderer.
     pub(crate) fn write(&mut self, records: &[u8]) {
         self.sources.note(records);
-        // Before the write: a renderer that has read the last record ends rightly.
+        // The renderer is checked before the write, because it exits normally once it has read the end record.
         self.viewer.check(&self.segment);
         self.on_store(|store| store.append(records));
         for warning in rankscope_format::warnings_in(records) {
@@ -114,6 +119,7 @@ impl Writer {
         self.viewer.show(records);
     }
 
+    /// Runs `work` on the file. If it fails, the recording ends with a warning.
     fn on_store(&mut self, work: impl FnOnce(&mut SegmentFile) -> std::io::Result<()>) {
         if let Some(Err(error)) = self.store.as_mut().map(work) {
             let path = self.segment.original().path();

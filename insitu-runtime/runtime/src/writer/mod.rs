@@ -1,5 +1,8 @@
-//! Rank 0's end of the tree. The simulation's thread only puts bytes on a channel; a thread of ours does
-//! the rest.
+//! Rank 0's writer, where all ranks' records end up.
+//!
+//! The application's thread only puts encoded records on a channel. A thread of rankscope's appends them to this
+//! launch's *segment* (its file in the run's folder), starts the renderer, polls for steering requests, and
+//! records stalls.
 
 mod control_poller;
 mod event_loop;
@@ -21,7 +24,7 @@ use event_loop::Writer;
 use rankscope_config::options::Options;
 use rankscope_format::Segment;
 use rankscope_format::stall_file::StallFile;
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::record::{Launch, Record};
 use rankscope_model::text::count;
 use rankscope_recorder::collectors::background_cpu::WRITER_THREAD;
@@ -36,23 +39,26 @@ use crate::machine::affinity::Mask;
 use crate::spawn::spawn_without_signals;
 
 const QUEUED_WRITES: usize = 32;
-/// How long the start of the job waits for the run's folder.
+/// How long the start of the job waits for the segment to be created.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The handle to the writer thread, which rank 0 holds at the root of the tree of ranks.
 pub struct Root {
-    /// `None` once the writer has been given up on.
+    /// The channel to the thread. It is `None` once it has been closed, or the thread has been given up on.
     records: Option<Sender<Vec<u8>>>,
-    /// Closes when the writer's thread ends.
+    /// Disconnects when the writer's thread ends.
     finished: Receiver<()>,
     full_since: Option<Instant>,
+    /// The users' steering requests, until steering takes them.
     pub(crate) inbox: Option<ControlInbox>,
-    /// `None` if stalls are not watched for.
+    /// The file in which blocked ranks report, or `None` if stalls are not watched for.
     pub(crate) stall_file: Option<StallFile>,
 }
 
 impl Root {
-    /// Starts the writer, away from the CPUs of the node's ranks. It is the writer that claims the segment, because
-    /// a file system can hang or raise a signal, and the application's thread must meet neither.
+    /// Starts the writer thread away from `ranks_cpus`, the CPUs of the node's ranks. That thread creates the
+    /// segment, because a file system can hang or raise a signal, and neither may happen to the application's
+    /// thread.
     pub fn start(
         rank: u32,
         options: &Options,
@@ -75,15 +81,16 @@ impl Root {
             affinity::move_away_from(&ranks_cpus);
             let (segment, file) = match Segment::claim(&own.output) {
                 Ok(claim) => claim,
-                // Nobody listens if the job has gone on without us.
+                // The send fails if the job has timed out and gone on unrecorded.
                 Err(error) => return drop(claiming.send(Err(error))),
             };
             let (poller, inbox) = ControlFilePoller::new(segment.clone());
             let monitor = StallMonitor::new(&segment, own.stall_timeout, rank, ranks);
             let stall_file = monitor.as_ref().map(|monitor| monitor.stall_file.clone());
             if claiming.send(Ok((segment.path(), inbox, stall_file))).is_err() {
-                // An empty segment would hide the launch before it. The job has had its warning.
-                return drop(std::fs::remove_file(segment.path()));
+                // The job has timed out and been warned. An empty segment would hide the launch before it.
+                std::fs::remove_file(segment.path()).or_log("remove the empty segment");
+                return;
             }
             let store = SegmentFile::new(file, segment.path(), ranks, own.recording_bytes);
             let viewer = Viewer::start(segment.clone(), own.display, renderer);
@@ -103,8 +110,11 @@ impl Root {
                 options.output.display()
             )
         })??;
-        // The application must not see the short-lived child, so it resumes once that is gone.
-        let _ = started.recv_timeout(WRITER_TIMEOUT);
+        // Starting the renderer makes a short-lived child. The application must not see it, so wait until it is
+        // gone.
+        if started.recv_timeout(WRITER_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
+            rankscope_log::debug("gave up waiting for the renderer to start");
+        }
         if !options.quiet {
             log(format_args!("recording {} to {}", count(ranks as usize, "rank"), path.display()));
         }
@@ -115,15 +125,16 @@ impl Root {
         self.records.as_ref().is_none_or(|records| !records.is_full())
     }
 
-    /// Only after [`Self::has_room`]; it cannot block then, as there is no other sender.
+    /// Passes records to the thread. Call it only after [`Self::has_room`], which stays true as there is no other
+    /// sender.
     pub(crate) fn write(&self, bytes: Vec<u8>) {
         if let Some(records) = &self.records {
-            // A writer that has died has said why.
+            // This fails only if the thread has died, and the reason for that has already been printed.
             let _ = records.try_send(bytes);
         }
     }
 
-    /// Keeps a hung file system from holding the job in `MPI_Finalize`.
+    /// Drops the channel if it has been full for too long, so that a hung file system cannot hold `MPI_Finalize`.
     pub(crate) fn give_up_if_stuck(&mut self) {
         if self.has_room() {
             self.full_since = None;
@@ -140,11 +151,11 @@ impl Root {
             (self.records.take(), rankscope_format::encode(&Record::End, &mut end))
         {
             // Without its last record, the recording reads as incomplete, which is then the truth.
-            let _ = records.send_timeout(end, WRITER_TIMEOUT);
+            records.send_timeout(end, WRITER_TIMEOUT).or_log("pass the last record to the writer");
         }
     }
 
-    /// Launchers do not wait for a rank's children, so rank 0 waits for the last image.
+    /// Waits for the recording and the last image, because launchers do not wait for a rank's children.
     pub fn wait(self) {
         if self.finished.recv_timeout(WRITER_TIMEOUT + Duration::from_millis(500))
             == Err(RecvTimeoutError::Timeout)

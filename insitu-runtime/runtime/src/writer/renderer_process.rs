@@ -1,9 +1,9 @@
-//! The renderer as a process that follows the recording.
+//! Runs the renderer as a separate process, `rankscope render`, which follows the recording's file.
 //!
-//! The child that we start forks and exits at once, so the application, which may wait for all of its
-//! children, has none of ours. A socket, the renderer's standard input, tells each side when the other is gone,
-//! and carries the run's headline at the end. The renderer prints nothing, so the place of its standard output
-//! carries [`disk_full::token`].
+//! The child forks and exits at once, so an application that waits for all of its children has none of ours. The
+//! renderer's standard input is a socket. It tells each side when the other is gone, and carries the renderer's
+//! process ID at the start and the run's one-line headline at the end. The renderer prints nothing, so its
+//! standard output is used to pass [`disk_full::token`], with which a full disk is reported only once.
 
 use std::io::{ErrorKind, Read};
 use std::net::Shutdown;
@@ -13,15 +13,17 @@ use std::process::{Command, Stdio};
 
 use rankscope_config::options::Display;
 use rankscope_format::{Segment, disk_full};
+use rankscope_log::OrLog;
 use rankscope_recorder::collectors::background_cpu;
 use rankscope_recorder::collectors::background_cpu::Worker;
 
 use super::timeout::WRITER_TIMEOUT;
 use crate::install;
 
-/// With these, it would load the recorder, or pass for a rank.
+/// Prefixes of the variables that would make the renderer load the recorder, or be taken for a rank.
 const LAUNCHER_VARIABLES: [&str; 6] = ["LD_PRELOAD", "OMPI_", "OPAL_", "ORTE_", "PMI", "HYDRA_"];
 
+/// A running renderer. Dropping this kills it if it has not ended.
 pub(crate) struct RendererProcess {
     id: libc::pid_t,
     socket: UnixStream,
@@ -43,8 +45,9 @@ impl RendererProcess {
             "--segments",
             &segment.number.to_string(),
         ]);
-        let token =
-            disk_full::token().and_then(|token| token.try_clone().ok()).map_or(Stdio::null(), Stdio::from);
+        let token = disk_full::token()
+            .and_then(|token| token.try_clone().or_log("pass the disk-full token to the renderer"))
+            .map_or(Stdio::null(), Stdio::from);
         command.arg(&segment.folder).stdin(OwnedFd::from(theirs)).stdout(token);
         for (name, _) in std::env::vars_os() {
             if LAUNCHER_VARIABLES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
@@ -63,16 +66,18 @@ impl RendererProcess {
         Ok(Self { id: libc::pid_t::from_ne_bytes(id), socket, headline: Vec::new(), cpu_ns: 0 })
     }
 
+    /// Tells the renderer that the recording has ended.
     pub(crate) fn signal_end(&self) {
-        // A renderer that is gone need not be told.
+        // This fails if the renderer has already exited, which is fine.
         let _ = self.socket.shutdown(Shutdown::Write);
     }
 
+    /// Reads what the renderer has sent, and returns whether it has closed its end of the socket.
     pub(crate) fn has_ended(&mut self) -> bool {
         !self.socket.read_to_end(&mut self.headline).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
-    /// The run's headline, once the renderer has ended.
+    /// Returns the run's headline, once the renderer has ended.
     pub(crate) fn headline(&self) -> Option<String> {
         (!self.headline.is_empty()).then(|| String::from_utf8_lossy(&self.headline).into_owned())
     }
@@ -88,10 +93,11 @@ impl RendererProcess {
 }
 
 impl Drop for RendererProcess {
-    /// One that is left would keep the launcher waiting on its standard error.
+    /// Kills a renderer that is still running, which would keep the launcher waiting on its standard error.
     fn drop(&mut self) {
         if self.id > 0 && !self.has_ended() {
-            // SAFETY: it still holds its end of the socket, so the id is still its own.
+            // SAFETY: `kill` takes no pointers. The renderer still holds its end of the socket, so the ID is still
+            // its own.
             unsafe { libc::kill(self.id, libc::SIGKILL) };
         }
     }

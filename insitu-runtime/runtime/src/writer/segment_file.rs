@@ -1,9 +1,13 @@
-//! The segment's file, held to its size. A thread writes a coarser copy, which then takes its name.
+//! Appends to this launch's file of records (its *segment*), and keeps that file within a size limit.
+//!
+//! At three quarters of the limit, a thread *compacts* the file: it writes a copy in which old frames are merged,
+//! and the newest records are unchanged. The writer adds what has been appended since, and renames the copy over
+//! the file.
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,17 +16,17 @@ use std::{fs, io};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use rankscope_format::{CompactionPlan, Compactor, disk_full};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_recorder::collectors::background_cpu::COMPACTION_THREAD;
 
 use super::timeout::WRITER_TIMEOUT;
 
-/// By default: what opens in a few seconds.
+/// The default limit, which is a size that opens in a few seconds.
 const USUAL_BYTES: u64 = 32_000_000;
-/// By default, where ranks or their frames are too many for that. With its copy, it is under 1 GB.
+/// The highest default limit, for very many ranks or large frames. Together with its copy, it is under 1 GB.
 const MOST_BYTES: u64 = 600_000_000;
 const LEAST_BYTES_PER_RANK: u64 = 4000;
-/// The shares of the limit that a copy has for its merged frames, and for the newest records as they are.
+/// A copy's merged frames get 1/4 of the limit, and its unchanged newest records get 1/8.
 const COMPACTED_SHARE: u64 = 4;
 const TAIL_SHARE: u64 = 8;
 
@@ -31,22 +35,23 @@ pub(crate) struct SegmentFile {
     path: PathBuf,
     bytes: u64,
     limit: u64,
-    /// The bounds of the limit, which are one if the user has set it.
+    /// The least that `limit` can be, and below it the most. They are equal if the user has set the limit.
     usual: u64,
     most: u64,
-    /// The size at which the next copy is begun.
+    /// The size at which the next compaction begins.
     due: u64,
     compactor: Compactor,
     compaction: Option<PendingCompaction>,
     has_warned: bool,
 }
 
-/// A copy in the making. Dropping it gives it up.
+/// A compacted copy that is being written. Dropping this cancels it.
 struct PendingCompaction {
     path: PathBuf,
-    /// How much of the segment it covers.
+    /// How many bytes of the segment the copy covers.
     length: u64,
-    /// It is waited for once, and so briefly that the end of the job does not give up on the writer.
+    /// How long to wait for the copy if the file is full. It is waited for only once, and for less time than the
+    /// end of the job waits for the writer.
     timeout: Option<Duration>,
     done: Receiver<io::Result<(File, Compactor, u64)>>,
     cancelled: Arc<AtomicBool>,
@@ -55,13 +60,21 @@ struct PendingCompaction {
 impl Drop for PendingCompaction {
     fn drop(&mut self) {
         self.cancelled.store(true, Relaxed);
-        // It is gone if it has become the segment.
-        let _ = fs::remove_file(&self.path);
+        // The file no longer exists if it has been renamed to the segment.
+        remove_if_present(&self.path);
+    }
+}
+
+fn remove_if_present(path: &Path) {
+    if let Err(error) = fs::remove_file(path)
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        rankscope_log::debug(format_args!("cannot remove {}: {error}", path.display()));
     }
 }
 
 impl SegmentFile {
-    /// `file` is the new segment at `path`.
+    /// Takes over `file`, the new segment at `path`. `given_bytes` is the user's limit, if there is one.
     pub(crate) fn new(file: File, path: PathBuf, ranks: u32, given_bytes: Option<u64>) -> Self {
         let most = given_bytes.unwrap_or(MOST_BYTES);
         let usual = given_bytes
@@ -80,9 +93,9 @@ impl SegmentFile {
         }
     }
 
-    /// Takes whole records.
+    /// Appends whole records, and begins or finishes a compaction if that is due.
     pub(crate) fn append(&mut self, records: &[u8]) -> io::Result<()> {
-        // The ranks merge their frames while we wait for room.
+        // If the file is full, wait for the compaction. Meanwhile the ranks merge their unsent frames.
         let is_full = self.bytes + records.len() as u64 > self.limit;
         let timeout =
             self.compaction.as_mut().filter(|_| is_full).and_then(|compaction| compaction.timeout.take());
@@ -97,16 +110,16 @@ impl SegmentFile {
 
     pub(crate) fn sync(&mut self) -> io::Result<()> {
         self.adopt_compaction(Duration::ZERO);
-        // Tells watchers that the job lives, even while no records come. The job can do without.
-        let _ = self.file.set_modified(SystemTime::now());
+        // The modification time tells readers that the job is alive, even while no records come.
+        self.file.set_modified(SystemTime::now()).or_log("update the recording's modification time");
         self.file.sync_data()
     }
 
     fn begin_compaction(&self) -> io::Result<PendingCompaction> {
         self.check_name()?;
         let (source, path) = (File::open(&self.path)?, self.path.with_extension("part"));
-        // One that a killed job has left. If it stays, the exclusive create says so.
-        let _ = fs::remove_file(&path);
+        // A killed job may have left a copy. If it cannot be removed, the exclusive create below fails.
+        remove_if_present(&path);
         let target = File::create_new(&path)?;
         let (finish, done) = bounded(1);
         let compaction = PendingCompaction {
@@ -116,8 +129,8 @@ impl SegmentFile {
             done,
             cancelled: Arc::default(),
         };
-        // Some file systems have no modes.
-        let _ = target.set_permissions(source.metadata()?.permissions());
+        // This fails on file systems that have no modes.
+        target.set_permissions(source.metadata()?.permissions()).or_log("copy the recording's permissions");
         let plan = CompactionPlan {
             length: self.bytes,
             tail: self.limit / TAIL_SHARE,
@@ -125,16 +138,17 @@ impl SegmentFile {
             hard_limit: self.most / COMPACTED_SHARE,
         };
         let (mut compactor, cancelled) = (self.compactor, compaction.cancelled.clone());
-        // It inherits the writer's CPUs and blocked signals.
+        // The thread inherits the writer's CPUs and blocked signals.
         std::thread::Builder::new().name(COMPACTION_THREAD.into()).spawn(move || {
             let written = compactor.rewrite(&source, &target, plan, &cancelled);
-            // Nobody listens if the job has ended.
+            // The receiver is gone if the job has ended.
             let _ = finish
                 .send(written.and_then(|bytes| target.sync_data().map(|()| (target, compactor, bytes))));
         })?;
         Ok(compaction)
     }
 
+    /// Replaces the segment with the compacted copy if that is ready within `timeout`, and sets the next limit.
     fn adopt_compaction(&mut self, timeout: Duration) {
         let Some(compaction) = self.compaction.take() else { return };
         let done = match compaction.done.recv_timeout(timeout) {
@@ -155,7 +169,7 @@ impl SegmentFile {
         adopted.unwrap_or_else(|error| self.postpone_compaction(error));
     }
 
-    /// The copy has every record, and is on the disk, before it gets the name. So a kill loses nothing.
+    /// Brings the copy up to date, syncs it, and only then renames it, so that a kill at any moment loses nothing.
     fn replace_with(&mut self, mut copy: File, compaction: &PendingCompaction) -> io::Result<()> {
         let mut newer = File::open(&self.path)?;
         newer.seek(SeekFrom::Start(compaction.length))?;
@@ -166,17 +180,21 @@ impl SegmentFile {
         fs::rename(&compaction.path, &self.path)?;
         (self.file, self.bytes) = (copy, bytes);
         // Not every file system syncs a folder.
-        let _ = self.path.parent().map(|folder| File::open(folder)?.sync_all());
+        if let Some(folder) = self.path.parent() {
+            File::open(folder).and_then(|folder| folder.sync_all()).or_log("sync the recording's folder");
+        }
         Ok(())
     }
 
-    /// If the folder has been moved or emptied, the name may be another job's by now.
+    /// Fails if the path no longer leads to this file. If the folder was moved or emptied, it may be another
+    /// job's.
     fn check_name(&self) -> io::Result<()> {
         let [named, own] =
             [fs::metadata(&self.path)?, self.file.metadata()?].map(|file| (file.dev(), file.ino()));
         if named == own { Ok(()) } else { Err(io::Error::other("another file has taken its name")) }
     }
 
+    /// Warns about a failed compaction, and tries again when the file has doubled.
     fn postpone_compaction(&mut self, error: io::Error) {
         self.due = self.bytes.saturating_mul(2);
         if !disk_full::warn_if_full(&self.path, &error) {

@@ -1,4 +1,7 @@
-//! Reads the board on the writer's thread, and records a stall as it begins, changes and ends.
+//! Records a stall as it begins, changes and ends, and prints a deadlock. It runs on rank 0's writer thread.
+//!
+//! Each rank that has made no progress for the stall time describes its wait in its entry of the shared *stall
+//! file*. This polls that file, and has the ranks of a suspected deadlock confirm their entries.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant, SystemTime};
@@ -6,25 +9,25 @@ use std::time::{Duration, Instant, SystemTime};
 use rankscope_deadlock::Confirmation;
 use rankscope_format::stall_file::StallFile;
 use rankscope_format::{Segment, disk_full};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::communication::Members;
 use rankscope_model::record::Record;
 use rankscope_model::stall::Stall;
 
 use crate::{clock, mpi_state, watchdog};
 
-/// A change waits for this many looks, as the ranks post their pages a nap apart.
+/// A change is recorded only after this many polls, because the ranks write their entries up to a poll apart.
 const SETTLING_POLLS: u32 = 3;
-/// Some file systems keep times in whole seconds, so a later page may leave the board's time as it was.
+/// Some file systems keep times in whole seconds, so a later write may leave the modification time unchanged.
 const TIME_GRAIN: Duration = Duration::from_secs(2);
-/// A large board gets at most one part in so many of the writer's time.
+/// Reading a large stall file takes at most 1/10 of the writer's time.
 const SHARE: u32 = 10;
-/// A rank looks for a request to confirm its page at least once in the stall time. It gets this much longer.
+/// A rank checks for a request to confirm its entry at least once per stall time. It gets this much longer.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct StallMonitor {
     pub(crate) stall_file: StallFile,
-    /// Whether the file could be made. `None` until the writer's thread has tried.
+    /// Whether the file could be created. It is `None` until that has been tried.
     has_file: Option<bool>,
     confirmation: Confirmation,
     own_rank: u32,
@@ -33,21 +36,23 @@ pub(crate) struct StallMonitor {
     poll_interval: Duration,
     pub(crate) due: Instant,
     changed_at: Option<SystemTime>,
-    /// The board is read until then.
+    /// Until then, the file is read even if its modification time has not changed.
     reread_until: Option<Instant>,
+    /// How many polls in a row have found something other than `recorded`.
     differing_polls: u32,
-    /// That of the last look.
+    /// The deadlocked ranks at the last poll.
     cycle: Vec<u32>,
-    /// What the recording says, without its time.
+    /// The stall that was last recorded, without its time.
     recorded: Stall,
-    /// It is told again whenever it has lasted twice as long.
+    /// When to record the stall again, which is each time that it has lasted twice as long.
     repeat_at_ns: u64,
+    /// The ranks whose placement has been recorded from the file. Their own records may be stuck in the tree.
     placed: HashSet<u32>,
 }
 
 impl StallMonitor {
-    /// `None` if there is no `stall_time` to run out. It runs on the application's thread, so it leaves the making
-    /// of the file to [`Self::work`].
+    /// Returns `None` if `stall_time` is zero, which turns detection off. The first [`Self::work`] creates the
+    /// file, so that the start of the job does not wait for that.
     pub(crate) fn new(segment: &Segment, stall_time: Duration, own_rank: u32, ranks: u32) -> Option<Self> {
         (!stall_time.is_zero()).then(|| Self {
             stall_file: StallFile::new(segment),
@@ -68,7 +73,7 @@ impl StallMonitor {
         })
     }
 
-    /// The records that are due.
+    /// Polls the file if that is due, and returns the encoded records to append.
     pub(crate) fn work(&mut self) -> Vec<u8> {
         let (started, mut records) = (Instant::now(), Vec::new());
         if started < self.due {
@@ -93,22 +98,27 @@ impl StallMonitor {
             self.repeat_at_ns = since_ns.map_or(u64::MAX, |since_ns| at_ns + at_ns.saturating_sub(since_ns));
             due_records.push(Record::Stall(Stall { at_ns, ..self.recorded.clone() }));
         }
-        // One that is too large for a record is left out.
-        due_records.iter().for_each(|record| _ = rankscope_format::encode(record, &mut records));
+        // A stall that is too large for a record is left out.
+        for record in &due_records {
+            rankscope_format::encode(record, &mut records).or_log("encode a stall");
+        }
         self.due = started + self.poll_interval.max(started.elapsed() * SHARE);
         records
     }
 
-    /// Takes in a change that has settled, and returns the places of the ranks that are new to it.
+    /// Reads the file. If it shows a change that has settled, updates `recorded`, and returns the placements of
+    /// the ranks that appear for the first time.
     fn read_entries(&mut self) -> Vec<Record> {
-        // Without a board, no stall can be vouched for.
-        let entries = self.stall_file.read(self.ranks).unwrap_or_default();
+        // If the file cannot be read, there is no evidence of a stall.
+        let entries = self.stall_file.read(self.ranks).or_log("read the stall file").unwrap_or_default();
         let (placements, rounds, wait_states): (Vec<_>, Vec<_>, Vec<_>) =
             entries.into_iter().map(|entry| (entry.placement, entry.round, entry.wait_state)).collect();
-        let ask = |round| self.stall_file.begin_round(round).is_ok();
+        let ask = |round| {
+            self.stall_file.begin_round(round).or_log("ask the ranks to confirm a deadlock").is_some()
+        };
         let Some(stall) = self.confirmation.diagnose(&wait_states, &rounds, &self.world, Instant::now(), ask)
         else {
-            // It looks again, however long it takes to read the file.
+            // A confirmation is pending, so make the next poll read the file again, however long that takes.
             self.differing_polls = 1;
             return Vec::new();
         };
@@ -132,7 +142,8 @@ impl StallMonitor {
         new.map(Record::Placement).collect()
     }
 
-    /// Ranks may rightly idle while this one moves and the recording with it, or compute while none waits.
+    /// Whether the stall is a deadlock, or holds up rank 0. Other ranks may rightly idle while rank 0 makes
+    /// progress, and some ranks may rightly compute for long while none waits.
     fn is_worth_recording(&self, stall: &Stall, stalled_ranks: usize) -> bool {
         let is_held_up = stalled_ranks == self.ranks as usize
             || stall.threads.iter().any(|row| row.current.state.needs_others());
@@ -148,11 +159,11 @@ impl Drop for StallMonitor {
     }
 }
 
-/// Warns if it fails.
+/// Creates the stall file, and returns whether that worked. A failure gets a warning.
 fn create(stall_file: &StallFile) -> bool {
     let warn = |error: &std::io::Error| {
         if !disk_full::warn_if_full(&stall_file.path, error) {
-            log(format_args!("warning: {}: {error}; stalls go unseen", stall_file.path.display()));
+            log(format_args!("warning: {}: {error}; stalls will not be detected", stall_file.path.display()));
         }
     };
     stall_file.create().inspect_err(warn).is_ok()

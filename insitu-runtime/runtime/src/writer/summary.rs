@@ -1,4 +1,4 @@
-//! The lines at the end of a job that say where its results are.
+//! Prints the lines at the end of a job that say where its results are, and how to read them.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub(crate) fn print(segment: &Segment, is_complete: bool, headline: Option<Strin
     log(format_args!("to read it: {} report {}{launch}", quote(&shortest(command)), quote(&segment.folder)));
 }
 
-/// The command's bare name if the `PATH` leads to it, and else its full path.
+/// Returns the command's bare name if the `PATH` leads to it, and otherwise its full path.
 fn shortest(command: &Path) -> PathBuf {
     let Ok(command) = command.canonicalize() else { return command.into() };
     let search = std::env::var_os("PATH").unwrap_or_default();

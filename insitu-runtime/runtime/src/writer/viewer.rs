@@ -1,4 +1,6 @@
-//! Starts and minds the renderer: a process, or a thread if the program brought one.
+//! Starts and supervises the renderer, which draws the window and saves images during the run.
+//!
+//! It is a separate process, unless a Rust program has supplied a renderer to run on a thread.
 
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -6,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_config::options::Display;
 use rankscope_format::{Segment, TrackedSegment};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::record::Record;
 use rankscope_recorder::collectors::background_cpu;
 use rankscope_recorder::collectors::background_cpu::RENDERER_THREAD;
@@ -14,8 +16,8 @@ use rankscope_recorder::collectors::background_cpu::RENDERER_THREAD;
 use super::renderer_process::RendererProcess;
 use super::timeout::WRITER_TIMEOUT;
 
-/// Shows a run from its messages, and returns its headline once the channel has closed and the last image is
-/// saved. The last argument reads the renderer's CPU time, for its budget.
+/// A function that shows a run from its records. Once the channel has closed and the last image is saved, it
+/// returns the run's one-line headline. Its last argument reads its CPU time, so that it can keep to a budget.
 pub type Renderer = fn(Receiver<Record>, Segment, Display, fn() -> Duration) -> Option<String>;
 
 const QUEUED_RECORDS: usize = 256;
@@ -49,15 +51,18 @@ impl Viewer {
         })
     }
 
+    /// Passes encoded records to a renderer on a thread. A process reads them from the recording instead.
     pub(crate) fn show(&self, mut records: &[u8]) {
         if let Self::Thread { sender, .. } = self {
-            while let Ok(Some(record)) = rankscope_format::decode(&mut records)
+            // Sending fails only if the renderer has ended.
+            while let Some(record) =
+                rankscope_format::decode(&mut records).or_log("decode a record for the renderer").flatten()
                 && sender.send(record).is_ok()
             {}
         }
     }
 
-    /// Replaces a process that died with its window, as when its X server goes, by one that saves images.
+    /// Replaces a process that has died, as when its X server goes away, by one that only saves images.
     pub(crate) fn check(&mut self, segment: &TrackedSegment) {
         if let Self::Process { process, display } = self
             && process.has_ended()
@@ -83,7 +88,7 @@ impl Viewer {
             Self::None => return None,
             Self::Thread { sender, thread } => {
                 drop(sender);
-                // A panic has been reported by its hook.
+                // If the thread panicked, the panic hook has already reported that.
                 wait_until(|| thread.is_finished()).then(|| thread.join().ok().flatten())
             }
             Self::Process { mut process, .. } => {
@@ -98,6 +103,7 @@ impl Viewer {
     }
 }
 
+/// Polls `done` until it is true, and returns false if the time limit passes first.
 fn wait_until(mut done: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + WRITER_TIMEOUT;
     while !done() {

@@ -1,4 +1,5 @@
-//! A lane as one of several: its own rows in a frame, and its part in a team that another thread leads.
+//! What a thread's recorder does in a rank with several threads: it has its own rows in each frame, and it can
+//! work in a team, which is the set of threads that run one parallel region for a leading thread.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,27 +16,29 @@ use crate::patch::NO_PATCH;
 use crate::task_handles::Handle;
 use crate::thread::team::Team;
 
-/// Those of the threads other than the main one.
+/// The thread numbers that are in use. The main thread is number 0, and is not listed.
 static NUMBERS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
-/// The first free number from `wanted` on.
+/// Takes the first free thread number from `wanted` on.
 fn claim_number(wanted: u32) -> u32 {
     let mut taken = lock(&NUMBERS);
     (wanted.max(1)..=u32::MAX).find(|&number| taken.insert(number)).unwrap_or(u32::MAX)
 }
 
 impl ThreadRecorder {
+    /// Whether any thread but the main one has had a task. If not, frames need no per-thread rows.
     pub(crate) fn other_threads_have_had_tasks() -> bool {
         !lock(&NUMBERS).is_empty()
     }
 
-    /// A team for the innermost task, if there is one.
+    /// Creates a team that works inside this thread's innermost task, if it is in a task.
+    #[inline]
     pub(crate) fn team(&self) -> Option<Team> {
         let (task, is_timed) = (self.innermost.task, self.innermost.is_timed);
         (task != SymbolId::NONE).then(|| Team { task, is_timed, ended_ns: u64::MAX.into() })
     }
 
-    /// The lane must have been charged, if the team is timed.
+    /// Enters the team's task as number `worker`. If the team is timed, the time so far must have been attributed.
     pub(crate) fn join(&mut self, team: Arc<Team>, worker: u32) {
         if self.outer.len() < TASK_DEPTH {
             self.membership.number.get_or_insert_with(|| claim_number(worker));
@@ -45,7 +48,8 @@ impl ThreadRecorder {
         }
     }
 
-    /// Leaves a team that had ended by `now_ns`, as of the moment when it did.
+    /// Leaves the team if it had ended by `now_ns`. The team's task gets the time only up to that end.
+    #[inline]
     pub(crate) fn leave_ended_team(&mut self, now_ns: u64) {
         let ended = self.membership.team.take_if(|(team, _)| team.ended_ns.load(Relaxed) <= now_ns);
         if let Some((team, depth)) = ended {
@@ -56,15 +60,19 @@ impl ThreadRecorder {
         }
     }
 
+    #[inline]
     pub(crate) fn innermost_is_timed(&self) -> bool {
         self.innermost.is_timed
     }
 
+    #[inline]
     pub(crate) fn innermost_is(&self, handle: Handle) -> bool {
         self.innermost.handle == handle
     }
 
-    /// A wait is one thread's affair, so the rank has the one that has just begun as part of the task around it.
+    /// Marks the task that has just begun as a wait, which shows only in this thread's rows. In the rank's table,
+    /// a leader's wait counts for the task around it, and a worker's wait does not count.
+    #[inline]
     pub(crate) fn note_wait(&mut self) {
         if let Some(around) = self.outer.last().filter(|around| around.index != self.innermost.index) {
             let nodes = &mut self.tasks.nodes;
@@ -74,7 +82,7 @@ impl ThreadRecorder {
         }
     }
 
-    /// Adds this thread's rows, before [`Self::collect`] adds them to the rank's.
+    /// Adds this thread's own rows to the frame. Call it before [`Self::collect`], which resets the counts.
     pub(crate) fn collect_thread_rows(&mut self, into: &mut FrameData) {
         self.overhead.ask_for_cpu();
         let rows = self.tasks.uncollected();

@@ -1,15 +1,17 @@
-//! Tasks from different sources need not nest: a function may begin a task and return, and a framework may
-//! end one that began before the recording.
+//! Ends tasks that overlap instead of nesting.
+//!
+//! Tasks from different origins (hooks, frameworks, instrumented functions) need not nest: a function may begin a
+//! task and return, and a framework may end a task that began before the recording.
 
 use super::ThreadRecorder;
 use crate::task_handles::{Handle, Origin, origin};
 
 impl ThreadRecorder {
-    /// Ends a task that is not the innermost, and leaves open those inside it. False, and nothing has changed,
-    /// if the hooks alone are to blame.
+    /// Ends a task that is not the innermost, and leaves the tasks inside it open. Returns false, having changed
+    /// nothing, if the application's own hooks failed to nest.
     pub(super) fn end_overlapping(&mut self, handle: Handle) -> bool {
         self.outer.push(self.innermost);
-        // The first stands for no task.
+        // The first entry of the stack stands for no task.
         let at = self.outer[1..].iter().rposition(|open| open.handle == handle).map(|at| at + 1);
         let inside = |at: usize| self.outer[at + 1..].iter().map(|open| origin(open.handle));
         let own = origin(handle);

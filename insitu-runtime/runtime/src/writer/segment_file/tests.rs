@@ -1,5 +1,6 @@
+//! Tests that a segment keeps to its size limit, and loses nothing when it is compacted.
+
 use std::ops::{ControlFlow, Range};
-use std::path::Path;
 
 use rankscope_format::{Segment, SegmentReader};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
@@ -16,7 +17,7 @@ fn records(messages: impl IntoIterator<Item = Record>) -> Vec<u8> {
     bytes
 }
 
-/// Each has a nanosecond in it.
+/// Encodes one frame for each position, with one nanosecond in it.
 fn ticks(positions: Range<u64>) -> Vec<u8> {
     records(positions.map(|start| {
         let window = StepRange { axis: Axis::Tick, start, end: start + 1 };
