@@ -250,7 +250,7 @@ impl FrameCutter {
         let data = std::mem::take(&mut self.open);
         self.rate_limiter.account(data.weight(), now_ns.saturating_sub(self.opened_ns));
         self.opened_ns = now_ns;
-        self.closed.push(Frame { range: StepRange { end, ..self.range }, data: data });
+        self.closed.push(Frame { range: StepRange { end, ..self.range }, data });
     }
 }
 

@@ -13,7 +13,7 @@ pub use rankscope_recorder::patch::NO_PATCH;
 pub use rankscope_recorder::text::{Borrowed, Text};
 
 pub use self::calls::{HookCall, SteerCall, TaskCall};
-pub use self::dispatch::{perform, perform_task, prepare_init_with};
+pub use self::dispatch::{InitPreparation, perform, perform_task, prepare_init_with};
 pub use self::entry_points::{find_recorder, is_the_recorder, send, send_safe, send_steer};
 pub(crate) use self::entry_points::{may_be_recording, send_task};
 pub use self::steering::perform_steer;

@@ -17,7 +17,7 @@ pub use crate::install::own_folder;
 pub use crate::lifecycle::finalize::around_finalize;
 use crate::lifecycle::start::PENDING_SETTINGS;
 pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mpi};
-pub use crate::machine::topology::load_hwloc_with;
+pub use crate::machine::topology::{HwlocLoader, load_hwloc_with};
 pub use crate::mpi_state::{never_copy, world_rank, world_size};
 use crate::session;
 pub use crate::watchdog::{

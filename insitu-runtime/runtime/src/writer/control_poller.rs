@@ -48,9 +48,9 @@ pub(crate) struct ControlFilePoller {
 impl ControlFilePoller {
     pub(crate) fn new(segment: Segment) -> (Self, ControlInbox) {
         let (sender, unread) = unbounded();
-        let letters = ControlInbox { unread, wanted: Arc::default() };
-        let wanted = Arc::downgrade(&letters.wanted);
-        (Self { segment, sender, wanted, control_file: None, leases: HashMap::new(), due: None }, letters)
+        let inbox = ControlInbox { unread, wanted: Arc::default() };
+        let wanted = Arc::downgrade(&inbox.wanted);
+        (Self { segment, sender, wanted, control_file: None, leases: HashMap::new(), due: None }, inbox)
     }
 
     /// Polls the file if that is due, or removes it if steering has ended.

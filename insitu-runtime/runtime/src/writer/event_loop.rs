@@ -24,24 +24,24 @@ const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Writer {
     /// The recording's file. It is `None` after a failed write, as nothing after a torn record could be read.
-    store: Option<SegmentFile>,
+    file: Option<SegmentFile>,
     segment: TrackedSegment,
     viewer: Viewer,
     /// The causes of the warnings that have been printed. Each is printed once for the job.
     warned: HashSet<String>,
-    sources: SiteResolver,
+    site_resolver: SiteResolver,
     /// The `rankscope` command to name in the summary at the end, or `None` if the job is quiet.
     command: Option<PathBuf>,
 }
 
 impl Writer {
-    pub(crate) fn new(store: SegmentFile, segment: Segment, viewer: Viewer, quiet: bool) -> Self {
+    pub(crate) fn new(file: SegmentFile, segment: Segment, viewer: Viewer, quiet: bool) -> Self {
         Self {
-            store: Some(store),
+            file: Some(file),
             segment: TrackedSegment::open(segment),
             viewer,
             warned: HashSet::new(),
-            sources: SiteResolver::start(),
+            site_resolver: SiteResolver::start(),
             command: (!quiet).then(install::command),
         }
     }
@@ -70,9 +70,9 @@ impl Writer {
             }
             let is_end = received.as_ref().is_ok_and(|records| rankscope_format::is_end(records));
             has_end |= is_end;
-            let sources = self.sources.take(is_end);
-            if !sources.is_empty() {
-                self.write(&sources);
+            let locations = self.site_resolver.take(is_end);
+            if !locations.is_empty() {
+                self.write(&locations);
             }
             match received {
                 Ok(records) => self.write(&records),
@@ -85,15 +85,15 @@ impl Writer {
                 sample_at = Instant::now() + CPU_SAMPLE_INTERVAL;
             }
             if Instant::now() >= sync_at {
-                self.on_store(SegmentFile::sync);
+                self.with_file(SegmentFile::sync);
 
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
         }
         poller.close();
         drop(monitor);
-        self.on_store(SegmentFile::sync);
-        let is_complete = self.store.take().is_some() && has_end;
+        self.with_file(SegmentFile::sync);
+        let is_complete = self.file.take().is_some() && has_end;
         let headline = self.viewer.finish();
         match (self.segment.current(), self.command) {
             (Some(segment), Some(command)) => summary::print(&segment, is_complete, headline, &command),
@@ -107,10 +107,10 @@ impl Writer {
 
     /// Appends whole records to the recording, and passes them to an in-process renderer.
     pub(crate) fn write(&mut self, records: &[u8]) {
-        self.sources.note(records);
+        self.site_resolver.note(records);
         // The renderer is checked before the write, because it exits normally once it has read the end record.
         self.viewer.check(&self.segment);
-        self.on_store(|store| store.append(records));
+        self.with_file(|file| file.append(records));
         for warning in rankscope_format::warnings_in(records) {
             if self.warned.insert(warning.cause) {
                 log(format_args!("warning: rank {}: {}", warning.rank, warning.text));
@@ -120,8 +120,8 @@ impl Writer {
     }
 
     /// Runs `work` on the file. If it fails, the recording ends with a warning.
-    fn on_store(&mut self, work: impl FnOnce(&mut SegmentFile) -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.store.as_mut().map(work) {
+    fn with_file(&mut self, work: impl FnOnce(&mut SegmentFile) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.file.as_mut().map(work) {
             let path = self.segment.original().path();
             if !disk_full::warn_if_full(&path, &error) {
                 log(format_args!(
@@ -129,7 +129,7 @@ impl Writer {
                     path.display()
                 ));
             }
-            self.store = None;
+            self.file = None;
         }
     }
 }

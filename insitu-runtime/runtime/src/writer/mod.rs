@@ -92,9 +92,9 @@ impl Root {
                 std::fs::remove_file(segment.path()).or_log("remove the empty segment");
                 return;
             }
-            let store = SegmentFile::new(file, segment.path(), ranks, own.recording_bytes);
+            let file = SegmentFile::new(file, segment.path(), ranks, own.recording_bytes);
             let viewer = Viewer::start(segment.clone(), own.display, renderer);
-            let mut writer = Writer::new(store, segment, viewer, own.quiet);
+            let mut writer = Writer::new(file, segment, viewer, own.quiet);
             drop(starting);
 
             writer.write(&first);

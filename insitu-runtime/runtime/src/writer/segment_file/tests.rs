@@ -11,9 +11,9 @@ use super::*;
 
 const LIMIT: u64 = 100_000;
 
-fn records(messages: impl IntoIterator<Item = Record>) -> Vec<u8> {
+fn records(values: impl IntoIterator<Item = Record>) -> Vec<u8> {
     let mut bytes = Vec::new();
-    messages.into_iter().for_each(|message| rankscope_format::encode(&message, &mut bytes).unwrap());
+    values.into_iter().for_each(|record| rankscope_format::encode(&record, &mut bytes).unwrap());
     bytes
 }
 
@@ -28,15 +28,15 @@ fn ticks(positions: Range<u64>) -> Vec<u8> {
 
 fn started(folder: &TempDir) -> SegmentFile {
     let (segment, file) = Segment::claim(folder.path()).unwrap();
-    let mut store = SegmentFile::new(file, segment.path(), 1, Some(LIMIT));
-    store.append(&records([Record::Launch(Launch { ranks: 1, ..Launch::default() })])).unwrap();
-    store
+    let mut segment_file = SegmentFile::new(file, segment.path(), 1, Some(LIMIT));
+    segment_file.append(&records([Record::Launch(Launch { ranks: 1, ..Launch::default() })])).unwrap();
+    segment_file
 }
 
 fn elapsed_ns(path: &Path) -> u64 {
     let mut sum = 0;
-    let add = |message| {
-        if let Record::Batch(batch) = message {
+    let add = |record| {
+        if let Record::Batch(batch) = record {
             sum += batch.frames.iter().map(|frame| frame.data.elapsed_ns).sum::<u64>();
         }
         ControlFlow::Continue(())
@@ -48,38 +48,38 @@ fn elapsed_ns(path: &Path) -> u64 {
 #[test]
 fn at_every_moment_the_file_is_within_its_limit_and_has_all_that_was_appended() {
     let folder = TempDir::new().unwrap();
-    let mut store = started(&folder);
+    let mut segment_file = started(&folder);
     for start in (0..20_000).step_by(200) {
-        store.append(&ticks(start..start + 200)).unwrap();
-        assert!(store.path.metadata().unwrap().len() <= LIMIT);
-        assert_eq!(elapsed_ns(&store.path), start + 200);
+        segment_file.append(&ticks(start..start + 200)).unwrap();
+        assert!(segment_file.path.metadata().unwrap().len() <= LIMIT);
+        assert_eq!(elapsed_ns(&segment_file.path), start + 200);
     }
-    store.append(&ticks(20_000..24_000)).unwrap();
-    assert!(store.compaction.is_some() && !store.has_warned);
-    drop(store);
+    segment_file.append(&ticks(20_000..24_000)).unwrap();
+    assert!(segment_file.compaction.is_some() && !segment_file.has_warned);
+    drop(segment_file);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "the unfinished copy is removed");
 }
 
 #[test]
 fn a_file_that_has_taken_the_name_is_left_alone() {
     let folder = TempDir::new().unwrap();
-    let (mut store, moved) = (started(&folder), folder.path().join("moved"));
-    store.append(&ticks(0..4000)).unwrap();
-    fs::rename(&store.path, &moved).unwrap();
-    fs::write(&store.path, "another job's").unwrap();
-    store.adopt_compaction(Duration::from_secs(60));
-    store.append(&ticks(4000..12_000)).unwrap();
-    assert!(store.has_warned && store.compaction.is_none());
-    assert_eq!(fs::read_to_string(&store.path).unwrap(), "another job's");
+    let (mut segment_file, moved) = (started(&folder), folder.path().join("moved"));
+    segment_file.append(&ticks(0..4000)).unwrap();
+    fs::rename(&segment_file.path, &moved).unwrap();
+    fs::write(&segment_file.path, "another job's").unwrap();
+    segment_file.adopt_compaction(Duration::from_secs(60));
+    segment_file.append(&ticks(4000..12_000)).unwrap();
+    assert!(segment_file.has_warned && segment_file.compaction.is_none());
+    assert_eq!(fs::read_to_string(&segment_file.path).unwrap(), "another job's");
     assert_eq!(elapsed_ns(&moved), 12_000);
 }
 
 #[test]
 fn where_no_copy_can_be_made_the_recording_goes_on() {
     let folder = TempDir::new().unwrap();
-    let mut store = started(&folder);
-    fs::create_dir(store.path.with_extension("part")).unwrap();
-    (0..4).for_each(|part| store.append(&ticks(part * 2000..(part + 1) * 2000)).unwrap());
-    assert!(store.has_warned);
-    assert_eq!(elapsed_ns(&store.path), 8000);
+    let mut segment_file = started(&folder);
+    fs::create_dir(segment_file.path.with_extension("part")).unwrap();
+    (0..4).for_each(|part| segment_file.append(&ticks(part * 2000..(part + 1) * 2000)).unwrap());
+    assert!(segment_file.has_warned);
+    assert_eq!(elapsed_ns(&segment_file.path), 8000);
 }
