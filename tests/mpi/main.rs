@@ -48,6 +48,7 @@ mod steering;
 mod threads;
 mod tool_failures;
 mod topology;
+mod tutorial;
 mod unchanged_behaviour;
 mod unrecorded_calls;
 mod valid_usage;
