@@ -211,6 +211,6 @@ fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
 
     sandbox.run("rm out/segment-001.orders; until [ -e out/segment-001.orders ]; do sleep 0.05; done").ok();
     sandbox.control("do stop");
-    job.finish().ok().printed_once("text that is no order");
+    job.finish().ok().printed_once("text that is not a steering command");
     refused("out pause", "the run has ended");
 }
