@@ -1,5 +1,11 @@
-//! What panes draw with: cells for our own pipeline, and egui's text and lines over them. It also learns
-//! which ranks are under the pointer, and outlines the chosen ones.
+//! The surface that all panes draw on.
+//!
+//! A *cell* is a filled, axis-aligned rectangle. A picture can have very many, so the canvas collects them
+//! into one list, which a back end paints in one pass. Text and lines go through egui, on top of the cells.
+//!
+//! The canvas also does the hit testing. Panes tell it which ranks each area stands for, and it finds those
+//! under the pointer or in the selection box (the *lasso*). Ranks are given as *slots*: their indices when
+//! sorted by switch and node.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,20 +19,24 @@ use rankscope_model::text::printable;
 
 use crate::layout::outline;
 use crate::scale::Scale;
-use crate::theme::{self, Palette, Type};
+use crate::theme::{self, LabelStyle, Palette};
 
-/// More lines than this are drawn without smooth edges, which would take too long.
-const MOST_SMOOTH_LINES: usize = 1000;
-/// An outline would hide what is narrower than this, and so keeps clear of it.
-const LEAST_OUTLINED: f32 = 7.0;
+/// A set of more lines than this is drawn without anti-aliasing, which would take too long.
+const MAX_SMOOTH_LINES: usize = 1000;
+/// A highlight's outline would hide a rectangle that is narrower than this many points, so it is moved
+/// outwards by [`CLEARANCE`].
+const MIN_OUTLINED: f32 = 7.0;
+/// The distance in points between a narrow rectangle and its outline.
 const CLEARANCE: f32 = 2.25;
-/// The least side of a cell, in pixels.
-pub(crate) const LEAST_CELL: f32 = 3.0;
+/// The least width and height of a cell, in pixels. Panes bin their data rather than draw smaller cells.
+pub(crate) const MIN_CELL: f32 = 3.0;
 
+/// How a cell is painted: in a plain colour, or with diagonal stripes.
 #[derive(Clone, Copy)]
 pub struct Fill {
+    /// The cell's colour.
     pub colour: Color32,
-    /// The colour of diagonal stripes over it.
+    /// The colour of the stripes. A plain cell has `hatch == colour`.
     pub hatch: Color32,
 }
 
@@ -36,80 +46,89 @@ impl From<Color32> for Fill {
     }
 }
 
-/// The payload of the one paint callback in a draw list, in points.
+/// A canvas's filled rectangles, in points and in painting order.
+///
+/// This is the payload of an egui paint callback. A back end finds it in the draw list by downcasting, and
+/// paints the rectangles itself.
 pub struct Cells(pub Vec<(Rect, Fill)>);
 
-/// What the pointer is over.
-pub(crate) struct Target {
+/// The hit area that is under the pointer.
+pub(crate) struct HoverTarget {
+    /// The ranks that a click would select.
     pub(crate) slots: Selection,
     pub(crate) tooltip: String,
 }
 
+/// The reason why something is outlined.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mark {
+pub(crate) enum Highlight {
     Hovered,
     Selected,
 }
 
-/// What the user is pointing at, and has chosen.
-pub(crate) struct Hand<'a> {
+/// The pointer's position, and the ranks to highlight.
+pub(crate) struct PointerState<'a> {
     pub(crate) pointer: Option<Pos2>,
-    /// A box that has just been drawn.
+    /// The selection box. It is set only for the one drawing in which the user releases it.
     pub(crate) lasso: Option<Rect>,
     pub(crate) hovered: &'a Selection,
     pub(crate) selected: &'a Selection,
 }
 
+/// Collects the cells, the outlines and the hit tests of one drawing. [`Self::finish`] must end it.
 pub(crate) struct Canvas<'a> {
     pub(crate) painter: Painter,
     pub(crate) palette: &'static Palette,
     /// The size of a pixel in points.
     pub(crate) pixel: f32,
-    pub(crate) hand: Hand<'a>,
-    target: Option<Target>,
+    pub(crate) input: PointerState<'a>,
+    /// The last hit area that contained the pointer.
+    target: Option<HoverTarget>,
+    /// The slots of all hit areas that the lasso touches.
     lassoed: Vec<u32>,
     cells: Vec<(Rect, Fill)>,
-    /// The cells to outline, for each [`Mark`].
-    marked: [Vec<Rect>; 2],
-    /// The cells' place in the draw list: over what was painted before, under all that follows.
-    slot: ShapeIdx,
+    /// For each kind of [`Highlight`], the rectangles that are still to be outlined.
+    highlighted: [Vec<Rect>; 2],
+    /// The place in the draw list that is reserved for the cells: over what was painted before the canvas was
+    /// made, and under all that follows.
+    cells_index: ShapeIdx,
 }
 
 impl<'a> Canvas<'a> {
-    pub(crate) fn new(painter: Painter, palette: &'static Palette, hand: Hand<'a>) -> Self {
+    pub(crate) fn new(painter: Painter, palette: &'static Palette, input: PointerState<'a>) -> Self {
         Self {
-            slot: painter.add(Shape::Noop),
+            cells_index: painter.add(Shape::Noop),
             pixel: 1.0 / painter.pixels_per_point(),
             painter,
             palette,
-            hand,
+            input,
             target: None,
             lassoed: Vec::new(),
             cells: Vec::new(),
-            marked: Default::default(),
+            highlighted: Default::default(),
         }
     }
 
-    /// Returns what is under the pointer, and the slots in the lasso.
-    pub(crate) fn finish(mut self) -> (Option<Target>, Vec<u32>) {
-        self.draw_marks();
+    /// Puts the cells into the draw list. Returns the hit area under the pointer, and the slots in the lasso.
+    pub(crate) fn finish(mut self) -> (Option<HoverTarget>, Vec<u32>) {
+        self.draw_highlights();
         let callback =
             PaintCallback { rect: self.painter.clip_rect(), callback: Arc::new(Cells(self.cells)) };
-        self.painter.set(self.slot, callback);
+        self.painter.set(self.cells_index, callback);
         (self.target, self.lassoed)
     }
 
-    /// Runs `draw`, which can neither paint nor be pointed at outside `rect`.
+    /// Runs `draw` with both painting and hit testing limited to `rect`.
     pub(crate) fn clipped<T>(&mut self, rect: Rect, draw: impl FnOnce(&mut Self) -> T) -> T {
-        self.draw_marks();
-        let (outer, pointer, lasso) = (self.clip(), self.hand.pointer, self.hand.lasso);
+        self.draw_highlights();
+        let (outer, pointer, lasso) = (self.clip(), self.input.pointer, self.input.lasso);
         self.painter.set_clip_rect(rect);
-        self.hand.pointer = pointer.filter(|&pointer| rect.contains(pointer));
-        self.hand.lasso = lasso.filter(|lasso| lasso.intersects(rect)).map(|lasso| lasso.intersect(rect));
+        self.input.pointer = pointer.filter(|&pointer| rect.contains(pointer));
+        self.input.lasso = lasso.filter(|lasso| lasso.intersects(rect)).map(|lasso| lasso.intersect(rect));
         let result = draw(self);
-        self.draw_marks();
+        self.draw_highlights();
         self.painter.set_clip_rect(outer);
-        (self.hand.pointer, self.hand.lasso) = (pointer, lasso);
+        (self.input.pointer, self.input.lasso) = (pointer, lasso);
         result
     }
 
@@ -117,20 +136,21 @@ impl<'a> Canvas<'a> {
         self.painter.clip_rect()
     }
 
-    /// Unlike any colour of a scale, and so unlike zero.
-    pub(crate) fn missing(&self) -> Fill {
+    /// The hatched fill for missing data. No scale contains it, so it cannot be mistaken for zero.
+    pub(crate) fn missing_fill(&self) -> Fill {
         Fill { colour: self.palette.panel, hatch: self.palette.line }
     }
 
-    /// The colour of a value, which is NaN if there is none.
-    pub(crate) fn fill(&self, value: f64, scale: &Scale) -> Fill {
+    /// The fill for `value` on `scale`. NaN stands for missing data.
+    pub(crate) fn value_fill(&self, value: f64, scale: &Scale) -> Fill {
         if value.is_nan() {
-            self.missing()
+            self.missing_fill()
         } else {
             scale.colour_at(scale.fraction(value), self.palette).into()
         }
     }
 
+    /// Adds the visible part of `rect` to the cells.
     pub(crate) fn cell(&mut self, rect: Rect, fill: impl Into<Fill>) {
         let rect = rect.intersect(self.clip());
         if rect.is_positive() {
@@ -142,9 +162,10 @@ impl<'a> Canvas<'a> {
         self.painter.rect_stroke(rect.intersect(self.clip().expand(8.0)), 0.0, stroke, StrokeKind::Inside);
     }
 
+    /// Draws line segments, each given by its two ends.
     pub(crate) fn lines(&self, lines: &[[Pos2; 2]], stroke: Stroke) {
-        let is_smooth = lines.len() <= MOST_SMOOTH_LINES;
-        // A line on the edge of a pane is seen whole.
+        let is_smooth = lines.len() <= MAX_SMOOTH_LINES;
+        // Widen the clip, so that a line on the edge of a pane keeps its whole width.
         let (mut painter, mut mesh) = (self.painter.clone(), Mesh::default());
         painter.set_clip_rect(self.clip().expand(2.0 + CLEARANCE));
         for &[from, to] in lines {
@@ -158,72 +179,79 @@ impl<'a> Canvas<'a> {
         painter.add(mesh);
     }
 
-    pub(crate) fn chosen(&self) -> [(Mark, &'a Selection); 2] {
-        [(Mark::Hovered, self.hand.hovered), (Mark::Selected, self.hand.selected)]
+    /// The hovered and the selected ranks, each with its kind of highlight.
+    pub(crate) fn highlighted_slots(&self) -> [(Highlight, &'a Selection); 2] {
+        [(Highlight::Hovered, self.input.hovered), (Highlight::Selected, self.input.selected)]
     }
 
-    /// Draws an outline with a shadow, so that it shows on any colour.
-    pub(crate) fn mark_lines(&self, mark: Mark, lines: &[[Pos2; 2]]) {
-        let (width, colour) = match mark {
-            Mark::Hovered => (1.5, self.palette.text),
-            Mark::Selected => (2.25, self.palette.selection),
+    /// Draws the lines of a highlight with a contrasting border, so that they show on any colour.
+    pub(crate) fn highlight_lines(&self, highlight: Highlight, lines: &[[Pos2; 2]]) {
+        let (width, colour) = match highlight {
+            Highlight::Hovered => (1.5, self.palette.text),
+            Highlight::Selected => (2.25, self.palette.selection),
         };
-        // Where outlines crowd, they must leave the colours to be seen.
-        if lines.len() > MOST_SMOOTH_LINES {
+        // Crowded outlines are drawn thin, or they would hide the colours.
+        if lines.len() > MAX_SMOOTH_LINES {
             return self.lines(lines, Stroke::new(self.pixel, colour));
         }
+        // A tiny outline is replaced by a ring around it.
         let all = Rect::from_points(lines.as_flattened());
-        let ring = (all.size().max_elem() < LEAST_OUTLINED && !lines.is_empty())
+        let ring = (all.size().max_elem() < MIN_OUTLINED && !lines.is_empty())
             .then(|| outline::around([(0, all.expand(CLEARANCE))].into_iter(), self.pixel));
         let lines = ring.as_deref().unwrap_or(lines);
-        self.lines(lines, Stroke::new(width + 2.0, self.palette.void));
+        self.lines(lines, Stroke::new(width + 2.0, self.palette.empty));
         self.lines(lines, Stroke::new(width, colour));
     }
 
-    /// Outlines `rect`, as one with the marked cells that it touches.
-    pub(crate) fn mark(&mut self, mark: Mark, rect: Rect) {
+    /// Highlights `rect`. Highlighted rectangles that touch get one common outline.
+    pub(crate) fn highlight(&mut self, highlight: Highlight, rect: Rect) {
         let rect = rect.intersect(self.clip());
-        self.marked[mark as usize].extend(rect.is_positive().then_some(rect));
+        self.highlighted[highlight as usize].extend(rect.is_positive().then_some(rect));
     }
 
-    /// Outlines `rect` if one of these slots is selected or hovered.
-    pub(crate) fn mark_if(&mut self, slots: &Range<u32>, rect: Rect) {
-        for (mark, _) in self.chosen().into_iter().filter(|(_, chosen)| chosen.overlaps(slots)) {
-            self.mark(mark, rect);
+    /// Highlights `rect` if one of `slots` is selected or hovered.
+    pub(crate) fn highlight_if_chosen(&mut self, slots: &Range<u32>, rect: Rect) {
+        for (highlight, _) in
+            self.highlighted_slots().into_iter().filter(|(_, chosen)| chosen.overlaps(slots))
+        {
+            self.highlight(highlight, rect);
         }
     }
 
-    fn draw_marks(&mut self) {
-        for mark in [Mark::Hovered, Mark::Selected] {
-            let rects = std::mem::take(&mut self.marked[mark as usize]);
-            let clearance =
-                |side: f32| if side < LEAST_OUTLINED && rects.len() <= 2 { CLEARANCE } else { 0.0 };
+    /// Outlines the rectangles that have been highlighted since the last call.
+    fn draw_highlights(&mut self) {
+        for highlight in [Highlight::Hovered, Highlight::Selected] {
+            let rects = std::mem::take(&mut self.highlighted[highlight as usize]);
+            let clearance = |side: f32| if side < MIN_OUTLINED && rects.len() <= 2 { CLEARANCE } else { 0.0 };
             let cleared = rects
                 .iter()
                 .map(|rect| (0, rect.expand2(vec2(clearance(rect.width()), clearance(rect.height())))));
-            self.mark_lines(mark, &outline::around(cleared, self.pixel));
+            self.highlight_lines(highlight, &outline::around(cleared, self.pixel));
         }
     }
 
-    /// Gives `rect` a tooltip, and the slots that a click or a box selects. What is drawn later wins.
-    pub(crate) fn target(
+    /// Gives `rect` a tooltip, and the slots that a click or the lasso selects there. Where hit areas
+    /// overlap, the later one wins. `tooltip` is called only if the pointer is inside.
+    pub(crate) fn hit_area(
         &mut self,
         rect: Rect,
         slots: impl Iterator<Item = u32>,
         tooltip: impl FnOnce() -> String,
     ) {
-        if let Some(lasso) = self.hand.lasso {
+        if let Some(lasso) = self.input.lasso {
             self.lassoed.extend(slots.take(if lasso.intersects(rect) { usize::MAX } else { 0 }));
-        } else if self.hand.pointer.is_some_and(|pointer| rect.contains(pointer)) {
-            self.target = Some(Target { slots: slots.collect(), tooltip: tooltip() });
+        } else if self.input.pointer.is_some_and(|pointer| rect.contains(pointer)) {
+            self.target = Some(HoverTarget { slots: slots.collect(), tooltip: tooltip() });
         }
     }
 
+    /// Gives `rect` a tooltip, and no ranks to select.
     pub(crate) fn tooltip(&mut self, rect: Rect, tooltip: impl FnOnce() -> String) {
-        self.target(rect, 0..0, tooltip);
+        self.hit_area(rect, 0..0, tooltip);
     }
 
-    fn galley(&self, text: &str, style: Type, width: f32) -> Arc<Galley> {
+    /// Lays out one line of text, truncated with an ellipsis to `width`.
+    fn galley(&self, text: &str, style: LabelStyle, width: f32) -> Arc<Galley> {
         let mut job = LayoutJob::simple_singleline(printable(text), style.font(), Color32::PLACEHOLDER);
         let whole = self.painter.layout_job(job.clone());
         if whole.size().x <= width {
@@ -233,44 +261,46 @@ impl<'a> Canvas<'a> {
         self.painter.layout_job(job)
     }
 
-    pub(crate) fn width(&self, text: &str, style: Type) -> f32 {
+    pub(crate) fn text_width(&self, text: &str, style: LabelStyle) -> f32 {
         self.galley(text, style, f32::INFINITY).size().x
     }
 
-    /// One line, cut short with an ellipsis if it is wider than `width`. Half a word is never shown at the
-    /// edge of a zoomed pane.
-    pub(crate) fn text(&self, at: Pos2, align: Align2, text: &str, style: Type, width: f32) -> Rect {
+    /// Writes one line anchored at `at`, truncated with an ellipsis if it is wider than `width`, and returns
+    /// its bounds. Text that the clip rectangle would cut is left out, so a zoomed pane never shows half a
+    /// word.
+    pub(crate) fn text(&self, at: Pos2, align: Align2, text: &str, style: LabelStyle, width: f32) -> Rect {
         let galley = self.galley(text, style, width);
         let rect = align.anchor_size(at, galley.size());
         if rect.width() <= width + 1.0 && self.clip().expand(1.0).contains_rect(rect) {
-            self.painter.galley(rect.min, galley, self.palette.colour(style.ink));
+            self.painter.galley(rect.min, galley, self.palette.colour(style.colour));
         }
         rect
     }
 
-    /// One line in `rect`, cut short if need be.
-    pub(crate) fn text_in(&self, rect: Rect, align: Align2, text: &str, style: Type) -> Rect {
+    /// Writes one line in `rect`, truncated if necessary, and returns its bounds.
+    pub(crate) fn text_in(&self, rect: Rect, align: Align2, text: &str, style: LabelStyle) -> Rect {
         self.text(align.pos_in_rect(&rect), align, text, style, rect.width())
     }
 
-    /// One line in `rect`, whole or not at all.
-    pub(crate) fn label(&self, rect: Rect, align: Align2, text: &str, style: Type) -> bool {
-        let fits = rect.height() >= style.size && self.width(text, style) <= rect.width();
+    /// Writes one line in `rect` if all of it fits, and returns whether it did.
+    pub(crate) fn text_if_fits(&self, rect: Rect, align: Align2, text: &str, style: LabelStyle) -> bool {
+        let fits = rect.height() >= style.size && self.text_width(text, style) <= rect.width();
         if fits {
             self.text_in(rect, align, text, style);
         }
         fits
     }
 
-    /// One line that reads upwards, centred on `at`.
-    pub(crate) fn upright(&self, at: Pos2, text: &str, style: Type, length: f32) {
+    /// Writes one line that reads upwards, centred on `at` and truncated to `length`.
+    pub(crate) fn vertical_text(&self, at: Pos2, text: &str, style: LabelStyle, length: f32) {
         let galley = self.galley(text, style, length);
         let corner = at + vec2(-galley.size().y, galley.size().x) / 2.0;
-        let shape = TextShape::new(corner, galley, self.palette.colour(style.ink));
+        let shape = TextShape::new(corner, galley, self.palette.colour(style.colour));
         self.painter.add(shape.with_angle(-std::f32::consts::FRAC_PI_2));
     }
 
-    /// A name over a value, as large as `rect` allows; only the name, or nothing, where it is small.
+    /// Labels a tile with the name and the value that `texts` returns, as large as `rect` allows. A small
+    /// tile gets only the name, or nothing.
     pub(crate) fn tile_text(&self, rect: Rect, fill: Fill, texts: impl FnOnce() -> [String; 2]) {
         let rect = rect.intersect(self.clip()).shrink2(vec2(1.0, 0.0));
         if (rect.size() - Vec2::new(14.0, 10.0)).min_elem() < 0.0 {
@@ -278,19 +308,20 @@ impl<'a> Canvas<'a> {
         }
         let [name, value] = texts();
         let size = (rect.size().min_elem() / 4.5).clamp(9.0, 15.0);
-        let strong = theme::TITLE.sized(size).on(fill.colour);
-        let plain = theme::BODY.sized(size - 1.0).on(fill.colour);
+        let strong = theme::TITLE.sized(size).readable_on(fill.colour);
+        let plain = theme::BODY.sized(size - 1.0).readable_on(fill.colour);
         let (upper, lower) = rect.split_top_bottom_at_fraction(0.5);
-        if self.width(&value, plain) <= rect.width()
-            && self.label(upper, Align2::CENTER_BOTTOM, &name, strong)
+        if self.text_width(&value, plain) <= rect.width()
+            && self.text_if_fits(upper, Align2::CENTER_BOTTOM, &name, strong)
         {
-            self.label(lower, Align2::CENTER_TOP, &value, plain);
-        } else if !self.label(rect, Align2::CENTER_CENTER, &name, strong) {
-            self.label(rect, Align2::CENTER_CENTER, &name, plain);
+            self.text_if_fits(lower, Align2::CENTER_TOP, &value, plain);
+        } else if !self.text_if_fits(rect, Align2::CENTER_CENTER, &name, strong) {
+            self.text_if_fits(rect, Align2::CENTER_CENTER, &name, plain);
         }
     }
 }
 
+/// Adds a quadrilateral of one colour to `mesh`. The corners are in order around it.
 pub(crate) fn add_quad(mesh: &mut Mesh, corners: [Pos2; 4], colour: Color32) {
     let first = mesh.vertices.len() as u32;
     mesh.vertices.extend(corners.map(|corner| egui::epaint::Vertex::untextured(corner, colour)));

@@ -1,5 +1,19 @@
-//! The dashboard.
+//! The rankscope dashboard, which shows an MPI run in three domains side by side: the Machine that it runs
+//! on, the Application's own patches and tasks, and the Communication between ranks.
+//!
+//! Data flows in two stages. [`Scene::new`] analyses a range of a run's steps, and keeps all that one picture
+//! needs. [`Dashboard`] then draws that scene into an egui `Ui`, and handles the user's input.
+//! [`ComparisonView`] does the same for a comparison of several runs.
+//!
+//! The crate uses egui alone, and does no I/O. Its output is egui's draw list, in which the many coloured
+//! rectangles are one paint callback that holds plain data, [`Cells`]. The crate `rankscope-viewer` turns
+//! that list into pixels, on a GPU or a CPU, so a window and an image cannot disagree. Whatever needs I/O is
+//! returned to the caller as a [`Request`].
+//!
+//! Lengths are in egui's points, unless a name or a comment says pixels. A *slot* is the index of a rank in
+//! the list of all ranks sorted by switch and node, so each node and each switch is a range of slots.
 
+#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod canvas;
@@ -16,7 +30,7 @@ mod theme;
 
 pub use canvas::{Cells, Fill};
 pub use compare::ComparisonView;
-pub use layout::{DESIGN_SIZE, LEAST_SIZE};
+pub use layout::{DESIGN_SIZE, MIN_SIZE};
 pub use scene::{RunStatus, Scales, Scene};
 pub use state::{Dashboard, Request, StepSelection};
-pub use theme::{background, context, install_style, of_widgets};
+pub use theme::{background, egui_theme, install_style, styled_context};

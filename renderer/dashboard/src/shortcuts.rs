@@ -10,7 +10,7 @@ pub(crate) const PANES: &[(&str, &str)] = &[
     ("0", "Zoom out everywhere"),
     ("/", "Find ranks, hosts or switches"),
     ("Esc", "Select nothing"),
-    ("M", "Next metric; with Shift, the last"),
+    ("M", "Next metric; with Shift, the previous"),
     ("R", "Roll up further"),
     ("A", "Next view of the application"),
     ("X Y Z", "Cut 3-D patches; again, see through"),
@@ -36,9 +36,9 @@ pub(crate) const SINGLE_RUN: &[(&str, &str)] = &[
 
 /// The help's second column in a comparison of runs.
 pub(crate) const COMPARISON: &[(&str, &str)] = &[
-    ("V", "All runs, or one less the base"),
+    ("V", "All runs, or a difference from the base"),
     ("← →", "A quicker or a slower run"),
-    ("Click a run", "Set it against the base"),
+    ("Click a run", "Compare it with the base"),
     ("Click an axis", "Unfold it, or fold it"),
     ("Click a change", "Colour the difference by it"),
     ("S", "Save this view as a PNG"),

@@ -12,25 +12,29 @@ pub type CpuClock = fn() -> Duration;
 /// The share of one CPU for refreshing an untouched window.
 const CPU_SHARE: f64 = 0.015;
 /// An untouched window is refreshed no more often than this, however little that costs.
-const LEAST_INTERVAL: Duration = Duration::from_millis(250);
-/// Frames within this time of the first are not charged. They also rasterise the fonts, and would delay the
-/// first picture with data by many seconds.
+const MIN_INTERVAL: Duration = Duration::from_millis(250);
+/// Drawings within this time of the first are not charged. They also rasterise the fonts, and charging that
+/// would delay the first picture with data by many seconds.
 const START: Duration = Duration::from_secs(1);
 /// The window counts as in use for this long after an input.
 const IN_USE: Duration = Duration::from_secs(3);
 
+/// The CPU budget of one window, shared by the thread that draws and the thread that builds its scenes.
 pub(crate) struct CpuBudget {
     /// `None` outside a job, where there is no limit.
     clock: Option<CpuClock>,
     account: Mutex<Account>,
 }
 
+/// The CPU time that has been spent, expressed as the time until which the window must wait.
 struct Account {
-    /// `None` until the first scene is made.
+    /// When charging begins. It is `None` until the first work is done.
     charged_from: Option<Instant>,
-    /// When the CPU time that has been spent will have been earned.
+    /// The time at which the CPU time spent so far falls back to [`CPU_SHARE`] of the elapsed time.
     repaid_at: Instant,
+    /// When the latest work began.
     worked_at: Instant,
+    /// Until this time the user counts as active, and work is neither charged nor delayed.
     in_use_until: Instant,
 }
 
@@ -43,7 +47,7 @@ impl CpuBudget {
         self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lifts the limit for a few seconds.
+    /// Notes that the user is active, which lifts the limit for a few seconds.
     pub(crate) fn note_input(&self) {
         self.account().in_use_until = Instant::now() + IN_USE;
     }
@@ -80,7 +84,7 @@ impl Account {
         if now < self.in_use_until {
             return Duration::ZERO;
         }
-        self.repaid_at.max(self.worked_at + LEAST_INTERVAL).saturating_duration_since(now)
+        self.repaid_at.max(self.worked_at + MIN_INTERVAL).saturating_duration_since(now)
     }
 }
 
@@ -88,12 +92,12 @@ impl Account {
 mod tests {
     use super::*;
 
-    /// An account whose first frame was slow, and the time at which charging begins.
+    /// Returns an account whose first drawing was slow, and the time at which charging begins.
     fn after_the_start() -> (Account, Instant) {
         let opened = Instant::now();
         let mut account = Account::new(opened);
         account.charge(opened, START);
-        assert_eq!(account.delay(opened), LEAST_INTERVAL);
+        assert_eq!(account.delay(opened), MIN_INTERVAL);
         (account, opened + START)
     }
 
@@ -113,7 +117,7 @@ mod tests {
     }
 
     #[test]
-    fn a_window_in_use_neither_waits_nor_runs_into_debt() {
+    fn a_window_in_use_is_neither_delayed_nor_charged() {
         let (mut account, now) = after_the_start();
         account.charge(now, Duration::from_secs(2).mul_f64(CPU_SHARE));
         assert_eq!(account.delay(now).as_secs_f64().round(), 2.0);

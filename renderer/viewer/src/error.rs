@@ -1,17 +1,33 @@
 //! The errors of windows, graphics devices and image files.
 
+/// The reasons why a window or an image cannot be drawn or saved.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// No GPU driver can present to this window.
     #[error("no graphics adapter can draw in this window; use --graphics cpu")]
     NoAdapter,
+    /// `--graphics` names an adapter that does not exist.
     #[error("no graphics adapter is called '{wanted}'; there are: {found}")]
-    NoSuchAdapter { wanted: String, found: String },
+    NoSuchAdapter {
+        /// The name that was asked for.
+        wanted: String,
+        /// The names of the adapters that exist.
+        found: String,
+    },
+    /// The GPU or the PNG encoder reported this error.
     #[error("the graphics device failed: {0}")]
     Device(String),
+    /// The display cannot be reached, or refuses the window, for this reason.
     #[error("no window can be opened: {0}")]
     Window(String),
+    /// An image file cannot be written.
     #[error("{}: {cause}", path.display())]
-    Save { path: std::path::PathBuf, cause: std::io::Error },
+    Save {
+        /// The file or the folder that could not be written.
+        path: std::path::PathBuf,
+        /// The error from the operating system.
+        cause: std::io::Error,
+    },
 }
 
 impl Error {

@@ -1,4 +1,5 @@
-//! Shows a run while its messages come in.
+//! The two entry points that show a run while its records arrive: [`show_run`] inside a job, and [`view_run`]
+//! for `rankscope view`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,34 +8,41 @@ use crossbeam_channel::Receiver;
 use rankscope_config::options::{Display, Options};
 use rankscope_dashboard::StepSelection;
 use rankscope_format::{Segment, TrackedSegment};
-use rankscope_log::log;
+use rankscope_log::{OrLog, debug, log};
 use rankscope_model::record::Record;
 use rankscope_store::run::Run;
 
 use crate::Error;
 use crate::budget::CpuClock;
-use crate::shared_run::Feed;
-use crate::snapshots::{Album, Schedule};
+use crate::shared_run::SharedRun;
+use crate::snapshots::{Schedule, SnapshotWriter};
 use crate::window::{self, WindowConfig};
 
-/// The renderer of a running job: saves its snapshots, and shows a window as `display` asks. Returns the run's
-/// headline when the channel has closed and the last image is saved, whatever became of the window.
-/// `cpu_time` reads the CPU time of all the renderer's threads.
+/// Runs the renderer of a running job. It saves the job's snapshots, and opens a window if `display` asks for
+/// one. `segment` is this launch's part of the run's folder, and `cpu_time` reads the CPU time of all the
+/// renderer's threads.
+///
+/// Returns the run's headline once `records` has closed and the last image is saved, even if the window was
+/// closed or failed.
 pub fn show_run(
-    messages: Receiver<Record>,
+    records: Receiver<Record>,
     segment: Segment,
     display: Display,
     cpu_time: CpuClock,
 ) -> Option<String> {
     let tracked = TrackedSegment::open(segment.clone());
     let (mut run, mut options) = (Run::default(), Options::default());
-    // The launch comes first.
-    messages.recv().into_iter().for_each(|launch| run.apply(launch));
-    // The recorder has reported bad values, and a newer one may know more options.
-    run.launch.options.iter().for_each(|(name, value)| _ = options.set(name, value));
+    // The first record describes the launch, and carries the options. If the channel closes before it, the
+    // defaults apply.
+    records.recv().into_iter().for_each(|launch| run.apply(launch));
+    // The recorder has already warned of bad values, and a newer recorder may know more options.
+    for (name, value) in run.launch.options.iter() {
+        options.set(name, value).or_log(format_args!("apply the recorded option {name}"));
+    }
     let wants_window = matches!(display, Display::Auto | Display::Window);
-    let (feed, has_window) = (Arc::new(Feed::new(run, Arc::new(true.into()))), AtomicBool::new(wants_window));
-    let setting = WindowConfig {
+    let (shared_run, has_window) =
+        (Arc::new(SharedRun::new(run, Arc::new(true.into()))), AtomicBool::new(wants_window));
+    let config = WindowConfig {
         options: options.clone(),
         steer: rankscope_format::control::connect(&segment),
         snapshot_folder: segment.snapshots(),
@@ -42,37 +50,41 @@ pub fn show_run(
     };
     std::thread::scope(|scope| {
         let snapshots = scope.spawn(|| {
-            let (mut schedule, mut album) = (Schedule::new(options.clone()), Album::start(tracked, options));
-            feed.take(&messages, |run, requests, ended| {
-                for shot in schedule.due(run, requests, !has_window.load(Ordering::Relaxed), ended) {
-                    album.add(run, shot);
+            let (mut schedule, mut writer) =
+                (Schedule::new(options.clone()), SnapshotWriter::start(tracked, options));
+            shared_run.apply_records(&records, |run, requests, ended| {
+                for snapshot in schedule.due(run, requests, !has_window.load(Ordering::Relaxed), ended) {
+                    writer.add(run, snapshot);
                 }
             });
-            album.finish()
+            writer.finish()
         });
         if wants_window
-            && let Err(error) = window::show(&feed, StepSelection::Follow, setting, Some(cpu_time))
-            && display == Display::Window
+            && let Err(error) = window::show(&shared_run, StepSelection::Follow, config, Some(cpu_time))
         {
-            log(format_args!("warning: {error}; the run goes on headless"));
+            if display == Display::Window {
+                log(format_args!("warning: {error}; the run goes on headless"));
+            } else {
+                debug(format_args!("the run is headless, because {error}"));
+            }
         }
         has_window.store(false, Ordering::Relaxed);
-        // A panic has been reported by its hook.
+        // Joining fails only after a panic, which the panic hook has reported.
         snapshots.join().ok().flatten()
     })
 }
 
-/// Opens a window on `run`, and adds what `messages` still brings. Returns when the user closes it.
-/// While `is_written` holds, a run that has no news still counts as live.
+/// Opens a window on `run`, and keeps adding what arrives on `records`. Returns when the user closes the
+/// window. While `is_written` is true, the run counts as live even if no records arrive.
 pub fn view_run(
     run: Run,
-    messages: Receiver<Record>,
+    records: Receiver<Record>,
     is_written: Arc<AtomicBool>,
     steps: StepSelection,
-    setting: WindowConfig,
+    config: WindowConfig,
 ) -> Result<(), Error> {
-    let feed = Arc::new(Feed::new(run, is_written));
-    let filled = feed.clone();
-    std::thread::spawn(move || filled.take(&messages, |_, _, _| {}));
-    window::show(&feed, steps, setting, None)
+    let shared_run = Arc::new(SharedRun::new(run, is_written));
+    let filled = shared_run.clone();
+    std::thread::spawn(move || filled.apply_records(&records, |_, _, _| {}));
+    window::show(&shared_run, steps, config, None)
 }

@@ -1,4 +1,5 @@
-//! The run, shared between the thread that takes in its messages and the window that draws it.
+//! A run that grows while it is shown. One thread applies the incoming records to it, and other threads build
+//! *scenes* from it, the analysed data that one picture shows.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,32 +12,38 @@ use rankscope_format::LIVENESS_TIMEOUT;
 use rankscope_model::record::{Record, SnapshotRequest};
 use rankscope_store::run::Run;
 
-/// How many messages are taken in before the window gets a turn.
+/// How many further records are applied in one hold of the lock, before the window gets a turn.
 const BURST: usize = 512;
 
-pub(crate) type Wish = (StepSelection, Query);
+/// The steps and the query for which a window wants a scene.
+pub(crate) type SceneRequest = (StepSelection, Query);
 
-pub(crate) struct Feed {
-    state: Mutex<State>,
-    /// Also here, since the window must not wait for the lock.
+/// A run behind a lock, with what is known about whether its job is still alive.
+pub(crate) struct SharedRun {
+    state: Mutex<LockedRun>,
+    /// A copy of [`LockedRun::ended`], so that the window's thread can read it without waiting for the lock.
     ended: AtomicBool,
 }
 
-struct State {
+struct LockedRun {
     run: Run,
-    /// The job is known to live, whether it has news or not.
+    /// True while the job is known to be alive, even if no records arrive.
     is_written: Arc<AtomicBool>,
-    heard_at: Option<Instant>,
+    /// When the latest record arrived.
+    last_record_at: Option<Instant>,
+    /// Whether the channel of records has closed.
     ended: bool,
 }
 
-impl State {
+impl LockedRun {
+    /// An incomplete run is live while its job is known to be alive, or records have arrived recently enough
+    /// for its pace.
     fn status(&self) -> RunStatus {
         let quiet =
             Duration::from_nanos(self.run.ranks.values().next().map_or(0, |rank| rank.max_frame_gap_ns));
-        let is_heard = self.is_written.load(Ordering::Relaxed)
-            || self.heard_at.is_some_and(|at| at.elapsed() < LIVENESS_TIMEOUT + quiet);
-        match (self.run.complete, is_heard && !self.ended) {
+        let is_alive = self.is_written.load(Ordering::Relaxed)
+            || self.last_record_at.is_some_and(|at| at.elapsed() < LIVENESS_TIMEOUT + quiet);
+        match (self.run.complete, is_alive && !self.ended) {
             (true, _) => RunStatus::Finished,
             (_, true) => RunStatus::Live,
             _ => RunStatus::Unfinished,
@@ -44,35 +51,35 @@ impl State {
     }
 }
 
-impl Feed {
+impl SharedRun {
     pub(crate) fn new(run: Run, is_written: Arc<AtomicBool>) -> Self {
         Self {
-            state: Mutex::new(State { run, is_written, heard_at: None, ended: false }),
+            state: Mutex::new(LockedRun { run, is_written, last_record_at: None, ended: false }),
             ended: false.into(),
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, LockedRun> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes in messages until the channel closes. After each burst, `notify` gets the run, the new
-    /// requests for snapshots, and whether that was all.
-    pub(crate) fn take(
+    /// Applies records until the channel closes. After each burst, and once more at the end, it calls
+    /// `notify` with the run, the program's new requests for snapshots, and whether the channel has closed.
+    pub(crate) fn apply_records(
         &self,
-        messages: &Receiver<Record>,
+        records: &Receiver<Record>,
         mut notify: impl FnMut(&Run, Vec<SnapshotRequest>, bool),
     ) {
-        while let Ok(first) = messages.recv() {
+        while let Ok(first) = records.recv() {
             let mut state = self.lock();
             let mut requests = Vec::new();
-            for message in std::iter::once(first).chain(messages.try_iter().take(BURST)) {
-                match message {
+            for record in std::iter::once(first).chain(records.try_iter().take(BURST)) {
+                match record {
                     Record::Snapshot(request) => requests.push(request),
-                    message => state.run.apply(message),
+                    record => state.run.apply(record),
                 }
             }
-            state.heard_at = Some(Instant::now());
+            state.last_record_at = Some(Instant::now());
             notify(&state.run, requests, false);
         }
         let mut state = self.lock();
@@ -85,14 +92,19 @@ impl Feed {
         self.ended.load(Ordering::Relaxed)
     }
 
-    /// The run's revision and status; a scene is current while both hold.
-    pub(crate) fn state(&self) -> (u64, RunStatus) {
+    /// The run's revision and status. A scene is up to date while neither has changed.
+    pub(crate) fn version(&self) -> (u64, RunStatus) {
         let state = self.lock();
         (state.run.revision, state.status())
     }
 
-    /// Also returns the [`Self::state`] that it shows.
-    pub(crate) fn scene(&self, (steps, query): &Wish, earlier: Option<&Scene>) -> (Scene, (u64, RunStatus)) {
+    /// Builds the scene for a request, and returns it with the [`Self::version`] of the run that it shows.
+    /// The scene reuses what it can of the `earlier` one.
+    pub(crate) fn scene(
+        &self,
+        (steps, query): &SceneRequest,
+        earlier: Option<&Scene>,
+    ) -> (Scene, (u64, RunStatus)) {
         let state = self.lock();
         let (run, status) = (&state.run, state.status());
         (Scene::new(run, &steps.slice(run, status), query, status, earlier), (run.revision, status))

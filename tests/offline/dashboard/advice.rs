@@ -1,4 +1,5 @@
-//! The preview of a rebalancing, and the pattern over the matrix.
+//! Tests of the advice in the dashboard: the preview of a rebalancing, and the name of the communication
+//! pattern above the matrix.
 
 use rankscope_analysis::rebalance;
 use rankscope_model::text::percent;

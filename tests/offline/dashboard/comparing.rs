@@ -1,4 +1,4 @@
-//! The comparison's window, on synthetic runs.
+//! Tests of the window of `rankscope compare`, driven by egui_kittest on synthetic runs.
 
 use egui::epaint::Shape;
 use egui::{Event, Modifiers, PointerButton, Rect, Vec2};
@@ -15,24 +15,25 @@ use rankscope_tests::Synthetic;
 
 use crate::dashboard::FLAT;
 
-/// The further on its hot spot is, the more a run reacts.
-fn open(lengths: &[u64], like: Synthetic) -> Harness<'static, ComparisonView> {
-    let runs: Vec<Run> = lengths.iter().map(|&frames| Synthetic { frames, ..like }.run()).collect();
+/// Opens a comparison of runs like `template`, one for each number of frames in `lengths`. The synthetic hot
+/// spot moves as a run goes on, so runs of different lengths differ in their `react` task.
+fn open(lengths: &[u64], template: Synthetic) -> Harness<'static, ComparisonView> {
+    let runs: Vec<Run> = lengths.iter().map(|&frames| Synthetic { frames, ..template }.run()).collect();
     let profile = |(run, at)| Profile::new(format!("run{at}"), run, &Slice::whole(run)).unwrap();
     let mut profiles: Vec<_> = runs.iter().zip(0..).map(profile).collect();
-    let board =
+    let view =
         ComparisonView::new(Comparison::new(profiles.remove(0), profiles).unwrap(), runs, View::default());
-    let show = |ui: &mut egui::Ui, board: &mut ComparisonView| {
-        board.show(&mut ui.new_child(egui::UiBuilder::new().max_rect(ui.ctx().content_rect())));
+    let show = |ui: &mut egui::Ui, view: &mut ComparisonView| {
+        view.show(&mut ui.new_child(egui::UiBuilder::new().max_rect(ui.ctx().content_rect())));
     };
     let builder = Harness::builder().with_size(Vec2::new(1280.0, 720.0));
     let mut window =
-        builder.with_context_setup(rankscope_dashboard::install_style).build_ui_state(show, board);
+        builder.with_context_setup(rankscope_dashboard::install_style).build_ui_state(show, view);
     window.run_steps(4);
     window
 }
 
-/// Where this text is drawn.
+/// The bounds of each place where exactly this text is drawn.
 fn places(window: &Harness<ComparisonView>, words: &str) -> Vec<Rect> {
     let place = |shape: &Shape| match shape {
         Shape::Text(text) if text.galley.text() == words => Some(text.visual_bounding_rect()),
@@ -41,6 +42,7 @@ fn places(window: &Harness<ComparisonView>, words: &str) -> Vec<Rect> {
     window.output().shapes.iter().filter_map(|clipped| place(&clipped.shape)).collect()
 }
 
+/// Clicks the last place where this text is drawn.
 #[track_caller]
 fn click(window: &mut Harness<ComparisonView>, words: &str) {
     let pos = places(window, words).last().expect(words).center();
@@ -74,7 +76,7 @@ fn axes_fold_and_unfold_and_clicks_choose_a_run_a_page_and_a_metric() {
 }
 
 #[test]
-fn a_run_less_itself_is_zero_even_where_collectives_are_not_spread_over_pairs() {
+fn a_run_minus_itself_is_zero_even_where_collectives_are_not_spread_over_pairs() {
     let run = Synthetic { grid: [16, 16, 1], frames: 4, ..FLAT }.run();
     let filter =
         Filter { kind: TrafficKind::Collective, measure: Measure::Bytes, task: None, order: RankOrder::Node };

@@ -1,4 +1,5 @@
-//! Selection, projection, zoom and scrubbing.
+//! Tests of exploring a run in the window: selecting ranks, choosing metrics, zooming, and moving through the
+//! steps.
 
 use egui::{Event, Key, Modifiers, Shape};
 use rankscope_analysis::text::findings;
@@ -10,7 +11,8 @@ use rankscope_tests::Synthetic;
 use crate::dashboard::{APPLICATION, COMMUNICATION, FLAT, MACHINE, STEPS, Window};
 
 impl Window {
-    /// Which panes have an outline in the colour of the selection.
+    /// Whether the Machine, Application and Communication panes each have an outline in the selection's
+    /// colour.
     fn marked_panes(&self) -> [bool; 3] {
         let pink = egui::Color32::from_rgb(255, 121, 198);
         [MACHINE, APPLICATION, COMMUNICATION].map(|pane| {
@@ -35,7 +37,7 @@ fn a_click_in_any_pane_selects_in_all_and_the_pointer_hovers_in_all() {
     ] {
         window.click(point);
         assert_eq!((window.selected().as_str(), window.marked_panes()), (rank, [true; 3]));
-        assert_eq!(window.dashboard().chosen(window.scene())[1], rank);
+        assert_eq!(window.dashboard().selected_and_hovered(window.scene())[1], rank);
     }
     window.assert_shows("node003 · CPU 3 · 4 patches", 1);
     let corner = window.at(APPLICATION, 0.1, 0.9);
@@ -46,7 +48,7 @@ fn a_click_in_any_pane_selects_in_all_and_the_pointer_hovers_in_all() {
 }
 
 #[test]
-fn a_box_takes_the_ranks_in_it_and_the_search_finds_ranks_hosts_and_switches() {
+fn a_box_selects_the_ranks_in_it_and_the_search_finds_ranks_hosts_and_switches() {
     let mut window = Window::on(FLAT);
     window.drag(window.at(APPLICATION, 0.01, 0.51), window.at(APPLICATION, 0.49, 0.99), Modifiers::NONE);
     assert_eq!(window.selected(), "0-1,4-5");
@@ -58,7 +60,7 @@ fn a_box_takes_the_ranks_in_it_and_the_search_finds_ranks_hosts_and_switches() {
     {
         window.key(Key::Slash);
         window.send([Event::Text(typed.into())]);
-        // Letters that are typed are no shortcuts.
+        // A letter that is typed into the search box must not act as a shortcut.
         window.key(Key::Q);
         window.key(Key::Enter);
         assert_eq!(window.selected(), found);
@@ -103,11 +105,11 @@ fn steps_are_picked_scrubbed_and_played() {
     let mut window = Window::on(FLAT);
     let step = |window: &Window, number: f32| window.at(STEPS, (number - 0.5) / 40.0, 0.5);
     window.click(step(&window, 7.0));
-    assert_eq!(window.scene().describe(), "step 7");
+    assert_eq!(window.scene().describe_steps(), "step 7");
     window.drag(step(&window, 11.0), step(&window, 15.0), Modifiers::NONE);
-    assert_eq!(window.scene().describe(), "steps 11–15");
+    assert_eq!(window.scene().describe_steps(), "steps 11–15");
     window.drag(step(&window, 13.0), step(&window, 23.0), Modifiers::NONE);
-    assert_eq!(window.scene().describe(), "steps 21–25");
+    assert_eq!(window.scene().describe_steps(), "steps 21–25");
     for (key, shown) in [
         (Key::ArrowRight, "steps 26–30"),
         (Key::Home, "steps 1–5"),
@@ -115,15 +117,16 @@ fn steps_are_picked_scrubbed_and_played() {
         (Key::ArrowLeft, "steps 31–35"),
     ] {
         window.key(key);
-        assert_eq!(window.scene().describe(), shown);
+        assert_eq!(window.scene().describe_steps(), shown);
     }
     window.key(Key::Home);
     window.0.key_press(Key::Space);
-    let mut played: Vec<String> = (0..80).map(|_| (window.0.step(), window.scene().describe()).1).collect();
+    let mut played: Vec<String> =
+        (0..80).map(|_| (window.0.step(), window.scene().describe_steps()).1).collect();
     played.dedup();
     assert_eq!(played, (0..8).map(|at| format!("steps {}–{}", 5 * at + 1, 5 * at + 5)).collect::<Vec<_>>());
     window.press("Whole run");
-    assert_eq!(window.scene().describe(), "whole run");
+    assert_eq!(window.scene().describe_steps(), "whole run");
 }
 
 #[test]
@@ -149,7 +152,7 @@ fn zooming_in_reveals_cores_and_ranks_and_a_drag_pans() {
 }
 
 #[test]
-fn a_solid_is_cut_through_its_highest_patch_and_can_be_turned() {
+fn a_3d_domain_is_cut_through_its_highest_patch_and_can_be_turned() {
     let mut window = Window::on(Synthetic { grid: [4, 4, 4], ranks_per_node: 16, frames: 4, ..FLAT });
     window.assert_shows("cut at z = 0.625", 1);
     let centre = window.at(APPLICATION, 0.5, 0.5);

@@ -1,4 +1,4 @@
-//! At any number of ranks, no text lies on another or is clipped.
+//! Checks that no text overlaps another or is clipped, for several numbers of ranks, views and window sizes.
 
 use egui::vec2;
 use rankscope_config::options::Options;

@@ -1,4 +1,5 @@
-//! The window's contents under egui_kittest, on synthetic runs.
+//! Tests of the dashboard's window, driven by egui_kittest on synthetic runs. They need no display. This file
+//! holds [`Window`], which sends input to the dashboard and reads back what it draws.
 
 mod advice;
 mod comparing;
@@ -17,6 +18,7 @@ use rankscope_dashboard::{Dashboard, Request, RunStatus, Scene, StepSelection};
 use rankscope_store::run::Run;
 use rankscope_tests::Synthetic;
 
+// The indices of the panes in `Dashboard::pane_areas`.
 const MACHINE: usize = 0;
 const APPLICATION: usize = 1;
 const COMMUNICATION: usize = 2;
@@ -30,7 +32,9 @@ struct State {
     run: Run,
     status: RunStatus,
     dashboard: Dashboard,
+    /// The cached scene, with the steps, the query and the run's revision that it was built for.
     scene: Option<((StepSelection, Query, u64), Scene)>,
+    /// All requests that the dashboard has returned.
     requests: Vec<Request>,
 }
 
@@ -39,10 +43,9 @@ struct Window(Harness<'static, State>);
 impl Window {
     fn open(run: Run, status: RunStatus, dashboard: Dashboard, size: Vec2) -> Self {
         let show = |ui: &mut egui::Ui, State { run, status, dashboard, scene, requests }: &mut State| {
-            let wish = (dashboard.steps.clone(), dashboard.view.query.clone(), run.revision);
-            let kept = scene.take().filter(|(made_for, _)| *made_for == wish);
-            let made =
-                || (wish.clone(), Scene::new(run, &wish.0.slice(run, *status), &wish.1, *status, None));
+            let key = (dashboard.steps.clone(), dashboard.view.query.clone(), run.revision);
+            let kept = scene.take().filter(|(made_for, _)| *made_for == key);
+            let made = || (key.clone(), Scene::new(run, &key.0.slice(run, *status), &key.1, *status, None));
             let mut whole = ui.new_child(egui::UiBuilder::new().max_rect(ui.ctx().content_rect()));
             requests.extend(dashboard.show(&mut whole, &scene.insert(kept.unwrap_or_else(made)).1));
         };
@@ -56,10 +59,12 @@ impl Window {
         window
     }
 
+    /// Opens a window on a finished synthetic run.
     fn on(run: Synthetic) -> Self {
         Self::open(run.run(), RunStatus::Finished, Dashboard::default(), Vec2::new(1280.0, 720.0))
     }
 
+    /// Draws often enough for the latest input to take full effect.
     fn settle(&mut self) {
         self.0.run_steps(4);
     }
@@ -73,7 +78,7 @@ impl Window {
     }
 
     fn selected(&self) -> String {
-        self.dashboard().chosen(self.scene())[0].clone()
+        self.dashboard().selected_and_hovered(self.scene())[0].clone()
     }
 
     /// The point at these fractions of a pane's picture, from the top left.
@@ -103,6 +108,7 @@ impl Window {
         self.drag(at, at, Modifiers::NONE);
     }
 
+    /// Clicks the widget with this label.
     fn press(&mut self, label: &str) {
         self.0.get_by_label(label).click();
         self.settle();
@@ -113,7 +119,7 @@ impl Window {
         self.settle();
     }
 
-    /// Every text that is drawn, with the box round its ink and the box that clips it.
+    /// Every text that is drawn, with its visible bounds and its clip rectangle.
     fn texts(&self) -> Vec<(String, Rect, Rect)> {
         let shapes = self.0.output().shapes.iter().filter_map(|clipped| match &clipped.shape {
             Shape::Text(text) => {
@@ -124,6 +130,7 @@ impl Window {
         shapes.filter(|(text, ..)| !text.trim().is_empty()).collect()
     }
 
+    /// Asserts that exactly `times` of the drawn texts contain `words`.
     #[track_caller]
     fn assert_shows(&self, words: &str, times: usize) {
         let texts: Vec<String> = self.texts().into_iter().map(|(text, ..)| text).collect();

@@ -1,4 +1,4 @@
-//! The steering bar.
+//! Tests of the steering bar, which turns the user's input into commands for the simulation.
 
 use egui::accesskit::Role;
 use egui::{Event, Key, Modifiers, vec2};
@@ -9,22 +9,23 @@ use rankscope_model::steering::{Command, Setting, SteeringState, Variable};
 
 use crate::dashboard::{FLAT, Window};
 
-fn live(panel: Option<SteeringState>) -> Window {
+fn live(steering: Option<SteeringState>) -> Window {
     let mut run = FLAT.run();
-    run.annotations.steering = panel;
+    run.annotations.steering = steering;
     Window::open(run, RunStatus::Live, Dashboard::default(), vec2(1280.0, 720.0))
 }
 
 #[test]
-fn each_control_gives_one_order() {
+fn each_control_sends_one_command() {
     let variables = vec![
         Variable { name: "every".into(), setting: Setting::Integer { value: 0, min: 0, max: 50 } },
         Variable { name: "verbose".into(), setting: Setting::Flag { value: false } },
     ];
-    let panel = SteeringState { variables, commands: vec!["rebalance".into()], ..SteeringState::default() };
-    let mut window = live(Some(panel.clone()));
+    let steering =
+        SteeringState { variables, commands: vec!["rebalance".into()], ..SteeringState::default() };
+    let mut window = live(Some(steering.clone()));
     ["Pause", "Rebalance"].into_iter().for_each(|button| window.press(button));
-    window.0.state_mut().run.apply(Record::Steering(SteeringState { paused: true, ..panel }));
+    window.0.state_mut().run.apply(Record::Steering(SteeringState { paused: true, ..steering }));
     window.settle();
     window.assert_shows("paused", 1);
     ["Step", "Resume"].into_iter().for_each(|button| window.press(button));
@@ -37,7 +38,7 @@ fn each_control_gives_one_order() {
     window.click(window.0.get_by_role(Role::CheckBox).rect().center());
 
     let set = |name: &str, value: &str| Command::Set { name: name.into(), value: value.into() };
-    let orders = [
+    let commands = [
         Command::Pause,
         Command::Custom("rebalance".into()),
         Command::Step,
@@ -46,7 +47,7 @@ fn each_control_gives_one_order() {
         set("every", "50"),
         set("verbose", "true"),
     ];
-    assert_eq!(window.0.state().requests, orders.map(Request::Steer));
+    assert_eq!(window.0.state().requests, commands.map(Request::Steer));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Threads in the Machine pane.
+//! Tests of how the Machine pane draws a rank's threads on the cores where they ran.
 
 use egui::Vec2;
 use rankscope_dashboard::{Dashboard, RunStatus};
@@ -13,17 +13,17 @@ fn a_thread_is_drawn_on_the_core_where_it_ran_and_selects_its_rank() {
     let synthetic =
         Synthetic { grid: [2, 1, 1], ranks_per_node: 4, patches: [1, 1], frames: 4, steps_per_frame: 1 };
     let mut run = Run::default();
-    for mut message in synthetic.records() {
-        if let Record::Batch(batch) = &mut message
+    for mut record in synthetic.records() {
+        if let Record::Batch(batch) = &mut record
             && batch.rank == 1
         {
-            for activity in batch.frames.iter_mut().map(|frame| &mut frame.data) {
-                let (&task, &time) = activity.tasks.iter().next().unwrap();
-                activity.thread_tasks = [((0, task), time), ((1, task), time)].into_iter().collect();
-                activity.thread_cpus = [((0, 1), 9), ((1, 2), 1), ((1, 3), 8)].into_iter().collect();
+            for data in batch.frames.iter_mut().map(|frame| &mut frame.data) {
+                let (&task, &time) = data.tasks.iter().next().unwrap();
+                data.thread_tasks = [((0, task), time), ((1, task), time)].into_iter().collect();
+                data.thread_cpus = [((0, 1), 9), ((1, 2), 1), ((1, 3), 8)].into_iter().collect();
             }
         }
-        run.apply(message);
+        run.apply(record);
     }
     let mut window = Window::open(run, RunStatus::Finished, Dashboard::default(), Vec2::new(1920.0, 1080.0));
     let texts = window.texts();

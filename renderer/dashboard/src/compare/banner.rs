@@ -1,4 +1,5 @@
-//! What changed, in one sentence, and how sure that is.
+//! The banner of a comparison of runs. It says in one sentence how the chosen run differs from the base run,
+//! and below that how certain the difference is.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_analysis::compare::Comparison;
@@ -8,12 +9,13 @@ use crate::canvas::Canvas;
 use crate::layout::cut_left;
 use crate::theme;
 
+/// Draws the banner for the run with index `run` into `panel`.
 pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, comparison: &Comparison, run: usize) {
     let accent = verdict_colour(comparison.contrasts[run].changes[0].verdict, canvas.palette);
     canvas.cell(cut_left(&mut panel, 4.0), accent);
     let (row, headline) = (panel.shrink2(vec2(12.0, 6.0)), comparison.headline(run));
-    let size =
-        theme::TITLE.size * (0.98 * row.width() / canvas.width(&headline, theme::TITLE)).clamp(0.75, 1.0);
+    let size = theme::TITLE.size
+        * (0.98 * row.width() / canvas.text_width(&headline, theme::TITLE)).clamp(0.75, 1.0);
     canvas.text_in(row, Align2::LEFT_TOP, &headline, theme::TITLE.sized(size));
     let warnings = comparison.warnings().into_iter().take(3).map(|warning| format!(" Note: {warning}."));
     let remarks: String = [comparison.confidence(run)].into_iter().chain(warnings).collect();

@@ -1,4 +1,5 @@
-//! Line charts: the time of each step, and the speed-up over the ranks.
+//! The line charts of a comparison of runs: the time of each step, and the speed-up over the number of ranks.
+//! Run 0 is the base run, and `chosen` is the index of the run that is compared with it.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use crate::panes::{Pane, legend};
 use crate::scale::Scale;
 use crate::theme;
 
-/// Draws the scale's lines and marks, and returns the room inside them.
+/// Draws the grid lines and the labels of the y axis, and returns the plot area.
 fn frame(canvas: &Canvas, mut body: Rect, scale: &Scale) -> Rect {
     cut_top(&mut body, 6.0);
     cut_bottom(&mut body, 16.0);
@@ -35,6 +36,7 @@ fn frame(canvas: &Canvas, mut body: Rect, scale: &Scale) -> Rect {
     body
 }
 
+/// Draws the "Steps" pane, with a line for the step time of the base run and one for the chosen run.
 pub(crate) fn over_steps(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     pane.title(canvas, "Steps", theme::TITLE, &[]);
     if !comparison.has_steps() {
@@ -60,13 +62,15 @@ pub(crate) fn over_steps(canvas: &mut Canvas, pane: Pane, comparison: &Compariso
     canvas.text_in(pane.body.with_min_x(plot.left()), Align2::CENTER_BOTTOM, &caption, theme::NOTE);
 }
 
+/// Draws the "Speed-up" pane: a dot for each run on a logarithmic axis of ranks, a line through the quickest
+/// runs, and the ideal speed-up as a dashed line.
 pub(crate) fn scaling(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     pane.title(canvas, "Speed-up", theme::TITLE, &["over ranks, with efficiency; ideal is dashed"]);
     let runs = &comparison.runs;
     let all: Vec<_> = (0..runs.len())
         .filter_map(|run| Some((run, runs[run].ranks.max(1), comparison.scaling(run)?)))
         .collect();
-    // The quickest run at each number of ranks.
+    // `best` maps each number of ranks to the quickest run that has it.
     let best: BTreeMap<u32, usize> = comparison.ranking.iter().rev().map(|&run| (all[run].1, run)).collect();
     let [least, most] = [best.keys().next(), best.keys().next_back()].map(|it| f64::from(*it.unwrap_or(&1)));
     let ideal = |ranks: f64| ranks / f64::from(all[0].1);
@@ -78,7 +82,8 @@ pub(crate) fn scaling(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, 
         plot.lerp_inside(vec2(0.07 + 0.86 * across as f32, 1.0 - scale.fraction(speed_up)))
     };
     let curve = (0..=64).map(|step| least * (most / least).powf(f64::from(step) / 64.0));
-    let curve: Vec<Pos2> = curve.filter(|&it| scale.holds(ideal(it))).map(|it| at(it, ideal(it))).collect();
+    let curve: Vec<Pos2> =
+        curve.filter(|&it| scale.contains(ideal(it))).map(|it| at(it, ideal(it))).collect();
     canvas.painter.extend(Shape::dashed_line(&curve, Stroke::new(1.0, canvas.palette.muted), 5.0, 4.0));
     let place = |run: usize| at(all[run].1.into(), all[run].2.speed_up);
     canvas
@@ -91,7 +96,7 @@ pub(crate) fn scaling(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, 
             if run == chosen { 5.5 } else { 3.5 },
             run_colour(comparison, run),
         );
-        canvas.target(
+        canvas.hit_area(
             Rect::from_center_size(place(run), Vec2::splat(12.0)),
             [run as u32].into_iter(),
             || {
@@ -104,10 +109,11 @@ pub(crate) fn scaling(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, 
             },
         );
     }
+    // Label the quickest runs from left to right, and leave out a label that would overlap the one before.
     let mut free_from = f32::MIN;
     for (ranks, &run) in &best {
         let Pos2 { x, y } = place(run);
-        let half = canvas.width(&ranks.to_string(), theme::NOTE).max(32.0) / 2.0;
+        let half = canvas.text_width(&ranks.to_string(), theme::NOTE).max(32.0) / 2.0;
         if x - half > free_from {
             canvas.text(
                 pos2(x, pane.body.bottom()),

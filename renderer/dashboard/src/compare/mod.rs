@@ -1,4 +1,8 @@
-//! A comparison of runs, on two pages: all runs together, and one less the base on the three domains.
+//! The dashboard of `rankscope compare`, which sets runs against a base run.
+//!
+//! It has two pages. "All runs" shows the runs together. "Difference" paints the chosen run minus the base
+//! run on the Machine, Application and Communication panes. This file holds the state, `pages` lays out the
+//! pages, `input` handles the keys, and each other module draws one pane.
 
 mod banner;
 mod changes;
@@ -15,30 +19,39 @@ use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry};
 use rankscope_config::view::{Query, View};
 use rankscope_store::run::Run;
 
-use self::expanded_nodes::Unfolding;
+use self::expanded_nodes::ExpandedNodes;
 use crate::scene::Scene;
 use crate::state::{Dashboard, StepSelection};
 
+/// A comparison of runs, and what the user has chosen to see of it.
 pub struct ComparisonView {
     comparison: Comparison,
-    /// Those of the comparison, or none if no difference is to be painted.
+    /// The recordings, in the order of the comparison's runs, so the base run is first. The list is empty if
+    /// the Difference page is not needed.
     runs: Vec<Run>,
-    /// The run that is set against the base.
+    /// The index of the run that is compared with the base run.
     chosen: usize,
+    /// Whether the user wants the Difference page. It is shown only if it is also available.
     wants_difference: bool,
-    unfolding: Unfolding,
+    /// The profile entries that are expanded in the parallel coordinates.
+    expanded: ExpandedNodes,
+    /// Draws the Difference page, and holds the theme and the overlays of both pages.
     dashboard: Dashboard,
-    /// With the run and the query that it was made for.
+    /// The cached scene of the Difference page, with the run index and the query that it was built for.
     scene: Option<((usize, Query), Scene)>,
 }
 
 impl ComparisonView {
-    /// Starts at the worst run, coloured by the cause unless the `view` says otherwise.
+    /// Starts with the worst run chosen. Unless `view` names a metric, the Difference page is coloured by the
+    /// cause of that run's change.
+    ///
+    /// `runs` are the recordings of the compared runs, in the same order. If it is empty, there is no
+    /// Difference page.
     pub fn new(comparison: Comparison, runs: Vec<Run>, view: View) -> Self {
         let mut board = Self {
             chosen: comparison.worst(),
             wants_difference: comparison.runs.len() == 2,
-            unfolding: Unfolding::telling(&comparison),
+            expanded: ExpandedNodes::initial(&comparison),
             dashboard: Dashboard::new(view, StepSelection::Whole),
             scene: None,
             comparison,
@@ -60,6 +73,7 @@ impl ComparisonView {
         self.dashboard.show_notice(text);
     }
 
+    /// Whether the Difference page is available, which needs two recordings with equally many ranks.
     fn has_difference(&self) -> bool {
         let ranks = |run: usize| self.runs.get(run).map(|run| run.launch.ranks);
         ranks(0).is_some() && ranks(0) == ranks(self.chosen)
@@ -69,6 +83,7 @@ impl ComparisonView {
         self.wants_difference && self.has_difference()
     }
 
+    /// Compares the run with this index with the base run. The base run itself cannot be chosen.
     fn choose(&mut self, run: usize) {
         if run != 0 && run != self.chosen {
             self.chosen = run;
@@ -76,31 +91,33 @@ impl ComparisonView {
         }
     }
 
+    /// Colours the Difference page by the metric that best explains the chosen run's change.
     fn colour_by_cause(&mut self) {
         let cause = self.comparison.contrasts[self.chosen].cause.as_ref();
         self.dashboard.view.query.colour_by =
-            metric_of(cause.map_or(&ProfileEntry::ALL, |cause| &cause.part));
+            metric_for(cause.map_or(&ProfileEntry::ALL, |cause| &cause.part));
     }
 
-    /// Makes the scene of the chosen run, unless it is the one that is kept.
+    /// Takes the cached scene of the Difference page, or builds it if the chosen run or the query has
+    /// changed. The caller puts it back after drawing.
     fn take_scene(&mut self) -> ((usize, Query), Scene) {
-        let wish = (self.chosen, self.dashboard.view.query.clone());
-        self.scene.take().filter(|(made_for, _)| *made_for == wish).unwrap_or_else(|| {
+        let key = (self.chosen, self.dashboard.view.query.clone());
+        self.scene.take().filter(|(made_for, _)| *made_for == key).unwrap_or_else(|| {
             let [(base, before), (run, after)] = [0, self.chosen]
                 .map(|run| (&self.runs[run], self.comparison.runs[run].slice(&self.runs[run])));
             let name =
                 format!("{} − {}", self.comparison.runs[self.chosen].name, self.comparison.runs[0].name);
-            let scene = Scene::difference(name, (base, &before), (run, &after), &wish.1);
-            (wish, scene)
+            let scene = Scene::difference(name, (base, &before), (run, &after), &key.1);
+            (key, scene)
         })
     }
 }
 
-/// The name of the metric that is nearest to a part.
-fn metric_of(part: &ProfileEntry) -> String {
-    match part.kind {
-        EntryKind::Task | EntryKind::Reported => format!("task {}", part.name(true)),
-        EntryKind::Function => part.name(true),
+/// The name of the dashboard metric that best matches a profile entry.
+fn metric_for(entry: &ProfileEntry) -> String {
+    match entry.kind {
+        EntryKind::Task | EntryKind::Reported => format!("task {}", entry.name(true)),
+        EntryKind::Function => entry.name(true),
         EntryKind::Mpi => "MPI time".into(),
         EntryKind::All | EntryKind::Compute | EntryKind::OtherCompute => "compute time".into(),
     }

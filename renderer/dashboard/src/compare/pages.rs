@@ -1,18 +1,19 @@
-//! Puts each page's panes together, and takes in what is clicked on them.
+//! Lays out the two pages of a comparison, "All runs" and "Difference", and handles clicks on their panes.
+//! Where `is_window` is false, the page is drawn for an image and has no widgets.
 
 use egui::{Align2, Rect, Sense, Ui};
 use rankscope_analysis::compare::ProfileEntry;
 use rankscope_analysis::selection::Selection;
 use rankscope_model::text::{count, printable};
 
-use super::{ComparisonView, banner, changes, chart, metric_of, parallel_coordinates, ranking, similarity};
-use crate::canvas::{Canvas, Hand};
+use super::{ComparisonView, banner, changes, chart, metric_for, parallel_coordinates, ranking, similarity};
+use crate::canvas::{Canvas, PointerState};
 use crate::layout::Regions;
 use crate::panes::Pane;
 use crate::theme::{self, Palette};
 use crate::{controls, shortcuts};
 
-/// The share of the panes' height that the upper row takes, on the page of all runs.
+/// The share of the panes' height that the upper row takes on the page of all runs.
 const UPPER_SHARE: f32 = 0.54;
 
 impl ComparisonView {
@@ -26,16 +27,18 @@ impl ComparisonView {
         if self.shows_difference() { self.difference(ui, is_window) } else { self.all_runs(ui, is_window) }
     }
 
+    /// Draws the chosen run minus the base run. The ordinary dashboard draws the three domain panes, and the
+    /// comparison's own panes take the places of its banner, Steps pane and detail pane.
     fn difference(&mut self, ui: &mut Ui, is_window: bool) {
-        let (wish, scene) = self.take_scene();
+        let (key, scene) = self.take_scene();
         if is_window {
             let requests = self.dashboard.show(ui, &scene);
             self.dashboard.requests = requests;
         } else {
             self.dashboard.draw_static(ui, &scene);
         }
-        self.scene = Some((wish, scene));
-        let regions = Regions::of(ui.max_rect(), 0, false);
+        self.scene = Some((key, scene));
+        let regions = Regions::new(ui.max_rect(), 0, false);
         let banner = self.page_buttons(ui, regions.banner, is_window);
         let clicked =
             self.panes(ui, regions.steps.union(regions.detail), |canvas, Self { comparison, chosen, .. }| {
@@ -43,13 +46,14 @@ impl ComparisonView {
                 chart::over_steps(canvas, Pane::new(regions.detail), comparison, *chosen);
                 changes::show(canvas, Pane::new(regions.steps), comparison, *chosen)
             });
-        if let Some(part) = clicked {
-            self.dashboard.view.query.colour_by = metric_of(&part);
+        if let Some(entry) = clicked {
+            self.dashboard.view.query.colour_by = metric_for(&entry);
         }
     }
 
+    /// Draws the page of all runs: two panes in the upper row, and three in the lower.
     fn all_runs(&mut self, ui: &mut Ui, is_window: bool) {
-        let regions = Regions::of(ui.max_rect(), 0, false);
+        let regions = Regions::new(ui.max_rect(), 0, false);
         let (area, gap) =
             (regions.machine.union(regions.detail), regions.steps.top() - regions.machine.bottom());
         let middle = area.top() + area.height() * UPPER_SHARE;
@@ -57,7 +61,7 @@ impl ComparisonView {
             [regions.steps, regions.detail].map(|it| it.with_min_y(area.top()).with_max_y(middle));
         let lower = [regions.machine, regions.application, regions.communication]
             .map(|it| it.with_min_y(middle + gap).with_max_y(area.bottom()));
-        theme::backdrop(
+        theme::paint_panels(
             ui,
             self.dashboard.view.theme,
             [regions.banner, wide, narrow].into_iter().chain(lower),
@@ -65,7 +69,7 @@ impl ComparisonView {
         let mut header = regions.header;
         if is_window {
             let buttons = |ui: &mut Ui| controls::buttons(ui, &mut self.dashboard);
-            header.max.x = controls::from_the_right(ui, header, "header", buttons);
+            header.max.x = controls::fill_from_right(ui, header, "header", buttons);
             controls::show_overlays(ui, &mut self.dashboard.controls, shortcuts::COMPARISON);
         }
         let banner = self.page_buttons(ui, regions.banner, is_window);
@@ -82,15 +86,16 @@ impl ComparisonView {
                 canvas,
                 Pane { has_menus: is_window, ..Pane::new(wide) },
                 comparison,
-                &board.unfolding,
+                &board.expanded,
                 chosen,
             )
         });
-        if let Some(part) = clicked {
-            self.unfolding.toggle(&self.comparison, &part);
+        if let Some(entry) = clicked {
+            self.expanded.toggle(&self.comparison, &entry);
         }
     }
 
+    /// Writes the top line, with the program, the number of runs and the base run's name.
     fn header(&self, canvas: &Canvas, row: Rect) {
         let row = row.with_min_x(row.left() + 6.0);
         let name = canvas.text_in(row, Align2::LEFT_CENTER, "rankscope", theme::TITLE.sized(17.0));
@@ -104,25 +109,29 @@ impl ComparisonView {
         );
     }
 
-    /// Returns what is left of the banner.
+    /// Draws a window's buttons for the two pages at the right of the banner, and returns the rest of the
+    /// banner.
     fn page_buttons(&mut self, ui: &mut Ui, banner: Rect, is_window: bool) -> Rect {
         if !is_window {
             return banner;
         }
-        let start = controls::from_the_right(ui, banner.shrink(10.0), "pages", |ui| {
+        let start = controls::fill_from_right(ui, banner.shrink(10.0), "pages", |ui| {
             let (shown, is_offered) = (self.shows_difference(), self.has_difference());
             if ui.selectable_label(!shown, "All runs").clicked() {
                 self.wants_difference = false;
             }
             let button = ui.add_enabled(is_offered, egui::Button::selectable(shown, "Difference"));
             self.wants_difference |=
-                button.on_disabled_hover_text("Only for runs with the base's ranks").clicked();
+                button.on_disabled_hover_text("Only for runs with as many ranks as the base").clicked();
         });
         banner.with_max_x(start)
     }
 
-    /// `draw` names runs where the dashboard names ranks, and returns the part under the pointer. A click in
-    /// `area` chooses such a run, or returns that part.
+    /// Lets `draw` paint panes on a new canvas, and handles the pointer within `area`.
+    ///
+    /// These panes give their hit areas run indices, where the dashboard's panes give ranks, so a click on
+    /// one chooses that run. `draw` returns the profile entry under the pointer, which this function returns
+    /// if it was clicked.
     fn panes(
         &mut self,
         ui: &Ui,
@@ -131,16 +140,17 @@ impl ComparisonView {
     ) -> Option<ProfileEntry> {
         let response = ui.interact(area, ui.scope_id().with("comparison"), Sense::click());
         let none = &Selection::default();
-        let hand = Hand { pointer: response.hover_pos(), lasso: None, hovered: none, selected: none };
+        let input =
+            PointerState { pointer: response.hover_pos(), lasso: None, hovered: none, selected: none };
         let mut canvas =
-            Canvas::new(ui.painter_at(ui.max_rect()), Palette::of(self.dashboard.view.theme), hand);
-        let (part, is_click) = (draw(&mut canvas, self), response.clicked());
+            Canvas::new(ui.painter_at(ui.max_rect()), Palette::for_theme(self.dashboard.view.theme), input);
+        let (entry, is_click) = (draw(&mut canvas, self), response.clicked());
         if let Some(target) = canvas.finish().0 {
             response.on_hover_text_at_pointer(
                 target.tooltip.lines().map(printable).collect::<Vec<_>>().join("\n"),
             );
             target.slots.slots().iter().filter(|_| is_click).for_each(|&run| self.choose(run as usize));
         }
-        part.filter(|_| is_click)
+        entry.filter(|_| is_click)
     }
 }

@@ -1,4 +1,6 @@
-//! The runs from quickest to slowest, each as its compute and MPI time.
+//! The "Ranking" pane of a comparison. It lists the runs from quickest to slowest, each with a bar of its
+//! compute and MPI time. Run 0 is the base run, and `chosen` is the index of the run that is compared with
+//! it.
 
 use egui::{Align2, Rect, Stroke, vec2};
 use rankscope_analysis::compare::{Comparison, ProfileEntry};
@@ -9,9 +11,9 @@ use super::colours::{run_colour, verdict_colour};
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_right, cut_top};
 use crate::panes::{Pane, legend};
-use crate::theme::{self, Type};
+use crate::theme::{self, LabelStyle};
 
-pub(crate) const TALLEST_ROW: f32 = 30.0;
+pub(crate) const MAX_ROW_HEIGHT: f32 = 30.0;
 
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     pane.title(canvas, "Ranking", theme::TITLE, &[]);
@@ -20,10 +22,10 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, cho
     legend::swatches(
         canvas,
         pane.heading,
-        &layers.clone().map(|(part, colour)| legend::key(colour, part.name(true))),
+        &layers.clone().map(|(entry, colour)| legend::key(colour, entry.name(true))),
     );
     let mut body = pane.body;
-    let height = (body.height() / comparison.runs.len() as f32).min(TALLEST_ROW);
+    let height = (body.height() / comparison.runs.len() as f32).min(MAX_ROW_HEIGHT);
     let longest = comparison.runs.iter().map(|run| run.mean(&ProfileEntry::ALL)).fold(1.0, f64::max);
     for &run in &comparison.ranking {
         let (own, whole) = (&comparison.runs[run], &comparison.contrasts[run].changes[0]);
@@ -31,16 +33,17 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, cho
         let change = if run == 0 { "base".into() } else { relative(whole.base, whole.other) };
         let style = theme::BODY.sized(height.clamp(9.0, theme::BODY.size));
         let coloured = style.coloured(verdict_colour(whole.verdict, canvas.palette));
-        canvas.label(cut_right(&mut row, 54.0), Align2::RIGHT_CENTER, &change, coloured);
-        canvas.label(cut_right(&mut row, 60.0), Align2::RIGHT_CENTER, &duration(whole.other), style);
+        canvas.text_if_fits(cut_right(&mut row, 54.0), Align2::RIGHT_CENTER, &change, coloured);
+        canvas.text_if_fits(cut_right(&mut row, 60.0), Align2::RIGHT_CENTER, &duration(whole.other), style);
         let (mut bar, width) = (row.shrink2(vec2(0.0, height * 0.15)), row.width());
-        for (part, colour) in &layers {
-            canvas.cell(cut_left(&mut bar, width * (own.mean(part) / longest) as f32), *colour);
+        for (entry, colour) in &layers {
+            canvas.cell(cut_left(&mut bar, width * (own.mean(entry) / longest) as f32), *colour);
         }
     }
 }
 
-/// Starts a row with a run's colour and name, and returns the room that is left.
+/// Draws a run's colour and name at the left of `row`, makes the row clickable, and outlines it if the run is
+/// the chosen one. Returns the rest of the row.
 pub(crate) fn run_row(
     canvas: &mut Canvas,
     mut row: Rect,
@@ -49,7 +52,7 @@ pub(crate) fn run_row(
     chosen: usize,
 ) -> Rect {
     let name = &comparison.runs[run].name;
-    canvas.target(row, [run as u32].into_iter(), || match run {
+    canvas.hit_area(row, [run as u32].into_iter(), || match run {
         0 => format!("{name} is the base"),
         _ => comparison.headline(run),
     });
@@ -59,7 +62,8 @@ pub(crate) fn run_row(
     canvas.cell(cut_left(&mut row, 5.0).shrink2(vec2(0.0, row.height() * 0.15)), run_colour(comparison, run));
     let room = cut_left(&mut row, 112.0).shrink2(vec2(5.0, 0.0));
     if row.height() >= 9.0 {
-        let style = Type { bold: run == chosen, ..theme::BODY.sized(row.height().min(theme::BODY.size)) };
+        let style =
+            LabelStyle { bold: run == chosen, ..theme::BODY.sized(row.height().min(theme::BODY.size)) };
         canvas.text_in(room, Align2::LEFT_CENTER, name, style);
     }
     row

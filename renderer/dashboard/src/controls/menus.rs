@@ -1,4 +1,5 @@
-//! The menus of the header and the panes.
+//! The drop-down menus and buttons in a window's header and in the headings of its panes. Each reads what is
+//! on offer from the scene, and writes the user's choice to the view's settings.
 
 use std::fmt::Display;
 
@@ -17,21 +18,25 @@ use crate::panes::communication::{kind_name, subject};
 use crate::scene::{Field, RunStatus, Scene};
 use crate::state::{Dashboard, StepSelection};
 
-const LONGEST_TITLE: usize = 24;
-const LONGEST_ENTRY: usize = 60;
+/// The most characters in a menu's title.
+const MAX_TITLE_CHARS: usize = 24;
+/// The most characters in a menu's entry.
+const MAX_ENTRY_CHARS: usize = 60;
 const ROW: f32 = 21.0;
 
+/// Makes `text` printable, and truncates it to `most` characters with an ellipsis.
 fn shortened(text: &str, most: usize) -> String {
     let text = printable(text);
     text.char_indices().nth(most).map_or(text.clone(), |(at, _)| format!("{}…", &text[..at]))
 }
 
-/// One that stays open while its settings are changed.
+/// Draws a menu that stays open while its settings are changed.
 fn menu(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui)) {
     let config = MenuConfig::new().close_behavior(PopupCloseBehavior::CloseOnClickOutside);
-    MenuButton::new(format!("{} ▾", shortened(title, LONGEST_TITLE))).config(config).ui(ui, contents);
+    MenuButton::new(format!("{} ▾", shortened(title, MAX_TITLE_CHARS))).config(config).ui(ui, contents);
 }
 
+/// Draws a labelled row of options, with `now` selected. Returns the option that was clicked.
 fn choices<T: Copy + PartialEq>(
     ui: &mut Ui,
     name: &str,
@@ -47,11 +52,13 @@ fn choices<T: Copy + PartialEq>(
     row.inner
 }
 
+/// Draws a labelled row of options, and stores the clicked one in `value`.
 fn set<T: Copy + PartialEq + Display>(ui: &mut Ui, name: &str, value: &mut T, all: &[T]) {
     *value = choices(ui, name, *value, all.iter().map(|&it| (it, it))).unwrap_or(*value);
 }
 
-/// A list that may have thousands of entries. Returns the one that was clicked.
+/// Draws a scrolling list of metrics, and returns the one that was clicked. Only the visible rows are laid
+/// out, since there may be thousands.
 fn list(
     ui: &mut Ui,
     scene: &Scene,
@@ -66,7 +73,7 @@ fn list(
             let clicked = |&&metric: &&Metric| {
                 let entry = Button::selectable(
                     is_chosen(metric),
-                    shortened(&metric.name(&scene.symbols), LONGEST_ENTRY),
+                    shortened(&metric.name(&scene.symbols), MAX_ENTRY_CHARS),
                 );
                 ui.add(entry.min_size(egui::vec2(220.0, ROW)).wrap_mode(egui::TextWrapMode::Extend)).clicked()
             };
@@ -76,6 +83,7 @@ fn list(
     shown.inner
 }
 
+/// The menu that chooses the metric with which all panes are coloured.
 pub(crate) fn colour_by(ui: &mut Ui, scene: &Scene, query: &mut Query) {
     menu(ui, &scene.metric_name(), |ui| {
         if let Some(metric) = list(ui, scene, &scene.metrics, |metric| metric == scene.metric) {
@@ -85,6 +93,8 @@ pub(crate) fn colour_by(ui: &mut Ui, scene: &Scene, query: &mut Query) {
     });
 }
 
+/// The menu that chooses the roll-up, which colours each rank by the combined value of its whole node, switch
+/// or other group.
 pub(crate) fn roll_up(ui: &mut Ui, query: &mut Query) {
     let title = match query.roll_up {
         Level::Rank => "by rank".into(),
@@ -96,12 +106,15 @@ pub(crate) fn roll_up(ui: &mut Ui, query: &mut Query) {
     });
 }
 
+/// The Machine pane's check box for idle nodes, which appears only if the machine has some.
 pub(crate) fn machine(ui: &mut Ui, scene: &Scene, view: &mut View) {
-    if scene.site.switches[0].idle > 0 {
+    if scene.rank_map.switches[0].idle > 0 {
         ui.checkbox(&mut view.idle_nodes, "idle nodes");
     }
 }
 
+/// The Application pane's menu: the kind of view, the rebalancing preview, the finest refinement level, and
+/// the cut through a 3-D domain.
 pub(crate) fn application(ui: &mut Ui, scene: &Scene, view: &mut View) {
     let shown = application::shown(scene, view);
     menu(ui, &shown.to_string(), |ui| {
@@ -127,6 +140,7 @@ pub(crate) fn application(ui: &mut Ui, scene: &Scene, view: &mut View) {
     });
 }
 
+/// The widgets that choose the axis and the position of the cut through a 3-D domain.
 fn cut(ui: &mut Ui, field: &Field, cut: &mut Cut) {
     let now = if let Cut::Across { axis, .. } = *cut { Some(axis) } else { None };
     let axes = (0..3).map(|axis| (Some(axis), AXES[axis])).chain([(None, "see through")]);
@@ -145,14 +159,17 @@ fn cut(ui: &mut Ui, field: &Field, cut: &mut Cut) {
     }
 }
 
+/// The Communication pane's menu: what is measured, the kind of traffic, the order of ranks, and the task.
 pub(crate) fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
     menu(ui, &subject(scene), |ui| {
         set(ui, "Measure", &mut query.traffic, Measure::ALL);
         let kinds = TrafficKind::ALL
             .into_iter()
-            .filter(|kind| scene.kinds.contains(kind) && scene.filter.measure != Measure::Waiting)
+            .filter(|kind| {
+                scene.traffic_kinds.contains(kind) && scene.traffic_filter.measure != Measure::Waiting
+            })
             .map(|kind| (kind, kind_name(kind)));
-        query.traffic_kind = match choices(ui, "Kind", scene.filter.kind, kinds) {
+        query.traffic_kind = match choices(ui, "Kind", scene.traffic_filter.kind, kinds) {
             Some(TrafficKind::PointToPoint) => TrafficKindChoice::PointToPoint,
             Some(TrafficKind::OneSided) => TrafficKindChoice::OneSided,
             Some(TrafficKind::Collective) => TrafficKindChoice::Collective,
@@ -163,10 +180,11 @@ pub(crate) fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
             scene.metrics.iter().copied().filter(|it| matches!(it, Metric::Task(_))).collect();
         if !tasks.is_empty() {
             ui.separator();
-            if ui.selectable_label(scene.filter.task.is_none(), "all tasks").clicked() {
+            if ui.selectable_label(scene.traffic_filter.task.is_none(), "all tasks").clicked() {
                 query.traffic_task.clear();
             }
-            if let Some(task) = list(ui, scene, &tasks, |it| scene.filter.task.map(Metric::Task) == Some(it))
+            if let Some(task) =
+                list(ui, scene, &tasks, |it| scene.traffic_filter.task.map(Metric::Task) == Some(it))
             {
                 query.traffic_task = task.short_name(&scene.symbols);
             }
@@ -174,9 +192,11 @@ pub(crate) fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
     });
 }
 
+/// The Steps pane's menu of charts, and its buttons to follow, sum up or play the run.
 pub(crate) fn steps(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
     menu(ui, "charts", |ui| {
         if let Some(clicked) = list(ui, scene, &scene.metrics, |metric| scene.charts.contains(&metric)) {
+            // A click removes a chart that is shown, and adds any other. The oldest charts make room for it.
             let mut charts: Vec<Metric> = scene.charts.iter().copied().filter(|&it| it != clicked).collect();
             charts.extend((charts.len() == scene.charts.len()).then_some(clicked));
             let kept = &charts[charts.len().saturating_sub(MAX_CHARTS)..];

@@ -1,4 +1,4 @@
-//! What floats over the panes: the help, and a passing notice.
+//! What a window shows on top of its panes: the help, and a notice that disappears after a few seconds.
 
 use egui::{Align2, Area, Frame, Grid, Modal, RichText, Ui, vec2};
 use rankscope_model::text::printable;
@@ -7,6 +7,8 @@ use crate::{shortcuts, theme};
 
 const NOTICE_SECONDS: f64 = 6.0;
 
+/// Draws the help while `is_shown`, and clears that flag when the user dismisses it. `second` is the second
+/// column of keys and their effects.
 pub(crate) fn help(ui: &Ui, is_shown: &mut bool, second: &[(&str, &str)]) {
     if !*is_shown {
         return;
@@ -30,6 +32,8 @@ pub(crate) fn help(ui: &Ui, is_shown: &mut bool, second: &[(&str, &str)]) {
     *is_shown = !shown.should_close();
 }
 
+/// Draws the notice, which is a text and the time at which it was first drawn. Removes it once it has
+/// expired.
 pub(crate) fn notice(ui: &Ui, notice: &mut Option<(String, Option<f64>)>) {
     let now = ui.input(|input| input.time);
     notice.take_if(|(_, since)| now - *since.get_or_insert(now) > NOTICE_SECONDS);

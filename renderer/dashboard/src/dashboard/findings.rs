@@ -1,4 +1,5 @@
-//! What a click on a finding does.
+//! Handles a click on a finding, which is a performance problem that the analysis has detected and the banner
+//! lists.
 
 use rankscope_analysis::selection::Selection;
 use rankscope_analysis::text::DescribedFinding;
@@ -8,10 +9,12 @@ use crate::scene::Scene;
 use crate::state::Dashboard;
 
 impl Dashboard {
-    /// Brings the finding to the top line, and has every pane show its evidence.
+    /// Moves the finding to the banner's top line, and sets up the panes to show its evidence: its ranks, its
+    /// metric, its traffic and its steps.
     pub(super) fn show_evidence(&mut self, finding: &DescribedFinding, scene: &Scene) {
-        let culprits: Selection = finding.ranks.iter().filter_map(|&rank| scene.site.slot(rank)).collect();
-        (self.finding, self.view.select) = (finding.kind, culprits.text(&scene.site));
+        let culprits: Selection =
+            finding.ranks.iter().filter_map(|&rank| scene.rank_map.slot(rank)).collect();
+        (self.chosen_finding, self.view.select) = (finding.kind, culprits.text(&scene.rank_map));
         let query = &mut self.view.query;
         query.colour_by =
             if finding.paint == Metric::Compute { String::new() } else { finding.paint.name(&scene.symbols) };
@@ -19,7 +22,7 @@ impl Dashboard {
             (query.traffic, query.traffic_kind, query.traffic_task) =
                 (measure, Default::default(), String::new());
         }
-        // A level, such as memory, shows its course only in a chart.
+        // A gauge, such as memory use, needs a chart to show how it changes over time.
         if finding.paint.is_gauge() && !query.charts.contains(&query.colour_by) {
             query.charts = vec![query.colour_by.clone()];
         }

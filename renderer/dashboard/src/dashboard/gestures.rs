@@ -1,4 +1,8 @@
-//! What the wheel and a drag do: zoom, pan, orbit, draw a box, and choose or scrub steps.
+//! Handles the mouse wheel and drags: zooming, panning, turning a 3-D view, drawing a selection box (the
+//! *lasso*), and choosing steps.
+//!
+//! The zoomable panes are numbered: 0 is Machine, 1 Application, 2 Communication and 3 Steps. A *position* is
+//! a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no steps.
 
 use std::ops::Range;
 
@@ -10,11 +14,12 @@ use crate::scene::Scene;
 use crate::state::{Dashboard, Drag, STEPS, StepSelection};
 use crate::theme::Palette;
 
-/// The wheel doubles the zoom in this many points.
-const POINTS_A_DOUBLING: f32 = 120.0;
-const DEGREES_A_POINT: f32 = 0.5;
-/// A narrower range of steps cannot be taken hold of.
-const LEAST_HANDLE: f32 = 8.0;
+/// Scrolling by this many points doubles the zoom.
+const POINTS_PER_DOUBLING: f32 = 120.0;
+/// How far a drag turns a 3-D view.
+const DEGREES_PER_POINT: f32 = 0.5;
+/// The range of shown steps can be dragged only if it is at least this many points wide.
+const MIN_HANDLE: f32 = 8.0;
 
 impl Dashboard {
     /// Draws the selection box while the user drags one.
@@ -26,7 +31,7 @@ impl Dashboard {
         }
     }
 
-    pub(super) fn zoom_of(&mut self, pane: usize) -> &mut Zoom {
+    pub(super) fn zoom_mut(&mut self, pane: usize) -> &mut Zoom {
         let view = &mut self.view;
         match pane {
             0 => &mut view.zoom_machine,
@@ -40,18 +45,22 @@ impl Dashboard {
         self.pane_areas().iter().position(|area| area.contains(point))
     }
 
-    /// Magnifies the pane at `point`, about it.
+    /// Multiplies the zoom of the pane at `point` by `by`, up to the pane's limit. What is under `point`
+    /// stays there.
     pub(super) fn magnify(&mut self, point: Pos2, by: f32) {
-        let Some((pane, stage)) = self.pane_at(point).and_then(|pane| Some((pane, self.stages[pane]?)))
+        let Some((pane, zoom_area)) =
+            self.pane_at(point).and_then(|pane| Some((pane, self.zoom_areas[pane]?)))
         else {
             return;
         };
-        let (zoom, at) = (self.zoom_of(pane), (point - stage.area.min) / stage.area.size());
-        *zoom = zoom.magnified(f64::from(by).min(stage.most / zoom.factor), [at.x.into(), at.y.into()]);
+        let (zoom, at) = (self.zoom_mut(pane), (point - zoom_area.area.min) / zoom_area.area.size());
+        *zoom =
+            zoom.magnified(f64::from(by).min(zoom_area.max_zoom / zoom.factor), [at.x.into(), at.y.into()]);
     }
 
-    /// Returns a box that has just been drawn.
-    pub(super) fn take_gestures(
+    /// Handles the wheel, drags, and a click on the timeline. Returns the lasso if the user has just released
+    /// it.
+    pub(super) fn handle_gestures(
         &mut self,
         ui: &Ui,
         response: &Response,
@@ -59,8 +68,8 @@ impl Dashboard {
         scene: &Scene,
         is_click: bool,
     ) -> Option<Rect> {
-        let by =
-            ui.input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / POINTS_A_DOUBLING).exp2());
+        let by = ui
+            .input(|input| input.zoom_delta() * (input.smooth_scroll_delta().y / POINTS_PER_DOUBLING).exp2());
         if let Some(pointer) = response.hover_pos().filter(|_| by != 1.0) {
             self.magnify(pointer, by);
         }
@@ -70,12 +79,13 @@ impl Dashboard {
             let origin = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
             let is_primary = response.drag_started_by(PointerButton::Primary);
             self.drag =
-                self.begin(origin, is_primary, ui.input(|input| input.modifiers.any()), regions, scene);
+                self.begin_drag(origin, is_primary, ui.input(|input| input.modifiers.any()), regions, scene);
             moved = pointer - origin;
         }
         self.continue_drag(pointer, moved);
+        // A click on the timeline shows the steps of the bar under the pointer.
         if let Some(timeline) =
-            self.timeline.as_ref().filter(|it| is_click && it.stage.area.contains(pointer))
+            self.timeline.as_ref().filter(|it| is_click && it.zoom_area.area.contains(pointer))
         {
             let start = timeline.position(pointer.x) / timeline.bar_width * timeline.bar_width;
             self.go_to(
@@ -87,7 +97,9 @@ impl Dashboard {
         lasso
     }
 
-    fn begin(
+    /// Decides what a drag that starts at `origin` does. `is_primary` is whether it uses the primary button,
+    /// and `with_key` whether a modifier key is held.
+    fn begin_drag(
         &mut self,
         origin: Pos2,
         is_primary: bool,
@@ -106,16 +118,16 @@ impl Dashboard {
             Some(timeline) if pane == STEPS => {
                 let is_held = |range: &Range<u64>| {
                     let span = timeline.span(range);
-                    !with_key && span.span() >= LEAST_HANDLE && span.contains(origin.x)
+                    !with_key && span.span() >= MIN_HANDLE && span.contains(origin.x)
                 };
                 let (held, position) =
-                    (scene.window.map(|it| it.positions()).filter(is_held), timeline.position(origin.x));
+                    (scene.range.map(|it| it.positions()).filter(is_held), timeline.position(origin.x));
                 Some(held.map_or(Drag::Range(position), |range| Drag::Scrub(range, position)))
             }
             _ if with_key => lasso,
-            _ if self.stages[pane].is_some_and(|stage| stage.orbits) => Some(Drag::Orbit),
+            _ if self.zoom_areas[pane].is_some_and(|zoom_area| zoom_area.orbits) => Some(Drag::Orbit),
             _ => {
-                if self.zoom_of(pane).factor > 1.0 {
+                if self.zoom_mut(pane).factor > 1.0 {
                     Some(Drag::Pan(pane))
                 } else {
                     lasso
@@ -124,18 +136,19 @@ impl Dashboard {
         }
     }
 
+    /// Applies the pointer's latest movement to the drag in progress.
     fn continue_drag(&mut self, pointer: Pos2, moved: Vec2) {
         let position = self.timeline.as_ref().map_or(0, |timeline| timeline.position(pointer.x));
         match &mut self.drag {
             Some(Drag::Box(_, to, _)) => *to = pointer,
             &mut Some(Drag::Pan(pane)) => {
                 let by = moved / self.pane_areas()[pane].size();
-                *self.zoom_of(pane) = self.zoom_of(pane).dragged([by.x.into(), by.y.into()]);
+                *self.zoom_mut(pane) = self.zoom_mut(pane).dragged([by.x.into(), by.y.into()]);
             }
             Some(Drag::Orbit) => {
                 let orbit = &mut self.view.orbit;
-                orbit.azimuth = (orbit.azimuth - moved.x * DEGREES_A_POINT) % 360.0;
-                orbit.elevation = (orbit.elevation + moved.y * DEGREES_A_POINT).clamp(-90.0, 90.0);
+                orbit.azimuth = (orbit.azimuth - moved.x * DEGREES_PER_POINT) % 360.0;
+                orbit.elevation = (orbit.elevation + moved.y * DEGREES_PER_POINT).clamp(-90.0, 90.0);
             }
             &mut Some(Drag::Range(from)) => self.go_to(from.min(position)..from.max(position) + 1),
             Some(Drag::Scrub(range, from)) => {

@@ -1,4 +1,5 @@
-//! The keyboard.
+//! Handles the keyboard in the dashboard of one run. The help overlay's list of keys is in
+//! [`crate::shortcuts`].
 
 use egui::{Event, Key, Ui};
 use rankscope_config::view::{Cut, Level, Orbit, Theme, Zoom};
@@ -8,16 +9,18 @@ use crate::panes::application;
 use crate::scene::Scene;
 use crate::state::{Dashboard, Request, StepSelection};
 
-/// How far a key moves the cut, as a share of the domain.
+/// How far one key press moves the cut through a 3-D domain, as a share of the domain.
 const CUT_STEP: f64 = 1.0 / 64.0;
 
+/// The element of `all` that follows `now`, or precedes it if `backwards`, wrapping round at the ends.
 fn next<T: Copy + PartialEq>(all: &[T], now: T, backwards: bool) -> T {
     let at = all.iter().position(|&it| it == now).unwrap_or(0);
     all[(at + if backwards { all.len() - 1 } else { 1 }) % all.len()]
 }
 
 impl Dashboard {
-    pub(super) fn take_keys(&mut self, ui: &Ui, scene: &Scene) {
+    /// Handles the key presses since the last drawing, unless the user is typing in a text box.
+    pub(super) fn handle_keys(&mut self, ui: &Ui, scene: &Scene) {
         let (events, pointer) = ui.input(|input| (input.events.clone(), input.pointer.hover_pos()));
         let (is_typing, has_menu) = (ui.ctx().text_edit_focused(), egui::Popup::is_any_open(ui.ctx()));
         for event in events {
@@ -35,14 +38,14 @@ impl Dashboard {
                         .for_each(|at| self.magnify(at, if key == Key::Minus { 0.5 } else { 2.0 }));
                 }
                 Event::Key { key, pressed: true, modifiers, .. } if !(modifiers.command || modifiers.alt) => {
-                    self.take_key(key, modifiers.shift, scene);
+                    self.handle_key(key, modifiers.shift, scene);
                 }
                 _ => {}
             }
         }
     }
 
-    fn take_key(&mut self, key: Key, with_shift: bool, scene: &Scene) {
+    fn handle_key(&mut self, key: Key, with_shift: bool, scene: &Scene) {
         let view = &mut self.view;
         match key {
             // A comparison has no steps to move through, and no run to steer.
@@ -76,11 +79,11 @@ impl Dashboard {
             }
             Key::Num0 => {
                 view.orbit = Orbit::default();
-                (0..4).for_each(|pane| *self.zoom_of(pane) = Zoom::default());
+                (0..4).for_each(|pane| *self.zoom_mut(pane) = Zoom::default());
             }
             Key::ArrowLeft | Key::ArrowRight => {
                 self.playback.stop();
-                self.turn(scene, key == Key::ArrowRight);
+                self.advance(scene, key == Key::ArrowRight);
             }
             Key::Home | Key::End => {
                 let by = if key == Key::Home { i64::MIN } else { i64::MAX };
@@ -89,8 +92,8 @@ impl Dashboard {
             Key::Space => self.toggle_playback(scene),
             Key::F => self.choose(StepSelection::Follow),
             Key::W => self.choose(StepSelection::Whole),
-            Key::P => self.order(scene, if scene.is_paused() { Command::Resume } else { Command::Pause }),
-            Key::N => self.order(scene, Command::Step),
+            Key::P => self.steer(scene, if scene.is_paused() { Command::Resume } else { Command::Pause }),
+            Key::N => self.steer(scene, Command::Step),
             Key::S => self.requests.push(Request::Snapshot),
             Key::C => self.requests.push(Request::PrintFlags),
             Key::Q => self.requests.push(Request::Close),
@@ -98,9 +101,10 @@ impl Dashboard {
         }
     }
 
-    fn order(&mut self, scene: &Scene, order: Command) {
-        match scene.panel {
-            Some(_) => self.requests.push(Request::Steer(order)),
+    /// Asks the window to send a steering command, or tells the user that the run cannot be steered.
+    fn steer(&mut self, scene: &Scene, command: Command) {
+        match scene.steering {
+            Some(_) => self.requests.push(Request::Steer(command)),
             None => self.show_notice("This run is not steerable: it does not call the steer hook.".into()),
         }
     }

@@ -1,4 +1,8 @@
-//! Where things go: pure functions of sizes and counts.
+//! Decides where things go on the screen. All functions here are pure functions of sizes and counts, and all
+//! lengths are in points.
+//!
+//! The `cut_*` functions remove a strip from one side of a rectangle and return the strip. Panes use them to
+//! hand out their room piece by piece.
 
 pub(crate) mod node;
 pub(crate) mod outline;
@@ -6,12 +10,16 @@ pub(crate) mod outline;
 use egui::{Rect, Vec2, vec2};
 use rankscope_config::view::Zoom;
 
-/// The size in points that the dashboard is designed for, and the least that it is laid out in.
+/// The size in points that the dashboard is designed for.
 pub const DESIGN_SIZE: Vec2 = vec2(1440.0, 810.0);
-pub const LEAST_SIZE: Vec2 = vec2(1280.0, 720.0);
+/// The least size in points that the dashboard is laid out in. A smaller window scales it down.
+pub const MIN_SIZE: Vec2 = vec2(1280.0, 720.0);
+/// The height of one metric's chart in the Steps pane.
 pub(crate) const CHART_HEIGHT: f32 = 48.0;
 const GAP: f32 = 9.0;
 
+/// The parts of the screen. From the top: the header, the banner, the three domain panes side by side, the
+/// Steps pane with the detail pane beside it, and the steering bar if there is one.
 pub(crate) struct Regions {
     pub(crate) header: Rect,
     pub(crate) banner: Rect,
@@ -24,7 +32,8 @@ pub(crate) struct Regions {
 }
 
 impl Regions {
-    pub(crate) fn of(screen: Rect, charts: usize, with_steering: bool) -> Self {
+    /// Divides `screen`. The lower row grows with the number of `charts` in the Steps pane.
+    pub(crate) fn new(screen: Rect, charts: usize, with_steering: bool) -> Self {
         let mut rest = screen.shrink2(vec2(GAP, 0.0)).with_max_y(screen.bottom() - GAP);
         let header = cut_top(&mut rest, 44.0);
         let banner = cut_top(&mut rest, 50.0);
@@ -40,6 +49,7 @@ impl Regions {
         Self { header, banner, machine, application, communication, steps, detail, steering }
     }
 
+    /// The regions that have a filled background, which is all but the header.
     pub(crate) fn panels(&self) -> impl Iterator<Item = Rect> {
         [self.banner, self.machine, self.application, self.communication, self.steps, self.detail]
             .into_iter()
@@ -71,16 +81,18 @@ pub(crate) fn cut_right(rect: &mut Rect, width: f32) -> Rect {
     piece
 }
 
-/// The tile at `index`, row by row, of `area` cut into `[columns, rows]` with gaps between.
+/// Divides `area` into a grid of `[columns, rows]` with gaps, and returns the tile at `index`, counted row by
+/// row.
 pub(crate) fn tile(area: Rect, [columns, rows]: [usize; 2], index: usize, gap: f32) -> Rect {
     let pitch = (area.size() + Vec2::splat(gap)) / vec2(columns as f32, rows as f32);
-    // Neighbours work out their common edge alike, so no rounding opens a crack between them.
+    // Neighbours compute their common edge with the same expression, so rounding opens no crack between them.
     let corner =
         |far: usize| area.min + vec2((index % columns + far) as f32, (index / columns + far) as f32) * pitch;
     Rect::from_min_max(corner(0), corner(1) - Vec2::splat(gap))
 }
 
-/// The columns and rows in which `count` things of this `shape` come out largest in `area`.
+/// Returns the `[columns, rows]` of the grid in which `count` items with the proportions of `shape` come out
+/// largest in `area`.
 pub(crate) fn best_grid(area: Vec2, count: usize, shape: Vec2) -> [usize; 2] {
     let ideal = (count as f32 * (area.x / shape.x) / (area.y / shape.y).max(1e-6)).sqrt() as usize;
     let near = ideal.clamp(1, count.max(1)).saturating_sub(3).max(1)..=ideal.saturating_add(4).min(count);
@@ -89,27 +101,30 @@ pub(crate) fn best_grid(area: Vec2, count: usize, shape: Vec2) -> [usize; 2] {
     grids.max_by(|a, b| size(a).total_cmp(&size(b)).then((b[0] * b[1]).cmp(&(a[0] * a[1])))).unwrap_or([1, 1])
 }
 
-/// The largest rectangle of this `shape` in the middle of `area`.
+/// The largest rectangle with the proportions of `shape` that fits in `area`, centred in it.
 pub(crate) fn fit(area: Rect, shape: Vec2) -> Rect {
     Rect::from_center_size(area.center(), shape * (area.size() / shape).min_elem())
 }
 
-/// Where the whole of a picture is, when `zoom` says which part of it fills `area`.
+/// The rectangle that a whole picture takes when it is magnified so that the part chosen by `zoom` fills
+/// `area`.
 pub(crate) fn zoomed(area: Rect, zoom: Zoom) -> Rect {
     let size = area.size() * zoom.factor as f32;
     Rect::from_min_size(area.center() - size * vec2(zoom.centre[0] as f32, zoom.centre[1] as f32), size)
 }
 
-/// Cuts the unit square into a rectangle for each weight, in rows and in order. They come out about square
-/// when it is stretched to `size`.
+/// Divides the unit square into a rectangle for each weight, with an area in proportion to it. The rectangles
+/// are in rows, in the order of the weights, and come out about square when the unit square is stretched to
+/// `size`.
 pub(crate) fn treemap(size: Vec2, weights: &[f32]) -> Vec<Rect> {
     let (mut rects, mut top, mut rest) = (Vec::new(), 0.0, weights);
     let total: f64 = weights.iter().map(|&weight| f64::from(weight)).sum();
-    // Small weights count for little in the choice of rows.
+    // Choose the rows for the effective number of items, in which small weights count for little.
     let squares: f64 = weights.iter().map(|&weight| f64::from(weight).powi(2)).sum();
     let rows = best_grid(size, (total * total / squares).round() as usize, vec2(1.6, 1.0))[1];
     for row in 1..=rows {
-        // As many as bring the row's lower edge nearest to where even rows would have it.
+        // Take as many weights as bring the row's lower edge nearest to where rows of equal height would have
+        // it.
         let mut bottom = top;
         let fits = |&(index, &weight): &(usize, &f32)| {
             let share = f64::from(weight) / total;

@@ -1,15 +1,17 @@
-//! The outline of rectangles that may touch.
+//! Computes the common outline of rectangles that may touch, such as the highlighted cells or the patches of
+//! one rank.
 
 use egui::{Pos2, Rect, pos2};
 
-/// The edges round each group of rectangles, less those that two of a group share. Coordinates that round
-/// to one multiple of `grain` are the same.
+/// Returns the edges around each group of rectangles, without the edges that two rectangles of a group share.
+/// Each rectangle comes with the number of its group. Coordinates are rounded to multiples of `grain`, so
+/// that edges which nearly meet count as shared.
 pub(crate) fn around(rects: impl Iterator<Item = (u32, Rect)>, grain: f32) -> Vec<[Pos2; 2]> {
     let mut boxes: Vec<(u32, [i32; 4])> = Vec::new();
     for (group, Rect { min, max }) in rects {
         let [x0, y0, x1, y1] = [min.x, min.y, max.x, max.y].map(|at| (at / grain).round() as i32);
         match boxes.last_mut() {
-            // Most come row by row, and joining them here leaves little to sort.
+            // Most rectangles come row by row, and joining neighbours here leaves little to sort.
             Some((last, [_, top, right, bottom]))
                 if (*last, *top, *right, *bottom) == (group, y0, x0, y1) =>
             {
@@ -18,7 +20,9 @@ pub(crate) fn around(rects: impl Iterator<Item = (u32, Rect)>, grain: f32) -> Ve
             _ => boxes.push((group, [x0, y0, x1, y1])),
         }
     }
-    // Along each line, an edge that faces one way counts 1 and one that faces the other -1.
+    // Sweep along each horizontal and vertical line. An edge that faces one way counts 1, and an edge that
+    // faces the other way counts -1, so shared edges cancel. The outline is where the sum is not zero. Each
+    // entry is the line, a coordinate along it, and the change of the sum there.
     let mut ends: Vec<((u32, bool, i32), i32, i32)> = Vec::with_capacity(8 * boxes.len());
     for (group, [x0, y0, x1, y1]) in boxes {
         for (upright, line, from, to, sign) in

@@ -1,4 +1,6 @@
-//! What matters, in one sentence, and the figures behind it.
+//! The banner under the header. It states the main *finding*, a performance problem that the analysis has
+//! detected, in one sentence. It also has a chip for each other finding, and the efficiency figures at the
+//! right.
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_analysis::efficiency::Efficiency;
@@ -12,10 +14,11 @@ use crate::scene::Scene;
 use crate::theme::{self, Palette};
 
 const LOAD_BALANCE: &str = "load balance";
-/// The report has the rest.
-const MOST_LISTED: usize = 4;
+/// The most findings that get a chip. The report lists the rest.
+const MAX_LISTED: usize = 4;
 
-/// The top line has the finding of the `chosen` kind, or else the worst. Returns the one under the pointer.
+/// Draws the banner, with the finding of the `chosen` kind on its top line, or else the worst one. Returns
+/// the index of the finding under the pointer.
 pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -> Option<usize> {
     let shown = scene.findings.iter().position(|finding| finding.kind == chosen).unwrap_or(0);
     let (finding, palette) = (scene.findings.get(shown), canvas.palette);
@@ -27,7 +30,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
     canvas.cell(cut_left(&mut panel, 4.0), accent);
     let mut row = panel.shrink2(vec2(12.0, 6.0));
     for (value, name, colour, meaning) in figures(scene, palette).into_iter().rev() {
-        let room = cut_right(&mut row, canvas.width(name, theme::NOTE).max(62.0) + 14.0);
+        let room = cut_right(&mut row, canvas.text_width(name, theme::NOTE).max(62.0) + 14.0);
         canvas.text_in(room, Align2::CENTER_TOP, &value, theme::TITLE.sized(16.0).coloured(colour));
         canvas.text_in(room, Align2::CENTER_BOTTOM, name, theme::NOTE);
         canvas.tooltip(room, || match scene.node_balance.filter(|_| name == LOAD_BALANCE) {
@@ -36,15 +39,15 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
         });
     }
     let sentence = finding.map_or(&scene.headline, |finding| &finding.message);
-    let squeeze = (row.width() / canvas.width(sentence, theme::TITLE) * 0.98).clamp(0.8, 1.0);
+    let squeeze = (row.width() / canvas.text_width(sentence, theme::TITLE) * 0.98).clamp(0.8, 1.0);
     canvas.text_in(row, Align2::LEFT_TOP, sentence, theme::TITLE.sized(theme::TITLE.size * squeeze));
     let mut targets = vec![(row, shown)];
     let mut foot = row.with_min_y(row.bottom() - 16.0);
     for (index, other) in
-        scene.findings.iter().enumerate().take(MOST_LISTED).rev().filter(|_| scene.findings.len() > 1)
+        scene.findings.iter().enumerate().take(MAX_LISTED).rev().filter(|_| scene.findings.len() > 1)
     {
         let name = format!("{} {}", index + 1, other.kind.replace('-', " "));
-        let chip = cut_right(&mut foot, canvas.width(&name, theme::NOTE) + 12.0);
+        let chip = cut_right(&mut foot, canvas.text_width(&name, theme::NOTE) + 12.0);
         cut_right(&mut foot, 5.0);
         canvas.cell(chip, palette.control);
         let style = theme::NOTE.coloured(if index == shown { palette.warning } else { palette.text });
@@ -54,7 +57,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
     canvas.text_in(foot, Align2::LEFT_BOTTOM, &remarks(scene, finding), theme::NOTE.sized(11.5));
 
     let is_pointed_at =
-        |(room, _): &(Rect, usize)| canvas.hand.pointer.is_some_and(|pointer| room.contains(pointer));
+        |(room, _): &(Rect, usize)| canvas.input.pointer.is_some_and(|pointer| room.contains(pointer));
     let (room, index) = targets.into_iter().rfind(is_pointed_at)?;
     let Some(DescribedFinding { ranks, message, evidence, detail, .. }) = scene.findings.get(index) else {
         canvas.tooltip(room, || sentence.clone());
@@ -62,22 +65,24 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
     };
     let lines =
         || [message].into_iter().chain(evidence).chain([detail]).cloned().collect::<Vec<_>>().join("\n");
-    canvas.target(room, ranks.iter().filter_map(|&rank| scene.site.slot(rank)), lines);
+    canvas.hit_area(room, ranks.iter().filter_map(|&rank| scene.rank_map.slot(rank)), lines);
     Some(index)
 }
 
+/// The banner's second line: the finding's detail, a note on ranks whose data is overdue, and a caveat on
+/// sums over time.
 fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
     let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
-    let silent = &scene.silent;
+    let silent = &scene.overdue_slots;
     if let Some(&(slot, ns)) = silent.iter().max_by_key(|silence| silence.1) {
-        let rank = scene.site.rank(slot);
+        let rank = scene.rank_map.rank(slot);
         remarks.push(format!(
-            "{} silent; rank {rank} was last heard {} ago.",
+            "{} silent; the last data from rank {rank} came {} ago.",
             count(silent.len(), "rank"),
             duration(ns as f64)
         ));
     }
-    if scene.window.is_none_or(|window| window.width() > 1)
+    if scene.range.is_none_or(|range| range.width() > 1)
         && scene.efficiency.is_some()
         && scene.findings.len() < 2
     {
@@ -86,6 +91,7 @@ fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
     remarks.join(" ")
 }
 
+/// The figures at the right of the banner. Each is a value, a name, a colour and a tooltip.
 fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color32, &'static str)> {
     let Some(efficiency) = scene.efficiency else { return Vec::new() };
     let rated = |value, name, meaning| {

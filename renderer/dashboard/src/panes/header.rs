@@ -1,4 +1,5 @@
-//! The top line: which run this is, and which part of it is shown.
+//! The dashboard's top line: the program, its ranks and nodes, the steps that are shown, and whether the run
+//! is live.
 
 use egui::{Align2, Rect};
 use rankscope_model::text::{count, number};
@@ -22,7 +23,7 @@ pub(crate) fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
         RunStatus::Unfinished => ("unfinished", palette.warning),
     };
     let style = theme::NOTE.sized(12.5);
-    let status_width = canvas.width(status, style) + 28.0;
+    let status_width = canvas.text_width(status, style) + 28.0;
     cut_right(&mut row, status_width);
     let program = canvas.text(
         row.left_center(),
@@ -32,21 +33,23 @@ pub(crate) fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
         (row.width() * 0.35).min(220.0),
     );
     let (room, facts) = (row.with_min_x(program.right()), facts(scene));
-    // The last facts are the first to go.
+    // If the line is too long, leave out facts from its end.
     let mut lines = (1..=facts.len()).rev().map(|kept| facts[..kept].concat());
-    let line = lines.find(|line| canvas.width(line, style) <= room.width()).unwrap_or_else(|| facts.concat());
+    let line =
+        lines.find(|line| canvas.text_width(line, style) <= room.width()).unwrap_or_else(|| facts.concat());
     let facts = canvas.text_in(room, Align2::LEFT_CENTER, &line, style);
     let at = facts.right_center() + egui::vec2(18.0, 0.0);
     canvas.text(at, Align2::LEFT_CENTER, status, style.coloured(colour), status_width);
 }
 
+/// The facts that follow the program's name, most important first, each with its separator.
 fn facts(scene: &Scene) -> Vec<String> {
     let (ranks, nodes) =
-        (count(scene.site.locations.len(), "rank"), count(scene.site.switches[0].used, "node"));
+        (count(scene.rank_map.locations.len(), "rank"), count(scene.rank_map.switches[0].used, "node"));
     let mut facts = vec![format!("{ranks} on {nodes}")];
-    facts.push(match (scene.window, scene.steps.numbers.0) {
+    facts.push(match (scene.range, scene.steps.numbers.0) {
         (None, Some((first, last))) => format!("whole run, steps {first}–{last}"),
-        _ => scene.describe(),
+        _ => scene.describe_steps(),
     });
     facts.extend(scene.steps.physical_time.0.map(|time| format!("t = {}", number(time.value.0))));
     facts.iter().map(|fact| format!("  ·  {fact}")).collect()

@@ -1,4 +1,5 @@
-//! The parts of the dashboard, each of which draws one region of a scene.
+//! The panes of the dashboard. Each module draws one region of the screen from a scene, the analysed data of
+//! one picture. `pane`, `binned_axis`, `legend` and `rank_tile` hold what several panes share.
 
 pub(crate) mod application;
 pub(crate) mod banner;
@@ -15,6 +16,6 @@ mod rank_tile;
 mod stall;
 pub(crate) mod steps;
 
-use self::binned_axis::Ruler;
-pub(crate) use self::pane::{Pane, Stage};
+use self::binned_axis::BinnedAxis;
+pub(crate) use self::pane::{Pane, ZoomArea};
 use self::rank_tile::rank_tile;

@@ -1,21 +1,25 @@
-//! The tile of one rank.
+//! The tile of one rank, as the Machine pane and the grid view draw it.
 
 use egui::Rect;
 
 use crate::canvas::Canvas;
 use crate::scene::Scene;
 
-/// A tile for a rank, in the colour of its value, labelled where there is room. It owns half the `gap` round it.
+/// Draws a tile in the colour of the rank's value, labelled if there is room. `slot` is the rank's index in
+/// the scene's lists. The tile's hit area and highlight extend over half of the `gap` around it.
 pub(crate) fn rank_tile(canvas: &mut Canvas, scene: &Scene, rect: Rect, gap: f32, slot: u32) {
-    let (value, scale) = (scene.values[slot as usize], &scene.scales.rank);
-    let fill = canvas.fill(value, scale);
+    let (value, scale) = (scene.shown_values[slot as usize], &scene.scales.rank);
+    let fill = canvas.value_fill(value, scale);
     canvas.tile_text(rect, fill, || {
-        // Small tiles leave the unit to the legend.
-        let digits =
-            if rect.width() < 60.0 && !value.is_nan() { scale.unit.digits(value) } else { scale.show(value) };
-        [format!("r{}", scene.site.rank(slot)), digits]
+        // A small tile omits the unit, which the legend shows.
+        let digits = if rect.width() < 60.0 && !value.is_nan() {
+            scale.unit.digits(value)
+        } else {
+            scale.format(value)
+        };
+        [format!("r{}", scene.rank_map.rank(slot)), digits]
     });
     let pitch = rect.expand(gap / 2.0);
-    canvas.mark_if(&(slot..slot + 1), pitch);
-    canvas.target(pitch, slot..slot + 1, || scene.rank_tooltip(slot));
+    canvas.highlight_if_chosen(&(slot..slot + 1), pitch);
+    canvas.hit_area(pitch, slot..slot + 1, || scene.rank_tooltip(slot));
 }

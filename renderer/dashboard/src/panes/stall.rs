@@ -1,4 +1,5 @@
-//! In the detail pane's place while the run stalls: each rank's call, peer and task.
+//! The table that replaces the detail pane while the run is stalled or deadlocked. Each row is a group of
+//! ranks that are blocked alike, with their MPI call, the ranks that they wait for, and their task.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_model::stall::{Stall, StallGroup};
@@ -8,15 +9,15 @@ use super::Pane;
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_top};
 use crate::scene::Scene;
-use crate::theme::{self, Type};
+use crate::theme::{self, LabelStyle};
 
 const ROW: f32 = 17.0;
 const GAP: f32 = 12.0;
 const HEADINGS: [&str; 4] = ["rank", "call", "waits for", "task"];
-/// Of a larger selection, only the first are listed.
-const MOST_CHOSEN: usize = 256;
+/// The most selected ranks that are listed.
+const MAX_CHOSEN: usize = 256;
 
-/// `is_chosen` is whether the user made the selection, which is then all that is listed.
+/// Draws the table. If `is_chosen`, the user made the selection, and only the selected ranks are listed.
 pub(crate) fn show(
     canvas: &mut Canvas,
     pane: Pane,
@@ -24,8 +25,8 @@ pub(crate) fn show(
     (stall, all): &(Stall, Vec<StallGroup>),
     is_chosen: bool,
 ) {
-    let slots = canvas.hand.selected.slots().iter().take(if is_chosen { MOST_CHOSEN } else { 0 });
-    let mut ranks: Vec<u32> = slots.map(|&slot| scene.site.rank(slot)).collect();
+    let slots = canvas.input.selected.slots().iter().take(if is_chosen { MAX_CHOSEN } else { 0 });
+    let mut ranks: Vec<u32> = slots.map(|&slot| scene.rank_map.rank(slot)).collect();
     ranks.sort_unstable();
     let chosen = if is_chosen {
         stall.groups(ranks.iter().flat_map(|&rank| stall.threads_of_rank(rank)))
@@ -36,17 +37,17 @@ pub(crate) fn show(
 
     let (title, mark) =
         if stall.deadlocked.is_empty() { ("Stall", "waited for") } else { ("Deadlock", "in the cycle") };
-    let still = format!(
-        "still for over {}",
+    let duration_note = format!(
+        "no progress for over {}",
         duration(lines.iter().map(|line| line.stalled_ns).min().unwrap_or(0) as f64)
     );
     let note = if lines.iter().any(|line| line.is_cause) {
-        format!("{still} · marked: {mark}")
+        format!("{duration_note} · marked: {mark}")
     } else {
-        still.clone()
+        duration_note.clone()
     };
     let warning = canvas.palette.warning;
-    pane.title(canvas, title, theme::TITLE.coloured(warning), &[&note, &still]);
+    pane.title(canvas, title, theme::TITLE.coloured(warning), &[&note, &duration_note]);
 
     let mut body = pane.body.with_min_y(pane.body.top() - 4.0);
     let room = ((body.height() / ROW) as usize).saturating_sub(1);
@@ -59,7 +60,7 @@ pub(crate) fn show(
         .collect();
     let widths: [f32; 4] = std::array::from_fn(|column| {
         let texts = cells.iter().map(|row| &*row[column]).chain([HEADINGS[column]]);
-        texts.map(|text| canvas.width(text, theme::BODY)).fold(0.0, f32::max) + GAP
+        texts.map(|text| canvas.text_width(text, theme::BODY)).fold(0.0, f32::max) + GAP
     });
     write(canvas, cut_top(&mut body, ROW), HEADINGS, widths, theme::NOTE);
     for (line, cells) in shown.iter().zip(&cells) {
@@ -68,7 +69,9 @@ pub(crate) fn show(
             canvas.cell(row.with_max_x(row.left() + 3.0).shrink2(vec2(0.0, 2.0)), warning);
         }
         write(canvas, row, cells.each_ref().map(String::as_str), widths, theme::BODY);
-        canvas.target(row, line.ranks.iter().filter_map(|&rank| scene.site.slot(rank)), || line.sentence());
+        canvas.hit_area(row, line.ranks.iter().filter_map(|&rank| scene.rank_map.slot(rank)), || {
+            line.sentence()
+        });
     }
     if !rest.is_empty() {
         let more = format!("and {}; `rankscope report --json` has all", count(rest.len(), "more line"));
@@ -81,8 +84,8 @@ pub(crate) fn show(
     }
 }
 
-/// The task gets the room that is left.
-fn write(canvas: &Canvas, mut row: Rect, cells: [&str; 4], widths: [f32; 4], style: Type) {
+/// Writes one row. If the columns do not all fit, the last ones are truncated.
+fn write(canvas: &Canvas, mut row: Rect, cells: [&str; 4], widths: [f32; 4], style: LabelStyle) {
     cut_left(&mut row, 8.0);
     for (text, width) in cells.into_iter().zip(widths) {
         let width = width.min(row.width()).max(0.0);

@@ -1,4 +1,5 @@
-//! Builds a scene.
+//! Builds a [`Scene`], the data of one picture, by running the analyses on a *slice*: a run's data summed
+//! over a range of steps. A *slot* is a rank's index when ranks are sorted by switch and node.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,58 +22,62 @@ use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::field_builder::{self, Boxes};
+use super::field_builder::{self, FieldBuilder};
 use super::threads::Threads;
-use super::{Preview, RunStatus, Scales, Scene, preview};
+use super::{RebalancePreview, RunStatus, Scales, Scene, preview};
 use crate::scale::Scale;
 use crate::theme;
 
 /// How many of the highest ranks are listed.
-const HIGHEST: usize = 10;
-/// A smaller slice is analysed on one thread: more would gain little, and would interrupt more ranks.
-const LEAST_PARALLEL_WEIGHT: usize = 20_000;
+const MAX_LISTED_RANKS: usize = 10;
+/// A slice with fewer table entries than this is analysed on one thread. More threads would gain little, and
+/// inside a job they would interrupt more ranks.
+const MIN_PARALLEL_WEIGHT: usize = 20_000;
+/// The serial number of the next scene.
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 impl Scene {
-    /// The site and the scales are taken over from the `earlier` scene where they still serve. A name in
-    /// the `query` that the run lacks is passed over.
+    /// Analyses `slice` of `run` as `query` asks. A metric or a task in `query` that the run lacks is
+    /// ignored.
+    ///
+    /// The rank map and the colour scales are reused from the `earlier` scene where they still fit, which
+    /// saves time and keeps the colours steady.
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: RunStatus, earlier: Option<&Self>) -> Self {
         let symbols = &run.symbols;
-        let on_same_site = earlier.filter(|old| old.site.revision == run.layout_revision);
-        let site = on_same_site.map_or_else(|| Arc::new(RankMap::new(run)), |old| old.site.clone());
+        let with_same_rank_map = earlier.filter(|old| old.rank_map.revision == run.layout_revision);
+        let rank_map =
+            with_same_rank_map.map_or_else(|| Arc::new(RankMap::new(run)), |old| old.rank_map.clone());
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
-        let own = site.by_slot(slice.by_rank(symbols, metric));
-        let values = roll_up(&site, &own, query.roll_up, query.reduce);
+        let own = rank_map.by_slot(slice.by_rank(symbols, metric));
+        let values = roll_up(&rank_map, &own, query.roll_up, query.reduce);
 
+        // The patches, the traffic and the findings are the costly parts, and do not depend on each other.
         let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
         let field = || {
-            let count = slice.ranks.values().map(|activity| activity.patches.len()).sum();
+            let count = slice.ranks.values().map(|data| data.patches.len()).sum();
             let Projection { patches, origin } = match &plan {
-                Some(plan) => {
-                    preview::moved(project(symbols, slice, metric, Vec::new), plan, Boxes::new(&site, count))
-                }
-                None => project(symbols, slice, metric, || Boxes::new(&site, count)),
+                Some(plan) => preview::moved(
+                    project(symbols, slice, metric, Vec::new),
+                    plan,
+                    FieldBuilder::new(&rank_map, count),
+                ),
+                None => project(symbols, slice, metric, || FieldBuilder::new(&rank_map, count)),
             };
             patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
         };
         let kinds = matrix::kinds(slice);
         let filter = filter(symbols, query, &kinds);
-        let traffic = || Traffic::new(symbols, &site, slice, filter);
-        let examine = || {
-            let case = AnalysisContext::new(run, slice);
-            (describe_findings(&case), case)
+        let traffic = || Traffic::new(symbols, &rank_map, slice, filter);
+        let analyse = || {
+            let context = AnalysisContext::new(run, slice);
+            (describe_findings(&context), context)
         };
-        let (patches, (traffic, (findings, case))) = if slice
-            .ranks
-            .values()
-            .map(|activity| activity.weight())
-            .sum::<usize>()
-            < LEAST_PARALLEL_WEIGHT
-        {
-            (field(), (traffic(), examine()))
-        } else {
-            side_by_side(field, || side_by_side(traffic, examine))
-        };
+        let (patches, (traffic, (findings, context))) =
+            if slice.ranks.values().map(|data| data.weight()).sum::<usize>() < MIN_PARALLEL_WEIGHT {
+                (field(), (traffic(), analyse()))
+            } else {
+                run_in_parallel(field, || run_in_parallel(traffic, analyse))
+            };
 
         let end = if status == RunStatus::Live { run.common_progress() } else { run.max_progress() };
         let charts: Vec<Metric> =
@@ -85,56 +90,62 @@ impl Scene {
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let mut scene = Self {
             serial,
-            site_serial: on_same_site.map_or(serial, |old| old.site_serial),
+            rank_map_serial: with_same_rank_map.map_or(serial, |old| old.rank_map_serial),
             query: query.clone(),
             status,
             program: run.program().into(),
             symbols: symbols.clone(),
-            panel: run.annotations.steering.clone(),
-            marks: run.annotations.markers.clone(),
+            steering: run.annotations.steering.clone(),
+            markers: run.annotations.markers.clone(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.groups(&stall.threads))),
-            silent: silent(run, &site),
-            window: slice.range,
+            overdue_slots: silent(run, &rank_map),
+            range: slice.range,
             basis,
             steps: slice.steps(),
-            elapsed: site.by_slot(elapsed(basis)),
+            elapsed: rank_map.by_slot(elapsed(basis)),
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
-            efficiency: case.efficiency,
+            efficiency: context.efficiency,
             node_balance: (run.nodes.len() > 1).then(|| NodeBalance::compute(run, slice)).flatten(),
             overhead: overhead::share(symbols, slice),
             headline: findings
                 .first()
-                .map_or_else(|| rankscope_analysis::text::summary(&case), |it| it.message.clone()),
+                .map_or_else(|| rankscope_analysis::text::summary(&context), |it| it.message.clone()),
             findings,
-            breakdown: case.breakdown,
-            resident_bytes: site.by_slot(memory.unwrap_or_default()),
+            breakdown: context.breakdown,
+            resident_bytes: rank_map.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
-            spread: Spread::compute(&own, site.all()),
-            highest: highest(&own),
-            threads: Threads::of(symbols, &site, slice, (query.roll_up == Level::Rank).then_some(metric)),
+            spread: Spread::compute(&own, rank_map.all()),
+            highest_slots: highest(&own),
+            threads: Threads::new(
+                symbols,
+                &rank_map,
+                slice,
+                (query.roll_up == Level::Rank).then_some(metric),
+            ),
             patches,
-            preview: plan.as_ref().map(Preview::of),
-            grid: field_builder::of_grid(&site, &values),
-            kinds,
-            filter,
+            preview: plan.as_ref().map(RebalancePreview::new),
+            grid: field_builder::grid_field(&rank_map, &values),
+            traffic_kinds: kinds,
+            traffic_filter: filter,
             traffic,
-            patterns: case.patterns.named,
+            patterns: context.patterns.named,
             strip: Strip::new(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
             is_difference: false,
-            own,
-            values,
-            site,
+            own_values: own,
+            shown_values: values,
+            rank_map,
         };
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = fit_scales(&scene, earlier.map(|old| &old.scales));
         scene
     }
 
-    /// Says which name in `query` the run lacks, and which it has.
+    /// Checks that the run has every metric and task that `query` names. The error names the missing one, and
+    /// lists those that the run has.
     pub fn check(run: &Run, query: &Query) -> Result<(), String> {
         let symbols = &run.symbols;
         let lacks = |what: &str, name: &str, is_offered: fn(&Metric) -> bool| {
@@ -152,43 +163,55 @@ impl Scene {
     }
 }
 
-/// Each is kept from the `earlier` ones for as long as it serves.
+/// Chooses the colour scales for `scene`. Each of the `earlier` scales is kept if it still fits.
 fn fit_scales(scene: &Scene, earlier: Option<&Scales>) -> Scales {
     let unit = scene.metric.unit(&scene.symbols);
     let linear = |values: &[f64], old: fn(&Scales) -> &Scale| {
         Scale::linear(values.iter().copied(), unit).or_keep(earlier.map(old))
     };
-    let painted: Vec<f64> = scene.values.iter().copied().chain(scene.threads.values()).collect();
+    let painted: Vec<f64> = scene.shown_values.iter().copied().chain(scene.threads.values()).collect();
     let mut rank = linear(&painted, |old| &old.rank);
     let patch = match scene.patches.as_ref().filter(|field| field.origin != Origin::Owner) {
         Some(field) => linear(&field.range, |old| &old.patch),
         None => rank.clone(),
     };
-    // A gauge means the same on a rank as on a patch, so one scale serves both.
-    if scene.metric.is_gauge() && scene.values.iter().all(|&value| value.is_nan() || patch.holds(value)) {
+    // A gauge, such as a temperature, means the same on a rank as on a patch, so one scale serves both.
+    if scene.metric.is_gauge()
+        && scene.shown_values.iter().all(|&value| value.is_nan() || patch.contains(value))
+    {
         rank = patch.clone();
     }
     let is_rolled_up = scene.query.roll_up != Level::Rank;
     Scales {
-        own: if is_rolled_up { linear(&scene.own, |old| &old.own) } else { rank.clone() },
-        traffic: Scale::log(scene.traffic.bounds().into_iter().flatten(), scene.filter.measure.unit())
-            .or_keep(earlier.map(|old| &old.traffic)),
+        own: if is_rolled_up { linear(&scene.own_values, |old| &old.own) } else { rank.clone() },
+        traffic: Scale::log(
+            scene.traffic.bounds().into_iter().flatten(),
+            scene.traffic_filter.measure.unit(),
+        )
+        .or_keep(earlier.map(|old| &old.traffic)),
         rank,
         patch,
     }
 }
 
-fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+/// Runs `first` on a new thread and `second` on this one, and returns both results.
+///
+/// The thread ends with the call. A thread pool is not used, because a scene may be built inside rank 0,
+/// where idle workers would stay for the whole job.
+fn run_in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(first), second());
         (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
     })
 }
 
+/// Looks up a task by its name.
 fn task(symbols: &Symbols, name: &str) -> Option<SymbolId> {
     if let Metric::Task(id) = Metric::find(symbols, &format!("task {name}"))? { Some(id) } else { None }
 }
 
+/// Resolves the query's traffic settings against the run. `kinds` are the kinds of traffic that occur, of
+/// which the first is the default.
 fn filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
     let kind = match query.traffic_kind {
         TrafficKindChoice::Auto => kinds.first().copied().unwrap_or(TrafficKind::PointToPoint),
@@ -200,22 +223,24 @@ fn filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
     Filter { kind, measure: query.traffic, task, order: query.order }
 }
 
-fn silent(run: &Run, site: &RankMap) -> Vec<(u32, u64)> {
+/// The slots of the unfinished ranks whose data is overdue, each with its delay in nanoseconds.
+fn silent(run: &Run, rank_map: &RankMap) -> Vec<(u32, u64)> {
     let newest_ns = run.newest_ns();
     let silent =
         run.ranks.iter().filter(|(_, history)| !history.finished && run.is_overdue(history, newest_ns));
     silent
-        .filter_map(|(&rank, history)| Some((site.slot(rank)?, run.data_age_ns(history, newest_ns))))
+        .filter_map(|(&rank, history)| Some((rank_map.slot(rank)?, run.data_age_ns(history, newest_ns))))
         .collect()
 }
 
+/// The slots with the highest values, highest first.
 fn highest(values: &[f64]) -> Vec<u32> {
     let mut slots: Vec<u32> =
         (0..values.len() as u32).filter(|&slot| !values[slot as usize].is_nan()).collect();
     let falling = |a: &u32, b: &u32| values[*b as usize].total_cmp(&values[*a as usize]).then(a.cmp(b));
-    if slots.len() > HIGHEST {
-        slots.select_nth_unstable_by(HIGHEST, falling);
-        slots.truncate(HIGHEST);
+    if slots.len() > MAX_LISTED_RANKS {
+        slots.select_nth_unstable_by(MAX_LISTED_RANKS, falling);
+        slots.truncate(MAX_LISTED_RANKS);
     }
     slots.sort_by(falling);
     slots

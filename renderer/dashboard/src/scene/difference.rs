@@ -1,4 +1,5 @@
-//! A scene of one run less another with the same ranks.
+//! Builds the scene of (run − base run), for two runs with the same ranks. It is an ordinary scene with
+//! differences as its values and diverging scales, so the panes need no second way to draw.
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::difference::Difference;
@@ -10,19 +11,21 @@ use rankscope_model::metric::Metric;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::field_builder::{self, Boxes};
+use super::field_builder::{self, FieldBuilder};
 use super::{RunStatus, Scales, Scene};
 use crate::scale::Scale;
 
-/// A scale reaches at least this share of the base's greatest value, so that noise stays pale.
-const LEAST_SHARE: f64 = 0.2;
+/// A scale covers at least this share of the base run's greatest value, so that noise stays pale.
+const MIN_SHARE: f64 = 0.2;
 
+/// The greatest finite magnitude among `values`.
 fn extreme(values: &[f64]) -> f64 {
     values.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most))
 }
 
 impl Scene {
-    /// On the machine and the patches of `run`.
+    /// Builds the scene of `run` minus `base`, each over its own slice of steps. The machine and the patches
+    /// are those of `run`, and `name` replaces the program's name in the header.
     pub(crate) fn difference(
         name: String,
         base: (&Run, &Slice),
@@ -32,51 +35,51 @@ impl Scene {
         let query = &Query { charts: Vec::new(), ..query.clone() };
         let scene = Self::new(run, slice, query, RunStatus::for_stored(run), None);
         let both = Difference::new((&base.0.symbols, base.1), (&run.symbols, slice));
-        let (site, symbols) = (&*scene.site, &both.symbols);
+        let (rank_map, symbols) = (&*scene.rank_map, &both.symbols);
         let metric = Metric::find(symbols, &query.colour_by).unwrap_or_default();
         let scale = |changes: &[f64], greatest: f64| {
-            Scale::diverging(extreme(changes).max(LEAST_SHARE * greatest), metric.unit(symbols))
+            Scale::diverging(extreme(changes).max(MIN_SHARE * greatest), metric.unit(symbols))
         };
 
-        let rolled_up = |values: &[f64]| roll_up(site, values, query.roll_up, query.reduce);
+        let rolled_up = |values: &[f64]| roll_up(rank_map, values, query.roll_up, query.reduce);
         let (own, before) =
-            (site.by_slot(both.by_rank(metric)), site.by_slot(both.base.by_rank(symbols, metric)));
+            (rank_map.by_slot(both.by_rank(metric)), rank_map.by_slot(both.base.by_rank(symbols, metric)));
         let values = rolled_up(&own);
         let rank = scale(&values, extreme(&rolled_up(&before)));
 
         let (projection, greatest) = both.on_patches(metric);
-        let mut boxes = Boxes::new(site, projection.patches.len());
-        boxes.extend(projection.patches);
+        let mut builder = FieldBuilder::new(rank_map, projection.patches.len());
+        builder.extend(projection.patches);
         let origin = if query.roll_up == Level::Rank { projection.origin } else { Origin::Owner };
-        let patches = boxes.into_field(origin, &values);
-        let of_their_own = patches.as_ref().filter(|_| origin != Origin::Owner);
-        let patch = of_their_own.map_or(rank.clone(), |field| scale(&field.range, greatest));
+        let patches = builder.into_field(origin, &values);
+        let with_own_values = patches.as_ref().filter(|_| origin != Origin::Owner);
+        let patch = with_own_values.map_or(rank.clone(), |field| scale(&field.range, greatest));
 
         let earlier = Breakdown::new(symbols, &both.base);
         let mut breakdown = scene.breakdown.minus(&earlier);
-        breakdown.longest = breakdown.longest.max(LEAST_SHARE as f32 * earlier.longest);
+        breakdown.longest = breakdown.longest.max(MIN_SHARE as f32 * earlier.longest);
 
-        let sent = Traffic::new(symbols, site, &both.base, scene.filter);
+        let sent = Traffic::new(symbols, rank_map, &both.base, scene.traffic_filter);
         let traffic = scene.traffic.minus(&sent);
-        let busiest = traffic.extreme().max(LEAST_SHARE * sent.extreme());
+        let busiest = traffic.extreme().max(MIN_SHARE * sent.extreme());
         let scales = Scales {
             rank,
             own: scale(&own, extreme(&before)),
             patch,
-            traffic: Scale::diverging(busiest, scene.filter.measure.unit()),
+            traffic: Scale::diverging(busiest, scene.traffic_filter.measure.unit()),
         };
         Self {
             is_difference: true,
             program: name,
-            panel: None,
+            steering: None,
             threads: Default::default(),
             findings: Vec::new(),
             metrics: Metric::all(symbols),
-            grid: field_builder::of_grid(site, &values),
+            grid: field_builder::grid_field(rank_map, &values),
             symbols: both.symbols,
             metric,
-            own,
-            values,
+            own_values: own,
+            shown_values: values,
             patches,
             breakdown,
             traffic,

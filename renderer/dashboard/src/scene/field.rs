@@ -1,77 +1,94 @@
-//! Patches, or the ranks of a grid, as boxes in the unit cube, kept so that a million can be scanned in a frame.
+//! A *field* holds the program's mesh patches, or the ranks of a Cartesian grid, as blocks scaled into the
+//! unit cube.
+//!
+//! It is laid out so that a million blocks can be scanned in one drawing: what a scan reads is apart from the
+//! rest, and groups of blocks can be skipped by their bounding box. A *slot* is a rank's index when ranks are
+//! sorted by switch and node.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use rankscope_analysis::patches::Origin;
 
-/// The most blocks in a [`Group`].
-const GROUP: usize = 16;
+/// The most blocks in a [`BlockGroup`].
+const MAX_GROUP_BLOCKS: usize = 16;
 
+/// A box in the unit cube, with its value of the chosen metric and its refinement level.
 #[derive(Clone, Copy)]
 pub(crate) struct Block {
     pub(crate) lower: [f32; 3],
     pub(crate) upper: [f32; 3],
-    /// NaN if it has none.
+    /// NaN if the block has no value.
     pub(crate) value: f32,
     pub(crate) level: u32,
 }
 
 impl Block {
-    /// Rises with its value, and is never 0. A block without a value is the lowest.
-    pub(crate) fn height(&self) -> u32 {
+    /// An integer that sorts as the value does, and is never 0. A block without a value sorts lowest.
+    pub(crate) fn sort_key(&self) -> u32 {
         let bits = if self.value.is_nan() { f32::MIN } else { self.value }.to_bits();
         if bits >> 31 == 1 { !bits } else { bits | 1 << 31 }
     }
 }
 
-/// What only a tooltip or a selection needs.
+/// The data of a block that only a tooltip or a selection needs.
 #[derive(Clone, Copy)]
-pub(crate) struct Facts {
+pub(crate) struct BlockInfo {
+    /// The patch's ID, as the program gave it.
     pub(crate) id: u64,
+    /// The number of mesh cells in the patch.
     pub(crate) cells: u64,
+    /// The slot of the rank that the block is shown to belong to.
     pub(crate) slot: u32,
-    /// Differs from `slot` for a patch that a preview has moved.
+    /// The slot of the real owner. It differs from `slot` only for a patch that a rebalancing preview has
+    /// moved.
     pub(crate) former_slot: u32,
 }
 
-/// Blocks of one level that come in a row, as those of one owner do, and so tend to lie together.
+/// Consecutive blocks of one refinement level. They mostly have one owner, and so tend to lie close together.
 #[derive(Clone)]
-pub(crate) struct Group {
-    /// Round them all, with the value of the highest.
+pub(crate) struct BlockGroup {
+    /// The bounding box of the blocks, with the highest value among them.
     pub(crate) hull: Block,
     pub(crate) blocks: Range<u32>,
+    /// The index of the block with the highest value.
     pub(crate) highest: u32,
 }
 
+/// All blocks of one scene.
 pub(crate) struct Field {
     pub(crate) dimensions: usize,
-    /// The physical bounds that the unit cube stands for.
+    /// The physical bounds that the unit cube stands for, along each axis.
     pub(crate) domain: [[f64; 2]; 3],
+    /// Whether the blocks' values are their own, or copies of their owners'.
     pub(crate) origin: Origin,
     pub(crate) blocks: Vec<Block>,
-    pub(crate) facts: Vec<Facts>,
-    /// Each slot's blocks.
+    /// The rest of each block's data, in the order of `blocks`.
+    pub(crate) info: Vec<BlockInfo>,
+    /// For each slot, the indices of its blocks.
     pub(crate) owned: Vec<Range<u32>>,
     /// The coarsest and the finest level.
     pub(crate) levels: [u32; 2],
-    /// The least and the greatest value, and the block that has the greatest.
+    /// The least and the greatest value.
     pub(crate) range: [f64; 2],
+    /// The index of the block with the greatest value.
     pub(crate) highest: usize,
+    /// Whether any block has no value.
     pub(crate) lacks_values: bool,
-    pub(crate) groups: Vec<Group>,
-    /// The groups again, highest first.
-    falling: OnceLock<Vec<Group>>,
+    pub(crate) groups: Vec<BlockGroup>,
+    /// A copy of the groups, sorted by descending value when it is first needed.
+    groups_by_value: OnceLock<Vec<BlockGroup>>,
 }
 
 impl Field {
-    /// `blocks` lie in the unit cube, with each owner's in a row. `None` if there are none.
+    /// Indexes `blocks`, which lie in the unit cube, with each owner's blocks consecutive. Returns `None` if
+    /// there are none.
     pub(super) fn new(
         dimensions: usize,
         domain: [[f64; 2]; 3],
         origin: Origin,
         blocks: Vec<Block>,
-        facts: Vec<Facts>,
+        info: Vec<BlockInfo>,
         slots: usize,
     ) -> Option<Self> {
         let mut field = Self {
@@ -80,20 +97,21 @@ impl Field {
             origin,
             levels: [blocks.first()?.level; 2],
             blocks,
-            facts,
+            info,
             owned: vec![0..0; slots],
             range: [f64::INFINITY, f64::NEG_INFINITY],
             highest: 0,
             lacks_values: false,
             groups: Vec::new(),
-            falling: OnceLock::new(),
+            groups_by_value: OnceLock::new(),
         };
-        (0..field.blocks.len()).for_each(|index| field.take_in(index));
+        (0..field.blocks.len()).for_each(|index| field.index_block(index));
         Some(field)
     }
 
-    fn take_in(&mut self, index: usize) {
-        let (block, owned) = (self.blocks[index], &mut self.owned[self.facts[index].slot as usize]);
+    /// Adds the block with this index to its owner's range, the field's extremes and a group.
+    fn index_block(&mut self, index: usize) {
+        let (block, owned) = (self.blocks[index], &mut self.owned[self.info[index].slot as usize]);
         let has_new_owner = owned.end == 0;
         *owned = if has_new_owner { index as u32 } else { owned.start }..index as u32 + 1;
         self.levels = [self.levels[0].min(block.level), self.levels[1].max(block.level)];
@@ -110,10 +128,10 @@ impl Field {
     /// Adds the next block to the last group, or begins a new one.
     fn group(&mut self, block: &Block, index: u32, has_new_owner: bool) {
         // Owners with very few blocks share a group, or there would be as many groups as blocks.
-        let most = if has_new_owner { GROUP / 4 } else { GROUP };
+        let most = if has_new_owner { MAX_GROUP_BLOCKS / 4 } else { MAX_GROUP_BLOCKS };
         match self.groups.last_mut().filter(|last| last.blocks.len() < most && last.hull.level == block.level)
         {
-            Some(Group { hull, blocks, highest }) => {
+            Some(BlockGroup { hull, blocks, highest }) => {
                 for axis in 0..3 {
                     hull.lower[axis] = if block.lower[axis] < hull.lower[axis] {
                         block.lower[axis]
@@ -131,32 +149,35 @@ impl Field {
                 }
                 blocks.end += 1;
             }
-            None => self.groups.push(Group { hull: *block, blocks: index..index + 1, highest: index }),
+            None => self.groups.push(BlockGroup { hull: *block, blocks: index..index + 1, highest: index }),
         }
     }
 
+    /// The domain's physical length along `axis`, which is always positive and finite.
     pub(crate) fn extent(&self, axis: usize) -> f64 {
         (self.domain[axis][1] - self.domain[axis][0]).clamp(f64::MIN_POSITIVE, f64::MAX)
     }
 
-    /// From a physical coordinate to the unit cube, and back.
+    /// Converts a physical coordinate to one in the unit cube.
     pub(crate) fn fraction(&self, axis: usize, coordinate: f64) -> f32 {
         ((coordinate - self.domain[axis][0]) / self.extent(axis)) as f32
     }
 
+    /// Converts a coordinate in the unit cube to a physical one.
     pub(crate) fn coordinate(&self, axis: usize, fraction: f64) -> f64 {
         self.domain[axis][0] + fraction * self.extent(axis)
     }
 
-    pub(crate) fn groups_falling(&self) -> &[Group] {
-        self.falling.get_or_init(|| {
+    pub(crate) fn groups_by_value(&self) -> &[BlockGroup] {
+        self.groups_by_value.get_or_init(|| {
             let mut groups = self.groups.clone();
-            groups.sort_unstable_by_key(|group| std::cmp::Reverse(group.hull.height()));
+            groups.sort_unstable_by_key(|group| std::cmp::Reverse(group.hull.sort_key()));
             groups
         })
     }
 
-    pub(crate) fn blocks_of(&self, group: &Group) -> impl Iterator<Item = (u32, &Block)> {
+    /// The blocks of a group, each with its index.
+    pub(crate) fn blocks_of(&self, group: &BlockGroup) -> impl Iterator<Item = (u32, &Block)> {
         group.blocks.clone().zip(&self.blocks[group.blocks.start as usize..])
     }
 }

@@ -1,5 +1,9 @@
-//! All that one picture shows, worked out from the run. It owns its data, so drawing holds no lock, and
-//! what a zoom, a pan or a selection changes is not in it.
+//! A *scene* is all the data that one picture shows, worked out from a run for one range of steps and one
+//! query.
+//!
+//! It owns its data, so drawing holds no lock on the run. It does not depend on zoom, pan or selection, so
+//! those need no new scene. Its lists of ranks are indexed by *slot*: a rank's index when ranks are sorted by
+//! switch and node.
 
 mod build;
 mod difference;
@@ -32,81 +36,109 @@ use rankscope_model::symbols::Symbols;
 use rankscope_store::run::Run;
 
 pub(crate) use self::field::{Block, Field};
-pub(crate) use self::preview::Preview;
+pub(crate) use self::preview::RebalancePreview;
 pub use self::scales::Scales;
 pub(crate) use self::threads::Thread;
 use self::threads::Threads;
 
+/// Whether a run is still producing data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunStatus {
+    /// The job is running.
     Live,
+    /// The run has ended, and its recording is complete.
     Finished,
-    /// It has not finished, and no news is coming: it was killed, or is stuck, or this is a stored picture.
+    /// The recording is incomplete and no more data is arriving. The job was killed or is stuck, or the
+    /// picture is of a recording that is not being followed.
     Unfinished,
 }
 
 impl RunStatus {
-    /// Of a run from which no more is expected.
+    /// The status of a run from which no more data is expected.
     pub fn for_stored(run: &Run) -> Self {
         if run.complete { Self::Finished } else { Self::Unfinished }
     }
 }
 
+/// The analysed data of one picture. In its lists by slot, NaN stands for missing data.
 pub struct Scene {
-    /// No two scenes share it.
+    /// A number that no other scene has. The panes use it as the key of their caches.
     pub(crate) serial: u64,
-    /// That of the first scene with this site. A revision would not tell two runs apart.
-    pub(crate) site_serial: u64,
+    /// The serial number of the first scene that had this rank map. The run's own revision number would not
+    /// tell two runs apart.
+    pub(crate) rank_map_serial: u64,
     pub(crate) query: Query,
     pub(crate) status: RunStatus,
     pub(crate) program: String,
     pub(crate) symbols: Symbols,
-    pub(crate) site: Arc<RankMap>,
-    pub(crate) panel: Option<SteeringState>,
-    pub(crate) marks: Vec<TimelineMarker>,
+    /// Where each rank runs, and the conversion between ranks and slots.
+    pub(crate) rank_map: Arc<RankMap>,
+    /// What the simulation offers for steering, or `None` if it does not call the steer hook.
+    pub(crate) steering: Option<SteeringState>,
+    /// The steering commands and the restarts to mark on the timeline.
+    pub(crate) markers: Vec<TimelineMarker>,
+    /// If the run is stalled, the report of that, and its threads grouped into the lines of a table.
     pub(crate) stall: Option<(Stall, Vec<StallGroup>)>,
-    /// How far each slot's news is behind the newest, for those where that is long.
-    pub(crate) silent: Vec<(u32, u64)>,
+    /// The slots whose data is overdue, each with how many nanoseconds it is behind the newest data.
+    pub(crate) overdue_slots: Vec<(u32, u64)>,
 
-    /// `None` is the whole run.
-    pub(crate) window: Option<StepRange>,
+    /// The steps that are shown. `None` stands for the whole run.
+    pub(crate) range: Option<StepRange>,
+    /// Whether amounts are given per step, per second or in total.
     pub(crate) basis: Basis,
+    /// The application's step numbers and physical time within the range.
     pub(crate) steps: Steps,
-    /// Each slot's elapsed time on the basis. Here and below, NaN stands for no data.
+    /// Each slot's elapsed time in nanoseconds, on the basis.
     pub(crate) elapsed: Vec<f64>,
-    /// The longest time that a rank took: for a step, or else for the slice.
+    /// The longest time that any rank took: per step if that is the basis, and otherwise in total.
     pub(crate) longest_ns: f64,
     pub(crate) efficiency: Option<Efficiency>,
-    /// On more than one node.
+    /// How the load imbalance divides between and within nodes. It is `None` on a single node.
     pub(crate) node_balance: Option<NodeBalance>,
     /// The share of the time that rankscope took.
     pub(crate) overhead: Option<f64>,
+    /// The performance problems that the analysis detected, worst first.
     pub(crate) findings: Vec<DescribedFinding>,
     pub(crate) headline: String,
+    /// Each rank's time, divided into tasks and MPI functions.
     pub(crate) breakdown: Breakdown,
+    /// Each slot's resident memory.
     pub(crate) resident_bytes: Vec<f64>,
 
+    /// All metrics that the run offers.
     pub(crate) metrics: Vec<Metric>,
+    /// The metric with which the panes are coloured.
     pub(crate) metric: Metric,
-    /// Each slot's own value of the metric, and the one that it is painted with, after the roll-up.
-    pub(crate) own: Vec<f64>,
-    pub(crate) values: Vec<f64>,
+    /// Each slot's own value of the metric.
+    pub(crate) own_values: Vec<f64>,
+    /// The value that each slot is coloured by. With a roll-up, that is the combined value of its node or
+    /// other group, and otherwise its own.
+    pub(crate) shown_values: Vec<f64>,
+    /// The minimum, mean, maximum and deviation of the slots' own values.
     pub(crate) spread: Option<Spread>,
-    pub(crate) highest: Vec<u32>,
+    /// The slots with the highest own values, highest first.
+    pub(crate) highest_slots: Vec<u32>,
     pub(crate) threads: Threads,
 
     pub(crate) patches: Option<Field>,
-    pub(crate) preview: Option<Preview>,
-    /// The ranks in their Cartesian grid, if they have one.
+    pub(crate) preview: Option<RebalancePreview>,
+    /// The dimensions of the ranks' Cartesian grid, and the ranks as blocks in it, if they have one.
     pub(crate) grid: Option<(Vec<u32>, Field)>,
-    pub(crate) kinds: Vec<TrafficKind>,
-    pub(crate) filter: Filter,
+    /// The kinds of traffic that occur in these steps.
+    pub(crate) traffic_kinds: Vec<TrafficKind>,
+    /// Which traffic the communication matrix shows.
+    pub(crate) traffic_filter: Filter,
     pub(crate) traffic: Traffic,
+    /// The communication patterns that were recognised, such as a stencil.
     pub(crate) patterns: Vec<Pattern>,
+    /// The data of the Steps pane, which covers the whole run.
     pub(crate) strip: Strip,
+    /// The metrics that have a chart in the Steps pane.
     pub(crate) charts: Vec<Metric>,
+    /// The colour scales. An animation replaces them, so that all its frames share the same ones.
     pub scales: Scales,
-    /// Its values are one run's less another's, and it has only the three domains.
+    /// Whether the values are those of one run minus those of another. Such a scene fills only the three
+    /// domain panes.
     pub(crate) is_difference: bool,
 }
 
@@ -121,21 +153,24 @@ impl Scene {
         &self.program
     }
 
-    /// The slot with the highest value, which stands for a group that shares a cell.
-    pub(crate) fn worst(&self, slots: impl Iterator<Item = u32>) -> Option<u32> {
-        let key =
-            |slot: u32| [self.values[slot as usize], self.own[slot as usize]].map(|it| it.max(f64::MIN));
+    /// The slot with the highest value among `slots`, which represents them where they share a cell. The
+    /// slots' own values break a tie.
+    pub(crate) fn highest_slot(&self, slots: impl Iterator<Item = u32>) -> Option<u32> {
+        let key = |slot: u32| {
+            [self.shown_values[slot as usize], self.own_values[slot as usize]].map(|it| it.max(f64::MIN))
+        };
         slots.map(|slot| (key(slot), slot)).reduce(|a, b| if b.0 > a.0 { b } else { a }).map(|worst| worst.1)
     }
 
-    /// The highest value among these slots.
-    pub(crate) fn most(&self, slots: Range<u32>) -> f64 {
-        self.values[slots.start as usize..slots.end as usize]
+    /// The highest value among these slots, or NaN if none has data.
+    pub(crate) fn max_value(&self, slots: Range<u32>) -> f64 {
+        self.shown_values[slots.start as usize..slots.end as usize]
             .iter()
             .fold(f64::NAN, |most, &value| most.max(value))
     }
 
+    /// Whether the simulation is alive and has been paused by steering.
     pub fn is_paused(&self) -> bool {
-        self.status == RunStatus::Live && self.panel.as_ref().is_some_and(|panel| panel.paused)
+        self.status == RunStatus::Live && self.steering.as_ref().is_some_and(|steering| steering.paused)
     }
 }

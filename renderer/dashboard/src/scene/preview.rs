@@ -1,19 +1,20 @@
-//! The patches as they would lie after rebalancing.
+//! The preview of a rebalancing: the mesh patches with the owners that the analysis's plan would give them.
 
 use rankscope_analysis::patches::{PatchValue, Projection};
 use rankscope_analysis::rebalance::Plan;
 use rankscope_model::text::{count, percent};
 
-use super::field_builder::Boxes;
+use super::field_builder::FieldBuilder;
 
-pub(crate) struct Preview {
+/// What the Application pane says about a rebalancing plan.
+pub(crate) struct RebalancePreview {
     pub(crate) has_moves: bool,
-    /// A long and a short one.
+    /// A long and a short note for the pane's heading.
     pub(crate) notes: [String; 2],
 }
 
-impl Preview {
-    pub(super) fn of(plan: &Plan) -> Self {
+impl RebalancePreview {
+    pub(super) fn new(plan: &Plan) -> Self {
         let [present, predicted] = [plan.present, plan.predicted].map(percent);
         let (moves, has_moves) = (count(plan.moves.len(), "move"), !plan.moves.is_empty());
         let change =
@@ -25,19 +26,21 @@ impl Preview {
     }
 }
 
-/// The projection is of the plan's slice.
+/// Adds the `present` patches to `builder`, each under the owner that `plan` gives it. Both must have been
+/// made from the same steps.
 pub(super) fn moved<'a>(
     present: Projection<Vec<PatchValue>>,
     plan: &Plan,
-    mut boxes: Boxes<'a>,
-) -> Projection<Boxes<'a>> {
-    // Both lists are in one order. Ids alone would not do, as ranks may number their patches separately.
+    mut builder: FieldBuilder<'a>,
+) -> Projection<FieldBuilder<'a>> {
+    // The moves and the patches are in the same order, so one pass matches them. IDs alone would not do, as
+    // each rank may number its patches separately.
     let mut moves = plan.moves.iter().peekable();
     let mut new_owner = |own: &PatchValue| {
         moves.next_if(|it| it.from == own.owner && it.patch == own.patch).map_or(own.owner, |it| it.to)
     };
     let mut owned: Vec<_> = present.patches.into_iter().map(|own| (new_owner(&own), own)).collect();
     owned.sort_by_key(|it| it.0);
-    owned.into_iter().for_each(|(owner, patch)| boxes.add(owner, patch));
-    Projection { patches: boxes, origin: present.origin }
+    owned.into_iter().for_each(|(owner, patch)| builder.add(owner, patch));
+    Projection { patches: builder, origin: present.origin }
 }

@@ -1,11 +1,13 @@
-//! The scales of one picture.
+//! The colour scales that the panes of one picture share.
 
 use crate::scale::Scale;
 
+/// The colour scales of a scene, for ranks, patches and traffic.
 #[derive(Clone)]
 pub struct Scales {
-    /// Of the values that ranks are painted with, and of their own values before the roll-up.
+    /// The scale of the values that ranks are coloured by, after any roll-up to nodes or other groups.
     pub(crate) rank: Scale,
+    /// The scale of the ranks' own values, before the roll-up.
     pub(crate) own: Scale,
     pub(crate) patch: Scale,
     pub(crate) traffic: Scale,
@@ -19,13 +21,13 @@ impl Default for Scales {
 }
 
 impl Scales {
-    /// Scales that serve both pictures.
-    pub fn joined(&self, other: &Self) -> Self {
+    /// Returns scales that cover the values of both pictures.
+    pub fn union(&self, other: &Self) -> Self {
         Self {
-            rank: self.rank.joined(&other.rank),
-            own: self.own.joined(&other.own),
-            patch: self.patch.joined(&other.patch),
-            traffic: self.traffic.joined(&other.traffic),
+            rank: self.rank.union(&other.rank),
+            own: self.own.union(&other.own),
+            patch: self.patch.union(&other.patch),
+            traffic: self.traffic.union(&other.traffic),
         }
     }
 }

@@ -1,4 +1,8 @@
-//! How several panes name what is in a scene.
+//! The captions, tooltips and colours that several panes use for the contents of a scene, so that all name
+//! them alike.
+//!
+//! A *slot* is a rank's index when ranks are sorted by switch and node. A *category* of time is a task, an
+//! MPI function, or the compute time outside tasks.
 
 use egui::Color32;
 use rankscope_config::view::Level;
@@ -12,19 +16,21 @@ use rankscope_store::slice::describe;
 use super::Scene;
 use crate::theme::{self, Palette};
 
-const LONGEST_PATH: usize = 24;
+/// A nested task's path is shortened if it has more bytes than this.
+const MAX_PATH_BYTES: usize = 24;
 
 impl Scene {
-    /// `whole run`, or `steps 11–20`.
-    pub fn describe(&self) -> String {
-        self.window.map_or("whole run".into(), |window| describe(window, self.steps.numbers.0))
+    /// Names the steps that the scene shows, as in `whole run` or `steps 11–20`.
+    pub fn describe_steps(&self) -> String {
+        self.range.map_or("whole run".into(), |range| describe(range, self.steps.numbers.0))
     }
 
-    /// What `--steps` takes to give these steps, unless they are all.
-    pub fn numbers(&self) -> Option<(i64, i64)> {
-        let window = self.window?;
-        if window.axis == Axis::Tick {
-            Some((window.start as i64 + 1, window.end as i64))
+    /// The first and the last number that `--steps` needs to select these steps. Returns `None` for the whole
+    /// run.
+    pub fn step_numbers(&self) -> Option<(i64, i64)> {
+        let range = self.range?;
+        if range.axis == Axis::Tick {
+            Some((range.start as i64 + 1, range.end as i64))
         } else {
             self.steps.numbers.0
         }
@@ -34,22 +40,26 @@ impl Scene {
         self.metric.name(&self.symbols)
     }
 
-    /// A quantity's name, or that of its change.
-    pub(crate) fn as_shown(&self, quantity: String) -> String {
+    /// Returns `quantity`, prefixed with "change in" if the scene is a difference of two runs.
+    pub(crate) fn quantity_name(&self, quantity: String) -> String {
         if self.is_difference { format!("change in {quantity}") } else { quantity }
     }
 
-    /// `compute time per patch, per step`.
+    /// Describes the metric for one kind of entity, as in `compute time per patch, per step`.
     pub(crate) fn metric_caption(&self, per: &str) -> String {
-        self.as_shown(format!("{} per {per}, {}", self.metric_name(), self.metric.basis_label(self.basis)))
+        self.quantity_name(format!(
+            "{} per {per}, {}",
+            self.metric_name(),
+            self.metric.basis_label(self.basis)
+        ))
     }
 
-    /// What ranks are painted with.
+    /// Describes the values that ranks are coloured by, including any roll-up to nodes or other groups.
     pub(crate) fn rank_caption(&self) -> String {
-        let name = self.as_shown(self.metric_name());
+        let name = self.quantity_name(self.metric_name());
         match self.query.roll_up {
             Level::Rank => self.metric_caption("rank"),
-            Level::Switch if !self.site.has_switches() => {
+            Level::Switch if !self.rank_map.has_switches() => {
                 format!("{name}: {} of all ranks, as no switch is known", self.query.reduce)
             }
             level => {
@@ -60,63 +70,64 @@ impl Scene {
         }
     }
 
-    /// `node03 · CPUs 0-3`.
-    pub(crate) fn whereabouts(&self, slot: u32) -> String {
-        let cpus = &self.site.locations[slot as usize].cpus;
-        format!("{} · CPU{} {cpus}", self.site.host(slot).name, if cpus.0.len() == 1 { "" } else { "s" })
+    /// Says where a rank runs, as in `node03 · CPUs 0-3`.
+    pub(crate) fn location_text(&self, slot: u32) -> String {
+        let cpus = &self.rank_map.locations[slot as usize].cpus;
+        format!("{} · CPU{} {cpus}", self.rank_map.host(slot).name, if cpus.0.len() == 1 { "" } else { "s" })
     }
 
     pub(crate) fn rank_tooltip(&self, slot: u32) -> String {
-        let own = self.scales.own.show(self.own[slot as usize]);
+        let own = self.scales.own.format(self.own_values[slot as usize]);
         let mut lines = vec![
-            format!("Rank {} · {}", self.site.rank(slot), self.whereabouts(slot)),
+            format!("Rank {} · {}", self.rank_map.rank(slot), self.location_text(slot)),
             format!("{}: {own}", self.metric_caption("rank")),
         ];
         if self.query.roll_up != Level::Rank {
             lines.push(format!(
                 "{}: {}",
                 self.rank_caption(),
-                self.scales.rank.show(self.values[slot as usize])
+                self.scales.rank.format(self.shown_values[slot as usize])
             ));
         }
         if let Some((stall, _)) = &self.stall {
             lines.extend(
                 stall
-                    .threads_of_rank(self.site.rank(slot))
+                    .threads_of_rank(self.rank_map.rank(slot))
                     .iter()
                     .map(|row| StallGroup::from_thread(row).sentence()),
             );
         }
-        let silence = self.silent.iter().find(|silence| silence.0 == slot);
-        lines.extend(silence.map(|&(_, ns)| format!("last heard {} ago", text::duration(ns as f64))));
+        let silence = self.overdue_slots.iter().find(|silence| silence.0 == slot);
+        lines.extend(silence.map(|&(_, ns)| format!("its last data came {} ago", text::duration(ns as f64))));
         lines.join("\n")
     }
 
-    /// For a cell that stands for these slots.
+    /// The tooltip of a cell that stands for all of these slots. It describes the one with the highest value.
     pub(crate) fn group_tooltip(&self, slots: impl Iterator<Item = u32> + Clone) -> String {
-        let worst = self.worst(slots.clone()).map_or(String::new(), |slot| self.rank_tooltip(slot));
+        let worst = self.highest_slot(slots.clone()).map_or(String::new(), |slot| self.rank_tooltip(slot));
         match slots.count() {
             1 => worst,
             ranks => format!("The highest of {}:\n{worst}", text::count(ranks, "rank")),
         }
     }
 
-    /// Labels are cut at their end, so a long path keeps only the task's own name.
-    pub(crate) fn piece_name(&self, piece: TimeCategory) -> String {
-        let whole = piece.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks());
-        if let TimeCategory::Task(task) = piece
+    /// The label of a category. Labels are truncated at their end, so a long path is reduced to the task's
+    /// own name.
+    pub(crate) fn category_name(&self, category: TimeCategory) -> String {
+        let whole = category.name(&self.symbols, !self.strip.tasks.is_empty() || self.breakdown.has_tasks());
+        if let TimeCategory::Task(task) = category
             && let Symbol::Task { name, .. } = self.symbols.get(task)
-            && whole.len() > LONGEST_PATH.max(name.len())
+            && whole.len() > MAX_PATH_BYTES.max(name.len())
         {
             return format!("…/{name}");
         }
         whole
     }
 
-    /// A task has the colour that it has in the strip.
-    pub(crate) fn piece_colour(&self, piece: TimeCategory, palette: &Palette) -> Color32 {
-        let index = self.strip.tasks.iter().position(|&task| TimeCategory::Task(task) == piece);
-        match (piece, index) {
+    /// The colour of a category. A task has the same colour as in the Steps pane.
+    pub(crate) fn category_colour(&self, category: TimeCategory, palette: &Palette) -> Color32 {
+        let index = self.strip.tasks.iter().position(|&task| TimeCategory::Task(task) == category);
+        match (category, index) {
             (TimeCategory::Function(_), _) => palette.mpi,
             (_, Some(index)) => theme::TASKS[index],
             _ if self.strip.tasks.is_empty() => theme::TASKS[0],

@@ -1,4 +1,5 @@
-//! The threads of a scene's ranks, each with the CPU that it used most.
+//! The threads of a scene's ranks, each with the CPU that it used most. The Machine pane draws them on those
+//! CPUs' cores. A *slot* is a rank's index when ranks are sorted by switch and node.
 
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::threads;
@@ -7,26 +8,30 @@ use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
 
+/// One thread of a rank. Its amounts are on the scene's basis: per step, per second or in total.
 pub(crate) struct Thread {
     pub(crate) slot: u32,
+    /// The thread's number within its rank.
     pub(crate) number: u32,
+    /// The CPU on which it spent most of its time.
     pub(crate) cpu: u32,
-    /// The share of its time that it spent there.
+    /// The share of its time that it spent on `cpu`.
     pub(crate) share: f32,
-    /// On the slice's basis. `value` is its own part of the metric, if that is measured by thread.
     pub(crate) work_ns: f64,
     pub(crate) wait_ns: f64,
+    /// Its own value of the chosen metric, if that is measured by thread.
     pub(crate) value: Option<f64>,
 }
 
-/// Sorted by slot.
+/// The threads of all ranks, sorted by slot.
 #[derive(Default)]
 pub(crate) struct Threads(Vec<Thread>);
 
 impl Threads {
-    pub(super) fn of(symbols: &Symbols, site: &RankMap, slice: &Slice, metric: Option<Metric>) -> Self {
-        let placed = |slot: u32, activity: &FrameData, thread: threads::Thread| {
-            let (divisor, &(cpu, there_ns)) = (slice.basis().divisor_for(activity), thread.cpus.first()?);
+    /// Collects the threads that have a known CPU in `slice`, with their values of `metric` if one is given.
+    pub(super) fn new(symbols: &Symbols, rank_map: &RankMap, slice: &Slice, metric: Option<Metric>) -> Self {
+        let placed = |slot: u32, data: &FrameData, thread: threads::Thread| {
+            let (divisor, &(cpu, there_ns)) = (slice.basis().divisor_for(data), thread.cpus.first()?);
             Some(Thread {
                 slot,
                 number: thread.number,
@@ -40,16 +45,15 @@ impl Threads {
             })
         };
         let mut all = Vec::new();
-        for (slot, activity) in slice.ranks.iter().filter_map(|(&rank, own)| Some((site.slot(rank)?, own))) {
-            all.extend(
-                threads::by_thread(symbols, activity).into_iter().filter_map(|it| placed(slot, activity, it)),
-            );
+        for (slot, data) in slice.ranks.iter().filter_map(|(&rank, own)| Some((rank_map.slot(rank)?, own))) {
+            all.extend(threads::by_thread(symbols, data).into_iter().filter_map(|it| placed(slot, data, it)));
         }
         all.sort_by_key(|thread| thread.slot);
         Self(all)
     }
 
-    pub(crate) fn of_slots(&self, slots: &std::ops::Range<u32>) -> &[Thread] {
+    /// The threads of the ranks in these slots.
+    pub(crate) fn in_slots(&self, slots: &std::ops::Range<u32>) -> &[Thread] {
         let first_from = |slot: u32| self.0.partition_point(|thread| thread.slot < slot);
         &self.0[first_from(slots.start)..first_from(slots.end)]
     }

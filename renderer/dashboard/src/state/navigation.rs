@@ -1,4 +1,7 @@
-//! Which steps are shown, and moving through them.
+//! Moves the range of shown steps through the run, by key, by drag or by playback.
+//!
+//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! steps.
 
 use std::ops::Range;
 
@@ -7,18 +10,21 @@ use egui::Ui;
 use super::{Dashboard, StepSelection};
 use crate::scene::{RunStatus, Scene};
 
-const SECONDS_A_PICTURE: f64 = 0.125;
+/// How long playback shows each range of steps.
+const SECONDS_PER_PICTURE: f64 = 0.125;
 impl Dashboard {
+    /// Shows these steps, and stops the playback.
     pub(crate) fn choose(&mut self, steps: StepSelection) {
         self.steps = steps;
         self.playback.stop();
     }
 
+    /// Shows this range of positions, and stops the playback.
     pub(crate) fn go_to(&mut self, positions: Range<u64>) {
         self.choose(StepSelection::Positions(positions));
     }
 
-    /// `range`, moved as far towards `by` as the run allows.
+    /// Returns `range` moved by `by` positions, or as far as the ends of the run allow.
     pub(crate) fn shifted(&self, range: &Range<u64>, by: i64) -> Range<u64> {
         let all = self.timeline.as_ref().map_or(range.clone(), |timeline| timeline.positions.clone());
         let width = (range.end - range.start).min(all.end - all.start);
@@ -26,24 +32,27 @@ impl Dashboard {
         start..start + width
     }
 
-    /// The steps that are asked for, if they are not all; else the first bar's.
+    /// The range from which to move: the one that the user asked for, or else the one that is shown. If the
+    /// whole run is shown, it is the timeline's first bar.
     pub(crate) fn range(&self, scene: &Scene) -> Option<Range<u64>> {
         let timeline = self.timeline.as_ref()?;
         let first_bar = timeline.positions.start
             ..(timeline.positions.start / timeline.bar_width + 1) * timeline.bar_width;
         Some(match &self.steps {
             StepSelection::Positions(asked) => asked.clone(),
-            _ => scene.window.map_or(first_bar, |window| window.positions()),
+            _ => scene.range.map_or(first_bar, |range| range.positions()),
         })
     }
 
-    /// Moves on, or back, by as many steps as are shown. False at the end of the run.
-    pub(crate) fn turn(&mut self, scene: &Scene, forwards: bool) -> bool {
+    /// Moves forwards or backwards by as many steps as are shown. Returns false if the range could not move,
+    /// at an end of the run.
+    pub(crate) fn advance(&mut self, scene: &Scene, forwards: bool) -> bool {
         let Some(asked) = self.range(scene) else { return false };
-        // Where the recording is coarser than what was asked for, all that is shown is left behind.
+        // Where the recording is coarser than the requested range, more is shown than was asked for. Move
+        // past all of it.
         let covers = |shown: &Range<u64>| shown.start <= asked.start && asked.end <= shown.end;
-        let shown = scene.window.map(|window| window.positions()).filter(covers).unwrap_or(asked.clone());
-        let by = match (scene.window.is_some() || matches!(self.steps, StepSelection::Positions(_)), forwards)
+        let shown = scene.range.map(|range| range.positions()).filter(covers).unwrap_or(asked.clone());
+        let by = match (scene.range.is_some() || matches!(self.steps, StepSelection::Positions(_)), forwards)
         {
             (false, _) => 0,
             (_, true) => (shown.end - asked.start) as i64,
@@ -53,6 +62,7 @@ impl Dashboard {
         std::mem::replace(&mut self.steps, next.clone()) != next
     }
 
+    /// Stops the playback, or starts it. It starts at the beginning unless a range before the end is shown.
     pub(crate) fn toggle_playback(&mut self, scene: &Scene) {
         let Some((range, end)) = self.range(scene).zip(self.timeline.as_ref().map(|it| it.positions.end))
         else {
@@ -65,15 +75,17 @@ impl Dashboard {
         }
     }
 
+    /// During playback, moves to the next steps when they are due. At the end of a live run, it follows the
+    /// run.
     pub(crate) fn play(&mut self, ui: &Ui, scene: &Scene) {
         let (Some(due), StepSelection::Positions(asked)) = (self.playback.0, &self.steps) else { return };
         let now = ui.input(|input| input.time);
-        // The scene of a large run takes a while; no steps are skipped for that.
+        // The scene of a large run takes a while to build. Wait for it, so that no steps are skipped.
         let has_arrived =
-            scene.window.is_some_and(|shown| shown.start <= asked.start && asked.end <= shown.end);
+            scene.range.is_some_and(|shown| shown.start <= asked.start && asked.end <= shown.end);
         if has_arrived && (due.is_nan() || now >= due) {
-            self.playback.0 = Some(now + SECONDS_A_PICTURE);
-            if !due.is_nan() && !self.turn(scene, true) {
+            self.playback.0 = Some(now + SECONDS_PER_PICTURE);
+            if !due.is_nan() && !self.advance(scene, true) {
                 self.choose(if scene.status == RunStatus::Live {
                     StepSelection::Follow
                 } else {
@@ -81,6 +93,6 @@ impl Dashboard {
                 });
             }
         }
-        ui.ctx().request_repaint_after_secs(SECONDS_A_PICTURE as f32);
+        ui.ctx().request_repaint_after_secs(SECONDS_PER_PICTURE as f32);
     }
 }

@@ -1,4 +1,7 @@
-//! Which steps are shown.
+//! Which of a run's steps the user wants to see, and whether they are being played.
+//!
+//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! steps.
 
 use std::ops::Range;
 
@@ -7,24 +10,28 @@ use rankscope_store::slice::Slice;
 
 use crate::scene::RunStatus;
 
-/// How much of a live run the panes sum up.
+/// When it follows a live run, the dashboard sums up the latest steps over this much time.
 const LATEST_NS: u64 = 1_000_000_000;
 
+/// The steps that the panes sum up.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum StepSelection {
-    /// The latest of a live run, and all of one that has ended.
+    /// The latest steps while the run is live, and the whole run once it has ended.
     #[default]
     Follow,
+    /// All steps so far.
     Whole,
+    /// A fixed range of positions on the timeline.
     Positions(Range<u64>),
 }
 
 impl StepSelection {
+    /// Sums up the run's data over the selected steps.
     pub fn slice(&self, run: &Run, status: RunStatus) -> Slice {
         match self {
             Self::Follow if status == RunStatus::Live && run.common_progress() > 0 => {
-                // A run that is stepped by hand shows each step by itself.
-                let is_paused = run.annotations.steering.as_ref().is_some_and(|panel| panel.paused);
+                // A paused run shows only its last step, so that the user can step through it.
+                let is_paused = run.annotations.steering.as_ref().is_some_and(|steering| steering.paused);
                 Slice::before(run, run.common_progress(), if is_paused { 0 } else { LATEST_NS })
             }
             Self::Follow | Self::Whole => Slice::whole(run),
@@ -33,7 +40,8 @@ impl StepSelection {
     }
 }
 
-/// While the steps are played: when the next are due.
+/// While the steps are played, holds the egui time in seconds at which the next ones are due. That time is
+/// NaN until the first steps have been shown.
 #[derive(Default)]
 pub(crate) struct Playback(pub(crate) Option<f64>);
 

@@ -1,5 +1,7 @@
-//! Chooses the adapter that draws. No adapter means our own rasteriser, which is several times quicker than a
-//! driver in software.
+//! Chooses the wgpu adapter (a GPU and its driver) that draws a window or an image.
+//!
+//! By default only a GPU that belongs to this job is chosen. If there is none, the caller uses the CPU
+//! rasteriser, which is several times quicker than a software driver.
 
 use rankscope_config::options::Graphics;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance, InstanceDescriptor, Surface};
@@ -7,26 +9,30 @@ use wgpu::{Adapter, Backend, Backends, DeviceType, Instance, InstanceDescriptor,
 use super::allocation::{Allocation, Device};
 use crate::Error;
 
-/// Loads the drivers, unless `graphics` is sure to end up on the CPU.
+/// Loads the graphics drivers. Returns `None`, and loads nothing, if it is already certain that the CPU will
+/// draw.
 pub(crate) fn instance(graphics: &Graphics, descriptor: InstanceDescriptor) -> Option<Instance> {
-    let allocation = Allocation::of_this_process();
+    let allocation = Allocation::from_environment();
     let backends = match graphics {
         Graphics::Cpu => return None,
         Graphics::Auto if allocation.is_empty() || !has_gpu_device_file() => return None,
-        // OpenGL opens the node's first GPU as it starts, and does not say which that is.
+        // OpenGL opens the node's first GPU when it starts, and does not say which that is. It may be another
+        // job's, so only Vulkan is loaded.
         Graphics::Auto if !allocation.is_unrestricted() => Backends::VULKAN,
         Graphics::Auto | Graphics::Named(_) => Backends::all(),
     };
     Some(load(InstanceDescriptor { backends, ..descriptor }))
 }
 
-/// Validation layers are left to `WGPU_VALIDATION`: they are slow, and talk on standard output.
+/// Creates the instance without validation layers, which are slow and write to standard output. The variable
+/// `WGPU_VALIDATION` turns them on.
 fn load(descriptor: InstanceDescriptor) -> Instance {
     Instance::new(InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..descriptor }.with_env())
 }
 
 /// Whether the kernel offers a GPU: through DRM, NVIDIA's driver or WSL. If not, all adapters are software.
 fn has_gpu_device_file() -> bool {
+    // A machine without DRM devices has no such folder, so a failure to list it is no error.
     let drm = std::fs::read_dir("/dev/dri").into_iter().flatten().flatten();
     drm.into_iter().any(|entry| entry.file_name().as_encoded_bytes().starts_with(b"renderD"))
         || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::path::Path::new(path).exists())
@@ -36,14 +42,14 @@ fn is_software(adapter: &Adapter) -> bool {
     adapter.get_info().device_type == DeviceType::Cpu
 }
 
-/// `NVIDIA A100 through vulkan`.
+/// Names an adapter and its API, as in `NVIDIA A100 through vulkan`.
 fn describe(adapter: &Adapter) -> String {
     let info = adapter.get_info();
     format!("{} through {}", info.name, info.backend)
 }
 
-/// All adapters, each with whether it is a GPU of this job. Those come first, and of them the integrated ones,
-/// which a simulation does not use.
+/// Lists all adapters, each with whether it is a GPU of this job. The job's GPUs come first, and among them
+/// the integrated ones, which a simulation does not use.
 fn all(instance: &Instance) -> Vec<(Adapter, bool)> {
     let adapters = pollster::block_on(instance.enumerate_adapters(Backends::all()));
     let vulkan_gpu = |adapter: &Adapter| {
@@ -55,7 +61,7 @@ fn all(instance: &Instance) -> Vec<(Adapter, bool)> {
     // Two installed drivers may each list the same GPU.
     gpus.sort_by(|a, b| a.pci_address.cmp(&b.pci_address));
     gpus.dedup_by(|a, b| !a.pci_address.is_empty() && a.pci_address == b.pci_address);
-    let allocation = Allocation::of_this_process();
+    let allocation = Allocation::from_environment();
     let is_own = |adapter: &Adapter| match vulkan_gpu(adapter) {
         Some(gpu) => allocation.includes(&gpu, &gpus),
         None => allocation.is_unrestricted() && !is_software(adapter),
@@ -68,7 +74,8 @@ fn all(instance: &Instance) -> Vec<(Adapter, bool)> {
     adapters
 }
 
-/// The adapter that `graphics` asks for, among those that can draw on `surface` if there is one.
+/// Returns the adapter that `graphics` asks for, or `None` if the CPU is to draw. If `surface` is given, only
+/// adapters that can draw on it count. Fails if `graphics` names an adapter that does not exist.
 pub(crate) fn choose(
     instance: &Instance,
     surface: Option<&Surface<'_>>,
@@ -82,6 +89,7 @@ pub(crate) fn choose(
     }
 }
 
+/// Finds the first adapter whose API is `words`, or whose name contains it.
 fn named(adapters: Vec<Adapter>, words: &str) -> Result<Adapter, Error> {
     let names: Vec<String> = adapters.iter().map(describe).collect();
     let is_named = |adapter: &Adapter| {
@@ -93,12 +101,13 @@ fn named(adapters: Vec<Adapter>, words: &str) -> Result<Adapter, Error> {
     adapters.into_iter().find(is_named).ok_or(Error::NoSuchAdapter { wanted: words.into(), found })
 }
 
+/// Chooses the adapter for drawing without a display. `None` means that the CPU draws.
 pub(crate) fn for_images(graphics: &Graphics) -> Result<Option<Adapter>, Error> {
     let instance = instance(graphics, InstanceDescriptor::new_without_display_handle());
     instance.map_or(Ok(None), |instance| choose(&instance, None, graphics))
 }
 
-/// What images are drawn with by default, and the adapters that there are.
+/// Returns the name of what draws images by default, and the names of all adapters.
 pub fn describe_graphics() -> (String, Vec<String>) {
     let adapters = all(&load(InstanceDescriptor::new_without_display_handle()));
     let own = adapters.iter().find(|(_, is_own)| *is_own);

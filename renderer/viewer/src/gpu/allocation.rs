@@ -28,9 +28,11 @@ pub(crate) struct Device {
     pub(crate) pci_address: String,
 }
 
+/// What this process's environment variables say about the GPUs that it may use.
 pub(crate) struct Allocation {
     is_batch_job: bool,
-    /// The device lists that are set, by variable. An entry that is no index, such as a UUID, ends its list.
+    /// The GPU indices in each device list that is set, by the variable's name. An entry that is not an
+    /// index, such as a UUID, ends its list.
     lists: BTreeMap<&'static str, Vec<usize>>,
     /// How many of the node's GPUs Slurm gave to the job.
     slurm_count: usize,
@@ -39,7 +41,7 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    pub(crate) fn of_this_process() -> Self {
+    pub(crate) fn from_environment() -> Self {
         Self::from_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
     }
 
@@ -59,12 +61,12 @@ impl Allocation {
         !self.is_batch_job && self.lists.is_empty()
     }
 
-    /// Whether no GPU can be the job's, whichever there are. No driver need be loaded then.
+    /// Whether it is certain that the job has no GPU, so that no driver needs to be loaded.
     pub(crate) fn is_empty(&self) -> bool {
         self.is_batch_job && self.slurm_count == 0 && self.lists.values().all(Vec::is_empty)
     }
 
-    /// Whether `device` is known to be the job's. `all` has each GPU that the drivers list, once.
+    /// Whether `device` is known to belong to the job. `all` has each GPU that the drivers list, once.
     pub(crate) fn includes(&self, device: &Device, all: &[Device]) -> bool {
         let peers: Vec<_> = all.iter().filter(|other| other.vendor == device.vendor).collect();
         // Slurm sets every vendor's variable to the same list, so a list does not say whose GPUs it means.
@@ -76,7 +78,8 @@ impl Allocation {
         if lists.is_empty() {
             return !self.is_batch_job || self.slurm_count >= peers.len();
         }
-        // ROCm has an order of its own, and Level Zero may number the tiles of a card.
+        // Only NVIDIA's indices follow the PCI addresses. ROCm has an order of its own, and Level Zero may
+        // number the tiles of a card.
         let is_numbered_by_address = device.vendor == NVIDIA
             && peers.iter().all(|peer| !peer.pci_address.is_empty())
             && (self.is_pci_order || peers.iter().all(|peer| peer.model == device.model));
@@ -88,6 +91,7 @@ impl Allocation {
         } else {
             0..peers.len()
         };
+        // The device is the job's only if every index that it could have is in every list.
         possible_indices.into_iter().all(|index| lists.iter().all(|list| list.contains(&index)))
     }
 }

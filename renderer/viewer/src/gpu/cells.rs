@@ -1,4 +1,5 @@
-//! Our own pipeline: all cells of a picture in one instanced draw.
+//! The wgpu pipeline that paints the dashboard's *cells*, its filled rectangles, in one instanced draw call.
+//! The shaders are in `cells.wgsl`.
 
 use bytemuck::{Pod, Zeroable};
 use egui::PaintCallbackInfo;
@@ -6,12 +7,14 @@ use egui_wgpu::{CallbackResources, CallbackTrait, ScreenDescriptor};
 use rankscope_dashboard::Cells;
 use wgpu::util::DeviceExt;
 
+/// One cell in the vertex buffer.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Instance {
     /// Two opposite corners in clip space.
     bounds: [f32; 4],
     colour: [u8; 4],
+    /// The colour of the diagonal stripes, which equals `colour` in a plain cell.
     hatch: [u8; 4],
 }
 
@@ -51,7 +54,12 @@ impl CellPipeline {
     }
 
     /// Uploads `cells`, snapped to whole pixels so that their edges are crisp and their colours exact.
-    pub(crate) fn prepare(&self, device: &wgpu::Device, cells: &Cells, screen: &ScreenDescriptor) -> Draw {
+    pub(crate) fn prepare(
+        &self,
+        device: &wgpu::Device,
+        cells: &Cells,
+        screen: &ScreenDescriptor,
+    ) -> CellDrawCall {
         let [width, height] = screen.size_in_pixels.map(|side| side as f32);
         let x = |points: f32| (points * screen.pixels_per_point).round() / width * 2.0 - 1.0;
         let y = |points: f32| 1.0 - (points * screen.pixels_per_point).round() / height * 2.0;
@@ -68,18 +76,25 @@ impl CellPipeline {
             contents: bytemuck::cast_slice(&instances),
             usage: wgpu::BufferUsages::VERTEX,
         });
-        Draw { pipeline: self.0.clone(), buffer, count: instances.len() as u32, size: [width, height] }
+        CellDrawCall {
+            pipeline: self.0.clone(),
+            buffer,
+            count: instances.len() as u32,
+            size: [width, height],
+        }
     }
 }
 
-pub(crate) struct Draw {
+/// Uploaded cells, which egui's renderer draws as a paint callback.
+pub(crate) struct CellDrawCall {
     pipeline: wgpu::RenderPipeline,
     buffer: wgpu::Buffer,
     count: u32,
+    /// The size of the render target in pixels.
     size: [f32; 2],
 }
 
-impl CallbackTrait for Draw {
+impl CallbackTrait for CellDrawCall {
     fn paint(&self, _: PaintCallbackInfo, pass: &mut wgpu::RenderPass<'static>, _: &CallbackResources) {
         if self.count > 0 {
             pass.set_viewport(0.0, 0.0, self.size[0], self.size[1], 0.0, 1.0);

@@ -1,4 +1,5 @@
-//! Draws an egui pass, with our cells in it, into a window's texture or an image's.
+//! The GPU back end. It paints one egui pass into the texture of a window or an image. egui's renderer paints
+//! the text and the lines, and a pipeline of our own paints the *cells*, the dashboard's filled rectangles.
 
 mod adapters;
 mod allocation;
@@ -17,17 +18,19 @@ use self::cells::CellPipeline;
 pub(crate) use self::offscreen::IMAGE_FORMAT;
 use crate::Error;
 
+/// An open graphics device, with the pipelines that paint the dashboard.
 pub(crate) struct Gpu {
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
     egui: egui_wgpu::Renderer,
     cells: CellPipeline,
-    /// The first error, on which wgpu would otherwise panic.
+    /// The first error that the device reported. Without a handler that stores it, wgpu would panic.
     failure: Arc<OnceLock<String>>,
 }
 
 impl Gpu {
-    /// `format` must not be an sRGB one: colours are written as they are.
+    /// Opens the adapter's device, to draw into textures of this `format`. The format must not be an sRGB
+    /// one, because colours are written without conversion.
     pub(crate) fn new(adapter: &wgpu::Adapter, format: wgpu::TextureFormat) -> Result<Self, Error> {
         let wanted = wgpu::DeviceDescriptor {
             required_limits: adapter.limits(),
@@ -37,6 +40,7 @@ impl Gpu {
         let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).map_err(Error::device)?;
         let failure = Arc::new(OnceLock::new());
         let noted = failure.clone();
+        // Later errors follow from the first, so only the first is kept.
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = noted.set(error.to_string())));
         let egui = egui_wgpu::Renderer::new(
             &device,
@@ -46,6 +50,8 @@ impl Gpu {
         Ok(Self { egui, cells: CellPipeline::new(&device, format), device, queue, failure })
     }
 
+    /// Clears `target` to `background`, and paints `pass` on it. Fails if the device has ever reported an
+    /// error.
     pub(crate) fn draw(
         &mut self,
         context: &egui::Context,
@@ -62,6 +68,7 @@ impl Gpu {
             changes.iter().for_each(|change| self.egui.update_texture(device, queue, id, change));
         }
         let mut primitives = context.tessellate(pass.shapes, pass.pixels_per_point);
+        // The dashboard's callback is plain data. Replace it with one that egui's wgpu renderer can run.
         for clipped in &mut primitives {
             if let Primitive::Callback(callback) = &mut clipped.primitive
                 && let Some(cells) = callback.callback.downcast_ref::<Cells>()

@@ -1,4 +1,4 @@
-//! Drawing into a texture, and reading it back.
+//! Draws an image on the GPU without a display: renders into a texture, and copies that back to main memory.
 
 use super::Gpu;
 use crate::Error;
@@ -6,7 +6,7 @@ use crate::Error;
 pub(crate) const IMAGE_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 
 impl Gpu {
-    /// The pixels as RGB.
+    /// Paints `pass` into an image of this size, and returns its pixels row by row, three bytes (RGB) each.
     pub(crate) fn draw_image(
         &mut self,
         context: &egui::Context,
@@ -28,6 +28,7 @@ impl Gpu {
         self.read_back(&target)
     }
 
+    /// Waits for the GPU, and returns the texture's pixels without their alpha channel and row padding.
     fn read_back(&self, texture: &wgpu::Texture) -> Result<Vec<u8>, Error> {
         let Self { device, queue, .. } = self;
         let stride = (texture.width() * 4).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
@@ -42,7 +43,7 @@ impl Gpu {
         let destination = wgpu::TexelCopyBufferInfo { buffer: &buffer, layout };
         encoder.copy_texture_to_buffer(texture.as_image_copy(), destination, texture.size());
         queue.submit([encoder.finish()]);
-        // A failure to map shows when the range is asked for.
+        // The callback's result is not needed: if mapping fails, `get_mapped_range` returns the error.
         buffer.map_async(wgpu::MapMode::Read, .., drop);
         device.poll(wgpu::PollType::wait_indefinitely()).map_err(Error::device)?;
 

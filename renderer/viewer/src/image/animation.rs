@@ -1,4 +1,5 @@
-//! A run as an animated PNG or GIF, with scales that hold still.
+//! Saves a run as an animated PNG or GIF. Each frame of the animation is the dashboard for one range of
+//! steps. All frames share their colour scales, so that a colour means the same value throughout.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -14,20 +15,23 @@ use rankscope_store::slice::Slice;
 use super::{ImageRenderer, png_encoder};
 use crate::Error;
 
-/// From 1 to 30, for the best colours to the least time.
+/// The speed of the GIF's colour quantisation, from 1 (best colours) to 30 (least time).
 const GIF_SPEED: i32 = 20;
 
+/// A run's steps, divided into the frames of an animation.
 pub struct Animation<'a> {
     run: &'a Run,
-    /// The positions in each frame.
+    /// Each frame's range of positions on the timeline, counted in steps, or in ticks if the run has no
+    /// steps.
     frames: Vec<Range<u64>>,
 }
 
 impl<'a> Animation<'a> {
-    /// At most `most_frames` of the steps in `slice`; fewer where the recording is coarser.
+    /// Divides the steps of `slice` into at most `most_frames` frames. There are fewer where the recording
+    /// has a coarser resolution.
     pub fn new(run: &'a Run, slice: &Slice, most_frames: u64) -> Self {
         let all = Strip::new(run, run.max_progress(), 0, &[]).positions().unwrap_or(0..1);
-        let Range { mut start, end } = slice.range.map_or(all, |window| window.positions());
+        let Range { mut start, end } = slice.range.map_or(all, |range| range.positions());
         let (width, mut frames) = ((end - start).div_ceil(most_frames.max(1)), Vec::new());
         while start < end {
             let frame = Slice::widened(run, start..(start + width).min(end));
@@ -37,20 +41,22 @@ impl<'a> Animation<'a> {
         Self { run, frames }
     }
 
-    /// How often [`Self::save`] reports progress: each frame is worked out once for the scales, and once to be drawn.
+    /// How many times [`Self::save`] reports progress. Each frame is analysed twice: once to find the common
+    /// scales, and once to be drawn.
     pub fn progress_total(&self) -> u64 {
         2 * self.frames.len() as u64
     }
 
-    /// A GIF if `path` ends in `.gif`, else a PNG.
+    /// Writes a GIF if `path` ends in `.gif`, and otherwise an animated PNG. Calls `advance` to report
+    /// progress.
     pub fn save(
         &self,
         path: &Path,
         options: &Options,
-        frames_a_second: u16,
+        frames_per_second: u16,
         advance: impl Fn(),
     ) -> Result<(), Error> {
-        let mut camera = ImageRenderer::new(&options.graphics)?;
+        let mut renderer = ImageRenderer::new(&options.graphics)?;
         let mut file = BufWriter::new(File::create(path).map_err(Error::save(path))?);
         let scenes = || {
             self.frames.iter().map(|positions| {
@@ -61,22 +67,23 @@ impl<'a> Animation<'a> {
         let scales = scenes()
             .inspect(|_| advance())
             .map(|scene| scene.scales)
-            .reduce(|all, own| Scales::joined(&all, &own));
+            .reduce(|all, own| Scales::union(&all, &own));
         let (scales, size) = (scales.unwrap_or_default(), options.snapshot_size);
         let pictures = scenes().map(|mut scene| {
             scene.scales = scales.clone();
-            let rgb = camera.rgb(&scene, &options.view, size);
+            let rgb = renderer.rgb(&scene, &options.view, size);
             advance();
             rgb.map_err(std::io::Error::other)
         });
         let written = match path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gif")) {
-            true => gif(&mut file, size, frames_a_second, pictures),
-            false => png(&mut file, size, frames_a_second, pictures),
+            true => gif(&mut file, size, frames_per_second, pictures),
+            false => png(&mut file, size, frames_per_second, pictures),
         };
         written.and_then(|()| file.flush()).map_err(Error::save(path))
     }
 }
 
+/// The RGB pixels of one frame, or the reason why it could not be drawn.
 type Picture = std::io::Result<Vec<u8>>;
 
 fn png(

@@ -1,4 +1,4 @@
-//! The dashboard as an image, with no display.
+//! Draws the dashboard into an image, without a display, and encodes it as a PNG.
 
 mod animation;
 mod raster;
@@ -9,37 +9,46 @@ use egui::{Pos2, RawInput, Rect, Ui, vec2};
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_config::view::{Theme, View};
 use rankscope_dashboard::{ComparisonView, DESIGN_SIZE, Dashboard, Scene};
-use rankscope_log::log;
+use rankscope_log::{debug, log};
 
 pub use self::animation::Animation;
 pub(crate) use self::raster::Rasteriser;
 use crate::Error;
 use crate::gpu::{self, Gpu};
 
-enum Engine {
+/// What turns a draw list into pixels.
+enum Backend {
     Cpu(Rasteriser),
-    /// With whether it was asked for by name; if not, the CPU takes over when it fails.
+    /// The flag says whether the user asked for this GPU by name. If not, the CPU takes over when the GPU
+    /// fails.
     Gpu(Box<Gpu>, bool),
 }
 
+/// Draws images of the dashboard. It keeps its device, its fonts and the panes' caches, so later images cost
+/// less than the first.
 pub struct ImageRenderer {
-    engine: Engine,
+    backend: Backend,
     context: egui::Context,
     dashboard: Dashboard,
 }
 
 impl ImageRenderer {
+    /// Chooses a GPU or the CPU, as `graphics` asks. Fails only if a named adapter cannot be used.
     pub fn new(graphics: &Graphics) -> Result<Self, Error> {
         let is_named = matches!(graphics, Graphics::Named(_));
-        let engine = match gpu::for_images(graphics)?.map(|adapter| Gpu::new(&adapter, gpu::IMAGE_FORMAT)) {
-            Some(Ok(gpu)) => Engine::Gpu(Box::new(gpu), is_named),
+        let backend = match gpu::for_images(graphics)?.map(|adapter| Gpu::new(&adapter, gpu::IMAGE_FORMAT)) {
+            Some(Ok(gpu)) => Backend::Gpu(Box::new(gpu), is_named),
             Some(Err(error)) if is_named => return Err(error),
-            _ => Engine::Cpu(Rasteriser::default()),
+            Some(Err(error)) => {
+                debug(format_args!("images are drawn on the CPU, because {error}"));
+                Backend::Cpu(Rasteriser::default())
+            }
+            None => Backend::Cpu(Rasteriser::default()),
         };
-        Ok(Self { engine, context: rankscope_dashboard::context(), dashboard: Dashboard::default() })
+        Ok(Self { backend, context: rankscope_dashboard::styled_context(), dashboard: Dashboard::default() })
     }
 
-    /// The pixels as RGB.
+    /// Draws `scene`, and returns the pixels row by row, three bytes (RGB) each.
     pub fn rgb(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
         let mut dashboard = std::mem::take(&mut self.dashboard);
         dashboard.view = view.clone();
@@ -48,7 +57,7 @@ impl ImageRenderer {
         rgb
     }
 
-    /// The pixels of whatever `draw` draws.
+    /// Runs one egui pass with `draw`, scaled to fill an image of this size, and returns its RGB pixels.
     fn paint(
         &mut self,
         theme: Theme,
@@ -61,12 +70,12 @@ impl ImageRenderer {
         let mut input = RawInput { screen_rect, ..RawInput::default() };
         input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point =
             Some(pixels_per_point);
-        // How text is smoothed depends on the theme that a pass begins with.
-        self.context.set_theme(rankscope_dashboard::of_widgets(theme));
+        // egui's anti-aliasing of text depends on the theme at the start of a pass, so set it beforehand.
+        self.context.set_theme(rankscope_dashboard::egui_theme(theme));
         let pass = self.context.run_ui(input, &mut *draw);
         let background = rankscope_dashboard::background(theme);
-        match &mut self.engine {
-            Engine::Cpu(rasteriser) => {
+        match &mut self.backend {
+            Backend::Cpu(rasteriser) => {
                 let mut pixels = vec![0; size.0[0] as usize * size.0[1] as usize];
                 rasteriser.draw(&self.context, pass, background, &mut pixels, size.0);
                 let mut rgb = vec![[0; 3]; pixels.len()];
@@ -75,7 +84,7 @@ impl ImageRenderer {
                 }
                 Ok(rgb.into_flattened())
             }
-            Engine::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
+            Backend::Gpu(gpu, is_named) => match gpu.draw_image(&self.context, pass, size.0, background) {
                 Err(error) if !*is_named => {
                     log(format_args!("warning: {error}; images are drawn on the CPU"));
                     *self = Self::new(&Graphics::Cpu)?;
@@ -86,10 +95,12 @@ impl ImageRenderer {
         }
     }
 
+    /// Draws `scene`, and returns the bytes of a PNG file.
     pub fn png(&mut self, scene: &Scene, view: &View, size: ImageSize) -> Result<Vec<u8>, Error> {
         as_png(&self.rgb(scene, view, size)?, size)
     }
 
+    /// Draws `scene`, and writes it to `path` as a PNG.
     pub fn save(&mut self, scene: &Scene, view: &View, size: ImageSize, path: &Path) -> Result<(), Error> {
         std::fs::write(path, self.png(scene, view, size)?).map_err(Error::save(path))
     }
@@ -119,7 +130,7 @@ fn png_encoder<W: std::io::Write>(
 ) -> png::Encoder<'static, W> {
     let mut encoder = png::Encoder::new(file, width, height);
     encoder.set_color(png::ColorType::Rgb);
-    // A tenth of the time of the default, which would be taken from the simulation.
+    // This takes a tenth of the default's CPU time, which inside a job is taken from the simulation.
     encoder.set_compression(png::Compression::Fast);
     encoder
 }

@@ -1,4 +1,5 @@
-//! Draws a draw list on the CPU, as the GPU would: for images and windows where the job has no GPU.
+//! The CPU back end. It paints an egui draw list as the GPU would, for images and windows where the job has
+//! no GPU. The list holds triangle meshes (text and lines) and *cells*, the dashboard's filled rectangles.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,11 +8,12 @@ use egui::epaint::{ClippedPrimitive, ImageData, Mesh, Primitive, Vertex};
 use egui::{Color32, ColorImage, Context, FullOutput, Pos2, Rect, TextureId, TexturesDelta, Vec2};
 use rankscope_dashboard::Cells;
 
-/// Keeps the textures from one picture to the next.
+/// Paints draw lists, and keeps egui's textures, such as the font atlas, from one to the next.
 #[derive(Default)]
 pub(crate) struct Rasteriser(HashMap<TextureId, ColorImage>);
 
-struct Target<'a> {
+/// The pixel buffer that is being painted, with the current clip rectangle.
+struct RenderTarget<'a> {
     pixels: &'a mut [u32],
     width: usize,
     pixels_per_point: f32,
@@ -20,6 +22,8 @@ struct Target<'a> {
 }
 
 impl Rasteriser {
+    /// Applies egui's texture changes. A change with a position replaces part of a texture, and any other
+    /// replaces all of it.
     fn update(&mut self, textures: &mut TexturesDelta) {
         for (id, changes) in textures.set.drain() {
             for change in changes {
@@ -55,7 +59,7 @@ impl Rasteriser {
         let (size, pixels_per_point) = (size.map(|side| side as usize), pass.pixels_per_point);
         let primitives = context.tessellate(pass.shapes, pixels_per_point);
         fill(pixels, rgb(background));
-        let mut target = Target { pixels, width: size[0], pixels_per_point, clip: [0..0, 0..0] };
+        let mut target = RenderTarget { pixels, width: size[0], pixels_per_point, clip: [0..0, 0..0] };
         for ClippedPrimitive { clip_rect, primitive } in &primitives {
             target.clip = size.map(|side| 0..side);
             target.clip = target.covered(*clip_rect);
@@ -64,7 +68,7 @@ impl Rasteriser {
                     let Some(texture) = self.0.get(&mesh.texture_id) else { continue };
                     target.mesh(mesh, texture);
                 }
-                // Only for transparent windows.
+                // egui uses this primitive only for transparent windows.
                 Primitive::Clear(_) => {}
                 Primitive::Callback(callback) => {
                     let cells =
@@ -76,6 +80,7 @@ impl Rasteriser {
     }
 }
 
+/// Packs a colour as `0x00RRGGBB`.
 fn rgb(colour: Color32) -> u32 {
     (u32::from(colour.r()) << 16) | (u32::from(colour.g()) << 8) | u32::from(colour.b())
 }
@@ -91,7 +96,7 @@ fn fill(pixels: &mut [u32], colour: u32) {
     }
 }
 
-/// Lays `source` over `pixel`. Its channels run from 0 to 255, and come multiplied by its alpha.
+/// Blends `source` over `pixel`. Its RGBA channels run from 0 to 255, and are premultiplied by alpha.
 #[inline(always)]
 fn blend(pixel: &mut u32, source: [f32; 4]) {
     let kept = 1.0 - source[3] / 255.0;
@@ -101,19 +106,21 @@ fn blend(pixel: &mut u32, source: [f32; 4]) {
     *pixel = channel(source[0], 16) | channel(source[1], 8) | channel(source[2], 0);
 }
 
-impl Target<'_> {
+impl RenderTarget<'_> {
+    /// The pixels `from..to` along an axis (0 is x, 1 is y) that lie within the clip rectangle.
     fn clipped(&self, axis: usize, from: f32, to: f32) -> Range<usize> {
         let Range { start, end } = self.clip[axis];
         let from = (from as usize).clamp(start, end);
         from..(to as usize).clamp(from, end)
     }
 
+    /// The columns and the rows that `rect`, in points, covers after rounding and clipping.
     fn covered(&self, rect: Rect) -> [Range<usize>; 2] {
         let snap = |points: f32| (points * self.pixels_per_point).round();
         [0, 1].map(|axis| self.clipped(axis, snap(rect.min[axis]), snap(rect.max[axis])))
     }
 
-    /// As `cells.wgsl` does.
+    /// Paints a cell, with the same stripes as the GPU's shader in `cells.wgsl`.
     fn cell(&mut self, rect: Rect, colour: u32, hatch: u32) {
         let [columns, rows] = self.covered(rect);
         for y in rows {
@@ -132,7 +139,8 @@ impl Target<'_> {
     fn mesh(&mut self, mesh: &Mesh, texture: &ColorImage) {
         let (mut indices, vertex) = (&mesh.indices[..], |index: u32| &mesh.vertices[index as usize]);
         while let [a, b, c, rest @ ..] = indices {
-            // egui gives each glyph as two triangles, with the corners in this order.
+            // egui gives each glyph as two triangles with the corners in this order. Try the quick path for
+            // those.
             indices = match rest {
                 [c2, b2, d, after @ ..]
                     if (c2, b2) == (c, b)
@@ -191,8 +199,8 @@ impl Target<'_> {
         true
     }
 
-    /// Covers the pixels whose centres are inside it, with those on a top or a left edge, so that triangles
-    /// which share an edge neither overlap nor leave a gap.
+    /// Paints the pixels whose centres are inside the triangle, or on a top or a left edge. With that rule,
+    /// triangles that share an edge neither overlap nor leave a gap.
     fn triangle(&mut self, mut corners: [Vertex; 3], texture: &ColorImage) {
         corners.iter_mut().for_each(|corner| corner.pos *= self.pixels_per_point);
         corners.sort_by(|a, b| a.pos.y.total_cmp(&b.pos.y));
@@ -222,6 +230,7 @@ impl Target<'_> {
             }
             for (x, pixel) in columns.zip(line) {
                 let offset = Pos2::new(x as f32 + 0.5, centre) - top;
+                // `b` and `c` are the pixel's barycentric weights for the second and the third corner.
                 let (b, c) =
                     ((offset.x * v.y - offset.y * v.x) / area, (u.x * offset.y - u.y * offset.x) / area);
                 let texel = match is_textured {
@@ -242,7 +251,7 @@ impl Target<'_> {
     }
 }
 
-/// Bilinear, from 0 to 1.
+/// Samples the texture bilinearly at `uv`, and returns RGBA channels from 0 to 1.
 fn sample(texture: &ColorImage, uv: Pos2) -> [f32; 4] {
     let [width, height] = texture.resolution();
     let at = (uv.to_vec2() * Vec2::new(width as f32, height as f32) - Vec2::splat(0.5)).max(Vec2::ZERO);

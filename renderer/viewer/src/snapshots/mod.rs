@@ -1,4 +1,7 @@
-//! Snapshots.
+//! Saves PNG snapshots of the dashboard while a job runs.
+//!
+//! `schedule` decides when a snapshot is due and which steps it shows, with `trigger` for slow and uneven
+//! steps. `writer` draws and saves the snapshots on a thread of its own, and `retention` limits their number.
 
 mod retention;
 mod schedule;
@@ -6,4 +9,4 @@ mod trigger;
 mod writer;
 
 pub(crate) use self::schedule::Schedule;
-pub(crate) use self::writer::{Album, create_snapshot_folder};
+pub(crate) use self::writer::{SnapshotWriter, create_snapshot_folder};

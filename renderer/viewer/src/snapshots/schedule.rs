@@ -1,4 +1,9 @@
-//! When a running job's snapshots are due, and what each shows.
+//! Decides when a running job's snapshots are due, which steps each shows, and what its file is called.
+//!
+//! A snapshot is due every so many steps or seconds, when the program asks for one, when a trigger fires,
+//! when the run stalls, and at the end. A *position* is a place on the run's timeline, counted in steps, or
+//! in 10 ms *ticks* while the run has no steps. The *frontier* is the position up to which the ranks' data
+//! has arrived.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,39 +14,48 @@ use rankscope_model::record::SnapshotRequest;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::retention::Occasion;
-use super::trigger::Watch;
+use super::retention::SnapshotReason;
+use super::trigger::TriggerMonitor;
 
+/// The interval between snapshots if there is no window and the user has set no interval.
 const HEADLESS_INTERVAL: Duration = Duration::from_secs(30);
 /// When more step snapshots than this are due at once, the oldest are skipped.
-const MOST_AT_ONCE: u64 = 32;
+const MAX_AT_ONCE: u64 = 32;
 /// How many requests are remembered, so that one made by every rank gives one image.
-const REMEMBERED: usize = 1024;
-/// Ranks that ask for one name within this many ticks mean the same moment.
+const MAX_REMEMBERED_REQUESTS: usize = 1024;
+/// Requests with the same name that are at most this many ticks apart count as one request.
 const SAME_MOMENT_TICKS: u64 = 100;
-/// A run with no steps after this long is watched by its ticks.
+/// Triggers start to watch the ticks of a run that has no steps after this long. Before that, it may still be
+/// setting up.
 const SET_UP_NS: u64 = 5_000_000_000;
+/// The most bytes of a requested name that go into a file name.
 const NAME_BYTES: usize = 120;
 
-pub(crate) struct Shot {
-    /// Safe as part of a file name.
+/// A snapshot that is due.
+pub(crate) struct SnapshotJob {
+    /// The file's name, without its prefix and extension. It contains only characters that are safe there.
     pub(crate) name: String,
+    /// The run's data, summed over the steps that the snapshot shows.
     pub(crate) slice: Slice,
-    pub(crate) occasion: Occasion,
+    pub(crate) reason: SnapshotReason,
 }
 
+/// Remembers which snapshots have been taken, in order to tell which are due next.
 #[derive(Default)]
 pub(crate) struct Schedule {
     options: Options,
-    watch: Watch,
-    /// The axis that is watched.
+    monitor: TriggerMonitor,
+    /// Whether the triggers have been watching steps or ticks. They start afresh when that changes.
     watched: Option<Axis>,
-    /// Each request, and whether it is still to be met.
+    /// The program's recent requests, each with whether its snapshot is still to be taken.
     requests: VecDeque<(SnapshotRequest, bool)>,
+    /// The frontier up to which the snapshots by steps have been taken.
     last_step: u64,
+    /// The run's time at the latest snapshot by seconds.
     last_ns: u64,
-    /// When the stall that was last looked at was told, and the kind and ranks of the last that was drawn.
+    /// The time of the latest stall report that has been examined.
     stall_ns: u64,
+    /// The kind and the ranks of the stall that was last drawn.
     stall: Option<(&'static str, Vec<u32>)>,
 }
 
@@ -50,27 +64,34 @@ impl Schedule {
         Self { options, ..Self::default() }
     }
 
+    /// Returns the snapshots that have become due since the last call. `requests` are the program's new
+    /// requests, `headless` is whether no window is open, and `ended` whether this is the last call.
     pub(crate) fn due(
         &mut self,
         run: &Run,
         requests: Vec<SnapshotRequest>,
         headless: bool,
         ended: bool,
-    ) -> Vec<Shot> {
+    ) -> Vec<SnapshotJob> {
         requests.into_iter().for_each(|request| self.remember(request));
         let frontier = if ended { run.max_progress() } else { run.common_progress() };
-        let mut shots = self.every_steps(run, frontier);
-        shots.extend(self.requested(run, frontier, ended));
-        shots.extend(self.triggered(run, frontier));
+        let mut snapshots = self.every_steps(run, frontier);
+        snapshots.extend(self.requested(run, frontier, ended));
+        snapshots.extend(self.triggered(run, frontier));
         if ended {
-            shots.push(Shot { name: "final".into(), slice: Slice::whole(run), occasion: Occasion::Final });
+            snapshots.push(SnapshotJob {
+                name: "final".into(),
+                slice: Slice::whole(run),
+                reason: SnapshotReason::Final,
+            });
         } else {
-            shots.extend(self.every_seconds(run, frontier, headless));
-            shots.extend(self.stalled(run));
+            snapshots.extend(self.every_seconds(run, frontier, headless));
+            snapshots.extend(self.stalled(run));
         }
-        shots
+        snapshots
     }
 
+    /// Queues a request, unless another rank has already made the same one.
     fn remember(&mut self, new: SnapshotRequest) {
         let slack = if new.axis == Axis::Tick { SAME_MOMENT_TICKS } else { 0 };
         let is_same = |(old, _): &(SnapshotRequest, bool)| {
@@ -78,12 +99,13 @@ impl Schedule {
         };
         if !self.requests.iter().any(is_same) {
             self.requests.push_back((new, true));
-            self.requests.drain(..self.requests.len().saturating_sub(REMEMBERED));
+            self.requests.drain(..self.requests.len().saturating_sub(MAX_REMEMBERED_REQUESTS));
         }
     }
 
-    fn requested(&mut self, run: &Run, frontier: u64, ended: bool) -> Vec<Shot> {
-        let mut shots = Vec::new();
+    /// The requested snapshots whose data has arrived.
+    fn requested(&mut self, run: &Run, frontier: u64, ended: bool) -> Vec<SnapshotJob> {
+        let mut snapshots = Vec::new();
         for (SnapshotRequest { name, axis, position, step }, open) in
             self.requests.iter_mut().filter(|(_, open)| *open)
         {
@@ -92,95 +114,106 @@ impl Schedule {
                     Slice::before(run, *position, 0)
                 }
                 (Axis::Tick, Axis::Tick) if ended || frontier > *position => Slice::at(run, 0..*position + 1),
-                // Asked for during the set-up, which is the first step's.
+                // The request was made before the first step, and the set-up counts as part of that step.
                 (Axis::Tick, Axis::Step) => Slice::at(run, 0..1),
                 (Axis::Step, Axis::Tick) if ended => Slice::whole(run),
                 _ => continue,
             };
             let moment = if *axis == Axis::Step { step_name(*step) } else { time_name(*position * TICK_NS) };
-            shots.push(Shot {
+            snapshots.push(SnapshotJob {
                 name: format!("{moment}-{}", file_safe(name)),
                 slice,
-                occasion: Occasion::Asked,
+                reason: SnapshotReason::Requested,
             });
             *open = false;
         }
-        shots
+        snapshots
     }
 
-    fn triggered(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {
+    /// The snapshots of steps that are too slow or too uneven.
+    fn triggered(&mut self, run: &Run, frontier: u64) -> Vec<SnapshotJob> {
         let triggers = self.options.triggers;
-        // A program may be setting up for steps, and a set-up is often uneven.
+        // A program without steps may still be setting up, and a set-up is often uneven, so wait before
+        // watching it.
         let is_settled = run.axis() == Axis::Step || run.newest_ns() >= SET_UP_NS;
         if triggers.step_ns.or(triggers.imbalance).is_none() || !is_settled {
             return Vec::new();
         }
         if self.watched.replace(run.axis()) != Some(run.axis()) {
-            self.watch = Watch::default();
+            self.monitor = TriggerMonitor::default();
         }
-        let shot = |(window, cause): (StepRange, String)| {
-            let slice = Slice::at(run, window.positions());
+        let snapshot = |(range, cause): (StepRange, String)| {
+            let slice = Slice::at(run, range.positions());
             let worst = slice.steps().worst.0.filter(|_| cause == "slow");
-            let moment = match window.axis {
+            let moment = match range.axis {
                 Axis::Step => {
-                    step_name(worst.map_or_else(|| number_at(&slice, window.end), |step| step.number))
+                    step_name(worst.map_or_else(|| number_at(&slice, range.end), |step| step.number))
                 }
-                Axis::Tick => time_name(window.end * TICK_NS),
+                Axis::Tick => time_name(range.end * TICK_NS),
             };
-            Shot { name: format!("{moment}-{cause}"), slice, occasion: Occasion::Asked }
+            SnapshotJob { name: format!("{moment}-{cause}"), slice, reason: SnapshotReason::Requested }
         };
-        self.watch.due(run, frontier, triggers).into_iter().map(shot).collect()
+        self.monitor.due(run, frontier, triggers).into_iter().map(snapshot).collect()
     }
 
-    fn stalled(&mut self, run: &Run) -> Option<Shot> {
+    /// A snapshot of a stall, if its kind or its ranks differ from those of the stall that was last drawn.
+    fn stalled(&mut self, run: &Run) -> Option<SnapshotJob> {
         let Some(stall) = &run.annotations.stall else { return self.stall.take().and(None) };
         let finding = (std::mem::replace(&mut self.stall_ns, stall.at_ns) != stall.at_ns)
             .then(|| rankscope_analysis::text::stall_finding(stall))??;
         let name = format!("{}-{}", time_name(stall.at_ns), finding.kind);
         let drawn = Some((finding.kind, finding.ranks));
-        (std::mem::replace(&mut self.stall, drawn.clone()) != drawn).then(|| Shot {
+        (std::mem::replace(&mut self.stall, drawn.clone()) != drawn).then(|| SnapshotJob {
             name,
             slice: Slice::whole(run),
-            occasion: Occasion::Asked,
+            reason: SnapshotReason::Requested,
         })
     }
 
-    fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<Shot> {
+    /// A snapshot for each multiple of `snapshot_steps` that the frontier has passed.
+    fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<SnapshotJob> {
         let every = self.options.snapshot_steps;
         if every == 0 || run.axis() != Axis::Step {
             return Vec::new();
         }
         let (done, reached) = (self.last_step / every, frontier / every);
         self.last_step = self.last_step.max(frontier);
-        let shot = |index: u64| {
+        let snapshot = |index: u64| {
             let end = (index + 1) * every;
+            // The first step includes the set-up, so it is left out unless it is the only one.
             let slice = Slice::at(run, (end - every).max(1).min(end - 1)..end);
-            Shot { name: step_name(number_at(&slice, end)), slice, occasion: Occasion::Steps(index + 1) }
+            SnapshotJob {
+                name: step_name(number_at(&slice, end)),
+                slice,
+                reason: SnapshotReason::Steps(index + 1),
+            }
         };
-        (done.max(reached.saturating_sub(MOST_AT_ONCE))..reached).map(shot).collect()
+        (done.max(reached.saturating_sub(MAX_AT_ONCE))..reached).map(snapshot).collect()
     }
 
-    fn every_seconds(&mut self, run: &Run, frontier: u64, headless: bool) -> Option<Shot> {
+    /// A snapshot of the latest interval, if the run's time has passed another multiple of the interval.
+    fn every_seconds(&mut self, run: &Run, frontier: u64, headless: bool) -> Option<SnapshotJob> {
         let default = (headless && self.options.snapshot_steps == 0).then_some(HEADLESS_INTERVAL);
         let every_ns = self.options.snapshot_interval.or(default)?.as_nanos().try_into().ok()?;
         let moment_ns = run.newest_ns() - run.newest_ns().checked_rem(every_ns)?;
         (moment_ns > self.last_ns && frontier > 0).then(|| {
             self.last_ns = moment_ns;
-            Shot {
+            SnapshotJob {
                 name: time_name(moment_ns),
                 slice: Slice::before(run, frontier, every_ns),
-                occasion: Occasion::Seconds(moment_ns / every_ns),
+                reason: SnapshotReason::Seconds(moment_ns / every_ns),
             }
         })
     }
 }
 
-/// The application's number for the step that ends at `position`. A coarse window may have made the slice
-/// reach further; unless the numbers rise by one, only that of its last step is known.
+/// The application's number for the step that ends at `position`. Where the recording is coarse, the slice
+/// may reach beyond that step. The number can then be worked out only if the numbers rise by one, and
+/// otherwise that of the slice's last step is used.
 fn number_at(slice: &Slice, position: u64) -> i64 {
     match (slice.range, slice.steps().numbers.0) {
-        (Some(window), Some((first, last))) if last.abs_diff(first) == window.width() - 1 => {
-            last.saturating_sub_unsigned(window.end.saturating_sub(position))
+        (Some(range), Some((first, last))) if last.abs_diff(first) == range.width() - 1 => {
+            last.saturating_sub_unsigned(range.end.saturating_sub(position))
         }
         (_, numbers) => numbers.map_or(position as i64, |(_, last)| last),
     }
@@ -194,6 +227,7 @@ fn time_name(ns: u64) -> String {
     format!("time-{:09.2}s", ns as f64 / 1e9)
 }
 
+/// Replaces the characters that are unsafe in a file name, and limits the length.
 fn file_safe(name: &str) -> String {
     let safe: String =
         name.chars().map(|c| if c.is_alphanumeric() || "-_.+=".contains(c) { c } else { '_' }).collect();

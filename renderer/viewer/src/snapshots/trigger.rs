@@ -1,4 +1,8 @@
-//! Snapshots of steps that pass a limit, and of those just before.
+//! Finds the steps that exceed the user's limit on step time or on load imbalance, so that they and the steps
+//! just before them get snapshots.
+//!
+//! It reads the run's *overview*, which sums all ranks in bins along the timeline. A *position* on that
+//! timeline is counted in steps, or in 10 ms ticks if the run has no steps.
 
 use rankscope_config::options::Triggers;
 use rankscope_model::frame::StepRange;
@@ -6,54 +10,61 @@ use rankscope_model::metric::Metric;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 
-/// After this many firings, there is one at most in each [`REST_NS`], so that a jittery run fills no disk.
+/// After this many firings, there is at most one in each [`COOLDOWN_NS`], so that a jittery run does not fill
+/// the disk.
 const FREE_FIRINGS: u32 = 8;
-const REST_NS: u64 = 60_000_000_000;
+const COOLDOWN_NS: u64 = 60_000_000_000;
 
+/// Remembers how far the run has been checked, and how often the triggers have fired.
 #[derive(Default)]
-pub(crate) struct Watch {
-    /// All steps before this position have been looked at.
-    seen: u64,
-    /// Whether each limit was passed in the last of them. A trigger fires as a limit is crossed.
+pub(crate) struct TriggerMonitor {
+    /// All steps before this position have been checked.
+    checked_until: u64,
+    /// Whether the last checked bin exceeded the limit on time, and the limit on imbalance. A trigger fires
+    /// only when its limit is crossed.
     is_above: [bool; 2],
     firings: u32,
+    /// The run's time at the latest firing.
     fired_ns: u64,
 }
 
-impl Watch {
-    /// The windows to save, each with the end of its file's name, oldest first.
+impl TriggerMonitor {
+    /// Checks the new bins up to the position `frontier`. Returns the ranges that need a snapshot, oldest
+    /// first, each with the suffix of its file's name.
     pub(crate) fn due(&mut self, run: &Run, frontier: u64, triggers: Triggers) -> Vec<(StepRange, String)> {
-        let columns = run.overview.bins(run.axis());
+        let bins = run.overview.bins(run.axis());
         let mut due = Vec::new();
-        for column in columns.overlapping(&(self.seen..frontier)) {
-            let StepRange { start, end, .. } = column.range;
+        for bin in bins.overlapping(&(self.checked_until..frontier)) {
+            let StepRange { start, end, .. } = bin.range;
             if end > frontier {
                 break;
             }
-            self.seen = end;
-            let is_above = passed(column, triggers);
+            self.checked_until = end;
+            let is_above = exceeded_limits(bin, triggers);
             let was_above = std::mem::replace(&mut self.is_above, is_above);
             let crossed = (0..2)
                 .find(|&limit| is_above[limit] && !was_above[limit])
                 .map(|limit| ["slow", "uneven"][limit]);
-            if let Some(cause) =
-                crossed.filter(|_| self.firings < FREE_FIRINGS || run.newest_ns() >= self.fired_ns + REST_NS)
+            if let Some(cause) = crossed
+                .filter(|_| self.firings < FREE_FIRINGS || run.newest_ns() >= self.fired_ns + COOLDOWN_NS)
             {
                 (self.firings, self.fired_ns) = (self.firings + 1, run.newest_ns());
-                let earlier = columns.overlapping(&(0..start));
+                let earlier = bins.overlapping(&(0..start));
                 let earlier = &earlier[earlier.len().saturating_sub(triggers.before)..];
-                due.extend(earlier.iter().map(|column| (column.range, format!("before-{cause}"))));
-                due.push((column.range, cause.into()));
+                due.extend(earlier.iter().map(|bin| (bin.range, format!("before-{cause}"))));
+                due.push((bin.range, cause.into()));
             }
         }
         due
     }
 }
 
-fn passed(column: &OverviewBin, triggers: Triggers) -> [bool; 2] {
-    let [mean, busiest] = column.mean_and_peak(Metric::Compute).unwrap_or_default();
+/// Whether the bin exceeds the limit on step time, and the limit on the busiest rank's compute time over the
+/// mean.
+fn exceeded_limits(bin: &OverviewBin, triggers: Triggers) -> [bool; 2] {
+    let [mean, busiest] = bin.mean_and_peak(Metric::Compute).unwrap_or_default();
     [
-        triggers.step_ns.zip(column.worst.0).is_some_and(|(limit, worst)| worst.time_ns as f64 > limit),
+        triggers.step_ns.zip(bin.worst.0).is_some_and(|(limit, worst)| worst.time_ns as f64 > limit),
         triggers.imbalance.is_some_and(|limit| busiest > limit * mean),
     ]
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_dashboard::{ComparisonView, Request};
 
-use super::static_window::{self, Drawn};
+use super::static_window::{self, DrawResult};
 use crate::Error;
 use crate::image::ImageRenderer;
 
@@ -23,7 +23,7 @@ pub fn view_comparison(
             let notice = save_snapshot(&mut view, snapshot_size).unwrap_or_else(|error| error.to_string());
             view.show_notice(notice);
         }
-        Drawn { title, background, closes: requests.contains(&Request::Close) }
+        DrawResult { title, background, closes: requests.contains(&Request::Close) }
     })
 }
 

@@ -1,4 +1,5 @@
-//! Paints a window with our own rasteriser, through softbuffer. It needs no graphics driver.
+//! Paints a window with the CPU rasteriser, and presents the pixels through softbuffer. It needs no graphics
+//! driver.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -8,11 +9,12 @@ use egui::{Color32, Context, FullOutput};
 use winit::dpi::PhysicalSize;
 use winit::window::Window;
 
-use super::paint_outcome::Painted;
+use super::paint_outcome::PaintOutcome;
 use crate::Error;
 use crate::image::Rasteriser;
 
-/// softbuffer does not wait for the screen's refresh, so a moving pointer would take a whole core without this.
+/// The least time between two drawings. softbuffer does not wait for the screen's refresh, so without this
+/// limit a moving pointer would take a whole core.
 const FRAME_INTERVAL: Duration = Duration::from_micros(16_667);
 
 pub(crate) struct CpuPainter {
@@ -28,15 +30,16 @@ impl CpuPainter {
         Ok(Self { surface, rasteriser: Rasteriser::default(), next_frame: Instant::now() })
     }
 
-    /// `run_ui` gives the frame's contents and background. It is called only if a frame can be shown.
+    /// Paints the window once. `run_ui` returns the draw list and the background colour, and is called only
+    /// if they can be shown.
     pub(crate) fn paint(
         &mut self,
         context: &Context,
         size: PhysicalSize<u32>,
         run_ui: impl FnOnce() -> (FullOutput, Color32),
-    ) -> Result<Painted, Error> {
+    ) -> Result<PaintOutcome, Error> {
         let Some((width, height)) = NonZeroU32::new(size.width).zip(NonZeroU32::new(size.height)) else {
-            return Ok(Painted::Done);
+            return Ok(PaintOutcome::Done);
         };
         std::thread::sleep(self.next_frame.saturating_duration_since(Instant::now()));
         self.next_frame = Instant::now() + FRAME_INTERVAL;
@@ -45,6 +48,6 @@ impl CpuPainter {
         let mut buffer = self.surface.buffer_mut().map_err(Error::window)?;
         self.rasteriser.draw(context, pass, background, &mut buffer, [size.width, size.height]);
         buffer.present().map_err(Error::window)?;
-        Ok(Painted::Done)
+        Ok(PaintOutcome::Done)
     }
 }

@@ -1,4 +1,6 @@
-//! The windows.
+//! The windows, on winit. `live_window` shows one run, which may still be growing, and `comparison` shows a
+//! comparison of runs through `static_window`. Both draw on a `surface`, which paints with the GPU or the
+//! CPU.
 
 mod comparison;
 mod cpu_painter;

@@ -1,4 +1,5 @@
-//! Does what the user asks of the window: steers, saves the view, and spells it out as flags.
+//! Carries out the requests that the dashboard returns because they need I/O: it sends steering commands,
+//! saves the view as a PNG, and prints the view as command-line flags.
 
 use std::path::PathBuf;
 
@@ -12,19 +13,22 @@ use crate::Error;
 use crate::image::ImageRenderer;
 use crate::snapshots::create_snapshot_folder;
 
-/// What a window needs besides the run.
+/// What a window needs besides the run itself.
 pub struct WindowConfig {
+    /// The initial view, the choice of graphics, and the size of snapshots.
     pub options: Options,
+    /// The connection through which steering commands reach the simulation.
     pub steer: Box<dyn SteeringClient>,
-    /// Where snapshots go.
+    /// The folder for the snapshots that the user saves.
     pub snapshot_folder: PathBuf,
-    /// The flags that chose the recording, which its view needs too.
+    /// The names and values of the flags that chose the recording. They are printed with the view's flags,
+    /// which need them to reproduce it.
     pub source_flags: Vec<(&'static str, String)>,
 }
 
 impl WindowConfig {
-    /// Returns what to tell the user.
-    pub(super) fn serve(&mut self, request: Request, scene: &Scene, view: &View) -> Option<String> {
+    /// Carries out `request`, and returns a notice to show to the user, if there is one.
+    pub(super) fn handle(&mut self, request: Request, scene: &Scene, view: &View) -> Option<String> {
         match request {
             Request::Steer(order) => self.steer.send(order).err(),
             Request::Snapshot => Some(
@@ -39,6 +43,7 @@ impl WindowConfig {
         }
     }
 
+    /// Saves the view under the first unused number, and returns the file's path.
     fn snapshot(&self, scene: &Scene, view: &View) -> Result<PathBuf, Error> {
         create_snapshot_folder(&self.snapshot_folder).map_err(Error::save(&self.snapshot_folder))?;
         let paths = (1_u32..).map(|number| self.snapshot_folder.join(format!("view-{number:03}.png")));
@@ -49,9 +54,11 @@ impl WindowConfig {
     }
 }
 
-fn flags(scene: &Scene, view: &View, of_source: &[(&'static str, String)]) -> String {
-    let steps = scene.numbers().map(|(first, last)| ("steps", format!("{first}..{last}")));
+/// The flags that reproduce this view, quoted for a shell.
+fn flags(scene: &Scene, view: &View, source_flags: &[(&'static str, String)]) -> String {
+    let steps = scene.step_numbers().map(|(first, last)| ("steps", format!("{first}..{last}")));
     let flag = |(name, value): (&str, String)| format!("--{name}={}", shell_words::quote(&value));
-    let flags: Vec<String> = of_source.iter().cloned().chain(steps).chain(view.options()).map(flag).collect();
+    let flags: Vec<String> =
+        source_flags.iter().cloned().chain(steps).chain(view.options()).map(flag).collect();
     if flags.is_empty() { "the default".into() } else { flags.join(" ") }
 }

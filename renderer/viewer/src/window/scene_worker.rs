@@ -1,4 +1,5 @@
-//! Works out the window's scenes on a thread of its own, so that a large run never holds up the pointer.
+//! Builds a window's *scenes*, the analysed data that one picture shows. It runs on a thread of its own, so
+//! that the window stays responsive however large the run is.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,39 +8,41 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use rankscope_dashboard::Scene;
 
 use crate::budget::CpuBudget;
-use crate::shared_run::{Feed, Wish};
+use crate::shared_run::{SceneRequest, SharedRun};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// News is drawn no more often than this, even in a window that is in use.
-const NEWS_INTERVAL: Duration = Duration::from_millis(100);
+/// New data is drawn no more often than this, even in a window that is in use.
+const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Delivers a scene for the latest wish, and another whenever the run has news and `budget` allows it,
-/// until nobody wishes.
+/// Sends a scene for the latest of the `requests`, and another whenever the run has new data and `budget`
+/// allows it. Calls `wake` after each. Returns when the window closes either channel.
 pub(crate) fn work(
-    feed: &Feed,
+    shared_run: &SharedRun,
     budget: &CpuBudget,
-    wishes: &Receiver<Wish>,
+    requests: &Receiver<SceneRequest>,
     scenes: &Sender<Arc<Scene>>,
     wake: impl Fn(),
 ) {
-    let Ok(mut wish) = wishes.recv() else { return };
+    let Ok(mut request) = requests.recv() else { return };
     let mut earlier: Option<Arc<Scene>> = None;
     loop {
         let started = Instant::now();
-        let (scene, state) = budget.charge(|| feed.scene(&wish, earlier.as_deref()));
+        let (scene, version) = budget.charge(|| shared_run.scene(&request, earlier.as_deref()));
         let scene = earlier.insert(Arc::new(scene));
         if scenes.send(scene.clone()).is_err() {
             return;
         }
         wake();
-        // The run's messages wait while a scene is made, so they get most of the time.
-        let next_news = Instant::now() + NEWS_INTERVAL.max(started.elapsed() * 3);
+        // No records are applied while a scene is built, so pause three times as long as that took.
+        let next_update = Instant::now() + UPDATE_INTERVAL.max(started.elapsed() * 3);
         loop {
-            // An input ends the budget's delay, so it is asked again now and then.
-            match wishes.recv_timeout(budget.delay().clamp(POLL_INTERVAL, NEWS_INTERVAL)) {
-                Ok(new) => break wish = wishes.try_iter().last().unwrap_or(new),
+            // User input ends the budget's delay early, so the budget is polled.
+            match requests.recv_timeout(budget.delay().clamp(POLL_INTERVAL, UPDATE_INTERVAL)) {
+                Ok(new) => break request = requests.try_iter().last().unwrap_or(new),
                 Err(RecvTimeoutError::Timeout)
-                    if Instant::now() >= next_news && budget.delay().is_zero() && feed.state() != state =>
+                    if Instant::now() >= next_update
+                        && budget.delay().is_zero()
+                        && shared_run.version() != version =>
                 {
                     break;
                 }

@@ -1,4 +1,5 @@
-//! A window on something that only the user changes.
+//! A window whose contents change only through the user's input, such as a comparison of finished runs. It
+//! needs no worker thread and no polling.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -13,30 +14,33 @@ use winit::window::WindowId;
 use super::surface::Surface;
 use crate::Error;
 
-/// What one drawing leaves for the window.
+/// What the contents ask of the window after one drawing.
 #[derive(Default)]
-pub(crate) struct Drawn {
+pub(crate) struct DrawResult {
     pub(crate) title: String,
     pub(crate) background: Color32,
     pub(crate) closes: bool,
 }
 
-struct App<'a, F> {
+/// The state of the window's event loop.
+struct StaticWindow<'a, F> {
     graphics: &'a Graphics,
     draw: F,
-    /// `Ok(None)` until it opens, and once it has closed.
+    /// This is `Ok(None)` before the window opens and after it has closed, and an error if it failed.
     surface: Result<Option<Surface>, Error>,
 }
 
-/// Returns when the user closes it.
-pub(crate) fn show(graphics: &Graphics, draw: impl FnMut(&mut Ui) -> Drawn) -> Result<(), Error> {
-    let (events, mut app) = (super::display::connect()?.1, App { graphics, draw, surface: Ok(None) });
-    // winit panics if the window is destroyed from outside while it asks about it.
+/// Opens a window, calls `draw` whenever it needs drawing, and returns when the user closes it.
+pub(crate) fn show(graphics: &Graphics, draw: impl FnMut(&mut Ui) -> DrawResult) -> Result<(), Error> {
+    let (events, mut app) =
+        (super::display::connect()?.1, StaticWindow { graphics, draw, surface: Ok(None) });
+    // winit panics if the window is destroyed from outside while winit queries it. That counts as closing the
+    // window.
     catch_unwind(AssertUnwindSafe(|| events.run_app(&mut app))).unwrap_or(Ok(())).map_err(Error::window)?;
     app.surface.map(drop)
 }
 
-impl<F: FnMut(&mut Ui) -> Drawn> ApplicationHandler for App<'_, F> {
+impl<F: FnMut(&mut Ui) -> DrawResult> ApplicationHandler for StaticWindow<'_, F> {
     fn resumed(&mut self, events: &ActiveEventLoop) {
         self.surface = Surface::open(events, self.graphics).map(Some);
     }
@@ -52,7 +56,7 @@ impl<F: FnMut(&mut Ui) -> Drawn> ApplicationHandler for App<'_, F> {
         match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => self.surface = Ok(None),
             WindowEvent::RedrawRequested => {
-                let mut drawn = Drawn::default();
+                let mut drawn = DrawResult::default();
                 let next = surface.draw(|ui| {
                     drawn = (self.draw)(ui);
                     drawn.background
@@ -68,7 +72,7 @@ impl<F: FnMut(&mut Ui) -> Drawn> ApplicationHandler for App<'_, F> {
                     ended => self.surface = ended.map(|_| None),
                 }
             }
-            event => _ = surface.take(&event),
+            event => _ = surface.handle_event(&event),
         }
     }
 

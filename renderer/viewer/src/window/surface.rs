@@ -1,11 +1,13 @@
-//! An open window, and the drawing of one frame in it.
+//! An open window. It passes winit's events to egui, and paints egui's output with the GPU if possible and
+//! with the CPU otherwise.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use egui::{Color32, Ui, ViewportId, vec2};
 use rankscope_config::options::Graphics;
-use rankscope_dashboard::{DESIGN_SIZE, LEAST_SIZE};
+use rankscope_dashboard::{DESIGN_SIZE, MIN_SIZE};
+use rankscope_log::debug;
 use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
 use winit::event::WindowEvent;
 use winit::event_loop::ActiveEventLoop;
@@ -13,13 +15,15 @@ use winit::window::Window;
 
 use super::cpu_painter::CpuPainter;
 use super::gpu_painter::GpuPainter;
-use super::paint_outcome::Painted;
+use super::paint_outcome::PaintOutcome;
 use crate::Error;
 
+/// A window with its painter and its egui input state.
 pub(crate) struct Surface {
     painter: Painter,
     size: PhysicalSize<u32>,
     input: egui_winit::State,
+    /// The pointer's last position, to tell whether it has really moved.
     pointer: Option<PhysicalPosition<f64>>,
     pub(crate) window: Arc<Window>,
 }
@@ -30,6 +34,7 @@ enum Painter {
 }
 
 impl Surface {
+    /// Opens a window of the dashboard's design size, or of the screen's size if that is smaller.
     pub(crate) fn open(events: &ActiveEventLoop, graphics: &Graphics) -> Result<Self, Error> {
         let screen =
             events.primary_monitor().map(|monitor| monitor.size().to_logical::<f32>(monitor.scale_factor()));
@@ -41,11 +46,15 @@ impl Surface {
         let painter = match GpuPainter::new(events, &window, graphics) {
             Ok(Some(painter)) => Painter::Gpu(Box::new(painter)),
             Err(error) if *graphics != Graphics::Auto => return Err(error),
-            // A GPU may be unable to draw on this display, as under `ssh -X`.
-            Ok(None) | Err(_) => Painter::Cpu(Box::new(CpuPainter::new(&window)?)),
+            // A GPU may be unable to draw on this display, as under `ssh -X`, and the CPU then takes over.
+            Err(error) => {
+                debug(format_args!("the window is drawn on the CPU, because {error}"));
+                Painter::Cpu(Box::new(CpuPainter::new(&window)?))
+            }
+            Ok(None) => Painter::Cpu(Box::new(CpuPainter::new(&window)?)),
         };
         let input = egui_winit::State::new(
-            rankscope_dashboard::context(),
+            rankscope_dashboard::styled_context(),
             ViewportId::ROOT,
             &window,
             None,
@@ -56,7 +65,7 @@ impl Surface {
     }
 
     /// Passes an event to egui. Returns whether it shows that someone is using the window.
-    pub(crate) fn take(&mut self, event: &WindowEvent) -> bool {
+    pub(crate) fn handle_event(&mut self, event: &WindowEvent) -> bool {
         if self.input.on_window_event(&self.window, event).repaint {
             self.window.request_redraw();
         }
@@ -74,17 +83,18 @@ impl Surface {
         }
     }
 
-    /// Returns how soon the next frame is wanted, or `None` if the window is gone. `show` gives the background.
+    /// Paints the window once. `show` draws the contents, and returns the background colour. Returns how soon
+    /// the next drawing is wanted, or `None` if the window no longer exists.
     pub(crate) fn draw(
         &mut self,
         mut show: impl FnMut(&mut Ui) -> Color32,
     ) -> Result<Option<Duration>, Error> {
         let Self { painter, size, input, window, .. } = self;
         let context = input.egui_ctx().clone();
-        // A small window shrinks the dashboard, and a large one enlarges it.
+        // Scale the dashboard down in a window below its least size, and up in one above its design size.
         let points = vec2(size.width as f32, size.height as f32) / window.scale_factor() as f32;
         context.set_zoom_factor(
-            (points / LEAST_SIZE).min_elem().min(1.0).max((points / DESIGN_SIZE).min_elem()).max(0.2),
+            (points / MIN_SIZE).min_elem().min(1.0).max((points / DESIGN_SIZE).min_elem()).max(0.2),
         );
 
         let mut next = None;
@@ -100,9 +110,9 @@ impl Surface {
             Painter::Cpu(painter) => painter.paint(&context, *size, run_ui),
         };
         Ok(match painted? {
-            Painted::Done => Some(next.unwrap_or(Duration::MAX)),
-            Painted::TryAgain => Some(Duration::ZERO),
-            Painted::WindowGone => None,
+            PaintOutcome::Done => Some(next.unwrap_or(Duration::MAX)),
+            PaintOutcome::TryAgain => Some(Duration::ZERO),
+            PaintOutcome::WindowGone => None,
         })
     }
 }

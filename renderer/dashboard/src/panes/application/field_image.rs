@@ -1,5 +1,10 @@
-//! One flat picture of a field: a plane, a cut, or a look through it. Where boxes outnumber the pixels it is
-//! binned, so that its cost on the screen does not depend on how many there are.
+//! Works out one flat image of a field: the field itself if it is flat, and otherwise a cut or a see-through
+//! projection.
+//!
+//! A *field* is a set of blocks (mesh patches, or the ranks of a grid) scaled into the unit cube, and an
+//! image has its own coordinates in the unit square. If too many blocks are visible, the image is binned, and
+//! each bin shows the block with the highest value. So the cost of drawing does not grow with the number of
+//! blocks.
 
 use std::ops::Range;
 
@@ -7,33 +12,38 @@ use egui::{Pos2, Rect, Vec2, pos2, vec2};
 
 use crate::scene::{Block, Field};
 
-/// With more boxes in sight than this, they are binned.
-pub(crate) const MOST_EXACT: usize = 3000;
-/// A plane that is seen from its edge would otherwise have bins without end.
-const MOST_BINS_ALONG: f32 = 256.0;
-/// After this many bins have been written, boxes that lie on top of each other count only at their centres.
-const MOST_WRITES: usize = 6_000_000;
+/// If more blocks than this are visible, they are binned.
+pub(crate) const MAX_EXACT: usize = 3000;
+/// The most bins along an axis. A plane that is seen edge-on would otherwise have no limit.
+const MAX_BINS_ALONG: f32 = 256.0;
+/// After this many writes to bins, each further block goes only into the bin at its centre. That bounds the
+/// time for blocks that overlap.
+const MAX_WRITES: usize = 6_000_000;
 
-/// A group of blocks that is no wider than this is drawn as its highest.
-const MOST_BINS_A_GROUP: f32 = 1.6;
-/// Seen through, this many of the highest blocks are drawn one by one, and the rest by their groups.
-const MOST_SEEN_THROUGH: usize = 50_000;
-/// About how much of the rectangle round it a box fills, along each side.
+/// A group of blocks that spans at most this many bins is drawn as its highest block.
+const MAX_BINS_PER_GROUP: f32 = 1.6;
+/// In the see-through view, this many of the highest blocks are binned one by one, and the rest by their
+/// groups.
+const MAX_SEEN_THROUGH: usize = 50_000;
+/// About how much of its bounding rectangle a projected block fills, along each side.
 const FULLNESS: f32 = 0.72;
 
-/// Which part of a sheet a box covers.
+/// How the blocks of a field are projected onto an image.
 #[derive(Clone, Copy)]
-pub(crate) enum Plane {
-    /// The x and y axes.
+pub(crate) enum ImagePlane {
+    /// The field's x and y axes are the image's.
     Flat,
-    /// The plane that crosses `axis` at `at`, along the two `axes`, within `bounds`.
+    /// The image is the plane that crosses `axis` at `at`. It spans the two `axes`, and is limited to
+    /// `bounds`.
     Cut { axis: usize, at: f32, axes: [usize; 2], bounds: Rect },
-    /// All boxes, each axis of the field going this way on the sheet.
+    /// All blocks are projected. Each vector is the direction of one of the field's axes on the image.
     Through([Vec2; 3]),
 }
 
-impl Plane {
-    /// With a `fullness` of 1 it covers all of the box's outline; less comes nearer to its area.
+impl ImagePlane {
+    /// The rectangle that a block covers on the image, or `None` if a cut misses it. In the see-through view,
+    /// a `fullness` of 1 gives the block's bounding rectangle, and a smaller one comes nearer to its true
+    /// area.
     #[inline]
     pub(crate) fn footprint(&self, Block { lower, upper, .. }: &Block, fullness: f32) -> Option<Rect> {
         match *self {
@@ -55,19 +65,19 @@ impl Plane {
     }
 }
 
-/// Where the unit square of a sheet is on the screen.
+/// The affine transform from the unit square of an image to the screen.
 #[derive(Clone, Copy)]
-pub(crate) struct Map {
+pub(crate) struct ScreenTransform {
     pub(crate) origin: Pos2,
     pub(crate) axes: [Vec2; 2],
 }
 
-impl Map {
+impl ScreenTransform {
     pub(crate) fn to_screen(self, at: Pos2) -> Pos2 {
         self.origin + self.axes[0] * at.x + self.axes[1] * at.y
     }
 
-    pub(crate) fn to_sheet(self, point: Pos2) -> Pos2 {
+    pub(crate) fn to_image(self, point: Pos2) -> Pos2 {
         let ([u, v], offset) = (self.axes, point - self.origin);
         pos2(offset.x * v.y - offset.y * v.x, u.x * offset.y - u.y * offset.x) / (u.x * v.y - u.y * v.x)
     }
@@ -77,83 +87,99 @@ impl Map {
             .map(|at| self.to_screen(at))
     }
 
-    /// A length on the screen, along each axis of the sheet.
+    /// Converts a length on the screen into the image's units, along each of its axes.
     pub(crate) fn span(self, points: f32) -> Vec2 {
         vec2(points / self.axes[0].length(), points / self.axes[1].length())
     }
 }
 
-pub(crate) struct Sheet {
-    pub(crate) map: Map,
-    pub(crate) plane: Plane,
-    /// Each rectangle and the block that it shows. Later ones lie on top.
-    pub(crate) facets: Vec<(Rect, u32)>,
+/// The visible blocks of a field on one plane.
+pub(crate) struct FieldImage {
+    pub(crate) transform: ScreenTransform,
+    pub(crate) plane: ImagePlane,
+    /// Each rectangle, in the image's coordinates, with the index of the block that it shows. Later ones lie
+    /// on top.
+    pub(crate) rects: Vec<(Rect, u32)>,
+    /// Whether the rectangles are runs of bins rather than whole blocks.
     pub(crate) is_binned: bool,
 }
 
-impl Sheet {
-    /// What is in `sight` on the screen, up to the `finest` level, in cells of at least `least` points.
-    pub(crate) fn new(field: &Field, map: Map, plane: Plane, sight: Rect, finest: u32, least: f32) -> Self {
+impl FieldImage {
+    /// Collects the blocks that are visible in the screen rectangle `sight`, up to the refinement level
+    /// `finest`. No rectangle is smaller than `least` points.
+    pub(crate) fn new(
+        field: &Field,
+        transform: ScreenTransform,
+        plane: ImagePlane,
+        sight: Rect,
+        finest: u32,
+        least: f32,
+    ) -> Self {
         let corners = [sight.left_top(), sight.right_top(), sight.left_bottom(), sight.right_bottom()];
         let unit = Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0));
-        let window = Rect::from_points(&corners.map(|corner| map.to_sheet(corner))).intersect(unit);
-        let mut sheet = Self { map, plane, facets: Vec::new(), is_binned: false };
-        if !(window.is_positive() && window.is_finite()) {
-            return sheet;
+        let visible = Rect::from_points(&corners.map(|corner| transform.to_image(corner))).intersect(unit);
+        let mut image = Self { transform, plane, rects: Vec::new(), is_binned: false };
+        if !(visible.is_positive() && visible.is_finite()) {
+            return image;
         }
-        // A finer patch hides a coarser one, unless all are seen through.
-        let by_level = !matches!(plane, Plane::Through(_));
-        let height = |block: &Block| {
-            u64::from(if by_level { block.level } else { 0 }) << 32 | u64::from(block.height())
+        // Where blocks overlap, the one with the greater priority is shown. That is the finer one and then
+        // the higher value, but in the see-through view only the value counts.
+        let by_level = !matches!(plane, ImagePlane::Through(_));
+        let priority = |block: &Block| {
+            u64::from(if by_level { block.level } else { 0 }) << 32 | u64::from(block.sort_key())
         };
-        let mut bins = Bins::new(window, map.span(least).max(window.size() / MOST_BINS_ALONG));
+        let mut bins = Bins::new(visible, transform.span(least).max(visible.size() / MAX_BINS_ALONG));
         let in_sight =
-            |block, fullness| plane.footprint(block, fullness).filter(|rect| rect.intersects(window));
-        // Seen through, the highest hide most of the others, which then need no look.
-        let groups = if by_level { &field.groups } else { field.groups_falling() };
+            |block, fullness| plane.footprint(block, fullness).filter(|rect| rect.intersects(visible));
+        // In the see-through view, start with the highest groups. They hide most others, which can then be
+        // skipped.
+        let groups = if by_level { &field.groups } else { field.groups_by_value() };
         let mut looked_at = 0;
         for group in groups.iter().filter(|group| group.hull.level <= finest) {
             let Some(hull) = in_sight(&group.hull, 1.0) else { continue };
-            if sheet.facets.len() > MOST_EXACT {
-                if matches!(plane, Plane::Flat)
-                    && (hull.size() * bins.density).max_elem() <= MOST_BINS_A_GROUP
+            // Once it is certain that the image is binned, handle whole groups at once where that is
+            // possible.
+            if image.rects.len() > MAX_EXACT {
+                if matches!(plane, ImagePlane::Flat)
+                    && (hull.size() * bins.density).max_elem() <= MAX_BINS_PER_GROUP
                 {
-                    bins.add(hull, height(&group.hull), group.highest);
+                    bins.add(hull, priority(&group.hull), group.highest);
                     continue;
                 }
-                if !by_level && bins.hide(hull, height(&group.hull)) {
+                if !by_level && bins.hides(hull, priority(&group.hull)) {
                     continue;
                 }
-                if !by_level && looked_at > MOST_SEEN_THROUGH {
-                    bins.add(hull.scale_from_center(FULLNESS), height(&group.hull), group.highest);
+                if !by_level && looked_at > MAX_SEEN_THROUGH {
+                    bins.add(hull.scale_from_center(FULLNESS), priority(&group.hull), group.highest);
                     continue;
                 }
             }
             looked_at += group.blocks.len();
             for (index, block) in field.blocks_of(group) {
                 if let Some(rect) = in_sight(block, FULLNESS) {
-                    bins.add(rect, height(block), index);
-                    sheet.facets.extend((sheet.facets.len() <= MOST_EXACT).then_some((rect, index)));
+                    bins.add(rect, priority(block), index);
+                    image.rects.extend((image.rects.len() <= MAX_EXACT).then_some((rect, index)));
                 }
             }
         }
-        sheet.is_binned = sheet.facets.len() > MOST_EXACT;
-        if sheet.is_binned {
-            sheet.facets = bins.facets(if let Plane::Cut { bounds, .. } = plane { bounds } else { unit });
+        image.is_binned = image.rects.len() > MAX_EXACT;
+        if image.is_binned {
+            image.rects = bins.rects(if let ImagePlane::Cut { bounds, .. } = plane { bounds } else { unit });
         } else {
-            sheet.facets.sort_by_key(|&(_, index)| height(&field.blocks[index as usize]));
-            sheet.facets.iter_mut().for_each(|(rect, _)| *rect = at_least(*rect, map.span(least)));
+            image.rects.sort_by_key(|&(_, index)| priority(&field.blocks[index as usize]));
+            image.rects.iter_mut().for_each(|(rect, _)| *rect = at_least(*rect, transform.span(least)));
         }
-        sheet
+        image
     }
 
-    /// The block that is shown at a point of the screen.
+    /// The index of the block that is shown at a point of the screen.
     pub(crate) fn block_at(&self, point: Pos2) -> Option<u32> {
-        let at = self.map.to_sheet(point);
-        self.facets.iter().rev().find(|(rect, _)| rect.contains(at)).map(|&(_, index)| index)
+        let at = self.transform.to_image(point);
+        self.rects.iter().rev().find(|(rect, _)| rect.contains(at)).map(|&(_, index)| index)
     }
 }
 
+/// Grows `rect` about its centre until it has at least this size.
 pub(crate) fn at_least(rect: Rect, size: Vec2) -> Rect {
     if (rect.size() - size).min_elem() >= 0.0 {
         rect
@@ -162,39 +188,48 @@ pub(crate) fn at_least(rect: Rect, size: Vec2) -> Rect {
     }
 }
 
-/// Edges on a sheet that are nearer than this are one. A power of two keeps the usual ones in their places.
+/// The distance below which two edges on an image count as one, given the size of the smallest cell. It is a
+/// power of two, so that rounding does not move the edges of a regularly refined mesh.
 pub(crate) fn grain(least_cell: Vec2) -> f32 {
     (least_cell.min_elem() / 8.0).log2().floor().exp2().max(1e-8)
 }
 
-/// A grid that keeps the highest block in each bin. It is fixed to the sheet, so a pan does not shimmer.
+/// A grid that keeps the block with the greatest priority in each bin. The grid is fixed to the image and not
+/// to the screen, so that it does not shimmer during a pan.
 struct Bins {
-    /// The bins in a unit of the sheet, the first bin in sight, and how many are.
+    /// The number of bins in one unit of the image, along each axis.
     density: Vec2,
+    /// The column and the row of the first visible bin.
     first: Vec2,
+    /// The numbers of visible columns and rows.
     count: [usize; 2],
-    heights: Vec<u64>,
+    /// For each bin, row by row, the priority of its block, or 0 if it is empty.
+    priorities: Vec<u64>,
+    /// For each bin, the index of its block.
     blocks: Vec<u32>,
+    /// How many bins have been visited so far, to be compared with [`MAX_WRITES`].
     writes: usize,
 }
 
 impl Bins {
-    fn new(window: Rect, least: Vec2) -> Self {
+    /// Covers the `visible` part of an image with empty bins of at least the size `least`.
+    fn new(visible: Rect, least: Vec2) -> Self {
         let density = (Vec2::splat(1.0) / least).floor().max(Vec2::splat(1.0));
-        let first = (window.min.to_vec2() * density).floor();
-        let size = ((window.max.to_vec2() * density).ceil() - first).max(Vec2::splat(1.0));
+        let first = (visible.min.to_vec2() * density).floor();
+        let size = ((visible.max.to_vec2() * density).ceil() - first).max(Vec2::splat(1.0));
         let count = [size.x as usize, size.y as usize];
         let bins = count[0] * count[1];
-        Self { density, first, count, heights: vec![0; bins], blocks: vec![0; bins], writes: 0 }
+        Self { density, first, count, priorities: vec![0; bins], blocks: vec![0; bins], writes: 0 }
     }
 
-    /// The bins along an axis whose centres `rect` covers, or else the one that holds its own.
+    /// The bins along `axis` whose centres `rect` covers. If there are none, it is the bin that holds the
+    /// centre of `rect`.
     #[inline(always)]
     fn covered(&self, rect: Rect, axis: usize) -> Range<usize> {
         let at = |end: Pos2| end[axis] * self.density[axis] - self.first[axis];
         let (from, to, count) = (at(rect.min), at(rect.max), self.count[axis] as u32);
         let (start, end) = ((from + 0.5) as u32, ((to + 0.5) as u32).min(count));
-        if start < end && self.writes < MOST_WRITES {
+        if start < end && self.writes < MAX_WRITES {
             return start as usize..end as usize;
         }
         let middle = (((from + to) * 0.5) as u32).min(count - 1) as usize;
@@ -202,43 +237,45 @@ impl Bins {
     }
 
     #[inline]
-    fn add(&mut self, rect: Rect, height: u64, block: u32) {
+    fn add(&mut self, rect: Rect, priority: u64, block: u32) {
         let (columns, rows) = (self.covered(rect, 0), self.covered(rect, 1));
         self.writes += columns.len() * rows.len();
         for row in rows {
             for at in row * self.count[0] + columns.start..row * self.count[0] + columns.end {
-                if height > self.heights[at] {
-                    (self.heights[at], self.blocks[at]) = (height, block);
+                if priority > self.priorities[at] {
+                    (self.priorities[at], self.blocks[at]) = (priority, block);
                 }
             }
         }
     }
 
-    /// Whether all that `rect` covers is at least this high already.
-    fn hide(&self, rect: Rect, height: u64) -> bool {
+    /// Whether all bins under `rect` already have at least this priority.
+    fn hides(&self, rect: Rect, priority: u64) -> bool {
         let columns = self.covered(rect, 0);
-        self.covered(rect, 1)
-            .all(|row| self.heights[row * self.count[0]..][columns.clone()].iter().all(|&it| it >= height))
+        self.covered(rect, 1).all(|row| {
+            self.priorities[row * self.count[0]..][columns.clone()].iter().all(|&it| it >= priority)
+        })
     }
 
-    /// Neighbours in a row that show one block make one facet.
-    fn facets(&self, bounds: Rect) -> Vec<(Rect, u32)> {
+    /// The filled bins as rectangles, clipped to `bounds`. Neighbours in a row that show the same block are
+    /// joined.
+    fn rects(&self, bounds: Rect) -> Vec<(Rect, u32)> {
         let corner = |column: usize, row: usize| {
             ((vec2(column as f32, row as f32) + self.first) / self.density).to_pos2()
         };
-        let mut facets = Vec::new();
+        let mut rects = Vec::new();
         for row in 0..self.count[1] {
             let shown = |column: usize| {
                 let at = row * self.count[0] + column;
-                (column < self.count[0] && self.heights[at] > 0).then(|| self.blocks[at])
+                (column < self.count[0] && self.priorities[at] > 0).then(|| self.blocks[at])
             };
             let mut start = 0;
             for end in (1..=self.count[0]).filter(|&end| shown(end) != shown(end - 1)) {
                 let rect = Rect { min: corner(start, row), max: corner(end, row + 1) }.intersect(bounds);
-                facets.extend(shown(start).map(|block| (rect, block)));
+                rects.extend(shown(start).map(|block| (rect, block)));
                 start = end;
             }
         }
-        facets
+        rects
     }
 }

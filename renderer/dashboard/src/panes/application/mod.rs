@@ -1,4 +1,8 @@
-//! The Application pane: the best picture of the work that the run allows.
+//! The Application pane, which shows where in the application the work is.
+//!
+//! It has four views, and by default takes the best that the run has data for: the mesh *patches* that the
+//! program has declared, the ranks in their Cartesian grid, a heat map of tasks by rank, or a bar for each
+//! rank. A *field* is the set of boxes that the first two views draw.
 
 mod field_image;
 mod grid;
@@ -10,58 +14,62 @@ use rankscope_analysis::patches::Origin;
 use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, percent};
 
-pub(crate) use self::patches::{Memory, cut_at};
-use super::{Pane, Stage, legend, rank_bars};
+pub(crate) use self::patches::{ShapeCache, cut_at};
+use super::{Pane, ZoomArea, legend, rank_bars};
 use crate::canvas::Canvas;
-use crate::scene::{Field, Preview, Scene};
+use crate::scene::{Field, RebalancePreview, Scene};
 use crate::theme;
 
-/// With more ranks than this, the tasks are shown by rank rather than a bar for each rank.
-const MOST_BARS: usize = 32;
-/// With more than this, a grid is drawn as patches are.
-const MOST_GRID_TILES: usize = 512;
+/// With more ranks than this, the heat map of tasks is preferred to a bar for each rank.
+const MAX_BARS: usize = 32;
+/// A grid with more ranks than this is drawn like patches, which are binned, instead of as labelled tiles.
+const MAX_GRID_TILES: usize = 512;
 
-/// Those that the scene has the data for, best first.
+/// The views that the scene has the data for, best first.
 pub(crate) fn offered(scene: &Scene) -> Vec<Application> {
     let mut by_rank = [Application::Ranks, Application::Tasks];
-    by_rank.rotate_left(usize::from(scene.site.locations.len() > MOST_BARS));
+    by_rank.rotate_left(usize::from(scene.rank_map.locations.len() > MAX_BARS));
     let spatial = [
         scene.patches.as_ref().map(|_| Application::Patches),
         scene.grid.as_ref().map(|_| Application::Grid),
     ];
-    // Changes have signs, so they do not stack into a bar.
+    // Differences can be negative, so they cannot be stacked into a bar.
     let by_rank = by_rank.into_iter().filter(|&it| !scene.is_difference || it == Application::Tasks);
     spatial.into_iter().flatten().chain(by_rank).collect()
 }
 
+/// The view that is drawn: the user's choice if the scene offers it, and otherwise the best one.
 pub(crate) fn shown(scene: &Scene, view: &View) -> Application {
     let offered = offered(scene);
     if offered.contains(&view.application) { view.application } else { offered[0] }
 }
 
-/// The boxes that are shown, if any are.
+/// The field that the current view draws, if it draws one.
 pub(crate) fn field<'a>(scene: &'a Scene, view: &View) -> Option<&'a Field> {
     match shown(scene, view) {
         Application::Patches => scene.patches.as_ref(),
         Application::Grid => {
-            scene.grid.as_ref().map(|grid| &grid.1).filter(|it| it.blocks.len() > MOST_GRID_TILES)
+            scene.grid.as_ref().map(|grid| &grid.1).filter(|it| it.blocks.len() > MAX_GRID_TILES)
         }
         _ => None,
     }
 }
 
+/// Draws the pane with its title and legend, and returns the part that can be zoomed.
 pub(crate) fn show(
     canvas: &mut Canvas,
     pane: Pane,
     scene: &Scene,
     view: &View,
-    memory: &mut Memory,
-) -> Stage {
+    cache: &mut ShapeCache,
+) -> ZoomArea {
     let (mut body, kind) = (pane.body, shown(scene, view));
     let patches = scene.patches.as_ref().filter(|_| kind == Application::Patches);
     let (scale, caption, lacks_values) = match patches {
         Some(field) => (&scene.scales.patch, patch_caption(scene, field), field.lacks_values),
-        None => (&scene.scales.rank, scene.rank_caption(), scene.values.iter().any(|value| value.is_nan())),
+        None => {
+            (&scene.scales.rank, scene.rank_caption(), scene.shown_values.iter().any(|value| value.is_nan()))
+        }
     };
     if kind != Application::Tasks {
         let has_moves = patches.and(scene.preview.as_ref()).is_some_and(|preview| preview.has_moves);
@@ -77,25 +85,31 @@ pub(crate) fn show(
         Application::Tasks => "tasks by rank".into(),
         _ => "time by rank".into(),
     };
-    let (stage, how) = match (field(scene, view), kind) {
+    // `how` describes the way in which the view was drawn, such as a cut or binning, for the title.
+    let (zoom_area, how) = match (field(scene, view), kind) {
         (Some(field), _) => {
-            let subject =
-                patches::Subject { scene, field, scale, caption: &caption, are_patches: patches.is_some() };
-            patches::show(canvas, body, &subject, view, memory)
+            let subject = patches::ColouredField {
+                scene,
+                field,
+                scale,
+                caption: &caption,
+                are_patches: patches.is_some(),
+            };
+            patches::show(canvas, body, &subject, view, cache)
         }
         (None, Application::Grid) => {
             (grid::show(canvas, body, scene, dims, view.zoom_application), String::new())
         }
         (None, Application::Tasks) => tasks::show(canvas, body, scene, view.zoom_application),
         (None, _) => (
-            rank_bars::show(canvas, body, scene, view.zoom_application.span(1), (&scene.values, scale)),
+            rank_bars::show(canvas, body, scene, view.zoom_application.span(1), (&scene.shown_values, scale)),
             String::new(),
         ),
     };
     let whole =
         [&*subject, &how].into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(", ");
     match scene.preview.as_ref().filter(|_| patches.is_some()) {
-        Some(Preview { notes: [long, short], .. }) => {
+        Some(RebalancePreview { notes: [long, short], .. }) => {
             pane.title(canvas, "Application", theme::TITLE, &[&format!("{long}; {whole}"), long, short])
         }
         None => pane.title(
@@ -105,9 +119,11 @@ pub(crate) fn show(
             &[&whole, if how.is_empty() { &subject } else { &how }],
         ),
     }
-    stage
+    zoom_area
 }
 
+/// The legend's caption for patches. It says whether their values were measured on them, estimated, or copied
+/// from the rank that owns them.
 fn patch_caption(scene: &Scene, field: &Field) -> String {
     let own = scene.metric_caption("patch");
     match field.origin {

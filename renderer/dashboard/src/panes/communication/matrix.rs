@@ -1,27 +1,30 @@
-//! The matrix on the screen.
+//! The geometry of the communication matrix on the screen. Rows are senders and columns are receivers. A thin
+//! strip above the matrix and another to its left, the *margins*, show each rank's value of the chosen
+//! metric.
 
 use std::ops::Range;
 
 use egui::{Rangef, Rect, vec2};
 
-use crate::panes::Ruler;
+use crate::panes::BinnedAxis;
 
-/// The width of the strips that show the chosen metric beside the matrix, with their gap.
+/// The width of a margin, including its gap to the matrix.
 pub(crate) const MARGIN: f32 = 9.0;
 
-/// The matrix on the screen.
+/// The matrix's rectangle, and the visible part of each axis.
 pub(crate) struct Matrix {
     pub(crate) rect: Rect,
-    pub(crate) columns: Ruler,
-    pub(crate) rows: Ruler,
+    pub(crate) columns: BinnedAxis,
+    pub(crate) rows: BinnedAxis,
 }
 
 impl Matrix {
+    /// The rectangle of these rows and columns.
     pub(crate) fn cell(&self, rows: &Range<u32>, columns: &Range<u32>) -> Rect {
         Rect::from_x_y_ranges(self.columns.span(columns), self.rows.span(rows))
     }
 
-    /// The strip above it, and the one beside it.
+    /// The margin above the matrix, and the margin to its left.
     pub(crate) fn margins(&self) -> [Rect; 2] {
         let before = |edge: f32| Rangef::new(edge - MARGIN, edge - 2.0);
         let Rect { min, .. } = self.rect;
@@ -32,14 +35,15 @@ impl Matrix {
     }
 
     /// The part of `strip` that belongs to these columns (axis 0) or rows (axis 1).
-    pub(crate) fn part(&self, axis: usize, strip: Rect, things: &Range<u32>) -> Rect {
+    pub(crate) fn part(&self, axis: usize, strip: Rect, items: &Range<u32>) -> Rect {
         match axis {
-            0 => Rect::from_x_y_ranges(self.columns.span(things), strip.y_range()),
-            _ => Rect::from_x_y_ranges(strip.x_range(), self.rows.span(things)),
+            0 => Rect::from_x_y_ranges(self.columns.span(items), strip.y_range()),
+            _ => Rect::from_x_y_ranges(strip.x_range(), self.rows.span(items)),
         }
     }
 
-    pub(crate) fn ruler(&self, axis: usize) -> &Ruler {
+    /// The columns for axis 0, and the rows for axis 1.
+    pub(crate) fn binned(&self, axis: usize) -> &BinnedAxis {
         [&self.columns, &self.rows][axis]
     }
 

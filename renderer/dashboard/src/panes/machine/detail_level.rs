@@ -1,8 +1,8 @@
-//! How much detail the Machine pane has room for.
+//! How much detail the Machine pane had room for, which the note in its heading reports.
 
-/// The finest things that a part of the picture tells apart.
+/// The smallest unit that has a tile of its own, from the finest to the coarsest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Detail {
+pub(crate) enum DetailLevel {
     Cores,
     Ranks,
     Nodes,

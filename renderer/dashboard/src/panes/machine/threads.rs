@@ -1,43 +1,47 @@
-//! A core with the threads that ran mostly on it.
+//! Draws a core of the Machine pane with the threads that ran mostly on it. A *slot* is a rank's index when
+//! ranks are sorted by switch and node.
 
 use egui::{Rect, vec2};
 use rankscope_analysis::rank_map::Host;
 use rankscope_model::machine::Cpus;
 use rankscope_model::text::{duration, percent};
 
-use crate::canvas::{Canvas, LEAST_CELL};
+use crate::canvas::{Canvas, MIN_CELL};
 use crate::layout::{best_grid, tile};
 use crate::panes::rank_tile;
 use crate::scene::{Scene, Thread};
 
+/// What a core's tile shows: a whole rank, given by its slot, or one thread.
 pub(crate) enum Occupant<'a> {
     Rank(u32),
     Thread(&'a Thread),
 }
 
-/// What to show on a core, to which the ranks in the `bound` slots are bound. Such a rank gives way to its threads,
-/// if any of them ran where it is bound. `None` if threads make no difference here.
+/// Lists what to show on `core`, to which the ranks in the `bound` slots are bound.
+///
+/// A rank is replaced by its threads if any of them ran within its binding, so the list may be empty. Returns
+/// `None` if threads make no difference to this core.
 pub(crate) fn occupants<'a>(
     scene: &'a Scene,
     host: &Host,
     core: &Cpus,
     bound: &[u32],
 ) -> Option<Vec<Occupant<'a>>> {
-    let gives_way = |&slot: &u32| {
-        let binding = &scene.site.locations[slot as usize].cpus;
-        scene.threads.of_slots(&(slot..slot + 1)).iter().any(|thread| binding.contains(thread.cpu))
+    let is_replaced_by_threads = |&slot: &u32| {
+        let binding = &scene.rank_map.locations[slot as usize].cpus;
+        scene.threads.in_slots(&(slot..slot + 1)).iter().any(|thread| binding.contains(thread.cpu))
     };
-    let ranks = bound.iter().filter(|slot| !gives_way(slot)).map(|&slot| Occupant::Rank(slot));
-    let threads = scene.threads.of_slots(&host.slots).iter().filter(|thread| core.contains(thread.cpu));
-    (threads.clone().next().is_some() || bound.iter().any(gives_way))
+    let ranks = bound.iter().filter(|slot| !is_replaced_by_threads(slot)).map(|&slot| Occupant::Rank(slot));
+    let threads = scene.threads.in_slots(&host.slots).iter().filter(|thread| core.contains(thread.cpu));
+    (threads.clone().next().is_some() || bound.iter().any(is_replaced_by_threads))
         .then(|| ranks.chain(threads.map(Occupant::Thread)).collect())
 }
 
-/// A tile for each, or one for the highest if those would be too small.
+/// Fills `rect` with a tile for each occupant, or with one for the highest if those would be too small.
 pub(crate) fn show(canvas: &mut Canvas, scene: &Scene, rect: Rect, mut occupants: Vec<Occupant<'_>>) {
     let grid_for = |count| best_grid(rect.size(), count, vec2(1.6, 1.0));
     let side = tile(rect, grid_for(occupants.len()), 0, 0.0).size().min_elem() / canvas.pixel;
-    if side < LEAST_CELL {
+    if side < MIN_CELL {
         occupants.sort_by(|a, b| value(scene, b).total_cmp(&value(scene, a)));
         occupants.truncate(1);
     }
@@ -51,22 +55,24 @@ pub(crate) fn show(canvas: &mut Canvas, scene: &Scene, rect: Rect, mut occupants
     }
 }
 
+/// The value that colours an occupant. A thread has its rank's value unless the metric is measured by thread.
 fn value(scene: &Scene, occupant: &Occupant<'_>) -> f64 {
     match *occupant {
-        Occupant::Rank(slot) => scene.values[slot as usize],
-        Occupant::Thread(thread) => thread.value.unwrap_or(scene.values[thread.slot as usize]),
+        Occupant::Rank(slot) => scene.shown_values[slot as usize],
+        Occupant::Thread(thread) => thread.value.unwrap_or(scene.shown_values[thread.slot as usize]),
     }
 }
 
 fn thread_tile(canvas: &mut Canvas, scene: &Scene, rect: Rect, gap: f32, thread: &Thread) {
     let (value, scale) = (value(scene, &Occupant::Thread(thread)), &scene.scales.rank);
     let &Thread { slot, number, cpu, .. } = thread;
-    let fill = canvas.fill(value, scale);
+    let fill = canvas.value_fill(value, scale);
     canvas.cell(rect, fill);
-    canvas.tile_text(rect, fill, || [format!("r{} t{number}", scene.site.rank(slot)), scale.show(value)]);
+    canvas
+        .tile_text(rect, fill, || [format!("r{} t{number}", scene.rank_map.rank(slot)), scale.format(value)]);
     let pitch = rect.expand(gap / 2.0);
-    canvas.mark_if(&(slot..slot + 1), pitch);
-    canvas.target(pitch, slot..slot + 1, || {
+    canvas.highlight_if_chosen(&(slot..slot + 1), pitch);
+    canvas.hit_area(pitch, slot..slot + 1, || {
         let (share, basis) = (percent(thread.share.into()), scene.basis.describe());
         let [work, wait] = [thread.work_ns, thread.wait_ns].map(duration);
         let rank = scene.rank_tooltip(slot);

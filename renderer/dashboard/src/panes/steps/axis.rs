@@ -1,4 +1,6 @@
-//! What is written along the steps: their numbers, and the marks of steering and restarts.
+//! The horizontal axis of the Steps pane: its labels, and the markers of steering commands and restarts.
+//!
+//! A *position* on the axis is counted in steps, or in 10 ms *ticks* if the run has no steps.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
 use rankscope_model::frame::TICK_NS;
@@ -7,18 +9,20 @@ use rankscope_store::overview::OverviewBin;
 
 use super::Timeline;
 use crate::canvas::Canvas;
-use crate::scale::{plain, round_step};
+use crate::scale::{round_step, trimmed_number};
 use crate::theme;
 
-const WIDEST_MARK: f32 = 170.0;
+/// The greatest width of a marker's text.
+const MAX_MARKER_WIDTH: f32 = 170.0;
 
-/// Marks round seconds, or round step numbers, which need not rise evenly.
+/// Labels the axis with round seconds if `by_ticks`, and otherwise with round step numbers. The application's
+/// step numbers need not rise evenly, so each is looked up in the bars.
 pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ticks: bool) {
     let numbers = || bars.iter().filter_map(|bar| bar.step_numbers.0);
     let (Some(low), Some(high)) = (numbers().map(|n| n.0).min(), numbers().map(|n| n.1).max()) else {
         return;
     };
-    let (step, area) = (round_step(high.abs_diff(low).max(1) as f64, 10.0).max(1.0), timeline.stage.area);
+    let (step, area) = (round_step(high.abs_diff(low).max(1) as f64, 10.0).max(1.0), timeline.zoom_area.area);
     let mut free_from = f32::MIN;
     for number in (0..=10).map(|index| ((low as f64 / step).ceil() + f64::from(index)) * step) {
         let position = bars.iter().find_map(|bar| {
@@ -30,11 +34,11 @@ pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin]
         });
         let Some(x) = position.map(|position| timeline.x(position)) else { continue };
         let label = if by_ticks {
-            format!("{} s", plain(number * TICK_NS as f64 / 1e9))
+            format!("{} s", trimmed_number(number * TICK_NS as f64 / 1e9))
         } else {
             format!("{number}")
         };
-        let half = canvas.width(&label, theme::NOTE) / 2.0;
+        let half = canvas.text_width(&label, theme::NOTE) / 2.0;
         if x - half > free_from && area.x_range().expand(0.5).contains(x) && x + half < area.right() + 15.0 {
             let at = pos2(x, area.bottom() + 5.0);
             free_from = canvas.text(at, Align2::CENTER_TOP, &label, theme::NOTE, f32::INFINITY).right() + 8.0;
@@ -42,25 +46,26 @@ pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin]
     }
 }
 
-/// A line for each, with its text where there is room. Those on one spot share a line.
-pub(crate) fn marks(canvas: &mut Canvas, timeline: &Timeline, marks: &[TimelineMarker]) {
-    let (area, colour) = (timeline.stage.area, canvas.palette.warning);
-    let x = |mark: &TimelineMarker| timeline.x(mark.position as f64).round();
+/// Draws a vertical line for each marker, with its text where there is room. Markers at the same x coordinate
+/// share a line.
+pub(crate) fn markers(canvas: &mut Canvas, timeline: &Timeline, markers: &[TimelineMarker]) {
+    let (area, colour) = (timeline.zoom_area.area, canvas.palette.warning);
+    let x = |marker: &TimelineMarker| timeline.x(marker.position as f64).round();
     let mut free_until = area.right();
-    for spot in marks.chunk_by(|a, b| x(a) == x(b)).rev() {
+    for spot in markers.chunk_by(|a, b| x(a) == x(b)).rev() {
         let (latest, x) = (&spot[spot.len() - 1], x(&spot[0]));
         if !area.x_range().expand(0.5).contains(x) {
             continue;
         }
         canvas.painter.vline(x, area.y_range(), Stroke::new(1.25, colour));
         let style = theme::NOTE.coloured(colour);
-        let size = vec2(canvas.width(&latest.text, style).min(WIDEST_MARK) + 6.0, 13.0);
+        let size = vec2(canvas.text_width(&latest.text, style).min(MAX_MARKER_WIDTH) + 6.0, 13.0);
         let sides = [x + 1.0, x - 1.0 - size.x].map(|left| Rect::from_min_size(pos2(left, area.top()), size));
         if let Some(room) =
             sides.into_iter().find(|room| area.left() <= room.left() && room.right() <= free_until)
         {
             canvas.painter.rect_filled(room, 2.0, canvas.palette.panel);
-            canvas.text(room.center(), Align2::CENTER_CENTER, &latest.text, style, WIDEST_MARK);
+            canvas.text(room.center(), Align2::CENTER_CENTER, &latest.text, style, MAX_MARKER_WIDTH);
             free_until = room.left();
         }
         free_until = free_until.min(x) - 2.0;
@@ -70,7 +75,7 @@ pub(crate) fn marks(canvas: &mut Canvas, timeline: &Timeline, marks: &[TimelineM
                 .rev()
                 .take(12)
                 .rev()
-                .map(|mark| format!("After step {}: {}", mark.step, mark.text));
+                .map(|marker| format!("After step {}: {}", marker.step, marker.text));
             lines.collect::<Vec<_>>().join("\n")
         });
     }

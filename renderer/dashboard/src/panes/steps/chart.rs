@@ -1,4 +1,5 @@
-//! One metric over the steps: the mean of the ranks, and the highest.
+//! A small chart in the Steps pane that shows one metric over time. Each bar is the mean of the ranks, and a
+//! line marks the highest rank.
 
 use egui::{Align2, Rect, pos2};
 use rankscope_model::basis::Basis;
@@ -13,6 +14,7 @@ use crate::scale::Scale;
 use crate::scene::Scene;
 use crate::theme;
 
+/// Draws the chart of `metric` into `plot`. Each of `bars` sums all ranks over a range of steps.
 pub(crate) fn show(
     canvas: &mut Canvas,
     mut plot: Rect,
@@ -30,10 +32,10 @@ pub(crate) fn show(
     let marks = scale.marks();
     for (value, number, unit) in [marks.first(), marks.last()].into_iter().flatten() {
         canvas.cell(plot.with_min_y(y(*value)).with_max_y(y(*value) + canvas.pixel), canvas.palette.control);
-        // A unit that does not fit is in the tooltip.
+        // A unit that does not fit is left out. The tooltip still has it.
         let label = [format!("{number} {unit}"), number.clone()]
             .into_iter()
-            .find(|it| canvas.width(it, theme::NOTE) < 56.0);
+            .find(|it| canvas.text_width(it, theme::NOTE) < 56.0);
         let label = if *value == 0.0 { "0".into() } else { label.unwrap_or_default() };
         canvas.text(
             pos2(plot.left() - 6.0, y(*value)),
@@ -47,7 +49,7 @@ pub(crate) fn show(
         for (bar, value) in bars.iter().zip(values) {
             let room = Rect::from_x_y_ranges(timeline.span(&bar.range.positions()), plot.y_range());
             let Some([mean, peak]) = value else {
-                canvas.cell(room, canvas.missing());
+                canvas.cell(room, canvas.missing_fill());
                 continue;
             };
             canvas.cell(
@@ -57,7 +59,7 @@ pub(crate) fn show(
             canvas.cell(room.with_min_y(y(peak) - 0.75).with_max_y(y(peak) + 0.75), canvas.palette.text);
             canvas.tooltip(room, || {
                 let (steps, mean, peak) =
-                    (describe(bar.range, bar.step_numbers.0), scale.show(mean), scale.show(peak));
+                    (describe(bar.range, bar.step_numbers.0), scale.format(mean), scale.format(peak));
                 format!("{steps}: {name}\nmean of ranks: {mean}\nhighest rank: {peak}")
             });
         }

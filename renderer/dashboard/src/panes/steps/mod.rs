@@ -1,4 +1,8 @@
-//! The strip of steps: where the mean rank's time went as the run goes, and charts of other metrics.
+//! The Steps pane: stacked bars that show where the mean rank's time went as the run goes on, above charts of
+//! the metrics that the user has added.
+//!
+//! It always covers the whole run, and highlights the steps that the other panes show. A *position* on its
+//! axis is counted in steps, or in 10 ms *ticks* if the run has no steps.
 
 mod axis;
 mod chart;
@@ -15,16 +19,17 @@ use rankscope_store::overview::OverviewBin;
 use rankscope_store::slice::describe;
 
 pub(crate) use self::timeline::Timeline;
-use super::{Pane, Stage, legend};
-use crate::canvas::{Canvas, Mark};
+use super::{Pane, ZoomArea, legend};
+use crate::canvas::{Canvas, Highlight};
 use crate::layout::{CHART_HEIGHT, cut_bottom, cut_left, cut_right, cut_top};
 use crate::scale::Scale;
 use crate::scene::Scene;
 use crate::theme;
 
-/// The narrowest bar, in points.
-const LEAST_BAR: f32 = 4.0;
+/// The least width of a bar, in points.
+const MIN_BAR: f32 = 4.0;
 
+/// Draws the pane, and returns its axis, or `None` if the run has no data yet.
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Option<Timeline> {
     let strip = &scene.strip;
     let Some(positions) = strip.positions() else {
@@ -43,13 +48,14 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) 
     let length = (positions.end - positions.start) as f64;
     let in_sight = view.zoom_steps.span(0).map(|fraction| positions.start as f64 + fraction * length);
     let shown = in_sight[0] as u64..in_sight[1].ceil() as u64;
-    let bar_width = Strip::bar_width(&shown, (area.width() / LEAST_BAR) as u64);
+    let bar_width = Strip::bar_width(&shown, (area.width() / MIN_BAR) as u64);
     let bars = strip.bars(&shown, bar_width);
-    let timeline = Timeline { stage: Stage::new(area, length / 8.0), positions, bar_width, in_sight };
+    let timeline = Timeline { zoom_area: ZoomArea::new(area, length / 8.0), positions, bar_width, in_sight };
 
-    let pieces = strip.tasks.iter().map(|&task| TimeCategory::Task(task)).chain([TimeCategory::Untasked]);
-    let mut layers: Vec<_> =
-        pieces.map(|piece| (scene.piece_colour(piece, canvas.palette), scene.piece_name(piece))).collect();
+    let categories = strip.tasks.iter().map(|&task| TimeCategory::Task(task)).chain([TimeCategory::Untasked]);
+    let mut layers: Vec<_> = categories
+        .map(|category| (scene.category_colour(category, canvas.palette), scene.category_name(category)))
+        .collect();
     layers.push((canvas.palette.mpi, "MPI".into()));
     let rest = title(canvas, pane, &bars, bar_width, by_ticks);
     keys(canvas, keys_row.unwrap_or(rest), &layers);
@@ -61,16 +67,16 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) 
     }
     stack(canvas, plot, scene, &timeline, &bars, &layers);
     axis::numbers(canvas, &timeline, &bars, by_ticks);
-    axis::marks(canvas, &timeline, &scene.marks);
-    if let Some(window) = scene.window {
-        let span = timeline.span(&window.positions());
+    axis::markers(canvas, &timeline, &scene.markers);
+    if let Some(range) = scene.range {
+        let span = timeline.span(&range.positions());
         let range = Rect::from_x_y_ranges(span.expand(1.5), area.y_range());
-        canvas.clipped(area.expand(1.5), |canvas| canvas.mark(Mark::Selected, range));
+        canvas.clipped(area.expand(1.5), |canvas| canvas.highlight(Highlight::Selected, range));
     }
     Some(timeline)
 }
 
-/// Returns the room that is left in the heading.
+/// Writes the title and how much each bar covers. Returns the rest of the heading.
 fn title(canvas: &Canvas, pane: Pane, bars: &[OverviewBin], bar_width: u64, by_ticks: bool) -> Rect {
     let mut row = pane.heading;
     let title =
@@ -85,6 +91,7 @@ fn title(canvas: &Canvas, pane: Pane, bars: &[OverviewBin], bar_width: u64, by_t
     row.with_min_x(canvas.text_in(row, Align2::LEFT_CENTER, &note, theme::NOTE).right() + 16.0)
 }
 
+/// Draws the legend: a swatch for each layer of the bars, and the line of the busiest rank.
 fn keys(canvas: &mut Canvas, mut row: Rect, layers: &[(Color32, String)]) {
     let busiest =
         canvas.text_in(row, Align2::RIGHT_CENTER, "— busiest rank", theme::BODY.sized(theme::NOTE.size));
@@ -93,6 +100,8 @@ fn keys(canvas: &mut Canvas, mut row: Rect, layers: &[(Color32, String)]) {
     legend::swatches(canvas, row, &keys);
 }
 
+/// Draws the stacked bars. `layers` has each layer's colour and name, from the bottom up. A line on each bar
+/// marks the busiest rank's compute time.
 fn stack(
     canvas: &mut Canvas,
     plot: Rect,
@@ -104,7 +113,7 @@ fn stack(
     let busiest = |bar: &OverviewBin| bar.mean_and_peak(Metric::Compute).map_or(0.0, |[_, peak]| peak);
     let heights: Vec<Vec<f64>> = bars.iter().map(|bar| scene.strip.layers(bar)).collect();
     let tops = heights.iter().map(|own| own.iter().sum()).chain(bars.iter().map(busiest));
-    // Ticks are all as long, so their bars show shares of the time.
+    // All ticks are equally long, so their bars show shares of the time, as nanoseconds per second.
     let by_ticks = bars.first().is_some_and(|bar| bar.range.axis == Axis::Tick);
     let scale = Scale::linear(if by_ticks { vec![1e9] } else { tops.collect() }, "ns");
     let y = |ns: f64| plot.bottom() - plot.height() * scale.fraction(ns);
@@ -136,8 +145,11 @@ fn stack(
                     .map(|(&ns, (_, name))| format!("\n{name}: {}", show(ns)));
                 let (name, parts) = (describe(bar.range, bar.step_numbers.0), parts.collect::<String>());
                 let useful_ns = bar.mean_and_peak(Metric::Compute).map_or(0.0, |[mean, _]| mean);
-let [balance, communication] = [useful_ns / busiest(bar).max(1.0), busiest(bar) / bar.step_ns().max(1.0)].map(|share| percent(share.min(1.0)));
-format!("{name}, mean of ranks{parts}\nbusiest rank's compute: {}\nload balance {balance}, comm. efficiency {communication}", show(busiest(bar)))
+                let balance = percent((useful_ns / busiest(bar).max(1.0)).min(1.0));
+                let communication = percent((busiest(bar) / bar.step_ns().max(1.0)).min(1.0));
+                let efficiency = format!("load balance {balance}, comm. efficiency {communication}");
+                let peak = show(busiest(bar));
+                format!("{name}, mean of ranks{parts}\nbusiest rank's compute: {peak}\n{efficiency}")
             });
         }
     });

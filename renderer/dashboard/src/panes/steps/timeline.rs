@@ -1,24 +1,29 @@
-//! Positions and the screen.
+//! Converts between positions on the run's timeline and x coordinates in the Steps pane. A *position* is
+//! counted in steps, or in 10 ms ticks if the run has no steps.
 
 use std::ops::Range;
 
 use egui::Rangef;
 
-use crate::panes::Stage;
+use crate::panes::ZoomArea;
 
-/// The plots, and the positions that they span.
+/// The horizontal axis of the Steps pane, as it was drawn.
 #[derive(Clone)]
 pub(crate) struct Timeline {
-    pub(crate) stage: Stage,
-    /// All of the run's.
+    pub(crate) zoom_area: ZoomArea,
+    /// The positions of the whole run.
     pub(crate) positions: Range<u64>,
+    /// The number of positions in one bar.
     pub(crate) bar_width: u64,
+    /// The positions at the left and the right edge, which depend on the zoom.
     pub(crate) in_sight: [f64; 2],
 }
 
 impl Timeline {
+    /// The x coordinate of a position. One that is far out of sight is clamped to a pane's width beyond the
+    /// edge.
     pub(crate) fn x(&self, position: f64) -> f32 {
-        let ([from, to], area) = (self.in_sight, self.stage.area);
+        let ([from, to], area) = (self.in_sight, self.zoom_area.area);
         area.left() + area.width() * ((position - from) / (to - from)).clamp(-1.0, 2.0) as f32
     }
 
@@ -26,8 +31,9 @@ impl Timeline {
         Rangef::new(self.x(positions.start as f64), self.x(positions.end as f64))
     }
 
+    /// The position at this x coordinate, clamped to the run.
     pub(crate) fn position(&self, x: f32) -> u64 {
-        let ([from, to], area) = (self.in_sight, self.stage.area);
+        let ([from, to], area) = (self.in_sight, self.zoom_area.area);
         let position = from + f64::from((x - area.left()) / area.width()) * (to - from);
         (position as u64).clamp(self.positions.start, self.positions.end - 1)
     }

@@ -1,4 +1,5 @@
-//! What the patch view draws.
+//! A field together with the scale that colours it. A *field* is a set of blocks: the program's mesh patches,
+//! or the ranks of a Cartesian grid.
 
 use egui::Color32;
 
@@ -6,33 +7,36 @@ use crate::canvas::{Canvas, Fill};
 use crate::scale::Scale;
 use crate::scene::{Field, Scene};
 
+/// How far a rebalancing preview fades the patches that do not move, from 0 to 1.
 const FADED: f32 = 0.6;
 
-pub(crate) struct Subject<'a> {
+/// All that the patch view needs to colour and describe the blocks of a field.
+pub(crate) struct ColouredField<'a> {
     pub(crate) scene: &'a Scene,
     pub(crate) field: &'a Field,
     pub(crate) scale: &'a Scale,
+    /// The name of the quantity that the colours show.
     pub(crate) caption: &'a str,
-    /// If not, they are the ranks of a grid.
+    /// Whether the blocks are mesh patches. If not, they are the ranks of a grid.
     pub(crate) are_patches: bool,
 }
 
-impl Subject<'_> {
-    /// In a preview, the patches that stay are faded.
+impl ColouredField<'_> {
+    /// The fill of the block with this index. A rebalancing preview fades the patches that do not move.
     pub(crate) fn fill(&self, canvas: &Canvas, index: u32) -> Fill {
-        let fill = canvas.fill(self.field.blocks[index as usize].value.into(), self.scale);
+        let fill = canvas.value_fill(self.field.blocks[index as usize].value.into(), self.scale);
         let has_moves =
             self.are_patches && self.scene.preview.as_ref().is_some_and(|preview| preview.has_moves);
-        let faded = |colour: Color32| colour.lerp_to_gamma(canvas.palette.void, FADED);
+        let faded = |colour: Color32| colour.lerp_to_gamma(canvas.palette.empty, FADED);
         match has_moves && self.former_rank(index).is_none() {
             true => Fill { colour: faded(fill.colour), hatch: faded(fill.hatch) },
             false => fill,
         }
     }
 
-    /// The owner that a preview has taken the patch from.
+    /// If a rebalancing preview has moved this patch, returns the rank that really owns it.
     pub(crate) fn former_rank(&self, index: u32) -> Option<u32> {
-        let facts = &self.field.facts[index as usize];
-        (facts.former_slot != facts.slot).then(|| self.scene.site.rank(facts.former_slot))
+        let info = &self.field.info[index as usize];
+        (info.former_slot != info.slot).then(|| self.scene.rank_map.rank(info.former_slot))
     }
 }
