@@ -1,4 +1,7 @@
-/* Heat in a plate with one hot edge, on strips of rows.
+/* Heat conduction in a square plate with one hot edge. This example shows rankscope's C hooks.
+ *
+ * Each rank owns a strip of rows, and declares it to rankscope as six patches: blocks of columns whose time and
+ * metrics are recorded separately. A task is a named region of code, between a begin and an end hook.
  *
  *     mpicc heat.c -o heat $(pkg-config --cflags --libs rankscope)
  *     mpirun -n 4 ./heat [STEPS]
@@ -9,9 +12,10 @@
 #include <stdlib.h>
 
 enum { SIDE = 192, BLOCKS = 6, BLOCK = SIDE / BLOCKS };
+/* One row of cells, with a boundary cell at each end. */
 typedef double row[SIDE + 2];
 
-/* Advances one block of columns, and returns the heat in it. */
+/* Computes the next step of one block of columns from `old` into `new`, and returns the heat in it. */
 static double conduct(row *old, row *new, int rows, int block) {
     double heat = 0;
     for (int y = 1; y <= rows; y++) {
@@ -33,6 +37,7 @@ int main(int argc, char **argv) {
     int first = SIDE * rank / ranks, rows = SIDE * (rank + 1) / ranks - first;
     int below = rank > 0 ? rank - 1 : MPI_PROC_NULL, above = rank < ranks - 1 ? rank + 1 : MPI_PROC_NULL;
 
+    /* Rows 0 and rows + 1 are ghost rows, which hold copies of the neighbours' edges. Column 0 is the hot edge. */
     row *old = calloc(rows + 2, sizeof(row)), *new = calloc(rows + 2, sizeof(row));
     for (int y = 0; y < rows + 2; y++) old[y][0] = new[y][0] = 100;
 

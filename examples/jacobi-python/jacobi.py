@@ -1,4 +1,7 @@
-"""The potential of a point charge in a grounded box, by Jacobi iteration on bands of rows.
+"""The potential of a point charge in a grounded box, by Jacobi iteration.
+
+This example shows rankscope's Python hooks. Each rank owns some bands of rows, and declares each band to rankscope
+as a patch, whose time and metrics are recorded separately. A task is a named region of code.
 
 mpirun -n 4 python jacobi.py [STEPS]
 """
@@ -11,9 +14,9 @@ from array import array
 import rankscope
 from mpi4py import MPI
 
-SIDE = 48
-BAND = 4
-CHARGE = (SIDE // 3, SIDE // 2)
+SIDE = 48  # Cells along a side of the box.
+BAND = 4  # Rows in a band.
+CHARGE = (SIDE // 3, SIDE // 2)  # The x and y of the charged cell.
 
 world = MPI.COMM_WORLD
 Rows = dict[int, "array[float]"]
@@ -21,6 +24,7 @@ Rows = dict[int, "array[float]"]
 
 @rankscope.task("halo")
 def exchange(rows: Rows, first: int, last: int) -> None:
+    """Send this rank's first and last row to its neighbours, and receive the rows next to those."""
     below = world.rank - 1 if world.rank > 0 else MPI.PROC_NULL
     above = world.rank + 1 if world.rank < world.size - 1 else MPI.PROC_NULL
     world.Sendrecv(rows[last], above, recvbuf=rows[first - 1], source=below)
@@ -28,6 +32,7 @@ def exchange(rows: Rows, first: int, last: int) -> None:
 
 
 def relax(rows: Rows, y: int) -> array[float]:
+    """Return row y after one iteration. The cell at each end is on the grounded wall."""
     below, own, above = rows[y - 1], rows[y], rows[y + 1]
     inner = (
         (below[x] + above[x] + own[x - 1] + own[x + 1] + ((x, y) == CHARGE)) / 4 for x in range(1, SIDE + 1)

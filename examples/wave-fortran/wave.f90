@@ -1,4 +1,7 @@
-! A pulse that runs along a string with fixed ends. Each rank holds some segments of it.
+! A pulse that runs along a string with fixed ends. This example shows rankscope's Fortran hooks.
+!
+! Each rank owns some segments of the string, and declares each to rankscope as a patch, whose time and metrics are
+! recorded separately. A task is a named region of code, between a begin and an end hook.
 !
 !     mpif90 wave.f90 -o wave $(pkg-config --cflags --libs rankscope)
 !     mpirun -n 4 ./wave [STEPS]
@@ -27,10 +30,12 @@ program wave
 
   left = merge(rank - 1, MPI_PROC_NULL, rank > 0)
   right = merge(rank + 1, MPI_PROC_NULL, rank < ranks - 1)
+  ! This rank owns the segments first to last, which are the points low to high.
   first = segments * rank / ranks
   last = segments * (rank + 1) / ranks - 1
   low = first * length + 1
   high = (last + 1) * length
+  ! height has a ghost point at each end, for a copy of the neighbour's nearest point.
   allocate (height(low - 1:high + 1), speed(low:high), source=0.0_real64)
   height(low:high) = [(max(0.0_real64, 1 - ((i * dx - 0.25_real64) / 0.05_real64)**2)**4, i=low, high)]
 

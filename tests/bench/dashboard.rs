@@ -1,4 +1,7 @@
-//! Times the dashboard on synthetic recordings: `make bench-dashboard`. Given a folder, it keeps them there.
+//! `make bench-dashboard`: times loading, drawing and mouse gestures on synthetic recordings of up to 100,000 ranks.
+//!
+//! Given a folder as its argument, it keeps the recordings there and reuses them. A scene is the data that the
+//! dashboard draws for one range of steps and one metric.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -16,7 +19,7 @@ use rankscope_store::slice::Slice;
 use rankscope_tests::Synthetic;
 use rankscope_viewer::ImageRenderer;
 
-/// As in the command.
+/// The `rankscope` command uses this allocator too, and the time to load depends on it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -45,7 +48,7 @@ fn main() {
         }
         let patches = case.ranks() * case.patches[0] * case.patches[1];
         println!("\nsynthetic: {:?} ranks, {patches} patches, {} frames a rank", case.grid, case.frames);
-        // A process of its own, so that the peak of its memory is this case's.
+        // Each case runs in a new process, so that it has its own peak of memory.
         assert!(
             Command::new(std::env::current_exe().unwrap())
                 .arg("--measure")
@@ -57,14 +60,15 @@ fn main() {
     }
 }
 
-/// Of all threads, in milliseconds.
+/// Returns the CPU time of all this process's threads.
 fn cpu_ms() -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a live local.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) }, 0);
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
+/// Runs `work`, and prints its wall time and CPU time under the label `what`.
 fn timed<T>(what: &str, work: impl FnOnce() -> T) -> T {
     let (started, cpu) = (Instant::now(), cpu_ms());
     let result = work();
@@ -76,6 +80,7 @@ fn timed<T>(what: &str, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Prints every figure for the recording in `folder`.
 fn measure(folder: &Path) {
     let (mut run, view) = (Run::default(), View::default());
     let mut reader = Reader::new(Segment::find(folder, None).unwrap().path());
@@ -95,12 +100,12 @@ fn measure(folder: &Path) {
     }
     let whole = scene(&Slice::whole(&run));
     let (for_images, _) = rankscope_viewer::describe_graphics();
-    let mut camera = ImageRenderer::new(&Graphics::Auto).unwrap();
-    camera.rgb(&whole, &view, FULL_HD).unwrap();
+    let mut renderer = ImageRenderer::new(&Graphics::Auto).unwrap();
+    renderer.rgb(&whole, &view, FULL_HD).unwrap();
     timed(&format!("a 1080p frame on {for_images}, read back"), || {
-        camera.rgb(&whole, &view, FULL_HD).unwrap()
+        renderer.rgb(&whole, &view, FULL_HD).unwrap()
     });
-    gestures(&whole);
+    time_gestures(&whole);
     timed("a scene of the latest steps, off the window's thread", || {
         scene(&Slice::before(&run, run.max_progress(), 0))
     });
@@ -111,15 +116,16 @@ fn measure(folder: &Path) {
     println!("  {:<44} {:7.0} MB", "peak resident memory", peak.unwrap() * 1024.0 / 1e6);
 }
 
-/// A 1080p window's work on the CPU for each frame, up to the triangles and cells that go to the GPU.
-struct Window<'a> {
+/// Does the CPU's work for each frame of a 1080p window, up to the triangles and cells that would go to the GPU.
+struct SimulatedWindow<'a> {
     context: egui::Context,
     dashboard: Dashboard,
     scene: &'a Scene,
     frames_ms: Vec<f64>,
 }
 
-impl Window<'_> {
+impl SimulatedWindow<'_> {
+    /// Draws one frame with the given input, and adds its CPU time to `frames_ms`.
     fn frame(&mut self, events: Vec<Event>) {
         let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, vec2(1440.0, 810.0)));
         let mut input = RawInput { screen_rect, events, ..RawInput::default() };
@@ -131,7 +137,8 @@ impl Window<'_> {
         pass.textures_delta.clear();
     }
 
-    /// With no way to go, it is a click.
+    /// Presses a button at `from`, moves the pointer by `by` over `frames` frames, and releases it. With no movement,
+    /// this is a click.
     fn drag(&mut self, button: PointerButton, modifiers: Modifiers, from: Pos2, by: Vec2, frames: u32) {
         let press = |pos, pressed| Event::PointerButton { pos, button, pressed, modifiers };
         self.frame(vec![Event::ModifiersChanged(modifiers), Event::PointerMoved(from), press(from, true)]);
@@ -143,13 +150,14 @@ impl Window<'_> {
     }
 }
 
-fn gestures(scene: &Scene) {
-    let time = |what: &str, options: &[(&str, &str)], act: &dyn Fn(&mut Window, [Rect; 4])| {
+/// Prints the median and the longest CPU time of a frame while each pane is panned, clicked in and dragged in.
+fn time_gestures(scene: &Scene) {
+    let time = |what: &str, options: &[(&str, &str)], act: &dyn Fn(&mut SimulatedWindow, [Rect; 4])| {
         let mut all = Options::default();
         options.iter().for_each(|(name, value)| all.set(name, value).unwrap());
         let dashboard = Dashboard::new(all.view, StepSelection::Whole);
         let mut window =
-            Window { context: egui::Context::default(), dashboard, scene, frames_ms: Vec::new() };
+            SimulatedWindow { context: egui::Context::default(), dashboard, scene, frames_ms: Vec::new() };
         rankscope_dashboard::install_style(&window.context);
         (0..2).for_each(|_| window.frame(Vec::new()));
         window.frames_ms.clear();

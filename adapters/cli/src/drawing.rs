@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rankscope_analysis::selection::Selection;
 use rankscope_analysis::rank_map::RankMap;
+use rankscope_analysis::selection::Selection;
 use rankscope_config::options::Options;
 use rankscope_config::view::View;
 use rankscope_dashboard::Scene;

@@ -1,36 +1,24 @@
-//! Finds rankscope's installed libraries.
+//! Finds rankscope's installed libraries, for `run` and `doctor`.
+//!
+//! There is one library to preload, and one back end for each family of MPIs, which does the recording.
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-use rankscope_os::mpi_library::Abi;
+use rankscope_log::OrLog;
 
-/// The values of `--mpi`.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Mpi {
-    Openmpi,
-    /// Also the MPIs that share its binary interface
-    Mpich,
-}
+/// The path of the library that `run` preloads, relative to a `lib` folder.
+pub(crate) const PRELOAD: &str = "rankscope/librankscope-preload.so";
 
-impl From<Mpi> for Abi {
-    fn from(mpi: Mpi) -> Self {
-        match mpi {
-            Mpi::Openmpi => Self::OpenMpi,
-            Mpi::Mpich => Self::Mpich,
-        }
-    }
-}
+/// The advice to give when a library is missing.
+pub(crate) const HOW_TO_INSTALL: &str = "run `make install PREFIX=DIR MPICC=...` in rankscope's source, and use \
+    DIR/bin/rankscope or put DIR/lib on LD_LIBRARY_PATH";
 
-pub const PRELOAD: &str = "rankscope/librankscope-preload.so";
-
-pub const HOW_TO_GET: &str = "run `make install PREFIX=DIR MPICC=...` in rankscope's source, and use DIR/bin/rankscope \
-                          or put DIR/lib on LD_LIBRARY_PATH";
-
-/// A file of the `lib` folder beside this command's, or of a folder on the library path.
-pub fn find(file: &str) -> Option<PathBuf> {
-    let installed =
-        std::env::current_exe().ok().and_then(|command| Some(command.parent()?.parent()?.join("lib")));
+/// Looks for `file` in the `lib` folder beside this command's `bin` folder, and then in the absolute folders of
+/// `LD_LIBRARY_PATH`.
+pub(crate) fn find(file: &str) -> Option<PathBuf> {
+    let installed = std::env::current_exe()
+        .or_log("find this command's own path")
+        .and_then(|command| Some(command.parent()?.parent()?.join("lib")));
     let path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders =
         installed.into_iter().chain(std::env::split_paths(&path).filter(|folder| folder.is_absolute()));

@@ -17,6 +17,7 @@ mod recording;
 mod remote;
 mod resources;
 mod runs;
+mod sigpipe;
 mod source;
 mod watch;
 

@@ -9,18 +9,22 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use rankscope_config::options::{OptionSpec, Options, SPECS, all_specs};
 use rankscope_config::view;
 
-/// A flag for each option of a run, or only for those that bear on drawing. Holds those that were given, as
-/// the variables that stand for them.
-pub struct OptionFlags<const ALL: bool>(pub Vec<(String, String)>);
-pub type ViewFlags = OptionFlags<false>;
+/// The flags that were given, each as the name of its variable and its value.
+///
+/// With `ALL`, there is a flag for every option of a run. Without it, there are only those that affect drawing.
+pub(crate) struct OptionFlags<const ALL: bool>(pub Vec<(String, String)>);
+/// The flags of the subcommands that draw.
+pub(crate) type ViewFlags = OptionFlags<false>;
 
 impl<const ALL: bool> OptionFlags<ALL> {
     fn specs() -> impl Iterator<Item = &'static OptionSpec> {
         SPECS.iter().filter(|spec| ALL || matches!(spec.name, "graphics" | "config")).chain(view::SPECS)
     }
 
-    /// With the variables and the config file, and what is wrong with those.
-    pub fn resolve(&self) -> (Options, Vec<String>) {
+    /// Combines the flags with the variables and the config file, in that order of precedence.
+    ///
+    /// Also returns a message for each bad value in the latter two. The flags were checked when they were parsed.
+    pub(crate) fn resolve(&self) -> (Options, Vec<String>) {
         Options::resolve(&[], |name| {
             let flag = self.0.iter().find(|(variable, _)| variable == name);
             flag.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
@@ -33,8 +37,8 @@ impl<const ALL: bool> Args for OptionFlags<ALL> {
         command.args(Self::specs().map(|spec| {
             let flag = Arg::new(spec.name).long(spec.name).value_name(spec.placeholder).help(spec.help);
             let flag = flag.value_parser(|text: &str| spec.check(text).map(|()| text.to_owned()));
-            let is_of_view = view::SPECS.iter().any(|other| other.name == spec.name);
-            let flag = if is_of_view { flag.help_heading("What is shown") } else { flag };
+            let is_view_option = view::SPECS.iter().any(|other| other.name == spec.name);
+            let flag = if is_view_option { flag.help_heading("What is shown") } else { flag };
             match spec.name {
                 "colour-by" => flag.alias("color-by"),
                 "orbit" => flag.allow_hyphen_values(true),
@@ -66,11 +70,14 @@ fn is_bool(spec: &OptionSpec) -> bool {
     spec.placeholder == "BOOL"
 }
 
-/// Rewrites `--disable 1` as `--disable=1`. The value of a BOOL flag may be left out, and clap cannot tell a
-/// value from the program or folder that follows. The arguments of `run`'s program are left as they are.
-pub fn attach_bool_values(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+/// Rewrites `--disable 1` as `--disable=1` in the command line, before clap parses it.
+///
+/// The value of a BOOL flag may be left out, and clap cannot tell a value from the program or folder that follows
+/// the flag. The arguments of the program that `run` starts are left as they are.
+pub(crate) fn attach_bool_values(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut words: Vec<OsString> = words.collect();
-    let is_run = words.get(1).is_some_and(|verb| verb == "run");
+    let is_run = words.get(1).is_some_and(|subcommand| subcommand == "run");
+    // The command's name and the subcommand come first.
     let mut at = 2;
     while let [flag, next, rest @ ..] = words.get(at..).unwrap_or_default() {
         let (flag, next) = (flag.to_string_lossy(), next.to_string_lossy());
@@ -83,7 +90,7 @@ pub fn attach_bool_values(words: impl Iterator<Item = OsString>) -> Vec<OsString
                 words[at] = format!("{flag}={next}").into();
                 words.remove(at + 1);
             }
-            // Every other option of `run` has a value, which is not the program.
+            // Every other option of `run` takes a value. It is skipped, so that it is not taken for the program.
             None if is_run && (flag == "-o" || (flag.starts_with("--") && !flag.contains('='))) => at += 1,
             _ => {}
         }

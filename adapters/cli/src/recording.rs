@@ -1,8 +1,10 @@
-//! Loads the recording that a verb is pointed at.
+//! Loads the recording that a subcommand's arguments name, and warns of what is wrong with it.
+//!
+//! A run's folder holds one file, a segment, for each launch of the job. Its records are applied in order to a `Run`.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use rankscope_format::Segment;
@@ -19,44 +21,47 @@ use crate::source::{Segments, Source};
 
 /// How many records may wait between the thread that reads a live run and the thread that draws it.
 pub(crate) const RECORD_QUEUE_LENGTH: usize = 1024;
-/// How many of the hosts that a topology file lacks are named in the warning.
-const NAMED_HOSTS: usize = 3;
+/// A warning about hosts that a topology file lacks names at most this many.
+const MAX_NAMED_HOSTS: usize = 3;
 
-pub struct Recording {
-    /// `None` if all are joined.
+/// A loaded run, with the state that is needed to read more of it.
+pub(crate) struct Recording {
+    /// The number of the launch, or `None` if all launches are joined.
     pub segment: Option<u32>,
     pub run: Run,
-    /// The steps that were asked for, or all.
+    /// Each rank's data, summed over the steps of `--steps` or over the whole run.
     pub slice: Slice,
-    /// Stands at the end of what has been read.
+    /// The reader, positioned after the last record that was read.
     pub reader: Reader,
-    /// Those of the launch that is being read.
+    /// The secrets in the command line of the launch that is being read, for [`mask_secrets`].
     pub secrets: Secrets,
 }
 
-pub fn load(source: &Source) -> Result<Recording> {
-    load_into(source, false)
+/// Loads a recording. To bound the memory, the frames (a rank's totals over some steps) of a long run are merged.
+pub(crate) fn load(source: &Source) -> Result<Recording> {
+    load_with(source, false)
 }
 
-/// With every frame that the recording has, however much memory that takes.
-pub fn load_full_resolution(source: &Source) -> Result<Recording> {
-    load_into(source, true)
+/// Loads a recording without merging any frames, however much memory that takes.
+pub(crate) fn load_full_resolution(source: &Source) -> Result<Recording> {
+    load_with(source, true)
 }
 
-fn load_into(source: &Source, full_resolution: bool) -> Result<Recording> {
+fn load_with(source: &Source, full_resolution: bool) -> Result<Recording> {
     let segment = Segment::find(&source.folder, source.segment())?;
     let (segment, mut reader) = match source.segments {
+        // A path that names one segment's file reads only that launch, even with `--segments all`.
         Some(Segments::All) if segment.folder == source.folder => (None, Reader::joining(segment.folder)),
         _ => (Some(segment.number), Reader::new(segment.path())),
     };
     let mut run = empty_run(source)?;
     run.full_resolution = full_resolution;
     let mut secrets = Secrets::default();
-    read_on(&mut reader, &mut secrets, &mut run)?;
+    read_new_records(&mut reader, &mut secrets, &mut run)?;
     if reader.damage().is_some() {
-        // A running job may have been in the middle of a write.
+        // A running job may have been in the middle of writing the last record, so that is read once more.
         std::thread::sleep(std::time::Duration::from_millis(50));
-        read_on(&mut reader, &mut secrets, &mut run)?;
+        read_new_records(&mut reader, &mut secrets, &mut run)?;
     }
     if let Some(damage) = reader.damage() {
         warn_once(damage);
@@ -65,20 +70,21 @@ fn load_into(source: &Source, full_resolution: bool) -> Result<Recording> {
     let slice = match &source.steps {
         None => Slice::whole(&run),
         Some(numbers) => Slice::for_steps(&run, numbers)
-            .ok_or_else(|| anyhow!("no such step was recorded; {}", extent(&run)))?,
+            .ok_or_else(|| anyhow!("no such step was recorded; {}", describe_extent(&run)))?,
     };
     Ok(Recording { segment, run, slice, reader, secrets })
 }
 
-/// With the steps and the switches that were asked for.
-pub fn empty_run(source: &Source) -> Result<Run> {
+/// Returns a run without records, set up for the steps of `--steps` and the switches of `--topology`.
+pub(crate) fn empty_run(source: &Source) -> Result<Run> {
     let mut run = Run::focused(source.steps.clone());
     run.network_override = source.topology.as_deref().map(rankscope_topology::read).transpose()?;
     Ok(run)
 }
 
-/// Checks the file of `--topology`, or else the one that the job was given.
-pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
+/// Warns if the run has hosts that the topology file lacks. That is the file of `--topology` if there is one, and
+/// otherwise the one that the job was recorded with.
+pub(crate) fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
     let recorded = "the topology file that the job was given";
     let (file, network) = match source.topology.as_ref().zip(run.network_override.as_ref()) {
         Some((path, network)) => (path.display().to_string(), network),
@@ -86,9 +92,10 @@ pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
         None => (recorded.into(), &run.network),
     };
     let unlisted = rankscope_analysis::fabric::unlisted_hosts(network, run);
+    // A node is numbered by its lowest rank, so this counts the nodes.
     let hosts = run.ranks.values().filter(|rank| rank.placement.rank == rank.placement.node).count();
-    let named = unlisted[..unlisted.len().min(NAMED_HOSTS)].join(", ");
-    let more = if unlisted.len() > NAMED_HOSTS { " and more" } else { "" };
+    let named = unlisted[..unlisted.len().min(MAX_NAMED_HOSTS)].join(", ");
+    let more = if unlisted.len() > MAX_NAMED_HOSTS { " and more" } else { "" };
     match unlisted.len() {
         0 => {}
         all if all == hosts => {
@@ -101,33 +108,42 @@ pub fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
     }
 }
 
-/// A command may load one run twice, or several runs with the same fault.
-pub fn warn_once(warning: String) {
-    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if GIVEN.lock().is_ok_and(|mut given| given.insert(warning.clone())) {
+/// Prints a warning unless it has been printed before. A subcommand may load one run twice, or several runs with
+/// the same fault.
+pub(crate) fn warn_once(warning: String) {
+    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if PRINTED.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.clone()) {
         log(format_args!("warning: {warning}"));
     }
 }
 
-/// Masks the secrets that an older rankscope has recorded. `secrets` holds those of the launch being read.
-pub fn mask_secrets(message: &mut Record, secrets: &mut Secrets) {
-    if let Record::Launch(launch) = message {
+/// Replaces the secrets of the program's command line, such as passwords, wherever a record repeats them.
+///
+/// Ranks mask secrets before they record, but the earliest recordings of format version 3 hold them in clear.
+/// `secrets` is replaced at each launch record, which holds the command line.
+pub(crate) fn mask_secrets(record: &mut Record, secrets: &mut Secrets) {
+    if let Record::Launch(launch) = record {
         *secrets = Secrets::in_command(&launch.command);
     }
-    secrets.mask_record(message);
+    secrets.mask_record(record);
 }
 
-pub fn read_on(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Result<()> {
-    Ok(reader.poll(|mut message| {
-        mask_secrets(&mut message, secrets);
-        run.apply(message);
+/// Applies to `run` every record that has been written since the reader's last call.
+pub(crate) fn read_new_records(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Result<()> {
+    Ok(reader.poll(|mut record| {
+        mask_secrets(&mut record, secrets);
+        run.apply(record);
         ControlFlow::Continue(())
     })?)
 }
 
-fn extent(run: &Run) -> String {
+/// Says which step numbers `--steps` can name in this run.
+fn describe_extent(run: &Run) -> String {
     match (run.axis(), Slice::whole(run).steps().numbers.0) {
         (Axis::Step, Some((first, last))) => format!("the run has steps {first}..{last}"),
-        _ => format!("the run has no steps of its own, and its ticks of 10 ms are 1..{}", run.max_progress()),
+        _ => format!(
+            "the run has no steps of its own, so it is counted in ticks of 10 ms, which are 1..{}",
+            run.max_progress()
+        ),
     }
 }

@@ -1,4 +1,6 @@
-//! `rankscope report --watch`: the latest stretch of a run, again and again until it ends.
+//! `rankscope report --watch`: reports on the last seconds of a live run every second, and on the whole run at its end.
+//!
+//! On a terminal each report overwrites the last. Elsewhere they follow each other, and JSON has one on each line.
 
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
@@ -10,25 +12,28 @@ use rankscope_report::run::{JsonLayout, compact_text, json};
 use rankscope_store::slice::Slice;
 
 use crate::liveness::Liveness;
-use crate::recording::{Recording, load, read_on};
+use crate::recording::{Recording, load, read_new_records};
 use crate::source::Source;
 
-const REFRESH: Duration = Duration::from_secs(1);
-const STRETCH_NS: u64 = 5_000_000_000;
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+/// How much of the run's end each report covers while the run goes on.
+const RECENT_NS: u64 = 5_000_000_000;
 
-pub fn watch(source: &Source, as_json: bool) -> Result<()> {
+pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
     let Recording { segment, mut run, mut reader, mut secrets, .. } = load(source)?;
     let mut out = std::io::stdout();
     let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let (mut pulse, mut shown) = (Liveness::default(), None);
+    let (mut liveness, mut shown_revision) = (Liveness::default(), None);
     loop {
-        let has_ended = run.complete || pulse.has_stopped(&Segment::find(&source.folder, segment)?)?;
-        read_on(&mut reader, &mut secrets, &mut run)?;
+        // This is checked before reading, so that the last report has all that a killed job wrote.
+        let has_ended = run.complete || liveness.has_stopped(&Segment::find(&source.folder, segment)?)?;
+        read_new_records(&mut reader, &mut secrets, &mut run)?;
         let has_ended = has_ended || run.complete;
-        if has_ended || shown.replace(run.revision) != Some(run.revision) {
+        if has_ended || shown_revision.replace(run.revision) != Some(run.revision) {
+            // This is the newest position that all ranks' data has reached. It is 0 until there is any.
             let slice = match run.common_progress() {
                 end if has_ended || end == 0 => Slice::whole(&run),
-                end => Slice::before(&run, end, STRETCH_NS),
+                end => Slice::before(&run, end, RECENT_NS),
             };
             if as_json {
                 writeln!(out, "{}", json(&run, &slice, JsonLayout::OneLine)?)?;
@@ -45,17 +50,20 @@ pub fn watch(source: &Source, as_json: bool) -> Result<()> {
             }
             return Ok(());
         }
-        std::thread::sleep(REFRESH);
+        std::thread::sleep(REFRESH_INTERVAL);
     }
 }
 
-/// Overwrites the terminal from its top, without scrolling, and leaves no mode to be undone at an interrupt.
+/// Wraps and cuts a report to the terminal's size, and adds the escape codes that overwrite the screen from its top.
+///
+/// It neither scrolls nor sets a terminal mode, so an interrupt leaves nothing to undo.
 fn screenful(report: &str) -> String {
     let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: the request fills a `winsize`, or leaves it alone.
+    // SAFETY: `TIOCGWINSZ` writes one `winsize`, and `size` is a live local. A failure leaves the zeros, which
+    // select the fallback below.
     unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size) };
     let [rows, columns] = [(size.ws_row, 24), (size.ws_col, 80)]
-        .map(|(told, usual)| if told < 2 { usual } else { usize::from(told) });
+        .map(|(reported, fallback)| if reported < 2 { fallback } else { usize::from(reported) });
     let wrap = |line: &str| {
         let mut lines = vec![String::new()];
         for word in line.split_inclusive(' ') {

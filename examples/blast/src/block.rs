@@ -1,92 +1,108 @@
-//! One cube of cells, and the physics on it.
+//! One block of the mesh, which is a cube of cells, and the physics on it.
+//!
+//! Level 0 covers the unit cube with blocks. Each further level has cells of half the width, and has blocks only where
+//! it is hot. Around its own cells a block has a layer of ghost cells, which are copies of its neighbours' cells.
 
-/// Cells along an edge of a block, and blocks along an edge of level 0.
-pub const CELLS: i32 = 8;
-pub const ROOT_BLOCKS: i32 = 4;
-pub const LEVELS: u32 = 3;
-pub const TIME_STEP: f64 = 0.001;
+/// The number of cells along an edge of a block.
+pub(crate) const CELLS: i32 = 8;
+/// The number of blocks along an edge of level 0.
+pub(crate) const ROOT_BLOCKS: i32 = 4;
+pub(crate) const LEVELS: u32 = 3;
+pub(crate) const TIME_STEP: f64 = 0.001;
 
 /// D dt / dx² on the finest level, which must stay below 1/6.
 const DIFFUSION: f64 = 0.12;
-/// What a step adds at the heart of the blast, and the rates at which heat leaks and radiates away.
+/// The heat that one step adds at the centre of the blast.
 const POWER: f64 = 0.05;
+/// The share of a cell's heat that leaks away in one step: k dt.
 const LEAK: f64 = 0.006;
+/// The coefficient of the heat that radiates away in one step: σ dt.
 const RADIATION: f64 = 0.004;
 const BLAST_RADIUS: f64 = 0.11;
+/// The number of steps in which the blast circles the domain once.
 const STEPS_PER_LAP: f64 = 1500.0;
-/// Above this temperature, radiation is integrated in substeps.
-const GLOWING: f64 = 0.3;
+/// Above this temperature, radiation is integrated in substeps. That makes the hot blocks costly.
+const SUBSTEP_THRESHOLD: f64 = 0.3;
 const SUBSTEPS: u32 = 24;
-/// Along an edge, with a ghost at each end.
-const PADDED: usize = CELLS as usize + 2;
+/// The number of cells along an edge of a block, with the ghost cell at each end.
+const PADDED_CELLS: usize = CELLS as usize + 2;
 
-/// Counted from the corner of the domain, on some level.
-pub type Cell = [i32; 3];
+/// The x, y and z index of a cell on some level, counted from the corner of the domain.
+pub(crate) type Cell = [i32; 3];
 
-pub fn cells_in(lower: Cell, size: [i32; 3]) -> impl Iterator<Item = Cell> {
+/// Iterates over a box of cells, with x changing fastest.
+pub(crate) fn cells_in(lower: Cell, size: [i32; 3]) -> impl Iterator<Item = Cell> {
     let along = move |axis: usize| lower[axis]..lower[axis] + size[axis];
     along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
 }
 
-/// A place for a block. Each level halves the cells of the one below, which it covers in part.
+/// The level and position of a block, whether or not the mesh has that block at present.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub(crate) struct Key {
     pub level: u32,
+    /// The x, y and z index of the block on its level.
     pub at: [i32; 3],
 }
 
 impl Key {
-    /// Every place, in order of id.
-    pub fn all() -> impl Iterator<Item = Self> {
+    /// Iterates over every possible block, in order of [`Self::id`].
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..LEVELS)
             .flat_map(|level| cells_in([0; 3], [ROOT_BLOCKS << level; 3]).map(move |at| Self { level, at }))
     }
 
-    pub fn id(self) -> u64 {
-        let below: i32 = (0..self.level).map(|level| (ROOT_BLOCKS << level).pow(3)).sum();
-        (below + self.at.iter().rev().fold(0, |index, at| index * (ROOT_BLOCKS << self.level) + at)) as u64
+    /// Returns a number that is unique across all levels. It is also the block's patch ID in rankscope.
+    pub(crate) fn id(self) -> u64 {
+        let coarser_blocks: i32 = (0..self.level).map(|level| (ROOT_BLOCKS << level).pow(3)).sum();
+        (coarser_blocks + self.at.iter().rev().fold(0, |index, at| index * (ROOT_BLOCKS << self.level) + at)) as u64
     }
 
-    pub fn parent(self) -> Option<Self> {
+    /// Returns the block on the next coarser level that contains this one, or `None` on level 0.
+    pub(crate) fn parent(self) -> Option<Self> {
         Some(Self { level: self.level.checked_sub(1)?, at: self.at.map(|at| at >> 1) })
     }
 
-    pub fn first_cell(self) -> Cell {
+    pub(crate) fn first_cell(self) -> Cell {
         self.at.map(|at| at * CELLS)
     }
 
-    pub fn cells(self) -> impl Iterator<Item = Cell> {
+    pub(crate) fn cells(self) -> impl Iterator<Item = Cell> {
         cells_in(self.first_cell(), [CELLS; 3])
     }
 
-    /// The lower corner for 0, and the upper one for 1.
-    pub fn corner(self, which: i32) -> [f64; 3] {
-        self.at.map(|at| f64::from(at + which) / f64::from(ROOT_BLOCKS << self.level))
+    /// Returns the coordinates of the lower corner if `side` is 0, and of the upper corner if it is 1.
+    pub(crate) fn corner(self, side: i32) -> [f64; 3] {
+        self.at.map(|at| f64::from(at + side) / f64::from(ROOT_BLOCKS << self.level))
     }
 }
 
-pub struct Block {
+pub(crate) struct Block {
     pub key: Key,
+    /// The temperature of each cell, ghost cells included.
     heat: Vec<f64>,
 }
 
 impl Block {
-    pub fn cold(key: Key) -> Self {
-        Self { key, heat: vec![0.0; PADDED.pow(3)] }
+    /// Returns a block whose temperature is zero everywhere.
+    pub(crate) fn cold(key: Key) -> Self {
+        Self { key, heat: vec![0.0; PADDED_CELLS.pow(3)] }
     }
 
     fn index(&self, cell: Cell) -> usize {
         let first = self.key.first_cell();
-        (0..3).rev().fold(0, |index, axis| index * PADDED + (cell[axis] - first[axis] + 1) as usize)
+        (0..3).rev().fold(0, |index, axis| index * PADDED_CELLS + (cell[axis] - first[axis] + 1) as usize)
     }
 
-    pub fn set(&mut self, cell: Cell, value: f64) {
+    pub(crate) fn set(&mut self, cell: Cell, value: f64) {
         let index = self.index(cell);
         self.heat[index] = value;
     }
 
-    /// The value for a cell of any finer level, of this one, or of the next coarser.
-    pub fn sample(&self, level: u32, cell: Cell) -> f64 {
+    /// Returns this block's temperature at a cell of `level`.
+    ///
+    /// A cell of this level or a finer one gets the value of the cell that contains it. A cell of the next coarser
+    /// level gets the mean of the eight cells inside it.
+    pub(crate) fn sample(&self, level: u32, cell: Cell) -> f64 {
         match level.checked_sub(self.key.level) {
             Some(finer_by) => self.heat[self.index(cell.map(|at| at >> finer_by))],
             None => {
@@ -95,34 +111,36 @@ impl Block {
         }
     }
 
-    pub fn values(&self) -> impl Iterator<Item = f64> {
+    /// Iterates over the temperatures, without those of the ghost cells.
+    pub(crate) fn values(&self) -> impl Iterator<Item = f64> {
         self.key.cells().map(|cell| self.heat[self.index(cell)])
     }
 
-    pub fn diffuse(&mut self) {
+    /// Advances the diffusion term by one step. The ghost cells must be up to date.
+    pub(crate) fn diffuse(&mut self) {
         let rate = DIFFUSION / f64::from(1 << (2 * (LEVELS - 1 - self.key.level)));
         let old = self.heat.clone();
         for cell in self.key.cells() {
             let at = self.index(cell);
-            let around: f64 = [1, PADDED, PADDED * PADDED].map(|by| old[at - by] + old[at + by]).iter().sum();
-            let value = old[at] + rate * (around - 6.0 * old[at]);
-            // The far tail would become subnormal, which is slow on some processors.
+            let neighbours: f64 = [1, PADDED_CELLS, PADDED_CELLS * PADDED_CELLS].map(|by| old[at - by] + old[at + by]).iter().sum();
+            let value = old[at] + rate * (neighbours - 6.0 * old[at]);
+            // Far from the heat, values would become subnormal, which is slow on some processors.
             self.heat[at] = if value < 1e-30 { 0.0 } else { value };
         }
     }
 
-    /// Heats the cells that the blast is on, and cools all. Returns the highest temperature.
-    pub fn burn(&mut self, step: i64) -> f64 {
+    /// Heats the cells inside the blast, and cools every cell. Returns the block's highest temperature.
+    pub(crate) fn burn(&mut self, step: i64) -> f64 {
         let (sin, cos) = (std::f64::consts::TAU * step as f64 / STEPS_PER_LAP).sin_cos();
         let blast = [0.5 + 0.28 * cos, 0.5 + 0.28 * sin, 0.55 + 0.4 * sin * cos];
         let width = 1.0 / f64::from((CELLS * ROOT_BLOCKS) << self.key.level);
         let mut hottest = 0.0_f64;
         for cell in self.key.cells() {
             let offset = |axis: usize| ((f64::from(cell[axis]) + 0.5) * width - blast[axis]) / BLAST_RADIUS;
-            let nearness = (1.0 - (0..3).map(|axis| offset(axis).powi(2)).sum::<f64>()).max(0.0);
+            let closeness = (1.0 - (0..3).map(|axis| offset(axis).powi(2)).sum::<f64>()).max(0.0);
             let at = self.index(cell);
-            let mut heat = self.heat[at] * (1.0 - LEAK) + POWER * nearness * nearness;
-            let substeps = if heat > GLOWING { SUBSTEPS } else { 1 };
+            let mut heat = self.heat[at] * (1.0 - LEAK) + POWER * closeness * closeness;
+            let substeps = if heat > SUBSTEP_THRESHOLD { SUBSTEPS } else { 1 };
             for _ in 0..substeps {
                 heat -= RADIATION / f64::from(substeps) * heat.powi(4);
             }
@@ -132,12 +150,12 @@ impl Block {
         hottest
     }
 
-    /// The places on the next level that lie over hot cells.
-    pub fn hot_children(&self) -> impl Iterator<Item = Key> {
+    /// Returns the blocks of the next finer level that would cover hot cells of this one, and so should exist.
+    pub(crate) fn hot_children(&self) -> impl Iterator<Item = Key> {
         let (level, limit) = (self.key.level + 1, [0.01, 0.08, f64::INFINITY][self.key.level as usize]);
         let is_hot = move |child: &Key| {
-            let mut under = cells_in(child.first_cell().map(|at| at / 2), [CELLS / 2; 3]);
-            under.any(|cell| self.heat[self.index(cell)] > limit)
+            let mut covered_cells = cells_in(child.first_cell().map(|at| at / 2), [CELLS / 2; 3]);
+            covered_cells.any(|cell| self.heat[self.index(cell)] > limit)
         };
         cells_in(self.key.at.map(|at| 2 * at), [2; 3]).map(move |at| Key { level, at }).filter(is_hot)
     }

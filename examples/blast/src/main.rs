@@ -1,13 +1,17 @@
 //! A blast of heat that circles through the unit cube: du/dt = D ∇²u + S(x, t) - k u - σ u⁴.
 //!
-//! Two levels of finer blocks follow the heat. The result is the same on any number of ranks, and across
-//! restarts:
+//! This example shows rankscope's Rust hooks on an adaptive mesh in three dimensions. The mesh is made of blocks,
+//! and two levels of finer blocks follow the heat. Each block is a patch to rankscope, so the patches change as the
+//! run goes on. The result is the same on any number of ranks, and across restarts:
 //!
 //! ```sh
 //! mpirun -n 8 blast --steps 450 --checkpoint state
 //! mpirun -n 4 blast --steps 900 --checkpoint state --restart
 //! rankscope view rankscope-out --segments all
 //! ```
+
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
 
 mod block;
 mod checkpoint;
@@ -24,6 +28,7 @@ use mpi::traits::*;
 use crate::block::{Block, CELLS, Key, TIME_STEP};
 use crate::mesh::{Blocks, Mesh, Plan};
 
+/// The number of steps between rebuilds of the mesh.
 const REGRID_EVERY: i64 = 10;
 
 #[derive(Parser)]
@@ -34,20 +39,24 @@ struct Arguments {
     /// Save the state to this file
     #[arg(long)]
     checkpoint: Option<PathBuf>,
+    /// The number of steps between checkpoints
     #[arg(long, default_value_t = 200, value_parser = value_parser!(i64).range(1..))]
     checkpoint_every: i64,
-    /// Go on from the checkpoint
+    /// Start from the checkpoint file instead of from step 0
     #[arg(long, requires = "checkpoint")]
     restart: bool,
+    /// The number of steps between lines of output
     #[arg(long, default_value_t = 100, value_parser = value_parser!(i64).range(1..))]
     print_every: i64,
 }
 
 struct Solver {
     mesh: Mesh,
-    /// This rank's.
+    /// The blocks that this rank owns.
     blocks: Blocks,
+    /// The transfers that fill the ghost cells around each block from its neighbours.
     halo: Plan,
+    /// The transfers that copy the means of fine cells to the coarse cells that they cover.
     restriction: Plan,
 }
 
@@ -58,7 +67,7 @@ fn main() {
     let recording = rankscope::init(&world);
     rankscope::metadata("equation", "heat, with a moving source and radiation");
 
-    let (done, mut blocks) = match arguments.checkpoint.as_ref().filter(|_| arguments.restart) {
+    let (last_step, mut blocks) = match arguments.checkpoint.as_ref().filter(|_| arguments.restart) {
         Some(path) => checkpoint::read(path).unwrap_or_else(|error| abort(&world, path, &error)),
         None => (0, Key::all().filter(|key| key.level == 0).map(|key| (key, Block::cold(key))).collect()),
     };
@@ -67,7 +76,7 @@ fn main() {
     blocks.retain(|key, _| own.contains_key(key));
     let mut solver = Solver::new(&world, mesh, blocks);
 
-    for step in done + 1..=arguments.steps {
+    for step in last_step + 1..=arguments.steps {
         if step % REGRID_EVERY == 0 {
             let _task = rankscope::task("regrid");
             solver = solver.regrid(&world);
@@ -94,6 +103,7 @@ fn main() {
 }
 
 impl Solver {
+    /// Plans the transfers for a new mesh, and declares this rank's blocks to rankscope as its patches.
     fn new(world: &SimpleCommunicator, mesh: Mesh, blocks: Blocks) -> Self {
         let patch = |key: &Key| {
             rankscope::Patch::new(key.id(), key.corner(0), key.corner(1), CELLS.pow(3) as u64)
@@ -103,7 +113,7 @@ impl Solver {
         Self { halo: mesh.halo(world.rank()), restriction: mesh.restriction(world.rank()), mesh, blocks }
     }
 
-    /// Returns the highest temperature anywhere.
+    /// Computes one step, and returns the highest temperature on any rank.
     fn advance(&mut self, world: &SimpleCommunicator, step: i64) -> f64 {
         {
             let _task = rankscope::task("halo");
@@ -128,7 +138,9 @@ impl Solver {
         hottest
     }
 
+    /// Builds a mesh that is refined where it is hot now, and moves the cells to their new owners.
     fn regrid(&self, world: &SimpleCommunicator) -> Self {
+        // There is one flag for each possible block, and the maximum over the ranks is their union.
         let mut own: Vec<u8> = Key::all().map(|key| u8::from(key.level == 0)).collect();
         for child in self.blocks.values().flat_map(Block::hot_children) {
             std::iter::successors(Some(child), |key| key.parent()).for_each(|key| own[key.id() as usize] = 1);
@@ -140,7 +152,7 @@ impl Solver {
         Self::new(world, mesh, blocks)
     }
 
-    /// Every block, on rank 0.
+    /// Collects every block on rank 0. All ranks must call it, and the others get `None`.
     fn gather(&self, world: &SimpleCommunicator) -> Option<Blocks> {
         let all = self.mesh.migrate(world, &self.blocks, &Mesh::new(self.mesh.keys().collect(), 1));
         (world.rank() == 0).then_some(all)

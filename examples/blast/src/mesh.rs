@@ -1,4 +1,7 @@
-//! Which blocks exist and who owns them, which every rank knows, and the copying of cells between them.
+//! The mesh, which says what blocks exist and which rank owns each, and the copying of cells between blocks.
+//!
+//! Every rank holds the whole mesh, but the cells of only its own blocks. A block is a cube of cells on one level of
+//! refinement, with a layer of ghost cells that copy its neighbours'. A `Key` is a block's level and position.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +11,12 @@ use mpi::traits::*;
 
 use crate::block::{Block, CELLS, Cell, Key, LEVELS, ROOT_BLOCKS, cells_in};
 
-pub type Blocks = BTreeMap<Key, Block>;
+pub(crate) type Blocks = BTreeMap<Key, Block>;
 
-pub struct Mesh(BTreeMap<Key, Rank>);
+/// The owner of each block that exists.
+pub(crate) struct Mesh(BTreeMap<Key, Rank>);
 
-/// A box of cells that one block fills in another, counted on the level of the latter.
+/// A box of cells that the block `from` fills in the block `to`. `lower` and `size` count cells on the level of `to`.
 struct Transfer {
     from: Key,
     to: Key,
@@ -20,15 +24,19 @@ struct Transfer {
     size: [i32; 3],
 }
 
-/// This rank's transfers, by peer. Both ends list them in the same order.
-pub struct Plan {
+/// The transfers that this rank sends and receives, by peer.
+///
+/// Both ends list them in the same order, so a message holds only the values.
+pub(crate) struct Plan {
     sends: BTreeMap<Rank, Vec<Transfer>>,
     receives: BTreeMap<Rank, Vec<Transfer>>,
 }
 
 impl Mesh {
-    /// Equal numbers of blocks along a Z-order curve. That ignores their cost, so the ranks in the blast lag.
-    pub fn new(mut keys: Vec<Key>, ranks: Rank) -> Self {
+    /// Gives each rank an equal number of blocks along a Z-order curve.
+    ///
+    /// This ignores the blocks' cost on purpose, so that the ranks inside the blast make the others wait.
+    pub(crate) fn new(mut keys: Vec<Key>, ranks: Rank) -> Self {
         keys.sort_by_key(|key| {
             let finest = key.at.map(|at| at << (LEVELS - 1 - key.level));
             let bits = (0..30).map(|bit| (finest[bit % 3] >> (bit / 3) & 1) << bit);
@@ -38,22 +46,23 @@ impl Mesh {
         Self(keys.iter().enumerate().map(|(index, &key)| (key, owner(index))).collect())
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Key> {
         self.0.keys().copied()
     }
 
-    pub fn cold_blocks(&self, rank: Rank) -> Blocks {
+    /// Returns the blocks that `rank` owns, with a temperature of zero.
+    pub(crate) fn cold_blocks(&self, rank: Rank) -> Blocks {
         self.keys().filter(|key| self.0[key] == rank).map(|key| (key, Block::cold(key))).collect()
     }
 
-    /// The block at this place, or else the finest one under it.
-    fn covering(&self, place: Key) -> Key {
-        let mut downwards = std::iter::successors(Some(place), |key| key.parent());
-        downwards.find(|key| self.0.contains_key(key)).expect("level 0 covers the domain")
+    /// Returns the block at `position` if it exists, and otherwise the finest coarser block that contains it.
+    fn covering(&self, position: Key) -> Key {
+        let mut ancestors = std::iter::successors(Some(position), |key| key.parent());
+        ancestors.find(|key| self.0.contains_key(key)).expect("level 0 covers the domain")
     }
 
-    /// Fills the ghosts on each face. Those in the walls stay cold.
-    pub fn halo(&self, rank: Rank) -> Plan {
+    /// Plans the filling of the ghost cells on each face of each block. Those outside the domain stay at zero.
+    pub(crate) fn halo(&self, rank: Rank) -> Plan {
         let face = |to: Key, axis: usize, direction: i32| {
             let (mut next, mut lower, mut size) = (to, to.first_cell(), [CELLS; 3]);
             next.at[axis] += direction;
@@ -66,17 +75,17 @@ impl Mesh {
         self.plan(self, rank, self.keys().flat_map(faces))
     }
 
-    /// Gives coarse cells the mean of the fine ones over them.
-    pub fn restriction(&self, rank: Rank) -> Plan {
-        let down = |from: Key| {
+    /// Plans the restriction, which sets each coarse cell to the mean of the finer cells that cover it.
+    pub(crate) fn restriction(&self, rank: Rank) -> Plan {
+        let to_parent = |from: Key| {
             let lower = from.first_cell().map(|at| at / 2);
             Some(Transfer { from, to: from.parent()?, lower, size: [CELLS / 2; 3] })
         };
-        self.plan(self, rank, self.keys().filter_map(down))
+        self.plan(self, rank, self.keys().filter_map(to_parent))
     }
 
-    /// This rank's blocks in a `new` mesh, filled from those of this one. Collective.
-    pub fn migrate(&self, world: &SimpleCommunicator, blocks: &Blocks, new: &Self) -> Blocks {
+    /// Returns this rank's blocks of the `new` mesh, filled from the blocks of this mesh. All ranks must call it.
+    pub(crate) fn migrate(&self, world: &SimpleCommunicator, blocks: &Blocks, new: &Self) -> Blocks {
         let fill =
             |to: Key| Transfer { from: self.covering(to), to, lower: to.first_cell(), size: [CELLS; 3] };
         let plan = self.plan(new, world.rank(), new.keys().map(fill));
@@ -85,6 +94,7 @@ impl Mesh {
         moved
     }
 
+    /// Picks out the transfers that `rank` takes part in. They go from blocks of this mesh to blocks of `target`.
     fn plan(&self, target: &Self, rank: Rank, transfers: impl Iterator<Item = Transfer>) -> Plan {
         let mut plan = Plan { sends: BTreeMap::new(), receives: BTreeMap::new() };
         for transfer in transfers {
@@ -101,11 +111,12 @@ impl Mesh {
 }
 
 impl Plan {
-    pub fn run(&self, world: &SimpleCommunicator, blocks: &mut Blocks) {
+    /// Carries out the transfers within one mesh. All ranks must call it.
+    pub(crate) fn run(&self, world: &SimpleCommunicator, blocks: &mut Blocks) {
         self.unpack(self.exchange(world, blocks), blocks);
     }
 
-    /// One message for each other rank. Returns the values that each peer had for us.
+    /// Sends one message to each peer, and returns the values received from each, this rank itself included.
     fn exchange(&self, world: &SimpleCommunicator, blocks: &Blocks) -> BTreeMap<Rank, Vec<f64>> {
         let pack = |transfers: &[Transfer]| {
             let mut values = Vec::new();
@@ -115,19 +126,19 @@ impl Plan {
             }
             values
         };
-        let room = |transfers: &[Transfer]| {
+        let empty_buffer = |transfers: &[Transfer]| {
             vec![0.0; transfers.iter().map(|transfer| transfer.size.iter().product::<i32>() as usize).sum()]
         };
         let mut sent: BTreeMap<_, _> = self.sends.iter().map(|(&peer, all)| (peer, pack(all))).collect();
         let others = self.receives.iter().filter(|&(&peer, _)| peer != world.rank());
-        let mut received: BTreeMap<_, _> = others.map(|(&peer, all)| (peer, room(all))).collect();
+        let mut received: BTreeMap<_, _> = others.map(|(&peer, all)| (peer, empty_buffer(all))).collect();
         let own = sent.remove_entry(&world.rank());
         mpi::request::multiple_scope(sent.len() + received.len(), |scope, requests| {
-            for (&peer, inbox) in &mut received {
-                requests.add(world.process_at_rank(peer).immediate_receive_into(scope, &mut inbox[..]));
+            for (&peer, buffer) in &mut received {
+                requests.add(world.process_at_rank(peer).immediate_receive_into(scope, &mut buffer[..]));
             }
-            for (&peer, outbox) in &sent {
-                requests.add(world.process_at_rank(peer).immediate_send(scope, &outbox[..]));
+            for (&peer, values) in &sent {
+                requests.add(world.process_at_rank(peer).immediate_send(scope, &values[..]));
             }
             requests.wait_all(&mut Vec::new());
         });
@@ -135,6 +146,7 @@ impl Plan {
         received
     }
 
+    /// Stores received values in the cells that they were sent for.
     fn unpack(&self, received: BTreeMap<Rank, Vec<f64>>, blocks: &mut Blocks) {
         for (peer, values) in received {
             let mut values = values.into_iter();

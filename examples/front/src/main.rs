@@ -1,8 +1,18 @@
 //! A reaction front that spreads over the unit square: du/dt = D ∇²u + k u (1 - u) (u - a).
 //!
 //! The reaction is integrated in many small steps where it is under way, so the patches that the front
-//! crosses are costly, and their owners keep the other ranks waiting. The command `rebalance` shares them
-//! out anew.
+//! crosses are costly, and their owners keep the other ranks waiting.
+//!
+//! This example shows rankscope's Rust hooks: patches (the squares of the grid), tasks (named regions of code),
+//! metrics and steering. The steering command `rebalance` redistributes the patches by their cost:
+//!
+//! ```sh
+//! mpirun -n 4 front --steps 100000
+//! rankscope control rankscope-out do rebalance
+//! ```
+
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
 
 mod balance;
 mod halo;
@@ -20,22 +30,24 @@ use mpi::traits::*;
 use crate::halo::Layout;
 use crate::patch::{CELLS, Patch, TIME_STEP};
 
+/// The values that `--rebalance-every` and the steering variable of that name may take.
 const REBALANCE_EVERY: RangeInclusive<i64> = 0..=1000;
 
 #[derive(Parser)]
 struct Arguments {
+    /// The number of steps to run
     #[arg(long, default_value_t = 2000)]
     steps: i64,
-    /// Stop after this much wall time
+    /// Stop after this many seconds of wall time
     #[arg(long)]
     seconds: Option<f64>,
     /// Stop once this file exists
     #[arg(long)]
     stop_file: Option<PathBuf>,
-    /// Print the burnt share of the domain this often
+    /// The number of steps between lines of output, which give the burnt share of the domain
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(i64).range(1..))]
     print_every: i64,
-    /// Rebalance every so many steps, or with 0 only on command; can be steered
+    /// The number of steps between rebalancings, or 0 to rebalance only on command. Steering can change it
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(i64).range(REBALANCE_EVERY))]
     rebalance_every: i64,
 }
@@ -48,7 +60,7 @@ fn main() {
 
     let mut layout = Layout::new(world.size());
     let mut patches: Vec<Patch> = layout.owned_by(world.rank()).map(Patch::ignited).collect();
-    announce(&patches);
+    declare_patches(&patches);
     rankscope::metadata("equation", "bistable reaction-diffusion");
 
     let [diffuse, react] = ["diffuse", "react"].map(rankscope::TaskHandle::new);
@@ -69,6 +81,7 @@ fn main() {
             rankscope::patch_metric(patch.id, "reacting cells", reacting as f64, "cells");
             burnt_cells += burnt;
         }
+        // The ranks may disagree on when to stop, so they vote, and one vote stops them all.
         let wants_to_stop = arguments.seconds.is_some_and(|limit| started.elapsed().as_secs_f64() > limit)
             || arguments.stop_file.as_ref().is_some_and(|file| file.exists());
         let [burnt_cells, stop_votes] = sum(&world, [burnt_cells, wants_to_stop.into()]);
@@ -84,7 +97,7 @@ fn main() {
         if rankscope::steer_command("rebalance") || (*every > 0 && step % *every == 0) {
             let _task = rankscope::task("rebalance");
             balance::rebalance(&world, &mut layout, &mut patches);
-            announce(&patches);
+            declare_patches(&patches);
         }
         if rankscope::steer_command("stop") || stop_votes > 0 {
             break;
@@ -92,7 +105,7 @@ fn main() {
     }
     recording.finalize();
 
-    // Halves, so that no sum overflows.
+    // The checksum is summed over the ranks in two 32-bit halves, so that no sum overflows.
     let checksum = patches.iter().map(Patch::checksum).fold(0, u64::wrapping_add);
     let [high, low] = sum(&world, [checksum >> 32, checksum & 0xffff_ffff]);
     if world.rank() == 0 {
@@ -100,14 +113,15 @@ fn main() {
     }
 }
 
-fn announce(patches: &[Patch]) {
+/// Tells rankscope which patches this rank owns now.
+fn declare_patches(patches: &[Patch]) {
     let describe = |patch: &Patch| {
         rankscope::Patch::new(patch.id, patch.corner(0), patch.corner(1), (CELLS * CELLS) as u64)
     };
     rankscope::set_patches(&patches.iter().map(describe).collect::<Vec<_>>());
 }
 
-/// Integers add up alike on any number of ranks.
+/// Sums two integers over all ranks. Unlike floats, integers give the same sum on any number of ranks.
 fn sum(world: &SimpleCommunicator, own: [u64; 2]) -> [u64; 2] {
     let mut all = [0; 2];
     world.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());

@@ -10,10 +10,10 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use rankscope_analysis::compare::{Comparison, Figure, Gate};
 use rankscope_config::options::ImageSize;
-use rankscope_log::log;
 use rankscope_dashboard::ComparisonView;
-use rankscope_viewer::ImageRenderer;
+use rankscope_log::log;
 use rankscope_report::compare::GateResult;
+use rankscope_viewer::ImageRenderer;
 
 use crate::graphics_env::DisplayUse;
 use crate::option_flags::ViewFlags;

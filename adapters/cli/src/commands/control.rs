@@ -1,4 +1,8 @@
-//! `rankscope control`: steers a run from the shell.
+//! `rankscope control`: pauses, steps or changes a running program from the shell.
+//!
+//! The program must call the steer hook. This command appends an order, with a random request ID, to the control
+//! file in the run's folder. Rank 0 applies it at the next steer hook, and writes its steering state to the recording,
+//! with a reply under that ID. This command follows the recording until it finds the reply.
 
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -14,16 +18,24 @@ use rankscope_model::steering::{Command, LEASE_TIME, Reply, SteeringState};
 use rankscope_model::text::printable;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// After this, `status` tells what it knows, and does not wait out a long step.
-const STATUS_PATIENCE: Duration = Duration::from_secs(2);
+/// How long `status` waits for a reply. It then prints the last recorded state instead of waiting out a long step.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope control out
+  rankscope control out break 200
+  rankscope control out set 'rebalance every' 50
+  rankscope control out resume";
 
 #[derive(Args)]
 #[command(
+    before_help = EXAMPLES,
     disable_help_subcommand = true,
     subcommand_value_name = "ORDER",
     subcommand_help_heading = "Orders"
 )]
-pub struct ControlArgs {
+pub(crate) struct ControlArgs {
     /// The run's folder, or one segment-NNN.rankscope in it
     #[arg(value_name = "DIR", value_hint = ValueHint::AnyPath)]
     folder: PathBuf,
@@ -31,7 +43,7 @@ pub struct ControlArgs {
     #[arg(long, value_name = "N", global = true)]
     segments: Option<u32>,
     /// How long to wait for the run's answer
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, global = true)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds, global = true)]
     timeout: Duration,
     #[command(subcommand)]
     action: Option<Action>,
@@ -47,28 +59,33 @@ enum Action {
     Step,
     /// End a pause
     Resume,
-    /// Pause once a step has ended
+    /// Pause when step N has ended
     Break {
-        /// The step's number, or none
-        #[arg(value_name = "N", value_parser = break_point, allow_negative_numbers = true)]
+        /// The step's number, or `none` to clear the break point
+        #[arg(value_name = "N", value_parser = parse_break_point, allow_negative_numbers = true)]
         at: Command,
     },
     /// Set a variable on all ranks
     Set {
+        /// The variable's name, as `status` lists it
         name: String,
+        /// The new value
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
-    /// Give one of the application's commands
-    Do { command: String },
+    /// Trigger one of the commands that the program offers
+    Do {
+        /// The command's name, as `status` lists it
+        command: String,
+    },
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("expected a number of seconds")
 }
 
-fn break_point(text: &str) -> Result<Command, &'static str> {
+fn parse_break_point(text: &str) -> Result<Command, &'static str> {
     match text.trim() {
         text if text.eq_ignore_ascii_case("none") => Ok(Command::BreakAt(None)),
         text => {
@@ -77,7 +94,7 @@ fn break_point(text: &str) -> Result<Command, &'static str> {
     }
 }
 
-pub fn control(ControlArgs { folder, segments, timeout, action }: ControlArgs) -> Result<()> {
+pub(crate) fn control(ControlArgs { folder, segments, timeout, action }: ControlArgs) -> Result<()> {
     let order = match action.unwrap_or(Action::Status) {
         Action::Status => None,
         Action::Pause => Some(Command::Pause),
@@ -88,44 +105,48 @@ pub fn control(ControlArgs { folder, segments, timeout, action }: ControlArgs) -
         Action::Do { command } => Some(Command::Custom(command)),
     };
     let segment = Segment::find(&folder, segments)?;
-    let mut watch = Watch {
+    let mut follower = SteeringFollower {
         reader: SegmentReader::new(segment.path()),
-        ticket: random_id(),
-        panel: None,
-        answer: None,
+        request_id: random_id(),
+        state: None,
+        reply: None,
         ended: false,
     };
-    watch.catch_up()?;
-    ensure!(!watch.ended, "the run has ended");
-    let Some(panel) = &watch.panel else {
+    follower.catch_up()?;
+    ensure!(!follower.ended, "the run has ended");
+    let Some(state) = &follower.state else {
         bail!("the run is not steerable: it has not called the steer hook")
     };
-    order.iter().try_for_each(|order| panel.check(order)).map_err(Error::msg)?;
-    let letter = ControlMessage::Request { request_id: watch.ticket, lease: None, command: order.clone() };
-    ControlFile::send(&segment, &letter).map_err(Error::msg)?;
-    watch.await_answer(&segment, order.as_ref(), timeout)?;
+    order.iter().try_for_each(|order| state.check(order)).map_err(Error::msg)?;
+    let request =
+        ControlMessage::Request { request_id: follower.request_id, lease: None, command: order.clone() };
+    ControlFile::send(&segment, &request).map_err(Error::msg)?;
+    follower.wait_for_reply(&segment, order.as_ref(), timeout)?;
 
-    let lines = watch.panel.map(|panel| describe(&panel, watch.ended)).unwrap_or_default();
+    let lines = follower.state.map(|state| describe(&state, follower.ended)).unwrap_or_default();
     Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", printable(line)))?)
 }
 
-/// Follows the panels of a recording.
-struct Watch {
+/// Follows the steering records of a recording, and looks for the reply to one order.
+struct SteeringFollower {
     reader: SegmentReader,
-    ticket: u64,
-    panel: Option<SteeringState>,
-    answer: Option<Reply>,
+    /// The number that identifies the order in its reply.
+    request_id: u64,
+    /// The newest steering state, or `None` if the program has not called the steer hook.
+    state: Option<SteeringState>,
+    reply: Option<Reply>,
     ended: bool,
 }
 
-impl Watch {
+impl SteeringFollower {
+    /// Reads the records that have been written since the last call.
     fn catch_up(&mut self) -> Result<()> {
         Ok(self.reader.poll_records(|record| {
             match rankscope_format::decode_unless_batch(record)? {
-                Some(Record::Steering(panel)) => {
-                    let answer = panel.replies.iter().find(|answer| answer.request_id == self.ticket);
-                    self.answer = self.answer.take().or(answer.cloned());
-                    self.panel = Some(panel);
+                Some(Record::Steering(state)) => {
+                    let reply = state.replies.iter().find(|reply| reply.request_id == self.request_id);
+                    self.reply = self.reply.take().or(reply.cloned());
+                    self.state = Some(state);
                 }
                 Some(Record::End) => self.ended = true,
                 _ => {}
@@ -134,47 +155,58 @@ impl Watch {
         })?)
     }
 
-    fn await_answer(&mut self, segment: &Segment, order: Option<&Command>, timeout: Duration) -> Result<()> {
+    /// Polls until the order has taken effect. Fails if it is refused, or if `timeout` passes first.
+    ///
+    /// An `order` of `None` only asks for the status.
+    fn wait_for_reply(
+        &mut self,
+        segment: &Segment,
+        order: Option<&Command>,
+        timeout: Duration,
+    ) -> Result<()> {
         let (started, mut is_read) = (Instant::now(), false);
         loop {
             std::thread::sleep(POLL_INTERVAL);
             self.catch_up()?;
             is_read = is_read || !ControlFile::has_messages(segment);
             let (waited, is_paused) =
-                (started.elapsed(), self.panel.as_ref().is_some_and(|panel| panel.paused));
-            match &self.answer {
+                (started.elapsed(), self.state.as_ref().is_some_and(|state| state.paused));
+            match &self.reply {
                 Some(Reply { refusal: Some(refusal), .. }) => bail!("{refusal}"),
+                // The reply to `step` comes when the step starts, so that order also waits for the next pause.
                 Some(_) if order != Some(&Command::Step) || is_paused || self.ended => return Ok(()),
                 Some(_) => ensure!(
                     waited < timeout,
                     "the step is still going after {timeout:?}; it pauses at its end"
                 ),
-                None if self.ended => bail!("the run has ended without taking the order"),
+                None if self.ended => bail!("the run has ended without carrying out the order"),
+                // Rank 0 reads the control file on a thread of its own, even in the middle of a long step.
                 None if !is_read => ensure!(
                     waited < timeout.min(2 * LEASE_TIME),
                     "the run does not read its orders; it has been killed or stopped"
                 ),
-                None if order.is_none() && waited >= timeout.min(STATUS_PATIENCE) => return Ok(()),
+                None if order.is_none() && waited >= timeout.min(STATUS_TIMEOUT) => return Ok(()),
                 None => ensure!(
                     waited < timeout,
-                    "the run has not come to a steer hook in {timeout:?}; it takes the order when it does"
+                    "the run has not come to a steer hook in {timeout:?}; it carries out the order when it does"
                 ),
             }
         }
     }
 }
 
-fn describe(panel: &SteeringState, ended: bool) -> Vec<String> {
-    let state = match (ended, panel.paused) {
+/// Returns the lines that the command prints: the status, the break point, the variables and the commands.
+fn describe(state: &SteeringState, ended: bool) -> Vec<String> {
+    let status = match (ended, state.paused) {
         (true, _) => "ended",
         (_, true) => "paused",
         _ => "running",
     };
-    let mut lines = vec![format!("{state} after step {}", panel.step)];
-    lines.extend(panel.break_at.map(|step| format!("break at step {step}")));
-    lines.extend(panel.variables.iter().map(|variable| {
+    let mut lines = vec![format!("{status} after step {}", state.step)];
+    lines.extend(state.break_at.map(|step| format!("break at step {step}")));
+    lines.extend(state.variables.iter().map(|variable| {
         format!("{} = {} ({})", variable.name, variable.setting, variable.setting.describe_range())
     }));
-    lines.extend((!panel.commands.is_empty()).then(|| format!("commands: {}", panel.commands.join(", "))));
+    lines.extend((!state.commands.is_empty()).then(|| format!("commands: {}", state.commands.join(", "))));
     lines
 }

@@ -1,4 +1,4 @@
-//! `rankscope doctor`: what is found on this machine, and the fix for what is not.
+//! `rankscope doctor`: checks what rankscope needs on this machine, and prints the fix for whatever is missing.
 
 use std::ffi::{CStr, c_char};
 use std::io::Write;
@@ -8,33 +8,41 @@ use anyhow::Result;
 use rankscope_model::text::printable;
 use rankscope_os::mpi_library::Abi;
 
-use crate::library::{self, HOW_TO_GET};
+use crate::library::{self, HOW_TO_INSTALL};
 
-struct Lack {
+struct MissingDependency {
     problem: String,
     fix: &'static str,
 }
 
-type Check = Result<String, Lack>;
+/// The outcome of one check: a description of what was found, or what is missing.
+type Check = Result<String, MissingDependency>;
 
-fn lack(problem: impl ToString, fix: &'static str) -> Lack {
-    Lack { problem: problem.to_string(), fix }
+fn missing(problem: impl ToString, fix: &'static str) -> MissingDependency {
+    MissingDependency { problem: problem.to_string(), fix }
 }
 
-pub fn doctor() -> Result<()> {
-    let mut checks = vec![("launcher".to_owned(), launchers())];
+pub(crate) fn doctor() -> Result<()> {
+    let mut checks = vec![("launcher".to_owned(), find_launchers())];
     let preload = library::find(library::PRELOAD).map(|path| path.display().to_string());
-    checks.push(("preload library".into(), preload.ok_or(lack("not installed; `run` needs it", HOW_TO_GET))));
-    let mut topology = Err(lack("unknown without a library that loads", "install one, as above"));
+    checks.push((
+        "preload library".into(),
+        preload.ok_or(missing("not installed; `run` needs it", HOW_TO_INSTALL)),
+    ));
+    // The topology is read by a back end, the library that records programs of one MPI family.
+    let mut topology = Err(missing(
+        "unknown, because no MPI's library of rankscope could be loaded",
+        "install one, as above",
+    ));
     for mpi in Abi::ALL {
         let described = library::find(&mpi.back_end_file())
-            .ok_or(lack("not installed; needed only to record its programs", HOW_TO_GET))
+            .ok_or(missing("not installed; needed only to record its programs", HOW_TO_INSTALL))
             .and_then(|path| {
-                let text = describe(&path).map_err(|error| lack(error, HOW_TO_GET))?;
+                let text = query_back_end(&path).map_err(|error| missing(error, HOW_TO_INSTALL))?;
                 let (version, node) = text.split_once('\n').unwrap_or((&text, ""));
                 topology = match node.strip_prefix("error: ") {
                     Some(problem) => {
-                        Err(lack(problem, "check hwloc with `lstopo`, and unset any HWLOC_* variable"))
+                        Err(missing(problem, "check hwloc with `lstopo`, and unset any HWLOC_* variable"))
                     }
                     None => Ok(node.to_owned()),
                 };
@@ -47,14 +55,17 @@ pub fn doctor() -> Result<()> {
     checks.push(("images".into(), Ok(format!("drawn by {for_images}"))));
     let adapters = if adapters.is_empty() { "none; the CPU draws".into() } else { adapters.join("; ") };
     checks.push(("graphics".into(), Ok(adapters)));
-    let display = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
-    checks.push(("display".into(), rankscope_viewer::display_name().map_err(|error| lack(error, display))));
+    let display_fix = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
+    checks.push((
+        "display".into(),
+        rankscope_viewer::display_name().map_err(|error| missing(error, display_fix)),
+    ));
 
     let mut out = std::io::stdout().lock();
     for (subject, check) in checks {
         match check {
             Ok(found) => writeln!(out, "ok       {subject:<17} {}", printable(&found))?,
-            Err(Lack { problem, fix }) => {
+            Err(MissingDependency { problem, fix }) => {
                 writeln!(out, "missing  {subject:<17} {}\n{:27}fix: {fix}", printable(&problem), "")?
             }
         }
@@ -62,11 +73,12 @@ pub fn doctor() -> Result<()> {
     Ok(())
 }
 
-fn launchers() -> Check {
+fn find_launchers() -> Check {
+    // It is normal for some of the three to be absent.
     let found = ["mpirun", "mpiexec", "srun"].into_iter().filter_map(|name| which::which(name).ok());
     let found: Vec<_> = found.map(|path| path.display().to_string()).collect();
     if found.is_empty() {
-        return Err(lack(
+        return Err(missing(
             "no mpirun, mpiexec or srun on the PATH",
             "load your MPI's module, or install openmpi-bin or mpich",
         ));
@@ -74,12 +86,15 @@ fn launchers() -> Check {
     Ok(found.join(", "))
 }
 
-/// The command links no hwloc, so it asks the back end about the node.
-fn describe(library: &Path) -> Result<String, libloading::Error> {
-    // SAFETY: every librankscope has this function, which returns a C string that is never freed.
+/// Loads a back end, and returns its text: the MPI that it was built with on the first line, and then this node's
+/// topology or `error: ` and a problem. The command cannot read the topology itself, as it links no hwloc.
+fn query_back_end(library: &Path) -> Result<String, libloading::Error> {
+    // SAFETY: the file is one of rankscope's installed back ends, whose initialisers are safe to run in any process.
+    // Each defines this function with this signature, and it returns a C string that is never freed.
     unsafe {
         let library = libloading::Library::new(library)?;
-        let describe = library.get::<unsafe extern "C" fn() -> *const c_char>(b"rankscope_describe_v1")?;
-        Ok(CStr::from_ptr(describe()).to_string_lossy().into_owned())
+        let query_back_end =
+            library.get::<unsafe extern "C" fn() -> *const c_char>(b"rankscope_describe_v1")?;
+        Ok(CStr::from_ptr(query_back_end()).to_string_lossy().into_owned())
     }
 }

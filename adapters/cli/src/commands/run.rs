@@ -1,68 +1,77 @@
-//! `rankscope run`: becomes the program, with the library preloaded that follows its MPI.
+//! `rankscope run`: replaces this process with the user's program, with rankscope's library preloaded.
+//!
+//! The launcher starts this once for each rank. The options reach the library as `RANKSCOPE_*` variables. The library
+//! finds out which MPI the program loads, and then loads the matching back end, which does the recording.
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 use rankscope_config::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
 use rankscope_os::executable::why_unrecorded;
 use rankscope_os::launcher;
 use rankscope_os::launcher::warn_for_job;
+use rankscope_os::mpi_library::Abi;
 use rankscope_os::run_variable::{self, Launch};
 
-use crate::library::{self, Mpi};
 use crate::option_flags::OptionFlags;
+use crate::{library, sigpipe};
+
+const EXAMPLES: &str = "\
+Examples:
+  mpirun -n 4 rankscope run -- ./simulation input.txt
+  srun rankscope run -o out --display headless -- ./simulation input.txt";
 
 #[derive(Args)]
-pub struct RunArgs {
+#[command(before_help = EXAMPLES)]
+pub(crate) struct RunArgs {
     #[command(flatten)]
-    pub options: OptionFlags<true>,
-    /// The ABI of an MPI that rankscope cannot identify. It never changes which MPI the program gets
+    options: OptionFlags<true>,
+    /// The binary interface to assume if rankscope cannot identify the program's MPI.
+    /// This never changes which MPI it loads
     #[arg(long, ignore_case = true)]
-    pub mpi: Option<Mpi>,
+    mpi: Option<Mpi>,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
-    pub command: Vec<OsString>,
+    command: Vec<OsString>,
 }
 
-static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+/// The values of `--mpi`.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mpi {
+    /// Open MPI
+    Openmpi,
+    /// MPICH, and the MPIs that share its binary interface
+    Mpich,
+}
 
-/// Rust ignores `SIGPIPE` before `main` and resets it at an exec, so what the launcher chose for the program
-/// must be read before either.
-#[cfg(target_os = "linux")]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_SIGPIPE: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: the disposition is put back at once, and no other thread exists.
-        let before = unsafe {
-            let before = libc::signal(libc::SIGPIPE, libc::SIG_IGN);
-            libc::signal(libc::SIGPIPE, before);
-            before
-        };
-        SIGPIPE_WAS_IGNORED.store(before == libc::SIG_IGN, Ordering::Relaxed);
+impl From<Mpi> for Abi {
+    fn from(mpi: Mpi) -> Self {
+        match mpi {
+            Mpi::Openmpi => Self::OpenMpi,
+            Mpi::Mpich => Self::Mpich,
+        }
     }
-    note
-};
+}
 
-pub fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> Result<Infallible> {
+/// Returns only if the program cannot be started.
+pub(crate) fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> Result<Infallible> {
     let (options, problems) = flags.resolve();
     if let Some(problem) = problems.first().filter(|_| !options.disable) {
         bail!("{problem}");
     }
-    // As launchers do, look in the current folder last.
+    // The program is looked for on the PATH and then in the current folder, as launchers do.
     let program = which::which(&words[0]).or_else(|_| which::which(Path::new(".").join(&words[0])));
     let program =
         program.map_err(|_| anyhow!("{}: no such program, or it may not be run", words[0].display()))?;
 
     let mut command = Command::new(&program);
     command.arg0(&words[0]).args(&words[1..]).envs(flags.0.iter().cloned());
-    // Paths are relative to where the job was launched, wherever the program goes before MPI_Init.
+    // Paths are made absolute, because the program may change its working folder before MPI_Init.
     for (variable, path) in [
         ("RANKSCOPE_OUTPUT", Some(&*options.output)),
         ("RANKSCOPE_TOPOLOGY", options.topology.as_deref()),
@@ -72,8 +81,8 @@ pub fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> Result<
             command.env(variable, std::path::absolute(path)?);
         }
     }
-    // Even a disabled rank loads the library if it can: it must tell the others, who may not have been
-    // given the variable.
+    // Even a disabled rank preloads the library if it can. Launchers do not pass every variable to every node, so
+    // the ranks must agree in MPI_Init on whether they are disabled.
     let warning = match library::find(library::PRELOAD) {
         Some(library) => {
             let launch = Launch {
@@ -86,32 +95,32 @@ pub fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> Result<
             let perfstubs =
                 wants(Framework::PerfStubs).then(|| library.with_file_name("librankscope-perfstubs.so"));
             let libraries = Vec::from_iter(perfstubs.as_deref().into_iter().chain([&*library]));
-            let refusal = preload(&mut command, &libraries).err();
-            if wants(Framework::Kokkos) && refusal.is_none() {
-                offer_to_kokkos(&mut command, &library);
+            let preload_error = preload(&mut command, &libraries).err();
+            if wants(Framework::Kokkos) && preload_error.is_none() {
+                set_kokkos_tool(&mut command, &library);
             }
-            refusal.or_else(|| launcher::speaks().then(|| why_unrecorded(&program, true))?)
+            // One rank checks whether the program is of a kind that cannot be recorded, such as a static one.
+            preload_error.or_else(|| launcher::speaks().then(|| why_unrecorded(&program, true))?)
         }
         None if options.disable => None,
-        None => bail!("librankscope is not installed; {}", library::HOW_TO_GET),
+        None => bail!("librankscope is not installed; {}", library::HOW_TO_INSTALL),
     };
     warning.filter(|_| !options.disable).inspect(|warning| warn_for_job(warning));
-    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
-        // SAFETY: this only sets a disposition, just before the exec.
-        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
-    }
+    sigpipe::restore_at_exec(&mut command);
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
 }
 
-/// Kokkos takes one tool, and the user's comes first.
-fn offer_to_kokkos(command: &mut Command, library: &Path) {
+/// Names `library` as the Kokkos tool, unless the user has named one. Kokkos loads only one tool.
+fn set_kokkos_tool(command: &mut Command, library: &Path) {
     if [KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE].iter().all(|variable| std::env::var_os(variable).is_none()) {
         command.env(KOKKOS_VARIABLE, library);
     }
 }
 
-/// The libraries are in one folder, which holds nothing that the program could be looking for. The error is the
-/// text of a warning.
+/// Puts `libraries` at the front of the program's `LD_PRELOAD`. The error is the text of a warning.
+///
+/// All of them are in one folder. That folder holds nothing else that the program could be looking for, so it is
+/// harmless on `LD_LIBRARY_PATH`, where it must go if its path has a space.
 fn preload(command: &mut Command, libraries: &[&Path]) -> Result<(), String> {
     let mut prepend = |variable: &str, entries: Vec<&OsStr>| {
         let before = std::env::var_os(variable).filter(|before| !before.is_empty());
@@ -119,15 +128,15 @@ fn preload(command: &mut Command, libraries: &[&Path]) -> Result<(), String> {
         command.env(variable, entries.join(OsStr::new(":")));
     };
     let folder = libraries[0].parent().unwrap_or(Path::new(""));
-    let has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
+    let folder_has = |byte| folder.as_os_str().as_encoded_bytes().contains(&byte);
     // The loader splits LD_PRELOAD at colons and spaces, and its search path at colons and semicolons.
-    if has(b':') || (has(b' ') && has(b';')) {
+    if folder_has(b':') || (folder_has(b' ') && folder_has(b';')) {
         return Err(format!(
             "nothing is recorded, because the loader cannot preload from {}. Install rankscope under a path with no \
              colon or semicolon",
             folder.display()
         ));
-    } else if has(b' ') {
+    } else if folder_has(b' ') {
         prepend("LD_LIBRARY_PATH", vec![folder.as_os_str()]);
         prepend("LD_PRELOAD", libraries.iter().filter_map(|library| library.file_name()).collect());
     } else {

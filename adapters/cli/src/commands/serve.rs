@@ -1,4 +1,9 @@
-//! The far end of a remote view.
+//! The hidden subcommand `serve`, which `rankscope view HOST:DIR` runs on HOST through ssh.
+//!
+//! It prints a greeting line, and then copies the recording's records to standard output as they are written. Each
+//! line of standard input is a steering order to pass on to the run, or is empty and serves as a heartbeat.
+//!
+//! A viewer holds a lease on the run while it is connected, and a pause that it ordered ends with that lease.
 
 use std::io::{BufRead, BufWriter, Read, Write};
 use std::ops::ControlFlow;
@@ -9,7 +14,7 @@ use clap::Args;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use rankscope_format::control::ControlMessage;
 use rankscope_format::{Segment, SegmentReader};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::limits::CONTROL_FILE_BYTES;
 use rankscope_model::steering::LEASE_TIME;
 
@@ -17,8 +22,8 @@ use crate::remote::protocol::{CAUGHT_UP, GREETING};
 use crate::source::Source;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// A viewer that is silent for this long is taken to have gone, although sshd may not know it yet.
-const ABANDONED: Duration = Duration::from_secs(120);
+/// A viewer that sends nothing for this long is taken to have gone, although sshd may not know it yet.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Args)]
 pub(crate) struct ServeArgs {
@@ -29,25 +34,29 @@ pub(crate) struct ServeArgs {
     from: u64,
 }
 
-/// Sends the records that follow the first `offset` bytes of records, until the viewer leaves.
-pub fn serve(&ServeArgs { ref source, from: offset }: &ServeArgs) -> Result<()> {
+/// Sends the records that the viewer does not have yet, and each new one, until the viewer disconnects.
+pub(crate) fn serve(&ServeArgs { ref source, from: offset }: &ServeArgs) -> Result<()> {
     let segment = Segment::find(&source.folder, source.segment())?;
-    let identity = identity(&segment)?;
-    // On a line of its own, whatever a login script has printed.
-    writeln!(std::io::stdout(), "\n{GREETING} {} {identity:08x}", segment.number)?;
-    let (leaving, left) = bounded(2);
-    let (reader, stream_ended) = (SegmentReader::resume_at(segment.path(), offset), leaving.clone());
-    std::thread::spawn(move || stream_ended.send(send_records(reader)));
-    // Apart from the records, so that a slow link does not hold up an order.
+    let id = recording_id(&segment)?;
+    // The greeting starts with a newline, in case a login script has printed part of a line.
+    writeln!(std::io::stdout(), "\n{GREETING} {} {id:08x}", segment.number)?;
+    // The command ends with the result of whichever thread finishes first.
+    let (finished_sender, finished) = bounded(2);
+    let (reader, records_finished) =
+        (SegmentReader::resume_at(segment.path(), offset), finished_sender.clone());
+    std::thread::spawn(move || records_finished.send(send_records(reader)));
+    // Orders have a thread of their own, so that records queued on a slow link do not delay them.
     std::thread::spawn(move || {
-        take_orders(&segment, &input_lines());
-        leaving.send(Ok(()))
+        forward_orders(&segment, &input_lines());
+        finished_sender.send(Ok(()))
     });
-    left.recv()?
+    finished.recv()?
 }
 
-/// The checksum of the launch record, which holds the time of the start.
-fn identity(segment: &Segment) -> Result<u32> {
+/// Returns a number that tells this recording from a later one of the same name.
+///
+/// It is the checksum of the first record, which holds the time of the launch.
+fn recording_id(segment: &Segment) -> Result<u32> {
     let mut checksum = 0;
     SegmentReader::new(segment.path()).poll_records(|record| {
         checksum = record.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
@@ -56,12 +65,14 @@ fn identity(segment: &Segment) -> Result<u32> {
     Ok(checksum)
 }
 
+/// Copies records to standard output until that fails, with [`CAUGHT_UP`] after those that exist at the start.
 fn send_records(mut reader: SegmentReader) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout().lock());
     let mut is_first = true;
     loop {
         let mut written = Ok(());
         reader.poll_records(|record| {
+            // This stops at a damaged record instead of sending it.
             rankscope_format::decode_unless_batch(record)?;
             written = out.write_all(record);
             Ok(if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -75,34 +86,41 @@ fn send_records(mut reader: SegmentReader) -> Result<()> {
     }
 }
 
+/// Starts a thread that sends each line of standard input. The channel closes when the input does.
 fn input_lines() -> Receiver<String> {
     let (sender, lines) = bounded(0);
     std::thread::spawn(move || {
-        let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
-        while (&mut input)
-            .take(CONTROL_FILE_BYTES as u64)
-            .read_until(b'\n', &mut line)
-            .is_ok_and(|length| length > 0)
-            && sender.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned()).is_ok()
-        {}
+        let mut input = std::io::stdin().lock();
+        loop {
+            // A line is cut at the size of the control file, which bounds the memory that it can take.
+            let mut line = Vec::new();
+            let length = (&mut input).take(CONTROL_FILE_BYTES as u64).read_until(b'\n', &mut line);
+            let has_ended = length.or_log("read from the viewer").is_none_or(|length| length == 0);
+            if has_ended || sender.send(String::from_utf8_lossy(&line).into_owned()).is_err() {
+                return;
+            }
+        }
     });
     lines
 }
 
-/// Holds the viewer's lease for as long as its heartbeat comes through.
-fn take_orders(segment: &Segment, lines: &Receiver<String>) {
-    let (mut steer, mut heard) = (rankscope_format::control::connect(segment), Instant::now());
-    while heard.elapsed() < ABANDONED {
+/// Passes the viewer's orders on to the run, until the viewer disconnects or times out.
+///
+/// The viewer's lease is given up if no line comes for [`LEASE_TIME`], so a broken link cannot leave the run paused.
+fn forward_orders(segment: &Segment, lines: &Receiver<String>) {
+    let (mut steer, mut last_line_at) = (rankscope_format::control::connect(segment), Instant::now());
+    while last_line_at.elapsed() < HEARTBEAT_TIMEOUT {
         match lines.recv_timeout(LEASE_TIME) {
             Ok(line) => {
-                heard = Instant::now();
+                last_line_at = Instant::now();
                 match ControlMessage::from_line(&line) {
                     Some(ControlMessage::Request { command: Some(order), .. }) => {
                         steer.send(order).unwrap_or_else(log)
                     }
+                    // Replacing the client drops the old one, which ends its lease.
                     Some(ControlMessage::Gone(_)) => steer = rankscope_format::control::connect(segment),
                     _ if line.trim().is_empty() => {}
-                    _ => log("a line from the viewer is no order, and is ignored"),
+                    _ => log("a line from the viewer is not a steering order, and is ignored"),
                 }
             }
             Err(RecvTimeoutError::Timeout) => steer = rankscope_format::control::connect(segment),

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 use crossbeam_channel::{Receiver, bounded};
+use rankscope_dashboard::StepSelection;
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::record::Record;
-use rankscope_dashboard::StepSelection;
-use rankscope_viewer::WindowConfig;
 use rankscope_store::Reader;
 use rankscope_store::slice::Slice;
+use rankscope_viewer::WindowConfig;
 
 use crate::option_flags::ViewFlags;
 use crate::recording::{RECORD_QUEUE_LENGTH, Recording, load};

@@ -1,7 +1,7 @@
-//! `rankscope view HOST:DIR`: a run on another host, through the user's own `ssh`.
+//! The viewer's side of `rankscope view HOST:DIR`.
 //!
-//! The far end is the hidden verb `serve`. It prints a greeting, and then the recording's records from an
-//! offset. It reads a letter from each line of its standard input, where an empty line is a heartbeat.
+//! It loads the remote run through ssh, passes on new records from a thread, and reconnects when the link drops.
+//! Steering orders from the window, such as a pause, go back over whichever link is open.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,142 +9,160 @@ use std::time::Duration;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_format::control::{ControlMessage, random_id};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::record::Record;
 use rankscope_model::secrets::Secrets;
 use rankscope_model::steering::{Command, SteeringClient};
 use rankscope_store::run::Run;
 
 use super::address::RemotePath;
-use super::link::{Failure, Item, Link, Place};
+use super::link::{Link, LinkError, Received, RemoteRecording};
 use crate::recording::{RECORD_QUEUE_LENGTH, empty_run, mask_secrets, warn_of_unlisted_hosts};
 use crate::source::{Segments, Source};
 
-/// The wait before the first and the last of the tries to reconnect.
-const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
+/// The wait before the first try to reconnect. It doubles after each try, up to [`MAX_RETRY_DELAY`].
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 
-/// Loads what has been recorded so far, and follows the rest. `command` is `rankscope` on that host.
-pub fn attach(
-    address: RemotePath,
+/// Loads what has been recorded so far. Returns that run, the channel of its later records, and a way to steer it.
+///
+/// `command` is the path of `rankscope` on the other host.
+pub(crate) fn attach(
+    path: RemotePath,
     command: &str,
     source: &Source,
 ) -> Result<(Run, Receiver<Record>, Box<dyn SteeringClient>)> {
     anyhow::ensure!(
         source.segments != Some(Segments::All),
-        "launches cannot be joined through ssh; name one"
+        "launches cannot be joined through ssh; pick one with --segments N"
     );
-    let place = Place::new(address, command, source.segment());
-    let mut follower = Follower { place, orders: Orders::default() };
+    let recording = RemoteRecording::new(path, command, source.segment());
+    let mut follower = Follower { recording, orders: OrderRoute::default() };
     let (mut run, mut secrets) = (empty_run(source)?, Secrets::default());
     let mut link = follower.connect()?;
     loop {
-        match link.next(&mut follower.place) {
-            Ok(Item::Message(mut message)) => {
-                mask_secrets(&mut message, &mut secrets);
-                run.apply(*message);
+        match link.next(&mut follower.recording) {
+            Ok(Received::Record(mut record)) => {
+                mask_secrets(&mut record, &mut secrets);
+                run.apply(*record);
             }
-            Ok(Item::CaughtUp) => break,
-            Err(failure) => link = follower.reconnect(link, failure)?,
+            Ok(Received::CaughtUp) => break,
+            Err(error) => link = follower.reconnect(link, error)?,
         }
     }
     warn_of_unlisted_hosts(source, &run);
-    let (sender, messages) = bounded(RECORD_QUEUE_LENGTH);
-    let steer = Box::new(RemoteSteer(follower.orders.clone()));
+    let (sender, records) = bounded(RECORD_QUEUE_LENGTH);
+    let steer = Box::new(RemoteSteeringClient(follower.orders.clone()));
     if run.complete {
         follower.orders.set(Err("the run has ended".into()));
     } else {
-        std::thread::spawn(move || follower.follow(link, &sender).map_err(log));
+        std::thread::spawn(move || follower.follow(link, &sender).unwrap_or_else(log));
     }
-    Ok((run, messages, steer))
+    Ok((run, records, steer))
 }
 
+/// Reads one remote recording over as many links as it takes.
 struct Follower {
-    place: Place,
-    orders: Orders,
+    recording: RemoteRecording,
+    orders: OrderRoute,
 }
 
 impl Follower {
-    fn connect(&mut self) -> Result<Link, Failure> {
-        let (link, lines) = Link::open(&mut self.place)?;
+    fn connect(&mut self) -> Result<Link, LinkError> {
+        let (link, lines) = Link::open(&mut self.recording)?;
         self.orders.set(Ok(lines));
         Ok(link)
     }
 
-    fn reconnect(&mut self, link: Link, mut failure: Failure) -> Result<Link, Failure> {
+    /// Replaces a link that has failed with `error`. Keeps trying for as long as the errors are transient.
+    fn reconnect(&mut self, link: Link, mut error: LinkError) -> Result<Link, LinkError> {
         drop(link);
-        let host = self.place.address.host.clone();
+        let host = self.recording.path.host.clone();
         self.orders.set(Err(format!("the link to {host} is down")));
-        if failure.may_pass {
+        if error.is_transient {
             log(format_args!("the link to {host} has dropped; reconnecting"));
         }
-        let mut wait = RETRY[0];
-        while failure.may_pass {
+        let mut wait = FIRST_RETRY_DELAY;
+        while error.is_transient {
             std::thread::sleep(wait);
-            wait = (2 * wait).min(RETRY[1]);
+            wait = (2 * wait).min(MAX_RETRY_DELAY);
             match self.connect() {
                 Ok(link) => {
                     log(format_args!("reconnected to {host}"));
                     return Ok(link);
                 }
-                Err(next) => failure = next,
+                Err(next) => {
+                    rankscope_log::debug(format_args!("cannot reconnect: {next}"));
+                    error = next;
+                }
             }
         }
-        Err(failure)
+        Err(error)
     }
 
-    fn follow(mut self, mut link: Link, to: &Sender<Record>) -> Result<(), Failure> {
+    /// Sends each new record to the window, until the run ends or the window closes.
+    fn follow(mut self, mut link: Link, records: &Sender<Record>) -> Result<(), LinkError> {
         loop {
-            match link.next(&mut self.place) {
-                Ok(Item::Message(message)) => {
-                    if (*message == Record::End) | to.send(*message).is_err() {
+            match link.next(&mut self.recording) {
+                Ok(Received::Record(record)) => {
+                    let is_last = *record == Record::End;
+                    let window_has_closed = records.send(*record).is_err();
+                    if is_last || window_has_closed {
                         self.orders.set(Err("the run has ended".into()));
                         return Ok(());
                     }
                 }
-                Ok(Item::CaughtUp) => {}
-                Err(failure) => link = self.reconnect(link, failure)?,
+                Ok(Received::CaughtUp) => {}
+                Err(error) => link = self.reconnect(link, error)?,
             }
         }
     }
 }
 
-/// Where orders go now, or why there is nowhere.
-type Way = Result<Sender<String>, String>;
+/// The channel to the open link, or the reason to show the user when there is none.
+type RouteState = Result<Sender<String>, String>;
 
+/// Where orders go at the moment. The window's thread reads it, and the follower's thread changes it.
 #[derive(Clone)]
-struct Orders(Arc<Mutex<Way>>);
+struct OrderRoute(Arc<Mutex<RouteState>>);
 
-impl Default for Orders {
+impl Default for OrderRoute {
     fn default() -> Self {
         Self(Arc::new(Mutex::new(Err("there is no link yet".into()))))
     }
 }
 
-impl Orders {
-    fn way(&self) -> MutexGuard<'_, Way> {
+impl OrderRoute {
+    fn state(&self) -> MutexGuard<'_, RouteState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn set(&self, way: Way) {
-        *self.way() = way;
+    fn set(&self, state: RouteState) {
+        *self.state() = state;
     }
 }
 
-/// The lease is held at the far end, so it ends with the link.
-struct RemoteSteer(Orders);
+/// Sends the window's orders to the server. The server holds the lease that keeps the run paused, so a pause ends
+/// if the link drops.
+struct RemoteSteeringClient(OrderRoute);
 
-impl SteeringClient for RemoteSteer {
+impl SteeringClient for RemoteSteeringClient {
     fn send(&mut self, order: Command) -> Result<(), String> {
-        let line = ControlMessage::Request { request_id: random_id(), lease: None, command: Some(order) }.to_line();
-        self.0.way().clone()?.try_send(line).or(Err("the link takes no orders just now".into()))
+        let line =
+            ControlMessage::Request { request_id: random_id(), lease: None, command: Some(order) }.to_line();
+        self.0
+            .state()
+            .clone()?
+            .try_send(line)
+            .or(Err("the link is busy or down, so the order was not sent".into()))
     }
 }
 
-impl Drop for RemoteSteer {
+impl Drop for RemoteSteeringClient {
     fn drop(&mut self) {
-        if let Ok(lines) = &*self.0.way() {
-            // If it is lost, the lease ends with this process.
-            let _ = lines.try_send(ControlMessage::Gone(0).to_line());
+        if let Ok(lines) = &*self.0.state() {
+            // This ends the lease at once. If the line is lost, the lease ends when this process closes the link.
+            lines.try_send(ControlMessage::Gone(0).to_line()).or_log("release the remote run");
         }
     }
 }

@@ -22,7 +22,8 @@ impl GateResult {
     /// Checks each run against the base. Fails if any run lacks the gate's figure.
     pub fn new(gate: Gate, comparison: &Comparison) -> Result<Self, MissingCounter> {
         let (base, others) = (&comparison.runs[0], &comparison.runs[1..]);
-        let outcomes: Option<Vec<_>> = others.iter().map(|other| gate.judge(base, other).map(|result| (result.outcome, result.reason()))).collect();
+        let judge = |other| gate.judge(base, other).map(|result| (result.outcome, result.reason()));
+        let outcomes: Option<Vec<_>> = others.iter().map(judge).collect();
         let outcomes = outcomes.ok_or_else(|| {
             let lacking = comparison.runs.iter().find(|run| gate.figure.value_of(run).is_none());
             MissingCounter { run: lacking.unwrap_or(base).name.clone(), figure: gate.figure }

@@ -1,4 +1,7 @@
-//! The comparison for scripts. Its fields are kept in every release; `docs/compare.md` describes them.
+//! Formats a comparison of runs as JSON. `docs/compare.md` describes its fields.
+//!
+//! Each struct here is one JSON object, and its fields are the keys, in order. Scripts read them, so every release
+//! keeps them. Runs are referred to by their index, and run 0 is the base that the others are compared with.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,17 +14,21 @@ use super::gate::GateResult;
 use crate::json::JsonLayout;
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct ComparisonJson<'a> {
+    /// Whether times and counts are per step. If not, they are totals.
     per_step: bool,
-    runs: Vec<Run<'a>>,
+    runs: Vec<RunJson<'a>>,
+    /// The runs, quickest first.
     ranking: &'a [usize],
+    /// The runs in groups of similar ones.
     groups: &'a [Vec<usize>],
-    gate: Option<Gate>,
+    gate: Option<GateJson>,
     warnings: Vec<String>,
 }
 
+/// The limit of `--fail-above`, and the runs that exceed it.
 #[derive(Serialize)]
-struct Gate {
+struct GateJson {
     figure: String,
     limit_percent: f64,
     passed: bool,
@@ -29,7 +36,7 @@ struct Gate {
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct RunJson<'a> {
     path: Cow<'a, str>,
     ranks: u32,
     steps: Option<u64>,
@@ -40,21 +47,25 @@ struct Run<'a> {
     speed_up: Option<f64>,
     efficiency: Option<f64>,
     message: Option<String>,
-    cause: Option<Cause<'a>>,
-    parts: Vec<Part>,
+    cause: Option<CauseJson<'a>>,
+    parts: Vec<EntryJson>,
 }
 
+/// The entry of the profile that accounts for most of a run's change from the base.
 #[derive(Serialize)]
-struct Cause<'a> {
+struct CauseJson<'a> {
     kind: EntryKind,
     name: String,
+    /// The busiest rank, if the change is on so few ranks that the mean hides it.
     rank: Option<u32>,
+    /// The task in which an MPI function's time changed.
     in_task: Option<&'a str>,
     change_percent: Option<f64>,
 }
 
+/// One entry of a run's profile, such as a task or an MPI function, and its change from the base.
 #[derive(Serialize)]
-struct Part {
+struct EntryJson {
     kind: EntryKind,
     name: String,
     time_s: f64,
@@ -70,41 +81,46 @@ pub fn json(
     paths: &[&Path],
     gate_result: Option<&GateResult>,
 ) -> serde_json::Result<String> {
-    crate::json::to_string(&Report::of(comparison, paths, gate_result), JsonLayout::Indented)
+    crate::json::to_string(&ComparisonJson::new(comparison, paths, gate_result), JsonLayout::Indented)
 }
 
-/// `None` for what the base lacks.
+/// Returns the growth from `base` to `other` in percent, or `None` if the base has no such time.
 fn change_percent(base: f64, other: f64) -> Option<f64> {
     (base > 0.0).then(|| (other / base - 1.0) * 100.0)
 }
 
-impl<'a> Report<'a> {
-    fn of(comparison: &'a Comparison, paths: &[&'a Path], trial: Option<&GateResult>) -> Self {
-        let gate = |trial: &GateResult| {
-            let above = (1..).zip(&trial.outcomes).filter(|(_, (outcome, _))| *outcome == Outcome::Above);
-            Gate {
-                figure: trial.gate.figure.to_string(),
-                limit_percent: trial.gate.percent,
-                passed: trial.is_passed(),
+impl<'a> ComparisonJson<'a> {
+    fn new(comparison: &'a Comparison, paths: &[&'a Path], gate_result: Option<&GateResult>) -> Self {
+        let gate = |gate_result: &GateResult| {
+            let above =
+                (1..).zip(&gate_result.outcomes).filter(|(_, (outcome, _))| *outcome == Outcome::Above);
+            GateJson {
+                figure: gate_result.gate.figure.to_string(),
+                limit_percent: gate_result.gate.percent,
+                passed: gate_result.is_passed(),
                 failed: above.map(|(run, _)| run).collect(),
             }
         };
         Self {
             per_step: comparison.has_steps(),
-            runs: paths.iter().enumerate().map(|(index, path)| Run::of(comparison, index, path)).collect(),
+            runs: paths
+                .iter()
+                .enumerate()
+                .map(|(index, path)| RunJson::new(comparison, index, path))
+                .collect(),
             ranking: &comparison.ranking,
             groups: &comparison.groups,
-            gate: trial.map(gate),
+            gate: gate_result.map(gate),
             warnings: comparison.warnings(),
         }
     }
 }
 
-impl<'a> Run<'a> {
-    fn of(comparison: &'a Comparison, index: usize, path: &'a Path) -> Self {
+impl<'a> RunJson<'a> {
+    fn new(comparison: &'a Comparison, index: usize, path: &'a Path) -> Self {
         let (run, contrast) = (&comparison.runs[index], &comparison.contrasts[index]);
         let (scaling, has_steps) = (comparison.scaling(index), comparison.has_steps());
-        let part = |change: &compare::Change| Part {
+        let part = |change: &compare::Change| EntryJson {
             kind: change.part.kind,
             name: change.part.name(has_steps),
             time_s: change.other / 1e9,
@@ -113,7 +129,7 @@ impl<'a> Run<'a> {
             noise_s: change.noise.map(|ns| ns / 1e9),
             verdict: change.verdict,
         };
-        let cause = |cause: &'a compare::Cause| Cause {
+        let cause = |cause: &'a compare::Cause| CauseJson {
             kind: cause.part.kind,
             name: cause.part.name(has_steps),
             rank: cause.rank,

@@ -1,4 +1,7 @@
-//! The comparison for people.
+//! Formats a comparison of runs as text.
+//!
+//! Runs are compared by the entries of their profiles: the whole step, its compute and MPI time, and each task and
+//! MPI function. Run 0 is the base. The detailed tables set the base against the run that did worst.
 
 use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, ProfileEntry};
 use rankscope_analysis::text::relative;
@@ -7,39 +10,42 @@ use rankscope_model::text::{count, duration, number, percent, printable, signed}
 use super::gate::GateResult;
 use crate::table::table;
 
-/// The JSON has all.
-const MOST_PARTS: usize = 24;
+/// The table of times shows this many entries at most. The JSON has all of them.
+const MAX_ENTRIES: usize = 24;
 
-/// Formats the comparison as text.
-pub fn text(comparison: &Comparison, trial: Option<&GateResult>) -> String {
+/// Formats a comparison as text, with a line for each run that says whether it passed the gate, if there is one.
+pub fn text(comparison: &Comparison, gate_result: Option<&GateResult>) -> String {
     let worst = comparison.worst();
-    let is_scaled = comparison.scaling(0).is_some();
-    let mut blocks = vec![lines([comparison.headline(worst), comparison.confidence(worst)])];
-    blocks.extend(parts(comparison, worst));
-    blocks.extend(counts(comparison, worst));
-    if comparison.runs.len() > 2 || is_scaled {
-        blocks.extend(ranking(comparison, is_scaled));
+    let has_scaling = comparison.scaling(0).is_some();
+    let mut blocks = vec![join_lines([comparison.headline(worst), comparison.confidence(worst)])];
+    blocks.extend(time_table(comparison, worst));
+    blocks.extend(count_table(comparison, worst));
+    if comparison.runs.len() > 2 || has_scaling {
+        blocks.extend(ranking_table(comparison, has_scaling));
     }
     if comparison.runs.len() > 2 {
         let names = |group: &Vec<usize>| {
             group.iter().map(|&run| &*comparison.runs[run].name).collect::<Vec<_>>().join(", ")
         };
-        let groups = (1..).zip(&comparison.groups).map(|(at, group)| format!(" {at}. {}", names(group)));
-        blocks.push(lines(["Like runs, in order of similarity:".into()].into_iter().chain(groups)));
+        let groups =
+            (1..).zip(&comparison.groups).map(|(number, group)| format!(" {number}. {}", names(group)));
+        blocks.push(join_lines(["Groups of similar runs:".into()].into_iter().chain(groups)));
     }
-    blocks.extend(trial.map(|trial| {
-        lines(trial.outcomes.iter().map(|(outcome, reason)| {
+    blocks.extend(gate_result.map(|gate_result| {
+        join_lines(gate_result.outcomes.iter().map(|(outcome, reason)| {
             format!("{} {reason}.", if *outcome == Outcome::Above { "FAIL" } else { "pass" })
         }))
     }));
     blocks.join("\n\n")
 }
 
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
+/// Joins lines, and spells out the control characters that a name in them may hold.
+fn join_lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| printable(&line)).collect::<Vec<_>>().join("\n")
 }
 
-fn parts(comparison: &Comparison, run: usize) -> Option<String> {
+/// Formats the entries whose time changed most from the base to `run`, each indented below the one that contains it.
+fn time_table(comparison: &Comparison, run: usize) -> Option<String> {
     let row = |change: &&Change| {
         let part = &change.part;
         vec![
@@ -52,7 +58,7 @@ fn parts(comparison: &Comparison, run: usize) -> Option<String> {
             change.word().into(),
         ]
     };
-    let (shown, runs) = (comparison.main_changes(run, MOST_PARTS), &comparison.runs);
+    let (shown, runs) = (comparison.main_changes(run, MAX_ENTRIES), &comparison.runs);
     let title = format!("Mean rank, {}", comparison.basis());
     let noise = if shown.iter().any(|change| change.noise.is_some()) { "Noise" } else { "" };
     let header = [&*title, &runs[0].name, &runs[run].name, "Change", noise, "", ""].map(printable);
@@ -63,7 +69,8 @@ fn parts(comparison: &Comparison, run: usize) -> Option<String> {
     })
 }
 
-fn counts(comparison: &Comparison, run: usize) -> Option<String> {
+/// Formats the bytes, messages, calls and instructions of the base and of `run`, where both have them.
+fn count_table(comparison: &Comparison, run: usize) -> Option<String> {
     let (base, other) = (&comparison.runs[0], &comparison.runs[run]);
     let row = |&figure: &Figure| {
         let (before, after) =
@@ -74,7 +81,11 @@ fn counts(comparison: &Comparison, run: usize) -> Option<String> {
     table(&header.each_ref().map(String::as_str), Figure::ALL.iter().filter_map(row).collect(), usize::MAX)
 }
 
-fn ranking(comparison: &Comparison, is_scaled: bool) -> Option<String> {
+/// Formats a row for each run, quickest first.
+///
+/// If the runs differ in their number of ranks (`has_scaling`), the last two columns are the speed-up and the
+/// efficiency. Otherwise they say whether the run is slower or faster than the base, and in which entry.
+fn ranking_table(comparison: &Comparison, has_scaling: bool) -> Option<String> {
     let row = |&index: &usize| {
         let (run, contrast) = (&comparison.runs[index], &comparison.contrasts[index]);
         let whole = &contrast.changes[0];
@@ -94,7 +105,7 @@ fn ranking(comparison: &Comparison, is_scaled: bool) -> Option<String> {
         row
     };
     let whole = if comparison.has_steps() { "Step" } else { "Time" };
-    let [one, other] = if is_scaled { ["Speed-up", "Efficiency"] } else { ["", "Mostly in"] };
-    let header = ["Quickest first", "Ranks", whole, "Compute", "MPI", "Change", one, other];
+    let [next_to_last, last] = if has_scaling { ["Speed-up", "Efficiency"] } else { ["", "Mostly in"] };
+    let header = ["Quickest first", "Ranks", whole, "Compute", "MPI", "Change", next_to_last, last];
     table(&header, comparison.ranking.iter().map(row).collect(), usize::MAX)
 }

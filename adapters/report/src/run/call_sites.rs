@@ -1,4 +1,4 @@
-//! The report's call sites.
+//! The report's call sites, in text and JSON. A call site is a place in the program that calls an MPI function.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,16 @@ use serde::Serialize;
 
 use crate::table::table;
 
+/// One element of the JSON's `call_sites`, summed over all ranks.
 #[derive(Default, Serialize)]
-pub struct Site<'a> {
+pub(super) struct CallSiteJson<'a> {
+    /// The MPI function that is called.
     mpi: &'a str,
+    /// The calling function, if the program's symbols name it.
     function: Option<&'a str>,
     file: Option<&'a str>,
     line: Option<u32>,
+    /// The executable or library that holds the call, at `offset`.
     module: &'a str,
     offset: u64,
     calls: u64,
@@ -25,40 +29,41 @@ pub struct Site<'a> {
     id: SymbolId,
 }
 
-/// Summed over ranks, costliest first.
-pub fn sites<'a>(case: &AnalysisContext<'a>) -> Vec<Site<'a>> {
-    let (run, mut sites) = (case.run, BTreeMap::new());
-    let new = |id: SymbolId| {
+/// Returns every call site, in descending order of time.
+pub(super) fn entries<'a>(context: &AnalysisContext<'a>) -> Vec<CallSiteJson<'a>> {
+    let (run, mut sites) = (context.run, BTreeMap::new());
+    let new_entry = |id: SymbolId| {
         let site = run.symbols.call_site(id)?;
         let (address, source) = (&site.address, run.sources.get(&site.address));
-        let known = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
-        Some(Site {
+        let non_empty = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
+        Some(CallSiteJson {
             mpi: &site.function,
-            function: source.and_then(|source| known(&source.function)),
-            file: source.and_then(|source| known(&source.file)),
+            function: source.and_then(|source| non_empty(&source.function)),
+            file: source.and_then(|source| non_empty(&source.file)),
             line: source.map(|source| source.line).filter(|&line| line > 0),
             module: &address.module,
             offset: address.offset,
             id,
-            ..Site::default()
+            ..CallSiteJson::default()
         })
     };
-    let mut add = |id: SymbolId, change: &dyn Fn(&mut Site<'_>)| {
-        sites.entry(id).or_insert_with(|| new(id)).as_mut().map(change)
+    // An ID that is no call site is stored as `None`, and its figures are left out.
+    let mut add = |id: SymbolId, update: &dyn Fn(&mut CallSiteJson<'_>)| {
+        sites.entry(id).or_insert_with(|| new_entry(id)).as_mut().map(update)
     };
-    for (&rank, activity) in &case.slice.ranks {
-        for (&id, own) in activity.call_sites.iter() {
+    for (&rank, data) in &context.slice.ranks {
+        for (&id, stats) in data.call_sites.iter() {
             add(id, &|site| {
-                (site.calls, site.time_s) =
-                    (site.calls.saturating_add(own.calls), site.time_s + own.time_ns as f64 / 1e9)
+                site.calls = site.calls.saturating_add(stats.calls);
+                site.time_s += stats.time_ns as f64 / 1e9;
             });
         }
-        for (link, volume) in activity.traffic.iter() {
-            let sent = rankscope_model::rank_traffic::sent_for_key(&run.symbols, rank, link, volume).bytes;
+        for (link, traffic) in data.traffic.iter() {
+            let sent = rankscope_model::rank_traffic::sent_for_key(&run.symbols, rank, link, traffic).bytes;
             add(link.site, &|site| site.sent_bytes = site.sent_bytes.saturating_add(sent));
         }
     }
-    for wait in &case.waiting().waits {
+    for wait in &context.waiting().waits {
         add(wait.site, &|site| site.waiting_s += wait.ns / 1e9);
     }
     let mut sites: Vec<_> = sites.into_values().flatten().collect();
@@ -66,10 +71,11 @@ pub fn sites<'a>(case: &AnalysisContext<'a>) -> Vec<Site<'a>> {
     sites
 }
 
-pub fn site_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
-    let mean = |seconds: f64| duration(seconds * 1e9 / case.slice.ranks.len() as f64);
-    let row = |site: &Site<'_>| {
-        let name = case.run.call_site(site.id).unwrap_or_default();
+/// Formats the costliest call sites. Times are means over the ranks, and counts are sums.
+pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
+    let mean = |seconds: f64| duration(seconds * 1e9 / context.slice.ranks.len() as f64);
+    let row = |site: &CallSiteJson<'_>| {
+        let name = context.run.call_site(site.id).unwrap_or_default();
         vec![
             name,
             site.calls.to_string(),
@@ -78,5 +84,9 @@ pub fn site_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
             bytes(site.sent_bytes as f64),
         ]
     };
-    table(&["Call site", "Calls", "Mean", "Waiting", "Sent"], sites(case).iter().map(row).collect(), most)
+    table(
+        &["Call site", "Calls", "Mean", "Waiting", "Sent"],
+        entries(context).iter().map(row).collect(),
+        max_rows,
+    )
 }

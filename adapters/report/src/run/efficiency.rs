@@ -1,4 +1,7 @@
-//! The report's efficiencies, as a whole and over time.
+//! The report's parallel efficiency and its factors, for the whole slice of steps and for consecutive intervals of it.
+//!
+//! The figures are those of the POP model: parallel efficiency = load balance × communication efficiency. Load
+//! balance is split further into that between nodes and that within them.
 
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance, subranges};
 use rankscope_analysis::findings::AnalysisContext;
@@ -9,68 +12,77 @@ use serde::Serialize;
 
 use crate::table::table;
 
-const MOST_STRETCHES: u64 = 32;
-const STRETCHES_IN_TEXT: u64 = 8;
+const INTERVALS_IN_JSON: u64 = 32;
+const INTERVALS_IN_TEXT: u64 = 8;
 
+/// The JSON's `efficiency`.
 #[derive(Serialize)]
-pub struct Efficiencies {
+pub(super) struct EfficiencyJson {
     #[serde(flatten)]
-    whole: Efficiency,
+    overall: Efficiency,
     #[serde(flatten)]
     nodes: NodeBalance,
 }
 
-impl Efficiencies {
-    pub fn of(run: &Run, slice: &Slice) -> Option<Self> {
-        Some(Self { whole: Efficiency::compute(slice)?, nodes: NodeBalance::compute(run, slice)? })
+impl EfficiencyJson {
+    /// Returns `None` if no time has been recorded in the slice.
+    pub(super) fn new(run: &Run, slice: &Slice) -> Option<Self> {
+        Some(Self { overall: Efficiency::compute(slice)?, nodes: NodeBalance::compute(run, slice)? })
     }
 }
 
+/// One element of the JSON's `efficiency_over_time`.
 #[derive(Serialize)]
-pub struct Stretch {
+pub(super) struct IntervalJson {
+    /// The first and last step number, or `None` if the program has no step hook.
     steps: Option<(i64, i64)>,
     start_s: f64,
     end_s: f64,
     #[serde(flatten)]
-    efficiencies: Efficiencies,
+    efficiencies: EfficiencyJson,
+    /// The interval's label in the text table.
     #[serde(skip)]
     name: String,
 }
 
-fn stretches_of(
+/// Cuts the slice into at most `max_intervals` intervals, and computes the efficiencies of each that has any time.
+fn by_interval(
     &AnalysisContext { run, slice, .. }: &AnalysisContext<'_>,
-    most: u64,
-) -> impl Iterator<Item = Stretch> {
-    subranges(run, slice, most).filter_map(|stretch| {
-        let spans = || stretch.ranks.values().filter_map(|own| own.span_ns.0);
-        Some(Stretch {
-            steps: stretch.steps().numbers.0,
+    max_intervals: u64,
+) -> impl Iterator<Item = IntervalJson> {
+    subranges(run, slice, max_intervals).filter_map(|interval| {
+        let spans = || interval.ranks.values().filter_map(|data| data.span_ns.0);
+        Some(IntervalJson {
+            steps: interval.steps().numbers.0,
             start_s: spans().map(|span| span.0).min()? as f64 / 1e9,
             end_s: spans().map(|span| span.1).max()? as f64 / 1e9,
-            efficiencies: Efficiencies::of(run, &stretch)?,
-            name: stretch.describe(),
+            efficiencies: EfficiencyJson::new(run, &interval)?,
+            name: interval.describe(),
         })
     })
 }
 
-pub fn over_time(case: &AnalysisContext<'_>) -> Vec<Stretch> {
-    stretches_of(case, MOST_STRETCHES).collect()
+/// Returns the JSON's `efficiency_over_time`.
+pub(super) fn over_time(context: &AnalysisContext<'_>) -> Vec<IntervalJson> {
+    by_interval(context, INTERVALS_IN_JSON).collect()
 }
 
-pub fn time_table(case: &AnalysisContext<'_>) -> Option<String> {
-    let row = |Stretch { name, efficiencies: Efficiencies { whole, nodes }, .. }| {
+/// Formats a row for each interval. Returns `None` for a single interval, which would repeat the overall figures.
+pub(super) fn text_table(context: &AnalysisContext<'_>) -> Option<String> {
+    let row = |IntervalJson { name, efficiencies: EfficiencyJson { overall, nodes }, .. }| {
         let shares = [
-            whole.parallel,
-            whole.communication,
-            whole.load_balance,
+            overall.parallel,
+            overall.communication,
+            overall.load_balance,
             nodes.between_nodes,
             nodes.within_nodes,
         ];
         [name].into_iter().chain(shares.map(percent)).collect()
     };
     let header = ["Efficiency", "Parallel", "Communication", "Load balance", "Between nodes", "Within nodes"];
-    let header = &header[..if case.run.nodes.len() > 1 { 6 } else { 4 }];
-    let mut rows: Vec<Vec<String>> = stretches_of(case, STRETCHES_IN_TEXT).map(row).collect();
+    // A run on one node has no use for the last two columns.
+    let header = &header[..if context.run.nodes.len() > 1 { 6 } else { 4 }];
+    let mut rows: Vec<Vec<String>> = by_interval(context, INTERVALS_IN_TEXT).map(row).collect();
     rows.iter_mut().for_each(|row| row.truncate(header.len()));
     (rows.len() > 1).then(|| table(header, rows, usize::MAX))?
 }

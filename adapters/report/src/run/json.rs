@@ -1,4 +1,7 @@
-//! The report for scripts. Its fields are kept in every release; `docs/reference.md` describes them.
+//! Assembles the JSON report on one run. `docs/reference.md` describes its fields.
+//!
+//! Each struct here is one JSON object, and its fields are the keys, in order. Scripts read them, so every release
+//! keeps them. A task is a named region that the program times through hooks, and a patch is a block of its mesh.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,49 +20,53 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
 
-use super::efficiency::{self, Efficiencies};
+use super::efficiency::{self, EfficiencyJson};
 use super::{advice, call_sites, counters, markers, nodes, stall, threads, waits};
 use crate::json::{JsonLayout, seconds};
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct ReportJson<'a> {
     ranks: u32,
     complete: bool,
     command: &'a [String],
     mpi_library: &'a str,
     step_range: Option<(i64, i64)>,
     metadata: BTreeMap<&'a str, &'a str>,
-    efficiency: Option<Efficiencies>,
-    efficiency_over_time: Vec<efficiency::Stretch>,
-    overhead: Overhead,
+    efficiency: Option<EfficiencyJson>,
+    efficiency_over_time: Vec<efficiency::IntervalJson>,
+    overhead: OverheadJson,
     findings: Vec<DescribedFinding>,
-    waits: Vec<waits::Wait>,
-    call_sites: Vec<call_sites::Site<'a>>,
+    waits: Vec<waits::WaitJson>,
+    call_sites: Vec<call_sites::CallSiteJson<'a>>,
     #[serde(flatten)]
-    advice: advice::Fields,
-    stalled: Vec<stall::Entry<'a>>,
+    advice: advice::AdviceJson,
+    stalled: Vec<stall::StalledJson<'a>>,
     warnings: Vec<&'a str>,
-    marks: Vec<Mark<'a>>,
-    nodes: Vec<nodes::Entry<'a>>,
-    per_rank: Vec<Rank<'a>>,
+    marks: Vec<MarkerJson<'a>>,
+    nodes: Vec<nodes::NodeJson<'a>>,
+    per_rank: Vec<RankJson<'a>>,
 }
 
+/// A note on the timeline, such as a change made by steering or a restart, after the step that had just ended.
 #[derive(Serialize)]
-struct Mark<'a> {
+struct MarkerJson<'a> {
     step: i64,
     text: &'a str,
 }
 
+/// What rankscope itself cost the run. `share` is a fraction of the elapsed time.
 #[derive(Serialize)]
-struct Overhead {
+struct OverheadJson {
     share: Option<f64>,
     renderer_cpu_s: Option<f64>,
     writer_cpu_s: Option<f64>,
+    /// The tasks that the recorder stopped timing, and only counted, to keep to its overhead budget.
     untimed_tasks: BTreeSet<String>,
 }
 
+/// One rank's totals over the steps that are reported on.
 #[derive(Serialize)]
-struct Rank<'a> {
+struct RankJson<'a> {
     rank: u32,
     host: &'a str,
     cpus: &'a [u32],
@@ -67,24 +74,27 @@ struct Rank<'a> {
     compute_s: f64,
     mpi_s: f64,
     waiting_s: Option<f64>,
+    /// The waiting of other ranks that is traced back to this one.
     caused_waiting_s: Option<f64>,
     overhead_s: Option<f64>,
     cpu_s: f64,
+    /// The time for which the rank was ready to run, but had no CPU.
     cpu_wait_s: f64,
     max_resident_bytes: Option<u64>,
     involuntary_switches: u64,
     patches: usize,
+    /// Point-to-point traffic only, as is `received`.
     sent: TrafficStats,
     received: TrafficStats,
-    tasks: BTreeMap<String, Task>,
-    mpi: BTreeMap<String, Function>,
-    metrics: BTreeMap<String, Metric>,
+    tasks: BTreeMap<String, TaskJson>,
+    mpi: BTreeMap<String, MpiFunctionJson>,
+    metrics: BTreeMap<String, MetricJson>,
     counters: BTreeMap<String, u64>,
-    threads: Vec<threads::Entry>,
+    threads: Vec<threads::ThreadJson>,
 }
 
 #[derive(Default, Serialize)]
-struct Task {
+struct TaskJson {
     calls: u64,
     untimed_calls: u64,
     time_s: f64,
@@ -92,16 +102,17 @@ struct Task {
 }
 
 #[derive(Serialize)]
-struct Function {
+struct MpiFunctionJson {
     calls: u64,
     bytes: u64,
     time_s: f64,
-    /// By the least size in each class.
+    /// The number of payloads by size. A key is the power of two at or below the size in bytes.
     sizes: BTreeMap<u64, u64>,
 }
 
+/// A summary of the values that the program gave for one metric, on the rank and on all its patches.
 #[derive(Serialize)]
-struct Metric {
+struct MetricJson {
     unit: String,
     count: u64,
     min: f64,
@@ -112,19 +123,19 @@ struct Metric {
 
 /// Formats the report on the steps in `slice` as JSON.
 pub fn json(run: &Run, slice: &Slice, layout: JsonLayout) -> serde_json::Result<String> {
-    crate::json::to_string(&Report::of(run, slice), layout)
+    crate::json::to_string(&ReportJson::new(run, slice), layout)
 }
 
-impl<'a> Report<'a> {
-    fn of(run: &'a Run, slice: &'a Slice) -> Self {
-        let (case, nothing) = (AnalysisContext::new(run, slice), Default::default());
+impl<'a> ReportJson<'a> {
+    fn new(run: &'a Run, slice: &'a Slice) -> Self {
+        let (context, no_data) = (AnalysisContext::new(run, slice), Default::default());
         let rank = |(&rank, history)| {
-            Rank::of(
+            RankJson::new(
                 &run.symbols,
                 rank,
                 history,
-                slice.ranks.get(&rank).unwrap_or(&nothing),
-                case.waiting().for_rank(rank),
+                slice.ranks.get(&rank).unwrap_or(&no_data),
+                context.waiting().for_rank(rank),
             )
         };
         let untimed = overhead::untimed_tasks(&run.symbols, slice);
@@ -136,25 +147,25 @@ impl<'a> Report<'a> {
             mpi_library: &run.launch.mpi_library,
             step_range: slice.steps().numbers.0,
             metadata: run.annotations.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
-            efficiency: Efficiencies::of(run, slice),
-            efficiency_over_time: efficiency::over_time(&case),
-            overhead: Overhead {
+            efficiency: EfficiencyJson::new(run, slice),
+            efficiency_over_time: efficiency::over_time(&context),
+            overhead: OverheadJson {
                 share: overhead::share(&run.symbols, slice),
-                renderer_cpu_s: background.map(|it| seconds(it.renderer_ns)),
-                writer_cpu_s: background.map(|it| seconds(it.writer_ns)),
+                renderer_cpu_s: background.map(|cpu| seconds(cpu.renderer_ns)),
+                writer_cpu_s: background.map(|cpu| seconds(cpu.writer_ns)),
                 untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
             },
-            findings: describe_findings(&case),
-            waits: waits::waits(&case),
-            call_sites: call_sites::sites(&case),
-            advice: advice::Fields::of(&case),
+            findings: describe_findings(&context),
+            waits: waits::entries(&context),
+            call_sites: call_sites::entries(&context),
+            advice: advice::AdviceJson::new(&context),
             stalled: slice.stall(run).map(stall::entries).unwrap_or_default(),
             warnings: run.annotations.warnings.values().map(|warning| &*warning.text).collect(),
             marks: markers::in_slice(run, slice)
-                .map(|mark| Mark { step: mark.step, text: &mark.text })
+                .map(|mark| MarkerJson { step: mark.step, text: &mark.text })
                 .collect(),
-
-            nodes: nodes::of(run),
+            nodes: nodes::entries(run),
+            // With a range of steps, only the ranks that have data in it are listed.
             per_rank: run
                 .ranks
                 .iter()
@@ -165,71 +176,74 @@ impl<'a> Report<'a> {
     }
 }
 
-impl<'a> Rank<'a> {
-    fn of(
+impl<'a> RankJson<'a> {
+    fn new(
         symbols: &Symbols,
         rank: u32,
         history: &'a RankHistory,
-        activity: &FrameData,
+        data: &FrameData,
         account: Option<&RankWaiting>,
     ) -> Self {
         let is_machine = |id: &SymbolId, name| {
-            symbols.descriptor(*id).is_some_and(|is| is.domain == Domain::Machine && is.name == name)
+            symbols
+                .descriptor(*id)
+                .is_some_and(|metric| metric.domain == Domain::Machine && metric.name == name)
         };
-        let counter = |name| {
-            activity.counters.iter().find(|(id, _)| is_machine(id, name)).map_or(0, |(_, &count)| count)
-        };
-        let memory = activity.gauges.iter().find(|(id, _)| is_machine(id, metrics::RESIDENT_MEMORY));
+        let counter =
+            |name| data.counters.iter().find(|(id, _)| is_machine(id, name)).map_or(0, |(_, &count)| count);
+        let memory = data.gauges.iter().find(|(id, _)| is_machine(id, metrics::RESIDENT_MEMORY));
         let (mut sent, mut received) = (TrafficStats::default(), TrafficStats::default());
-        for (link, volume) in
-            activity.traffic.iter().filter(|(link, _)| link.kind == TrafficKind::PointToPoint)
+        for (link, traffic) in data.traffic.iter().filter(|(link, _)| link.kind == TrafficKind::PointToPoint)
         {
-            if matches!(link.peer, Peer::From(_) | Peer::FromExternal) { &mut received } else { &mut sent }
-                .merge(volume);
+            let is_incoming = matches!(link.peer, Peer::From(_) | Peer::FromExternal);
+            let total = if is_incoming { &mut received } else { &mut sent };
+            total.merge(traffic);
         }
         Self {
             rank,
             host: &history.placement.host,
             cpus: &history.placement.cpus.0,
-            steps: activity.steps.count,
-            compute_s: seconds(activity.compute_ns()),
-            mpi_s: seconds(activity.mpi_ns),
+            steps: data.steps.count,
+            compute_s: seconds(data.compute_ns()),
+            mpi_s: seconds(data.mpi_ns),
             waiting_s: account.map(|account| account.waiting_ns / 1e9),
             caused_waiting_s: account.map(|account| account.caused_ns / 1e9),
-            overhead_s: overhead::own_ns(symbols, activity).map(seconds),
+            overhead_s: overhead::own_ns(symbols, data).map(seconds),
             cpu_s: seconds(counter(metrics::CPU_TIME)),
             cpu_wait_s: seconds(counter(metrics::CPU_WAIT)),
-            max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, most)| most.0 as u64),
+            max_resident_bytes: memory.and_then(|(_, gauge)| gauge.bounds.0).map(|(_, max)| max.0 as u64),
             involuntary_switches: counter(metrics::INVOLUNTARY_SWITCHES),
-            patches: activity
+            patches: data
                 .patches
                 .iter()
-                .filter(|(patch, own)| activity.owns_patch_at_end(patch, own))
+                .filter(|(patch, patch_data)| data.owns_patch_at_end(patch, patch_data))
                 .count(),
             sent,
             received,
-            tasks: tasks(symbols, rank, activity),
-            mpi: functions(symbols, activity),
-            metrics: application_metrics(symbols, activity),
-            counters: counters::entries(symbols, activity),
-            threads: threads::entries(symbols, activity),
+            tasks: tasks(symbols, rank, data),
+            mpi: mpi_functions(symbols, data),
+            metrics: application_metrics(symbols, data),
+            counters: counters::entries(symbols, data),
+            threads: threads::entries(symbols, data),
         }
     }
 }
 
-/// Tasks whose paths read alike add up.
-fn tasks(symbols: &Symbols, rank: u32, activity: &FrameData) -> BTreeMap<String, Task> {
-    let mut tasks: BTreeMap<String, Task> = BTreeMap::new();
-    for (id, time) in rankscope_model::time_category::inclusive(symbols, &activity.tasks) {
+/// Returns a rank's tasks by their `outer/inner` paths. Each includes the time and traffic of the tasks inside it.
+///
+/// Different tasks whose paths have the same text are added up.
+fn tasks(symbols: &Symbols, rank: u32, data: &FrameData) -> BTreeMap<String, TaskJson> {
+    let mut tasks: BTreeMap<String, TaskJson> = BTreeMap::new();
+    for (id, time) in rankscope_model::time_category::inclusive(symbols, &data.tasks) {
         let task = tasks.entry(symbols.name(id)).or_default();
         task.calls.merge(&time.calls);
         task.time_s += seconds(time.total_ns());
     }
     for (name, task) in &mut tasks {
-        task.untimed_calls = overhead::untimed_calls(symbols, activity, name);
+        task.untimed_calls = overhead::untimed_calls(symbols, data, name);
     }
-    for (link, volume) in activity.traffic.iter() {
-        let sent = rankscope_model::rank_traffic::sent_for_key(symbols, rank, link, volume);
+    for (link, traffic) in data.traffic.iter() {
+        let sent = rankscope_model::rank_traffic::sent_for_key(symbols, rank, link, traffic);
         symbols
             .enclosing(link.task)
             .for_each(|task| tasks.entry(symbols.name(task)).or_default().sent.merge(&sent));
@@ -237,34 +251,37 @@ fn tasks(symbols: &Symbols, rank: u32, activity: &FrameData) -> BTreeMap<String,
     tasks
 }
 
-fn functions(symbols: &Symbols, activity: &FrameData) -> BTreeMap<String, Function> {
+fn mpi_functions(symbols: &Symbols, data: &FrameData) -> BTreeMap<String, MpiFunctionJson> {
     let function = |(&id, calls): (&SymbolId, &rankscope_model::communication::CallStats)| {
-        let classes = activity.sizes.iter().filter(|(class, _)| class.function == id);
+        let classes = data.sizes.iter().filter(|(class, _)| class.function == id);
+        // A size class holds the payloads whose size has `bits` binary digits, so it starts at 2^(bits - 1), or at 0.
         let sizes =
             classes.map(|(class, &count)| ((1_u128 << class.bits.min(64) >> 1) as u64, count)).collect();
         (
             symbols.name(id),
-            Function { calls: calls.calls, bytes: calls.bytes, time_s: seconds(calls.time_ns), sizes },
+            MpiFunctionJson { calls: calls.calls, bytes: calls.bytes, time_s: seconds(calls.time_ns), sizes },
         )
     };
-    activity.functions.iter().map(function).collect()
+    data.functions.iter().map(function).collect()
 }
 
-fn application_metrics(symbols: &Symbols, activity: &FrameData) -> BTreeMap<String, Metric> {
-    let tables = activity.patches.values().map(|patch| &patch.gauges).chain([&activity.gauges]);
+/// Returns the metrics that the program reported through hooks, by name.
+fn application_metrics(symbols: &Symbols, data: &FrameData) -> BTreeMap<String, MetricJson> {
+    let tables = data.patches.values().map(|patch| &patch.gauges).chain([&data.gauges]);
     let ids: BTreeSet<SymbolId> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
     let mut metrics = BTreeMap::new();
     for id in ids {
-        let gauge = metric::gauge(activity, id);
+        let gauge = metric::gauge(data, id);
         if let Some(descriptor) =
             symbols.descriptor(id).filter(|descriptor| descriptor.domain == Domain::Application)
             && let (Some((min, max)), Some(mean), Some(last)) = (gauge.bounds.0, gauge.mean(), gauge.last.0)
         {
             let (name, unit) = (&descriptor.name, descriptor.unit.clone());
+            // Two metrics may share a name and differ in their unit.
             let key = if metrics.contains_key(name) { format!("{name} [{unit}]") } else { name.clone() };
             metrics.insert(
                 key,
-                Metric { unit, count: gauge.count, min: min.0, mean, max: max.0, last: last.value.0 },
+                MetricJson { unit, count: gauge.count, min: min.0, mean, max: max.0, last: last.value.0 },
             );
         }
     }

@@ -1,4 +1,7 @@
-//! What rankscope cost the run, and the filter that would make the next one cheaper.
+//! The text report's lines on what rankscope cost the run, and the config file that makes the next run cheaper.
+//!
+//! A task is a named region that the program times through hooks. When timing a short, frequent task would exceed
+//! the overhead budget, the recorder only counts its calls from then on. Such a task is called untimed.
 
 use rankscope_analysis::overhead;
 use rankscope_model::symbols::Symbol;
@@ -6,9 +9,10 @@ use rankscope_model::text::duration;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-const MOST_NAMED: usize = 8;
+const MAX_LISTED_TASKS: usize = 8;
 
-pub fn lines(run: &Run, slice: &Slice) -> Vec<String> {
+/// Returns a line on rankscope's share of the time, and then a list of the untimed tasks, most called first.
+pub(super) fn lines(run: &Run, slice: &Slice) -> Vec<String> {
     let share = overhead::share(&run.symbols, slice);
     let background = overhead::Background::measure(&run.symbols, slice).map_or(String::new(), |background| {
         let [renderer, writer] = [background.renderer_ns, background.writer_ns].map(|ns| duration(ns as f64));
@@ -23,25 +27,28 @@ pub fn lines(run: &Run, slice: &Slice) -> Vec<String> {
             "The overhead budget stopped timing these tasks; --filter leaves them out of the next run:"
                 .into(),
         );
-        let named = untimed.iter().take(MOST_NAMED);
+        let named = untimed.iter().take(MAX_LISTED_TASKS);
         lines.extend(
             named.map(|&(task, calls)| format!("  {}: {calls} calls untimed", run.symbols.name(task))),
         );
         lines.extend(
-            (untimed.len() > MOST_NAMED).then(|| format!("  and {} more", untimed.len() - MOST_NAMED)),
+            (untimed.len() > MAX_LISTED_TASKS)
+                .then(|| format!("  and {} more", untimed.len() - MAX_LISTED_TASKS)),
         );
     }
     lines
 }
 
-/// A config file that leaves out the untimed tasks, and those that this run left out.
+/// Returns the config file that `rankscope report --filter` prints.
+///
+/// It excludes the tasks that the overhead budget stopped timing, and those that this run excluded already.
 pub fn task_filter(run: &Run, slice: &Slice) -> String {
-    let already =
+    let already_excluded =
         run.launch.options.iter().find(|(name, _)| name == "exclude").map_or("", |(_, value)| value);
     let untimed = overhead::untimed_tasks(&run.symbols, slice);
     let names = untimed.keys().filter_map(|&task| match run.symbols.get(task) {
         Symbol::Task { name, .. } => Some(name.as_str()),
         _ => None,
     });
-    rankscope_config::overhead::exclude_file_text(already, names)
+    rankscope_config::overhead::exclude_file_text(already_excluded, names)
 }

@@ -1,4 +1,7 @@
-//! The report for people.
+//! Assembles the text report on one run: a title, the findings, a summary, and then tables.
+//!
+//! A finding is a problem that the analysis has detected, with its evidence and advice. A task is a named region
+//! that the program times through hooks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,165 +15,201 @@ use rankscope_model::text::{bytes, count, duration, percent, printable};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::{call_sites, counters, efficiency, markers, overhead, stall, threads, waits};
+use super::{advice, call_sites, counters, efficiency, markers, overhead, stall, threads, waits};
 use crate::table::table;
 
-/// Longer tables show their worst rows; the JSON has all.
-const MOST_ROWS: usize = 16;
+/// A longer table shows only its worst rows. The JSON has all of them.
+const MAX_ROWS: usize = 16;
+/// The rows of a table in the compact report.
 const COMPACT_ROWS: usize = 3;
 
-/// Formats the report as text.
+/// Formats the report on the steps in `slice` as text.
+///
+/// `segment` is the number of the launch within the run's folder, or `None` if all launches are joined.
 pub fn text(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
     let mut lines = vec![title(run, slice, "incomplete (running or killed)")];
     lines.extend(segment.filter(|&number| number > 1).map(|number| {
-        format!("This is launch {number} of the folder; --segments picks another, or joins all.")
+        format!("This is launch {number} of the folder; --segments N picks another, and --segments all joins them.")
     }));
     lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
-    let case = AnalysisContext::new(run, slice);
-    lines.extend(verdict(&case, |number, DescribedFinding { message, detail, evidence, at_stake_s, .. }| {
-        let stake = (*at_stake_s > 0.0).then(|| format!("At stake: {}.", duration(at_stake_s * 1e9)));
-        let below = evidence.iter().chain(&stake).chain([detail]).map(|line| format!("   {line}"));
-        [format!("{number}. {message}")].into_iter().chain(below).chain([String::new()]).collect()
-    }));
-    lines.extend(super::advice::lines(&case));
-    let more = [
-        waits::wait_table(&case, MOST_ROWS / 2),
-        call_sites::site_table(&case, MOST_ROWS),
-        efficiency::time_table(&case),
-    ];
-    [with_tables(&lines, &case, MOST_ROWS)]
-        .into_iter()
-        .chain(more.into_iter().flatten())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let context = AnalysisContext::new(run, slice);
+    lines.extend(findings_and_summary(&context, finding_paragraph));
+    lines.extend(advice::lines(&context));
+    let mut blocks = vec![with_tables(&lines, &context, MAX_ROWS)];
+    blocks.extend(waits::text_table(&context, MAX_ROWS / 2));
+    blocks.extend(call_sites::text_table(&context, MAX_ROWS));
+    blocks.extend(efficiency::text_table(&context));
+    blocks.join("\n\n")
 }
 
-/// Fits a small terminal.
+/// Returns a finding's numbered message and, indented below it, its evidence, the time that a fix could save, and
+/// its advice. The last line is empty.
+fn finding_paragraph(number: usize, finding: &DescribedFinding) -> Vec<String> {
+    let DescribedFinding { message, detail, evidence, at_stake_s, .. } = finding;
+    let saving = (*at_stake_s > 0.0).then(|| format!("At stake: {}.", duration(at_stake_s * 1e9)));
+    let mut lines = vec![format!("{number}. {message}")];
+    lines.extend(evidence.iter().chain(&saving).chain([detail]).map(|line| format!("   {line}")));
+    lines.push(String::new());
+    lines
+}
+
+/// Formats a short report that fits a small terminal, for `rankscope report --watch`.
+///
+/// `has_ended` tells a job that was killed from one that is still running.
 pub fn compact_text(run: &Run, slice: &Slice, has_ended: bool) -> String {
     let mut lines = vec![title(run, slice, if has_ended { "incomplete" } else { "running" })];
-    let case = AnalysisContext::new(run, slice);
-    lines.extend(verdict(&case, |_, finding| vec![format!("{} {}", finding.message, finding.detail)]));
-    with_tables(&lines, &case, COMPACT_ROWS)
+    let context = AnalysisContext::new(run, slice);
+    lines.extend(findings_and_summary(&context, |_, finding| {
+        vec![format!("{} {}", finding.message, finding.detail)]
+    }));
+    with_tables(&lines, &context, COMPACT_ROWS)
 }
 
-fn title(run: &Run, slice: &Slice, unless_complete: &str) -> String {
+fn title(run: &Run, slice: &Slice, state_if_incomplete: &str) -> String {
     let nodes: BTreeSet<u32> = run.ranks.values().map(|history| history.placement.node).collect();
     let (ranks, nodes) = (count(run.launch.ranks as usize, "rank"), count(nodes.len(), "node"));
-    let state = if run.complete { "complete" } else { unless_complete };
+    let state = if run.complete { "complete" } else { state_if_incomplete };
     format!("{}: {ranks} on {nodes}, {}, {state}", run.program(), slice.describe())
 }
 
-/// `tell` gives the lines of a finding, with its number.
-fn verdict(case: &AnalysisContext<'_>, tell: fn(usize, &DescribedFinding) -> Vec<String>) -> Vec<String> {
-    let (&AnalysisContext { run, slice, .. }, findings) = (case, describe_findings(case));
+/// Returns the lines of the findings, followed by the efficiency, the slowest step, rankscope's own cost, the ranks'
+/// warnings and the timeline markers.
+///
+/// `format_finding` is given each finding with its number, from 1.
+fn findings_and_summary(
+    context: &AnalysisContext<'_>,
+    format_finding: fn(usize, &DescribedFinding) -> Vec<String>,
+) -> Vec<String> {
+    let (&AnalysisContext { run, slice, .. }, findings) = (context, describe_findings(context));
     let mut lines: Vec<String> =
-        (1..).zip(&findings).flat_map(|(number, finding)| tell(number, finding)).collect();
-    lines.extend(findings.is_empty().then(|| rankscope_analysis::text::summary(case)));
-    lines.extend(case.efficiency.map(|Efficiency { load_balance, communication, parallel }| {
+        (1..).zip(&findings).flat_map(|(number, finding)| format_finding(number, finding)).collect();
+    lines.extend(findings.is_empty().then(|| rankscope_analysis::text::summary(context)));
+    lines.extend(context.efficiency.map(|Efficiency { load_balance, communication, parallel }| {
         let [balance, communication, parallel] = [load_balance, communication, parallel].map(percent);
         format!("Load balance {balance} × communication efficiency {communication} = parallel efficiency {parallel}")
     }));
     lines.extend(
         NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()),
     );
-    lines.extend(
-        slice
-            .steps()
-            .worst
-            .0
-            .map(|step| format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64))),
-    );
+    if let Some(step) = slice.steps().worst.0 {
+        lines.push(format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64)));
+    }
     lines.extend(overhead::lines(run, slice));
+    for warning in run.annotations.warnings.values() {
+        lines.push(format!("Warning from rank {}: {}", warning.rank, warning.text));
+    }
+    let listed_markers: Vec<_> = markers::in_slice(run, slice).collect();
+    let left_out = listed_markers.len().saturating_sub(MAX_ROWS);
     lines.extend(
-        run.annotations
-            .warnings
-            .values()
-            .map(|warning| format!("Warning from rank {}: {}", warning.rank, warning.text)),
-    );
-    let marks: Vec<_> = markers::in_slice(run, slice).collect();
-    let earlier = marks.len().saturating_sub(MOST_ROWS);
-    lines.extend(
-        (earlier > 0).then(|| format!("{} left out; --json has all", count(earlier, "earlier mark"))),
+        (left_out > 0).then(|| format!("{} left out; --json has all", count(left_out, "earlier mark"))),
     );
     let unit = if run.axis() == Axis::Step { "step" } else { "tick" };
-    lines.extend(marks[earlier..].iter().map(|mark| format!("After {unit} {}: {}", mark.step, mark.text)));
+    for marker in &listed_markers[left_out..] {
+        lines.push(format!("After {unit} {}: {}", marker.step, marker.text));
+    }
     lines
 }
 
-fn with_tables(lines: &[String], case: &AnalysisContext<'_>, most: usize) -> String {
-    let &AnalysisContext { run, slice, .. } = case;
+/// Joins `lines`, and appends the tables that both the full and the compact report have.
+fn with_tables(lines: &[String], context: &AnalysisContext<'_>, max_rows: usize) -> String {
+    let &AnalysisContext { run, slice, .. } = context;
     let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
-    let stalled = slice.stall(run).and_then(|it| table(&stall::HEADER, stall::table_rows(it), MOST_ROWS));
-    let tables =
-        [stalled, rank_table(case, most), task_table(run, slice, most), function_table(run, slice, most)];
-    let more =
-        [(threads::HEADER, threads::rows(run, slice, most)), (counters::HEADER, counters::rows(run, slice))];
-    let tables = tables.into_iter().chain(more.map(|(header, rows)| table(header, rows, most)));
+    let stalled =
+        slice.stall(run).and_then(|stall| table(&stall::HEADER, stall::table_rows(stall), MAX_ROWS));
+    let tables = [
+        stalled,
+        rank_table(context, max_rows),
+        task_table(run, slice, max_rows),
+        function_table(run, slice, max_rows),
+    ];
+    let more = [
+        (threads::HEADER, threads::rows(run, slice, max_rows)),
+        (counters::HEADER, counters::rows(run, slice)),
+    ];
+    let tables = tables.into_iter().chain(more.map(|(header, rows)| table(header, rows, max_rows)));
     [head].into_iter().chain(tables.flatten()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn rank_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
-    let &AnalysisContext { run, slice, .. } = case;
+/// Formats a row for each rank. If the table will be cut to `max_rows`, the ranks that compute longest come first.
+fn rank_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
+    let &AnalysisContext { run, slice, .. } = context;
     let mut ranks: Vec<_> = slice.ranks.iter().collect();
-    if ranks.len() > most {
-        ranks.sort_by_key(|(_, activity)| std::cmp::Reverse(activity.compute_ns()));
+    if ranks.len() > max_rows {
+        ranks.sort_by_key(|(_, data)| std::cmp::Reverse(data.compute_ns()));
     }
-    let row = |(&rank, activity): (&u32, &std::sync::Arc<FrameData>)| {
+    let row = |(&rank, data): (&u32, &std::sync::Arc<FrameData>)| {
         let placement = &run.ranks[&rank].placement;
         vec![
             rank.to_string(),
             placement.host.clone(),
             placement.cpus.to_string(),
-            activity.steps.count.to_string(),
-            duration(activity.compute_ns() as f64),
-            duration(activity.mpi_ns as f64),
-            case.waiting().for_rank(rank).map_or("?".into(), |account| duration(account.waiting_ns)),
-            bytes(rankscope_model::rank_traffic::sent(&run.symbols, rank, activity).bytes as f64),
+            data.steps.count.to_string(),
+            duration(data.compute_ns() as f64),
+            duration(data.mpi_ns as f64),
+            context.waiting().for_rank(rank).map_or("?".into(), |waiting| duration(waiting.waiting_ns)),
+            bytes(rankscope_model::rank_traffic::sent(&run.symbols, rank, data).bytes as f64),
         ]
     };
     table(
         &["Rank", "Host", "CPUs", "Steps", "Compute", "MPI", "Waiting", "Sent"],
         ranks.into_iter().map(row).collect(),
-        most,
+        max_rows,
     )
 }
 
-/// A row for each id, from every rank's calls and time, costliest first.
-fn spread(
+/// The calls and time of one task or MPI function, over all ranks.
+#[derive(Default)]
+struct RankSpread {
+    calls: u64,
+    total_ns: f64,
+    /// The longest time on any rank, and that rank.
+    max: (u64, u32),
+}
+
+/// Returns a row for each task or MPI function, costliest first: its name, its calls, its mean and longest time
+/// on a rank, and the rank with the longest.
+///
+/// `calls_and_ns` lists the ID, the calls and the time of each one in a rank's data.
+fn spread_rows(
     run: &Run,
     slice: &Slice,
-    of: impl Fn(&FrameData) -> Vec<(SymbolId, u64, u64)>,
+    calls_and_ns: impl Fn(&FrameData) -> Vec<(SymbolId, u64, u64)>,
 ) -> Vec<(SymbolId, Vec<String>)> {
-    let mut sums: BTreeMap<SymbolId, (u64, f64, (u64, u32))> = BTreeMap::new();
-    for (&rank, activity) in &slice.ranks {
-        for (id, calls, ns) in of(activity) {
-            let (all_calls, all_ns, most) = sums.entry(id).or_default();
-            (*all_calls, *all_ns, *most) =
-                (all_calls.saturating_add(calls), *all_ns + ns as f64, (*most).max((ns, rank)));
+    let mut spreads: BTreeMap<SymbolId, RankSpread> = BTreeMap::new();
+    for (&rank, data) in &slice.ranks {
+        for (id, calls, ns) in calls_and_ns(data) {
+            let spread = spreads.entry(id).or_default();
+            spread.calls = spread.calls.saturating_add(calls);
+            spread.total_ns += ns as f64;
+            spread.max = spread.max.max((ns, rank));
         }
     }
-    let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by(|a, b| b.1.1.total_cmp(&a.1.1));
-    let row = |(id, (calls, ns, (most, rank))): (SymbolId, (u64, f64, (u64, u32)))| {
-        let mean = duration(ns / slice.ranks.len() as f64);
-        (id, vec![run.symbols.name(id), calls.to_string(), mean, duration(most as f64), rank.to_string()])
+    let mut spreads: Vec<_> = spreads.into_iter().collect();
+    spreads.sort_by(|(_, a), (_, b)| b.total_ns.total_cmp(&a.total_ns));
+    let row = |(id, RankSpread { calls, total_ns, max: (max_ns, rank) })| {
+        let [mean, max] = [total_ns / slice.ranks.len() as f64, max_ns as f64].map(duration);
+        (id, vec![run.symbols.name(id), calls.to_string(), mean, max, rank.to_string()])
     };
-    sums.into_iter().map(row).collect()
+    spreads.into_iter().map(row).collect()
 }
 
-fn task_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
-    let rows = spread(run, slice, |activity| {
-        let tasks = rankscope_model::time_category::inclusive(&run.symbols, &activity.tasks);
+fn task_table(run: &Run, slice: &Slice, max_rows: usize) -> Option<String> {
+    let rows = spread_rows(run, slice, |data| {
+        let tasks = rankscope_model::time_category::inclusive(&run.symbols, &data.tasks);
         tasks.into_iter().map(|(id, time)| (id, time.calls, time.total_ns())).collect()
     });
-    table(&["Task", "Calls", "Mean", "Max", "On rank"], rows.into_iter().map(|(_, row)| row).collect(), most)
+    table(
+        &["Task", "Calls", "Mean", "Max", "On rank"],
+        rows.into_iter().map(|(_, row)| row).collect(),
+        max_rows,
+    )
 }
 
-fn function_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
-    let all = total(slice.ranks.values().map(|activity| &activity.functions));
-    let rows = spread(run, slice, |activity| {
-        activity.functions.iter().map(|(&id, own)| (id, own.calls, own.time_ns)).collect()
+fn function_table(run: &Run, slice: &Slice, max_rows: usize) -> Option<String> {
+    let all = total(slice.ranks.values().map(|data| &data.functions));
+    let rows = spread_rows(run, slice, |data| {
+        data.functions.iter().map(|(&id, stats)| (id, stats.calls, stats.time_ns)).collect()
     });
     let with_bytes = |(id, mut row): (SymbolId, Vec<String>)| {
         row.extend(all.get(&id).map(|calls| bytes(calls.bytes as f64)));
@@ -179,6 +218,6 @@ fn function_table(run: &Run, slice: &Slice, most: usize) -> Option<String> {
     table(
         &["MPI function", "Calls", "Mean", "Max", "On rank", "Bytes"],
         rows.into_iter().map(with_bytes).collect(),
-        most,
+        max_rows,
     )
 }

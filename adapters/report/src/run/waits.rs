@@ -1,4 +1,4 @@
-//! The report's list of who waits for whom.
+//! The report's list of which rank waits for which, and at which MPI call in the program, in text and JSON.
 
 use std::collections::BTreeMap;
 
@@ -8,38 +8,39 @@ use serde::Serialize;
 
 use crate::table::table;
 
-const MOST_WAITS: usize = 1000;
+const MAX_WAITS: usize = 1000;
 
+/// One element of the JSON's `waits`: how long `rank` waited for the rank `waits_for` at one call site.
 #[derive(Serialize)]
-pub struct Wait {
+pub(super) struct WaitJson {
     rank: u32,
     waits_for: u32,
     time_s: f64,
     call_site: Option<String>,
 }
 
-/// The longest, each for a pair of ranks and a call site.
-pub fn waits(case: &AnalysisContext<'_>) -> Vec<Wait> {
+/// Sums the waits by pair of ranks and call site, and returns the [`MAX_WAITS`] longest sums, longest first.
+pub(super) fn entries(context: &AnalysisContext<'_>) -> Vec<WaitJson> {
     let mut sums: BTreeMap<_, f64> = BTreeMap::new();
-    for wait in &case.waiting().waits {
+    for wait in &context.waiting().waits {
         *sums.entry((wait.waiter, wait.late, wait.site)).or_default() += wait.ns;
     }
     let mut sums: Vec<_> = sums.into_iter().collect();
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let wait = |((rank, waits_for, site), ns)| Wait {
+    let wait = |((rank, waits_for, site), ns)| WaitJson {
         rank,
         waits_for,
         time_s: ns / 1e9,
-        call_site: case.run.call_site(site),
+        call_site: context.run.call_site(site),
     };
-    sums.into_iter().take(MOST_WAITS).map(wait).collect()
+    sums.into_iter().take(MAX_WAITS).map(wait).collect()
 }
 
-/// Leaves out waits of under a hundredth of the elapsed time.
-pub fn wait_table(case: &AnalysisContext<'_>, most: usize) -> Option<String> {
-    let long = waits(case).into_iter().filter(|wait| wait.time_s * 1e9 >= case.elapsed_ns / 100.0);
-    let row = |Wait { rank, waits_for, time_s, call_site }| {
+/// Formats the longest waits, leaving out those under 1% of the elapsed time.
+pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
+    let long = entries(context).into_iter().filter(|wait| wait.time_s * 1e9 >= context.elapsed_ns / 100.0);
+    let row = |WaitJson { rank, waits_for, time_s, call_site }| {
         vec![call_site.unwrap_or_default(), rank.to_string(), waits_for.to_string(), duration(time_s * 1e9)]
     };
-    table(&["Waiting at", "Rank", "For rank", "Time"], long.map(row).collect(), most)
+    table(&["Waiting at", "Rank", "For rank", "Time"], long.map(row).collect(), max_rows)
 }

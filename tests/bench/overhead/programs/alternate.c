@@ -1,18 +1,23 @@
-/* Preloaded before a tool, this lets LAMMPS melt's calls reach it in every second block of steps, and sends the others
- * straight to MPI. Each block with the tool is compared with the two beside it, so the machine's drift cancels. */
+/* A library that measures what a profiling tool adds to LAMMPS's melt example, within a single run.
+ *
+ * It is preloaded in front of the tool, and divides the run into blocks of 100 steps. In odd blocks it passes MPI calls
+ * to the tool, and in even blocks straight to MPI. Each block with the tool is compared with the mean of the two blocks
+ * beside it, so drift in the machine's speed cancels. The median is printed, in percent, as `figure added VALUE`. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Melt on 2 ranks calls MPI_Sendrecv 15 times in 100 steps, with no request pending. */
-enum { CALLS_A_BLOCK = 15, MOST_BLOCKS = 1 << 16 };
-static double ends[MOST_BLOCKS];
+/* Melt on 2 ranks calls MPI_Sendrecv 15 times in 100 steps, each time with no request pending, so that is a
+ * safe point at which to switch. */
+enum { CALLS_PER_BLOCK = 15, MAX_BLOCKS = 1 << 16 };
+/* Block n ends at the time ends[n], and `blocks` is the number of the block in progress. */
+static double ends[MAX_BLOCKS];
 static int blocks;
 
-/* MPI is reached through dlsym alone. rankscope would take a library that imports PMPI_ names for a tool, and go in
- * front of it. */
+/* MPI is reached only through dlsym. If this library imported PMPI_ names, rankscope would take it for a profiling
+ * tool, and put its own wrappers in front of it. */
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 #define FORWARD(name, ...) \
     static __typeof__(MPI_##name) *tool, *bare; \
@@ -33,11 +38,11 @@ int MPI_Allreduce(const void *own, void *all, int count, MPI_Datatype type, MPI_
     FORWARD(Allreduce, own, all, count, type, op, comm);
 }
 
-int MPI_Sendrecv(const void *out, int sent, MPI_Datatype sent_type, int to, int sent_tag, void *in, int room,
+int MPI_Sendrecv(const void *out, int sent, MPI_Datatype sent_type, int to, int sent_tag, void *in, int capacity,
                  MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Status *status) {
     static int calls;
-    if (calls++ % CALLS_A_BLOCK == 0 && blocks < MOST_BLOCKS) ends[blocks++] = NEXT(PMPI_Wtime)();
-    FORWARD(Sendrecv, out, sent, sent_type, to, sent_tag, in, room, type, from, tag, comm, status);
+    if (calls++ % CALLS_PER_BLOCK == 0 && blocks < MAX_BLOCKS) ends[blocks++] = NEXT(PMPI_Wtime)();
+    FORWARD(Sendrecv, out, sent, sent_type, to, sent_tag, in, capacity, type, from, tag, comm, status);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -45,7 +50,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 int MPI_Finalize(void) {
-    static double added[MOST_BLOCKS / 2];
+    static double added[MAX_BLOCKS / 2];
     int rank, count = 0;
     NEXT(PMPI_Comm_rank)(MPI_COMM_WORLD, &rank);
     for (int block = 3; block + 1 < blocks; block += 2) {

@@ -1,27 +1,28 @@
-/* What the benchmarks share. Each prints its figures as lines of `figure NAME VALUE`. */
+/* Helpers for the benchmark programs. Each program prints its figures as lines of `figure NAME VALUE`. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #define WORLD MPI_COMM_WORLD
-#define APART __attribute__((noinline, noclone))
+#define NOINLINE __attribute__((noinline, noclone))
 
 /* GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short. */
 #pragma GCC diagnostic ignored "-Wstringop-overflow"
 
-static inline double ns_by(clockid_t clock) {
+static inline double clock_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * 1e9 + now.tv_nsec;
 }
 
-/* Runs a batch, and keeps the least time that one of its `operations` has taken. */
-static inline void keep_least(double *least_ns, void (*batch)(void), int operations) {
-    double start = ns_by(CLOCK_MONOTONIC);
+/* Times a batch of `operations`, and stores the time per operation in `*fastest_ns` if it is lower or the first.
+ * The minimum is used because interruptions only ever add time. */
+static inline void keep_fastest(double *fastest_ns, void (*batch)(void), int operations) {
+    double start = clock_ns(CLOCK_MONOTONIC);
     batch();
-    double ns = (ns_by(CLOCK_MONOTONIC) - start) / operations;
-    if (*least_ns == 0 || ns < *least_ns) *least_ns = ns;
+    double ns = (clock_ns(CLOCK_MONOTONIC) - start) / operations;
+    if (*fastest_ns == 0 || ns < *fastest_ns) *fastest_ns = ns;
 }
 
 static inline void figure(const char *name, double value) {

@@ -1,4 +1,4 @@
-/* Starts MPI and ends it. */
+/* Only initialises and finalises MPI, so that its wall time shows what a tool adds to those two calls. */
 #include <mpi.h>
 
 int main(int argc, char **argv) {

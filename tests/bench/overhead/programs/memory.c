@@ -1,9 +1,10 @@
-/* Resident memory after 200,000 steps and after 2,000,000, each of 10 tasks and a message. */
+/* Prints the resident memory after 200,000 steps and after 2,000,000, to show whether a tool's memory levels off.
+ * Each step has 10 tasks, which are regions timed by rankscope's hooks, and one message. */
 #include "bench.h"
 #include <rankscope.h>
 #include <unistd.h>
 
-/* The most of any rank. */
+/* Prints the largest resident memory of any rank, in MB. */
 static void report(const char *name, int rank) {
     long pages = 0, most;
     FILE *statm = fopen("/proc/self/statm", "r");

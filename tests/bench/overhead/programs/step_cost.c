@@ -1,5 +1,7 @@
-/* Steps of 10 tasks and an exchange with 26 neighbours, on 27 ranks. The arguments are the case and the number of
- * steps. The hook is timed by the CPU time of its thread, as ranks may share cores.
+/* Measures rankscope's step hook on 27 ranks. Each step has 10 tasks, which are regions timed by hooks, and traffic
+ * with 26 neighbours. The hook is timed by the CPU time of its thread, because ranks may share cores.
+ *
+ * The arguments are one of these cases, and the number of steps:
  *
  * cube:  every rank sends and receives a halo, on a periodic cube.
  * alone: rank 0 puts to and gets from all the others, which sleep, so that it has a core and its caches to itself.
@@ -14,6 +16,7 @@ enum { SIDE = 3, NEIGHBOURS = 26, TASKS = 10, EDGE = 4 };
 static int rank;
 static MPI_Win window;
 
+/* Exchanges a face, an edge or a corner of a small cube of cells with each neighbour on the periodic grid of ranks. */
 static void exchange(void) {
     static double out[EDGE * EDGE], in[NEIGHBOURS][EDGE * EDGE];
     MPI_Request requests[2 * NEIGHBOURS];
@@ -32,15 +35,16 @@ static void exchange(void) {
 
 static void put_and_get(void) {
     static double out, in[NEIGHBOURS];
-    double start = ns_by(CLOCK_MONOTONIC);
+    double start = clock_ns(CLOCK_MONOTONIC);
     for (int at = 0; at < NEIGHBOURS; at++) {
         MPI_Put(&out, 1, MPI_DOUBLE, at + 1, 0, 1, MPI_DOUBLE, window);
         MPI_Get(&in[at], 1, MPI_DOUBLE, at + 1, 1, 1, MPI_DOUBLE, window);
     }
     MPI_Win_flush_all(window);
-    while (ns_by(CLOCK_MONOTONIC) < start + 1e5) continue;
+    while (clock_ns(CLOCK_MONOTONIC) < start + 1e5) continue;
 }
 
+/* Runs the steps, and returns the mean CPU time of the step hook. */
 static double mean_step_ns(void (*communicate)(void), int steps) {
     double hook_ns = 0;
     for (int step = 0; step < steps; step++) {
@@ -50,11 +54,11 @@ static double mean_step_ns(void (*communicate)(void), int steps) {
             if (task == 0) communicate();
             rankscope_task_end(name);
         }
-        /* The first reading warms the way, and the next two show what one costs. */
-        ns_by(CLOCK_THREAD_CPUTIME_ID);
-        double first = ns_by(CLOCK_THREAD_CPUTIME_ID), before = ns_by(CLOCK_THREAD_CPUTIME_ID);
+        /* The first reading of the clock warms the caches. The next two give the cost of a reading, to subtract. */
+        clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        double first = clock_ns(CLOCK_THREAD_CPUTIME_ID), before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         rankscope_step();
-        hook_ns += ns_by(CLOCK_THREAD_CPUTIME_ID) - before - (before - first);
+        hook_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before - (before - first);
     }
     return hook_ns / steps;
 }
@@ -68,6 +72,7 @@ static double alone(int steps) {
         hook_ns = mean_step_ns(put_and_get, steps);
         MPI_Win_unlock_all(window);
     }
+    /* The other ranks sleep between tests, because a blocking barrier would spin. */
     PMPI_Ibarrier(WORLD, &request);
     for (int done = 0; !done; usleep(50000)) PMPI_Test(&request, &done, MPI_STATUS_IGNORE);
     MPI_Win_free(&window);

@@ -1,11 +1,12 @@
-/* The time of a task's begin and end together, on one rank. */
+/* Measures the time of the two hooks that begin and end a task, which is a named region of code, on one rank.
+ * The task is identified once by a handle that was looked up beforehand, and once by its name. */
 #include "bench.h"
 #include <rankscope.h>
 
 enum { ROUNDS = 2000 };
 static uint32_t flux;
 
-static APART void by_handle(void) {
+static NOINLINE void by_handle(void) {
     uint32_t handle = flux;
     for (int round = 0; round < ROUNDS; round++) {
         rankscope_handle_begin(handle);
@@ -13,7 +14,7 @@ static APART void by_handle(void) {
     }
 }
 
-static APART void by_name(void) {
+static NOINLINE void by_name(void) {
     for (int round = 0; round < ROUNDS; round++) {
         rankscope_task_begin("update fluxes");
         rankscope_task_end("update fluxes");
@@ -24,9 +25,9 @@ int main(int argc, char **argv) {
     double handle_ns = 0, name_ns = 0;
     MPI_Init(&argc, &argv);
     flux = rankscope_task_handle("update fluxes");
-    for (double start = ns_by(CLOCK_MONOTONIC); ns_by(CLOCK_MONOTONIC) < start + 3e8;) {
-        keep_least(&handle_ns, by_handle, ROUNDS);
-        keep_least(&name_ns, by_name, ROUNDS);
+    for (double start = clock_ns(CLOCK_MONOTONIC); clock_ns(CLOCK_MONOTONIC) < start + 3e8;) {
+        keep_fastest(&handle_ns, by_handle, ROUNDS);
+        keep_fastest(&name_ns, by_name, ROUNDS);
     }
     figure("handle", handle_ns);
     figure("name", name_ns);

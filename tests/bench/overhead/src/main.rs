@@ -1,16 +1,22 @@
-//! `make bench`. `docs/performance.md` has the methods and the figures.
+//! `make bench`: measures what rankscope costs a run, beside the bare run and other tools.
+//!
+//! Each measurement runs real MPI jobs and prints one table. `docs/performance.md` has the methods and the figures.
 
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
+
+mod bench;
 mod job;
-mod parts;
+mod measurements;
 mod samples;
-mod screen;
+mod xvfb;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::job::{Bench, Tool};
+use crate::bench::{Bench, Tool};
 
 /// Measure what rankscope costs a run under Open MPI, beside the bare run, EZTrace and other tools
 #[derive(Parser)]
@@ -21,41 +27,49 @@ struct Arguments {
     /// Another tool to measure, by the library to preload
     #[arg(long = "tool", value_name = "NAME=LIBRARY", value_parser = Tool::preloaded)]
     tools: Vec<Tool>,
-    /// Take so many times the usual number of runs
+    /// Multiply the number of runs of each measurement by this
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
-    /// The length of LAMMPS's run. The first timed snapshot comes after 30 s
+    /// The number of steps that LAMMPS runs. Below 30 s of wall time, a run saves no periodic snapshot
     #[arg(long, default_value_t = 10_000)]
     lammps_steps: u32,
-    /// [default: all]
-    parts: Vec<Part>,
+    /// The measurements to take [default: all]
+    parts: Vec<Measurement>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Part {
+enum Measurement {
+    /// The time added to an MPI call
     Call,
+    /// The instructions added to an MPI call, counted by callgrind
     Instructions,
+    /// The time of a task's begin and end hooks
     Task,
+    /// The time of the step hook, and the bytes recorded
     Step,
+    /// The time added to a LAMMPS run
     Lammps,
+    /// The time added to a LAMMPS run by a live window
     Window,
+    /// The time added to MPI_Init and MPI_Finalize
     Start,
+    /// The resident memory added to a rank
     Memory,
 }
 
 fn main() -> Result<()> {
     let Arguments { prefix, tools, repeat, lammps_steps, parts } = Arguments::parse();
     let bench = Bench::new(&prefix, tools, repeat.into())?;
-    for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
-        let samples = match part {
-            Part::Call => parts::call(&bench),
-            Part::Instructions => parts::instructions(&bench),
-            Part::Task => parts::task(&bench),
-            Part::Step => parts::step(&bench),
-            Part::Lammps => parts::lammps(&bench, lammps_steps),
-            Part::Window => parts::window(&bench, lammps_steps),
-            Part::Start => parts::start(&bench),
-            Part::Memory => parts::memory(&bench),
+    for measurement in if parts.is_empty() { Measurement::value_variants() } else { &parts } {
+        let samples = match measurement {
+            Measurement::Call => measurements::call(&bench),
+            Measurement::Instructions => measurements::instructions(&bench),
+            Measurement::Task => measurements::task(&bench),
+            Measurement::Step => measurements::step(&bench),
+            Measurement::Lammps => measurements::lammps(&bench, lammps_steps),
+            Measurement::Window => measurements::window(&bench, lammps_steps),
+            Measurement::Start => measurements::start(&bench),
+            Measurement::Memory => measurements::memory(&bench),
         };
         println!("{}\n", samples?);
     }

@@ -1,14 +1,17 @@
-//! `make bench-scale`: rank 0's real code, fed with synthetic frames. `docs/performance.md` has the method.
+//! `make bench-scale`: measures rank 0's real code, and the opening of its recording, for up to 100,000 ranks.
 //!
-//! Arguments such as `1000:600` name other cases, by their ranks and their seconds.
+//! The other ranks are simulated, and their data is synthetic. `docs/performance.md` has the method. Arguments of the
+//! form `RANKS:SECONDS`, such as `1000:600`, replace the default cases.
 
-mod crowd;
-mod meter;
+#![deny(missing_docs)]
+
 mod root;
-// By its path, as the crate that it is in would bring the graphics stack.
+mod subtree;
+// This is included by its path, because depending on the crate of the tests would build the graphics stack.
 #[allow(dead_code)]
 #[path = "../../../harness/synthetic.rs"]
 mod synthetic;
+mod usage;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -22,8 +25,8 @@ use rankscope_store::run::Run;
 use crate::synthetic::STEP_NS;
 
 const CASES: [&str; 4] = ["1000:60", "1000:600", "10000:300", "100000:600"];
-/// Open MPI on its own, with no daemon and no network.
-const ALONE: [(&str, &str); 3] =
+/// These variables let Open MPI start one process without a launcher, a daemon or a network.
+const SINGLETON_VARIABLES: [(&str, &str); 3] =
     [("OMPI_MCA_ess_singleton_isolated", "1"), ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self")];
 
 fn main() {
@@ -36,7 +39,7 @@ fn main() {
     }
 }
 
-/// The ranks and the steps.
+/// Parses `RANKS:SECONDS` into the number of ranks and the number of steps.
 fn parse(case: &str) -> (u32, u64) {
     let numbers =
         case.split_once(':').and_then(|(ranks, seconds)| ranks.parse().ok().zip(seconds.parse().ok()));
@@ -46,28 +49,29 @@ fn parse(case: &str) -> (u32, u64) {
     (ranks, seconds * 1_000_000_000 / STEP_NS)
 }
 
-/// Each part is a process, so that the peak of its memory is its own.
+/// Records one case and then opens it. Each phase runs in a new process, so that it has its own peak of memory.
 fn measure(case: &str) {
     let ((ranks, steps), folder) = (parse(case), tempfile::tempdir().unwrap());
     println!("\nsynthetic: {ranks} ranks, {steps} steps in {} s", steps * STEP_NS / 1_000_000_000);
-    for part in ["--record", "--open"] {
+    for phase in ["--record", "--open"] {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        assert!(command.args([part, case]).arg(folder.path()).envs(ALONE).status().unwrap().success());
+        assert!(command.args([phase, case]).arg(folder.path()).envs(SINGLETON_VARIABLES).status().unwrap().success());
     }
 }
 
+/// Loads the recording, prints what that cost, and checks that no rank's totals were lost.
 fn open((ranks, steps): (u32, u64), folder: &Path) {
     let (path, mut run, started) =
         (Segment::find(folder, None).unwrap().path(), Run::default(), Instant::now());
     let megabytes = path.metadata().unwrap().len() as f64 / 1e6;
     Reader::new(path)
-        .poll(|message| {
-            run.apply(message);
+        .poll(|record| {
+            run.apply(record);
             ControlFlow::Continue(())
         })
         .unwrap();
     let (seconds, cpu, peak) =
-        (started.elapsed().as_secs_f64(), meter::process_seconds(), meter::peak_megabytes());
+        (started.elapsed().as_secs_f64(), usage::process_seconds(), usage::peak_megabytes());
     println!("  opening {megabytes:.1} MB: {seconds:.2} s ({cpu:.2} s of CPU), {peak:.0} MB of memory");
     assert!(run.complete && run.ranks.len() == ranks as usize);
     let totals = run.ranks.values().map(|rank| (rank.total.steps.count, rank.total.elapsed_ns));

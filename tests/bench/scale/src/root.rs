@@ -1,4 +1,7 @@
-//! Rank 0 and its children in one process, which sends to itself through MPI. The job's time is simulated.
+//! Runs rank 0's real receiving and writing code, with all its children simulated in the same process.
+//!
+//! Ranks send their records to rank 0 up a tree. Here each child of rank 0 stands for its whole subtree, and sends to
+//! this same process through MPI. The job's time is simulated, so a job of ten minutes takes far less.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,64 +11,66 @@ use rankscope_config::options::{Display, Options};
 use rankscope_model::record::Launch;
 use rankscope_runtime::bench_support::{FAN_IN, POLL_NS, Root, Tree, Upstream};
 
-use crate::crowd::{Crowd, Job};
-use crate::meter;
+use crate::subtree::{Subtree, Job};
+use crate::usage;
 use crate::synthetic::{STEP_NS, Synthetic};
 
-const RANKS_A_NODE: u32 = 128;
+const RANKS_PER_NODE: u32 = 128;
 
-pub fn record((ranks, steps): (u32, u64), folder: &Path) {
+/// Records a synthetic job into `folder`, and prints what that cost rank 0.
+pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let _mpi = mpi::initialize().unwrap();
     let grid = [10, 10, ranks / 100];
     let synthetic =
-        Synthetic { grid, ranks_per_node: RANKS_A_NODE, patches: [1, 1], frames: steps, steps_per_frame: 1 };
+        Synthetic { grid, ranks_per_node: RANKS_PER_NODE, patches: [1, 1], frames: steps, steps_per_frame: 1 };
     let job = Job { synthetic, symbols: synthetic.symbols(), steps };
-    let share = (ranks - RANKS_A_NODE).div_ceil(RANKS_A_NODE * FAN_IN as u32) * RANKS_A_NODE;
-    let subtrees = (RANKS_A_NODE..ranks).step_by(share as usize).map(|first| first..ranks.min(first + share));
+    // Rank 0's children are the other ranks of its node, and up to `FAN_IN` subtrees of whole nodes.
+    let ranks_per_subtree = (ranks - RANKS_PER_NODE).div_ceil(RANKS_PER_NODE * FAN_IN as u32) * RANKS_PER_NODE;
+    let subtrees = (RANKS_PER_NODE..ranks).step_by(ranks_per_subtree as usize).map(|first| first..ranks.min(first + ranks_per_subtree));
     let child =
-        |ranks| (Tree::new(SimpleCommunicator::world(), Upstream::Parent(0), 0), Crowd::new(&job, ranks));
+        |ranks| (Tree::new(SimpleCommunicator::world(), Upstream::Parent(0), 0), Subtree::new(&job, ranks));
     let mut children: Vec<_> =
-        (1..RANKS_A_NODE).map(|rank| rank..rank + 1).chain(subtrees).map(child).collect();
-    let mut own = Crowd::new(&job, 0..1);
+        (1..RANKS_PER_NODE).map(|rank| rank..rank + 1).chain(subtrees).map(child).collect();
+    let mut own = Subtree::new(&job, 0..1);
 
-    let (megabytes_before, others_before) = (meter::peak_megabytes(), other_threads_seconds());
+    let (megabytes_before, others_before) = (usage::peak_megabytes(), other_threads_seconds());
     let options = Options { output: folder.into(), display: Display::None, ..Options::default() };
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
     let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
     let mut tree = Tree::new(SimpleCommunicator::world(), Upstream::Root(root), children.len());
-    let copy = folder.join("segment-001.part");
+    let compaction_file = folder.join("segment-001.part");
 
-    // The bytes of the first frames with their greetings, and of the rest.
+    // `bytes` counts what the ranks send at the start, which includes their initial records, and what they send later.
     let (mut bytes, mut busy_s, mut longest_s) = ([0; 2], 0.0, 0.0_f64);
-    let mut is_greeting = true;
+    let mut is_starting = true;
     for poll in 0.. {
         let step = (poll * POLL_NS / STEP_NS).min(steps);
-        let mut take = |crowd: &mut Crowd| {
-            let records = crowd.take(&job, step);
-            bytes[usize::from(!is_greeting)] += records.len();
+        let mut take = |subtree: &mut Subtree| {
+            let records = subtree.take(&job, step);
+            bytes[usize::from(!is_starting)] += records.len();
             records
         };
-        children.iter_mut().for_each(|(tree, crowd)| tree.progress(|| take(crowd)));
-        // Simulated time runs far ahead of the disk's, so it stands still while the writer is behind.
+        children.iter_mut().for_each(|(tree, subtree)| tree.progress(|| take(subtree)));
+        // Simulated time passes far faster than the disk can write, so it is paused while the writer is behind.
         while !tree.has_room() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        // A rewriting gets the time that it would have in a real job.
-        if copy.exists() {
+        // While a full recording is compacted, simulated time passes at its real pace, as it would in a job.
+        if compaction_file.exists() {
             std::thread::sleep(Duration::from_nanos(POLL_NS));
         }
-        let started_s = meter::thread_seconds();
+        let started_s = usage::thread_seconds();
         tree.progress(|| take(&mut own));
-        let pump_s = meter::thread_seconds() - started_s;
-        (busy_s, longest_s) = (busy_s + pump_s, longest_s.max(pump_s));
-        let is_quiet = !own.has_news(step)
-            && children.iter().all(|(tree, crowd)| tree.is_idle() && !crowd.has_news(step));
-        is_greeting &= !(is_quiet && step > 0);
-        if is_quiet && step == steps {
+        let progress_s = usage::thread_seconds() - started_s;
+        (busy_s, longest_s) = (busy_s + progress_s, longest_s.max(progress_s));
+        let is_drained = !own.has_due_frame(step)
+            && children.iter().all(|(tree, subtree)| tree.is_idle() && !subtree.has_due_frame(step));
+        is_starting &= !(is_drained && step > 0);
+        if is_drained && step == steps {
             break;
         }
     }
-    // A child's end mark is only taken while rank 0 drains.
+    // Rank 0 only receives a child's final message while it drains the tree, so the children end first.
     children.iter_mut().for_each(|(tree, _)| tree.end());
     let mut root = tree.drain(Vec::new()).unwrap();
     children.iter_mut().for_each(|(tree, _)| tree.progress(Vec::new));
@@ -81,11 +86,12 @@ pub fn record((ranks, steps): (u32, u64), folder: &Path) {
         1e3 * longest_s
     );
     println!("  its writing and merging threads: {others:.2}% of a core");
-    println!("  its memory: {:.1} MB", meter::peak_megabytes() - megabytes_before);
+    println!("  its memory: {:.1} MB", usage::peak_megabytes() - megabytes_before);
     println!("  records: {first:.1} MB at the start, then {:.2} MB/s", rest / seconds);
-    println!("  written, with the start and the rewriting: {:.2} MB/s", meter::written_megabytes() / seconds);
+    println!("  written, with the start and the rewriting: {:.2} MB/s", usage::written_megabytes() / seconds);
 }
 
+/// Returns the CPU time of every thread but the calling one.
 fn other_threads_seconds() -> f64 {
-    meter::process_seconds() - meter::thread_seconds()
+    usage::process_seconds() - usage::thread_seconds()
 }

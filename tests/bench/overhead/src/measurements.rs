@@ -1,4 +1,7 @@
-//! The measurements. In each, the tools take turns, so that a change in the machine's load meets them all.
+//! The measurements of `make bench`, one function each.
+//!
+//! Within a measurement the tools take turns, so that a change in the machine's load affects them all alike. A task is
+//! a named region of code that a program times through rankscope's hooks.
 
 use anyhow::{Context, Result, ensure};
 use rankscope_analysis::overhead::Background;
@@ -6,11 +9,13 @@ use rankscope_model::machine::metrics;
 use rankscope_store::slice::Slice;
 use tempfile::NamedTempFile;
 
-use crate::job::{Bench, number_after};
+use crate::bench::Bench;
+use crate::job::number_after;
 use crate::samples::Samples;
-use crate::screen::Screen;
+use crate::xvfb::Xvfb;
 
-pub fn call(bench: &Bench) -> Result<Samples> {
+/// Measures the time that each tool adds to an MPI call, on one rank that sends to itself.
+pub(crate) fn call(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("call_cost", false)?;
     let mut samples = Samples::new("Added to an MPI call, ns");
     for _ in 0..5 * bench.repeat {
@@ -25,7 +30,8 @@ pub fn call(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
-pub fn instructions(bench: &Bench) -> Result<Samples> {
+/// Counts the instructions that each tool adds to an MPI call. Unlike a time, this does not depend on the load.
+pub(crate) fn instructions(bench: &Bench) -> Result<Samples> {
     const ROUNDS: u32 = 20_000;
     let (program, rounds) = (bench.compile("call_cost", false)?, ROUNDS.to_string());
     let callgrind =
@@ -35,18 +41,20 @@ pub fn instructions(bench: &Bench) -> Result<Samples> {
     for tool in bench.tools() {
         let job = bench.run(tool, 1, &words)?;
         let count = |file| number_after(&std::fs::read_to_string(job.folder.path().join(file))?, "\ntotals:");
+        // callgrind dumps the counts of the bare batch first, and then those of the batch through the tool.
         let added = count("counts.2")? - count("counts.1")?;
         samples.add("Irecv, Isend and Waitall", &tool.name, added / f64::from(3 * ROUNDS));
     }
     Ok(samples)
 }
 
-pub fn task(bench: &Bench) -> Result<Samples> {
+/// Measures a task's begin and end hooks when the task is timed, when it is only counted, and when rankscope is off.
+pub(crate) fn task(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("task_cost", true)?;
     let states = [
-        bench.rankscope.with("timed", "RANKSCOPE_OVERHEAD_BUDGET=100"),
-        bench.rankscope.with("only counted", "RANKSCOPE_OVERHEAD_BUDGET=1"),
-        bench.rankscope.with("off", "RANKSCOPE_DISABLE=1"),
+        bench.rankscope.with_variable("timed", "RANKSCOPE_OVERHEAD_BUDGET=100"),
+        bench.rankscope.with_variable("only counted", "RANKSCOPE_OVERHEAD_BUDGET=1"),
+        bench.rankscope.with_variable("off", "RANKSCOPE_DISABLE=1"),
     ];
     let mut samples = Samples::new("A task's begin and end, ns");
     for _ in 0..5 * bench.repeat {
@@ -59,7 +67,8 @@ pub fn task(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
-pub fn step(bench: &Bench) -> Result<Samples> {
+/// Measures the step hook on 27 ranks, and the size of a frame, which is one rank's totals over a range of steps.
+pub(crate) fn step(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("step_cost", true)?;
     let mut samples = Samples::new("10 tasks and 26 neighbours");
     for _ in 0..bench.repeat {
@@ -77,23 +86,25 @@ pub fn step(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
-/// The input of LAMMPS's melt example, with this many steps.
-fn melt(steps: u32) -> Result<NamedTempFile> {
-    let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt")?;
-    let set_up: Vec<_> = melt.lines().filter(|line| !line.starts_with("run")).collect();
+/// Writes the input of LAMMPS's melt example to a temporary file, with `steps` steps in place of its own.
+fn melt_input(steps: u32) -> Result<NamedTempFile> {
+    let example = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt")?;
+    let set_up: Vec<_> = example.lines().filter(|line| !line.starts_with("run")).collect();
     let input = NamedTempFile::new()?;
     std::fs::write(&input, format!("{}\nrun {steps}\n", set_up.join("\n")))?;
     Ok(input)
 }
 
-pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
-    let input = melt(steps)?;
+/// Measures the time that each tool adds to LAMMPS. A preloaded library, `alternate.c`, turns the tool on and off
+/// within each run, so that drift in the machine's speed cancels.
+pub(crate) fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
+    let input = melt_input(steps)?;
     let (shim, input) = (bench.compile_library("alternate")?, input.path().display());
-    // In a file, as EZTrace's launcher splits arguments at their spaces.
+    // The command is put in a script, because EZTrace's launcher splits arguments at their spaces.
     let script = NamedTempFile::new()?;
     std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
     let words = ["sh", &script.path().to_string_lossy()];
-    let headless = bench.rankscope.with("with snapshots", "RANKSCOPE_DISPLAY=headless");
+    let headless = bench.rankscope.with_variable("with snapshots", "RANKSCOPE_DISPLAY=headless");
     let mut tools = bench.tools();
     tools.insert(2, &headless);
     let mut samples = Samples::new(format!("LAMMPS melt, 2 ranks, {steps} steps"));
@@ -102,22 +113,22 @@ pub fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
             let job = bench.run(tool, 2, &words)?;
             samples.add("Loop time, s", &tool.name, number_after(&job.output, "Loop time of")?);
             samples.add("Added, %", &tool.name, job.figure("added")?);
-            let drew = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
-            ensure!(drew || tool.name != headless.name, "no snapshot was saved");
+            let has_snapshot = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
+            ensure!(has_snapshot || tool.name != headless.name, "no snapshot was saved");
         }
     }
     Ok(samples)
 }
 
-/// LAMMPS with a rank on every CPU and a live window that nobody touches. Each such run is compared with the
-/// bare runs before and after it.
-pub fn window(bench: &Bench, steps: u32) -> Result<Samples> {
-    let (input, screen) = (melt(steps)?, Screen::start()?);
+/// Measures LAMMPS with a rank on every CPU and a live window that nobody touches. Each such run is compared with the
+/// mean of the bare runs before and after it.
+pub(crate) fn window(bench: &Bench, steps: u32) -> Result<Samples> {
+    let (input, xvfb) = (melt_input(steps)?, Xvfb::start()?);
     let words = ["lmp", "-log", "none", "-in", &input.path().to_string_lossy()];
     let ranks = u32::try_from(std::thread::available_parallelism()?.get())?;
-    let variables = ["RANKSCOPE_DISPLAY=window", "WAYLAND_DISPLAY=", &format!("DISPLAY={}", screen.display)];
+    let variables = ["RANKSCOPE_DISPLAY=window", "WAYLAND_DISPLAY=", &format!("DISPLAY={}", xvfb.display)];
     let tool =
-        variables.iter().fold(bench.rankscope.clone(), |tool, variable| tool.with("with a window", variable));
+        variables.iter().fold(bench.rankscope.clone(), |tool, variable| tool.with_variable("with a window", variable));
     let run_bare = || number_after(&bench.run(&bench.bare, ranks, &words)?.output, "Loop time of");
 
     let mut samples = Samples::new(format!("LAMMPS melt, {ranks} ranks, {steps} steps"));
@@ -136,7 +147,7 @@ pub fn window(bench: &Bench, steps: u32) -> Result<Samples> {
         samples.add("Added, %", &tool.name, 100.0 * (loop_s / before_s.midpoint(after_s) - 1.0));
         before_s = after_s;
 
-        // These do not depend on the machine's speed being the same from run to run.
+        // The CPU times in the recording do not rely on the machine being equally fast from run to run.
         let run = job.recording()?.run;
         let slice = Slice::whole(&run);
         let percent = |ns: u64| 100.0 * ns as f64 / run.newest_ns() as f64;
@@ -151,7 +162,8 @@ pub fn window(bench: &Bench, steps: u32) -> Result<Samples> {
     Ok(samples)
 }
 
-pub fn start(bench: &Bench) -> Result<Samples> {
+/// Measures the time that each tool adds to a job that only initialises and finalises MPI.
+pub(crate) fn start(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("empty", false)?;
     let mut samples = Samples::new("Init and finalize, 64 ranks");
     for _ in 0..3 * bench.repeat {
@@ -165,7 +177,8 @@ pub fn start(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
-pub fn memory(bench: &Bench) -> Result<Samples> {
+/// Measures the resident memory that each tool adds to a rank, early and late in a long run.
+pub(crate) fn memory(bench: &Bench) -> Result<Samples> {
     let mut samples = Samples::new("Resident memory added to a rank, MB");
     let mut bare = None;
     for tool in bench.tools() {

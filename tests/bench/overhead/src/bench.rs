@@ -1,0 +1,140 @@
+//! Compiles the benchmark programs, and runs them under `mpirun` with each of the tools that are compared.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::job::Job;
+
+const TIME_LIMIT_S: &str = "600";
+
+/// A way to run a program: bare, under rankscope with some options, or under another profiler.
+#[derive(Clone)]
+pub(crate) struct Tool {
+    pub name: String,
+    /// The words between the launcher and the program. Every tool starts with `env`, so that all pay its cost.
+    command_prefix: Vec<String>,
+}
+
+impl Tool {
+    fn new(name: &str, command_prefix: &[&str]) -> Self {
+        Self { name: name.into(), command_prefix: ["env"].iter().chain(command_prefix).map(|&word| word.into()).collect() }
+    }
+
+    /// Parses `NAME=LIBRARY` into a tool that preloads that library.
+    pub(crate) fn preloaded(text: &str) -> Result<Self, String> {
+        let (name, library) = text.split_once('=').ok_or("expected NAME=LIBRARY")?;
+        let library = std::fs::canonicalize(library).map_err(|error| format!("{library}: {error}"))?;
+        Ok(Self::new(name, &[&format!("LD_PRELOAD={}", library.display())]))
+    }
+
+    /// Returns a copy of this tool under another name, with one more `VARIABLE=VALUE` set.
+    pub(crate) fn with_variable(&self, name: &str, variable: &str) -> Self {
+        Self { name: name.into(), command_prefix: [&self.command_prefix[..], &[variable.into()]].concat() }
+    }
+}
+
+/// The tools to compare, and a temporary folder for the compiled programs.
+pub(crate) struct Bench {
+    /// Runs the program with no tool. It is the baseline.
+    pub bare: Tool,
+    /// Records the program with rankscope, and draws nothing.
+    pub rankscope: Tool,
+    other_tools: Vec<Tool>,
+    /// The factor on each measurement's usual number of runs.
+    pub repeat: usize,
+    /// The folder that rankscope is installed in.
+    prefix: PathBuf,
+    programs: TempDir,
+}
+
+impl Bench {
+    pub(crate) fn new(prefix: &Path, others: Vec<Tool>, repeat: usize) -> Result<Self> {
+        let prefix = std::path::absolute(prefix)?;
+        let library = format!("rankscope={}/lib/librankscope-openmpi.so", prefix.display());
+        let rankscope = Tool::preloaded(&library).map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            bare: Tool::new("bare", &[]),
+            rankscope: rankscope.with_variable("rankscope", "RANKSCOPE_DISPLAY=none"),
+            other_tools: [vec![Tool::new("EZTrace", &["eztrace.preload", "-t", "openmpi"])], others].concat(),
+            repeat,
+            prefix,
+            programs: TempDir::new()?,
+        })
+    }
+
+    /// Returns all the tools, starting with the bare run and rankscope.
+    pub(crate) fn tools(&self) -> Vec<&Tool> {
+        [&self.bare, &self.rankscope].into_iter().chain(&self.other_tools).collect()
+    }
+
+    /// Compiles `programs/NAME.c`, and returns the executable's path. Without `hooks`, its hooks are compiled out.
+    pub(crate) fn compile(&self, name: &str, hooks: bool) -> Result<String> {
+        let lib = self.prefix.join("lib");
+        let linked = [
+            format!("-L{}", lib.display()),
+            format!("-Wl,-rpath,{}", lib.display()),
+            "-lrankscope-openmpi".into(),
+        ];
+        self.build(
+            name,
+            &format!("{name}-{hooks}"),
+            &if hooks { linked.into() } else { vec!["-DRANKSCOPE_OFF".into()] },
+        )
+    }
+
+    /// Compiles `programs/NAME.c` into a shared library, and returns its path.
+    pub(crate) fn compile_library(&self, name: &str) -> Result<String> {
+        self.build(name, &format!("{name}.so"), &["-shared".into(), "-fPIC".into()])
+    }
+
+    fn build(&self, name: &str, output: &str, flags: &[String]) -> Result<String> {
+        let built = self.programs.path().join(output);
+        let mut command = Command::new("mpicc.openmpi");
+        command
+            .args([
+                "-O2",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                &format!("-I{}/include", self.prefix.display()),
+                "-o",
+            ])
+            .arg(&built);
+        run_to_completion(command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"))).args(flags))?;
+        Ok(built.display().to_string())
+    }
+
+    /// Runs an MPI job to its end, in a new temporary folder and without the user's `RANKSCOPE_*` variables.
+    pub(crate) fn run(&self, tool: &Tool, ranks: u32, program: &[&str]) -> Result<Job> {
+        let folder = TempDir::new()?;
+        let mut command = Command::new("timeout");
+        // With `--foreground`, an interrupt from the terminal reaches the job too.
+        command.args([
+            "--foreground",
+            TIME_LIMIT_S,
+            "mpirun.openmpi",
+            "--allow-run-as-root",
+            "--oversubscribe",
+        ]);
+        command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "-n", &ranks.to_string()]);
+        command.args(&tool.command_prefix).args(program).current_dir(&folder);
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANKSCOPE_")) {
+            command.env_remove(name);
+        }
+        let started = Instant::now();
+        let [output, errors] = run_to_completion(&mut command)?;
+        Ok(Job { seconds: started.elapsed().as_secs_f64(), output, errors, folder })
+    }
+}
+
+/// Returns a command's standard output and standard error. Fails unless it exits with 0.
+fn run_to_completion(command: &mut Command) -> Result<[String; 2]> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))
+}
+
