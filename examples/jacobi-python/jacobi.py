@@ -1,7 +1,7 @@
 """The potential of a point charge in a grounded box, by Jacobi iteration.
 
-This example shows rankscope's Python hooks. Each rank owns some bands of rows, and declares each band to rankscope
-as a patch, whose time and metrics are recorded separately. A task is a named region of code.
+This example shows rankscope's Python hooks. Each rank owns some bands of rows, and declares each band to
+rankscope as a patch, whose time and metrics are recorded separately. A task is a named region of code.
 
 mpirun -n 4 python jacobi.py [STEPS]
 """

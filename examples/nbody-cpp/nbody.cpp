@@ -40,7 +40,8 @@ static rankscope_patch bounding_box(int cluster, const std::vector<Point> &posit
     box.dimensions = 3;
     auto first = positions.begin() + cluster * stars;
     for (int axis = 0; axis < 3; axis++) {
-        auto [low, high] = std::minmax_element(first, first + stars, [&](auto &a, auto &b) { return a[axis] < b[axis]; });
+        auto [low, high] = std::minmax_element(first, first + stars,
+                                               [&](auto &a, auto &b) { return a[axis] < b[axis]; });
         box.lower[axis] = (*low)[axis];
         box.upper[axis] = (*high)[axis];
     }
@@ -96,13 +97,14 @@ int main(int argc, char **argv) {
             for (int star = first_cluster(rank) * stars; star < first_cluster(rank + 1) * stars; star++) {
                 for (int axis = 0; axis < 3; axis++) positions[star][axis] += velocities[star][axis] * time_step;
             }
-            MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, positions.data(), counts.data(), offsets.data(), MPI_DOUBLE,
-                           MPI_COMM_WORLD);
+            MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, positions.data(), counts.data(), offsets.data(),
+                           MPI_DOUBLE, MPI_COMM_WORLD);
         }
         rankscope_step_at(step, step * time_step);
     }
 
-    if (rank == 0) std::printf("last star at %.9f %.9f %.9f\n", positions.back()[0], positions.back()[1], positions.back()[2]);
+    const Point &last = positions.back();
+    if (rank == 0) std::printf("last star at %.9f %.9f %.9f\n", last[0], last[1], last[2]);
     rankscope_finalize();
     MPI_Finalize();
 }

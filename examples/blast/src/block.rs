@@ -54,7 +54,8 @@ impl Key {
     /// Returns a number that is unique across all levels. It is also the block's patch ID in rankscope.
     pub(crate) fn id(self) -> u64 {
         let coarser_blocks: i32 = (0..self.level).map(|level| (ROOT_BLOCKS << level).pow(3)).sum();
-        (coarser_blocks + self.at.iter().rev().fold(0, |index, at| index * (ROOT_BLOCKS << self.level) + at)) as u64
+        (coarser_blocks + self.at.iter().rev().fold(0, |index, at| index * (ROOT_BLOCKS << self.level) + at))
+            as u64
     }
 
     /// Returns the block on the next coarser level that contains this one, or `None` on level 0.
@@ -122,7 +123,10 @@ impl Block {
         let old = self.heat.clone();
         for cell in self.key.cells() {
             let at = self.index(cell);
-            let neighbours: f64 = [1, PADDED_CELLS, PADDED_CELLS * PADDED_CELLS].map(|by| old[at - by] + old[at + by]).iter().sum();
+            let neighbours: f64 = [1, PADDED_CELLS, PADDED_CELLS * PADDED_CELLS]
+                .map(|by| old[at - by] + old[at + by])
+                .iter()
+                .sum();
             let value = old[at] + rate * (neighbours - 6.0 * old[at]);
             // Far from the heat, values would become subnormal, which is slow on some processors.
             self.heat[at] = if value < 1e-30 { 0.0 } else { value };

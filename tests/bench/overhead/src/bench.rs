@@ -21,7 +21,10 @@ pub(crate) struct Tool {
 
 impl Tool {
     fn new(name: &str, command_prefix: &[&str]) -> Self {
-        Self { name: name.into(), command_prefix: ["env"].iter().chain(command_prefix).map(|&word| word.into()).collect() }
+        Self {
+            name: name.into(),
+            command_prefix: ["env"].iter().chain(command_prefix).map(|&word| word.into()).collect(),
+        }
     }
 
     /// Parses `NAME=LIBRARY` into a tool that preloads that library.
@@ -104,7 +107,9 @@ impl Bench {
                 "-o",
             ])
             .arg(&built);
-        run_to_completion(command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"))).args(flags))?;
+        run_to_completion(
+            command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"))).args(flags),
+        )?;
         Ok(built.display().to_string())
     }
 
@@ -137,4 +142,3 @@ fn run_to_completion(command: &mut Command) -> Result<[String; 2]> {
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))
 }
-

@@ -127,8 +127,9 @@ pub(crate) fn window(bench: &Bench, steps: u32) -> Result<Samples> {
     let words = ["lmp", "-log", "none", "-in", &input.path().to_string_lossy()];
     let ranks = u32::try_from(std::thread::available_parallelism()?.get())?;
     let variables = ["RANKSCOPE_DISPLAY=window", "WAYLAND_DISPLAY=", &format!("DISPLAY={}", xvfb.display)];
-    let tool =
-        variables.iter().fold(bench.rankscope.clone(), |tool, variable| tool.with_variable("with a window", variable));
+    let tool = variables
+        .iter()
+        .fold(bench.rankscope.clone(), |tool, variable| tool.with_variable("with a window", variable));
     let run_bare = || number_after(&bench.run(&bench.bare, ranks, &words)?.output, "Loop time of");
 
     let mut samples = Samples::new(format!("LAMMPS melt, {ranks} ranks, {steps} steps"));

@@ -55,7 +55,15 @@ fn measure(case: &str) {
     println!("\nsynthetic: {ranks} ranks, {steps} steps in {} s", steps * STEP_NS / 1_000_000_000);
     for phase in ["--record", "--open"] {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        assert!(command.args([phase, case]).arg(folder.path()).envs(SINGLETON_VARIABLES).status().unwrap().success());
+        assert!(
+            command
+                .args([phase, case])
+                .arg(folder.path())
+                .envs(SINGLETON_VARIABLES)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }
 

@@ -11,9 +11,9 @@ use rankscope_config::options::{Display, Options};
 use rankscope_model::record::Launch;
 use rankscope_runtime::bench_support::{FAN_IN, POLL_NS, Root, Tree, Upstream};
 
-use crate::subtree::{Subtree, Job};
-use crate::usage;
+use crate::subtree::{Job, Subtree};
 use crate::synthetic::{STEP_NS, Synthetic};
+use crate::usage;
 
 const RANKS_PER_NODE: u32 = 128;
 
@@ -21,12 +21,20 @@ const RANKS_PER_NODE: u32 = 128;
 pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let _mpi = mpi::initialize().unwrap();
     let grid = [10, 10, ranks / 100];
-    let synthetic =
-        Synthetic { grid, ranks_per_node: RANKS_PER_NODE, patches: [1, 1], frames: steps, steps_per_frame: 1 };
+    let synthetic = Synthetic {
+        grid,
+        ranks_per_node: RANKS_PER_NODE,
+        patches: [1, 1],
+        frames: steps,
+        steps_per_frame: 1,
+    };
     let job = Job { synthetic, symbols: synthetic.symbols(), steps };
     // Rank 0's children are the other ranks of its node, and up to `FAN_IN` subtrees of whole nodes.
-    let ranks_per_subtree = (ranks - RANKS_PER_NODE).div_ceil(RANKS_PER_NODE * FAN_IN as u32) * RANKS_PER_NODE;
-    let subtrees = (RANKS_PER_NODE..ranks).step_by(ranks_per_subtree as usize).map(|first| first..ranks.min(first + ranks_per_subtree));
+    let ranks_per_subtree =
+        (ranks - RANKS_PER_NODE).div_ceil(RANKS_PER_NODE * FAN_IN as u32) * RANKS_PER_NODE;
+    let subtrees = (RANKS_PER_NODE..ranks)
+        .step_by(ranks_per_subtree as usize)
+        .map(|first| first..ranks.min(first + ranks_per_subtree));
     let child =
         |ranks| (Tree::new(SimpleCommunicator::world(), Upstream::Parent(0), 0), Subtree::new(&job, ranks));
     let mut children: Vec<_> =

@@ -27,7 +27,8 @@ pub(crate) struct Job {
 
 impl Subtree {
     pub(crate) fn new(job: &Job, ranks: Range<u32>) -> Self {
-        let open_frames = ranks.clone().map(|_| (FrameRateLimiter::new(job.synthetic.ranks()), 0..1)).collect();
+        let open_frames =
+            ranks.clone().map(|_| (FrameRateLimiter::new(job.synthetic.ranks()), 0..1)).collect();
         Self { ranks, open_frames, next: 0 }
     }
 
@@ -45,7 +46,8 @@ impl Subtree {
             if !self.has_due_frame(step) {
                 break;
             }
-            let (rank, (limiter, steps)) = (self.ranks.start + self.next as u32, &mut self.open_frames[self.next]);
+            let (rank, (limiter, steps)) =
+                (self.ranks.start + self.next as u32, &mut self.open_frames[self.next]);
             let is_first = steps.start == 0;
             let mut queue =
                 SendQueue::new(rank, if is_first { job.synthetic.initial_records(rank) } else { Vec::new() });
