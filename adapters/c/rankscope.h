@@ -1,9 +1,13 @@
-/* The rankscope hooks for C and C++. Generated from the library's source; do not edit.
+/* The rankscope hooks for C and C++: the calls with which a program marks its steps, tasks and patches.
+ * rankscope.h is generated from the library's source; do not edit it.
  *
- * No hook fails, only rankscope_init and rankscope_steer are collective, and all do nothing outside a
- * recording. Names are UTF-8, and are copied. MPI calls are measured without any hook.
+ * A step is one iteration of the main loop. A task is a named piece of work that is timed. A patch is a box of the
+ * simulation's domain. MPI calls are measured without any hook.
  *
- * With -DRANKSCOPE_OFF the hooks vanish, and the program needs no library. */
+ * No hook fails, only rankscope_init and rankscope_steer are collective, and all do nothing outside a recording.
+ * Every string is NULL or null-terminated UTF-8, and is copied.
+ *
+ * With -DRANKSCOPE_OFF the hooks compile to nothing, and the program needs no library. */
 #ifndef RANKSCOPE_H
 #define RANKSCOPE_H
 
@@ -112,7 +116,8 @@ void rankscope_steer_flag(const char *name, int *value);
 // Offers a command, and returns 1 if it was ordered at a rankscope_steer since the last call, else 0.
 int rankscope_steer_command(const char *name);
 
-/* Outside a recording, the task hooks are not even called. Nothing here is for use by name. */
+/* These macros skip the call of a task hook outside a recording. Do not use the *_if_on functions or the variable
+ * directly. */
 #ifdef __GNUC__
 extern const unsigned char *const rankscope_phase_v1;
 static inline void rankscope_task_begin_if_on(const char *name) {

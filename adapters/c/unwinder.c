@@ -1,8 +1,9 @@
-/* Linked into each back end, whose calls of the unwinder the linker's --wrap sends here.
+/* Sends a back end's calls of the unwinder to the program's own unwinder, if the program has one. This file is linked
+ * into each back end (librankscope-openmpi.so or librankscope-mpich.so) with the linker's --wrap option.
  *
- * A back end has a static copy of GCC's unwinder, since depending on libgcc_s could replace the program's. But an error
- * handler may throw a C++ exception through a wrapper, and only the unwinder that raised it can read its context. So
- * the program's own unwinder is used if it has one. */
+ * A back end has a static copy of GCC's unwinder, because a dependency on libgcc_s could replace the program's version.
+ * But an MPI error handler may throw a C++ exception through a wrapper, and only the unwinder that raised an exception
+ * can read its context. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -10,6 +11,8 @@
 /* Each of these functions takes at most three words, and returns one or none. */
 typedef uintptr_t Function(uintptr_t, uintptr_t, uintptr_t);
 
+/* Defines __wrap_NAME, which calls the program's NAME or else the static copy, __real_NAME. The call of dlerror clears
+ * the error of a failed look-up, so that the program does not find it. */
 #define FORWARD(name) \
     Function __real_##name; \
     static Function *next##name = __real_##name; \
@@ -37,8 +40,8 @@ FORWARD(_Unwind_SetGR)
 
 static uintptr_t stop_at_first_frame(void) { return 5; /* _URC_END_OF_STACK */ }
 
-/* A C++ plug-in may bring libgcc_s later. Our copy can read that one's contexts, but only once a first use has filled
- * its table of register sizes. */
+/* A C++ plug-in may load libgcc_s later. The static copy can read that unwinder's contexts, but only after a first use
+ * has filled its table of register sizes. This backtrace is that first use. */
 __attribute__((constructor)) static void prepare_static_copy(void) {
     __real__Unwind_Backtrace((uintptr_t)stop_at_first_frame, 0, 0);
 }

@@ -1,6 +1,6 @@
 ! The rankscope hooks for Fortran. They mirror rankscope.h, which describes each one.
 !
-! Compiled modules fit one compiler only, so compile this file along with your program. With
+! A compiled module fits only one compiler, so compile this file along with your program. With
 ! -DRANKSCOPE_OFF the hooks do nothing and need no library. With -DRANKSCOPE_NO_MPI_F08 it compiles
 ! against an MPI that has no mpi_f08 module.
 !
@@ -24,11 +24,13 @@ module rankscope
   public :: rankscope_steer_command
 
 #ifdef RANKSCOPE_OFF
-  logical, parameter :: on = .false.
+  ! Every call of the library is guarded by this constant, so that the compiler removes them all.
+  logical, parameter :: is_enabled = .false.
 #else
-  logical, parameter :: on = .true.
+  logical, parameter :: is_enabled = .true.
 #endif
 
+  ! A box of the simulation's domain. It has the layout of rankscope_patch in rankscope.h.
   type, bind(c) :: rankscope_patch
     private
     integer(c_int64_t) :: id = 0, cells = 0
@@ -38,7 +40,7 @@ module rankscope
 
   ! rankscope_patch(id, lower, upper, cells [, level]), with one to three coordinates in each corner.
   interface rankscope_patch
-    module procedure patch_of_doubles, patch_of_floats
+    module procedure patch_from_doubles, patch_from_floats
   end interface
 
   interface rankscope_init
@@ -57,6 +59,7 @@ module rankscope
   end interface
 
   interface
+    ! The C hooks. Where C has a hook with a patch and one without, the former serves both.
     subroutine c_set_option(name, value) bind(c, name='rankscope_set_option')
       import
       character(kind=c_char), intent(in) :: name(*), value(*)
@@ -146,56 +149,61 @@ module rankscope
     end function
   end interface
 
+  ! In place of a patch's id, this says that a task or metric belongs to no patch.
   integer(c_int64_t), parameter :: no_patch = -1
 
 contains
 
-  pure function text(name)
+  ! Drops trailing blanks, and appends the null character that C expects.
+  pure function c_string(name)
     character(*), intent(in) :: name
-    character(len_trim(name) + 1, c_char) :: text
-    text = trim(name) // c_null_char
+    character(len_trim(name) + 1, c_char) :: c_string
+    c_string = trim(name) // c_null_char
   end function
 
-  pure integer(c_int64_t) function whole(number)
+  ! Converts an integer of any usual kind. Any other value becomes -1, which is no_patch.
+  pure integer(c_int64_t) function to_int64(number)
     class(*), intent(in) :: number
     select type (number)
     type is (integer(c_int16_t))
-      whole = number
+      to_int64 = number
     type is (integer(c_int32_t))
-      whole = number
+      to_int64 = number
     type is (integer(c_int64_t))
-      whole = number
+      to_int64 = number
     class default
-      whole = no_patch
+      to_int64 = no_patch
     end select
   end function
 
-  ! What is no number becomes a NaN, of which the library warns.
-  pure real(c_double) function double(number)
+  ! Converts a real or an integer. An absent or unsupported value becomes a NaN, which the library treats as no
+  ! value.
+  pure real(c_double) function to_double(number)
     class(*), intent(in), optional :: number
-    ! By its bits: ieee_arithmetic would make every user of this module save the floating-point state.
-    double = transfer(-1_c_int64_t, double)
+    ! The NaN is made from its bits: ieee_arithmetic would make every user of this module save the floating-point
+    ! state.
+    to_double = transfer(-1_c_int64_t, to_double)
     if (.not. present(number)) return
     select type (number)
     type is (real(c_double))
-      double = number
+      to_double = number
     type is (real(c_float))
-      double = number
+      to_double = number
     type is (integer(c_int32_t))
-      double = number
+      to_double = number
     type is (integer(c_int64_t))
-      double = real(number, c_double)
+      to_double = real(number, c_double)
     end select
   end function
 
-  pure type(rankscope_patch) function patch_of_doubles(id, lower, upper, cells, level) result(patch)
+  pure type(rankscope_patch) function patch_from_doubles(id, lower, upper, cells, level) result(patch)
     class(*), intent(in) :: id, cells
     real(c_double), intent(in) :: lower(:), upper(:)
     integer, intent(in), optional :: level
-    patch%id = whole(id)
-    patch%cells = whole(cells)
+    patch%id = to_int64(id)
+    patch%cells = to_int64(cells)
     if (present(level)) patch%level = level
-    ! Otherwise it has no dimensions, and the library warns of it.
+    ! Corners that do not fit leave the patch with no dimensions. The library then warns and ignores it.
     if (size(lower) == size(upper) .and. size(lower) <= 3) then
       patch%dimensions = size(lower)
       patch%lower(:size(lower)) = lower
@@ -203,21 +211,21 @@ contains
     end if
   end function
 
-  pure type(rankscope_patch) function patch_of_floats(id, lower, upper, cells, level) result(patch)
+  pure type(rankscope_patch) function patch_from_floats(id, lower, upper, cells, level) result(patch)
     class(*), intent(in) :: id, cells
     real(c_float), intent(in) :: lower(:), upper(:)
     integer, intent(in), optional :: level
-    patch = patch_of_doubles(id, real(lower, c_double), real(upper, c_double), cells, level)
+    patch = patch_from_doubles(id, real(lower, c_double), real(upper, c_double), cells, level)
   end function
 
   subroutine rankscope_set_option(name, value)
     character(*), intent(in) :: name, value
-    if (on) call c_set_option(text(name), text(value))
+    if (is_enabled) call c_set_option(c_string(name), c_string(value))
   end subroutine
 
   subroutine init_with_integer(comm)
     integer, intent(in) :: comm
-    if (on) call c_init(int(comm, c_int))
+    if (is_enabled) call c_init(int(comm, c_int))
   end subroutine
 
 #ifndef RANKSCOPE_NO_MPI_F08
@@ -228,55 +236,55 @@ contains
 #endif
 
   subroutine rankscope_finalize()
-    if (on) call c_finalize()
+    if (is_enabled) call c_finalize()
   end subroutine
 
   subroutine rankscope_step()
-    if (on) call c_step()
+    if (is_enabled) call c_step()
   end subroutine
 
   subroutine rankscope_step_at(number, time)
     class(*), intent(in) :: number
     class(*), intent(in), optional :: time
-    if (on) call c_step_at(whole(number), double(time))
+    if (is_enabled) call c_step_at(to_int64(number), to_double(time))
   end subroutine
 
   subroutine rankscope_task_begin(name)
     character(*), intent(in) :: name
-    if (on) call c_task_begin(no_patch, text(name))
+    if (is_enabled) call c_task_begin(no_patch, c_string(name))
   end subroutine
 
   subroutine rankscope_patch_task_begin(patch, name)
     class(*), intent(in) :: patch
     character(*), intent(in) :: name
-    if (on) call c_task_begin(whole(patch), text(name))
+    if (is_enabled) call c_task_begin(to_int64(patch), c_string(name))
   end subroutine
 
   subroutine rankscope_task_end(name)
     character(*), intent(in) :: name
-    if (on) call c_task_end(text(name))
+    if (is_enabled) call c_task_end(c_string(name))
   end subroutine
 
   integer function rankscope_task_handle(name) result(handle)
     character(*), intent(in) :: name
     handle = 0
-    if (on) handle = c_task_handle(text(name))
+    if (is_enabled) handle = c_task_handle(c_string(name))
   end function
 
   subroutine rankscope_handle_begin(handle)
     integer, intent(in) :: handle
-    if (on) call c_handle_begin(no_patch, int(handle, c_int32_t))
+    if (is_enabled) call c_handle_begin(no_patch, int(handle, c_int32_t))
   end subroutine
 
   subroutine rankscope_patch_handle_begin(patch, handle)
     class(*), intent(in) :: patch
     integer, intent(in) :: handle
-    if (on) call c_handle_begin(whole(patch), int(handle, c_int32_t))
+    if (is_enabled) call c_handle_begin(to_int64(patch), int(handle, c_int32_t))
   end subroutine
 
   subroutine rankscope_handle_end(handle)
     integer, intent(in) :: handle
-    if (on) call c_handle_end(int(handle, c_int32_t))
+    if (is_enabled) call c_handle_end(int(handle, c_int32_t))
   end subroutine
 
   subroutine rankscope_duration(name, seconds)
@@ -288,12 +296,12 @@ contains
   subroutine rankscope_patch_duration(patch, name, seconds)
     class(*), intent(in) :: patch, seconds
     character(*), intent(in) :: name
-    if (on) call c_duration(whole(patch), text(name), double(seconds))
+    if (is_enabled) call c_duration(to_int64(patch), c_string(name), to_double(seconds))
   end subroutine
 
   subroutine rankscope_set_patches(patches)
     type(rankscope_patch), intent(in), contiguous :: patches(:)
-    if (on) call c_set_patches(patches, size(patches, kind=c_size_t))
+    if (is_enabled) call c_set_patches(patches, size(patches, kind=c_size_t))
   end subroutine
 
   subroutine rankscope_metric(name, value, unit)
@@ -305,31 +313,31 @@ contains
   subroutine rankscope_patch_metric(patch, name, value, unit)
     class(*), intent(in) :: patch, value
     character(*), intent(in) :: name, unit
-    if (on) call c_metric(whole(patch), text(name), double(value), text(unit))
+    if (is_enabled) call c_metric(to_int64(patch), c_string(name), to_double(value), c_string(unit))
   end subroutine
 
   subroutine rankscope_metadata(key, value)
     character(*), intent(in) :: key, value
-    if (on) call c_metadata(text(key), text(value))
+    if (is_enabled) call c_metadata(c_string(key), c_string(value))
   end subroutine
 
   subroutine rankscope_snapshot(name)
     character(*), intent(in) :: name
-    if (on) call c_snapshot(text(name))
+    if (is_enabled) call c_snapshot(c_string(name))
   end subroutine
 
   subroutine rankscope_steer()
-    if (on) call c_steer()
+    if (is_enabled) call c_steer()
   end subroutine
 
   subroutine steer_int64(name, value, least, most)
     character(*), intent(in) :: name
     integer(c_int64_t), intent(inout) :: value
     class(*), intent(in) :: least, most
-    if (on) call c_steer_integer(text(name), value, whole(least), whole(most))
+    if (is_enabled) call c_steer_integer(c_string(name), value, to_int64(least), to_int64(most))
   end subroutine
 
-  ! The range is cut to what the variable can hold.
+  ! The range is narrowed to what a 32-bit variable can hold.
   subroutine steer_int32(name, value, least, most)
     character(*), intent(in) :: name
     integer(c_int32_t), intent(inout) :: value
@@ -337,7 +345,7 @@ contains
     integer(c_int64_t), parameter :: limit = huge(value)
     integer(c_int64_t) :: wide
     wide = value
-    call steer_int64(name, wide, max(whole(least), -limit), min(whole(most), limit))
+    call steer_int64(name, wide, max(to_int64(least), -limit), min(to_int64(most), limit))
     value = int(wide, c_int32_t)
   end subroutine
 
@@ -345,7 +353,7 @@ contains
     character(*), intent(in) :: name
     real(c_double), intent(inout) :: value
     class(*), intent(in) :: least, most
-    if (on) call c_steer_real(text(name), value, double(least), double(most))
+    if (is_enabled) call c_steer_real(c_string(name), value, to_double(least), to_double(most))
   end subroutine
 
   subroutine steer_float(name, value, least, most)
@@ -363,14 +371,14 @@ contains
     logical, intent(inout) :: value
     integer(c_int) :: number
     number = merge(1, 0, value)
-    if (on) call c_steer_flag(text(name), number)
+    if (is_enabled) call c_steer_flag(c_string(name), number)
     value = number /= 0
   end subroutine
 
   logical function rankscope_steer_command(name) result(is_due)
     character(*), intent(in) :: name
     is_due = .false.
-    if (on) is_due = c_steer_command(text(name)) /= 0
+    if (is_enabled) is_due = c_steer_command(c_string(name)) /= 0
   end function
 
 end module

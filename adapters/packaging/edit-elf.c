@@ -1,9 +1,9 @@
-/* Two edits of a shared library that no linker has an option for. scripts/install.sh runs them.
+/* Edits a shared library in place, in two ways that no linker has an option for. scripts/install.sh runs it.
  *
- *   edit-elf weak-imports FILE  Makes the imports that have no symbol version weak. In a back end those are MPI's and
- *                               hwloc's, so it then loads without either, and binds them itself.
- *   edit-elf private FILE       Replaces the soname by DT_SYMBOLIC. The library then never stands in for another copy
- *                               of itself, and its own calls never go to one. */
+ *   edit-elf weak-imports FILE  Makes the imports that have no symbol version weak. In a back end (librankscope-MPI.so)
+ *                               those come from MPI and hwloc, so it then loads without either, and binds them itself.
+ *   edit-elf private FILE       Replaces the soname by DT_SYMBOLIC. This is done to rankscope's copy of hwloc, so that
+ *                               it never replaces the program's hwloc, and its own calls never go to that one. */
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,9 +11,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+/* The library, mapped into memory. */
 static char *file;
 
-/* The contents of the section of this type, or NULL. */
+/* Returns the first section of this type, or NULL, and stores the number of its entries in `count`. */
 static void *section(Elf64_Word type, size_t *count) {
     const Elf64_Ehdr *header = (Elf64_Ehdr *)file;
     const Elf64_Shdr *sections = (Elf64_Shdr *)(file + header->e_shoff);
@@ -25,6 +26,7 @@ static void *section(Elf64_Word type, size_t *count) {
     return NULL;
 }
 
+/* Returns 0 if the library has no dynamic symbols or no symbol versions. */
 static int weaken_imports(void) {
     size_t count = 0;
     const Elf64_Half *versions = section(SHT_GNU_versym, &count);
@@ -36,6 +38,7 @@ static int weaken_imports(void) {
     return 1;
 }
 
+/* Returns 0 if the library has no soname. */
 static int make_private(void) {
     size_t count = 0;
     Elf64_Dyn *entries = section(SHT_DYNAMIC, &count);
@@ -54,7 +57,9 @@ int main(int argc, char **argv) {
     if (descriptor < 0 || fstat(descriptor, &status) != 0) return perror(argv[2]), 1;
     file = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (file == MAP_FAILED) return perror(argv[2]), 1;
-    if (memcmp(file, ELFMAG, SELFMAG) != 0 || !(strcmp(argv[1], "private") == 0 ? make_private() : weaken_imports()))
+    int (*edit)(void) = strcmp(argv[1], "private") == 0 ? make_private : weaken_imports;
+    if (memcmp(file, ELFMAG, SELFMAG) != 0 || !edit())
         return fprintf(stderr, "%s is not a shared library as expected\n", argv[2]), 1;
-    return msync(file, status.st_size, MS_SYNC) != 0;
+    if (msync(file, status.st_size, MS_SYNC) != 0) return perror(argv[2]), 1;
+    return 0;
 }

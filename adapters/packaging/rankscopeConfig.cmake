@@ -1,7 +1,7 @@
-# find_package(rankscope) gives
+# find_package(rankscope) defines these targets:
 #   rankscope::rankscope  the C and C++ hooks and the MPI wrappers, for the MPI that CMake finds
 #   rankscope::fortran    the same with the Fortran module, if Fortran is enabled
-# With -DRANKSCOPE_OFF=ON the hooks vanish, and nothing is linked.
+# With -DRANKSCOPE_OFF=ON the hooks compile to nothing, and nothing is linked.
 if(TARGET rankscope::rankscope)
   return()
 endif()
@@ -18,6 +18,8 @@ include(CheckSourceCompiles)
 option(RANKSCOPE_OFF "Compile rankscope's hooks to nothing" OFF)
 get_filename_component(_rankscope_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
+# rankscope has one library for Open MPI and one for MPICH's family. A test program shows which the project uses. It is
+# written in C if that language is enabled, else in C++, else in Fortran.
 find_dependency(MPI)
 foreach(_rankscope_each Fortran CXX C)
   if(TARGET MPI::MPI_${_rankscope_each})
@@ -57,13 +59,14 @@ else()
   return()
 endif()
 target_include_directories(rankscope::rankscope INTERFACE "${_rankscope_prefix}/include")
-# The header and the module need MPI's.
+# rankscope.h includes mpi.h, and the Fortran module uses mpi_f08.
 foreach(_rankscope_each C CXX Fortran)
   if(TARGET MPI::MPI_${_rankscope_each})
     target_link_libraries(rankscope::rankscope INTERFACE MPI::MPI_${_rankscope_each})
   endif()
 endforeach()
 
+# A compiled Fortran module fits only one compiler, so the project builds it from source.
 if(TARGET MPI::MPI_Fortran)
   if(NOT TARGET rankscope_fortran)
     set(_rankscope_modules "${CMAKE_CURRENT_BINARY_DIR}/rankscope_modules")

@@ -1,4 +1,6 @@
-//! Every steering hook. It runs until `rankscope control rankscope-out do stop`.
+//! Uses every steering hook: three variables and two commands that can be changed or issued while it runs.
+//!
+//! It runs until `rankscope control rankscope-out do stop`.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! A program whose only annotations are `tracing`'s spans, on two threads.
+//! Records the spans of the `tracing` crate as tasks, on two threads, with no other annotation.
 
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ fn main() {
         });
     }
 
+    // These two spans overlap without nesting.
     let read = info_span!("read").entered();
     let _write = info_span!("write").entered();
     drop(read);

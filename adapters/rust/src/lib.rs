@@ -10,7 +10,7 @@
 //! recording.finalize();
 //! ```
 //!
-//! Tasks, patches and metrics fill in the Application pane:
+//! Tasks (named pieces of work), patches (boxes of the domain) and metrics fill in the Application pane:
 //!
 //! ```
 //! rankscope::set_patches(&[rankscope::Patch::new(7, [0.0, 0.0], [0.5, 1.0], 64 * 128)]);
@@ -34,10 +34,13 @@
 //! No hook fails or panics, only `init` and `steer` are collective, and all do nothing outside a recording.
 //! MPI calls are measured without any hook.
 
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
+
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 
-// Its constructor puts the wrappers in front of MPI.
+// Linking this crate is enough: its constructor puts the MPI wrappers between the program and MPI.
 use rankscope_pmpi as _;
 pub use rankscope_runtime::hooks::{
     Display, Patch, Recording, Settings, Task, TaskHandle, duration, init, metadata, metric, patch_duration,
@@ -48,11 +51,11 @@ pub use rankscope_runtime::hooks::{
 #[cfg(feature = "tracing")]
 pub use self::tracing_layer::tracing_layer;
 
-/// Has the run drawn on a thread of rank 0, so that no `rankscope` command need be installed. Call it
-/// before [`init`].
+/// Makes a thread of rank 0 draw the run, so that no `rankscope` command has to be installed. Call it before
+/// [`init`].
 ///
-/// The window then shares the rank's fate: losing the X server, or a fault in the graphics driver, can end
-/// the job. Under `rankscope run` this has no effect.
+/// The window is then part of the rank, so losing the X server, or a fault in the graphics driver, can end the job.
+/// Under `rankscope run` this has no effect.
 #[cfg(feature = "renderer")]
 pub fn render_in_process() {
     rankscope_runtime::hooks::use_renderer(rankscope_viewer::show_run);

@@ -1,4 +1,4 @@
-//! The spans of the `tracing` crate as tasks.
+//! Records the spans of the `tracing` crate as tasks, which are the named pieces of work that rankscope times.
 
 use std::cell::RefCell;
 
@@ -9,24 +9,25 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 thread_local! {
+    /// The spans that this thread is in, outermost first. Each has its name, and the guard of its open task.
     static ENTERED: RefCell<Vec<(Id, &'static str, Task)>> = const { RefCell::new(Vec::new()) };
 }
 
-struct Spans;
+struct TaskLayer;
 
-/// A layer that makes each stay in a span a task with the span's name. It does nothing outside a recording,
-/// and works beside other layers.
+/// Returns a layer that records a task, with the span's name, from each entry into a span to the matching exit. It
+/// does nothing outside a recording, and works beside other layers.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;
 /// tracing_subscriber::registry().with(rankscope::tracing_layer()).init();
 /// ```
 pub fn tracing_layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
-    Spans
+    TaskLayer
 }
 
-// A span may be entered while its thread's locals are being dropped, and is then passed over.
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Spans {
+// `try_with` fails only for a span that is entered or left while its thread ends. Such a span is not recorded.
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TaskLayer {
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         if let Some(span) = context.metadata(id) {
             let name = span.name();
@@ -38,10 +39,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Spans {
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
             if let Some(at) = entered.iter().rposition(|(open, ..)| open == id) {
-                // Spans need not nest, and tasks must: those entered since then end, and begin again outside it.
-                let since = Vec::from_iter(entered.drain(at + 1..).rev().map(|(id, name, _)| (id, name)));
+                // Spans need not nest, but tasks must. So the tasks of the spans that were entered later end first,
+                // and begin again once this one has ended.
+                let inner = Vec::from_iter(entered.drain(at + 1..).rev().map(|(id, name, _)| (id, name)));
                 entered.pop();
-                entered.extend(since.into_iter().rev().map(|(id, name)| (id, name, task(name))));
+                entered.extend(inner.into_iter().rev().map(|(id, name)| (id, name, task(name))));
             }
         });
     }

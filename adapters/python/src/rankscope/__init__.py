@@ -9,6 +9,9 @@
                 ...
             rankscope.step()
 
+A step is one iteration of the main loop, a task is a named piece of work that is timed, and a patch is a box
+of the simulation's domain. Each function here calls the C hook of the same name through ctypes.
+
 Only `init` and `steer` are collective. Outside a recording, every hook does nothing.
 """
 
@@ -45,21 +48,27 @@ __all__ = [
     "task",
 ]
 
+# In place of a patch's id, this says that a task or metric belongs to no patch.
 _NO_PATCH = 2**64 - 1
+# The C library, or None until it has been loaded.
 _hooks = _library.already_loaded()
+# Whether `init` has been called while MPI was running.
 _initialised = False
 
 
-def _text(value: object) -> bytes:
+def _c_string(value: object) -> bytes:
     return str(value).encode(errors="replace")
 
 
-def _on(patch: int | None) -> int:
+def _patch_id(patch: int | None) -> int:
     return _NO_PATCH if patch is None else int(patch)
 
 
 class Recording:
-    """What `init` returns. As a `with` block, it ends the recording."""
+    """The result of `init`. Used in a `with` statement, it ends the recording at the end of the block.
+
+    Only the result of the first `init` does so, because a later call starts no recording.
+    """
 
     def __init__(self, *, is_first: bool) -> None:
         self._is_first = is_first
@@ -78,7 +87,7 @@ def init(comm: MPI.Comm | None = None, **options: object) -> Recording:
     The options are those of `rankscope run`, such as `output="out"` or `snapshot_steps=100`.
     """
     global _hooks, _initialised
-    # Not at the top: importing it starts MPI, which the program may want to configure first.
+    # Importing mpi4py.MPI starts MPI, which the program may want to configure first, so it is imported late.
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD if comm is None else comm
@@ -89,7 +98,7 @@ def init(comm: MPI.Comm | None = None, **options: object) -> Recording:
         _hooks = _library.load_everywhere(comm, MPI.get_vendor()[0])
     if _hooks:
         for name, value in options.items():
-            _hooks.rankscope_set_option(_text(name), _text(value))
+            _hooks.rankscope_set_option(_c_string(name), _c_string(value))
         _hooks.rankscope_init_f(comm.py2f() if running else 0)
     return Recording(is_first=is_first)
 
@@ -107,7 +116,7 @@ def step(number: int | None = None, time: float | None = None) -> None:
     if number is None and time is None:
         _hooks.rankscope_step()
     else:
-        # The least number stands for "the next one".
+        # To the library, INT64_MIN means the next step number, and NaN means no time.
         given = -(2**63) if number is None else int(number)
         _hooks.rankscope_step_at(given, math.nan if time is None else float(time))
 
@@ -115,14 +124,14 @@ def step(number: int | None = None, time: float | None = None) -> None:
 class task(ContextDecorator):
     """Times a `with` block or a decorated function, on a `patch` if one is given. Tasks nest.
 
-    It is also a handle: one that is kept may be entered any number of times, on any thread.
+    A `task` object may be kept, and entered any number of times on any thread.
     """
 
     def __init__(self, name: str, patch: int | None = None) -> None:
         if callable(name):
             raise TypeError('a task needs a name: write @rankscope.task("name")')
-        self._name = _text(name)
-        self._patch = _on(patch)
+        self._name = _c_string(name)
+        self._patch = _patch_id(patch)
 
     def __enter__(self) -> None:
         if _hooks:
@@ -136,7 +145,7 @@ class task(ContextDecorator):
 def duration(name: str, seconds: float, patch: int | None = None) -> None:
     """Adds a task that the application timed itself, such as a GPU kernel."""
     if _hooks:
-        _hooks.rankscope_patch_duration(_on(patch), _text(name), float(seconds))
+        _hooks.rankscope_patch_duration(_patch_id(patch), _c_string(name), float(seconds))
 
 
 @dataclass(frozen=True)
@@ -151,14 +160,14 @@ class Patch:
 
 
 def _c_patch(patch: Patch) -> _library.CPatch:
-    # With no dimensions, the library leaves it out and warns.
+    # Corners that do not fit give the patch no dimensions. The library then warns and ignores it.
     dimensions = len(patch.lower) if len(patch.lower) == len(patch.upper) <= 3 else 0
     lower, upper = (tuple(map(float, corner))[:dimensions] for corner in (patch.lower, patch.upper))
     return _library.CPatch(int(patch.id), int(patch.cells), int(patch.level), dimensions, lower, upper)
 
 
 def set_patches(patches: Iterable[Patch]) -> None:
-    """Says that these patches, and no others, are this rank's from now on."""
+    """Declares the patches that this rank owns from now on, replacing any earlier list."""
     if _hooks:
         converted = [_c_patch(patch) for patch in patches]
         _hooks.rankscope_set_patches((_library.CPatch * len(converted))(*converted), len(converted))
@@ -167,56 +176,56 @@ def set_patches(patches: Iterable[Patch]) -> None:
 def metric(name: str, value: float, unit: str = "", patch: int | None = None) -> None:
     """Samples a quantity of this rank, or of a `patch`."""
     if _hooks:
-        _hooks.rankscope_patch_metric(_on(patch), _text(name), float(value), _text(unit))
+        _hooks.rankscope_patch_metric(_patch_id(patch), _c_string(name), float(value), _c_string(unit))
 
 
 def metadata(key: str, value: object) -> None:
-    """Notes a fact about the run."""
+    """Records a fact about the run, such as the name of its input file."""
     if _hooks:
-        _hooks.rankscope_metadata(_text(key), _text(value))
+        _hooks.rankscope_metadata(_c_string(key), _c_string(value))
 
 
 def snapshot(name: str) -> None:
     """Saves a PNG of the step that has just ended."""
     if _hooks:
-        _hooks.rankscope_snapshot(_text(name))
+        _hooks.rankscope_snapshot(_c_string(name))
 
 
 def steer() -> None:
-    """Lets the run be steered here, and returns when it is not paused. Collective over the recording."""
+    """Applies steering changes, and blocks while the run is paused. Collective over the recorded ranks."""
     if _hooks:
         _hooks.rankscope_steer()
 
 
 def steer_integer(name: str, value: int, least: int, most: int) -> int:
-    """Offers a variable. Returns what it was set to at a `steer` since the last call, or else `value`.
+    """Declares a steerable integer. Returns its new value if a `steer` has changed it, or else `value`.
 
     Call it after each `steer`, as in `every = rankscope.steer_integer("every", every, 1, 100)`.
     """
-    cell = ctypes.c_int64(value)
-    before = cell.value
+    variable = ctypes.c_int64(value)
+    before = variable.value
     if _hooks:
         bounds = (max(-(2**63), min(int(bound), 2**63 - 1)) for bound in (least, most))
-        _hooks.rankscope_steer_integer(_text(name), cell, *bounds)
-    return value if cell.value == before else cell.value
+        _hooks.rankscope_steer_integer(_c_string(name), variable, *bounds)
+    return value if variable.value == before else variable.value
 
 
 def steer_real(name: str, value: float, least: float, most: float) -> float:
-    """As `steer_integer`, for a real number."""
-    cell = ctypes.c_double(value)
+    """Works as `steer_integer` does, for a real number."""
+    variable = ctypes.c_double(value)
     if _hooks:
-        _hooks.rankscope_steer_real(_text(name), cell, float(least), float(most))
-    return cell.value
+        _hooks.rankscope_steer_real(_c_string(name), variable, float(least), float(most))
+    return variable.value
 
 
 def steer_flag(name: str, value: bool) -> bool:
-    """As `steer_integer`, for a flag."""
-    cell = ctypes.c_int(bool(value))
+    """Works as `steer_integer` does, for a flag."""
+    variable = ctypes.c_int(bool(value))
     if _hooks:
-        _hooks.rankscope_steer_flag(_text(name), cell)
-    return bool(cell.value)
+        _hooks.rankscope_steer_flag(_c_string(name), variable)
+    return bool(variable.value)
 
 
 def steer_command(name: str) -> bool:
-    """Offers a command, and says whether it was ordered at a `steer` since the last call."""
-    return bool(_hooks and _hooks.rankscope_steer_command(_text(name)))
+    """Declares a command, and returns whether the user has issued it at a `steer` since the last call."""
+    return bool(_hooks and _hooks.rankscope_steer_command(_c_string(name)))

@@ -1,4 +1,4 @@
-"""Finds and loads librankscope for the MPI that mpi4py uses."""
+"""Loads rankscope's C library for the MPI that mpi4py uses, and declares its functions to ctypes."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class CPatch(ctypes.Structure):
+    """The struct `rankscope_patch` of rankscope.h."""
+
     _fields_ = (
         ("id", c_uint64),
         ("cells", c_uint64),
@@ -25,6 +27,7 @@ class CPatch(ctypes.Structure):
     )
 
 
+# The argument types of each C hook, by its name without the prefix `rankscope_`.
 _ARGUMENTS: dict[str, list[type]] = {
     "set_option": [c_char_p, c_char_p],
     "init_f": [c_int],
@@ -46,11 +49,8 @@ _ARGUMENTS: dict[str, list[type]] = {
 }
 
 
-def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
+def _declare_prototypes(library: ctypes.CDLL) -> ctypes.CDLL:
     for name, arguments in _ARGUMENTS.items():
-        if name.startswith("steer") and not hasattr(library, f"rankscope_{name}"):
-            # A library from before steering.
-            setattr(library, f"rankscope_{name}", lambda *_: 0)
         function = getattr(library, f"rankscope_{name}")
         function.argtypes = arguments
         function.restype = c_int if name == "steer_command" else None
@@ -58,25 +58,28 @@ def _typed(library: ctypes.CDLL) -> ctypes.CDLL:
 
 
 def already_loaded() -> ctypes.CDLL | None:
-    """The library of `rankscope run`, or of a program that embeds Python."""
+    """Returns the library if `rankscope run`, or a program that embeds Python, has loaded it already."""
     process = ctypes.CDLL(None)
-    return _typed(process) if hasattr(process, "rankscope_step") else None
+    return _declare_prototypes(process) if hasattr(process, "rankscope_step") else None
 
 
 def _load(vendor: str) -> ctypes.CDLL:
-    """Loads the library from beside the `rankscope` command, this Python, or the library path."""
+    """Loads the library from the `rankscope` command's prefix, from Python's, or from the library path."""
     file = "librankscope-openmpi.so" if vendor == "Open MPI" else "librankscope-mpich.so"
     command = shutil.which("rankscope")
     prefixes = [Path(command).resolve().parents[1]] if command else []
     installed = (prefix / "lib" / file for prefix in [*prefixes, Path(sys.prefix)])
     path = next((os.fspath(path) for path in installed if path.is_file()), file)
-    return _typed(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
+    return _declare_prototypes(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
 
 
 def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
-    """Collective. If any rank lacks the library, none may use it: its init would wait for that rank."""
+    """Loads the library on every rank of `comm`, or returns None on all of them. Collective over `comm`.
+
+    If one rank lacks the library, no rank may use it, because `rankscope_init` would wait for that rank.
+    """
     if "librankscope-preload" in os.environ.get("LD_PRELOAD", ""):
-        # `rankscope run` would have loaded the library if it could, and has warned if this is the job.
+        # `rankscope run` could not load the library, and has warned if this process belongs to the job.
         return None
     library, problem = None, ""
     try:
