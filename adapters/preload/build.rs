@@ -1,5 +1,7 @@
-//! Links the unwinder statically. The loader takes a preloaded library's dependencies before the program's
-//! indirect ones, so a dependency on `libgcc_s.so` could replace the newer one that the program brings.
+//! Links the unwinder statically, by giving the linker a `libgcc_s.so` that is a script naming the static archives.
+//!
+//! The loader takes a preloaded library's dependencies before the program's indirect ones. A dependency on the real
+//! `libgcc_s.so` could therefore replace a newer one that the program brings.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = std::env::var("OUT_DIR")?;

@@ -176,7 +176,7 @@ fn usage_error_line(error: &clap::Error) -> String {
 /// Under a launcher all ranks tend to fail in the same way. So ranks other than rank 0 wait, and the launcher ends
 /// them once rank 0 has printed the error and exited. A rank that fails alone still prints its error after the wait.
 fn fail(message: &str) -> ExitCode {
-    if !launcher::speaks() {
+    if !launcher::is_first_rank() {
         std::thread::sleep(OTHER_RANK_DELAY);
     }
     log(message);

@@ -69,7 +69,7 @@ pub fn attach(wanted: usize) -> Result<(), String> {
 pub fn attach_to_loaded_mpi() -> Result<(), String> {
     let wanted = with_objects(|objects| {
         let libraries = || objects.iter().rev().copied().filter(|object| identity(object).is_some());
-        let fitting = || libraries().filter(|library| Abi::of(library) == Some(abi()));
+        let fitting = || libraries().filter(|library| Abi::detect(library) == Some(abi()));
         let library = fitting().find(is_initialised).or(attached(objects)).or(fitting().next());
         library.and_then(|library| identity(&library)).ok_or_else(|| match libraries().next() {
             Some(other) => {

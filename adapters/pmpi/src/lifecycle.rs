@@ -23,7 +23,8 @@ pub fn start_up(init: impl FnOnce() -> c_int) -> c_int {
     }
     let is_under_run = mpi_events::starts_with_mpi();
     if is_under_run {
-        run_variable::mark_as_rank();
+        // SAFETY: `MPI_Init` itself reads and changes the environment, so no other thread may be using it.
+        unsafe { run_variable::mark_as_rank() };
     }
     let threads = mpi_events::threads_before_mpi_init();
     let code = init();

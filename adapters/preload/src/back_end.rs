@@ -1,58 +1,71 @@
-//! Finds and loads `librankscope-MPI.so`, which has the wrappers and the recorder for one binary interface.
+//! Finds and loads a back end: `librankscope-openmpi.so` or `librankscope-mpich.so`, which holds the MPI wrappers
+//! and the recorder for one binary interface (ABI).
+//!
+//! An MPI library is named to the back end by its identity, the address that
+//! [`rankscope_os::mpi_library::identity`] returns.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use rankscope_log::OrLog;
 use rankscope_os::elf::with_objects;
 use rankscope_os::mpi_library::Abi;
-use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::run_variable::{self, RunSettings};
 
-use crate::frameworks;
-
-/// In the order of [`Abi::ALL`], once it has been tried. A back end is never unloaded.
+/// The outcome of loading each back end, in the order of [`Abi::ALL`]. A back end is never unloaded.
 static BACK_ENDS: [OnceLock<Result<BackEnd, String>>; 2] = [const { OnceLock::new() }; _];
 
+type Attach = unsafe extern "C" fn(identity: usize) -> *const c_char;
+type Attached = extern "C" fn() -> usize;
+
+/// The functions of a loaded back end.
 #[derive(Clone, Copy)]
-pub struct BackEnd {
-    /// Takes an MPI library's identity. Returns null, or why it cannot attach to that library.
-    attach: unsafe extern "C" fn(usize) -> *const c_char,
-    /// The identity of the library that it is attached to.
-    attached: extern "C" fn() -> usize,
+pub(crate) struct BackEnd {
+    /// Attaches the wrappers to the MPI library with this identity. Returns null, or the reason for a failure.
+    attach: Attach,
+    /// Returns the identity of the MPI library that the wrappers are attached to, or 0.
+    attached: Attached,
 }
 
 impl BackEnd {
-    /// An address in its library.
-    pub fn address(self) -> usize {
+    /// Returns an address in the back end's library, by which that library can be found among the loaded objects.
+    pub(crate) fn address(self) -> usize {
         self.attach as usize
     }
-}
 
-/// Has the back end for `abi` record the MPI library with this identity.
-pub fn attach(abi: Abi, identity: usize) -> Result<(), String> {
-    let back_end = load(abi)?;
-    frameworks::note_back_end(back_end);
-    // SAFETY: the function returns null, or a C string that is never freed.
-    unsafe {
-        let reason = (back_end.attach)(identity);
-        if reason.is_null() { Ok(()) } else { Err(CStr::from_ptr(reason).to_string_lossy().into()) }
+    /// Makes the back end record the MPI library with this identity.
+    ///
+    /// # Safety
+    /// That library has the ABI that this back end was loaded for.
+    pub(crate) unsafe fn attach(self, identity: usize) -> Result<(), String> {
+        // SAFETY: the library has the back end's ABI. The result is null, or a C string that is never freed.
+        unsafe {
+            let reason = (self.attach)(identity);
+            if reason.is_null() { Ok(()) } else { Err(CStr::from_ptr(reason).to_string_lossy().into()) }
+        }
     }
 }
 
-pub fn is_attached_to(identity: usize) -> bool {
+/// Returns whether any back end records the MPI library with this identity.
+pub(crate) fn is_attached_to(identity: usize) -> bool {
     BACK_ENDS
         .iter()
         .filter_map(|it| it.get()?.as_ref().ok())
         .any(|back_end| (back_end.attached)() == identity)
 }
 
-/// The back end for a framework that starts before any MPI library is loaded: that of `--mpi`, of the launcher, or
-/// the only one installed. Loading it loads no MPI.
-pub fn load_likely() -> Option<BackEnd> {
-    let launch = Launch::inherited();
+/// Loads a back end for a framework, such as Kokkos, that starts before any MPI library is loaded.
+///
+/// The ABI is guessed from `--mpi`, then from the launcher's variables, then from there being only one back end
+/// installed. Loading a back end loads no MPI.
+pub(crate) fn load_likely() -> Option<BackEnd> {
+    let settings = RunSettings::inherited();
     let is_set = |variable: &str| std::env::var_os(variable).is_some();
-    let of_launcher = [
+    let launcher_variables = [
         ("OMPI_COMM_WORLD_RANK", Abi::OpenMpi),
         ("MPI_LOCALRANKID", Abi::Mpich),
         ("PALS_RANKID", Abi::Mpich),
@@ -62,23 +75,27 @@ pub fn load_likely() -> Option<BackEnd> {
             [only] => Some(only),
             _ => None,
         };
-    let abi = (launch.assumed_abi)
-        .or(of_launcher.into_iter().find(|(variable, _)| is_set(variable)).map(|(_, abi)| abi))
+    let abi = (settings.assumed_abi)
+        .or(launcher_variables.into_iter().find(|(variable, _)| is_set(variable)).map(|(_, abi)| abi))
         .or_else(only_installed);
-    load(abi.filter(|_| !launch.is_disabled && !run_variable::is_helper())?).ok()
+    load(abi.filter(|_| !settings.is_disabled && !run_variable::is_outside_job())?)
+        .or_log("load a back end before MPI")
 }
 
-fn load(abi: Abi) -> Result<BackEnd, String> {
-    // Not `get_or_init`, which would hold a lock of ours while `dlopen` waits for the loader's.
-    let place = &BACK_ENDS[abi as usize];
-    place.get().cloned().unwrap_or_else(|| {
+/// Loads the back end for `abi`, or returns the outcome of the first attempt.
+pub(crate) fn load(abi: Abi) -> Result<BackEnd, String> {
+    // `get_or_init` round `open` would hold the cell's lock while `dlopen` waits for the loader's, and could
+    // deadlock.
+    let cell = &BACK_ENDS[abi as usize];
+    cell.get().cloned().unwrap_or_else(|| {
         let loaded = open(abi);
-        place.get_or_init(|| loaded).clone()
+        cell.get_or_init(|| loaded).clone()
     })
 }
 
-/// A program with hooks has linked its back end already.
+/// Opens the back end. A program that calls hooks has linked it already, and then that copy is used.
 fn open(abi: Abi) -> Result<BackEnd, String> {
+    // Neither a file name nor a path contains a null byte.
     let name = CString::new(abi.back_end_file()).unwrap_or_default();
     let is_linked =
         with_objects(|objects| objects.iter().any(|object| object.soname() == Some(name.as_c_str())));
@@ -93,30 +110,29 @@ fn open(abi: Abi) -> Result<BackEnd, String> {
             ));
         }
     };
-    // SAFETY: the names are C strings, and each function has this type in every library that exports it. The
-    // library is global, as the hooks of Rust and Python look for it there.
-    unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
-        let find = |name: &CStr| {
-            Some(libc::dlsym(Some(library).filter(|it| !it.is_null())?, name.as_ptr()))
-                .filter(|it| !it.is_null())
-        };
-        match find(c"rankscope_attach_v1").and_then(|attach| Some((attach, find(c"rankscope_attached_v1")?)))
-        {
-            Some((attach, attached)) => Ok(BackEnd {
-                attach: std::mem::transmute::<*mut c_void, unsafe extern "C" fn(usize) -> *const c_char>(
-                    attach,
-                ),
-                attached: std::mem::transmute::<*mut c_void, extern "C" fn() -> usize>(attached),
-            }),
-            None => {
-                Err(format!("{}. Install rankscope again", CStr::from_ptr(libc::dlerror()).to_string_lossy()))
-            }
+    let non_null = |pointer: *mut c_void| {
+        if !pointer.is_null() {
+            return Ok(pointer);
         }
+        // SAFETY: `dlerror` returns null or a C string, which is copied before the next call of the loader.
+        let error = unsafe {
+            NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr()).to_string_lossy())
+        };
+        Err(format!("{}. Install rankscope again", error.unwrap_or_default()))
+    };
+    // The library is global, because the hooks of Rust and Python look for it in the global scope.
+    // SAFETY: the path and the names are C strings, and every back end exports these functions with these types.
+    unsafe {
+        let library = non_null(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL))?;
+        let find = |name: &CStr| non_null(libc::dlsym(library, name.as_ptr()));
+        Ok(BackEnd {
+            attach: transmute::<*mut c_void, Attach>(find(c"rankscope_attach_v1")?),
+            attached: transmute::<*mut c_void, Attached>(find(c"rankscope_attached_v1")?),
+        })
     }
 }
 
-/// In the folder above this library's, or else on the library path.
+/// Finds the back end's file in the folder above this library's, or else on `LD_LIBRARY_PATH`.
 fn installed_file(abi: Abi) -> Option<PathBuf> {
     let beside = with_objects(|objects| {
         let own = objects.iter().find(|object| object.is_own())?;

@@ -1,4 +1,8 @@
-//! Looks at each program that a job script starts, and warns if it is an MPI program that we will not see.
+//! Intercepts `exec` and `posix_spawn`, to warn when a job script starts an MPI program that will not be recorded.
+//!
+//! Such a program is statically linked, is set-user-ID, or has lost `LD_PRELOAD`, so rankscope cannot warn from
+//! inside it. These functions may be called in a signal handler or after `vfork`, so nothing here writes to the
+//! debug log.
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
@@ -7,21 +11,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_os::executable::why_unrecorded;
-use rankscope_os::launcher;
 use rankscope_os::launcher::warn_for_job;
-use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::run_variable::{self, RunSettings};
 use rankscope_os::signals::may_be_in_handler;
+use rankscope_os::{launcher, ld_preload};
 
-use crate::HAS_MPI;
+use crate::c_name::c_name;
+use crate::process;
 
-type Text = *const c_char;
-type Texts = *const Text;
+type CharPointer = *const c_char;
+/// A list of C strings that ends with a null pointer, as `argv` and `environ` are.
+type StringList = *const CharPointer;
 
 unsafe extern "C" {
-    static environ: Texts;
+    static environ: StringList;
 }
 
-/// Exports each function as a call of `check` with these arguments, and then of the next definition.
+/// Exports each function. It calls [`check`] with the arguments after `=>`, and then the C library's definition.
 macro_rules! intercept {
     ($($name:ident($($argument:ident: $type:ty),+) => $checked:tt;)+) => {
         $(mod $name {
@@ -29,8 +35,8 @@ macro_rules! intercept {
 
             static NEXT: AtomicUsize = AtomicUsize::new(0);
 
-            pub fn next() -> usize {
-                next_definition(&NEXT, concat!(stringify!($name), "\0"))
+            pub(super) fn next() -> usize {
+                next_definition(&NEXT, c_name!($name))
             }
 
             #[unsafe(no_mangle)]
@@ -43,56 +49,60 @@ macro_rules! intercept {
             }
         })+
 
-        /// Done beforehand, because a signal handler may call these functions, and may not call `dlsym`.
-        pub fn find_next_definitions() {
+        /// Looks up the C library's definitions in advance. A signal handler may call them, but may not call
+        /// `dlsym`.
+        pub(crate) fn find_next_definitions() {
             $($name::next();)+
         }
     };
 }
 
 intercept! {
-    execve(path: Text, arguments: Texts, environment: Texts) => (path, environment, false);
-    execv(path: Text, arguments: Texts) => (path, environ, false);
-    execvp(file: Text, arguments: Texts) => (file, environ, true);
-    execvpe(file: Text, arguments: Texts, environment: Texts) => (file, environment, true);
-    posix_spawn(id: usize, path: Text, actions: usize, attributes: usize, arguments: Texts, environment: Texts)
+    execve(path: CharPointer, arguments: StringList, environment: StringList) => (path, environment, false);
+    execv(path: CharPointer, arguments: StringList) => (path, environ, false);
+    execvp(file: CharPointer, arguments: StringList) => (file, environ, true);
+    execvpe(file: CharPointer, arguments: StringList, environment: StringList) => (file, environment, true);
+    posix_spawn(id: usize, path: CharPointer, actions: usize, attributes: usize, arguments: StringList, environment: StringList)
         => (path, environment, false);
-    posix_spawnp(id: usize, file: Text, actions: usize, attributes: usize, arguments: Texts, environment: Texts)
+    posix_spawnp(id: usize, file: CharPointer, actions: usize, attributes: usize, arguments: StringList, environment: StringList)
         => (file, environment, true);
 }
 
-/// `name` ends with a null byte.
-fn next_definition(found: &AtomicUsize, name: &str) -> usize {
+/// Returns the definition of `name` that this library hides. `found` caches it.
+fn next_definition(found: &AtomicUsize, name: &CStr) -> usize {
     if found.load(Relaxed) == 0 {
         // SAFETY: the name is a C string.
-        found.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) }.addr(), Relaxed);
+        found.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr(), Relaxed);
     }
     found.load(Relaxed)
 }
 
+/// Warns if `file` is an MPI program that will not be recorded when it starts with `environment`.
+///
 /// # Safety
 /// `file` is null or a C string, and `environment` is null or a list of C strings that ends with null.
-unsafe fn check(file: Text, environment: Texts, searches_path: bool) {
-    // What a rank starts is a helper. A handler may have interrupted `malloc`, which the check calls.
-    if HAS_MPI.load(Relaxed) || file.is_null() || may_be_in_handler() || !launcher::speaks() {
+unsafe fn check(file: CharPointer, environment: StringList, searches_path: bool) {
+    // A program that a rank starts is not part of the job. A signal handler may have interrupted `malloc`, which
+    // the check calls.
+    if process::has_mpi() || file.is_null() || may_be_in_handler() || !launcher::is_first_rank() {
         return;
     }
-    // SAFETY: the caller vouches for both.
+    // SAFETY: `file` is a C string. The list is read only if it is not null, and only up to its null entry.
     let (file, is_preloaded) = unsafe {
         let entries = (0..).map_while(|index| environment.as_ref().map(|_| *environment.add(index)));
-        let mut variables =
-            entries.take_while(|entry| !entry.is_null()).map(|entry| CStr::from_ptr(entry).to_string_lossy());
-        let is_preloaded = variables.any(|it| it.starts_with("LD_PRELOAD=") && it.contains("librankscope"));
+        let mut entries = entries.take_while(|entry| !entry.is_null());
+        let is_preloaded = entries.any(|entry| ld_preload::is_set_by(CStr::from_ptr(entry).to_bytes()));
         (Path::new(OsStr::from_bytes(CStr::from_ptr(file).to_bytes())), is_preloaded)
     };
-    // The exec must take place even if the file trips the ELF reader.
+    // The exec must take place even if the file makes the ELF reader panic. Only the warning is lost then.
     let _ = std::panic::catch_unwind(|| {
         let program = if searches_path { on_path(file)? } else { file.into() };
-        let is_wanted = !Launch::inherited().is_disabled && !run_variable::is_helper();
+        let is_wanted = !RunSettings::inherited().is_disabled && !run_variable::is_outside_job();
         is_wanted.then(|| why_unrecorded(&program, is_preloaded))?.map(warn_for_job)
     });
 }
 
+/// Resolves `file` as `execvp` does.
 fn on_path(file: &Path) -> Option<PathBuf> {
     if file.components().count() > 1 {
         return Some(file.into());

@@ -1,5 +1,8 @@
-//! The symbols through which frameworks find a tool. They must exist from the start of the process, while the back
-//! end that implements them comes only with MPI. So each is one jump through a slot, which holds a default until then.
+//! Exports the symbols through which Kokkos, OpenMP, PerfStubs and `-finstrument-functions` find a profiling tool.
+//!
+//! The symbols must exist from the start of the process, but the back end that implements them is loaded only with
+//! MPI. So each symbol is one jump through a slot. Until a back end is loaded, the slot holds another tool's
+//! function, or one that does nothing.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -10,16 +13,20 @@ use rankscope_os::elf::{Object, next_definition, with_objects};
 use rankscope_os::launcher::warn_for_job;
 
 use crate::back_end::{self, BackEnd};
+use crate::c_name::c_name;
 
-/// The back end that gets the frameworks' calls. It never changes.
-static RECEIVER: OnceLock<BackEnd> = OnceLock::new();
-/// Whether a framework has started, and has not been warned of.
+/// The back end that receives the frameworks' calls. It is the first one loaded, and never changes.
+static TARGET: OnceLock<BackEnd> = OnceLock::new();
+/// Whether a framework has started its tool. It is cleared when [`note_back_end`] has warned about that.
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+/// Whether the PerfStubs slots point at the back end.
 static SERVES_PERFSTUBS: AtomicBool = AtomicBool::new(false);
 
+/// The names of exported functions, each with the slot that the function jumps through.
 type Slots = [(&'static CStr, &'static AtomicPtr<c_void>)];
 
-/// Exports each name as a jump, and lists the names with their slots.
+/// Exports each name as a jump through a slot, and evaluates to the [`Slots`]. A slot starts as the function after
+/// `=>`, or as [`do_nothing`].
 macro_rules! forward {
     ($($name:ident $(=> $default:ident)?),+ $(,)?) => {
         &[$({
@@ -35,10 +42,7 @@ macro_rules! forward {
                 }
             }
 
-            match CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
-                Ok(name) => (name, &SLOT),
-                Err(_) => unreachable!(),
-            }
+            (c_name!($name), &SLOT)
         }),+]
     };
 }
@@ -90,42 +94,54 @@ static PERFSTUBS: &Slots = forward![
     ps_tool_free_metadata,
 ];
 
+/// Ignores any arguments, and returns null for the functions that return a pointer.
 extern "C" fn do_nothing() -> usize {
     0
 }
 
-/// Kokkos waits for every kernel unless its tool declines. The settings start with `requires_global_fencing`.
+/// Stops Kokkos from waiting for every kernel, as it does by default when it has a tool. The argument is Kokkos's
+/// struct of settings, whose first field is `requires_global_fencing`.
 extern "C" fn decline_fences(_count: u32, requires_fences: &mut bool) {
     *requires_fences = false;
 }
 
-fn fill(slots: &Slots, find: impl Fn(&CStr) -> Option<usize>) {
+/// Points each slot at the function that `find` returns for its name, if there is one.
+///
+/// # Safety
+/// `find` returns only functions that have the signature which the framework gives that name.
+unsafe fn fill(slots: &Slots, find: impl Fn(&CStr) -> Option<usize>) {
     for (name, slot) in slots {
-        find(name).inspect(|&function| slot.store(function as *mut c_void, Release));
+        if let Some(function) = find(name) {
+            slot.store(function as *mut c_void, Release);
+        }
     }
 }
 
-/// Until a back end takes over, calls go to the tool that our symbols hide.
-pub fn find_other_tools() {
+/// Points the slots at the definitions that this library's symbols hide.
+fn forward_to_other_tool(objects: &[Object<'_>], slots: &Slots) {
+    // SAFETY: each is the definition that the framework would have called without this library.
+    unsafe { fill(slots, |name| next_definition(objects, name)) };
+}
+
+/// Sends the calls to any other tool that is loaded, until a back end takes over.
+pub(crate) fn find_other_tools() {
     with_objects(|objects| {
-        [FUNCTIONS, PERFSTUBS].map(|slots| fill(slots, |name| next_definition(objects, name)))
+        forward_to_other_tool(objects, FUNCTIONS);
+        forward_to_other_tool(objects, PERFSTUBS);
     });
 }
 
-/// Another tool for PerfStubs may be loaded late.
-pub fn note_new_object(address: usize) {
-    with_objects(|objects| {
-        let is_tool =
-            |object: &Object<'_>| object.contains(address) && object.lookup(c"ps_tool_initialize").is_some();
-        if !SERVES_PERFSTUBS.load(Relaxed) && objects.iter().any(is_tool) {
-            fill(PERFSTUBS, |name| next_definition(objects, name));
-        }
-    });
+/// Sends PerfStubs' calls to `new_object` if it is a PerfStubs tool, unless the back end receives them already.
+pub(crate) fn note_new_object(objects: &[Object<'_>], new_object: &Object<'_>) {
+    if !SERVES_PERFSTUBS.load(Relaxed) && new_object.lookup(c"ps_tool_initialize").is_some() {
+        forward_to_other_tool(objects, PERFSTUBS);
+    }
 }
 
-/// For the back end of an MPI library that has been loaded.
-pub fn note_back_end(back_end: BackEnd) {
-    let is_missed = RECEIVER.get().is_none_or(|receiver| receiver.address() != back_end.address());
+/// Offers the frameworks' calls to the back end of an MPI library that has been loaded. It warns if a framework
+/// has already started with another back end, or with none.
+pub(crate) fn note_back_end(back_end: BackEnd) {
+    let is_missed = TARGET.get().is_none_or(|target| target.address() != back_end.address());
     if is_missed && HAS_STARTED.swap(false, Relaxed) {
         warn_for_job(
             "the annotations of OpenMP, Kokkos or PerfStubs are not recorded, because they began before MPI was \
@@ -135,64 +151,70 @@ pub fn note_back_end(back_end: BackEnd) {
     adopt(back_end);
 }
 
+/// Makes `back_end` the [`TARGET`], unless there is one already.
 fn adopt(back_end: BackEnd) {
-    if RECEIVER.set(back_end).is_ok() {
+    if TARGET.set(back_end).is_ok() {
         take_over(FUNCTIONS);
         take_over(KOKKOS);
     }
 }
 
-/// Points the slots at the back end's definitions, and hides those. The back end passes calls on to other tools,
-/// and a tool that does so too must not come back to it.
+/// Points the slots at the back end's definitions.
 fn take_over(slots: &Slots) {
-    fill(slots, take_from_back_end);
+    // SAFETY: the back end defines each of these names with the framework's signature.
+    unsafe { fill(slots, take_from_back_end) };
 }
 
+/// Returns the back end's definition of `name`, and hides it from later look-ups. The back end passes calls on to
+/// other tools, and a tool that does the same must not arrive at the back end again.
 fn take_from_back_end(name: &CStr) -> Option<usize> {
-    let receiver = RECEIVER.get()?;
+    let target = TARGET.get()?;
     with_objects(|objects| {
-        let symbol = objects.iter().find(|object| object.contains(receiver.address()))?.definition(name)?;
+        let symbol = objects.iter().find(|object| object.contains(target.address()))?.definition(name)?;
         let function = symbol.address();
-        // The user may name the back end itself as Kokkos's tool.
+        // Kokkos's functions stay visible, because the user may name the back end itself as Kokkos's tool.
         if !name.to_bytes().starts_with(b"kokkosp_") {
-            symbol.hide();
+            // SAFETY: this library exports the same name with the same signature, so look-ups find that.
+            unsafe { symbol.hide() };
         }
         function
     })
 }
 
-/// The back end's definition of a function with which a framework starts its tool.
+/// Returns the back end's definition of `name`, a function with which a framework starts its tool. It loads a back
+/// end if there is none yet. `found` keeps the address, because the definition is hidden after the first call.
 fn start_function(name: &CStr, found: &OnceLock<usize>) -> Option<usize> {
     HAS_STARTED.store(true, Relaxed);
-    if RECEIVER.get().is_none() {
+    if TARGET.get().is_none() {
         adopt(back_end::load_likely()?);
     }
-    take_from_back_end(name).inspect(|&function| _ = found.set(function));
-    found.get().copied()
+    take_from_back_end(name).map(|function| found.get_or_init(|| function)).or(found.get()).copied()
 }
 
+/// Kokkos calls this when it has loaded its tool.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_init_library(order: c_int, version: u64, devices: u32, info: *const c_void) {
     type Start = unsafe extern "C" fn(c_int, u64, u32, *const c_void);
     static FOUND: OnceLock<usize> = OnceLock::new();
     if let Some(start) = start_function(c"kokkosp_init_library", &FOUND) {
-        // SAFETY: the back end's function has this one's type.
+        // SAFETY: the back end defines `kokkosp_init_library` with this type, and these are Kokkos's arguments.
         unsafe { std::mem::transmute::<usize, Start>(start)(order, version, devices, info) };
     }
 }
 
-/// Called by `librankscope-perfstubs`, before PerfStubs makes any timer.
+/// `librankscope-perfstubs` calls this when PerfStubs starts, before any timer is made.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_perfstubs_v1() {
     static FOUND: OnceLock<usize> = OnceLock::new();
     if let Some(start) = start_function(c"rankscope_perfstubs_v1", &FOUND) {
         SERVES_PERFSTUBS.store(true, Relaxed);
         take_over(PERFSTUBS);
-        // SAFETY: the back end's function has this one's type.
+        // SAFETY: the back end's `rankscope_perfstubs_v1` takes and returns nothing.
         unsafe { std::mem::transmute::<usize, extern "C" fn()>(start)() };
     }
 }
 
+/// An OpenMP runtime calls this to find its tool. Without a back end, the call goes to any other tool.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) -> *mut c_void {
     type Start = unsafe extern "C" fn(c_uint, *const c_char) -> *mut c_void;

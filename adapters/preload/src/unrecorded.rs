@@ -1,4 +1,8 @@
-//! The one warning for a process that uses MPI and is not recorded. A process that only loads MPI gets none.
+//! Prints one warning in a process that initialises MPI and is not recorded. A process that only loads MPI gets
+//! none.
+//!
+//! If the cause is known when the MPI library is loaded, the warning is printed from a wrapper round `MPI_Init`.
+//! Otherwise it is printed at exit. An MPI library is named by its [`identity`], an address inside it.
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
@@ -8,12 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use rankscope_os::elf::with_objects;
 use rankscope_os::launcher::warn_for_job;
 use rankscope_os::mpi_library::{identity, is_initialised};
-use rankscope_os::run_variable::{self, Launch};
-use rankscope_os::{launcher, load_hook};
+use rankscope_os::run_variable::{self, RunSettings};
+use rankscope_os::{launcher, load_hook, memory_map};
 
-use crate::{PROCESS_ID, back_end};
+use crate::{back_end, process};
 
-/// Each of these takes at most four arguments, which are pointers and integers.
+/// The type of every function that initialises MPI: each takes at most four pointers or integers.
 type Init = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
 
 const INIT_FUNCTIONS: [(&CStr, Init); 6] = [
@@ -24,20 +28,20 @@ const INIT_FUNCTIONS: [(&CStr, Init); 6] = [
     (c"MPI_Session_init", init::<4>),
     (c"PMPI_Session_init", init::<5>),
 ];
-/// The MPI library's own definitions of those.
+/// The MPI library's own definitions of [`INIT_FUNCTIONS`].
 static NEXT: [AtomicUsize; INIT_FUNCTIONS.len()] = [const { AtomicUsize::new(0) }; _];
-/// The text for the first MPI library that cannot be recorded.
+/// The warning about the first MPI library that cannot be recorded.
 static WARNING: OnceLock<String> = OnceLock::new();
 static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
-/// Arranges the warning for when the program initialises the MPI library with this identity. Its other functions
-/// are left alone.
-pub fn warn_at_init(wanted: usize, reason: String) {
+/// Wraps the functions that initialise the MPI library with identity `wanted`, so that they print `reason`. The
+/// library's other functions are left alone.
+pub(crate) fn warn_at_init(wanted: usize, reason: String) {
     with_objects(|objects| {
         let library = objects.iter().find(|object| identity(object) == Some(wanted))?;
         let warning = format!("nothing is recorded: the program uses {}, and {reason}", library.name());
-        // `NEXT` has room for one library. Any other is found at the exit.
-        WARNING.set(warning).ok().filter(|()| !Launch::inherited().is_disabled)?;
+        // `NEXT` has room for one library. The check at exit covers any other.
+        WARNING.set(warning).ok().filter(|()| !RunSettings::inherited().is_disabled)?;
         for ((name, wrapper), next) in INIT_FUNCTIONS.into_iter().zip(&NEXT) {
             if let Some(function) = library.definition(name) {
                 next.store(function.address()?, Relaxed);
@@ -49,6 +53,7 @@ pub fn warn_at_init(wanted: usize, reason: String) {
     });
 }
 
+/// Calls the `INDEX`th of [`INIT_FUNCTIONS`], and then warns.
 unsafe extern "C" fn init<const INDEX: usize>(a: usize, b: usize, c: usize, d: usize) -> c_int {
     // SAFETY: `warn_at_init` has stored the function that the program is calling, with these arguments.
     let code = unsafe { std::mem::transmute::<usize, Init>(NEXT[INDEX].load(Relaxed))(a, b, c, d) };
@@ -59,20 +64,22 @@ unsafe extern "C" fn init<const INDEX: usize>(a: usize, b: usize, c: usize, d: u
     code
 }
 
+/// The library's destructor.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static ON_EXIT: extern "C" fn() = {
     extern "C" fn on_exit() {
         // In a forked child, a thread that no longer exists may hold the lock on the loader's list.
-        if std::process::id() == PROCESS_ID.load(Relaxed) {
+        if !process::is_forked_child() {
             load_hook::run(warn_if_mpi_was_missed);
         }
     }
     on_exit
 };
 
+/// Warns if the program has used an MPI library that no back end is attached to.
 fn warn_if_mpi_was_missed() {
-    if !launcher::speaks() || Launch::inherited().is_disabled || run_variable::is_helper() {
+    if !launcher::is_first_rank() || RunSettings::inherited().is_disabled || run_variable::is_outside_job() {
         return;
     }
     let libraries = initialised_libraries();
@@ -91,7 +98,7 @@ fn warn_if_mpi_was_missed() {
     }
 }
 
-/// The identity and the name of each.
+/// Returns the identity and the file name of each MPI library that the program has initialised.
 fn initialised_libraries() -> Vec<(usize, String)> {
     with_objects(|objects| {
         let described = objects.iter().filter_map(|object| Some((object, identity(object)?)));
@@ -102,13 +109,12 @@ fn initialised_libraries() -> Vec<(usize, String)> {
     })
 }
 
-/// The loader lists only the objects of our own namespace, but the kernel lists them all.
+/// Returns whether MPI was loaded with `dlmopen`. The loader lists only the objects of this library's own
+/// namespace, but the kernel lists all mappings.
 fn has_mpi_in_another_namespace() -> bool {
     let has_mpi = with_objects(|objects| objects.iter().any(|object| identity(object).is_some()));
-    let is_mpi_code = |line: &str| {
-        line.contains(" r-xp ") && ["/libmpi.so", "/libmpich.so"].iter().any(|name| line.contains(name))
-    };
-    !has_mpi && std::fs::read_to_string("/proc/self/maps").is_ok_and(|maps| maps.lines().any(is_mpi_code))
+    let is_mpi = |file: &str| ["/libmpi.so", "/libmpich.so"].iter().any(|name| file.contains(name));
+    !has_mpi && memory_map::has_code_from(is_mpi)
 }
 
 fn warn_once(warning: &str) {

@@ -1,27 +1,34 @@
-//! Keeps Kokkos's two variables for its tool in agreement.
+//! Keeps the two variables that name Kokkos's profiling tool consistent.
+//!
+//! `rankscope run` sets the current variable, `KOKKOS_TOOLS_LIBS`. Older versions of Kokkos read only the
+//! deprecated `KOKKOS_PROFILE_LIBRARY`, and the user may have set that one to another tool.
 
 use std::env;
 
-use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, lists_rankscope};
+use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
 
 use crate::elf::with_objects;
 
-/// Kokkos ends a program whose variables and flags name different tools, and warns from 3.7 if the old variable
-/// is set. So the user's tool replaces ours, and the old variable is set only for a Kokkos that needs it.
+/// Withdraws rankscope if the user has named another tool, and sets the deprecated variable if this Kokkos needs
+/// it.
+///
+/// Kokkos aborts if its variables and flags name different tools. From version 3.7 it also warns if the deprecated
+/// variable is set.
 ///
 /// # Safety
-/// No other thread uses the environment, as holds in the constructor of a library that the program starts with.
+/// No other thread uses the environment. That holds in the constructor of a library that is loaded at start-up.
 pub unsafe fn reconcile_variables() {
-    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| lists_rankscope(tools)) else { return };
-    // `Kokkos::initialize(InitArguments)` went in 3.7, and `set_declare_metadata_callback` came with 3.4.
-    let signs = [
+    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| names_rankscope(tools)) else { return };
+    // `Kokkos::initialize(InitArguments)` was removed in 3.7, and `set_declare_metadata_callback` was added in 3.4.
+    let markers = [
         c"_ZN6Kokkos10initializeENS_13InitArgumentsE",
         c"_ZN6Kokkos5Tools12Experimental29set_declare_metadata_callbackEPFvPKcS3_E",
     ];
-    let is_from_3_4_to_3_6 =
-        with_objects(|objects| signs.iter().all(|sign| objects.iter().any(|it| it.lookup(sign).is_some())));
+    let is_from_3_4_to_3_6 = with_objects(|objects| {
+        markers.iter().all(|marker| objects.iter().any(|it| it.lookup(marker).is_some()))
+    });
     let has_flag = env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--kokkos-tools-lib"));
-    // SAFETY: the caller vouches that no other thread uses the environment.
+    // SAFETY: no other thread reads or changes the environment meanwhile.
     unsafe {
         match env::var_os(OLD_KOKKOS_VARIABLE) {
             Some(theirs) if theirs != ours => env::remove_var(KOKKOS_VARIABLE),

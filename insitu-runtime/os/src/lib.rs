@@ -1,13 +1,18 @@
-//! What rankscope needs from the process that it is loaded into: the loaded ELF objects, the MPI libraries
-//! among them, what `rankscope run` has passed on, and standard error.
+//! Inspects and patches the process that rankscope is loaded into: its ELF objects, the MPI libraries among them,
+//! its signal mask, and the variables that the launcher and `rankscope run` have set.
 //!
-//! The preloaded library uses this crate in every process of a job, so it depends on neither MPI nor hwloc.
+//! The preloaded library, the MPI wrappers, the runtime and the command all build on this crate. The preloaded
+//! library runs in every process of a job, so this crate depends on neither MPI nor hwloc.
+
+#![deny(missing_docs)]
 
 pub mod elf;
 pub mod executable;
 pub mod kokkos;
 pub mod launcher;
+pub mod ld_preload;
 pub mod load_hook;
+pub mod memory_map;
 pub mod mpi_library;
 pub mod run_variable;
 pub mod signals;

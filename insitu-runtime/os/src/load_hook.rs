@@ -1,9 +1,9 @@
-//! Learns of each library that the process loads, before that library's constructors run.
+//! The load hook: a callback for each library that the process loads, made before that library's constructors run.
 //!
-//! The C runtime gives every program and library an `_init` function, which the loader calls once the library
-//! and all that came with it are relocated. It calls `__gmon_start__` if any object defines that, as gprof's
-//! start-up code does. Defining it changes nothing about how libraries are found, whereas a wrapper round
-//! `dlopen` would take the caller's run path out of the search.
+//! The C runtime gives every program and library an `_init` function, which the loader calls once the library and
+//! its dependencies are relocated. `_init` calls `__gmon_start__` if any object defines it, which is how gprof
+//! starts. Defining that symbol changes nothing about how libraries are found, whereas a wrapper round `dlopen`
+//! would take the caller's run path out of the search.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -29,23 +29,27 @@ macro_rules! export_load_hook {
     };
 }
 
-/// Runs `handler`, unless it is running already and has loaded a library itself. The loader's lock keeps other
-/// threads out. `errno` keeps its value, and a panic stops here.
+/// Runs `handler` inside a load hook, constructor or destructor. It preserves `errno`, and stops any panic.
+///
+/// A nested call, made because the handler has itself loaded a library, does nothing. The loader's lock keeps other
+/// threads out.
 pub fn run(handler: impl FnOnce()) {
     static IS_RUNNING: AtomicBool = AtomicBool::new(false);
     unsafe extern "C" {
         static environ: *const *const std::ffi::c_char;
     }
-    // SAFETY: the C library defines the variable. It is null until that library's own constructor has run,
-    // which a library that does not depend on it may precede.
+    // `environ` is null until the C library's constructor has run. A library that does not depend on the C library
+    // can be initialised before that, and the handlers need the environment.
+    // SAFETY: the C library defines `environ` as a pointer, and it is only compared with null.
     if unsafe { environ.is_null() } || IS_RUNNING.swap(true, Ordering::Acquire) {
         return;
     }
     // SAFETY: the pointer is to this thread's `errno`.
     unsafe {
         let errno = *libc::__errno_location();
-        // The panic hook has reported the panic, and the program must go on.
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(handler));
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(handler)).is_err() {
+            rankscope_log::debug("a handler for the loading or unloading of a library panicked");
+        }
         *libc::__errno_location() = errno;
     }
     IS_RUNNING.store(false, Ordering::Release);

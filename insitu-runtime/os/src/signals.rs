@@ -1,8 +1,8 @@
-//! The calling thread's signal mask.
+//! Reads and changes the calling thread's signal mask.
 
-/// Whether any signal is blocked, as one is while its handler runs.
+/// Returns whether any signal is blocked, as one is while its handler runs. It is async-signal-safe.
 pub fn may_be_in_handler() -> bool {
-    // SAFETY: the set is plain data and a live local, and the mask is only read.
+    // SAFETY: zeros are a valid `sigset_t`, and with a null set `pthread_sigmask` only reads the mask.
     unsafe {
         let mut blocked = std::mem::zeroed();
         libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
@@ -10,9 +10,11 @@ pub fn may_be_in_handler() -> bool {
     }
 }
 
-/// Blocks all signals while `spawn` runs. The threads that it starts inherit that.
+/// Blocks all signals while `spawn` runs. A thread that it starts inherits that mask, and so never receives a
+/// signal that is meant for the application.
 pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are plain data and live locals, and the caller's mask is put back.
+    // SAFETY: zeros are a valid `sigset_t`, and every pointer is null or points to a local. These calls fail only
+    // for an invalid first argument.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);

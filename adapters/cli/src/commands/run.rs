@@ -16,7 +16,7 @@ use rankscope_os::executable::why_unrecorded;
 use rankscope_os::launcher;
 use rankscope_os::launcher::warn_for_job;
 use rankscope_os::mpi_library::Abi;
-use rankscope_os::run_variable::{self, Launch};
+use rankscope_os::run_variable::{self, RunSettings};
 
 use crate::option_flags::OptionFlags;
 use crate::{library, sigpipe};
@@ -85,7 +85,7 @@ pub(crate) fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> 
     // the ranks must agree in MPI_Init on whether they are disabled.
     let warning = match library::find(library::PRELOAD) {
         Some(library) => {
-            let launch = Launch {
+            let launch = RunSettings {
                 has_rank: launcher::mpi_rank().is_some(),
                 is_disabled: options.disable,
                 assumed_abi: mpi.map(Into::into),
@@ -100,7 +100,7 @@ pub(crate) fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> 
                 set_kokkos_tool(&mut command, &library);
             }
             // One rank checks whether the program is of a kind that cannot be recorded, such as a static one.
-            preload_error.or_else(|| launcher::speaks().then(|| why_unrecorded(&program, true))?)
+            preload_error.or_else(|| launcher::is_first_rank().then(|| why_unrecorded(&program, true))?)
         }
         None if options.disable => None,
         None => bail!("librankscope is not installed; {}", library::HOW_TO_INSTALL),

@@ -1,5 +1,7 @@
-//! The ELF objects that are loaded in this process, read from memory. Their files are never opened, because a
-//! file may have been replaced since it was loaded.
+//! Lists the ELF objects (the program and its shared libraries) that are loaded in this process.
+//!
+//! Everything is read from memory. The files are never opened, because a file may have been replaced since it was
+//! loaded. `symbols` reads an object's dynamic symbols and relocations, and `patch` changes them.
 
 mod patch;
 mod symbols;
@@ -9,12 +11,14 @@ use std::ffi::{CStr, c_int, c_void};
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 pub use self::symbols::{Reference, Symbol};
+use crate::ld_preload;
 
 /// An ELF note that marks each program or library with rankscope's code in it.
 #[used]
 #[unsafe(link_section = ".note.rankscope")]
 static NOTE: Note = Note { name_bytes: 10, content_bytes: 0, kind: 1, name: *b"rankscope\0\0\0" };
 
+/// The layout of an ELF note that has a name and no content. The name is padded to a multiple of four bytes.
 #[repr(C)]
 struct Note {
     name_bytes: u32,
@@ -23,28 +27,30 @@ struct Note {
     name: [u8; 12],
 }
 
-/// The program or one of its libraries. It stays loaded for `'a`.
+/// The program or one of its shared libraries, which stays loaded for `'a`.
 #[derive(Clone, Copy)]
 pub struct Object<'a> {
-    /// As the loader knows it, so it may be relative. Empty for the program.
+    /// The path that the loader opened, which may be relative. It is empty for the program.
     pub path: &'a CStr,
-    /// What the loader has added to the addresses in the file.
+    /// The load bias: the loader has added it to every address in the file.
     base: usize,
+    /// The program headers.
     segments: &'a [Elf64_Phdr],
-    /// The entries of the dynamic section, as tag and value.
+    /// The entries of the dynamic section, each a tag and a value.
     dynamic: &'a [[u64; 2]],
 }
 
-/// Runs `work` on the loaded objects, which are in the order of their loading, the program first.
+/// Runs `work` on the loaded objects. They are listed in load order, with the program first.
 ///
-/// No library can be loaded or unloaded meanwhile, so `work` must not call `dlopen`, `dlsym` or `dladdr`: another
-/// thread may hold their lock while it waits for ours.
+/// The loader's list is locked meanwhile, so no library is loaded or unloaded. `work` must not call `dlopen`,
+/// `dlsym` or `dladdr`: another thread may hold the lock that those take while it waits for the list.
 pub fn with_objects<T>(work: impl FnOnce(&[Object<'_>]) -> T) -> T {
     let (mut work, mut result) = (Some(work), None);
     loop {
         let loads = load_count();
-        // glibc lists a library before it has relocated it. `dladdr` waits for any `dlopen` in progress.
-        // SAFETY: `Dl_info` is plain pointers, for which zero is valid, and `dladdr` takes any address.
+        // glibc lists a library before it has relocated it, and `dladdr` waits for any `dlopen` in progress. If yet
+        // another load begins before the list is locked, the count differs and the loop tries again.
+        // SAFETY: `Dl_info` holds only pointers, for which zero is valid, and `dladdr` accepts any address.
         unsafe { libc::dladdr((&raw const NOTE).cast(), &mut std::mem::zeroed()) };
         for_each_header(|first| {
             if first.dlpi_adds == loads {
@@ -54,6 +60,7 @@ pub fn with_objects<T>(work: impl FnOnce(&[Object<'_>]) -> T) -> T {
                     objects.push(unsafe { Object::new(info) });
                     true
                 });
+                // A panic must not unwind through glibc, so it is carried out of the callback and resumed there.
                 result = work
                     .take()
                     .map(|work| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&objects))));
@@ -66,7 +73,7 @@ pub fn with_objects<T>(work: impl FnOnce(&[Object<'_>]) -> T) -> T {
     }
 }
 
-/// How many objects the process has loaded so far, including those that it has unloaded again.
+/// Returns how many objects the process has loaded so far, including those that it has unloaded again.
 pub fn load_count() -> u64 {
     let mut loads = 0;
     for_each_header(|info| {
@@ -76,7 +83,7 @@ pub fn load_count() -> u64 {
     loads
 }
 
-/// Calls `visit` for each object while it returns true. glibc's lock on the list is recursive.
+/// Calls `visit` for each object until it returns false. Calls may nest, because glibc's lock is recursive.
 fn for_each_header<F: FnMut(&dl_phdr_info) -> bool>(mut visit: F) {
     unsafe extern "C" fn callback<F: FnMut(&dl_phdr_info) -> bool>(
         info: *mut dl_phdr_info,
@@ -92,7 +99,7 @@ fn for_each_header<F: FnMut(&dl_phdr_info) -> bool>(mut visit: F) {
 
 impl<'a> Object<'a> {
     /// # Safety
-    /// `info` is from the loader, and its object stays loaded for `'a`.
+    /// `info` comes from `dl_iterate_phdr`, and the object that it describes stays loaded for `'a`.
     unsafe fn new(info: &dl_phdr_info) -> Self {
         let base = info.dlpi_addr as usize;
         // SAFETY: the loader's record points to a C string and to the program headers, and the dynamic
@@ -109,51 +116,57 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Returns whether this is the executable rather than a library.
     pub fn is_program(&self) -> bool {
         self.path.is_empty()
     }
 
-    /// The last part of the path, or `the program`.
+    /// Returns the file's name for use in a message, or `the program` for the executable.
     pub fn name(&self) -> std::borrow::Cow<'a, str> {
         let file = self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         if self.is_program() { "the program".into() } else { String::from_utf8_lossy(file) }
     }
 
+    /// Returns whether `address` lies in one of the object's loaded segments.
     pub fn contains(&self, address: usize) -> bool {
         self.segment_at(libc::PT_LOAD, address).is_some()
     }
 
-    /// Whether the code that is running now is in this object.
+    /// Returns whether this very copy of rankscope's code is linked into the object.
     pub fn is_own(&self) -> bool {
         self.contains((&raw const NOTE).addr())
     }
 
-    /// Whether it has a copy of rankscope's code, be it this one or another.
+    /// Returns whether any copy of rankscope's code is linked into the object. A process can hold several: the
+    /// preloaded library, a back end, and a Rust program's own.
     pub fn has_rankscope(&self) -> bool {
         self.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).any(|notes| {
             let start = self.base.wrapping_add(notes.p_vaddr as usize);
-            // SAFETY: the notes lie in a loaded segment, as has just been checked.
+            // SAFETY: the closure runs only if the notes start in a loaded segment, and their header gives their
+            // size.
             let bytes = self
                 .contains(start)
                 .then(|| unsafe { std::slice::from_raw_parts(start as *const u8, notes.p_filesz as usize) });
-            bytes.is_some_and(|bytes| bytes.windows(NOTE.name.len()).any(|window| window == NOTE.name))
+            bytes.is_some_and(|bytes| bytes.windows(NOTE.name.len()).any(|part| part == NOTE.name))
         })
     }
 
+    /// Finds the segment of type `kind`, a `PT_*` constant, that holds `address`.
     fn segment_at(&self, kind: u32, address: usize) -> Option<&'a Elf64_Phdr> {
         let offset = address.wrapping_sub(self.base) as u64;
         let holds = |segment: &&Elf64_Phdr| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz;
         self.segments.iter().filter(|segment| segment.p_type == kind).find(holds)
     }
 
-    /// The values of the dynamic section's entries with this tag.
-    fn entries(&self, tag: u32) -> impl Iterator<Item = usize> + use<'a> {
+    /// Returns the values of the dynamic section's entries that have this `DT_*` tag.
+    fn dynamic_values(&self, tag: u32) -> impl Iterator<Item = usize> + use<'a> {
         self.dynamic.iter().filter(move |entry| entry[0] == u64::from(tag)).map(|entry| entry[1] as usize)
     }
 
-    /// The address of a table. glibc adds the base to these entries, except in a read-only dynamic section.
-    fn table(&self, tag: u32) -> Option<usize> {
-        let entry = self.entries(tag).next()?;
+    /// Returns the address of the table that a `DT_*` tag points to. glibc adds the load bias to such entries,
+    /// except in a read-only dynamic section, so both forms are tried.
+    fn table_address(&self, tag: u32) -> Option<usize> {
+        let entry = self.dynamic_values(tag).next()?;
         [entry, self.base.wrapping_add(entry)].into_iter().find(|&address| self.contains(address))
     }
 }
@@ -164,10 +177,12 @@ impl PartialEq for Object<'_> {
     }
 }
 
-/// The definition that one of ours hides: the first in a library that was loaded after rankscope's first.
+/// Finds the definition of `name` that one of rankscope's hides, as `RTLD_NEXT` would. It is the first one in a
+/// library that was loaded after rankscope's first library and is not itself rankscope's.
 pub fn next_definition(objects: &[Object<'_>], name: &CStr) -> Option<usize> {
     let later = objects.iter().skip_while(|object| object.is_program() || !object.has_rankscope());
-    let is_ours = |object: &Object<'_>| object.has_rankscope() || object.name().starts_with("librankscope");
+    let is_ours =
+        |object: &Object<'_>| object.has_rankscope() || object.name().starts_with(ld_preload::ANY_LIBRARY);
     later.filter(|object| !is_ours(object)).find_map(|object| object.lookup(name))
 }
 
@@ -207,7 +222,7 @@ mod tests {
         }
         #[inline(never)]
         fn process_group() -> libc::pid_t {
-            // SAFETY: it has no preconditions.
+            // SAFETY: `getpgrp` has no preconditions.
             unsafe { libc::getpgrp() }
         }
         let slot = with_objects(|objects| {

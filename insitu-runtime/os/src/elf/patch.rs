@@ -1,51 +1,62 @@
-//! Changes where a loaded object's symbols and references lead. Each function returns false if the kernel
-//! refuses the write.
+//! Patches a loaded object's symbol table and GOT in memory, so that calls arrive at another function.
+//!
+//! The MPI wrappers are installed this way. A function here that returns `bool` returns false if the write was
+//! refused, and has then written the cause to the debug log.
+
+use std::io;
+
+use rankscope_log::OrLog;
 
 use super::{Object, Reference, Symbol};
 
 impl Symbol<'_> {
-    /// Makes every later look-up that finds this definition give `address`: those of libraries that are loaded
-    /// later, of lazy binding, and of `dlsym`.
+    /// Makes every later look-up that finds this definition return `address`. That covers libraries that are loaded
+    /// later, lazy binding, and `dlsym`.
     ///
     /// # Safety
-    /// `address` is a function that can stand in for this one, and that stays loaded.
+    /// `address` is a function with this one's signature and behaviour, and its library stays loaded.
     pub unsafe fn redirect(&self, address: usize) -> bool {
-        // SAFETY: the loader reads the value only to add the base to it.
+        // SAFETY: the loader reads `st_value` only to add the load bias to it, which then gives `address`.
         unsafe { self.object.write(self.value_field(), address.wrapping_sub(self.object.base)) }
     }
 
-    /// Makes later look-ups pass over this definition, as the loader does for any symbol whose value is 0.
-    pub fn hide(&self) -> bool {
-        // SAFETY: 0 is a valid value, and references that are bound already stay as they are.
+    /// Makes later look-ups skip this definition, as the loader does for any symbol whose value is 0.
+    ///
+    /// # Safety
+    /// Every later look-up of the name finds another definition of the same type, or can cope with finding none.
+    pub unsafe fn hide(&self) -> bool {
+        // SAFETY: the loader accepts 0 in `st_value`, and references that are bound already keep their address.
         unsafe { self.object.write(self.value_field(), 0) }
     }
 
+    /// Returns the address of this entry's `st_value`.
     fn value_field(&self) -> usize {
         self.entry.addr() + std::mem::offset_of!(libc::Elf64_Sym, st_value)
     }
 }
 
 impl Reference<'_> {
-    /// Does what the loader would have done had it found the symbol at `address`.
+    /// Stores what the loader would have stored if it had found the symbol at `address`.
     ///
     /// # Safety
-    /// The object's code can use what is at `address` as this symbol.
+    /// `address` holds a function or variable of the type that the object's code expects of this symbol, and stays
+    /// valid for as long as that code uses it.
     pub unsafe fn bind(&self, address: usize) -> bool {
-        // SAFETY: the slot is where the loader stores this symbol's address.
+        // SAFETY: the slot holds nothing but this symbol's address, and `address` has the symbol's type.
         self.target() == address
             || unsafe { self.symbol.object.write(self.slot, address.wrapping_add(self.addend)) }
     }
 }
 
 impl<'a> Symbol<'a> {
-    /// Redirects this definition, and also each reference in `objects` that is bound to it already.
+    /// Redirects this definition, and also each reference in `objects` that is already bound to it.
     ///
     /// # Safety
-    /// As for [`Symbol::redirect`].
+    /// `address` is a function with this one's signature and behaviour, and its library stays loaded.
     pub unsafe fn replace(&self, objects: &[Object<'a>], address: usize) {
         let Some(old) = self.address() else { return };
         let references = objects.iter().flat_map(Object::references);
-        // SAFETY: the caller vouches that `address` can stand in for the old function.
+        // SAFETY: `address` has the old function's signature, and only references to that function are changed.
         unsafe {
             self.redirect(address);
             for reference in references.filter(|it| it.target() == old && it.symbol.name == self.name) {
@@ -56,31 +67,42 @@ impl<'a> Symbol<'a> {
 }
 
 impl Object<'_> {
-    /// Stores a word, and leaves its page as protected as the loader made it.
+    /// Stores `value` in the word at `address`, and leaves the page with the protection that the loader gave it.
     ///
     /// # Safety
-    /// Nothing in the process relies on the old value at `place`.
-    unsafe fn write(&self, place: usize, value: usize) -> bool {
-        let Some(segment) = self.segment_at(libc::PT_LOAD, place).filter(|_| place.is_multiple_of(8)) else {
-            return false;
-        };
+    /// All code that reads the word at `address` works correctly with `value`.
+    unsafe fn write(&self, address: usize, value: usize) -> bool {
+        // SAFETY: the word's readers accept `value`, which is this function's own condition.
+        let result = unsafe { self.try_write(address, value) };
+        result.or_log(format_args!("patch address {address:#x} in {}", self.name())).is_some()
+    }
+
+    /// # Safety
+    /// All code that reads the word at `address` works correctly with `value`.
+    unsafe fn try_write(&self, address: usize, value: usize) -> io::Result<()> {
+        let segment = self.segment_at(libc::PT_LOAD, address).filter(|_| address.is_multiple_of(8));
+        let segment = segment.ok_or_else(|| io::Error::other("it is no aligned word of that object"))?;
         // SAFETY: `sysconf` has no preconditions.
         let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let page = place - place % page_bytes;
+        let page = address - address % page_bytes;
         // After relocation the loader protects the pages that end within the RELRO segment.
         let is_relro = self.segment_at(libc::PT_GNU_RELRO, page + page_bytes - 1).is_some();
         let flags =
             [(libc::PF_R, libc::PROT_READ), (libc::PF_W, libc::PROT_WRITE), (libc::PF_X, libc::PROT_EXEC)];
-        let of_segment = flags.iter().filter(|(flag, _)| segment.p_flags & flag != 0).map(|(_, it)| it).sum();
-        let protection = if is_relro { libc::PROT_READ } else { of_segment };
+        let segment_protection =
+            flags.iter().filter(|(flag, _)| segment.p_flags & flag != 0).map(|(_, it)| it).sum();
+        let protection = if is_relro { libc::PROT_READ } else { segment_protection };
         // SAFETY: the page is the object's own, and it never has fewer rights than the loader gave it.
-        let protect = |rights| unsafe { libc::mprotect(page as *mut _, page_bytes, rights) == 0 };
+        let protect = |rights| match unsafe { libc::mprotect(page as *mut _, page_bytes, rights) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        };
         let is_read_only = protection & libc::PROT_WRITE == 0;
-        if is_read_only && !protect(protection | libc::PROT_WRITE) {
-            return false;
+        if is_read_only {
+            protect(protection | libc::PROT_WRITE)?;
         }
         // SAFETY: the word is aligned and writable, so other threads see the old value or the new one.
-        unsafe { (place as *mut usize).write_volatile(value) };
-        !is_read_only || protect(protection)
+        unsafe { (address as *mut usize).write_volatile(value) };
+        if is_read_only { protect(protection) } else { Ok(()) }
     }
 }

@@ -1,6 +1,9 @@
-//! A loaded object's dynamic symbols, and its relocations that refer to symbols.
+//! Reads a loaded object's dynamic symbol table, and the relocations that refer to its symbols.
+//!
+//! The tables are found through the dynamic section, and are trusted as far as the loader has already trusted them.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use libc::{Elf64_Rela, Elf64_Sym};
 use object::elf;
@@ -17,16 +20,21 @@ const ADDRESS_RELOCATIONS: [u32; 3] = cfg_select! {
 /// An entry of an object's dynamic symbol table.
 #[derive(Clone, Copy)]
 pub struct Symbol<'a> {
+    /// The name, without any symbol version.
     pub name: &'a CStr,
+    /// The object whose table has the entry. It may define the symbol or only import it.
     pub object: Object<'a>,
     pub(super) entry: *const Elf64_Sym,
 }
 
-/// A word in an object's memory where the loader stores a symbol's address.
+/// A word in an object's memory, usually in its GOT, where the loader stores a symbol's address.
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
+    /// The referring object's own entry for the symbol.
     pub symbol: Symbol<'a>,
+    /// The address of the word.
     pub(super) slot: usize,
+    /// The constant that the relocation adds to the symbol's address.
     pub(super) addend: usize,
 }
 
@@ -36,26 +44,29 @@ impl Symbol<'_> {
         unsafe { self.entry.read() }
     }
 
-    /// `None` if the object only imports the symbol.
+    /// Returns the address of the definition, or `None` if the object only imports the symbol.
     pub fn address(&self) -> Option<usize> {
         let Elf64_Sym { st_shndx, st_value, .. } = self.read();
         (st_shndx != elf::SHN_UNDEF && st_value != 0)
             .then(|| self.object.base.wrapping_add(st_value as usize))
     }
 
+    /// Returns whether the symbol's type is `STT_FUNC`.
     pub fn is_function(&self) -> bool {
         self.read().st_info & 0xf == elf::STT_FUNC
     }
 
+    /// Returns whether the symbol's binding is `STB_WEAK`. A weak import may stay unresolved.
     pub fn is_weak(&self) -> bool {
         self.read().st_info >> 4 == elf::STB_WEAK
     }
 }
 
 impl Reference<'_> {
-    /// What it holds now. Before a lazily bound function's first call, that is an address in the PLT.
+    /// Returns the address that the reference leads to now. Before the first call of a lazily bound function, that
+    /// is an address in the PLT.
     pub fn target(&self) -> usize {
-        // SAFETY: the loader has written a word there, in an object that is still loaded.
+        // SAFETY: the slot comes from a relocation, so it is a word in an object that is still loaded.
         unsafe { (self.slot as *const usize).read_unaligned() }.wrapping_sub(self.addend)
     }
 }
@@ -70,114 +81,151 @@ struct GnuHash<'a> {
 }
 
 impl GnuHash<'_> {
-    /// The indices of the bucket that starts with symbol `first`, which is 0 for an empty bucket.
-    fn chain(&self, first: u32) -> std::ops::Range<usize> {
-        let first = first as usize;
-        // SAFETY: each chain ends within the table, at a hash whose lowest bit is set.
+    /// Returns the indices of the symbols in the bucket with this number, or none if there is no such bucket.
+    fn chain(&self, bucket: usize) -> Range<usize> {
+        // A bucket holds the index of its first symbol, or 0 if it is empty.
+        let Some(first @ 1..) = self.buckets.get(bucket).map(|&first| first as usize) else { return 0..0 };
+        // SAFETY: a bucket's chain ends within the table, at a hash whose lowest bit is set.
         let is_last = |&index: &usize| unsafe { self.hashes.add(index - self.first_hashed).read() } & 1 == 1;
-        if first == 0 {
-            0..0
-        } else {
-            first..(first..usize::MAX).find(is_last).map_or(first, |last| last + 1)
-        }
+        first..(first..usize::MAX).find(is_last).map_or(first, |last| last + 1)
+    }
+
+    /// Returns the number of symbols. The table does not store it, but the last chain ends there.
+    fn symbol_count(&self) -> usize {
+        let last_bucket = (0..self.buckets.len()).max_by_key(|&bucket| self.buckets[bucket]);
+        self.chain(last_bucket.unwrap_or(0)).end.max(self.first_hashed)
+    }
+}
+
+/// The addresses of an object's `DT_SYMTAB` and `DT_STRTAB`.
+#[derive(Clone, Copy)]
+struct SymbolTable<'a> {
+    object: Object<'a>,
+    symbols: *const Elf64_Sym,
+    strings: usize,
+}
+
+impl<'a> SymbolTable<'a> {
+    /// # Safety
+    /// `index` is less than the number of the table's symbols.
+    unsafe fn get(self, index: usize) -> Symbol<'a> {
+        let entry = self.symbols.wrapping_add(index);
+        // SAFETY: the entry is within the table, and its `st_name` is the offset of a C string in `DT_STRTAB`.
+        let name = unsafe { CStr::from_ptr((self.strings + (*entry).st_name as usize) as *const _) };
+        Symbol { name, object: self.object, entry }
     }
 }
 
 impl<'a> Object<'a> {
+    /// Returns the library's `DT_SONAME`, the name by which other objects depend on it.
     pub fn soname(&self) -> Option<&'a CStr> {
-        self.strings(elf::DT_SONAME).next()
+        // SAFETY: the value of `DT_SONAME` is an offset in the string table.
+        unsafe { self.strings(elf::DT_SONAME) }.next()
     }
 
-    /// The names of the libraries that it was linked against.
+    /// Returns the names of the libraries that the object was linked against.
     pub fn needed(&self) -> impl Iterator<Item = &'a CStr> + use<'a> {
-        self.strings(elf::DT_NEEDED)
+        // SAFETY: the value of `DT_NEEDED` is an offset in the string table.
+        unsafe { self.strings(elf::DT_NEEDED) }
     }
 
-    /// Whether it was linked with `-Bsymbolic`, so that it calls its own definitions directly.
+    /// Returns whether the object was linked with `-Bsymbolic`, so that it calls its own definitions directly.
     pub fn binds_to_itself(&self) -> bool {
-        self.entries(elf::DT_SYMBOLIC).next().is_some()
-            || self.entries(elf::DT_FLAGS).any(|flags| flags & elf::DF_SYMBOLIC as usize != 0)
+        self.dynamic_values(elf::DT_SYMBOLIC).next().is_some()
+            || self.dynamic_values(elf::DT_FLAGS).any(|flags| flags & elf::DF_SYMBOLIC as usize != 0)
     }
 
-    /// The address of its definition of `name`.
+    /// Returns the address of the object's own definition of `name`.
     pub fn lookup(&self, name: &CStr) -> Option<usize> {
         self.definition(name)?.address()
     }
 
+    /// Finds the object's own definition of `name`.
     pub fn definition(&self, name: &CStr) -> Option<Symbol<'a>> {
-        let candidates = self.gnu_hash().map_or(1..self.symbol_count(), |table| {
+        let candidates = self.gnu_hash().map_or(1..self.sysv_symbol_count(), |table| {
             let bucket = (elf::gnu_hash(name.to_bytes()) as usize).checked_rem(table.buckets.len());
-            table.chain(bucket.map_or(0, |bucket| table.buckets[bucket]))
+            table.chain(bucket.unwrap_or(0))
         });
-        self.symbols_at(candidates).find(|symbol| symbol.name == name && symbol.address().is_some())
+        // SAFETY: the indices come from the object's own hash table.
+        unsafe { self.symbols_at(candidates) }
+            .find(|symbol| symbol.name == name && symbol.address().is_some())
     }
 
+    /// Returns all dynamic symbols, both defined and imported.
     pub fn symbols(&self) -> impl Iterator<Item = Symbol<'a>> + use<'a> {
-        let last_chain = |table: GnuHash<'_>| {
-            table.chain(table.buckets.iter().copied().max().unwrap_or(0)).end.max(table.first_hashed)
-        };
-        self.symbols_at(1..self.gnu_hash().map_or(self.symbol_count(), last_chain))
+        let count = self.gnu_hash().map_or(self.sysv_symbol_count(), |table| table.symbol_count());
+        // SAFETY: the count comes from the object's own hash table.
+        unsafe { self.symbols_at(1..count) }
     }
 
-    /// The symbols that it needs from other objects.
+    /// Returns the symbols that the object needs from other objects.
     pub fn imports(&self) -> impl Iterator<Item = Symbol<'a>> + use<'a> {
-        // A library's table of hashes leaves out exactly its imports. A program's has those whose address it
-        // takes, and the table of an object that defines nothing may say anything.
+        // In a library, the imports are exactly the symbols before the hashed ones. A program also hashes the
+        // imports whose address it takes, and an object that defines nothing has no meaningful hash table. For
+        // those two, the highest index that a relocation uses bounds the search.
         let table = self.gnu_hash().filter(|table| !self.is_program() && table.first_hashed > 1);
         let end = table.map_or_else(
             || self.references().map(|it| self.index_of(&it.symbol) + 1).max().unwrap_or(0),
             |table| table.first_hashed,
         );
-        self.symbols_at(1..end).filter(|symbol| symbol.address().is_none())
+        // SAFETY: `end` is the first hashed index, or follows an index that a relocation uses.
+        unsafe { self.symbols_at(1..end) }.filter(|symbol| symbol.address().is_none())
     }
 
+    /// Returns each word of the object in which the loader stores a symbol's address.
     pub fn references(&self) -> impl Iterator<Item = Reference<'a>> + use<'a> {
         let relocations = |table, bytes| -> &'a [Elf64_Rela] {
-            let Some((start, bytes)) = self.table(table).zip(self.entries(bytes).next()) else { return &[] };
+            let Some((start, bytes)) = self.table_address(table).zip(self.dynamic_values(bytes).next())
+            else {
+                return &[];
+            };
             // SAFETY: the dynamic section gives the address and the size of this table.
             unsafe { std::slice::from_raw_parts(start as *const _, bytes / size_of::<Elf64_Rela>()) }
         };
         // The relative relocations come first, have no symbol, and can be millions.
-        let relative = self.entries(elf::DT_RELACOUNT).next().unwrap_or(0);
-        let of_data = relocations(elf::DT_RELA, elf::DT_RELASZ).iter().skip(relative);
-        let (base, symbol_at) = (self.base, self.symbol_reader());
-        of_data.chain(relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ)).filter_map(move |relocation| {
+        let relative = self.dynamic_values(elf::DT_RELACOUNT).next().unwrap_or(0);
+        let data_relocations = relocations(elf::DT_RELA, elf::DT_RELASZ).iter().skip(relative);
+        let (base, table) = (self.base, self.symbol_table());
+        data_relocations.chain(relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ)).filter_map(move |relocation| {
             let (index, kind) = ((relocation.r_info >> 32) as usize, relocation.r_info as u32);
-            let symbol = (index != 0 && ADDRESS_RELOCATIONS.contains(&kind)).then(|| symbol_at(index))??;
+            let table = table.filter(|_| index != 0 && ADDRESS_RELOCATIONS.contains(&kind))?;
+            // SAFETY: the index is a relocation's, which the loader looks up in the same table.
+            let symbol = unsafe { table.get(index) };
             let slot = base.wrapping_add(relocation.r_offset as usize);
             Some(Reference { symbol, slot, addend: relocation.r_addend as usize })
         })
     }
 
     fn index_of(&self, symbol: &Symbol<'_>) -> usize {
-        (symbol.entry.addr() - self.table(elf::DT_SYMTAB).unwrap_or(0)) / size_of::<Elf64_Sym>()
+        (symbol.entry.addr() - self.table_address(elf::DT_SYMTAB).unwrap_or(0)) / size_of::<Elf64_Sym>()
     }
 
-    fn symbols_at(&self, indices: std::ops::Range<usize>) -> impl Iterator<Item = Symbol<'a>> + use<'a> {
-        indices.filter_map(self.symbol_reader())
+    /// # Safety
+    /// Each of the `indices` is less than the number of the object's symbols.
+    unsafe fn symbols_at(&self, indices: Range<usize>) -> impl Iterator<Item = Symbol<'a>> + use<'a> {
+        let table = self.symbol_table();
+        // SAFETY: every index is within the table.
+        indices.filter_map(move |index| Some(unsafe { table?.get(index) }))
     }
 
-    /// The result takes an index from one of the object's own tables.
-    fn symbol_reader(&self) -> impl Fn(usize) -> Option<Symbol<'a>> + use<'a> {
-        let (object, tables) = (*self, self.table(elf::DT_SYMTAB).zip(self.table(elf::DT_STRTAB)));
-        move |index| {
-            let (symbols, strings) = tables?;
-            let entry = (symbols as *const Elf64_Sym).wrapping_add(index);
-            // SAFETY: the loader trusts the same index, and the entry's offset of a C string.
-            let name = unsafe { CStr::from_ptr((strings + (*entry).st_name as usize) as *const _) };
-            Some(Symbol { name, object, entry })
-        }
+    fn symbol_table(&self) -> Option<SymbolTable<'a>> {
+        let symbols = self.table_address(elf::DT_SYMTAB)? as *const Elf64_Sym;
+        Some(SymbolTable { object: *self, symbols, strings: self.table_address(elf::DT_STRTAB)? })
     }
 
-    fn strings(&self, tag: u32) -> impl Iterator<Item = &'a CStr> + use<'a> {
-        let strings = self.table(elf::DT_STRTAB);
-        // SAFETY: the value of an entry with such a tag is the offset of a C string in that table.
-        self.entries(tag)
+    /// Returns the string of each dynamic entry with this tag.
+    ///
+    /// # Safety
+    /// The values of entries with `tag` are offsets in the string table.
+    unsafe fn strings(&self, tag: u32) -> impl Iterator<Item = &'a CStr> + use<'a> {
+        let strings = self.table_address(elf::DT_STRTAB);
+        // SAFETY: each offset is that of a C string in the table, which stays loaded for `'a`.
+        self.dynamic_values(tag)
             .filter_map(move |offset| Some(unsafe { CStr::from_ptr((strings? + offset) as *const _) }))
     }
 
     fn gnu_hash(&self) -> Option<GnuHash<'a>> {
-        let header = self.table(elf::DT_GNU_HASH)? as *const u32;
+        let header = self.table_address(elf::DT_GNU_HASH)? as *const u32;
         // SAFETY: the table is four counts, a Bloom filter of 64-bit words, the buckets, and the hashes.
         unsafe {
             let [buckets, first_hashed, filter_words] = [0, 1, 2].map(|at| header.add(at).read() as usize);
@@ -187,9 +235,10 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// For an object that has only the older `DT_HASH` table.
-    fn symbol_count(&self) -> usize {
+    /// Returns the number of symbols according to the older `DT_HASH` table, or 0 if the object has none.
+    fn sysv_symbol_count(&self) -> usize {
         // SAFETY: the second word of that table is the number of symbols.
-        self.table(elf::DT_HASH).map_or(0, |table| unsafe { (table as *const u32).add(1).read() } as usize)
+        self.table_address(elf::DT_HASH)
+            .map_or(0, |table| unsafe { (table as *const u32).add(1).read() } as usize)
     }
 }
