@@ -1,7 +1,8 @@
-//! The back end's own hwloc. It is a copy that is installed with us, and is loaded only while a node is read.
+//! Loads rankscope's private copy of hwloc, for as long as it takes to read the node's topology.
 //!
-//! An MPI or a program may bring any version of hwloc under the same soname. The copy has no soname and binds to
-//! itself, so neither can take the other's place.
+//! An MPI or a program may bring any version of hwloc under the same soname. The private copy has no soname and
+//! binds to its own symbols, so neither can take the other's place. This library's imports from hwloc are weak, and
+//! are bound to the copy here.
 
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStringExt;
@@ -9,20 +10,21 @@ use std::os::unix::ffi::OsStringExt;
 use rankscope_os::elf::{Object, with_objects};
 use rankscope_runtime::mpi_events::own_folder;
 
+/// The copy's path, relative to the folder of this library.
 const FILE: &str = "rankscope/libhwloc.so";
 
-/// Runs `work` while hwloc's functions can be called.
-pub fn with_private_hwloc(work: &mut dyn FnMut()) -> Result<(), String> {
-    // A site that has only a static hwloc gets that one linked in.
+/// Runs `work` while hwloc's functions can be called. If the copy cannot be loaded, `work` is not run.
+pub(crate) fn with_private_hwloc(work: &mut dyn FnMut()) -> Result<(), String> {
+    // Where only a static hwloc is installed, it is linked in, and there are no imports to bind.
     if !with_objects(|objects| {
-        objects.iter().any(|it| it.is_own() && it.imports().any(|it| is_hwlocs(it.name)))
+        objects.iter().any(|it| it.is_own() && it.imports().any(|it| is_hwloc_symbol(it.name)))
     }) {
         work();
         return Ok(());
     }
     let path = own_folder().unwrap_or_default().join(FILE);
     let path = CString::new(path.into_os_string().into_vec()).unwrap_or_default();
-    // SAFETY: the path is a C string, and a failure leaves a message. hwloc has no constructors.
+    // SAFETY: the path is a C string, hwloc has no constructors, and after a failure `dlerror` returns a C string.
     let library = unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
         if library.is_null() {
@@ -33,32 +35,44 @@ pub fn with_private_hwloc(work: &mut dyn FnMut()) -> Result<(), String> {
     let is_bound = with_objects(|objects| {
         let (own, hwloc) =
             (objects.iter().find(|it| it.is_own())?, objects.iter().find(|it| it.path == &*path)?);
-        bind(own, hwloc).then_some(())
+        // SAFETY: the object at this path is the copy that was installed with this library.
+        unsafe { bind(own, hwloc) }.then_some(())
     });
     is_bound.inspect(|()| work());
-    // SAFETY: `work` has returned, and keeps nothing of hwloc's.
-    unsafe { libc::dlclose(library) };
+    // SAFETY: `work` has returned, and keeps no pointer into hwloc.
+    if unsafe { libc::dlclose(library) } != 0 {
+        rankscope_log::debug(format_args!("cannot unload {FILE}"));
+    }
     is_bound.ok_or_else(|| format!("{FILE} is not the one that rankscope was built with"))
 }
 
-fn is_hwlocs(name: &CStr) -> bool {
+fn is_hwloc_symbol(name: &CStr) -> bool {
     name.to_bytes().starts_with(b"hwloc_")
 }
 
-fn bind(own: &Object<'_>, hwloc: &Object<'_>) -> bool {
-    let mut ours = own.references().filter(|reference| is_hwlocs(reference.symbol.name));
-    let mut of_getenv = hwloc.references().filter(|reference| reference.symbol.name == c"getenv");
+/// Binds the imports of this library, `own`, to `hwloc`, and turns hwloc's plug-ins off. Returns false if a
+/// function is missing or a reference cannot be patched.
+///
+/// # Safety
+/// `hwloc` is the version that this library was compiled for.
+unsafe fn bind(own: &Object<'_>, hwloc: &Object<'_>) -> bool {
+    let mut own_imports = own.references().filter(|reference| is_hwloc_symbol(reference.symbol.name));
+    let mut getenv_imports = hwloc.references().filter(|reference| reference.symbol.name == c"getenv");
     // SAFETY: the copy is the library that this code was compiled for, and the replacement has `getenv`'s type.
     unsafe {
-        ours.all(|reference| {
+        own_imports.all(|reference| {
             hwloc.lookup(reference.symbol.name).is_some_and(|function| reference.bind(function))
-        }) && of_getenv.all(|reference| reference.bind(getenv_without_plugins as *const () as usize))
+        }) && getenv_imports.all(|reference| reference.bind(getenv_without_plugins as *const () as usize))
     }
 }
 
-/// hwloc's plug-ins would link to the system's hwloc or the program's. They serve only devices that we leave out.
+/// Replaces `getenv` within the copy, so that it finds no plug-ins. They would link to the system's hwloc or the
+/// program's, and they discover only devices that rankscope does not show.
+///
+/// # Safety
+/// `name` is a C string.
 unsafe extern "C" fn getenv_without_plugins(name: *const c_char) -> *const c_char {
-    // SAFETY: hwloc passes a C string.
+    // SAFETY: hwloc calls this in place of `getenv`, which takes a C string.
     unsafe {
         if CStr::from_ptr(name) == c"HWLOC_PLUGINS_PATH" { c"/dev/null".as_ptr() } else { libc::getenv(name) }
     }

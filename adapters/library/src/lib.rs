@@ -1,7 +1,13 @@
-//! `librankscope-MPI.so`, the back end for one binary interface of MPI: the recorder, the MPI wrappers and the
-//! C hooks in one shared library, so that a process has one recorder whichever languages it is written in.
+//! A back end, installed as `librankscope-openmpi.so` or `librankscope-mpich.so`: the recorder, the MPI wrappers
+//! and the C hooks in one shared library, built once for each binary interface of MPI.
 //!
-//! The `_v1` symbols serve rankscope's own Rust hooks, Python package, preloaded library and command, of any release.
+//! A program either links it, or gets it from the library that `rankscope run` preloads. Because everything is in
+//! one library, a process has one recorder whichever languages it is written in.
+//!
+//! The symbols that end in `_v1` are not for applications. rankscope's own Rust hooks, C header, preloaded library
+//! and command use them, and may come from another release, so their signatures are frozen.
+
+#![deny(missing_docs)]
 
 mod frameworks;
 mod hooks;
@@ -11,98 +17,103 @@ mod steering;
 use std::ffi::{CString, c_char};
 use std::sync::atomic::AtomicU8;
 
+use rankscope_log::OrLog;
+use rankscope_os::elf::{Object, with_objects};
 use rankscope_os::mpi_library::concerns_mpi;
-use rankscope_os::{export_load_hook, kokkos};
+use rankscope_os::{export_load_hook, kokkos, ld_preload};
 use rankscope_runtime::api::{HookCall, SteerCall, TaskCall};
 use rankscope_runtime::{api, mpi_events, task};
 
+/// The library's constructor.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
-    // A panic is contained and becomes one warning for the job. This library's own copy of std need not
-    // print it on every rank as well.
+    // A panic is caught and becomes one warning for the job, so this library's own copy of std need not print it on
+    // every rank as well.
     std::panic::set_hook(Box::new(|_| {}));
     mpi_events::load_hwloc_with(hwloc::with_private_hwloc);
     mpi_events::catch_panic(frameworks::on_load);
-    let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
-    if preloaded.contains(&rankscope_pmpi::abi().back_end_file()) {
+    // A user who preloads the back end itself wants a recording without calling the init hook.
+    if ld_preload::contains(&rankscope_pmpi::abi().back_end_file()) {
         mpi_events::start_with_mpi();
     }
-    if !preloaded.contains("librankscope-preload") {
-        // SAFETY: a program that names this library as Kokkos's tool links it, so its own code has not begun.
+    if !ld_preload::contains(ld_preload::PRELOAD_LIBRARY) {
+        // SAFETY: the environment is changed only if it names this library as Kokkos's tool. Such a program links
+        // the library, so this constructor runs before `main`, when there is no other thread.
         mpi_events::catch_panic(|| unsafe { kokkos::reconcile_variables() });
     }
 }
 
-// Under `rankscope run`, the preloaded library's hook comes first, and calls `rankscope_attach_v1`.
+// Under `rankscope run` this hook is hidden by the preloaded library's, which calls `rankscope_attach_v1` instead.
 export_load_hook!(on_new_object);
 
+/// Wraps the MPI calls of a library that has just been loaded. `address` lies in that library.
 fn on_new_object(address: usize) {
-    if concerns_mpi(address) && mpi_events::is_the_recorder() {
-        rankscope_rebind_v1();
+    let is_new_mpi_code = |object: &Object<'_>| object.contains(address) && concerns_mpi(object);
+    if with_objects(|objects| objects.iter().any(is_new_mpi_code)) && mpi_events::is_the_recorder() {
+        // If attaching keeps failing, the init hook warns.
+        mpi_events::catch_panic(|| rankscope_pmpi::attach_to_loaded_mpi().or_log("attach to MPI"));
     }
 }
 
-/// Has the MPI library with this identity recorded from its `MPI_Init` on. Returns null, or else the reason
-/// why it cannot be, which is never freed.
+/// Attaches the wrappers to the MPI library with this identity, and makes the recording start at its `MPI_Init`.
+/// Returns null, or else the reason for a failure, which is never freed.
+///
+/// # Safety
+/// That library has the binary interface that this back end was built for.
 #[unsafe(no_mangle)]
-extern "C" fn rankscope_attach_v1(identity: usize) -> *const c_char {
+unsafe extern "C" fn rankscope_attach_v1(identity: usize) -> *const c_char {
     mpi_events::start_with_mpi();
-    match mpi_events::catch_panic(|| rankscope_pmpi::attach(identity))
-        .unwrap_or(Err("rankscope has an internal error".into()))
-    {
+    // SAFETY: the library has this back end's binary interface, which is the wrappers' own.
+    let result = mpi_events::catch_panic(|| unsafe { rankscope_pmpi::attach(identity) });
+    match result.unwrap_or(Err("rankscope has an internal error".into())) {
         Ok(()) => std::ptr::null(),
         Err(reason) => CString::new(reason).unwrap_or_default().into_raw(),
     }
 }
 
-/// The identity of the MPI library that the wrappers are attached to, or 0.
+/// Returns the identity of the MPI library that the wrappers are attached to, or 0.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_attached_v1() -> usize {
     rankscope_pmpi::attached_identity()
 }
 
-/// The way in for the Rust hooks of a program that has a recorder of its own built in.
+/// Performs a hook for a Rust program. Such a program has a recorder built in, but uses this one if it is loaded.
 ///
 /// # Safety
-/// As for [`api::send`].
+/// An init call is made as an MPI collective would be, on a live communicator.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rankscope_call_v1(call: &HookCall<'_>) -> u64 {
-    // SAFETY: as the caller promises.
+    // SAFETY: an init call has a live communicator, and comes from a thread that may call MPI.
     unsafe { api::perform(call) }
 }
 
-/// Likewise for the steering hooks.
+/// Performs a steering hook for a Rust program.
 ///
 /// # Safety
-/// As for [`api::send_steer`].
+/// The steer hook itself is called as an MPI collective would be.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rankscope_steer_call_v1(call: &mut SteerCall<'_>) {
-    // SAFETY: as the caller promises.
+    // SAFETY: the steer hook, the only one of these that calls MPI, comes from a thread that may do so.
     unsafe { api::perform_steer(call) }
 }
 
-/// Likewise for tasks by handle.
+/// Registers, begins or ends a task for a Rust program.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_task_call_v1(call: &TaskCall<'_>) -> u64 {
     api::perform_task(call)
 }
 
-/// Points to a byte that is 1 while tasks are recorded, so that a program can spare itself the calls. It is a
-/// pointer because the loader may give a program its own copy of this variable.
+/// Points to a byte that is 1 while tasks are recorded, so that a program can skip the task hooks at other times.
+/// It is a pointer because a copy relocation may give the program its own copy of this variable.
 #[unsafe(no_mangle)]
 #[allow(non_upper_case_globals)]
 static rankscope_phase_v1: &AtomicU8 = &task::PHASE;
 
-/// Puts the wrappers in front of the MPI calls of all loaded libraries. If that fails, the init hook says why.
-#[unsafe(no_mangle)]
-extern "C" fn rankscope_rebind_v1() {
-    mpi_events::catch_panic(rankscope_pmpi::attach_to_loaded_mpi);
-}
-
-/// Two lines for `rankscope doctor`, which are never freed: the MPI of the build, and this node's topology.
+/// Returns two lines for `rankscope doctor`: the MPI that this was built with, and this node's topology. The string is
+/// never freed.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_describe_v1() -> *const c_char {
     let node = mpi_events::catch_panic(rankscope_runtime::describe_node).unwrap_or_default();

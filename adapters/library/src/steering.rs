@@ -1,6 +1,7 @@
-//! The C hooks for steering. `rankscope.h` is generated from this file, comments and all.
+//! The C hooks for steering, which lets a user pause a run, change its variables and issue commands to it.
 //!
-//! Every string is null or a C string, and every other pointer is null or points to a value.
+//! `rankscope.h` is generated from this file, and the hooks' doc comments become its comments. So they have no `#
+//! Safety` sections. Every string is null or a C string, and every other pointer is null or points to a variable.
 
 use std::ffi::{c_char, c_int};
 
@@ -8,19 +9,19 @@ use rankscope_runtime::api::{SteerCall, send_steer};
 
 use crate::hooks::text;
 
-/// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
-/// so call it as you would an MPI collective; usually just after rankscope_step.
+/// Applies steering changes, and blocks while the run is paused. It is collective over the recorded ranks, so call
+/// it as you would an MPI collective, usually just after rankscope_step.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rankscope_steer() {
-    // SAFETY: the application calls this as it would an MPI collective.
+unsafe extern "C" fn rankscope_steer() {
+    // SAFETY: this hook is collective, so every recorded rank calls it on a thread that may call MPI.
     unsafe { send_steer(SteerCall::Hook) }
 }
 
-/// Offers a variable with both ends of its range, and updates it if it was set at a rankscope_steer since
-/// the last call. Call it after each. The pointer is not kept.
+/// Declares a steerable integer, with a range from `min` to `max` inclusive. If a rankscope_steer has changed it
+/// since the last call, it stores the new value. Call it after each rankscope_steer. The pointer is not kept.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rankscope_steer_integer(name: *const c_char, value: *mut i64, min: i64, max: i64) {
-    // SAFETY: a C string, and a value or null.
+unsafe extern "C" fn rankscope_steer_integer(name: *const c_char, value: *mut i64, min: i64, max: i64) {
+    // SAFETY: `name` is null or a C string, and `value` is null or points to a variable. This call does not use MPI.
     unsafe {
         if let Some(value) = value.as_mut() {
             send_steer(SteerCall::Integer { name: text(name), value, min, max });
@@ -28,10 +29,10 @@ pub unsafe extern "C" fn rankscope_steer_integer(name: *const c_char, value: *mu
     }
 }
 
-/// rankscope_steer_integer, for a real number.
+/// Does the same as rankscope_steer_integer, for a real number.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rankscope_steer_real(name: *const c_char, value: *mut f64, min: f64, max: f64) {
-    // SAFETY: a C string, and a value or null.
+unsafe extern "C" fn rankscope_steer_real(name: *const c_char, value: *mut f64, min: f64, max: f64) {
+    // SAFETY: `name` is null or a C string, and `value` is null or points to a variable. This call does not use MPI.
     unsafe {
         if let Some(value) = value.as_mut() {
             send_steer(SteerCall::Real { name: text(name), value, min, max });
@@ -39,10 +40,10 @@ pub unsafe extern "C" fn rankscope_steer_real(name: *const c_char, value: *mut f
     }
 }
 
-/// rankscope_steer_integer, for a flag. It is set to 0 or 1.
+/// Does the same as rankscope_steer_integer, for a flag. A changed flag is set to 0 or 1.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rankscope_steer_flag(name: *const c_char, value: *mut c_int) {
-    // SAFETY: a C string, and a value or null.
+unsafe extern "C" fn rankscope_steer_flag(name: *const c_char, value: *mut c_int) {
+    // SAFETY: `name` is null or a C string, and `value` is null or points to a variable. This call does not use MPI.
     unsafe {
         if let Some(value) = value.as_mut() {
             let mut flag = *value != 0;
@@ -54,11 +55,12 @@ pub unsafe extern "C" fn rankscope_steer_flag(name: *const c_char, value: *mut c
     }
 }
 
-/// Offers a command, and returns 1 if it was ordered at a rankscope_steer since the last call, else 0.
+/// Declares a command. Returns 1 if the user has issued it at a rankscope_steer since the last call, and otherwise
+/// 0.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rankscope_steer_command(name: *const c_char) -> c_int {
+unsafe extern "C" fn rankscope_steer_command(name: *const c_char) -> c_int {
     let mut is_due = false;
-    // SAFETY: a C string.
+    // SAFETY: `name` is null or a C string. This call does not use MPI.
     unsafe { send_steer(SteerCall::Command { name: text(name), is_due: &mut is_due }) };
     is_due.into()
 }

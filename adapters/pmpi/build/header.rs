@@ -1,16 +1,19 @@
-//! The prototypes in a preprocessed `mpi.h`.
+//! Extracts the prototypes of MPI's functions from a preprocessed `mpi.h`.
+//!
+//! A wrapper passes each argument on as one machine word, so it needs only their number and not their types.
 
 use std::collections::HashMap;
 
 #[derive(Clone, Copy)]
-pub struct Prototype {
+pub(crate) struct Prototype {
+    /// The number of arguments in C, not counting `...`.
     pub arguments: usize,
-    /// Fortran passes the length of each after all other arguments.
+    /// How many of the arguments are strings. Fortran passes the length of each after all other arguments.
     pub strings: usize,
 }
 
-/// By name, of the functions that have a profiling interface.
-pub fn prototypes(header: &str) -> HashMap<String, Prototype> {
+/// Returns the prototype of each function that has a `PMPI` form, by its `MPI` name.
+pub(crate) fn prototypes(header: &str) -> HashMap<String, Prototype> {
     let prototype = |declaration: &str| {
         let (name, rest) = declaration.split_once('(')?;
         let (list, _) = rest.split_once(')')?;

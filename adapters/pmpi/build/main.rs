@@ -1,4 +1,7 @@
-//! Generates the wrappers from `calls.txt`, for the MPI that rsmpi is built against.
+//! Generates the MPI wrappers, for the MPI that rsmpi is built against.
+//!
+//! `table` reads the list of functions in `calls.txt`, `header` reads their prototypes from `mpi.h`, and `emit`
+//! writes `wrappers.rs`, which `src/entry_point.rs` includes. The script also compiles `src/constants.c`.
 
 mod emit;
 mod header;

@@ -1,166 +1,218 @@
-//! The logical traffic of collectives: each block goes straight from the rank that has it to each rank
-//! that needs it, whatever algorithm MPI uses. `docs/measurements.md` states the rule.
+//! Works out the traffic of a collective call from its arguments.
+//!
+//! The traffic is logical: each block of data is counted as going straight from the rank that has it to each rank
+//! that needs it, whatever algorithm MPI uses. Only the sender counts it. `docs/measurements.md` states the rule.
+//!
+//! Many arguments are significant only at the root, or only without `MPI_IN_PLACE`, and may otherwise hold anything.
+//! That is why the functions that read counts and datatypes are unsafe.
 
 use std::ffi::c_int;
 
 use rankscope_model::communication::{Peer, TrafficKind};
 
-use crate::arguments::Arguments;
+use crate::arguments::SuccessfulCall;
+use crate::comm::history;
+use crate::comm::info::CommInfo;
+use crate::comm::translation::RankTranslation;
 use crate::constants::{PROC_NULL, ROOT};
-use crate::peers::Peers;
-use crate::ranks::Ranks;
 use crate::spec::{Family, Role};
-use crate::transfer::{Effect, Sink, bytes, comm_peers};
-use crate::{clues, kin};
+use crate::traffic_event::{EventSink, TrafficEvent};
+use crate::{blocked_args, datatype};
 
-/// The roles of one side of a call: one count or many, and one type or many.
-type Side = [Role; 4];
-const SEND: Side = [Role::Count, Role::Counts, Role::Type, Role::Types];
-const RECEIVE: Side = [Role::RecvCount, Role::RecvCounts, Role::RecvType, Role::RecvTypes];
-
-struct Collective<'a> {
-    arguments: &'a Arguments<'a>,
-    peers: &'a Peers,
-    sink: Sink<'a>,
+/// The arguments that describe the data on one side of a call. A function has either one count or an array of them,
+/// and either one datatype or an array of them.
+#[derive(Clone, Copy)]
+struct Side {
+    count: Role,
+    counts: Role,
+    datatype: Role,
+    datatypes: Role,
 }
 
-/// Does nothing for a call that is no collective.
-pub fn describe(arguments: &Arguments<'_>, sink: Sink<'_>) -> Option<()> {
-    let rule: fn(&mut Collective<'_>) -> Option<()> = match arguments.spec.family {
-        Family::Barrier => |call| call.send_to_all(0),
-        Family::Broadcast => |call| call.broadcast(),
-        Family::Reduce | Family::Gather => |call| call.gather(),
-        Family::Scatter => |call| call.scatter(),
-        Family::Allgather => |call| call.allgather(),
-        Family::Alltoall => |call| call.send_blocks(call.sending_side()),
-        Family::ReduceScatter => |call| call.reduce_scatter(),
-        Family::Scan => |call| call.scan(),
-        Family::Neighbours => |call| call.neighbours(),
-        _ => return None,
-    };
-    // On an intercommunicator, the root's fellows take no part.
-    if arguments.int(Role::Root) == Some(PROC_NULL) {
+const SEND: Side =
+    Side { count: Role::Count, counts: Role::Counts, datatype: Role::Type, datatypes: Role::Types };
+const RECEIVE: Side = Side {
+    count: Role::RecvCount,
+    counts: Role::RecvCounts,
+    datatype: Role::RecvType,
+    datatypes: Role::RecvTypes,
+};
+
+/// A collective call in which this rank takes part. Its methods return `None` to stop early, when there is nothing
+/// more to count.
+struct Collective<'a> {
+    call: SuccessfulCall<'a>,
+    /// The members of the call's communicator.
+    comm: &'a CommInfo,
+    sink: EventSink<'a>,
+}
+
+/// Sends the traffic of `call` to `sink`, and counts the call on its communicator. It does nothing if the call is not
+/// a collective.
+pub(crate) fn describe(call: SuccessfulCall<'_>, sink: EventSink<'_>) -> Option<()> {
+    let family = call.spec().family;
+    // On an intercommunicator, the other ranks of the root's group pass `MPI_PROC_NULL`, and take no part.
+    if !family.is_collective() || call.int(Role::Root) == Some(PROC_NULL) {
         return None;
     }
-    let ranks = match arguments.spec.family {
-        Family::Neighbours => Ranks(Some(comm_peers(arguments)?)),
-        _ => Ranks::of(arguments)?,
+    let translation = match family {
+        // Communicators with the same members can have different topologies.
+        Family::Neighbours => RankTranslation::with_own_info(call)?,
+        _ => RankTranslation::for_call(call)?,
     };
-    clues::of_request(arguments, kin::count_collective(arguments, &ranks)?);
-    rule(&mut Collective { arguments, peers: ranks.peers(), sink })
+    blocked_args::after_call(call, history::count_collective(call, &translation)?);
+    Collective { call, comm: translation.info(), sink }.describe()
 }
 
 impl Collective<'_> {
-    fn block(&self, [count, counts, datatype, datatypes]: Side, index: usize) -> Option<u64> {
-        let arguments = self.arguments;
-        let count = arguments.count(count).or_else(|| arguments.count_at(counts, index))?;
-        bytes(count, || arguments.handle(datatype).or_else(|| arguments.handle_at(datatypes, index)))
+    fn describe(&mut self) -> Option<()> {
+        match self.call.spec().family {
+            Family::Barrier => self.send_to_all(0),
+            Family::Broadcast => {
+                // SAFETY: a broadcast's count and datatype are significant on every rank that takes part.
+                let bytes = unsafe { self.own_block() }?;
+                if self.is_root() {
+                    self.send_to_all(bytes);
+                }
+            }
+            Family::Reduce | Family::Gather => {
+                let root = self.call.int(Role::Root).filter(|&root| root != ROOT)?;
+                // SAFETY: every rank contributes a block, except an intercommunicator's root, which passes `MPI_ROOT`.
+                let bytes = unsafe { self.own_block() }?;
+                if !self.is_root() {
+                    self.send(self.comm.destination(root)?, bytes);
+                }
+            }
+            // SAFETY: a scatter's send arguments are significant at the root, with a block for each peer.
+            Family::Scatter if self.is_root() => unsafe { self.send_blocks(SEND) }?,
+            // SAFETY: on the other ranks, a scatter's one receive count and datatype are significant.
+            Family::Scatter => self.add_payload(unsafe { self.block_bytes(RECEIVE, 0) }?),
+            Family::Allgather => {
+                // SAFETY: every rank contributes a block to an allgather or an allreduce.
+                let bytes = unsafe { self.own_block() }?;
+                self.send_to_all(bytes);
+            }
+            Family::Scan => {
+                // SAFETY: every rank contributes a block to a scan.
+                let bytes = unsafe { self.own_block() }?;
+                self.send(Peer::ToLaterMembers(self.comm.group_id()), bytes);
+            }
+            // SAFETY: an all-to-all's sending side is significant on every rank, with a block for each peer.
+            Family::Alltoall => unsafe { self.send_blocks(self.sending_side()) }?,
+            // SAFETY: within one group, a reduce-scatter has a count for each peer.
+            Family::ReduceScatter if self.comm.own_rank().is_some() => unsafe { self.send_blocks(SEND) }?,
+            Family::ReduceScatter => {
+                // SAFETY: on an intercommunicator, a reduce-scatter has a count for each rank of the local group.
+                let blocks = (0..self.comm.local_size()).map(|rank| unsafe { self.block_bytes(SEND, rank) });
+                let total = blocks.sum::<Option<u64>>()?;
+                self.add_payload(total);
+                // Only the remote group knows how it divides this rank's vector, so equal shares are assumed.
+                self.send_to_all(total / self.comm.size() as u64);
+            }
+            // SAFETY: the call is a neighbourhood collective, for which `describe` reads the communicator's own info.
+            Family::Neighbours => unsafe { self.send_to_neighbours() }?,
+            _ => {}
+        }
+        Some(())
     }
 
-    /// In place, the receive arguments describe what is sent, and the send arguments mean nothing.
+    /// Returns the size of one block. `index` is used only if the side has an array of counts or datatypes.
+    ///
+    /// # Safety
+    /// The arguments of `side` are significant on this rank, and its arrays have more than `index` elements.
+    unsafe fn block_bytes(&self, side: Side, index: usize) -> Option<u64> {
+        let call = self.call;
+        // SAFETY: `index` is within the arrays, and MPI has just accepted the side's datatypes.
+        unsafe {
+            let count = call.count(side.count).or_else(|| call.count_at(side.counts, index))?;
+            datatype::bytes(count, || {
+                call.handle(side.datatype).or_else(|| call.handle_at(side.datatypes, index))
+            })
+        }
+    }
+
+    /// With `MPI_IN_PLACE`, the receive arguments describe what is sent, and the send arguments mean nothing.
     fn sending_side(&self) -> Side {
-        if self.arguments.is_in_place() { RECEIVE } else { SEND }
+        if self.call.is_in_place() { RECEIVE } else { SEND }
     }
 
     fn is_root(&self) -> bool {
-        self.arguments.int(Role::Root) == Some(self.peers.own.map_or(ROOT, |own| own as c_int))
+        self.call.int(Role::Root) == Some(self.comm.own_rank().map_or(ROOT, |rank| rank as c_int))
     }
 
-    fn payload(&mut self, bytes: u64) -> u64 {
-        (self.sink)(Effect::Payload(bytes));
-        bytes
+    fn add_payload(&mut self, bytes: u64) {
+        (self.sink)(TrafficEvent::Payload(bytes));
     }
 
-    /// The one block that this rank puts in.
-    fn own_block(&mut self) -> Option<u64> {
-        Some(self.payload(self.block(self.sending_side(), self.peers.own.unwrap_or(0))?))
+    /// Counts the one block that this rank contributes as the call's payload, and returns its size.
+    ///
+    /// # Safety
+    /// This rank contributes one block to the call, so the arguments of its sending side are significant.
+    unsafe fn own_block(&mut self) -> Option<u64> {
+        // SAFETY: the side is significant. It has an array only in place, and then with a count for each member.
+        let bytes = unsafe { self.block_bytes(self.sending_side(), self.comm.own_rank().unwrap_or(0)) }?;
+        self.add_payload(bytes);
+        Some(bytes)
     }
 
     fn send(&mut self, peer: Peer, bytes: u64) {
-        (self.sink)(Effect::Message(TrafficKind::Collective, peer, bytes));
+        (self.sink)(TrafficEvent::Message(TrafficKind::Collective, peer, bytes));
     }
 
-    fn send_to_all(&mut self, bytes: u64) -> Option<()> {
-        self.send(Peer::ToGroup(self.peers.group()), bytes);
-        (0..self.peers.external).for_each(|_| self.send(Peer::ToExternal, bytes));
-        Some(())
+    /// Counts a block of the same size for every peer. The peers within the world share one entry.
+    fn send_to_all(&mut self, bytes: u64) {
+        self.send(Peer::ToGroup(self.comm.group_id()), bytes);
+        (0..self.comm.external_count()).for_each(|_| self.send(Peer::ToExternal, bytes));
     }
 
-    /// A block for each member. Equal blocks are stored once, and empty ones among unequal are no message.
-    fn send_blocks(&mut self, side: Side) -> Option<()> {
-        if self.arguments.has(side[0]) {
-            let block = self.block(side, 0)?;
-            self.payload(block.saturating_mul(self.peers.size as u64));
-            return self.send_to_all(block);
+    /// Counts a separate block for each peer. Equal blocks share one entry. Among unequal blocks, an empty one is not
+    /// counted as a message.
+    ///
+    /// # Safety
+    /// The arguments of `side` are significant on this rank, and its arrays have an element for each peer.
+    unsafe fn send_blocks(&mut self, side: Side) -> Option<()> {
+        let has_one_count = self.call.has(side.count);
+        // SAFETY: the side is significant, and every rank below is a peer's.
+        let block_bytes = |rank| unsafe { self.block_bytes(side, rank) };
+        if has_one_count {
+            let bytes = block_bytes(0)?;
+            self.add_payload(bytes.saturating_mul(self.comm.size() as u64));
+            self.send_to_all(bytes);
+            return Some(());
         }
-        let blocks: Vec<u64> =
-            (0..self.peers.size).map(|rank| self.block(side, rank)).collect::<Option<_>>()?;
-        self.payload(blocks.iter().sum());
-        if blocks.iter().all(|&block| block > 0 && block == blocks[0]) {
-            return self.send_to_all(blocks[0]);
+        let blocks: Vec<u64> = (0..self.comm.size()).map(block_bytes).collect::<Option<_>>()?;
+        self.add_payload(blocks.iter().sum());
+        if blocks.iter().all(|&bytes| bytes > 0 && bytes == blocks[0]) {
+            self.send_to_all(blocks[0]);
+            return Some(());
         }
-        for (rank, &block) in blocks.iter().enumerate() {
-            if block > 0 && Some(rank) != self.peers.own {
-                self.send(self.peers.to(rank as c_int)?, block);
+        for (rank, &bytes) in blocks.iter().enumerate() {
+            if bytes > 0 && Some(rank) != self.comm.own_rank() {
+                self.send(self.comm.destination(rank as c_int)?, bytes);
             }
         }
         Some(())
     }
 
-    fn broadcast(&mut self) -> Option<()> {
-        let block = self.own_block()?;
-        if self.is_root() { self.send_to_all(block) } else { None }
-    }
-
-    fn gather(&mut self) -> Option<()> {
-        let root = self.arguments.int(Role::Root).filter(|&root| root != ROOT)?;
-        let block = self.own_block()?;
-        if !self.is_root() {
-            self.send(self.peers.to(root)?, block);
-        }
-        Some(())
-    }
-
-    fn scatter(&mut self) -> Option<()> {
-        if self.is_root() {
-            return self.send_blocks(SEND);
-        }
-        self.payload(self.block(RECEIVE, 0)?);
-        Some(())
-    }
-
-    fn allgather(&mut self) -> Option<()> {
-        let block = self.own_block()?;
-        self.send_to_all(block)
-    }
-
-    fn scan(&mut self) -> Option<()> {
-        let block = self.own_block()?;
-        self.send(Peer::ToLaterMembers(self.peers.group()), block);
-        Some(())
-    }
-
-    fn reduce_scatter(&mut self) -> Option<()> {
-        if self.peers.own.is_some() {
-            return self.send_blocks(SEND);
-        }
-        // Across an intercommunicator only the other group knows how it divides our vector.
-        let whole = (0..self.peers.local_size).map(|rank| self.block(SEND, rank)).sum::<Option<u64>>()?;
-        self.payload(whole);
-        self.send_to_all(whole / self.peers.size as u64)
-    }
-
-    fn neighbours(&mut self) -> Option<()> {
-        let mut whole = 0;
-        for (index, &rank) in self.peers.destinations(self.arguments.handle(Role::Comm)?).iter().enumerate() {
-            let Some(peer) = self.peers.to(rank) else { continue };
-            let block = self.block(SEND, index)?;
-            if block > 0 || self.arguments.has(Role::Count) {
-                self.send(peer, block);
+    /// Counts a block for each neighbour in the communicator's topology.
+    ///
+    /// # Safety
+    /// The call is a neighbourhood collective, and `self.comm` describes its very communicator.
+    unsafe fn send_to_neighbours(&mut self) -> Option<()> {
+        // SAFETY: MPI has just accepted the communicator for a neighbourhood collective, so it has a topology.
+        let neighbours = unsafe { self.comm.out_neighbours(self.call.comm()?) };
+        let mut total = 0;
+        for (index, &rank) in neighbours.iter().enumerate() {
+            // At the edge of a grid that is not periodic, the neighbour is `MPI_PROC_NULL`.
+            let Some(peer) = self.comm.destination(rank) else { continue };
+            // SAFETY: the send arguments are significant, and their arrays have an element for each neighbour.
+            let bytes = unsafe { self.block_bytes(SEND, index) }?;
+            if bytes > 0 || self.call.has(Role::Count) {
+                self.send(peer, bytes);
             }
-            whole += block;
+            total += bytes;
         }
-        self.payload(whole);
+        self.add_payload(total);
         Some(())
     }
 }

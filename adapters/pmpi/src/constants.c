@@ -1,4 +1,4 @@
-/* The macros of mpi.h that rsmpi does not export. */
+/* Turns the macros of mpi.h that rsmpi does not export into constants, which constants.rs declares to Rust. */
 #include <mpi.h>
 
 void *const RANKSCOPE_IN_PLACE = MPI_IN_PLACE;
@@ -6,12 +6,13 @@ const int RANKSCOPE_ROOT = MPI_ROOT;
 const int RANKSCOPE_ERR_IN_STATUS = MPI_ERR_IN_STATUS;
 const MPI_Op RANKSCOPE_NO_OP = MPI_NO_OP;
 const MPI_Datatype RANKSCOPE_BYTE = MPI_BYTE;
-const MPI_Datatype RANKSCOPE_USUAL_TYPES[16] = {
+/* datatype.rs caches the sizes of these. If two have the same hash the later one wins, so the most used come last. */
+const MPI_Datatype RANKSCOPE_COMMON_TYPES[16] = {
     MPI_DOUBLE_COMPLEX, MPI_INT64_T, MPI_REAL,     MPI_INTEGER, MPI_DOUBLE_PRECISION, MPI_PACKED, MPI_UINT8_T, MPI_UINT64_T,
     MPI_LONG_LONG,      MPI_LONG,  MPI_UNSIGNED, MPI_INT,     MPI_FLOAT,            MPI_CHAR,   MPI_BYTE,    MPI_DOUBLE};
 
 #ifdef OPEN_MPI
-/* For the build, which reads the prototypes of the MPIX_ functions from this file. */
+/* The build script preprocesses this file to find the prototypes, and this header has those of the MPIX_ functions. */
 #include <mpi-ext.h>
 
 #define TEXT(macro) #macro

@@ -1,52 +1,47 @@
-//! The MPI wrappers, and what puts them between a program and the MPI library that it has loaded.
+//! The MPI wrappers, and the code that puts them between a program and the MPI library that it has loaded.
 //!
-//! A wrapper takes each argument as one machine word and passes it on untouched, so one template serves C
-//! and Fortran. Arguments are interpreted only after the call has succeeded, and only those that MPI says
-//! are significant on this rank. The watchdog alone looks earlier, at those of a call that is blocked.
+//! A wrapper calls the real MPI function and reports its time and traffic to the recorder, through
+//! [`rankscope_runtime::mpi_events`]. It takes each argument as one machine word and passes it on untouched, so one
+//! template serves C and Fortran. Arguments are interpreted only after the call has succeeded, and only those that
+//! MPI says are significant on this rank. The exception is a blocked call, which the watchdog thread examines.
+//!
+//! | Job | Modules |
+//! |---|---|
+//! | Install the wrappers | `attach`, `interpose`, `bypass`, `entry_point` |
+//! | Run a wrapper | `wrapper`, `forward`, `lifecycle` |
+//! | Read a call | `spec`, `arguments`, `fortran`, `status`, `datatype` |
+//! | Count its traffic | `transfer`, `collective`, `comm`, `request` |
+//! | Explain a blocked call | `blocked_args`, `wait_info` |
+//!
+//! The build script generates one wrapper for each function in `calls.txt` and each language binding.
+
+#![deny(missing_docs)]
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("the MPI wrappers rely on the calling conventions of 64-bit Linux");
 
 mod arguments;
 mod attach;
+mod blocked_args;
 mod bypass;
-mod clues;
+mod callbacks;
 mod collective;
-mod completion;
+mod comm;
 mod constants;
 mod datatype;
-mod entry;
-mod failed_request;
+mod entry_point;
 mod fortran;
 mod forward;
-mod groups;
 mod interpose;
-mod kin;
 mod lifecycle;
-mod peers;
-mod ranks;
-mod receive;
-mod requests;
+mod own_call;
+mod request;
 mod spec;
 mod status;
-mod suspense;
+mod traffic_event;
 mod transfer;
+mod wait_info;
 mod wrapper;
 
 pub use attach::{attach, attach_to_loaded_mpi, attached_identity};
 pub use constants::{abi, header_version};
-
-#[allow(non_snake_case, clippy::too_many_arguments)]
-mod generated {
-    use std::ffi::c_int;
-
-    use rankscope_runtime::mpi_events::MpiFunction;
-
-    use crate::arguments::{Binding, Word};
-    use crate::entry::{Entry, entry};
-    use crate::spec::{Family, Role, Spec};
-    use crate::suspense::explain;
-    use crate::wrapper::{Learnt, Wrapper};
-
-    include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
-}

@@ -1,29 +1,35 @@
-//! The vocabulary of `calls.txt`.
+//! Describes a wrapped MPI function: how its calls are counted, and where its arguments are.
+//!
+//! The build script makes one [`Spec`] from each function in `calls.txt`. The words of that file are the variants
+//! of [`Family`] and [`Role`].
 
 use rankscope_runtime::mpi_events::MpiFunction;
 
-/// How a call is counted.
-// An MPI without sessions has no function of that family.
+/// How a call is counted. A family includes its functions' non-blocking, persistent and large-count forms.
+// With an MPI that has no sessions, `SessionFinalize` is unused.
 #[allow(dead_code)]
 #[derive(Clone, Copy, PartialEq)]
-pub enum Family {
-    StartUp,
-    ShutDown,
-    EndSession,
-    Control,
-    /// Calls and time only.
+pub(crate) enum Family {
+    Init,
+    Finalize,
+    SessionFinalize,
+    Pcontrol,
+    /// Only the number of calls and their time are counted.
     Timed,
-    Grid,
+    CartCreate,
 
-    /// A send, a receive or both. What was received is read from the status.
-    Exchange,
-    /// As `Exchange`, but the receive counts as it was posted: MPICH gives these no usable status.
-    PostedExchange,
-    Match,
-    Take,
+    /// A send, a receive or both. The source and size of the receive are read from the status.
+    SendRecv,
+    /// Like `SendRecv`, but the receive is counted as it was posted, because MPICH gives these no usable status.
+    PostedSendRecv,
+    MatchedProbe,
+    MatchedRecv,
 
+    /// It starts persistent requests.
     Start,
+    /// It frees a request.
     Free,
+    /// It waits for requests, or tests them.
     Complete,
 
     Barrier,
@@ -33,25 +39,40 @@ pub enum Family {
     ReduceScatter,
     Gather,
     Scatter,
-    /// One block to every other member.
+    /// Each member sends the same block to every other. `MPI_Allreduce` is counted this way too.
     Allgather,
     Alltoall,
+    /// A neighbourhood collective.
     Neighbours,
 
+    /// A one-sided call that only sends data, which includes `MPI_Accumulate`.
     Put,
+    /// A one-sided call that only fetches data.
     Get,
+    /// A one-sided call that sends data and fetches the previous value.
     Fetch,
+    /// `MPI_Compare_and_swap`.
     Swap,
 
+    /// It writes to a file.
     Write,
+    /// It reads from a file.
     Read,
 }
 
-/// What an argument is. Counts and types without `Recv` describe what the rank sends.
-// An MPI without partitioned communication has no `Partitions`.
+impl Family {
+    /// Returns whether this is one of the collective communication calls.
+    pub(crate) fn is_collective(self) -> bool {
+        (Self::Barrier as u8..=Self::Neighbours as u8).contains(&(self as u8))
+    }
+}
+
+/// The meaning of an argument. The counts and types without `Recv` describe what the rank sends, and a plural is an
+/// array.
+// With an MPI that has no partitioned communication, `Partitions` is unused.
 #[allow(dead_code)]
 #[derive(Clone, Copy)]
-pub enum Role {
+pub(crate) enum Role {
     /// A send buffer that may be `MPI_IN_PLACE`.
     Buffer,
     Partitions,
@@ -75,9 +96,9 @@ pub enum Role {
     Message,
     /// The request that the call creates.
     Request,
-    /// The requests that it acts on.
+    /// The request, or the array of requests, that the call acts on.
     Requests,
-    /// One that is passed by value, and stays as it is.
+    /// The request of `MPI_Request_get_status`, which is passed by value and is never freed.
     Polled,
     Status,
     Statuses,
@@ -85,27 +106,40 @@ pub enum Role {
     Index,
     Outcount,
     Indices,
+    /// The argument of `MPI_Pcontrol`. It must stay the last variant.
     Level,
+}
+
+impl Role {
+    /// Returns whether the argument is an input that Fortran passes as one default integer.
+    #[inline(always)]
+    pub(crate) fn is_integer_input(self) -> bool {
+        use Role::*;
+        matches!(self, Partitions | Count | RecvCount | Dest | Source | Tag | RecvTag | Root | Comm | Level)
+    }
 }
 
 const ROLES: usize = Role::Level as usize + 1;
 
-pub struct Spec {
+/// The description of one MPI function, which all of its language bindings share.
+pub(crate) struct Spec {
+    /// The function's name and number in the recorder.
     pub function: MpiFunction,
     pub family: Family,
-    /// The call only describes traffic, which happens at each `MPI_Start`.
-    pub persistent: bool,
-    /// Its counts are `MPI_Count`.
-    pub large: bool,
+    /// Whether the call only describes traffic, which then happens at each `MPI_Start`.
+    pub is_persistent: bool,
+    /// Whether the function's counts are `MPI_Count` rather than `int`.
+    pub has_large_counts: bool,
+    /// For each role, the position of its argument, if the function has one.
     positions: [Option<u8>; ROLES],
 }
 
 impl Spec {
-    pub const fn new(
+    pub(crate) const fn new(
         mut function: MpiFunction,
         family: Family,
-        persistent: bool,
-        large: bool,
+        is_persistent: bool,
+        has_large_counts: bool,
         roles: &[(Role, u8)],
     ) -> Self {
         let mut positions = [None; ROLES];
@@ -114,19 +148,20 @@ impl Spec {
             positions[roles[at].0 as usize] = Some(roles[at].1);
             at += 1;
         }
-        let large = large || positions[Role::Partitions as usize].is_some();
+        // The partitioned calls take an `MPI_Count` although their names do not end in `_c`.
+        let has_large_counts = has_large_counts || positions[Role::Partitions as usize].is_some();
         function.is_point_to_point = positions[Role::Comm as usize].is_some()
             && (positions[Role::Dest as usize].is_some() || positions[Role::Source as usize].is_some());
-        Self { function, family, persistent, large, positions }
+        Self { function, family, is_persistent, has_large_counts, positions }
     }
 
     #[inline(always)]
-    pub fn has(&self, role: Role) -> bool {
+    pub(crate) fn has(&self, role: Role) -> bool {
         self.position(role).is_some()
     }
 
     #[inline(always)]
-    pub fn position(&self, role: Role) -> Option<usize> {
+    pub(crate) fn position(&self, role: Role) -> Option<usize> {
         self.positions[role as usize].map(usize::from)
     }
 }

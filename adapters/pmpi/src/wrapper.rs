@@ -1,52 +1,66 @@
-//! What every wrapper does.
+//! The body of every MPI wrapper: it times the call, forwards it to the real function, and counts its traffic.
 //!
-//! Sends, receives and completions are the frequent calls. Their templates are inlined into each symbol,
-//! where all that depends on the table's row folds away. The other functions share one copy.
+//! There are three templates. Sends, receives and completions are the frequent calls, so their two templates are
+//! inlined into each wrapper, where everything that depends on the function's row in `calls.txt` folds to a constant.
+//! All other functions share one copy of the third.
+//!
+//! [`mpi_events::record`] runs its two closures only during a recording, and so only while MPI is running. At other
+//! times, and inside another wrapped call, it returns `None`, and the wrapper just passes the call on.
 
 use std::ffi::{CStr, c_int};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use rankscope_runtime::mpi_events;
-use rankscope_runtime::mpi_events::{Caller, Timing};
+use mpi::ffi::MPI_Status;
+use rankscope_runtime::mpi_events::{self, Caller, Timing};
 
-use crate::arguments::{Arguments, Binding, Word};
-use crate::completion::{Room, Watch};
-use crate::receive::{self, SpareStatus};
+use crate::arguments::{Arguments, Binding, SuccessfulCall, Word};
+use crate::comm::history;
+use crate::request::completion::{SavedRequests, Scratch};
+use crate::request::{receive, table};
 use crate::spec::{Family, Role, Spec};
-use crate::{clues, fortran, forward, kin, lifecycle, requests, transfer};
+use crate::{blocked_args, fortran, forward, lifecycle, transfer};
 
-/// Apart from [`Wrapper`], so that the compiler sees that as constant.
-pub struct Learnt {
+/// What a wrapper finds out at run time. It is kept outside [`Wrapper`], so that the compiler can treat all of that as
+/// constant.
+pub(crate) struct SymbolCache {
+    /// The address of the real function.
     next: AtomicUsize,
+    /// The index that this Fortran function gives to its first request.
     first_index: OnceLock<c_int>,
 }
 
-impl Learnt {
-    pub const fn new() -> Self {
+impl SymbolCache {
+    pub(crate) const fn new() -> Self {
         Self { next: AtomicUsize::new(0), first_index: OnceLock::new() }
     }
 }
 
-pub struct Wrapper {
+/// Describes the wrapper of one MPI function in one language binding. The build script generates each.
+pub(crate) struct Wrapper {
+    /// The name of the wrapped symbol, such as `MPI_Send` or `mpi_send_`.
     pub symbol: &'static CStr,
     pub spec: &'static Spec,
     pub binding: Binding,
-    /// Where Fortran's `ierror` is.
-    pub error_at: Option<usize>,
-    pub learnt: &'static Learnt,
+    /// The position of Fortran's `ierror` argument, or `None` in C.
+    pub ierror_position: Option<usize>,
+    pub cache: &'static SymbolCache,
 }
 
-/// In each template, `words` must be the application's arguments to this function. `Unique` is a type of the
-/// symbol's own: the compiler inlines the body of a `catch_unwind` only if no other function shares it.
+// Each template takes a type `Unique` that belongs to one symbol. It makes the template's closures differ between
+// symbols, and the compiler inlines the body of a `catch_unwind` only if no other function shares it.
 #[allow(clippy::extra_unused_type_parameters)]
 impl Wrapper {
-    /// For a send, a receive or both, unless persistent.
+    /// The template for a send, a receive or both, unless the call is persistent.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `words` are the application's arguments to its function.
     #[inline(always)]
-    pub unsafe fn exchange<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
-        let (mut passed, mut status) = (words, SpareStatus::uninit());
-        // SAFETY: as the caller promises.
+    pub(crate) unsafe fn send_recv<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
+        let (mut passed, mut status) = (words, MaybeUninit::<MPI_Status>::uninit());
+        // SAFETY: these are the application's arguments to this wrapper's function.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let timing = if arguments.has(Role::Request) { Timing::Sampled } else { Timing::Always };
         let recorded = mpi_events::record(
@@ -55,153 +69,216 @@ impl Wrapper {
             timing,
             #[inline(always)]
             || {
-                clues::of_call(&arguments);
-                arguments.redirect_if_ignored(Role::Status, status.as_mut_ptr());
-                (self.forward(&mut arguments), arguments)
+                // SAFETY: MPI is running, the wrapper is installed, and `status` outlives both closures.
+                unsafe {
+                    blocked_args::before_call(&arguments);
+                    arguments.replace_ignored_status(Role::Status, status.as_mut_ptr());
+                    (self.forward(&mut arguments), arguments)
+                }
             },
             #[inline(always)]
             |(code, arguments), traffic| {
                 if *code == 0 {
-                    clues::of_request(arguments, 0);
-                    transfer::exchange(arguments, traffic);
+                    // SAFETY: MPI has just returned success, and an ignored status was replaced.
+                    let call = unsafe { SuccessfulCall::new(arguments) };
+                    blocked_args::after_call(call, 0);
+                    transfer::count_send_recv(call, traffic);
                 }
             },
         );
         match recorded {
             Some((code, _)) => code,
-            None => self.pass(words),
+            // SAFETY: the wrapper is installed, and these are the application's unchanged arguments.
+            None => unsafe { self.pass_through(words) },
         }
     }
 
-    /// For a call that completes or frees requests.
+    /// The template for a call that completes or frees requests.
+    ///
+    /// # Safety
+    /// The wrapper is installed, its function is of that kind, and `words` are the application's arguments to it.
     #[inline(always)]
-    pub unsafe fn complete<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
-        let (mut passed, mut room, mut more_room) = (words, Room::uninit(), Vec::new());
-        // SAFETY: as the caller promises.
+    pub(crate) unsafe fn complete<Unique, const N: usize>(&self, words: [Word; N], caller: Caller) -> c_int {
+        let (mut passed, mut scratch, mut heap) = (words, Scratch::uninit(), Vec::new());
+        // SAFETY: these are the application's arguments to this wrapper's function.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
-        let (room, more_room) = (&mut room, &mut more_room);
+        let (scratch, heap) = (&mut scratch, &mut heap);
         let recorded = mpi_events::record(
             &self.spec.function,
             caller,
             Timing::Always,
             #[inline(always)]
             move || {
-                let first_index = if arguments.is_fortran() { self.first_index(N) } else { 0 };
-                let watch = Watch::begin(&mut arguments, first_index, room, more_room);
-                (self.forward(&mut arguments), arguments, watch)
+                // SAFETY: MPI is running, the wrapper is installed and takes `N` arguments, and `scratch` and `heap`
+                // outlive both closures.
+                unsafe {
+                    let first_index = if arguments.is_fortran() { self.first_index(N) } else { 0 };
+                    let saved = SavedRequests::save(&mut arguments, first_index, scratch, heap);
+                    (self.forward(&mut arguments), arguments, saved)
+                }
             },
             #[inline(always)]
-            |(code, arguments, watch), traffic| watch.end(arguments, *code, traffic),
+            |(code, arguments, saved), traffic| {
+                // SAFETY: `saved` was made from these arguments, for which MPI has just returned `code`.
+                unsafe { saved.finish(arguments, *code, traffic) }
+            },
         );
         match recorded {
             Some((code, ..)) => code,
-            None => self.pass(words),
+            // SAFETY: the wrapper is installed, and these are the application's unchanged arguments.
+            None => unsafe { self.pass_through(words) },
         }
     }
 
-    /// For every other function.
+    /// The template for every other function.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `words` are the application's arguments to its function.
     #[inline(always)]
-    pub unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N], caller: Caller) -> c_int {
-        const { assert!(N <= forward::MOST_WORDS) };
-        // SAFETY: as the caller promises.
-        unsafe { self.intercept(&mut words, caller) }
+    pub(crate) unsafe fn other<Unique, const N: usize>(&self, mut words: [Word; N], caller: Caller) -> c_int {
+        const { assert!(N <= forward::MAX_WORDS) };
+        // SAFETY: the wrapper is installed, and these are the application's arguments to its function.
+        unsafe { self.shared_body(&mut words, caller) }
     }
 
+    /// # Safety
+    /// The wrapper is installed, and `words` are the application's arguments to its function.
     #[inline(never)]
-    unsafe fn intercept(&self, words: &mut [Word], caller: Caller) -> c_int {
-        // SAFETY: as the caller promises.
-        let mut arguments = unsafe { Arguments::new(self.spec, self.binding, words) };
-        match self.spec.family {
-            Family::StartUp => return lifecycle::start_up(|| self.forward_any(&mut arguments)),
-            Family::ShutDown => return lifecycle::shut_down(|| self.forward_any(&mut arguments)),
-            Family::EndSession => lifecycle::end_session(),
-            Family::Control => lifecycle::control(arguments.int(Role::Level)),
-            _ => {
-                if let Some(code) = self.record(&mut arguments, caller) {
-                    return code;
+    unsafe fn shared_body(&self, words: &mut [Word], caller: Caller) -> c_int {
+        // SAFETY: the wrapper is installed, and the real function gets the application's own arguments. The family
+        // says whether that function is `MPI_Init`.
+        unsafe {
+            let mut arguments = Arguments::new(self.spec, self.binding, words);
+            match self.spec.family {
+                Family::Init => return lifecycle::init(|| self.forward_out_of_line(&mut arguments)),
+                Family::Finalize => return lifecycle::finalize(|| self.forward_out_of_line(&mut arguments)),
+                Family::SessionFinalize => lifecycle::session_finalize(),
+                Family::Pcontrol => lifecycle::pcontrol(arguments.int(Role::Level)),
+                _ => {
+                    if let Some(code) = self.record(&mut arguments, caller) {
+                        return code;
+                    }
                 }
             }
+            forward::call(self.next(), arguments.words())
         }
-        // SAFETY: the real function gets the application's own arguments.
-        unsafe { forward::call(self.next(), arguments.words) }
     }
 
-    fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
-        let mut status = SpareStatus::uninit();
+    /// Makes and records the call. Outside a recording it returns `None`, and has neither made the call nor changed
+    /// its arguments.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `arguments` are for its function. They are not used again after a result of
+    /// `Some`, because they may then point to this function's stack.
+    unsafe fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
+        let mut status = MaybeUninit::<MPI_Status>::uninit();
         let status = status.as_mut_ptr();
         let (code, arguments, _) = mpi_events::record(
             &self.spec.function,
             caller,
             Timing::Always,
-            move || {
-                // The call destroys the message's handle.
-                let taken = (self.spec.family == Family::Take).then(|| receive::take_message(arguments));
-                clues::of_call(arguments);
-                arguments.redirect_if_ignored(Role::Status, status);
-                (self.forward(arguments), &*arguments, taken.flatten())
+            // SAFETY: MPI is running, the wrapper is installed, and `status` lives until this function returns.
+            move || unsafe {
+                let is_matched_recv = self.spec.family == Family::MatchedRecv;
+                let matched = is_matched_recv.then(|| receive::take_matched_message(arguments));
+                blocked_args::before_call(arguments);
+                arguments.replace_ignored_status(Role::Status, status);
+                (self.forward(arguments), &*arguments, matched.flatten())
             },
-            |(code, arguments, taken), traffic| match self.spec.family {
-                _ if *code != 0 => {}
-                Family::Timed => clues::of_request(arguments, 0),
-                Family::Start => requests::start(arguments, traffic),
-                _ => {
-                    clues::of_request(arguments, 0);
-                    requests::note_new(arguments);
-                    transfer::count(arguments, traffic);
-                    receive::count(arguments, taken.as_ref(), traffic);
+            |(code, arguments, matched), traffic| {
+                if *code != 0 {
+                    return;
+                }
+                // SAFETY: MPI has just returned success, and an ignored status was replaced.
+                let call = unsafe { SuccessfulCall::new(arguments) };
+                match self.spec.family {
+                    Family::Timed => blocked_args::after_call(call, 0),
+                    Family::Start => table::start(call, traffic),
+                    _ => {
+                        blocked_args::after_call(call, 0);
+                        table::note_new_request(call);
+                        transfer::count(call, traffic);
+                        receive::count(call, matched.as_ref(), traffic);
+                    }
                 }
             },
         )?;
-        if code == 0 && kin::is_concerned(self.spec) {
-            mpi_events::catch_panic(|| kin::note(arguments));
-        }
-        if code == 0 && self.spec.family == Family::Grid {
-            mpi_events::catch_panic(|| lifecycle::note_grid(arguments));
+        if code == 0 {
+            // SAFETY: MPI has just returned success, and an ignored status was replaced.
+            let call = unsafe { SuccessfulCall::new(arguments) };
+            if history::is_constructor(self.spec) {
+                mpi_events::catch_panic(|| history::note_constructor(call));
+            }
+            if self.spec.family == Family::CartCreate {
+                mpi_events::catch_panic(|| lifecycle::record_grid(call));
+            }
         }
         Some(code)
     }
 
+    /// Calls the real function without recording anything.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `words` are the application's arguments to its function.
     #[inline(always)]
-    fn pass<const N: usize>(&self, words: [Word; N]) -> c_int {
-        const { assert!(N <= forward::MOST_WORDS) };
-        // SAFETY: the real function gets the application's own arguments.
+    unsafe fn pass_through<const N: usize>(&self, words: [Word; N]) -> c_int {
+        const { assert!(N <= forward::MAX_WORDS) };
+        // SAFETY: `next` is the real function, and it gets the application's own arguments.
         unsafe { forward::call(self.next(), &words) }
     }
 
+    /// One shared copy of [`Self::forward`], for the calls whose speed does not matter.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `arguments` are for its function.
     #[inline(never)]
-    fn forward_any(&self, arguments: &mut Arguments<'_>) -> c_int {
-        self.forward(arguments)
+    unsafe fn forward_out_of_line(&self, arguments: &mut Arguments<'_>) -> c_int {
+        // SAFETY: the wrapper is installed, and the arguments are for its function.
+        unsafe { self.forward(arguments) }
     }
 
-    /// Calls the real function, and returns its error code.
+    /// Calls the real function, and returns its error code, which Fortran passes back in `ierror`.
+    ///
+    /// # Safety
+    /// The wrapper is installed, and `arguments` are for its function and have not been forwarded before.
     #[inline(always)]
-    fn forward(&self, arguments: &mut Arguments<'_>) -> c_int {
-        let mut unwanted_code: c_int = 0;
-        // SAFETY: the real function gets the application's own arguments, but for outputs that the
-        // application did not want: statuses, and `ierror`, which is optional in mpi_f08.
+    unsafe fn forward(&self, arguments: &mut Arguments<'_>) -> c_int {
+        let mut substitute_ierror: c_int = 0;
+        // SAFETY: the real function gets the application's own arguments, except for outputs that the application
+        // has declined: statuses, and `ierror`, which is optional in mpi_f08. `ierror` is never null when it is read.
         unsafe {
-            if let Some(at) = self.error_at.filter(|&at| arguments.words[at] == 0) {
-                arguments.words[at] = &raw mut unwanted_code as Word;
+            let words = arguments.words();
+            if let Some(at) = self.ierror_position.filter(|&at| words[at] == 0) {
+                words[at] = &raw mut substitute_ierror as Word;
             }
-            let returned = forward::call(self.next(), arguments.words);
-            self.error_at.map_or(returned, |at| *(arguments.words[at] as *const c_int))
+            let returned = forward::call(self.next(), words);
+            self.ierror_position.map_or(returned, |at| *(words[at] as *const c_int))
         }
     }
 
-    /// For a Fortran function that completes requests, and takes so many `words`.
-    fn first_index(&self, words: usize) -> c_int {
-        // SAFETY: this is that function, and the application is about to call it.
-        let find = || unsafe { fortran::first_index(self.next(), self.spec, words) };
-        *self.learnt.first_index.get_or_init(|| mpi_events::catch_panic(find).unwrap_or(1))
+    /// Returns the index that this function gives to its first request.
+    ///
+    /// # Safety
+    /// This thread may call MPI. The wrapper is installed for a Fortran function that completes or frees requests and
+    /// takes `word_count` arguments.
+    unsafe fn first_index(&self, word_count: usize) -> c_int {
+        // SAFETY: `next` is that Fortran function, and this thread may call MPI.
+        let find = || unsafe { fortran::first_index(self.next(), self.spec, word_count) };
+        *self.cache.first_index.get_or_init(|| mpi_events::catch_panic(find).unwrap_or(1))
     }
 
-    /// The function that the wrapper stands in front of. It is set before any call can reach the wrapper.
+    /// Returns the address of the real function: MPI's own, or another tool's wrapper. It is 0 until the wrapper is
+    /// installed.
     #[inline(always)]
-    pub fn next(&self) -> Word {
-        self.learnt.next.load(Relaxed)
+    pub(crate) fn next(&self) -> Word {
+        self.cache.next.load(Relaxed)
     }
 
-    pub fn set_next(&self, function: Word) {
-        self.learnt.next.store(function, Release);
+    /// Sets the real function. This must precede any call of the wrapper.
+    ///
+    /// # Safety
+    /// `function` is a definition of this wrapper's symbol, for the MPI ABI that this crate was compiled for.
+    pub(crate) unsafe fn set_next(&self, function: Word) {
+        self.cache.next.store(function, Release);
     }
 }

@@ -5,7 +5,7 @@
 
 use std::env;
 
-use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, names_rankscope};
+use rankscope_config::frameworks::{KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE, lists_rankscope};
 
 use crate::elf::with_objects;
 
@@ -18,7 +18,7 @@ use crate::elf::with_objects;
 /// # Safety
 /// No other thread uses the environment. That holds in the constructor of a library that is loaded at start-up.
 pub unsafe fn reconcile_variables() {
-    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| names_rankscope(tools)) else { return };
+    let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| lists_rankscope(tools)) else { return };
     // `Kokkos::initialize(InitArguments)` was removed in 3.7, and `set_declare_metadata_callback` was added in 3.4.
     let markers = [
         c"_ZN6Kokkos10initializeENS_13InitArgumentsE",

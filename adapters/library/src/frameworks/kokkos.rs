@@ -1,4 +1,8 @@
-//! Kokkos Tools: kernels, regions, fences and copies as tasks, and memory and copied bytes as metrics.
+//! Implements the Kokkos Tools interface. Kernels, regions, fences and deep copies are recorded as tasks, and
+//! allocated and copied bytes as metrics.
+//!
+//! Kokkos finds each `kokkosp_*` function by name, and passes every label as a C string. The task handle 0 means
+//! that nothing was begun.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -6,36 +10,40 @@ use rankscope_config::frameworks::Framework;
 use rankscope_runtime::framework::{self, Label, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
 
-use super::{OPTIONS, is_on};
+use super::setup::{OPTIONS, is_enabled};
 use crate::hooks::text;
 
-/// The version of the interface from which a tool can decline fences, that of Kokkos 3.4.
+/// The first version of the interface in which a tool can decline the fence after each kernel. It came with Kokkos
+/// 3.4.
 const FENCES_ARE_OPTIONAL: u64 = 20_210_225;
-/// Serial, OpenMP and Threads, by the top byte of a device's id. Their kernels end before the launch returns.
-const SYNCHRONOUS: [u32; 3] = [0, 1, 6];
+/// The device types Serial, OpenMP and Threads, as they appear in the top byte of a device's ID. Their kernels have
+/// ended when the launch returns.
+const SYNCHRONOUS_DEVICES: [u32; 3] = [0, 1, 6];
 
-/// Kokkos ends these without naming them.
+/// This thread's open regions. Kokkos ends a region without naming it.
 static REGIONS: PthreadLocal<Vec<Handle>> = PthreadLocal::new();
+/// This thread's open deep copies, which also end without a name.
 static COPIES: PthreadLocal<Vec<Handle>> = PthreadLocal::new();
 
-/// `Kokkos_Profiling_SpaceHandle`.
+/// A `Kokkos_Profiling_SpaceHandle`: the null-terminated name of a memory space, such as `Host` or `Cuda`.
 #[repr(C)]
-struct Space([u8; 64]);
+struct MemorySpace([u8; 64]);
 
-impl Space {
+impl MemorySpace {
     fn name(&self) -> impl std::fmt::Display {
         String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or_default())
     }
 }
 
 fn is_recording() -> bool {
-    task::is_recording() && is_on(Framework::Kokkos)
+    task::is_recording() && is_enabled(Framework::Kokkos)
 }
 
 fn begin(name: &str) -> Handle {
     if is_recording() { framework::begin(Label(&name.into())) } else { 0 }
 }
 
+/// Notes in the run's metadata how kernel times are to be read.
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_init_library(_order: c_int, version: u64, _devices: u32, _: *const c_void) {
     let times = if OPTIONS.kokkos_fences || version < FENCES_ARE_OPTIONAL {
@@ -43,22 +51,23 @@ extern "C" fn kokkosp_init_library(_order: c_int, version: u64, _devices: u32, _
     } else {
         "host time: with no fences, a kernel on a GPU is timed only for its launch"
     };
-    if is_on(Framework::Kokkos) {
+    if is_enabled(Framework::Kokkos) {
         framework::metadata("Kokkos times".into(), times.into());
     }
 }
 
-/// The settings start with `requires_global_fencing`.
+/// The second argument is Kokkos's struct of settings, whose first field is `requires_global_fencing`.
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_request_tool_settings(_count: u32, requires_fences: &mut bool) {
-    *requires_fences = is_on(Framework::Kokkos) && OPTIONS.kokkos_fences;
+    *requires_fences = is_enabled(Framework::Kokkos) && OPTIONS.kokkos_fences;
 }
 
+/// Records Kokkos's metadata, except for its dozens of build macros, which would bury the program's own entries.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_declare_metadata(key: *const c_char, value: *const c_char) {
-    // SAFETY: C strings. Kokkos declares dozens of its own build macros, which would bury the program's.
+    // SAFETY: Kokkos passes C strings, and `key` is checked for null before it is read.
     unsafe {
-        if is_on(Framework::Kokkos)
+        if is_enabled(Framework::Kokkos)
             && !key.is_null()
             && !CStr::from_ptr(key).to_bytes().starts_with(b"KOKKOS_")
         {
@@ -67,25 +76,29 @@ unsafe extern "C" fn kokkosp_declare_metadata(key: *const c_char, value: *const 
     }
 }
 
+/// Begins a kernel's task. A kernel that may still be running when its launch returns is labelled `(host time)`.
+///
 /// # Safety
 /// `name` is null or a C string.
 unsafe fn begin_kernel(name: *const c_char, device: u32) -> Handle {
     if !is_recording() || name.is_null() {
         0
-    } else if OPTIONS.kokkos_fences || SYNCHRONOUS.contains(&(device >> 24)) {
-        // SAFETY: as the caller promises.
+    } else if OPTIONS.kokkos_fences || SYNCHRONOUS_DEVICES.contains(&(device >> 24)) {
+        // SAFETY: `name` is not null here, so it is a C string.
         framework::begin(Label(&unsafe { text(name) }))
     } else {
-        // SAFETY: as the caller promises.
+        // SAFETY: `name` is not null here, so it is a C string.
         begin(&format!("{} (host time)", unsafe { CStr::from_ptr(name) }.to_string_lossy()))
     }
 }
 
+/// Exports the begin and end functions for each kind of kernel. Kokkos keeps the task's handle between the two.
 macro_rules! kernels {
     ($($begin:ident, $end:ident;)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $begin(name: *const c_char, device: u32, kernel: *mut u64) {
-            // SAFETY: Kokkos passes a C string, and a place for what it will pass to the end.
+            // SAFETY: Kokkos passes a C string, and a pointer to the ID that it will later pass to the end
+            // function.
             unsafe { kernel.write(begin_kernel(name, device).into()) };
         }
 
@@ -103,7 +116,7 @@ kernels! {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_begin_fence(_reason: *const c_char, _device: u32, fence: *mut u64) {
-    // SAFETY: Kokkos passes a place for what it will pass to the end.
+    // SAFETY: Kokkos passes a pointer to the ID that it will later pass to `kokkosp_end_fence`.
     unsafe { fence.write(begin("Kokkos::fence").into()) };
 }
 
@@ -114,7 +127,7 @@ extern "C" fn kokkosp_end_fence(fence: u64) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_push_profile_region(name: *const c_char) {
-    // SAFETY: a C string.
+    // SAFETY: Kokkos passes the region's name as a C string.
     let begin = || if is_recording() { framework::begin(Label(&unsafe { text(name) })) } else { 0 };
     REGIONS.with(|open| open.push(begin()));
 }
@@ -126,10 +139,10 @@ extern "C" fn kokkosp_pop_profile_region() {
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_begin_deep_copy(
-    to: Space,
+    to: MemorySpace,
     _to_label: *const c_char,
     _to_address: *const c_void,
-    from: Space,
+    from: MemorySpace,
     _from_label: *const c_char,
     _from_address: *const c_void,
     bytes: u64,
@@ -145,14 +158,16 @@ extern "C" fn kokkosp_end_deep_copy() {
     framework::end(COPIES.with(Vec::pop).flatten().unwrap_or(0));
 }
 
-fn change_memory(space: &Space, bytes: i64) {
-    if is_on(Framework::Kokkos) {
+/// Adds `bytes` to the memory in use. It counts outside a recording too, so that the level includes earlier
+/// allocations.
+fn change_memory(space: &MemorySpace, bytes: i64) {
+    if is_enabled(Framework::Kokkos) {
         framework::change_level(format!("Kokkos memory in {}", space.name()), bytes);
     }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn kokkosp_allocate_data(space: Space, _label: *const c_char, _: *const c_void, bytes: u64) {
+extern "C" fn kokkosp_allocate_data(space: MemorySpace, _label: *const c_char, _: *const c_void, bytes: u64) {
     change_memory(&space, bytes as i64);
     if is_recording() {
         framework::count_bytes(format!("Kokkos allocations in {}", space.name()), bytes);
@@ -160,6 +175,11 @@ extern "C" fn kokkosp_allocate_data(space: Space, _label: *const c_char, _: *con
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn kokkosp_deallocate_data(space: Space, _label: *const c_char, _: *const c_void, bytes: u64) {
+extern "C" fn kokkosp_deallocate_data(
+    space: MemorySpace,
+    _label: *const c_char,
+    _: *const c_void,
+    bytes: u64,
+) {
     change_memory(&space, (bytes as i64).wrapping_neg());
 }

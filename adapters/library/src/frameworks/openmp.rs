@@ -1,4 +1,8 @@
-//! OMPT, the tool interface of OpenMP 5: parallel regions as tasks, with each thread's work and waiting.
+//! Implements OMPT, the tool interface of OpenMP 5. Each parallel region is recorded as a task, along with how long
+//! each of its threads works and waits.
+//!
+//! The thread that begins a region is its leader, and the other threads of its team are workers. The OpenMP runtime
+//! keeps one word (`ompt_data_t`) for the tool in each region and in each OpenMP task.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
@@ -9,34 +13,37 @@ use rankscope_runtime::framework::team::{self, Region, Team};
 use rankscope_runtime::framework::{self, Origin, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
 
-use super::{code, is_loaded, is_on, next};
+use super::address_tasks;
+use super::setup::{is_enabled, next_tool};
 
-/// `ompt_callbacks_t`.
+// The values of `ompt_callbacks_t`.
 const PARALLEL_BEGIN: c_int = 3;
 const PARALLEL_END: c_int = 4;
 const TASK_SCHEDULE: c_int = 6;
 const IMPLICIT_TASK: c_int = 7;
 const SYNC_REGION_WAIT: c_int = 16;
-/// `ompt_scope_endpoint_t`.
+// The values of `ompt_scope_endpoint_t`.
 const BEGIN: c_int = 1;
 const END: c_int = 2;
+/// `ompt_set_never`. This result of `ompt_set_callback`, and the lower `ompt_set_error`, mean that no call will come.
+const SET_NEVER: c_int = 1;
 
-/// `ompt_data_t`, the word that the runtime keeps for a tool. A region's is null or its team.
+/// A region's word points to its team, or is null if the region is not recorded.
 type RegionData = *const Team;
-/// A task's says whether it is in a wait that is recorded.
+/// An OpenMP task's word is [`WAITING`] while the task is in a wait that is being recorded, and otherwise 0.
 type TaskData = u64;
 const WAITING: TaskData = 1;
 
-/// The regions that a thread leads. LLVM's runtime may have given a region's word to another leader by the time
-/// that it reports the end.
-static LED: PthreadLocal<Vec<Option<Region>>> = PthreadLocal::new();
+/// The open regions that this thread leads, with `None` for one that is not recorded. The region's word cannot
+/// serve instead: by the time LLVM's runtime reports the end, it may have given that word to another leader.
+static LED_REGIONS: PthreadLocal<Vec<Option<Region>>> = PthreadLocal::new();
 
 type Unused = *const c_void;
 type SetCallback = unsafe extern "C" fn(event: c_int, callback: *const ()) -> c_int;
 type Lookup = unsafe extern "C" fn(name: *const c_char) -> Option<SetCallback>;
 type StartTool = unsafe extern "C" fn(version: c_uint, runtime: *const c_char) -> *mut Tool;
 
-/// `ompt_start_tool_result_t`.
+/// An `ompt_start_tool_result_t`.
 #[repr(C)]
 struct Tool {
     initialize: unsafe extern "C" fn(Lookup, c_int, Unused) -> c_int,
@@ -44,23 +51,34 @@ struct Tool {
     data: u64,
 }
 
-/// A runtime takes one tool, so any other that it would have found comes first.
+/// The OpenMP runtime calls this to find its tool. It accepts only one, so rankscope yields to any other that the
+/// runtime would have found.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) -> *mut Tool {
-    // SAFETY: the standard gives it this type, and it is called as it would have been without us.
-    let theirs = unsafe { next::<StartTool>(c"ompt_start_tool").map(|start| start(version, runtime)) };
+    // SAFETY: the standard gives every `ompt_start_tool` this type, and it gets the runtime's own arguments.
+    let other_tool =
+        unsafe { next_tool::<StartTool>(c"ompt_start_tool").map(|start| start(version, runtime)) };
     let listed = std::env::var_os("OMP_TOOL_LIBRARIES").filter(|tools| !tools.is_empty());
-    // LLVM's runtime loads Archer for a program with ThreadSanitizer.
-    let another_comes = listed.is_some_and(|tools| !lists_rankscope(&tools)) || is_loaded(c"__tsan_init");
-    match theirs.filter(|tool| !tool.is_null()) {
+    // LLVM's runtime loads its race detector, Archer, as the tool of a program that has ThreadSanitizer.
+    let expects_other_tool = listed.is_some_and(|tools| !lists_rankscope(&tools)) || has_thread_sanitizer();
+    match other_tool.filter(|tool| !tool.is_null()) {
         Some(tool) => tool,
-        None if another_comes || !is_on(Framework::OpenMp) => std::ptr::null_mut(),
+        None if expects_other_tool || !is_enabled(Framework::OpenMp) => std::ptr::null_mut(),
         None => Box::into_raw(Box::new(Tool { initialize, finalize, data: 0 })),
     }
 }
 
+fn has_thread_sanitizer() -> bool {
+    // SAFETY: the name is a C string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__tsan_init".as_ptr()) }.is_null()
+}
+
+/// Registers the callbacks. Returns 1 to keep the tool active.
+///
+/// # Safety
+/// `lookup` is the OpenMP runtime's function for finding its entry points.
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _: Unused) -> c_int {
-    // SAFETY: the standard gives the function of this name that type.
+    // SAFETY: the name is a C string, and the standard gives `ompt_set_callback` the type `SetCallback`.
     let Some(set_callback) = (unsafe { lookup(c"ompt_set_callback".as_ptr()) }) else { return 0 };
     for (event, callback) in [
         (PARALLEL_BEGIN, parallel_begin as *const ()),
@@ -69,14 +87,17 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _: Unused) -> c_
         (SYNC_REGION_WAIT, sync_region_wait as _),
         (TASK_SCHEDULE, task_schedule as _),
     ] {
-        // SAFETY: each has its event's signature.
-        unsafe { set_callback(event, callback) };
+        // SAFETY: each callback has the signature that the standard gives its event.
+        if unsafe { set_callback(event, callback) } <= SET_NEVER {
+            rankscope_log::debug(format_args!("the OpenMP runtime does not report OMPT event {event}"));
+        }
     }
     1
 }
 
 extern "C" fn finalize(_: Unused) {}
 
+/// Registers a task that is named after the source location of a parallel region.
 fn register(return_address: usize) -> Handle {
     framework::register(&format!("omp {}", framework::call_at(return_address)), Origin::Framework)
 }
@@ -89,17 +110,24 @@ extern "C" fn parallel_begin(
     _flags: c_int,
     return_address: *const c_void,
 ) {
-    let handle = if task::is_recording() { code::handle(return_address, register) } else { 0 };
+    let handle = if task::is_recording() { address_tasks::handle(return_address, register) } else { 0 };
     let begin = |led: &mut Vec<Option<Region>>| {
-        led.push_mut((handle != 0).then(|| Region::begin(handle))).as_ref()?.team.as_ref().map(Arc::as_ptr)
+        let new_region = led.push_mut((handle != 0).then(|| Region::begin(handle)));
+        new_region.as_ref()?.team.as_ref().map(Arc::as_ptr)
     };
-    *region = LED.with(begin).flatten().unwrap_or_default();
+    *region = LED_REGIONS.with(begin).flatten().unwrap_or_default();
 }
 
+/// Dropping the region ends its task.
 extern "C" fn parallel_end(_region: Unused, _task: Unused, _flags: c_int, _address: Unused) {
-    LED.with(Vec::pop);
+    LED_REGIONS.with(Vec::pop);
 }
 
+/// Each thread of a team calls this when its part of a region begins and ends. A worker, whose `index` is above 0,
+/// joins the leader's team.
+///
+/// # Safety
+/// `region` is null, or points to a word that is null or was set by [`parallel_begin`] for a region that is open.
 unsafe extern "C" fn implicit_task(
     endpoint: c_int,
     region: *const RegionData,
@@ -108,20 +136,23 @@ unsafe extern "C" fn implicit_task(
     index: c_uint,
     _flags: c_int,
 ) {
-    // A worker's last wait was ended in a copy of this.
+    // The runtime reports the end of a worker's last wait in a copy of this word, so the word may still say
+    // `WAITING`.
     if let Some(task) = task {
         *task = 0;
     }
     if endpoint == BEGIN
         && index > 0
-        // SAFETY: the word lives until all of the region's tasks have ended. One that is not ours has null.
+        // SAFETY: the runtime keeps the word until all of the region's tasks have ended.
         && let Some(&team) = unsafe { region.as_ref() }.filter(|team| !team.is_null())
     {
-        // SAFETY: it is from an `Arc`, which the leader keeps as long, and whose count is left alone.
+        // SAFETY: the pointer is from an `Arc` that the leader keeps until the region ends. `ManuallyDrop` leaves
+        // its count unchanged.
         team::join(&ManuallyDrop::new(unsafe { Arc::from_raw(team) }), index);
     }
 }
 
+/// The runtime calls this when a thread begins or ends waiting, at a barrier or for other OpenMP tasks.
 extern "C" fn sync_region_wait(
     _kind: c_int,
     endpoint: c_int,
@@ -137,7 +168,8 @@ extern "C" fn sync_region_wait(
     }
 }
 
-/// A thread that runs tasks while it waits is working.
+/// The runtime calls this when a thread switches between OpenMP tasks. A thread that runs another task during a
+/// wait is working, so the wait is suspended meanwhile.
 extern "C" fn task_schedule(left: Option<&TaskData>, _status: c_int, resumed: Option<&TaskData>) {
     if left == Some(&WAITING) {
         team::end_wait();

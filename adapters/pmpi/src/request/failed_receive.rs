@@ -1,8 +1,9 @@
-//! Finds a receive that has failed before `MPI_Waitall` is called, in Open MPI.
+//! Detects, in Open MPI, a receive that has already failed when `MPI_Waitall` is called.
 //!
-//! Whether that call then raises the error depends on whether its statuses are ignored: up to 5.0.9 a persistent
-//! request's error is raised only if they are, and from 5.0.10 any request's only if they are not. So such a call must
-//! reach MPI with the application's own arguments, although we then cannot count its messages.
+//! The wrapper normally replaces `MPI_STATUSES_IGNORE` by real statuses. But whether Open MPI raises such a
+//! receive's error depends on that argument. Up to 5.0.9 a persistent request's error is raised only if statuses
+//! are ignored, and from 5.0.10 any request's error only if they are not. So such a call must reach MPI with the
+//! application's own arguments, although its messages then cannot be counted.
 
 use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
@@ -11,22 +12,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use mpi::ffi::{self, MPI_Request, MPI_Status};
 use rankscope_runtime::mpi_events;
 
+use super::table;
 use crate::arguments::{Handle, Word};
+use crate::blocked_args;
 use crate::constants::ANY_SOURCE;
-use crate::{clues, requests};
 
 /// Open MPI's request handles are pointers, and those of MPICH are not.
 const IS_OPEN_MPI: bool = size_of::<MPI_Request>() == size_of::<Word>();
-/// Where an `ompi_request_t` keeps its status's error, or 0 if that is not known.
+/// The offset of the status's error code in an `ompi_request_t`, or 0 if it is not known.
 static ERROR_OFFSET: AtomicUsize = AtomicUsize::new(0);
 
-/// For the start of the recording. The offset differs between builds of Open MPI, so it is found from the null
-/// request, whose status is the empty one.
-pub fn find_error_offset() {
+/// Finds [`ERROR_OFFSET`], which differs between builds of Open MPI. It searches the null request for the empty
+/// status, which has `MPI_ANY_SOURCE`, `MPI_ANY_TAG` and no error.
+///
+/// # Safety
+/// MPI is running.
+pub(crate) unsafe fn find_error_offset() {
     if IS_OPEN_MPI {
         // SAFETY: the null request is a predefined object, which Open MPI pads to at least 256 bytes.
         let (fields, any_tag) =
-            unsafe { (&*(ffi::RSMPI_REQUEST_NULL.key() as *const [c_int; 64]), ffi::RSMPI_ANY_TAG) };
+            unsafe { ((ffi::RSMPI_REQUEST_NULL.key() as *const [c_int; 64]).read(), ffi::RSMPI_ANY_TAG) };
         let status = fields.windows(3).position(|fields| fields == [ANY_SOURCE, any_tag, 0]);
         let error =
             status.map(|index| index * size_of::<c_int>() + std::mem::offset_of!(MPI_Status, MPI_ERROR));
@@ -34,10 +39,12 @@ pub fn find_error_offset() {
     }
 }
 
+/// Returns whether any of `handles` is a receive that has failed, and warns if so.
+///
 /// # Safety
 /// `handles` are the requests that the application is passing to `MPI_Waitall`.
 #[inline(always)]
-pub unsafe fn is_among(handles: &[Word]) -> bool {
+pub(super) unsafe fn is_among(handles: &[Word]) -> bool {
     let offset = if IS_OPEN_MPI { ERROR_OFFSET.load(Relaxed) } else { 0 };
     // SAFETY: a handle that is not 0 points to a request, and MPI is about to read the same field.
     let has_error =
@@ -45,12 +52,13 @@ pub unsafe fn is_among(handles: &[Word]) -> bool {
     offset != 0 && handles.iter().any(|handle| has_error(handle) && is_open_receive(*handle))
 }
 
-/// Other kinds of request may hold an old error until they complete.
+/// Returns whether a request that holds an error is a posted receive, and warns if so. Other kinds of request may
+/// hold a stale error until they complete.
 #[cold]
 fn is_open_receive(handle: Word) -> bool {
-    let is_receive = requests::table().open_receives().any(|open| open == handle);
+    let is_receive = table::lock().open_receives().any(|open| open == handle);
     if is_receive {
-        clues::note_inexact_counts();
+        blocked_args::note_inexact_counts();
         mpi_events::warn("failed receive", || {
             "a receive failed, as when its message is too long; the messages of its MPI_Waitall are not counted".into()
         });

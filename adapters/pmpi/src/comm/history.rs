@@ -1,0 +1,73 @@
+//! Counts the collective calls on each communicator, and records which call created it.
+//!
+//! When a job stalls, the deadlock analysis compares these counts between ranks. They show which rank has not yet
+//! reached a collective call, or has made a different one.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rankscope_model::stall::CollectiveHistory;
+
+use super::comm_id::call_signature;
+use super::info::CommInfo;
+use super::translation::RankTranslation;
+use super::{cache, world_like};
+use crate::arguments::{Handle, SuccessfulCall};
+use crate::spec::{Family, Role, Spec};
+
+fn signature(call: SuccessfulCall<'_>) -> u8 {
+    call_signature(call.spec(), call.int(Role::Root).unwrap_or(0))
+}
+
+/// Counts a collective `call`, whose communicator has this `translation`. Returns how many came before it.
+pub(crate) fn count_collective(call: SuccessfulCall<'_>, translation: &RankTranslation) -> Option<u64> {
+    if let Some(info) = translation.own_info() {
+        return Some(info.identity.count_collective(signature(call)));
+    }
+    let comm = call.comm()?;
+    // SAFETY: the communicator is live, and MPI forbids freeing it during a call on it.
+    if let Some(identity) = unsafe { world_like::identity(comm.key()) } {
+        return Some(identity.count_collective(signature(call)));
+    }
+    let info = cache::for_call(call)?;
+    // SAFETY: the cache keeps `info` until the communicator is freed, and calls `world_like::remove` before that.
+    unsafe { world_like::insert_identity(comm.key(), &info.identity) };
+    Some(info.identity.count_collective(signature(call)))
+}
+
+/// Returns whether the function creates a communicator, or is otherwise collective over one without moving data, as
+/// `MPI_Win_create` and `MPI_File_open` are.
+#[inline]
+pub(crate) fn is_constructor(spec: &Spec) -> bool {
+    spec.has(Role::NewComm)
+        || (spec.family == Family::Timed && spec.has(Role::Comm) && !spec.has(Role::Source))
+}
+
+/// Counts a call for which [`is_constructor`] holds, and reads the members of any communicator that it has created.
+///
+/// They are read now because the watchdog cannot call MPI, and the first call on the communicator may be the one
+/// that hangs.
+pub(crate) fn note_constructor(call: SuccessfulCall<'_>) {
+    let creation_hash = cache::for_call(call).map_or(0, |parent| {
+        parent.identity.count_collective(signature(call));
+        parent.identity.next_child_hash()
+    });
+    if let Some(comm) = call.new_comm() {
+        // SAFETY: this thread has just created the communicator.
+        unsafe { cache::for_comm(comm) }.identity.set_creation_hash(creation_hash);
+    }
+}
+
+/// Returns the history of each live or recently freed communicator. Those with the most calls come first.
+pub(crate) fn collective_histories() -> Vec<CollectiveHistory> {
+    let freed = cache::freed_comms();
+    let history = |info: Arc<CommInfo>| CollectiveHistory {
+        communicator: info.id(),
+        calls: info.identity.collective_count(),
+        signatures: info.identity.recent_signatures(),
+    };
+    let mut histories: Vec<_> =
+        cache::live_comms().into_iter().map(|(_, info)| info).chain(freed).map(history).collect();
+    histories.sort_by_key(|history| (Reverse(history.calls), history.communicator));
+    histories
+}

@@ -1,0 +1,28 @@
+//! One change that an MPI call makes to the recorder's traffic counters.
+//!
+//! An ordinary call's events are applied at once. Those of a persistent request are stored, and are applied at each
+//! `MPI_Start`.
+
+use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_runtime::mpi_events::{MpiFunction, Traffic};
+
+#[derive(Clone, Copy)]
+pub(crate) enum TrafficEvent {
+    /// Adds to the bytes that the MPI function has moved.
+    Payload(u64),
+    /// Adds one message of so many bytes to the matrix of traffic between ranks.
+    Message(TrafficKind, Peer, u64),
+}
+
+/// Receives the events of one call, and either applies or stores them.
+pub(crate) type EventSink<'a> = &'a mut dyn FnMut(TrafficEvent);
+
+impl TrafficEvent {
+    /// Adds the event to the counters. A payload is credited to `function`.
+    pub(crate) fn apply(self, function: &'static MpiFunction, traffic: &mut Traffic<'_>) {
+        match self {
+            Self::Payload(bytes) => traffic.payload(function, bytes),
+            Self::Message(kind, peer, bytes) => traffic.message(kind, peer, bytes),
+        }
+    }
+}
