@@ -17,13 +17,13 @@
 
 // A box of the simulation's domain, in physical coordinates.
 typedef struct {
-  // Stays the same when the patch moves or changes owner.
+  // The ID, which stays the same when the patch moves or changes owner.
   uint64_t id;
-  // Time that was not measured on a patch is shared out by this.
+  // The number of cells. Time that was not measured on a patch is divided in proportion to it.
   uint64_t cells;
-  // Of refinement, from 0. Higher levels are drawn over lower ones.
+  // The level of refinement, from 0. Higher levels are drawn over lower ones.
   uint32_t level;
-  // 1, 2 or 3.
+  // The number of dimensions: 1, 2 or 3.
   uint32_t dimensions;
   double lower[3];
   double upper[3];

@@ -102,7 +102,7 @@ fn start_timing<H: Host>(thread: &Thread) -> u64 {
         std::hint::cold_path();
         thread.lock().end_cpu_wait_interval(now_ns, true);
     }
-    // The tree's own MPI calls count as part of this one, so that they never pass for useful work.
+    // rankscope's own MPI calls count as part of this one, so that they are never taken for useful work.
     if state::tree_is_due(now_ns) {
         H::progress_if_due(now_ns);
     }

@@ -82,7 +82,7 @@ pub fn relay_only() {
     PHASE.store(RELAYING, Relaxed);
 }
 
-/// Sets the time from which [`tick_is_due`] is true.
+/// Sets the time at which the open frame of ticks must be closed.
 pub fn set_tick_deadline(due_ns: u64) {
     TICK_DUE_NS.store(due_ns, Relaxed);
 }

@@ -163,7 +163,7 @@ impl Session {
     pub(crate) fn progress_from_hook(&mut self, now_ns: u64) {
         self.flush_due_ns = 0;
         state::set_tree_deadline(0);
-        // SAFETY: these are constants, and any thread may ask whether it is the main one.
+        // SAFETY: rsmpi's constants are never written, and MPI lets any thread call `MPI_Is_thread_main`.
         let allowed = unsafe {
             let mut is_main = 0;
             ffi::PMPI_Is_thread_main(&mut is_main);

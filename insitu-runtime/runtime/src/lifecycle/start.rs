@@ -74,7 +74,7 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
     state::turn_off();
     let pending = std::mem::take(&mut *lock(&PENDING_SETTINGS));
     let paused = pending.paused;
-    // SAFETY: `comm` has just been checked.
+    // SAFETY: `refusal` has found that MPI is running and that `comm` is an intracommunicator.
     let Some(Connection { ranks, tree, send_queue, watchdog }) = (unsafe { setup::connect(comm, pending) })
     else {
         return;

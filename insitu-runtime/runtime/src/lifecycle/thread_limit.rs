@@ -22,8 +22,8 @@ pub(crate) fn check(node_ranks: usize) -> Result<(), String> {
     }
 }
 
-/// Keeps `count` threads alive at once, and returns the first error number or 0. They are plain POSIX threads, since
-/// Rust's call `malloc`, and glibc would keep an arena of 64 MiB of address space for each.
+/// Keeps `count` threads alive at once, and returns the first error number or 0. They are plain POSIX threads,
+/// because Rust's threads call `malloc`, and glibc would keep an arena of 64 MiB of address space for each.
 fn start_and_join(count: usize) -> i32 {
     extern "C" fn wait(semaphore: *mut c_void) -> *mut c_void {
         // SAFETY: the semaphore lives until this thread has been joined.

@@ -36,7 +36,7 @@ pub(crate) struct RendererProcess {
 impl RendererProcess {
     pub(crate) fn start(segment: &Segment, display: Display) -> std::io::Result<Self> {
         let (mut socket, theirs) = UnixStream::pair()?;
-        // With no `pre_exec`, this rank does not `fork`, which RDMA stacks dislike.
+        // Without a `pre_exec`, std spawns the child without `fork`, which is unsafe with some RDMA drivers.
         let mut command = Command::new(install::command());
         command.args([
             "render",

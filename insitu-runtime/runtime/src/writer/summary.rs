@@ -14,7 +14,7 @@ pub(crate) fn print(segment: &Segment, is_complete: bool, headline: Option<Strin
     if let Some(headline) = headline {
         log(format_args!("headline: {headline}"));
     }
-    // Without the flag, the command would read the folder's newest launch, which may be another job.
+    // Without `--segments`, the command would read the folder's newest launch, which may be another job.
     let is_alone = Segment::all(&segment.folder).is_ok_and(|all| all.len() == 1);
     let launch = if is_alone { String::new() } else { format!(" --segments {}", segment.number) };
     log(format_args!("to read it: {} report {}{launch}", quote(&shortest(command)), quote(&segment.folder)));

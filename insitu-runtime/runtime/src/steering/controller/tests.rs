@@ -1,3 +1,5 @@
+//! Tests how the steering controller turns pauses, breaks and commands into decisions.
+
 use super::*;
 
 const WINDOW: Holder = Some(7);
