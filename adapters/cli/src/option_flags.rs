@@ -18,7 +18,10 @@ pub(crate) type ViewFlags = OptionFlags<false>;
 
 impl<const ALL: bool> OptionFlags<ALL> {
     fn specs() -> impl Iterator<Item = &'static OptionSpec> {
-        SPECS.iter().filter(|spec| ALL || matches!(spec.name, "graphics" | "config")).chain(view::SPECS)
+        SPECS
+            .iter()
+            .filter(|spec| ALL || matches!(spec.name, "graphics" | "config"))
+            .chain(rankscope_config::options::VIEW_SPECS)
     }
 
     /// Combines the flags with the variables and the config file, in that order of precedence.
@@ -37,7 +40,8 @@ impl<const ALL: bool> Args for OptionFlags<ALL> {
         command.args(Self::specs().map(|spec| {
             let flag = Arg::new(spec.name).long(spec.name).value_name(spec.placeholder).help(spec.help);
             let flag = flag.value_parser(|text: &str| spec.check(text).map(|()| text.to_owned()));
-            let is_view_option = view::SPECS.iter().any(|other| other.name == spec.name);
+            let is_view_option =
+                rankscope_config::options::VIEW_SPECS.iter().any(|other| other.name == spec.name);
             let flag = if is_view_option { flag.help_heading("What is shown") } else { flag };
             match spec.name {
                 "colour-by" => flag.alias("color-by"),

@@ -1,27 +1,33 @@
-//! The options for what a program brings with it: its frameworks' annotations, and the kernel's counters.
+//! The values of the options `frameworks` and `counters`: the libraries whose regions rankscope records as tasks,
+//! and the perf counters that it reads.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
-/// Where Kokkos looks for its tool from version 3.7, and where it did before.
+/// The variable that lists the tool libraries for Kokkos 3.7 and later.
 pub const KOKKOS_VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
+/// The variable that names the tool library for Kokkos before 3.7.
 pub const OLD_KOKKOS_VARIABLE: &str = "KOKKOS_PROFILE_LIBRARY";
 
-/// Whether a framework's list of tools has this one.
+/// Returns whether `tools`, a framework's list of tool libraries, includes rankscope's.
 pub fn lists_rankscope(tools: &OsStr) -> bool {
     tools.to_string_lossy().contains("librankscope")
 }
 
+/// A source of named regions that rankscope can record as tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Framework {
+    /// Kernels and regions, through the Kokkos Tools interface.
     Kokkos,
+    /// The timers of libraries that use PerfStubs.
     PerfStubs,
+    /// Parallel regions, through the OpenMP tools interface (OMPT).
     OpenMp,
-    /// Those of a program built with `-finstrument-functions`.
+    /// The functions of a program that was built with `-finstrument-functions`.
     Functions,
 }
 
 impl Framework {
+    /// Each framework with the name that the option takes.
     pub const NAMED: [(&str, Self); 4] = [
         ("kokkos", Self::Kokkos),
         ("perfstubs", Self::PerfStubs),
@@ -30,16 +36,23 @@ impl Framework {
     ];
 }
 
+/// An event that Linux's `perf_event_open` counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Counter {
+    /// Retired instructions.
     Instructions,
+    /// CPU cycles.
     Cycles,
+    /// Cache misses, usually of the last level.
     CacheMisses,
+    /// Page faults.
     PageFaults,
+    /// The time spent running on a CPU.
     TaskClock,
 }
 
 impl Counter {
+    /// Each counter with its name, in the order of the variants.
     pub const NAMED: [(&str, Self); 5] = [
         ("instructions", Self::Instructions),
         ("cycles", Self::Cycles),
@@ -48,38 +61,8 @@ impl Counter {
         ("task clock", Self::TaskClock),
     ];
 
+    /// Returns the name of the counter's metric.
     pub fn name(self) -> &'static str {
         Self::NAMED[self as usize].0
-    }
-}
-
-/// Names between commas or line ends, or `all` or `none`.
-pub(crate) fn choice<T: Copy + Ord>(named: &[(&str, T)], text: &str) -> Result<BTreeSet<T>, String> {
-    let text = text.to_lowercase().replace(['-', '_'], " ");
-    let mut chosen = BTreeSet::new();
-    for word in text.split([',', '\n']).map(str::trim).filter(|word| !["", "none"].contains(word)) {
-        let meant: Vec<T> = named.iter().filter(|it| word == "all" || it.0 == word).map(|it| it.1).collect();
-        if meant.is_empty() {
-            let names: Vec<_> = named.iter().map(|(name, _)| name.replace(' ', "-")).collect();
-            return Err(format!("expected all, none, or some of {}", names.join(",")));
-        }
-        chosen.extend(meant);
-    }
-    Ok(chosen)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_choice_is_read_however_it_is_typed() {
-        let names = |text| {
-            choice(&Counter::NAMED, text).map(|set| Vec::from_iter(set.into_iter().map(Counter::name)))
-        };
-        assert_eq!(names(" Cache_Misses ,\r\ncycles,,cache-misses"), Ok(vec!["cycles", "cache misses"]));
-        assert_eq!(names("ALL"), Ok(Counter::NAMED.map(|it| it.0).into()));
-        assert_eq!(names("none"), Ok(vec![]));
-        assert!(names("cycles,flops").is_err_and(|problem| problem.contains("cycles,cache-misses")));
     }
 }

@@ -1,8 +1,13 @@
-//! The options of a run and of its pictures, read from flags, variables, code and TOML.
+//! The options of a run and of its dashboard, read from flags, variables, code and TOML.
+//!
+//! The ranks, the viewer and the command all resolve their options here, so that an option means the same
+//! everywhere.
 
+#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod frameworks;
 pub mod options;
 pub mod overhead;
+mod parse;
 pub mod view;

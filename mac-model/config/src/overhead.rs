@@ -1,27 +1,33 @@
-//! What keeps the tasks cheap: the overhead budget, and the patterns that choose which are recorded.
+//! The options that limit the cost of recording tasks, which are the named regions of an application: a budget for
+//! the overhead, and patterns that choose tasks by name.
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use wildmatch::WildMatch;
 
+/// Decides which tasks are recorded, and how much their timing may cost.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaskFilter {
+    /// Above this cost, short and frequent tasks are counted but not timed.
     pub budget: OverheadBudget,
+    /// If there are any patterns here, only the tasks that match one are recorded.
     pub include: NamePatterns,
+    /// The tasks that match one of these are not recorded, even if they are included.
     pub exclude: NamePatterns,
 }
 
 impl TaskFilter {
+    /// The names of the options that set these fields.
     pub const OPTIONS: [&str; 3] = ["overhead-budget", "include", "exclude"];
 
-    /// Whether tasks of this name are recorded.
+    /// Returns whether tasks of this name are recorded.
     pub fn records(&self, name: &str) -> bool {
         (self.include.0.is_empty() || self.include.matches(name)) && !self.exclude.matches(name)
     }
 }
 
-/// The fraction of a thread's time that the timing of tasks may take, if there is a limit.
+/// The fraction of a thread's time that timing its tasks may take. `None` means no limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OverheadBudget(pub Option<f64>);
 
@@ -44,11 +50,12 @@ impl FromStr for OverheadBudget {
     }
 }
 
-/// Names with the wildcards `*` and `?`, between commas or line ends.
+/// A list of names with the wildcards `*` and `?`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NamePatterns(Vec<WildMatch>);
 
 impl NamePatterns {
+    /// Parses patterns that are separated by commas or line ends.
     pub fn new(text: &str) -> Self {
         let patterns = text.split([',', '\n']).map(str::trim).filter(|pattern| !pattern.is_empty());
         Self(patterns.map(WildMatch::new).collect())
@@ -59,17 +66,18 @@ impl NamePatterns {
     }
 }
 
-/// A config file that leaves out the tasks of these names, and those that were left out `already`.
-pub fn exclude_file_text<'a>(already: &'a str, names: impl IntoIterator<Item = &'a str>) -> String {
-    // There is no escape, so `?` stands for whatever would not be read as itself.
-    let plain = |letter: char| if ",*".contains(letter) || letter.is_control() { '?' } else { letter };
-    let new = names.into_iter().map(|name| name.trim().chars().map(plain).collect());
-    let old = already.split([',', '\n']).map(|pattern| pattern.trim().to_owned());
+/// Returns the text of a config file that excludes the tasks with these `names`, and those that match the patterns
+/// in `already_excluded`.
+pub fn exclude_file_text<'a>(already_excluded: &'a str, names: impl IntoIterator<Item = &'a str>) -> String {
+    // Patterns have no escapes, so `?` replaces each character that would not match itself.
+    let to_pattern = |c: char| if ",*".contains(c) || c.is_control() { '?' } else { c };
+    let new = names.into_iter().map(|name| name.trim().chars().map(to_pattern).collect());
+    let old = already_excluded.split([',', '\n']).map(|pattern| pattern.trim().to_owned());
     let lines: BTreeSet<String> = old.chain(new).filter(|pattern| !pattern.is_empty()).collect();
-    let escape = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if rankscope_model::text::is_terminal_control(letter) => format!("\\u{:04x}", u32::from(letter)),
-        _ => letter.into(),
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if rankscope_model::text::is_terminal_control(c) => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
     };
     let lines: String =
         lines.iter().map(|line| line.chars().map(escape).collect::<String>() + "\n").collect();
@@ -85,8 +93,8 @@ mod tests {
     #[test]
     fn exclude_wins_over_include_however_they_are_spaced() {
         let (include, exclude) = (NamePatterns::new(" solve* ,\r\n\nhalo ?,"), NamePatterns::new("*inner"));
-        let thrift = TaskFilter { include, exclude, ..TaskFilter::default() };
-        let recorded = ["solve", "solve x", "halo 1", "halo", "solve inner"].map(|name| thrift.records(name));
+        let filter = TaskFilter { include, exclude, ..TaskFilter::default() };
+        let recorded = ["solve", "solve x", "halo 1", "halo", "solve inner"].map(|name| filter.records(name));
         assert_eq!(recorded, [true, true, true, false, false]);
     }
 
@@ -98,14 +106,14 @@ mod tests {
     }
 
     #[test]
-    fn a_filter_leaves_out_its_names_whatever_they_hold() {
+    fn an_exclude_file_matches_its_names_whatever_characters_they_contain() {
         let names = ["f(a, b)", "x*", " \"\"\" \\ ", "two\nlines\x1b", "größe[0]"];
         let file: toml::Table = toml::from_str(&exclude_file_text("old*", names)).unwrap();
-        let thrift = TaskFilter {
+        let filter = TaskFilter {
             exclude: NamePatterns::new(file["exclude"].as_str().unwrap()),
             ..TaskFilter::default()
         };
-        assert!(names.iter().all(|name| !thrift.records(name)) && !thrift.records("older"));
-        assert!(["f(a", "b)", "xyz", "two"].iter().all(|name| thrift.records(name)));
+        assert!(names.iter().all(|name| !filter.records(name)) && !filter.records("older"));
+        assert!(["f(a", "b)", "xyz", "two"].iter().all(|name| filter.records(name)));
     }
 }

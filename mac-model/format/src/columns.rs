@@ -1,5 +1,9 @@
-//! Tables of integers, column by column. Neighbouring rows tend to be alike, and counts and bytes to be
-//! multiples of the frame's steps, so most numbers shrink to a byte, and whole columns repeat for LZ4.
+//! Encodes a table of integers column by column, which makes a rank's measurements small on disk.
+//!
+//! The bytes are LEB128 numbers. The first is the count of rows. Each column then has its greatest common divisor
+//! and, unless that is 0, each row's value divided by it, as a zigzag-coded difference from the row before.
+//! Neighbouring rows tend to be alike, and counts tend to be multiples of the number of steps, so most numbers
+//! shrink to one byte and whole columns repeat, which suits LZ4.
 
 use rankscope_model::application::TaskTime;
 use rankscope_model::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficKind, TrafficStats};
@@ -7,11 +11,12 @@ use rankscope_model::limits::RECORD_BYTES;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Merge, Table};
 
-use crate::RecordError;
+use crate::error::RecordError;
 
-/// A row of a table as `N` numbers.
-pub trait Row<const N: usize>: Sized {
+/// A table row that can be stored as `N` integers.
+pub(crate) trait IntegerRow<const N: usize>: Sized {
     fn to_numbers(self) -> [u64; N];
+    /// Returns `None` if a number is out of range for its field.
     fn from_numbers(numbers: [u64; N]) -> Option<Self>;
 }
 
@@ -19,7 +24,7 @@ fn id(number: u64) -> Option<SymbolId> {
     number.try_into().ok().map(SymbolId)
 }
 
-impl Row<4> for (SymbolId, TaskTime) {
+impl IntegerRow<4> for (SymbolId, TaskTime) {
     fn to_numbers(self) -> [u64; 4] {
         [self.0.0.into(), self.1.calls, self.1.compute_ns, self.1.mpi_ns]
     }
@@ -29,7 +34,7 @@ impl Row<4> for (SymbolId, TaskTime) {
     }
 }
 
-impl Row<4> for (SymbolId, CallStats) {
+impl IntegerRow<4> for (SymbolId, CallStats) {
     fn to_numbers(self) -> [u64; 4] {
         [self.0.0.into(), self.1.calls, self.1.bytes, self.1.time_ns]
     }
@@ -39,16 +44,16 @@ impl Row<4> for (SymbolId, CallStats) {
     }
 }
 
-impl Row<8> for (TrafficKey, TrafficStats) {
+impl IntegerRow<8> for (TrafficKey, TrafficStats) {
     fn to_numbers(self) -> [u64; 8] {
         let (TrafficKey { kind, peer, task, site }, TrafficStats { messages, bytes, time_ns }) = self;
-        let (form, other) = peer.to_parts();
-        [kind as u64, form.into(), other.into(), task.0.into(), messages, bytes, time_ns, site.0.into()]
+        let (variant, other) = peer.to_parts();
+        [kind as u64, variant.into(), other.into(), task.0.into(), messages, bytes, time_ns, site.0.into()]
     }
 
-    fn from_numbers([kind, form, other, task, messages, bytes, time_ns, site]: [u64; 8]) -> Option<Self> {
+    fn from_numbers([kind, variant, other, task, messages, bytes, time_ns, site]: [u64; 8]) -> Option<Self> {
         let kind = *TrafficKind::ALL.get(usize::try_from(kind).ok()?)?;
-        let peer = Peer::from_parts(form.try_into().ok()?, other.try_into().ok()?)?;
+        let peer = Peer::from_parts(variant.try_into().ok()?, other.try_into().ok()?)?;
         Some((
             TrafficKey { kind, peer, task: id(task)?, site: id(site)? },
             TrafficStats { messages, bytes, time_ns },
@@ -56,12 +61,7 @@ impl Row<8> for (TrafficKey, TrafficStats) {
     }
 }
 
-/// Version 2 lacks the last column, and a column of zeros is one byte.
-pub fn unpack_links_without_sites(bytes: &[u8]) -> Result<Table<TrafficKey, TrafficStats>, RecordError> {
-    unpack(&[bytes, &[0]].concat())
-}
-
-impl Row<3> for (SizeClass, u64) {
+impl IntegerRow<3> for (SizeClass, u64) {
     fn to_numbers(self) -> [u64; 3] {
         [self.0.function.0.into(), self.0.bits.into(), self.1]
     }
@@ -71,7 +71,7 @@ impl Row<3> for (SizeClass, u64) {
     }
 }
 
-impl Row<2> for (SymbolId, u64) {
+impl IntegerRow<2> for (SymbolId, u64) {
     fn to_numbers(self) -> [u64; 2] {
         [self.0.0.into(), self.1]
     }
@@ -81,7 +81,7 @@ impl Row<2> for (SymbolId, u64) {
     }
 }
 
-impl Row<5> for ((u32, SymbolId), TaskTime) {
+impl IntegerRow<5> for ((u32, SymbolId), TaskTime) {
     fn to_numbers(self) -> [u64; 5] {
         let ((thread, task), TaskTime { calls, compute_ns, mpi_ns }) = self;
         [thread.into(), task.0.into(), calls, compute_ns, mpi_ns]
@@ -92,7 +92,7 @@ impl Row<5> for ((u32, SymbolId), TaskTime) {
     }
 }
 
-impl Row<3> for ((u32, u32), u64) {
+impl IntegerRow<3> for ((u32, u32), u64) {
     fn to_numbers(self) -> [u64; 3] {
         [self.0.0.into(), self.0.1.into(), self.1]
     }
@@ -102,65 +102,69 @@ impl Row<3> for ((u32, u32), u64) {
     }
 }
 
-/// As many as a record's limit holds once they are unpacked.
-const fn most_rows<const N: usize>() -> usize {
+/// Returns how many decoded rows fit in the size limit of a record.
+const fn max_rows<const N: usize>() -> usize {
     RECORD_BYTES / size_of::<[u64; N]>()
 }
 
-pub fn pack<K: Ord + Copy, V: Copy, const N: usize>(table: &Table<K, V>) -> Result<Vec<u8>, RecordError>
+/// Encodes `table`.
+pub(crate) fn pack<K: Ord + Copy, V: Copy, const N: usize>(
+    table: &Table<K, V>,
+) -> Result<Vec<u8>, RecordError>
 where
-    (K, V): Row<N>,
+    (K, V): IntegerRow<N>,
 {
-    if table.len() > most_rows::<N>() {
+    if table.len() > max_rows::<N>() {
         return Err(RecordError::TooLarge);
     }
     let rows: Vec<_> = table.iter().map(|(&key, &value)| (key, value).to_numbers()).collect();
     let mut bytes = Vec::with_capacity(8 + 2 * N * rows.len());
-    put(rows.len() as u64, &mut bytes);
+    write_leb128(rows.len() as u64, &mut bytes);
     for column in 0..N {
-        let factor = rows.iter().fold(0, |factor, row| common_factor(row[column], factor));
-        put(factor, &mut bytes);
+        let factor = rows.iter().fold(0, |factor, row| greatest_common_divisor(row[column], factor));
+        write_leb128(factor, &mut bytes);
         let mut last = 0;
         for row in rows.iter().take_while(|_| factor > 0) {
             let number = if factor == 1 { row[column] } else { row[column] / factor };
             let change = number.wrapping_sub(std::mem::replace(&mut last, number)) as i64;
-            put((change << 1 ^ change >> 63) as u64, &mut bytes);
+            write_leb128((change << 1 ^ change >> 63) as u64, &mut bytes);
         }
     }
     Ok(bytes)
 }
 
-pub fn unpack<K: Ord, V: Merge, const N: usize>(mut bytes: &[u8]) -> Result<Table<K, V>, RecordError>
+/// Reverses [`pack`].
+pub(crate) fn unpack<K: Ord, V: Merge, const N: usize>(mut bytes: &[u8]) -> Result<Table<K, V>, RecordError>
 where
-    (K, V): Row<N>,
+    (K, V): IntegerRow<N>,
 {
-    let count = take(&mut bytes)?;
-    // Keys differ, so at least one column has a byte for each row.
-    if count > bytes.len().min(most_rows::<N>()) as u64 {
+    let count = read_leb128(&mut bytes)?;
+    // Keys differ, so at least one column has a byte for each row. A larger count means damage.
+    if count > bytes.len().min(max_rows::<N>()) as u64 {
         return Err(RecordError::Malformed);
     }
     let mut rows = vec![[0; N]; count as usize];
     for column in 0..N {
-        let factor = take(&mut bytes)?;
+        let factor = read_leb128(&mut bytes)?;
         let mut last: u64 = 0;
         for row in rows.iter_mut().take_while(|_| factor > 0) {
-            let change = take(&mut bytes)?;
+            let change = read_leb128(&mut bytes)?;
             last = last.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
             row[column] = last.checked_mul(factor).ok_or(RecordError::Malformed)?;
         }
     }
-    rows.into_iter().map(Row::from_numbers).collect::<Option<_>>().ok_or(RecordError::Malformed)
+    rows.into_iter().map(IntegerRow::from_numbers).collect::<Option<_>>().ok_or(RecordError::Malformed)
 }
 
-fn common_factor(mut a: u64, mut b: u64) -> u64 {
+fn greatest_common_divisor(mut a: u64, mut b: u64) -> u64 {
     while b > 1 && a != b {
         (a, b) = (b, a % b);
     }
     if b == 1 { 1 } else { a }
 }
 
-/// In LEB128.
-fn put(mut number: u64, bytes: &mut Vec<u8>) {
+/// Appends `number` seven bits at a time, lowest first. The high bit of a byte says that more follow.
+fn write_leb128(mut number: u64, bytes: &mut Vec<u8>) {
     while number >= 0x80 {
         bytes.push(number as u8 | 0x80);
         number >>= 7;
@@ -168,7 +172,7 @@ fn put(mut number: u64, bytes: &mut Vec<u8>) {
     bytes.push(number as u8);
 }
 
-fn take(bytes: &mut &[u8]) -> Result<u64, RecordError> {
+fn read_leb128(bytes: &mut &[u8]) -> Result<u64, RecordError> {
     let mut number = 0;
     for shift in (0..u64::BITS).step_by(7) {
         let byte = *bytes.split_off_first().ok_or(RecordError::Malformed)?;

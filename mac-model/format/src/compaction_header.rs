@@ -1,44 +1,46 @@
-//! How a follower keeps its place in a segment that is rewritten.
+//! Lets a reader keep its position in a segment (a launch's recording) that is compacted while it is read.
 //!
-//! A rewritten segment starts with a digest of its older records, and goes on with the rest, byte for byte.
-//! So a place among the records as they were first appended means the same in every edition of the file.
+//! A compacted file starts with a summary of the older records, and continues with the newer ones byte for byte.
+//! Its header gives the size of the summary and of what that replaced. So an offset among the records as they were
+//! first appended, the appended offset, can be converted to an offset in any copy of the file.
 
 use std::io::{self, BufReader, Read, Seek};
 
-use crate::codec::{DIGEST, LAUNCH, RECORD_HEADER_BYTES, append_record, record_header, split_record};
+use rankscope_log::OrLog;
 
-/// The second record of a rewritten segment. Both fields count bytes of records.
+use crate::framing::{RECORD_HEADER_BYTES, append_record, kind, record_header, split_record};
+
+/// The second record of a compacted segment. Both fields count bytes of records, without the file header.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct CompactionHeader {
-    /// What it takes of this file, with the launch and this record.
+pub(crate) struct CompactionHeader {
+    /// The size of the summary in this file, including the launch record and this record.
     pub bytes: u64,
-    /// What it stands for, of the records as they were first appended.
+    /// The size of the records that the summary replaces, as they were first appended.
     pub replaced: u64,
 }
 
 impl CompactionHeader {
     const RECORD_BYTES: usize = RECORD_HEADER_BYTES + 16;
 
-    /// Always of one length, so that it can be filled in last.
-    pub fn to_record(self) -> Vec<u8> {
+    /// Encodes the header. Its length is fixed, so that it can be filled in after the summary is written.
+    pub(crate) fn to_record(self) -> Vec<u8> {
         let mut record = Vec::new();
-        // Only a payload past the limit of a record fails.
-        let _ = append_record(
-            DIGEST,
-            [self.bytes, self.replaced].map(u64::to_le_bytes).as_flattened(),
-            &mut record,
-        );
+        let payload = [self.bytes, self.replaced].map(u64::to_le_bytes);
+        append_record(kind::COMPACTION_HEADER, payload.as_flattened(), &mut record)
+            .or_log("encode a compaction header");
         record
     }
 
-    pub fn from_record(record: &[u8]) -> Option<Self> {
-        record_header(record).ok().filter(|&(_, kind, _)| kind == DIGEST)?;
+    /// Decodes `record`, or returns `None` if it is not an intact compaction header.
+    pub(crate) fn from_record(record: &[u8]) -> Option<Self> {
+        record_header(record).ok().filter(|&(_, kind, _)| kind == kind::COMPACTION_HEADER)?;
         let (&[bytes, replaced], _) = split_record(record).ok()?.1.as_chunks() else { return None };
         Some(Self { bytes: u64::from_le_bytes(bytes), replaced: u64::from_le_bytes(replaced) })
     }
 
-    /// That of a file which stands at its first record. It is empty unless the file has been rewritten.
-    pub fn find(file: &mut BufReader<impl Read + Seek>) -> io::Result<Self> {
+    /// Reads the header of a `file` that is positioned at its first record. It is all zero if the file was never
+    /// compacted.
+    pub(crate) fn find(file: &mut BufReader<impl Read + Seek>) -> io::Result<Self> {
         let mut bytes = Vec::new();
         file.take(RECORD_HEADER_BYTES as u64).read_to_end(&mut bytes)?;
         let Ok((_, _, length)) = record_header(&bytes) else { return Ok(Self::default()) };
@@ -48,35 +50,39 @@ impl CompactionHeader {
         Ok(Self::from_record(&bytes).unwrap_or_default())
     }
 
-    /// A place in this file as one among the appended records. `None` inside the digest.
-    pub fn to_appended(self, place: u64) -> Option<u64> {
-        place.checked_sub(self.bytes)?.checked_add(self.replaced)
+    /// Converts an offset in this file to an appended offset. Returns `None` for one inside the summary.
+    pub(crate) fn to_appended(self, offset: u64) -> Option<u64> {
+        offset.checked_sub(self.bytes)?.checked_add(self.replaced)
     }
 
-    /// The reverse. `None` if the digest has swallowed that place.
-    pub fn to_place(self, appended: u64) -> Option<u64> {
+    /// Converts an appended offset to an offset in this file. Returns `None` if the summary has replaced that
+    /// record.
+    pub(crate) fn to_file_offset(self, appended: u64) -> Option<u64> {
         appended.checked_sub(self.replaced)?.checked_add(self.bytes)
     }
 }
 
-/// Counts the records that a [`crate::SegmentReader`] has handed over, so that another can go on from there.
+/// Counts the records that a [`crate::SegmentReader`] has delivered, so that a new reader can continue after them,
+/// as when a remote viewer reconnects.
 #[derive(Default)]
 pub struct ResumeOffset {
-    digest: CompactionHeader,
-    place: u64,
+    compaction: CompactionHeader,
+    offset: u64,
 }
 
 impl ResumeOffset {
+    /// Counts one encoded record. A launch record restarts the count.
     pub fn advance(&mut self, record: &[u8]) {
-        if matches!(record_header(record), Ok((_, LAUNCH, _))) {
+        if matches!(record_header(record), Ok((_, kind::LAUNCH, _))) {
             *self = Self::default();
         }
-        self.digest = CompactionHeader::from_record(record).unwrap_or(self.digest);
-        self.place += record.len() as u64;
+        self.compaction = CompactionHeader::from_record(record).unwrap_or(self.compaction);
+        self.offset += record.len() as u64;
     }
 
-    /// For [`crate::SegmentReader::after`]. Half a digest is of no use, so from there it is the start.
+    /// Returns the offset for [`crate::SegmentReader::resume_at`]. Inside a summary it is 0, because a part of one
+    /// is useless.
     pub fn record_bytes(&self) -> u64 {
-        self.digest.to_appended(self.place).unwrap_or(0)
+        self.compaction.to_appended(self.offset).unwrap_or(0)
     }
 }

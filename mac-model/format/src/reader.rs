@@ -1,4 +1,7 @@
-//! Reads a segment, whether it is finished, cut short, or still growing and being rewritten.
+//! Reads the records of a segment, the file that one launch of a job writes.
+//!
+//! The file may be finished, cut short, or still growing. While it grows, rank 0 may also replace it by a compacted
+//! copy, in which older records are merged. The reader then finds its position in the new file.
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
@@ -7,57 +10,55 @@ use std::path::PathBuf;
 
 use rankscope_model::record::Record;
 
-use crate::codec::{FILE_HEADER_BYTES, MAGIC, RECORD_HEADER_BYTES, record_header};
+use crate::codec::decode;
 use crate::compaction_header::CompactionHeader;
-use crate::{Error, FORMAT_VERSION, RecordError, decode};
+use crate::error::{Error, RecordError};
+use crate::framing::{FILE_HEADER_BYTES, FORMAT_VERSION, MAGIC, read_record};
 
-/// A network file system takes a file from its readers when another host replaces it.
-const STALE_TRIES: u32 = 3;
+/// How often a read is tried. On a network file system it fails with `ESTALE` if another host replaces the file.
+const STALE_HANDLE_TRIES: u32 = 3;
 
-/// Reads as much as there is of the next record into the empty `record`, unchecked.
-pub fn read_record(from: &mut impl Read, record: &mut Vec<u8>) -> std::io::Result<()> {
-    from.take(RECORD_HEADER_BYTES as u64).read_to_end(record)?;
-    if let Ok((_, _, length)) = record_header(record) {
-        from.take((length - RECORD_HEADER_BYTES) as u64).read_to_end(record)?;
-    }
-    Ok(())
-}
-
+/// Whether a reader could continue from where it had stopped.
 #[derive(PartialEq)]
 pub enum ReadPosition {
+    /// The reader continued with the next record.
     Kept,
-    /// A rewriting has merged records that had been read with some that had not.
+    /// A compaction has merged records that were already read with some that were not. The reader must start again.
     Lost,
 }
 
+/// Reads a segment incrementally.
 pub struct SegmentReader {
     path: PathBuf,
-    /// Where the next record starts; 0 until the file's header has been read.
+    /// Where the next record starts. It is 0 until the file's header has been read.
     offset: u64,
-    /// Of the edition of the file that the offset is in.
-    digest: CompactionHeader,
+    /// The compaction header of the copy of the file that `offset` refers to.
+    compaction: CompactionHeader,
+    /// Why the last poll stopped before the end of the file.
     stopped_by: Option<RecordError>,
 }
 
 impl SegmentReader {
+    /// Returns a reader at the start of the file. The file is not opened until the first poll.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, digest: CompactionHeader::default(), stopped_by: None }
+        Self { path, offset: 0, compaction: CompactionHeader::default(), stopped_by: None }
     }
 
-    /// A reader that has been through the file's header and this many bytes of records, as first appended.
+    /// Returns a reader that skips `record_bytes` bytes of records, counted as they were first appended, before any
+    /// compaction.
     pub fn resume_at(path: PathBuf, record_bytes: u64) -> Self {
         Self { offset: record_bytes.saturating_add(FILE_HEADER_BYTES as u64), ..Self::new(path) }
     }
 
-    /// Hands over each whole record that is new since the last call. If a rewriting has merged records that
-    /// were yet to be read, it starts again with the `Launch`.
+    /// Passes each whole record that is new since the last call to `take`, until `take` breaks. If a compaction has
+    /// merged records that were not read yet, it starts again with the `Launch` record.
     ///
-    /// The file is opened anew and a bad tail is tried again, because network file systems cache.
+    /// Each call opens the file again and retries a bad tail, because network file systems serve cached data.
     pub fn poll(&mut self, mut take: impl FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
         self.poll_records(|mut record| Ok(decode(&mut record)?.map_or(ControlFlow::Continue(()), &mut take)))
     }
 
-    /// As [`Self::poll`], with each record's bytes, which `take` must check.
+    /// Works as [`Self::poll`] does, but passes each record's bytes, which `take` must check.
     pub fn poll_records(
         &mut self,
         mut take: impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
@@ -66,21 +67,22 @@ impl SegmentReader {
         Ok(())
     }
 
-    /// Hands over nothing more once its place is lost. The next call starts again.
+    /// Works as [`Self::poll_records`] does, but returns at once if the position is lost. The next call starts
+    /// again.
     pub fn poll_once(
         &mut self,
         take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<ReadPosition, Error> {
-        for _ in 1..STALE_TRIES {
-            match self.read_edition(take) {
+        for _ in 1..STALE_HANDLE_TRIES {
+            match self.read_current_file(take) {
                 Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::StaleNetworkFileHandle => {}
                 result => return result,
             }
         }
-        self.read_edition(take)
+        self.read_current_file(take)
     }
 
-    fn read_edition(
+    fn read_current_file(
         &mut self,
         take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<ReadPosition, Error> {
@@ -92,14 +94,15 @@ impl SegmentReader {
         if !self.check_header(&bytes)? {
             return Ok(ReadPosition::Kept);
         }
-        let digest = CompactionHeader::find(&mut file).map_err(Error::io(&self.path))?;
-        let earlier = std::mem::replace(&mut self.digest, digest);
+        let compaction = CompactionHeader::find(&mut file).map_err(Error::io(&self.path))?;
+        let earlier = std::mem::replace(&mut self.compaction, compaction);
         if self.offset <= HEADER {
             self.offset = HEADER;
-        } else if digest != earlier {
-            let place = earlier.to_appended(self.offset - HEADER).and_then(|bytes| digest.to_place(bytes));
-            self.offset = place.map_or(0, |place| place.saturating_add(HEADER));
-            if place.is_none() {
+        } else if compaction != earlier {
+            let position =
+                earlier.to_appended(self.offset - HEADER).and_then(|bytes| compaction.to_file_offset(bytes));
+            self.offset = position.map_or(0, |position| position.saturating_add(HEADER));
+            if position.is_none() {
                 return Ok(ReadPosition::Lost);
             }
         }
@@ -125,19 +128,21 @@ impl SegmentReader {
         }
     }
 
-    /// Whether the header is all there.
+    /// Checks the magic bytes and the version, and returns whether the header is complete yet.
     fn check_header(&self, bytes: &[u8]) -> Result<bool, Error> {
         let (magic, version) = bytes.split_at(bytes.len().min(MAGIC.len()));
         if !MAGIC.starts_with(magic) {
             return Err(Error::NotARecording(self.path.clone()));
         }
         match version.try_into().map(u32::from_le_bytes) {
-            Ok(found) if found > FORMAT_VERSION => Err(Error::TooNew { path: self.path.clone(), found }),
+            Ok(found) if found > FORMAT_VERSION => {
+                Err(Error::TooNew { path: self.path.clone(), found, supported: FORMAT_VERSION })
+            }
             whole => Ok(whole.is_ok()),
         }
     }
 
-    /// Says why the last poll stopped before the end of the file, if it did.
+    /// Returns a message that says why the last poll stopped before the end of the file, if it did.
     pub fn damage(&self) -> Option<String> {
         let (path, offset) = (self.path.display(), self.offset);
         let cause = self.stopped_by.as_ref()?;

@@ -1,4 +1,8 @@
-//! The records of a run that are not measurements: metadata, warnings, steering and stalls.
+//! Collects the records of a run that are not measurements: metadata, warnings, timeline markers, the steering
+//! state and the current stall.
+//!
+//! A long run repeats many of these, and only the current ones matter. Readers keep them here, and so does
+//! compaction, which rewrites a recording to make it smaller.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +11,7 @@ use crate::record::{Metadata, Record, Warning};
 use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
 
-/// What is still current of the records that a long run repeats.
+/// The current value of each annotation.
 #[derive(Debug, Default)]
 pub struct Annotations {
     /// The application's metadata, by key. Where ranks disagree, the lowest rank's value is kept.
@@ -33,8 +37,8 @@ impl Annotations {
             }
             Record::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
             Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.threads.is_empty()),
-            Record::Steering(panel) => self.steering = Some(panel),
-            Record::Marker(mark) => self.add_mark(mark),
+            Record::Steering(state) => self.steering = Some(state),
+            Record::Marker(marker) => self.add_marker(marker),
             // A request for a snapshot matters only to a viewer that follows the run live.
             Record::Snapshot(_) => {}
             other => return Some(other),
@@ -52,11 +56,11 @@ impl Annotations {
     }
 
     /// Adds a marker. At the limit, it first drops every second marker of the older half.
-    fn add_mark(&mut self, mark: TimelineMarker) {
+    fn add_marker(&mut self, marker: TimelineMarker) {
         if self.markers.len() == MARKERS {
             let mut kept = (0..).map(|index| index % 2 == 0 || index >= MARKERS / 2);
             self.markers.retain(|_| kept.next() == Some(true));
         }
-        self.markers.push(mark);
+        self.markers.push(marker);
     }
 }

@@ -1,40 +1,56 @@
-//! The Communication domain: MPI calls, and the traffic that they caused.
+//! The Communication domain: statistics of MPI calls, and of the traffic that they caused.
+//!
+//! These types are the keys and values of the tables in a frame, which holds what one rank did over a range of
+//! steps.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::limits;
+pub use crate::members::Members;
 use crate::symbols::SymbolId;
 use crate::table::merge_fields;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The totals for one MPI function or one call site.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CallStats {
+    /// The number of calls.
     pub calls: u64,
+    /// The time spent inside the calls.
     pub time_ns: u64,
+    /// The payload bytes of the calls.
     pub bytes: u64,
 }
 merge_fields!(CallStats: calls, time_ns, bytes);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The totals for the messages to or from one peer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct TrafficStats {
+    /// The number of messages.
     pub messages: u64,
+    /// Their payload bytes.
     pub bytes: u64,
-    /// Of the calls that sent or completed them; a call's time is shared evenly among its messages.
+    /// The time of the calls that sent or completed them. A call's time is shared evenly among its messages.
+    /// The JSON report leaves this field out.
     #[serde(skip)]
     pub time_ns: u64,
 }
 merge_fields!(TrafficStats: messages, bytes, time_ns);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// The class of MPI operation that caused some traffic. The order of the variants is part of the file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TrafficKind {
+    /// Sends and receives.
     PointToPoint,
+    /// Remote memory access (RMA), such as `MPI_Put` and `MPI_Get`.
     OneSided,
+    /// Collective operations, counted as the logical transfers between their members.
     Collective,
 }
 
 impl TrafficKind {
+    /// All kinds, in the order of their stored numbers.
     pub const ALL: [Self; 3] = [Self::PointToPoint, Self::OneSided, Self::Collective];
 
-    /// The spelling in exports and reports.
+    /// Returns the name that exports and reports use.
     pub fn key(self) -> &'static str {
         match self {
             Self::PointToPoint => "p2p",
@@ -44,27 +60,31 @@ impl TrafficKind {
     }
 }
 
-/// The other end of a rank's traffic, in world ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// The other end of a rank's traffic. Ranks are numbered as in `MPI_COMM_WORLD`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Peer {
+    /// The data was sent to this rank.
     To(u32),
-    /// A receive, which repeats what the sender recorded, or a one-sided fetch, which only we saw.
+    /// The data came from this rank. The sender of a message records it too, but a one-sided fetch is seen only
+    /// here.
     From(u32),
-    /// The volume went to each member of a group but ourselves.
+    /// The recorded amount went to each of the other members of this group.
     ToGroup(SymbolId),
-    /// The volume went to each member that follows us in a group.
+    /// The recorded amount went to each member that follows the sender in this group, as in `MPI_Scan`.
     ToLaterMembers(SymbolId),
-    /// Outside `MPI_COMM_WORLD`.
+    /// The data was sent to a process outside `MPI_COMM_WORLD`.
     ToExternal,
+    /// The data came from a process outside `MPI_COMM_WORLD`.
     FromExternal,
 }
 
 impl Peer {
+    /// Returns the group's symbol if the peer is a group.
     pub fn group(self) -> Option<SymbolId> {
         if let Self::ToGroup(group) | Self::ToLaterMembers(group) = self { Some(group) } else { None }
     }
 
-    /// Its variant and its rank or group, as they are stored.
+    /// Returns the two numbers that a recording stores: the variant, and the rank or group.
     #[inline]
     pub fn to_parts(self) -> (u8, u32) {
         match self {
@@ -77,6 +97,7 @@ impl Peer {
         }
     }
 
+    /// Reverses [`Self::to_parts`]. Returns `None` for an unknown variant.
     pub fn from_parts(variant: u8, other: u32) -> Option<Self> {
         let [all, later] = [Self::ToGroup(SymbolId(other)), Self::ToLaterMembers(SymbolId(other))];
         let variants = [Self::To(other), Self::From(other), all, later, Self::ToExternal, Self::FromExternal];
@@ -84,79 +105,24 @@ impl Peer {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Identifies one row of a rank's traffic table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TrafficKey {
+    /// The class of MPI operation.
     pub kind: TrafficKind,
+    /// The other end, and the direction.
     pub peer: Peer,
-    /// The innermost task that was open.
+    /// The innermost task (a named region of the application) that was open.
     pub task: SymbolId,
-    /// The call site that sent or completed the messages. Recordings before version 3 have none.
-    #[serde(skip)]
+    /// The call site that sent or completed the messages.
     pub site: SymbolId,
 }
 
-/// Messages of one function whose size in bytes has this many bits: 0 is empty, 4 is 8 to 15 bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// One bin of a function's histogram of message sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SizeClass {
+    /// The MPI function.
     pub function: SymbolId,
+    /// The number of bits in the size in bytes: 0 is an empty message, and 4 is 8 to 15 bytes.
     pub bits: u8,
-}
-
-/// World ranks in communicator order, as arithmetic runs: most communicators need only one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Members(Vec<Stride>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Stride {
-    first: u32,
-    step: i32,
-    count: u32,
-}
-
-impl Stride {
-    fn at(&self, index: u32) -> u32 {
-        self.first.wrapping_add_signed(self.step.wrapping_mul(index as i32))
-    }
-}
-
-impl Members {
-    pub fn iter(&self) -> impl Iterator<Item = u32> {
-        // Only a damaged recording has more members than a world can.
-        let runs = if self.count() <= limits::RANKS.into() { &self.0[..] } else { &[] };
-        runs.iter().flat_map(|run| (0..run.count).map(|index| run.at(index)))
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.iter().map(|run| u64::from(run.count)).sum()
-    }
-
-    /// How many members there are besides `rank`, or only after it.
-    pub fn receiver_count(&self, rank: u32, only_later: bool) -> u64 {
-        let mut before = 0;
-        for run in &self.0 {
-            let offset = i64::from(rank) - i64::from(run.first);
-            let index = offset.checked_div(run.step.into()).unwrap_or(0);
-            if (0..i64::from(run.count)).contains(&index) && run.at(index as u32) == rank {
-                return self.count() - 1 - if only_later { before + index as u64 } else { 0 };
-            }
-            before += u64::from(run.count);
-        }
-        if only_later { 0 } else { before }
-    }
-}
-
-impl FromIterator<u32> for Members {
-    fn from_iter<I: IntoIterator<Item = u32>>(ranks: I) -> Self {
-        let mut runs: Vec<Stride> = Vec::new();
-        for rank in ranks {
-            match runs.last_mut() {
-                Some(run) if run.count == 1 => {
-                    (run.step, run.count) = (rank.wrapping_sub(run.first) as i32, 2)
-                }
-                Some(run) if run.at(run.count) == rank => run.count += 1,
-                _ => runs.push(Stride { first: rank, step: 0, count: 1 }),
-            }
-        }
-        Self(runs)
-    }
 }

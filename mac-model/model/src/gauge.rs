@@ -1,4 +1,7 @@
-//! Sampled values: what survives of them when frames merge.
+//! Gauges: values that are sampled rather than counted, such as resident memory or a solver's residual.
+//!
+//! Samples are not kept one by one. A gauge keeps their count, sum, extremes and latest value, all of which can be
+//! merged when the measurements of several steps are combined.
 
 use std::cmp::Ordering;
 
@@ -6,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::{Bounds, Max, Merge};
 
-/// A float in total order, so that it can be a key and merge whichever side comes first.
+/// A float with a total order, so that it can be a table key and its minimum does not depend on the merge order.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct OrderedF64(pub f64);
 
@@ -30,29 +33,37 @@ impl PartialEq for OrderedF64 {
 
 impl Eq for OrderedF64 {}
 
-/// A value and when it was seen. Later samples are greater.
+/// A value and the time at which it was sampled. Samples are ordered by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Sample {
+    /// Nanoseconds since the recording began.
     pub at_ns: u64,
+    /// The sampled value.
     pub value: OrderedF64,
 }
 
-/// The summary of any number of samples. Only `sum` depends on the order of merging, by rounding.
+/// A summary of any number of samples. Only `sum` depends on the order of merging, through rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gauge {
+    /// The number of samples.
     pub count: u64,
+    /// The sum of the samples.
     pub sum: f64,
+    /// The lowest and the highest sample.
     pub bounds: Bounds<OrderedF64>,
+    /// The latest sample.
     pub last: Max<Option<Sample>>,
 }
 
 impl Gauge {
+    /// Returns the summary of a single sample.
     pub fn from_sample(value: f64, at_ns: u64) -> Self {
-        let real = OrderedF64(value);
-        let last = Max(Some(Sample { at_ns, value: real }));
-        Self { count: 1, sum: value, bounds: Bounds(Some((real, real))), last }
+        let ordered = OrderedF64(value);
+        let last = Max(Some(Sample { at_ns, value: ordered }));
+        Self { count: 1, sum: value, bounds: Bounds(Some((ordered, ordered))), last }
     }
 
+    /// Returns the mean of the samples, or `None` if there are none.
     pub fn mean(&self) -> Option<f64> {
         (self.count > 0).then(|| self.sum / self.count as f64)
     }

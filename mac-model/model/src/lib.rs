@@ -1,8 +1,15 @@
-//! The Machine, Application and Communication domains of a run: what is measured, how it merges, how it
-//! is stored, and what can be read from it.
+//! The data model of a run: what is measured in the Machine, Application and Communication domains, and how
+//! measurements merge.
 //!
-//! This crate serves the other rankscope crates. Simulations use `rankscope-hooks`.
+//! Each rank measures a series of [frames](frame). A frame holds what the rank did over a range of steps, in sparse
+//! [tables](table) whose rows refer to names by [symbol](symbols) number. Frames and all other facts about a run
+//! travel and are stored as [records](record). The recorder produces these types, and the analysis and the
+//! dashboard read them.
+//!
+//! This crate does no I/O and starts no threads. It serves the other rankscope crates; simulations use
+//! `rankscope-hooks`.
 
+#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod annotations;
@@ -15,6 +22,7 @@ pub mod frame;
 pub mod gauge;
 pub mod limits;
 pub mod machine;
+mod members;
 pub mod metric;
 pub mod network;
 pub mod rank_traffic;

@@ -1,44 +1,47 @@
-//! The stated limits. Past one, totals are kept and detail is folded into "other".
+//! The documented limits on what rankscope records and reads.
+//!
+//! When a measurement exceeds a limit, its totals are kept and its detail is merged into an entry called "other".
+//! An input file that exceeds a limit is refused.
 
-/// Bytes in a name or unit.
+/// The most bytes in a name or a unit.
 pub const NAME_BYTES: usize = 1024;
-/// Bytes in a metadata value.
+/// The most bytes in a metadata value.
 pub const METADATA_BYTES: usize = 16 * 1024;
-/// Metadata keys set by one rank.
+/// The most metadata keys that one rank sets.
 pub const METADATA_KEYS: usize = 1024;
-/// Tasks open at once on a thread.
+/// The most tasks that are open at once on a thread.
 pub const TASK_DEPTH: usize = 128;
-/// Distinct tasks on a rank, and likewise metrics and sets of communicator members.
+/// The most distinct tasks on a rank. Metrics and communicator groups each have the same limit.
 pub const NAMES: usize = 10_000;
-/// Call sites of MPI functions on a thread.
+/// The most call sites of MPI functions on a thread.
 pub const CALL_SITES: usize = 4096;
-/// Patches that a rank holds at once.
+/// The most patches that a rank owns at once.
 pub const PATCHES: usize = 100_000;
-/// Variables and commands that a run offers for steering.
+/// The most variables and commands that a run offers for steering.
 pub const CONTROLS: usize = 256;
-/// Marks that a run keeps.
+/// The most timeline markers that a run keeps.
 pub const MARKERS: usize = 2048;
-/// The fewest snapshots that a launch can be held to.
+/// The lowest value of the option `snapshot-count`.
 pub const MIN_SNAPSHOTS: usize = 10;
-/// Bytes of orders that a run has yet to read.
+/// The most bytes of steering commands that may wait for the run to read them.
 pub const CONTROL_FILE_BYTES: usize = 64 << 10;
-/// Bytes in one record of a recording.
+/// The most bytes in one record of a recording.
 pub const RECORD_BYTES: usize = 256 << 20;
-/// Ranks in `MPI_COMM_WORLD`.
+/// The most ranks in `MPI_COMM_WORLD`.
 pub const RANKS: u32 = 1 << 24;
-/// The smallest and the largest image, in pixels.
+/// The width and height of the smallest and of the largest image, in pixels.
 pub const IMAGE_SIZE: [[u32; 2]; 2] = [[640, 360], [8192, 8192]];
-/// Bytes in a file of options.
+/// The most bytes in a config file.
 pub const CONFIG_BYTES: u64 = 1 << 20;
-/// Bytes in a topology file, with those that it includes.
+/// The most bytes in a topology file and the files that it includes.
 pub const TOPOLOGY_BYTES: u64 = 64 << 20;
-/// `Include` lines followed for one topology.
+/// The most `Include` lines that are followed for one topology.
 pub const TOPOLOGY_INCLUDES: usize = 256;
-/// Hosts and switches in a topology, counted each time that they are named.
+/// The most host and switch names in a topology. A name counts each time that it appears.
 pub const TOPOLOGY_NAMES: usize = 1 << 20;
-/// Names that one expression such as `node[1-9]` stands for. It is Slurm's limit.
+/// The most names that one expression such as `node[1-9]` expands to. Slurm has the same limit.
 pub const HOSTS_IN_RANGE: usize = 1 << 16;
-/// Bytes in the name of a host or a switch.
+/// The most bytes in the name of a host or a switch.
 pub const HOST_BYTES: usize = 128;
-/// Switches from a root down to a host.
+/// The most switches on the path from a root down to a host.
 pub const SWITCH_LEVELS: usize = 32;

@@ -1,4 +1,7 @@
-//! Everything that can be painted, and its value on a rank. Panes never tell one metric from another.
+//! The metrics that a user can colour, sort or chart by, and how each is computed from a rank's measurements.
+//!
+//! The dashboard's panes treat all metrics alike, through [`Metric`]. A task is a named region of the application's
+//! code, and a patch is a box of its domain.
 
 use crate::application::TaskTime;
 use crate::basis::Basis;
@@ -8,22 +11,30 @@ use crate::symbols::{MergeRule, Symbol, SymbolId, Symbols};
 use crate::table::{Table, total};
 use crate::{rank_traffic, time_category};
 
+/// A quantity that has one value on each rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Metric {
+    /// Time outside MPI.
     #[default]
     Compute,
+    /// Time inside MPI.
     Mpi,
-    /// With the tasks inside it.
+    /// Time in this task, including the tasks nested in it.
     Task(SymbolId),
+    /// Bytes sent, of all kinds of traffic.
     BytesSent,
+    /// Messages sent, of all kinds of traffic.
     MessagesSent,
+    /// The mean of a sampled value.
     Gauge(SymbolId),
+    /// The total of a counter.
     Counter(SymbolId),
+    /// Time inside this MPI function.
     Function(SymbolId),
 }
 
 impl Metric {
-    /// Those that the run has, grouped by kind and sorted by name.
+    /// Returns the metrics of a run, grouped by kind and sorted by name.
     pub fn all(symbols: &Symbols) -> Vec<Self> {
         let named = (0..).map(SymbolId).zip(symbols.all()).filter_map(|(id, symbol)| match symbol {
             Symbol::Task { .. } => Some(Self::Task(id)),
@@ -41,21 +52,23 @@ impl Metric {
         all
     }
 
-    /// The one that a user means: by its whole name, else by its short one, else in any letter case.
+    /// Finds the metric that a user typed: by full name, then by short name, then by either in any letter case. An
+    /// empty name means compute time.
     pub fn find(symbols: &Symbols, wanted: &str) -> Option<Self> {
         if wanted.is_empty() {
             return Some(Self::Compute);
         }
         let all = Self::all(symbols);
-        let with = |name: &dyn Fn(Self) -> String, same: fn(&str, &str) -> bool| {
+        let find_by = |name: &dyn Fn(Self) -> String, same: fn(&str, &str) -> bool| {
             all.iter().copied().find(|&metric| same(&name(metric), wanted))
         };
         [<str as PartialEq>::eq, str::eq_ignore_ascii_case].into_iter().find_map(|same| {
-            with(&|metric| metric.name(symbols), same)
-                .or_else(|| with(&|metric| metric.short_name(symbols), same))
+            find_by(&|metric| metric.name(symbols), same)
+                .or_else(|| find_by(&|metric| metric.short_name(symbols), same))
         })
     }
 
+    /// Returns the name that `--colour-by` takes, such as `mpi`.
     pub fn short_name(self, symbols: &Symbols) -> String {
         match self {
             Self::Compute => "compute".into(),
@@ -66,15 +79,17 @@ impl Metric {
         }
     }
 
+    /// Returns whether the metric is a sampled value, which is averaged and never divided by steps or time.
     pub fn is_gauge(self) -> bool {
         matches!(self, Self::Gauge(_))
     }
 
-    /// Whether it is a time that tasks can account for.
+    /// Returns whether the metric is a time that can be split by task.
     pub fn is_task_time(self) -> bool {
         matches!(self, Self::Compute | Self::Task(_))
     }
 
+    /// Returns the name to show, such as `MPI time`.
     pub fn name(self, symbols: &Symbols) -> String {
         match self {
             Self::Compute => "compute time".into(),
@@ -86,7 +101,7 @@ impl Metric {
         }
     }
 
-    /// The base unit of its values.
+    /// Returns the base unit of the values, such as `ns`.
     pub fn unit(self, symbols: &Symbols) -> &str {
         match self {
             Self::Compute | Self::Mpi | Self::Task(_) | Self::Function(_) => "ns",
@@ -96,12 +111,12 @@ impl Metric {
         }
     }
 
-    /// How its values sum up a slice: `per step`, or `mean` for a gauge.
+    /// Returns the words that say how values were reduced over time, such as `per step`, or `mean` for a gauge.
     pub fn basis_label(self, basis: Basis) -> &'static str {
         if self.is_gauge() { "mean" } else { basis.describe() }
     }
 
-    /// The part of it that is in these tasks, if it is a time that tasks can account for.
+    /// Returns the part of this metric that falls in `tasks`, or `None` if it cannot be split by task.
     pub fn in_tasks(self, symbols: &Symbols, tasks: &Table<SymbolId, TaskTime>) -> Option<f64> {
         let rows = tasks.iter();
         match self {
@@ -117,43 +132,44 @@ impl Metric {
         }
     }
 
-    /// Its total on a rank, or a gauge's mean. `None` where it was not measured.
-    pub fn amount(self, symbols: &Symbols, rank: u32, activity: &FrameData) -> Option<f64> {
+    /// Returns the metric's total in the `data` of `rank`, or the mean of a gauge. Returns `None` if it was not
+    /// measured.
+    pub fn amount(self, symbols: &Symbols, rank: u32, data: &FrameData) -> Option<f64> {
         match self {
-            Self::Compute => Some(activity.compute_ns() as f64),
-            Self::Mpi => Some(activity.mpi_ns as f64),
-            Self::Task(_) => self.in_tasks(symbols, &activity.tasks),
-            Self::Function(id) => Some(activity.functions.get(&id).map_or(0.0, |calls| calls.time_ns as f64)),
-            Self::BytesSent => Some(rank_traffic::sent(symbols, rank, activity).bytes as f64),
-            Self::MessagesSent => Some(rank_traffic::sent(symbols, rank, activity).messages as f64),
-            Self::Counter(id) => activity.counters.get(&id).map(|&count| count as f64),
-            Self::Gauge(id) => gauge(activity, id).mean(),
+            Self::Compute => Some(data.compute_ns() as f64),
+            Self::Mpi => Some(data.mpi_ns as f64),
+            Self::Task(_) => self.in_tasks(symbols, &data.tasks),
+            Self::Function(id) => Some(data.functions.get(&id).map_or(0.0, |calls| calls.time_ns as f64)),
+            Self::BytesSent => Some(rank_traffic::sent(symbols, rank, data).bytes as f64),
+            Self::MessagesSent => Some(rank_traffic::sent(symbols, rank, data).messages as f64),
+            Self::Counter(id) => data.counters.get(&id).map(|&count| count as f64),
+            Self::Gauge(id) => gauge(data, id).mean(),
         }
     }
 
-    /// Every metric that a rank's activity has, with its [`Self::amount`].
-    pub fn amounts(symbols: &Symbols, rank: u32, activity: &FrameData) -> Vec<(Self, f64)> {
-        let sent = rank_traffic::sent(symbols, rank, activity);
-        let own = [
-            (Self::Compute, activity.compute_ns()),
-            (Self::Mpi, activity.mpi_ns),
+    /// Returns every metric that `data` has, with its [`Self::amount`].
+    pub fn amounts(symbols: &Symbols, rank: u32, data: &FrameData) -> Vec<(Self, f64)> {
+        let sent = rank_traffic::sent(symbols, rank, data);
+        let built_in = [
+            (Self::Compute, data.compute_ns()),
+            (Self::Mpi, data.mpi_ns),
             (Self::BytesSent, sent.bytes),
             (Self::MessagesSent, sent.messages),
         ];
-        let tasks = time_category::inclusive(symbols, &activity.tasks).into_iter();
-        let counts = (own.into_iter())
+        let tasks = time_category::inclusive(symbols, &data.tasks).into_iter();
+        let counts = (built_in.into_iter())
             .chain(tasks.map(|(id, time)| (Self::Task(id), time.total_ns())))
-            .chain(activity.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
-            .chain(activity.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
-        let mut gauges: Table<SymbolId, Gauge> = total(activity.patches.values().map(|patch| &patch.gauges));
-        activity.gauges.iter().for_each(|(&id, gauge)| *gauges.row(id) = *gauge);
+            .chain(data.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
+            .chain(data.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
+        let mut gauges: Table<SymbolId, Gauge> = total(data.patches.values().map(|patch| &patch.gauges));
+        data.gauges.iter().for_each(|(&id, gauge)| *gauges.row(id) = *gauge);
         let means = gauges.into_iter().filter_map(|(id, gauge)| Some((Self::Gauge(id), gauge.mean()?)));
         counts.map(|(metric, count)| (metric, count as f64)).chain(means).collect()
     }
 }
 
-/// A rank's own samples of a gauge, or else those of all its patches.
-pub fn gauge(activity: &FrameData, id: SymbolId) -> Gauge {
-    let of_patches = || total(activity.patches.values().filter_map(|patch| patch.gauges.get(&id)));
-    activity.gauges.get(&id).copied().unwrap_or_else(of_patches)
+/// Returns the rank's own samples of a gauge or, if it has none, those of all its patches together.
+pub fn gauge(data: &FrameData, id: SymbolId) -> Gauge {
+    let from_patches = || total(data.patches.values().filter_map(|patch| patch.gauges.get(&id)));
+    data.gauges.get(&id).copied().unwrap_or_else(from_patches)
 }

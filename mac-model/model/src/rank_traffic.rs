@@ -1,10 +1,14 @@
-//! Expands the traffic that one rank recorded into pairs of ranks, and sums what it sent.
+//! Turns the traffic rows that one rank recorded into sender-receiver pairs and into totals sent.
+//!
+//! A rank records a collective as a single row whose peer is a whole group, so that its table stays small. The
+//! functions here expand such rows for the traffic matrix and for the "bytes sent" metric.
 
 use crate::communication::{Members, Peer, TrafficKey, TrafficKind, TrafficStats};
 use crate::frame::FrameData;
 use crate::symbols::{Symbol, SymbolId, Symbols};
 use crate::table::{Merge, Table};
 
+/// Returns the world ranks of `group`, or `None` if that symbol is not a group.
 pub fn members(symbols: &Symbols, group: SymbolId) -> Option<&Members> {
     match symbols.get(group) {
         Symbol::Group(members) => Some(members),
@@ -12,12 +16,13 @@ pub fn members(symbols: &Symbols, group: SymbolId) -> Option<&Members> {
     }
 }
 
-/// Calls `visit` with the sender and receiver of each pair that `rank` recorded as `link`.
-fn for_each_pair(symbols: &Symbols, rank: u32, link: &TrafficKey, mut visit: impl FnMut(u32, u32)) {
+/// Calls `visit` with the sender and the receiver of each pair that the row `key` of `rank` stands for. Receives
+/// are skipped because their senders record them too. A one-sided fetch is not: only its origin sees it.
+fn for_each_pair(symbols: &Symbols, rank: u32, key: &TrafficKey, mut visit: impl FnMut(u32, u32)) {
     let group = |id| members(symbols, id).into_iter().flat_map(Members::iter);
-    match link.peer {
+    match key.peer {
         Peer::To(peer) => visit(rank, peer),
-        Peer::From(peer) if link.kind == TrafficKind::OneSided => visit(peer, rank),
+        Peer::From(peer) if key.kind == TrafficKind::OneSided => visit(peer, rank),
         Peer::ToGroup(id) => group(id).filter(|&peer| peer != rank).for_each(|peer| visit(rank, peer)),
         Peer::ToLaterMembers(id) => {
             group(id).skip_while(|&peer| peer != rank).skip(1).for_each(|peer| visit(rank, peer))
@@ -26,40 +31,40 @@ fn for_each_pair(symbols: &Symbols, rank: u32, link: &TrafficKey, mut visit: imp
     }
 }
 
-/// The traffic of one kind that `rank` recorded, by sender and receiver.
+/// Returns the traffic of one kind that `rank` recorded, keyed by sender and receiver.
 pub fn recorded_by(
     symbols: &Symbols,
     rank: u32,
-    activity: &FrameData,
+    data: &FrameData,
     kind: TrafficKind,
 ) -> Table<(u32, u32), TrafficStats> {
     let mut rows = Vec::new();
-    for (link, volume) in activity.traffic.iter().filter(|(link, _)| link.kind == kind) {
-        for_each_pair(symbols, rank, link, |sender, receiver| rows.push(((sender, receiver), *volume)));
+    for (key, stats) in data.traffic.iter().filter(|(key, _)| key.kind == kind) {
+        for_each_pair(symbols, rank, key, |sender, receiver| rows.push(((sender, receiver), *stats)));
     }
     rows.into_iter().collect()
 }
 
-/// All that `rank` sent over `link`.
-pub fn sent_for_key(symbols: &Symbols, rank: u32, link: &TrafficKey, volume: &TrafficStats) -> TrafficStats {
+/// Returns what `rank` sent in one row of its traffic table, summed over all receivers of that row.
+pub fn sent_for_key(symbols: &Symbols, rank: u32, key: &TrafficKey, stats: &TrafficStats) -> TrafficStats {
     let in_group =
         |id, only_later| members(symbols, id).map_or(0, |group| group.receiver_count(rank, only_later));
-    let receivers = match link.peer {
+    let receivers = match key.peer {
         Peer::To(_) | Peer::ToExternal => 1,
         Peer::ToGroup(id) => in_group(id, false),
         Peer::ToLaterMembers(id) => in_group(id, true),
         Peer::From(_) | Peer::FromExternal => 0,
     };
     TrafficStats {
-        messages: volume.messages.saturating_mul(receivers),
-        bytes: volume.bytes.saturating_mul(receivers),
-        time_ns: volume.time_ns,
+        messages: stats.messages.saturating_mul(receivers),
+        bytes: stats.bytes.saturating_mul(receivers),
+        time_ns: stats.time_ns,
     }
 }
 
-/// All that a rank sent, of every kind.
-pub fn sent(symbols: &Symbols, rank: u32, activity: &FrameData) -> TrafficStats {
+/// Returns everything that `rank` sent: point-to-point, one-sided and collective.
+pub fn sent(symbols: &Symbols, rank: u32, data: &FrameData) -> TrafficStats {
     let mut sum = TrafficStats::default();
-    activity.traffic.iter().for_each(|(link, volume)| sum.merge(&sent_for_key(symbols, rank, link, volume)));
+    data.traffic.iter().for_each(|(key, stats)| sum.merge(&sent_for_key(symbols, rank, key, stats)));
     sum
 }

@@ -1,4 +1,7 @@
-//! The messages that make up a recording, and the renderer's only input.
+//! The records that make up a recording.
+//!
+//! Ranks send records to rank 0, which appends them to a file. They are the only input of the viewer and the
+//! report, both live and afterwards. A launch is one start of the program, from `MPI_Init` on.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,73 +14,105 @@ use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
 use crate::symbols::Symbol;
 
+/// One item of a recording.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
-    /// Always first. A reader that sends another starts the run afresh.
+    /// Describes the launch, and always comes first. When a reader sends a second one, the run starts again from
+    /// nothing.
     Launch(Launch),
+    /// The hardware of one node.
     Node(Node),
+    /// The node and CPU binding of one rank.
     Placement(Placement),
+    /// New measurements of one rank.
     Batch(Batch),
+    /// One rank's coordinates in a Cartesian communicator.
     Grid(GridPosition),
+    /// A key and a value that the application set.
     Metadata(Metadata),
+    /// The application's request for an image.
     Snapshot(SnapshotRequest),
+    /// A problem that a rank met while recording.
     Warning(Warning),
+    /// The GPUs and switches of one node.
     NodeDevices(NodeDevices),
+    /// Slurm's name for one node.
     SlurmName(SlurmName),
+    /// The cluster's switches, from a topology file.
     Network(Network),
+    /// The ranks that have stopped making progress.
     Stall(Stall),
+    /// The variables and commands that the run offers for steering, and whether it is paused.
     Steering(SteeringState),
+    /// A steering change or a restart, to be marked on the timeline.
     Marker(TimelineMarker),
+    /// The function, file and line of an MPI call site.
     SourceLocation(SourceLocation),
-    /// Last, if every rank reached `MPI_Finalize`.
+    /// Comes last, and only if every rank reached `MPI_Finalize`.
     End,
 }
 
+/// What was started, when, and with which options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     /// The program and its arguments.
     pub command: Vec<String>,
-    /// How many ranks are recorded.
+    /// The number of ranks that are recorded.
     pub ranks: u32,
+    /// The start time, in seconds since the Unix epoch.
     pub started_unix_s: u64,
+    /// The MPI library's description of itself.
     pub mpi_library: String,
+    /// The version of rankscope that made the recording.
     pub rankscope_version: String,
-    /// The options that were set, by name.
+    /// The name and value of each option that was set.
     pub options: Vec<(String, String)>,
 }
 
-/// What a rank has to add since its last batch.
+/// What one rank has measured since its previous batch.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
+    /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
-    /// They take the rank's next ids, which count from 1.
+    /// The names that the rank uses for the first time. They take its next symbol IDs, which count from 1.
     pub new_symbols: Vec<Symbol>,
+    /// The measurements. Each frame covers a range of steps or of time.
     pub frames: Vec<Frame>,
-    /// The rank has stopped recording.
+    /// Whether the rank has stopped recording, so that no batch follows.
     pub last: bool,
 }
 
+/// A key and a value that describe the run, such as an input parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
+    /// The rank that set the value.
     pub rank: u32,
+    /// The name of the entry.
     pub key: String,
+    /// The value, as text.
     pub value: String,
 }
 
-/// The application wants an image of the run as it stands at `position`.
+/// The application's request for an image of the run up to `position`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SnapshotRequest {
+    /// The name that the application gave, which becomes part of the file name.
     pub name: String,
+    /// Whether `position` counts steps or clock ticks.
     pub axis: Axis,
+    /// How far the requesting rank had got.
     pub position: u64,
     /// The application's number for the step that has just ended.
     pub step: i64,
 }
 
+/// A problem that the user should know about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Warning {
+    /// The rank that met the problem.
     pub rank: u32,
-    /// A job reports each cause once.
+    /// A key for the kind of problem. A job reports each cause once.
     pub cause: String,
+    /// The message for the user.
     pub text: String,
 }

@@ -1,58 +1,82 @@
-//! The names that frames refer to by number. Each rank numbers its own; a reader joins them by content.
+//! Symbols: the tasks, MPI functions, metrics, rank groups and call sites that measurements refer to by number.
+//!
+//! Each rank numbers its own symbols, without communication. A reader builds one table for the run, in which equal
+//! symbols of different ranks get the same number.
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::call_site::CallSite;
-use crate::communication::Members;
+use crate::members::Members;
 
+/// An index into a [`Symbols`] table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SymbolId(pub u32);
 
 impl SymbolId {
-    /// No task, or no known group. It is the first entry of every table of symbols.
+    /// Stands for no task, or for an unknown group. It is the first entry of every table.
     pub const NONE: Self = Self(0);
 }
 
+/// Something that measurements refer to by [`SymbolId`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
+    /// The symbol of [`SymbolId::NONE`].
     None,
-    /// A `reported` task was timed by the application, so its time is no part of its parent's.
+    /// A named region of the application's code. The same name under another parent is another task.
     Task {
+        /// The enclosing task, or [`SymbolId::NONE`] at the top level.
         parent: SymbolId,
+        /// The task's own name, without its parents.
         name: String,
+        /// Whether the application timed the task itself. Such time is not included in the parent's.
         reported: bool,
     },
+    /// An MPI function, by name.
     Function(String),
+    /// A counter or a gauge.
     Metric(MetricDescriptor),
+    /// The members of a communicator.
     Group(Members),
+    /// A place in the program that calls an MPI function.
     Site(CallSite),
 }
 
-/// What a metric means. It travels in the stream, so a new metric needs no new format.
+/// Describes a counter or a gauge. It is stored in the recording, so a new metric needs no new format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MetricDescriptor {
+    /// The name that users see.
     pub name: String,
+    /// The base unit, such as `ns` or `bytes`. It is empty for a plain number.
     pub unit: String,
+    /// What the metric measures.
     pub domain: Domain,
+    /// How two values of the metric combine.
     pub merge_rule: MergeRule,
 }
 
+/// The three aspects of a run that rankscope shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Domain {
+    /// The hardware and the operating system.
     Machine,
+    /// The simulation's own tasks and data.
     Application,
+    /// MPI calls and their traffic.
     Communication,
 }
 
+/// How the values of a metric combine when measurements merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MergeRule {
-    /// An integer that adds up.
+    /// The values are integers that add up.
     Counter,
+    /// The values are samples, of which the mean, the extremes and the latest are kept.
     Gauge,
 }
 
+/// A table that gives each distinct symbol an ID.
 #[derive(Clone, Debug)]
 pub struct Symbols {
     list: Vec<Symbol>,
@@ -66,11 +90,13 @@ impl Default for Symbols {
 }
 
 impl Symbols {
+    /// Returns the ID of `symbol` if it is in the table.
     pub fn find(&self, symbol: &Symbol) -> Option<SymbolId> {
         self.ids.get(symbol).copied()
     }
 
-    /// A task's parent must be interned before it, which keeps the tasks a tree.
+    /// Returns the ID of `symbol`, adding it if it is new. A task's parent must be added first, which keeps the
+    /// tasks a tree.
     pub fn intern(&mut self, symbol: Symbol) -> SymbolId {
         let next = SymbolId(self.list.len() as u32);
         *self.ids.entry(symbol).or_insert_with_key(|symbol| {
@@ -79,14 +105,17 @@ impl Symbols {
         })
     }
 
+    /// Returns all symbols, indexed by ID.
     pub fn all(&self) -> &[Symbol] {
         &self.list
     }
 
+    /// Returns the symbol with this ID, or [`Symbol::None`] for an unknown ID.
     pub fn get(&self, id: SymbolId) -> &Symbol {
         self.list.get(id.0 as usize).unwrap_or(&Symbol::None)
     }
 
+    /// Returns the metric with this ID, if it is one.
     pub fn descriptor(&self, id: SymbolId) -> Option<&MetricDescriptor> {
         match self.get(id) {
             Symbol::Metric(descriptor) => Some(descriptor),
@@ -94,6 +123,7 @@ impl Symbols {
         }
     }
 
+    /// Returns the call site with this ID, if it is one.
     pub fn call_site(&self, id: SymbolId) -> Option<&CallSite> {
         match self.get(id) {
             Symbol::Site(site) => Some(site),
@@ -101,7 +131,7 @@ impl Symbols {
         }
     }
 
-    /// The name to show; a nested task's is `outer/inner`, and a call site's is its MPI function.
+    /// Returns the name to show. A nested task is named `outer/inner`, and a call site after its MPI function.
     pub fn name(&self, id: SymbolId) -> String {
         match self.get(id) {
             Symbol::Task { parent: SymbolId::NONE, name, .. } | Symbol::Function(name) => name.clone(),
@@ -112,11 +142,12 @@ impl Symbols {
         }
     }
 
+    /// Returns whether the application timed this task itself and reported the result.
     pub fn is_reported(&self, task: SymbolId) -> bool {
         matches!(self.get(task), Symbol::Task { reported: true, .. })
     }
 
-    /// `task` and the tasks whose time includes it, innermost first.
+    /// Returns `task` and the tasks whose time includes it, innermost first.
     pub fn enclosing(&self, task: SymbolId) -> impl Iterator<Item = SymbolId> {
         let outer = |&id: &SymbolId| match self.get(id) {
             Symbol::Task { parent, reported: false, .. } => Some(*parent),

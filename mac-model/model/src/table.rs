@@ -1,9 +1,13 @@
-//! Merging, and the sparse table that every measurement is kept in.
+//! The [`Merge`] trait, and the sparse [`Table`] in which every measurement is kept.
+//!
+//! Measurements of different steps, threads or ranks are combined by merging, in any order.
 
 use serde::{Deserialize, Serialize};
 
-/// Adds one measurement to another. Commutative and associative, with `Default` as the identity.
+/// A measurement that can be added to another. Merging is commutative and associative, and `Default` is its
+/// identity.
 pub trait Merge {
+    /// Adds `other` to this measurement.
     fn merge(&mut self, other: &Self);
 }
 
@@ -26,14 +30,14 @@ macro_rules! merge_fields {
 }
 pub(crate) use merge_fields;
 
-/// Merges all of `parts`.
+/// Returns all of `parts` merged into one.
 pub fn total<'a, T: Merge + Default + 'a>(parts: impl IntoIterator<Item = &'a T>) -> T {
     let mut sum = T::default();
     parts.into_iter().for_each(|part| sum.merge(part));
     sum
 }
 
-/// Keeps the greatest value seen.
+/// A value that merges by keeping the greater one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Max<T>(pub T);
 
@@ -43,7 +47,7 @@ impl<T: Ord + Copy> Merge for Max<T> {
     }
 }
 
-/// Keeps the least and the greatest value seen.
+/// The least and the greatest value seen, or `None` if there was no value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bounds<T>(pub Option<(T, T)>);
 
@@ -56,7 +60,7 @@ impl<T: Ord + Copy> Merge for Bounds<T> {
     }
 }
 
-/// Rows sorted by key. Rows with one key merge.
+/// A sparse map, stored as rows sorted by key. Rows with the same key are merged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table<K, V>(Vec<(K, V)>);
 
@@ -67,11 +71,12 @@ impl<K, V> Default for Table<K, V> {
 }
 
 impl<K: Ord, V> Table<K, V> {
+    /// Returns the value for `key`, if it has a row.
     pub fn get(&self, key: &K) -> Option<&V> {
         self.0.binary_search_by(|(k, _)| k.cmp(key)).ok().map(|at| &self.0[at].1)
     }
 
-    /// The row for `key`, made empty if there is none.
+    /// Returns the value for `key`, and first inserts a default one if there is none.
     pub fn row(&mut self, key: K) -> &mut V
     where
         V: Default,
@@ -83,35 +88,42 @@ impl<K: Ord, V> Table<K, V> {
         &mut self.0[at].1
     }
 
+    /// Returns the rows in key order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
+    /// Returns the rows in key order, with mutable values.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
         self.0.iter_mut().map(|(key, value)| (&*key, value))
     }
 
+    /// Returns the values in key order.
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.0.iter().map(|(_, value)| value)
     }
 
+    /// Returns the mutable values in key order.
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
         self.0.iter_mut().map(|(_, value)| value)
     }
 
+    /// Returns the number of rows.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Frees spare capacity.
     pub fn shrink_to_fit(&mut self) {
         self.0.shrink_to_fit();
     }
 
+    /// Returns whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Rewrites every row; rows that end up with one key merge.
+    /// Replaces each row by `change` of it. Rows that end up with the same key are merged.
     pub fn rewrite(&mut self, mut change: impl FnMut(K, V) -> (K, V))
     where
         V: Merge,
@@ -162,7 +174,7 @@ impl<K: Ord + Clone, V: Merge + Clone> Merge for Table<K, V> {
             }
         }
         if self.0.len() > known {
-            // Two sorted runs, which the stable sort joins in linear time.
+            // The old and the new rows are each sorted, so the stable sort joins them in linear time.
             self.0.sort_by(|a, b| a.0.cmp(&b.0));
         }
     }

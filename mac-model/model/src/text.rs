@@ -1,6 +1,7 @@
-//! Numbers and names as people read them, in the picture and in the terminal alike.
+//! Formats numbers, units and names for people. The dashboard and the terminal output share these functions, so
+//! that they spell a value the same way.
 
-/// Three significant digits, and never an exponent for everyday sizes.
+/// Formats `value` with three significant digits. Only sizes below 0.001 or from 10 million get an exponent.
 pub fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
@@ -15,13 +16,14 @@ pub fn number(value: f64) -> String {
 /// A multiple of a base unit, such as `ms` for nanoseconds.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unit {
+    /// The unit's symbol, such as `ms`.
     pub name: String,
-    /// In base units.
+    /// The size of the unit in base units, such as 1e6 for `ms`.
     pub size: f64,
 }
 
 impl Unit {
-    /// The multiple of `base` in which `value` reads best. Only `ns` and `bytes` have multiples.
+    /// Returns the largest multiple of `base` that does not exceed `value`. Only `ns` and `bytes` have multiples.
     pub fn for_value(base: &str, value: f64) -> Self {
         let (names, factor): (&[&str], f64) = match base {
             "ns" => (&["ns", "µs", "ms", "s"], 1000.0),
@@ -32,7 +34,7 @@ impl Unit {
         Self { name: names[power].into(), size: factor.powi(power as i32) }
     }
 
-    /// `value` in this unit, without its name.
+    /// Converts `value` from base units to this unit, and formats it without the unit's name.
     pub fn digits(&self, value: f64) -> String {
         let scaled = value / self.size;
         if self.size == 1.0 && scaled.fract() == 0.0 && scaled.abs() < 1e7 {
@@ -41,16 +43,18 @@ impl Unit {
         number(scaled)
     }
 
+    /// Converts `value` from base units to this unit, and formats it with the unit's name.
     pub fn show(&self, value: f64) -> String {
         format!("{} {}", self.digits(value), self.name).trim_end().into()
     }
 }
 
+/// Formats `value` in the multiple of `base_unit` that suits it, as in `27.7 ms`.
 pub fn quantity(value: f64, base_unit: &str) -> String {
     Unit::for_value(base_unit, value).show(value)
 }
 
-/// A change, with its sign.
+/// Formats a change as [`quantity`] does, but always with a sign.
 pub fn signed(value: f64, base_unit: &str) -> String {
     let sign = match value {
         0.0 => "±",
@@ -60,19 +64,22 @@ pub fn signed(value: f64, base_unit: &str) -> String {
     format!("{sign}{}", quantity(value.abs(), base_unit))
 }
 
+/// Formats nanoseconds, as in `27.7 ms`.
 pub fn duration(ns: f64) -> String {
     quantity(ns, "ns")
 }
 
+/// Formats a number of bytes, as in `1.50 KiB`.
 pub fn bytes(count: f64) -> String {
     quantity(count, "bytes")
 }
 
+/// Formats a fraction as a whole percentage: 0.25 is `25%`.
 pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
 }
 
-/// `1 rank`, `4 ranks`, `10,000 patches`.
+/// Formats a count with its noun, as in `1 rank`, `4 ranks` or `10,000 patches`.
 pub fn count(count: usize, noun: &str) -> String {
     let ending = match count {
         1 => "",
@@ -85,7 +92,7 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", groups.collect::<Vec<_>>().join(","))
 }
 
-/// Ascending numbers as `0-3,8`.
+/// Formats ascending numbers as a list of ranges, as in `0-3,8`.
 pub fn ranges(numbers: &[u32]) -> String {
     let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
@@ -94,13 +101,15 @@ pub fn ranges(numbers: &[u32]) -> String {
     runs.collect::<Vec<_>>().join(",")
 }
 
-/// Whether a terminal would obey it: a control character, a line break, or a change of direction.
+/// Returns whether a terminal would act on `c` instead of printing it: a control character, a line break, or a
+/// change of text direction.
 pub fn is_terminal_control(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// A user's text with such characters spelled out, so that it stays on one line and moves nothing else.
+/// Escapes the terminal control characters in a user's text, so that it prints on one line and cannot disturb other
+/// output.
 pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if is_terminal_control(c) { c.escape_default().to_string() } else { c.to_string() })

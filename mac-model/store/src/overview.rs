@@ -1,5 +1,7 @@
-//! All ranks together, window by window. It is summed as frames arrive, so its resolution and its cost
-//! do not depend on the number of ranks.
+//! A summary of all ranks over time, from which the timeline of steps and its charts are drawn.
+//!
+//! The summary is updated as each frame (what one rank did over a range of steps) arrives, so its resolution and
+//! the cost of drawing it do not depend on the number of ranks.
 
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame, StepRange, WorstStep};
@@ -9,70 +11,84 @@ use rankscope_model::table::{Bounds, Max, Merge, Table};
 use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_model::timeline::{Timeline, TimelineItem};
 
-/// In rows, for each axis.
-const BUDGET: usize = 150_000;
+/// The budget for the bins of each axis, in table rows.
+const MAX_WEIGHT: usize = 150_000;
 
+/// One metric over all ranks in a bin.
 #[derive(Clone, Copy, Debug, Default)]
-struct Tally {
+struct MetricStats {
+    /// The sum of the frames' totals, or of their means for a gauge.
     sum: f64,
+    /// The number of frames in `sum`.
     samples: u64,
-    /// The highest rank's value. Where windows have been joined, the mean of theirs; of a gauge, the highest.
+    /// The highest rank's value. When consecutive bins merge, it is the mean of their peaks, or for a gauge the
+    /// highest.
     peak: f64,
 }
 
-/// Only rows of one frame meet here, and those differ.
-impl Merge for Tally {
+/// `Table` needs this trait to be built from rows. Nothing is ever merged, because a frame has each metric once.
+impl Merge for MetricStats {
     fn merge(&mut self, _: &Self) {}
 }
 
+/// What all ranks did over one range of steps or ticks.
 #[derive(Clone, Debug)]
 pub struct OverviewBin {
+    /// The steps or ticks that the bin covers.
     pub range: StepRange,
+    /// The first and last step number as users see them.
     pub step_numbers: Bounds<i64>,
+    /// The slowest step of any rank.
     pub worst: Max<Option<WorstStep>>,
-    /// The rank that computes most; where windows have been joined, in the most uneven of them.
+    /// The rank with the most compute time. When consecutive bins merge, that of the bin with the higher peak is
+    /// kept.
     pub busiest_rank: u32,
+    /// This and the next field are sums over the ranks.
     steps: u64,
     elapsed_ns: u64,
-    /// Compute time in each task, and in none inside it.
+    /// The compute time in each task, excluding nested tasks.
     tasks: Table<SymbolId, u64>,
-    metrics: Table<Metric, Tally>,
+    metrics: Table<Metric, MetricStats>,
 }
 
 impl OverviewBin {
-    /// One rank's share.
+    /// Returns the bin for one frame of one rank.
     pub fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
-        let Frame { range: window, data: activity } = frame;
-        let divisor = Basis::for_axis(window.axis).divisor_for(activity);
-        let tally = |(metric, sum): (Metric, f64)| {
-            (metric, Tally { sum, samples: 1, peak: if metric.is_gauge() { sum } else { sum / divisor } })
+        let Frame { range, data } = frame;
+        let divisor = Basis::for_axis(range.axis).divisor_for(data);
+        let stats = |(metric, sum): (Metric, f64)| {
+            (
+                metric,
+                MetricStats { sum, samples: 1, peak: if metric.is_gauge() { sum } else { sum / divisor } },
+            )
         };
-        let task = |(piece, ns)| if let TimeCategory::Task(task) = piece { Some((task, ns)) } else { None };
+        let task =
+            |(category, ns)| if let TimeCategory::Task(task) = category { Some((task, ns)) } else { None };
         Self {
-            range: *window,
+            range: *range,
             step_numbers: Bounds(frame.step_numbers()),
-            worst: activity.steps.worst,
+            worst: data.steps.worst,
             busiest_rank: rank,
-            steps: activity.steps.count,
-            elapsed_ns: activity.elapsed_ns,
-            tasks: time_by_category(symbols, activity).filter_map(task).collect(),
-            metrics: Metric::amounts(symbols, rank, activity).into_iter().map(tally).collect(),
+            steps: data.steps.count,
+            elapsed_ns: data.elapsed_ns,
+            tasks: time_by_category(symbols, data).filter_map(task).collect(),
+            metrics: Metric::amounts(symbols, rank, data).into_iter().map(stats).collect(),
         }
     }
 
-    /// A part of a step says nothing of a rank's time per step, so the peaks are those of the `whole`,
-    /// once there is one.
-    pub fn with_peaks_of(mut self, whole: Option<&Self>) -> Self {
+    /// Replaces the peaks by those of `whole`, or by zero until there is one. This is for a bin that holds a part
+    /// of a long step, which says nothing about the rank's time per step. Gauges keep their peaks.
+    pub(crate) fn with_peaks_of(mut self, whole: Option<&Self>) -> Self {
         self.metrics.iter_mut().filter(|(metric, _)| !metric.is_gauge()).for_each(|row| row.1.peak = 0.0);
-        for (metric, tally) in whole.iter().flat_map(|whole| whole.metrics.iter()) {
+        for (metric, stats) in whole.iter().flat_map(|whole| whole.metrics.iter()) {
             if !metric.is_gauge() {
-                self.metrics.row(*metric).peak = tally.peak;
+                self.metrics.row(*metric).peak = stats.peak;
             }
         }
         self
     }
 
-    /// A copy with no other tasks and metrics than these.
+    /// Returns a copy with only these tasks and metrics.
     pub fn narrowed(&self, tasks: &[SymbolId], metrics: &[Metric]) -> Self {
         Self {
             tasks: tasks.iter().filter_map(|id| Some((*id, *self.tasks.get(id)?))).collect(),
@@ -85,32 +101,33 @@ impl OverviewBin {
         Basis::for_axis(self.range.axis).divisor(self.steps, self.elapsed_ns)
     }
 
+    /// Returns the compute nanoseconds of all ranks in each task, excluding nested tasks.
     pub fn tasks(&self) -> &Table<SymbolId, u64> {
         &self.tasks
     }
 
-    /// The mean rank's compute time in a task itself, per step or per second.
+    /// Returns the mean rank's compute time in `task`, excluding nested tasks, per step or per second.
     pub fn in_task(&self, task: SymbolId) -> f64 {
         self.tasks.get(&task).map_or(0.0, |&ns| ns as f64 / self.divisor())
     }
 
-    /// The mean rank's time for a step, or a second on ticks.
+    /// Returns the mean rank's time per step. On the axis of ticks it is one second.
     pub fn step_ns(&self) -> f64 {
         self.elapsed_ns as f64 / self.divisor()
     }
 
-    /// The mean rank's value of each metric that it has.
+    /// Returns the mean over the ranks of each metric in the bin.
     pub fn means(&self) -> impl Iterator<Item = (Metric, f64)> {
         self.metrics.iter().filter_map(|(&metric, _)| Some((metric, self.mean_and_peak(metric)?[0])))
     }
 
-    /// The mean and the highest rank's value. `None` for a gauge that was not sampled.
+    /// Returns the mean over the ranks and the highest rank's value, or `None` for a gauge that was not sampled.
     pub fn mean_and_peak(&self, metric: Metric) -> Option<[f64; 2]> {
-        let tally = self.metrics.get(&metric).copied();
+        let stats = self.metrics.get(&metric).copied();
         if metric.is_gauge() {
-            return tally.map(|tally| [tally.sum / tally.samples as f64, tally.peak]);
+            return stats.map(|stats| [stats.sum / stats.samples as f64, stats.peak]);
         }
-        let Tally { sum, peak, .. } = tally.unwrap_or_default();
+        let MetricStats { sum, peak, .. } = stats.unwrap_or_default();
         Some([sum / self.divisor(), peak.max(sum / self.divisor())])
     }
 }
@@ -125,24 +142,25 @@ impl TimelineItem for OverviewBin {
     }
 
     fn merge_with(&mut self, other: &Self) {
-        let peak = |column: &Self| column.metrics.get(&Metric::Compute).map_or(0.0, |tally| tally.peak);
+        let peak = |bin: &Self| bin.metrics.get(&Metric::Compute).map_or(0.0, |stats| stats.peak);
         if peak(other) > peak(self) {
             self.busiest_rank = other.busiest_rank;
         }
         let (own, theirs) = (self.range, other.range);
-        let in_turn = own.end <= theirs.start || theirs.end <= own.start;
+        // The two bins are either other ranks over the same steps, or all ranks over consecutive steps.
+        let are_consecutive = own.end <= theirs.start || theirs.end <= own.start;
         let share = own.width() as f64 / (own.width() as f64 + theirs.width() as f64);
-        let is_averaged = |metric: &Metric| in_turn && !metric.is_gauge();
+        let is_averaged = |metric: &Metric| are_consecutive && !metric.is_gauge();
         self.metrics.iter_mut().filter(|(metric, _)| is_averaged(metric)).for_each(|row| row.1.peak *= share);
-        for (metric, tally) in other.metrics.iter() {
+        for (metric, stats) in other.metrics.iter() {
             let row = self.metrics.row(*metric);
             row.peak = match row.samples {
-                _ if is_averaged(metric) => row.peak + tally.peak * (1.0 - share),
-                0 if metric.is_gauge() => tally.peak,
-                _ => row.peak.max(tally.peak),
+                _ if is_averaged(metric) => row.peak + stats.peak * (1.0 - share),
+                0 if metric.is_gauge() => stats.peak,
+                _ => row.peak.max(stats.peak),
             };
-            row.sum += tally.sum;
-            row.samples += tally.samples;
+            row.sum += stats.sum;
+            row.samples += stats.samples;
         }
         (self.range.start, self.range.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
         self.step_numbers.merge(&other.step_numbers);
@@ -153,26 +171,29 @@ impl TimelineItem for OverviewBin {
     }
 }
 
+/// The bins of a whole run. Old bins are merged to stay within a budget.
 #[derive(Debug, Default)]
 pub struct Overview {
     ticks: Timeline<OverviewBin>,
     steps: Timeline<OverviewBin>,
-    /// The weight that the last coarsening could not get below.
-    irreducible: usize,
+    /// The weight that the last coarsening could not get below. Coarsening is not tried again until well above it.
+    irreducible_weight: usize,
 }
 
 impl Overview {
+    /// Returns the bins on one axis.
     pub fn bins(&self, axis: Axis) -> &Timeline<OverviewBin> {
         if axis == Axis::Tick { &self.ticks } else { &self.steps }
     }
 
-    pub fn add(&mut self, column: OverviewBin) {
-        let columns = if column.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
-        let newest = column.range.end;
-        columns.insert(column);
-        if columns.weight() > BUDGET.max(self.irreducible * 3 / 2) {
-            columns.coarsen(BUDGET * 2 / 3, &[newest]);
-            self.irreducible = columns.weight();
+    /// Adds a bin, merging it with those that it overlaps.
+    pub(crate) fn add(&mut self, bin: OverviewBin) {
+        let bins = if bin.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
+        let newest = bin.range.end;
+        bins.insert(bin);
+        if bins.weight() > MAX_WEIGHT.max(self.irreducible_weight * 3 / 2) {
+            bins.coarsen(MAX_WEIGHT * 2 / 3, &[newest]);
+            self.irreducible_weight = bins.weight();
         }
     }
 }

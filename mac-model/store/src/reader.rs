@@ -1,4 +1,5 @@
-//! Reads a run's records, from one segment or from all segments of a folder.
+//! Reads a run's records, either from one segment (the file of one launch) or from all segments of a folder as one
+//! run.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -8,8 +9,9 @@ use crossbeam_channel::Sender;
 use rankscope_format::{Error, SegmentReader};
 use rankscope_model::record::Record;
 
-use crate::restarts::Joined;
+use crate::restarts::JoinedReader;
 
+/// How often [`Reader::follow`] looks for new records.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Reads the records of a run that may still be in progress.
@@ -17,7 +19,7 @@ pub struct Reader(Input);
 
 enum Input {
     Segment(SegmentReader),
-    Joined(Box<Joined>),
+    Joined(Box<JoinedReader>),
 }
 
 impl Reader {
@@ -29,7 +31,7 @@ impl Reader {
     /// Returns a reader of all launches in `folder` as one run. When it finds a new launch, it starts again with a
     /// `Launch` record.
     pub fn joining(folder: PathBuf) -> Self {
-        Self(Input::Joined(Box::new(Joined::new(folder))))
+        Self(Input::Joined(Box::new(JoinedReader::new(folder))))
     }
 
     /// Passes each whole record that is new since the last call to `take`.
@@ -48,13 +50,15 @@ impl Reader {
         }
     }
 
-    /// Sends records as they are written, until the last one, or until nobody listens, or until
-    /// `still_written` says that no more will come.
+    /// Sends records `to` a channel as they are written. Returns after the end record, when the receiver is
+    /// dropped, or after a last poll once `still_written` returns `false`.
     pub fn follow(&mut self, to: &Sender<Record>, still_written: impl Fn() -> bool) -> Result<(), Error> {
         loop {
             let mut done = !still_written();
-            self.poll(|message| {
-                let stop = (message == Record::End) | to.send(message).is_err();
+            self.poll(|record| {
+                let is_end = record == Record::End;
+                // Sending fails only if the receiver has been dropped, which is how it asks us to stop.
+                let stop = to.send(record).is_err() || is_end;
                 done |= stop;
                 if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;

@@ -1,4 +1,7 @@
-//! A run as its messages tell it. The window, the images and the report all read this.
+//! A run in memory, built by applying its records in order. The viewer, the images and the report all read this.
+//!
+//! Measurements arrive as frames: what one rank did over a range of steps, or of 10 ms ticks if the program has no
+//! step hook. A node is identified by its leader, the first rank on it.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -14,70 +17,82 @@ use rankscope_model::network::Network;
 use rankscope_model::record::{Batch, Launch, Record};
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 
-use crate::history::{Budget, RankHistory};
+use crate::history::{HistoryBudget, RankHistory};
 use crate::overview::Overview;
 
-/// The bytes of history that all ranks share as a rule, and at most.
-const USUAL_HISTORY: usize = 128 << 20;
-const MOST_HISTORY: usize = 240 << 20;
-/// Keeps the work for one picture small where ranks are few.
-const USUAL_PER_RANK: usize = 4 << 20;
-/// A rank this far behind the newest, beyond what its frames may span, is not waited for.
-pub const STALE_NS: u64 = 2_000_000_000;
+/// The bytes of frames that all ranks together normally keep.
+const TARGET_HISTORY_BYTES: usize = 128 << 20;
+/// The bytes of frames that all ranks together keep at most.
+const MAX_HISTORY_BYTES: usize = 240 << 20;
+/// This limit keeps the work for one picture small when the ranks are few.
+const TARGET_BYTES_PER_RANK: usize = 4 << 20;
+/// A rank is no longer waited for once its data is this much older than its frame rate explains.
+pub(crate) const LAG_TOLERANCE_NS: u64 = 2_000_000_000;
 
+/// Everything that is known about a run so far.
 #[derive(Debug, Default)]
 pub struct Run {
+    /// What was started, and on how many ranks.
     pub launch: Launch,
+    /// The names that the measurements of all ranks refer to.
     pub symbols: Symbols,
-    /// By leader.
+    /// The hardware of each node, by leader.
     pub nodes: BTreeMap<u32, Arc<Node>>,
-    /// By leader.
+    /// The GPUs and switches of each node, by leader.
     pub node_devices: BTreeMap<u32, NodeDevices>,
-    /// By leader.
+    /// Slurm's name for each node, by leader.
     pub slurm_names: BTreeMap<u32, String>,
+    /// The switches that the run recorded.
     pub network: Network,
-    /// The reader's own topology file, which wins over the recorded one.
+    /// The switches from the reader's own topology file, which take precedence over the recorded ones.
     pub network_override: Option<Network>,
+    /// The metadata, warnings, timeline markers, steering state and stall.
     pub annotations: Annotations,
+    /// The source position of each MPI call site.
     pub sources: BTreeMap<CodeAddress, SourceLocation>,
-    /// By world rank.
+    /// The history of each rank, by world rank.
     pub ranks: BTreeMap<u32, RankHistory>,
+    /// The summary of all ranks over time.
     pub overview: Overview,
-    /// Every rank reached `MPI_Finalize`.
+    /// Whether every rank reached `MPI_Finalize`.
     pub complete: bool,
-    /// Changes with every message.
+    /// A counter that changes with every record, for invalidating caches.
     pub revision: u64,
-    /// Changes with every message that tells where ranks are.
+    /// A counter that changes with every record that may change the ranks, the nodes or their placement.
     pub layout_revision: u64,
-    /// No frame is merged to save memory. Set it before the first message.
+    /// If set, no frames are merged to save memory. Set it before the first record.
     pub full_resolution: bool,
-    stepped: bool,
+    /// Whether some rank has timed a whole step, from one step hook to the next.
+    has_steps: bool,
+    /// The step numbers at whose ends no resolution is given up.
     focus: Option<RangeInclusive<i64>>,
 }
 
 impl Run {
-    /// A run that keeps the recording's full resolution at both ends of these steps, however long it gets.
+    /// Returns an empty run that keeps the recording's full resolution at both ends of these steps, however long it
+    /// gets.
     pub fn focused(focus: Option<RangeInclusive<i64>>) -> Self {
         Self { focus, ..Self::default() }
     }
 
-    pub fn apply(&mut self, message: Record) {
+    /// Takes in the next record. A launch record discards all data so far, but keeps the reader's settings.
+    pub fn apply(&mut self, record: Record) {
         self.revision += 1;
-        let moves_ranks = match &message {
+        let changes_layout = match &record {
             Record::Batch(batch) => !self.ranks.contains_key(&batch.rank),
             Record::Steering(_) | Record::Marker(_) | Record::Metadata(_) | Record::Warning(_) => false,
             Record::SourceLocation(_) => false,
             _ => true,
         };
-        self.layout_revision += u64::from(moves_ranks);
-        match message {
+        self.layout_revision += u64::from(changes_layout);
+        match record {
             Record::Launch(launch) => {
                 let Self {
                     revision,
                     layout_revision: site_revision,
                     focus,
                     network_override: overlay,
-                    full_resolution: is_unabridged,
+                    full_resolution,
                     ..
                 } = std::mem::take(self);
                 *self = Self {
@@ -86,20 +101,19 @@ impl Run {
                     layout_revision: site_revision,
                     focus,
                     network_override: overlay,
-                    full_resolution: is_unabridged,
+                    full_resolution,
                     ..Self::default()
                 };
             }
-
             Record::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
             Record::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();
                 rank.placement = placement;
             }
             Record::Batch(batch) => self.add_batch(batch),
-            Record::Grid(place) => {
-                let rank = self.ranks.entry(place.rank).or_default();
-                rank.grid = Some(place);
+            Record::Grid(position) => {
+                let rank = self.ranks.entry(position.rank).or_default();
+                rank.grid = Some(position);
             }
             Record::NodeDevices(node) => drop(self.node_devices.insert(node.leader, node)),
             Record::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
@@ -110,92 +124,98 @@ impl Run {
         }
     }
 
+    /// Adds a rank's new symbols and frames, translating its symbol IDs to the run's.
     fn add_batch(&mut self, batch: Batch) {
         let ranks = self.launch.ranks.max(1) as usize;
-        let budget =
-            Budget { usual: (USUAL_HISTORY / ranks).min(USUAL_PER_RANK), most: MOST_HISTORY / ranks };
+        let budget = HistoryBudget {
+            target: (TARGET_HISTORY_BYTES / ranks).min(TARGET_BYTES_PER_RANK),
+            hard_limit: MAX_HISTORY_BYTES / ranks,
+        };
         let rank = self.ranks.entry(batch.rank).or_default();
-        let shared = |ids: &[SymbolId], own: SymbolId| {
-            ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default()
+        let to_run_id = |run_ids: &[SymbolId], own: SymbolId| {
+            run_ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default()
         };
         for mut symbol in batch.new_symbols {
             if let Symbol::Task { parent, .. } = &mut symbol {
-                *parent = shared(&rank.ids, *parent);
-                // No recorder nests deeper; a file that does must not exhaust the stack.
+                *parent = to_run_id(&rank.run_ids, *parent);
+                // The recorder never nests deeper, and a file that does must not overflow the stack.
                 if self.symbols.is_reported(*parent) || self.symbols.enclosing(*parent).count() > TASK_DEPTH {
                     *parent = SymbolId::NONE;
                 }
             }
-            rank.ids.push(self.symbols.intern(symbol));
+            rank.run_ids.push(self.symbols.intern(symbol));
         }
-        let last_window = batch.frames.last().filter(|_| batch.last).map(|frame| frame.range);
+        let last_range = batch.frames.last().filter(|_| batch.last).map(|frame| frame.range);
         for mut frame in batch.frames {
-            frame.data.renumber(|own| shared(&rank.ids, own));
-            let window = frame.range;
+            frame.data.renumber(|own| to_run_id(&rank.run_ids, own));
+            let range = frame.range;
             rank.max_frame_gap_ns =
                 OVERDUE_FRAMES.saturating_mul(target_frame_ns(frame.data.weight(), self.launch.ranks));
-            self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(window) == last_window));
+            self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(range) == last_range));
             if !self.full_resolution {
-                rank.trim(window.axis, budget, self.focus.as_ref());
+                rank.trim(range.axis, budget, self.focus.as_ref());
             }
         }
         rank.finished |= batch.last;
-        self.stepped |= rank.total.steps.count > 1;
+        self.has_steps |= rank.total.steps.count > 1;
     }
 
-    /// The axis that the run is shown on: steps, once a rank has timed one from hook to hook.
+    /// Returns the axis that the run is shown on: steps once a rank has timed a whole step, and ticks until then.
     pub fn axis(&self) -> Axis {
-        if self.stepped { Axis::Step } else { Axis::Tick }
+        if self.has_steps { Axis::Step } else { Axis::Tick }
     }
 
-    /// The program's file name.
+    /// Returns the program's file name.
     pub fn program(&self) -> &str {
         let path = self.launch.command.first().map_or("", String::as_str);
         Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
     }
 
-    /// The latest moment that any rank has told of.
+    /// Returns the end of the newest frame of any rank, in nanoseconds since the recording began.
     pub fn newest_ns(&self) -> u64 {
         self.ranks.values().map(|rank| rank.total.end_ns()).max().unwrap_or(0)
     }
 
-    /// How long before `newest_ns` a rank was last heard. A pause by steering is no silence.
+    /// Returns how long before `newest_ns` the rank's newest frame ended. A pause by steering does not count.
     pub fn data_age_ns(&self, rank: &RankHistory, newest_ns: u64) -> u64 {
-        let paused_until_ns = self.annotations.steering.as_ref().map_or(0, |panel| panel.paused_until_ns);
+        let paused_until_ns = self.annotations.steering.as_ref().map_or(0, |state| state.paused_until_ns);
         newest_ns.saturating_sub(rank.total.end_ns().max(paused_until_ns))
     }
 
-    /// Whether a rank's next frame is overdue. Where ranks are many, a frame may span minutes.
+    /// Returns whether the rank's next frame is overdue. In a job of many ranks, a frame may rightly span minutes.
     pub fn is_overdue(&self, rank: &RankHistory, newest_ns: u64) -> bool {
-        self.data_age_ns(rank, newest_ns) >= STALE_NS.saturating_add(rank.max_frame_gap_ns)
+        self.data_age_ns(rank, newest_ns) >= LAG_TOLERANCE_NS.saturating_add(rank.max_frame_gap_ns)
     }
 
-    /// How far all ranks that are still heard from have got.
+    /// Returns the position that all ranks have reached, ignoring those that have finished or are overdue.
     pub fn common_progress(&self) -> u64 {
         let (axis, newest_ns) = (self.axis(), self.newest_ns());
         let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
         let awaited = on_axis.filter(|rank| !rank.finished && !self.is_overdue(rank, newest_ns));
-        if self.ranks.len() < self.launch.ranks as usize && newest_ns < STALE_NS {
+        // Just after the start, wait for the ranks that have not sent anything yet.
+        if self.ranks.len() < self.launch.ranks as usize && newest_ns < LAG_TOLERANCE_NS {
             return 0;
         }
         awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.max_progress())
     }
 
-    /// How far the furthest rank has got.
+    /// Returns the position that the furthest rank has reached.
     pub fn max_progress(&self) -> u64 {
         self.ranks.values().map(|rank| rank.progress(self.axis())).max().unwrap_or(0)
     }
 
-    /// `MPI_Send in exchange (halo.c:42)`. `None` if `id` is no call site.
+    /// Describes a call site, as in `MPI_Send in exchange (halo.c:42)`. Returns `None` if `id` is not a call site.
     pub fn call_site(&self, id: SymbolId) -> Option<String> {
         let site = self.symbols.call_site(id)?;
         Some(format!("{} in {}", site.function, site.address.describe(self.sources.get(&site.address))))
     }
 
+    /// Returns the host name of `rank`, or an empty string for an unknown rank.
     pub fn host(&self, rank: u32) -> &str {
         self.ranks.get(&rank).map_or("", |history| &history.placement.host)
     }
 
+    /// Returns the leader of the node of `rank`.
     pub fn node_of(&self, rank: u32) -> Option<u32> {
         self.ranks.get(&rank).map(|history| history.placement.node)
     }

@@ -1,4 +1,8 @@
-//! A range of steps cut out of a run: the input of every pane and every analysis.
+//! A range of steps cut out of a run, with each rank's measurements summed over it. Every pane and every analysis
+//! starts from one.
+//!
+//! A run stores frames: what one rank did over a range of positions. Positions count steps from 0, or 10 ms ticks
+//! if the program has no step hook. Step numbers are the application's own, and may differ from positions.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
@@ -12,30 +16,35 @@ use rankscope_model::stall::Stall;
 use rankscope_model::symbols::Symbols;
 use rankscope_model::table::{Merge, total};
 use rankscope_model::text;
+use rayon::prelude::*;
 
 use crate::history::{RankHistory, hull};
 use crate::run::Run;
 
-/// Unpacking the frames of many ranks is shared among threads.
-const RANKS_A_THREAD: usize = 2048;
-const MOST_THREADS: usize = 8;
+/// The frames of up to this many ranks are decompressed on one thread.
+const RANKS_PER_THREAD: usize = 2048;
+/// The work for more ranks is split into at most this many shares.
+const MAX_THREADS: usize = 8;
 
+/// What each rank did over a range of steps.
 #[derive(Clone, Debug, Default)]
 pub struct Slice {
-    /// `None` is the whole run, set-up and wind-down included.
+    /// The positions that are covered. `None` is the whole run, including the time before the first step and after
+    /// the last.
     pub range: Option<StepRange>,
-    /// The ranks that recorded anything in it.
+    /// The sum of the frames of each rank that recorded anything in the range.
     pub ranks: BTreeMap<u32, Arc<FrameData>>,
 }
 
 impl Slice {
+    /// Returns the slice of the whole run so far.
     pub fn whole(run: &Run) -> Self {
-        let heard = run.ranks.iter().filter(|(_, history)| history.total.span_ns.0.is_some());
-        Self { range: None, ranks: heard.map(|(&rank, history)| (rank, history.total.clone())).collect() }
+        let with_data = run.ranks.iter().filter(|(_, history)| history.total.span_ns.0.is_some());
+        Self { range: None, ranks: with_data.map(|(&rank, history)| (rank, history.total.clone())).collect() }
             .without_stale_patches()
     }
 
-    /// These positions, widened until they cut no rank's frame in two.
+    /// Widens `positions` until they cut no rank's frame in two.
     pub fn widened(run: &Run, mut positions: Range<u64>) -> Range<u64> {
         let axis = run.axis();
         loop {
@@ -49,11 +58,12 @@ impl Slice {
         }
     }
 
-    /// These positions, [`Self::widened`].
+    /// Returns the slice of these positions, [widened](Self::widened) to whole frames.
     pub fn at(run: &Run, positions: Range<u64>) -> Self {
         let (axis, positions) = (run.axis(), Self::widened(run, positions));
 
         let sum = |&(&rank, history): &(&u32, &RankHistory)| {
+            // The work of the first step was recorded in ticks, before the first step hook.
             let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
             let set_up: &[CompressedFrame] =
                 if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
@@ -66,29 +76,25 @@ impl Slice {
             Some((rank, Arc::new(sum?)))
         };
         let all: Vec<_> = run.ranks.iter().collect();
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        let ranks = std::thread::scope(|scope| {
-            let mut shares = all.chunks(all.len().div_ceil(threads).max(RANKS_A_THREAD));
-            let (own, sum) = (shares.next().unwrap_or_default(), &sum);
-            let others: Vec<_> = shares
-                .map(|share| scope.spawn(move || share.iter().filter_map(sum).collect::<Vec<_>>()))
-                .collect();
-            let others = others
-                .into_iter()
-                .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            own.iter().filter_map(sum).chain(others).collect()
-        });
+        // Only the parallel branch starts rayon's thread pool.
+        let ranks = if all.len() <= RANKS_PER_THREAD {
+            all.iter().filter_map(sum).collect()
+        } else {
+            let share = all.len().div_ceil(MAX_THREADS).max(RANKS_PER_THREAD);
+            all.par_chunks(share).flat_map_iter(|share| share.iter().filter_map(&sum)).collect()
+        };
         Self { range: Some(StepRange { axis, start: positions.start, end: positions.end }), ranks }
             .without_stale_patches()
     }
 
-    /// The steps with these numbers, if any was recorded.
+    /// Returns the slice of the steps with these numbers, if any of them was recorded.
     pub fn for_steps(run: &Run, numbers: &RangeInclusive<i64>) -> Option<Self> {
         let positions = run.ranks.values().filter_map(|history| history.positions_of(run.axis(), numbers));
         Some(Self::at(run, hull(positions)?))
     }
 
-    /// About the last `span_ns` before `end`, and at least one step. Set-up is left out where it can be.
+    /// Returns the slice of about the last `span_ns` before position `end`, and of at least one step. The first
+    /// step, which includes the program's set-up, is left out if possible.
     pub fn before(run: &Run, end: u64, span_ns: u64) -> Self {
         let axis = run.axis();
         let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
@@ -100,71 +106,72 @@ impl Slice {
         Self::at(run, first.map_or(earliest, |frame| frame.range.start)..end)
     }
 
-    /// The steps of all ranks together; only `count` is a sum.
+    /// Returns the steps of all ranks merged. Only `count` is a sum over the ranks.
     pub fn steps(&self) -> Steps {
-        total(self.ranks.values().map(|activity| &activity.steps))
+        total(self.ranks.values().map(|data| &data.steps))
     }
 
-    /// The run's stall, if this reaches as far as that.
+    /// Returns the run's current stall, if this slice reaches the newest step.
     pub fn stall<'a>(&self, run: &'a Run) -> Option<&'a Stall> {
         run.annotations
             .stall
             .as_ref()
-            .filter(|_| self.range.is_none_or(|window| window.end >= run.common_progress()))
+            .filter(|_| self.range.is_none_or(|range| range.end >= run.common_progress()))
     }
 
-    /// `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.
+    /// Describes the range, as in `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.
     pub fn describe(&self) -> String {
-        self.range.map_or("whole run".into(), |window| describe(window, self.steps().numbers.0))
+        self.range.map_or("whole run".into(), |range| describe(range, self.steps().numbers.0))
     }
 
-    /// What amounts in this slice are divided by, so that they hold still as the range changes.
+    /// Returns what amounts in this slice are divided by, so that they stay comparable as the range changes.
     pub fn basis(&self) -> Basis {
-        self.range.map_or(Basis::Total, |window| Basis::for_axis(window.axis))
+        self.range.map_or(Basis::Total, |range| Basis::for_axis(range.axis))
     }
 
-    /// The metric's value on each rank that has one, on this slice's basis.
+    /// Returns the metric's value on each rank that has one, divided as [`Self::basis`] says.
     pub fn by_rank(&self, symbols: &Symbols, metric: Metric) -> BTreeMap<u32, f64> {
-        let value = |(&rank, activity): (&u32, &Arc<FrameData>)| {
-            let divisor = if metric.is_gauge() { 1.0 } else { self.basis().divisor_for(activity) };
-            Some((rank, metric.amount(symbols, rank, activity)? / divisor))
+        let value = |(&rank, data): (&u32, &Arc<FrameData>)| {
+            let divisor = if metric.is_gauge() { 1.0 } else { self.basis().divisor_for(data) };
+            Some((rank, metric.amount(symbols, rank, data)? / divisor))
         };
         self.ranks.iter().filter_map(value).collect()
     }
 
-    /// The newest launch in it, if it spans several.
+    /// Returns the newest launch in the slice, if the slice spans several.
     fn last_restart(&self) -> Option<u32> {
-        let (first, last) = total(self.ranks.values().map(|activity| &activity.launches)).0?;
+        let (first, last) = total(self.ranks.values().map(|data| &data.launches)).0?;
         (first < last).then_some(last)
     }
 
-    /// Ranks that the newest launch lacks hold no patches at the end.
+    /// Makes the ranks that are absent from the newest launch own no patch at the end. A rank owns the patches that
+    /// last until the end of its span, so that end is moved one nanosecond later.
     fn without_stale_patches(mut self) -> Self {
         let Some(newest) = self.last_restart() else { return self };
-        let is_stale =
-            |activity: &&mut Arc<FrameData>| activity.launches.0.is_some_and(|(_, last)| last < newest);
-        for activity in self.ranks.values_mut().filter(is_stale) {
-            if let Some((_, end_ns)) = &mut Arc::make_mut(activity).span_ns.0 {
+        let is_stale = |data: &&mut Arc<FrameData>| data.launches.0.is_some_and(|(_, last)| last < newest);
+        for data in self.ranks.values_mut().filter(is_stale) {
+            if let Some((_, end_ns)) = &mut Arc::make_mut(data).span_ns.0 {
                 *end_ns = end_ns.saturating_add(1);
             }
         }
         self
     }
 
-    /// Gives the part of the slice's time for which a rank was in the job: 1 unless it spans a restart.
+    /// Returns a function that gives the fraction of the slice's time for which a rank was in the job. It is 1
+    /// unless the slice spans a restart.
     pub fn active_fraction(&self) -> impl Fn(&FrameData) -> f64 + use<> {
         let longest = self.last_restart().and_then(|_| self.ranks.values().map(|own| own.elapsed_ns).max());
-        move |activity| longest.map_or(1.0, |ns| activity.elapsed_ns.max(1) as f64 / ns.max(1) as f64)
+        move |data| longest.map_or(1.0, |ns| data.elapsed_ns.max(1) as f64 / ns.max(1) as f64)
     }
 }
 
-/// A window in words, given the numbers of the steps in it.
-pub fn describe(window: StepRange, numbers: Option<(i64, i64)>) -> String {
+/// Describes a range of positions in words, given the first and last step number in it.
+pub fn describe(range: StepRange, numbers: Option<(i64, i64)>) -> String {
     let seconds = |tick: u64| tick as f64 * TICK_NS as f64 / 1e9;
-    match (window.axis, numbers) {
-        (Axis::Tick, _) => format!("{:.2}–{:.2} s", seconds(window.start), seconds(window.end)),
+    match (range.axis, numbers) {
+        (Axis::Tick, _) => format!("{:.2}–{:.2} s", seconds(range.start), seconds(range.end)),
         (Axis::Step, Some((first, last))) if first == last => format!("step {first}"),
         (Axis::Step, Some((first, last))) => format!("steps {first}–{last}"),
-        (Axis::Step, None) => format!("after {}", text::count(window.start as usize, "step")),
+        (Axis::Step, None) => format!("after {}", text::count(range.start as usize, "step")),
     }
 }

@@ -1,4 +1,5 @@
-//! Slurm's `topology.conf`.
+//! Parses Slurm's `topology.conf`, whose lines look like `SwitchName=s0 Nodes=n[01-16]`, and follows its `Include`
+//! lines.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -6,12 +7,12 @@ use std::rc::Rc;
 use rankscope_model::limits::TOPOLOGY_INCLUDES;
 use rankscope_model::network::Network;
 
-use crate::declared::Declared;
-use crate::file::{Error, Place, text_of};
+use crate::declared::DeclaredSwitches;
+use crate::file::{Error, Location, read_text};
 use crate::hostlist::quoted;
 
-/// The keys that start a line, each with those that may follow it.
-const LINES: [(&str, &[&str]); 4] = [
+/// The keys that can start a line, each with the keys that may follow it.
+const LINE_KINDS: [(&str, &[&str]); 4] = [
     ("SwitchName", &["Nodes", "Switches", "LinkSpeed"]),
     ("BlockName", &["Nodes"]),
     ("RingName", &["Nodes"]),
@@ -19,48 +20,57 @@ const LINES: [(&str, &[&str]); 4] = [
 ];
 
 struct Parser<'a> {
-    /// Slurm looks for every included file in the folder of its configuration.
+    /// The folder of the first file. Slurm looks for every included file there.
     folder: &'a Path,
-    room: u64,
+    /// How many more bytes the included files may have.
+    bytes_left: u64,
     includes: usize,
-    /// The files that are being read.
+    /// The files that are being read, for detecting one that includes itself.
     open: Vec<Rc<Path>>,
+    /// The key that started the lines so far. Switches, blocks and rings cannot be mixed.
     kind: Option<&'static str>,
-    declared: Declared,
+    declared: DeclaredSwitches,
 }
 
-pub fn read(text: &str, file: &Place, room: u64) -> Result<Network, Error> {
+/// Parses `text`, the content of `file`. The files that it includes may have `bytes_left` bytes in all.
+pub(crate) fn read(text: &str, file: &Location, bytes_left: u64) -> Result<Network, Error> {
     let folder = file.file.parent().unwrap_or(Path::new(""));
-    let mut parser =
-        Parser { folder, room, includes: 0, open: Vec::new(), kind: None, declared: Declared::default() };
+    let mut parser = Parser {
+        folder,
+        bytes_left,
+        includes: 0,
+        open: Vec::new(),
+        kind: None,
+        declared: DeclaredSwitches::default(),
+    };
     parser.file(text, file)?;
     parser.declared.into_network()
 }
 
 impl Parser<'_> {
-    fn file(&mut self, text: &str, file: &Place) -> Result<(), Error> {
+    fn file(&mut self, text: &str, file: &Location) -> Result<(), Error> {
         self.open.push(file.file.clone());
         let mut lines = (1..).zip(text.lines());
         while let Some((number, first)) = lines.next() {
             let mut line = String::new();
-            let mut continues = append(&mut line, first);
+            let mut continues = append_unescaped(&mut line, first);
             while continues && let Some((_, next)) = lines.next() {
-                continues = append(&mut line, next);
+                continues = append_unescaped(&mut line, next);
             }
-            let (line, place) = (line.trim(), file.at(number));
+            let (line, location) = (line.trim(), file.at(number));
             match line.split_once(char::is_whitespace) {
                 Some((word, name)) if word.eq_ignore_ascii_case("Include") => {
-                    self.include(name.trim(), &place)?
+                    self.include(name.trim(), &location)?
                 }
-                _ => self.line(line, &place).map_err(|cause| place.error(cause))?,
+                _ => self.line(line, &location).map_err(|cause| location.error(cause))?,
             }
         }
         self.open.pop();
         Ok(())
     }
 
-    fn include(&mut self, name: &str, place: &Place) -> Result<(), Error> {
-        let refusal = |cause: &str| place.error(format_args!("cannot include {}: {cause}", quoted(name)));
+    fn include(&mut self, name: &str, location: &Location) -> Result<(), Error> {
+        let refusal = |cause: &str| location.error(format_args!("cannot include {}: {cause}", quoted(name)));
         self.includes += 1;
         if self.includes > TOPOLOGY_INCLUDES {
             return Err(refusal(&format!("the limit is {TOPOLOGY_INCLUDES} includes")));
@@ -69,16 +79,17 @@ impl Parser<'_> {
         if self.open.iter().any(|open| **open == path) {
             return Err(refusal("it includes itself"));
         }
-        let text = text_of(&path, &mut self.room).map_err(|cause| refusal(&cause))?;
-        self.file(&text, &Place { file: path.into(), line: 0 })
+        let text = read_text(&path, &mut self.bytes_left).map_err(|cause| refusal(&cause))?;
+        self.file(&text, &Location { file: path.into(), line: 0 })
     }
 
-    fn line(&mut self, mut rest: &str, place: &Place) -> Result<(), String> {
+    /// Parses one line that is not an `Include`, after its continuation lines were joined.
+    fn line(&mut self, mut rest: &str, location: &Location) -> Result<(), String> {
         if rest.is_empty() {
             return Ok(());
         }
-        let (key, name) = pair(&mut rest)?;
-        let Some(&(kind, keys)) = LINES.iter().find(|(known, _)| known.eq_ignore_ascii_case(key)) else {
+        let (key, name) = take_key_value(&mut rest)?;
+        let Some(&(kind, keys)) = LINE_KINDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(key)) else {
             return Err(format!(
                 "a line starts with SwitchName, BlockName, BlockSizes or Include, not {}",
                 quoted(key)
@@ -86,12 +97,12 @@ impl Parser<'_> {
         };
         let (mut hosts, mut children) = (None, None);
         while !rest.is_empty() {
-            let (key, value) = pair(&mut rest)?;
+            let (key, value) = take_key_value(&mut rest)?;
             match keys.iter().find(|known| known.eq_ignore_ascii_case(key)) {
                 Some(&"Nodes") => hosts = Some(value),
                 Some(&"Switches") => children = Some(value),
                 Some(_) => {}
-                None => return Err(format!("{} is no key of a {kind} line", quoted(key))),
+                None => return Err(format!("{} is not a key of a {kind} line", quoted(key))),
             }
         }
         if kind == "BlockSizes" {
@@ -105,12 +116,12 @@ impl Parser<'_> {
         }
         let hosts = self.declared.names.expand(hosts.unwrap_or(""))?;
         let children = self.declared.names.expand(children.unwrap_or(""))?;
-        self.declared.add(name, hosts, children, place.clone())
+        self.declared.add(name, hosts, children, location.clone())
     }
 }
 
-/// Adds a line without its comment and its escapes. Says whether it ended in a backslash.
-fn append(joined: &mut String, line: &str) -> bool {
+/// Appends `line` to `joined`, without its comment and its escapes. Returns whether a final backslash continues it.
+fn append_unescaped(joined: &mut String, line: &str) -> bool {
     let mut rest = line.chars();
     while let Some(c) = rest.next() {
         match c {
@@ -128,8 +139,8 @@ fn append(joined: &mut String, line: &str) -> bool {
     false
 }
 
-/// Takes `Key=value` or `Key = "a value"` off the front.
-fn pair<'a>(rest: &mut &'a str) -> Result<(&'a str, &'a str), String> {
+/// Removes `Key=value` or `Key = "a value"` from the start of `rest`, and returns the key and the value.
+fn take_key_value<'a>(rest: &mut &'a str) -> Result<(&'a str, &'a str), String> {
     let is_key =
         |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
     let split = rest

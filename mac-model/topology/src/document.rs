@@ -1,4 +1,7 @@
-//! A YAML document whose values know their lines. Aliases are shared, so they cannot multiply its size.
+//! Parses YAML into a tree whose values know their line numbers, for error messages about Slurm's `topology.yaml`.
+//!
+//! An alias shares its anchor's value instead of copying it, and the expanded size is limited, so that a small file
+//! cannot use much memory or time.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -6,33 +9,36 @@ use std::rc::Rc;
 use rankscope_model::limits::TOPOLOGY_NAMES;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::file::{Error, Place};
+use crate::file::{Error, Location};
 
-/// Slurm's own schema needs 9.
-const DEPTH: usize = 32;
-const VALUES: usize = TOPOLOGY_NAMES;
+/// The deepest nesting that is accepted. Slurm's own schema needs 9 levels.
+const MAX_DEPTH: usize = 32;
+const MAX_VALUES: usize = TOPOLOGY_NAMES;
 
+/// A YAML scalar, list or map.
 #[derive(Default)]
-pub struct Value {
+pub(crate) struct Value {
     pub line: usize,
-    /// Of a scalar.
+    /// The text of a scalar. It is `None` for a list or a map.
     pub text: Option<String>,
-    /// A list's items, or a map's keys and values in turn.
+    /// A list's items, or a map's keys and values alternately.
     children: Vec<Rc<Value>>,
     is_map: bool,
+    /// The number of levels below this value.
     depth: usize,
 }
 
 impl Value {
-    pub fn get(&self, key: &str) -> Option<&Self> {
+    /// Returns a map's value for `key`, in any letter case. If the key is repeated, the last one wins.
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let entries = self.children.as_chunks().0.iter().filter(|_| self.is_map);
         let mut named =
             entries.filter(|[name, _]| name.text.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(key)));
         named.next_back().map(|[_, value]| &**value)
     }
 
-    /// The items of a list. Anything else but an empty value is its own only item.
-    pub fn items(&self) -> Vec<&Self> {
+    /// Returns the items of a list. A null has none, and any other value counts as a list of itself.
+    pub(crate) fn items(&self) -> Vec<&Self> {
         match self.text.as_deref() {
             Some("" | "~" | "null") => Vec::new(),
             None if !self.is_map => self.children.iter().map(|item| &**item).collect(),
@@ -41,11 +47,13 @@ impl Value {
     }
 }
 
-/// The documents of a file, as a list.
-pub fn parse(text: &str, file: &Place) -> Result<Value, Error> {
+/// Returns the YAML documents in `text` as a list.
+pub(crate) fn parse(text: &str, file: &Location) -> Result<Value, Error> {
     let mut parser = Parser::new_from_str(text);
+    // `open` holds the unfinished lists and maps with their anchors. `anchors` holds values with their sizes.
     let (mut open, mut anchors) = (vec![(Value::default(), 0)], HashMap::new());
-    // Counts what an alias stands for each time, as whoever walks the document pays for that.
+    // `size` counts an alias at its expanded size, because that is what walking the tree costs. `starts` holds the
+    // size at which each open value began.
     let (mut size, mut starts) = (0, Vec::new());
     loop {
         let (event, marker) =
@@ -57,7 +65,7 @@ pub fn parse(text: &str, file: &Place) -> Result<Value, Error> {
                 let is_map = matches!(event, Event::MappingStart(..));
                 open.push((Value { line, is_map, ..Value::default() }, anchor));
                 starts.push(size);
-                if open.len() > DEPTH {
+                if open.len() > MAX_DEPTH {
                     return Err(file.at(line).error("it is nested too deeply"));
                 }
                 continue;
@@ -80,10 +88,10 @@ pub fn parse(text: &str, file: &Place) -> Result<Value, Error> {
             _ => continue,
         };
         size += 1;
-        if size > VALUES || value.depth > DEPTH {
-            return Err(file
-                .at(line)
-                .error(format_args!("it has more than the limit of {VALUES} values, or {DEPTH} levels")));
+        if size > MAX_VALUES || value.depth > MAX_DEPTH {
+            return Err(file.at(line).error(format_args!(
+                "it has more than the limit of {MAX_VALUES} values, or {MAX_DEPTH} levels"
+            )));
         }
         anchors.insert(anchor, (value.clone(), size - start));
         if let Some((parent, _)) = open.last_mut() {

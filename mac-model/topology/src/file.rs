@@ -1,4 +1,4 @@
-//! Reads a topology file of any kind that we know.
+//! Reads the text of a topology file, and builds error messages that name the file and the line.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,24 +7,27 @@ use std::rc::Rc;
 
 use rankscope_model::limits::TOPOLOGY_BYTES;
 
-/// Names the file, and the line where there is one.
+/// Why a topology file cannot be used. The message names the file, and the line if there is one.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
 
+/// A file, or a line of it.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     pub file: Rc<Path>,
-    /// From 1; 0 is the whole file.
+    /// The line number, counted from 1. It is 0 for the file as a whole.
     pub line: usize,
 }
 
-impl Place {
-    pub fn at(&self, line: usize) -> Self {
+impl Location {
+    /// Returns the location of `line` in the same file.
+    pub(crate) fn at(&self, line: usize) -> Self {
         Self { file: self.file.clone(), line }
     }
 
-    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+    /// Returns an error that gives this location and `cause`.
+    pub(crate) fn error(&self, cause: impl std::fmt::Display) -> Error {
         match (self.file.display(), self.line) {
             (file, 0) => Error(format!("{file}: {cause}")),
             (file, line) => Error(format!("{file}: line {line}: {cause}")),
@@ -32,14 +35,15 @@ impl Place {
     }
 }
 
-/// Takes the file's size from `room`. Bytes that are not UTF-8 occur in comments, and so are let pass.
-pub(crate) fn text_of(path: &Path, room: &mut u64) -> Result<String, String> {
+/// Reads a file with its line ends normalised, and subtracts its size from `bytes_left`. Bytes that are not UTF-8
+/// are tolerated, because they occur in comments.
+pub(crate) fn read_text(path: &Path, bytes_left: &mut u64) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(*room + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(*bytes_left + 1).read_to_end(&mut bytes))
         .map_err(|error| error.to_string())?;
     let too_large = || format!("the topology is larger than the limit of {} MiB", TOPOLOGY_BYTES >> 20);
-    *room = room.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
+    *bytes_left = bytes_left.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
     if bytes.contains(&0) {
         return Err("it is not text in UTF-8; save it as that".into());
     }

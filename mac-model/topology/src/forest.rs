@@ -1,30 +1,32 @@
-//! Makes trees of a network in which a switch may have several parents.
+//! Turns a network in which a switch may have several parents, such as a fat tree, into a forest that can be drawn.
 
 use std::collections::{BTreeMap, HashSet};
 
 use rankscope_model::network::{Network, Switch};
 
-use crate::hostlist::fold;
+use crate::hostlist::combined_name;
 
+/// A switch as a topology file describes it.
 #[derive(Default)]
-pub struct Vertex {
+pub(crate) struct SwitchVertex {
     pub name: String,
     pub hosts: Vec<String>,
-    /// From 0 at the leaves.
+    /// The height above the leaves, which have level 0.
     pub level: usize,
-    /// All on higher levels.
+    /// The indices of the switch's parents, which are all on higher levels.
     pub parents: Vec<usize>,
 }
 
-/// Switches of one level that share a child become one, from the leaves up. A host stays with the first
-/// switch that lists it.
-pub fn forest(mut vertices: Vec<Vertex>) -> Network {
+/// Builds the forest. From the leaves up, switches of one level that share a child are merged into one. A host that
+/// is listed twice stays with the first switch.
+pub(crate) fn forest(mut vertices: Vec<SwitchVertex>) -> Network {
     let mut seen = HashSet::new();
     vertices.iter_mut().for_each(|vertex| vertex.hosts.retain(|host| seen.insert(host.to_lowercase())));
     let mut levels: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     vertices.iter().enumerate().for_each(|(at, vertex)| levels.entry(vertex.level).or_default().push(at));
 
-    let mut sets = Sets((0..vertices.len()).collect());
+    let mut sets = DisjointSets((0..vertices.len()).collect());
+    // Each tier lists the merged switches of one level: their members, and one member of their parent.
     let mut tiers = Vec::new();
     for level in levels.into_values() {
         let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -42,20 +44,21 @@ pub fn forest(mut vertices: Vec<Vertex>) -> Network {
         tiers.push(groups.into_values().map(with_parent).collect::<Vec<_>>());
     }
 
+    // Emit the tiers from the top down, so that each parent has its index before its children need it.
     let (mut switches, mut indices) = (Vec::new(), vec![0; vertices.len()]);
     for (members, parent) in tiers.into_iter().rev().flatten() {
         members.iter().for_each(|&at| indices[at] = switches.len() as u32);
-        let name = fold(&members.iter().map(|&at| &*vertices[at].name).collect::<Vec<_>>());
+        let name = combined_name(&members.iter().map(|&at| &*vertices[at].name).collect::<Vec<_>>());
         let hosts = members.iter().flat_map(|&at| std::mem::take(&mut vertices[at].hosts)).collect();
         switches.push(Switch { name, parent: parent.map(|at| indices[at]), hosts });
     }
     Network { switches }
 }
 
-/// Disjoint sets, each known by its least member.
-struct Sets(Vec<usize>);
+/// A union-find structure, in which each set is represented by its lowest member.
+struct DisjointSets(Vec<usize>);
 
-impl Sets {
+impl DisjointSets {
     fn find(&mut self, mut at: usize) -> usize {
         while self.0[at] != at {
             self.0[at] = self.0[self.0[at]];

@@ -1,15 +1,17 @@
-//! Slurm's lists of names, such as `rack[0-3]_blade[00-07],login`.
+//! Expands Slurm's host lists, such as `rack[0-3]_blade[00-07],login`, and writes a list for several switch names.
 
 use rankscope_model::limits::{HOST_BYTES, HOSTS_IN_RANGE, TOPOLOGY_NAMES};
 
-/// Expands lists, within one limit for them all.
+/// Expands the host lists of one topology, and limits the number of names in all of them together.
 #[derive(Default)]
-pub struct Expander {
+pub(crate) struct HostlistExpander {
     names: usize,
 }
 
-impl Expander {
-    pub fn expand(&mut self, list: &str) -> Result<Vec<String>, String> {
+impl HostlistExpander {
+    /// Returns the names in `list`, whose expressions are separated by commas or spaces. The error is a message for
+    /// the user.
+    pub(crate) fn expand(&mut self, list: &str) -> Result<Vec<String>, String> {
         let mut in_brackets = false;
         let separates = |c: char| {
             in_brackets = c == '[' || (in_brackets && c != ']');
@@ -17,17 +19,18 @@ impl Expander {
         };
         let mut all = Vec::new();
         for expression in list.split(separates).filter(|expression| !expression.is_empty()) {
-            let names = expand(expression).map_err(|cause| format!("{} {cause}", quoted(expression)))?;
+            let names =
+                expand_expression(expression).map_err(|cause| format!("{} {cause}", quoted(expression)))?;
             self.count(names.len())?;
             all.extend(names);
         }
         Ok(all)
     }
 
-    /// Checks a name that is no list.
-    pub fn count_name(&mut self, name: &str) -> Result<(), String> {
+    /// Checks the length of a single name, and counts it against the limit.
+    pub(crate) fn count_name(&mut self, name: &str) -> Result<(), String> {
         if !(1..=HOST_BYTES).contains(&name.len()) {
-            return Err(format!("{} is no name of 1 to {HOST_BYTES} bytes", quoted(name)));
+            return Err(format!("{} is not a name of 1 to {HOST_BYTES} bytes", quoted(name)));
         }
         self.count(1)
     }
@@ -41,15 +44,17 @@ impl Expander {
     }
 }
 
-/// The start of a user's text, for a message.
-pub fn quoted(text: &str) -> String {
+/// Quotes a user's text for an error message, cut to 60 characters.
+pub(crate) fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((cut, _)) => format!("'{}…'", &text[..cut]),
         None => format!("'{text}'"),
     }
 }
 
-fn expand(mut rest: &str) -> Result<Vec<String>, String> {
+/// Expands one expression, which may have several brackets. The error is a phrase that follows the quoted
+/// expression.
+fn expand_expression(mut rest: &str) -> Result<Vec<String>, String> {
     let mut names = vec![String::new()];
     loop {
         let (literal, bracket) = rest.split_once('[').map_or((rest, None), |(a, b)| (a, Some(b)));
@@ -58,7 +63,7 @@ fn expand(mut rest: &str) -> Result<Vec<String>, String> {
         }
         let (numbers, after) = match bracket.map(|inside| inside.split_once(']')) {
             Some(None) => return Err("has a [ that is not closed".into()),
-            Some(Some((ranges, after))) => (numbers(ranges, HOSTS_IN_RANGE / names.len())?, after),
+            Some(Some((ranges, after))) => (expand_ranges(ranges, HOSTS_IN_RANGE / names.len())?, after),
             None => (vec![String::new()], ""),
         };
         let longest = |texts: &[String]| texts.iter().map(String::len).max().unwrap_or(0);
@@ -74,8 +79,9 @@ fn expand(mut rest: &str) -> Result<Vec<String>, String> {
     }
 }
 
-/// A range is as wide as its first number is written.
-fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
+/// Expands the inside of a bracket, such as `01-16,20`. Numbers are padded with zeros to the width of their range's
+/// first.
+fn expand_ranges(ranges: &str, max_count: usize) -> Result<Vec<String>, String> {
     let mut numbers = Vec::new();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').map_or((range.trim(), ""), |(a, b)| (a.trim(), b.trim()));
@@ -86,7 +92,7 @@ fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
         if low > high {
             return Err(format!("has the range {low}-{high} in reverse"));
         }
-        if high - low >= (most - numbers.len()) as u64 {
+        if high - low >= (max_count - numbers.len()) as u64 {
             return Err(format!("stands for more than the limit of {HOSTS_IN_RANGE} names"));
         }
         numbers.extend((low..=high).map(|number| format!("{number:0width$}", width = first.len())));
@@ -94,8 +100,8 @@ fn numbers(ranges: &str, most: usize) -> Result<Vec<String>, String> {
     Ok(numbers)
 }
 
-/// One name for several: `spine[1-4]`, or `east +2` where they have no stem in common.
-pub fn fold(names: &[&str]) -> String {
+/// Returns one name for several: `spine[1-4]`, or `east +2` if they have no common stem.
+pub(crate) fn combined_name(names: &[&str]) -> String {
     let [first, _, ..] = names else { return names.concat() };
     let stem = first.trim_end_matches(|c: char| c.is_ascii_digit());
     let numbered = names.iter().map(|name| {

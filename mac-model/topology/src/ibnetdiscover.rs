@@ -1,27 +1,33 @@
-//! The output of `ibnetdiscover`. It gives cables, so the levels are worked out from where the hosts are.
+//! Parses the output of `ibnetdiscover`, which lists each InfiniBand switch with a line for each of its cabled
+//! ports.
+//!
+//! The output has no hierarchy, so each switch's level is worked out from its distance to the hosts.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use rankscope_model::limits::{HOST_BYTES, SWITCH_LEVELS};
 use rankscope_model::network::Network;
 
-use crate::file::{Error, Place};
-use crate::forest::{Vertex, forest};
-use crate::hostlist::{Expander, quoted};
+use crate::file::{Error, Location};
+use crate::forest::{SwitchVertex, forest};
+use crate::hostlist::{HostlistExpander, quoted};
 
-/// Adapters that no host has named, and the aggregation nodes inside switches.
-const NO_HOSTS: [&str; 3] = ["mellanox technologies", "aggregation node", "localhost"];
+/// A port whose description contains one of these leads to an unnamed adapter, or to an aggregation node inside a
+/// switch.
+const NON_HOST_DESCRIPTIONS: [&str; 3] = ["mellanox technologies", "aggregation node", "localhost"];
 
-struct Record<'a> {
+/// One switch in the output.
+struct SwitchRecord<'a> {
     id: &'a str,
     description: &'a str,
     hosts: Vec<String>,
-    /// The switches that it is cabled to, each with the line that says so.
+    /// The IDs of the switches that it is cabled to, each with the number of the line that says so.
     peers: Vec<(&'a str, usize)>,
 }
 
-/// As in `Switch 36 "S-0002c90200400e30"`.
-pub fn starts_a_record(line: &str) -> bool {
+/// Returns whether `line` starts the record of a switch, adapter or router, as `Switch 36 "S-0002c90200400e30"`
+/// does.
+pub(crate) fn starts_a_record(line: &str) -> bool {
     let mut words = line.split_whitespace();
     words
         .next()
@@ -29,7 +35,8 @@ pub fn starts_a_record(line: &str) -> bool {
         && words.next().is_some_and(|ports| ports.parse::<u32>().is_ok())
 }
 
-pub fn read(text: &str, file: &Place) -> Result<Network, Error> {
+/// Parses `text`, the content of `file`.
+pub(crate) fn read(text: &str, file: &Location) -> Result<Network, Error> {
     let records = records(text, file)?;
     let indices: HashMap<&str, usize> =
         records.iter().enumerate().map(|(at, record)| (record.id, at)).collect();
@@ -52,19 +59,26 @@ pub fn read(text: &str, file: &Place) -> Result<Network, Error> {
         );
     }
 
+    // A switch is named after its description if that is unique, and otherwise after its ID.
     let mut uses: HashMap<&str, usize> = HashMap::new();
     records.iter().for_each(|record| *uses.entry(switch_name(record.description)).or_default() += 1);
-    let vertex = |(at, record): (usize, Record)| {
+    let vertex = |(at, record): (usize, SwitchRecord)| {
         let name = Some(switch_name(record.description))
             .filter(|name| (1..=HOST_BYTES).contains(&name.len()) && uses[name] == 1);
         let parents = peers[at].iter().copied().filter(|&peer| levels[peer] > levels[at]).collect();
-        Vertex { name: name.unwrap_or(record.id).into(), hosts: record.hosts, level: levels[at], parents }
+        SwitchVertex {
+            name: name.unwrap_or(record.id).into(),
+            hosts: record.hosts,
+            level: levels[at],
+            parents,
+        }
     };
     Ok(without_empty_leaves(forest(records.into_iter().enumerate().map(vertex).collect())))
 }
 
-fn records<'a>(text: &'a str, file: &Place) -> Result<Vec<Record<'a>>, Error> {
-    let (mut records, mut in_switch, mut names) = (Vec::new(), false, Expander::default());
+/// Returns the records of the switches. The ID of a switch starts with `S`, and that of a host adapter with `H`.
+fn records<'a>(text: &'a str, file: &Location) -> Result<Vec<SwitchRecord<'a>>, Error> {
+    let (mut records, mut in_switch, mut names) = (Vec::new(), false, HostlistExpander::default());
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         let is_start = starts_a_record(line);
         if is_start {
@@ -83,10 +97,11 @@ fn records<'a>(text: &'a str, file: &Place) -> Result<Vec<Record<'a>>, Error> {
             names.count_name(id).map_err(error)?;
         }
         match records.last_mut().filter(|_| !is_start) {
-            None => records.push(Record { id, description, hosts: Vec::new(), peers: Vec::new() }),
+            None => records.push(SwitchRecord { id, description, hosts: Vec::new(), peers: Vec::new() }),
             Some(record) if id.starts_with(['S', 's']) => record.peers.push((id, number)),
             Some(record) if id.starts_with(['H', 'h']) => {
-                let is_host = !NO_HOSTS.iter().any(|words| description.to_lowercase().contains(words));
+                let is_host =
+                    !NON_HOST_DESCRIPTIONS.iter().any(|words| description.to_lowercase().contains(words));
                 if let Some(host) = description.split_whitespace().next().filter(|_| is_host) {
                     names.count_name(host).map_err(error)?;
                     record.hosts.push(host.into());
@@ -98,7 +113,8 @@ fn records<'a>(text: &'a str, file: &Place) -> Result<Vec<Record<'a>>, Error> {
     Ok(records)
 }
 
-/// A managed switch describes itself as `MF0;NAME:MODEL/U1`. The chips of a chassis differ in what follows.
+/// Extracts the name from a description. A managed switch has `MF0;NAME:MODEL/U1`. The chips of a chassis share
+/// that name and differ in what follows it, so theirs is kept whole.
 fn switch_name(description: &str) -> &str {
     match description.split_once(';') {
         Some((_, rest)) if rest.matches('/').count() == 1 => rest.split(':').next().unwrap_or(rest),
@@ -107,8 +123,9 @@ fn switch_name(description: &str) -> &str {
     }
 }
 
-/// The hops to the nearest leaf. A switch with a few hosts and cables to many fuller ones is no leaf.
-fn levels(records: &[Record], peers: &[BTreeSet<usize>]) -> Vec<usize> {
+/// Returns each switch's number of hops to the nearest leaf. A switch with hosts is a leaf, unless it has fewer
+/// hosts than cables to switches with more hosts, as a spine with a storage server does.
+fn levels(records: &[SwitchRecord], peers: &[BTreeSet<usize>]) -> Vec<usize> {
     let hosts = |at: usize| records[at].hosts.len();
     let is_leaf = |at: usize| {
         hosts(at) > 0 && peers[at].iter().filter(|&&peer| hosts(peer) > hosts(at)).count() <= hosts(at)
@@ -126,7 +143,8 @@ fn levels(records: &[Record], peers: &[BTreeSet<usize>]) -> Vec<usize> {
     levels.into_iter().map(|level| level.unwrap_or(0)).collect()
 }
 
-/// A leaf without hosts is further from them than the spines are, and would pass for a root above those.
+/// Detaches the leaves that have no hosts. Such a leaf is further from the hosts than the spines are, and would
+/// otherwise appear as a root above them.
 fn without_empty_leaves(mut network: Network) -> Network {
     let mut children = vec![0; network.switches.len()];
     network

@@ -1,12 +1,15 @@
-//! Slurm's `topology.yaml`.
+//! Extracts the switches from Slurm's `topology.yaml`.
+//!
+//! The file may list several topologies. Of those that group hosts, the cluster's default is used, or else the
+//! first.
 
 use rankscope_model::network::Network;
 
-use crate::declared::Declared;
+use crate::declared::DeclaredSwitches;
 use crate::document::{Value, parse};
-use crate::file::{Error, Place};
+use crate::file::{Error, Location};
 
-/// Each kind of topology that groups hosts: its key, that of its list, and that of an entry's name.
+/// For each kind of topology that groups hosts: its key, the key of its list, and the key of an entry's name.
 const KINDS: [[&str; 3]; 4] = [
     ["tree", "switches", "switch"],
     ["block", "blocks", "block"],
@@ -14,7 +17,8 @@ const KINDS: [[&str; 3]; 4] = [
     ["torus3d", "toruses", "name"],
 ];
 
-pub fn read(text: &str, file: &Place) -> Result<Network, Error> {
+/// Parses `text`, the content of `file`.
+pub(crate) fn read(text: &str, file: &Location) -> Result<Network, Error> {
     let documents = parse(text, file)?;
     let topologies = documents.items().into_iter().flat_map(Value::items);
     let grouping = topologies.filter_map(|topology| {
@@ -26,7 +30,7 @@ pub fn read(text: &str, file: &Place) -> Result<Network, Error> {
         return Err(file.error("none of its topologies has a tree of switches, blocks, rings or toruses"));
     };
 
-    let mut declared = Declared::default();
+    let mut declared = DeclaredSwitches::default();
     for entry in entries.items() {
         let Some(Value { text: Some(name), line, .. }) = entry.get(name_key) else {
             return Err(file.at(entry.line).error(format_args!("this entry lacks '{name_key}: NAME'")));
@@ -49,8 +53,8 @@ pub fn read(text: &str, file: &Place) -> Result<Network, Error> {
         }
         // Slurm ignores the children of a switch that has nodes.
         let children = if hosts.is_empty() { names(entry, "children")? } else { Vec::new() };
-        let place = file.at(*line);
-        declared.add(name, hosts, children, place.clone()).map_err(|cause| place.error(cause))?;
+        let location = file.at(*line);
+        declared.add(name, hosts, children, location.clone()).map_err(|cause| location.error(cause))?;
     }
     declared.into_network()
 }

@@ -191,11 +191,14 @@ fn every_part_of_a_view_is_an_option_that_reads_back() {
         "4.00,0.5000,0.5000",
         "5.00,0.1000,0.5000",
     ];
-    let given: Vec<_> =
-        view::SPECS.iter().zip(values).map(|(spec, value)| (spec.name, value.to_owned())).collect();
+    let given: Vec<_> = rankscope_config::options::VIEW_SPECS
+        .iter()
+        .zip(values)
+        .map(|(spec, value)| (spec.name, value.to_owned()))
+        .collect();
     let mut options = Options::default();
     given.iter().for_each(|(name, value)| options.set(name, value).unwrap());
-    assert_eq!((given.len(), options.view.options()), (view::SPECS.len(), given));
+    assert_eq!((given.len(), options.view.options()), (rankscope_config::options::VIEW_SPECS.len(), given));
     assert_eq!(options.view.query.charts, ["a,b", "mpi"]);
     for (name, value) in [
         ("zoom-steps", "nan"),

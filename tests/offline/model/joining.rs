@@ -1,4 +1,4 @@
-//! Synthetic launches joined into one timeline.
+//! Tests that the launches of a restarted job are joined into one timeline, on generated recordings.
 
 use std::io::Write;
 use std::ops::{ControlFlow, RangeInclusive};
@@ -22,15 +22,18 @@ use tempfile::TempDir;
 /// A launch whose ranks all compute for three quarters of each step, and step once a tick.
 #[derive(Clone, Copy)]
 struct Job {
-    /// Of each rank.
+    /// The host of each rank, one letter for each.
     hosts: &'static str,
+    /// The number of the first step.
     first: i64,
     steps: u64,
-    /// Steps in a frame.
+    /// The number of steps in a frame.
     width: u64,
     task: &'static str,
+    /// Whether the step numbers are the application's own, and not a count of step hooks.
     gives_numbers: bool,
     has_steps: bool,
+    /// Whether the launch reaches `MPI_Finalize`.
     ends: bool,
 }
 
@@ -62,7 +65,7 @@ impl Job {
             bounds: [[OrderedF64(0.0), OrderedF64(1.0)]].into_iter().collect(),
             ..Patch::default()
         };
-        let activity = FrameData {
+        let data = FrameData {
             span_ns: Bounds(Some((end_ns - elapsed_ns, end_ns))),
             elapsed_ns,
             mpi_ns: elapsed_ns / 4,
@@ -74,41 +77,41 @@ impl Job {
             ..FrameData::default()
         };
         let axis = if start > 0 && self.has_steps { Axis::Step } else { Axis::Tick };
-        Frame { range: StepRange { axis, start, end }, data: activity }
+        Frame { range: StepRange { axis, start, end }, data }
     }
 
     fn record(&self, folder: &TempDir) {
-        let mut messages =
+        let mut records =
             vec![Record::Launch(Launch { ranks: self.hosts.len() as u32, ..Launch::default() })];
         for (rank, host) in (0..).zip(self.hosts.chars()) {
             let (node, host) = (self.hosts.find(host).unwrap() as u32, host.to_string());
-            messages.push(Record::Node(Node { leader: node, host: host.clone(), ..Node::default() }));
-            messages.push(Record::Placement(Placement { rank, node, host, ..Placement::default() }));
+            records.push(Record::Node(Node { leader: node, host: host.clone(), ..Node::default() }));
+            records.push(Record::Placement(Placement { rank, node, host, ..Placement::default() }));
             let later =
                 (1..self.steps).step_by(self.width as usize).map(|at| (at, self.steps.min(at + self.width)));
             let frames = [(0, 1)].into_iter().chain(later).map(|(start, end)| self.frame(rank, start, end));
             let new_symbols =
                 vec![Symbol::Task { parent: SymbolId::NONE, name: self.task.into(), reported: false }];
-            messages.push(Record::Batch(Batch {
+            records.push(Record::Batch(Batch {
                 rank,
                 new_symbols,
                 frames: frames.collect(),
                 last: self.ends,
             }));
         }
-        messages.extend(self.ends.then_some(Record::End));
+        records.extend(self.ends.then_some(Record::End));
         let mut bytes = Vec::new();
-        messages.iter().for_each(|message| encode(message, &mut bytes).unwrap());
+        records.iter().for_each(|record| encode(record, &mut bytes).unwrap());
         Segment::claim(folder.path()).unwrap().1.write_all(&bytes).unwrap();
     }
 }
 
-/// One message at a time, so that every place to stop at is tried.
-fn read_on(reader: &mut Reader, run: &mut Run) {
+/// Reads one record in each poll, so that stopping and continuing is tested at every record.
+fn read_all(reader: &mut Reader, run: &mut Run) {
     let mut before = None;
     while before.replace(run.revision) != Some(run.revision) {
-        let one = |message| {
-            run.apply(message);
+        let one = |record| {
+            run.apply(record);
             ControlFlow::Break(())
         };
         reader.poll(one).unwrap();
@@ -118,34 +121,31 @@ fn read_on(reader: &mut Reader, run: &mut Run) {
 fn joined(jobs: &[Job]) -> Run {
     let (folder, mut run) = (TempDir::new().unwrap(), Run::default());
     jobs.iter().for_each(|job| job.record(&folder));
-    read_on(&mut Reader::joining(folder.path().into()), &mut run);
+    read_all(&mut Reader::joining(folder.path().into()), &mut run);
     run
 }
 
+/// Returns each rank's number of calls of `task`.
 fn calls(run: &Run, slice: &Slice, task: &str) -> Vec<u64> {
-    let of = |activity: &FrameData| {
-        activity
-            .tasks
-            .iter()
-            .filter(|(id, _)| run.symbols.name(**id) == task)
-            .map(|(_, time)| time.calls)
-            .sum()
+    let in_data = |data: &FrameData| {
+        data.tasks.iter().filter(|(id, _)| run.symbols.name(**id) == task).map(|(_, time)| time.calls).sum()
     };
-    slice.ranks.values().map(|own| of(own)).collect()
+    slice.ranks.values().map(|own| in_data(own)).collect()
 }
 
-fn holders(slice: &Slice) -> Vec<u32> {
-    let holds =
-        |own: &FrameData| own.patches.iter().any(|(patch, activity)| own.owns_patch_at_end(patch, activity));
-    slice.ranks.iter().filter(|(_, own)| holds(own)).map(|(&rank, _)| rank).collect()
+fn patch_owners(slice: &Slice) -> Vec<u32> {
+    let owns_one =
+        |own: &FrameData| own.patches.iter().any(|(patch, data)| own.owns_patch_at_end(patch, data));
+    slice.ranks.iter().filter(|(_, own)| owns_one(own)).map(|(&rank, _)| rank).collect()
 }
 
 fn steps(run: &Run, numbers: RangeInclusive<i64>) -> Slice {
     Slice::for_steps(run, &numbers).unwrap()
 }
 
-fn marks(run: &Run) -> Vec<(u64, i64)> {
-    run.annotations.markers.iter().map(|mark| (mark.position, mark.step)).collect()
+/// Returns the position and the step number of each restart.
+fn markers(run: &Run) -> Vec<(u64, i64)> {
+    run.annotations.markers.iter().map(|marker| (marker.position, marker.step)).collect()
 }
 
 const KILLED: Job = Job { ends: false, ..JOB };
@@ -158,7 +158,7 @@ fn repeated_steps_come_from_the_later_launch_even_inside_a_frame() {
         let whole = Slice::whole(&run);
         assert_eq!(calls(&run, &whole, "old"), [12; 4]);
         assert_eq!(calls(&run, &whole, "new"), [20, 20, 0, 0]);
-        assert_eq!((marks(&run), run.common_progress(), run.complete), (vec![(12, 12)], 32, true));
+        assert_eq!((markers(&run), run.common_progress(), run.complete), (vec![(12, 12)], 32, true));
         assert_eq!(run.newest_ns(), 32 * TICK_NS);
         let first = steps(&run, 13..=13);
         assert_eq!((calls(&run, &first, "new"), first.range.unwrap().positions()), (vec![1, 1], 12..13));
@@ -166,12 +166,12 @@ fn repeated_steps_come_from_the_later_launch_even_inside_a_frame() {
 }
 
 #[test]
-fn ranks_that_are_gone_are_finished_hold_nothing_and_do_not_count_as_idle() {
+fn ranks_absent_from_the_restart_are_finished_own_no_patches_and_are_not_idle() {
     let run = joined(&[KILLED, Job { ends: false, ..RESTART }]);
     assert_eq!(run.ranks.values().map(|rank| rank.finished).collect::<Vec<_>>(), [false, false, true, true]);
-    assert_eq!(holders(&steps(&run, 12..=12)), [0, 1, 2, 3]);
+    assert_eq!(patch_owners(&steps(&run, 12..=12)), [0, 1, 2, 3]);
     for slice in [Slice::whole(&run), steps(&run, 10..=20)] {
-        assert_eq!(holders(&slice), [0, 1]);
+        assert_eq!(patch_owners(&slice), [0, 1]);
         let Efficiency { load_balance, communication, .. } = Efficiency::compute(&slice).unwrap();
         assert!((load_balance - 1.0).abs() < 1e-9 && (communication - 0.75).abs() < 1e-9);
         assert_eq!(findings(&run, &slice), []);
@@ -200,10 +200,10 @@ fn a_launch_that_is_repeated_whole_or_has_no_steps_is_only_marked() {
         Job { has_steps: false, ..KILLED },
         RESTART,
     ]);
-    assert_eq!((marks(&run), run.common_progress()), (vec![(12, 12); 3], 32));
+    assert_eq!((markers(&run), run.common_progress()), (vec![(12, 12); 3], 32));
     assert_eq!(calls(&run, &Slice::whole(&run), "lost"), [0; 4]);
     let again = joined(&[KILLED, Job { first: 1, ..RESTART }]);
-    assert_eq!((marks(&again), again.common_progress(), again.ranks.len()), (vec![(0, 0)], 20, 2));
+    assert_eq!((markers(&again), again.common_progress(), again.ranks.len()), (vec![(0, 0)], 20, 2));
 }
 
 #[test]
@@ -211,26 +211,26 @@ fn launches_without_numbers_or_without_steps_follow_one_another() {
     let counted = Job { gives_numbers: false, ..JOB };
     let run = joined(&[counted; 3]);
     assert_eq!(
-        (marks(&run), Slice::whole(&run).steps().numbers.0),
+        (markers(&run), Slice::whole(&run).steps().numbers.0),
         (vec![(20, 20), (40, 40)], Some((1, 60)))
     );
     let run = joined(&[Job { has_steps: false, ..JOB }, Job { has_steps: false, ..RESTART }]);
-    assert_eq!((run.axis(), marks(&run), run.common_progress()), (Axis::Tick, vec![(20, 20)], 40));
+    assert_eq!((run.axis(), markers(&run), run.common_progress()), (Axis::Tick, vec![(20, 20)], 40));
     assert_eq!(calls(&run, &steps(&run, 21..=25), "new"), [5, 5]);
 }
 
 #[test]
-fn a_launch_that_begins_while_we_read_takes_back_its_steps() {
+fn a_launch_that_begins_during_reading_replaces_the_steps_that_it_repeats() {
     let (folder, mut run) = (TempDir::new().unwrap(), Run::default());
     KILLED.record(&folder);
     let mut reader = Reader::joining(folder.path().into());
-    read_on(&mut reader, &mut run);
+    read_all(&mut reader, &mut run);
     assert_eq!(run.common_progress(), 20);
     RESTART.record(&folder);
     let deadline = Instant::now() + Duration::from_secs(30);
     while !run.complete && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
-        read_on(&mut reader, &mut run);
+        read_all(&mut reader, &mut run);
     }
     assert_eq!((calls(&run, &Slice::whole(&run), "old"), run.common_progress()), (vec![12; 4], 32));
 }

@@ -1,7 +1,10 @@
+//! Tests of how options are read from a config file, from code and from variables.
+
 use std::time::Duration;
 
 use rankscope_config::options::{Display, ImageSize, Options};
 
+/// Resolves options with a config file of this text. In the problems, the file's path is replaced by `FILE`.
 fn resolve(config: &str, code: &[(&str, &str)], variables: &[(&str, &str)]) -> (Options, Vec<String>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config).unwrap();
@@ -45,7 +48,7 @@ fn a_problem_names_its_source_and_cause_and_changes_nothing_else() {
     assert!(problems[0].starts_with("FILE: there is no option 'dispaly'; `rankscope run --help` lists them"));
     assert_eq!(
         problems[1],
-        "RANKSCOPE_DISPLAY: 'tv' is no value for display: expected auto, window, headless or none"
+        "RANKSCOPE_DISPLAY: 'tv' is not a valid value for display: expected auto, window, headless or none"
     );
     assert!(resolve("\n\ndisplay = headless", &[], &[]).1[0].starts_with("FILE: line 3: "));
     assert_eq!(

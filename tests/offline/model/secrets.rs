@@ -1,22 +1,23 @@
-//! Secrets in command lines and metadata. Every secret here is made up.
+//! Tests that secrets are masked in command lines and metadata. Every secret here is made up.
 
 use proptest::prelude::*;
 use rankscope_model::record::{Metadata, Record};
 use rankscope_model::secrets::{MASK, Secrets, mask_command};
 
-/// A command whose arguments are written with `|` between them.
+/// Returns a command line whose arguments are given with `|` between them.
 fn command(arguments: &str) -> Vec<String> {
     ["./solver"].into_iter().chain(arguments.split('|')).map(String::from).collect()
 }
 
-/// `template` without its marks, and with a mask in the place of each `«secret»`.
+/// Returns `template` without the marks `«` and `»`, and again with a mask in place of each `«secret»`.
 fn plain_and_masked(template: &str) -> (String, String) {
     let pieces: Vec<_> = template.split(['«', '»']).collect();
     let masked = pieces.iter().enumerate().map(|(index, &piece)| if index % 2 == 0 { piece } else { MASK });
     (pieces.concat(), masked.collect())
 }
 
-/// Each line is one command.
+/// Asserts that exactly the `«secrets»` are masked, and that masking twice changes nothing. Each line is one
+/// command, and a pilcrow stands for a line end within it.
 fn assert_masks(templates: &str) {
     let mut wrong = Vec::new();
     for template in templates.trim().lines().map(str::trim) {
@@ -30,7 +31,7 @@ fn assert_masks(templates: &str) {
 }
 
 #[test]
-fn options_and_variables_lose_their_secret_values() {
+fn secret_values_of_options_and_variables_are_masked() {
     assert_masks(
         r#"
         --password=«x»|--steps|10
@@ -60,7 +61,7 @@ fn options_and_variables_lose_their_secret_values() {
 }
 
 #[test]
-fn urls_connection_strings_headers_and_json_lose_their_secret_parts() {
+fn secrets_in_urls_connection_strings_headers_and_json_are_masked() {
     assert_masks(
         r#"
         --db=postgres://me:«p@ss»@db:5432/runs
@@ -87,7 +88,7 @@ fn urls_connection_strings_headers_and_json_lose_their_secret_parts() {
 }
 
 #[test]
-fn commands_inside_arguments_lose_their_secrets() {
+fn secrets_in_quoted_commands_are_masked() {
     assert_masks(
         r#"
         bash|-c|./solver --password «x» --steps 10
@@ -106,8 +107,8 @@ fn commands_inside_arguments_lose_their_secrets() {
 }
 
 #[test]
-fn values_are_masked_for_their_shape() {
-    // Put together here, so that no scanner takes this file for a leak.
+fn tokens_and_keys_are_recognised_by_their_format() {
+    // The tokens are assembled here, so that no secret scanner takes this file for a leak.
     let random = "a1B2c3D4e5F6g7H8i9J0";
     for prefix in ["ghp_", "github_pat_", "glpat-", "xoxb-1-", "AKIA", "hf_", "sk-proj-", "eyJhbGciOiJ9.e30."]
     {
@@ -141,7 +142,7 @@ fn ordinary_arguments_stay_readable() {
 }
 
 #[test]
-fn metadata_loses_its_own_secrets_and_those_of_the_command_line() {
+fn metadata_has_its_own_secrets_and_those_of_the_command_line_masked() {
     let secrets = Secrets::in_command(&command("--password|open sesame|--key|pressure"));
     for (key, template) in [
         ("argv[2]", "«open sesame»"),
@@ -151,10 +152,10 @@ fn metadata_loses_its_own_secrets_and_those_of_the_command_line() {
         ("field", "pressure"),
         ("pattern", "a token ring"),
     ] {
-        let [mut message, expected] = <[String; 2]>::from(plain_and_masked(template))
+        let [mut record, expected] = <[String; 2]>::from(plain_and_masked(template))
             .map(|value| Record::Metadata(Metadata { rank: 0, key: key.into(), value }));
-        secrets.mask_record(&mut message);
-        assert_eq!(message, expected);
+        secrets.mask_record(&mut record);
+        assert_eq!(record, expected);
     }
 }
 

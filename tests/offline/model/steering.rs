@@ -1,4 +1,4 @@
-//! The mailbox, and the letters in it.
+//! Tests of the control file, through which controllers send steering messages to a run.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,30 +9,31 @@ use rankscope_model::limits::CONTROL_FILE_BYTES;
 use rankscope_model::steering::Command;
 use tempfile::TempDir;
 
+/// Returns a folder with a recording and its control file.
 fn steerable() -> (TempDir, Segment, ControlFile) {
     let folder = TempDir::new().unwrap();
     let segment = Segment::claim(folder.path()).unwrap().0;
-    let mailbox = ControlFile::create(&segment).unwrap();
-    (folder, segment, mailbox)
+    let control_file = ControlFile::create(&segment).unwrap();
+    (folder, segment, control_file)
 }
 
-fn request(ticket: u64, order: Command) -> ControlMessage {
-    ControlMessage::Request { request_id: ticket, lease: Some(u64::MAX), command: Some(order) }
+fn request(request_id: u64, command: Command) -> ControlMessage {
+    ControlMessage::Request { request_id, lease: Some(u64::MAX), command: Some(command) }
 }
 
 #[test]
-fn every_letter_survives_its_line_and_no_part_of_a_line_is_a_letter() {
+fn every_message_round_trips_and_no_cut_line_is_a_message() {
     let set = Command::Set { name: "heating rate é".into(), value: "1.25".into() };
     let breaks = [Command::BreakAt(None), Command::BreakAt(Some(-120))];
-    let orders = [Command::Pause, Command::Step, Command::Resume, set, Command::Custom("a.".into())];
+    let commands = [Command::Pause, Command::Step, Command::Resume, set, Command::Custom("a.".into())];
     let others = [
         ControlMessage::Alive(12),
         ControlMessage::Gone(12),
         ControlMessage::Request { request_id: 0, lease: None, command: None },
     ];
-    for letter in orders.into_iter().chain(breaks).map(|order| request(12, order)).chain(others) {
-        let line = letter.to_line();
-        assert_eq!(ControlMessage::from_line(&format!("{line}\r")), Some(letter));
+    for message in commands.into_iter().chain(breaks).map(|command| request(12, command)).chain(others) {
+        let line = message.to_line();
+        assert_eq!(ControlMessage::from_line(&format!("{line}\r")), Some(message));
         assert!(
             line.char_indices().all(|(cut, _)| ControlMessage::from_line(&line[..cut]).is_none()),
             "{line}"
@@ -43,9 +44,9 @@ fn every_letter_survives_its_line_and_no_part_of_a_line_is_a_letter() {
 }
 
 #[test]
-fn controllers_at_once_lose_nothing_and_keep_their_order() {
-    let (_folder, segment, mailbox) = steerable();
-    let mut letters = Vec::new();
+fn concurrent_controllers_lose_no_message_and_keep_their_order() {
+    let (_folder, segment, control_file) = steerable();
+    let mut messages = Vec::new();
     std::thread::scope(|scope| {
         let segment = &segment;
         let controllers = [0, 1, 2].map(|first| {
@@ -56,25 +57,25 @@ fn controllers_at_once_lose_nothing_and_keep_their_order() {
             })
         });
         while !controllers.iter().all(|controller| controller.is_finished()) {
-            letters.extend(mailbox.take_messages().unwrap().messages);
+            messages.extend(control_file.take_messages().unwrap().messages);
         }
     });
-    letters.extend(mailbox.take_messages().unwrap().messages);
+    messages.extend(control_file.take_messages().unwrap().messages);
     for first in 0..3 {
         let own =
-            letters.iter().filter(|letter| matches!(letter, ControlMessage::Alive(id) if id % 3 == first));
+            messages.iter().filter(|message| matches!(message, ControlMessage::Alive(id) if id % 3 == first));
         assert!(own.cloned().eq((first..900).step_by(3).map(ControlMessage::Alive)));
     }
 }
 
 #[test]
-fn junk_spoils_no_letter_and_the_size_is_bounded() {
-    let (_folder, segment, mailbox) = steerable();
+fn invalid_text_corrupts_no_message_and_the_size_is_bounded() {
+    let (_folder, segment, control_file) = steerable();
     let path = ControlFile::path_of(&segment);
     fs::write(&path, b"\xff\0request\t1\t-\tpau").unwrap();
     ControlFile::send(&segment, &ControlMessage::Gone(1)).unwrap();
     assert_eq!(
-        mailbox.take_messages().unwrap(),
+        control_file.take_messages().unwrap(),
         ControlMessages { messages: vec![ControlMessage::Gone(1)], had_invalid_text: true }
     );
 
@@ -82,15 +83,15 @@ fn junk_spoils_no_letter_and_the_size_is_bounded() {
     assert!(ControlFile::send(&segment, &long).unwrap_err().contains("limit of 64 KiB"));
     fs::write(&path, vec![b' '; 3 * CONTROL_FILE_BYTES]).unwrap();
     assert!(ControlFile::send(&segment, &ControlMessage::Gone(1)).unwrap_err().contains("it is full"));
-    assert!(mailbox.take_messages().unwrap().had_invalid_text && !ControlFile::has_messages(&segment));
+    assert!(control_file.take_messages().unwrap().had_invalid_text && !ControlFile::has_messages(&segment));
 }
 
 #[test]
-fn a_file_that_others_could_reach_is_refused_at_both_ends() {
-    let (folder, segment, mailbox) = steerable();
+fn a_file_that_others_could_write_is_refused_by_the_run_and_the_controller() {
+    let (folder, segment, control_file) = steerable();
     let (path, other) = (ControlFile::path_of(&segment), folder.path().join("other"));
     let refused = |cause: &str| {
-        assert!(mailbox.take_messages().unwrap_err().to_string().contains(cause), "{cause}");
+        assert!(control_file.take_messages().unwrap_err().to_string().contains(cause), "{cause}");
         assert!(connect(&segment).send(Command::Pause).unwrap_err().contains(cause), "{cause}");
     };
     fs::write(&path, "kept").unwrap();
@@ -106,6 +107,6 @@ fn a_file_that_others_could_reach_is_refused_at_both_ends() {
     refused("symbolic link");
     assert_eq!(fs::read_to_string(other).unwrap(), "kept");
 
-    mailbox.remove();
+    control_file.remove();
     assert!(connect(&segment).send(Command::Pause).unwrap_err().contains("it has ended"));
 }

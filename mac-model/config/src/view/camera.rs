@@ -1,41 +1,47 @@
-//! The parts of a view that are numbers: zoom, orbit and slice.
+//! The dashboard's camera: the zoom of each pane, and the viewing angle and cutting plane of a 3-D domain.
+//!
+//! Each type is parsed from, and printed as, the value of its option.
 
 use std::fmt;
 use std::str::FromStr;
 
+/// Parses finite numbers that are separated by commas.
 fn numbers(text: &str) -> Option<Vec<f64>> {
     text.split(',').map(|word| word.trim().parse().ok().filter(|number: &f64| number.is_finite())).collect()
 }
 
-/// A pane magnified about a point, which is given as fractions of its width and height from the top left.
+/// The magnification of a pane around a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Zoom {
+    /// The magnification. At 1 the whole picture is visible.
     pub factor: f64,
+    /// The point in the middle of the pane, as fractions of the picture's width and height from the top left.
     pub centre: [f64; 2],
 }
 
 impl Zoom {
+    /// The highest magnification.
     pub const MAX_FACTOR: f64 = 100_000.0;
 
-    /// The nearest zoom that shows nothing outside the pane's picture.
+    /// Returns the nearest zoom that shows nothing outside the picture.
     pub fn new(factor: f64, centre: [f64; 2]) -> Self {
         let factor = factor.clamp(1.0, Self::MAX_FACTOR);
         Self { factor, centre: centre.map(|along| along.clamp(0.5 / factor, 1.0 - 0.5 / factor)) }
     }
 
-    /// The fractions of the picture that are in sight along an axis.
+    /// Returns the start and end of the visible part along axis 0 (x) or 1 (y), as fractions of the picture.
     pub fn span(self, axis: usize) -> [f64; 2] {
         [-0.5, 0.5].map(|side| self.centre[axis] + side / self.factor)
     }
 
-    /// Magnified by `by`, holding still what is at these fractions of the pane.
+    /// Returns this zoom multiplied by `by`. The point `at`, in fractions of the pane, stays where it is.
     pub fn magnified(self, by: f64, at: [f64; 2]) -> Self {
         let factor = (self.factor * by).clamp(1.0, Self::MAX_FACTOR);
         let shift = 1.0 / self.factor - 1.0 / factor;
         Self::new(factor, [0, 1].map(|axis| self.centre[axis] + (at[axis] - 0.5) * shift))
     }
 
-    /// With the picture dragged by these fractions of the pane.
+    /// Returns this zoom with the picture moved `by` these fractions of the pane.
     pub fn dragged(self, by: [f64; 2]) -> Self {
         Self::new(self.factor, [0, 1].map(|axis| self.centre[axis] - by[axis] / self.factor))
     }
@@ -77,10 +83,12 @@ impl fmt::Display for Zoom {
     }
 }
 
-/// Where a three-dimensional domain is seen from, in degrees: round the z axis, and up from the xy plane.
+/// The direction from which a 3-D domain is viewed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Orbit {
+    /// The angle around the z axis, in degrees.
     pub azimuth: f32,
+    /// The angle above the xy plane, in degrees.
     pub elevation: f32,
 }
 
@@ -109,15 +117,21 @@ impl fmt::Display for Orbit {
     }
 }
 
-/// Where a three-dimensional domain is cut open.
+/// Where a 3-D domain is cut open.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cut {
-    /// Across this axis, at a coordinate, or else through the patch with the highest value.
-    Across { axis: usize, at: Option<f64> },
-    /// Nowhere: it is seen through, with the highest in front.
+    /// The domain is cut at a plane that is perpendicular to an axis.
+    Across {
+        /// The index of the axis in [`AXES`].
+        axis: usize,
+        /// The coordinate of the plane. With `None` it goes through the patch with the highest value.
+        at: Option<f64>,
+    },
+    /// The domain is not cut. It is see-through, with the highest values in front.
     None,
 }
 
+/// The names of the axes.
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 
 impl Default for Cut {

@@ -1,20 +1,22 @@
-//! The parts of a view that are one word out of a few.
+//! The settings of the dashboard that are one word out of a few, such as `--theme dark`.
 
 use rankscope_model::communication::TrafficStats;
 
-/// An enum whose first variant is the default, and that reads and prints as these words.
+/// Defines an enum that is parsed from and printed as the given words. Its first variant is the default.
 #[macro_export]
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident: $first:ident $first_word:literal $(, $variant:ident $word:literal)+) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub enum $name {
+            #[doc = concat!("The choice `", $first_word, "`, which is the default.")]
             #[default]
             $first,
-            $($variant),+
+            $(#[doc = concat!("The choice `", $word, "`.")] $variant),+
         }
 
         impl $name {
+            /// All choices, with the default first.
             pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),+];
         }
 
@@ -38,26 +40,46 @@ macro_rules! choice {
     };
 }
 
-choice!(Level: Rank "rank", Numa "NUMA", Node "node", Switch "switch");
-choice!(Reduce: Max "max", Mean "mean", Min "min", Sum "sum");
-choice!(Measure: Bytes "bytes", Messages "messages", Time "time", Waiting "waiting");
 choice!(
-    /// `Auto` is the first kind that occurs.
+    /// The level of the machine at which the values of ranks are combined.
+    Level: Rank "rank", Numa "NUMA", Node "node", Switch "switch"
+);
+choice!(
+    /// How the values of several ranks are combined into one.
+    Reduce: Max "max", Mean "mean", Min "min", Sum "sum"
+);
+choice!(
+    /// What the cells of the traffic matrix show.
+    Measure: Bytes "bytes", Messages "messages", Time "time", Waiting "waiting"
+);
+choice!(
+    /// The kind of traffic in the matrix. `Auto` is the first kind that the run has.
     TrafficKindChoice: Auto "auto", PointToPoint "p2p", OneSided "rma", Collective "collective"
 );
-choice!(RankOrder: Node "node", Rank "rank");
-choice!(Application: Auto "auto", Patches "patches", Grid "grid", Ranks "ranks", Tasks "tasks");
-choice!(Theme: Dark "dark", Light "light");
+choice!(
+    /// How the rows and columns of the traffic matrix are sorted.
+    RankOrder: Node "node", Rank "rank"
+);
+choice!(
+    /// What the Application pane shows. `Auto` chooses by what the run has recorded.
+    Application: Auto "auto", Patches "patches", Grid "grid", Ranks "ranks", Tasks "tasks"
+);
+choice!(
+    /// The colour theme.
+    Theme: Dark "dark", Light "light"
+);
 
 impl Measure {
-    pub fn value_of(self, volume: &TrafficStats) -> u64 {
+    /// Returns the field of `stats` that this measure shows.
+    pub fn value_of(self, stats: &TrafficStats) -> u64 {
         match self {
-            Self::Bytes => volume.bytes,
-            Self::Messages => volume.messages,
-            Self::Time | Self::Waiting => volume.time_ns,
+            Self::Bytes => stats.bytes,
+            Self::Messages => stats.messages,
+            Self::Time | Self::Waiting => stats.time_ns,
         }
     }
 
+    /// Returns the base unit of the measure.
     pub fn unit(self) -> &'static str {
         match self {
             Self::Bytes => "bytes",

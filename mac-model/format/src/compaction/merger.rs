@@ -1,4 +1,8 @@
-//! Merges each rank's frames as they stream by, holding one for each rank.
+//! Merges each rank's frames as compaction reads them, holding back only the one frame per rank that may still
+//! grow.
+//!
+//! A frame is what a rank did over a range of steps. At resolution R, a merged frame may span 1/R of its distance
+//! from the newest step, so that recent steps keep more detail than old ones.
 
 use std::collections::BTreeMap;
 
@@ -7,35 +11,37 @@ use rankscope_model::record::{Batch, Record};
 
 use crate::compressed_frame::CompressedFrame;
 
-/// Frames are held ready for merging up to this weight, about 2 MB. The rest are packed, which is slower.
-const OPEN_WEIGHT: usize = 40_000;
+/// Held frames stay uncompressed up to this total weight, about 2 MB. The rest are compressed, which is slower.
+const MAX_PLAIN_WEIGHT: usize = 40_000;
 
-/// The grading that leaves a rank 4 to 8 frames of one width, however long the run.
-pub const OUTLINE: u64 = 1;
+/// The lowest resolution above 0. It leaves each rank 4 to 8 frames of equal width, however long the run is.
+pub(super) const MIN_RESOLUTION: u64 = 1;
 
-enum Held {
-    Open(Box<Frame>),
-    Packed(CompressedFrame),
+enum HeldFrame {
+    Plain(Box<Frame>),
+    Compressed(CompressedFrame),
 }
 
-pub struct Merger {
-    grading: u64,
-    /// The furthest position on each axis.
+/// The state of one merging pass over a recording.
+pub(super) struct Merger {
+    resolution: u64,
+    /// The highest position on each axis, indexed by `Axis`.
     newest: [u64; 2],
-    /// By rank.
-    held: BTreeMap<u32, Held>,
-    open_weight: usize,
+    /// The newest frame of each rank, which the next one may merge into.
+    held: BTreeMap<u32, HeldFrame>,
+    /// The weight of the held frames that are not compressed.
+    plain_weight: usize,
 }
 
 impl Merger {
-    pub fn new(grading: u64, newest: [u64; 2]) -> Self {
-        Self { grading, newest, held: BTreeMap::new(), open_weight: 0 }
+    pub(super) fn new(resolution: u64, newest: [u64; 2]) -> Self {
+        Self { resolution, newest, held: BTreeMap::new(), plain_weight: 0 }
     }
 
-    /// Returns what can grow no further, and the symbols, which are not kept waiting.
-    pub fn add(&mut self, mut batch: Batch) -> Option<Record> {
+    /// Merges a batch's frames. Returns a batch of those that can grow no further, with all the new symbols.
+    pub(super) fn add(&mut self, mut batch: Batch) -> Option<Record> {
         let mut frames: Vec<Frame> =
-            self.held.remove(&batch.rank).map(|held| self.open(held)).into_iter().collect();
+            self.held.remove(&batch.rank).map(|held| self.release(held)).into_iter().collect();
         for frame in batch.frames {
             match frames.last_mut() {
                 Some(kept) if self.may_join(kept.range, frame.range) => kept.merge_with(&frame),
@@ -50,22 +56,24 @@ impl Merger {
             .then_some(Record::Batch(batch))
     }
 
-    pub fn finish(mut self) -> impl Iterator<Item = Record> {
+    /// Returns a batch for each frame that is still held.
+    pub(super) fn finish(mut self) -> impl Iterator<Item = Record> {
         let held = std::mem::take(&mut self.held).into_iter();
         held.map(move |(rank, held)| {
-            Record::Batch(Batch { rank, frames: vec![self.open(held)], ..Batch::default() })
+            Record::Batch(Batch { rank, frames: vec![self.release(held)], ..Batch::default() })
         })
     }
 
-    /// Judged by the aligned block round both, so that all ranks end up with the same boundaries.
+    /// Returns whether two frames may merge. The test uses the smallest aligned block of 2ⁿ positions around both,
+    /// so that all ranks end up with the same boundaries.
     fn may_join(&self, kept: StepRange, next: StepRange) -> bool {
         let (start, last) = (kept.start.min(next.start), kept.end.max(next.end) - 1);
         let width = 1_u128 << (u64::BITS - (start ^ last).leading_zeros());
         let newest = u128::from(self.newest[kept.axis as usize]);
-        let is_narrow = match self.grading {
-            OUTLINE => 4 * width <= newest,
-            grading => {
-                width * u128::from(grading) <= newest.saturating_sub(u128::from(start) / width * width)
+        let is_narrow = match self.resolution {
+            MIN_RESOLUTION => 4 * width <= newest,
+            resolution => {
+                width * u128::from(resolution) <= newest.saturating_sub(u128::from(start) / width * width)
             }
         };
         let overlap = next.start < kept.end && kept.start < next.end;
@@ -73,23 +81,23 @@ impl Merger {
     }
 
     fn hold(&mut self, rank: u32, frame: Frame) {
-        let weight = self.open_weight + frame.data.weight();
-        let held = if weight <= OPEN_WEIGHT {
-            self.open_weight = weight;
-            Held::Open(Box::new(frame))
+        let weight = self.plain_weight + frame.data.weight();
+        let held = if weight <= MAX_PLAIN_WEIGHT {
+            self.plain_weight = weight;
+            HeldFrame::Plain(Box::new(frame))
         } else {
-            Held::Packed(CompressedFrame::new(frame))
+            HeldFrame::Compressed(CompressedFrame::new(frame))
         };
         self.held.insert(rank, held);
     }
 
-    fn open(&mut self, held: Held) -> Frame {
+    fn release(&mut self, held: HeldFrame) -> Frame {
         match held {
-            Held::Open(frame) => {
-                self.open_weight -= frame.data.weight();
+            HeldFrame::Plain(frame) => {
+                self.plain_weight -= frame.data.weight();
                 *frame
             }
-            Held::Packed(packed) => packed.unpack(),
+            HeldFrame::Compressed(compressed) => compressed.unpack(),
         }
     }
 }

@@ -1,4 +1,7 @@
-//! The control file, through which a viewer or `rankscope control` sends steering commands to rank 0.
+//! The control file, through which a viewer or `rankscope control` sends steering commands, such as "pause", to
+//! rank 0.
+//!
+//! It lies next to the recording, so steering needs no network port. Rank 0 replies through the recording.
 
 mod client;
 mod file;

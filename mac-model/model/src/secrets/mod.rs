@@ -1,51 +1,37 @@
-//! Masks passwords, tokens and keys in a command line, and wherever the program repeats them.
-//! `docs/reference.md` lists the forms that are recognised.
+//! Masks passwords, tokens and keys in the program's command line, and wherever the program repeats them.
+//!
+//! Recordings and images get shared, so records are masked before they are written. `docs/reference.md` lists the
+//! forms that are recognised.
 
 mod names;
+mod span;
 mod text;
 mod words;
 
-use std::ops::Range;
-
+use self::span::Span;
 use crate::record::Record;
 use crate::symbols::Symbol;
 
-/// What stands in the place of a secret.
+/// The text that replaces a secret.
 pub const MASK: &str = "***";
 /// A shorter secret is not searched for elsewhere, because it would match by chance.
 const SHORTEST_REPEAT: usize = 4;
 
-/// The bytes of a text that hold a secret.
-struct Span {
-    bytes: Range<usize>,
-    /// False after a name such as `key`, which often has an ordinary word for its value.
-    is_certain: bool,
-}
-
-impl Span {
-    fn certain(bytes: Range<usize>) -> Self {
-        Self { bytes, is_certain: true }
-    }
-
-    fn shifted(self, by: usize) -> Self {
-        Self { bytes: self.bytes.start + by..self.bytes.end + by, ..self }
-    }
-}
-
-/// The program and its arguments, with every value that looks like a secret replaced by [`MASK`].
+/// Returns the program and its arguments, with every value that looks like a secret replaced by [`MASK`].
 pub fn mask_command(command: &[String]) -> Vec<String> {
     let secrets = Secrets::in_command(command);
     let words = command.iter().zip(words::find_in_command(command));
     words.map(|(word, spans)| secrets.replace(word, spans)).collect()
 }
 
-/// The secret values of one command line. Programs and frameworks copy arguments into metadata and names.
+/// The secret values of one command line. They are kept because programs copy arguments into metadata and names.
 #[derive(Default)]
 pub struct Secrets {
     values: Vec<String>,
 }
 
 impl Secrets {
+    /// Collects the secrets in the program's arguments.
     pub fn in_command(command: &[String]) -> Self {
         let mut values = Vec::new();
         for (word, spans) in command.iter().zip(words::find_in_command(command)) {
@@ -63,9 +49,9 @@ impl Secrets {
         Self { values }
     }
 
-    /// Masks the parts of a message that hold the program's own text.
-    pub fn mask_record(&self, message: &mut Record) {
-        match message {
+    /// Masks the fields of a record that hold text from the program.
+    pub fn mask_record(&self, record: &mut Record) {
+        match record {
             Record::Launch(launch) => launch.command = mask_command(&launch.command),
             Record::Metadata(entry) => {
                 let spans = words::find_in_metadata(&entry.key, &entry.value);
@@ -84,20 +70,20 @@ impl Secrets {
             Record::Snapshot(request) => self.mask_name(&mut request.name),
             Record::Warning(warning) => self.mask_name(&mut warning.text),
             Record::Stall(stall) => {
-                stall.threads.iter_mut().for_each(|row| self.mask_name(&mut row.current.task))
+                stall.threads.iter_mut().for_each(|thread| self.mask_name(&mut thread.current.task))
             }
             _ => {}
         }
     }
 
-    /// Masks only the command line's secrets, so that a task such as "token: parse" keeps its name.
+    /// Masks only the command line's own secrets in `name`, so that a task such as "token: parse" keeps its name.
     pub fn mask_name(&self, name: &mut String) {
         if !self.values.is_empty() {
             *name = self.replace(name, Vec::new());
         }
     }
 
-    /// Replaces the `spans` of `text`, and each of the command line's secrets that is no part of a longer word.
+    /// Masks the `spans` of `text`, and each of the command line's secrets that is not part of a longer word.
     fn replace(&self, text: &str, spans: Vec<Span>) -> String {
         let repeats = self.values.iter().flat_map(|value| text.match_indices(value.as_str()));
         let repeats = repeats.map(|(start, value)| start..start + value.len()).filter(|bytes| {

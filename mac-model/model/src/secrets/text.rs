@@ -1,48 +1,50 @@
-//! Finds secrets inside a piece of text: in assignments, in URLs, and by their own shape.
+//! Finds secrets that must be masked inside a piece of text: in assignments, in URLs, and by their own format.
 
 use std::ops::Range;
 
-use super::Span;
 use super::names::{Secrecy, is_in, is_name_character, secrecy};
+use super::span::Span;
 
-/// How the tokens of GitHub, GitLab, Slack, AWS, Google, Hugging Face, OpenAI, Stripe, PyPI, npm, Docker and
-/// Vault start.
+/// The prefixes of the tokens of GitHub, GitLab, Slack, AWS, Google, Hugging Face, OpenAI, Stripe, PyPI, npm,
+/// Docker and Vault.
 const TOKEN_PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- xoxb- xoxp- xoxa- xoxs- xapp- \
     AKIA ASIA AIza ya29. hf_ sk- sk_live_ sk_test_ rk_live_ pypi- npm_ dckr_pat_ hvs.";
-/// Each of those tokens has at least this many letters and digits in a row. A file name seldom has.
+/// Each of those tokens has at least this many letters and digits in a row, which a file name seldom has.
 const RANDOM_RUN: usize = 10;
 const SHORTEST_TOKEN: usize = 20;
-/// The rest of these URLs is the credential.
+/// In a URL that starts with one of these, the rest is the credential.
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 const QUOTES: [char; 2] = ['"', '\''];
 
-pub fn find(text: &str) -> Vec<Span> {
+/// Returns the positions of all secrets in `text`.
+pub(super) fn find(text: &str) -> Vec<Span> {
     let mut spans = assignments(text);
     spans.extend(logins(text).chain(tokens(text)).chain(private_keys(text)).map(Span::certain));
     spans
 }
 
-/// Where `part`, a slice of `text`, lies in it.
-pub fn range_in(text: &str, part: &str) -> Range<usize> {
+/// Returns the byte range of `part` within `text`, of which it must be a slice.
+pub(super) fn range_in(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
 }
 
-/// The length of the quoted text that `rest` starts with, up to its closing `quote`.
-pub fn quoted_length(rest: &str, quote: &str) -> Option<usize> {
+/// Returns the length of the text before the first unescaped `quote` in `rest`.
+pub(super) fn quoted_length(rest: &str, quote: &str) -> Option<usize> {
     let is_escaped = |at: usize| rest[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1;
     rest.match_indices(quote).map(|(at, _)| at).find(|&at| !is_escaped(at))
 }
 
-/// `name=value` and `name: value`, as in scripts, queries, connection strings, headers and JSON.
+/// Finds the secrets in `name=value` and `name: value`, as in scripts, queries, connection strings, headers and
+/// JSON.
 fn assignments(text: &str) -> Vec<Span> {
     let (mut spans, mut done) = (Vec::new(), 0);
     for (at, separator) in text.match_indices(['=', ':']) {
         if at < done {
             continue;
         }
-        let written = text[..at].trim_end_matches(' ');
-        let unquoted = written.trim_end_matches(['"', '\'', '\\', ']']);
+        let left_side = text[..at].trim_end_matches(' ');
+        let unquoted = left_side.trim_end_matches(['"', '\'', '\\', ']']);
         let (before, name) = unquoted.split_at(unquoted.trim_end_matches(is_name_character).len());
         let after = &text[at + 1..];
         // A list of paths, a C++ name and a URL have colons too.
@@ -58,7 +60,7 @@ fn assignments(text: &str) -> Vec<Span> {
         };
         let rest = after.trim_start_matches(['=', '>']);
         // In `PASSWORD= ./solver` the value is empty.
-        let is_spaced = separator == ":" || written.len() < at;
+        let is_spaced = separator == ":" || left_side.len() < at;
         let rest = if is_spaced { rest.trim_start_matches(' ') } else { rest };
         let is_header = lower.ends_with("authorization") || lower == "cookie";
         // After `; ` a name in capitals is a shell variable.
@@ -68,7 +70,7 @@ fn assignments(text: &str) -> Vec<Span> {
             _ if is_header => c == '\n',
             _ if is_in_query => c.is_whitespace() || "&#".contains(c),
             _ if is_in_connection_string => ";\n".contains(c),
-            ',' | '}' => unquoted.len() < written.len() || before.ends_with(','),
+            ',' | '}' => unquoted.len() < left_side.len() || before.ends_with(','),
             _ => c.is_whitespace(),
         });
         let value = match value.split_once(' ') {
@@ -78,7 +80,7 @@ fn assignments(text: &str) -> Vec<Span> {
             _ => value,
         };
         let bytes = range_in(text, value);
-        if secrecy.covers(value) {
+        if secrecy.applies_to(value) {
             done = bytes.end;
             spans.push(Span { bytes, is_certain: secrecy == Secrecy::Certain });
         }
@@ -86,7 +88,8 @@ fn assignments(text: &str) -> Vec<Span> {
     spans
 }
 
-/// The value that `rest` starts with, without its quotes. A value with no quotes stops where `ends` says.
+/// Returns the value at the start of `rest`, without its quotes. An unquoted value stops at a character that `ends`
+/// accepts.
 fn value(rest: &str, ends: impl Fn(char) -> bool) -> &str {
     let pairs = [("\\\"", "\\\""), ("\"", "\""), ("'", "'"), ("{", "}"), ("[", "]")];
     let quoted = pairs.iter().find_map(|(open, close)| Some((rest.strip_prefix(open)?, close)));
@@ -108,7 +111,7 @@ fn value(rest: &str, ends: impl Fn(char) -> bool) -> &str {
     rest[..end.map_or(rest.len(), |(at, _)| at)].trim_end_matches(';')
 }
 
-/// The passwords of `scheme://user:password@host` and of the like without a scheme, and webhooks' paths.
+/// Finds the passwords in `scheme://user:password@host`, with or without the scheme, and the paths of webhooks.
 fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     let words = text.split(|c: char| c.is_whitespace() || c == '"');
     let secrets = words.flat_map(|word| {
@@ -118,7 +121,7 @@ fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
     secrets.map(|secret| range_in(text, secret))
 }
 
-/// `url` is what follows `://`.
+/// Returns the password or token in `url`, which is the text that follows `://`.
 fn url_credential(url: &str) -> Option<&str> {
     if let Some(path) = WEBHOOKS.iter().find_map(|start| url.strip_prefix(start)) {
         return Some(path.trim_end_matches(QUOTES));
@@ -139,7 +142,7 @@ fn url_credential(url: &str) -> Option<&str> {
     }
 }
 
-/// `user:password@host`, and Oracle's `jdbc:oracle:thin:user/password@host`.
+/// Returns the password in `user:password@host`, or in Oracle's `jdbc:oracle:thin:user/password@host`.
 fn login_without_scheme(word: &str) -> Option<&str> {
     let (login, host) = word.rsplit_once('@')?;
     if let Some((_, login)) = login.split_once("jdbc:oracle:") {
@@ -152,7 +155,7 @@ fn login_without_scheme(word: &str) -> Option<&str> {
     (is_user && !is_image_digest && !password.starts_with('/')).then_some(password)
 }
 
-/// Tokens with a well-known prefix, and JSON Web Tokens.
+/// Finds tokens with a well-known prefix, and JSON Web Tokens.
 fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_random = |run: &str| run.len() >= RANDOM_RUN && !run.chars().all(|c| c.is_ascii_lowercase());
     let is_token = move |word: &&str| {
@@ -164,7 +167,7 @@ fn tokens(text: &str) -> impl Iterator<Item = Range<usize>> {
     words.filter(is_token).map(|token| range_in(text, token))
 }
 
-/// The bodies of PEM blocks that hold a private key.
+/// Finds the bodies of PEM blocks that hold a private key.
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.split("-----BEGIN ").skip(1).filter_map(|block| {
         let (_, body) = block.split_once("-----").filter(|(label, _)| label.contains("PRIVATE KEY"))?;

@@ -1,58 +1,64 @@
-//! Finds the secrets that the words before them announce, in a command line and in the scripts inside it.
+//! Finds the secrets in a command line that are recognised by the preceding word, as in `--password x`.
+//!
+//! An argument may itself be a script, as after `bash -c`, so the search recurses into each word. The caller masks
+//! what is found.
 
 use super::names::{Secrecy, is_in, is_name_character, secrecy};
+use super::span::Span;
+use super::text;
 use super::text::{quoted_length, range_in};
-use super::{Span, text};
 
-/// How deeply quoted commands are followed, as in `bash -c "ssh host 'solver --token x'"`.
+/// How many levels of quoted commands are searched, as in `bash -c "ssh host 'solver --token x'"`.
 const NESTING: usize = 4;
-/// These are followed by a name and then its value, as in LAMMPS's `-var password x`.
+/// These options are followed by a name and then its value, as in LAMMPS's `-var password x`.
 const SETTERS: &str = "-var --var -v -set --set set setenv -env --env -genv -mca --mca --param -P";
-/// These are followed by `user:password`.
+/// These options are followed by `user:password`.
 const LOGIN_OPTIONS: &str = "-u -U --user --proxy-user --login";
-/// Programs in which a short option takes a password. Elsewhere `-p` is a count or a port.
+/// The programs in which a short option takes a password, with that option. Elsewhere `-p` is a count or a port.
 const SHORT_OPTIONS: [(&str, &str); 4] = [
     ("sshpass mongo mongosh login", "-p"),
     (ATTACHED_ONLY, "-p"),
     ("redis-cli", "-a"),
     ("ipmitool sqlcmd", "-P"),
 ];
-/// These read `-pPASSWORD`, and prompt after a lone `-p`.
+/// These programs read `-pPASSWORD`, and prompt for the password after a lone `-p`.
 const ATTACHED_ONLY: &str = "mysql mysqldump mariadb";
 
-/// The secrets in each word.
-pub fn find_in_command(command: &[String]) -> Vec<Vec<Span>> {
+/// Returns the secrets in each word of `command`.
+pub(super) fn find_in_command(command: &[String]) -> Vec<Vec<Span>> {
     find_in_words(&command.iter().map(String::as_str).collect::<Vec<_>>(), 0)
 }
 
-pub fn find_in_metadata(key: &str, value: &str) -> Vec<Span> {
+/// Returns the secrets in a metadata value: all of it if `key` names a secret, else those found inside it.
+pub(super) fn find_in_metadata(key: &str, value: &str) -> Vec<Span> {
     whole_value(secrecy(key), value).map_or_else(|| find_in_script(value, 0), |span| vec![span])
 }
 
+/// Returns the secrets in each word. `depth` is the number of scripts that enclose the words.
 fn find_in_words(words: &[&str], depth: usize) -> Vec<Vec<Span>> {
     let (mut found, mut program) = (Vec::new(), None);
     let mut previous_is_value = false;
     for (index, &word) in words.iter().enumerate() {
         let before = if previous_is_value { &[] } else { &words[..index] };
         let by_program = program.and_then(|program| short_option_value(program, before, word));
-        let announced = by_program.or_else(|| announced_value(before, word));
-        previous_is_value = announced.is_some() && !word.starts_with('-');
+        let secret = by_program.or_else(|| value_after_name(before, word));
+        previous_is_value = secret.is_some() && !word.starts_with('-');
         let is_script = before.last().is_some_and(|option| is_in("-c -lc -ec -xc --command", option));
-        let announced = announced.or_else(|| assigned_value(word).filter(|_| depth == 0 && !is_script));
-        if announced.is_some() {
+        let secret = secret.or_else(|| assigned_value(word).filter(|_| depth == 0 && !is_script));
+        if secret.is_some() {
             program = None;
         }
-        found.push(announced.into_iter().chain(find_in_script(word, depth)).collect());
+        found.push(secret.into_iter().chain(find_in_script(word, depth)).collect());
         let name = word.rsplit('/').next().unwrap_or(word);
         program = SHORT_OPTIONS.into_iter().find(|(programs, _)| is_in(programs, name)).or(program);
     }
     found
 }
 
-/// `script` is one word, a shell's command, or code in some other language.
+/// Returns the secrets in `script`, which is a single word, a shell command, or code in another language.
 fn find_in_script(script: &str, depth: usize) -> Vec<Span> {
     let mut spans = text::find(script);
-    let words = split(script);
+    let words = split_words(script);
     if depth < NESTING && words != [script] {
         for (word, found) in words.iter().zip(find_in_words(&words, depth + 1)) {
             spans.extend(found.into_iter().map(|span| span.shifted(range_in(script, word).start)));
@@ -61,8 +67,8 @@ fn find_in_script(script: &str, depth: usize) -> Vec<Span> {
     spans
 }
 
-/// The words of a script or the items of a list, without their quotes.
-fn split(script: &str) -> Vec<&str> {
+/// Splits a script into words, or a list into items, and removes their quotes.
+fn split_words(script: &str) -> Vec<&str> {
     let (mut words, mut rest) = (Vec::new(), script);
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || ",[]()".contains(c));
@@ -90,8 +96,8 @@ fn split(script: &str) -> Vec<&str> {
     }
 }
 
-/// The secret in `word`, going by the words `before` it.
-fn announced_value(before: &[&str], word: &str) -> Option<Span> {
+/// Returns the secret in `word`, if the words `before` it introduce one.
+fn value_after_name(before: &[&str], word: &str) -> Option<Span> {
     let attached_login =
         ["--user=", "--proxy-user=", "-u"].iter().find_map(|option| word.strip_prefix(option));
     let login = before.last().filter(|option| is_in(LOGIN_OPTIONS, option)).map(|_| word).or(attached_login);
@@ -124,6 +130,7 @@ fn announced_value(before: &[&str], word: &str) -> Option<Span> {
         .filter(|_| (name.starts_with('-') || is_bare_name) && !is_option(word, secrecy))
 }
 
+/// Returns the password in `word`, if it is the value of the program's short password option.
 fn short_option_value((programs, option): (&str, &str), before: &[&str], word: &str) -> Option<Span> {
     let is_separate = before.last() == Some(&option) && programs != ATTACHED_ONLY;
     let value =
@@ -131,7 +138,7 @@ fn short_option_value((programs, option): (&str, &str), before: &[&str], word: &
     Some(Span::certain(range_in(word, value)))
 }
 
-/// In an argument `name=value` the value is all the rest, spaces and quotes included.
+/// Returns the secret in an argument `name=value`. The value is all the rest, including spaces and quotes.
 fn assigned_value(word: &str) -> Option<Span> {
     let mut value = word;
     // `--env=PASSWORD=x` has two names.
@@ -144,13 +151,14 @@ fn assigned_value(word: &str) -> Option<Span> {
     }
 }
 
+/// Returns a span over all of `value`, if that is a secret after a name of this `secrecy`.
 fn whole_value(secrecy: Option<Secrecy>, value: &str) -> Option<Span> {
-    let secrecy = secrecy.filter(|secrecy| secrecy.covers(value))?;
+    let secrecy = secrecy.filter(|secrecy| secrecy.applies_to(value))?;
     Some(Span { bytes: 0..value.len(), is_certain: secrecy == Secrecy::Certain })
 }
 
-/// Whether `word` is the next option, and not a value that happens to start with a dash. After the name of a
-/// certain secret, `-word` is taken for the value.
+/// Returns whether `word` is the next option, and not a value that happens to start with a dash. After a name that
+/// certainly means a secret, `-word` is taken for the value.
 fn is_option(word: &str, secrecy: Option<Secrecy>) -> bool {
     let name = word.split('=').next().unwrap_or(word);
     let is_long = name.starts_with("--") || secrecy != Some(Secrecy::Certain);

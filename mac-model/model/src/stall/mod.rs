@@ -1,85 +1,106 @@
-//! Ranks that stand still. Each one's watchdog posts its [`RankWaitState`] on the [`Board`], and rank 0 records
-//! what they come to as a [`Stall`].
+//! Stalls: ranks that have made no progress for longer than the stall timeout.
+//!
+//! The watchdog thread of each stalled rank writes its [`RankWaitState`] to a file that the ranks share. Rank 0
+//! works out from those who waits for whom, and records the result as a [`Stall`], which the dashboard and the
+//! report show.
 
 mod envelopes;
 mod text;
 mod wait_state;
 
 use serde::{Deserialize, Serialize};
-pub use text::StallGroup;
-pub use wait_state::{
-    CollectiveHistory, CollectiveId, Envelope, MessageCounts, PostedReceive, RankWaitState, RequiredMembers,
+
+pub use self::envelopes::{Envelope, SentEnvelopes};
+pub use self::text::StallGroup;
+pub use self::wait_state::{
+    CollectiveHistory, CollectiveId, MessageCounts, PostedReceive, RankWaitState, RequiredMembers,
     ThreadWaitState, Wait,
 };
 
-pub use self::envelopes::SentEnvelopes;
-
-/// The most peers that a row names.
+/// The most peers that are listed for one stalled thread.
 pub const MAX_LISTED_PEERS: usize = 16;
 
+/// What a thread of a stalled rank is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ThreadState {
+    /// The thread is outside MPI.
     #[default]
     Computing,
-    /// It makes no other calls than tests and probes that never block.
+    /// The thread makes only calls that never block, such as `MPI_Test` and `MPI_Iprobe`.
     Polling,
-    /// In a call that may end with no other rank's help: file I/O, a transfer, or one that we cannot follow.
+    /// The thread is in a call that may end without another rank's help: file I/O, a transfer in progress, or a
+    /// call whose peers are unknown.
     Busy,
+    /// The thread is in a call that needs another rank to act.
     Waiting,
+    /// The thread is in `MPI_Finalize`.
     Finalizing,
 }
 
-/// Each replaces the last. One without rows says that the run moves again.
+/// The diagnosis of a stalled job. Each record replaces the previous one, and one without threads ends the stall.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
+    /// The time of the diagnosis, in nanoseconds since the recording began.
     pub at_ns: u64,
-    /// By rank. A rank that moves has none, and one with several threads in MPI has several.
+    /// The stalled threads, sorted by rank. A rank that makes progress has none, and one with several threads in
+    /// MPI has several.
     pub threads: Vec<StalledThread>,
-    /// The ranks of a deadlock, the odd ones out first, and how many more can never go on.
+    /// The ranks that form a deadlock. Those whose call the fewest others share come first, as the likely cause.
     pub deadlocked: Vec<u32>,
+    /// The number of other ranks that can never continue, because they wait for the deadlocked ones.
     pub blocked_behind: u32,
-    /// The ranks that are waited for and can go on, those with rows first.
+    /// The ranks that others wait for and that can still continue. Those that are stalled themselves come first.
     pub awaited: Vec<u32>,
 }
 
+/// One thread of a stalled rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StalledThread {
+    /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
-    /// The rank has not moved since then.
+    /// When the rank last made progress, in nanoseconds since the recording began.
     pub since_ns: u64,
+    /// What the thread is doing.
     pub current: CurrentCall,
 }
 
+/// What a stalled thread is doing, and which ranks it waits for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CurrentCall {
+    /// Whether the thread computes, polls or waits.
     pub state: ThreadState,
-    /// Empty if there is none, as is the task.
+    /// The MPI function. It is empty outside MPI.
     pub call: String,
+    /// The application's open task. It is empty if there is none.
     pub task: String,
-    /// The first of the world ranks that it waits for, and how many they are.
+    /// The world ranks that the thread waits for, up to [`MAX_LISTED_PEERS`].
     pub peers: Vec<u32>,
+    /// The number of ranks that the thread waits for, listed or not.
     pub peer_count: u32,
-    /// It is not known which of them, as with `MPI_ANY_SOURCE`.
+    /// Whether it is unknown which of the peers the thread needs, as with `MPI_ANY_SOURCE`.
     pub any_peer: bool,
-    /// That of its one message.
+    /// The tag, if the thread waits for exactly one message.
     pub tag: Option<i32>,
+    /// Whether the thread waits in a collective operation.
     pub is_collective: bool,
 }
 
 impl Stall {
+    /// Returns the stalled threads of one rank.
     pub fn threads_of_rank(&self, rank: u32) -> &[StalledThread] {
-        let rest = &self.threads[self.threads.partition_point(|row| row.rank < rank)..];
-        &rest[..rest.partition_point(|row| row.rank == rank)]
+        let rest = &self.threads[self.threads.partition_point(|thread| thread.rank < rank)..];
+        &rest[..rest.partition_point(|thread| thread.rank == rank)]
     }
 
-    /// For how long none of these has moved, at least.
-    pub fn stalled_ns<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> u64 {
-        rows.into_iter().map(|row| self.at_ns.saturating_sub(row.since_ns)).min().unwrap_or(0)
+    /// Returns the time for which all of `threads` have been stalled.
+    pub fn stalled_ns<'a>(&self, threads: impl IntoIterator<Item = &'a StalledThread>) -> u64 {
+        threads.into_iter().map(|thread| self.at_ns.saturating_sub(thread.since_ns)).min().unwrap_or(0)
     }
 }
 
 impl ThreadState {
+    /// Returns whether the thread can continue only after another rank acts.
     pub fn needs_others(self) -> bool {
         matches!(self, Self::Waiting | Self::Finalizing)
     }

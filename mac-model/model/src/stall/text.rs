@@ -1,4 +1,7 @@
-//! A stall as people read it, in the picture and in the terminal alike.
+//! Describes a stall in words, such as "Rank 0 waits in MPI_Recv for rank 1".
+//!
+//! A stall is a set of ranks that have stopped making progress. The dashboard and the terminal output share these
+//! functions.
 
 use std::collections::BTreeSet;
 
@@ -7,36 +10,39 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{CurrentCall, Stall, StalledThread, ThreadState};
 use crate::text::{self, count};
 
-/// Longer lists of ranks are cut.
+/// A list of ranks is cut short after this many bytes.
 const LIST_BYTES: usize = 24;
 
-/// Ranks that do the same.
+/// Stalled ranks that are all in the same call and wait for the same peers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StallGroup {
+    /// The world ranks, in ascending order.
     pub ranks: Vec<u32>,
+    /// What each of them is doing.
     pub current: CurrentCall,
+    /// The time for which all of them have been stalled.
     pub stalled_ns: u64,
-    /// They are in the deadlock, or else are what the others wait for.
+    /// Whether these ranks are in the deadlock or, if there is none, are the ones that others wait for.
     pub is_cause: bool,
 }
 
-/// `0-3,8`, or `0,2,4… (64)`. There may be more in `all` than `ranks` has.
-fn list(ranks: &[u32], all: usize) -> String {
+/// Formats ranks as `0-3,8`, or as `0,2,4… (64)` if the list is long or `total` exceeds the ranks given.
+fn short_list(ranks: &[u32], total: usize) -> String {
     let text = text::ranges(ranks);
     match text.get(..LIST_BYTES).and_then(|start| start.rsplit_once(',')) {
-        Some((start, _)) => format!("{start}… ({all})"),
-        None if all > ranks.len() => format!("{text}… ({all})"),
+        Some((start, _)) => format!("{start}… ({total})"),
+        None if total > ranks.len() => format!("{text}… ({total})"),
         None => text,
     }
 }
 
-/// `rank 2`, or `ranks 0-3,8`.
-fn named(ranks: &[u32], all: usize) -> String {
-    format!("rank{} {}", if all == 1 { "" } else { "s" }, list(ranks, all))
+/// Formats ranks as `rank 2` or `ranks 0-3,8`.
+fn ranks_phrase(ranks: &[u32], total: usize) -> String {
+    format!("rank{} {}", if total == 1 { "" } else { "s" }, short_list(ranks, total))
 }
 
 impl CurrentCall {
-    /// `MPI_Recv`, `computing` or `polling MPI_Test`.
+    /// Returns a short label: `MPI_Recv`, `computing` or `polling MPI_Test`.
     pub fn label(&self) -> String {
         match self.state {
             ThreadState::Computing => "computing".into(),
@@ -45,32 +51,40 @@ impl CurrentCall {
         }
     }
 
-    /// `rank 1, tag 7` or `any of ranks 0-3`. Empty if it waits for none.
+    /// Describes what the thread waits for, as in `rank 1, tag 7` or `any of ranks 0-3`. It is empty if there are
+    /// no peers.
     pub fn describe_peers(&self) -> String {
         if self.peers.is_empty() {
             return String::new();
         }
         let any = if self.any_peer && self.peer_count > 1 { "any of " } else { "" };
         let tag = self.tag.map_or(String::new(), |tag| format!(", tag {tag}"));
-        format!("{any}{}{tag}", named(&self.peers, self.peer_count as usize))
+        format!("{any}{}{tag}", ranks_phrase(&self.peers, self.peer_count as usize))
     }
 
-    /// ` in task “halo”`, if there is one.
+    /// Returns ` in task “halo”`, or an empty string if no task is open.
     pub fn task_suffix(&self) -> String {
         if self.task.is_empty() { String::new() } else { format!(" in task “{}”", self.task) }
     }
 }
 
 impl StallGroup {
-    pub fn from_thread(row: &StalledThread) -> Self {
-        Self { ranks: vec![row.rank], current: row.current.clone(), stalled_ns: u64::MAX, is_cause: false }
+    /// Returns a group of one rank. Its `stalled_ns` is `u64::MAX` until the caller lowers it.
+    pub fn from_thread(thread: &StalledThread) -> Self {
+        Self {
+            ranks: vec![thread.rank],
+            current: thread.current.clone(),
+            stalled_ns: u64::MAX,
+            is_cause: false,
+        }
     }
 
+    /// Formats the group's ranks, as in `0-3,8`.
     pub fn rank_list(&self) -> String {
-        list(&self.ranks, self.ranks.len())
+        short_list(&self.ranks, self.ranks.len())
     }
 
-    /// `rank 0 waits in MPI_Recv for rank 1`.
+    /// Describes the group, as in `rank 0 waits in MPI_Recv for rank 1`.
     pub fn clause(&self) -> String {
         let verb = |one, many| if self.ranks.len() == 1 { one } else { many };
         let call = &self.current.call;
@@ -79,14 +93,14 @@ impl StallGroup {
             ThreadState::Polling => format!("{} with {call}", verb("polls", "poll")),
             ThreadState::Busy | ThreadState::Finalizing => format!("{} in {call}", verb("is", "are")),
             ThreadState::Waiting => {
-                let awaits = CurrentCall { tag: None, ..self.current.clone() }.describe_peers();
-                format!("{} in {call} for {awaits}", verb("waits", "wait"))
+                let peers = CurrentCall { tag: None, ..self.current.clone() }.describe_peers();
+                format!("{} in {call} for {peers}", verb("waits", "wait"))
             }
         };
-        format!("{} {predicate}", named(&self.ranks, self.ranks.len()))
+        format!("{} {predicate}", ranks_phrase(&self.ranks, self.ranks.len()))
     }
 
-    /// The clause, with the tag and the task.
+    /// Returns [`Self::clause`] as a full sentence, with the tag and the task.
     pub fn sentence(&self) -> String {
         let tag = self.current.tag.map_or(String::new(), |tag| format!(" (tag {tag})"));
         format!("{}{tag}{}.", self.clause().replacen('r', "R", 1), self.current.task_suffix())
@@ -94,44 +108,45 @@ impl StallGroup {
 }
 
 impl Stall {
-    /// The deadlock's ranks, or else those that are waited for.
+    /// Returns the deadlocked ranks or, if there is no deadlock, the ranks that others wait for.
     pub fn causes(&self) -> &[u32] {
         if self.deadlocked.is_empty() { &self.awaited } else { &self.deadlocked }
     }
 
-    /// The causes come first.
-    pub fn groups<'a>(&self, rows: impl IntoIterator<Item = &'a StalledThread>) -> Vec<StallGroup> {
+    /// Groups the `threads` that do the same thing. The groups that cause the stall come first.
+    pub fn groups<'a>(&self, threads: impl IntoIterator<Item = &'a StalledThread>) -> Vec<StallGroup> {
         let causes: FxHashSet<u32> = self.causes().iter().copied().collect();
-        let (mut lines, mut places) = (Vec::new(), FxHashMap::default());
-        for row in rows {
-            let is_cause = causes.contains(&row.rank)
-                && (self.deadlocked.is_empty() != row.current.state.needs_others());
-            let at = *places.entry((is_cause, &row.current)).or_insert_with(|| {
-                lines.push(StallGroup { is_cause, ..StallGroup::from_thread(row) });
-                lines.len() - 1
+        let (mut groups, mut indices) = (Vec::new(), FxHashMap::default());
+        for thread in threads {
+            // In a deadlock the waiting threads of those ranks are the cause. Otherwise the working ones are.
+            let is_cause = causes.contains(&thread.rank)
+                && (self.deadlocked.is_empty() != thread.current.state.needs_others());
+            let at = *indices.entry((is_cause, &thread.current)).or_insert_with(|| {
+                groups.push(StallGroup { is_cause, ..StallGroup::from_thread(thread) });
+                groups.len() - 1
             });
-            let line = &mut lines[at];
-            line.ranks.extend((line.ranks.last() != Some(&row.rank)).then_some(row.rank));
-            line.stalled_ns = line.stalled_ns.min(self.stalled_ns([row]));
+            let group = &mut groups[at];
+            group.ranks.extend((group.ranks.last() != Some(&thread.rank)).then_some(thread.rank));
+            group.stalled_ns = group.stalled_ns.min(self.stalled_ns([thread]));
         }
-        lines.sort_by_key(|line| !line.is_cause);
-        lines
+        groups.sort_by_key(|group| !group.is_cause);
+        groups
     }
 
-    /// The deadlock in one sentence, given the lines of its ranks.
-    pub fn describe_deadlock(&self, lines: &[StallGroup]) -> String {
-        let cycle: Vec<u32> = BTreeSet::from_iter(self.deadlocked.iter().copied()).into_iter().collect();
-        let what = match lines {
+    /// Describes the deadlock in one sentence, given the groups of its ranks.
+    pub fn describe_deadlock(&self, groups: &[StallGroup]) -> String {
+        let ranks: Vec<u32> = BTreeSet::from_iter(self.deadlocked.iter().copied()).into_iter().collect();
+        let what = match groups {
             [only] => only.clause(),
             [first, second] => format!("{}, and {}", first.clause(), second.clause()),
             _ => {
-                let calls = BTreeSet::from_iter(lines.iter().map(|line| &*line.current.call));
+                let calls = BTreeSet::from_iter(groups.iter().map(|group| &*group.current.call));
                 let calls = match Vec::from_iter(calls)[..] {
                     [only] => only.into(),
                     [first, second] => format!("{first} and {second}"),
-                    ref all => count(all.len(), "different call"),
+                    ref many => count(many.len(), "different call"),
                 };
-                format!("{} wait for one another, in {calls}", named(&cycle, cycle.len()))
+                format!("{} wait for one another, in {calls}", ranks_phrase(&ranks, ranks.len()))
             }
         };
         format!("Deadlock: {what}.")

@@ -1,122 +1,150 @@
-//! What one rank knows of its own standstill. It passes only between the ranks of one job, so it is no part
-//! of the format.
+//! What a stalled rank knows about the calls in which it is blocked. This is the input of deadlock detection.
+//!
+//! Each stalled rank writes its [`RankWaitState`] to a shared file, and rank 0 reads them all. These types pass
+//! only between the ranks of one job, so they can change without a new format version. Ranks are numbered as in
+//! `MPI_COMM_WORLD` unless noted.
 
 use serde::{Deserialize, Serialize};
 
-use super::{SentEnvelopes, ThreadState};
-use crate::communication::Members;
+use super::ThreadState;
+use super::envelopes::{Envelope, SentEnvelopes};
+use crate::members::Members;
 
+/// The state of one rank that has stopped making progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RankWaitState {
+    /// The stalled rank.
     pub rank: u32,
+    /// When the rank last made progress, in nanoseconds since the recording began.
     pub since_ns: u64,
+    /// What its threads are doing.
     pub threads: Vec<ThreadWaitState>,
-    /// Point-to-point messages since the start, in order of peer. `None` if the counts are not exact.
+    /// The point-to-point messages since the start, sorted by peer. It is `None` if the counts are not exact.
     pub message_counts: Option<Vec<(u32, MessageCounts)>>,
-    /// Some peers did not fit in `messages`.
+    /// Whether some peers were left out of `message_counts` to save space.
     pub omits_peers: bool,
-    /// Those of the sends that are counted in `messages`. `None` if they are not all known.
+    /// The destinations and tags of the counted sends. It is `None` if they are not all known.
     pub sent_envelopes: Option<SentEnvelopes>,
-    /// The non-blocking receives that no call has completed yet. `None` if they are not all known.
+    /// The non-blocking receives that no call has completed yet. It is `None` if they are not all known.
     pub posted_receives: Option<Vec<PostedReceive>>,
-    /// As many as fit. `None` if it has yet to use any.
+    /// The collective calls on each communicator, for as many as fit. It is `None` if the rank has used no
+    /// communicator yet.
     pub collective_histories: Option<Vec<CollectiveHistory>>,
 }
 
+/// The numbers of point-to-point messages that a rank has exchanged with one peer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MessageCounts {
+    /// The messages sent to the peer.
     pub sent: u64,
+    /// The messages from the peer whose receives have completed.
     pub received: u64,
 }
 
+/// A receive that has been started and has not completed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PostedReceive {
-    /// `None` is `MPI_ANY_SOURCE`.
+    /// The source, or `None` for `MPI_ANY_SOURCE`.
     pub from: Option<u32>,
+    /// The communicator and tag that it accepts.
     pub envelope: Envelope,
 }
 
-/// The collective calls that a rank has made on a communicator.
+/// The collective calls that a rank has made on one communicator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CollectiveHistory {
+    /// The communicator's ID, which is equal on all its members.
     pub communicator: u64,
+    /// The number of collective calls so far.
     pub calls: u64,
-    /// The marks of the last eight, the newest in the lowest byte.
+    /// The [`CollectiveId::signature`] of each of the last eight calls, with the newest in the lowest byte.
     pub signatures: u64,
 }
 
-/// Where one thread stands.
+/// What one thread of a stalled rank is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ThreadWaitState {
+    /// Whether the thread computes, polls or waits.
     pub state: ThreadState,
+    /// The MPI function. It is empty outside MPI.
     pub call: String,
+    /// The application's open task. It is empty if there is none.
     pub task: String,
-    /// Only MPI knows which of several have come to pass.
+    /// The operations that the call waits for. If there are several, only MPI knows which are already complete.
     pub waits: Vec<Wait>,
 }
 
+/// One operation that a blocked call waits for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Wait {
-    /// A blocking send is in no tally until it ends.
+    /// A send.
     Send {
+        /// The destination.
         to: u32,
+        /// The message's communicator and tag.
         envelope: Envelope,
+        /// Whether the send is already in [`MessageCounts::sent`]. A blocking send is counted only when it returns.
         is_counted: bool,
     },
+    /// A receive or probe with a named source.
     Receive {
+        /// The source.
         from: u32,
+        /// The communicator and tag that it accepts.
         envelope: Envelope,
     },
+    /// A receive or probe with `MPI_ANY_SOURCE`.
     AnySource {
+        /// The ranks that could send the message.
         members: Members,
+        /// The communicator and tag that it accepts.
         envelope: Envelope,
     },
+    /// A collective operation.
     Collective {
+        /// The members of the communicator.
         members: Members,
+        /// Identifies the same call on the other members.
         id: CollectiveId,
+        /// Which members must arrive before this rank can leave.
         needs: RequiredMembers,
     },
-    /// The steer hook, which needs other ranks to call it too.
+    /// rankscope's steer hook, which needs the other ranks to call it too.
     Steering,
-    /// A request or a communicator that is not known. It may need any rank, or none.
+    /// An operation on an unknown request or communicator. It may need any rank, or none.
     Unknown,
 }
 
-/// The members without which one rank's part in a collective call cannot complete, whatever MPI's algorithm.
+/// The members without which one rank cannot complete a collective call, whatever algorithm MPI uses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RequiredMembers {
+    /// The rank needs every member, as in a barrier.
     AllMembers,
-    /// It receives from the root, which has this world rank.
+    /// The rank receives from the root, which has this world rank.
     Root(u32),
-    /// It only sends, so it may need the receivers, or nobody if MPI buffers the data.
+    /// The rank only sends. It may need the receivers, or nobody if MPI buffers the data.
     Receivers,
-    /// That depends on the counts or the topology, and it may copy data to itself.
+    /// The answer depends on the counts or on the process topology, and the rank may be copying data to itself.
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Envelope {
-    /// Communicators that differ in this are not the same.
-    pub creation_hash: u64,
-    /// `None` is `MPI_ANY_TAG`.
-    pub tag: Option<i32>,
-    /// The receiver's rank in the communicator, if that is known.
-    pub dest: Option<i32>,
-}
-
-/// What the ranks in one collective call have in common.
+/// Identifies one collective call. It is equal on all ranks whose calls match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CollectiveId {
+    /// The communicator's ID, which is equal on all its members.
     pub communicator: u64,
-    /// How many collectives went before it there.
+    /// The number of earlier collective calls on that communicator.
     pub number: u64,
+    /// The name of the MPI function.
     pub function: String,
+    /// The call's root argument, if it has one.
     pub root: i32,
-    /// Calls that differ in this do not match.
+    /// A short hash of the function and the root. Calls with different signatures do not match.
     pub signature: u8,
 }
 
 impl Wait {
+    /// Returns the tag of a point-to-point operation, unless it is `MPI_ANY_TAG`.
     pub fn tag(&self) -> Option<i32> {
         match self {
             Self::Send { envelope, .. }
@@ -127,25 +155,21 @@ impl Wait {
     }
 }
 
-impl Envelope {
-    pub fn matches(self, sent: Self) -> bool {
-        self.creation_hash == sent.creation_hash && (self.tag.is_none() || self.tag == sent.tag)
-    }
-}
-
 impl RankWaitState {
+    /// Returns the operations that any of the rank's threads waits for.
     pub fn waits(&self) -> impl Iterator<Item = &Wait> {
         self.threads.iter().flat_map(|thread| &thread.waits)
     }
 
+    /// Returns the collective calls that the rank is in.
     pub fn collectives(&self) -> impl Iterator<Item = &CollectiveId> {
         self.waits().filter_map(|wait| match wait {
-            Wait::Collective { id: party, .. } => Some(party),
+            Wait::Collective { id, .. } => Some(id),
             _ => None,
         })
     }
 
-    /// The receives and probes, blocking or posted earlier, that a message from `sender` could match.
+    /// Returns the receives and probes, blocking or posted earlier, that a message from `sender` could match.
     pub fn receives_from(&self, sender: u32) -> impl Iterator<Item = Envelope> {
         let blocking = self.waits().filter_map(|wait| match *wait {
             Wait::Receive { from, envelope } => Some(PostedReceive { from: Some(from), envelope }),
@@ -156,52 +180,55 @@ impl RankWaitState {
         all.filter(move |it| it.from.is_none_or(|from| from == sender)).map(|it| it.envelope)
     }
 
+    /// Returns whether the rank is in `MPI_Finalize`.
     pub fn is_finalizing(&self) -> bool {
         self.threads.iter().any(|thread| thread.state == ThreadState::Finalizing)
     }
 
-    /// Whether it is known to have yet to make this collective call, or to have made another in its place.
-    pub fn has_missed(&self, party: &CollectiveId) -> bool {
-        let has_missed = |past: &CollectiveHistory| match past
-            .calls
-            .checked_sub(party.number.saturating_add(1))
-        {
-            Some(later) => {
-                past.signatures.to_le_bytes().get(later as usize).is_some_and(|&mark| mark != party.signature)
-            }
-            None => true,
-        };
-        let Some(pasts) = &self.collective_histories else { return true };
-        let mut pasts = pasts.iter().filter(|past| past.communicator == party.communicator).peekable();
-        pasts.peek().is_some() && pasts.all(has_missed)
+    /// Returns whether the rank is known not to have made this collective call yet, or to have made a different one
+    /// in its place.
+    pub fn has_missed(&self, id: &CollectiveId) -> bool {
+        let has_missed =
+            |history: &CollectiveHistory| match history.calls.checked_sub(id.number.saturating_add(1)) {
+                Some(later) => history
+                    .signatures
+                    .to_le_bytes()
+                    .get(later as usize)
+                    .is_some_and(|&signature| signature != id.signature),
+                None => true,
+            };
+        let Some(histories) = &self.collective_histories else { return true };
+        let mut histories =
+            histories.iter().filter(|history| history.communicator == id.communicator).peekable();
+        histories.peek().is_some() && histories.all(has_missed)
     }
 
-    /// Whether it has begun some collective call in the place that this one has in its communicator's order.
-    pub fn has_reached(&self, party: &CollectiveId) -> bool {
-        let mut pasts = self.collective_histories.iter().flatten();
-        pasts.any(|past| past.communicator == party.communicator && past.calls > party.number)
-            || self
-                .collectives()
-                .any(|own| (own.communicator, own.number) == (party.communicator, party.number))
+    /// Returns whether the rank has started any collective call with the same communicator and sequence number as
+    /// `id`.
+    pub fn has_reached(&self, id: &CollectiveId) -> bool {
+        let mut histories = self.collective_histories.iter().flatten();
+        histories.any(|history| history.communicator == id.communicator && history.calls > id.number)
+            || self.collectives().any(|own| (own.communicator, own.number) == (id.communicator, id.number))
     }
 
+    /// Returns the counts of messages exchanged with `peer`, or `None` if they are unknown.
     pub fn counts_with(&self, peer: u32) -> Option<MessageCounts> {
-        let messages = self.message_counts.as_ref()?;
-        match messages.binary_search_by_key(&peer, |row| row.0) {
-            Ok(at) => Some(messages[at].1),
+        let counts = self.message_counts.as_ref()?;
+        match counts.binary_search_by_key(&peer, |row| row.0) {
+            Ok(at) => Some(counts[at].1),
             Err(_) => (!self.omits_peers).then(MessageCounts::default),
         }
     }
 
-    /// How many of its messages to `receiver` that rank has not seen the end of. `None` if a count is missing, or
-    /// if more were received than sent, which shows that some sends were not seen.
+    /// Returns how many of this rank's messages `receiver` has not finished receiving. Returns `None` if a count is
+    /// missing, or if more were received than sent, which shows that some sends were not seen.
     pub fn in_flight_to(&self, receiver: &Self) -> Option<u64> {
-        let is_untallied =
+        let is_uncounted =
             |wait: &&Wait| matches!(wait, Wait::Send { to, is_counted: false, .. } if *to == receiver.rank);
         let sent = self
             .counts_with(receiver.rank)?
             .sent
-            .saturating_add(self.waits().filter(is_untallied).count() as u64);
+            .saturating_add(self.waits().filter(is_uncounted).count() as u64);
         sent.checked_sub(receiver.counts_with(self.rank)?.received)
     }
 }

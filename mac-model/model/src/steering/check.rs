@@ -1,12 +1,15 @@
-//! Whether an order makes sense for a panel. Controllers ask before they send, and rank 0 before it obeys.
+//! Validates a steering command against the variables and commands that a run offers.
+//!
+//! A controller checks before it sends a command, to give the user a prompt error. Rank 0 checks again before it
+//! applies one.
 
 use std::fmt;
 
 use super::{Command, Setting, SteeringState};
 
 impl Setting {
-    /// This setting with the value that `text` spells, if that is in its range.
-    fn with(self, text: &str) -> Option<Self> {
+    /// Returns this setting with the value parsed from `text`, or `None` if that is invalid or out of range.
+    fn with_value(self, text: &str) -> Option<Self> {
         let text = text.trim();
         match self {
             Self::Integer { min, max, .. } => {
@@ -25,7 +28,7 @@ impl Setting {
         }
     }
 
-    /// The values that it takes, in words.
+    /// Describes the permitted values, as in `an integer from 1 to 8`.
     pub fn describe_range(&self) -> String {
         match self {
             Self::Integer { min, max, .. } => format!("an integer from {min} to {max}"),
@@ -35,7 +38,7 @@ impl Setting {
     }
 }
 
-/// The value, as it could be typed.
+/// Prints the value in a form that can be typed back in.
 impl fmt::Display for Setting {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -47,9 +50,9 @@ impl fmt::Display for Setting {
 }
 
 impl SteeringState {
-    /// The error is a sentence for the user.
-    pub fn check(&self, order: &Command) -> Result<(), String> {
-        match order {
+    /// Checks that the run can carry out `command`. The error is a message for the user.
+    pub fn check(&self, command: &Command) -> Result<(), String> {
+        match command {
             Command::Set { name, value } => self.parse_change(name, value).map(drop),
             Command::Custom(name) => self.find_command(name).map(drop),
             Command::BreakAt(Some(step)) if *step <= self.step => {
@@ -59,28 +62,29 @@ impl SteeringState {
         }
     }
 
-    /// The index of the variable that `name` means, and its setting with this `value`.
+    /// Returns the index of the variable that the user called `name`, and its setting with the new `value`.
     pub fn parse_change(&self, name: &str, value: &str) -> Result<(usize, Setting), String> {
         let names: Vec<_> = self.variables.iter().map(|variable| variable.name.as_str()).collect();
-        let index = find("variable", name, &names)?;
+        let index = find_name("variable", name, &names)?;
         let setting = self.variables[index].setting;
         let refusal = || format!("“{}” takes {}, not “{value}”", names[index], setting.describe_range());
-        Ok((index, setting.with(value).ok_or_else(refusal)?))
+        Ok((index, setting.with_value(value).ok_or_else(refusal)?))
     }
 
-    /// The command that `name` means.
+    /// Returns the registered name of the command that the user called `name`.
     pub fn find_command(&self, name: &str) -> Result<&str, String> {
         let names: Vec<_> = self.commands.iter().map(String::as_str).collect();
-        Ok(names[find("command", name, &names)?])
+        Ok(names[find_name("command", name, &names)?])
     }
 }
 
-/// Letter case counts only where it tells two names apart.
-fn find(kind: &str, typed: &str, names: &[&str]) -> Result<usize, String> {
+/// Returns the index of `typed` in `names`. Letter case is ignored unless it tells two names apart. `kind` is the
+/// noun for the error message.
+fn find_name(kind: &str, typed: &str, names: &[&str]) -> Result<usize, String> {
     let typed = typed.trim();
-    let alike: Vec<_> =
+    let caseless_matches: Vec<_> =
         (0..names.len()).filter(|&index| names[index].to_lowercase() == typed.to_lowercase()).collect();
-    match (names.iter().position(|&name| name == typed), &alike[..]) {
+    match (names.iter().position(|&name| name == typed), &caseless_matches[..]) {
         (Some(index), _) | (None, &[index]) => Ok(index),
         _ if names.is_empty() => Err(format!("the run has no {kind} “{typed}”, nor any other")),
         _ => Err(format!("the run has no {kind} “{typed}”; it has “{}”", names.join("”, “"))),

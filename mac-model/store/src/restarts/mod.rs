@@ -1,10 +1,14 @@
-//! All launches of a folder as the messages of one run. `docs/batch-jobs.md` gives the rules.
+//! Reads all launches in a run's folder as the records of one run, for a job that was restarted from checkpoints.
+//!
+//! The start of each launch is read first, to plan which of its steps are kept: where two launches ran the same
+//! step, the later one wins. The launches are then read in order, and their records are shifted to follow one
+//! another. `docs/batch-jobs.md` gives the rules.
 
-mod homes;
-mod opening;
-mod parts;
-mod rank;
-mod splice;
+mod latest_placement;
+mod launch_header;
+mod plan;
+mod rank_filter;
+mod splicer;
 mod trim;
 
 use std::collections::VecDeque;
@@ -12,92 +16,100 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use opening::{Opening, Outline};
+use launch_header::{HeaderSummary, LaunchHeader};
 use rankscope_format::{Error, ReadPosition, Segment, SegmentReader, decode};
 use rankscope_model::record::Record;
-use splice::Splice;
+use splicer::Splicer;
 
-/// Listing a folder is slow on a parallel file system.
-const SURVEY_INTERVAL: Duration = Duration::from_millis(500);
+/// How often the folder is checked for new launches. Listing a folder is slow on a parallel file system.
+const SCAN_INTERVAL: Duration = Duration::from_millis(500);
 
-pub(crate) struct Joined {
+/// Reads the launches of a folder as one run.
+pub(crate) struct JoinedReader {
     folder: PathBuf,
-    surveyed_at: Option<Instant>,
-    openings: Vec<Opening>,
-    /// What the messages so far took the launches to be.
-    outlines: Vec<Outline>,
-    splice: Splice,
-    /// Of the launch that is being spliced.
+    scanned_at: Option<Instant>,
+    /// The start of each launch, oldest first.
+    headers: Vec<LaunchHeader>,
+    /// What the headers said when the current plan was made.
+    summaries: Vec<HeaderSummary>,
+    splicer: Splicer,
+    /// The reader of the launch that is being joined.
     reader: Option<SegmentReader>,
+    /// The records that are converted and not yet delivered.
     ready: VecDeque<Record>,
+    /// The messages about damage in the launches before the current one.
     earlier_damage: Option<String>,
 }
 
-impl Joined {
-    pub fn new(folder: PathBuf) -> Self {
+impl JoinedReader {
+    pub(crate) fn new(folder: PathBuf) -> Self {
         Self {
             folder,
-            surveyed_at: None,
-            openings: Vec::new(),
-            outlines: Vec::new(),
-            splice: Splice::default(),
+            scanned_at: None,
+            headers: Vec::new(),
+            summaries: Vec::new(),
+            splicer: Splicer::default(),
             reader: None,
             ready: VecDeque::new(),
             earlier_damage: None,
         }
     }
 
-    pub fn poll(&mut self, take: &mut dyn FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
-        if self.surveyed_at.is_none_or(|at| at.elapsed() >= SURVEY_INTERVAL) {
-            self.survey()?;
+    /// Passes each record that is new since the last call to `take`, until `take` breaks.
+    pub(crate) fn poll(&mut self, take: &mut dyn FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
+        if self.scanned_at.is_none_or(|at| at.elapsed() >= SCAN_INTERVAL) {
+            self.scan_folder()?;
         }
-        let mut hand_over =
+        let mut deliver =
             |ready: &mut VecDeque<Record>| std::iter::from_fn(|| ready.pop_front()).try_for_each(&mut *take);
-        let mut flow = hand_over(&mut self.ready);
+        let mut flow = deliver(&mut self.ready);
         while flow.is_continue() {
             if let Some(reader) = &mut self.reader {
-                let place = reader.poll_once(&mut |mut record| {
+                let position = reader.poll_once(&mut |mut record| {
                     decode(&mut record)?
                         .into_iter()
-                        .for_each(|message| self.splice.add(message, &mut self.ready));
-                    flow = hand_over(&mut self.ready);
+                        .for_each(|record| self.splicer.add(record, &mut self.ready));
+                    flow = deliver(&mut self.ready);
                     Ok(flow)
                 })?;
-                if place == ReadPosition::Lost {
-                    self.outlines.clear();
-                    self.survey()?;
-                    flow = hand_over(&mut self.ready);
+                if position == ReadPosition::Lost {
+                    // The file was compacted past our position, so everything is planned and read again.
+                    self.summaries.clear();
+                    self.scan_folder()?;
+                    flow = deliver(&mut self.ready);
                     continue;
                 }
                 if flow.is_break() {
                     break;
                 }
             }
-            let Some(number) = self.splice.next_launch(&mut self.ready) else { break };
+            let Some(number) = self.splicer.next_launch(&mut self.ready) else { break };
             self.earlier_damage = self.damage();
             self.reader = Some(SegmentReader::new(Segment { folder: self.folder.clone(), number }.path()));
-            flow = hand_over(&mut self.ready);
+            flow = deliver(&mut self.ready);
         }
         Ok(())
     }
 
-    /// A new launch may take back steps that have been handed over, so the messages then start afresh.
-    fn survey(&mut self) -> Result<(), Error> {
-        let known = self.openings.last().map(|opening| opening.number);
+    /// Looks for new launches, and reads more of their headers. If that changes the plan, steps that were delivered
+    /// may no longer count, so the run starts again with a launch record.
+    fn scan_folder(&mut self) -> Result<(), Error> {
+        let known = self.headers.last().map(|header| header.number);
         let new = Segment::all(&self.folder)?.into_iter().filter(|segment| Some(segment.number) > known);
-        self.openings.extend(new.map(|segment| Opening::new(&segment)));
-        self.openings.iter_mut().try_for_each(Opening::read_on)?;
-        let outlines: Vec<_> = self.openings.iter().map(Opening::outline).collect();
-        if outlines != self.outlines {
-            (self.outlines, self.reader, self.earlier_damage) = (outlines, None, None);
+        self.headers.extend(new.map(|segment| LaunchHeader::new(&segment)));
+        self.headers.iter_mut().try_for_each(LaunchHeader::read_more)?;
+        let summaries: Vec<_> = self.headers.iter().map(LaunchHeader::summary).collect();
+        if summaries != self.summaries {
+            (self.summaries, self.reader, self.earlier_damage) = (summaries, None, None);
             self.ready.clear();
-            self.splice = Splice::new(&self.openings, &mut self.ready);
+            self.splicer = Splicer::new(&self.headers, &mut self.ready);
         }
-        self.surveyed_at = Some(Instant::now());
+        self.scanned_at = Some(Instant::now());
         Ok(())
     }
 
-    pub fn damage(&self) -> Option<String> {
+    /// Says which launches could not be read to their end, and why.
+    pub(crate) fn damage(&self) -> Option<String> {
         let all = [self.earlier_damage.clone(), self.reader.as_ref().and_then(SegmentReader::damage)];
         all.into_iter().flatten().reduce(|earlier, later| format!("{earlier}; {later}"))
     }

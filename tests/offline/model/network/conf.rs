@@ -1,4 +1,4 @@
-//! `topology.conf`.
+//! Tests of the reader of Slurm's `topology.conf`.
 
 use std::path::Path;
 
@@ -41,7 +41,7 @@ fn ranges_expand_as_in_slurm() {
 }
 
 #[test]
-fn several_roots_dotted_names_escapes_and_blocks() {
+fn several_roots_dotted_names_escapes_and_blocks_are_read() {
     let text = "SwitchName=sw.2.1 Switches=sw.1.[1]\nSwitchName=sw.1.1 Nodes=a\nSwitchName=no\\#2 Nodes=b\nSwitchName=bare";
     assert_reads(text, &["no#2: b", "sw.2.1/sw.1.1: a"]);
     assert_reads(
@@ -95,7 +95,7 @@ fn faults_are_named_with_their_line() {
         ("SwitchName=x Nodes=c1, c2", "needs quotes"),
         ("SwitchName=x Nodes=\"c1", "quote"),
         ("SwitchName=x Nodes=", "'Nodes' has no value"),
-        ("SwitchName=x Node=c1", "'Node' is no key"),
+        ("SwitchName=x Node=c1", "'Node' is not a key"),
         ("SwitchName=x Nodes=c1 Switches=s0", "both"),
         ("SwitchName=s0 Nodes=c1", "twice, first in line 2 of t"),
         ("BlockName=x Nodes=c1", "cannot be in one"),

@@ -1,4 +1,4 @@
-//! Samples with random edits: a sound forest or a message, within bounded memory.
+//! Tests that a topology file with random edits gives a valid forest or an error message, within bounded memory.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -19,25 +19,27 @@ thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
 }
 
-struct Counting;
+/// Adds the size of each allocation to the calling thread's `ALLOCATED`.
+struct CountingAllocator;
 
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
+// SAFETY: both methods pass their arguments unchanged to `System`, and the counter does not allocate.
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + layout.size());
-        // SAFETY: as the caller promises.
+        // SAFETY: `layout` has a non-zero size, as `GlobalAlloc::alloc` requires.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as the caller promises.
+        // SAFETY: `memory` came from `System.alloc` with this `layout`, because `alloc` uses no other source.
         unsafe { System.dealloc(memory, layout) }
     }
 }
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
+/// The fragments that an edit inserts, separated by `|`.
 const PIECES: &str = "[|]|-|,|\"|'|\\|#|=|:| |\n|\r|é|{|}|&a |*a|- |99999999999|[0-9999]|s0|top|S-01|\nInclude t\n|\nSwitch 1 ";
 
 fn edited() -> impl Strategy<Value = Vec<u8>> {
@@ -53,7 +55,7 @@ fn edited() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-/// Returns the number of hosts.
+/// Asserts that parents precede their children and that no host appears twice. Returns the number of hosts.
 fn assert_is_forest(network: &Network) -> usize {
     let mut hosts = HashSet::new();
     for (index, switch) in (0..).zip(&network.switches) {
@@ -92,7 +94,7 @@ proptest! {
     }
 
     #[test]
-    fn any_address_keeps_its_end_for_the_node(dots in vec(select(vec![".", "a", "1", ":", "é"]), 1..12), levels in 0..5_usize) {
+    fn the_end_of_any_address_is_the_node_name(dots in vec(select(vec![".", "a", "1", ":", "é"]), 1..12), levels in 0..5_usize) {
         let (address, pattern) = (dots.concat(), "switch.".repeat(levels) + "node");
         let variable = |name: &str| match name {
             "SLURM_TOPOLOGY_ADDR" => Some(address.clone()),

@@ -1,4 +1,4 @@
-//! Slurm's addresses, and finding a job's nodes in a file.
+//! Tests of parsing `SLURM_TOPOLOGY_ADDR`, and of matching a job's nodes to the hosts in a topology file.
 
 use rankscope_analysis::fabric::Fabric;
 use rankscope_model::machine::{NodeDevices, Placement, SlurmName};
@@ -33,7 +33,9 @@ fn an_address_splits_into_its_switches_and_its_node() {
     assert_eq!(SlurmAddress::from_variables("n1", |_| None), None);
 }
 
-/// Each node has a host name and, unless that is empty, a Slurm name with a switch `told`.
+/// Returns each node's path of switches (`-` if it has none), and the hosts in `file` that the job does not use. A
+/// node is given as its host name and its Slurm name. If it has a Slurm name, its variables also put it under the
+/// switch `from-slurm`.
 fn fabric(nodes: &[(&str, &str)], file: &str) -> (Vec<String>, Vec<String>) {
     let mut run = Run::default();
     for (leader, &(host, name)) in (0..).zip(nodes) {
@@ -47,7 +49,7 @@ fn fabric(nodes: &[(&str, &str)], file: &str) -> (Vec<String>, Vec<String>) {
             run.apply(Record::SlurmName(SlurmName { leader, name: name.into() }));
             run.apply(Record::NodeDevices(NodeDevices {
                 leader,
-                switches: vec!["told".into()],
+                switches: vec!["from-slurm".into()],
                 gpus: vec![],
             }));
         }
@@ -71,13 +73,13 @@ fn hosts_match_by_slurms_name_in_any_case_and_with_or_without_their_domain() {
         ("x", "x"),
     ];
     let (paths, idle) = fabric(&nodes, file);
-    assert_eq!(paths, ["s", "s", "s", "s", "-", "-", "told"]);
+    assert_eq!(paths, ["s", "s", "s", "s", "-", "-", "from-slurm"]);
     assert_eq!(idle, ["twin.a", "twin.b", "10", "idle"]);
 }
 
 #[test]
-fn variables_that_a_launcher_copied_to_other_nodes_are_not_believed() {
-    assert_eq!(fabric(&[("n2", "n1"), ("n1.example.org", "n1")], "").0, ["-", "told"]);
+fn variables_that_a_launcher_copied_to_other_nodes_are_ignored() {
+    assert_eq!(fabric(&[("n2", "n1"), ("n1.example.org", "n1")], "").0, ["-", "from-slurm"]);
     let file = "SwitchName=s1 Nodes=n1\nSwitchName=s2 Nodes=n2";
     assert_eq!(fabric(&[("n1", "n1"), ("n2", "n1")], file).0, ["s1", "s2"]);
 }

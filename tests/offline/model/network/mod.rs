@@ -1,4 +1,4 @@
-//! Switches from topology files and from Slurm's variables. All samples are made up.
+//! Tests of reading a cluster's switches from topology files and from Slurm's variables. All samples are made up.
 
 mod conf;
 mod damage;
@@ -9,7 +9,7 @@ use rankscope_model::network::Network;
 use rankscope_store::run::Run;
 use tempfile::TempDir;
 
-/// Reads the first of these files. Errors name them without their folder.
+/// Writes these files to a folder and reads the first. Errors name the files without the folder.
 fn read_files(files: &[(&str, &[u8])]) -> Result<Network, String> {
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
@@ -18,11 +18,12 @@ fn read_files(files: &[(&str, &[u8])]) -> Result<Network, String> {
         .map_err(|error| error.to_string().replace(&prefix, ""))
 }
 
+/// Reads `text` as a topology file called `t`.
 fn read(text: &str) -> Result<Network, String> {
     read_files(&[("t", text.as_bytes())])
 }
 
-/// `root/leaf: a b` for each switch with hosts.
+/// Returns a line such as `root/leaf: a b` for each switch that has hosts.
 fn leaves(network: Network) -> Vec<String> {
     let mut run = Run::default();
     run.network = network;

@@ -1,4 +1,4 @@
-//! `topology.yaml` and the output of `ibnetdiscover`.
+//! Tests of the readers of Slurm's `topology.yaml` and of the output of `ibnetdiscover`.
 
 use crate::model::network::conf::LEAVES;
 use crate::model::network::{assert_reads, assert_refused};
@@ -47,7 +47,7 @@ fn faults_in_yaml_are_named_with_their_line() {
     assert_refused(&format!("- &a0 x\n{doubling}"), "t: line ", "limit");
 }
 
-/// Two spines, one of which has a host of its own, over two leaves with hosts and one without.
+/// This network has two spines, one with a host of its own, over two leaves with hosts and one without.
 pub const CABLES: &str = r#"#
 # Topology file: made up
 #

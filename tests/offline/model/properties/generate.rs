@@ -1,3 +1,5 @@
+//! Proptest strategies for frames and records. A frame is what one rank did over a range of steps.
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rankscope_model::application::{GridPosition, Patch, PatchStats, TaskTime};
@@ -9,7 +11,7 @@ use rankscope_model::record::{Batch, Launch, Metadata, Record, SnapshotRequest, 
 use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
 
-/// Few enough that rows collide.
+/// Generates symbol IDs from a range so small that the keys of different tables collide.
 fn id() -> impl Strategy<Value = SymbolId> {
     (0..6_u32).prop_map(SymbolId)
 }
@@ -25,7 +27,7 @@ fn table<K: Strategy<Value: Ord>, V: Strategy<Value: Merge>>(
     vec((key, value), 0..5).prop_map(Table::from_iter)
 }
 
-/// Eighths add up without rounding, so that sums can be compared exactly.
+/// Generates samples that are multiples of 1/8. They add up without rounding, so sums can be compared exactly.
 fn gauge() -> impl Strategy<Value = Gauge> {
     (-800..800, 0..4_u64).prop_map(|(eighths, at_ns)| Gauge::from_sample(f64::from(eighths) / 8.0, at_ns))
 }
@@ -48,7 +50,7 @@ fn thread_tasks() -> impl Strategy<Value = Table<(u32, SymbolId), TaskTime>> {
     vec((0..3_u32, tasks()), 0..3).prop_map(move |threads| threads.into_iter().flat_map(on_thread).collect())
 }
 
-fn links() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
+fn traffic() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
     let peer = prop_oneof![
         (0..4_u32).prop_map(Peer::To),
         (0..4_u32).prop_map(Peer::From),
@@ -57,14 +59,14 @@ fn links() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
         Just(Peer::ToExternal),
         Just(Peer::FromExternal),
     ];
-    let link = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| TrafficKey {
+    let key = (0..3_usize, peer, id(), id()).prop_map(|(kind, peer, task, site)| TrafficKey {
         kind: TrafficKind::ALL[kind],
         peer,
         task,
         site,
     });
     table(
-        link,
+        key,
         (amount(), amount(), amount()).prop_map(|(messages, bytes, time_ns)| TrafficStats {
             messages,
             bytes,
@@ -80,16 +82,16 @@ fn patches() -> impl Strategy<Value = Table<Patch, PatchStats>> {
         cells: 64,
         bounds: std::iter::repeat_n([OrderedF64(shift.into()), OrderedF64(2.5)], axes).collect(),
     });
-    let activity = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
-        |(held_ns, steps, until_ns, tasks, gauges)| PatchStats {
-            owned_ns: held_ns,
+    let frame_data = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
+        |(owned_ns, steps, until_ns, tasks, gauges)| PatchStats {
+            owned_ns,
             steps,
             until_ns: Max(until_ns),
             tasks,
             gauges,
         },
     );
-    table(patch, activity)
+    table(patch, frame_data)
 }
 
 fn steps() -> impl Strategy<Value = Steps> {
@@ -105,12 +107,12 @@ fn steps() -> impl Strategy<Value = Steps> {
 }
 
 prop_compose! {
-    pub fn activity()(
+    pub fn frame_data()(
         (start_ns, elapsed_ns, mpi_ns) in (amount(), amount(), amount()),
         steps in steps(),
         tasks in tasks(),
         functions in table(id(), (amount(), amount(), amount()).prop_map(|(calls, time_ns, bytes)| CallStats { calls, time_ns, bytes })),
-        links in links(),
+        traffic in traffic(),
         sizes in table((id(), 0..3_u8).prop_map(|(function, bits)| SizeClass { function, bits }), amount()),
         counters in table(id(), amount()),
         gauges in table(id(), gauge()),
@@ -118,14 +120,14 @@ prop_compose! {
         (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
     ) -> FrameData {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic: links, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
+        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
     }
 }
 
 pub fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
-    (0..3_u32, 0..64_u64, activity()).prop_map(move |(level, index, activity)| Frame {
+    (0..3_u32, 0..64_u64, frame_data()).prop_map(move |(level, index, frame_data)| Frame {
         range: StepRange { axis, start: index << level, end: (index + 1) << level },
-        data: activity,
+        data: frame_data,
     })
 }
 
@@ -151,7 +153,7 @@ fn symbol() -> impl Strategy<Value = Symbol> {
     ]
 }
 
-pub fn message() -> impl Strategy<Value = Record> {
+pub fn record() -> impl Strategy<Value = Record> {
     let frames = vec(prop_oneof![frame(Axis::Tick), frame(Axis::Step)], 0..3);
     let batch = (0..4_u32, vec(symbol(), 0..5), frames, any::<bool>()).prop_map(
         |(rank, new_symbols, frames, last)| Record::Batch(Batch { rank, new_symbols, frames, last }),
@@ -161,13 +163,13 @@ pub fn message() -> impl Strategy<Value = Record> {
         match kind {
             0 => Record::Launch(Launch { command: vec![text], ranks: rank, ..Launch::default() }),
             1 => {
-                let parts = vec![HardwareObject {
+                let objects = vec![HardwareObject {
                     kind: HardwareKind::Cache(2),
                     index: rank,
                     cpus: cpus.clone(),
                     bytes: 1 << 20,
                 }];
-                Record::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, objects: parts })
+                Record::Node(Node { leader: rank, host: text, allowed: cpus.clone(), cpus, objects })
             }
             2 => Record::Placement(Placement { rank, node: 0, host: text, cpus }),
             3 => Record::Grid(GridPosition { rank, dims: numbers.clone(), coords: numbers }),

@@ -1,3 +1,5 @@
+//! Property tests that merging measurements, in any order, loses no total.
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -6,19 +8,19 @@ use rankscope_model::frame::{Axis, FrameData};
 use rankscope_model::table::{Merge, total};
 use rankscope_model::timeline::Timeline;
 
-use crate::model::properties::generate::{activity, frame};
+use crate::model::properties::generate::{frame, frame_data};
 
 proptest! {
     #![proptest_config(crate::model::properties::seeded())]
 
     #[test]
     fn any_order_and_grouping_gives_the_same_totals(
-        parts in vec(activity(), 1..10),
+        parts in vec(frame_data(), 1..10),
         picks in vec(any::<(Index, Index)>(), 9),
     ) {
         let in_order: FrameData = total(&parts);
         prop_assert_eq!(in_order.elapsed_ns, parts.iter().map(|part| part.elapsed_ns).sum::<u64>());
-        let bytes = |activity: &FrameData| activity.traffic.values().map(|volume| volume.bytes).sum::<u64>();
+        let bytes = |frame_data: &FrameData| frame_data.traffic.values().map(|stats| stats.bytes).sum::<u64>();
         prop_assert_eq!(bytes(&in_order), parts.iter().map(bytes).sum::<u64>());
         prop_assert_eq!(in_order.steps.worst.0, parts.iter().filter_map(|part| part.steps.worst.0).max());
 

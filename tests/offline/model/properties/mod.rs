@@ -1,11 +1,12 @@
-//! Properties of frames, runs and recordings, on generated (synthetic) data.
+//! Property tests of frames, runs and recordings, on generated data.
 
 mod generate;
 mod merging;
-mod stream;
+mod recording;
 
 use proptest::test_runner::{Config, RngSeed};
 
+/// Returns a configuration with a fixed seed, so that every run tries the same cases.
 fn seeded() -> Config {
     Config { cases: 96, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() }
 }

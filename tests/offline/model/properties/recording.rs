@@ -1,3 +1,6 @@
+//! Property tests that any records can be written and read back, even from a cut or damaged file, and then
+//! analysed.
+
 use std::ops::ControlFlow;
 
 use proptest::collection::vec;
@@ -12,14 +15,14 @@ use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use crate::model::properties::generate::message;
+use crate::model::properties::generate::record;
 
-/// The file, and where each record ends.
-fn recording(messages: &[Record]) -> (Vec<u8>, Vec<usize>) {
+/// Returns the bytes of a file with these records, and the offset at which each record ends.
+fn recording(records: &[Record]) -> (Vec<u8>, Vec<usize>) {
     let mut bytes = rankscope_format::file_header();
-    let ends = messages
+    let ends = records
         .iter()
-        .map(|message| rankscope_format::encode(message, &mut bytes).map(|()| bytes.len()).unwrap());
+        .map(|record| rankscope_format::encode(record, &mut bytes).map(|()| bytes.len()).unwrap());
     let ends = ends.collect();
     (bytes, ends)
 }
@@ -27,8 +30,8 @@ fn recording(messages: &[Record]) -> (Vec<u8>, Vec<usize>) {
 fn poll(reader: &mut Reader) -> Vec<Record> {
     let mut read = Vec::new();
     reader
-        .poll(|message| {
-            read.push(message);
+        .poll(|record| {
+            read.push(record);
             ControlFlow::Continue(())
         })
         .unwrap();
@@ -39,63 +42,63 @@ proptest! {
     #![proptest_config(crate::model::properties::seeded())]
 
     #[test]
-    fn what_is_encoded_decodes(message in message()) {
+    fn what_is_encoded_decodes(record in record()) {
         let mut bytes = Vec::new();
-        rankscope_format::encode(&message, &mut bytes).unwrap();
+        rankscope_format::encode(&record, &mut bytes).unwrap();
         let mut rest = bytes.as_slice();
-        prop_assert_eq!(rankscope_format::decode(&mut rest), Ok(Some(message)));
+        prop_assert_eq!(rankscope_format::decode(&mut rest), Ok(Some(record)));
         prop_assert!(rest.is_empty());
     }
 
     #[test]
-    fn a_cut_file_gives_its_whole_records_and_the_rest_once_it_has_grown(messages in vec(message(), 1..6), cut: Index) {
-        let (bytes, ends) = recording(&messages);
+    fn a_cut_file_gives_its_whole_records_and_the_rest_once_it_has_grown(records in vec(record(), 1..6), cut: Index) {
+        let (bytes, ends) = recording(&records);
         let cut = cut.index(bytes.len());
         let whole = ends.iter().filter(|&&end| end <= cut).count();
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut reader = Reader::new(file.path().into());
 
         std::fs::write(&file, &bytes[..cut]).unwrap();
-        prop_assert_eq!(poll(&mut reader), &messages[..whole]);
+        prop_assert_eq!(poll(&mut reader), &records[..whole]);
         std::fs::write(&file, &bytes).unwrap();
-        prop_assert_eq!(poll(&mut reader), &messages[whole..]);
+        prop_assert_eq!(poll(&mut reader), &records[whole..]);
         prop_assert_eq!(reader.damage(), None);
     }
 
     #[test]
-    fn a_flipped_bit_is_noticed_and_spares_the_records_before_it(messages in vec(message(), 1..6), at: Index, bit in 0..8) {
-        let (mut bytes, ends) = recording(&messages);
+    fn a_flipped_bit_is_noticed_and_spares_the_records_before_it(records in vec(record(), 1..6), at: Index, bit in 0..8) {
+        let (mut bytes, ends) = recording(&records);
         let header = rankscope_format::file_header().len();
         let at = header + at.index(bytes.len() - header);
         bytes[at] ^= 1_u8 << bit;
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &bytes).unwrap();
         let mut reader = Reader::new(file.path().into());
-        prop_assert_eq!(poll(&mut reader), &messages[..ends.iter().filter(|&&end| end <= at).count()]);
+        prop_assert_eq!(poll(&mut reader), &records[..ends.iter().filter(|&&end| end <= at).count()]);
         prop_assert!(reader.damage().is_some());
     }
 
     #[test]
-    fn any_launches_can_be_joined_and_each_restart_is_marked(launches in vec(vec(message(), 0..8), 1..4)) {
+    fn any_launches_can_be_joined_and_each_restart_is_marked(launches in vec(vec(record(), 0..8), 1..4)) {
         let (folder, mut run) = (tempfile::TempDir::new().unwrap(), Run::default());
-        for messages in &launches {
-            std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(messages).0).unwrap();
+        for records in &launches {
+            std::fs::write(Segment::claim(folder.path()).unwrap().0.path(), recording(records).0).unwrap();
         }
-        poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|message| run.apply(message));
+        poll(&mut Reader::joining(folder.path().into())).into_iter().for_each(|record| run.apply(record));
         prop_assert_eq!(run.annotations.markers.len(), launches.len() - 1);
         rankscope_analysis::text::findings(&run, &Slice::before(&run, run.common_progress(), 1000));
     }
 
     #[test]
-    fn any_messages_make_a_run_that_keeps_their_time_and_can_be_analysed(messages in vec(message(), 0..12)) {
+    fn any_records_make_a_run_that_keeps_their_time_and_can_be_analysed(records in vec(record(), 0..12)) {
         let (mut run, mut elapsed_ns) = (Run::default(), 0);
-        for message in messages {
-            match &message {
+        for record in records {
+            match &record {
                 Record::Batch(batch) => elapsed_ns += batch.frames.iter().map(|frame| frame.data.elapsed_ns).sum::<u64>(),
                 Record::Launch(_) => elapsed_ns = 0,
                 _ => {}
             }
-            run.apply(message);
+            run.apply(record);
         }
         prop_assert_eq!(Slice::whole(&run).ranks.values().map(|own| own.elapsed_ns).sum::<u64>(), elapsed_ns);
         Strip::new(&run, run.max_progress(), 3, &Metric::all(&run.symbols));

@@ -1,31 +1,35 @@
-//! Finds a running job's segment again after the user has renamed its folder.
+//! Finds a running job's segment, the file that it records to, after the user has renamed its folder.
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::Segment;
+use rankscope_log::OrLog;
 
-/// A segment whose folder is held open. The folder's first name may be gone later, or be another job's.
+use crate::segment::Segment;
+
+/// A segment whose folder is held open, because the folder's original name may later be gone or be another job's.
 pub struct TrackedSegment {
     original: Segment,
-    /// `None` if the folder could not be opened. Its first name is then all that is known.
+    /// It is `None` if the folder could not be opened. Only the original name is known then.
     folder: Option<File>,
 }
 
 impl TrackedSegment {
+    /// Opens the segment's folder.
     pub fn open(segment: Segment) -> Self {
-        Self { folder: File::open(&segment.folder).ok(), original: segment }
+        Self { folder: File::open(&segment.folder).or_log("open the run's folder"), original: segment }
     }
 
-    /// The segment under the name that it had when it was opened.
+    /// Returns the segment under the name that it had when it was opened.
     pub fn original(&self) -> &Segment {
         &self.original
     }
 
-    /// The segment under its present name. `None` if it was deleted, or moved to another file system.
+    /// Returns the segment under its present name, or `None` if it was deleted or moved to another file system.
     pub fn current(&self) -> Option<Segment> {
+        // An error here means that the name no longer exists, which is the case being looked for.
         let is_same = |path: &PathBuf| {
             let Some(folder) = &self.folder else { return true };
             let [held, named] = [folder.metadata(), fs::metadata(path)]
@@ -37,7 +41,8 @@ impl TrackedSegment {
         Some(Segment { folder, number: self.original.number }).filter(|segment| segment.path().exists())
     }
 
-    /// A path of the segment's file that survives renames. It works in this process only, while `self` lives.
+    /// Returns a path of the segment's file that survives renames. It works only in this process, while `self`
+    /// lives.
     pub fn stable_path(&self) -> PathBuf {
         let folder = self.descriptor_link().unwrap_or_else(|| self.original.folder.clone());
         Segment { folder, number: self.original.number }.path()
