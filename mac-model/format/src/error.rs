@@ -29,6 +29,14 @@ pub enum Error {
     /// This file does not start with a recording's header.
     #[error("{} is not a rankscope recording", .0.display())]
     NotARecording(PathBuf),
+    /// The file is from a development build that came before the first release.
+    #[error("{} has format version {found}, which no release of rankscope wrote; record the run again", path.display())]
+    TooOld {
+        /// The file.
+        path: PathBuf,
+        /// The version in its header.
+        found: u32,
+    },
     /// The file was written by a later rankscope.
     #[error("{} has format version {found}, but this rankscope reads up to {supported}; upgrade it", path.display())]
     TooNew {

@@ -138,6 +138,7 @@ impl SegmentReader {
             Ok(found) if found > FORMAT_VERSION => {
                 Err(Error::TooNew { path: self.path.clone(), found, supported: FORMAT_VERSION })
             }
+            Ok(found) if found < FORMAT_VERSION => Err(Error::TooOld { path: self.path.clone(), found }),
             whole => Ok(whole.is_ok()),
         }
     }
@@ -147,5 +148,26 @@ impl SegmentReader {
         let (path, offset) = (self.path.display(), self.offset);
         let cause = self.stopped_by.as_ref()?;
         Some(format!("{path}: the record at byte {offset} {cause}; all before it was read"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_another_format_version_is_refused_with_its_version() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let poll = |version: u32| {
+            std::fs::write(&file, [MAGIC.as_slice(), &version.to_le_bytes()].concat()).unwrap();
+            let polled = SegmentReader::new(file.path().into()).poll(|_| ControlFlow::Continue(()));
+            polled.map_err(|error| error.to_string())
+        };
+        for version in [1, 2] {
+            let expected = format!("has format version {version}, which no release of rankscope wrote");
+            assert!(poll(version).unwrap_err().contains(&expected));
+        }
+        assert_eq!(poll(3), Ok(()));
+        assert!(poll(4).unwrap_err().contains("has format version 4, but this rankscope reads up to 3"));
     }
 }
