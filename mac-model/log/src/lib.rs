@@ -15,6 +15,11 @@ use rankscope_model::text::printable;
 /// The variable that turns the debug log on when its value is `debug`.
 pub const VARIABLE: &str = "RANKSCOPE_LOG";
 
+/// Returns whether this value of [`VARIABLE`] turns the debug log on.
+pub fn enables_debug(value: &str) -> bool {
+    value.trim().eq_ignore_ascii_case("debug")
+}
+
 /// Writes one line, prefixed with `rankscope:`, in a single write.
 ///
 /// A closed pipe or a limit on file sizes loses the line, but raises no signal in the calling thread.
@@ -61,7 +66,7 @@ fn is_debug_on() -> bool {
     const UNKNOWN: u8 = 2;
     static STATE: AtomicU8 = AtomicU8::new(UNKNOWN);
     if STATE.load(Relaxed) == UNKNOWN {
-        let is_on = std::env::var(VARIABLE).is_ok_and(|value| value.trim().eq_ignore_ascii_case("debug"));
+        let is_on = std::env::var(VARIABLE).is_ok_and(|value| enables_debug(&value));
         STATE.store(is_on.into(), Relaxed);
     }
     STATE.load(Relaxed) == 1

@@ -56,3 +56,10 @@ fn a_problem_names_its_source_and_cause_and_changes_nothing_else() {
         ["FILE: 'snapshot_steps' is set twice"]
     );
 }
+
+#[test]
+fn the_log_variable_takes_only_debug() {
+    let problems = |value| resolve("", &[], &[("RANKSCOPE_LOG", value)]).1;
+    assert_eq!(["debug", " DEBUG ", ""].map(problems).concat(), [""; 0]);
+    assert_eq!(problems("1"), ["RANKSCOPE_LOG: '1' is not a valid value: expected debug, or leave it unset"]);
+}

@@ -24,6 +24,7 @@ impl Options {
     /// Flags reach a run as variables. `variable` looks up a variable by name.
     ///
     /// A bad value changes nothing. It is described in the list of problems that is returned with the options.
+    /// That list also covers `RANKSCOPE_LOG`, which is a variable only.
     pub fn resolve(
         code: &[(String, String)],
         variable: impl Fn(&str) -> Option<String>,
@@ -59,6 +60,13 @@ impl Options {
             if let Err(problem) = options.set(&name, &value) {
                 problems.push(format!("{source}: {problem}"));
             }
+        }
+        if let Some(value) =
+            variable(rankscope_log::VARIABLE).filter(|value| !rankscope_log::enables_debug(value))
+        {
+            let name = rankscope_log::VARIABLE;
+            problems
+                .push(format!("{name}: '{value}' is not a valid value: expected debug, or leave it unset"));
         }
         (options, problems)
     }
