@@ -63,3 +63,15 @@ fn the_log_variable_takes_only_debug() {
     assert_eq!(["debug", " DEBUG ", ""].map(problems).concat(), [""; 0]);
     assert_eq!(problems("1"), ["RANKSCOPE_LOG: '1' is not a valid value: expected debug, or leave it unset"]);
 }
+
+#[test]
+fn carriage_returns_and_no_break_spaces_read_like_the_clean_file() {
+    let clean = "# mine\ndisplay = 'none'\nsnapshot-steps = 7\n";
+    for config in [clean.replace('\n', "\r"), clean.replace(' ', "\u{a0}")] {
+        let (options, problems) = resolve(&config, &[], &[]);
+        assert_eq!(problems, [""; 0]);
+        assert_eq!((options.display, options.snapshot_steps), (Display::None, 7));
+    }
+    assert_eq!(resolve("output = 'a\u{a0}b'", &[], &[]).0.output.to_str(), Some("a\u{a0}b"));
+    assert!(resolve("\r\rdisplay = headless", &[], &[]).1[0].starts_with("FILE: line 3: "));
+}

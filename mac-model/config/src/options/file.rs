@@ -15,7 +15,10 @@ pub(super) fn read_config(file: &str) -> Result<BTreeMap<String, String>, String
     if text.len() as u64 > CONFIG_BYTES {
         return Err(format!("it is larger than the limit of {} MiB", CONFIG_BYTES >> 20));
     }
-    let table = parse_toml(&text)?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Text that is copied from a web page has no-break spaces, which TOML does not take for spaces. They are
+    // replaced only if the file does not parse with them, because a quoted path may contain one.
+    let table = parse_toml(&text).or_else(|_| parse_toml(&text.replace('\u{a0}', " ")))?;
     let mut values = BTreeMap::new();
     for (key, value) in table {
         let text = match value {
