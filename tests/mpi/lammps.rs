@@ -2,8 +2,6 @@
 
 use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
 
-use crate::findings::{leads, report_where};
-
 fn thermodynamics(job: &Finished) -> Vec<&str> {
     let table = job.stdout.lines().skip_while(|line| !line.trim_start().starts_with("Step"));
     table.take_while(|line| !line.starts_with("Loop time")).collect()
@@ -87,16 +85,6 @@ fn balance_on_4_ranks() {
     truth.retain(|_, volume| *volume != (0, 0));
     assert!(truth.len() >= 8);
     assert_eq!(sandbox.matrix("out", "p2p"), truth);
-}
-
-#[test]
-fn without_balancing_ranks_1_and_2_are_named() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    let input = "/usr/share/lammps/examples/balance/in.balance.neigh.static";
-    sandbox.run(&format!("grep -v -E '^\\s*(fix\\s+\\S+\\s+\\S+\\s+)?balance' {input} > in.uneven")).ok();
-    report_where(&sandbox, "-n 4", "lmp -in in.uneven", |report| {
-        leads(report, "load-imbalance", &[1, 2], None)
-    });
 }
 
 #[test]

@@ -2,5 +2,9 @@
 
 mod command;
 mod dashboard;
+mod findings;
 mod header;
 mod model;
+mod placement_files;
+mod released_formats;
+mod reports;

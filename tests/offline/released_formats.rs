@@ -1,9 +1,10 @@
-//! Recordings of each format version, kept as they were made. Every later release must read them whole.
+//! Opens the stored samples of each released format version. Every later release must read them whole, with the figures
+//! that were reported when they were made.
 
-use rankscope_tests::{Mpi, Picture, Sandbox, source};
+use rankscope_tests::{Picture, Sandbox, source};
 use serde_json::Value;
 
-/// Every field of `old` is in `new` with the same value; `new` may have more.
+/// Asserts that every field of `old` is in `new` with the same value. `new` may have more fields.
 fn assert_kept(old: &Value, new: &Value, at: &str) {
     match old {
         Value::Object(fields) => {
@@ -22,8 +23,10 @@ fn assert_kept(old: &Value, new: &Value, at: &str) {
 
 #[test]
 fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    for name in ["v3-hooks", "v3-lammps", "v3-heat", "v3-deadlock"] {
+    let sandbox = Sandbox::offline();
+    for name in
+        ["v3-deadlock", "v3-heat", "v3-hooks", "v3-lammps", "v3-restarts", "v3-steering", "v3-threads"]
+    {
         let folder = source("tests/fixtures/recordings").join(name);
         let expected: Value =
             serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap();
