@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
-# install.sh PREFIX: builds the back end for one MPI, and installs it with the built command and preloaded library.
+# Usage: install.sh COMMAND PREFIX
+#
+# Builds the preloaded library and the back end for one MPI, and installs them in PREFIX with the built COMMAND. The
+# back end is the shared library with the recorder and the MPI wrappers.
 # The MPI is that of $MPICC, or the one that $MPI_CFLAGS and $MPI_LIBS name.
 set -euo pipefail
-prefix=$1
+command=$1
+prefix=$2
 mkdir -p "${CARGO_TARGET_DIR:=target}"
 target=$(cd "$CARGO_TARGET_DIR" && pwd)
 folder=${PROFILE/#dev/debug}
@@ -23,8 +27,18 @@ case $macros in
 esac
 library=librankscope-$mpi.so
 
-# rsmpi does not notice a change of MPI, so each gets its own target folder.
+# rsmpi does not notice a change of MPI, so each MPI gets its own build folder. A new folder starts as a copy of
+# another MPI's, without the crates that read mpi.h, so that all others are compiled only once.
 build=$target/$mpi-$(cksum <<<"$flags" | cut -d' ' -f1)
+for other in "$target"/{openmpi,mpich}-*; do
+    if [ ! -d "$build" ] && [ -d "$other/$folder" ]; then
+        rm -rf "$target/copy" && mkdir "$target/copy"
+        cp -a "$other/$folder" "$target/copy"
+        "$CARGO" clean --quiet --profile "$PROFILE" --target-dir "$target/copy" --package mpi-sys --package mpi \
+            --package rankscope-pmpi
+        mv "$target/copy" "$build"
+    fi
+done
 mkdir -p "$build"
 unset CRAY_MPICH_DIR MPI_PKG_CONFIG
 if [ -n "${MPI_LIBS:-}" ]; then
@@ -52,7 +66,8 @@ link+=(-C "link-arg=$unwinder" -C "link-arg=-Wl$(sed -n 's/^FORWARD(\(.*\))/,--w
 # Linkers that read archives in order need the static copy again after that object.
 link+=(-C link-arg=-lgcc_eh -C link-arg=-lc)
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
-export CARGO_PROFILE_RELEASE_LTO=fat CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
+export CARGO_PROFILE_RELEASE_LTO=fat
+"$CARGO" build --locked --profile "$PROFILE" --package rankscope-preload --target-dir "$build"
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
 ${CC:-cc} -O2 -Wall -Wextra -shared -fPIC adapters/c/perfstubs.c -ldl -o "$build/librankscope-perfstubs.so"
 ${CC:-cc} -O2 -Wall -Wextra adapters/packaging/edit-elf.c -o "$build/edit-elf"
@@ -63,10 +78,10 @@ install_edited() {
     "$build/edit-elf" "$1" "$build/edited.so"
     install -D -m 755 "$build/edited.so" "$3"
 }
-install -D -m 755 "$target/$folder/rankscope" "$prefix/bin/rankscope"
+install -D -m 755 "$command" "$prefix/bin/rankscope"
 install_edited weak-imports "$build/$folder/librankscope_library.so" "$prefix/lib/$library"
 [ ! -e "$hwloc" ] || install_edited private "$hwloc" "$prefix/lib/rankscope/libhwloc.so"
-install -D -m 755 "$target/$folder/librankscope_preload.so" "$prefix/lib/rankscope/librankscope-preload.so"
+install -D -m 755 "$build/$folder/librankscope_preload.so" "$prefix/lib/rankscope/librankscope-preload.so"
 install -D -m 755 -t "$prefix/lib" "$build/librankscope-perfstubs.so"
 ln -sf ../librankscope-perfstubs.so "$prefix/lib/rankscope"
 install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
