@@ -158,6 +158,7 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// Draws a frame just inside `rect`.
     pub(crate) fn outline(&self, rect: Rect, stroke: Stroke) {
         self.painter.rect_stroke(rect.intersect(self.clip().expand(8.0)), 0.0, stroke, StrokeKind::Inside);
     }

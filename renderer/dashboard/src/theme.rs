@@ -95,6 +95,7 @@ impl Palette {
         if theme == Theme::Dark { &DARK } else { &LIGHT }
     }
 
+    /// The thin line of frames and axes.
     pub(crate) fn hairline(&self) -> Stroke {
         Stroke::new(1.0, self.line)
     }
@@ -124,8 +125,11 @@ pub(crate) struct LabelStyle {
     pub(crate) colour: TextColour,
 }
 
+/// The style of titles.
 pub(crate) const TITLE: LabelStyle = LabelStyle { size: 14.0, bold: true, colour: TextColour::Text };
+/// The style of values and ordinary text.
 pub(crate) const BODY: LabelStyle = LabelStyle { size: 11.5, bold: false, colour: TextColour::Text };
+/// The style of captions, axis labels and remarks.
 pub(crate) const NOTE: LabelStyle = LabelStyle { size: 10.5, bold: false, colour: TextColour::Muted };
 
 impl LabelStyle {

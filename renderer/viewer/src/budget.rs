@@ -21,7 +21,7 @@ const IN_USE: Duration = Duration::from_secs(3);
 
 /// The CPU budget of one window, shared by the thread that draws and the thread that builds its scenes.
 pub(crate) struct CpuBudget {
-    /// `None` outside a job, where there is no limit.
+    /// The clock is `None` outside a job, where there is no limit.
     clock: Option<CpuClock>,
     account: Mutex<Account>,
 }
@@ -73,6 +73,7 @@ impl Account {
         Self { charged_from: None, repaid_at: now, worked_at: now, in_use_until: now }
     }
 
+    /// Adds work that began at `started` and took the CPU time `cost`.
     fn charge(&mut self, started: Instant, cost: Duration) {
         self.worked_at = started;
         if started >= self.in_use_until.max(*self.charged_from.get_or_insert(started + START)) {
@@ -80,6 +81,7 @@ impl Account {
         }
     }
 
+    /// How long after `now` the next refresh may begin.
     fn delay(&self, now: Instant) -> Duration {
         if now < self.in_use_until {
             return Duration::ZERO;

@@ -35,6 +35,7 @@ impl Error {
         Self::Device(cause.to_string())
     }
 
+    /// Returns a function that wraps an I/O error with the path that could not be written.
     pub(crate) fn save(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Self {
         |cause| Self::Save { path: path.into(), cause }
     }

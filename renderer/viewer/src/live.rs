@@ -34,7 +34,9 @@ pub fn show_run(
     let (mut run, mut options) = (Run::default(), Options::default());
     // The first record describes the launch, and carries the options. If the channel closes before it, the
     // defaults apply.
-    records.recv().into_iter().for_each(|launch| run.apply(launch));
+    if let Ok(launch) = records.recv() {
+        run.apply(launch);
+    }
     // The recorder has already warned of bad values, and a newer recorder may know more options.
     for (name, value) in run.launch.options.iter() {
         options.set(name, value).or_log(format_args!("apply the recorded option {name}"));

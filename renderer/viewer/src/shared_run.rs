@@ -25,6 +25,7 @@ pub(crate) struct SharedRun {
     ended: AtomicBool,
 }
 
+/// The part of a [`SharedRun`] that its lock protects.
 struct LockedRun {
     run: Run,
     /// True while the job is known to be alive, even if no records arrive.
@@ -88,6 +89,7 @@ impl SharedRun {
         notify(&state.run, Vec::new(), true);
     }
 
+    /// Whether the channel of records has closed. This does not take the lock.
     pub(crate) fn has_ended(&self) -> bool {
         self.ended.load(Ordering::Relaxed)
     }

@@ -35,12 +35,12 @@ pub(crate) fn show(
     let head = cut_top(&mut body, ROW.min);
     let changes = comparison.main_changes(run, (body.height() / ROW.min) as usize);
     let height = ROW.clamp(body.height() / changes.len() as f32);
-    let range_ns = |change: &&Change| change.delta_ns().abs() + change.noise.unwrap_or(0.0);
+    let extent_ns = |change: &&Change| change.delta_ns().abs() + change.noise.unwrap_or(0.0);
     let range_ns =
-        changes.iter().map(range_ns).fold(MIN_RANGE_SHARE * changes.first()?.base, f64::max).max(1.0);
+        changes.iter().map(extent_ns).fold(MIN_RANGE_SHARE * changes.first()?.base, f64::max).max(1.0);
 
     let [base, name] = [0, run].map(|run| &*comparison.runs[run].name);
-    texts(canvas, head, 0, ["", base, name, "change"], [theme::NOTE; 2]);
+    write_row(canvas, head, 0, ["", base, name, "change"], [theme::NOTE; 2]);
     let mut pointed = None;
     for change in changes {
         let (row, entry) = (cut_top(&mut body, height), &change.part);
@@ -56,7 +56,7 @@ pub(crate) fn show(
             [&*label, &duration(change.base), &duration(change.other), &relative(change.base, change.other)];
         bar(
             canvas,
-            texts(canvas, row, entry.depth(), words, [style, style.coloured(colour)]),
+            write_row(canvas, row, entry.depth(), words, [style, style.coloured(colour)]),
             change,
             range_ns,
         );
@@ -74,7 +74,7 @@ pub(crate) fn show(
 
 /// Writes a row's name, indented by `depth`, and its three figures. The last figure has a style of its own.
 /// Returns the rest of the row, where the bar goes.
-fn texts(
+fn write_row(
     canvas: &Canvas,
     mut row: Rect,
     depth: usize,

@@ -15,6 +15,7 @@ use crate::theme::{self, LabelStyle};
 
 pub(crate) const MAX_ROW_HEIGHT: f32 = 30.0;
 
+/// Draws the pane, with all bars on the scale of the slowest run.
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     pane.title(canvas, "Ranking", theme::TITLE, &[]);
     let layers =

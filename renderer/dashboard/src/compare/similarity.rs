@@ -42,6 +42,7 @@ fn columns(comparison: &Comparison) -> Vec<(usize, f64)> {
     kept
 }
 
+/// Draws the pane. `chosen` is the index of the run that is compared with the base run.
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {
     let (groups, columns) = (&comparison.groups, columns(comparison));
     pane.title(

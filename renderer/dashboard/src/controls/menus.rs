@@ -22,6 +22,7 @@ use crate::state::{Dashboard, StepSelection};
 const MAX_TITLE_CHARS: usize = 24;
 /// The most characters in a menu's entry.
 const MAX_ENTRY_CHARS: usize = 60;
+/// The height of a menu's entry.
 const ROW: f32 = 21.0;
 
 /// Makes `text` printable, and truncates it to `most` characters with an ellipsis.

@@ -97,6 +97,7 @@ fn edit(
     (is_done && shown != *setting).then(|| Command::Set { name: name.clone(), value })
 }
 
+/// Draws a slider for a numeric variable, or a number box if its range is very wide.
 fn number<T: egui::emath::Numeric>(ui: &mut Ui, value: &mut T, min: T, max: T) -> egui::Response {
     if max.to_f64() - min.to_f64() <= MAX_SLIDER_RANGE {
         ui.add(Slider::new(value, min..=max).clamping(SliderClamping::Edits).update_while_editing(false))

@@ -41,6 +41,7 @@ impl Dashboard {
         }
     }
 
+    /// The number of the zoomable pane whose contents are at `point`.
     fn pane_at(&self, point: Pos2) -> Option<usize> {
         self.pane_areas().iter().position(|area| area.contains(point))
     }

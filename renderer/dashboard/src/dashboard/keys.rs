@@ -45,6 +45,7 @@ impl Dashboard {
         }
     }
 
+    /// Handles one key that was pressed without Ctrl or Alt.
     fn handle_key(&mut self, key: Key, with_shift: bool, scene: &Scene) {
         let view = &mut self.view;
         match key {

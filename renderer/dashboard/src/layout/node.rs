@@ -14,7 +14,9 @@ use rankscope_model::text::bytes;
 use super::{cut_top, tile};
 
 const GAP: f32 = 6.0;
+/// The height of the line with the node's name.
 pub(crate) const NODE_HEADING: f32 = 20.0;
+/// The height of the line with a group's label.
 pub(crate) const GROUP_HEADING: f32 = 17.0;
 /// If tiles would be smaller than this many points, the cores are not drawn.
 const MIN_TILE: f32 = 7.0;
@@ -26,7 +28,7 @@ const MAX_STRETCH: f32 = 1.7;
 /// What a tile is used for.
 #[derive(Debug, PartialEq)]
 pub(crate) enum TileUse {
-    /// The ranks in these slots run here: each is bound to this core, or has all of its cores to itself.
+    /// The ranks in these slots run here. Each is bound to this core, or has all of its cores to itself.
     Ranks(Vec<u32>),
     /// Floating ranks may run on this core.
     Shared,
@@ -41,7 +43,7 @@ pub(crate) enum TileUse {
 /// A core, a GPU, or a floating rank.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Tile {
-    /// The core's hardware threads; `None` for a GPU, or a rank that has no core of its own.
+    /// The core's hardware threads; it is `None` for a GPU, or a rank that has no core of its own.
     pub(crate) cpus: Option<Cpus>,
     /// The core's caches, starting with L1.
     pub(crate) caches: Vec<HardwareObject>,

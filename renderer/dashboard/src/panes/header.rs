@@ -9,6 +9,7 @@ use crate::layout::{cut_left, cut_right};
 use crate::scene::{RunStatus, Scene};
 use crate::theme;
 
+/// Writes the line into `row`.
 pub(crate) fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
     cut_left(&mut row, 6.0);
     let name = canvas.text_in(row, Align2::LEFT_CENTER, "rankscope", theme::TITLE.sized(17.0));

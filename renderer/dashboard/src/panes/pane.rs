@@ -18,6 +18,7 @@ pub(crate) struct Pane {
 }
 
 impl Pane {
+    /// Divides a panel into heading and body.
     pub(crate) fn new(panel: Rect) -> Self {
         let mut body = panel.shrink2(vec2(14.0, 0.0)).with_max_y(panel.bottom() - 8.0);
         Self { heading: cut_top(&mut body, 36.0), body, has_menus: false }

@@ -51,7 +51,6 @@ impl Scene {
         let own = rank_map.by_slot(slice.by_rank(symbols, metric));
         let values = roll_up(&rank_map, &own, query.roll_up, query.reduce);
 
-        // The patches, the traffic and the findings are the costly parts, and do not depend on each other.
         let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
         let field = || {
             let count = slice.ranks.values().map(|data| data.patches.len()).sum();
@@ -66,12 +65,13 @@ impl Scene {
             patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
         };
         let kinds = matrix::kinds(slice);
-        let filter = filter(symbols, query, &kinds);
+        let filter = traffic_filter(symbols, query, &kinds);
         let traffic = || Traffic::new(symbols, &rank_map, slice, filter);
         let analyse = || {
             let context = AnalysisContext::new(run, slice);
             (describe_findings(&context), context)
         };
+        // The patches, the traffic and the findings are the costly parts, and do not depend on each other.
         let (patches, (traffic, (findings, context))) =
             if slice.ranks.values().map(|data| data.weight()).sum::<usize>() < MIN_PARALLEL_WEIGHT {
                 (field(), (traffic(), analyse()))
@@ -98,7 +98,7 @@ impl Scene {
             steering: run.annotations.steering.clone(),
             markers: run.annotations.markers.clone(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.groups(&stall.threads))),
-            overdue_slots: silent(run, &rank_map),
+            overdue_slots: overdue_slots(run, &rank_map),
             range: slice.range,
             basis,
             steps: slice.steps(),
@@ -117,7 +117,7 @@ impl Scene {
             metrics: Metric::all(symbols),
             metric,
             spread: Spread::compute(&own, rank_map.all()),
-            highest_slots: highest(&own),
+            highest_slots: highest_slots(&own),
             threads: Threads::new(
                 symbols,
                 &rank_map,
@@ -157,7 +157,9 @@ impl Scene {
         let mut names = query.charts.iter().chain([&query.colour_by]);
         match names.find(|name| Metric::find(symbols, name).is_none()) {
             Some(name) => lacks("metric", name, |_| true),
-            None if query.traffic_task.is_empty() || task(symbols, &query.traffic_task).is_some() => Ok(()),
+            None if query.traffic_task.is_empty() || find_task(symbols, &query.traffic_task).is_some() => {
+                Ok(())
+            }
             None => lacks("task", &query.traffic_task, |metric| matches!(metric, Metric::Task(_))),
         }
     }
@@ -175,7 +177,7 @@ fn fit_scales(scene: &Scene, earlier: Option<&Scales>) -> Scales {
         Some(field) => linear(&field.range, |old| &old.patch),
         None => rank.clone(),
     };
-    // A gauge, such as a temperature, means the same on a rank as on a patch, so one scale serves both.
+    // A gauge (a level, not a sum over time) means the same on a rank as on a patch, so one scale serves both.
     if scene.metric.is_gauge()
         && scene.shown_values.iter().all(|&value| value.is_nan() || patch.contains(value))
     {
@@ -206,42 +208,42 @@ fn run_in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl Fn
 }
 
 /// Looks up a task by its name.
-fn task(symbols: &Symbols, name: &str) -> Option<SymbolId> {
+fn find_task(symbols: &Symbols, name: &str) -> Option<SymbolId> {
     if let Metric::Task(id) = Metric::find(symbols, &format!("task {name}"))? { Some(id) } else { None }
 }
 
 /// Resolves the query's traffic settings against the run. `kinds` are the kinds of traffic that occur, of
 /// which the first is the default.
-fn filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
+fn traffic_filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
     let kind = match query.traffic_kind {
         TrafficKindChoice::Auto => kinds.first().copied().unwrap_or(TrafficKind::PointToPoint),
         TrafficKindChoice::PointToPoint => TrafficKind::PointToPoint,
         TrafficKindChoice::OneSided => TrafficKind::OneSided,
         TrafficKindChoice::Collective => TrafficKind::Collective,
     };
-    let task = task(symbols, &query.traffic_task).filter(|_| !query.traffic_task.is_empty());
+    let task = find_task(symbols, &query.traffic_task).filter(|_| !query.traffic_task.is_empty());
     Filter { kind, measure: query.traffic, task, order: query.order }
 }
 
 /// The slots of the unfinished ranks whose data is overdue, each with its delay in nanoseconds.
-fn silent(run: &Run, rank_map: &RankMap) -> Vec<(u32, u64)> {
+fn overdue_slots(run: &Run, rank_map: &RankMap) -> Vec<(u32, u64)> {
     let newest_ns = run.newest_ns();
-    let silent =
+    let overdue =
         run.ranks.iter().filter(|(_, history)| !history.finished && run.is_overdue(history, newest_ns));
-    silent
+    overdue
         .filter_map(|(&rank, history)| Some((rank_map.slot(rank)?, run.data_age_ns(history, newest_ns))))
         .collect()
 }
 
 /// The slots with the highest values, highest first.
-fn highest(values: &[f64]) -> Vec<u32> {
+fn highest_slots(values: &[f64]) -> Vec<u32> {
     let mut slots: Vec<u32> =
         (0..values.len() as u32).filter(|&slot| !values[slot as usize].is_nan()).collect();
-    let falling = |a: &u32, b: &u32| values[*b as usize].total_cmp(&values[*a as usize]).then(a.cmp(b));
+    let descending = |a: &u32, b: &u32| values[*b as usize].total_cmp(&values[*a as usize]).then(a.cmp(b));
     if slots.len() > MAX_LISTED_RANKS {
-        slots.select_nth_unstable_by(MAX_LISTED_RANKS, falling);
+        slots.select_nth_unstable_by(MAX_LISTED_RANKS, descending);
         slots.truncate(MAX_LISTED_RANKS);
     }
-    slots.sort_by(falling);
+    slots.sort_by(descending);
     slots
 }

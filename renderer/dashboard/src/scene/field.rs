@@ -67,7 +67,7 @@ pub(crate) struct Field {
     pub(crate) info: Vec<BlockInfo>,
     /// For each slot, the indices of its blocks.
     pub(crate) owned: Vec<Range<u32>>,
-    /// The coarsest and the finest level.
+    /// The coarsest and the finest refinement level.
     pub(crate) levels: [u32; 2],
     /// The least and the greatest value.
     pub(crate) range: [f64; 2],
@@ -168,6 +168,7 @@ impl Field {
         self.domain[axis][0] + fraction * self.extent(axis)
     }
 
+    /// The groups, sorted so that the highest values come first.
     pub(crate) fn groups_by_value(&self) -> &[BlockGroup] {
         self.groups_by_value.get_or_init(|| {
             let mut groups = self.groups.clone();

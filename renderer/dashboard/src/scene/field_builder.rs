@@ -36,6 +36,7 @@ impl<'a> FieldBuilder<'a> {
     }
 
     #[inline]
+    /// Adds a block with these physical bounds, and extends the domain to contain it.
     fn push(&mut self, bounds: [[f64; 2]; 3], value: f32, level: u32, info: BlockInfo) {
         let provisional_scale = self.provisional_scale.get_or_insert_with(|| {
             bounds.map(|[lower, upper]| {

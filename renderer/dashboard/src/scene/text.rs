@@ -76,6 +76,7 @@ impl Scene {
         format!("{} · CPU{} {cpus}", self.rank_map.host(slot).name, if cpus.0.len() == 1 { "" } else { "s" })
     }
 
+    /// The tooltip of one rank: where it runs, its value, its blocked calls, and whether its data is overdue.
     pub(crate) fn rank_tooltip(&self, slot: u32) -> String {
         let own = self.scales.own.format(self.own_values[slot as usize]);
         let mut lines = vec![

@@ -58,6 +58,7 @@ impl Threads {
         &self.0[first_from(slots.start)..first_from(slots.end)]
     }
 
+    /// The values of the threads that have one of their own.
     pub(crate) fn values(&self) -> impl Iterator<Item = f64> {
         self.0.iter().filter_map(|thread| thread.value)
     }

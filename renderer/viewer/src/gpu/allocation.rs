@@ -24,7 +24,7 @@ const BATCH_JOB: [&str; 7] =
 pub(crate) struct Device {
     pub(crate) vendor: u32,
     pub(crate) model: u32,
-    /// As in `0000:3b:00.0`, or empty if the driver does not say.
+    /// The address, as in `0000:3b:00.0`. It is empty if the driver does not say.
     pub(crate) pci_address: String,
 }
 

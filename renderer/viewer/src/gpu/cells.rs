@@ -11,7 +11,7 @@ use wgpu::util::DeviceExt;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Instance {
-    /// Two opposite corners in clip space.
+    /// The cell's two opposite corners, in clip space.
     bounds: [f32; 4],
     colour: [u8; 4],
     /// The colour of the diagonal stripes, which equals `colour` in a plain cell.

@@ -86,6 +86,7 @@ impl<'a> Animation<'a> {
 /// The RGB pixels of one frame, or the reason why it could not be drawn.
 type Picture = std::io::Result<Vec<u8>>;
 
+/// Writes an animated PNG that loops for ever, with `rate` frames a second.
 fn png(
     file: impl Write,
     size: ImageSize,
@@ -102,6 +103,7 @@ fn png(
     Ok(writer.finish()?)
 }
 
+/// Writes a GIF that loops for ever, with `rate` frames a second.
 fn gif(
     file: impl Write,
     size: ImageSize,

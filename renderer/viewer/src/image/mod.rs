@@ -117,6 +117,7 @@ impl ImageRenderer {
     }
 }
 
+/// Encodes RGB pixels as the bytes of a PNG file.
 fn as_png(rgb: &[u8], size: ImageSize) -> Result<Vec<u8>, Error> {
     let mut file = Vec::new();
     let mut writer = png_encoder(&mut file, size).write_header().map_err(Error::device)?;

@@ -17,7 +17,7 @@ struct RenderTarget<'a> {
     pixels: &'a mut [u32],
     width: usize,
     pixels_per_point: f32,
-    /// The columns and the rows that may be drawn on.
+    /// The columns and the rows of pixels that may be painted.
     clip: [Range<usize>; 2],
 }
 
@@ -136,6 +136,7 @@ impl RenderTarget<'_> {
         }
     }
 
+    /// Paints a mesh's triangles in order.
     fn mesh(&mut self, mesh: &Mesh, texture: &ColorImage) {
         let (mut indices, vertex) = (&mesh.indices[..], |index: u32| &mesh.vertices[index as usize]);
         while let [a, b, c, rest @ ..] = indices {

@@ -2,7 +2,7 @@
 //!
 //! A snapshot is due every so many steps or seconds, when the program asks for one, when a trigger fires,
 //! when the run stalls, and at the end. A *position* is a place on the run's timeline, counted in steps, or
-//! in 10 ms *ticks* while the run has no steps. The *frontier* is the position up to which the ranks' data
+//! in 10 ms *ticks* while the run has no steps. The *progress* is the position up to which the ranks' data
 //! has arrived.
 
 use std::collections::VecDeque;
@@ -49,7 +49,7 @@ pub(crate) struct Schedule {
     watched: Option<Axis>,
     /// The program's recent requests, each with whether its snapshot is still to be taken.
     requests: VecDeque<(SnapshotRequest, bool)>,
-    /// The frontier up to which the snapshots by steps have been taken.
+    /// The progress up to which the snapshots by steps have been taken.
     last_step: u64,
     /// The run's time at the latest snapshot by seconds.
     last_ns: u64,
@@ -74,10 +74,10 @@ impl Schedule {
         ended: bool,
     ) -> Vec<SnapshotJob> {
         requests.into_iter().for_each(|request| self.remember(request));
-        let frontier = if ended { run.max_progress() } else { run.common_progress() };
-        let mut snapshots = self.every_steps(run, frontier);
-        snapshots.extend(self.requested(run, frontier, ended));
-        snapshots.extend(self.triggered(run, frontier));
+        let progress = if ended { run.max_progress() } else { run.common_progress() };
+        let mut snapshots = self.every_steps(run, progress);
+        snapshots.extend(self.requested(run, progress, ended));
+        snapshots.extend(self.triggered(run, progress));
         if ended {
             snapshots.push(SnapshotJob {
                 name: "final".into(),
@@ -85,7 +85,7 @@ impl Schedule {
                 reason: SnapshotReason::Final,
             });
         } else {
-            snapshots.extend(self.every_seconds(run, frontier, headless));
+            snapshots.extend(self.every_seconds(run, progress, headless));
             snapshots.extend(self.stalled(run));
         }
         snapshots
@@ -104,16 +104,16 @@ impl Schedule {
     }
 
     /// The requested snapshots whose data has arrived.
-    fn requested(&mut self, run: &Run, frontier: u64, ended: bool) -> Vec<SnapshotJob> {
+    fn requested(&mut self, run: &Run, progress: u64, ended: bool) -> Vec<SnapshotJob> {
         let mut snapshots = Vec::new();
         for (SnapshotRequest { name, axis, position, step }, open) in
             self.requests.iter_mut().filter(|(_, open)| *open)
         {
             let slice = match (*axis, run.axis()) {
-                (Axis::Step, Axis::Step) if ended || frontier >= *position => {
+                (Axis::Step, Axis::Step) if ended || progress >= *position => {
                     Slice::before(run, *position, 0)
                 }
-                (Axis::Tick, Axis::Tick) if ended || frontier > *position => Slice::at(run, 0..*position + 1),
+                (Axis::Tick, Axis::Tick) if ended || progress > *position => Slice::at(run, 0..*position + 1),
                 // The request was made before the first step, and the set-up counts as part of that step.
                 (Axis::Tick, Axis::Step) => Slice::at(run, 0..1),
                 (Axis::Step, Axis::Tick) if ended => Slice::whole(run),
@@ -131,7 +131,7 @@ impl Schedule {
     }
 
     /// The snapshots of steps that are too slow or too uneven.
-    fn triggered(&mut self, run: &Run, frontier: u64) -> Vec<SnapshotJob> {
+    fn triggered(&mut self, run: &Run, progress: u64) -> Vec<SnapshotJob> {
         let triggers = self.options.triggers;
         // A program without steps may still be setting up, and a set-up is often uneven, so wait before
         // watching it.
@@ -153,7 +153,7 @@ impl Schedule {
             };
             SnapshotJob { name: format!("{moment}-{cause}"), slice, reason: SnapshotReason::Requested }
         };
-        self.monitor.due(run, frontier, triggers).into_iter().map(snapshot).collect()
+        self.monitor.due(run, progress, triggers).into_iter().map(snapshot).collect()
     }
 
     /// A snapshot of a stall, if its kind or its ranks differ from those of the stall that was last drawn.
@@ -170,14 +170,14 @@ impl Schedule {
         })
     }
 
-    /// A snapshot for each multiple of `snapshot_steps` that the frontier has passed.
-    fn every_steps(&mut self, run: &Run, frontier: u64) -> Vec<SnapshotJob> {
+    /// A snapshot for each multiple of `snapshot_steps` that the run has passed.
+    fn every_steps(&mut self, run: &Run, progress: u64) -> Vec<SnapshotJob> {
         let every = self.options.snapshot_steps;
         if every == 0 || run.axis() != Axis::Step {
             return Vec::new();
         }
-        let (done, reached) = (self.last_step / every, frontier / every);
-        self.last_step = self.last_step.max(frontier);
+        let (done, reached) = (self.last_step / every, progress / every);
+        self.last_step = self.last_step.max(progress);
         let snapshot = |index: u64| {
             let end = (index + 1) * every;
             // The first step includes the set-up, so it is left out unless it is the only one.
@@ -192,15 +192,15 @@ impl Schedule {
     }
 
     /// A snapshot of the latest interval, if the run's time has passed another multiple of the interval.
-    fn every_seconds(&mut self, run: &Run, frontier: u64, headless: bool) -> Option<SnapshotJob> {
+    fn every_seconds(&mut self, run: &Run, progress: u64, headless: bool) -> Option<SnapshotJob> {
         let default = (headless && self.options.snapshot_steps == 0).then_some(HEADLESS_INTERVAL);
         let every_ns = self.options.snapshot_interval.or(default)?.as_nanos().try_into().ok()?;
         let moment_ns = run.newest_ns() - run.newest_ns().checked_rem(every_ns)?;
-        (moment_ns > self.last_ns && frontier > 0).then(|| {
+        (moment_ns > self.last_ns && progress > 0).then(|| {
             self.last_ns = moment_ns;
             SnapshotJob {
                 name: time_name(moment_ns),
-                slice: Slice::before(run, frontier, every_ns),
+                slice: Slice::before(run, progress, every_ns),
                 reason: SnapshotReason::Seconds(moment_ns / every_ns),
             }
         })

@@ -29,14 +29,14 @@ pub(crate) struct TriggerMonitor {
 }
 
 impl TriggerMonitor {
-    /// Checks the new bins up to the position `frontier`. Returns the ranges that need a snapshot, oldest
+    /// Checks the new bins up to the position `progress`. Returns the ranges that need a snapshot, oldest
     /// first, each with the suffix of its file's name.
-    pub(crate) fn due(&mut self, run: &Run, frontier: u64, triggers: Triggers) -> Vec<(StepRange, String)> {
+    pub(crate) fn due(&mut self, run: &Run, progress: u64, triggers: Triggers) -> Vec<(StepRange, String)> {
         let bins = run.overview.bins(run.axis());
         let mut due = Vec::new();
-        for bin in bins.overlapping(&(self.checked_until..frontier)) {
+        for bin in bins.overlapping(&(self.checked_until..progress)) {
             let StepRange { start, end, .. } = bin.range;
-            if end > frontier {
+            if end > progress {
                 break;
             }
             self.checked_until = end;

@@ -46,6 +46,7 @@ pub(crate) struct SnapshotWriter {
     thread: JoinHandle<()>,
 }
 
+/// Warns that snapshots are being skipped, once in the life of the process.
 fn warn_of_skipping() {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| log("warning: snapshots are due faster than they can be drawn; some are skipped"));

@@ -45,9 +45,7 @@ pub(crate) fn show(
     let (source, shared_budget, waker) = (shared_run.clone(), budget.clone(), events.create_proxy());
     // Waking fails only if the event loop has ended, which is no error.
     std::thread::spawn(move || {
-        scene_worker::work(&source, &shared_budget, &request_queue, &scene_sender, || {
-            _ = waker.send_event(())
-        })
+        scene_worker::run(&source, &shared_budget, &request_queue, &scene_sender, || _ = waker.send_event(()))
     });
     let dashboard = Dashboard::new(config.options.view.clone(), steps);
     let mut app = LiveWindow {
@@ -131,6 +129,7 @@ impl LiveWindow<'_> {
         Ok(stays)
     }
 
+    /// Closes the window, and ends the event loop with `result`.
     fn close(&mut self, events: &ActiveEventLoop, result: Result<(), Error>) {
         self.result = result;
         self.surface = None;

@@ -10,13 +10,14 @@ use rankscope_dashboard::Scene;
 use crate::budget::CpuBudget;
 use crate::shared_run::{SceneRequest, SharedRun};
 
+/// The shortest wait between two checks for new data.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// New data is drawn no more often than this, even in a window that is in use.
 const UPDATE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Sends a scene for the latest of the `requests`, and another whenever the run has new data and `budget`
 /// allows it. Calls `wake` after each. Returns when the window closes either channel.
-pub(crate) fn work(
+pub(crate) fn run(
     shared_run: &SharedRun,
     budget: &CpuBudget,
     requests: &Receiver<SceneRequest>,

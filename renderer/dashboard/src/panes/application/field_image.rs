@@ -82,6 +82,7 @@ impl ScreenTransform {
         pos2(offset.x * v.y - offset.y * v.x, u.x * offset.y - u.y * offset.x) / (u.x * v.y - u.y * v.x)
     }
 
+    /// The corners of a rectangle of the image on the screen, in order around it.
     pub(crate) fn corners(self, rect: Rect) -> [Pos2; 4] {
         [rect.left_top(), rect.right_top(), rect.right_bottom(), rect.left_bottom()]
             .map(|at| self.to_screen(at))
@@ -237,6 +238,7 @@ impl Bins {
     }
 
     #[inline]
+    /// Puts `block` into the bins under `rect` that hold only a lower priority.
     fn add(&mut self, rect: Rect, priority: u64, block: u32) {
         let (columns, rows) = (self.covered(rect, 0), self.covered(rect, 1));
         self.writes += columns.len() * rows.len();

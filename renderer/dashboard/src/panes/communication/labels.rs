@@ -31,6 +31,7 @@ pub(crate) struct LabelSpace {
 }
 
 impl LabelSpace {
+    /// Measures the labels of a matrix that is to fill `body` at this `zoom`.
     pub(crate) fn new(canvas: &Canvas, scene: &Scene, body: Rect, zoom: f64) -> Self {
         let last = scene.rank_map.slots_by_rank().next_back().map_or(0, |slot| scene.rank_map.rank(slot));
         let rank = canvas.text_width(&"0".repeat(last.to_string().len()), theme::NOTE) + 4.0;

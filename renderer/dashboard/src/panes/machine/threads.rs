@@ -63,6 +63,7 @@ fn value(scene: &Scene, occupant: &Occupant<'_>) -> f64 {
     }
 }
 
+/// Draws one thread's tile. A click on it selects the thread's rank.
 fn thread_tile(canvas: &mut Canvas, scene: &Scene, rect: Rect, gap: f32, thread: &Thread) {
     let (value, scale) = (value(scene, &Occupant::Thread(thread)), &scene.scales.rank);
     let &Thread { slot, number, cpu, .. } = thread;

@@ -27,6 +27,7 @@ impl Timeline {
         area.left() + area.width() * ((position - from) / (to - from)).clamp(-1.0, 2.0) as f32
     }
 
+    /// The x coordinates that these positions cover.
     pub(crate) fn span(&self, positions: &Range<u64>) -> Rangef {
         Rangef::new(self.x(positions.start as f64), self.x(positions.end as f64))
     }

@@ -28,14 +28,24 @@ use crate::theme;
 const MAX_ASPECT: f64 = 5.0;
 /// The greatest zoom factor. Beyond it, `f32` coordinates on the screen lose their precision.
 const MAX_ZOOM: f64 = 2048.0;
+
 /// The shapes that were last drawn, with the inputs that they were made from.
 #[derive(Default)]
 pub(crate) struct ShapeCache(Option<(CacheKey, PatchShapes)>);
 
-/// All that the shapes depend on: the scene's serial number, whether the blocks are patches, the area on the
-/// screen, the size of a pixel, and the view's zoom, orbit, cut, finest level and theme.
+/// All that the shapes depend on.
 #[derive(PartialEq)]
-struct CacheKey(u64, bool, Rect, f32, Zoom, Orbit, Cut, Option<u32>, Theme);
+struct CacheKey {
+    scene_serial: u64,
+    are_patches: bool,
+    area: Rect,
+    pixel: f32,
+    zoom: Zoom,
+    orbit: Orbit,
+    cut: Cut,
+    finest_level: Option<u32>,
+    theme: Theme,
+}
 
 /// Where a cut across `axis` lies, as a fraction of the domain. `at` is its physical coordinate. By default
 /// it goes through the block with the highest value.
@@ -60,17 +70,17 @@ pub(crate) fn show(
     let whole = zoomed(area, zoom);
     let camera = (field.dimensions == 3).then(|| OrthoCamera::new(field, view.orbit, whole));
     let finest = view.finest_level.unwrap_or(u32::MAX).max(field.levels[0]);
-    let key = CacheKey(
-        coloured.scene.serial,
-        coloured.are_patches,
+    let key = CacheKey {
+        scene_serial: coloured.scene.serial,
+        are_patches: coloured.are_patches,
         area,
-        canvas.pixel,
+        pixel: canvas.pixel,
         zoom,
-        view.orbit,
-        view.slice,
-        view.finest_level,
-        view.theme,
-    );
+        orbit: view.orbit,
+        cut: view.slice,
+        finest_level: view.finest_level,
+        theme: view.theme,
+    };
     let kept = cache.0.take().filter(|(old, _)| *old == key);
     let (_, shapes) = cache.0.insert(kept.unwrap_or_else(|| {
         let planes = match (&camera, view.slice) {
@@ -96,10 +106,11 @@ pub(crate) fn show(
         }
         shapes.draw(canvas, coloured);
         hit_test(canvas, area, coloured, &shapes.images, finest);
-        for (mark, chosen) in canvas.highlighted_slots().into_iter().filter(|(_, chosen)| !chosen.is_empty())
+        for (highlight, chosen) in
+            canvas.highlighted_slots().into_iter().filter(|(_, chosen)| !chosen.is_empty())
         {
             canvas.highlight_lines(
-                mark,
+                highlight,
                 &owned_outline(canvas, field, chosen, &shapes.images, camera.as_ref(), finest),
             );
         }
@@ -124,8 +135,8 @@ pub(crate) fn show(
         (None, _) if shapes.images.iter().any(|image| image.is_binned) => Some("highest in each cell".into()),
         (None, _) => shapes.outlines_owners.then(|| "owners outlined".into()),
     });
-    let most = (8.0 * (field.blocks.len() as f64).sqrt() * f64::from(levels).exp2()).min(MAX_ZOOM);
-    (ZoomArea { orbits: camera.is_some(), ..ZoomArea::new(area, most) }, words.join(", "))
+    let max_zoom = (8.0 * (field.blocks.len() as f64).sqrt() * f64::from(levels).exp2()).min(MAX_ZOOM);
+    (ZoomArea { orbits: camera.is_some(), ..ZoomArea::new(area, max_zoom) }, words.join(", "))
 }
 
 /// Draws the axis labels of a flat field, and returns the rectangle that is left for the domain.
@@ -206,16 +217,20 @@ fn owned_outline(
     let blocks: Vec<_> = blocks.take(MAX_EXACT + 1).collect();
     // `is_chosen` has a flag for each slot. It stays empty if the blocks are few enough to outline exactly.
     let mut is_chosen = vec![false; if blocks.len() > MAX_EXACT { field.owned.len() } else { 0 }];
-    chosen.slots().iter().for_each(|&slot| _ = is_chosen.get_mut(slot as usize).map(|it| *it = true));
+    for &slot in chosen.slots() {
+        if let Some(flag) = is_chosen.get_mut(slot as usize) {
+            *flag = true;
+        }
+    }
 
     let mut lines = Vec::new();
     for FieldImage { transform, plane, rects, .. } in images {
         let least = transform.span(MIN_CELL * canvas.pixel);
         let rects: Vec<(u32, Rect)> = match plane {
             _ if !is_chosen.is_empty() => {
-                let won =
+                let visible =
                     rects.iter().filter(|(_, index)| is_chosen[field.info[*index as usize].slot as usize]);
-                won.map(|&(rect, _)| (0, rect)).collect()
+                visible.map(|&(rect, _)| (0, rect)).collect()
             }
             ImagePlane::Through(_) => Vec::new(),
             _ => blocks
