@@ -64,7 +64,10 @@ struct Cli {
 enum Command {
     /// Record a program without rebuilding it; put this after mpirun or srun
     Run(run::RunArgs),
-    /// Open a window on a live or finished run; DIR may be [USER@]HOST:DIR, reached through ssh
+    // This is not a doc comment, because rustdoc would take the brackets for a link.
+    #[command(
+        about = "Open a window on a live or finished run; DIR may be [USER@]HOST:DIR, reached through ssh"
+    )]
     View(view::ViewArgs),
     /// Save the dashboard of a run as a PNG
     Snapshot(snapshot::SnapshotArgs),
