@@ -34,86 +34,90 @@ typedef struct {
 extern "C" {
 #endif
 
-// Sets an option of `rankscope run`, such as "output" or "display", before rankscope_init. Flags and
-// RANKSCOPE_* variables win over it.
+// Sets an option of `rankscope run`, such as "output" or "display". Call it before rankscope_init. Flags and
+// RANKSCOPE_* variables take precedence over it.
 void rankscope_set_option(const char *name, const char *value);
 
-// Starts recording the ranks of `comm`, after MPI_Init. Collective over `comm`, whose rank 0 writes and
-// renders. Under `rankscope run` the world is being recorded already, and this does nothing.
+// Starts recording the ranks of `comm`. Call it after MPI_Init. It is collective over `comm`, whose rank 0 writes
+// the recording and starts the viewer. Under `rankscope run` all ranks are being recorded already, and this does
+// nothing.
 void rankscope_init(MPI_Comm comm);
 
-// rankscope_init, for a Fortran handle.
+// Does the same as rankscope_init, for a communicator's Fortran handle.
 void rankscope_init_f(int comm);
 
 // Ends this rank's recording. MPI_Finalize does so too.
 void rankscope_finalize(void);
 
-// Ends one step. Ranks may step as often as they like.
+// Ends one step of the simulation. It is not collective, and ranks may take different numbers of steps.
 void rankscope_step(void);
 
-// Ends the step that the application knows as `number`, at a physical `time`. INT64_MIN stands for the
-// next number, and NAN for no time.
+// Ends one step, and gives it the application's own `number` and physical `time`. INT64_MIN stands for the next
+// number, and NAN for no time.
 void rankscope_step_at(int64_t number, double time);
 
 // Begins a task on this thread. Tasks nest, and are then named "outer/inner".
 void rankscope_task_begin(const char *name);
 
-// Begins a task that, with all tasks inside it, is on the patch with this id.
+// Begins a task whose time, with that of all tasks inside it, is attributed to the patch with this id.
 void rankscope_patch_task_begin(uint64_t patch, const char *name);
 
-// Ends the innermost task, which has this name.
+// Ends this thread's innermost task, which must have this name.
 void rankscope_task_end(const char *name);
 
-// Returns the handle of a task's name, with which it begins and ends sooner. Works at any time, even before
-// MPI_Init, and a handle serves every thread.
+// Returns a handle for a task's name. Beginning and ending a task by handle is faster than by name. It may be
+// called at any time, even before MPI_Init, and a handle is valid on every thread.
 uint32_t rankscope_task_handle(const char *name);
 
-// rankscope_task_begin, by handle.
+// Does the same as rankscope_task_begin, by handle.
 void rankscope_handle_begin(uint32_t handle);
 
-// rankscope_patch_task_begin, by handle.
+// Does the same as rankscope_patch_task_begin, by handle.
 void rankscope_patch_handle_begin(uint64_t patch, uint32_t handle);
 
-// rankscope_task_end, by handle.
+// Does the same as rankscope_task_end, by handle.
 void rankscope_handle_end(uint32_t handle);
 
 // Adds a task that the application timed itself, such as a GPU kernel. It is listed under the open task,
 // but is no part of that task's time or of the rank's compute time.
 void rankscope_duration(const char *name, double seconds);
 
-// rankscope_duration, on a patch.
+// Does the same as rankscope_duration, and attributes the time to the patch with this id.
 void rankscope_patch_duration(uint64_t patch, const char *name, double seconds);
 
-// Says that these patches, and no others, are this rank's from now on. They are copied.
+// Declares the `count` patches that this rank owns from now on, replacing any earlier list. They are copied.
 void rankscope_set_patches(const rankscope_patch *patches, size_t count);
 
-// Samples a quantity of this rank. The `unit` may be empty or NULL; "bytes" and "ns" get prefixes.
+// Records one sample of a quantity of this rank. The `unit` may be empty or NULL. Values in "bytes" and "ns" are
+// shown with prefixes.
 void rankscope_metric(const char *name, double value, const char *unit);
 
-// Samples a quantity of a patch.
+// Records one sample of a quantity of the patch with this id.
 void rankscope_patch_metric(uint64_t patch, const char *name, double value, const char *unit);
 
-// Notes a fact about the run. If ranks differ, the lowest rank's value stands.
+// Records a fact about the run, such as the name of its input file. If ranks give different values, the lowest
+// rank's is kept.
 void rankscope_metadata(const char *key, const char *value);
 
-// Saves a PNG of the step that has just ended. One rank may ask, or all.
+// Saves a PNG of the step that has just ended. One rank may call it, or all.
 void rankscope_snapshot(const char *name);
 
-// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
-// so call it as you would an MPI collective; usually just after rankscope_step.
+// Applies steering changes, and blocks while the run is paused. It is collective over the recorded ranks, so call
+// it as you would an MPI collective, usually just after rankscope_step.
 void rankscope_steer(void);
 
-// Offers a variable with both ends of its range, and updates it if it was set at a rankscope_steer since
-// the last call. Call it after each. The pointer is not kept.
+// Declares a steerable integer, with a range from `min` to `max` inclusive. If a rankscope_steer has changed it
+// since the last call, it stores the new value. Call it after each rankscope_steer. The pointer is not kept.
 void rankscope_steer_integer(const char *name, int64_t *value, int64_t min, int64_t max);
 
-// rankscope_steer_integer, for a real number.
+// Does the same as rankscope_steer_integer, for a real number.
 void rankscope_steer_real(const char *name, double *value, double min, double max);
 
-// rankscope_steer_integer, for a flag. It is set to 0 or 1.
+// Does the same as rankscope_steer_integer, for a flag. A changed flag is set to 0 or 1.
 void rankscope_steer_flag(const char *name, int *value);
 
-// Offers a command, and returns 1 if it was ordered at a rankscope_steer since the last call, else 0.
+// Declares a command. Returns 1 if the user has issued it at a rankscope_steer since the last call, and otherwise
+// 0.
 int rankscope_steer_command(const char *name);
 
 /* These macros skip the call of a task hook outside a recording. Do not use the *_if_on functions or the variable

@@ -11,9 +11,7 @@ pub(crate) fn wrappers(functions: &[WrappedFunction]) -> String {
     let mut entries: Vec<_> = functions.iter().flat_map(symbols).collect();
     entries.sort();
     let entries: String = entries.into_iter().map(|(_, code)| code).collect();
-    format!(
-        "{specs}\n/// Sorted by symbol.\npub(super) static ENTRY_POINTS: &[EntryPoint] = &[\n{entries}];\n"
-    )
+    format!("{specs}\n/// Sorted by symbol.\nstatic ENTRY_POINTS: &[EntryPoint] = &[\n{entries}];\n")
 }
 
 /// Turns a word of `calls.txt`, such as `recv_count`, into the name of its enum variant.

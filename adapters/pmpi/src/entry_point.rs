@@ -4,13 +4,15 @@
 //! binding.
 
 use std::borrow::Cow;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 
 use rankscope_os::mpi_library::is_mpi_name;
+use rankscope_runtime::mpi_events::MpiFunction;
 
-use self::generated::ENTRY_POINTS;
-use crate::arguments::Word;
-use crate::wrapper::Wrapper;
+use crate::arguments::{Binding, Word};
+use crate::spec::{Family, Role, Spec};
+use crate::wait_info::resolve_waits;
+use crate::wrapper::{SymbolCache, Wrapper};
 
 /// The wrapper of one function in one language binding. It is not exported: `interpose` routes calls to it.
 pub(crate) struct EntryPoint {
@@ -28,6 +30,7 @@ macro_rules! entry_point {
     ($symbol:ident($($word:ident),*) { $($item:item)* } $wrapper:ident.$template:ident::<$unique:ty, _>) => {{
         $($item)*
 
+        #[allow(non_snake_case, clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn $symbol($($word: Word,)* caller: f64) -> c_int {
             // SAFETY: calls arrive here only once the wrapper is installed, and these are the application's
             // arguments to its function. The build script picks the template that fits the function's family.
@@ -47,20 +50,8 @@ macro_rules! entry_point {
     }};
 }
 
-#[allow(non_snake_case, clippy::too_many_arguments)]
-mod generated {
-    use std::ffi::c_int;
-
-    use rankscope_runtime::mpi_events::MpiFunction;
-
-    use super::EntryPoint;
-    use crate::arguments::{Binding, Word};
-    use crate::spec::{Family, Role, Spec};
-    use crate::wait_info::resolve_waits;
-    use crate::wrapper::{SymbolCache, Wrapper};
-
-    include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
-}
+// This defines a `Spec` for each function, and `ENTRY_POINTS`.
+include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
 
 impl EntryPoint {
     /// Finds the entry point for a C symbol, or for a Fortran symbol in any compiler's spelling.

@@ -74,6 +74,7 @@ fn open_receives() -> FxHashSet<Word> {
 
 /// Returns the envelope of the messages that a receive accepts. A negative `tag` is `MPI_ANY_TAG`.
 fn receive_envelope(info: &CommInfo, tag: c_int) -> Envelope {
+    // The description of a world that has not been used yet does not hold this process's rank.
     let own = if info.is_world_like() { Some(mpi_events::world_rank() as usize) } else { info.own_rank() };
     Envelope {
         creation_hash: info.identity.creation_hash(),
@@ -197,9 +198,9 @@ fn required_members(spec: &Spec, info: &CommInfo, root: c_int) -> Option<Require
 
 /// Finds the communicator that a saved C or Fortran handle refers to.
 fn find_comm(comm: u64, comms: &LiveComms) -> Option<&CommInfo> {
-    let is_it = |(handle, info): &&(Word, Arc<CommInfo>)| match comm & FORTRAN_HANDLE {
+    let has_handle = |(handle, info): &&(Word, Arc<CommInfo>)| match comm & FORTRAN_HANDLE {
         0 => *handle as u64 == comm,
         _ => info.identity.fortran_handle == Some(comm as c_int),
     };
-    comms.iter().find(is_it).map(|(_, info)| &**info)
+    comms.iter().find(has_handle).map(|(_, info)| &**info)
 }

@@ -57,7 +57,7 @@ pub(crate) fn warn_at_init(wanted: usize, reason: String) {
 unsafe extern "C" fn init<const INDEX: usize>(a: usize, b: usize, c: usize, d: usize) -> c_int {
     // SAFETY: `warn_at_init` has stored the function that the program is calling, with these arguments.
     let code = unsafe { std::mem::transmute::<usize, Init>(NEXT[INDEX].load(Relaxed))(a, b, c, d) };
-    // The library may be a layer over an MPI that we do record.
+    // The library may be a layer over an MPI that is recorded.
     if !initialised_libraries().into_iter().any(|(identity, _)| back_end::is_attached_to(identity)) {
         WARNING.get().inspect(|warning| warn_once(warning));
     }

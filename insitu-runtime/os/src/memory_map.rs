@@ -4,14 +4,10 @@
 
 use rankscope_log::OrLog;
 
-/// Returns the list, with one line for each mapping. It is bytes because a path need not be UTF-8.
-pub fn read() -> Option<Vec<u8>> {
-    std::fs::read("/proc/self/maps").or_log("read /proc/self/maps")
-}
-
 /// Returns whether code is mapped from a file whose path `is_wanted` accepts.
 pub fn has_code_from(is_wanted: impl Fn(&str) -> bool) -> bool {
-    let maps = read().unwrap_or_default();
+    let maps = std::fs::read("/proc/self/maps").or_log("read /proc/self/maps").unwrap_or_default();
+    // The path of a mapped file need not be UTF-8.
     let maps = String::from_utf8_lossy(&maps);
     let executable = maps.lines().filter(|line| line.contains(" r-xp "));
     executable.filter_map(|line| Some(&line[line.find('/')?..])).any(is_wanted)

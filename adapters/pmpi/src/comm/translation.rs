@@ -31,12 +31,11 @@ impl RankTranslation {
     #[inline(always)]
     pub(crate) fn for_call(call: SuccessfulCall<'_>) -> Option<Self> {
         let comm = call.comm()?;
+        if world_like::contains(comm.key()) {
+            return Some(Self { info: None });
+        }
         // SAFETY: this thread has just used the communicator in a successful call.
-        Some(if world_like::contains(comm.key()) {
-            Self { info: None }
-        } else {
-            unsafe { Self::look_up(comm) }
-        })
+        Some(unsafe { Self::look_up(comm) })
     }
 
     /// Like [`Self::for_call`], but [`Self::info`] then describes this very communicator even if it is world-like.
