@@ -6,8 +6,7 @@
 use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use rankscope_config::options::{OptionSpec, Options, SPECS, all_specs};
-use rankscope_config::view;
+use rankscope_config::options::{OptionSpec, Options, SPECS, VIEW_SPECS, all_specs};
 
 /// The flags that were given, each as the name of its variable and its value.
 ///
@@ -18,10 +17,7 @@ pub(crate) type ViewFlags = OptionFlags<false>;
 
 impl<const ALL: bool> OptionFlags<ALL> {
     fn specs() -> impl Iterator<Item = &'static OptionSpec> {
-        SPECS
-            .iter()
-            .filter(|spec| ALL || matches!(spec.name, "graphics" | "config"))
-            .chain(rankscope_config::options::VIEW_SPECS)
+        SPECS.iter().filter(|spec| ALL || matches!(spec.name, "graphics" | "config")).chain(VIEW_SPECS)
     }
 
     /// Combines the flags with the variables and the config file, in that order of precedence.
@@ -40,8 +36,7 @@ impl<const ALL: bool> Args for OptionFlags<ALL> {
         command.args(Self::specs().map(|spec| {
             let flag = Arg::new(spec.name).long(spec.name).value_name(spec.placeholder).help(spec.help);
             let flag = flag.value_parser(|text: &str| spec.check(text).map(|()| text.to_owned()));
-            let is_view_option =
-                rankscope_config::options::VIEW_SPECS.iter().any(|other| other.name == spec.name);
+            let is_view_option = VIEW_SPECS.iter().any(|other| other.name == spec.name);
             let flag = if is_view_option { flag.help_heading("What is shown") } else { flag };
             match spec.name {
                 "colour-by" => flag.alias("color-by"),

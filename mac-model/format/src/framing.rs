@@ -9,7 +9,7 @@ use rankscope_model::limits::RECORD_BYTES;
 use crate::error::RecordError;
 
 /// The version of the format that this build writes and reads.
-pub const FORMAT_VERSION: u32 = 3;
+pub(crate) const FORMAT_VERSION: u32 = 3;
 /// The first bytes of every recording. The high bit and the line end reveal a transfer in text mode.
 pub(crate) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
 /// The file header is the magic bytes and the version as a little-endian `u32`.

@@ -29,7 +29,7 @@ pub use self::codec::{decode, decode_unless_batch, encode, is_end, symbols_in, w
 pub use self::compaction::{CompactionPlan, Compactor};
 pub use self::compaction_header::ResumeOffset;
 pub use self::error::{Error, RecordError};
-pub use self::framing::{FORMAT_VERSION, file_header, read_record};
+pub use self::framing::{file_header, read_record};
 pub use self::reader::{ReadPosition, SegmentReader};
 pub use self::segment::Segment;
 pub use self::tracked_segment::TrackedSegment;

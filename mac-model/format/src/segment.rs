@@ -62,7 +62,7 @@ impl Segment {
     }
 
     /// Returns the segment that `path` names, if it has the form of a segment's file name.
-    pub fn from_file_name(path: &Path) -> Option<Self> {
+    fn from_file_name(path: &Path) -> Option<Self> {
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let number = number_in(path.file_name()?).filter(|_| !path.is_dir())?;
         Some(Self { folder: folder.into(), number })

@@ -76,7 +76,7 @@ impl RankHistory {
     }
 
     /// Returns the positions of the frames that contain any of these step numbers.
-    pub fn positions_of(&self, axis: Axis, numbers: &RangeInclusive<i64>) -> Option<Range<u64>> {
+    pub(crate) fn positions_of(&self, axis: Axis, numbers: &RangeInclusive<i64>) -> Option<Range<u64>> {
         let wanted = |(first, last): (i64, i64)| first <= *numbers.end() && *numbers.start() <= last;
         let is_among_ticks = axis == Axis::Step && !self.ticks.frames().is_empty();
         let first_step = self.first_step.filter(|number| is_among_ticks && numbers.contains(number));

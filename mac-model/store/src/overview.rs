@@ -53,7 +53,7 @@ pub struct OverviewBin {
 
 impl OverviewBin {
     /// Returns the bin for one frame of one rank.
-    pub fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
+    pub(crate) fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
         let Frame { range, data } = frame;
         let divisor = Basis::for_axis(range.axis).divisor_for(data);
         let stats = |(metric, sum): (Metric, f64)| {

@@ -6,8 +6,7 @@ use rankscope_analysis::roll_up::{Spread, roll_up};
 use rankscope_analysis::selection::Selection;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::traffic::{Filter, Traffic};
-use rankscope_config::options::Options;
-use rankscope_config::view;
+use rankscope_config::options::{Options, VIEW_SPECS};
 use rankscope_config::view::{Level, Measure, RankOrder, Reduce};
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
@@ -191,14 +190,11 @@ fn every_part_of_a_view_is_an_option_that_reads_back() {
         "4.00,0.5000,0.5000",
         "5.00,0.1000,0.5000",
     ];
-    let given: Vec<_> = rankscope_config::options::VIEW_SPECS
-        .iter()
-        .zip(values)
-        .map(|(spec, value)| (spec.name, value.to_owned()))
-        .collect();
+    let given: Vec<_> =
+        VIEW_SPECS.iter().zip(values).map(|(spec, value)| (spec.name, value.to_owned())).collect();
     let mut options = Options::default();
     given.iter().for_each(|(name, value)| options.set(name, value).unwrap());
-    assert_eq!((given.len(), options.view.options()), (rankscope_config::options::VIEW_SPECS.len(), given));
+    assert_eq!((given.len(), options.view.options()), (VIEW_SPECS.len(), given));
     assert_eq!(options.view.query.charts, ["a,b", "mpi"]);
     for (name, value) in [
         ("zoom-steps", "nan"),
