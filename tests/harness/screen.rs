@@ -42,7 +42,7 @@ impl Screen {
     }
 
     pub fn click(&self, sandbox: &Sandbox, (x, y): (usize, usize)) {
-        sandbox.run(&format!("xdotool mousemove {x} {y} sleep 0.3 click 1")).ok();
+        sandbox.run(&format!("xdotool mousemove {x} {y} sleep 0.5 click 1")).ok();
     }
 
     /// What is on the screen now.
@@ -56,4 +56,9 @@ impl Screen {
             pixels: buffer.iter().map(|&[b, g, r, _]| [r, g, b]).collect(),
         }
     }
+}
+
+/// Returns the last step in a window title such as `rankscope - front - steps 11..20`, if it names steps.
+pub fn last_step_in_title(title: &str) -> Option<i64> {
+    title.split(" - ").nth(2)?.rsplit([' ', '.']).next()?.parse().ok()
 }

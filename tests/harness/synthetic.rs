@@ -57,12 +57,7 @@ impl Synthetic {
 
     /// Adds it to a folder as a recording.
     pub fn write(&self, folder: &Path) {
-        let (mut file, mut bytes) = (std::io::BufWriter::new(Segment::claim(folder).unwrap().1), Vec::new());
-        for message in self.records() {
-            rankscope_format::encode(&message, &mut bytes).unwrap();
-            file.write_all(&std::mem::take(&mut bytes)).unwrap();
-        }
-        file.flush().unwrap();
+        write_recording(folder, self.records());
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record> {
@@ -246,4 +241,15 @@ impl Synthetic {
             [link(Peer::To(peer), ISEND_SITE, 0), link(Peer::From(peer), WAITALL_SITE, waiting_ns / 26)]
         })
     }
+}
+
+/// Writes `records` into `folder` as its next segment, which is the file of one launch.
+pub fn write_recording(folder: &Path, records: impl IntoIterator<Item = Record>) {
+    let mut file = std::io::BufWriter::new(Segment::claim(folder).unwrap().1);
+    for record in records {
+        let mut bytes = Vec::new();
+        rankscope_format::encode(&record, &mut bytes).unwrap();
+        file.write_all(&bytes).unwrap();
+    }
+    file.flush().unwrap();
 }

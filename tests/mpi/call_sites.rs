@@ -31,6 +31,7 @@ fn line_of(file: &str, text: &str) -> usize {
 }
 
 fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     let line = line_of("sites.cpp", "MPI_Sendrecv");
     for (flags, expected) in [
         ("-O2 -g", json!(["grid::Halo<double>::swap", "sites.cpp", line, 160])),
@@ -50,6 +51,7 @@ fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
 }
 
 fn a_function_gives_the_steps(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     let run = |name: &str, program: &str| {
         let job = sandbox
             .run(&format!("mpirun -n 2 rankscope run --display none -o out --step-on '{name}' -- {program}"));

@@ -65,6 +65,7 @@ fn ignored_arguments(sandbox: &Sandbox) {
 }
 
 fn gigabytes(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     // Only MPICH has the large-count calls of MPI 4.
     let messages = if sandbox.mpi == Mpi::Mpich { 2 } else { 1 };
     sends(sandbox, "gigabytes", 2, [((0, 1), (messages, messages * (3 << 30)))]);
@@ -97,6 +98,7 @@ fn failed_and_cancelled(sandbox: &Sandbox) {
 }
 
 fn threads(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sends(sandbox, "threads", 2, [((0, 1), (80_000, 320_000))]);
     assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Waitall/calls"), [800, 800]);
 }

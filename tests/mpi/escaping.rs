@@ -14,7 +14,7 @@ fn assert_inert(text: &str) {
 
 #[test]
 fn in_terminals_json_csv_file_names_and_the_title() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     sandbox.set("PROGRAM", "./a\x1b[2J\u{202e}b");
     let job = sandbox.run(
@@ -48,7 +48,7 @@ fn in_terminals_json_csv_file_names_and_the_title() {
 
 #[test]
 fn the_far_end_of_a_remote_view_takes_an_order_after_any_junk() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let line = |name: &str| {
         ControlMessage::Request { request_id: 1, lease: None, command: Some(Command::Custom(name.into())) }

@@ -9,7 +9,7 @@ const HEADLESS: &str = "rankscope run --display headless --graphics cpu --snapsh
 on_both_mpis!(a_dying_job_keeps_its_status_and_all_but_its_last_second, finalizing_in_a_signal_handler);
 
 fn with_failures() -> Sandbox {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("failures.c", LINK);
     sandbox
 }
@@ -32,6 +32,7 @@ fn await_seconds(job: &Running, seconds: f64) {
 }
 
 fn a_dying_job_keeps_its_status_and_all_but_its_last_second(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("failures.c", LINK);
     for case in ["aborts", "is_killed"] {
         let bare = sandbox.run(&format!("touch end; RANKSCOPE_DISABLE=1 mpirun -n 3 ./failures {case}")).code;
@@ -55,6 +56,7 @@ fn a_dying_job_keeps_its_status_and_all_but_its_last_second(sandbox: &Sandbox) {
 }
 
 fn finalizing_in_a_signal_handler(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("failures.c", &format!("-rdynamic {LINK}"));
     let job = |ranks: &str| {
         sandbox.run(&format!("INTERRUPTED={ranks} mpirun -n 3 rankscope run --display none -o out -- ./failures finalizes_in_a_handler"))
@@ -171,7 +173,7 @@ fn a_killed_renderer_and_twenty_killed_watchers_cost_one_warning() {
 
 #[test]
 fn memory_levels_off_in_a_million_steps_of_churn() {
-    rankscope_tests::scenarios::record_churn(&Sandbox::new(Mpi::Open));
+    rankscope_tests::scenarios::record_churn(&Sandbox::exclusive(Mpi::Open));
 }
 
 #[test]

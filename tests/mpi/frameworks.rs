@@ -92,7 +92,7 @@ fn adios2s_perfstubs_gives_tasks_metrics_metadata_and_steps() {
 
 #[test]
 fn instrumented_functions_are_tasks_within_the_budget_and_the_filter() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let flags = "-DOMPI_SKIP_MPICXX -finstrument-functions -finstrument-functions-exclude-file-list=/c++/";
     sandbox.compile_cpp("instrumented.cpp", &format!("{flags} {LINK}"));
     let (job, report) = record(&sandbox, "", 1, "./instrumented");
@@ -130,7 +130,7 @@ fn the_spans_of_tracing_are_tasks_on_their_threads() {
 
 #[test]
 fn the_kernels_counters_cover_all_threads_and_missing_ones_are_named_once() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("page_faults.c", "-pthread");
     let (job, report) = record(&sandbox, "", 2, "--counters 'page-faults, Task clock' ./page_faults");
     job.clean();

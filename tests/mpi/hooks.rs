@@ -70,6 +70,7 @@ fn names_in_any_order(sandbox: &Sandbox) {
 }
 
 fn endless_names(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     let (job, report) = run(sandbox, "endless_names");
     job.printed_once("more than 10000 tasks");
     assert_eq!(per_rank(&report, "/tasks/step 9999/calls"), [1; 4]);

@@ -4,7 +4,7 @@ use rankscope_tests::{Mpi, Sandbox};
 
 #[test]
 fn it_passes_its_own_verification_and_every_byte_sent_is_received() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run("cp $SOURCE/tests/fixtures/programs/hpccinf.txt .").ok();
     sandbox.record(4, "hpcc").clean();
     let results = std::fs::read_to_string(sandbox.path("hpccoutf.txt")).unwrap();

@@ -8,7 +8,7 @@ use rankscope_tests::{LINK, Mpi, Picture, Sandbox};
 #[test]
 fn images_appear_with_no_graphics_driver_and_a_stale_display_is_left_alone() {
     const X11_FIRST_PORT: u16 = 6000;
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let display = TcpListener::bind("127.0.0.1:0").unwrap();
     display.set_nonblocking(true).unwrap();
     sandbox.set("DISPLAY", &format!("127.0.0.1:{}", display.local_addr().unwrap().port() - X11_FIRST_PORT));
@@ -30,10 +30,10 @@ fn images_appear_with_no_graphics_driver_and_a_stale_display_is_left_alone() {
 
 #[test]
 fn a_slow_step_and_an_uneven_one_are_saved_with_the_steps_before() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("slow_steps.c", LINK);
     let launch = "mpirun -n 3 rankscope run --display headless --snapshot-size 640x360";
-    sandbox.run(&format!("{launch} --trigger-step-seconds 1.2 --trigger-imbalance 2.2 --trigger-before 2 -o out -- ./slow_steps")).clean();
+    sandbox.run(&format!("{launch} --trigger-step-seconds 2 --trigger-imbalance 2.2 --trigger-before 2 -o out -- ./slow_steps")).clean();
     let saved = [
         "000003-before-slow",
         "000004-before-slow",
@@ -51,7 +51,7 @@ fn a_slow_step_and_an_uneven_one_are_saved_with_the_steps_before() {
 
 #[test]
 fn a_job_draws_the_view_that_its_options_choose() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     std::fs::write(
         sandbox.path("view.toml"),
         "Colour_By = 'react'\r\nroll-up = 'Node'\r\ntheme = 'light'\r\n",

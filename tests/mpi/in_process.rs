@@ -7,7 +7,7 @@ const LAUNCH: &str = "cp $BUILT/in-process . && PATH=/usr/bin:/bin exec mpirun -
 
 #[test]
 fn it_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let mut job = sandbox.start(&format!("touch hold && {LAUNCH} 20"));
     let window = wait_for("the window", || screen.window(&sandbox));
@@ -34,7 +34,7 @@ fn it_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
 
 #[test]
 fn headless_every_hook_reaches_the_recording() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run(&format!("{LAUNCH} 20")).clean();
     let names = ["001-final.png", "001-step-001010-ten_.._ignition.png", "latest.png"];
     assert_eq!(sandbox.list("from-code/snapshots"), names);
@@ -67,7 +67,7 @@ fn headless_every_hook_reaches_the_recording() {
 
 #[test]
 fn a_variable_wins_over_the_setting_in_code() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run(&format!("export RANKSCOPE_OUTPUT=from-variable RANKSCOPE_DISPLAY=none; {LAUNCH} 2")).clean();
     assert_eq!(sandbox.list("."), ["from-variable", "in-process"]);
     assert_eq!(sandbox.list("from-variable"), ["segment-001.rankscope"]);

@@ -23,7 +23,7 @@ fn matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
 
 #[test]
 fn melt_on_4_ranks() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let matrix = matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
     assert_eq!(matrix.len(), 8);
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
@@ -34,7 +34,7 @@ fn melt_on_4_ranks() {
 
 #[test]
 fn melt_with_a_live_window_that_needs_no_graphics_driver() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     // After its run, LAMMPS waits for the file `seen`, so that the window cannot close too early for the test.
     let hold = "shell \"timeout 60 sh -c 'until test -e seen; do sleep 0.05; done'\"";
     let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt").unwrap();
@@ -60,7 +60,7 @@ fn melt_with_a_live_window_that_needs_no_graphics_driver() {
 
 #[test]
 fn melt_on_8_ranks_over_2_nodes() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = sandbox.simulated_nodes(2, 4);
     assert_eq!(matches_a_bare_run(&sandbox, &launch, "melt/in.melt").len(), 24);
     assert_eq!(per_rank(&sandbox.report("out"), "/host"), [["node01"; 4], ["node02"; 4]].concat());
@@ -70,7 +70,7 @@ fn melt_on_8_ranks_over_2_nodes() {
 /// run, and then also counts rankscope's own messages, which are taken off.
 #[test]
 fn balance_on_4_ranks() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox
         .run("mpicc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/fixtures/programs/count_issends.c -o count.so")
         .ok();
@@ -89,7 +89,7 @@ fn balance_on_4_ranks() {
 
 #[test]
 fn reverse_comm_gives_the_250_steps_of_melt() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let program = "lmp -in /usr/share/lammps/examples/melt/in.melt";
     sandbox
         .run(&format!("mpirun -n 4 rankscope run --display none --step-on reverse_comm -o out -- {program}"))

@@ -11,7 +11,7 @@ fn size(value: &Value) -> Option<u64> {
 
 #[test]
 fn of_the_hooks() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     let unit = format!("/per_rank/1/metrics/{}/unit", "0".repeat(1024));
     for (case, pointer, [at_the_limit, past_it], warning) in [
@@ -35,7 +35,7 @@ fn of_the_hooks() {
 
 #[test]
 fn of_communicators() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     sandbox.record(8, "./limits communicators 1").ok().printed_once("more than 10000 communicators");
     assert_eq!(sandbox.report("out")["per_rank"][0]["mpi"]["MPI_Bcast"]["bytes"], 4 * 10_001);

@@ -6,14 +6,21 @@ use rankscope_tests::scenarios::linking::{
 use rankscope_tests::{Mpi, Sandbox};
 
 #[test]
-fn debians_open_mpi() {
-    check(Sandbox::new(Mpi::Open), &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08]]);
+fn open_mpi_from_c_and_python() {
+    check(Sandbox::new(Mpi::Open), &[FROM_C_AND_PYTHON]);
 }
 
 #[test]
-fn debians_mpich() {
-    check(
-        Sandbox::new(Mpi::Mpich),
-        &[FROM_C_AND_PYTHON, FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]],
-    );
+fn mpich_from_c_and_python() {
+    check(Sandbox::new(Mpi::Mpich), &[FROM_C_AND_PYTHON]);
+}
+
+#[test]
+fn open_mpi_from_fortran() {
+    check(Sandbox::new(Mpi::Open), &[FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08]]);
+}
+
+#[test]
+fn mpich_from_fortran() {
+    check(Sandbox::new(Mpi::Mpich), &[FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]]);
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 on_both_mpis!(sampled_calls_are_counted_exactly);
 
 fn compiled() -> Sandbox {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
     sandbox
 }
@@ -76,6 +76,7 @@ fn rank_0s_patterns_choose_the_tasks_of_every_rank() {
 }
 
 fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
     sandbox.record(2, "./overhead many_quick_calls").clean();
     let (messages, bytes) = (15_000, 150 * 4950);

@@ -6,7 +6,7 @@ use rankscope_tests::{Mpi, Sandbox, per_rank, wait_for};
 use serde_json::{Value, json};
 
 fn sandbox() -> Sandbox {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.set("RANKSCOPE_DISPLAY", "none");
     sandbox.set("RANKSCOPE_OUTPUT", "out");
     sandbox

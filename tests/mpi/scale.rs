@@ -27,7 +27,7 @@ pub fn await_rewritings(sandbox: &Sandbox, count: u32) {
 
 #[test]
 fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable(SMALL_JOB);
     let watchers = ["1", "all"]
         .map(|which| sandbox.start(&format!("rankscope report out --watch --json --segments {which}")));
@@ -55,7 +55,7 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
 
 #[test]
 fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let images = "RANKSCOPE_GRAPHICS=cpu RANKSCOPE_SELECT=0 RANKSCOPE_TRAFFIC=messages RANKSCOPE_SNAPSHOT_SIZE=1280x720";
     let job = sandbox.start_steerable(&format!("RANKSCOPE_DISPLAY=headless {images} {TINY_JOB}"));
     await_rewritings(&sandbox, 2);
@@ -70,7 +70,7 @@ fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
 
 #[test]
 fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable(SMALL_JOB);
     await_rewritings(&sandbox, 1);
     let seen = sandbox.load("out").max_progress();
@@ -87,7 +87,7 @@ fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
 
 #[test]
 fn snapshots_are_thinned_and_other_files_are_spared() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let others = ["001-step-000003.png", "002-step-000001.png", "mine.png"];
     sandbox.compile("stepping_ring.c", rankscope_tests::LINK);
     sandbox.run(&format!("mkdir -p out/snapshots; cd out/snapshots; touch {}", others.join(" "))).ok();

@@ -31,7 +31,7 @@ on_both_mpis!(
 );
 
 fn with_stalls(mpi: Mpi) -> Sandbox {
-    let sandbox = Sandbox::new(mpi);
+    let sandbox = Sandbox::exclusive(mpi);
     sandbox.compile("stalls.c", &format!("-pthread {LINK}"));
     sandbox
 }
@@ -135,6 +135,7 @@ fn a_deadlock_is_drawn_watched_and_told_and_outlasts_the_job() {
 }
 
 fn a_deadlock_in_fortran(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile_fortran("stalls.f90", "");
     let _job = sandbox.start(&format!("mpirun -n 3 {RUN} --display none -- ./stalls"));
     let report = await_deadlock(sandbox, 3);
@@ -155,6 +156,7 @@ fn the_world_and_its_duplicate_are_told_apart() {
 }
 
 fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("stalls.c", &format!("-pthread {LINK}"));
     let cases = "threads late_thread input_threads";
     let _job = sandbox.start(&format!("THREADS=1 mpirun -n 12 {RUN} --display none -- ./stalls {cases}"));
@@ -165,6 +167,7 @@ fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &San
 }
 
 fn a_message_in_transfer_is_no_deadlock(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     const RANKS: usize = 33;
     sandbox.compile("transfers.c", "");
     let job = sandbox.start(&format!("mpirun -n {RANKS} {RUN} --display none -- ./transfers"));
@@ -270,11 +273,11 @@ fn a_rank_with_a_file_size_limit_of_zero_is_unheard_and_unharmed() {
 
 #[test]
 fn a_pause_is_no_stall() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0.2 mpirun -n 2 $BUILT/front --steps 9999999");
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0.4 mpirun -n 2 $BUILT/front --steps 9999999");
     sandbox.control("pause");
     // Several times what a stall takes to show.
-    std::thread::sleep(Duration::from_millis(1200));
+    std::thread::sleep(Duration::from_millis(2400));
     assert_eq!(sandbox.load("out").annotations.stall, None);
     sandbox.control("resume");
     sandbox.control("do stop");
@@ -283,7 +286,7 @@ fn a_pause_is_no_stall() {
 
 #[test]
 fn zero_seconds_turn_the_watch_off() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0 mpirun -n 2 $BUILT/front --steps 9999999");
     assert_eq!(sandbox.list("out"), ["segment-001.orders", "segment-001.rankscope"]);
     sandbox.control("do stop");

@@ -48,24 +48,29 @@ fn changes_reach_all_ranks_at_one_step(sandbox: &Sandbox, program: &str) {
 }
 
 fn in_c(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("steered.c", LINK);
     changes_reach_all_ranks_at_one_step(sandbox, "./steered");
 }
 
 fn in_fortran(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile_fortran("steered.f90", LINK);
     changes_reach_all_ranks_at_one_step(sandbox, "./steered");
 }
 
 fn in_python(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     changes_reach_all_ranks_at_one_step(sandbox, "$PYTHON $SOURCE/tests/fixtures/programs/steered.py");
 }
 
 fn in_rust(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     changes_reach_all_ranks_at_one_step(sandbox, "$BUILT/steered-$MPI");
 }
 
 fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("steered.c", LINK);
     // Rank 1 has stopped recording, and has a variable and a range of its own.
     let job = sandbox.start_steerable("mpirun -n 2 ./steered unlike");
@@ -109,7 +114,7 @@ pub fn assert_rebalanced(sandbox: &Sandbox, middle: i64, steps: i64) {
 
 #[test]
 fn rebalancing_the_example_spreads_its_work_and_keeps_its_result() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let program = "$BUILT/front --print-every 9999999 --steps";
     let job = sandbox.start_steerable(&format!("mpirun -n 4 rankscope run -- {program} 9999999"));
     let middle = sandbox.control("pause") + 300;
@@ -135,7 +140,7 @@ fn rebalancing_the_example_spreads_its_work_and_keeps_its_result() {
 
 #[test]
 fn a_paused_run_relays_its_last_step_from_every_node() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = sandbox.simulated_nodes(3, 2);
     let job = sandbox.start_steerable(&format!("mpirun {launch} $BUILT/front --steps 9999999"));
     sandbox.await_steps(sandbox.control("pause"));
@@ -145,7 +150,7 @@ fn a_paused_run_relays_its_last_step_from_every_node() {
 
 #[test]
 fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let mut window = rankscope_format::control::connect(&Segment::find(&sandbox.path("out"), None).unwrap());
     window.send(Command::Pause).unwrap();
@@ -177,7 +182,7 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
 
 #[test]
 fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let refused = |line: &str, cause: &str| {
         assert_eq!(sandbox.run(&format!("rankscope control {line}")).printed_once(cause).code, 2, "{line}");
     };

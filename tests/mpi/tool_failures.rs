@@ -63,7 +63,7 @@ fn disabled_on_one_rank_only() {
 
 #[test]
 fn a_killed_job_leaves_a_recording_that_loads() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job =
         sandbox.start("mpirun -n 4 rankscope run --display headless -o out -- $BUILT/front --steps 9999999");
     wait_for("steps", || job.stdout().contains("step 1000").then_some(()));
@@ -76,7 +76,7 @@ fn a_killed_job_leaves_a_recording_that_loads() {
 
 #[test]
 fn every_export_of_a_killed_job_gets_one_warning() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let job =
         sandbox.start("mpirun -n 2 rankscope run --display none -o out -- $BUILT/front --steps 9999999");
     let has_steps = || !sandbox.list("out").is_empty() && sandbox.load("out").common_progress() > 20;

@@ -47,7 +47,7 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
 
 #[test]
 fn bound_and_unbound_ranks_keep_their_cpus_and_are_recorded_with_them() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let program = "
 import os, sys
 if sys.argv[1] == 'bound':

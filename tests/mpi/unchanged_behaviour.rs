@@ -144,7 +144,7 @@ fn a_disk_that_hangs_from_the_start_gives_one_warning() {
 /// The limit counts all of a user's threads, and does not bind root. So the job runs as a user of its own.
 #[test]
 fn a_tight_limit_on_threads_gives_one_warning() {
-    let sandbox = Sandbox::new(Mpi::Mpich);
+    let sandbox = Sandbox::exclusive(Mpi::Mpich);
     sandbox.compile("loading/cases.c", "-pthread");
     sandbox.run("cp -r $STAGE copy; chmod -R a+rwX .").ok();
     // SAFETY: it has no preconditions.

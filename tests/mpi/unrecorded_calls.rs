@@ -111,6 +111,7 @@ fn the_prefix_has_a_colon() {
 }
 
 fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("loading/cases.c", "-pthread");
     // On MPICH, rank 0 is not among them, and the others' first call matches our own barrier.
     let (first, second) = match sandbox.mpi {
@@ -125,6 +126,7 @@ fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
 
 /// Each of the 400,000 receives ends unseen. Were the cost quadratic, the job would pass its time-out.
 fn the_program_calls_profiling_names(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("loading/cases.c", "-pthread -DPROFILING_NAMES");
     sandbox
         .record(2, "./cases profiling_names")

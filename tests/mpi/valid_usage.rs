@@ -5,6 +5,7 @@ use rankscope_tests::{LINK, Sandbox, per_rank};
 on_both_mpis!(under_run, with_hooks_alone, hooks_in_a_library_of_the_programs);
 
 fn under_run(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
     let headless =
         "mpirun -n 2 rankscope run --display headless --snapshot-size 640x360 -o out ./valid_usage";
@@ -29,6 +30,7 @@ fn under_run(sandbox: &Sandbox) {
 }
 
 fn with_hooks_alone(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
     sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./valid_usage dismisses_workers_in_finalize").clean();
     assert_eq!(sandbox.matrix("rankscope-out", "p2p"), [((0, 1), (1, 0))].into());
@@ -38,6 +40,7 @@ fn with_hooks_alone(sandbox: &Sandbox) {
 
 /// The program links MPI itself, which so comes before the wrappers.
 fn hooks_in_a_library_of_the_programs(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
     let main = "int solve(int, char **); int main(int count, char **words) { return solve(count, words); }";
     std::fs::write(sandbox.path("main.c"), main).unwrap();
     sandbox

@@ -5,16 +5,17 @@ use rankscope_format::file_header;
 use rankscope_model::record::Record;
 use rankscope_model::steering::Command;
 use rankscope_store::run::Run;
-use rankscope_tests::{Mpi, Running, Sandbox, Screen, SshServer, WITH_SSH, per_rank, wait_for};
+use rankscope_tests::{
+    Mpi, Running, Sandbox, Screen, SshServer, WITH_SSH, last_step_in_title, per_rank, wait_for,
+};
 
 use crate::scale::{TINY_JOB, await_rewritings};
 
 const JOB: &str = "mpirun -n 2 $BUILT/front --steps 9999999";
 
-/// The last step in a title such as `rankscope - front - steps 11..20`.
+/// Returns the last step in the title of the viewer's window, if there is a window and it shows steps.
 fn step_shown(sandbox: &Sandbox, screen: &Screen) -> Option<i64> {
-    let title = screen.title(sandbox, &screen.window(sandbox)?);
-    title.split(" - ").nth(2)?.rsplit([' ', '.']).next()?.parse().ok()
+    last_step_in_title(&screen.title(sandbox, &screen.window(sandbox)?))
 }
 
 fn close(sandbox: &Sandbox, screen: &Screen, viewer: Running, signal: i32) {
@@ -25,7 +26,7 @@ fn close(sandbox: &Sandbox, screen: &Screen, viewer: Running, signal: i32) {
 
 #[test]
 fn viewers_attach_and_detach_and_the_totals_stay_exact() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let job = sandbox.start_steerable(JOB);
     for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGKILL, libc::SIGHUP] {
@@ -64,7 +65,7 @@ fn records_by_link(sandbox: &Sandbox) -> Vec<Vec<u8>> {
 
 #[test]
 fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
     let job = sandbox.start_steerable(JOB);
     sandbox.run(r#"ln -s out "it's \$a run" && ln -s $STAGE/bin/rankscope ssh/remote"#).ok();
@@ -97,7 +98,7 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
 
 #[test]
 fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
     let job = sandbox.start_steerable(TINY_JOB);
     let _viewer = sandbox.start(&format!(
@@ -135,7 +136,7 @@ fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down()
 
 #[test]
 fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_silent() {
-    let sandbox = Sandbox::new(Mpi::Open);
+    let sandbox = Sandbox::exclusive(Mpi::Open);
     let _server = SshServer::start(&sandbox);
     let job = sandbox.start_steerable(JOB);
     let viewer = |order: Command, then: &str, way: &str| {

@@ -2,22 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, wait_for};
+use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, last_step_in_title, wait_for};
 
 use crate::steering::assert_rebalanced;
 
 /// The last step that the example has printed.
-fn step_reached(job: &Running) -> u64 {
+fn step_reached(job: &Running) -> i64 {
     job.stdout()
         .lines()
         .rev()
         .find_map(|line| line.strip_prefix("step ")?.split_once(' ')?.0.parse().ok())
         .unwrap_or(0)
-}
-
-/// The last step in a title such as `rankscope - front - steps 11..20`.
-fn step_shown(title: &str) -> u64 {
-    title.split(" - ").nth(2).and_then(|steps| steps.rsplit([' ', '.']).next()?.parse().ok()).unwrap_or(0)
 }
 
 /// Runs the example until a file named `stop` appears, and waits for its window to be drawn.
@@ -43,14 +38,14 @@ fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::
 
 #[test]
 fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
 
     let lag = || {
         let (step, since) = (step_reached(&job), Instant::now());
         wait_for("the step to be shown", || {
-            (step_shown(&screen.title(&sandbox, &window)) >= step).then_some(())
+            (last_step_in_title(&screen.title(&sandbox, &window)) >= Some(step)).then_some(())
         });
         since.elapsed()
     };
@@ -87,7 +82,7 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
 
 #[test]
 fn a_destroyed_window_leaves_the_run_going() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
     sandbox.run(&format!("xdotool windowclose {window}")).ok();
@@ -96,7 +91,7 @@ fn a_destroyed_window_leaves_the_run_going() {
 
 #[test]
 fn losing_the_x_server_leaves_the_run_going() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let (job, _) = start_example(&sandbox, &screen);
     drop(screen);
@@ -104,65 +99,11 @@ fn losing_the_x_server_leaves_the_run_going() {
 }
 
 #[test]
-fn view_shows_a_finished_run_and_its_menu_repaints_machine_and_application() {
-    let mut sandbox = Sandbox::new(Mpi::Open);
-    sandbox.run("mpirun -n 4 rankscope run --display none -o out -- $BUILT/front --steps 300").clean();
-    let screen = Screen::start(&mut sandbox);
-    let viewer = sandbox.start("rankscope view out");
-    let window = wait_for("the window", || screen.window(&sandbox));
-    let before =
-        wait_for("three panes", || Some(screen.picture(&sandbox)).filter(Picture::has_three_filled_panes));
-    assert_eq!(screen.title(&sandbox, &window), "rankscope - front - whole run");
-
-    // The second entry of "Colour by" is MPI time, of which the busiest rank has least.
-    let busiest =
-        [Picture::MACHINE, Picture::APPLICATION].map(|pane| (pane, before.hottest(pane).at(0.2, 0.8)));
-    screen.click(&sandbox, (896, 22));
-    screen.click(&sandbox, (896, 75));
-    wait_for("MPI time in both panes", || {
-        let after = screen.picture(&sandbox);
-        let has_cooled = |&(pane, point)| {
-            after
-                .shade(point)
-                .is_some_and(|shade| Some(shade) < after.shade(after.hottest(pane).at(0.02, 0.98)))
-        };
-        (after.has_three_filled_panes() && busiest.iter().all(has_cooled)).then_some(())
-    });
-
-    screen.click(&sandbox, (400, 660));
-    wait_for("a click in the strip to choose steps", || {
-        screen.title(&sandbox, &window).contains(" - step").then_some(())
-    });
-    let clicked = step_shown(&screen.title(&sandbox, &window));
-    sandbox.run(&format!("xdotool windowfocus --sync {window} key Right")).ok();
-    wait_for("later steps", || (step_shown(&screen.title(&sandbox, &window)) > clicked).then_some(()));
-    sandbox.run("xdotool key slash sleep 0.5 type 2-3; xdotool key Return").ok();
-    wait_for("the ranks that were searched for", || {
-        screen.title(&sandbox, &window).ends_with("ranks 2-3").then_some(())
-    });
-
-    // The flags that it prints give the picture that it saves.
-    sandbox.run("xdotool sleep 0.5 key r key t sleep 1 key c key s").ok();
-    let flags = wait_for("the flags", || {
-        Some(viewer.stderr().split_once("this view: ")?.1.strip_suffix('\n')?.to_owned())
-    });
-    assert!(flags.contains("--colour-by='MPI time' --roll-up=NUMA --select=2-3 --theme=light"), "{flags}");
-    sandbox.run(&format!("rankscope snapshot out -o same.png --graphics cpu {flags}")).clean();
-    wait_for("the snapshot", || sandbox.path("out/snapshots/view-001.png").exists().then_some(()));
-    sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
-    viewer.finish().ok().printed_once("this view");
-    let [saved, same] =
-        ["out/snapshots/view-001.png", "same.png"].map(|name| Picture::open(sandbox.path(name)));
-    // Only the scales may differ, which a window keeps from one scene to the next.
-    assert!(saved.difference(&same, 200) < 0.01);
-}
-
-#[test]
 fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause() {
     const PAUSE: (usize, usize) = (138, 694);
     const STEP: (usize, usize) = (200, 694);
     const REBALANCE: (usize, usize) = (432, 694);
-    let mut sandbox = Sandbox::new(Mpi::Open);
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let job = sandbox.start_steerable("mpirun -n 4 rankscope run -- $BUILT/front --steps 9999999");
     let first = sandbox.control("pause");

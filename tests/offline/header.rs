@@ -59,6 +59,6 @@ fn the_header_is_what_the_source_generates() {
     }
     assert!(
         std::fs::read_to_string(path).unwrap() == header,
-        "run `UPDATE_HEADER=1 cargo test --workspace --test header`"
+        "run `UPDATE_HEADER=1 cargo test --workspace --test offline header`"
     );
 }

@@ -1,7 +1,7 @@
 //! Each export, read back by the tool that it is for. `make test-ecosystem` installs those.
 
-use rankscope_tests::scenarios::record_paced;
-use rankscope_tests::{Mpi, Sandbox};
+use rankscope_tests::scenarios::{generate_paced, record_paced};
+use rankscope_tests::{Lockstep, Mpi, Sandbox};
 use serde_json::{Value, json};
 
 const RESIDUAL: &str = "=residual, \"<L2>\"";
@@ -67,14 +67,14 @@ fn perfettos_schema_reads_each_ranks_steps_shares_and_counters() {
 #[test]
 fn extra_p_recovers_a_planted_law_of_growth() {
     let sandbox = Sandbox::new(Mpi::Open);
-    // The halo is the parameter: flux takes 3 ms for each square of it, and two ranks send it.
-    let arguments = [1, 2, 4, 7, 10]
-        .map(|size| (format!("size{size}"), format!("4 {0} {0} {size}", 20 + 3 * size * size)));
-    record_paced(&sandbox, &arguments.each_ref().map(|(folder, arguments)| (&**folder, 2, &**arguments)));
+    // The parameter is the size of the halo, which two ranks send. The time of flux grows with its square.
+    for size in [1_u32, 2, 4, 7, 10] {
+        let shape = Lockstep { halo_bytes: size.into(), ..Lockstep::PAIR };
+        generate_paced(&sandbox, &format!("size{size}"), shape, [f64::from(20 + 3 * size * size); 2]);
+    }
     let laws = read_back(&sandbox, "extrap", "size* --format extrap", "runs.jsonl");
     assert_eq!(laws["parameters"], json!(["halo"]));
     let (flux, bytes) = (&laws["time of step->compute->solve->flux"][0], &laws["bytes of step"][0]);
-    // Over so short a range, a busy machine can tip the fit to a neighbouring law.
     let growth = |size: f64| {
         let exponent = |kind: &str| flux[kind].as_f64().unwrap_or(0.0);
         figure_at(flux, "/coefficient")

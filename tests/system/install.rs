@@ -8,8 +8,14 @@ fn publish(sandbox: &mut Sandbox) {
     sandbox.set("CARGO_TARGET_DIR", sandbox.path("build").to_str().unwrap());
 
     // Our own crates are compiled anew, which without optimisation takes a third of the time.
-    let crates = ["", "-library", "-model", "-os", "-pmpi", "-preload", "-renderer", "-runtime", "-tests"];
-    let settings = crates.map(|name| format!("profile.dev.package.rankscope{name}.opt-level = 0\n"));
+    let lock = std::fs::read_to_string(rankscope_tests::source("Cargo.lock")).unwrap();
+    let crates = lock.lines().filter_map(|line| line.strip_prefix("name = \"rankscope")?.strip_suffix('"'));
+    let settings = Vec::from_iter(crates.map(|name| {
+        format!(
+            "profile.dev.package.rankscope{name}.opt-level = 0
+"
+        )
+    }));
     std::fs::create_dir(sandbox.path(".cargo")).unwrap();
     std::fs::write(sandbox.path(".cargo/config.toml"), settings.concat()).unwrap();
     sandbox
@@ -27,7 +33,7 @@ fn from_a_clone_and_from_its_tarball() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     publish(&mut sandbox);
     // Naming every package keeps the features of the crates that are already built.
-    let make = "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test header' MPICC=mpicc.openmpi";
+    let make = "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test offline' MPICC=mpicc.openmpi";
     sandbox.build(&format!(
         "git clone -q file://$PWD/origin clone && {make} install PREFIX=$PWD/prefix && {make} dist"
     ));

@@ -4,10 +4,12 @@
 mod churn;
 mod command;
 pub mod linking;
+mod paced;
 mod ring;
 mod user_projects;
 
 pub use churn::record_churn;
 pub use command::{assert_no_command_shows_a_secret, least_address_space};
-pub use ring::{a_ring_over_eight_nodes_is_counted_exactly, record_paced};
+pub use paced::{generate_paced, record_paced};
+pub use ring::a_ring_over_eight_nodes_is_counted_exactly;
 pub use user_projects::three_languages_work;

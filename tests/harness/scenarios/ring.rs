@@ -20,13 +20,3 @@ pub fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
     assert_eq!(sandbox.matrix("out", "p2p"), ring);
     assert_eq!(sandbox.received("out"), ring);
 }
-
-/// Records `tests/fixtures/programs/paced.c` with these ranks and arguments into each folder.
-pub fn record_paced(sandbox: &Sandbox, runs: &[(&str, u32, &str)]) {
-    sandbox.compile("paced.c", LINK);
-    for (folder, ranks, arguments) in runs {
-        let line =
-            format!("mpirun -n {ranks} rankscope run --display none -o {folder} -- ./paced {arguments}");
-        sandbox.run(&line).clean();
-    }
-}

@@ -4,6 +4,8 @@
 mod arguments;
 mod bad_input;
 mod comparing;
+mod findings;
+mod hot_spot;
 mod images;
 mod limits;
 mod secrets;

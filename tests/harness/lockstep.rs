@@ -1,0 +1,153 @@
+//! Generates the recording of a small job whose times the test dictates.
+//!
+//! In every step each rank does the same work as in the step before, sends a halo to the next rank of a ring, and
+//! waits in `MPI_Barrier` for the slowest rank. Tests of what rankscope concludes from times use such a recording,
+//! because a pause of the machine can change the times of a real job.
+
+use std::path::Path;
+
+use rankscope_model::application::{Patch, TaskTime};
+use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, WorstStep};
+use rankscope_model::gauge::OrderedF64;
+use rankscope_model::machine::Cpus;
+use rankscope_model::record::{Batch, Launch, Metadata, Record};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
+use rankscope_model::table::{Bounds, Max};
+
+use crate::synthetic::{Synthetic, write_recording};
+
+const NS_PER_MS: f64 = 1e6;
+/// The time that the slowest rank spends in the barrier.
+const BARRIER_NS: u64 = 10_000;
+
+/// The shape of a generated job. All ranks are on one node, and leave no core free.
+#[derive(Clone, Copy)]
+pub struct Lockstep {
+    /// The name of the program, as reports and window titles show it.
+    pub program: &'static str,
+    /// The number of ranks.
+    pub ranks: u32,
+    /// How many consecutive ranks are bound to each core.
+    pub ranks_per_core: u32,
+    /// The number of steps. Each has a frame of its own.
+    pub steps: u64,
+    /// The bytes that a rank sends in a step. They are also recorded as the metadata `halo`.
+    pub halo_bytes: u64,
+}
+
+/// What one rank does in a step, before the barrier. Tasks are named by paths such as `solve/flux`.
+#[derive(Default)]
+pub struct StepWork {
+    symbols: Symbols,
+    data: FrameData,
+}
+
+impl StepWork {
+    /// Adds compute time outside any task.
+    pub fn compute(&mut self, ms: f64) {
+        self.data.elapsed_ns += (ms * NS_PER_MS) as u64;
+    }
+
+    /// Adds compute time in a task, on the square patch with this id, lower corner and side.
+    pub fn patch_task(&mut self, (id, corner, side): (u64, [f64; 2], f64), path: &str, ms: f64) {
+        let bounds = corner.iter().map(|&lower| [lower, lower + side].map(OrderedF64)).collect();
+        let (task, ns) = (self.task_id(path), (ms * NS_PER_MS) as u64);
+        let patch = self.data.patches.row(Patch { id, level: 0, cells: 100, bounds });
+        for time in [patch.tasks.row(task), self.data.tasks.row(task)] {
+            time.calls += 1;
+            time.compute_ns += ns;
+        }
+        self.data.elapsed_ns += ns;
+    }
+
+    /// Sets the time that one thread spends in a task. It does not add to the length of the rank's step.
+    pub fn thread_task(&mut self, thread: u32, path: &str, compute_ms: f64, mpi_ms: f64) {
+        let [compute_ns, mpi_ns] = [compute_ms, mpi_ms].map(|ms| (ms * NS_PER_MS) as u64);
+        let task = self.task_id(path);
+        *self.data.thread_tasks.row((thread, task)) = TaskTime { calls: 1, compute_ns, mpi_ns };
+    }
+
+    /// Sets a counter whose unit is nanoseconds.
+    pub fn time_counter(&mut self, counter: Symbol, ms: f64) {
+        *self.data.counters.row(self.symbols.intern(counter)) = (ms * NS_PER_MS) as u64;
+    }
+
+    fn task_id(&mut self, path: &str) -> SymbolId {
+        path.split('/').fold(SymbolId::NONE, |parent, name| {
+            self.symbols.intern(Symbol::Task { parent, name: name.into(), reported: false })
+        })
+    }
+}
+
+impl Lockstep {
+    /// Ten steps on two ranks. Tests override the fields that matter to them.
+    pub const PAIR: Self = Self { program: "solver", ranks: 2, ranks_per_core: 1, steps: 10, halo_bytes: 8 };
+
+    /// Adds the recording to `folder` as its next segment. `describe` is called once for each rank.
+    pub fn write(&self, folder: &Path, describe: impl Fn(u32, &mut StepWork)) {
+        let mut works = Vec::from_iter((0..self.ranks).map(|_| StepWork::default()));
+        (0..).zip(&mut works).for_each(|(rank, work)| describe(rank, work));
+        let step_ns = works.iter().map(|work| work.data.elapsed_ns).max().unwrap() + BARRIER_NS;
+
+        let launch = Launch { command: vec![self.program.into()], ranks: self.ranks, ..Launch::default() };
+        let halo = Metadata { rank: 0, key: "halo".into(), value: self.halo_bytes.to_string() };
+        let mut records = vec![Record::Launch(launch), Record::Metadata(halo)];
+        records.extend(self.machine_records());
+        for (rank, mut work) in (0..).zip(works) {
+            self.add_communication(rank, &mut work, step_ns);
+            let frames = (0..self.steps).map(|step| frame(step, work.data.clone())).collect();
+            let new_symbols = work.symbols.all()[1..].into();
+            records.push(Record::Batch(Batch { rank, new_symbols, frames, last: true }));
+        }
+        records.push(Record::End);
+        write_recording(folder, records);
+    }
+
+    /// Returns the records that describe the node, and the core of each rank.
+    fn machine_records(&self) -> Vec<Record> {
+        let cores = self.ranks / self.ranks_per_core;
+        let node =
+            Synthetic { grid: [1; 3], ranks_per_node: cores, patches: [1; 2], frames: 1, steps_per_frame: 1 };
+        let mut records = node.initial_records(0);
+        let Record::Placement(first) = records.remove(0) else { panic!("the placement comes first") };
+        for rank in 0..self.ranks {
+            let mut placement = first.clone();
+            (placement.rank, placement.cpus) = (rank, Cpus(vec![rank / self.ranks_per_core]));
+            records.push(Record::Placement(placement));
+        }
+        records
+    }
+
+    /// Adds the halo messages, and a barrier that fills the rest of the step.
+    fn add_communication(&self, rank: u32, StepWork { symbols, data }: &mut StepWork, step_ns: u64) {
+        let barrier_ns = step_ns - data.elapsed_ns;
+        (data.elapsed_ns, data.mpi_ns) = (step_ns, barrier_ns);
+        let [barrier, sendrecv] =
+            ["MPI_Barrier", "MPI_Sendrecv"].map(|name| symbols.intern(Symbol::Function(name.into())));
+        *data.functions.row(barrier) = CallStats { calls: 1, time_ns: barrier_ns, bytes: 0 };
+        *data.functions.row(sendrecv) = CallStats { calls: 1, time_ns: 0, bytes: 2 * self.halo_bytes };
+        let world = symbols.intern(Symbol::Group((0..self.ranks).collect()));
+        for (kind, peer, bytes, time_ns) in [
+            (TrafficKind::PointToPoint, Peer::To((rank + 1) % self.ranks), self.halo_bytes, 0),
+            (TrafficKind::PointToPoint, Peer::From((rank + self.ranks - 1) % self.ranks), self.halo_bytes, 0),
+            (TrafficKind::Collective, Peer::ToGroup(world), 0, barrier_ns),
+        ] {
+            let key = TrafficKey { kind, peer, task: SymbolId::NONE, site: SymbolId::NONE };
+            *data.traffic.row(key) = TrafficStats { messages: 1, bytes, time_ns };
+        }
+    }
+}
+
+/// Makes the frame of the step at `position`, counted from 0, out of the data that all steps share.
+fn frame(position: u64, mut data: FrameData) -> Frame {
+    let (time_ns, number) = (data.elapsed_ns, position as i64 + 1);
+    let end_ns = (position + 1) * time_ns;
+    data.span_ns = Bounds(Some((end_ns - time_ns, end_ns)));
+    let worst = Max(Some(WorstStep { time_ns, number }));
+    data.steps = Steps { count: 1, numbers: Bounds(Some((number, number))), worst, ..Steps::default() };
+    for patch in data.patches.values_mut() {
+        (patch.owned_ns, patch.steps, patch.until_ns) = (time_ns, 1, Max(end_ns));
+    }
+    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data }
+}
