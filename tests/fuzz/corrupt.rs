@@ -1,4 +1,5 @@
-//! Puts values that no recorder would write into messages, and into the bytes of records.
+//! Damages the records of a recording: either their fields, with values that no recorder would write, or
+//! their encoded bytes.
 
 use std::panic::Location;
 
@@ -13,10 +14,12 @@ use rankscope_model::stall::ThreadState;
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Table;
 
+/// The bytes before a record's payload: a checksum of 4 bytes, a kind of 2, and a length of 4.
 const HEADER: usize = 10;
+/// The kind of a record that holds frames. Its payload is compressed.
 const BATCH: [u8; 2] = [4, 0];
 
-/// Changes a few bytes, or cuts them short.
+/// Replaces a few bytes, or cuts the end off.
 pub fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
     const PIECES: [&[u8]; 8] =
         [&[], &[0], &[1], &[250], &[251, 255, 255], &[252, 255, 255, 255, 15], &[253; 9], &[255; 8]];
@@ -28,7 +31,8 @@ pub fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
     }
 }
 
-/// Spoils the payload, under its compression if it has any, and makes the length and checksum right again.
+/// Damages the payload of an encoded record, mostly beneath its compression if it has any. The length and the
+/// checksum are made right again, so that the reader accepts the record.
 pub fn record(rng: &mut Rng, record: &mut Vec<u8>) {
     let mut payload = record.split_off(HEADER);
     if record[4..6] == BATCH && rng.u8(..8) > 0 {
@@ -44,7 +48,8 @@ pub fn record(rng: &mut Rng, record: &mut Vec<u8>) {
     record[..4].copy_from_slice(&checksum.to_le_bytes());
 }
 
-/// Picks some fields, by the line that names them, and spoils each everywhere or only here and there.
+/// Puts extreme values into the fields of records. It picks some kinds of field for the whole recording, and
+/// corrupts each of those either everywhere or only here and there.
 pub struct Corrupter {
     rng: Rng,
     salt: u64,
@@ -56,33 +61,35 @@ impl Corrupter {
         Self { salt: rng.u64(..), one_field_in: [4, 12, 30][rng.usize(..3)], rng: rng.fork() }
     }
 
+    /// Perhaps replaces `field` with one of `values`. The source location of the call identifies the kind of
+    /// field, and seeds the decision, so that all fields of one kind are treated alike.
     #[track_caller]
     fn one_of<T: Clone>(&mut self, field: &mut T, values: &[T]) {
         let place = Location::caller();
-        let mut fate = Rng::with_seed(self.salt ^ u64::from(place.line() << 8 | place.column()));
-        if fate.u64(..self.one_field_in) == 0 && self.rng.u8(..[1, 2, 10][fate.usize(..3)]) == 0 {
-            let rng = if fate.bool() { &mut fate } else { &mut self.rng };
+        let mut field_rng = Rng::with_seed(self.salt ^ u64::from(place.line() << 8 | place.column()));
+        if field_rng.u64(..self.one_field_in) == 0 && self.rng.u8(..[1, 2, 10][field_rng.usize(..3)]) == 0 {
+            let rng = if field_rng.bool() { &mut field_rng } else { &mut self.rng };
             *field = values[rng.usize(..values.len())].clone();
         }
     }
 
     #[track_caller]
-    fn wide(&mut self, field: &mut u64) {
+    fn extreme_u64(&mut self, field: &mut u64) {
         self.one_of(field, &[0, 1, 3, 1 << 32, 1 << 53, (1 << 63) - 1, 1 << 63, u64::MAX - 1, u64::MAX]);
     }
 
     #[track_caller]
-    fn narrow(&mut self, field: &mut u32) {
+    fn extreme_u32(&mut self, field: &mut u32) {
         self.one_of(field, &[0, 1, 2, 5, 7, 70_000, 1 << 24, 1 << 31, u32::MAX]);
     }
 
     #[track_caller]
-    fn signed(&mut self, field: &mut i64) {
+    fn extreme_i64(&mut self, field: &mut i64) {
         self.one_of(field, &[0, -1, 2, i64::MIN, i64::MAX]);
     }
 
     #[track_caller]
-    fn real(&mut self, field: &mut f64) {
+    fn extreme_f64(&mut self, field: &mut f64) {
         let ends = [f64::NAN, f64::INFINITY, -f64::INFINITY, f64::MAX, f64::MIN];
         self.one_of(field, &[ends, [0.0, -1.0, 5e-324, 1e30, 1e-30]].concat());
     }
@@ -107,14 +114,15 @@ impl Corrupter {
         self.numbers(&mut field.0);
     }
 
-    pub fn message(&mut self, message: &mut Record) {
-        match message {
+    /// Corrupts the picked fields of one record.
+    pub fn record(&mut self, record: &mut Record) {
+        match record {
             Record::Launch(launch) => {
-                self.narrow(&mut launch.ranks);
+                self.extreme_u32(&mut launch.ranks);
                 self.one_of(&mut launch.command, &[vec![], vec!["..".into()]]);
             }
             Record::Node(node) => {
-                self.narrow(&mut node.leader);
+                self.extreme_u32(&mut node.leader);
                 self.cpus(&mut node.cpus);
                 self.cpus(&mut node.allowed);
                 self.one_of(&mut node.objects, &[vec![]]);
@@ -128,31 +136,31 @@ impl Corrupter {
                             HardwareKind::Core,
                         ],
                     );
-                    self.narrow(&mut part.index);
+                    self.extreme_u32(&mut part.index);
                     self.cpus(&mut part.cpus);
-                    self.wide(&mut part.bytes);
+                    self.extreme_u64(&mut part.bytes);
                 }
             }
             Record::Placement(placement) => {
-                self.narrow(&mut placement.rank);
-                self.narrow(&mut placement.node);
+                self.extreme_u32(&mut placement.rank);
+                self.extreme_u32(&mut placement.node);
                 self.text(&mut placement.host);
                 self.cpus(&mut placement.cpus);
             }
             Record::Batch(batch) => {
-                self.narrow(&mut batch.rank);
+                self.extreme_u32(&mut batch.rank);
                 self.one_of(&mut batch.last, &[true, false]);
                 batch.new_symbols.iter_mut().for_each(|symbol| self.symbol(symbol));
                 batch.frames.iter_mut().for_each(|frame| self.frame(frame));
             }
             Record::Stall(stall) => {
-                self.wide(&mut stall.at_ns);
+                self.extreme_u64(&mut stall.at_ns);
                 self.numbers(&mut stall.deadlocked);
                 self.numbers(&mut stall.awaited);
-                self.narrow(&mut stall.blocked_behind);
+                self.extreme_u32(&mut stall.blocked_behind);
                 for row in &mut stall.threads {
-                    self.narrow(&mut row.rank);
-                    self.wide(&mut row.since_ns);
+                    self.extreme_u32(&mut row.rank);
+                    self.extreme_u64(&mut row.since_ns);
                     self.one_of(
                         &mut row.current.state,
                         &[ThreadState::Computing, ThreadState::Busy, ThreadState::Finalizing],
@@ -160,11 +168,11 @@ impl Corrupter {
                     self.text(&mut row.current.call);
                     self.text(&mut row.current.task);
                     self.numbers(&mut row.current.peers);
-                    self.narrow(&mut row.current.peer_count);
+                    self.extreme_u32(&mut row.current.peer_count);
                 }
             }
             Record::Grid(place) => {
-                self.narrow(&mut place.rank);
+                self.extreme_u32(&mut place.rank);
                 self.numbers(&mut place.dims);
                 self.numbers(&mut place.coords);
             }
@@ -178,13 +186,13 @@ impl Corrupter {
                     switch.hosts.iter_mut().for_each(|host| self.text(host));
                 }
             }
-            Record::Steering(panel) => {
-                self.signed(&mut panel.step);
-                self.wide(&mut panel.paused_until_ns);
+            Record::Steering(state) => {
+                self.extreme_i64(&mut state.step);
+                self.extreme_u64(&mut state.paused_until_ns);
             }
             Record::Marker(mark) => {
-                self.wide(&mut mark.position);
-                self.signed(&mut mark.step);
+                self.extreme_u64(&mut mark.position);
+                self.extreme_i64(&mut mark.step);
                 self.text(&mut mark.text);
             }
             _ => {}
@@ -194,7 +202,7 @@ impl Corrupter {
     fn symbol(&mut self, symbol: &mut Symbol) {
         match symbol {
             Symbol::Task { parent, name, reported } => {
-                self.narrow(&mut parent.0);
+                self.extreme_u32(&mut parent.0);
                 self.text(name);
                 self.one_of(reported, &[true]);
             }
@@ -214,53 +222,53 @@ impl Corrupter {
         self.one_of(symbol, &[Symbol::None, Symbol::Function(String::new())]);
     }
 
-    fn frame(&mut self, Frame { range: window, data: activity }: &mut Frame) {
-        self.one_of(&mut window.axis, &[Axis::Tick, Axis::Step]);
-        self.wide(&mut window.start);
-        self.wide(&mut window.end);
-        // An empty window would end the reading.
-        window.start = window.start.min(u64::MAX - 1);
-        window.end = window.end.max(window.start + 1);
-        self.one_of(&mut activity.span_ns.0, &[None, Some((0, 0)), Some((u64::MAX, 0)), Some((0, u64::MAX))]);
-        self.wide(&mut activity.elapsed_ns);
-        self.wide(&mut activity.mpi_ns);
-        self.wide(&mut activity.steps.count);
+    fn frame(&mut self, Frame { range, data }: &mut Frame) {
+        self.one_of(&mut range.axis, &[Axis::Tick, Axis::Step]);
+        self.extreme_u64(&mut range.start);
+        self.extreme_u64(&mut range.end);
+        // An empty range would end the reading.
+        range.start = range.start.min(u64::MAX - 1);
+        range.end = range.end.max(range.start + 1);
+        self.one_of(&mut data.span_ns.0, &[None, Some((0, 0)), Some((u64::MAX, 0)), Some((0, u64::MAX))]);
+        self.extreme_u64(&mut data.elapsed_ns);
+        self.extreme_u64(&mut data.mpi_ns);
+        self.extreme_u64(&mut data.steps.count);
         let (least, most) = (i64::MIN, i64::MAX);
         self.one_of(
-            &mut activity.steps.numbers.0,
+            &mut data.steps.numbers.0,
             &[None, Some((least, most)), Some((most, least)), Some((most, most))],
         );
-        self.one_of(&mut activity.steps.worst.0, &[Some(WorstStep { time_ns: u64::MAX, number: least })]);
+        self.one_of(&mut data.steps.worst.0, &[Some(WorstStep { time_ns: u64::MAX, number: least })]);
         self.one_of(
-            &mut activity.steps.physical_time.0,
+            &mut data.steps.physical_time.0,
             &[Some(Sample { at_ns: u64::MAX, value: OrderedF64(f64::NAN) })],
         );
-        self.tasks(&mut activity.tasks);
-        self.gauges(&mut activity.gauges);
-        for table in [&mut activity.functions, &mut activity.call_sites] {
+        self.tasks(&mut data.tasks);
+        self.gauges(&mut data.gauges);
+        for table in [&mut data.functions, &mut data.call_sites] {
             table.rewrite(|mut id, mut calls| {
-                self.narrow(&mut id.0);
-                self.wide(&mut calls.calls);
-                self.wide(&mut calls.time_ns);
-                self.wide(&mut calls.bytes);
+                self.extreme_u32(&mut id.0);
+                self.extreme_u64(&mut calls.calls);
+                self.extreme_u64(&mut calls.time_ns);
+                self.extreme_u64(&mut calls.bytes);
                 (id, calls)
             });
         }
-        activity.counters.values_mut().for_each(|count| self.wide(count));
+        data.counters.values_mut().for_each(|count| self.extreme_u64(count));
         // Few samples have threads, so some are made of the tasks.
         let mut threads = 0;
         self.one_of(&mut threads, &[1, 2, 40]);
-        for (&task, &time) in activity.tasks.iter() {
+        for (&task, &time) in data.tasks.iter() {
             for mut thread in 0..threads {
                 let (mut cpu, mut time) = (thread, time);
-                self.narrow(&mut thread);
-                self.narrow(&mut cpu);
-                self.wide(&mut time.compute_ns);
-                *activity.thread_tasks.row((thread, task)) = time;
-                *activity.thread_cpus.row((thread, cpu)) = time.compute_ns;
+                self.extreme_u32(&mut thread);
+                self.extreme_u32(&mut cpu);
+                self.extreme_u64(&mut time.compute_ns);
+                *data.thread_tasks.row((thread, task)) = time;
+                *data.thread_cpus.row((thread, cpu)) = time.compute_ns;
             }
         }
-        activity.traffic.rewrite(|mut link, mut volume| {
+        data.traffic.rewrite(|mut link, mut volume| {
             self.one_of(&mut link.kind, &TrafficKind::ALL);
             self.one_of(
                 &mut link.peer,
@@ -272,26 +280,26 @@ impl Corrupter {
                     Peer::ToGroup(SymbolId(1)),
                 ],
             );
-            self.narrow(&mut link.task.0);
-            self.narrow(&mut link.site.0);
-            self.wide(&mut volume.messages);
-            self.wide(&mut volume.bytes);
-            self.wide(&mut volume.time_ns);
+            self.extreme_u32(&mut link.task.0);
+            self.extreme_u32(&mut link.site.0);
+            self.extreme_u64(&mut volume.messages);
+            self.extreme_u64(&mut volume.bytes);
+            self.extreme_u64(&mut volume.time_ns);
             (link, volume)
         });
-        activity.patches.rewrite(|mut patch, mut own| {
-            self.wide(&mut patch.id);
-            self.wide(&mut patch.cells);
-            self.narrow(&mut patch.level);
+        data.patches.rewrite(|mut patch, mut own| {
+            self.extreme_u64(&mut patch.id);
+            self.extreme_u64(&mut patch.cells);
+            self.extreme_u32(&mut patch.level);
             let unit = [OrderedF64(0.0), OrderedF64(1.0)];
             self.one_of(&mut patch.bounds, &[0, 1, 3].map(|axes| std::iter::repeat_n(unit, axes).collect()));
             for [lower, upper] in &mut patch.bounds {
-                self.real(&mut lower.0);
-                self.real(&mut upper.0);
+                self.extreme_f64(&mut lower.0);
+                self.extreme_f64(&mut upper.0);
             }
-            self.wide(&mut own.owned_ns);
-            self.wide(&mut own.steps);
-            self.wide(&mut own.until_ns.0);
+            self.extreme_u64(&mut own.owned_ns);
+            self.extreme_u64(&mut own.steps);
+            self.extreme_u64(&mut own.until_ns.0);
             self.tasks(&mut own.tasks);
             self.gauges(&mut own.gauges);
             (patch, own)
@@ -300,18 +308,18 @@ impl Corrupter {
 
     fn tasks(&mut self, tasks: &mut Table<SymbolId, TaskTime>) {
         tasks.rewrite(|mut id, mut time| {
-            self.narrow(&mut id.0);
-            self.wide(&mut time.calls);
-            self.wide(&mut time.compute_ns);
-            self.wide(&mut time.mpi_ns);
+            self.extreme_u32(&mut id.0);
+            self.extreme_u64(&mut time.calls);
+            self.extreme_u64(&mut time.compute_ns);
+            self.extreme_u64(&mut time.mpi_ns);
             (id, time)
         });
     }
 
     fn gauges(&mut self, gauges: &mut Table<SymbolId, Gauge>) {
         for gauge in gauges.values_mut() {
-            self.wide(&mut gauge.count);
-            self.real(&mut gauge.sum);
+            self.extreme_u64(&mut gauge.count);
+            self.extreme_f64(&mut gauge.sum);
             self.one_of(&mut gauge.bounds.0, &[None, Some((OrderedF64(f64::NAN), OrderedF64(f64::MIN)))]);
         }
     }

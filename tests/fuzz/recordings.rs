@@ -1,4 +1,4 @@
-//! Spoilt recordings with right checksums, from the reader to the pixels.
+//! Corrupt recordings whose checksums are right, followed from the reader through the analysis to the pixels.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -28,15 +28,17 @@ use rankscope_viewer::ImageRenderer;
 use crate::corrupt::{self, Corrupter};
 use crate::for_seeds;
 
+/// Passes every record of `reader` to `take`.
 fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
-    let take = |message| {
-        take(message);
+    let take = |record| {
+        take(record);
         ControlFlow::Continue(())
     };
     reader.poll(take).unwrap();
 }
 
-/// Synthetic runs with every kind of record that is drawn, and a real one.
+/// The intact recordings that are corrupted: generated ones with every kind of record that is drawn, and a
+/// real one.
 static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
     let synthetic = |grid: [u32; 3], ranks_per_node| {
         let run = Synthetic { grid, ranks_per_node, patches: [2, 1], frames: 4, steps_per_frame: 2 };
@@ -54,29 +56,30 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
             let coords = vec![rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
             Record::Grid(GridPosition { rank, dims: grid.into(), coords })
         };
-        let mut messages: Vec<_> = run.records().collect();
-        messages.extend((0..run.ranks()).map(place));
-        messages.push(Record::Network(Network { switches }));
-        messages.push(Record::Marker(TimelineMarker { position: 2, step: 2, text: "paused".into() }));
-        messages.push(Record::Steering(SteeringState { paused: true, ..SteeringState::default() }));
-        let doing = |peer| CurrentCall {
+        let mut records: Vec<_> = run.records().collect();
+        records.extend((0..run.ranks()).map(place));
+        records.push(Record::Network(Network { switches }));
+        records.push(Record::Marker(TimelineMarker { position: 2, step: 2, text: "paused".into() }));
+        records.push(Record::Steering(SteeringState { paused: true, ..SteeringState::default() }));
+        let waiting_for = |peer| CurrentCall {
             state: ThreadState::Waiting,
             peers: vec![peer],
             peer_count: 1,
             ..CurrentCall::default()
         };
-        let rows = [0, 1].map(|rank| StalledThread { rank, since_ns: 1, current: doing(1 - rank) }).into();
-        messages.extend((grid[2] == 2).then_some(Record::Stall(Stall {
+        let rows =
+            [0, 1].map(|rank| StalledThread { rank, since_ns: 1, current: waiting_for(1 - rank) }).into();
+        records.extend((grid[2] == 2).then_some(Record::Stall(Stall {
             at_ns: 9,
             threads: rows,
             deadlocked: vec![0, 1],
             ..Stall::default()
         })));
-        messages
+        records
     };
     let mut real = Vec::new();
-    read(Reader::new(source("tests/fixtures/recordings/v3-hooks/segment-001.rankscope")), |message| {
-        real.push(message)
+    read(Reader::new(source("tests/fixtures/recordings/v3-hooks/segment-001.rankscope")), |record| {
+        real.push(record)
     });
     vec![synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32), real]
 });
@@ -85,38 +88,41 @@ fn pick<T: Clone>(rng: &mut Rng, values: &[T]) -> T {
     values[rng.usize(..values.len())].clone()
 }
 
-fn write_launch(rng: &mut Rng, folder: &Path, spoils_values: bool) {
-    let (mut messages, mut spoiler) = (pick(rng, &SAMPLES), Corrupter::new(rng));
-    if spoils_values {
-        messages.iter_mut().for_each(|message| spoiler.message(message));
+/// Adds a corrupt copy of a sample to `folder`. The damage is to the values of its records if
+/// `corrupts_values`, and otherwise to their bytes. A few records also overwrite others.
+fn write_launch(rng: &mut Rng, folder: &Path, corrupts_values: bool) {
+    let (mut records, mut corrupter) = (pick(rng, &SAMPLES), Corrupter::new(rng));
+    if corrupts_values {
+        records.iter_mut().for_each(|record| corrupter.record(record));
     }
     for _ in 0..rng.usize(..3) {
-        let [from, to] = [(); 2].map(|()| rng.usize(1..messages.len()));
-        messages[to] = messages[from].clone();
+        let [from, to] = [(); 2].map(|()| rng.usize(1..records.len()));
+        records[to] = records[from].clone();
     }
     let mut file = rankscope_format::file_header();
-    for message in &messages {
-        let mut record = Vec::new();
-        rankscope_format::encode(message, &mut record).unwrap();
-        let whole = record.clone();
-        if !spoils_values && rng.u8(..4) == 0 {
-            corrupt::record(rng, &mut record);
+    for record in &records {
+        let mut bytes = Vec::new();
+        rankscope_format::encode(record, &mut bytes).unwrap();
+        let whole = bytes.clone();
+        if !corrupts_values && rng.u8(..4) == 0 {
+            corrupt::record(rng, &mut bytes);
         }
         // The reader stops at the first record that it refuses, which would hide the rest.
-        file.extend(if rankscope_format::decode(&mut &record[..]).is_ok() { record } else { whole });
+        file.extend(if rankscope_format::decode(&mut &bytes[..]).is_ok() { bytes } else { whole });
     }
     std::fs::write(Segment::claim(folder).unwrap().0.path(), file).unwrap();
 }
 
-fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
+/// Writes and loads one to three corrupt launches, and returns the run with a random range of its steps.
+fn load(rng: &mut Rng, corrupts_values: bool) -> (Run, Slice) {
     let (folder, launches) = (tempfile::TempDir::new().unwrap(), pick(rng, &[1, 1, 2, 3]));
-    (0..launches).for_each(|_| write_launch(rng, folder.path(), spoils_values));
+    (0..launches).for_each(|_| write_launch(rng, folder.path(), corrupts_values));
     let reader = match launches {
         1 => Reader::new(Segment::find(folder.path(), None).unwrap().path()),
         _ => Reader::joining(folder.path().into()),
     };
     let mut run = Run::default();
-    read(reader, |message| run.apply(message));
+    read(reader, |record| run.apply(record));
     let slices = [
         Slice::whole(&run),
         Slice::before(&run, run.common_progress(), 100_000_000),
@@ -125,7 +131,7 @@ fn load(rng: &mut Rng, spoils_values: bool) -> (Run, Slice) {
     (run, pick(rng, &slices))
 }
 
-/// What `report` and `export` work out.
+/// Runs the analyses that `rankscope report` and `rankscope export` use.
 fn analyse(run: &Run, slice: &Slice) {
     rankscope_analysis::text::findings(run, slice);
     rankscope_analysis::text::summary(&findings::AnalysisContext::new(run, slice));
@@ -135,13 +141,14 @@ fn analyse(run: &Run, slice: &Slice) {
     slice.describe();
     placement::advise(run, slice);
     rebalance::plan(run, slice);
-    for (&rank, activity) in &slice.ranks {
-        rankscope_model::rank_traffic::sent(&run.symbols, rank, activity);
-        rankscope_model::time_category::inclusive(&run.symbols, &activity.tasks);
+    for (&rank, data) in &slice.ranks {
+        rankscope_model::rank_traffic::sent(&run.symbols, rank, data);
+        rankscope_model::time_category::inclusive(&run.symbols, &data.tasks);
     }
     TrafficKind::ALL.into_iter().for_each(|kind| drop(matrix::pairs(&run.symbols, slice, kind)));
 }
 
+/// Returns a view with random options.
 fn any_view(rng: &mut Rng, run: &Run) -> View {
     let names: Vec<_> = Metric::all(&run.symbols).iter().map(|it| it.short_name(&run.symbols)).collect();
     let mut view = View {
@@ -163,40 +170,43 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
     view
 }
 
-fn with_camera(shoot: impl FnOnce(&mut ImageRenderer)) {
-    // Kept from case to case, since setting up its fonts takes longer than a picture.
-    static CAMERA: Mutex<Option<ImageRenderer>> = Mutex::new(None);
-    let mut camera =
-        CAMERA.lock().unwrap().take().unwrap_or_else(|| ImageRenderer::new(&Graphics::Cpu).unwrap());
-    shoot(&mut camera);
-    *CAMERA.lock().unwrap() = Some(camera);
+fn with_renderer(use_renderer: impl FnOnce(&mut ImageRenderer)) {
+    // The renderer is kept from case to case, since setting up its fonts takes longer than drawing a picture.
+    static RENDERER: Mutex<Option<ImageRenderer>> = Mutex::new(None);
+    let mut renderer =
+        RENDERER.lock().unwrap().take().unwrap_or_else(|| ImageRenderer::new(&Graphics::Cpu).unwrap());
+    use_renderer(&mut renderer);
+    *RENDERER.lock().unwrap() = Some(renderer);
 }
 
 fn draw(run: &Run, slice: &Slice, view: &View, status: RunStatus) {
     let scene = Scene::new(run, slice, &view.query, status, None);
-    with_camera(|camera| {
-        assert_eq!(camera.rgb(&scene, view, ImageSize([640, 360])).unwrap().len(), 640 * 360 * 3)
+    with_renderer(|renderer| {
+        assert_eq!(renderer.rgb(&scene, view, ImageSize([640, 360])).unwrap().len(), 640 * 360 * 3)
     });
 }
 
-/// Against an unspoilt run, or else against itself. `None` if it is refused.
+/// Compares a corrupt run with an intact one, or with itself if those two are incomparable, and draws the
+/// result. Returns `None` if the run is refused, which is a valid outcome.
 fn compare(rng: &mut Rng, run: Run, slice: &Slice, view: View) -> Option<()> {
     let mut base = Run::default();
-    pick(rng, &SAMPLES).into_iter().for_each(|message| base.apply(message));
-    let profile = Profile::new("spoilt".into(), &run, slice).ok()?;
+    pick(rng, &SAMPLES).into_iter().for_each(|record| base.apply(record));
+    let profile = Profile::new("corrupt".into(), &run, slice).ok()?;
     let others = vec![profile.clone(); rng.usize(1..=2)];
     let against =
         Comparison::new(Profile::new("base".into(), &base, &Slice::whole(&base)).ok()?, others.clone());
     let runs = if against.is_ok() && others.len() == 1 { vec![base, run] } else { Vec::new() };
     let comparison = against.or_else(|_| Comparison::new(profile, others)).unwrap();
     let picture = tempfile::NamedTempFile::new().unwrap();
-    let mut board = ComparisonView::new(comparison, runs, view);
-    with_camera(|camera| camera.save_comparison(&mut board, ImageSize([640, 360]), picture.path()).unwrap());
+    let mut comparison_view = ComparisonView::new(comparison, runs, view);
+    with_renderer(|renderer| {
+        renderer.save_comparison(&mut comparison_view, ImageSize([640, 360]), picture.path()).unwrap()
+    });
     Some(())
 }
 
 #[test]
-fn comparing_survives_spoilt_values() {
+fn comparing_survives_corrupt_values() {
     for_seeds(0..40, |rng| {
         let (run, slice) = load(rng, true);
         let view = any_view(rng, &run);
@@ -204,38 +214,38 @@ fn comparing_survives_spoilt_values() {
     });
 }
 
-fn use_a_recording(rng: &mut Rng, spoils_values: bool) {
-    let (run, slice) = load(rng, spoils_values);
+fn use_a_recording(rng: &mut Rng, corrupts_values: bool) {
+    let (run, slice) = load(rng, corrupts_values);
     analyse(&run, &slice);
-    if spoils_values || rng.u8(..4) == 0 {
+    if corrupts_values || rng.u8(..4) == 0 {
         let view = any_view(rng, &run);
         draw(&run, &slice, &view, pick(rng, &[RunStatus::Live, RunStatus::Finished]));
     }
 }
 
 #[test]
-fn reading_and_drawing_survive_spoilt_values() {
+fn reading_and_drawing_survive_corrupt_values() {
     for_seeds(0..150, |rng| use_a_recording(rng, true));
 }
 
 #[test]
-fn reading_and_drawing_survive_spoilt_bytes() {
+fn reading_and_drawing_survive_corrupt_bytes() {
     for_seeds(0..100, |rng| use_a_recording(rng, false));
 }
 
-fn draw_whole(messages: Vec<Record>) {
+fn draw_whole(records: Vec<Record>) {
     let mut run = Run::default();
-    messages.into_iter().for_each(|message| run.apply(message));
+    records.into_iter().for_each(|record| run.apply(record));
     draw(&run, &Slice::whole(&run), &View::default(), RunStatus::Finished);
 }
 
 #[test]
 fn patches_on_the_first_and_the_last_level_are_drawn() {
-    let mut messages = SAMPLES[0].clone();
-    for message in &mut messages {
-        if let Record::Batch(Batch { rank: 1, frames, .. }) = message {
+    let mut records = SAMPLES[0].clone();
+    for record in &mut records {
+        if let Record::Batch(Batch { rank: 1, frames, .. }) = record {
             frames[0].data.patches.rewrite(|patch, own| (Patch { level: u32::MAX, ..patch }, own));
         }
     }
-    draw_whole(messages);
+    draw_whole(records);
 }

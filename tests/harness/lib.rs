@@ -1,4 +1,14 @@
-//! The harness of the end-to-end tests. They run what `make test` has installed, under a real launcher.
+//! The harness that all test targets share.
+//!
+//! A test makes a [`Sandbox`], which is a temporary folder in which it runs shell commands as a user would
+//! type them. Tests of the `offline` target run only the `rankscope` command that cargo has built, on
+//! recordings that are stored or that [`Synthetic`] and [`Lockstep`] generate. Tests of the `mpi` and
+//! `system` targets run real jobs with the installation that `make test` stages.
+//!
+//! [`Screen`] and [`SshServer`] give a test an X server and an ssh server of its own, and [`Picture`] reads a
+//! dashboard from its pixels.
+
+#![deny(missing_docs)]
 
 mod lockstep;
 mod machine_share;

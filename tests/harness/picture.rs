@@ -1,4 +1,7 @@
-//! Reads a dashboard from its pixels, knowing only its colours and that it has three panes side by side.
+//! Reads a picture of the dashboard from its pixels, as a user would.
+//!
+//! It knows only the colour maps, and that the Machine, Application and Communication panes stand side by
+//! side. A cell is one of a pane's coloured rectangles: a core, a patch, or an entry of the traffic matrix.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,8 +10,10 @@ use std::sync::LazyLock;
 
 type Rgb = [u8; 3];
 
+/// The colour of the outline round selected ranks.
 const SELECTION: Rgb = [255, 121, 198];
 
+/// Maps each colour of a colour map back to its position on the map, from 0 to 1.
 fn shades(map: colorous::Gradient) -> HashMap<Rgb, f64> {
     (0..=20_000)
         .map(|step| f64::from(step) / 20_000.0)
@@ -20,14 +25,17 @@ static METRIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::V
 static TRAFFIC: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::INFERNO));
 static CHANGE: LazyLock<HashMap<Rgb, f64>> = LazyLock::new(|| shades(colorous::RED_BLUE));
 
+/// A rectangle of pixels, measured from the top left of the picture.
 #[derive(Clone, Debug)]
 pub struct Area {
+    /// The columns.
     pub x: Range<usize>,
+    /// The rows.
     pub y: Range<usize>,
 }
 
 impl Area {
-    /// The point at these fractions of its width and height, from the top left.
+    /// Returns the pixel at these fractions of the width and height, from the top left.
     pub fn at(&self, across: f64, down: f64) -> (usize, usize) {
         (
             self.x.start + (across * self.x.len() as f64) as usize,
@@ -39,7 +47,7 @@ impl Area {
         self.y.clone().flat_map(|y| self.x.clone().map(move |x| (x, y)))
     }
 
-    fn around(points: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
+    fn bounding(points: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
         points.map(|(x, y)| Self { x: x..x + 1, y: y..y + 1 }).reduce(|a, b| Self {
             x: a.x.start.min(b.x.start)..a.x.end.max(b.x.end),
             y: a.y.start.min(b.y.start)..a.y.end.max(b.y.end),
@@ -47,17 +55,24 @@ impl Area {
     }
 }
 
+/// The pixels of a PNG file or of a screen.
 pub struct Picture {
+    /// The width in pixels.
     pub width: usize,
+    /// The height in pixels.
     pub height: usize,
     pub(crate) pixels: Vec<Rgb>,
 }
 
 impl Picture {
+    /// The index of the left pane.
     pub const MACHINE: usize = 0;
+    /// The index of the middle pane.
     pub const APPLICATION: usize = 1;
+    /// The index of the right pane.
     pub const COMMUNICATION: usize = 2;
 
+    /// Reads a PNG file with 8-bit RGB pixels.
     #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Self {
         let file =
@@ -76,7 +91,7 @@ impl Picture {
         self.pixels[y * self.width + x]
     }
 
-    /// A pane, without its legend.
+    /// Returns the area of a pane, without its legend.
     fn pane(&self, pane: usize) -> Area {
         Area {
             x: pane * self.width / 3..(pane + 1) * self.width / 3,
@@ -84,12 +99,14 @@ impl Picture {
         }
     }
 
-    /// How far up the metric's scale the colour at `point` is, from 0 to 1.
+    /// Returns the position of the colour at `point` on the metric's scale, from 0 to 1, if it is on that
+    /// scale.
     pub fn shade(&self, point: (usize, usize)) -> Option<f64> {
         METRIC.get(&self.pixel(point)).copied()
     }
 
-    /// The pixels of a pane's cells: those of a colour of its scale, with neighbours of the same.
+    /// Returns the pixels of a pane's cells. They have a colour of its scale, and so do their neighbours to
+    /// the right and below, which rules out the edges of text.
     fn cells(&self, pane: usize) -> Vec<(usize, usize)> {
         let scale = if pane == Self::COMMUNICATION { &TRAFFIC } else { &METRIC };
         let is_flat =
@@ -100,19 +117,20 @@ impl Picture {
             .collect()
     }
 
-    /// The box round a pane's cells.
+    /// Returns the bounding box of a pane's cells.
     pub fn cell_area(&self, pane: usize) -> Option<Area> {
-        Area::around(self.cells(pane).into_iter())
+        Area::bounding(self.cells(pane).into_iter())
     }
 
-    /// The box round the pixels of a pane that have the highest value.
+    /// Returns the bounding box of the cells that have the highest value in a pane.
     pub fn hottest(&self, pane: usize) -> Area {
         let cells = self.cells(pane);
         let most = cells.iter().filter_map(|&point| self.shade(point)).fold(0.0, f64::max);
-        Area::around(cells.into_iter().filter(|&point| self.shade(point) == Some(most))).unwrap()
+        Area::bounding(cells.into_iter().filter(|&point| self.shade(point) == Some(most))).unwrap()
     }
 
-    /// The shares of a pane that a difference paints clearly lower, about the same, and clearly higher.
+    /// For a picture that compares two runs, returns the shares of a pane that are painted as clearly lower,
+    /// about the same, and clearly higher.
     pub fn changes(&self, pane: usize) -> [f64; 3] {
         let area = Area { y: self.height * 20 / 100..self.height * 64 / 100, ..self.pane(pane) };
         let is_flat = |&(x, y): &(usize, usize)| self.pixel((x + 1, y + 1)) == self.pixel((x, y));
@@ -126,12 +144,13 @@ impl Picture {
         })
     }
 
-    /// The box round a pane's selection outline.
+    /// Returns the bounding box of a pane's selection outline, if it has one.
     pub fn marked(&self, pane: usize) -> Option<Area> {
-        Area::around(self.pane(pane).points().filter(|&point| self.pixel(point) == SELECTION))
+        Area::bounding(self.pane(pane).points().filter(|&point| self.pixel(point) == SELECTION))
     }
 
-    /// Which of the matrix's rows is outlined. The marked row and column together span the matrix.
+    /// Returns which of the traffic matrix's `rows` rows is outlined. The outlined row and column together
+    /// span the matrix, which gives its size.
     pub fn marked_row(&self, rows: usize) -> Option<usize> {
         let matrix = self.marked(Self::COMMUNICATION)?;
         let is_line = |&y: &usize| {
@@ -141,7 +160,7 @@ impl Picture {
         Some(((lines.first()? + lines.last()?) / 2 - matrix.y.start) * rows / matrix.y.len())
     }
 
-    /// The share of the pixels in which some channel differs by more than `tolerance`.
+    /// Returns the share of the pixels in which some channel differs by more than `tolerance`.
     pub fn difference(&self, other: &Self, tolerance: u8) -> f64 {
         assert_eq!((self.width, self.height), (other.width, other.height));
         let differs =
@@ -149,11 +168,13 @@ impl Picture {
         self.pixels.iter().zip(&other.pixels).filter(differs).count() as f64 / self.pixels.len() as f64
     }
 
-    /// Whether a pane's cells, with what is written on them, are the same to the pixel.
+    /// Returns whether a pane's cells, with the text on them, are the same as in `other`, to the pixel.
     pub fn has_the_cells_of(&self, other: &Self, pane: usize) -> bool {
         self.cell_area(pane).unwrap().points().all(|point| self.pixel(point) == other.pixel(point))
     }
 
+    /// Returns whether cells cover over 4% of each pane, which shows that the dashboard has been drawn with
+    /// data.
     pub fn has_three_filled_panes(&self) -> bool {
         (0..3).all(|pane| self.cells(pane).len() > self.pane(pane).points().count() / 25)
     }

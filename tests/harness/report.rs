@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-/// Each task of a rank, with its calls.
+/// Returns an object that maps the name of each task of `rank` to its number of calls.
 pub fn task_calls(report: &Value, rank: usize) -> Value {
     let tasks = report["per_rank"][rank]["tasks"].as_object().unwrap();
     tasks.iter().map(|(name, task)| (name.clone(), task["calls"].clone())).collect()
 }
 
-/// One field of every rank in a report, by its JSON pointer.
+/// Returns the value at the JSON `pointer` for every rank in a report, or `null` where a rank has none.
 pub fn per_rank(report: &Value, pointer: &str) -> Vec<Value> {
     report["per_rank"]
         .as_array()

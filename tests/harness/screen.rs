@@ -1,12 +1,14 @@
-//! An X server of the test's own, and a user's hands on it.
+//! A virtual X server for one test, with the means to find rankscope's window, click in it and read its
+//! pixels.
 
 use crate::picture::Picture;
 use crate::process::{Running, wait_for};
 use crate::sandbox::Sandbox;
 
-/// Windows fill it, so its coordinates are theirs.
+/// The size of the screen. Windows fill it, so screen coordinates are also window coordinates.
 const SIZE: (usize, usize) = (1280, 720);
 
+/// A running Xvfb server, which ends when this is dropped.
 pub struct Screen {
     _server: Running,
 }
@@ -23,16 +25,17 @@ impl Screen {
         Self { _server: server }
     }
 
-    /// The id of rankscope's window, if there is one.
+    /// Returns the X id of rankscope's window, if there is one.
     pub fn window(&self, sandbox: &Sandbox) -> Option<String> {
         sandbox.run("xdotool search --name '^rankscope - '").stdout.lines().next().map(String::from)
     }
 
+    /// Returns the title of the window with this X id.
     pub fn title(&self, sandbox: &Sandbox, window: &str) -> String {
         sandbox.run(&format!("xdotool getwindowname {window}")).ok().stdout.trim().into()
     }
 
-    /// Whether the window's process has the Vulkan loader in its memory.
+    /// Returns whether the window's process has mapped the Vulkan loader.
     pub fn has_loaded_vulkan(&self, sandbox: &Sandbox, window: &str) -> bool {
         sandbox
             .run(&format!("cat /proc/$(xdotool getwindowpid {window})/maps"))
@@ -41,11 +44,13 @@ impl Screen {
             .contains("libvulkan.so")
     }
 
+    /// Moves the pointer to a pixel and clicks. The delay in between lets the window draw a frame with the
+    /// pointer there.
     pub fn click(&self, sandbox: &Sandbox, (x, y): (usize, usize)) {
         sandbox.run(&format!("xdotool mousemove {x} {y} sleep 0.5 click 1")).ok();
     }
 
-    /// What is on the screen now.
+    /// Returns what is on the screen now.
     pub fn picture(&self, sandbox: &Sandbox) -> Picture {
         // The file ends with the frame buffer, as blue, green, red and a spare byte.
         let file = std::fs::read(sandbox.path("Xvfb_screen0")).unwrap();

@@ -1,4 +1,5 @@
-//! An ssh server of the test's own on loopback, which the sandbox's `ssh` knows as `cluster`.
+//! An ssh server for one test, which listens on loopback. The sandbox's ssh client reaches it under any host
+//! name, and the tests call it `cluster`.
 
 use std::net::TcpListener;
 
@@ -8,6 +9,7 @@ use crate::sandbox::Sandbox;
 /// Starts a shell command in which `ssh` is the client that [`SshServer::start`] has set up.
 pub const WITH_SSH: &str = "export PATH=$PWD/ssh/local:$PATH;";
 
+/// A running sshd, which ends when this is dropped.
 pub struct SshServer {
     _server: Running,
 }
@@ -38,6 +40,7 @@ chmod +x local/ssh
         Self::restart(sandbox)
     }
 
+    /// Starts the server with the keys and the port that [`SshServer::start`] has set up.
     pub fn restart(sandbox: &Sandbox) -> Self {
         let server = sandbox.start("exec /usr/sbin/sshd -D -e -f $PWD/ssh/server 2>&1");
         wait_for("sshd", || server.stdout().contains("Server listening").then_some(()));

@@ -1,4 +1,4 @@
-//! A user's hands on a steerable run in the folder `out`.
+//! Steers a job that records into the folder `out`, through `rankscope control`, and waits for the effects.
 
 use rankscope_format::Segment;
 use rankscope_model::steering::SteeringState;
@@ -15,6 +15,7 @@ impl Sandbox {
         job
     }
 
+    /// Waits until the steering state in the recording satisfies `is_wanted`, and returns it.
     #[track_caller]
     pub fn await_steering(&self, what: &str, is_wanted: impl Fn(&SteeringState) -> bool) -> SteeringState {
         wait_for(what, || {
@@ -23,14 +24,14 @@ impl Sandbox {
         })
     }
 
-    /// Gives an order that must succeed, and returns the last step that had ended by then.
+    /// Sends a steering command that must succeed, and returns the last step that had ended by then.
     #[track_caller]
-    pub fn control(&self, order: &str) -> i64 {
-        let status = self.run(&format!("rankscope control out {order}")).clean().stdout;
+    pub fn control(&self, command: &str) -> i64 {
+        let status = self.run(&format!("rankscope control out {command}")).clean().stdout;
         status.lines().next().and_then(|line| line.rsplit(' ').next()?.parse().ok()).unwrap()
     }
 
-    /// Lets the run go on until `step` has ended, and waits until every rank has told of that.
+    /// Resumes the job until `step` has ended, and waits until that step of every rank is in the recording.
     #[track_caller]
     pub fn run_to(&self, step: i64) {
         self.control(&format!("break {step}"));
@@ -39,12 +40,13 @@ impl Sandbox {
         self.await_steps(step);
     }
 
+    /// Waits until the recording has exactly this many steps of every rank.
     #[track_caller]
     pub fn await_steps(&self, steps: i64) {
         wait_for("every rank's steps", || {
             let run = self.load("out");
-            let told = run.ranks.values().filter(|rank| rank.total.steps.count == steps as u64);
-            (told.count() == run.launch.ranks as usize).then_some(())
+            let arrived = run.ranks.values().filter(|rank| rank.total.steps.count == steps as u64);
+            (arrived.count() == run.launch.ranks as usize).then_some(())
         });
     }
 }

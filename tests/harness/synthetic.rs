@@ -1,4 +1,8 @@
-//! A made-up run of any size: a periodic stencil with 26 neighbours a rank, and a hot spot that moves.
+//! Generates a run of any size, for tests and benchmarks that need a recording but no MPI job.
+//!
+//! The ranks form a periodic grid, in which each exchanges a halo with up to 26 neighbours. Each rank owns
+//! some patches, which are boxes of the simulated domain, and a costly spot moves through the domain as the
+//! run goes on. A frame holds what one rank did over a range of steps.
 
 use std::io::Write;
 use std::ops::Range;
@@ -18,10 +22,11 @@ use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, Symb
 use rankscope_model::table::{Bounds, Max};
 use rankscope_store::run::Run;
 
+/// The length of every step.
 pub const STEP_NS: u64 = 40_000_000;
-const NODES_A_LEAF: u32 = 8;
-const LEAVES_A_SPINE: u32 = 16;
-/// In the order of [`Synthetic::symbols`].
+const NODES_PER_LEAF_SWITCH: u32 = 8;
+const LEAVES_PER_SPINE_SWITCH: u32 = 16;
+/// This id and those below follow the order of [`Synthetic::symbols`].
 const FLUX: SymbolId = SymbolId(1);
 const REACT: SymbolId = SymbolId(2);
 const HALO: SymbolId = SymbolId(3);
@@ -33,33 +38,40 @@ const ISEND_SITE: SymbolId = SymbolId(8);
 const WAITALL_SITE: SymbolId = SymbolId(9);
 const ALLREDUCE_SITE: SymbolId = SymbolId(10);
 
+/// The shape of a generated run.
 #[derive(Clone, Copy)]
 pub struct Synthetic {
-    /// Ranks along each axis. With one along z, the patches are flat.
+    /// The number of ranks along x, y and z. With one rank along z, the patches are two-dimensional.
     pub grid: [u32; 3],
+    /// The number of ranks on each node, which is also its number of cores.
     pub ranks_per_node: u32,
-    /// Along x and y in each rank's box.
+    /// The number of patches along x and y in each rank's part of the domain.
     pub patches: [u32; 2],
+    /// The number of frames of each rank.
     pub frames: u64,
+    /// The number of steps that each frame covers.
     pub steps_per_frame: u64,
 }
 
 impl Synthetic {
+    /// Returns the number of ranks.
     pub fn ranks(&self) -> u32 {
         self.grid.iter().product()
     }
 
+    /// Returns the run as a reader would have it after loading the recording.
     pub fn run(&self) -> Run {
         let mut run = Run::default();
-        self.records().for_each(|message| run.apply(message));
+        self.records().for_each(|record| run.apply(record));
         run
     }
 
-    /// Adds it to a folder as a recording.
+    /// Adds the recording to `folder` as its next segment.
     pub fn write(&self, folder: &Path) {
         write_recording(folder, self.records());
     }
 
+    /// Returns all records of the run, in the order in which a job would write them.
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let ranks = self.ranks();
         let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
@@ -77,15 +89,17 @@ impl Synthetic {
         };
         let batches =
             (0..self.frames).flat_map(move |index| (0..ranks).map(move |rank| (index, rank))).map(batch);
-        let greetings = (0..ranks).flat_map(|rank| self.initial_records(rank));
-        [Record::Launch(launch)].into_iter().chain(greetings).chain(batches).chain([Record::End])
+        let initial = (0..ranks).flat_map(|rank| self.initial_records(rank));
+        [Record::Launch(launch)].into_iter().chain(initial).chain(batches).chain([Record::End])
     }
 
+    /// Returns the records that a rank sends at its start: its placement and then, for the first rank of a
+    /// node, that node's devices and hardware.
     pub fn initial_records(&self, rank: u32) -> Vec<Record> {
         let (number, cores) = (rank / self.ranks_per_node, self.ranks_per_node);
         let (leader, host) = (number * cores, format!("node{number:03}"));
         let placement = Placement { rank, node: leader, host: host.clone(), cpus: Cpus(vec![rank - leader]) };
-        let mut messages = vec![Record::Placement(placement)];
+        let mut records = vec![Record::Placement(placement)];
         if rank == leader {
             let parts = |kind, size: u32, bytes| {
                 let cpus = move |index: u32| Cpus((index * size..(index + 1) * size).collect());
@@ -98,13 +112,13 @@ impl Synthetic {
                     .chain(parts(HardwareKind::Cache(2), 1, 1 << 20))
                     .chain(parts(HardwareKind::Core, 1, 0));
             let cpus = Cpus((0..cores).collect());
-            let leaf = number / NODES_A_LEAF;
+            let leaf = number / NODES_PER_LEAF_SWITCH;
             let gpu =
                 |index| Gpu { name: format!("gpu{index}"), model: "synthetic".into(), cpus: cpus.clone() };
-            let switches = vec![format!("spine{}", leaf / LEAVES_A_SPINE), format!("leaf{leaf}")];
+            let switches = vec![format!("spine{}", leaf / LEAVES_PER_SPINE_SWITCH), format!("leaf{leaf}")];
             let gpus = (0..cores / 32).map(gpu).collect();
-            messages.push(Record::NodeDevices(NodeDevices { leader, switches, gpus }));
-            messages.push(Record::Node(Node {
+            records.push(Record::NodeDevices(NodeDevices { leader, switches, gpus }));
+            records.push(Record::Node(Node {
                 leader,
                 host,
                 allowed: cpus.clone(),
@@ -112,9 +126,10 @@ impl Synthetic {
                 objects: parts.collect(),
             }));
         }
-        messages
+        records
     }
 
+    /// Returns the names that the frames refer to, in the order of their ids from 1.
     pub fn symbols(&self) -> Vec<Symbol> {
         let tasks = ["flux", "react", "halo"].map(|name| Symbol::Task {
             parent: SymbolId::NONE,
@@ -141,17 +156,19 @@ impl Synthetic {
         tasks.into_iter().chain(functions).chain([memory, world]).chain(sites).collect()
     }
 
-    fn place(&self, rank: u32) -> [u32; 3] {
+    /// Returns the position of a rank in the grid.
+    fn coordinates(&self, rank: u32) -> [u32; 3] {
         let [across, along, _] = self.grid;
         [rank % across, rank / across % along, rank / across / along]
     }
 
+    /// Returns a rank's frame for the steps at `positions`, which count from 0.
     pub fn frame(&self, rank: u32, positions: Range<u64>) -> Frame {
         let (steps, start) = (positions.end - positions.start, positions.start);
         let index = start / self.steps_per_frame;
         let (elapsed_ns, end_ns) = (steps * STEP_NS, (start + steps) * STEP_NS);
         let progress = index as f64 / self.frames as f64;
-        let (spot, place) = ([0.3 + 0.3 * progress, 0.35, 0.55], self.place(rank));
+        let (spot, coordinates) = ([0.3 + 0.3 * progress, 0.35, 0.55], self.coordinates(rank));
         let (count, axes) = (self.patches[0] * self.patches[1], if self.grid[2] > 1 { 3 } else { 2 });
         let patch = |number: u32| {
             let (parts, part) = (
@@ -159,7 +176,7 @@ impl Synthetic {
                 [number % self.patches[0], number / self.patches[0], 0],
             );
             let edge = |axis: usize, end: u32| {
-                f64::from(place[axis] * parts[axis] + part[axis] + end)
+                f64::from(coordinates[axis] * parts[axis] + part[axis] + end)
                     / f64::from(self.grid[axis] * parts[axis])
             };
             let distance: f64 =
@@ -175,28 +192,28 @@ impl Synthetic {
             let tasks =
                 [(FLUX, share(0.2 + 0.02 * noise)), (REACT, share(0.05 + 0.6 * heat))].into_iter().collect();
             let bounds = (0..axes).map(|axis| [0, 1].map(|end| OrderedF64(edge(axis, end)))).collect();
-            let activity = PatchStats {
+            let data = PatchStats {
                 owned_ns: elapsed_ns,
                 steps,
                 until_ns: Max(end_ns),
                 tasks,
                 ..Default::default()
             };
-            (Patch { id, level: 0, cells: 4096, bounds }, activity)
+            (Patch { id, level: 0, cells: 4096, bounds }, data)
         };
-        let mut activity =
+        let mut data =
             FrameData { elapsed_ns, patches: (0..count).map(patch).collect(), ..FrameData::default() };
-        activity.tasks = rankscope_model::table::total(activity.patches.values().map(|patch| &patch.tasks));
-        activity.mpi_ns = elapsed_ns - activity.tasks.values().map(|time| time.compute_ns).sum::<u64>();
+        data.tasks = rankscope_model::table::total(data.patches.values().map(|patch| &patch.tasks));
+        data.mpi_ns = elapsed_ns - data.tasks.values().map(|time| time.compute_ns).sum::<u64>();
         let waiting_ns = elapsed_ns / 20;
-        *activity.tasks.row(HALO) = TaskTime { calls: steps, compute_ns: 0, mpi_ns: waiting_ns };
-        *activity.functions.row(WAITALL) = CallStats { calls: steps, time_ns: waiting_ns, bytes: 0 };
-        *activity.functions.row(ALLREDUCE) =
-            CallStats { calls: steps, time_ns: activity.mpi_ns - waiting_ns, bytes: 8 * steps };
-        activity.call_sites =
-            [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(activity.functions.values().copied()).collect();
-        *activity.gauges.row(MEMORY) = Gauge::from_sample(f64::from(500 + place[0]) * 1e6, end_ns);
-        let sum = TrafficStats { messages: steps, bytes: 8 * steps, time_ns: activity.mpi_ns - waiting_ns };
+        *data.tasks.row(HALO) = TaskTime { calls: steps, compute_ns: 0, mpi_ns: waiting_ns };
+        *data.functions.row(WAITALL) = CallStats { calls: steps, time_ns: waiting_ns, bytes: 0 };
+        *data.functions.row(ALLREDUCE) =
+            CallStats { calls: steps, time_ns: data.mpi_ns - waiting_ns, bytes: 8 * steps };
+        data.call_sites =
+            [WAITALL_SITE, ALLREDUCE_SITE].into_iter().zip(data.functions.values().copied()).collect();
+        *data.gauges.row(MEMORY) = Gauge::from_sample(f64::from(500 + coordinates[0]) * 1e6, end_ns);
+        let sum = TrafficStats { messages: steps, bytes: 8 * steps, time_ns: data.mpi_ns - waiting_ns };
         let collective = (
             TrafficKey {
                 kind: TrafficKind::Collective,
@@ -206,30 +223,32 @@ impl Synthetic {
             },
             sum,
         );
-        activity.traffic = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
-        activity.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
-        activity.steps = Steps {
+        data.traffic = self.halo(rank, steps, waiting_ns).chain([collective]).collect();
+        data.span_ns = Bounds(Some((end_ns - elapsed_ns, end_ns)));
+        data.steps = Steps {
             count: steps,
             numbers: Bounds(Some((start as i64 + 1, (start + steps) as i64))),
             ..Steps::default()
         };
-        Frame { range: StepRange { axis: Axis::Step, start, end: start + steps }, data: activity }
+        Frame { range: StepRange { axis: Axis::Step, start, end: start + steps }, data: data }
     }
 
-    /// A face, an edge and a corner take 128 KiB, 4 KiB and 128 bytes a step.
+    /// Returns the traffic of a rank with its neighbours. In each step a face takes 128 KiB, an edge 4 KiB
+    /// and a corner 128 bytes.
     fn halo(
         &self,
         rank: u32,
         steps: u64,
         waiting_ns: u64,
     ) -> impl Iterator<Item = (TrafficKey, TrafficStats)> {
-        let (place, grid) = (self.place(rank), self.grid);
+        let (coordinates, grid) = (self.coordinates(rank), self.grid);
         let offsets = (0..27).map(|index| [index % 3, index / 3 % 3, index / 9]);
         let offsets = offsets.filter(move |offset| {
             *offset != [1; 3] && (0..3).all(|axis| grid[axis] > 1 || offset[axis] == 1)
         });
         offsets.flat_map(move |offset| {
-            let [x, y, z] = [0, 1, 2].map(|axis| (place[axis] + grid[axis] + offset[axis] - 1) % grid[axis]);
+            let [x, y, z] =
+                [0, 1, 2].map(|axis| (coordinates[axis] + grid[axis] + offset[axis] - 1) % grid[axis]);
             let bytes = steps * (128 << (5 * offset.iter().filter(|&&along| along == 1).count()));
             let peer = (z * grid[1] + y) * grid[0] + x;
             let link = |peer, site, time_ns| {

@@ -1,10 +1,15 @@
-//! Call sites, and the steps that they give a program without hooks.
+//! Call sites, which are the places in a program that call MPI, and the steps that `--step-on` derives from
+//! them.
 
 use rankscope_tests::{LINK, Sandbox, WARNINGS, per_rank, source};
 use serde_json::{Value, json};
 
-on_both_mpis!(sites_are_named_as_far_as_the_program_tells, a_function_gives_the_steps);
+on_both_mpis!(
+    sites_are_named_as_far_as_debug_information_and_symbols_allow,
+    step_on_derives_steps_from_a_function
+);
 
+/// Builds `sites.cpp` with these compiler flags.
 fn build(sandbox: &Sandbox, flags: &str) {
     sandbox
         .run(&format!(
@@ -13,7 +18,8 @@ fn build(sandbox: &Sandbox, flags: &str) {
         .ok();
 }
 
-/// The function, file's name, line and calls of the costliest site of this MPI function.
+/// Returns the calling function, file name, line and number of calls of the costliest site of the MPI
+/// function `mpi`.
 fn site(sandbox: &Sandbox, mpi: &str) -> Value {
     let report = sandbox.report("out");
     let site = report["call_sites"].as_array().unwrap().iter().find(|site| site["mpi"] == mpi).unwrap();
@@ -25,12 +31,13 @@ fn site(sandbox: &Sandbox, mpi: &str) -> Value {
     ])
 }
 
+/// Returns the number of the first line of a test program that contains `text`.
 fn line_of(file: &str, text: &str) -> usize {
     let program = std::fs::read_to_string(source("tests/fixtures/programs").join(file)).unwrap();
     1 + program.lines().position(|line| line.contains(text)).unwrap()
 }
 
-fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
+fn sites_are_named_as_far_as_debug_information_and_symbols_allow(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     let line = line_of("sites.cpp", "MPI_Sendrecv");
     for (flags, expected) in [
@@ -50,7 +57,7 @@ fn sites_are_named_as_far_as_the_program_tells(sandbox: &Sandbox) {
     assert_eq!(site(sandbox, "MPI_Allreduce")[1], "ring.F90");
 }
 
-fn a_function_gives_the_steps(sandbox: &Sandbox) {
+fn step_on_derives_steps_from_a_function(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     let run = |name: &str, program: &str| {
         let job = sandbox

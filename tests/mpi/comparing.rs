@@ -1,9 +1,11 @@
-//! `rankscope compare`, on real runs with a planted slowdown.
+//! `rankscope compare` on real jobs, by the figures that are exact. Comparisons of times are tested on
+//! generated recordings, in `offline/command/comparing.rs`.
 
 use rankscope_tests::scenarios::record_paced;
 use rankscope_tests::{Mpi, Sandbox};
 use serde_json::{Value, json};
 
+/// Returns the exit status and the output of `rankscope compare --json`.
 fn compare(sandbox: &Sandbox, arguments: &str) -> (i32, Value) {
     let done = sandbox.run(&format!("rankscope compare --json {arguments}"));
     (done.code, serde_json::from_str(&done.stdout).unwrap_or_else(|_| panic!("{}", done.stderr)))
@@ -19,7 +21,7 @@ fn gates_on_bytes_messages_and_calls_are_exact() {
         ("lopsided", "25 5 1 1500"),
     ];
     record_paced(&sandbox, &runs.map(|(folder, arguments)| (folder, 2, arguments)));
-    // Counts repeat exactly, however the times go.
+    // Only the last run sends more bytes, and none sends more messages or makes more calls.
     for (figure, failed) in [("bytes", json!([3])), ("messages", json!([])), ("CALLS", json!([]))] {
         let (_, all) =
             compare(&sandbox, &format!("base slow rerun lopsided --fail-above 0 --fail-on {figure}"));

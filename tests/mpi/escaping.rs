@@ -1,19 +1,20 @@
-//! What users write stays text, wherever it ends up.
+//! Names that a program or a user supplies stay plain text wherever they end up: no terminal, shell, file
+//! system or spreadsheet may interpret them.
 
 use rankscope_format::control::ControlMessage;
 use rankscope_model::steering::Command;
 use rankscope_tests::{LINK, Mpi, Sandbox, Screen, wait_for};
 
-/// As in `programs/limits.c`.
+/// The name that the case `odd_names` of `programs/limits.c` uses everywhere.
 const ODD: &str = "=1+1,\"../../$(x)\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{2066}\u{2028}.";
 
 #[track_caller]
-fn assert_inert(text: &str) {
+fn assert_no_control_characters(text: &str) {
     assert!(!text.contains(['\x1b', '\r', '\x7f', '\u{9b}', '\u{202e}', '\u{2066}', '\u{2028}']), "{text:?}");
 }
 
 #[test]
-fn in_terminals_json_csv_file_names_and_the_title() {
+fn names_are_escaped_in_terminals_json_csv_file_names_and_the_title() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     sandbox.set("PROGRAM", "./a\x1b[2J\u{202e}b");
@@ -21,17 +22,17 @@ fn in_terminals_json_csv_file_names_and_the_title() {
         "mv limits $PROGRAM; mpirun -n 2 rankscope run --display headless --graphics cpu --snapshot-size 640x360 \
          -o out -- $PROGRAM odd_names 0",
     );
-    assert_inert(&job.ok().printed_once("a duration of -1 s").stderr);
+    assert_no_control_characters(&job.ok().printed_once("a duration of -1 s").stderr);
 
     for flags in ["", "--watch", "--json", "--json --watch"] {
         let report = sandbox.run(&format!("rankscope report out {flags}")).clean().stdout;
         assert!(report.contains("$(x)"));
-        assert_inert(&report);
+        assert_no_control_characters(&report);
     }
     let report = sandbox.report("out");
     assert_eq!(report["metadata"][ODD], ODD);
     assert_eq!(report["per_rank"][0]["metrics"][ODD]["unit"], ODD);
-    assert_inert(
+    assert_no_control_characters(
         &sandbox.run("rankscope snapshot out -o x.png --colour-by none").printed_once("$(x)").stderr,
     );
 
@@ -47,7 +48,7 @@ fn in_terminals_json_csv_file_names_and_the_title() {
 }
 
 #[test]
-fn the_far_end_of_a_remote_view_takes_an_order_after_any_junk() {
+fn serve_accepts_a_steering_command_after_junk_input() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("mpirun -n 2 $BUILT/front --steps 9999999");
     let line = |name: &str| {
@@ -59,6 +60,6 @@ fn the_far_end_of_a_remote_view_takes_an_order_after_any_junk() {
     let mut input: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(100_000).collect();
     input.extend(["x".repeat(200_000), "\n".into(), line(ODD), line("stop")].concat().bytes());
     std::fs::write(sandbox.path("input"), input).unwrap();
-    assert_inert(&sandbox.run("rankscope serve out --from 0 <input >records").ok().stderr);
+    assert_no_control_characters(&sandbox.run("rankscope serve out --from 0 <input >records").ok().stderr);
     job.finish().clean();
 }

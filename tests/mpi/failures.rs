@@ -1,4 +1,5 @@
-//! Jobs that die, lose their disk or their viewer, or go on for long: mostly cases of `programs/failures.c`.
+//! Jobs that die, that lose their disk or their renderer, or that run for long. Most are cases of
+//! `programs/failures.c`, which step until the test creates the file `end`.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -6,8 +7,12 @@ use rankscope_tests::{Finished, LINK, Mpi, Running, Sandbox, per_rank, wait_for}
 
 const HEADLESS: &str = "rankscope run --display headless --graphics cpu --snapshot-size 640x360 -o out --";
 
-on_both_mpis!(a_dying_job_keeps_its_status_and_all_but_its_last_second, finalizing_in_a_signal_handler);
+on_both_mpis!(
+    a_dying_job_keeps_its_status_and_all_but_its_last_second,
+    mpi_finalize_in_a_signal_handler_does_not_hang
+);
 
+/// Returns an exclusive sandbox in which `failures.c` has been built.
 fn with_failures() -> Sandbox {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("failures.c", LINK);
@@ -15,15 +20,16 @@ fn with_failures() -> Sandbox {
 }
 
 fn signal(id: i32, signal: i32) {
-    // SAFETY: it has no preconditions.
+    // SAFETY: `kill` takes no pointers, so no argument can make it access memory.
     assert_eq!(unsafe { libc::kill(id, signal) }, 0);
 }
 
-/// When each step ended, in seconds.
+/// Returns the time at which each step ended, in seconds, from the lines that the program printed.
 fn step_times(stdout: &str) -> Vec<f64> {
     stdout.lines().filter_map(|line| line.strip_prefix("step ")?.split(' ').nth(1)?.parse().ok()).collect()
 }
 
+/// Waits until the job has been stepping for more than this many seconds.
 fn await_seconds(job: &Running, seconds: f64) {
     wait_for("steps", || {
         let times = step_times(&job.stdout());
@@ -45,17 +51,17 @@ fn a_dying_job_keeps_its_status_and_all_but_its_last_second(sandbox: &Sandbox) {
         wait_for("no process to be left", || sandbox.processes().is_empty().then_some(()));
 
         let (times, report) = (step_times(&job.stdout), sandbox.report("out"));
-        let due = times.iter().filter(|&&time| time < times[times.len() - 1] - 1.0).count() as u64;
+        let expected = times.iter().filter(|&&time| time < times[times.len() - 1] - 1.0).count() as u64;
         let steps = per_rank(&report, "/steps");
         assert!(
-            steps.len() == 3 && steps.iter().all(|steps| steps.as_u64() >= Some(due)),
-            "{steps:?} of {due}"
+            steps.len() == 3 && steps.iter().all(|steps| steps.as_u64() >= Some(expected)),
+            "{steps:?} of {expected}"
         );
         assert_eq!(report["complete"], false);
     }
 }
 
-fn finalizing_in_a_signal_handler(sandbox: &Sandbox) {
+fn mpi_finalize_in_a_signal_handler_does_not_hang(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("failures.c", &format!("-rdynamic {LINK}"));
     let job = |ranks: &str| {
@@ -70,7 +76,7 @@ fn finalizing_in_a_signal_handler(sandbox: &Sandbox) {
 }
 
 #[test]
-fn set_up_fails_on_rank_2() {
+fn a_failed_set_up_on_one_rank_leaves_the_job_unrecorded_with_one_warning() {
     let sandbox = with_failures();
     sandbox.compile("no_attributes.c", "-shared -fPIC");
     let rank = format!("{HEADLESS} ./failures goes_on");
@@ -82,7 +88,7 @@ fn set_up_fails_on_rank_2() {
 }
 
 #[test]
-fn a_full_disk() {
+fn a_full_disk_gives_one_warning() {
     let sandbox = with_failures();
     sandbox.compile("full_disk.c", "-shared -fPIC");
     let start = |room: u32| {
@@ -101,7 +107,7 @@ fn a_full_disk() {
 }
 
 #[test]
-fn a_disk_that_is_full_for_the_renderer_first() {
+fn a_disk_that_fills_for_the_renderer_first_gives_one_warning() {
     let sandbox = with_failures();
     // The limit on a file's size, unlike a preload, reaches the renderer.
     let job = sandbox.start(&format!(
@@ -117,21 +123,25 @@ fn a_disk_that_is_full_for_the_renderer_first() {
 }
 
 #[test]
-fn a_read_only_folder() {
+fn a_read_only_folder_gives_one_warning() {
     let sandbox = with_failures();
-    // Root writes anywhere, unless it gives that up.
+    // Root can write to any folder, unless it drops the capability to.
     let is_root = sandbox.path("failures").metadata().unwrap().uid() == 0;
-    let plainly = if is_root { "setpriv --bounding-set -dac_override --inh-caps -dac_override" } else { "" };
-    let line = format!("touch end; mkdir -m 555 out; {plainly} mpirun -n 4 {HEADLESS} ./failures goes_on");
+    let unprivileged =
+        if is_root { "setpriv --bounding-set -dac_override --inh-caps -dac_override" } else { "" };
+    let line =
+        format!("touch end; mkdir -m 555 out; {unprivileged} mpirun -n 4 {HEADLESS} ./failures goes_on");
     assert_eq!(step_times(&sandbox.run(&line).ok().printed_once("Permission denied").stdout).len(), 1);
     assert_eq!(sandbox.list("out"), [""; 0]);
 }
 
+/// Waits until the recording has grown by this many steps.
 fn await_more_steps(sandbox: &Sandbox, more: u64) {
     let first = sandbox.load("out").max_progress();
     wait_for("more steps", || (sandbox.load("out").max_progress() >= first + more).then_some(()));
 }
 
+/// Asserts that the recording has as many steps as the case `floods` printed at its end.
 fn assert_has_every_step(sandbox: &Sandbox, job: &Finished) {
     let (steps, report): (u64, _) = (job.stdout.trim().parse().unwrap(), sandbox.report("out"));
     assert_eq!(per_rank(&report, "/steps"), [steps; 2]);
@@ -139,13 +149,13 @@ fn assert_has_every_step(sandbox: &Sandbox, job: &Finished) {
 }
 
 #[test]
-fn a_stopped_renderer_holds_nothing_up_and_then_catches_up() {
+fn a_stopped_renderer_does_not_block_the_job_and_catches_up() {
     let sandbox = with_failures();
     let job = sandbox.start(&format!("mpirun -n 2 {HEADLESS} ./failures floods"));
     wait_for("the banner", || job.stderr().contains("recording").then_some(()));
     let renderer = sandbox.await_renderer();
     signal(renderer, libc::SIGSTOP);
-    // Many times what the queues on the way to a renderer hold, and more bytes than a pipe does.
+    // This backlog is many times what the queues on the way to a renderer hold, and more bytes than a pipe holds.
     let records = sandbox.load("out").revision + 20_000;
     wait_for("a backlog", || (sandbox.load("out").revision > records).then_some(()));
     signal(renderer, libc::SIGCONT);
@@ -193,7 +203,7 @@ fn four_ranks_or_sixty_four_give_the_same_files_and_one_banner() {
 #[test]
 fn two_jobs_at_once_in_one_folder_get_a_segment_each() {
     let sandbox = with_failures();
-    // Two launchers that start at once race for their own temporary folder.
+    // Two launchers that start at once would race to create the same temporary folder.
     let jobs = [2, 3].map(|ranks| {
         let line =
             format!("mkdir {ranks}; TMPDIR=$PWD/{ranks} mpirun -n {ranks} {HEADLESS} ./failures goes_on");

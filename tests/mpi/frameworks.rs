@@ -1,9 +1,10 @@
-//! Annotations that programs already have, from the real frameworks.
+//! Annotations that programs already have become tasks and metrics: those of Kokkos, PerfStubs,
+//! `-finstrument-functions` and Rust's `tracing`. The kernel's performance counters are tested here too.
 
 use rankscope_tests::{Finished, LINK, Mpi, Sandbox, WARNINGS, per_rank, task_calls};
 use serde_json::{Value, json};
 
-/// Records into `out` after setting these variables, and gives the job and its report.
+/// Records a job into `out` with these environment variables, and returns the job and its JSON report.
 #[track_caller]
 pub fn record(sandbox: &Sandbox, variables: &str, ranks: u32, flags_and_program: &str) -> (Finished, Value) {
     let run = "rankscope run --display none -o out";
@@ -12,12 +13,14 @@ pub fn record(sandbox: &Sandbox, variables: &str, ranks: u32, flags_and_program:
     (job.ok(), sandbox.report("out"))
 }
 
+/// Builds `other.so`, which stands for a profiler of the user's that uses the same interfaces as rankscope.
 pub fn build_other_tool(sandbox: &Sandbox) {
     sandbox
         .run(&format!("cc {WARNINGS} -shared -fPIC $SOURCE/tests/fixtures/programs/other_tool.c -o other.so"))
         .ok();
 }
 
+/// Asserts that the events of the framework `what` still reached `other.so`.
 #[track_caller]
 pub fn assert_other_tool_saw(job: &Finished, what: &str) {
     assert!(job.stderr.contains(&format!("the other tool saw {what}")), "{}", job.stderr);

@@ -1,9 +1,10 @@
-//! The reaction front example: its result, its recording and its picture.
+//! The example `front`, a reaction front that spreads over 256 patches: its result, its recording and its
+//! snapshots.
 
 use rankscope_tests::{Mpi, Picture, Sandbox, per_rank};
 
 #[test]
-fn its_result_is_the_same_with_and_without_rankscope_and_on_1_and_4_ranks() {
+fn the_result_is_the_same_with_and_without_rankscope_and_on_1_and_4_ranks() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let result = |launch: &str| {
         sandbox.run(&format!("{launch} $BUILT/front --steps 300 --print-every 100")).clean().stdout
@@ -31,10 +32,11 @@ fn its_result_is_the_same_with_and_without_rankscope_and_on_1_and_4_ranks() {
     }
 }
 
+/// `offline/command/hot_spot.rs` tests the finding and the picture that such a recording gives.
 #[test]
-fn its_picture_shows_the_costly_patches_their_core_and_their_row_where_the_recording_says() {
+fn the_recording_has_the_binding_the_patches_and_the_uneven_work() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    // Two real CPUs, shown as a machine of two cores whatever this one has: ranks 0 and 1 on the first.
+    // hwloc is made to show two real CPUs as a machine of two cores. Ranks 0 and 1 are bound to the first.
     let bind = r#"
         cpus=($($PYTHON -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])'))
         HWLOC_SYNTHETIC="core:2 pu:1(indexes=${cpus[0]},${cpus[1]})" exec taskset -c ${cpus[OMPI_COMM_WORLD_RANK / 2]} "$@""#;
@@ -57,7 +59,7 @@ fn its_picture_shows_the_costly_patches_their_core_and_their_row_where_the_recor
 }
 
 #[test]
-fn snapshots_come_every_so_many_steps_and_seconds_and_steps_narrow_every_verb() {
+fn snapshots_come_by_steps_and_by_seconds_and_every_command_takes_a_range_of_steps() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = "mpirun -n 4 rankscope run --display headless --snapshot-size 960x540";
     sandbox.run(&format!("{launch} --snapshot-steps 20 -o out -- $BUILT/front --steps 60")).clean();
@@ -86,7 +88,7 @@ fn snapshots_come_every_so_many_steps_and_seconds_and_steps_narrow_every_verb() 
 #[test]
 fn records_reach_rank_0_through_two_levels_of_relays() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
-    // The last node reports to the second, as rank 0 takes 16.
+    // Rank 0 receives from at most 16 nodes, so the last node sends its records through the second.
     let launch = sandbox.simulated_nodes(18, 2);
     sandbox
         .run(&format!("mpirun {launch} rankscope run --display none -o out -- $BUILT/front --steps 40"))

@@ -1,17 +1,19 @@
-//! Hooks used badly: the cases of `programs/hooks.c`, linked and under plain `mpirun`.
+//! Hooks, the calls by which a program annotates itself, used in unusual and wrong ways. The jobs are the
+//! cases of `programs/hooks.c`, linked to the library and started by plain `mpirun`.
 
 use rankscope_tests::{Finished, LINK, Sandbox, per_rank};
 use serde_json::{Value, json};
 
 on_both_mpis!(
-    uneven_steps,
-    misplaced,
+    ranks_may_have_different_numbers_of_steps,
+    hooks_outside_the_recording_are_ignored,
     bad_input_gets_one_warning_for_the_job,
-    names_in_any_order,
-    endless_names,
-    half_of_the_world
+    ranks_may_meet_names_in_any_order,
+    tasks_past_the_limit_are_merged_into_one,
+    a_part_of_the_world_can_record_alone
 );
 
+/// Runs a case on 4 ranks, asserts that it leaves one complete recording, and returns the job and its report.
 fn run(sandbox: &Sandbox, case: &str) -> (Finished, Value) {
     if !sandbox.path("hooks").exists() {
         sandbox.compile("hooks.c", LINK);
@@ -23,7 +25,7 @@ fn run(sandbox: &Sandbox, case: &str) -> (Finished, Value) {
     (job, report)
 }
 
-fn uneven_steps(sandbox: &Sandbox) {
+fn ranks_may_have_different_numbers_of_steps(sandbox: &Sandbox) {
     let (job, report) = run(sandbox, "uneven_steps");
     job.clean();
     assert_eq!(per_rank(&report, "/steps"), [10, 10, 7, 0]);
@@ -31,7 +33,7 @@ fn uneven_steps(sandbox: &Sandbox) {
     sandbox.run("rankscope snapshot out -o whole.png && rankscope snapshot out -o late.png --step 9").clean();
 }
 
-fn misplaced(sandbox: &Sandbox) {
+fn hooks_outside_the_recording_are_ignored(sandbox: &Sandbox) {
     for case in ["misplaced", "never_finalized"] {
         let (job, report) = run(sandbox, case);
         job.clean();
@@ -57,7 +59,7 @@ fn bad_input_gets_one_warning_for_the_job(sandbox: &Sandbox) {
     assert!(sandbox.run("rankscope report out").ok().stdout.contains("caf\u{fffd}\\n\\u{1b}[2J"));
 }
 
-fn names_in_any_order(sandbox: &Sandbox) {
+fn ranks_may_meet_names_in_any_order(sandbox: &Sandbox) {
     let (job, report) = run(sandbox, "names_in_any_order");
     job.clean();
     for (name, seconds) in [("one", 1.0), ("two", 2.0), ("three", 3.0)] {
@@ -69,7 +71,7 @@ fn names_in_any_order(sandbox: &Sandbox) {
     );
 }
 
-fn endless_names(sandbox: &Sandbox) {
+fn tasks_past_the_limit_are_merged_into_one(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     let (job, report) = run(sandbox, "endless_names");
     job.printed_once("more than 10000 tasks");
@@ -77,7 +79,7 @@ fn endless_names(sandbox: &Sandbox) {
     assert_eq!(per_rank(&report, "/tasks/other/calls"), [2000; 4]);
 }
 
-fn half_of_the_world(sandbox: &Sandbox) {
+fn a_part_of_the_world_can_record_alone(sandbox: &Sandbox) {
     let (job, report) = run(sandbox, "odd_half");
     job.clean();
     assert_eq!((&report["ranks"], per_rank(&report, "/rank")), (&json!(2), vec![json!(2), json!(3)]));

@@ -1,9 +1,10 @@
-//! The HPC Challenge benchmarks: wildcards, cancelled receives, derived types and many communicators.
+//! The HPC Challenge benchmarks, which use wildcards, cancelled receives, derived types and many
+//! communicators.
 
 use rankscope_tests::{Mpi, Sandbox};
 
 #[test]
-fn it_passes_its_own_verification_and_every_byte_sent_is_received() {
+fn hpcc_passes_its_own_verification_and_every_byte_sent_is_received() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run("cp $SOURCE/tests/fixtures/programs/hpccinf.txt .").ok();
     sandbox.record(4, "hpcc").clean();

@@ -1,4 +1,5 @@
-//! A separate rsmpi crate under plain `mpirun`, with no `rankscope` command to be found.
+//! A Rust program that renders on a thread of its rank 0 (`tests/fixtures/in-process`). It is started by
+//! plain `mpirun`, with no `rankscope` command on the `PATH`.
 
 use rankscope_tests::{Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
 use serde_json::json;
@@ -6,7 +7,7 @@ use serde_json::json;
 const LAUNCH: &str = "cp $BUILT/in-process . && PATH=/usr/bin:/bin exec mpirun -n 3 ./in-process";
 
 #[test]
-fn it_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
+fn the_program_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let mut job = sandbox.start(&format!("touch hold && {LAUNCH} 20"));
@@ -33,7 +34,7 @@ fn it_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs() {
 }
 
 #[test]
-fn headless_every_hook_reaches_the_recording() {
+fn without_a_display_every_hook_reaches_the_recording() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run(&format!("{LAUNCH} 20")).clean();
     let names = ["001-final.png", "001-step-001010-ten_.._ignition.png", "latest.png"];

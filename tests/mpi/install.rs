@@ -1,11 +1,12 @@
-//! Installations, as a user gets them, used from a folder outside the checkout.
+//! The staged installation as a user meets it: through CMake, pkg-config, `rankscope doctor` and shell
+//! completions.
 
-use rankscope_tests::scenarios::three_languages_work;
+use rankscope_tests::scenarios::assert_user_projects_record;
 use rankscope_tests::{Mpi, Sandbox};
 
 #[test]
 fn cmake_picks_mpich_from_a_prefix_with_both() {
-    three_languages_work(&Sandbox::new(Mpi::Mpich), "$STAGE");
+    assert_user_projects_record(&Sandbox::new(Mpi::Mpich), "$STAGE");
 }
 
 #[test]
@@ -15,7 +16,7 @@ fn plain_rankscope_in_pkg_config_is_the_first_installed() {
 }
 
 #[test]
-fn doctor_tells_what_it_finds_and_completions_are_installed() {
+fn doctor_lists_what_it_finds_and_completions_are_installed() {
     let sandbox = Sandbox::new(Mpi::Open);
     let diagnosis =
         sandbox.run("HWLOC_SYNTHETIC='pack:2 numa:2 core:3 pu:2' rankscope doctor").clean().stdout;

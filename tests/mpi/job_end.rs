@@ -1,11 +1,12 @@
-//! What a job says at its end, and what the renderer costs it.
+//! The lines that rankscope prints at the end of a job, also when its folder was renamed or deleted, and the
+//! accounting of the renderer's CPU time.
 
 use rankscope_tests::{Finished, LINK, Mpi, Picture, Running, Sandbox, per_rank, wait_for};
 
 const HEADLESS: &str = "rankscope run --display headless --snapshot-size 640x360";
 const PROGRAM: &str = "$BUILT/front --steps 50";
 
-/// The rest of rankscope's line that starts with these words.
+/// Returns the rest of the line of rankscope's that begins with `start`.
 fn line_after<'a>(job: &'a Finished, start: &str) -> Option<&'a str> {
     job.stderr.lines().find_map(|line| line.strip_prefix("rankscope: ")?.strip_prefix(start))
 }
@@ -18,7 +19,7 @@ fn pasted_report(sandbox: &Sandbox, job: &Finished) -> String {
 }
 
 #[test]
-fn the_job_says_where_its_recording_is_its_headline_and_how_to_read_it() {
+fn a_job_prints_its_folder_its_headline_and_the_command_to_read_it() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.run(&format!("mpirun -n 3 {HEADLESS} -o out -- {PROGRAM}")).clean();
     let folder = sandbox.path("out").canonicalize().unwrap();
@@ -89,7 +90,7 @@ fn a_folder_that_is_renamed_mid_run_gets_all_results_and_the_old_name_does_not_c
 fn a_recording_that_is_deleted_mid_run_costs_one_warning_and_is_not_made_again() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = start_saving_images(&sandbox);
-    // An image that is being saved could get in the way of a single `rm -r`.
+    // The recording goes first, since an image that is being saved could make `rm -r` fail.
     sandbox.run("rm out/segment-001.rankscope").ok();
     let steps = job.stdout().lines().count();
     wait_for("more steps", || (job.stdout().lines().count() > steps + 100).then_some(()));
@@ -99,8 +100,9 @@ fn a_recording_that_is_deleted_mid_run_costs_one_warning_and_is_not_made_again()
     assert!(!sandbox.path("out").exists());
 }
 
+/// `offline/command/findings.rs` tests the finding that such a recording gives.
 #[test]
-fn a_renderer_that_takes_the_ranks_cpus_is_counted_and_blamed() {
+fn the_cpu_time_of_the_renderer_counts_as_overhead() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     // Large images, asked for faster than they can be drawn, keep the renderer busy throughout.
     let ranks = std::thread::available_parallelism().unwrap();

@@ -1,13 +1,17 @@
-//! Debian's LAMMPS, untouched, against Open MPI's own count of its messages.
+//! Debian's unmodified LAMMPS. Its results must be those of a run without rankscope, and its traffic must
+//! match what Open MPI's own monitoring counts.
 
 use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
 
+/// Returns the table of thermodynamic results that LAMMPS printed.
 fn thermodynamics(job: &Finished) -> Vec<&str> {
     let table = job.stdout.lines().skip_while(|line| !line.trim_start().starts_with("Step"));
     table.take_while(|line| !line.starts_with("Loop time")).collect()
 }
 
-fn matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
+/// Runs an example input with and without rankscope, compares results and traffic, and returns the traffic
+/// matrix.
+fn assert_matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
     let program = format!("lmp -in /usr/share/lammps/examples/{input}");
     let (bare, truth) = sandbox.monitored(launch, &program);
     let ours =
@@ -24,7 +28,7 @@ fn matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Matrix {
 #[test]
 fn melt_on_4_ranks() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    let matrix = matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
+    let matrix = assert_matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
     assert_eq!(matrix.len(), 8);
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
     let pattern = &sandbox.report("out")["patterns"][0];
@@ -47,7 +51,7 @@ fn melt_with_a_live_window_that_needs_no_graphics_driver() {
     let window = wait_for("the window", || screen.window(&sandbox));
     wait_for("three panes", || screen.picture(&sandbox).has_three_filled_panes().then_some(()));
     assert!(screen.title(&sandbox, &window).starts_with("rankscope - lmp - "));
-    // Only a machine with a GPU has reason to ask the drivers.
+    // The renderer may load a graphics driver only on a machine that has a GPU.
     let has_gpu =
         ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(|path| std::fs::exists(path).unwrap());
     assert!(has_gpu || !screen.has_loaded_vulkan(&sandbox, &window));
@@ -62,12 +66,12 @@ fn melt_with_a_live_window_that_needs_no_graphics_driver() {
 fn melt_on_8_ranks_over_2_nodes() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = sandbox.simulated_nodes(2, 4);
-    assert_eq!(matches_a_bare_run(&sandbox, &launch, "melt/in.melt").len(), 24);
+    assert_eq!(assert_matches_a_bare_run(&sandbox, &launch, "melt/in.melt").len(), 24);
     assert_eq!(per_rank(&sandbox.report("out"), "/host"), [["node01"; 4], ["node02"; 4]].concat());
 }
 
-/// It receives from any source and is chaotic, so no two runs send the same. Monitoring must watch the same
-/// run, and then also counts rankscope's own messages, which are taken off.
+/// This input receives from any source and is chaotic, so no two runs send the same messages. The monitoring
+/// must therefore watch the recorded run. It then also counts rankscope's own messages, which are subtracted.
 #[test]
 fn balance_on_4_ranks() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
@@ -96,7 +100,7 @@ fn reverse_comm_gives_the_250_steps_of_melt() {
         .clean();
     let steps = per_rank(&sandbox.report("out"), "/steps");
     assert!(steps.iter().all(|steps| (250..=265).contains(&steps.as_u64().unwrap())), "{steps:?}");
-    // After set-up they are exact: 8 sends in each step, and 2 more in every twentieth.
+    // After the set-up, the steps are exact: 8 sends in each step, and 2 more in every twentieth.
     let sends = per_rank(&sandbox.report("out --steps 41..200"), "/mpi/MPI_Send/calls");
     assert_eq!(sends, [160 * 8 + 8 * 2; 4]);
 }

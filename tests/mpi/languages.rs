@@ -1,4 +1,4 @@
-//! C, C++, Fortran and Python: their MPI calls, their hooks and their examples.
+//! The MPI calls, the hooks and the examples of C, C++, Fortran and Python.
 
 use rankscope_tests::{LINK, Matrix, Mpi, Picture, Sandbox, WARNINGS, per_rank};
 use serde_json::json;
@@ -9,7 +9,7 @@ on_both_mpis!(
     every_hook_in_fortran,
     every_hook_in_python,
     the_examples_record_and_keep_their_results,
-    the_hooks_can_vanish,
+    rankscope_off_compiles_the_hooks_away,
 );
 
 fn one_ring_gives_one_matrix_in_every_binding(sandbox: &Sandbox) {
@@ -42,7 +42,7 @@ fn one_ring_gives_one_matrix_in_every_binding(sandbox: &Sandbox) {
     sandbox.compile("ring.c", "");
     check("./ring", "C");
     check("$PYTHON $SOURCE/tests/fixtures/programs/ring.py", "mpi4py");
-    // mpif.h declares no interfaces, and more constants than any program uses.
+    // mpif.h needs the extra flags, since it declares no interfaces and many unused constants.
     for binding in ["77 -fallow-argument-mismatch -w", "90", "8"] {
         sandbox.compile_fortran("ring.F90", &format!("-DBINDING={binding}"));
         check("./ring", binding);
@@ -50,7 +50,8 @@ fn one_ring_gives_one_matrix_in_every_binding(sandbox: &Sandbox) {
     }
 }
 
-fn records_every_hook(sandbox: &Sandbox, program: &str) {
+/// Runs a program that makes the calls of `every_hook` in `programs/hooks.c`, and asserts the effect of each.
+fn assert_records_every_hook(sandbox: &Sandbox, program: &str) {
     sandbox.run(&format!("RANKSCOPE_SNAPSHOT_SIZE=960x540 mpirun -n 2 {program}")).clean();
     assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "001-step-000101-second.png", "latest.png"]);
     let report = sandbox.report("out");
@@ -73,26 +74,26 @@ fn records_every_hook(sandbox: &Sandbox, program: &str) {
         assert_eq!(per_rank(&report, pointer), [value.clone(), value], "{pointer}");
     }
     let run = sandbox.load("out");
-    let (patch, activity) = run.ranks[&1].total.patches.iter().next().unwrap();
+    let (patch, stats) = run.ranks[&1].total.patches.iter().next().unwrap();
     let bounds: Vec<_> = patch.bounds.iter().map(|bounds| bounds.map(|bound| bound.0)).collect();
     assert_eq!((patch.id, patch.level, patch.cells, bounds), (1, 1, 10, vec![[1.0, 2.0], [0.0, 1.0]]));
-    assert_eq!((activity.tasks.len(), activity.gauges.len()), (3, 1));
+    assert_eq!((stats.tasks.len(), stats.gauges.len()), (3, 1));
 }
 
 fn every_hook_in_c(sandbox: &Sandbox) {
     sandbox.compile("hooks.c", LINK);
-    records_every_hook(sandbox, "./hooks every_hook");
+    assert_records_every_hook(sandbox, "./hooks every_hook");
 }
 
 fn every_hook_in_fortran(sandbox: &Sandbox) {
-    // From the module's source, as with any other compiler.
+    // The module is built from its installed source, as a user of another compiler would build it.
     sandbox.run(&format!("mpif90 {WARNINGS} -std=f2018 -c $STAGE/include/rankscope.F90")).ok();
     sandbox.compile_fortran("every_hook.f90", &format!("rankscope.o {LINK}"));
-    records_every_hook(sandbox, "./every_hook");
+    assert_records_every_hook(sandbox, "./every_hook");
 }
 
 fn every_hook_in_python(sandbox: &Sandbox) {
-    records_every_hook(sandbox, "$PYTHON $SOURCE/tests/fixtures/programs/every_hook.py");
+    assert_records_every_hook(sandbox, "$PYTHON $SOURCE/tests/fixtures/programs/every_hook.py");
 }
 
 #[test]
@@ -108,6 +109,7 @@ fn python_without_the_library_warns_once_and_goes_on() {
     );
 }
 
+/// Builds the C, C++ and Fortran examples with these flags.
 fn build_examples(sandbox: &Sandbox, flags: &str) {
     for (compiler, source, program) in [
         ("mpicc -std=c99 -pedantic", "heat-c/heat.c", "heat"),
@@ -140,7 +142,7 @@ fn the_examples_record_and_keep_their_results(sandbox: &Sandbox) {
     }
 }
 
-fn the_hooks_can_vanish(sandbox: &Sandbox) {
+fn rankscope_off_compiles_the_hooks_away(sandbox: &Sandbox) {
     sandbox.run(&format!("mpif90 {WARNINGS} -DRANKSCOPE_OFF -c $STAGE/include/rankscope.F90")).ok();
     build_examples(sandbox, "-DRANKSCOPE_OFF -I$STAGE/include rankscope.o -lgfortran");
     for program in ["heat", "nbody", "wave"] {

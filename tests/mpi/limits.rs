@@ -1,16 +1,17 @@
-//! The stated limits hold at their very edge, and one step past it costs one warning.
+//! The documented limits on what a program records. Reaching a limit loses nothing, and exceeding it by one
+//! gives one warning. The jobs are the cases of `programs/limits.c`.
 
 use rankscope_tests::{LINK, Matrix, Mpi, Sandbox};
 use serde_json::Value;
 
-/// How many entries an object has, or bytes a text, or else the number itself.
+/// Returns the number of entries of an object, the bytes of a string, or the value of a number.
 fn size(value: &Value) -> Option<u64> {
     let length = value.as_object().map(|object| object.len()).or(value.as_str().map(str::len));
     length.map(|length| length as u64).or(value.as_u64())
 }
 
 #[test]
-fn of_the_hooks() {
+fn the_limits_of_the_hooks_are_exact() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     let unit = format!("/per_rank/1/metrics/{}/unit", "0".repeat(1024));
@@ -34,7 +35,7 @@ fn of_the_hooks() {
 }
 
 #[test]
-fn of_communicators() {
+fn the_limit_on_communicators_is_exact() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("limits.c", LINK);
     sandbox.record(8, "./limits communicators 1").ok().printed_once("more than 10000 communicators");

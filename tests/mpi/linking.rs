@@ -1,4 +1,5 @@
-//! x
+//! Every way in which a program can reach MPI, on Debian's two MPIs. The harness's `scenarios::linking` lists
+//! the ways, and `system/other_mpis.rs` runs them on other MPIs.
 
 use rankscope_tests::scenarios::linking::{
     FROM_C_AND_PYTHON, FROM_F08, FROM_FORTRAN, IN_OTHER_SPELLINGS, WITH_LARGE_COUNTS, check,

@@ -1,4 +1,5 @@
-//! How the libraries are loaded: in processes that they were not meant for, twice, late, or beside a newer MPI.
+//! rankscope's libraries when they are loaded in unusual ways: into processes that use no MPI, twice, late,
+//! or beside a newer MPI than they were built for.
 
 use rankscope_tests::{LINK, Matrix, Mpi, Sandbox, per_rank};
 
@@ -8,9 +9,10 @@ on_both_mpis!(
     the_flag_for_the_other_mpi_changes_nothing,
     a_library_with_a_relative_path_keeps_its_names_after_a_change_of_folder,
     a_library_that_was_replaced_on_disk_is_counted,
-    the_application_has_its_own_hwloc
+    an_application_may_use_its_own_hwloc
 );
 
+/// What `ring.c` prints on 3 ranks.
 const RESULT: &str = "63 65 64 192\n";
 
 fn a_shell_and_the_launcher_are_unaffected(sandbox: &Sandbox) {
@@ -28,7 +30,7 @@ fn linked_and_preloaded_counts_once(sandbox: &Sandbox) {
     sandbox.compile("ring.c", LINK);
     sandbox.run("mpirun -n 3 ./ring").clean();
     assert_eq!(sandbox.list("."), ["ring"], "linking alone starts nothing");
-    // Another installation's copy, behind a script.
+    // The preloaded library is that of another installation, and the program is started by a script.
     sandbox
         .run(r#"cp -r $STAGE copy && printf '#!/bin/sh\nexec ./ring\n' >wrapped && chmod +x wrapped"#)
         .ok();
@@ -47,6 +49,7 @@ fn the_flag_for_the_other_mpi_changes_nothing(sandbox: &Sandbox) {
     }
 }
 
+/// Builds the ring as a library that expects MPI to be initialised already.
 const PLUGIN: &str =
     "mpicc -g -shared -fPIC -DSTARTED $SOURCE/tests/fixtures/programs/linking/ring.c -o ring.so";
 
@@ -131,7 +134,7 @@ fn calls_that_are_newer_than_the_back_ends_mpi_are_counted() {
     }
 }
 
-fn the_application_has_its_own_hwloc(sandbox: &Sandbox) {
+fn an_application_may_use_its_own_hwloc(sandbox: &Sandbox) {
     sandbox.compile("own_hwloc.c", "-lhwloc");
     sandbox.record(2, "./own_hwloc").clean();
     assert!(!sandbox.load("out").nodes[&0].cores().is_empty());

@@ -1,6 +1,13 @@
-//! End-to-end tests. Run them with `make test`, or some with `make test TESTS=lammps`.
+//! The tests that run real MPI jobs, with the installation that `make test` stages. `make test TESTS=lammps`
+//! runs some of them.
+//!
+//! They assert what is exact: counts, bytes, names, exit statuses, orderings, and lower bounds that sleeps
+//! guarantee. What rankscope concludes from measured times is tested on generated recordings, in the
+//! `offline` target. No test is repeated when it fails.
+//!
+//! Two tests may run at the same time, unless one has an exclusive sandbox.
 
-/// Makes a test for each MPI from each of these functions, which take a sandbox.
+/// Makes two tests from each of these functions, which take a sandbox: one on Open MPI and one on MPICH.
 macro_rules! on_both_mpis {
     ($($test:ident),+ $(,)?) => {
         on_both_mpis!(@ open_mpi, Open, $($test),+);

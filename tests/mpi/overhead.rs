@@ -1,10 +1,12 @@
-//! What keeps a recording cheap must not change its counts: the cases of `programs/overhead.c`.
+//! What keeps recording cheap must not change the counts: task handles, the overhead budget, task filters,
+//! and the sampling of quick MPI calls. The jobs are the cases of `programs/overhead.c`.
 
 use rankscope_tests::{LINK, Mpi, Sandbox, per_rank, task_calls as calls};
 use serde_json::json;
 
 on_both_mpis!(sampled_calls_are_counted_exactly);
 
+/// Returns an exclusive sandbox in which `overhead.c` has been built.
 fn compiled() -> Sandbox {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
@@ -12,7 +14,7 @@ fn compiled() -> Sandbox {
 }
 
 #[test]
-fn handles_mix_with_names_and_serve_threads_that_come_and_go() {
+fn handles_mix_with_names_and_work_on_short_lived_threads() {
     let sandbox = compiled();
     sandbox.record(1, "./overhead handles").clean();
     assert_eq!(calls(&sandbox.report("out"), 0), json!({"early": 201, "early/inner": 1, "left open": 200}));
@@ -48,7 +50,7 @@ fn the_budget_stops_timing_a_tiny_task_counts_it_names_it_and_filters_it() {
     let text = sandbox.run("rankscope report out").clean().stdout;
     assert!(text.contains("rankscope's own cost: ") && text.contains("  outer/tiny, hot: "), "{text}");
 
-    // The filter of a filtered run keeps what that left out.
+    // The second round derives its filter from a filtered run, which must still exclude the tiny task.
     for _ in 0..2 {
         sandbox.run("rankscope report out --filter > filter.toml").clean();
         let (tiny, report) = run("--config filter.toml");
@@ -92,7 +94,7 @@ fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
             assert_eq!(per_rank(&report, &format!("/mpi/{function}/{field}")), [value.clone(), value]);
         }
     }
-    // No estimate reaches beyond its task, and every link has its share of the time.
+    // The estimated time of sampled calls stays in the task that made them, and every peer gets a share of it.
     for history in sandbox.load("out").ranks.values() {
         let in_mpi: Vec<_> = history.total.tasks.values().map(|time| time.mpi_ns > 0).collect();
         assert_eq!(in_mpi, [true, false]);

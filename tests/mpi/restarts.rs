@@ -1,10 +1,11 @@
-//! The 3-D example, its restarts as one timeline, and watching a run from a terminal.
+//! Restarts of the 3-D example `blast`, which are joined into one timeline, and `rankscope report --watch`.
 
 use std::collections::BTreeSet;
 
 use rankscope_tests::{Mpi, Sandbox, per_rank, wait_for};
 use serde_json::{Value, json};
 
+/// Returns an exclusive sandbox whose jobs record into `out` and draw nothing.
 fn sandbox() -> Sandbox {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.set("RANKSCOPE_DISPLAY", "none");
@@ -12,6 +13,7 @@ fn sandbox() -> Sandbox {
     sandbox
 }
 
+/// Returns how many steps of all ranks are in the recording so far.
 fn recorded_steps(sandbox: &Sandbox) -> u64 {
     if sandbox.list("out").is_empty() { 0 } else { sandbox.load("out").common_progress() }
 }
@@ -104,7 +106,7 @@ fn a_watch_follows_the_run_and_ends_with_it() {
     assert!(drawn.split("\x1b[H").all(|screen| screen.lines().count() <= 24));
     assert!(drawn.rsplit_once("\x1b[H").unwrap().1.contains("whole run, complete"));
 
-    // As a killed job leaves it.
+    // Cut and old, the recording looks like that of a killed job.
     let stale = "truncate -s -10 out/*.rankscope && touch -d yesterday out/*.rankscope";
     let watch = sandbox.run(&format!("{stale} && rankscope report out --watch")).ok();
     assert!(watch.printed_once("without reaching MPI_Finalize").stdout.contains("whole run, incomplete"));

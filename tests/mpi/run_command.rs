@@ -1,11 +1,12 @@
-//! The command's manners.
+//! `rankscope run` as a wrapper: its flags, its errors, and how it hands over to the program. Most of these
+//! tests start no MPI job, but `run` needs the installed libraries.
 
 use rankscope_config::options::all_specs;
 use rankscope_tests::scenarios::least_address_space;
 use rankscope_tests::{Mpi, Sandbox};
 
 #[test]
-fn under_a_launcher_the_line_appears_once() {
+fn under_a_launcher_an_error_is_printed_once() {
     let job = Sandbox::new(Mpi::Open)
         .run("mpirun -n 4 rankscope run -- no-such-program")
         .printed_once("no such program");

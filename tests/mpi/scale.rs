@@ -1,24 +1,27 @@
-//! Many ranks, and runs that outgrow their share of the disk.
+//! Many ranks, and recordings that reach their size limit. Rank 0 then compacts the recording: it merges old
+//! frames, and replaces the file.
 
 use std::os::unix::fs::MetadataExt;
 
 use rankscope_model::frame::Axis;
-use rankscope_tests::scenarios::a_ring_over_eight_nodes_is_counted_exactly;
+use rankscope_tests::scenarios::assert_ring_on_eight_nodes_is_counted;
 use rankscope_tests::{Mpi, Picture, Sandbox, per_rank, wait_for};
 use serde_json::Value;
 
 const SEGMENT: &str = "out/segment-001.rankscope";
+/// A job that runs until it is stopped, and whose recording is compacted every few seconds.
 pub const TINY_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.1 mpirun -n 2 $BUILT/front --steps 9999999";
 const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
 
 #[test]
-fn sixty_four_ranks() {
-    a_ring_over_eight_nodes_is_counted_exactly(64);
+fn a_ring_of_64_ranks_is_counted_exactly() {
+    assert_ring_on_eight_nodes_is_counted(64);
 }
 
-pub fn await_rewritings(sandbox: &Sandbox, count: u32) {
+/// Waits until the recording has been compacted `count` more times, which shows as a new inode.
+pub fn await_compactions(sandbox: &Sandbox, count: u32) {
     let (mut left, mut inode) = (count, sandbox.path(SEGMENT).metadata().unwrap().ino());
-    wait_for("the recording to be rewritten", || {
+    wait_for("the recording to be compacted", || {
         let file = sandbox.path(SEGMENT).metadata().unwrap();
         left -= u32::from(std::mem::replace(&mut inode, file.ino()) != file.ino());
         (left == 0).then_some(())
@@ -31,7 +34,7 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
     let job = sandbox.start_steerable(SMALL_JOB);
     let watchers = ["1", "all"]
         .map(|which| sandbox.start(&format!("rankscope report out --watch --json --segments {which}")));
-    await_rewritings(&sandbox, 3);
+    await_compactions(&sandbox, 3);
     let steps = sandbox.control("do stop");
     job.finish().clean();
 
@@ -54,11 +57,11 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
 }
 
 #[test]
-fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
+fn the_renderer_goes_on_across_compactions_and_draws_what_a_later_reader_does() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let images = "RANKSCOPE_GRAPHICS=cpu RANKSCOPE_SELECT=0 RANKSCOPE_TRAFFIC=messages RANKSCOPE_SNAPSHOT_SIZE=1280x720";
     let job = sandbox.start_steerable(&format!("RANKSCOPE_DISPLAY=headless {images} {TINY_JOB}"));
-    await_rewritings(&sandbox, 2);
+    await_compactions(&sandbox, 2);
     sandbox.control("do stop");
     job.finish().clean();
     sandbox.run(&format!("{images} rankscope snapshot out -o later.png")).clean();
@@ -69,12 +72,12 @@ fn the_renderer_goes_on_across_rewritings_and_draws_what_a_later_reader_does() {
 }
 
 #[test]
-fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
+fn a_kill_after_a_compaction_loses_nothing_that_had_been_read() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable(SMALL_JOB);
-    await_rewritings(&sandbox, 1);
+    await_compactions(&sandbox, 1);
     let seen = sandbox.load("out").max_progress();
-    await_rewritings(&sandbox, 1);
+    await_compactions(&sandbox, 1);
     job.signal(libc::SIGTERM);
     assert_ne!(job.finish().code, 0);
     let run = sandbox.load("out");
@@ -86,7 +89,7 @@ fn a_kill_after_a_rewriting_loses_nothing_that_had_been_seen() {
 }
 
 #[test]
-fn snapshots_are_thinned_and_other_files_are_spared() {
+fn snapshots_are_thinned_and_other_files_are_kept() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let others = ["001-step-000003.png", "002-step-000001.png", "mine.png"];
     sandbox.compile("stepping_ring.c", rankscope_tests::LINK);

@@ -1,4 +1,5 @@
-//! Secrets in the command line stay in the rank. Every made-up secret here starts with "hush".
+//! Secrets in a command line are masked inside the rank, so that no file or output holds them. Every made-up
+//! secret here starts with "hush".
 
 use std::ops::ControlFlow;
 
@@ -22,8 +23,8 @@ fn no_recording_report_or_export_holds_the_secrets_of_any_rank() {
 
     let path = Segment::find(&sandbox.path("out"), None).unwrap().path();
     let mut decoded = String::new();
-    let collect = |message| {
-        decoded.push_str(&format!("{message:?}\n"));
+    let collect = |record| {
+        decoded.push_str(&format!("{record:?}\n"));
         ControlFlow::Continue(())
     };
     Reader::new(path.clone()).poll(collect).unwrap();

@@ -1,4 +1,7 @@
-//! Planted deadlocks and their clean twins: the cases of `programs/stalls.c`, four ranks to each.
+//! The detection of stalls, in which no rank makes progress for a set time, and of deadlocks among them.
+//!
+//! Most jobs are cases of `programs/stalls.c`, each on a group of four ranks. Some cases deadlock. Others
+//! look alike but only take long, and must be reported as a stall that later clears.
 
 use std::time::Duration;
 
@@ -7,7 +10,7 @@ use serde_json::{Value, json};
 
 const RUN: &str = "rankscope run --stall-seconds 0.4 --graphics cpu --snapshot-size 1280x720 -o out";
 
-/// Each with the ranks of its cycle.
+/// The cases that deadlock, each with the ranks of its cycle within its group.
 const DEADLOCKS: [(&str, &[u64]); 13] = [
     ("receives", &[0, 1]),
     ("halo", &[1, 2]),
@@ -30,12 +33,14 @@ on_both_mpis!(
     a_message_in_transfer_is_no_deadlock
 );
 
+/// Returns an exclusive sandbox in which `stalls.c` has been built.
 fn with_stalls(mpi: Mpi) -> Sandbox {
     let sandbox = Sandbox::exclusive(mpi);
     sandbox.compile("stalls.c", &format!("-pthread {LINK}"));
     sandbox
 }
 
+/// Waits until the JSON report of the running job satisfies `is_wanted`, and returns it.
 fn await_report(sandbox: &Sandbox, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
     wait_for("the recording", || sandbox.path("out/segment-001.stalls").exists().then_some(()));
     wait_for(what, || {
@@ -44,42 +49,45 @@ fn await_report(sandbox: &Sandbox, what: &str, is_wanted: impl Fn(&Value) -> boo
     })
 }
 
+/// Returns the report's table of stalled threads.
 fn rows(report: &Value) -> &[Value] {
     report["stalled"].as_array().unwrap()
 }
 
-fn culprits(report: &Value) -> Vec<u64> {
+/// Returns the ranks that the first finding names, sorted.
+fn blamed_ranks(report: &Value) -> Vec<u64> {
     let mut ranks: Vec<u64> = serde_json::from_value(report["findings"][0]["ranks"].clone()).unwrap();
     ranks.sort();
     ranks
 }
 
-/// Waits until there are so many rows, none of a rank that has yet to reach its call.
+/// Waits until this many threads are blocked in their calls, asserts that the first finding is a deadlock,
+/// and returns the report.
 fn await_deadlock(sandbox: &Sandbox, threads: usize) -> Value {
-    let is_held = |row: &&Value| row["state"] == "waiting" || row["state"] == "finalizing";
+    let is_blocked = |row: &&Value| row["state"] == "waiting" || row["state"] == "finalizing";
     let report = await_report(sandbox, "every rank's call", |report| {
-        rows(report).iter().filter(is_held).count() == threads
+        rows(report).iter().filter(is_blocked).count() == threads
     });
     assert_eq!(report["findings"][0]["kind"], "deadlock", "{:#}", report["stalled"]);
     report
 }
 
-/// A rank's call, peers, tag and task.
-fn stance(report: &Value, rank: u64) -> Value {
+/// Returns the MPI function that a rank is blocked in, with its peers, tag and task.
+fn blocked_call(report: &Value, rank: u64) -> Value {
     let row = rows(report).iter().find(|row| row["rank"] == rank).unwrap();
     json!([row["call"], row["peers"], row["tag"], row["task"]])
 }
 
-/// Plays the first so many deadlocks, over again if need be, and checks their cycles.
-fn deadlocks(sandbox: &Sandbox, launch: &str, teams: usize) -> (Running, Value) {
-    let cases = || DEADLOCKS.iter().cycle().take(teams);
+/// Starts a job of `groups` groups, which run the cases of [`DEADLOCKS`] in order, and asserts their cycles.
+fn start_deadlocks(sandbox: &Sandbox, launch: &str, groups: usize) -> (Running, Value) {
+    let cases = || DEADLOCKS.iter().cycle().take(groups);
     let names = Vec::from_iter(cases().map(|case| case.0)).join(" ");
     let job = sandbox.start(&format!("mpirun {launch} {RUN} --display headless -- ./stalls {names}"));
-    let report = await_deadlock(sandbox, 4 * teams);
-    let cycles = cases().zip(0..).flat_map(|(case, team)| case.1.iter().map(move |rank| 4 * team + rank));
-    assert_eq!(culprits(&report), Vec::from_iter(cycles), "{:#}", report["stalled"]);
-    assert_eq!(stance(&report, 0), json!(["MPI_Recv", [1], 7, "exchange"]));
-    assert_eq!(stance(&report, 3), json!(["MPI_Barrier", [0, 1, 2], null, "exchange"]));
+    let report = await_deadlock(sandbox, 4 * groups);
+    let cycles = cases().zip(0..).flat_map(|(case, group)| case.1.iter().map(move |rank| 4 * group + rank));
+    assert_eq!(blamed_ranks(&report), Vec::from_iter(cycles), "{:#}", report["stalled"]);
+    assert_eq!(blocked_call(&report, 0), json!(["MPI_Recv", [1], 7, "exchange"]));
+    assert_eq!(blocked_call(&report, 3), json!(["MPI_Barrier", [0, 1, 2], null, "exchange"]));
     wait_for("an image", || sandbox.path("out/snapshots").exists().then_some(()));
     assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "segment-001.stalls", "snapshots"]);
     (job, report)
@@ -89,7 +97,7 @@ fn deadlocks(sandbox: &Sandbox, launch: &str, teams: usize) -> (Running, Value) 
 fn every_kind_of_deadlock_on_sixty_four_ranks_and_eight_nodes() {
     let mut sandbox = with_stalls(Mpi::Open);
     let launch = sandbox.simulated_nodes(8, 8);
-    let (_job, report) = deadlocks(&sandbox, &launch, 16);
+    let (_job, report) = start_deadlocks(&sandbox, &launch, 16);
     assert_eq!(report["per_rank"][63]["host"], "node08");
     for (rank, expected) in [
         (6, json!(["MPI_Waitall", [5], 1, "exchange"])),
@@ -103,21 +111,21 @@ fn every_kind_of_deadlock_on_sixty_four_ranks_and_eight_nodes() {
         (34, json!(["MPI_Wait", [32, 33, 35], null, "exchange"])),
         (35, json!(["MPI_Comm_dup", [34], null, "exchange"])),
     ] {
-        assert_eq!(stance(&report, rank), expected, "rank {rank}");
+        assert_eq!(blocked_call(&report, rank), expected, "rank {rank}");
     }
 }
 
 #[test]
 fn deadlocks_under_mpich() {
-    deadlocks(&with_stalls(Mpi::Mpich), "-n 12", 3);
+    start_deadlocks(&with_stalls(Mpi::Mpich), "-n 12", 3);
 }
 
 #[test]
-fn a_deadlock_is_drawn_watched_and_told_and_outlasts_the_job() {
+fn a_deadlock_is_drawn_watched_and_printed_and_stays_in_the_recording() {
     const SENTENCE: &str =
         "Deadlock: rank 0 waits in MPI_Recv for rank 1, and rank 1 waits in MPI_Recv for rank 0.";
     let sandbox = with_stalls(Mpi::Open);
-    let (job, _) = deadlocks(&sandbox, "-n 4", 1);
+    let (job, _) = start_deadlocks(&sandbox, "-n 4", 1);
     let image = wait_for("the image", || {
         sandbox.list("out/snapshots").into_iter().find(|it| it.ends_with("-deadlock.png"))
     });
@@ -130,7 +138,7 @@ fn a_deadlock_is_drawn_watched_and_told_and_outlasts_the_job() {
     let text = sandbox.run("rm -f out/*.stalls; rankscope report out").clean().stdout;
     let words = Vec::from_iter(text.split_whitespace()).join(" ");
     assert!(words.contains(SENTENCE) && words.contains(" 2 MPI_Recv rank 1, tag 0 exchange "), "{text}");
-    assert_eq!(culprits(&sandbox.report("out --segments all")), [0, 1]);
+    assert_eq!(blamed_ranks(&sandbox.report("out --segments all")), [0, 1]);
     assert!(rows(&sandbox.report("out --steps 2..3")).is_empty());
 }
 
@@ -139,20 +147,20 @@ fn a_deadlock_in_fortran(sandbox: &Sandbox) {
     sandbox.compile_fortran("stalls.f90", "");
     let _job = sandbox.start(&format!("mpirun -n 3 {RUN} --display none -- ./stalls"));
     let report = await_deadlock(sandbox, 3);
-    assert_eq!(culprits(&report), [0, 2]);
+    assert_eq!(blamed_ranks(&report), [0, 2]);
     assert_eq!(
-        [0, 2].map(|rank| stance(&report, rank)),
+        [0, 2].map(|rank| blocked_call(&report, rank)),
         [json!(["MPI_Recv", [2], 5, null]), json!(["MPI_Wait", [0], 6, null])]
     );
 }
 
 #[test]
-fn the_world_and_its_duplicate_are_told_apart() {
+fn the_world_and_its_duplicate_are_different_communicators() {
     let sandbox = with_stalls(Mpi::Open);
     let _job = sandbox.start(&format!("mpirun -n 4 {RUN} --display none -- ./stalls duplicates"));
     let report = await_deadlock(&sandbox, 4);
     assert_eq!(report["findings"][0]["ranks"], json!([3, 0, 1, 2]));
-    assert_eq!(stance(&report, 0), json!(["MPI_Barrier", [3], null, "exchange"]));
+    assert_eq!(blocked_call(&report, 0), json!(["MPI_Barrier", [3], null, "exchange"]));
 }
 
 fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &Sandbox) {
@@ -161,7 +169,7 @@ fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &San
     let cases = "threads late_thread input_threads";
     let _job = sandbox.start(&format!("THREADS=1 mpirun -n 12 {RUN} --display none -- ./stalls {cases}"));
     let report = await_deadlock(sandbox, 14);
-    assert_eq!(culprits(&report), [0, 1]);
+    assert_eq!(blamed_ranks(&report), [0, 1]);
     let computing = rows(&report).iter().filter(|row| row["state"] == "computing");
     assert_eq!(Vec::from_iter(computing.map(|row| &row["rank"])), [4, 8, 10]);
 }
@@ -177,8 +185,9 @@ fn a_message_in_transfer_is_no_deadlock(sandbox: &Sandbox) {
     job.finish().clean();
 }
 
-/// Halts rank 1 after it has posted its page, and then has rank 0 wait for it.
-fn a_halted_rank_is_in_no_deadlock_until_it_confirms(halt: fn(i32) -> i64, release: fn(i32) -> i64) {
+/// Halts rank 1 after it has written its blocked call to the stall file, and then lets rank 0 wait for it.
+/// That entry may be out of date, so there is no deadlock until rank 1 is released and confirms it.
+fn assert_no_deadlock_while_a_rank_is_halted(halt: fn(i32) -> i64, release: fn(i32) -> i64) {
     let sandbox = with_stalls(Mpi::Open);
     let job = sandbox.start(&format!("mpirun -n 4 {RUN} --display none -- ./stalls closes_late"));
     await_report(&sandbox, "the stall", |report| rows(report).len() == 4);
@@ -188,29 +197,26 @@ fn a_halted_rank_is_in_no_deadlock_until_it_confirms(halt: fn(i32) -> i64, relea
     let report = await_report(&sandbox, "rank 0's call", |report| {
         rows(report).iter().filter(|row| row["state"] == "waiting").count() == 4
     });
-    assert_eq!((&report["findings"][0]["kind"], culprits(&report)), (&json!("stall"), vec![1]));
+    assert_eq!((&report["findings"][0]["kind"], blamed_ranks(&report)), (&json!("stall"), vec![1]));
     assert!(!job.stderr().contains("Deadlock"));
     assert_eq!(release(pid), 0);
     let report = await_report(&sandbox, "the deadlock", |report| report["findings"][0]["kind"] == "deadlock");
-    assert_eq!(culprits(&report), [0, 1]);
+    assert_eq!(blamed_ranks(&report), [0, 1]);
 }
 
 #[test]
-fn a_rank_that_is_stopped_by_a_signal() {
+fn a_rank_that_is_stopped_by_a_signal_is_in_no_deadlock() {
     fn signal<const SIGNAL: i32>(pid: i32) -> i64 {
         // SAFETY: `kill` takes no pointers, and the process is a rank of this test's job.
         unsafe { libc::kill(pid, SIGNAL) }.into()
     }
-    a_halted_rank_is_in_no_deadlock_until_it_confirms(
-        signal::<{ libc::SIGSTOP }>,
-        signal::<{ libc::SIGCONT }>,
-    );
+    assert_no_deadlock_while_a_rank_is_halted(signal::<{ libc::SIGSTOP }>, signal::<{ libc::SIGCONT }>);
 }
 
-/// Only the thread in MPI is stopped, so its watchdog runs on.
+/// Only the thread in MPI is stopped, so the rank's watchdog thread goes on running.
 #[test]
-fn a_thread_that_is_stopped_by_a_debugger() {
-    a_halted_rank_is_in_no_deadlock_until_it_confirms(
+fn a_thread_that_is_stopped_by_a_debugger_is_in_no_deadlock() {
+    assert_no_deadlock_while_a_rank_is_halted(
         // SAFETY: these requests use neither of the pointers, and the process is a rank of this test's job.
         |pid| unsafe {
             libc::ptrace(libc::PTRACE_SEIZE, pid, 0_usize, 0_usize)
@@ -221,13 +227,15 @@ fn a_thread_that_is_stopped_by_a_debugger() {
     );
 }
 
-/// Lets the twins stand until these ranks are all that the others wait for, and then ends them.
-fn twins(sandbox: &Sandbox, cases: &[&str], awaited: &[u64], still_ranks: usize) -> Value {
+/// Starts cases that only take long, and waits until `stalled_ranks` ranks are stalled and the `awaited` ranks
+/// are blamed. It then lets the cases end, and asserts that the stall clears. Returns the report of the
+/// stall.
+fn assert_stall_clears(sandbox: &Sandbox, cases: &[&str], awaited: &[u64], stalled_ranks: usize) -> Value {
     let (ranks, cases) = (4 * cases.len(), cases.join(" "));
     let job =
         sandbox.start(&format!("mkfifo pipe; mpirun -n {ranks} {RUN} --display none -- ./stalls {cases}"));
     let report = await_report(sandbox, "the stall", |report| {
-        rows(report).len() == still_ranks && culprits(report) == awaited
+        rows(report).len() == stalled_ranks && blamed_ranks(report) == awaited
     });
     assert_eq!(report["findings"][0]["kind"], "stall");
     let last_step = report["step_range"][1].as_i64().unwrap_or(0);
@@ -247,7 +255,8 @@ fn twins(sandbox: &Sandbox, cases: &[&str], awaited: &[u64], still_ranks: usize)
 fn ranks_that_only_take_long_are_named_and_their_stall_clears() {
     let cases =
         ["computes", "half_done", "gathers", "any_source", "slow_file", "polls", "slow_sum", "many_calls"];
-    let report = twins(&with_stalls(Mpi::Open), &cases, &[2, 6, 10, 14, 18, 22, 26, 29, 30], 30);
+    let report =
+        assert_stall_clears(&with_stalls(Mpi::Open), &cases, &[2, 6, 10, 14, 18, 22, 26, 29, 30], 30);
     let finding = &report["findings"][0];
     assert_eq!(finding["task"], "exchange/solve");
     let message = finding["message"].as_str().unwrap();
@@ -255,20 +264,20 @@ fn ranks_that_only_take_long_are_named_and_their_stall_clears() {
         message.ends_with("ranks 2,6,10,14 compute in task “exchange/solve”, while 23 ranks wait."),
         "{message}"
     );
-    assert_eq!(stance(&report, 4), json!(["MPI_Waitall", [6], 1, "exchange"]));
-    assert_eq!(stance(&report, 8), json!(["MPI_Gather", [10], null, "exchange"]));
-    assert_eq!(stance(&report, 18), json!(["MPI_File_open", [], null, "exchange"]));
-    assert_eq!(stance(&report, 22), json!(["MPI_Iprobe", [], null, "exchange"]));
+    assert_eq!(blocked_call(&report, 4), json!(["MPI_Waitall", [6], 1, "exchange"]));
+    assert_eq!(blocked_call(&report, 8), json!(["MPI_Gather", [10], null, "exchange"]));
+    assert_eq!(blocked_call(&report, 18), json!(["MPI_File_open", [], null, "exchange"]));
+    assert_eq!(blocked_call(&report, 22), json!(["MPI_Iprobe", [], null, "exchange"]));
 }
 
 #[test]
 fn a_long_computation_under_mpich() {
-    twins(&with_stalls(Mpi::Mpich), &["half_done"], &[2], 4);
+    assert_stall_clears(&with_stalls(Mpi::Mpich), &["half_done"], &[2], 4);
 }
 
 #[test]
-fn a_rank_with_a_file_size_limit_of_zero_is_unheard_and_unharmed() {
-    twins(&with_stalls(Mpi::Open), &["no_room"], &[1, 2], 3);
+fn a_rank_with_a_file_size_limit_of_zero_writes_no_stall_entry_and_survives() {
+    assert_stall_clears(&with_stalls(Mpi::Open), &["no_room"], &[1, 2], 3);
 }
 
 #[test]
@@ -276,7 +285,7 @@ fn a_pause_is_no_stall() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0.4 mpirun -n 2 $BUILT/front --steps 9999999");
     sandbox.control("pause");
-    // Several times what a stall takes to show.
+    // This is several times as long as a stall takes to appear.
     std::thread::sleep(Duration::from_millis(2400));
     assert_eq!(sandbox.load("out").annotations.stall, None);
     sandbox.control("resume");
@@ -285,7 +294,7 @@ fn a_pause_is_no_stall() {
 }
 
 #[test]
-fn zero_seconds_turn_the_watch_off() {
+fn zero_stall_seconds_turn_the_detection_off() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0 mpirun -n 2 $BUILT/front --steps 9999999");
     assert_eq!(sandbox.list("out"), ["segment-001.orders", "segment-001.rankscope"]);

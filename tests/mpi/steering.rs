@@ -1,4 +1,7 @@
-//! Steering from the shell and from a window's lease, in every language.
+//! Steering a running job, in every language: pausing it, stepping it, and setting its variables.
+//!
+//! Commands come from `rankscope control`, or from a window. A window's commands last only while it renews
+//! its lease.
 
 use std::time::{Duration, Instant};
 
@@ -7,17 +10,25 @@ use rankscope_model::steering::{Command, LEASE_TIME};
 use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS, per_rank};
 use serde_json::{Value, json};
 
-on_both_mpis!(in_c, in_fortran, in_python, in_rust, ranks_that_differ_never_hang);
+on_both_mpis!(
+    steering_works_in_c,
+    steering_works_in_fortran,
+    steering_works_in_python,
+    steering_works_in_rust,
+    ranks_that_differ_never_hang
+);
 
-fn changes_reach_all_ranks_at_one_step(sandbox: &Sandbox, program: &str) {
+/// Steers a program that behaves as `steered.c`, and asserts that both ranks apply each command after the
+/// same step.
+fn assert_changes_reach_all_ranks_at_one_step(sandbox: &Sandbox, program: &str) {
     let job = sandbox.start_steerable(&format!("mpirun -n 2 {program}"));
     let first = sandbox.control("pause");
     sandbox.await_steps(first);
     assert_eq!(sandbox.control("step"), first + 1);
     let step = first + 20;
     sandbox.run_to(step);
-    for order in ["set count -4", "set ' Heating Rate' 125e-2", "set loud ON"] {
-        assert_eq!(sandbox.control(order), step);
+    for command in ["set count -4", "set ' Heating Rate' 125e-2", "set loud ON"] {
+        assert_eq!(sandbox.control(command), step);
     }
     assert_eq!(
         sandbox.run("rankscope control out").clean().stdout,
@@ -47,26 +58,26 @@ fn changes_reach_all_ranks_at_one_step(sandbox: &Sandbox, program: &str) {
     assert_eq!(sandbox.list("out"), ["segment-001.rankscope"]);
 }
 
-fn in_c(sandbox: &Sandbox) {
+fn steering_works_in_c(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("steered.c", LINK);
-    changes_reach_all_ranks_at_one_step(sandbox, "./steered");
+    assert_changes_reach_all_ranks_at_one_step(sandbox, "./steered");
 }
 
-fn in_fortran(sandbox: &Sandbox) {
+fn steering_works_in_fortran(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile_fortran("steered.f90", LINK);
-    changes_reach_all_ranks_at_one_step(sandbox, "./steered");
+    assert_changes_reach_all_ranks_at_one_step(sandbox, "./steered");
 }
 
-fn in_python(sandbox: &Sandbox) {
+fn steering_works_in_python(sandbox: &Sandbox) {
     sandbox.make_exclusive();
-    changes_reach_all_ranks_at_one_step(sandbox, "$PYTHON $SOURCE/tests/fixtures/programs/steered.py");
+    assert_changes_reach_all_ranks_at_one_step(sandbox, "$PYTHON $SOURCE/tests/fixtures/programs/steered.py");
 }
 
-fn in_rust(sandbox: &Sandbox) {
+fn steering_works_in_rust(sandbox: &Sandbox) {
     sandbox.make_exclusive();
-    changes_reach_all_ranks_at_one_step(sandbox, "$BUILT/steered-$MPI");
+    assert_changes_reach_all_ranks_at_one_step(sandbox, "$BUILT/steered-$MPI");
 }
 
 fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
@@ -80,7 +91,7 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
     sandbox.control("do stop");
     assert_eq!(job.finish().clean().stdout, format!("step {step}: 50 0.50 0\n").repeat(2));
 
-    // Rank 0 leaves for MPI_Finalize first of three, and then last of two.
+    // Rank 0 reaches MPI_Finalize first of three ranks, and in the second job last of two.
     sandbox.record(3, "./steered uneven").clean();
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [5, 10, 15]);
     sandbox.record(2, "./steered early").clean();
@@ -100,8 +111,9 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
     assert_eq!(sandbox.run("mpirun -n 2 ./off brief").clean().stdout, unchanged.repeat(2));
 }
 
-/// Compares so many steps of the example before and after `middle`. With four ranks on two cores, their times
-/// say more of the scheduler than of the work. So this goes by the reacting cells, which are the costly ones.
+/// Asserts that the example `front` is better balanced in the `steps` steps after `middle` than in those
+/// before. It goes by the number of reacting cells, which are the costly ones, since times would depend on
+/// the scheduler.
 pub fn assert_rebalanced(sandbox: &Sandbox, middle: i64, steps: i64) {
     let [before, after] = [middle - steps + 10, middle + 10].map(|first| {
         let report = sandbox.report(&format!("out --steps {first}..{}", first + steps - 10));
@@ -161,7 +173,10 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
     std::thread::sleep(LEASE_TIME + Duration::from_secs(1));
     let run = sandbox.load("out");
     assert!(run.annotations.steering.is_some_and(|state| state.paused && state.step == step));
-    assert!(run.revision <= before + 1 + since.elapsed().as_secs() / 5, "only signs of life are recorded");
+    assert!(
+        run.revision <= before + 1 + since.elapsed().as_secs() / 5,
+        "only a keep-alive record every 5 s is written"
+    );
     drop(window);
     sandbox.await_steering("the run to go on", |state| !state.paused);
     sandbox.control("do stop");
@@ -181,7 +196,7 @@ fn a_pause_costs_no_time_and_lasts_as_long_as_its_window() {
 }
 
 #[test]
-fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
+fn bad_commands_are_refused_with_their_cause_and_harm_nothing() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let refused = |line: &str, cause: &str| {
         assert_eq!(sandbox.run(&format!("rankscope control {line}")).printed_once(cause).code, 2, "{line}");
@@ -189,7 +204,7 @@ fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
     sandbox.compile("steered.c", LINK);
     let job = sandbox.start_steerable("mpirun -n 2 ./steered");
     sandbox.control("pause");
-    for (order, cause) in [
+    for (command, cause) in [
         ("set count 101", "“count” takes an integer from -5 to 100, not “101”"),
         ("set count 1.5", "an integer from -5 to 100"),
         ("set 'heating rate' nan", "a number from 0.0 to 2.0"),
@@ -200,15 +215,15 @@ fn bad_orders_are_refused_with_their_cause_and_harm_nothing() {
         ("break soon", "a step number, or none"),
         ("jump", "'jump'"),
     ] {
-        refused(&format!("out {order}"), cause);
+        refused(&format!("out {command}"), cause);
     }
     assert_eq!(sandbox.run("stat -c %a out/segment-001.orders").ok().stdout, "600\n");
     sandbox.run("for count in {1..20}; do rankscope control out set count $count & done; wait").clean();
-    assert_eq!(sandbox.load("out").annotations.markers.len(), 21, "no controller's order is lost");
+    assert_eq!(sandbox.load("out").annotations.markers.len(), 21, "no controller's command is lost");
     sandbox.run("echo resume >>out/segment-001.orders").ok();
     assert!(sandbox.run("rankscope control out").clean().stdout.starts_with("paused"));
 
-    // As a killed job leaves it.
+    // The copy looks like the folder of a killed job.
     sandbox.run("cp -a out killed").ok();
     refused("killed resume --timeout 0.2", "it has been killed");
     sandbox.run("head -c 100 out/segment-001.rankscope >killed/segment-002.rankscope").ok();

@@ -1,13 +1,17 @@
-//! Threads inside a rank: the cases of `programs/openmp.c`, with LLVM's runtime and with GCC's.
+//! Threads inside a rank: the cases of `programs/openmp.c`, with LLVM's OpenMP runtime and with GCC's.
+//!
+//! The threads sleep, so their times have lower bounds. That even threads give no finding is tested on
+//! generated recordings, in `offline/command/findings.rs`.
 
 use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS, per_rank, task_calls};
 use serde_json::{Value, json};
 
 use crate::frameworks::{assert_other_tool_saw, build_other_tool, record};
 
-/// It has the entry points of GCC's runtime too. Its threads would spin while they wait.
+/// Selects LLVM's runtime, which also has the entry points of GCC's, and keeps its threads from spinning.
 const LLVM: &str = "LD_PRELOAD=libomp.so.5 KMP_BLOCKTIME=0";
 
+/// Returns an exclusive sandbox in which `openmp.c` has been built.
 fn compiled() -> Sandbox {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.compile("openmp.c", &format!("-g -fopenmp {LINK}"));
@@ -18,6 +22,7 @@ fn thread_finding(report: &Value) -> Option<&Value> {
     report["findings"].as_array().unwrap().iter().find(|finding| finding["kind"] == "thread-imbalance")
 }
 
+/// Returns the number at the JSON `pointer` of a report.
 fn seconds(report: &Value, pointer: &str) -> f64 {
     report.pointer(pointer).and_then(Value::as_f64).unwrap_or_else(|| panic!("no {pointer} in {report}"))
 }
@@ -39,7 +44,7 @@ fn ompt_gives_regions_with_each_threads_work_and_wait_and_the_slow_thread_is_nam
         thread_s(0, "work") >= 0.16 && thread_s(1, "work") >= 1.28 && thread_s(0, "wait") > 0.6,
         "{report}"
     );
-    // The rank has wall time, and a worker's wait ends with the region.
+    // The rank's task has wall time, not the sum over its threads, and a worker's wait ends with the region.
     let solve_s = seconds(&report, "/per_rank/1/tasks/solve/time_s");
     assert!(solve_s <= seconds(&report, "/per_rank/1/compute_s") - 0.16);
     assert!(thread_s(1, "work") + thread_s(1, "wait") <= solve_s, "{report}");
@@ -61,7 +66,7 @@ fn tasks_that_run_at_a_barrier_are_work_and_tiny_nested_regions_are_counted() {
 }
 
 #[test]
-fn regions_are_numbered_in_their_function_and_may_have_several_leaders_at_once() {
+fn regions_are_numbered_in_their_function_and_may_have_several_primary_threads_at_once() {
     let (job, report) =
         record(&compiled(), &format!("{LLVM} KMP_HOT_TEAMS_MAX_LEVEL=1"), 1, "./openmp nested");
     job.clean();
@@ -72,7 +77,7 @@ fn regions_are_numbered_in_their_function_and_may_have_several_leaders_at_once()
 }
 
 #[test]
-fn a_leader_that_waits_in_mpi_is_no_imbalance() {
+fn the_mpi_time_of_a_primary_thread_is_waiting_for_its_worker() {
     let (job, report) = record(&compiled(), LLVM, 2, "./openmp leader_in_mpi");
     job.clean();
     assert!(seconds(&report, "/per_rank/0/threads/1/wait_s") > 0.2, "{report}");

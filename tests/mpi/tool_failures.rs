@@ -1,59 +1,62 @@
-//! Whatever goes wrong in rankscope, the simulation ends as it would have.
+//! Whatever goes wrong in rankscope, the simulation ends as it would have without it. A job that is killed
+//! leaves a recording that can be read.
 
 use rankscope_tests::{Mpi, Sandbox, per_rank, wait_for};
 
 const PROGRAM: &str = "$BUILT/front --steps 200";
 
-fn ends_normally_with_one_warning(sandbox: &Sandbox, line: &str, cause: &str) {
+/// Runs a command that starts the example `front`, which must print its result. The one warning must contain
+/// `cause`.
+fn assert_ends_normally_with_one_warning(sandbox: &Sandbox, line: &str, cause: &str) {
     assert!(sandbox.run(line).ok().printed_once(cause).stdout.contains("checksum"));
 }
 
 #[test]
-fn a_folder_that_cannot_be_made() {
+fn the_job_survives_a_folder_that_cannot_be_made() {
     let line = format!("touch file; mpirun -n 4 rankscope run -o file/out -- {PROGRAM}");
-    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "the run goes on unrecorded");
+    assert_ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "the run goes on unrecorded");
 }
 
 #[test]
-fn a_recording_that_outgrows_its_quota() {
+fn the_job_survives_a_recording_that_outgrows_its_quota() {
     let sandbox = Sandbox::new(Mpi::Open);
     let line = format!(
         "mpirun -n 4 --mca btl self,tcp prlimit --fsize=20000 rankscope run --graphics cpu -o out -- {PROGRAM}"
     );
-    ends_normally_with_one_warning(&sandbox, &format!("PMIX_MCA_gds=hash {line}"), "File too large");
+    assert_ends_normally_with_one_warning(&sandbox, &format!("PMIX_MCA_gds=hash {line}"), "File too large");
     assert_eq!(sandbox.report("out")["complete"], false);
 }
 
 #[test]
-fn an_adapter_that_is_not_there() {
+fn the_job_survives_a_missing_graphics_adapter() {
     let sandbox = Sandbox::new(Mpi::Open);
     let line = format!("mpirun -n 2 rankscope run --graphics 'no such card' -o out -- {PROGRAM}");
-    ends_normally_with_one_warning(&sandbox, &line, "images are drawn on the CPU");
+    assert_ends_normally_with_one_warning(&sandbox, &line, "images are drawn on the CPU");
     assert!(sandbox.path("out/snapshots/latest.png").exists());
 }
 
 #[test]
-fn no_renderer_to_start() {
+fn the_job_survives_a_missing_renderer() {
     let line = "cp $BUILT/front . && PATH=/usr/bin:/bin mpirun -n 2 ./front --steps 200";
-    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), line, "cannot start the renderer");
+    assert_ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), line, "cannot start the renderer");
 }
 
 #[test]
-fn a_window_that_cannot_open() {
+fn the_job_survives_a_window_that_cannot_open() {
     let sandbox = Sandbox::new(Mpi::Open);
     let line = format!("mpirun -n 2 rankscope run --display window -o out -- {PROGRAM}");
-    ends_normally_with_one_warning(&sandbox, &line, "the run goes on headless");
+    assert_ends_normally_with_one_warning(&sandbox, &line, "the run goes on headless");
     assert!(sandbox.path("out/snapshots/latest.png").exists());
 }
 
 #[test]
-fn a_bad_variable_in_a_program_with_hooks() {
+fn a_job_with_hooks_survives_a_bad_variable() {
     let line = format!("RANKSCOPE_DISPLAY=none RANKSCOPE_SNAPSHOT_SIZE=huge mpirun -n 4 {PROGRAM}");
-    ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "RANKSCOPE_SNAPSHOT_SIZE: 'huge'");
+    assert_ends_normally_with_one_warning(&Sandbox::new(Mpi::Open), &line, "RANKSCOPE_SNAPSHOT_SIZE: 'huge'");
 }
 
 #[test]
-fn disabled_on_one_rank_only() {
+fn disabling_one_rank_disables_the_whole_job() {
     let sandbox = Sandbox::new(Mpi::Open);
     sandbox
         .run(&format!("mpirun -n 3 rankscope run -- {PROGRAM} : -n 1 rankscope run --disable -- {PROGRAM}"))

@@ -1,4 +1,5 @@
-//! Nodes, GPUs and switches. The topologies are made up.
+//! How a job records its nodes, cores, GPUs and switches. The nodes are simulated on this machine, and their
+//! topologies are made up.
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
@@ -10,7 +11,8 @@ use serde_json::{Value, json};
 const RECORD: &str = "rankscope run --display none -o out";
 const X11_FIRST_PORT: u16 = 6000;
 
-fn of_nodes(report: &Value, field: &str) -> Value {
+/// Returns one field of every node in a report.
+fn per_node(report: &Value, field: &str) -> Value {
     report["nodes"].as_array().unwrap().iter().map(|node| node[field].clone()).collect()
 }
 
@@ -23,7 +25,7 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
     let display = TcpListener::bind("127.0.0.1:0").unwrap();
     display.set_nonblocking(true).unwrap();
     sandbox.set("DISPLAY", &format!("127.0.0.1:{}", display.local_addr().unwrap().port() - X11_FIRST_PORT));
-    // The launcher's own hwloc is kept from the displays too; the ranks' is not.
+    // The launcher's hwloc is kept from probing displays. The ranks are not, so rankscope must avoid that itself.
     let watched = "env -u HWLOC_PLUGINS_BLACKLIST LD_PRELOAD=$PWD/watch_hwloc:$FAKE_HOST_LIBRARY \
                    LD_DEBUG=libs LD_DEBUG_OUTPUT=loader";
     sandbox
@@ -37,7 +39,8 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
     let events = |client: &str| -> Vec<&str> {
         log.lines().filter(|line| line.contains(client)).filter_map(|line| line.split(' ').next()).collect()
     };
-    // The stand-in cannot get in front of our private hwloc, so a probe of that one's would have no client.
+    // `watch_hwloc` cannot intercept the discovery of rankscope's private hwloc. If that probed a display or a GPU
+    // runtime, the log would attribute it to "nobody".
     assert_eq!(events("nobody"), [""; 0]);
     let loads = sandbox.run("cat loader.* | grep -c 'calling init: .*/rankscope/libhwloc.so'").ok().stdout;
     assert_eq!(loads, "2\n");
@@ -66,7 +69,7 @@ if cpus:
 }
 
 #[test]
-fn unlike_nodes_keep_their_own_cores_limits_gpus_and_switches() {
+fn different_nodes_keep_their_own_cores_limits_gpus_and_switches() {
     let mut sandbox = Sandbox::new(Mpi::Open);
     let launch = sandbox.simulated_nodes(3, 1);
     let node = r#"
@@ -84,18 +87,18 @@ fn unlike_nodes_keep_their_own_cores_limits_gpus_and_switches() {
         {"name": "cuda0", "model": "Model One", "cpus": [0, 1]},
         {"name": "gpu1", "model": "AMD 1002:0002", "cpus": [2, 4]},
     ]);
-    assert_eq!(of_nodes(&report, "host"), json!(["node01", "node02", "node03"]));
-    assert_eq!(of_nodes(&report, "cores"), json!([3, 6, 8]));
-    assert_eq!(of_nodes(&report, "hardware_threads"), json!([4, 6, 16]));
-    assert_eq!(of_nodes(&report, "gpus"), json!([gpus, [], []]));
-    assert_eq!(of_nodes(&report, "switches"), json!([["sw.2.1", "sw.1.1"], ["sw.2.1", "sw.1.2"], []]));
+    assert_eq!(per_node(&report, "host"), json!(["node01", "node02", "node03"]));
+    assert_eq!(per_node(&report, "cores"), json!([3, 6, 8]));
+    assert_eq!(per_node(&report, "hardware_threads"), json!([4, 6, 16]));
+    assert_eq!(per_node(&report, "gpus"), json!([gpus, [], []]));
+    assert_eq!(per_node(&report, "switches"), json!([["sw.2.1", "sw.1.1"], ["sw.2.1", "sw.1.2"], []]));
     assert_eq!(report["nodes"][0]["allowed_cpus"], json!([2, 4]));
     let cores: Vec<String> = sandbox.load("out").nodes[&0].cores().iter().map(ToString::to_string).collect();
     assert_eq!(cores, ["0-1", "2", "4"]);
 
     sandbox.run("echo 'BlockName=rack Nodes=gpu.7,NODE03.example.org' >blocks").ok();
-    let laid_over = sandbox.report("out --topology blocks");
-    assert_eq!(of_nodes(&laid_over, "switches"), json!([["sw.2.1", "sw.1.1"], ["rack"], ["rack"]]));
+    let overridden = sandbox.report("out --topology blocks");
+    assert_eq!(per_node(&overridden, "switches"), json!([["sw.2.1", "sw.1.1"], ["rack"], ["rack"]]));
     sandbox
         .run("rankscope snapshot out --topology blocks -o out.png --size 960x540")
         .ok()
@@ -112,7 +115,7 @@ fn a_topology_file_is_recorded_with_its_idle_hosts_and_a_bad_one_stops_only_a_re
     let write = |text: &str| std::fs::write(sandbox.path("t.conf"), text).unwrap();
     write("SwitchName=top Switches=s[1-2]\nSwitchName=s1 Nodes=node01\nSwitchName=s2 Nodes=node[02-04]\n");
     sandbox.run(&launch).clean();
-    assert_eq!(of_nodes(&sandbox.report("out"), "switches"), json!([["top", "s1"], ["top", "s2"]]));
+    assert_eq!(per_node(&sandbox.report("out"), "switches"), json!([["top", "s1"], ["top", "s2"]]));
     assert_eq!(
         Fabric::new(&sandbox.load("out")).idle.into_values().collect::<Vec<_>>(),
         [["node03", "node04"]]
@@ -134,6 +137,6 @@ fn a_topology_file_is_recorded_with_its_idle_hosts_and_a_bad_one_stops_only_a_re
     let cause = "t.conf: line 2: the switches form a cycle";
     assert!(sandbox.run(&launch).ok().printed_once(cause).stdout.contains("checksum"));
     let report = sandbox.report("out");
-    assert_eq!((&report["complete"], of_nodes(&report, "switches")), (&json!(true), json!([[], []])));
+    assert_eq!((&report["complete"], per_node(&report, "switches")), (&json!(true), json!([[], []])));
     assert_eq!(sandbox.run("rankscope report out --topology t.conf").printed_once(cause).code, 2);
 }

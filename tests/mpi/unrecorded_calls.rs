@@ -1,13 +1,17 @@
-//! MPI calls that rankscope cannot see. The job runs as it does bare, and gets one warning that names the cause.
+//! MPI calls that rankscope cannot record. The job must run as it does without rankscope, and get one warning
+//! that names the cause. Each test is named after that cause. A back end is rankscope's library for one
+//! family of MPIs.
 
 use rankscope_tests::{Finished, Mpi, Sandbox, per_rank, wait_for};
 
 on_both_mpis!(a_back_end_is_missing, only_some_ranks_run_under_rankscope, the_program_calls_profiling_names);
 
 const RESULT: &str = "2 ranks, sum 55\n";
+/// The compiler arguments that build the ring, which prints [`RESULT`].
 const RING: &str =
     "$SOURCE/tests/fixtures/programs/linking/main.c $SOURCE/tests/fixtures/programs/linking/ring.c -o ring";
 
+/// Asserts that the ring ran correctly, left no recording, and got one warning that contains `cause`.
 #[track_caller]
 fn assert_unrecorded(sandbox: &Sandbox, job: Finished, cause: &str) {
     let job = job.ok().printed_once("warning: nothing ").printed_once(cause);
@@ -41,7 +45,7 @@ fn the_program_has_the_standard_abi() {
     );
 }
 
-/// MPICH with the symbol renamed by which we know it.
+/// The MPI is a copy of MPICH, in which the symbol that rankscope identifies it by has been renamed.
 #[test]
 fn an_mpi_that_cannot_be_identified_is_recorded_once_the_flag_names_its_abi() {
     let mut sandbox = Sandbox::new(Mpi::Mpich);
@@ -82,7 +86,7 @@ fn a_script_replaces_the_preload_and_its_other_programs_stay_quiet() {
 }
 
 #[test]
-fn mpi_is_loaded_where_no_library_can_follow() {
+fn mpi_is_loaded_where_it_cannot_be_intercepted() {
     let sandbox = Sandbox::new(Mpi::Mpich);
     sandbox
         .run("cd $SOURCE/tests/fixtures/programs/linking; mpicc -shared -fPIC ring.c -o $OLDPWD/ring.so")
@@ -102,7 +106,7 @@ fn mpi_is_loaded_where_no_library_can_follow() {
 }
 
 #[test]
-fn the_prefix_has_a_colon() {
+fn the_installation_prefix_has_a_colon() {
     let sandbox = Sandbox::new(Mpi::Open);
     sandbox.run(&format!("cp -r $STAGE a:b; mpicc {RING}")).ok();
     let job = sandbox.run("mpirun -n 2 a:b/bin/rankscope run -o out ./ring");
@@ -113,7 +117,7 @@ fn the_prefix_has_a_colon() {
 fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("loading/cases.c", "-pthread");
-    // On MPICH, rank 0 is not among them, and the others' first call matches our own barrier.
+    // On MPICH, rank 0 runs without rankscope, and the program's first call matches rankscope's own barrier.
     let (first, second) = match sandbox.mpi {
         Mpi::Open => ("rankscope run -o out ./cases splits", "./cases splits"),
         Mpi::Mpich => ("./cases synchronises", "rankscope run -o out ./cases synchronises"),
@@ -124,7 +128,8 @@ fn only_some_ranks_run_under_rankscope(sandbox: &Sandbox) {
     job.finish().printed_once("warning: rank ");
 }
 
-/// Each of the 400,000 receives ends unseen. Were the cost quadratic, the job would pass its time-out.
+/// Each of the 400,000 receives completes in `PMPI_Wait`, which rankscope does not see. If the cost of such
+/// leftover requests were quadratic, the job would exceed its time-out.
 fn the_program_calls_profiling_names(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("loading/cases.c", "-pthread -DPROFILING_NAMES");

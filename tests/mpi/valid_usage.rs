@@ -1,10 +1,15 @@
-//! Lawful habits of programs that must not upset rankscope, nor it them: the cases of `programs/valid_usage.c`.
+//! Valid but unusual uses of MPI and of the system, which rankscope must neither disturb nor miscount. Most
+//! jobs are the cases of `programs/valid_usage.c`.
 
 use rankscope_tests::{LINK, Sandbox, per_rank};
 
-on_both_mpis!(under_run, with_hooks_alone, hooks_in_a_library_of_the_programs);
+on_both_mpis!(
+    unusual_programs_work_under_rankscope_run,
+    unusual_programs_work_with_hooks_alone,
+    hooks_work_in_a_library_of_the_program
+);
 
-fn under_run(sandbox: &Sandbox) {
+fn unusual_programs_work_under_rankscope_run(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
     let headless =
@@ -29,7 +34,7 @@ fn under_run(sandbox: &Sandbox) {
     assert!(sandbox.report("out")["per_rank"][0]["compute_s"].as_f64() >= Some(0.3));
 }
 
-fn with_hooks_alone(sandbox: &Sandbox) {
+fn unusual_programs_work_with_hooks_alone(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("valid_usage.c", &format!("-pthread {LINK}"));
     sandbox.run("RANKSCOPE_DISPLAY=none mpirun -n 2 ./valid_usage dismisses_workers_in_finalize").clean();
@@ -38,8 +43,8 @@ fn with_hooks_alone(sandbox: &Sandbox) {
     assert_eq!(per_rank(&sandbox.report("rankscope-out"), "/mpi/MPI_Barrier/calls"), [1, 1]);
 }
 
-/// The program links MPI itself, which so comes before the wrappers.
-fn hooks_in_a_library_of_the_programs(sandbox: &Sandbox) {
+/// The program links MPI itself, so MPI comes before rankscope's wrappers in the order of symbol lookup.
+fn hooks_work_in_a_library_of_the_program(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     let main = "int solve(int, char **); int main(int count, char **words) { return solve(count, words); }";
     std::fs::write(sandbox.path("main.c"), main).unwrap();

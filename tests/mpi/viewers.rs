@@ -1,4 +1,4 @@
-//! Viewers that come and go, on this host and through ssh.
+//! Viewers (`rankscope view`) that attach to a running job and detach again, on this host and through ssh.
 
 use rankscope_format::control::ControlMessage;
 use rankscope_format::file_header;
@@ -9,7 +9,7 @@ use rankscope_tests::{
     Mpi, Running, Sandbox, Screen, SshServer, WITH_SSH, last_step_in_title, per_rank, wait_for,
 };
 
-use crate::scale::{TINY_JOB, await_rewritings};
+use crate::scale::{TINY_JOB, await_compactions};
 
 const JOB: &str = "mpirun -n 2 $BUILT/front --steps 9999999";
 
@@ -18,6 +18,7 @@ fn step_shown(sandbox: &Sandbox, screen: &Screen) -> Option<i64> {
     last_step_in_title(&screen.title(sandbox, &screen.window(sandbox)?))
 }
 
+/// Ends a viewer with `signal`, and waits until its window has gone.
 fn close(sandbox: &Sandbox, screen: &Screen, viewer: Running, signal: i32) {
     viewer.signal(signal);
     assert_eq!(viewer.finish().code, 128 + signal);
@@ -30,7 +31,7 @@ fn viewers_attach_and_detach_and_the_totals_stay_exact() {
     let screen = Screen::start(&mut sandbox);
     let job = sandbox.start_steerable(JOB);
     for signal in [libc::SIGKILL, libc::SIGTERM, libc::SIGKILL, libc::SIGHUP] {
-        // Under `nohup`, the viewer would inherit its deafness.
+        // Under `nohup`, the viewer would inherit that SIGHUP is ignored.
         let view = "exec env --default-signal=HUP rankscope view out";
         let (step, viewer) = (sandbox.control("status"), sandbox.start(view));
         wait_for("a later step in the window", || {
@@ -45,7 +46,8 @@ fn viewers_attach_and_detach_and_the_totals_stay_exact() {
     assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), volume), ((1, 0), volume)].into());
 }
 
-/// The records in what each successful `ssh` has printed.
+/// Returns, for each successful `ssh` connection, the bytes of the whole records that came through it. The
+/// two lines before them, and the ten zero bytes that mark "caught up", are left out.
 fn records_by_link(sandbox: &Sandbox) -> Vec<Vec<u8>> {
     let records = |id: &str| {
         let output = std::fs::read(sandbox.path(&format!("ssh/output-{id}"))).ok()?;
@@ -78,7 +80,7 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
     drop(server);
     sandbox.run("kill -KILL $(cat ssh/calls)").ok();
     sandbox.await_steering("the pause to end with the link", |state| !state.paused);
-    wait_for("a try that fails", || viewer.stderr().contains("Connection refused").then_some(()));
+    wait_for("a reconnection that fails", || viewer.stderr().contains("Connection refused").then_some(()));
     let step = sandbox.control("status");
     let _server = SshServer::restart(&sandbox);
     wait_for("a later step in the window", || step_shown(&sandbox, &screen).filter(|&shown| shown > step));
@@ -91,13 +93,13 @@ fn a_remote_view_steers_and_goes_on_where_its_link_dropped() {
         (links.len() == 2 && links.concat() == recording[file_header().len()..]).then_some(())
     });
     viewer.signal(libc::SIGTERM);
-    let said = ["the link to @cluster has dropped; reconnecting", "reconnected to @cluster"];
+    let expected = ["the link to @cluster has dropped; reconnecting", "reconnected to @cluster"];
     let user = sandbox.run("printf %s@ $(id -un)").ok().stdout;
-    assert_eq!(viewer.finish().messages(), said.map(|line| line.replace('@', &user)));
+    assert_eq!(viewer.finish().messages(), expected.map(|line| line.replace('@', &user)));
 }
 
 #[test]
-fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down() {
+fn a_remote_view_keeps_exact_totals_across_compactions_with_its_link_up_or_down() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let (screen, server) = (Screen::start(&mut sandbox), SshServer::start(&sandbox));
     let job = sandbox.start_steerable(TINY_JOB);
@@ -111,11 +113,11 @@ fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down()
         });
     };
     catches_up();
-    await_rewritings(&sandbox, 1);
+    await_compactions(&sandbox, 1);
     catches_up();
     drop(server);
     sandbox.run("kill -KILL $(cat ssh/calls)").ok();
-    await_rewritings(&sandbox, 2);
+    await_compactions(&sandbox, 2);
     let _server = SshServer::restart(&sandbox);
     catches_up();
     let steps = sandbox.control("do stop") as u64;
@@ -124,25 +126,25 @@ fn a_remote_view_keeps_exact_totals_across_rewritings_with_its_link_up_or_down()
     let (run, launches) = wait_for("the last record", || {
         let (records, mut run, mut launches) = (records_by_link(&sandbox).concat(), Run::default(), 0);
         let mut rest = &records[..];
-        while let Ok(message) = rankscope_format::decode(&mut rest) {
-            launches += u32::from(matches!(message, Some(Record::Launch(_))));
-            message.into_iter().for_each(|message| run.apply(message));
+        while let Ok(record) = rankscope_format::decode(&mut rest) {
+            launches += u32::from(matches!(record, Some(Record::Launch(_))));
+            record.into_iter().for_each(|record| run.apply(record));
         }
         run.complete.then_some((run, launches))
     });
-    assert!(launches > 1, "it starts afresh where its place was merged away");
+    assert!(launches > 1, "the viewer starts again if a compaction has merged its position away");
     assert_eq!(Vec::from_iter(run.ranks.values().map(|rank| rank.total.steps.count)), [steps; 2]);
 }
 
 #[test]
-fn what_a_viewer_has_ordered_ends_when_it_is_killed_or_its_link_drops_or_falls_silent() {
+fn a_viewers_pause_or_break_ends_when_it_is_killed_or_its_link_drops_or_goes_idle() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let _server = SshServer::start(&sandbox);
     let job = sandbox.start_steerable(JOB);
-    let viewer = |order: Command, then: &str, way: &str| {
-        let line = ControlMessage::Request { request_id: 0, lease: None, command: Some(order) }.to_line();
+    let viewer = |command: Command, then: &str, through: &str| {
+        let line = ControlMessage::Request { request_id: 0, lease: None, command: Some(command) }.to_line();
         let serve = "$STAGE/bin/rankscope serve --from 0 $PWD/out >/dev/null";
-        sandbox.start(&format!("{WITH_SSH} {{ echo '{line}'; {then}; }} | {way} {serve}"))
+        sandbox.start(&format!("{WITH_SSH} {{ echo '{line}'; {then}; }} | {through} {serve}"))
     };
     let heartbeat = "while sleep 0.2; do echo; done";
 

@@ -1,4 +1,4 @@
-//! The live window, on a real X server.
+//! The live window of a running job, on a virtual X server. The job is the example `front`.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use rankscope_tests::{Mpi, Picture, Running, Sandbox, Screen, last_step_in_title
 
 use crate::steering::assert_rebalanced;
 
-/// The last step that the example has printed.
+/// Returns the last step that the example has printed.
 fn step_reached(job: &Running) -> i64 {
     job.stdout()
         .lines()
@@ -15,7 +15,8 @@ fn step_reached(job: &Running) -> i64 {
         .unwrap_or(0)
 }
 
-/// Runs the example until a file named `stop` appears, and waits for its window to be drawn.
+/// Starts the example, which runs until a file named `stop` appears, and waits until its window is drawn.
+/// Returns the job and the window's X id.
 fn start_example(sandbox: &Sandbox, screen: &Screen) -> (Running, String) {
     let job = sandbox.start(
         "mpirun -n 4 rankscope run -o out -- $BUILT/front --steps 9999999 --print-every 5 --stop-file stop",
@@ -25,7 +26,8 @@ fn start_example(sandbox: &Sandbox, screen: &Screen) -> (Running, String) {
     (job, window)
 }
 
-fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::Finished {
+/// Asserts that the example makes 200 more steps, and then ends with a complete recording and a final image.
+fn assert_goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::Finished {
     let step = step_reached(&job);
     wait_for("more steps", || (step_reached(&job) > step + 200).then_some(()));
     sandbox.run("touch stop").ok();
@@ -37,7 +39,7 @@ fn goes_on_to_a_normal_end(sandbox: &Sandbox, job: Running) -> rankscope_tests::
 }
 
 #[test]
-fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going() {
+fn the_window_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
@@ -61,7 +63,7 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
         "from a step's end to the screen: least {:?}, median {:?}, most {:?}; untouched {untouched:?}",
         lags[0], lags[5], lags[10]
     );
-    // The least of them is the delay that is built in; the rest depends on how busy the machine is.
+    // The least of the eleven lags is the delay that is built in. The others add how busy the machine was.
     assert!(lags[0] < Duration::from_secs(1));
 
     // Rank 1 owns the lower right quarter.
@@ -77,7 +79,7 @@ fn it_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_run_going
 
     sandbox.run(&format!("xdotool windowfocus --sync {window} key q")).ok();
     wait_for("the window to close", || screen.window(&sandbox).is_none().then_some(()));
-    goes_on_to_a_normal_end(&sandbox, job).clean();
+    assert_goes_on_to_a_normal_end(&sandbox, job).clean();
 }
 
 #[test]
@@ -86,7 +88,7 @@ fn a_destroyed_window_leaves_the_run_going() {
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
     sandbox.run(&format!("xdotool windowclose {window}")).ok();
-    goes_on_to_a_normal_end(&sandbox, job);
+    assert_goes_on_to_a_normal_end(&sandbox, job);
 }
 
 #[test]
@@ -95,11 +97,11 @@ fn losing_the_x_server_leaves_the_run_going() {
     let screen = Screen::start(&mut sandbox);
     let (job, _) = start_example(&sandbox, &screen);
     drop(screen);
-    goes_on_to_a_normal_end(&sandbox, job);
+    assert_goes_on_to_a_normal_end(&sandbox, job);
 }
 
 #[test]
-fn its_buttons_pause_step_and_rebalance_the_example_and_its_death_ends_its_pause() {
+fn the_buttons_pause_step_and_rebalance_the_example_and_killing_the_viewer_ends_its_pause() {
     const PAUSE: (usize, usize) = (138, 694);
     const STEP: (usize, usize) = (200, 694);
     const REBALANCE: (usize, usize) = (432, 694);

@@ -1,7 +1,9 @@
-//! Generates `rankscope.h` from the library's source. With `UPDATE_HEADER=1` the test rewrites it.
+//! Checks that the C header `rankscope.h` is what its template and the library's Rust source generate. With
+//! `UPDATE_HEADER=1`, the test rewrites the header.
 
 use rankscope_tests::source;
 
+/// Returns the C declarations that cbindgen generates for a Rust file, with the types in `include`.
 fn bindings(file: &str, include: &[&str]) -> String {
     let mut config = cbindgen::Config::default();
     (config.language, config.style) = (cbindgen::Language::C, cbindgen::Style::Type);
@@ -20,7 +22,8 @@ fn parameter_names(prototype: &str) -> Vec<&str> {
     names.filter(|&name| name != "void").collect()
 }
 
-/// For a hook that begins or ends a task: a macro of its name, which makes the call only in a recording.
+/// For a hook that begins or ends a task, returns a macro of the same name that calls it only while
+/// recording.
 fn guard(prototype: &str) -> Option<String> {
     let (name, parameters) = prototype.strip_prefix("void ")?.trim_end_matches(';').split_once('(')?;
     let names = parameter_names(prototype).join(", ");
@@ -33,7 +36,8 @@ fn guard(prototype: &str) -> Option<String> {
     })
 }
 
-/// An inline function with the same prototype that does nothing, and leaves no argument unused.
+/// Returns an inline function with the same prototype that does nothing, for builds with `RANKSCOPE_OFF`. It
+/// uses each argument, so that the compiler does not warn.
 fn stub(prototype: &str) -> String {
     let head = prototype.trim_end_matches(';');
     let uses: String = parameter_names(prototype).iter().map(|name| format!(" (void){name};")).collect();

@@ -1,12 +1,15 @@
-//! Each export, read back by the tool that it is for. `make test-ecosystem` installs those.
+//! Each export of `rankscope export`, read back by the tool that it is meant for: Perfetto, Extra-P, pandas
+//! and VTK. `make test-all` installs those tools.
 
 use rankscope_tests::scenarios::{generate_paced, record_paced};
 use rankscope_tests::{Lockstep, Mpi, Sandbox};
 use serde_json::{Value, json};
 
+/// The name of a metric of `paced.c`, which needs escaping in every format.
 const RESIDUAL: &str = "=residual, \"<L2>\"";
 
-/// What `tests/fixtures/consumers/read_CONSUMER.py` makes of an export.
+/// Exports a recording to `file`, and returns the JSON that `tests/fixtures/consumers/read_CONSUMER.py`
+/// prints for it.
 fn read_back(sandbox: &Sandbox, consumer: &str, arguments: &str, file: &str) -> Value {
     sandbox.run(&format!("rankscope export {arguments} -o {file}")).clean();
     let script = format!("$SOURCE/tests/fixtures/consumers/read_{consumer}.py");
@@ -16,6 +19,7 @@ fn read_back(sandbox: &Sandbox, consumer: &str, arguments: &str, file: &str) -> 
     serde_json::from_str(&read.stdout).unwrap()
 }
 
+/// Asserts that `value` differs from `expected` by at most this `share` of it.
 #[track_caller]
 fn assert_near(value: &Value, expected: f64, share: f64) {
     assert!(

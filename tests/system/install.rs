@@ -1,9 +1,11 @@
-//! x
+//! Builds rankscope from a fresh clone, and uses both the installation and the unpacked tarball of `make
+//! dist`.
 
-use rankscope_tests::scenarios::three_languages_work;
+use rankscope_tests::scenarios::assert_user_projects_record;
 use rankscope_tests::{Mpi, Sandbox};
 
-/// A repository of the working tree, and a copy of our build folder, which saves compiling every crate again.
+/// Makes the git repository `origin` from the working tree. It also copies the build folder to `build`, which
+/// saves compiling every dependency again.
 fn publish(sandbox: &mut Sandbox) {
     sandbox.set("CARGO_TARGET_DIR", sandbox.path("build").to_str().unwrap());
 
@@ -29,16 +31,16 @@ fn publish(sandbox: &mut Sandbox) {
 }
 
 #[test]
-fn from_a_clone_and_from_its_tarball() {
+fn an_installation_from_a_clone_and_its_moved_tarball_both_work() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     publish(&mut sandbox);
     // Naming every package keeps the features of the crates that are already built.
-    let make = "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test offline' MPICC=mpicc.openmpi";
+    let make = "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test fuzz' MPICC=mpicc.openmpi";
     sandbox.build(&format!(
         "git clone -q file://$PWD/origin clone && {make} install PREFIX=$PWD/prefix && {make} dist"
     ));
     sandbox.run("mkdir 'moved here' && tar -xf build/dist/*.tar.gz -C 'moved here' --strip-components 1 && rm -rf clone build").ok();
-    three_languages_work(&sandbox, "$PWD/prefix");
+    assert_user_projects_record(&sandbox, "$PWD/prefix");
     sandbox.run("rm -r prefix").ok();
-    three_languages_work(&sandbox, "$PWD/moved here");
+    assert_user_projects_record(&sandbox, "$PWD/moved here");
 }

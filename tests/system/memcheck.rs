@@ -1,4 +1,4 @@
-//! The test programs under valgrind's memcheck, which `make valgrind` runs.
+//! Runs the test programs under valgrind's memcheck, and looks for errors in rankscope's libraries.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ const LIBRARY: &str = "librankscope";
 const MEMCHECK: &str = "rankscope run --mpi openmpi --display none -o out -- valgrind --xml=yes --xml-file=logs/%p \
      --num-callers=30 --leak-check=full --show-leak-kinds=definite --fair-sched=yes --read-inline-info=no";
 
-/// Starting MPI is what takes the time, so each job has many cases, in the order of its program's `main`.
+/// The ranks and the command of each job. Starting MPI takes most of the time, so a job runs many cases,
+/// which must be in the order of its program's `main`.
 const JOBS: [(u32, &str); 9] = [
     (4, "counting reused_handles+intercommunicator+ignored_arguments+any_source"),
     (
@@ -25,8 +26,9 @@ const JOBS: [(u32, &str); 9] = [
     (1, "every_hook"),
 ];
 
-/// MPI leaks and sends unset bytes, also inside our wrappers. So an error is ours if our code made the
-/// access or the allocation, or if it is a bad access with our code anywhere in its stacks.
+/// Returns whether an error in memcheck's XML is rankscope's. MPI itself leaks and sends unset bytes, also
+/// inside rankscope's wrappers. So an error counts if rankscope's code made the access or the allocation, or
+/// if it is an invalid access with that code anywhere in its stacks.
 fn is_ours(error: &str) -> bool {
     let mut objects = error.split("<obj>").skip(1).filter_map(|rest| rest.split('<').next());
     let culprit = objects.find(|object| !object.contains("vgpreload") && !object.contains("/libc."));
@@ -38,7 +40,7 @@ fn start(sandbox: &Sandbox, ranks: u32, program: &str) -> Running {
     sandbox.start(&format!("rm -rf logs out; mkdir logs; mpirun -n {ranks} {MEMCHECK} ./{program}"))
 }
 
-/// Our errors in a job, which must have been recorded.
+/// Waits for a job, which must leave a complete recording, and returns rankscope's errors in it.
 fn errors(sandbox: &Sandbox, job: Running) -> Vec<String> {
     job.finish_within(Duration::from_secs(600)).ok();
     assert_eq!(sandbox.report("out")["complete"], true);

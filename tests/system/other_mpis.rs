@@ -1,4 +1,5 @@
-//! x
+//! Every way in which a program can reach MPI, on the MPIs of PyPI and conda-forge that `scripts/mpis.sh`
+//! installs. The harness's `scenarios::linking` lists the ways.
 
 use rankscope_tests::Sandbox;
 use rankscope_tests::scenarios::linking::{

@@ -1,4 +1,4 @@
-//! x
+//! The memory of a renderer that follows a very long run must level off, because it merges old frames.
 
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -14,35 +14,35 @@ use rankscope_tests::{Mpi, Sandbox, resident_kib, wait_for};
 #[test]
 fn a_viewers_memory_levels_off_once_its_history_is_full() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    let [.., full, later] =
-        a_renderers_kib_in_quarters_of_the_churn_repeated(&sandbox, &record_churn(&sandbox));
+    let [.., full, later] = renderer_kib_after_each_quarter(&sandbox, &record_churn(&sandbox));
     // Were nothing merged, each quarter would add 4 MiB or more for each rank.
     assert!(later < full + (8 << 10), "{full} KiB, then {later}");
 }
 
-/// The job would take minutes to fill a viewer's history. So its recording is joined to itself, and goes to a
-/// renderer as one long run.
-fn a_renderers_kib_in_quarters_of_the_churn_repeated(sandbox: &Sandbox, once: &Run) -> [u64; 4] {
+/// Feeds a renderer a long run, and returns its memory after each quarter of it. A real job would take
+/// minutes to fill the renderer's history, so the recording `out`, loaded as `once`, is joined to itself many
+/// times.
+fn renderer_kib_after_each_quarter(sandbox: &Sandbox, once: &Run) -> [u64; 4] {
     let each = (4_usize << 20).div_ceil(once.ranks[&0].timeline(Axis::Step).weight());
     // Before the last quarter, the overview has its 150,000 rows too.
     let each = each.max(80_000_usize.div_ceil(once.overview.bins(Axis::Step).weight()));
     let copies = format!("$(seq -f out/segment-%03g.rankscope 2 {})", 4 * each);
     sandbox.run(&format!("for copy in {copies}; do ln out/segment-001.rankscope $copy; done")).ok();
     let (_, mut file) = Segment::claim(&sandbox.path("long")).unwrap();
-    let mut write = |message| {
-        let mut record = Vec::new();
-        rankscope_format::encode(&message, &mut record).unwrap();
-        file.write_all(&record).unwrap();
+    let mut write = |record| {
+        let mut bytes = Vec::new();
+        rankscope_format::encode(&record, &mut bytes).unwrap();
+        file.write_all(&bytes).unwrap();
     };
-    // The allocator would keep an image's buffers, or not, by chance.
+    // Without a fixed threshold, chance decides whether the allocator keeps the buffers of an image.
     let _viewer = sandbox.start("mkfifo open; MALLOC_MMAP_THRESHOLD_=65536 rankscope render --display headless long <>open; sleep 600");
     let mut reader = Reader::joining(sandbox.path("out"));
     let quarters = [1, 2, 3, 4].map(|quarter| {
         let mut restarts = 0;
-        let copy = |message| {
-            restarts += usize::from(matches!(message, Record::Marker(_)));
-            match message {
-                // A frame at a time, or the renderer's queue of messages would outweigh its history.
+        let copy = |record| {
+            restarts += usize::from(matches!(record, Record::Marker(_)));
+            match record {
+                // Each frame gets a record of its own, or the renderer's queue of records would outweigh its history.
                 Record::Batch(Batch { rank, new_symbols, frames, .. }) => {
                     write(Record::Batch(Batch { rank, new_symbols, ..Batch::default() }));
                     for frame in frames {
@@ -50,7 +50,7 @@ fn a_renderers_kib_in_quarters_of_the_churn_repeated(sandbox: &Sandbox, once: &R
                     }
                 }
                 Record::End => {}
-                message => write(message),
+                record => write(record),
             }
             if restarts < each { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };

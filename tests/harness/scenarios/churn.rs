@@ -1,4 +1,4 @@
-//! x
+//! A long job whose patches and communicators keep changing, to show that rankscope's memory stays bounded.
 
 use rankscope_model::frame::Axis;
 use rankscope_store::run::Run;
@@ -6,6 +6,8 @@ use rankscope_store::run::Run;
 use crate::process::{resident_kib, wait_for};
 use crate::sandbox::{LINK, Sandbox};
 
+/// Records the million steps of `churn.c` into `out`, and returns the run. Asserts that the two ranks and the
+/// renderer hardly grow in the second half, and that the loaded run is small.
 pub fn record_churn(sandbox: &Sandbox) -> Run {
     sandbox.compile("churn.c", LINK);
     let run = "rankscope run --display headless --graphics cpu --snapshot-size 640x360 -o out --";
@@ -23,7 +25,8 @@ pub fn record_churn(sandbox: &Sandbox) -> Run {
     });
     job.finish().clean();
     println!("KiB in the two ranks and the renderer: {half:?} at half, {end:?} at the end");
-    // Eight bytes a step would pass the first bound. The renderer fills a history of 4 MiB a rank.
+    // A leak of eight bytes a step would exceed a rank's bound. The renderer is still filling its history, which
+    // takes up to 4 MiB for each rank.
     for (process, allowed) in [3 << 10, 3 << 10, 12 << 10].into_iter().enumerate() {
         assert!(end[process] < half[process] + allowed, "{half:?}, then {end:?}");
     }

@@ -1,8 +1,9 @@
-//! x
+//! Checks of the `rankscope` command that tests with and without an installation both make.
 
 use crate::sandbox::Sandbox;
 
-/// The lowest `ulimit -v`, in KiB and to the next MiB, under which the system can start the command.
+/// Returns the lowest `ulimit -v` under which the system can start the command, in KiB and rounded up to a
+/// MiB.
 pub fn least_address_space(sandbox: &Sandbox) -> u64 {
     let starts =
         |kib: &u64| sandbox.run(&format!("ulimit -c 0 -v {kib}; exec rankscope --version")).code == 0;
@@ -10,7 +11,8 @@ pub fn least_address_space(sandbox: &Sandbox) -> u64 {
     limits[limits.partition_point(|kib| !starts(kib))]
 }
 
-/// Writes every report and export of `out` to a file in `shown`, and searches those.
+/// Writes every report and export of the recording `out` into the folder `shown`, and asserts that none
+/// contains "hush", with which every made-up secret starts.
 pub fn assert_no_command_shows_a_secret(sandbox: &Sandbox) {
     sandbox
         .run(

@@ -1,16 +1,22 @@
-//! Each way in which a program reaches MPI, on each MPI: recorded, it runs as it does bare, and is counted exactly.
+//! The ways in which a program can reach MPI's functions: linked, loaded by `dlopen`, behind another tool,
+//! and so on.
+//!
+//! Each way builds the same ring from `tests/fixtures/programs/linking`. [`check`] asserts that the ring
+//! behaves under rankscope as it does bare (without rankscope), and that its messages are counted exactly.
 
 use std::collections::BTreeSet;
 
 use crate::process::Finished;
 use crate::sandbox::{LINK, Matrix, Sandbox, WARNINGS, source};
 
-/// In `build`, `$R` is the folder of the programs, `$W` the compiler's warnings, and `$LIBRARY` the flags of a
-/// shared library. The command in `before` stands in front of `rankscope run`.
+/// One way to build and run the ring.
 #[derive(Clone, Copy)]
 pub struct Way {
     name: &'static str,
+    /// Shell commands, in which `$R` is the folder of the sources, `$W` the warning flags, `$LIBRARY` the flags of a
+    /// shared library, and `$LINK` the flags that link the hooks.
     build: &'static str,
+    /// Variables that are set for the program, and for `rankscope run` before it.
     before: &'static str,
     program: &'static str,
     status: i32,
@@ -18,6 +24,7 @@ pub struct Way {
     has_hooks: bool,
 }
 
+/// Makes a way whose program exits with 0 and has no hooks.
 const fn way(name: &'static str, build: &'static str, program: &'static str) -> Way {
     Way { name, build, before: "", program, status: 0, has_hooks: false }
 }
@@ -26,6 +33,7 @@ const DIRECTLY: &str = "mpicc $W $R/main.c $R/ring.c -o ring";
 const PLUGIN: &str = "mpicc $LIBRARY $R/ring.c -o ring.so; cc $W $R/host.c -o host";
 const SANITIZED: &str = "mpicc $W -fsanitize=address $R/main.c $R/ring.c -o ring";
 
+/// The ways that need no Fortran compiler.
 pub const FROM_C_AND_PYTHON: &[Way] = &[
     Way { status: 7, ..way("directly", DIRECTLY, "./ring 7") },
     way("behind a script", DIRECTLY, "sh -c 'true; ./ring; true'"),
@@ -106,7 +114,8 @@ pub const FROM_C_AND_PYTHON: &[Way] = &[
     Way { has_hooks: true, ..way("from mpi4py with hooks", "", "$PYTHON $R/ring.py hooks") },
 ];
 
-/// `mpif.h` declares no interfaces, and more constants than any program uses.
+/// The ways through `mpif.h`. They are built with `-w`, as that file declares no interfaces and many unused
+/// constants.
 pub const FROM_FORTRAN: &[Way] = &[
     way("from mpif.h", "cc -c $R/main.c; mpif90 -w -DBINDING=77 main.o $R/ring.F90 -o ring", "./ring"),
     way(
@@ -122,7 +131,7 @@ pub const FROM_FORTRAN: &[Way] = &[
     ),
 ];
 
-/// conda-forge's MPICH has only the names with one underscore.
+/// Fortran's symbols with two underscores and with none. conda-forge's MPICH has only those with one.
 pub const IN_OTHER_SPELLINGS: &[Way] = &[
     way(
         "from Fortran with two underscores",
@@ -136,8 +145,10 @@ pub const IN_OTHER_SPELLINGS: &[Way] = &[
     ),
 ];
 
+/// The way through the module `mpi_f08`.
 pub const FROM_F08: Way =
     way("from mpi_f08", "cc -c $R/main.c; mpif90 $W -DBINDING=8 main.o $R/ring.F90 -o ring", "./ring");
+/// The way through the large-count calls of `mpi_f08`, which came with MPI 4.
 pub const WITH_LARGE_COUNTS: Way = way(
     "from mpi_f08 with large counts",
     "cc -c $R/main.c; mpif90 $W -DBINDING=8 -DLARGE main.o $R/ring.F90 -o ring",
@@ -156,6 +167,8 @@ fn launch(sandbox: &Sandbox, way: &Way, wrapper: &str) -> (Finished, BTreeSet<St
     (job, listing.lines().filter(is_of_interest).map(String::from).collect())
 }
 
+/// Asserts that the recording `out` has every message of the ring, and the program's own call site for the
+/// sends.
 fn assert_counted(sandbox: &Sandbox, name: &str) {
     let ring: Matrix = [(0, 1), (1, 0)].map(|pair| (pair, (10, 400))).into();
     assert_eq!((sandbox.matrix("out", "p2p"), sandbox.received("out")), (ring.clone(), ring), "{name}");
@@ -173,6 +186,8 @@ fn assert_counted(sandbox: &Sandbox, name: &str) {
     );
 }
 
+/// Builds and runs each of the `ways`, bare and recorded. The status, the output and the loaded MPI and hwloc
+/// libraries must be the same. Finally it asserts the same of a job in which rankscope is disabled.
 pub fn check(mut sandbox: Sandbox, ways: &[&[Way]]) {
     sandbox.set("R", source("tests/fixtures/programs/linking").to_str().unwrap());
     sandbox.set("W", WARNINGS);

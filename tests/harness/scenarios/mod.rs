@@ -11,5 +11,5 @@ mod user_projects;
 pub use churn::record_churn;
 pub use command::{assert_no_command_shows_a_secret, least_address_space};
 pub use paced::{generate_paced, record_paced};
-pub use ring::a_ring_over_eight_nodes_is_counted_exactly;
-pub use user_projects::three_languages_work;
+pub use ring::assert_ring_on_eight_nodes_is_counted;
+pub use user_projects::assert_user_projects_record;

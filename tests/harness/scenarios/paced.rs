@@ -3,7 +3,8 @@
 use crate::lockstep::Lockstep;
 use crate::sandbox::{LINK, Sandbox};
 
-/// Records `tests/fixtures/programs/paced.c` with these ranks and arguments into each folder.
+/// Builds `paced.c`, and records it once for each entry of `runs`: a folder, a number of ranks, and its
+/// arguments.
 pub fn record_paced(sandbox: &Sandbox, runs: &[(&str, u32, &str)]) {
     sandbox.compile("paced.c", LINK);
     for (folder, ranks, arguments) in runs {

@@ -1,9 +1,10 @@
-//! x
+//! A ring of many ranks on simulated nodes, whose records pass through other ranks on their way to rank 0.
 
 use crate::report::per_rank;
 use crate::sandbox::{LINK, Matrix, Mpi, Sandbox};
 
-pub fn a_ring_over_eight_nodes_is_counted_exactly(ranks: u32) {
+/// Records `stepping_ring.c` on `ranks` ranks, and asserts its steps, hosts and traffic matrix.
+pub fn assert_ring_on_eight_nodes_is_counted(ranks: u32) {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = sandbox.simulated_nodes(8, ranks as usize / 8);
     sandbox.compile("stepping_ring.c", LINK);

@@ -1,11 +1,12 @@
-//! x
+//! Builds and runs the examples against an installation, as a user outside the source tree would.
 
 use crate::picture::Picture;
 use crate::report::per_rank;
 use crate::sandbox::Sandbox;
 
-/// A CMake C++ project, a Fortran program and a Python script each record a run and get a PNG.
-pub fn three_languages_work(sandbox: &Sandbox, prefix: &str) {
+/// Asserts that a CMake C++ project, a CMake Fortran project and a Python script each record a run and get a
+/// PNG with the installation at `prefix`.
+pub fn assert_user_projects_record(sandbox: &Sandbox, prefix: &str) {
     let steps = format!(
         "P=\"{prefix}\"; export PATH=/usr/bin:/bin; rm -rf user; mkdir user; cd user; cp -r $SOURCE/examples/{{nbody-cpp,wave-fortran,jacobi-python}} .
          for project in nbody-cpp wave-fortran; do

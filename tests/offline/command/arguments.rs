@@ -1,4 +1,5 @@
-//! Commands as users really type them, and the warnings that they must get.
+//! Arguments as users really type them: in any case, with any usual separator, and with a file in place of a
+//! folder.
 
 use rankscope_tests::{Sandbox, Synthetic};
 use serde_json::json;
@@ -6,7 +7,7 @@ use serde_json::json;
 const SMALL: Synthetic =
     Synthetic { grid: [8, 1, 1], ranks_per_node: 2, patches: [1, 1], frames: 8, steps_per_frame: 1 };
 
-/// With a recording of 8 steps on node000 to node003 in `out`.
+/// Returns a sandbox with a recording in `out`, of 8 steps on the hosts node000 to node003.
 fn prepared() -> Sandbox {
     let sandbox = Sandbox::offline();
     SMALL.write(&sandbox.path("out"));
@@ -14,7 +15,7 @@ fn prepared() -> Sandbox {
 }
 
 #[test]
-fn every_bool_flag_takes_its_value_in_any_usual_way_or_none() {
+fn a_boolean_flag_of_snapshot_takes_a_value_or_none() {
     let sandbox = prepared();
     let snapshot = "rankscope snapshot --size 640x360 --graphics cpu --idle-nodes";
     sandbox

@@ -1,4 +1,4 @@
-//! x
+//! Bad arguments and bad files give one line that names the cause, exit status 2, and no output.
 
 use rankscope_tests::Sandbox;
 
@@ -22,26 +22,26 @@ fn bad_input_gets_one_clear_line_and_status_2() {
         ("rankscope view bad.toml", "bad.toml holds no rankscope recording"),
         ("rankscope snapshot junk -o x.png", "is not a rankscope recording"),
         ("rankscope report new", "has format version 99"),
-        ("rankscope export $V1 --format xml", "matrix-csv"),
-        ("rankscope export $V1 --format matrix-csv -o absent/x.csv", "absent/x.csv: No such file"),
-        ("rankscope snapshot $V1 -o absent/x.png", "absent/x.png: No such file"),
-        ("rankscope snapshot $V1 -o x.png --size 99999x99999", "to 8192x8192"),
-        ("rankscope snapshot $V1 -o x.png --step 5", "the run has steps 1001..1012"),
-        ("rankscope snapshot $V1 -o x.png --colour-by heat", "no metric 'heat'; it has compute, mpi, "),
-        ("rankscope snapshot $V1 -o x.png --traffic-task heat", "no task 'heat'"),
-        ("rankscope snapshot $V1 -o x.png --select 1,99", "no rank, host or switch '99'"),
-        ("rankscope snapshot $V1 -o x.png --slice w=1", "such as z=0.5"),
-        ("rankscope snapshot $V1 -o x.png --graphics abacus", "no graphics adapter is called 'abacus'"),
-        ("RANKSCOPE_THEME=pink rankscope snapshot $V1 -o x.png", "expected one of dark, light"),
-        ("rankscope snapshot $V1 -o x.pdf", "x.pdf: expected a name that ends in .png"),
-        ("rankscope compare $V1 $V1 -o x.svg", "x.svg: expected a name that ends in .png"),
-        ("rankscope animate $V1 -o x.mp4", "ends in .gif or .png"),
-        ("rankscope report $V1 --steps 9..2", "such as 10..20"),
-        ("rankscope report $V1 --segments 7", "has no segment 7"),
-        ("rankscope view $V1", "no window can be opened"),
+        ("rankscope export $RUN --format xml", "matrix-csv"),
+        ("rankscope export $RUN --format matrix-csv -o absent/x.csv", "absent/x.csv: No such file"),
+        ("rankscope snapshot $RUN -o absent/x.png", "absent/x.png: No such file"),
+        ("rankscope snapshot $RUN -o x.png --size 99999x99999", "to 8192x8192"),
+        ("rankscope snapshot $RUN -o x.png --step 5", "the run has steps 1001..1012"),
+        ("rankscope snapshot $RUN -o x.png --colour-by heat", "no metric 'heat'; it has compute, mpi, "),
+        ("rankscope snapshot $RUN -o x.png --traffic-task heat", "no task 'heat'"),
+        ("rankscope snapshot $RUN -o x.png --select 1,99", "no rank, host or switch '99'"),
+        ("rankscope snapshot $RUN -o x.png --slice w=1", "such as z=0.5"),
+        ("rankscope snapshot $RUN -o x.png --graphics abacus", "no graphics adapter is called 'abacus'"),
+        ("RANKSCOPE_THEME=pink rankscope snapshot $RUN -o x.png", "expected one of dark, light"),
+        ("rankscope snapshot $RUN -o x.pdf", "x.pdf: expected a name that ends in .png"),
+        ("rankscope compare $RUN $RUN -o x.svg", "x.svg: expected a name that ends in .png"),
+        ("rankscope animate $RUN -o x.mp4", "ends in .gif or .png"),
+        ("rankscope report $RUN --steps 9..2", "such as 10..20"),
+        ("rankscope report $RUN --segments 7", "has no segment 7"),
+        ("rankscope view $RUN", "no window can be opened"),
     ] {
         let refusal = sandbox
-            .run(&line.replace("$V1", "$SOURCE/tests/fixtures/recordings/v3-hooks"))
+            .run(&line.replace("$RUN", "$SOURCE/tests/fixtures/recordings/v3-hooks"))
             .printed_once(cause);
         assert_eq!((refusal.code, refusal.stderr.lines().count(), &*refusal.stdout), (2, 1, ""), "{line}");
     }

@@ -1,15 +1,16 @@
-//! x
+//! `rankscope compare`: its verdict, its gate (`--fail-above`), its picture, its window and its refusals.
 
 use rankscope_tests::scenarios::generate_paced;
 use rankscope_tests::{Lockstep, Picture, Sandbox, Screen, wait_for};
 use serde_json::{Value, json};
+/// Returns the exit status and the output of `rankscope compare --json`.
 fn compare(sandbox: &Sandbox, arguments: &str) -> (i32, Value) {
     let done = sandbox.run(&format!("rankscope compare --json {arguments}"));
     (done.code, serde_json::from_str(&done.stdout).unwrap_or_else(|_| panic!("{}", done.stderr)))
 }
 
 #[test]
-fn unreadable_and_unlike_runs_are_refused_with_the_cause() {
+fn unreadable_and_incomparable_runs_are_refused_with_the_cause() {
     let sandbox = Sandbox::offline();
     sandbox.run("cp -r $SOURCE/tests/fixtures/recordings/v3-hooks hooks && cp -r $SOURCE/tests/fixtures/recordings/v3-lammps lammps").ok();
     sandbox
@@ -44,7 +45,7 @@ fn unreadable_and_unlike_runs_are_refused_with_the_cause() {
     ] {
         let refusal = sandbox.run(&format!("rankscope {line}"));
         assert!(
-            refusal.messages().last().is_some_and(|said| said.contains(cause)),
+            refusal.messages().last().is_some_and(|line| line.contains(cause)),
             "{line}: {}",
             refusal.stderr
         );

@@ -1,4 +1,5 @@
-//! x
+//! The picture and the window of a finished run that has one costly region. The recording is generated, and
+//! has the shape of the example `front`.
 
 use rankscope_tests::{Lockstep, Picture, Sandbox, Screen, last_step_in_title, wait_for};
 
@@ -18,14 +19,14 @@ fn generate_front(sandbox: &Sandbox) {
     });
 }
 
-/// Each patch's centre and the time measured on it.
+/// Returns the centre, the owner and the compute time of each patch in the recording `out`.
 fn patch_costs(sandbox: &Sandbox) -> Vec<([f64; 2], u32, f64)> {
     let run = sandbox.load("out");
     let mut costs = Vec::new();
     for (&owner, history) in &run.ranks {
-        for (patch, activity) in history.total.patches.iter() {
+        for (patch, stats) in history.total.patches.iter() {
             let centre = [0, 1].map(|axis| (patch.bounds[axis][0].0 + patch.bounds[axis][1].0) / 2.0);
-            costs.push((centre, owner, activity.tasks.values().map(|time| time.compute_ns as f64).sum()));
+            costs.push((centre, owner, stats.tasks.values().map(|time| time.compute_ns as f64).sum()));
         }
     }
     costs
@@ -45,7 +46,7 @@ fn the_picture_shows_the_costly_patches_their_core_and_their_matrix_row() {
     assert_eq!((costs.len(), owner), (256, 2));
 
     let field = picture.cell_area(Picture::APPLICATION).unwrap();
-    // Low and to the right in each patch, clear of the owners' labels.
+    // Each patch is sampled low and to the right, clear of the owners' labels.
     let shade = |[x, y]: [f64; 2]| picture.shade(field.at(x + 0.015, 1.0 - y + 0.015)).unwrap();
     let brightest = costs.iter().map(|cost| shade(cost.0)).fold(0.0, f64::max);
     for &(centre, _, time) in &costs {

@@ -1,4 +1,5 @@
-//! x
+//! `rankscope snapshot` and `rankscope animate`: the two painters agree, and every option of the view has an
+//! effect.
 
 use std::fs::File;
 

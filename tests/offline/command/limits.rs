@@ -1,4 +1,5 @@
-//! x
+//! The documented limits on the size of an image and of a record, and the command under a limit on its
+//! memory.
 
 use rankscope_format::RecordError;
 use rankscope_model::limits::RECORD_BYTES;
@@ -7,7 +8,7 @@ use rankscope_tests::scenarios::least_address_space;
 use rankscope_tests::{Sandbox, Synthetic};
 
 #[test]
-fn of_an_image() {
+fn the_limits_on_an_image_are_exact() {
     let sandbox = Sandbox::offline();
     let snapshot = |size: &str| {
         sandbox.run(&format!(
@@ -25,13 +26,16 @@ fn of_an_image() {
 }
 
 #[test]
-fn of_a_record() {
+fn the_limit_on_a_record_is_exact() {
     // The rank, the key and the two lengths take seven bytes.
-    let of =
+    let with_size =
         |bytes: usize| Record::Metadata(Metadata { rank: 0, key: "".into(), value: "x".repeat(bytes - 7) });
     let mut record = Vec::new();
-    assert_eq!(rankscope_format::encode(&of(RECORD_BYTES + 1), &mut record), Err(RecordError::TooLarge));
-    let largest = of(RECORD_BYTES);
+    assert_eq!(
+        rankscope_format::encode(&with_size(RECORD_BYTES + 1), &mut record),
+        Err(RecordError::TooLarge)
+    );
+    let largest = with_size(RECORD_BYTES);
     rankscope_format::encode(&largest, &mut record).unwrap();
     assert!(rankscope_format::decode(&mut &record[..]) == Ok(Some(largest)));
     record[6] += 1;

@@ -1,4 +1,5 @@
-//! x
+//! A recording whose command line holds a secret is masked as it is read. The made-up secret starts with
+//! "hush".
 
 use rankscope_model::record::{Metadata, Record};
 use rankscope_tests::scenarios::assert_no_command_shows_a_secret;
@@ -6,7 +7,7 @@ use rankscope_tests::{Sandbox, Synthetic, write_recording};
 use serde_json::json;
 
 #[test]
-fn the_secrets_in_an_older_recording_are_masked_as_it_is_read() {
+fn secrets_in_a_recording_are_masked_as_it_is_read() {
     let sandbox = Sandbox::offline();
     let run =
         Synthetic { grid: [2, 1, 1], ranks_per_node: 2, patches: [1, 1], frames: 8, steps_per_frame: 1 };

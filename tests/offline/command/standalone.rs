@@ -1,4 +1,4 @@
-//! x
+//! The `rankscope` command copied on its own, as on a laptop that has neither MPI nor rankscope's libraries.
 
 use rankscope_tests::Sandbox;
 

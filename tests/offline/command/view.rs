@@ -1,4 +1,5 @@
-//! x
+//! `rankscope view` on stored recordings: its two painters, and its errors when it connects through ssh. The
+//! X server and the ssh server are the test's own.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
         sandbox
             .run(&format!("xdotool windowsize --sync {window} 900 600 windowsize --sync {window} 1280 720"))
             .ok();
-        let picture = wait_for("the same picture, standing still", || {
+        let picture = wait_for("the same picture twice in a row", || {
             let first = screen.picture(&sandbox);
             std::thread::sleep(Duration::from_millis(500));
             let is_still =
@@ -34,7 +35,7 @@ fn wgpu_paints_the_window_when_asked_and_the_cpu_paints_the_same() {
 }
 
 #[test]
-fn a_remote_view_that_cannot_start_says_why() {
+fn a_remote_view_that_cannot_start_prints_the_cause() {
     let sandbox = Sandbox::offline();
     let server = SshServer::start(&sandbox);
     let refused = |arguments: &str, cause: &str| {
@@ -48,7 +49,7 @@ fn a_remote_view_that_cannot_start_says_why() {
 
     refused("cluster:$PWD/absent --remote-command absent-rankscope", "with --remote-command");
     refused("cluster:$PWD/absent --remote-command $BUILT/rankscope", "absent: No such file");
-    // The recording has loaded by then, in spite of a login script that prints.
+    // This error comes only after the recording has loaded, which a login script that prints must not prevent.
     sandbox.run("echo printf Welcome >ssh/.bashrc").ok();
     refused(
         "cluster:$SOURCE/tests/fixtures/recordings/v3-hooks --remote-command $BUILT/rankscope",
