@@ -1,4 +1,4 @@
-//! One run less another with the same ranks, in each of the three domains.
+//! Subtracts a base run from another run with the same ranks, by rank and by patch, for the difference view.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,38 +10,41 @@ use rankscope_store::slice::Slice;
 
 use crate::patches::{PatchValue, Projection, project};
 
-/// Two slices under one table of symbols.
+/// Two slices (ranges of steps, summed for each rank) whose ids refer to one symbol table.
 pub struct Difference<'a> {
-    /// Those of `other`, and then those that only the base has.
+    /// The other run's symbols, followed by those that only the base has.
     pub symbols: Symbols,
+    /// The base run's slice, renumbered to `symbols`.
     pub base: Slice,
+    /// The slice that the base is subtracted from.
     pub other: &'a Slice,
 }
 
 impl<'a> Difference<'a> {
+    /// Joins the symbol tables of the base (first argument) and the other run (second).
     pub fn new((base_symbols, base): (&Symbols, &Slice), (symbols, other): (&Symbols, &'a Slice)) -> Self {
         let (mut symbols, mut ids) = (symbols.clone(), Vec::new());
-        let joined = |ids: &[SymbolId], own: SymbolId| ids.get(own.0 as usize).copied().unwrap_or_default();
+        let renumbered = |ids: &[SymbolId], id: SymbolId| ids.get(id.0 as usize).copied().unwrap_or_default();
         for mut symbol in base_symbols.all().iter().cloned() {
             if let Symbol::Task { parent, .. } = &mut symbol {
-                *parent = joined(&ids, *parent);
+                *parent = renumbered(&ids, *parent);
             }
             ids.push(symbols.intern(symbol));
         }
         let mut base = base.clone();
-        let activities = base.ranks.values_mut().map(Arc::<FrameData>::make_mut);
-        activities.for_each(|activity| activity.renumber(|own| joined(&ids, own)));
+        let base_data = base.ranks.values_mut().map(Arc::<FrameData>::make_mut);
+        base_data.for_each(|data| data.renumber(|id| renumbered(&ids, id)));
         Self { symbols, base, other }
     }
 
-    /// On the ranks that have the metric in both.
+    /// Returns the other run's value minus the base's, for each rank that has the metric in both.
     pub fn by_rank(&self, metric: Metric) -> impl Iterator<Item = (u32, f64)> + use<> {
         let [base, other] = [&self.base, self.other].map(|slice| slice.by_rank(&self.symbols, metric));
         other.into_iter().filter_map(move |(rank, value)| Some((rank, value - base.get(&rank)?)))
     }
 
-    /// The other's patches, each less the base's with the same box and level, or NaN if there is none. Also
-    /// gives the base's greatest value.
+    /// Returns the other run's patches, each minus the base's patch with the same box and level, or NaN if
+    /// there is none. Also returns the base's greatest absolute value, for scaling the colours.
     pub fn on_patches(&self, metric: Metric) -> (Projection<Vec<PatchValue<'a>>>, f64) {
         let base = project(&self.symbols, &self.base, metric, Vec::new).patches;
         let by_box: BTreeMap<_, f32> =

@@ -1,6 +1,7 @@
-//! The traffic between pairs of ranks, read where it lies.
+//! A view of the traffic between pairs of ranks, which copies none of it. Patterns and placement read it.
 //!
-//! Ranks are numbered from 0 in rising order, and such a number is a *vertex*.
+//! The recorded ranks may have gaps, so they are numbered from 0 in ascending order, and such a number is a
+//! *vertex*. A *flow* is what one rank sent to one other from one call site and task.
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;
@@ -8,19 +9,24 @@ use rankscope_model::symbols::Symbol;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-/// How many ranks stand for all, where a look at each would be slow.
-const SAMPLE: u32 = 509;
+/// Checks that would be slow on every rank look at this many. It is prime, so that the sample does not fall
+/// into step with the rows of a grid.
+const SAMPLE_SIZE: u32 = 509;
 
-pub struct Flows<'a> {
-    /// By vertex.
+/// The flows of all ranks in a range of steps.
+pub(crate) struct Flows<'a> {
+    /// The rank of each vertex.
     pub ranks: Vec<u32>,
-    activities: Vec<Option<&'a FrameData>>,
-
-    has_neighbourhoods: bool,
+    /// The data of each vertex, or `None` if it has none in these steps.
+    rank_data: Vec<Option<&'a FrameData>>,
+    /// Whether collective traffic to single ranks counts as flows.
+    has_neighbourhood_collectives: bool,
 }
 
-/// Other collectives take the ways that the MPI chooses, but these go from pair to pair.
-pub fn has_neighbourhoods(run: &Run) -> bool {
+/// Returns whether the program calls `MPI_Neighbor_all*` or `MPI_Ineighbor_all*`. These go from rank to rank,
+/// while other collectives take routes that the MPI library chooses. The two are not told apart in the data,
+/// so in such a program all collective traffic to single ranks counts, even that of a gather.
+pub(crate) fn has_neighbourhood_collectives(run: &Run) -> bool {
     run.symbols
         .all()
         .iter()
@@ -28,54 +34,58 @@ pub fn has_neighbourhoods(run: &Run) -> bool {
 }
 
 impl<'a> Flows<'a> {
-    pub fn of(run: &Run, slice: &'a Slice) -> Self {
+    pub(crate) fn new(run: &Run, slice: &'a Slice) -> Self {
         Self {
             ranks: run.ranks.keys().copied().collect(),
-            activities: run.ranks.keys().map(|rank| slice.ranks.get(rank).map(AsRef::as_ref)).collect(),
-            has_neighbourhoods: has_neighbourhoods(run),
+            rank_data: run.ranks.keys().map(|rank| slice.ranks.get(rank).map(AsRef::as_ref)).collect(),
+            has_neighbourhood_collectives: has_neighbourhood_collectives(run),
         }
     }
 
-    pub fn count(&self) -> u32 {
+    /// Returns the number of vertices.
+    pub(crate) fn count(&self) -> u32 {
         self.ranks.len() as u32
     }
 
-    /// An upper bound on the number of flows.
-    pub fn links(&self) -> usize {
-        self.activities.iter().flatten().map(|activity| activity.traffic.len()).sum()
+    /// Returns an upper bound on the number of flows.
+    pub(crate) fn links(&self) -> usize {
+        self.rank_data.iter().flatten().map(|data| data.traffic.len()).sum()
     }
 
-    pub fn activity(&self, vertex: u32) -> Option<&'a FrameData> {
-        self.activities[vertex as usize]
+    pub(crate) fn data(&self, vertex: u32) -> Option<&'a FrameData> {
+        self.rank_data[vertex as usize]
     }
 
-    pub fn vertex(&self, rank: u32) -> Option<u32> {
+    /// Returns the vertex of a rank, or `None` if the rank was not recorded.
+    pub(crate) fn vertex(&self, rank: u32) -> Option<u32> {
         match self.ranks.get(rank as usize) {
             Some(&same) if same == rank => Some(rank),
             _ => self.ranks.binary_search(&rank).ok().map(|at| at as u32),
         }
     }
 
-    /// What a rank sent to each other one, or fetched from it. A peer's flows of one kind come in a row.
-    pub fn from(&self, vertex: u32) -> impl Iterator<Item = (u32, &'a TrafficKey, &'a TrafficStats)> {
-        let links = self.activity(vertex).into_iter().flat_map(|activity| activity.traffic.iter());
-        links.filter_map(move |(link, volume)| {
+    /// Returns what a vertex sent to each other one, or fetched from it with one-sided calls. Each item has
+    /// the peer's vertex. The flows of one kind to one peer are adjacent.
+    pub(crate) fn from(&self, vertex: u32) -> impl Iterator<Item = (u32, &'a TrafficKey, &'a TrafficStats)> {
+        let links = self.data(vertex).into_iter().flat_map(|data| data.traffic.iter());
+        links.filter_map(move |(link, stats)| {
             let peer = match (link.kind, link.peer) {
-                (TrafficKind::Collective, _) if !self.has_neighbourhoods => return None,
+                (TrafficKind::Collective, _) if !self.has_neighbourhood_collectives => return None,
                 (_, Peer::To(peer)) | (TrafficKind::OneSided, Peer::From(peer)) => self.vertex(peer)?,
                 _ => return None,
             };
-            (peer != vertex && volume.messages > 0).then_some((peer, link, volume))
+            (peer != vertex && stats.messages > 0).then_some((peer, link, stats))
         })
     }
 
-    /// Vertices from all over, with the first and the last. The middle one leads, as the most typical.
-    pub fn sample(&self) -> Vec<u32> {
+    /// Returns evenly spaced vertices that have data, the first and last included. The middle one comes
+    /// first, as it is the least likely to lie on a boundary.
+    pub(crate) fn sample(&self) -> Vec<u32> {
         let (last, gaps) =
-            (u64::from(self.count().saturating_sub(1)), u64::from(self.count().min(SAMPLE)).max(2) - 1);
+            (u64::from(self.count().saturating_sub(1)), u64::from(self.count().min(SAMPLE_SIZE)).max(2) - 1);
         let mut sample: Vec<u32> = (0..=gaps).map(|at| (at * last / gaps) as u32).collect();
         sample.dedup();
-        sample.retain(|&vertex| vertex < self.count() && self.activity(vertex).is_some());
+        sample.retain(|&vertex| vertex < self.count() && self.data(vertex).is_some());
         let half = sample.len() / 2;
         sample.rotate_left(half);
         sample

@@ -1,29 +1,35 @@
-//! A sparse graph of ranks, whose edges weigh what passed between their ends in both directions.
+//! A sparse undirected graph of ranks, in which an edge's weight is the bytes that passed in both directions.
+//!
+//! Vertices are numbered from 0. Placement advice partitions this graph, and pattern detection looks for a
+//! grid in it.
 
 use rankscope_model::communication::TrafficKey;
 
 use crate::flows::Flows;
 
-pub const NONE: u32 = u32::MAX;
-/// All edges together stay below two to this power, so that no sum of them overflows.
+/// Stands for "no vertex".
+pub(crate) const NONE: u32 = u32::MAX;
+/// Weights are scaled down until their total fits in this many bits, so that no sum of them overflows.
 const WEIGHT_BITS: u32 = 56;
 
+/// A graph in compressed sparse row form. Each edge is stored at both of its ends.
 #[derive(Clone)]
-pub struct Graph {
+pub(crate) struct Graph {
+    /// Where each vertex's edges start in `edges`, and last the number of edges.
     starts: Vec<usize>,
-    /// Each vertex's peers in rising order, and the weights.
+    /// Each edge's peer and weight. A vertex's edges are sorted by peer.
     edges: Vec<(u32, i64)>,
 }
 
 impl Graph {
-    /// Weighed by bytes.
-    pub fn of(flows: &Flows, is_wanted: &dyn Fn(&TrafficKey) -> bool) -> Self {
+    /// Builds the graph of the traffic that `is_wanted` accepts.
+    pub(crate) fn new(flows: &Flows, is_wanted: &dyn Fn(&TrafficKey) -> bool) -> Self {
         let (mut rows, mut total) = (vec![Vec::new(); flows.ranks.len()], 0_u128);
         for vertex in 0..flows.count() {
-            for (peer, _, volume) in flows.from(vertex).filter(|flow| is_wanted(flow.1)) {
-                rows[vertex as usize].push((peer, volume.bytes));
-                rows[peer as usize].push((vertex, volume.bytes));
-                total += u128::from(volume.bytes);
+            for (peer, _, stats) in flows.from(vertex).filter(|flow| is_wanted(flow.1)) {
+                rows[vertex as usize].push((peer, stats.bytes));
+                rows[peer as usize].push((vertex, stats.bytes));
+                total += u128::from(stats.bytes);
             }
         }
         let shift = (total | 1).ilog2().saturating_sub(WEIGHT_BITS - 1);
@@ -31,8 +37,8 @@ impl Graph {
         Self::from_rows(rows.into_iter().map(|row| row.into_iter().map(scaled)))
     }
 
-    /// Edges to one peer add up.
-    pub fn from_rows<Row: Iterator<Item = (u32, i64)>>(rows: impl Iterator<Item = Row>) -> Self {
+    /// Builds a graph from each vertex's peers and weights. Several edges to one peer are added up.
+    pub(crate) fn from_rows<Edges: Iterator<Item = (u32, i64)>>(rows: impl Iterator<Item = Edges>) -> Self {
         let (mut graph, mut own) = (Self { starts: vec![0], edges: Vec::new() }, Vec::new());
         for row in rows {
             own.clear();
@@ -45,21 +51,22 @@ impl Graph {
         graph
     }
 
-    pub fn vertices(&self) -> std::ops::Range<u32> {
+    pub(crate) fn vertices(&self) -> std::ops::Range<u32> {
         0..self.starts.len() as u32 - 1
     }
 
-    pub fn edges(&self, vertex: u32) -> &[(u32, i64)] {
+    pub(crate) fn edges(&self, vertex: u32) -> &[(u32, i64)] {
         &self.edges[self.starts[vertex as usize]..self.starts[vertex as usize + 1]]
     }
 
-    /// Vertices and edges together.
-    pub fn size(&self) -> usize {
+    /// Returns the number of vertices plus edges, as a measure of the work that the graph takes.
+    pub(crate) fn size(&self) -> usize {
         self.starts.len() + self.edges.len()
     }
 
-    /// The graph among `members` alone. `scratch` has [`NONE`] for each vertex, before and after.
-    pub fn among(&self, members: &[u32], scratch: &mut [u32]) -> Self {
+    /// Returns the subgraph of `members`, whose vertices are their indices in that list. `scratch` must hold
+    /// [`NONE`] for each vertex, and is left so.
+    pub(crate) fn subgraph(&self, members: &[u32], scratch: &mut [u32]) -> Self {
         (0..).zip(members).for_each(|(inner, &vertex)| scratch[vertex as usize] = inner);
         let inner =
             |&(peer, weight): &(u32, i64)| Some((scratch[peer as usize], weight)).filter(|it| it.0 != NONE);
@@ -69,12 +76,12 @@ impl Graph {
         graph
     }
 
-    /// The weight of the edges between different parts.
-    pub fn cut<Part: PartialEq>(&self, parts: &[Part]) -> i64 {
+    /// Returns the total weight of the edges between different parts. `parts` gives each vertex's part.
+    pub(crate) fn cut<P: PartialEq>(&self, parts: &[P]) -> i64 {
         let leaving = |vertex: u32| {
-            let apart =
+            let crossing =
                 self.edges(vertex).iter().filter(|edge| parts[edge.0 as usize] != parts[vertex as usize]);
-            apart.map(|edge| edge.1).sum::<i64>()
+            crossing.map(|edge| edge.1).sum::<i64>()
         };
         self.vertices().map(leaving).sum::<i64>() / 2
     }

@@ -1,6 +1,14 @@
-//! Pure functions from a run, or a slice of it, to what is shown.
+//! Computes what rankscope shows about a recording: metrics, wait states, findings, advice and comparisons.
+//!
+//! The input comes from `rankscope-store`. A *run* is an opened recording, and a *slice* is a range of its
+//! steps with each rank's data summed over that range. A *task* is a timed region of the application, and a
+//! *patch* is a box of its mesh that one rank owns. The output goes to the dashboard and to the report.
+//!
+//! Every function here is pure: it does no I/O, starts no thread, and gives the same result for the same
+//! recording. The computing modules return figures, and [`text`] alone puts them into words.
 
 #![forbid(unsafe_code)]
+#![deny(missing_docs)]
 
 pub mod breakdown;
 pub mod compare;
@@ -10,12 +18,12 @@ pub mod fabric;
 pub mod findings;
 mod flows;
 mod graph;
-mod lattice;
 pub mod matrix;
 pub mod overhead;
 pub mod patches;
 pub mod patterns;
 pub mod placement;
+mod process_grid;
 pub mod rank_map;
 pub mod rebalance;
 pub mod roll_up;

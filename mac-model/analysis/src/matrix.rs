@@ -1,4 +1,7 @@
-//! The communication matrix: traffic spread over pairs of ranks, only when asked for.
+//! The communication matrix as a plain table of rank pairs, for exports.
+//!
+//! A collective is spread over all its pairs here, so the table can have ranks × ranks entries. The dashboard
+//! uses [`crate::traffic`] instead, which stays sparse.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +11,15 @@ use rankscope_model::symbols::Symbols;
 use rankscope_model::table::Table;
 use rankscope_store::slice::Slice;
 
-/// All traffic of one kind, by sender and receiver.
+/// Returns all traffic of one kind, keyed by sender and receiver.
 pub fn pairs(symbols: &Symbols, slice: &Slice, kind: TrafficKind) -> Table<(u32, u32), TrafficStats> {
-    slice.ranks.iter().flat_map(|(&rank, activity)| recorded_by(symbols, rank, activity, kind)).collect()
+    slice.ranks.iter().flat_map(|(&rank, data)| recorded_by(symbols, rank, data, kind)).collect()
 }
 
-/// The kinds of traffic that occur in a slice.
+/// Returns the kinds of traffic that occur in a slice.
 pub fn kinds(slice: &Slice) -> Vec<TrafficKind> {
-    // Links are sorted by kind, and few come after those between two points.
+    // A rank's traffic is sorted by kind, with the many point-to-point entries first. So reading backwards up
+    // to the first of those finds every kind quickly.
     let mut found = BTreeSet::new();
     for links in slice.ranks.values().map(|own| &own.traffic) {
         for (link, _) in links.iter().rev() {

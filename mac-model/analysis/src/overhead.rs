@@ -1,4 +1,7 @@
-//! What rankscope itself has cost, and the tasks that it stopped timing. Both are recorded as counters.
+//! Reads what rankscope itself has cost, and which tasks it stopped timing to keep within its overhead
+//! budget.
+//!
+//! The recorder stores both as built-in counters in each rank's data.
 
 use std::collections::BTreeMap;
 
@@ -11,34 +14,38 @@ use rankscope_store::slice::Slice;
 /// The CPU time of rankscope's work outside the application's threads.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Background {
-    /// The rank beside which the work ran.
+    /// The rank on whose node the work ran.
     pub rank: u32,
+    /// The CPU time of the renderer, which draws the window and the snapshots.
     pub renderer_ns: u64,
+    /// The CPU time of the thread that writes the recording.
     pub writer_ns: u64,
 }
 
 impl Background {
-    /// `None` if the slice has no reading, as in a recording from before this was measured.
+    /// Returns `None` if no rank recorded either time in this slice.
     pub fn measure(symbols: &Symbols, slice: &Slice) -> Option<Self> {
         let ids = [renderer_cpu_counter(), writer_cpu_counter()].map(|counter| symbols.find(&counter));
-        slice.ranks.iter().find_map(|(&rank, activity)| {
-            let [renderer_ns, writer_ns] = ids.map(|id| activity.counters.get(&id?).copied());
+        slice.ranks.iter().find_map(|(&rank, data)| {
+            let [renderer_ns, writer_ns] = ids.map(|id| data.counters.get(&id?).copied());
             renderer_ns.or(writer_ns)?;
             Some(Self { rank, renderer_ns: renderer_ns.unwrap_or(0), writer_ns: writer_ns.unwrap_or(0) })
         })
     }
 
+    /// Returns the CPU time of both together.
     pub fn total_ns(self) -> f64 {
         self.renderer_ns as f64 + self.writer_ns as f64
     }
 }
 
-/// `None` in a recording from before it was measured.
-pub fn own_ns(symbols: &Symbols, activity: &FrameData) -> Option<u64> {
-    activity.counters.get(&symbols.find(&own_time_counter())?).copied()
+/// Returns the time that rankscope took on one rank, or `None` if it was not recorded.
+pub fn own_ns(symbols: &Symbols, data: &FrameData) -> Option<u64> {
+    data.counters.get(&symbols.find(&own_time_counter())?).copied()
 }
 
-/// rankscope's own time, with the renderer's and the writer's CPU time, as a fraction of all ranks' elapsed time.
+/// Returns rankscope's time on all ranks, plus the renderer's and the writer's CPU time, as a fraction of all
+/// ranks' elapsed time.
 pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
     let id = symbols.find(&own_time_counter())?;
     let ranks = slice.ranks.values().filter_map(|rank| Some((*rank.counters.get(&id)?, rank.elapsed_ns)));
@@ -47,11 +54,12 @@ pub fn share(symbols: &Symbols, slice: &Slice) -> Option<f64> {
     (all > 0.0).then(|| (own + background) / all)
 }
 
-pub fn untimed_calls(symbols: &Symbols, activity: &FrameData, task: &str) -> u64 {
-    symbols.find(&untimed_counter(task)).and_then(|id| activity.counters.get(&id)).copied().unwrap_or(0)
+/// Returns how many calls of the named task a rank counted without timing them.
+pub fn untimed_calls(symbols: &Symbols, data: &FrameData, task: &str) -> u64 {
+    symbols.find(&untimed_counter(task)).and_then(|id| data.counters.get(&id)).copied().unwrap_or(0)
 }
 
-/// The tasks that the overhead budget stopped timing on any rank, with their untimed calls.
+/// Returns the tasks that the overhead budget stopped timing on any rank, each with its untimed calls.
 pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<SymbolId, u64> {
     let tasks = (0..symbols.all().len() as u32).map(SymbolId);
     let tasks = tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { reported: false, .. }));

@@ -1,4 +1,9 @@
-//! A metric projected on the patches.
+//! Projects a metric onto the patches (the boxes of the application's mesh), for painting and for
+//! rebalancing.
+//!
+//! Time that was measured in tasks on a patch belongs to that patch. The rest of a rank's time is shared out
+//! among its patches by cell count, and is marked as an estimate. A patch that moved or changed its box
+//! during the analysed steps keeps the time that it had before.
 
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::frame::FrameData;
@@ -7,138 +12,150 @@ use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// A patch with its value of a metric.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PatchValue<'a> {
+    /// The patch.
     pub patch: &'a Patch,
+    /// The rank that owns it at the end of the analysed steps.
     pub owner: u32,
-    /// NaN if it has none.
+    /// The value, or NaN if the patch has none.
     pub value: f32,
-    /// The part of that which is no estimate.
+    /// The part of `value` that was measured on the patch itself.
     pub measured: f32,
 }
 
+/// Where the values of a projection come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// Of the patches themselves. This share of the total is an estimate: rank time shared out by cell count.
-    Patch { estimated: f64 },
-    /// The patches have no values of their own, and take their owners'.
+    /// The values belong to the patches themselves.
+    Patch {
+        /// The share of the total that is rank time shared out by cell count.
+        estimated: f64,
+    },
+    /// The metric is not known for single patches, so each should show its owner's value.
     Owner,
 }
 
+/// A metric on all patches. `List` is the caller's collection of [`PatchValue`].
 pub struct Projection<List> {
-    /// The patches held at the end of the slice, by owner.
+    /// The patches that exist at the end of the analysed steps, in the order of their owners.
     pub patches: List,
+    /// Whether the values are the patches' own.
     pub origin: Origin,
 }
 
-/// A time, or the sum of a gauge's samples.
+/// One patch's total of a metric (a time, or the sum of a gauge's samples), with what to divide it by.
 #[derive(Clone, Copy, Default)]
-struct Account {
+struct PatchSums {
     measured: f64,
     estimated: f64,
     samples: u64,
-    held_ns: u64,
+    owned_ns: u64,
     steps: u64,
 }
 
-impl Account {
+impl PatchSums {
     fn add(&mut self, other: &Self) {
         self.measured += other.measured;
         self.estimated += other.estimated;
         self.samples = self.samples.saturating_add(other.samples);
-        self.held_ns = self.held_ns.saturating_add(other.held_ns);
+        self.owned_ns = self.owned_ns.saturating_add(other.owned_ns);
         self.steps = self.steps.saturating_add(other.steps);
     }
 }
 
-/// An account for each of a rank's rows of patches.
-fn accounts(symbols: &Symbols, metric: Metric, rank: u32, activity: &FrameData, into: &mut Vec<Account>) {
-    let account = |(patch, own): (&Patch, &PatchStats)| {
-        let gauge = if let Metric::Gauge(id) = metric { own.gauges.get(&id) } else { None };
-        Account {
-            measured: gauge.map(|gauge| gauge.sum).or(metric.in_tasks(symbols, &own.tasks)).unwrap_or(0.0),
-            estimated: patch.cells.max(1) as f64 * own.owned_ns as f64,
+/// Fills `into` with the sums for each row of a rank's table of patches.
+fn patch_sums(symbols: &Symbols, metric: Metric, rank: u32, data: &FrameData, into: &mut Vec<PatchSums>) {
+    // `estimated` first holds a weight, cells times ownership time, and is scaled to nanoseconds below.
+    let sums = |(patch, stats): (&Patch, &PatchStats)| {
+        let gauge = if let Metric::Gauge(id) = metric { stats.gauges.get(&id) } else { None };
+        PatchSums {
+            measured: gauge.map(|gauge| gauge.sum).or(metric.in_tasks(symbols, &stats.tasks)).unwrap_or(0.0),
+            estimated: patch.cells.max(1) as f64 * stats.owned_ns as f64,
             samples: gauge.map_or(0, |gauge| gauge.count),
-            held_ns: own.owned_ns,
-            steps: own.steps,
+            owned_ns: stats.owned_ns,
+            steps: stats.steps,
         }
     };
     into.clear();
-    into.extend(activity.patches.iter().map(account));
-    let amount = metric.is_task_time().then(|| metric.amount(symbols, rank, activity)).flatten();
-    let measured: f64 = into.iter().map(|account| account.measured).sum();
-    let weight: f64 = into.iter().map(|account| account.estimated).sum();
+    into.extend(data.patches.iter().map(sums));
+    let amount = metric.is_task_time().then(|| metric.amount(symbols, rank, data)).flatten();
+    let measured: f64 = into.iter().map(|sums| sums.measured).sum();
+    let weight: f64 = into.iter().map(|sums| sums.estimated).sum();
     let per_weight = amount.map_or(0.0, |amount| (amount - measured).max(0.0) / weight.max(1.0));
-    into.iter_mut().for_each(|account| account.estimated *= per_weight);
+    into.iter_mut().for_each(|sums| sums.estimated *= per_weight);
 }
 
-/// What patches did in boxes, or with owners, that they have left.
+/// The sums of patches under the boxes or owners that they had earlier in the analysed steps.
 #[derive(Default)]
-struct Past {
-    accounts: FxHashMap<(u32, u64), Account>,
-    /// Ranks number their patches separately, so a patch's past does not follow it from owner to owner.
-    separate: bool,
+struct History {
+    patch_sums: FxHashMap<(u32, u64), PatchSums>,
+    /// True if ranks reuse each other's patch ids. A patch's history then cannot follow it to another owner.
+    ids_are_per_rank: bool,
 }
 
-impl Past {
-    fn of(symbols: &Symbols, slice: &Slice, metric: Metric) -> Self {
+impl History {
+    fn new(symbols: &Symbols, slice: &Slice, metric: Metric) -> Self {
         let mut ids = FxHashSet::default();
         let mut all = slice.ranks.values().flat_map(|all| all.patches.iter().map(move |row| (all, row)));
-        let separate = all
-            .any(|(activity, (patch, own))| activity.owns_patch_at_end(patch, own) && !ids.insert(patch.id));
-        let (mut past, mut rows) = (Self { separate, ..Self::default() }, Vec::new());
-        for (&owner, activity) in &slice.ranks {
-            accounts(symbols, metric, owner, activity, &mut rows);
-            for ((patch, own), account) in activity.patches.iter().zip(&rows) {
-                if !activity.owns_patch_at_end(patch, own) {
-                    past.accounts.entry(past.key(owner, patch)).or_default().add(account);
+        let ids_are_per_rank =
+            all.any(|(data, (patch, stats))| data.owns_patch_at_end(patch, stats) && !ids.insert(patch.id));
+        let (mut history, mut rows) = (Self { ids_are_per_rank, ..Self::default() }, Vec::new());
+        for (&owner, data) in &slice.ranks {
+            patch_sums(symbols, metric, owner, data, &mut rows);
+            for ((patch, stats), sums) in data.patches.iter().zip(&rows) {
+                if !data.owns_patch_at_end(patch, stats) {
+                    history.patch_sums.entry(history.key(owner, patch)).or_default().add(sums);
                 }
             }
         }
-        past
+        history
     }
 
     fn key(&self, owner: u32, patch: &Patch) -> (u32, u64) {
-        (if self.separate { owner } else { 0 }, patch.id)
+        (if self.ids_are_per_rank { owner } else { 0 }, patch.id)
     }
 }
 
-/// Puts the patches in a list that `empty` makes.
+/// Projects `metric` onto the patches of a slice. `empty` makes the list to fill, and may be called twice.
 pub fn project<'a, List: Extend<PatchValue<'a>>>(
     symbols: &Symbols,
     slice: &'a Slice,
     metric: Metric,
     empty: impl Fn() -> List,
 ) -> Projection<List> {
-    // Where no patch has moved, one pass over them all is enough.
-    let mut past: Option<Past> = None;
+    // One pass is enough unless a patch has moved. The first moved patch restarts it, with the history.
+    let mut history: Option<History> = None;
     'passes: loop {
-        let (mut patches, mut all, mut rows) = (empty(), Account::default(), Vec::new());
-        for (&owner, activity) in &slice.ranks {
-            accounts(symbols, metric, owner, activity, &mut rows);
-            for ((patch, own), account) in activity.patches.iter().zip(&mut rows) {
-                match (activity.owns_patch_at_end(patch, own), &past) {
-                    (true, Some(past)) => {
-                        _ = past.accounts.get(&past.key(owner, patch)).inspect(|it| account.add(it))
+        let (mut patches, mut all, mut rows) = (empty(), PatchSums::default(), Vec::new());
+        for (&owner, data) in &slice.ranks {
+            patch_sums(symbols, metric, owner, data, &mut rows);
+            for ((patch, stats), sums) in data.patches.iter().zip(&mut rows) {
+                match (data.owns_patch_at_end(patch, stats), &history) {
+                    (true, Some(history)) => {
+                        if let Some(earlier) = history.patch_sums.get(&history.key(owner, patch)) {
+                            sums.add(earlier);
+                        }
                     }
                     (true, None) => {}
                     (false, Some(_)) => continue,
                     (false, None) => {
-                        past = Some(Past::of(symbols, slice, metric));
+                        history = Some(History::new(symbols, slice, metric));
                         continue 'passes;
                     }
                 }
-                all.add(account);
+                all.add(sums);
                 let divisor = if metric.is_task_time() {
-                    slice.basis().divisor(account.steps, account.held_ns)
+                    slice.basis().divisor(sums.steps, sums.owned_ns)
                 } else {
-                    account.samples as f64
+                    sums.samples as f64
                 };
                 patches.extend([PatchValue {
                     patch,
                     owner,
-                    value: ((account.measured + account.estimated) / divisor) as f32,
-                    measured: (account.measured / divisor) as f32,
+                    value: ((sums.measured + sums.estimated) / divisor) as f32,
+                    measured: (sums.measured / divisor) as f32,
                 }]);
             }
         }

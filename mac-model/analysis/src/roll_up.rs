@@ -1,22 +1,29 @@
-//! A metric's values over the ranks: rolled up the machine, and summed up in a few figures.
+//! Reduces a metric over the ranks: to NUMA domains, nodes or switches, or to a few statistics.
+//!
+//! Values are listed by slot, which is a rank's position in the node order of a [`RankMap`]. NaN means no
+//! value.
 
 use rankscope_config::view::{Level, Reduce};
 
 use crate::rank_map::RankMap;
 
-/// Gives each rank that has a value that of its NUMA domain, node or switch. Values are by slot, with NaN for none.
-pub fn roll_up(site: &RankMap, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
+/// Replaces each rank's value with the sum, mean, minimum or maximum over its NUMA domain, node or switch. A
+/// rank without a value stays NaN.
+pub fn roll_up(rank_map: &RankMap, values: &[f64], level: Level, reduce: Reduce) -> Vec<f64> {
     let group = |slot: usize| {
-        let address = site.resources[slot];
+        let resources = rank_map.resources[slot];
         match level {
             Level::Rank => slot,
-            // A node's ranks that are in no one domain go together.
-            Level::Numa => address.numa.map_or(values.len() + address.host as usize, |first| first as usize),
-            Level::Node => address.host as usize,
-            Level::Switch => address.switch as usize,
+            // The ranks of a node that are not bound to one domain form a group of their own.
+            Level::Numa => {
+                resources.numa.map_or(values.len() + resources.host as usize, |first| first as usize)
+            }
+            Level::Node => resources.host as usize,
+            Level::Switch => resources.switch as usize,
         }
     };
-    let mut groups = vec![(f64::NAN, 0.0); values.len() + site.hosts.len() + site.switches.len()];
+    // For each group: the reduction so far, and its number of values.
+    let mut groups = vec![(f64::NAN, 0.0); values.len() + rank_map.hosts.len() + rank_map.switches.len()];
     for (slot, &value) in values.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
         let (so_far, count) = &mut groups[group(slot)];
         *so_far = match reduce {
@@ -32,18 +39,21 @@ pub fn roll_up(site: &RankMap, values: &[f64], level: Level, reduce: Reduce) -> 
         .collect()
 }
 
+/// Statistics of a metric over some ranks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
-    /// Each with the first slot that holds it.
+    /// The least value, with the first slot that has it.
     pub min: (f64, u32),
+    /// The greatest value, with the first slot that has it.
     pub max: (f64, u32),
+    /// The mean.
     pub mean: f64,
     /// The standard deviation of the population.
     pub deviation: f64,
 }
 
 impl Spread {
-    /// Over those of `slots` that have a value.
+    /// Computes the statistics over those of `slots` that have a value. Returns `None` if none has.
     pub fn compute(values: &[f64], slots: impl Iterator<Item = u32> + Clone) -> Option<Self> {
         let known = slots.map(|slot| (values[slot as usize], slot)).filter(|(value, _)| !value.is_nan());
         let first = known.clone().next()?;

@@ -1,4 +1,5 @@
-//! What each thread of a rank did, and where.
+//! Groups a rank's data by thread: each thread's time in tasks (the application's timed regions), and its
+//! CPUs.
 
 use std::cmp::Reverse;
 
@@ -9,36 +10,48 @@ use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table};
 
+/// What one thread did. Its time in tasks is the sum of `work_ns`, `wait_ns` and `mpi_ns`.
 #[derive(Debug, Default)]
 pub struct Thread {
+    /// The thread's number within its rank.
     pub number: u32,
-    /// Its time in tasks is these three.
+    /// Its compute time in tasks.
     pub work_ns: u64,
+    /// Its time at OpenMP barriers.
     pub wait_ns: u64,
+    /// Its time in MPI inside tasks.
     pub mpi_ns: u64,
+    /// Its time in each task.
     pub tasks: Table<SymbolId, TaskTime>,
-    /// With its time on each, the most used first.
+    /// The CPUs that it ran on, each with the nanoseconds spent there, most used first.
     pub cpus: Vec<(u32, u64)>,
 }
 
+/// Returns a task's name without those of the tasks around it.
+pub(crate) fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
+    if let Symbol::Task { name, .. } = symbols.get(task) { name } else { "" }
+}
+
+/// Returns whether `task` is the built-in task that stands for waiting at an OpenMP barrier.
 pub fn is_wait(symbols: &Symbols, task: SymbolId) -> bool {
     matches!(symbols.get(task), Symbol::Task { name, .. } if name == OPENMP_WAIT_TASK)
 }
 
-/// Those that had tasks, by number. None if the rank has had tasks on only one.
-pub fn by_thread(symbols: &Symbols, activity: &FrameData) -> Vec<Thread> {
+/// Returns the threads that ran tasks, in the order of their numbers. The list is empty if the rank has only
+/// ever run tasks on one thread.
+pub fn by_thread(symbols: &Symbols, data: &FrameData) -> Vec<Thread> {
     let mut threads: Vec<Thread> = Vec::new();
-    for (&(number, task), time) in activity.thread_tasks.iter() {
+    for (&(number, task), time) in data.thread_tasks.iter() {
         let thread = match threads.last_mut().filter(|thread| thread.number == number) {
             Some(thread) => thread,
             None => threads.push_mut(Thread { number, ..Thread::default() }),
         };
-        if is_wait(symbols, task) { &mut thread.wait_ns } else { &mut thread.work_ns }
-            .merge(&time.compute_ns);
+        let total_ns = if is_wait(symbols, task) { &mut thread.wait_ns } else { &mut thread.work_ns };
+        total_ns.merge(&time.compute_ns);
         thread.mpi_ns.merge(&time.mpi_ns);
         *thread.tasks.row(task) = *time;
     }
-    for (&(number, cpu), &ns) in activity.thread_cpus.iter() {
+    for (&(number, cpu), &ns) in data.thread_cpus.iter() {
         if let Ok(at) = threads.binary_search_by_key(&number, |thread| thread.number) {
             threads[at].cpus.push((cpu, ns));
         }
@@ -48,7 +61,8 @@ pub fn by_thread(symbols: &Symbols, activity: &FrameData) -> Vec<Thread> {
 }
 
 impl Thread {
-    /// Its own part of a metric, if that is measured by thread. Its waiting is in no task but the wait itself.
+    /// Returns this thread's part of a metric, or `None` if the metric is not measured by thread. Barrier
+    /// waits count only for the wait task itself, and not for the tasks around it.
     pub fn amount(&self, symbols: &Symbols, metric: Metric) -> Option<f64> {
         match metric {
             Metric::Compute => Some(self.work_ns as f64),

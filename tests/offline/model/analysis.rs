@@ -1,6 +1,8 @@
-//! Analysis of small synthetic runs whose answers follow from arithmetic.
+//! Tests of efficiencies, load imbalance and the projection onto patches, on small generated runs whose
+//! answers follow from arithmetic.
 
 use rankscope_analysis::efficiency::Efficiency;
+use rankscope_analysis::findings::{AnalysisContext, Problem, detect};
 use rankscope_analysis::patches::{Origin, project};
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::findings;
@@ -16,22 +18,24 @@ use rankscope_store::slice::Slice;
 
 const STEP_NS: u64 = 1000;
 
+/// Returns the frame of one step. The time that is not compute is in MPI.
 fn step(position: u64, compute_ns: u64) -> Frame {
     let number = position as i64 + 1;
-    let activity = FrameData {
+    let data = FrameData {
         span_ns: Bounds(Some((position * STEP_NS, (position + 1) * STEP_NS))),
         elapsed_ns: STEP_NS,
         mpi_ns: STEP_NS - compute_ns,
         steps: Steps { count: 1, numbers: Bounds(Some((number, number))), ..Steps::default() },
         ..FrameData::default()
     };
-    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data: activity }
+    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data }
 }
 
 fn task_time(id: u32, compute_ns: u64) -> Table<SymbolId, TaskTime> {
     [(SymbolId(id), TaskTime { calls: 1, compute_ns, mpi_ns: 0 })].into_iter().collect()
 }
 
+/// Adds a rank's frames to the run. The names in `tasks` get the rank's next symbol ids, starting at 1.
 fn add(run: &mut Run, rank: u32, tasks: &[&str], frames: Vec<Frame>) {
     let task = |name: &&str| Symbol::Task { parent: SymbolId::NONE, name: (*name).into(), reported: false };
     run.apply(Record::Batch(Batch {
@@ -69,6 +73,17 @@ fn efficiencies_are_the_pop_definitions_and_the_finding_names_rank_and_task() {
 }
 
 #[test]
+fn a_detector_returns_the_figures_of_its_finding() {
+    let mut run = Run::default();
+    (0..4).for_each(|rank| add(&mut run, rank, &[], vec![step(0, if rank == 3 { 800 } else { 400 })]));
+    let slice = Slice::whole(&run);
+    let context = AnalysisContext::new(&run, &slice);
+    let [finding] = &detect(&context)[..] else { panic!("expected one finding") };
+    let Problem::LoadImbalance { imbalance, .. } = &finding.problem else { panic!("{finding:?}") };
+    assert_eq!((imbalance.max_ns, imbalance.mean_ns, finding.saving_ns), (800.0, 500.0, 300.0));
+}
+
+#[test]
 fn even_ranks_have_no_finding() {
     let mut run = Run::default();
     (0..4).for_each(|rank| add(&mut run, rank, &[], vec![step(0, 900 + u64::from(rank))]));
@@ -93,7 +108,8 @@ fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
     assert_eq!(strip.layers(&strip.bins[1]), [600.0, 200.0, 0.0, 200.0]);
 }
 
-fn held(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchStats) {
+/// Returns a patch that is owned throughout `frame`. Its box differs from step to step.
+fn owned_patch(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchStats) {
     let patch = Patch {
         id,
         level: 0,
@@ -117,7 +133,9 @@ fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estima
     let (mut run, mut frame) = (Run::default(), step(0, 1000));
     frame.data.tasks = task_time(1, 600);
     frame.data.patches =
-        [held(1, 10, &frame, task_time(1, 600)), held(2, 30, &frame, Table::default())].into_iter().collect();
+        [owned_patch(1, 10, &frame, task_time(1, 600)), owned_patch(2, 30, &frame, Table::default())]
+            .into_iter()
+            .collect();
     add(&mut run, 0, &["flux"], vec![frame]);
 
     let shown = |metric| {
@@ -134,8 +152,10 @@ fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estima
 fn a_patch_that_changes_owner_is_shown_once_with_all_its_time_and_one_that_vanished_is_not() {
     let (mut run, mut early, mut late) = (Run::default(), step(0, 100), step(1, 300));
     early.data.patches =
-        [held(7, 1, &early, Table::default()), held(8, 1, &early, Table::default())].into_iter().collect();
-    late.data.patches = [held(7, 1, &late, Table::default())].into_iter().collect();
+        [owned_patch(7, 1, &early, Table::default()), owned_patch(8, 1, &early, Table::default())]
+            .into_iter()
+            .collect();
+    late.data.patches = [owned_patch(7, 1, &late, Table::default())].into_iter().collect();
     add(&mut run, 0, &[], vec![early, step(1, 0)]);
     add(&mut run, 1, &[], vec![step(0, 0), late]);
     let slice = Slice::whole(&run);
@@ -152,7 +172,7 @@ fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     run.apply(Record::Launch(Launch { ranks: 1000, ..Launch::default() }));
     for position in 0..40_000 {
         let mut frame = step(position, position % 1000);
-        frame.data.patches = [held(1, 1, &frame, Table::default())].into_iter().collect();
+        frame.data.patches = [owned_patch(1, 1, &frame, Table::default())].into_iter().collect();
         add(&mut run, 0, &[], vec![frame]);
     }
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 200_000);

@@ -1,4 +1,4 @@
-//! Comparisons of synthetic runs, whose true differences are known.
+//! Tests of comparisons, on generated runs whose true differences are known.
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::compare::{
@@ -20,7 +20,9 @@ const STEPS: u64 = 65;
 /// The milliseconds in `solve/flux`, in `solve/limit`, and in MPI within `halo`.
 type Times = [f64; 3];
 
-/// Set-up and wind-down take a minute each. Every rank runs as many instructions as its flux has nanoseconds.
+/// Generates a run in which `times` gives each rank's times in each step. The set-up and the wind-down take a
+/// minute each, which a comparison must leave out. A rank executes one instruction for each nanosecond in
+/// `flux`.
 fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
     let task =
         |parent, name: &str| Symbol::Task { parent: SymbolId(parent), name: name.into(), reported: false };
@@ -39,7 +41,7 @@ fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
             CallStats { calls: 1, time_ns: mpi_ns, bytes: 0 },
             CallStats { calls: mpi_ns, ..CallStats::default() },
         );
-        let activity = FrameData {
+        let data = FrameData {
             span_ns: Bounds(Some((position, position + 1))),
             elapsed_ns: if is_timed { flux + limit + mpi_ns } else { 60_000_000_000 },
             mpi_ns,
@@ -56,7 +58,7 @@ fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
             ..FrameData::default()
         };
         let axis = if position == 0 { Axis::Tick } else { Axis::Step };
-        Frame { range: StepRange { axis, start: position, end: position + 1 }, data: activity }
+        Frame { range: StepRange { axis, start: position, end: position + 1 }, data }
     };
     let mut run = Run::default();
     run.apply(Record::Launch(Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() }));
@@ -68,10 +70,12 @@ fn run(ranks: u32, times: impl Fn(u32, u64) -> Times) -> Run {
     run
 }
 
+/// Generates a run with the same times on every rank and in every step.
 fn steady(ranks: u32, times: Times) -> Run {
     run(ranks, |_, _| times)
 }
 
+/// Compares runs with the first. They are named `a`, `b` and so on.
 fn compare(runs: &[Run]) -> Comparison {
     let profile = |(run, name): (&Run, char)| Profile::new(name.into(), run, &Slice::whole(run)).unwrap();
     let mut profiles: Vec<_> = runs.iter().zip('a'..).map(profile).collect();
@@ -119,16 +123,16 @@ fn one_slow_rank_among_many_is_blamed_and_not_the_waiting_that_it_causes() {
 }
 
 #[test]
-fn slower_messages_are_blamed_on_their_function_and_task_and_polls_are_no_calls() {
+fn slower_messages_are_blamed_on_their_function_and_task_and_polls_are_not_counted() {
     let both = compare(&[steady(2, [10.0, 4.0, 1.0]), steady(2, [10.0, 4.0, 5.0])]);
     assert!(both.headline(1).contains("MPI_Barrier in task “halo” went from 1.00 ms to 5.00 ms"));
     assert_eq!(judge(&both, Figure::Calls, 0.0), Outcome::Within);
 }
 
 #[test]
-fn one_hiccup_is_noise_but_a_trend_that_both_runs_share_is_not() {
-    let hiccup = run(2, |_, step| [if step == 30 { 300.0 } else { 10.0 }, 4.0, 1.0]);
-    let both = compare(&[steady(2, [10.0, 4.0, 1.0]), hiccup]);
+fn one_slow_step_is_noise_but_a_trend_that_both_runs_share_is_not() {
+    let one_slow_step = run(2, |_, step| [if step == 30 { 300.0 } else { 10.0 }, 4.0, 1.0]);
+    let both = compare(&[steady(2, [10.0, 4.0, 1.0]), one_slow_step]);
     assert_eq!((both.contrasts[1].changes[0].verdict, &both.contrasts[1].cause), (Verdict::Same, &None));
     assert_eq!(judge(&both, Figure::Time, 10.0), Outcome::Noise);
 
@@ -137,7 +141,7 @@ fn one_hiccup_is_noise_but_a_trend_that_both_runs_share_is_not() {
 }
 
 #[test]
-fn like_runs_end_up_side_by_side_and_all_are_ranked() {
+fn similar_runs_are_grouped_and_all_are_ranked() {
     let kinds = [[10.0, 4.0, 1.0], [10.0, 4.0, 4.0], [13.0, 4.0, 1.0]];
     let runs =
         (0..9_u8).map(|run| steady(2, kinds[usize::from(run % 3)].map(|ms| ms + 0.01 * f64::from(run))));
@@ -159,9 +163,9 @@ fn runs_with_more_ranks_get_a_speed_up_and_an_efficiency() {
 #[test]
 fn chosen_steps_are_compared_alone_and_the_first_is_not_enough() {
     let run = run(2, |_, position| [position as f64, 0.0, 0.0]);
-    let of = |steps| Profile::new(String::new(), &run, &Slice::for_steps(&run, &steps).unwrap());
-    assert_eq!(of(11..=13).unwrap().mean(&ProfileEntry::ALL).round(), 11e6);
-    assert!(matches!(of(1..=1), Err(ProfileError::NoWholeStep)));
+    let profile = |steps| Profile::new(String::new(), &run, &Slice::for_steps(&run, &steps).unwrap());
+    assert_eq!(profile(11..=13).unwrap().mean(&ProfileEntry::ALL).round(), 11e6);
+    assert!(matches!(profile(1..=1), Err(ProfileError::NoWholeStep)));
 }
 
 #[test]
@@ -194,11 +198,11 @@ fn a_difference_matches_tasks_by_name_and_keeps_those_that_are_gone() {
 }
 
 #[test]
-fn an_unabridged_run_keeps_frames_that_the_budget_would_merge() {
+fn a_run_at_full_resolution_keeps_frames_that_the_budget_would_merge() {
     let frames = steady(1, [1.0; 3]).ranks[&0].timeline(Axis::Step).frames().to_vec();
-    let kept = |is_unabridged| {
+    let kept = |full_resolution| {
         let mut run = Run::default();
-        run.full_resolution = is_unabridged;
+        run.full_resolution = full_resolution;
         run.apply(Record::Launch(Launch { ranks: 100_000, ..Launch::default() }));
         run.apply(Record::Batch(Batch {
             frames: frames.iter().map(|it| it.unpack()).collect(),

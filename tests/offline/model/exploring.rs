@@ -1,4 +1,5 @@
-//! Sites, roll-ups, traffic and views, on small synthetic runs whose answers follow from arithmetic.
+//! Tests of the rank map, roll-ups, selections, the traffic matrix and view options, on small generated runs
+//! whose answers follow from arithmetic.
 
 use rankscope_analysis::matrix;
 use rankscope_analysis::rank_map::RankMap;
@@ -18,8 +19,9 @@ use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-/// Ranks dealt round four nodes, two to a switch. Each node's ranks take turns between two NUMA domains.
-fn dealt(ranks: u32) -> Run {
+/// Places ranks round-robin on four nodes, with two nodes under each switch. A node's ranks alternate between
+/// two NUMA domains.
+fn round_robin(ranks: u32) -> Run {
     let mut run = Run::default();
     for rank in 0..ranks {
         let (node, cpus) = (rank % 4, Cpus(vec![rank / 4 % 2]));
@@ -39,17 +41,18 @@ fn dealt(ranks: u32) -> Run {
     run
 }
 
-/// A part of a step of 1000 ns, or all of one.
+/// Returns a frame of the step at `position`, which lasts 1000 ns. `count` is 1 if the step ends in this
+/// frame, and 0 if the frame is only a part of it.
 fn step(position: u64, compute_ns: u64, elapsed_ns: u64, count: u64) -> Frame {
     let numbers = Bounds((count > 0).then_some((position as i64 + 1, position as i64 + 1)));
-    let activity = FrameData {
+    let data = FrameData {
         span_ns: Bounds(Some((position * 1000, position * 1000 + 1000))),
         elapsed_ns,
         mpi_ns: elapsed_ns - compute_ns,
         steps: Steps { count, numbers, ..Steps::default() },
         ..FrameData::default()
     };
-    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data: activity }
+    Frame { range: StepRange { axis: Axis::Step, start: position, end: position + 1 }, data }
 }
 
 fn add(run: &mut Run, rank: u32, new_symbols: Vec<Symbol>, frame: Frame) {
@@ -58,13 +61,13 @@ fn add(run: &mut Run, rank: u32, new_symbols: Vec<Symbol>, frame: Frame) {
 
 #[test]
 fn values_roll_up_by_numa_domain_node_and_switch() {
-    let site = RankMap::new(&dealt(16));
+    let map = RankMap::new(&round_robin(16));
     assert_eq!(
-        site.all().map(|slot| site.rank(slot)).take(9).collect::<Vec<_>>(),
+        map.all().map(|slot| map.rank(slot)).take(9).collect::<Vec<_>>(),
         [0, 4, 8, 12, 2, 6, 10, 14, 1]
     );
-    let values = site.by_slot((0..15).map(|rank| (rank, f64::from(rank))));
-    let of_rank_7 = |level, reduce| roll_up(&site, &values, level, reduce)[site.slot(7).unwrap() as usize];
+    let values = map.by_slot((0..15).map(|rank| (rank, f64::from(rank))));
+    let of_rank_7 = |level, reduce| roll_up(&map, &values, level, reduce)[map.slot(7).unwrap() as usize];
     // Rank 15, which shares its NUMA domain, has no value.
     assert_eq!(
         Level::ALL.iter().map(|&level| of_rank_7(level, Reduce::Sum)).collect::<Vec<_>>(),
@@ -74,18 +77,18 @@ fn values_roll_up_by_numa_domain_node_and_switch() {
         [Reduce::Min, Reduce::Mean, Reduce::Max].map(|reduce| of_rank_7(Level::Switch, reduce)),
         [1.0, 7.0, 13.0]
     );
-    assert!(roll_up(&site, &values, Level::Node, Reduce::Mean)[site.slot(15).unwrap() as usize].is_nan());
-    let spread = Spread::compute(&values, Selection::parse(&site, "n3").0.slots().iter().copied()).unwrap();
-    assert_eq!((site.rank(spread.min.1), site.rank(spread.max.1), spread.mean), (3, 11, 7.0));
+    assert!(roll_up(&map, &values, Level::Node, Reduce::Mean)[map.slot(15).unwrap() as usize].is_nan());
+    let spread = Spread::compute(&values, Selection::parse(&map, "n3").0.slots().iter().copied()).unwrap();
+    assert_eq!((map.rank(spread.min.1), map.rank(spread.max.1), spread.mean), (3, 11, 7.0));
     assert!((spread.deviation - (32.0_f64 / 3.0).sqrt()).abs() < 1e-12);
 }
 
 #[test]
 fn selections_are_read_as_they_are_typed() {
-    let site = RankMap::new(&dealt(8));
+    let map = RankMap::new(&round_robin(8));
     let read = |text| {
-        let (selection, unknown) = Selection::parse(&site, text);
-        (selection.text(&site), unknown)
+        let (selection, unknown) = Selection::parse(&map, text);
+        (selection.text(&map), unknown)
     };
     assert_eq!(read(" r2,5-4000000000 ,N0"), ("0,2,4-7".into(), None));
     assert_eq!(read("SW1"), ("1,3,5,7".into(), None));
@@ -95,7 +98,7 @@ fn selections_are_read_as_they_are_typed() {
 #[test]
 fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
     const RANKS: u32 = 300;
-    let mut run = dealt(RANKS);
+    let mut run = round_robin(RANKS);
     for rank in 0..RANKS {
         let mut frame = step(0, 0, 1000, 1);
         let link = |peer, bytes| {
@@ -113,24 +116,24 @@ fn a_large_collective_is_binned_and_shared_out_as_if_it_had_been_spread() {
         frame.data.traffic = to_all.into_iter().chain([link(Peer::To(7), 1000)]).collect();
         add(&mut run, rank, vec![Symbol::Group((0..RANKS).step_by(2).collect())], frame);
     }
-    let (site, slice) = (RankMap::new(&run), Slice::whole(&run));
+    let (map, slice) = (RankMap::new(&run), Slice::whole(&run));
     let spread = matrix::pairs(&run.symbols, &slice, TrafficKind::Collective);
     for (order, side) in
         [(RankOrder::Node, 1), (RankOrder::Rank, 1), (RankOrder::Node, 16), (RankOrder::Rank, 64)]
     {
         let filter = Filter { kind: TrafficKind::Collective, measure: Measure::Bytes, task: None, order };
-        let (traffic, bins) = (Traffic::new(&run.symbols, &site, &slice, filter), RANKS.div_ceil(side));
-        let (mut expected, mut reach) = (vec![None; (bins * bins) as usize], [0.0; 4]);
-        for (&(from, to), volume) in spread.iter() {
-            let [row, column] = [from, to].map(|rank| traffic.rows[site.slot(rank).unwrap() as usize] / side);
+        let (traffic, bins) = (Traffic::new(&run.symbols, &map, &slice, filter), RANKS.div_ceil(side));
+        let (mut expected, mut by_distance) = (vec![None; (bins * bins) as usize], [0.0; 4]);
+        for (&(from, to), stats) in spread.iter() {
+            let [row, column] = [from, to].map(|rank| traffic.rows[map.slot(rank).unwrap() as usize] / side);
             let bin = &mut expected[(row * bins + column) as usize];
-            *bin = Some(volume.bytes).max(*bin);
-            reach[[8, 4, 2, 1].iter().position(|every| from % every == to % every).unwrap()] +=
-                volume.bytes as f64;
+            *bin = Some(stats.bytes).max(*bin);
+            by_distance[[8, 4, 2, 1].iter().position(|every| from % every == to % every).unwrap()] +=
+                stats.bytes as f64;
         }
         let binned = traffic.binned(0..bins, 0..bins, side);
         assert_eq!(binned.iter().map(|bin| bin.map(|pair| pair.value as u64)).collect::<Vec<_>>(), expected);
-        assert_eq!(traffic.by_distance, reach);
+        assert_eq!(traffic.by_distance, by_distance);
     }
     assert_eq!(rankscope_model::rank_traffic::sent(&run.symbols, 4, &slice.ranks[&4]).bytes, 149 * 5 + 1000);
 }
@@ -156,7 +159,7 @@ fn a_step_that_comes_in_parts_counts_whole_and_moving_imbalance_survives_a_wide_
 }
 
 #[test]
-fn among_very_many_ranks_one_keeps_little_history_but_its_newest_step_and_the_strip_keeps_all() {
+fn in_a_huge_job_a_rank_keeps_little_history_but_its_newest_step_and_the_strip_stay_exact() {
     let mut run = Run::default();
     run.apply(Record::Launch(Launch { ranks: 1_000_000, ..Launch::default() }));
     (0..500).for_each(|position| add(&mut run, 0, Vec::new(), step(position, position, 1000, 1)));

@@ -1,4 +1,4 @@
-//! Who is blamed when ranks wait for their CPUs: rankscope, or another process.
+//! Tests whether rankscope or another process is blamed when ranks wait for their CPUs.
 
 use rankscope_analysis::overhead;
 use rankscope_analysis::text::findings;
@@ -12,7 +12,8 @@ use rankscope_store::slice::Slice;
 
 const MS: u64 = 1_000_000;
 
-/// A second on a node with `cpus` CPUs, of which two have a rank. Each rank waits for its CPU for `waited_ms`.
+/// Generates one second of two ranks, each bound to one of a node's `cpus` CPUs. Each waits `waited_ms` for
+/// its CPU, and the renderer uses `renderer_ms` of CPU time.
 fn run(cpus: u32, renderer_ms: u64, waited_ms: u64) -> Run {
     let (mut run, all) = (Run::default(), Cpus((0..cpus).collect()));
     run.apply(Record::Node(Node { cpus: all.clone(), allowed: all, ..Node::default() }));
@@ -33,33 +34,32 @@ fn run(cpus: u32, renderer_ms: u64, waited_ms: u64) -> Run {
             (rankscope_model::builtin::own_time_counter(), 10),
         ];
         counters.extend((rank == 0).then(|| (rankscope_model::builtin::renderer_cpu_counter(), renderer_ms)));
-        let activity = FrameData {
+        let data = FrameData {
             span_ns: Bounds(Some((0, 1000 * MS))),
             elapsed_ns: 1000 * MS,
             mpi_ns: waited_ms * MS,
             counters: (1..).map(SymbolId).zip(counters.iter().map(|counter| counter.1 * MS)).collect(),
             ..FrameData::default()
         };
-        let frames =
-            vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data: activity }];
+        let frames = vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data }];
         let new_symbols = counters.into_iter().map(|counter| counter.0).collect();
         run.apply(Record::Batch(Batch { rank, new_symbols, frames, last: true }));
     }
     run
 }
 
-fn blamed(run: &Run) -> Vec<&'static str> {
+fn finding_kinds(run: &Run) -> Vec<&'static str> {
     findings(run, &Slice::whole(run)).iter().map(|finding| finding.kind).collect()
 }
 
 #[test]
 fn rankscope_is_blamed_for_the_cpu_time_that_it_took_and_for_no_more() {
     let busy = run(2, 600, 300);
-    assert_eq!(blamed(&busy), ["rankscope-overhead"]);
+    assert_eq!(finding_kinds(&busy), ["rankscope-overhead"]);
     assert_eq!(findings(&busy, &Slice::whole(&busy))[0].at_stake_s, 0.6);
     assert_eq!(overhead::share(&busy.symbols, &Slice::whole(&busy)), Some(0.31));
 
-    assert_eq!(blamed(&run(2, 20, 300)), ["slow-core"], "the renderer was nearly idle");
-    assert_eq!(blamed(&run(3, 600, 300)), ["slow-core"], "the renderer had a CPU of its own");
-    assert_eq!(blamed(&run(2, 600, 0)), [""; 0], "the renderer ran while the ranks slept");
+    assert_eq!(finding_kinds(&run(2, 20, 300)), ["slow-core"], "the renderer was nearly idle");
+    assert_eq!(finding_kinds(&run(3, 600, 300)), ["slow-core"], "the renderer had a CPU of its own");
+    assert_eq!(finding_kinds(&run(2, 600, 0)), [""; 0], "the renderer ran while the ranks slept");
 }

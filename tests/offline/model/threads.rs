@@ -1,4 +1,4 @@
-//! When a rank's threads count as uneven, on synthetic runs.
+//! Tests of when a rank's threads are reported as uneven, on generated runs.
 
 use rankscope_analysis::text::{DescribedFinding, findings};
 use rankscope_model::application::TaskTime;
@@ -10,7 +10,8 @@ use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-/// Rows of thread, `outer/inner` name and milliseconds, on a rank that ran for a second.
+/// Returns the `thread-imbalance` finding of a rank that ran for a second. Each row gives a thread, a task's
+/// `outer/inner` path and its milliseconds. The name `wait` stands for an OpenMP barrier.
 fn finding(rows: &[(u32, &str, u64)]) -> Option<DescribedFinding> {
     let mut symbols = Symbols::default();
     let row = |&(thread, path, ms): &(u32, &str, u64)| {
@@ -24,13 +25,13 @@ fn finding(rows: &[(u32, &str, u64)]) -> Option<DescribedFinding> {
         ((thread, task), TaskTime { calls: 1, compute_ns: ms * 1_000_000, mpi_ns: 0 })
     };
     let (thread_tasks, elapsed_ns) = (rows.iter().map(row).collect(), 1_000_000_000);
-    let activity = FrameData {
+    let data = FrameData {
         span_ns: Bounds(Some((0, elapsed_ns))),
         elapsed_ns,
         thread_tasks,
         ..FrameData::default()
     };
-    let frames = vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data: activity }];
+    let frames = vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 100 }, data }];
     let mut run = Run::default();
     run.apply(Record::Batch(Batch { rank: 0, new_symbols: symbols.all()[1..].into(), frames, last: true }));
     findings(&run, &Slice::whole(&run)).into_iter().find(|finding| finding.kind == "thread-imbalance")
@@ -46,7 +47,7 @@ fn the_busy_thread_and_the_saving_are_named_wherever_the_task_is_nested() {
 }
 
 #[test]
-fn opposite_imbalances_add_up_only_if_a_barrier_parts_them() {
+fn opposite_imbalances_add_up_only_if_a_barrier_separates_them() {
     let work = [(0, "a", 400), (1, "a", 100), (0, "b", 100), (1, "b", 500)];
     assert_eq!(finding(&work), None);
     let found = finding(&[&work[..], &[(1, "a/wait", 300), (0, "b/wait", 400)]].concat()).unwrap();

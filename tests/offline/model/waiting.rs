@@ -1,4 +1,4 @@
-//! Who waits for whom, on sums that are made up so that the answer is known.
+//! Tests of the estimate of who waits for whom, on generated sums whose answer is known.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use rankscope_store::slice::Slice;
 
 const MS: u64 = 1_000_000;
 
-/// Ranks that each ran for a second.
+/// A generated run in which each rank ran for a second.
 struct Job {
     symbols: Symbols,
     ranks: Vec<FrameData>,
@@ -29,7 +29,8 @@ impl Job {
         Peer::ToGroup(self.symbols.intern(Symbol::Group(ranks.iter().copied().collect())))
     }
 
-    /// One call from `offset`, with a message of `bytes` for each of `peers`.
+    /// Records one call of `function` at the code address `offset`, with a message of `bytes` for each of
+    /// `peers`.
     fn call(&mut self, rank: usize, (function, offset): (&str, u64), ms: u64, peers: &[Peer], bytes: u64) {
         let address = CodeAddress { module: "solver".into(), offset };
         let site = self.symbols.intern(Symbol::Site(CallSite { function: function.into(), address }));
@@ -54,7 +55,7 @@ impl Job {
         Waiting::estimate(&self.symbols, &Slice { range: None, ranks })
     }
 
-    /// Waiter, late rank and milliseconds.
+    /// Returns each wait as the waiting rank, the late rank and whole milliseconds.
     fn waits(&self) -> Vec<(u32, u32, u64)> {
         let waits = self
             .waiting()
@@ -66,7 +67,7 @@ impl Job {
 }
 
 #[test]
-fn the_last_rank_in_shows_the_transfer_and_gets_the_blame_of_its_own_group() {
+fn the_last_rank_to_enter_a_collective_is_blamed_within_its_own_group() {
     let mut job = Job::new(4);
     let rows = [job.group(&[0, 1]), job.group(&[2, 3])];
     for (rank, ms) in [310, 10, 10, 110].into_iter().enumerate() {

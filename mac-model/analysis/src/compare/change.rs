@@ -1,93 +1,101 @@
-//! How one run differs from the base, part by part, and the part that is to blame.
+//! Computes how a run differs from the base run in each part (the step, compute, MPI, a task or an MPI
+//! function), and finds the part that caused the difference.
 
-use rankscope_model::text::duration;
-
-use super::part::{EntryKind, ProfileEntry};
+use super::entry::{EntryKind, ProfileEntry};
 use super::profile::Profile;
 
-/// A change of less than this share of the base's step is not worth naming, however steady.
-pub(super) const LEAST_SHARE: f64 = 0.01;
-/// A part explains a change if it makes up this much of it.
-const MOST_OF: f64 = 0.5;
+/// A change of less than this share of the base's step is not worth naming, however steady it is.
+pub(super) const MIN_SHARE: f64 = 0.01;
+/// A part explains a change if it makes up this share of it.
+const EXPLAINING_SHARE: f64 = 0.5;
+/// The busiest rank's change is reported if it is above this multiple of the mean rank's, which then hides it.
+const MIN_PEAK_RATIO: f64 = 1.5;
 
+/// Whether a part's time changed by more than both the noise and 1% of the base's step.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// It takes longer than in the base.
     Slower,
+    /// It takes less time than in the base.
     Faster,
+    /// The change is too small to tell.
     Same,
 }
 
-/// In nanoseconds, on the mean rank.
+/// One run's differences from the base.
+#[derive(Debug)]
+pub struct Contrast {
+    /// The change in each of the comparison's parts, in their order. The first is that of the whole step.
+    pub changes: Vec<Change>,
+    /// The part that explains most of the change, if any changed.
+    pub cause: Option<Cause>,
+}
+
+/// One part's time in two runs, in nanoseconds per step on the mean rank.
 #[derive(Clone, Debug)]
 pub struct Change {
+    /// The part.
     pub part: ProfileEntry,
+    /// Its time in the base.
     pub base: f64,
+    /// Its time in the compared run.
     pub other: f64,
-    /// Half the width of the 95% interval of the difference. `None` with too few steps.
+    /// Half the width of the 95% interval of the difference, or `None` with too few steps.
     pub noise: Option<f64>,
+    /// Whether the difference is significant.
     pub verdict: Verdict,
 }
 
 impl Change {
-    pub(super) fn of(part: &ProfileEntry, base: &Profile, other: &Profile) -> Self {
+    pub(super) fn new(part: &ProfileEntry, base: &Profile, other: &Profile) -> Self {
         let (before, after) = (base.series(part), other.series(part));
-        let (by, noise) = (after.mean() - before.mean(), before.noise(&after));
-        let verdict = match by.abs() > noise.unwrap_or(0.0).max(LEAST_SHARE * base.mean(&ProfileEntry::ALL)) {
-            true if by > 0.0 => Verdict::Slower,
-            true => Verdict::Faster,
-            false => Verdict::Same,
-        };
+        let (delta_ns, noise) = (after.mean() - before.mean(), before.noise(&after));
+        let verdict =
+            match delta_ns.abs() > noise.unwrap_or(0.0).max(MIN_SHARE * base.mean(&ProfileEntry::ALL)) {
+                true if delta_ns > 0.0 => Verdict::Slower,
+                true => Verdict::Faster,
+                false => Verdict::Same,
+            };
         Self { part: part.clone(), base: before.mean(), other: after.mean(), noise, verdict }
     }
 
+    /// Returns how much longer the part takes than in the base.
     pub fn delta_ns(&self) -> f64 {
         self.other - self.base
     }
-
-    /// `slower`, `faster`, or nothing.
-    pub fn word(&self) -> &'static str {
-        match self.verdict {
-            Verdict::Slower => "slower",
-            Verdict::Faster => "faster",
-            Verdict::Same => "",
-        }
-    }
 }
 
-/// `+30%`, `-2.5%`, `×34`, or `new` for something that was nothing.
-pub fn relative(base: f64, other: f64) -> String {
-    let percent = (other / base - 1.0) * 100.0;
-    match percent.abs() {
-        _ if base == other => "0%".into(),
-        _ if base == 0.0 => "new".into(),
-        1000.0.. => format!("×{:.0}", other / base),
-        9.95.. => format!("{percent:+.0}%"),
-        0.095.. => format!("{percent:+.1}%"),
-        _ => format!("{percent:+.2}%"),
-    }
-}
-
-/// The task or function that explains most of a change.
+/// The task or MPI function that explains most of a change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
+    /// The task or function.
     pub part: ProfileEntry,
-    /// The busiest rank, where the change is on few ranks and the mean hides it. The times are then its own.
+    /// The busiest rank, if the change is on few ranks and the mean hides it. The times are then those of
+    /// each run's busiest rank.
     pub rank: Option<u32>,
-    /// The task that a function's change is in.
+    /// For an MPI function, the task in which most of its change lies.
     pub task: Option<String>,
+    /// The time in the base, in nanoseconds.
     pub base: f64,
+    /// The time in the compared run.
     pub other: f64,
 }
 
 impl Cause {
-    /// `changes` start with that of the whole. Where that is noise, a part may still have got slower.
-    pub(super) fn of(changes: &[Change], base: &Profile, other: &Profile) -> Option<Self> {
+    /// Finds the task that changed most, or a task inside it that makes up half of that change. An MPI
+    /// function is the cause only if it changed more, and no task explains half of the step's change.
+    ///
+    /// `changes` starts with that of the whole step. If that is not significant, a part that got slower is
+    /// still looked for.
+    pub(super) fn find(changes: &[Change], base: &Profile, other: &Profile) -> Option<Self> {
         let whole = changes.first()?;
         let (wanted, sign) =
             if whole.verdict == Verdict::Faster { (Verdict::Faster, -1.0) } else { (Verdict::Slower, 1.0) };
-        let gain = |cause: &Self| sign * (cause.other - cause.base);
-        let weigh = |change: &Change| {
+        // `shift` is how far a part moved in the direction of the whole, and `as_candidate` keeps the parts
+        // that did.
+        let shift = |cause: &Self| sign * (cause.other - cause.base);
+        let as_candidate = |change: &Change| {
             let (before, after) = (base.peak(&change.part), other.peak(&change.part));
             let mean = Self {
                 part: change.part.clone(),
@@ -98,54 +106,45 @@ impl Cause {
             };
             let rank = Some(if sign > 0.0 { after.0 } else { before.0 });
             let peak = Self { rank, base: before.1, other: after.1, ..mean.clone() };
-            // Peaks have no measure of noise, so they only explain a change that is certain.
+            // The busiest rank's time has no measure of noise, so it may only explain a change that is
+            // significant.
             let may_hide =
                 whole.verdict == wanted && !matches!(change.part.kind, EntryKind::Mpi | EntryKind::Function);
-            if may_hide && gain(&peak) > 1.5 * gain(&mean) && gain(&peak) >= MOST_OF * whole.delta_ns().abs()
+            if may_hide
+                && shift(&peak) > MIN_PEAK_RATIO * shift(&mean)
+                && shift(&peak) >= EXPLAINING_SHARE * whole.delta_ns().abs()
             {
                 return Some(peak);
             }
             (change.verdict == wanted).then_some(mean)
         };
         let greatest = |is_wanted: &dyn Fn(&ProfileEntry) -> bool| {
-            let causes = changes.iter().filter(|change| is_wanted(&change.part)).filter_map(weigh);
-            causes.max_by(|a, b| gain(a).total_cmp(&gain(b)))
+            let causes = changes.iter().filter(|change| is_wanted(&change.part)).filter_map(as_candidate);
+            causes.max_by(|a, b| shift(a).total_cmp(&shift(b)))
         };
         let under = |outer: &ProfileEntry| greatest(&|part| part.parent().as_ref() == Some(outer));
         let innermost = |top: ProfileEntry| {
             let first = under(&top).or_else(|| greatest(&|part| *part == top));
-            let next = |outer: &Self| under(&outer.part).filter(|inner| gain(inner) >= MOST_OF * gain(outer));
+            let next = |outer: &Self| {
+                under(&outer.part).filter(|inner| shift(inner) >= EXPLAINING_SHARE * shift(outer))
+            };
             std::iter::successors(first, next).last()
         };
-        // Time in MPI also grows by waiting for slower compute, so compute is asked first.
+        // Time in MPI also grows by waiting for slower compute, so compute is examined first.
         let (compute, mpi) = (innermost(ProfileEntry::COMPUTE), innermost(ProfileEntry::MPI));
         let is_enough = |own: &Self| {
-            gain(own) >= MOST_OF * sign * whole.delta_ns()
-                || mpi.as_ref().is_none_or(|mpi| gain(own) >= gain(mpi))
+            shift(own) >= EXPLAINING_SHARE * sign * whole.delta_ns()
+                || mpi.as_ref().is_none_or(|mpi| shift(own) >= shift(mpi))
         };
         let in_task = |cause: Self| {
-            let of = |run: &Profile, task: &String| run.mpi_in_tasks.get(task).copied().unwrap_or(0.0);
+            let mpi_ns = |run: &Profile, task: &String| run.mpi_in_tasks.get(task).copied().unwrap_or(0.0);
             let mut tasks = base.mpi_in_tasks.keys().chain(other.mpi_in_tasks.keys());
-            let task = tasks.find(|task| sign * (of(other, task) - of(base, task)) > MOST_OF * gain(&cause));
+            let task = tasks.find(|task| {
+                sign * (mpi_ns(other, task) - mpi_ns(base, task)) > EXPLAINING_SHARE * shift(&cause)
+            });
             Self { task: task.cloned(), ..cause }
         };
         let reported = || greatest(&|part| part.kind == EntryKind::Reported);
         compute.filter(is_enough).or_else(|| mpi.map(in_task)).or_else(reported)
-    }
-
-    /// `task “flux” went from 10.0 ms to 13.0 ms (+30%)`.
-    pub(super) fn describe(&self) -> String {
-        let name = self.part.name(true);
-        let mut subject = match self.part.kind {
-            EntryKind::Task | EntryKind::Reported => format!("task “{name}”"),
-            _ => name,
-        };
-        subject.extend(self.task.as_ref().map(|task| format!(" in task “{task}”")));
-        subject.extend(self.rank.map(|rank| format!(" on the busiest rank (r{rank})")));
-        let (base, other) = (duration(self.base), duration(self.other));
-        match self.base {
-            0.0 => format!("{subject} is new, and takes {other}"),
-            _ => format!("{subject} went from {base} to {other} ({})", relative(self.base, self.other)),
-        }
     }
 }

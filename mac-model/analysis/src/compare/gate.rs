@@ -1,17 +1,20 @@
-//! Whether a run has passed a limit on its growth over the base.
+//! The gate for continuous integration: tests whether a figure of a run has grown over the base's by more
+//! than a limit.
 
 use rankscope_config::choice;
-use rankscope_model::text;
-use rankscope_model::text::number;
 
-use super::change::{Change, relative};
-use super::part::ProfileEntry;
+use super::change::Change;
+use super::entry::ProfileEntry;
 use super::profile::Profile;
 
-choice!(Figure: Time "time", Bytes "bytes", Messages "messages", Calls "calls", Instructions "instructions");
+choice!(
+    /// The figure that a gate limits.
+    Figure: Time "time", Bytes "bytes", Messages "messages", Calls "calls", Instructions "instructions"
+);
 
 impl Figure {
-    /// For a step, or for the whole of a run without steps. `None` if the run did not measure it.
+    /// Returns the figure per step, or in total for a run without steps. Returns `None` if the run did not
+    /// measure it.
     pub fn value_of(self, run: &Profile) -> Option<f64> {
         match self {
             Self::Time => Some(run.mean(&ProfileEntry::ALL)),
@@ -21,65 +24,54 @@ impl Figure {
             Self::Instructions => run.counts.instructions,
         }
     }
-
-    pub fn show(self, value: f64) -> String {
-        match self {
-            Self::Time => text::duration(value),
-            Self::Bytes => text::bytes(value),
-            _ => text::quantity(value, ""),
-        }
-    }
 }
 
+/// Whether a run passes the gate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
+    /// It passes: the growth is within the limit.
     Within,
-    /// Above the limit, but a few steps made it so, and the next run may well not be.
+    /// It passes: the growth is above the limit, but within the noise, as when a few steps were slow.
     Noise,
+    /// It fails.
     Above,
 }
 
+/// A limit on the growth of one figure.
 #[derive(Clone, Copy, Debug)]
 pub struct Gate {
+    /// The figure.
     pub figure: Figure,
+    /// The growth that is allowed, in percent of the base's value.
     pub percent: f64,
 }
 
-pub struct Judgement {
+/// The result of holding one run against a [`Gate`], with the figures behind it.
+#[derive(Clone, Copy, Debug)]
+pub struct Judgement<'a> {
+    /// Whether the run passes.
     pub outcome: Outcome,
-    reason: String,
-}
-
-impl Judgement {
-    pub fn reason(&self) -> String {
-        self.reason.clone()
-    }
+    pub(crate) gate: Gate,
+    pub(crate) run: &'a Profile,
+    /// The figure in the base run.
+    pub(crate) before: f64,
+    /// The figure in the judged run.
+    pub(crate) after: f64,
+    /// Half the width of the 95% interval of the difference. Only time has noise.
+    pub(crate) noise: Option<f64>,
 }
 
 impl Gate {
-    /// With the reason in words. `None` unless both runs measured the figure.
-    pub fn judge(self, base: &Profile, other: &Profile) -> Option<Judgement> {
-        let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(other)?);
-        let noise = Change::of(&ProfileEntry::ALL, base, other).noise.filter(|_| self.figure == Figure::Time);
-        // Growth by just the limit must not fail through rounding.
-        let (outcome, words) = match after > before * (1.0 + self.percent / 100.0) * (1.0 + 1e-12) {
-            false => (Outcome::Within, "within"),
-            true if noise.is_some_and(|noise| after - before <= noise) => (Outcome::Noise, "above"),
-            true => (Outcome::Above, "above"),
+    /// Holds `run` against the limit. Returns `None` unless both runs measured the figure.
+    pub fn judge<'a>(self, base: &Profile, run: &'a Profile) -> Option<Judgement<'a>> {
+        let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(run)?);
+        let noise = Change::new(&ProfileEntry::ALL, base, run).noise.filter(|_| self.figure == Figure::Time);
+        // The last factor keeps growth by exactly the limit from failing through rounding.
+        let outcome = match after > before * (1.0 + self.percent / 100.0) * (1.0 + 1e-12) {
+            false => Outcome::Within,
+            true if noise.is_some_and(|noise| after - before <= noise) => Outcome::Noise,
+            true => Outcome::Above,
         };
-        let mut reason = format!(
-            "{}: {}{} went from {} to {} ({}), {words} the limit of {}%",
-            other.name,
-            self.figure,
-            if base.steps.is_some() { " per step" } else { "" },
-            self.figure.show(before),
-            self.figure.show(after),
-            relative(before, after),
-            self.percent
-        );
-        if let (Outcome::Noise, Some(noise)) = (outcome, noise) {
-            reason += &format!(" but within the noise of ±{}%, so it passes", number(noise / before * 100.0));
-        }
-        Some(Judgement { outcome, reason })
+        Some(Judgement { outcome, gate: self, run, before, after, noise })
     }
 }

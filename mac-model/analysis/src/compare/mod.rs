@@ -1,71 +1,78 @@
-//! Runs against a base: what got slower, their ranking, which are alike, and how they scale.
+//! Compares runs with a base run: what got slower, how they rank, which are similar, and how they scale.
+//!
+//! Each run is first reduced to a [`Profile`], which holds its times in a tree of *parts* ([`ProfileEntry`]):
+//! the whole step, compute and MPI, and under those the tasks and the MPI functions. Runs are referred to by
+//! their index, and the base is run 0.
 
-pub(crate) mod change;
+mod change;
 mod counts;
+mod entry;
 mod gate;
-mod part;
 mod profile;
 mod series;
 mod similarity;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use change::{Cause, Change, Verdict, relative};
+pub use change::{Cause, Change, Contrast, Verdict};
 pub use counts::Counts;
-pub use gate::{Figure, Gate, Outcome};
-pub use part::{EntryKind, ProfileEntry};
+pub use entry::{EntryKind, ProfileEntry};
+pub use gate::{Figure, Gate, Judgement, Outcome};
 pub use profile::{Profile, ProfileError};
-use rankscope_model::text::{count, duration, number, percent};
 pub use series::Series;
 
-/// Putting runs in order takes the cube of their number.
+/// At most this many runs can be compared, since ordering them by similarity takes cubic time.
 pub const MAX_RUNS: usize = 500;
 
+/// The reason why two runs cannot be compared.
 #[derive(Debug, thiserror::Error)]
 pub enum IncomparableRuns {
+    /// Only one of the runs has steps.
     #[error("{with} has steps and {without} has none, so their times are of different things")]
-    Steps { with: String, without: String },
+    Steps {
+        /// The name of the run with steps.
+        with: String,
+        /// The name of the run without.
+        without: String,
+    },
+    /// The two named runs are of different programs, and their tasks have no name in common.
     #[error("{0} and {1} are runs of different programs, with no task in common")]
     Programs(String, String),
 }
 
-/// One run against the base.
-#[derive(Debug)]
-pub struct Contrast {
-    /// For each of the comparison's parts.
-    pub changes: Vec<Change>,
-    pub cause: Option<Cause>,
-}
-
+/// How a run with another number of ranks performs against the base.
 #[derive(Clone, Copy, Debug)]
 pub struct Scaling {
+    /// The base's time over the run's.
     pub speed_up: f64,
-    /// The speed-up over the growth in ranks.
+    /// The speed-up over the factor by which the number of ranks grew.
     pub efficiency: f64,
 }
 
+/// Several runs, each compared with the first.
 #[derive(Debug)]
 pub struct Comparison {
-    /// The first is the base.
+    /// The runs. The first is the base.
     pub runs: Vec<Profile>,
-    /// Those of any run: each before those inside it, and the costliest first.
+    /// The parts of any run, depth first, with the costliest siblings first.
     pub parts: Vec<ProfileEntry>,
-    /// For each run.
+    /// Each run's differences from the base.
     pub contrasts: Vec<Contrast>,
-    /// Runs by index, quickest first.
+    /// The runs' indices, quickest first.
     pub ranking: Vec<usize>,
-    /// Like runs, by index. End to end, they are the order of similarity.
+    /// Groups of similar runs. Read end to end, they put each run next to those most like it.
     pub groups: Vec<Vec<usize>>,
 }
 
 impl Comparison {
+    /// Compares each of `others` with `base`.
     pub fn new(base: Profile, others: Vec<Profile>) -> Result<Self, IncomparableRuns> {
         others.iter().try_for_each(|other| check(&base, other))?;
         let runs: Vec<Profile> = [base].into_iter().chain(others).collect();
         let parts = hierarchy(&runs);
         let contrast = |run| {
-            let changes: Vec<_> = parts.iter().map(|part| Change::of(part, &runs[0], run)).collect();
-            Contrast { cause: Cause::of(&changes, &runs[0], run), changes }
+            let changes: Vec<_> = parts.iter().map(|part| Change::new(part, &runs[0], run)).collect();
+            Contrast { cause: Cause::find(&changes, &runs[0], run), changes }
         };
         let contrasts: Vec<Contrast> = runs.iter().map(contrast).collect();
         let mut ranking: Vec<usize> = (0..runs.len()).collect();
@@ -74,26 +81,24 @@ impl Comparison {
         Ok(Self { groups: similarity::groups(&runs, &parts, &contrasts), runs, parts, contrasts, ranking })
     }
 
+    /// Returns whether times are per step, rather than for the whole run.
     pub fn has_steps(&self) -> bool {
         self.runs[0].steps.is_some()
     }
 
-    /// `per step` or `in total`.
-    pub fn basis(&self) -> &'static str {
-        if self.has_steps() { "per step" } else { "in total" }
-    }
-
-    /// The slowest run but for the base, or where rank counts differ, the least efficient.
+    /// Returns the run, other than the base, with the greatest time multiplied by ranks. That is the slowest,
+    /// or where rank counts differ, the least efficient.
     pub fn worst(&self) -> usize {
         let cost = |run: &usize| self.runs[*run].mean(&ProfileEntry::ALL) * f64::from(self.runs[*run].ranks);
         (1..self.runs.len()).max_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
     }
 
+    /// Returns the index in [`Self::groups`] of a run's group.
     pub fn group_of(&self, run: usize) -> usize {
         self.groups.iter().position(|group| group.contains(&run)).unwrap_or(0)
     }
 
-    /// `None` if all runs have as many ranks.
+    /// Returns a run's speed-up and efficiency, or `None` if all runs have the same number of ranks.
     pub fn scaling(&self, run: usize) -> Option<Scaling> {
         let (base, own) = (&self.runs[0], &self.runs[run]);
         let speed_up = base.mean(&ProfileEntry::ALL) / own.mean(&ProfileEntry::ALL);
@@ -101,14 +106,15 @@ impl Comparison {
         self.runs.iter().any(|other| other.ranks != base.ranks).then_some(Scaling { speed_up, efficiency })
     }
 
-    /// Whether a part is large enough in any run to be told apart in a picture.
+    /// Returns whether a part takes enough of a step, in any run, to be visible in a picture.
     pub fn is_notable(&self, part: &ProfileEntry) -> bool {
-        self.runs.iter().any(|run| run.mean(part) >= change::LEAST_SHARE * run.mean(&ProfileEntry::ALL))
+        self.runs.iter().any(|run| run.mean(part) >= change::MIN_SHARE * run.mean(&ProfileEntry::ALL))
     }
 
-    /// At most `most` of a run's changes, in their order: the cause, then the greatest that are beyond the
-    /// noise, then the costliest parts. Each comes with those that it is in.
-    pub fn main_changes(&self, run: usize, most: usize) -> Vec<&Change> {
+    /// Picks up to `max_count` of a run's changes to show, and returns them in the order of [`Self::parts`].
+    /// The cause is picked first, then the greatest changes beyond the noise, then the costliest parts. Each
+    /// brings its ancestors along.
+    pub fn main_changes(&self, run: usize, max_count: usize) -> Vec<&Change> {
         let Contrast { changes, cause } = &self.contrasts[run];
         let present = || changes.iter().filter(|change| change.base + change.other > 0.0);
         let weight = |change: &Change| {
@@ -120,77 +126,17 @@ impl Comparison {
         by_weight.sort_by_key(|change| std::cmp::Reverse(weight(change)));
         let mut kept = BTreeSet::from([ProfileEntry::ALL, ProfileEntry::COMPUTE, ProfileEntry::MPI]);
         for change in by_weight {
-            let lacking: Vec<ProfileEntry> =
+            let missing: Vec<ProfileEntry> =
                 change.part.lineage().filter(|part| !kept.contains(part)).collect();
-            if kept.len() + lacking.len() <= most {
-                kept.extend(lacking);
+            if kept.len() + missing.len() <= max_count {
+                kept.extend(missing);
             }
         }
         present().filter(|change| kept.contains(&change.part)).collect()
     }
-
-    /// What matters about a run, in one sentence.
-    pub fn headline(&self, run: usize) -> String {
-        let (base, own, Contrast { changes, cause }) = (&self.runs[0], &self.runs[run], &self.contrasts[run]);
-        let (whole, cause) = (&changes[0], cause.as_ref().map(Cause::describe));
-        if let Some(Scaling { speed_up, efficiency }) = self.scaling(run).filter(|_| own.ranks != base.ranks)
-        {
-            return format!(
-                "{} on {} is {}× as fast as {} on {}, an efficiency of {}.",
-                own.name,
-                count(own.ranks as usize, "rank"),
-                number(speed_up),
-                base.name,
-                base.ranks,
-                percent(efficiency)
-            );
-        }
-        let (name, basis, by) = (&own.name, self.basis(), relative(whole.base, whole.other));
-        let (verdict, joint) = match whole.verdict {
-            Verdict::Same => (format!("{name} is as fast as {}", base.name), ", but"),
-            _ => (format!("{name} is {} than {}", whole.word(), base.name), ":"),
-        };
-        let is_noise =
-            whole.verdict == Verdict::Same && whole.noise.is_some_and(|ns| whole.delta_ns().abs() <= ns);
-        let doubt = if is_noise { ", within the noise" } else { "" };
-        let cause = cause.map_or(String::new(), |cause| format!("{joint} {cause}"));
-        format!("{verdict} ({by} {basis}{doubt}){cause}.")
-    }
-
-    /// How sure a run's headline is.
-    pub fn confidence(&self, run: usize) -> String {
-        let whole = &self.contrasts[run].changes[0];
-        let (base, other, basis) = (duration(whole.base), duration(whole.other), self.basis());
-        let noise = match whole.noise {
-            Some(noise) => format!("with a noise of ±{} from step to step", duration(noise)),
-            None if self.has_steps() => "with too few steps to tell the noise".into(),
-            None => "with no steps to tell the noise by; `run --step-on` gives some".into(),
-        };
-        format!("From {base} to {other} {basis}, {noise}.")
-    }
-
-    /// What makes the runs less than alike, though they can be compared.
-    pub fn warnings(&self) -> Vec<String> {
-        let base = &self.runs[0];
-        let mut warnings = Vec::new();
-        for run in &self.runs {
-            let name = &run.name;
-            warnings.extend((!run.complete).then(|| format!("{name} is incomplete (running or killed)")));
-            if run.program != base.program {
-                warnings.push(format!("{name} ran {}, and {} ran {}", run.program, base.name, base.program));
-            }
-            if let Some((own, theirs)) = run.steps.zip(base.steps).filter(|(own, theirs)| own != theirs) {
-                let own = count(own as usize, "step");
-                warnings.push(format!(
-                    "{name} has {own}, and {} has {theirs}; --steps picks the same",
-                    base.name
-                ));
-            }
-        }
-        warnings
-    }
 }
 
+/// Refuses two runs whose times are of different things.
 fn check(base: &Profile, other: &Profile) -> Result<(), IncomparableRuns> {
     let names = |a: &Profile, b: &Profile| (a.name.clone(), b.name.clone());
     if base.steps.is_some() != other.steps.is_some() {
@@ -207,20 +153,22 @@ fn check(base: &Profile, other: &Profile) -> Result<(), IncomparableRuns> {
     Ok(())
 }
 
+/// Lists the parts of all runs depth first, with the costliest siblings first.
 fn hierarchy(runs: &[Profile]) -> Vec<ProfileEntry> {
     let mut costs = BTreeMap::from([(ProfileEntry::ALL, 0.0)]);
     for (run, part) in runs.iter().flat_map(|run| run.times.keys().map(move |part| (run, part))) {
         *costs.entry(part.clone()).or_default() += run.mean(part);
     }
+    // Without tasks, other compute would only repeat the row of compute.
     if costs.keys().all(|part| part.kind != EntryKind::Task) {
         costs.remove(&ProfileEntry::OTHER_COMPUTE);
     }
     let mut parts: Vec<ProfileEntry> = costs.keys().cloned().collect();
     parts.sort_by_cached_key(|part| {
-        let place = |part: ProfileEntry| {
+        let sort_key = |part: ProfileEntry| {
             (part.kind, std::cmp::Reverse(costs.get(&part).map(|&ns| ns as u64)), part.names)
         };
-        let mut path: Vec<_> = part.lineage().map(place).collect();
+        let mut path: Vec<_> = part.lineage().map(sort_key).collect();
         path.reverse();
         path
     });

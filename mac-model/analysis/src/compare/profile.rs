@@ -1,4 +1,8 @@
-//! All that a comparison needs of one run. It is small, so that hundreds can be held.
+//! Reduces a run to the figures that a comparison needs. A profile is small, so that hundreds fit in memory.
+//!
+//! Times are kept for each *part*: the whole step, compute, MPI, each task and each MPI function. Their
+//! course over the steps comes from the run's overview, whose bins each summarise all ranks over one or more
+//! steps.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,47 +16,59 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
 use super::counts::Counts;
-use super::part::{EntryKind, ProfileEntry};
-use super::series::{MOST_BINS, Series};
+use super::entry::{EntryKind, ProfileEntry};
+use super::series::{MAX_BINS, Series};
 
+/// The reason why a run cannot be compared.
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
+    /// No rank recorded any time.
     #[error("no time was recorded; the job may have been killed as it started")]
     Empty,
+    /// The run has neither steps nor an end.
     #[error("it has no steps and did not finish, so it has no time to compare")]
     Unfinished,
+    /// Steps were selected, but the run has none.
     #[error("it has no steps of its own to choose from")]
     NoSteps,
+    /// The run, or the selected range, has no complete step after the first.
     #[error("no whole step is left once the first, which holds the set-up, is left out")]
     NoWholeStep,
 }
 
-/// In nanoseconds a step, or over the whole of a run without steps.
+/// One part's time, in nanoseconds per step, or in total for a run without steps.
 #[derive(Clone, Debug, Default)]
-pub struct Time {
-    /// The mean over ranks.
+pub(super) struct EntryTime {
+    /// The mean over the ranks, from step to step.
     pub series: Series,
-    /// The rank that spent most, and how much.
+    /// The rank that spent the most time, and that time.
     pub peak: (u32, f64),
 }
 
+/// The times and counts of one run.
 #[derive(Clone, Debug)]
 pub struct Profile {
+    /// The name under which the run is shown.
     pub name: String,
+    /// The name of the executable.
     pub program: String,
+    /// The number of ranks.
     pub ranks: u32,
+    /// False if the job is still running or was killed.
     pub complete: bool,
-    /// How many steps the counts are shared over. `None` without step hooks.
+    /// The number of steps that the counts were divided by, or `None` for a run without steps.
     pub steps: Option<u64>,
-    /// The positions of the steps that were timed.
+    /// The range of the timeline that the times cover, or `None` for a run without steps.
     pub timed: Option<Range<u64>>,
-    pub times: BTreeMap<ProfileEntry, Time>,
-    /// The mean time in MPI within each task.
-    pub mpi_in_tasks: BTreeMap<String, f64>,
+    /// The time of each part.
+    pub(super) times: BTreeMap<ProfileEntry, EntryTime>,
+    /// The mean time in MPI inside each task, keyed by the task's name.
+    pub(super) mpi_in_tasks: BTreeMap<String, f64>,
+    /// The figures that do not depend on timing.
     pub counts: Counts,
 }
 
-/// A part in one run's own numbers, which are quicker to add up by.
+/// A part, identified by this run's symbol ids, which are quicker to sum by than names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Whole(EntryKind),
@@ -62,17 +78,17 @@ enum Key {
 type Amounts = BTreeMap<Key, f64>;
 
 impl Profile {
-    /// `slice` is the whole run, or the steps that were asked for.
+    /// Builds the profile of `slice`, which is the whole run or the steps that the user selected.
     pub fn new(name: String, run: &Run, slice: &Slice) -> Result<Self, ProfileError> {
         let (symbols, has_steps) = (&run.symbols, run.axis() == Axis::Step);
-        let columns = match slice.range {
+        let bins = match slice.range {
             _ if slice.ranks.values().all(|own| own.elapsed_ns == 0) => Err(ProfileError::Empty),
             _ if has_steps => whole_steps(run, slice),
             Some(_) => Err(ProfileError::NoSteps),
             None if run.complete => Ok(&[][..]),
             None => Err(ProfileError::Unfinished),
         }?;
-        let timed = columns.first().zip(columns.last()).map(|(a, b)| a.range.start..b.range.end);
+        let timed = bins.first().zip(bins.last()).map(|(a, b)| a.range.start..b.range.end);
         let steps = slice.ranks.values().map(|own| own.steps.count).max().filter(|_| has_steps);
         let mut profile = Self {
             name,
@@ -83,71 +99,76 @@ impl Profile {
             timed,
             times: BTreeMap::new(),
             mpi_in_tasks: BTreeMap::new(),
-            counts: Counts::of(symbols, slice, steps.unwrap_or(1)),
+            counts: Counts::new(symbols, slice, steps.unwrap_or(1)),
         };
-        let mut times = profile.over_steps(symbols, columns);
+        let mut times = profile.over_steps(symbols, bins);
         profile.over_ranks(symbols, &profile.slice(run), &mut times);
         let part = |key| match key {
             Key::Whole(kind) => Some(ProfileEntry { kind, names: Vec::new() }),
-            Key::Symbol(id) => ProfileEntry::of(symbols, id),
+            Key::Symbol(id) => ProfileEntry::from_symbol(symbols, id),
         };
         profile.times = times.into_iter().filter_map(|(key, time)| Some((part(key)?, time))).collect();
         Ok(profile)
     }
 
-    /// The part of its run that was timed.
+    /// Returns the slice of `run` that the times cover. `run` must be the one that this profile was built
+    /// from.
     pub fn slice(&self, run: &Run) -> Slice {
         self.timed.clone().map_or_else(|| Slice::whole(run), |positions| Slice::at(run, positions))
     }
 
+    /// Returns a part's mean time, or 0 if the run lacks it.
     pub fn mean(&self, part: &ProfileEntry) -> f64 {
         self.times.get(part).map_or(0.0, |time| time.series.mean())
     }
 
+    /// Returns the rank that spent the most time in a part, and that time.
     pub fn peak(&self, part: &ProfileEntry) -> (u32, f64) {
         self.times.get(part).map_or((0, 0.0), |time| time.peak)
     }
 
-    /// Zeros for a part that it lacks.
+    /// Returns a part's time from step to step, which is all zeros if the run lacks it.
     pub fn series(&self, part: &ProfileEntry) -> Series {
         let bins = self.times.get(&ProfileEntry::ALL).map_or(0, |all| all.series.0.len());
         self.times.get(part).map_or_else(|| Series::zeros(bins), |time| time.series.clone())
     }
 
-    fn over_steps(&self, symbols: &Symbols, columns: &[OverviewBin]) -> BTreeMap<Key, Time> {
+    /// Builds each part's series from the overview's bins.
+    fn over_steps(&self, symbols: &Symbols, bins: &[OverviewBin]) -> BTreeMap<Key, EntryTime> {
         let mut times = BTreeMap::new();
-        let all = columns.iter().map(|column| column.range.width() as f64).sum::<f64>();
-        let (bins, mut done) = (columns.len().min(MOST_BINS), 0.0);
-        for column in columns {
-            let span = done / all..(done + column.range.width() as f64) / all;
-            done += column.range.width() as f64;
-            let tasks = column.tasks().iter().map(|(&task, _)| (task, column.in_task(task)));
-            for (key, ns) in amounts(symbols, column.means(), tasks) {
-                let empty = || Time { series: Series::zeros(bins), ..Time::default() };
+        let all = bins.iter().map(|bin| bin.range.width() as f64).sum::<f64>();
+        let (length, mut done) = (bins.len().min(MAX_BINS), 0.0);
+        for bin in bins {
+            let span = done / all..(done + bin.range.width() as f64) / all;
+            done += bin.range.width() as f64;
+            let tasks = bin.tasks().iter().map(|(&task, _)| (task, bin.in_task(task)));
+            for (key, ns) in amounts(symbols, bin.means(), tasks) {
+                let empty = || EntryTime { series: Series::zeros(length), ..EntryTime::default() };
                 times.entry(key).or_insert_with(empty).series.add(&span, ns);
             }
         }
         times
     }
 
-    /// Adds the peaks, and in a run without steps the means too.
-    fn over_ranks(&mut self, symbols: &Symbols, slice: &Slice, times: &mut BTreeMap<Key, Time>) {
+    /// Adds each part's busiest rank to `times`, and in a run without steps its mean too. Fills in
+    /// `mpi_in_tasks`.
+    fn over_ranks(&mut self, symbols: &Symbols, slice: &Slice, times: &mut BTreeMap<Key, EntryTime>) {
         let mut in_mpi: BTreeMap<SymbolId, f64> = BTreeMap::new();
-        // One that stopped stepping early has nothing to divide its time by.
+        // A rank that ended no step in this range has nothing to divide its time by, so it is left out.
         let counted = || slice.ranks.iter().filter(|(_, own)| self.timed.is_none() || own.steps.count > 0);
         let ranks = counted().count() as f64;
-        for (&rank, activity) in counted() {
-            let divisor = slice.basis().divisor_for(activity);
-            for (key, ns) in of_rank(symbols, activity) {
+        for (&rank, data) in counted() {
+            let divisor = slice.basis().divisor_for(data);
+            for (key, ns) in rank_amounts(symbols, data) {
                 if self.timed.is_none() {
-                    let empty = || Time { series: Series::zeros(1), ..Time::default() };
+                    let empty = || EntryTime { series: Series::zeros(1), ..EntryTime::default() };
                     times.entry(key).or_insert_with(empty).series.0[0] += ns / ranks;
                 }
                 if let Some(time) = times.get_mut(&key).filter(|time| ns / divisor > time.peak.1) {
                     time.peak = (rank, ns / divisor);
                 }
             }
-            for (&task, time) in activity.tasks.iter().filter(|(_, time)| time.mpi_ns > 0) {
+            for (&task, time) in data.tasks.iter().filter(|(_, time)| time.mpi_ns > 0) {
                 *in_mpi.entry(task).or_default() += time.mpi_ns as f64 / divisor / ranks;
             }
         }
@@ -155,33 +176,31 @@ impl Profile {
     }
 }
 
-/// The first step lies among the set-up, and the last window holds what came after the last step.
+/// Returns the overview's bins that hold only complete steps. The first step is not among them, as it is
+/// recorded with the set-up. The last bin is dropped, as it holds what came after the last step.
 fn whole_steps<'a>(run: &'a Run, slice: &Slice) -> Result<&'a [OverviewBin], ProfileError> {
-    let wanted = slice.range.map_or(0..u64::MAX, |window| window.positions());
-    let (columns, end) = (run.overview.bins(Axis::Step).overlapping(&wanted), run.max_progress());
-    let whole = &columns[..columns.partition_point(|column| column.range.end <= end)];
-    if whole.iter().all(|column| column.range.width() == 0) {
-        Err(ProfileError::NoWholeStep)
-    } else {
-        Ok(whole)
-    }
+    let wanted = slice.range.map_or(0..u64::MAX, |range| range.positions());
+    let (bins, end) = (run.overview.bins(Axis::Step).overlapping(&wanted), run.max_progress());
+    let whole = &bins[..bins.partition_point(|bin| bin.range.end <= end)];
+    if whole.iter().all(|bin| bin.range.width() == 0) { Err(ProfileError::NoWholeStep) } else { Ok(whole) }
 }
 
-fn of_rank(symbols: &Symbols, activity: &FrameData) -> Amounts {
-    let metrics = [(Metric::Compute, activity.compute_ns()), (Metric::Mpi, activity.mpi_ns)]
+/// Returns one rank's total time in each part.
+fn rank_amounts(symbols: &Symbols, data: &FrameData) -> Amounts {
+    let metrics = [(Metric::Compute, data.compute_ns()), (Metric::Mpi, data.mpi_ns)]
         .into_iter()
-        .chain(activity.functions.iter().map(|(&id, calls)| (Metric::Function(id), calls.time_ns)))
-        .chain(activity.tasks.iter().map(|(&id, time)| (Metric::Task(id), time.total_ns())));
+        .chain(data.functions.iter().map(|(&id, calls)| (Metric::Function(id), calls.time_ns)))
+        .chain(data.tasks.iter().map(|(&id, time)| (Metric::Task(id), time.total_ns())));
     let task =
-        |(piece, ns)| if let TimeCategory::Task(task) = piece { Some((task, ns as f64)) } else { None };
+        |(category, ns)| if let TimeCategory::Task(task) = category { Some((task, ns as f64)) } else { None };
     amounts(
         symbols,
         metrics.map(|(metric, ns)| (metric, ns as f64)),
-        time_by_category(symbols, activity).filter_map(task),
+        time_by_category(symbols, data).filter_map(task),
     )
 }
 
-/// Each part's time, from the `metrics` and from the compute time in each of the `tasks` itself.
+/// Computes each part's time from the `metrics`, and from each task's exclusive compute time in `tasks`.
 fn amounts(
     symbols: &Symbols,
     metrics: impl Iterator<Item = (Metric, f64)>,

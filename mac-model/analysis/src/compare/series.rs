@@ -1,14 +1,19 @@
-//! A time from step to step, and how far its mean can be trusted.
+//! A time as it varies over the steps of a run, and the noise in the difference between two such series.
+//!
+//! Noise is measured within the runs. A machine that is busier all through one run makes that run slower, not
+//! noisier.
 
 use std::ops::Range;
 
-/// A series has at most this many values.
-pub(super) const MOST_BINS: usize = 240;
-/// Neighbouring steps are alike, so noise is taken between the means of a few long stretches.
-const MOST_STRETCHES: usize = 16;
-const LEAST_STRETCHES: usize = 4;
+/// A series has at most this many values, which is enough for a chart.
+pub(super) const MAX_BINS: usize = 240;
+/// Neighbouring steps are correlated, so noise is measured between the means of at most this many long
+/// batches.
+const MAX_BATCHES: usize = 16;
+/// Fewer batches than this give no usable measure of noise.
+const MIN_BATCHES: usize = 4;
 
-/// Nanoseconds a step, over equal parts of a run's steps.
+/// Nanoseconds per step, in bins that each cover an equal share of a run's steps.
 #[derive(Clone, Debug, Default)]
 pub struct Series(pub Vec<f64>);
 
@@ -17,7 +22,8 @@ impl Series {
         Self(vec![0.0; bins])
     }
 
-    /// Adds a `value` that holds over this `span` of the fractions from 0 to 1.
+    /// Adds a value that applies over `span`, a range of fractions of the run from 0 to 1. A bin gets it in
+    /// proportion to the overlap.
     pub(super) fn add(&mut self, span: &Range<f64>, value: f64) {
         let bins = self.0.len();
         let (from, to) = (span.start * bins as f64, span.end * bins as f64);
@@ -26,10 +32,12 @@ impl Series {
         }
     }
 
+    /// Returns the mean over all steps, or 0 for an empty series.
     pub fn mean(&self) -> f64 {
         self.0.iter().sum::<f64>() / self.0.len().max(1) as f64
     }
 
+    /// Resamples the series to this many bins, keeping its mean.
     fn in_bins(&self, bins: usize) -> Self {
         let (mut coarser, count) = (Self::zeros(bins), self.0.len() as f64);
         for (bin, &value) in self.0.iter().enumerate() {
@@ -38,11 +46,12 @@ impl Series {
         coarser
     }
 
-    /// Half the width of the 95% interval for the difference of the means, or `None` with too few values.
-    /// Stretches are paired, so what both runs do alike, such as slowing down as a mesh grows, is no noise.
+    /// Returns half the width of the 95% interval for the difference of the two means, or `None` with too few
+    /// values. Batches are compared in pairs, so a trend that both runs share, such as slowing down as a mesh
+    /// grows, is not noise.
     pub(super) fn noise(&self, other: &Self) -> Option<f64> {
-        let count = self.0.len().min(other.0.len()).min(MOST_STRETCHES);
-        if count < LEAST_STRETCHES {
+        let count = self.0.len().min(other.0.len()).min(MAX_BATCHES);
+        if count < MIN_BATCHES {
             return None;
         }
         let pairs = self.in_bins(count).0.into_iter().zip(other.in_bins(count).0);
@@ -53,7 +62,7 @@ impl Series {
     }
 }
 
-/// The 97.5% point of Student's distribution, by its expansion about the normal one.
+/// Returns the 97.5% quantile of Student's t distribution, from its expansion about the normal distribution.
 fn student_t(freedom: f64) -> f64 {
     1.96 + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3) + 1.59 / freedom.powi(4)
 }

@@ -1,21 +1,25 @@
-//! Puts runs in a line, with like runs side by side.
+//! Orders runs so that similar ones are adjacent, and groups those that differ by little more than noise.
+//!
+//! The distance between two runs is the sum of the differences in their parts' times (tasks, MPI functions
+//! and so on), as a share of a step. The order comes from agglomerative clustering with average linkage.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Contrast;
-use super::part::{EntryKind, ProfileEntry};
+use super::change::Contrast;
+use super::entry::{EntryKind, ProfileEntry};
 use super::profile::Profile;
 
-/// Runs whose times differ, in all, by less than this share of a step beyond the noise are alike.
-const ALIKE: f64 = 0.05;
+/// Runs belong to one group if their distance is less than this beyond the noise.
+const MAX_GROUP_DISTANCE: f64 = 0.05;
 
-/// The distance that noise alone would put between two runs, as a rule.
+/// Returns the distance that noise alone would put between two runs: the median over all runs against the
+/// base.
 fn noise(parts: &[ProfileEntry], contrasts: &[Contrast]) -> f64 {
     let outer: BTreeSet<ProfileEntry> = parts.iter().filter_map(ProfileEntry::parent).collect();
     let of_run = |Contrast { changes, .. }: &Contrast| {
         let own =
             changes.iter().filter(|it| it.part.kind != EntryKind::Reported && !outer.contains(&it.part));
-        // Half of a 95% interval's reach is about one standard error.
+        // `noise` is about two standard errors, so half of it is the typical difference.
         own.filter_map(|change| change.noise).sum::<f64>()
             / 2.0
             / changes[0].base.max(changes[0].other).max(1.0)
@@ -25,7 +29,7 @@ fn noise(parts: &[ProfileEntry], contrasts: &[Contrast]) -> f64 {
     shares.get(shares.len() / 2).copied().unwrap_or(0.0)
 }
 
-/// Each part's time without that of the parts inside it, so that no moment counts twice.
+/// Returns each part's time without that of the parts inside it, so that no time counts twice.
 fn own_times(run: &Profile) -> BTreeMap<ProfileEntry, f64> {
     let mut own = BTreeMap::new();
     for part in run.times.keys().filter(|part| part.kind != EntryKind::Reported) {
@@ -36,7 +40,7 @@ fn own_times(run: &Profile) -> BTreeMap<ProfileEntry, f64> {
     own
 }
 
-/// The time that would have to be added or taken away to make one run the other, as a share of a step.
+/// Returns the distance between every two runs.
 fn distances(runs: &[Profile], parts: &[ProfileEntry]) -> Vec<Vec<f64>> {
     let vector = |run| {
         let own = own_times(run);
@@ -52,12 +56,13 @@ fn distances(runs: &[Profile], parts: &[ProfileEntry]) -> Vec<Vec<f64>> {
     vectors.iter().map(|a| vectors.iter().map(|b| between(a, b)).collect()).collect()
 }
 
-/// Groups of runs, by index. The two nearest lines are joined at their nearest ends until one is left, which
-/// is then read from its quicker end.
+/// Returns groups of run indices. Each run starts as a line of its own. The two nearest lines are joined at
+/// their nearest ends until one is left, which is read from its quicker end and cut into the groups.
 pub(super) fn groups(runs: &[Profile], parts: &[ProfileEntry], contrasts: &[Contrast]) -> Vec<Vec<usize>> {
-    let (apart, alike) = (distances(runs, parts), ALIKE + noise(parts, contrasts));
-    // Between lines: the mean distance of their runs.
-    let mut between = apart.clone();
+    let (run_distances, max_distance) =
+        (distances(runs, parts), MAX_GROUP_DISTANCE + noise(parts, contrasts));
+    // The distance between two lines is the mean distance between their runs.
+    let mut between = run_distances.clone();
     let mut lines: BTreeMap<usize, Vec<usize>> = (0..runs.len()).map(|run| (run, vec![run])).collect();
     let mut group_of: Vec<usize> = (0..runs.len()).collect();
     loop {
@@ -66,7 +71,7 @@ pub(super) fn groups(runs: &[Profile], parts: &[ProfileEntry], contrasts: &[Cont
             break;
         };
         let [mut left, mut right] = [a, b].map(|line| lines.remove(&line).unwrap_or_default());
-        if between[a][b] < alike {
+        if between[a][b] < max_distance {
             right.iter().for_each(|&run| group_of[run] = a);
         }
         let share = left.len() as f64 / (left.len() + right.len()) as f64;
@@ -75,7 +80,8 @@ pub(super) fn groups(runs: &[Profile], parts: &[ProfileEntry], contrasts: &[Cont
             (between[a][other], between[other][a]) = (mean, mean);
         }
         let ends = |line: &[usize]| [line[0], line[line.len() - 1]];
-        let gap = |&(own, theirs): &(usize, usize)| apart[ends(&left)[own]][ends(&right)[theirs]];
+        let gap = |&(own, theirs): &(usize, usize)| run_distances[ends(&left)[own]][ends(&right)[theirs]];
+        // 0 is a line's first run, and 1 its last.
         let joints = [(1, 0), (1, 1), (0, 0), (0, 1)].into_iter();
         let (own, theirs) = joints.min_by(|x, y| gap(x).total_cmp(&gap(y))).unwrap_or_default();
         if own == 0 {

@@ -1,124 +1,98 @@
-//! A few steps take far longer than those around them.
+//! Detects a few steps that take far longer than those around them, as a checkpoint does.
+//!
+//! It reads the run's overview, whose bins each summarise all ranks over one or more steps and keep their
+//! slowest step. So at most one spike is found in each bin.
 
 use rankscope_model::frame::WorstStep;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
-use rankscope_model::table::Table;
-use rankscope_model::text::{count, duration, percent};
 use rankscope_store::overview::OverviewBin;
 
-use super::{AnalysisContext, Finding, words};
+use super::context::{AnalysisContext, leading_ranks, leading_task};
+use super::finding::{Finding, Problem};
 
-/// A spike takes this many times as long as the usual step around it, and this much more.
-const TIMES_USUAL: f64 = 3.0;
-const LEAST_EXCESS_NS: f64 = 10e6;
-/// The usual step is the median of this many windows on each side.
-const NEIGHBOURS: usize = 8;
+/// A spike takes at least this many times as long as the usual step, which ordinary variation does not reach.
+const MIN_RATIO: f64 = 3.0;
+/// It also takes this much longer, since the scheduler alone delays a short step by a few milliseconds.
+const MIN_EXCESS_NS: f64 = 10e6;
+/// The usual step is the median of a bin and this many on each side, so that a slow trend is no spike.
+const BINS_EACH_SIDE: usize = 8;
+/// A spike is blamed on one rank only if the mean rank's extra compute time is below this share of that rank's.
+const MAX_MEAN_SHARE: f64 = 0.75;
 
 struct Spike<'a> {
-    column: &'a OverviewBin,
+    /// The bin that holds the slow step.
+    bin: &'a OverviewBin,
+    /// The nearby bin with the median step time.
     usual: &'a OverviewBin,
     step: WorstStep,
+    /// How much longer the slow step took than the usual one.
     excess_ns: f64,
 }
 
-impl Spike<'_> {
-    /// How much more of something its window has than as many usual steps.
-    fn more(&self, per_step: impl Fn(&OverviewBin) -> f64) -> f64 {
-        (per_step(self.column) - per_step(self.usual)) * self.column.range.width() as f64
-    }
-}
-
-pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
-    let columns: Vec<(f64, &OverviewBin)> =
-        case.step_columns().map(|column| (column.step_ns(), column)).collect();
-    let spike = |index: usize| {
-        let (column, step) = (columns[index].1, columns[index].1.worst.0?);
-        if (step.time_ns as f64) < LEAST_EXCESS_NS {
-            return None;
-        }
+impl<'a> Spike<'a> {
+    /// Returns the spike in `bins[index]`, if there is one. Each bin comes with its mean step time.
+    fn find(bins: &[(f64, &'a OverviewBin)], index: usize) -> Option<Self> {
+        let bin = bins[index].1;
+        let step = bin.worst.0.filter(|step| step.time_ns as f64 >= MIN_EXCESS_NS)?;
         let mut around =
-            columns[index.saturating_sub(NEIGHBOURS)..columns.len().min(index + NEIGHBOURS + 1)].to_vec();
+            bins[index.saturating_sub(BINS_EACH_SIDE)..bins.len().min(index + BINS_EACH_SIDE + 1)].to_vec();
         let middle = around.len() / 2;
         let &mut (usual_ns, usual) = around.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1;
         let excess_ns = step.time_ns as f64 - usual_ns;
-        (excess_ns >= LEAST_EXCESS_NS.max((TIMES_USUAL - 1.0) * usual_ns)).then_some(Spike {
-            column,
+        (excess_ns >= MIN_EXCESS_NS.max((MIN_RATIO - 1.0) * usual_ns)).then_some(Self {
+            bin,
             usual,
             step,
             excess_ns,
         })
-    };
-    let spikes: Vec<Spike<'_>> = (0..columns.len()).filter_map(spike).collect();
+    }
+
+    /// Returns how much more of some per-step quantity the bin holds than as many usual steps would.
+    fn extra(&self, per_step: impl Fn(&OverviewBin) -> f64) -> f64 {
+        (per_step(self.bin) - per_step(self.usual)) * self.bin.range.width() as f64
+    }
+
+    /// Returns the extra compute time of the mean rank and of the busiest rank.
+    fn extra_compute_ns(&self) -> [f64; 2] {
+        [0, 1]
+            .map(|which| self.extra(|bin| bin.mean_and_peak(Metric::Compute).map_or(0.0, |both| both[which])))
+    }
+
+    /// Returns whether the busiest rank's extra compute time explains the spike, and the others had less.
+    fn is_caused_by_one_rank(&self) -> bool {
+        let [mean_ns, peak_ns] = self.extra_compute_ns();
+        peak_ns > self.excess_ns / 2.0 && mean_ns < MAX_MEAN_SHARE * peak_ns
+    }
+
+    /// Returns the mean rank's extra compute time in each task.
+    fn extra_by_task(&self) -> impl Iterator<Item = (SymbolId, u64)> {
+        self.bin.tasks().iter().map(|(&task, _)| (task, self.extra(|bin| bin.in_task(task)) as u64))
+    }
+}
+
+pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
+    let bins: Vec<_> = context.step_bins().map(|bin| (bin.step_ns(), bin)).collect();
+    let spikes: Vec<_> = (0..bins.len()).filter_map(|index| Spike::find(&bins, index)).collect();
     let lost_ns: f64 = spikes.iter().map(|spike| spike.excess_ns).sum();
-    let worst = spikes.iter().max_by_key(|spike| spike.step).filter(|_| case.matters(lost_ns))?;
+    let worst = spikes.iter().max_by_key(|spike| spike.step).filter(|_| context.is_significant(lost_ns))?;
 
-    let compute = |which: usize| {
-        move |column: &OverviewBin| column.mean_and_peak(Metric::Compute).map_or(0.0, |both| both[which])
-    };
-    let is_one_ranks = |spike: &&Spike<'_>| {
-        let (mean, peak) = (spike.more(compute(0)), spike.more(compute(1)));
-        peak > spike.excess_ns / 2.0 && mean < 0.75 * peak
-    };
-    let ranks = words::leading(
-        spikes.iter().filter(is_one_ranks).map(|it| (it.column.busiest_rank, it.excess_ns as u64)).collect(),
-    );
-    let computing_ns: f64 = spikes.iter().map(|spike| spike.more(compute(0))).sum();
-    let by_task: Table<SymbolId, u64> = spikes
-        .iter()
-        .flat_map(|spike| {
-            spike
-                .column
-                .tasks()
-                .iter()
-                .map(move |(&task, _)| (task, spike.more(|it| it.in_task(task)) as u64))
-        })
-        .collect();
-    let task = by_task
-        .into_iter()
-        .filter(|row| row.1 as f64 > computing_ns / 2.0)
-        .max_by_key(|row| row.1)
-        .map(|row| row.0);
-    let name = task.map(|task| case.run.symbols.name(task));
-
-    let numbers: Vec<String> = spikes.iter().take(8).map(|spike| spike.step.number.to_string()).collect();
-    let because = if ranks.is_empty() {
-        String::new()
-    } else {
-        format!(", held up by {}", words::ranks(&ranks).to_lowercase())
+    let by_one_rank = spikes.iter().filter(|spike| spike.is_caused_by_one_rank());
+    let ranks =
+        leading_ranks(by_one_rank.map(|spike| (spike.bin.busiest_rank, spike.excess_ns as u64)).collect());
+    let extra_compute_ns: f64 = spikes.iter().map(|spike| spike.extra_compute_ns()[0]).sum();
+    let task = leading_task(spikes.iter().flat_map(Spike::extra_by_task).collect(), extra_compute_ns / 2.0);
+    let problem = Problem::Spikes {
+        slow_steps: spikes.iter().map(|spike| spike.step.number).collect(),
+        worst_step: worst.step.number,
+        worst_ns: worst.step.time_ns as f64,
+        usual_ns: worst.usual.step_ns(),
     };
     Some(Finding {
-        kind: "spikes",
-        message: format!(
-            "{} {} up to {:.0}× as long as the usual one{because}{}.",
-            count(spikes.len(), "step"),
-            if spikes.len() == 1 { "takes" } else { "take" },
-            worst.step.time_ns as f64 / worst.usual.step_ns().max(1.0),
-            words::in_task(&name)
-        ),
-        detail: format!(
-            "Doing that less often, or beside the steps, would save up to {} of the time.",
-            percent(lost_ns / case.elapsed_ns)
-        ),
-        evidence: vec![
-            format!(
-                "Step {} took {}; the usual one there takes {}.",
-                worst.step.number,
-                duration(worst.step.time_ns as f64),
-                duration(worst.usual.step_ns())
-            ),
-            format!(
-                "The slow steps are {}{}.",
-                numbers.join(", "),
-                if spikes.len() > numbers.len() { " and more" } else { "" }
-            ),
-        ],
-        ranks,
-        task: name,
+        task,
         steps: Some((spikes[0].step.number, spikes[spikes.len() - 1].step.number)),
-        at_stake_s: lost_ns / 1e9,
         paint: task.map_or(Metric::Compute, Metric::Task),
-        positions: Some(worst.column.range.positions()),
-        ..Finding::default()
+        positions: Some(worst.bin.range.positions()),
+        ..Finding::new(problem, ranks, lost_ns)
     })
 }

@@ -1,4 +1,7 @@
-//! So many tiny messages that their latency takes the time.
+//! Detects ranks that send so many tiny messages that their latency takes the time.
+//!
+//! A rank's sends are counted separately for each peer, call site and task. Such a count is a *flood* if its
+//! messages are tiny on average, and frequent enough that packing them would help.
 
 use rankscope_config::view::Measure;
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
@@ -6,82 +9,55 @@ use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Table, total};
-use rankscope_model::text::{bytes, count, duration, number, percent};
 
-use super::{AnalysisContext, Finding, words};
+use super::context::{AnalysisContext, leading_ranks};
+use super::finding::{Finding, Problem};
 
-const TINY_BYTES: u64 = 256;
-/// Fewer to one peer in a step could hardly be packed.
-const LEAST_PER_STEP: u64 = 32;
-/// Without steps, messages to one peer that are further apart than this may each be a step's only one.
-const LONGEST_GAP_NS: u64 = 50_000;
-/// What sending and receiving one can cost at most, beyond which the time is waiting.
-const MOST_COST_NS: f64 = 10_000.0;
+/// Up to this mean size, a message costs latency rather than bandwidth.
+const MAX_MEAN_BYTES: u64 = 256;
+/// Fewer messages to one peer in a step are hardly worth packing.
+const MIN_PER_STEP: u64 = 32;
+/// In a run without steps, messages to one peer must come this often (20,000 a second). Rarer ones might each
+/// be the only one of their step.
+const MAX_GAP_NS: u64 = 50_000;
+/// Sending and receiving a tiny message costs at most this. Time in MPI beyond that is waiting.
+const MAX_COST_NS: f64 = 10_000.0;
 
-fn floods(own: &FrameData) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
-    let sends = own
-        .traffic
-        .iter()
-        .take_while(|(link, _)| link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::To(_)));
-    let least = match own.steps.count {
-        ..=1 => own.elapsed_ns / LONGEST_GAP_NS,
-        steps => steps.saturating_mul(LEAST_PER_STEP),
-    };
-    sends.filter(move |(_, volume)| {
-        volume.bytes <= volume.messages.saturating_mul(TINY_BYTES) && volume.messages >= least
-    })
-}
-
-pub fn find(case: &AnalysisContext<'_>) -> Option<Finding> {
-    let AnalysisContext { run, slice, .. } = case;
-    let in_mpi = slice.ranks.iter().filter(|(_, own)| case.matters(own.mpi_ns as f64));
-    let sent = in_mpi.map(|(&rank, own)| (rank, total(floods(own).map(|link| link.1)).messages));
-    let ranks = words::leading(sent.collect());
-    let own = &slice.ranks[ranks.first()?];
-    let all: TrafficStats = total(floods(own).map(|link| link.1));
-    // What every rank spends in MPI is not the waiting for a busier one.
+pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
+    let &AnalysisContext { run, slice, .. } = context;
+    let flood_total = |data: &FrameData| -> TrafficStats { total(floods(data).map(|(_, stats)| stats)) };
+    let long_in_mpi = slice.ranks.iter().filter(|(_, data)| context.is_significant(data.mpi_ns as f64));
+    let ranks = leading_ranks(long_in_mpi.map(|(&rank, data)| (rank, flood_total(data).messages)).collect());
+    let worst = &slice.ranks[ranks.first()?];
+    let TrafficStats { messages, bytes, .. } = flood_total(worst);
+    // Only the MPI time that all these ranks have counts. More than that is waiting for a busier rank.
     let least_mpi_ns = ranks.iter().map(|rank| slice.ranks[rank].mpi_ns).min()? as f64;
-    let lost_ns = least_mpi_ns.min(all.messages as f64 * MOST_COST_NS);
-    if !case.matters(lost_ns) {
+    let lost_ns = least_mpi_ns.min(messages as f64 * MAX_COST_NS);
+    if !context.is_significant(lost_ns) {
         return None;
     }
     let by_origin: Table<(SymbolId, SymbolId), TrafficStats> =
-        floods(own).map(|(link, &volume)| ((link.site, link.task), volume)).collect();
-    let ((site, task), _) = by_origin.into_iter().max_by_key(|row| row.1.messages)?;
-    let (call_site, task) =
-        (run.call_site(site), Some(run.symbols.name(task)).filter(|name| !name.is_empty()));
-    let rate = match own.steps.count {
-        ..=1 => {
-            format!("{} messages a second", number(all.messages as f64 / own.elapsed_ns.max(1) as f64 * 1e9))
-        }
-        steps => format!("{} a step", count((all.messages / steps) as usize, "message")),
-    };
+        floods(worst).map(|(link, &stats)| ((link.site, link.task), stats)).collect();
+    let ((site, task), _) = by_origin.into_iter().max_by_key(|(_, stats)| stats.messages)?;
+    let (steps, elapsed_ns, mpi_ns) = (worst.steps.count, worst.elapsed_ns, worst.mpi_ns);
     Some(Finding {
-        kind: "tiny-messages",
-        message: format!(
-            "{} {} {rate} of about {}{}.",
-            words::ranks(&ranks),
-            if ranks.len() == 1 { "sends" } else { "send up to" },
-            bytes((all.bytes / all.messages) as f64),
-            call_site.as_ref().map_or(words::in_task(&task), |site| format!(", from {site}"))
-        ),
-        detail: format!(
-            "Packing them into one for each peer would save up to {} of the time.",
-            percent(lost_ns / case.elapsed_ns)
-        ),
-        evidence: vec![format!(
-            "Rank {} sent {} with {} in all, and spent {} in MPI.",
-            ranks[0],
-            count(all.messages as usize, "such message"),
-            bytes(all.bytes as f64),
-            duration(own.mpi_ns as f64)
-        )],
-        ranks,
-        task,
-        call_site,
-        at_stake_s: lost_ns / 1e9,
+        task: Some(task).filter(|&task| !run.symbols.name(task).is_empty()),
+        call_site: Some(site),
         paint: Metric::MessagesSent,
         traffic: Some(Measure::Messages),
-        ..Finding::default()
+        ..Finding::new(Problem::TinyMessages { messages, bytes, steps, elapsed_ns, mpi_ns }, ranks, lost_ns)
+    })
+}
+
+fn floods(data: &FrameData) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
+    // A rank's traffic is sorted with the point-to-point sends first.
+    let is_send =
+        |link: &TrafficKey| link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::To(_));
+    let min_messages = match data.steps.count {
+        ..=1 => data.elapsed_ns / MAX_GAP_NS,
+        steps => steps.saturating_mul(MIN_PER_STEP),
+    };
+    data.traffic.iter().take_while(move |(link, _)| is_send(link)).filter(move |(_, stats)| {
+        stats.bytes <= stats.messages.saturating_mul(MAX_MEAN_BYTES) && stats.messages >= min_messages
     })
 }

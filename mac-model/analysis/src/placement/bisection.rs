@@ -1,63 +1,70 @@
-//! Parts of exact sizes in any graph, by halving it again and again. Each cut is found in a coarse copy of
-//! the graph, and improved on the way back to the fine one.
+//! Partitions any graph into parts of exact sizes, by recursive multilevel bisection.
+//!
+//! Each cut is found in a coarse copy of the graph, in which pairs of vertices are merged, and is refined on
+//! the way back to the full graph. On shuffled stencils, this cuts about a tenth more bytes than ideal tiles
+//! do.
 
 use std::ops::Range;
 
-use super::exchange::improve;
+use super::fm_refine::improve;
 use crate::graph::{Graph, NONE};
 
-/// A graph with no more vertices is cut as it is,
+/// A graph with at most this many vertices is cut without coarsening it further.
 const COARSEST: usize = 24;
-/// from this many starts.
+/// The cut of the coarsest graph is grown from this many different vertices, and the best is kept.
 const SEEDS: usize = 4;
 
-/// How many attempts a graph of this size is worth.
-pub fn tries(graph: &Graph) -> usize {
+/// Returns how many attempts to make, from 1 to 4. A larger graph gets fewer, to bound the time.
+pub(super) fn tries(graph: &Graph) -> usize {
     (400_000 / graph.size()).clamp(1, 4)
 }
 
-/// Each vertex's part.
-pub fn partition(graph: &Graph, sizes: &[usize]) -> Vec<u32> {
+/// Returns each vertex's part. Part `i` gets `sizes[i]` vertices.
+pub(super) fn partition(graph: &Graph, sizes: &[usize]) -> Vec<u32> {
     let mut parts = vec![0; graph.vertices().len()];
     divide(graph, &graph.vertices().collect::<Vec<_>>(), (sizes, 0..sizes.len()), tries(graph), &mut parts);
     parts
 }
 
-/// `names` are the vertices' numbers in the whole graph.
+/// Shares the vertices of a subgraph among the parts in `own`, and writes the result to `parts`. `global_ids`
+/// gives each vertex's number in the whole graph.
 fn divide(
     graph: &Graph,
-    names: &[u32],
+    global_ids: &[u32],
     (sizes, own): (&[usize], Range<usize>),
     tries: usize,
     parts: &mut [u32],
 ) {
     if own.len() < 2 {
-        return names.iter().for_each(|&name| parts[name as usize] = own.start as u32);
+        return global_ids.iter().for_each(|&id| parts[id as usize] = own.start as u32);
     }
-    // Nine parts go into three and six rather than four and five, so that the cut can be straight.
+    // Nine parts are split into three and six rather than four and five, so that the cut of a grid can be
+    // straight.
     let factor = [2, 3, 5, 7].into_iter().find(|&factor| own.len().is_multiple_of(factor)).unwrap_or(2);
     let middle = own.start + own.len() * (factor / 2) / factor;
-    let (wanted, ones) = (sizes[own.start..middle].iter().sum(), vec![1; names.len()]);
+    let (wanted, ones) = (sizes[own.start..middle].iter().sum(), vec![1; global_ids.len()]);
     let Some((_, sides)) = (0..tries).map(|attempt| bisect(graph, &ones, wanted, attempt)).min() else {
         return;
     };
-    let mut scratch = vec![NONE; names.len()];
+    let mut scratch = vec![NONE; global_ids.len()];
     let halves = halves(&graph.vertices().collect::<Vec<_>>(), &sides);
     for (members, own) in halves.iter().zip([own.start..middle, middle..own.end]) {
-        let names: Vec<u32> = members.iter().map(|&vertex| names[vertex as usize]).collect();
-        divide(&graph.among(members, &mut scratch), &names, (sizes, own), tries, parts);
+        let global_ids: Vec<u32> = members.iter().map(|&vertex| global_ids[vertex as usize]).collect();
+        divide(&graph.subgraph(members, &mut scratch), &global_ids, (sizes, own), tries, parts);
     }
 }
 
-/// The `true` side, and the other.
-pub fn halves(vertices: &[u32], sides: &[bool]) -> [Vec<u32>; 2] {
+/// Returns the vertices on the `true` side, and those on the `false` side.
+pub(super) fn halves(vertices: &[u32], sides: &[bool]) -> [Vec<u32>; 2] {
     [true, false].map(|side| vertices.iter().zip(sides).filter(|it| *it.1 == side).map(|it| *it.0).collect())
 }
 
-/// The cut, and each vertex's side.
+/// Splits a graph so that the `sizes` on the `true` side add up to about `wanted`. Returns the weight of the
+/// cut, and each vertex's side. Each `attempt` makes different arbitrary choices.
 fn bisect(graph: &Graph, sizes: &[u32], wanted: usize, attempt: usize) -> (i64, Vec<bool>) {
     let improved = |mut sides: Vec<bool>| (improve(graph, sizes, &mut sides, wanted), sides);
-    let groups = if sizes.len() > COARSEST { pairs(graph, sizes, attempt) } else { Vec::new() };
+    let groups = if sizes.len() > COARSEST { match_pairs(graph, sizes, attempt) } else { Vec::new() };
+    // Coarsening stops when the graph is small, or would shrink by less than a tenth.
     if groups.is_empty() || groups.len() > sizes.len() * 9 / 10 {
         let seeds = (0..SEEDS).map(|seed| (seed * sizes.len() / SEEDS + attempt) % sizes.len());
         let grown = seeds.map(|seed| improved((0..sizes.len()).map(|vertex| vertex == seed).collect()));
@@ -80,8 +87,9 @@ fn bisect(graph: &Graph, sizes: &[u32], wanted: usize, attempt: usize) -> (i64, 
     improved(group_of.iter().map(|&group| sides[group as usize]).collect())
 }
 
-/// Joins each vertex to the free peer that it is tied to most, for that peer's size. One left over has [`NONE`].
-fn pairs(graph: &Graph, sizes: &[u32], attempt: usize) -> Vec<[u32; 2]> {
+/// Matches each vertex with the unmatched peer that has the heaviest edge relative to its size. A vertex that
+/// is left over is paired with [`NONE`].
+fn match_pairs(graph: &Graph, sizes: &[u32], attempt: usize) -> Vec<[u32; 2]> {
     let mut order: Vec<u32> = graph.vertices().collect();
     let multiplier = 0x9e37_79b1_u32.wrapping_pow(attempt as u32);
     order.sort_unstable_by_key(|&vertex| (sizes[vertex as usize], vertex.wrapping_mul(multiplier)));

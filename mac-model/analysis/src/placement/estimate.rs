@@ -1,46 +1,50 @@
-//! The gain of a better placement, soon enough for every picture.
+//! Estimates the gain of a better placement quickly enough for every picture, where the full search would be
+//! too slow.
 
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashMap;
 
-use super::growth::fill;
-use super::{Gain, advise, gain_of};
+use super::advice::advise;
+use super::gain::{Gain, count_bytes};
+use super::greedy_fill::fill;
 use crate::flows::Flows;
 
-/// With no more ranks and links than this together, the advice itself is quick enough.
-const MOST_ADVISED: usize = 4000;
-/// How many nodes are filled on trial, unless that would take more ranks than the next.
+/// With at most this many ranks and entries of traffic together, the full search is quick enough.
+const MAX_SIZE_FOR_FULL_SEARCH: usize = 4000;
+/// The estimate fills at most this many nodes.
 const TRIAL_NODES: usize = 32;
+/// It stops sooner once those nodes hold this many ranks.
 const TRIAL_RANKS: usize = 4096;
 
-/// Also says whether it is exactly what [`advise`] predicts. If not, a few nodes are filled greedily and taken
-/// for all.
+/// Returns the gain, and whether it is exactly what [`advise`] predicts. If it is not, a few nodes were
+/// filled greedily, and their share of off-node bytes was taken for that of all nodes.
 pub fn estimate(run: &Run, slice: &Slice) -> (Gain, bool) {
-    let flows = Flows::of(run, slice);
+    let flows = Flows::new(run, slice);
     let nodes: Vec<u32> = run.ranks.values().map(|history| history.placement.node).collect();
-    let gain = gain_of(&flows, &nodes, &nodes);
+    let gain = count_bytes(&flows, &nodes, &nodes);
     if gain.present == 0 {
         return (gain, true);
     }
-    if flows.links() + nodes.len() <= MOST_ADVISED {
+    if flows.links() + nodes.len() <= MAX_SIZE_FOR_FULL_SEARCH {
         return (advise(run, slice).gain, true);
     }
     let mut sizes: FxHashMap<u32, usize> = FxHashMap::default();
     nodes.iter().for_each(|&node| *sizes.entry(node).or_default() += 1);
     let (sample, mut taken) = (flows.sample(), vec![false; nodes.len()]);
-    let edges = |vertex| flows.from(vertex).map(|(peer, _, volume)| (peer, volume.bytes));
+    let edges = |vertex| flows.from(vertex).map(|(peer, _, stats)| (peer, stats.bytes));
     let (mut all, mut leaving, mut tried) = (0.0, 0.0, 0);
     for &seed in sample.iter().step_by(sample.len().div_ceil(TRIAL_NODES).max(1)) {
-        // Later nodes would have to make do with scraps.
+        // Only a quarter of the ranks are used, since later nodes would get scattered leftovers and skew the
+        // estimate.
         if tried >= TRIAL_RANKS.min(nodes.len() / 4).max(1) {
             break;
         }
         let members = fill(seed, sizes[&nodes[seed as usize]], &mut taken, edges);
         tried += members.len();
-        for (peer, _, volume) in members.iter().flat_map(|&vertex| flows.from(vertex)) {
-            all += volume.bytes as f64;
-            leaving += if members.binary_search(&peer).is_ok() { 0.0 } else { volume.bytes as f64 };
+        for (peer, _, stats) in members.iter().flat_map(|&vertex| flows.from(vertex)) {
+            all += stats.bytes as f64;
+            leaving += if members.binary_search(&peer).is_ok() { 0.0 } else { stats.bytes as f64 };
         }
     }
     let predicted = if all > 0.0 { (gain.all as f64 * leaving / all) as u64 } else { gain.present };

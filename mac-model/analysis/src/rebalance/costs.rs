@@ -1,4 +1,9 @@
-//! What each patch costs, and what stays with a rank whatever moves. Both are on the slice's basis.
+//! The input of rebalancing: the compute time of each patch, and the time that stays with a rank whatever
+//! moves.
+//!
+//! A patch costs what its tasks were timed at. If no task was timed on any patch, each rank's time is shared
+//! out by cell count instead. Costs are in nanoseconds on the slice's basis: per step, per second or in
+//! total.
 
 use rankscope_model::application::Patch;
 use rankscope_model::frame::FrameData;
@@ -8,45 +13,48 @@ use rankscope_store::slice::Slice;
 
 use crate::patches::{Origin, PatchValue, Projection, project};
 
-pub struct Costs<'a> {
-    /// Owners are places in this list.
+/// The costs of all patches and ranks in a range of steps.
+pub(super) struct Costs<'a> {
+    /// The ranks that can own patches. An owner is an index into this list.
     pub ranks: Vec<u32>,
+    /// For each owner, the compute time that belongs to no patch.
     pub fixed: Vec<f64>,
-    /// These three go by patch, with each owner's in a row.
+    /// The patches, sorted by owner.
     pub patches: Vec<&'a Patch>,
+    /// The present owner of each patch.
     pub owners: Vec<u32>,
+    /// The cost of each patch.
     pub costs: Vec<f64>,
+    /// False if the costs were estimated from cell counts.
     pub is_measured: bool,
-    /// The steps or seconds in the slice, if those are the basis, and its length.
+    /// The number of steps or seconds by which a cost is multiplied to give its total.
     pub repeats: f64,
+    /// The elapsed time of the rank that took longest.
     pub elapsed_ns: f64,
 }
 
 impl<'a> Costs<'a> {
-    pub fn of(symbols: &Symbols, slice: &'a Slice) -> Option<Self> {
+    /// Returns `None` if the slice has no patches or no compute time.
+    pub(super) fn new(symbols: &Symbols, slice: &'a Slice) -> Option<Self> {
         let Projection { patches, origin } = project(symbols, slice, Metric::Compute, Vec::new);
         let is_measured = matches!(origin, Origin::Patch { estimated: ..1.0 });
-        let longest = slice
-            .ranks
-            .values()
-            .max_by_key(|activity| activity.elapsed_ns)
-            .filter(|_| !patches.is_empty())?;
-        // A rank that a restart left out takes nothing.
-        let launch = |activity: &FrameData| activity.launches.0.map(|(_, last)| last);
-        let newest = slice.ranks.values().map(|activity| launch(activity)).max()?;
+        let longest =
+            slice.ranks.values().max_by_key(|data| data.elapsed_ns).filter(|_| !patches.is_empty())?;
+        // Only the ranks of the newest launch can take patches, since a restart may have dropped others.
+        let launch = |data: &FrameData| data.launches.0.map(|(_, last)| last);
+        let newest = slice.ranks.values().map(|data| launch(data)).max()?;
         let (mut ranks, mut fixed, mut scales) = (Vec::new(), Vec::new(), Vec::new());
-        for (&rank, activity) in slice.ranks.iter().filter(|it| launch(it.1) == newest) {
-            let timed =
-                activity.patches.values().filter_map(|own| Metric::Compute.in_tasks(symbols, &own.tasks));
-            let (timed, all) = (timed.sum::<f64>(), activity.compute_ns() as f64);
-            let is_shared_out = !is_measured && !activity.patches.is_empty();
+        for (&rank, data) in slice.ranks.iter().filter(|it| launch(it.1) == newest) {
+            let timed = data.patches.values().filter_map(|own| Metric::Compute.in_tasks(symbols, &own.tasks));
+            let (timed, all) = (timed.sum::<f64>(), data.compute_ns() as f64);
+            let is_shared_out = !is_measured && !data.patches.is_empty();
             ranks.push(rank);
             fixed.push(if is_shared_out {
                 0.0
             } else {
-                (all - timed).max(0.0) / slice.basis().divisor_for(activity)
+                (all - timed).max(0.0) / slice.basis().divisor_for(data)
             });
-            // Threads work on several patches at once.
+            // Threads work on several patches at once, so the patches' times are scaled to fit the rank's.
             scales.push(if timed > all { all / timed } else { 1.0 });
         }
         let mut costs = Self {
@@ -68,22 +76,25 @@ impl<'a> Costs<'a> {
         costs.mean().is_normal().then_some(costs)
     }
 
-    pub fn loads(&self, owners: &[u32]) -> Vec<f64> {
+    /// Returns each rank's load if the patches had these owners.
+    pub(super) fn loads(&self, owners: &[u32]) -> Vec<f64> {
         let mut loads = self.fixed.clone();
         owners.iter().zip(&self.costs).for_each(|(&owner, cost)| loads[owner as usize] += cost);
         loads
     }
 
-    pub fn peak(&self, owners: &[u32]) -> f64 {
+    /// Returns the greatest load if the patches had these owners.
+    pub(super) fn peak(&self, owners: &[u32]) -> f64 {
         self.loads(owners).into_iter().fold(0.0, f64::max)
     }
 
-    pub fn mean(&self) -> f64 {
+    /// Returns the mean load, which no move changes.
+    pub(super) fn mean(&self) -> f64 {
         self.fixed.iter().chain(&self.costs).sum::<f64>() / self.ranks.len() as f64
     }
 
-    /// No owners give a lower peak.
-    pub fn least_peak(&self) -> f64 {
+    /// Returns a lower bound on the greatest load, whatever the owners.
+    pub(super) fn least_peak(&self) -> f64 {
         let most = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
         let least_fixed = self.fixed.iter().copied().fold(f64::MAX, f64::min);
         self.mean().max(most(&self.fixed)).max(most(&self.costs) + least_fixed)

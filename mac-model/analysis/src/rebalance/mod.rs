@@ -1,94 +1,117 @@
-//! Which patches should change owner, and what that would gain.
+//! Advises which patches (boxes of the application's mesh) should change owner to even out the compute time.
+//!
+//! The plan starts from the owners at the end of the analysed steps. It searches by bisection for the lowest
+//! limit on a rank's load that moving patches can reach. A patch is taken to cost the same on any rank; the
+//! cost of the move itself, and the change in halos, are left out.
 
 mod costs;
 mod neighbours;
-mod shedding;
+mod offload;
 
 use costs::Costs;
 use neighbours::Neighbours;
 use rankscope_model::application::Patch;
-use rankscope_model::text::{count, percent};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-/// No patch moves for a smaller share of the busiest rank's load.
+/// No patch moves for a gain under this share of the busiest rank's load, which may be noise.
 const TOLERANCE: f64 = 0.02;
-/// How often the range of loads that may be within reach is halved.
+/// The range of limits is halved at most this many times.
 const HALVINGS: usize = 6;
-/// With more patches than this, a picture makes do with a bound.
-const MOST_PLANNED: usize = 4096;
+/// With more patches than this, planning would slow every picture, so [`estimate`] gives an upper bound
+/// instead.
+const MAX_PLANNED_PATCHES: usize = 4096;
 
+/// One patch that should change owner.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move<'a> {
+    /// The patch.
     pub patch: &'a Patch,
+    /// The rank that owns it now.
     pub from: u32,
+    /// The rank that should own it.
     pub to: u32,
-    /// Over the slice.
+    /// Its compute time over the analysed steps.
     pub cost_ns: f64,
 }
 
+/// The moves that would even out the load, and what they would gain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan<'a> {
-    /// If not, no task was timed on a patch, and ranks' times are shared out by cell count.
+    /// False if no task was timed on a patch, so that each rank's time was shared out by cell count.
     pub is_measured: bool,
-    /// The load balance with the owners at the end of the slice, and with the new ones.
+    /// The load balance (mean load over greatest) with the present owners.
     pub present: f64,
+    /// The load balance with the new owners.
     pub predicted: f64,
-    /// What the busiest rank would compute less, and that as a share of the elapsed time.
+    /// How much less the busiest rank would compute over the analysed steps.
     pub saving_ns: f64,
+    /// That time as a share of the elapsed time.
     pub saving: f64,
-    /// By old owner and id.
+    /// The moves, sorted by present owner and patch id.
     pub moves: Vec<Move<'a>>,
 }
 
+/// What rebalancing would gain, without the list of moves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// The number of patches to move, or `None` if no plan was made and the gain is an upper bound.
+    pub moves: Option<usize>,
+    /// False if the costs were estimated from cell counts.
+    pub is_measured: bool,
+    /// The load balance now.
+    pub present: f64,
+    /// The load balance after the moves.
+    pub predicted: f64,
+    /// The share of the elapsed time that would be saved.
+    pub saving: f64,
+}
+
 impl Plan<'_> {
-    /// `None` if nothing should move.
-    pub fn sentence(&self) -> Option<String> {
-        let subject = format!("Moving {}", count(self.moves.len(), "patch"));
-        (!self.moves.is_empty()).then(|| self.promise(&subject, ""))
+    /// Summarises the plan. Returns `None` if it moves nothing.
+    pub(crate) fn estimate(&self) -> Option<Estimate> {
+        (!self.moves.is_empty()).then(|| self.summary(Some(self.moves.len())))
     }
 
-    fn promise(&self, subject: &str, hedge: &str) -> String {
-        let [present, predicted, saving] = [self.present, self.predicted, self.saving].map(percent);
-        let basis = if self.is_measured { "" } else { ", going by cell counts" };
-        format!(
-            "{subject} would raise the load balance from {present} to {hedge}{predicted} and save up to {saving} of the time{basis}."
-        )
+    fn summary(&self, moves: Option<usize>) -> Estimate {
+        let &Self { is_measured, present, predicted, saving, .. } = self;
+        Estimate { moves, is_measured, present, predicted, saving }
     }
 }
 
-/// `None` without patches, or without time.
+/// Plans a rebalancing. Returns `None` if the slice has no patches or no compute time.
 pub fn plan<'a>(run: &Run, slice: &'a Slice) -> Option<Plan<'a>> {
-    Costs::of(&run.symbols, slice).map(|costs| plan_for(&costs))
+    Costs::new(&run.symbols, slice).map(|costs| plan_for(&costs))
 }
 
-/// What rebalancing would gain, in one sentence and soon enough for every picture. `None` if it would not help.
-pub fn gain(run: &Run, slice: &Slice) -> Option<String> {
-    let costs = Costs::of(&run.symbols, slice)?;
-    if costs.patches.len() <= MOST_PLANNED {
-        return plan_for(&costs).sentence();
+/// Estimates what rebalancing would gain, quickly enough for every picture. Returns `None` if it would not help.
+pub fn estimate(run: &Run, slice: &Slice) -> Option<Estimate> {
+    let costs = Costs::new(&run.symbols, slice)?;
+    if costs.patches.len() <= MAX_PLANNED_PATCHES {
+        return plan_for(&costs).estimate();
     }
     let least = costs.least_peak();
     (least * (1.0 + TOLERANCE) < costs.peak(&costs.owners))
-        .then(|| outcome(&costs, least, Vec::new()).promise("Moving patches", "at best "))
+        .then(|| outcome(&costs, least, Vec::new()).summary(None))
 }
 
 fn plan_for<'a>(costs: &Costs<'a>) -> Plan<'a> {
     let present = costs.peak(&costs.owners);
-    let (mut beyond, mut within) = (costs.least_peak() * (1.0 + TOLERANCE), present / (1.0 + TOLERANCE));
+    // The best limit lies between one that is out of reach and one that has been reached.
+    let (mut too_low, mut reached) = (costs.least_peak() * (1.0 + TOLERANCE), present / (1.0 + TOLERANCE));
     let mut owners = costs.owners.clone();
-    if beyond < within {
-        let neighbours = Neighbours::of(&costs.patches);
-        let mut limit = beyond;
+    if too_low < reached {
+        let neighbours = Neighbours::new(&costs.patches);
+        let mut limit = too_low;
         for _ in 0..=HALVINGS {
-            match shedding::down_to(limit, costs, &neighbours) {
-                Some(found) => (within, owners) = (costs.peak(&found), found),
-                None => beyond = limit,
+            match offload::down_to(limit, costs, &neighbours) {
+                Some(found) => (reached, owners) = (costs.peak(&found), found),
+                None => too_low = limit,
             }
-            if within <= beyond * (1.0 + TOLERANCE / 2.0) {
+            if reached <= too_low * (1.0 + TOLERANCE / 2.0) {
                 break;
             }
-            limit = beyond.midpoint(within);
+            limit = too_low.midpoint(reached);
         }
     }
     let moved = (0..owners.len()).filter(|&at| owners[at] != costs.owners[at]).map(|at| Move {
@@ -100,6 +123,7 @@ fn plan_for<'a>(costs: &Costs<'a>) -> Plan<'a> {
     outcome(costs, costs.peak(&owners), moved.collect())
 }
 
+/// Computes the gain of moves that bring the greatest load down to `peak`.
 fn outcome<'a>(costs: &Costs, peak: f64, moves: Vec<Move<'a>>) -> Plan<'a> {
     let (mean, present) = (costs.mean(), costs.peak(&costs.owners));
     let saving_ns = (present - peak) * costs.repeats;

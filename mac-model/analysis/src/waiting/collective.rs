@@ -1,96 +1,114 @@
-//! Charges the waiting in collectives to the last ranks in, or to the root.
+//! Attributes the waiting in collectives to the ranks that entered last, or to the root.
+//!
+//! Where all members wait for each other, the last to enter is taken to be the one that spent least time in
+//! the call. In a broadcast or scatter, the receivers wait for the root. In a reduction or gather, the root
+//! waits for its busiest sender. A *group* is the set of members of a communicator, and a *site* is an MPI
+//! call site.
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::rank_traffic::members;
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rustc_hash::FxHashMap;
 
-use super::split::{SiteTime, WaitKind};
-use super::{Late, MOST_LATE, Ranks, Wait};
+use super::ranks::Ranks;
+use super::site_time::{SiteTime, WaitKind};
+use super::wait::{LateRanks, MAX_LATE, Wait};
 
-/// Ranks that enter one collective.
+/// The times that the ranks spent in one collective.
 #[derive(Default)]
-struct Meeting {
+struct CollectiveGroup {
     ranks: u64,
     all_ns: f64,
-    /// Those that spend least time in it, and so come last. One more than is charged, as none waits for itself.
+    /// The least times with their ranks, in ascending order. One more is kept than can be blamed, since no
+    /// rank waits for itself.
     quickest: Vec<(f64, u32)>,
 }
 
-impl Meeting {
+impl CollectiveGroup {
     fn add(&mut self, rank: u32, ns: f64) {
         (self.ranks, self.all_ns) = (self.ranks + 1, self.all_ns + ns);
         self.quickest.insert(self.quickest.partition_point(|other| other.0 <= ns), (ns, rank));
-        self.quickest.truncate(MOST_LATE + 1);
+        self.quickest.truncate(MAX_LATE + 1);
     }
 
-    fn last_in(&self, waiter: u32) -> Late {
+    /// Returns the ranks that `waiter` waits for: the quickest other rank, and those whose time is within a
+    /// quarter of the way from that rank's to the mean.
+    fn last_in(&self, waiter: u32) -> LateRanks {
         let mut others = self.quickest.iter().filter(|other| other.1 != waiter).peekable();
         let least_ns = others.peek().map_or(0.0, |other| other.0);
         let near_ns = least_ns + (self.all_ns / self.ranks as f64 - least_ns).max(0.0) / 4.0;
-        others.take_while(|other| other.0 <= near_ns).take(MOST_LATE).map(|other| other.1).collect()
+        others.take_while(|other| other.0 <= near_ns).take(MAX_LATE).map(|other| other.1).collect()
     }
 }
 
-/// Whom a root sends to: a group, or with blocks that differ, single ranks.
+/// The ranks that a root sends to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Audience {
+enum Recipients {
+    /// All members of a group.
     Group(SymbolId),
-    OfRoot(u32),
+    /// The single ranks that this root sends blocks of different sizes to.
+    ListedBy(u32),
 }
 
+/// What is needed to attribute the waiting in any collective.
 #[derive(Default)]
-pub struct Meetings {
-    /// By site and group. Without a site, all those of the group that only some of its members use.
-    together: FxHashMap<(SymbolId, SymbolId), Meeting>,
-    /// The roots that send from a site to an audience, and which of those each rank hears from each site.
-    roots: FxHashMap<(SymbolId, Audience), Meeting>,
-    heard: FxHashMap<(SymbolId, u32), (SymbolId, Audience)>,
+pub(super) struct Collectives {
+    /// The collectives in which all wait, keyed by site and group. If only some members use a site, the
+    /// others call from elsewhere; all such sites of a group are merged under [`SymbolId::NONE`].
+    symmetric: FxHashMap<(SymbolId, SymbolId), CollectiveGroup>,
+    /// The times of the roots that send from a site to the same recipients.
+    roots: FxHashMap<(SymbolId, Recipients), CollectiveGroup>,
+    /// For a site and a receiving rank, the key in `roots` of the roots that it receives from.
+    root_keys: FxHashMap<(SymbolId, u32), (SymbolId, Recipients)>,
     /// For the root of a reduction, the compute time and the rank of its busiest sender.
     busiest_senders: FxHashMap<u32, (u64, u32)>,
 }
 
-/// Those of collectives come last.
+/// Returns a rank's collective traffic at one site. Its traffic is sorted with the collectives last.
 fn links<'a>(
     ranks: &Ranks<'a>,
-    stay: &SiteTime,
+    site_time: &SiteTime,
 ) -> impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)> + use<'a> {
-    let (all, site) = (ranks.0[stay.index].1.traffic.iter().rev(), stay.site);
+    let (all, site) = (ranks.data(site_time.index).traffic.iter().rev(), site_time.site);
     all.take_while(|(link, _)| link.kind == TrafficKind::Collective)
         .filter(move |(link, _)| link.site == site)
 }
 
-fn receivers(ranks: &Ranks<'_>, stay: &SiteTime) -> impl Iterator<Item = u32> {
-    links(ranks, stay).filter_map(|(link, _)| if let Peer::To(rank) = link.peer { Some(rank) } else { None })
+/// Returns the single ranks that a rank sent to in the collectives at one site.
+fn receivers(ranks: &Ranks<'_>, site_time: &SiteTime) -> impl Iterator<Item = u32> {
+    links(ranks, site_time)
+        .filter_map(|(link, _)| if let Peer::To(rank) = link.peer { Some(rank) } else { None })
 }
 
-/// The groups that a stay's calls were on, each with its share of the time.
-fn groups(ranks: &Ranks<'_>, stay: &SiteTime) -> Vec<(SymbolId, f64)> {
-    let of_link = |(link, volume): (&TrafficKey, &TrafficStats)| {
-        Some((link.peer.group()?, volume.time_ns.max(1) as f64))
-    };
-    let mut groups: Vec<_> = links(ranks, stay).filter_map(of_link).collect();
+/// Returns the groups on which a rank called collectives at one site, each with its share of the time. Calls
+/// that record no group, such as `MPI_Win_fence` or `MPI_Comm_split`, are taken to involve every rank at the
+/// site.
+fn groups(ranks: &Ranks<'_>, site_time: &SiteTime) -> Vec<(SymbolId, f64)> {
+    let of_link =
+        |(link, stats): (&TrafficKey, &TrafficStats)| Some((link.peer.group()?, stats.time_ns.max(1) as f64));
+    let mut groups: Vec<_> = links(ranks, site_time).filter_map(of_link).collect();
     let all_ns: f64 = groups.iter().map(|group| group.1).sum();
     groups.iter_mut().for_each(|group| group.1 /= all_ns);
     if groups.is_empty() { vec![(SymbolId::NONE, 1.0)] } else { groups }
 }
 
-impl Meetings {
-    pub fn of(symbols: &Symbols, ranks: &Ranks<'_>, stays: &[SiteTime]) -> Self {
-        let mut meetings = Self::default();
+impl Collectives {
+    pub(super) fn new(symbols: &Symbols, ranks: &Ranks<'_>, site_times: &[SiteTime]) -> Self {
+        let mut collectives = Self::default();
         let mut times: FxHashMap<(SymbolId, SymbolId), Vec<(u32, f64)>> = FxHashMap::default();
-        let any_waits_for_root =
-            stays.iter().any(|stay| stay.manner == WaitKind::FromRoot && stay.waiting_ns > 0.0);
-        for stay in stays {
-            let (rank, activity) = ranks.0[stay.index];
-            match stay.manner {
-                WaitKind::Together => groups(ranks, stay).into_iter().for_each(|(group, share)| {
-                    times.entry((stay.site, group)).or_default().push((rank, stay.time_ns * share));
+        let any_waits_for_root = site_times
+            .iter()
+            .any(|site_time| site_time.kind == WaitKind::FromRoot && site_time.waiting_ns > 0.0);
+        for site_time in site_times {
+            let (rank, data) = ranks.0[site_time.index];
+            match site_time.kind {
+                WaitKind::Symmetric => groups(ranks, site_time).into_iter().for_each(|(group, share)| {
+                    times.entry((site_time.site, group)).or_default().push((rank, site_time.time_ns * share));
                 }),
-                WaitKind::FromRoot if any_waits_for_root => meetings.add_root(symbols, ranks, stay),
-                WaitKind::ToRoot => receivers(ranks, stay).for_each(|root| {
-                    let busiest = meetings.busiest_senders.entry(root).or_default();
-                    *busiest = (*busiest).max((activity.compute_ns(), rank));
+                WaitKind::FromRoot if any_waits_for_root => collectives.add_root(symbols, ranks, site_time),
+                WaitKind::ToRoot => receivers(ranks, site_time).for_each(|root| {
+                    let busiest = collectives.busiest_senders.entry(root).or_default();
+                    *busiest = (*busiest).max((data.compute_ns(), rank));
                 }),
                 _ => {}
             }
@@ -98,85 +116,90 @@ impl Meetings {
         let mut partial: FxHashMap<SymbolId, Vec<(u32, f64)>> = FxHashMap::default();
         for ((site, group), times) in times {
             if times.len() as u64 >= members(symbols, group).map_or(0, |members| members.count()) {
-                meetings.meet((site, group), &times);
+                collectives.add_times((site, group), &times);
             } else {
                 partial.entry(group).or_default().extend(times);
             }
         }
         for (group, mut times) in partial {
             times.sort_by_key(|time| time.0);
-            meetings.meet((SymbolId::NONE, group), &times);
+            collectives.add_times((SymbolId::NONE, group), &times);
         }
-        meetings
+        collectives
     }
 
-    /// A rank's `times` are side by side.
-    fn meet(&mut self, key: (SymbolId, SymbolId), times: &[(u32, f64)]) {
-        let meeting = self.together.entry(key).or_default();
+    /// Adds the ranks' times to one collective. The entries of one rank must be adjacent in `times`.
+    fn add_times(&mut self, key: (SymbolId, SymbolId), times: &[(u32, f64)]) {
+        let collective = self.symmetric.entry(key).or_default();
         for own in times.chunk_by(|a, b| a.0 == b.0) {
-            meeting.add(own[0].0, own.iter().map(|time| time.1).sum());
+            collective.add(own[0].0, own.iter().map(|time| time.1).sum());
         }
     }
 
-    fn add_root(&mut self, symbols: &Symbols, ranks: &Ranks<'_>, stay: &SiteTime) {
-        let root = ranks.0[stay.index].0;
-        for (link, _) in links(ranks, stay) {
-            let key = (stay.site, link.peer.group().map_or(Audience::OfRoot(root), Audience::Group));
+    /// Records a rank as the root for each rank that it sent to at this site. A receiver sent nothing, and
+    /// adds nothing.
+    fn add_root(&mut self, symbols: &Symbols, ranks: &Ranks<'_>, site_time: &SiteTime) {
+        let root = ranks.rank(site_time.index);
+        for (link, _) in links(ranks, site_time) {
+            let key =
+                (site_time.site, link.peer.group().map_or(Recipients::ListedBy(root), Recipients::Group));
             let roots = self.roots.entry(key).or_default();
             let group =
                 link.peer.group().filter(|_| roots.ranks == 0).and_then(|group| members(symbols, group));
             let single = if let Peer::To(rank) = link.peer { Some(rank) } else { None };
             if single.is_none() || roots.ranks == 0 {
-                roots.add(root, stay.time_ns);
+                roots.add(root, site_time.time_ns);
             }
             for receiver in group.into_iter().flat_map(|group| group.iter()).chain(single) {
-                self.heard.insert((stay.site, receiver), key);
-                // A root may call from a branch of its own.
+                self.root_keys.insert((site_time.site, receiver), key);
+                // The root may call from a branch of its own, so that its receivers have a different site.
                 if ranks
                     .index(receiver)
-                    .is_some_and(|index| ranks.0[index].1.call_sites.get(&stay.site).is_none())
+                    .is_some_and(|index| ranks.data(index).call_sites.get(&site_time.site).is_none())
                 {
-                    self.heard.insert((SymbolId::NONE, receiver), key);
+                    self.root_keys.insert((SymbolId::NONE, receiver), key);
                 }
             }
         }
     }
 
-    pub fn charge(&self, ranks: &Ranks<'_>, stay: &SiteTime, waits: &mut Vec<Wait>) {
-        let waiter = ranks.0[stay.index].0;
-        let task = links(ranks, stay).next().map_or(SymbolId::NONE, |(link, _)| link.task);
-        let mut charge = |late: Option<Late>, share: f64| {
-            stay.charge(ranks, &late.unwrap_or_default(), stay.waiting_ns * share, task, waits);
+    /// Appends the waits of one rank at one site to `waits`.
+    pub(super) fn attribute(&self, ranks: &Ranks<'_>, site_time: &SiteTime, waits: &mut Vec<Wait>) {
+        let waiter = ranks.rank(site_time.index);
+        let task = links(ranks, site_time).next().map_or(SymbolId::NONE, |(link, _)| link.task);
+        let mut attribute = |late: Option<LateRanks>, share: f64| {
+            site_time.attribute(ranks, &late.unwrap_or_default(), site_time.waiting_ns * share, task, waits);
         };
-        match stay.manner {
-            // Blocks that differ name their receivers, and no group.
-            WaitKind::Together if receivers(ranks, stay).next().is_some() => {
-                let mut meeting = Meeting::default();
+        match site_time.kind {
+            // A collective with blocks of different sizes records its receivers, and no group.
+            WaitKind::Symmetric if receivers(ranks, site_time).next().is_some() => {
+                let mut collective = CollectiveGroup::default();
                 for (rank, index) in
-                    receivers(ranks, stay).filter_map(|rank| Some((rank, ranks.index(rank)?)))
+                    receivers(ranks, site_time).filter_map(|rank| Some((rank, ranks.index(rank)?)))
                 {
-                    ranks.0[index]
-                        .1
-                        .call_sites
-                        .get(&stay.site)
-                        .inspect(|own| meeting.add(rank, own.time_ns as f64));
+                    if let Some(calls) = ranks.data(index).call_sites.get(&site_time.site) {
+                        collective.add(rank, calls.time_ns as f64);
+                    }
                 }
-                charge(Some(meeting.last_in(waiter)), 1.0);
+                attribute(Some(collective.last_in(waiter)), 1.0);
             }
-            WaitKind::Together => groups(ranks, stay).into_iter().for_each(|(group, share)| {
-                let meeting =
-                    [stay.site, SymbolId::NONE].iter().find_map(|&site| self.together.get(&(site, group)));
-                charge(meeting.map(|meeting| meeting.last_in(waiter)), share);
+            WaitKind::Symmetric => groups(ranks, site_time).into_iter().for_each(|(group, share)| {
+                let collective = [site_time.site, SymbolId::NONE]
+                    .iter()
+                    .find_map(|&site| self.symmetric.get(&(site, group)));
+                attribute(collective.map(|collective| collective.last_in(waiter)), share);
             }),
             WaitKind::FromRoot => {
-                let key =
-                    [stay.site, SymbolId::NONE].iter().find_map(|&site| self.heard.get(&(site, waiter)));
-                charge(key.map(|key| self.roots[key].last_in(waiter)), 1.0);
+                let key = [site_time.site, SymbolId::NONE]
+                    .iter()
+                    .find_map(|&site| self.root_keys.get(&(site, waiter)));
+                attribute(key.map(|key| self.roots[key].last_in(waiter)), 1.0);
             }
             WaitKind::ToRoot | WaitKind::Pairwise => {
-                let root = receivers(ranks, stay).next().unwrap_or(waiter);
+                // A sender waits for the busiest sender, and that one can only wait for the root.
+                let root = receivers(ranks, site_time).next().unwrap_or(waiter);
                 let busiest = self.busiest_senders.get(&root).map(|sender| sender.1);
-                charge(
+                attribute(
                     busiest
                         .map(|sender| [if sender == waiter { root } else { sender }].into_iter().collect()),
                     1.0,

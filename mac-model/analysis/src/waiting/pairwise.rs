@@ -1,17 +1,23 @@
-//! Charges the waiting in point-to-point calls to the late peers.
+//! Attributes the waiting in point-to-point calls to the peers that were late.
+//!
+//! If a call waits for one message, the time for each peer was measured. If it waits for several, or names no
+//! peer, the late one is estimated: delay spreads from the busiest ranks, so it is the peer that is nearest
+//! to them.
 
 use std::collections::VecDeque;
 
 use rankscope_model::communication::{Peer, TrafficKey};
 use rankscope_model::symbols::SymbolId;
 
-use super::split::SiteTime;
-use super::{Late, Ranks, Wait};
+use super::ranks::Ranks;
+use super::site_time::SiteTime;
+use super::wait::{LateRanks, Wait};
 
-pub struct Lateness {
-    /// For each rank, how many messages lie between it and the nearest of the busiest ranks. Delay spreads from
-    /// those, so of a rank's peers the nearest to them is the last.
+/// The distances from the busiest ranks, by which the late peer is estimated.
+pub(super) struct LatePeers {
+    /// For each rank's index, the number of messages between it and the nearest busy rank.
     hops: Vec<u32>,
+    /// The rank with the most compute time.
     busiest: Option<u32>,
 }
 
@@ -19,67 +25,70 @@ fn peer(link: &TrafficKey) -> Option<u32> {
     if let Peer::To(rank) | Peer::From(rank) = link.peer { Some(rank) } else { None }
 }
 
-impl Lateness {
-    pub fn of(ranks: &Ranks<'_>) -> Self {
-        let loads = || ranks.0.iter().map(|(_, activity)| activity.compute_ns() as f64);
+impl LatePeers {
+    /// Measures the distances by a breadth-first search. A rank is busy if its compute time is at least
+    /// halfway from the mean to the maximum.
+    pub(super) fn new(ranks: &Ranks<'_>) -> Self {
+        let loads = || ranks.0.iter().map(|(_, data)| data.compute_ns() as f64);
         let busy = (loads().sum::<f64>() / ranks.0.len() as f64).midpoint(loads().fold(0.0, f64::max));
         let mut hops: Vec<u32> = loads().map(|load| if load >= busy { 0 } else { u32::MAX }).collect();
         let mut queue: VecDeque<usize> = (0..hops.len()).filter(|&index| hops[index] == 0).collect();
         while let Some(index) = queue.pop_front() {
-            for next in ranks.0[index].1.traffic.iter().filter_map(|(link, _)| ranks.index(peer(link)?)) {
+            for next in ranks.data(index).traffic.iter().filter_map(|(link, _)| ranks.index(peer(link)?)) {
                 if hops[next] == u32::MAX {
                     hops[next] = hops[index] + 1;
                     queue.push_back(next);
                 }
             }
         }
-        Self {
-            hops,
-            busiest: ranks.0.iter().max_by_key(|(_, activity)| activity.compute_ns()).map(|rank| rank.0),
-        }
+        Self { hops, busiest: ranks.0.iter().max_by_key(|(_, data)| data.compute_ns()).map(|rank| rank.0) }
     }
 
-    pub fn charge(&self, ranks: &Ranks<'_>, stay: &SiteTime, waits: &mut Vec<Wait>) {
-        let (waiter, activity) = ranks.0[stay.index];
-        let mut own: Vec<_> = activity.traffic.iter().filter(|(link, _)| link.site == stay.site).collect();
+    /// Appends the waits of one rank at one call site to `waits`.
+    pub(super) fn attribute(&self, ranks: &Ranks<'_>, site_time: &SiteTime, waits: &mut Vec<Wait>) {
+        let (waiter, data) = ranks.0[site_time.index];
+        let mut own: Vec<_> = data.traffic.iter().filter(|(link, _)| link.site == site_time.site).collect();
         let is_receive = |(link, _): &(&TrafficKey, _)| matches!(link.peer, Peer::From(_));
         if own.iter().any(is_receive) {
             own.retain(is_receive);
         }
         let awaited = || {
-            own.iter().filter_map(|(link, volume)| {
-                Some((peer(link).filter(|&peer| peer != waiter)?, link.task, volume))
+            own.iter().filter_map(|(link, stats)| {
+                Some((peer(link).filter(|&peer| peer != waiter)?, link.task, stats))
             })
         };
-        let (messages, all_ns) = awaited().fold((0.0, 0.0), |(messages, ns), (.., volume)| {
-            (messages + volume.messages as f64, ns + volume.time_ns as f64)
+        let (messages, all_ns) = awaited().fold((0.0, 0.0), |(messages, ns), (.., stats)| {
+            (messages + stats.messages as f64, ns + stats.time_ns as f64)
         });
-        if messages > stay.calls as f64 {
+        // The calls complete several messages each, so the time does not show which was late.
+        if messages > site_time.calls as f64 {
             let task =
-                awaited().max_by_key(|(.., volume)| volume.time_ns).map_or(SymbolId::NONE, |link| link.1);
-            return stay.charge(
+                awaited().max_by_key(|(.., stats)| stats.time_ns).map_or(SymbolId::NONE, |link| link.1);
+            return site_time.attribute(
                 ranks,
                 &self.latest(ranks, waiter, awaited().map(|link| link.0)),
-                stay.waiting_ns,
+                site_time.waiting_ns,
                 task,
                 waits,
             );
         }
         if all_ns == 0.0 {
-            // A probe, or a wait for sends or for a collective, names no peer.
-            let mut peers = activity.traffic.iter().filter_map(|(link, _)| peer(link)).peekable();
+            // A probe, or a wait for sends or for a nonblocking collective, names no peer. All of the rank's
+            // peers are candidates, or the busiest rank if it has none.
+            let mut peers = data.traffic.iter().filter_map(|(link, _)| peer(link)).peekable();
             let instead = self.busiest.filter(|_| peers.peek().is_none());
             let peers = peers.chain(instead);
-            return stay.charge(
+            return site_time.attribute(
                 ranks,
                 &self.latest(ranks, waiter, peers),
-                stay.waiting_ns,
+                site_time.waiting_ns,
                 SymbolId::NONE,
                 waits,
             );
         }
-        // With one message in a call, each peer's time is measured.
-        let each_transfer_ns = (stay.time_ns - stay.waiting_ns) / stay.time_ns * all_ns / messages;
+        // With one message in each call, a peer's share is its measured time beyond the mean transfer time.
+        let each_transfer_ns =
+            (site_time.time_ns - site_time.waiting_ns) / site_time.time_ns * all_ns / messages;
         let excess = || {
             let over = awaited().map(|(late, task, it)| {
                 (late, task, it.time_ns as f64 - it.messages as f64 * each_transfer_ns)
@@ -88,17 +97,18 @@ impl Lateness {
         };
         let all_ns: f64 = excess().map(|link| link.2).sum();
         excess().for_each(|(late, task, ns)| {
-            stay.charge(ranks, &[late], stay.waiting_ns * ns / all_ns, task, waits)
+            site_time.attribute(ranks, &[late], site_time.waiting_ns * ns / all_ns, task, waits)
         });
     }
 
-    fn latest(&self, ranks: &Ranks<'_>, waiter: u32, peers: impl Iterator<Item = u32>) -> Late {
-        let (mut latest, mut least) = (Late::new(), u32::MAX);
+    /// Returns those of `peers` that are nearest to the busy ranks.
+    fn latest(&self, ranks: &Ranks<'_>, waiter: u32, peers: impl Iterator<Item = u32>) -> LateRanks {
+        let (mut latest, mut least) = (LateRanks::new(), u32::MAX);
         for (peer, index) in
             peers.filter(|&peer| peer != waiter).filter_map(|peer| Some((peer, ranks.index(peer)?)))
         {
             if self.hops[index] < least {
-                (latest, least) = (Late::new(), self.hops[index]);
+                (latest, least) = (LateRanks::new(), self.hops[index]);
             }
             if self.hops[index] == least && !latest.contains(&peer) {
                 latest.try_push(peer);

@@ -1,28 +1,31 @@
+//! Tests that communication patterns and hand-written collectives are recognised in generated traffic.
+
 use rankscope_analysis::patterns::{Pattern, Patterns};
 use rankscope_model::application::GridPosition;
 use rankscope_model::record::Record;
 
 use crate::model::advice::{ELAPSED_NS, FACE, Job, STEPS, shuffled, stencil};
 
-/// Also checks that nothing is taken for a collective.
+/// Describes the run's patterns, and checks that no hand-written collective is reported.
 #[track_caller]
-fn clean(job: &Job) -> String {
+fn patterns_without_collectives(job: &Job) -> String {
     assert_eq!(job.findings("hand-written"), []);
-    named(job)
+    described_patterns(job)
 }
 
-fn named(job: &Job) -> String {
+fn described_patterns(job: &Job) -> String {
     let (run, slice) = job.run();
     Patterns::detect(&run, &slice).named.iter().map(Pattern::describe).collect::<Vec<_>>().join("; ")
 }
 
+/// Returns every ordered pair of different ranks.
 fn pairs(ranks: u32) -> impl Iterator<Item = (u32, u32)> {
     (0..ranks).flat_map(move |from| (0..ranks).map(move |to| (from, to))).filter(|(from, to)| from != to)
 }
 
 #[test]
 fn halo_exchanges_are_named_with_their_grids_in_any_order_of_ranks() {
-    for (dims, periodic, corners, words) in [
+    for (dims, periodic, corners, expected) in [
         (&[2][..], false, false, "1-D halo exchange among 2 ranks"),
         (&[3], true, false, "1-D halo exchange among 3 ranks, periodic"),
         (&[4], false, false, "1-D halo exchange among 4 ranks, not periodic"),
@@ -37,13 +40,17 @@ fn halo_exchanges_are_named_with_their_grids_in_any_order_of_ranks() {
         (&[6, 4, 3], true, false, "3-D halo exchange on a grid of 6 × 4 × 3, periodic, faces only"),
     ] {
         for seed in 0..3 {
-            assert_eq!(clean(&stencil(dims, periodic, corners, seed)), words, "seed {seed}");
+            assert_eq!(
+                patterns_without_collectives(&stencil(dims, periodic, corners, seed)),
+                expected,
+                "seed {seed}"
+            );
         }
     }
 }
 
 #[test]
-fn a_cartesian_communicator_gives_the_axes_unless_the_messages_deny_it() {
+fn a_cartesian_communicator_gives_the_axes_only_if_the_messages_fit_it() {
     let (mut job, ranks) = (Job::new(15), shuffled(15, 4));
     job.halo(&[3, 5], &[false, true], false, &ranks, FACE);
     let with_grid = |across: u32| {
@@ -68,19 +75,22 @@ fn rings_pipelines_and_meshes_are_told_apart() {
     (0..5).for_each(|rank| ring.send(u32::from(rank == 0), (rank, (rank + 2) % 5), STEPS, 8));
     (0..4).for_each(|rank| pipeline.send(0, (rank, rank + 1), STEPS, 8));
     pairs(4).filter(|pair| pair.0.abs_diff(pair.1) < 3).for_each(|pair| mesh.send(0, pair, STEPS, 8));
-    assert_eq!([ring, pipeline].each_ref().map(clean), ["ring of 5 ranks", ""]);
-    assert_eq!(clean(&mesh), "irregular halo exchange, with up to 3 neighbours a rank");
+    assert_eq!([ring, pipeline].each_ref().map(patterns_without_collectives), ["ring of 5 ranks", ""]);
+    assert_eq!(
+        patterns_without_collectives(&mesh),
+        "irregular halo exchange, with up to 3 neighbours a rank"
+    );
 
     let mut both = stencil(&[3, 3], false, false, 0);
     (0..9).for_each(|rank| both.send(1, (rank, (rank + 1) % 9), STEPS, 8));
     assert_eq!(
-        clean(&both),
+        patterns_without_collectives(&both),
         "2-D halo exchange on a grid of 3 × 3, not periodic, faces only; ring of 9 ranks"
     );
 }
 
 #[test]
-fn a_farm_is_no_broadcast_and_no_gather_but_a_root_that_works_along_is_both() {
+fn master_worker_is_not_a_collective_but_a_root_that_also_computes_broadcasts_and_gathers() {
     let star = |tasks: fn(u32) -> u64, master_ns| {
         let mut job = Job::new(4);
         job.compute(2, master_ns);
@@ -90,8 +100,11 @@ fn a_farm_is_no_broadcast_and_no_gather_but_a_root_that_works_along_is_both() {
         }
         job
     };
-    for farm in [star(|worker| 30 + u64::from(worker), ELAPSED_NS / 2), star(|_| 30, 1000)] {
-        assert_eq!(clean(&farm), "master-worker, with rank 2 serving 3 workers");
+    for master_worker in [star(|worker| 30 + u64::from(worker), ELAPSED_NS / 2), star(|_| 30, 1000)] {
+        assert_eq!(
+            patterns_without_collectives(&master_worker),
+            "master-worker, with rank 2 serving 3 workers"
+        );
     }
     let found = star(|_| 30, ELAPSED_NS / 2).findings("hand-written");
     assert_eq!(
@@ -146,16 +159,16 @@ fn each_collective_is_found_beside_a_halo_exchange_with_its_site_and_its_remedy(
             "MPI_Alltoall,",
         ),
     ];
-    for (sends, size, kind, deed, remedy) in cases {
+    for (sends, size, kind, action, remedy) in cases {
         let mut job = stencil(&[4, 4], true, false, 0);
         pairs(16)
             .filter(|it| sends(it.0, it.1))
             .for_each(|pair| job.send(1, pair, STEPS, size(pair.0, pair.1)));
-        let [found] = &job.findings("hand-written")[..] else { panic!("{deed}") };
+        let [found] = &job.findings("hand-written")[..] else { panic!("{action}") };
         assert_eq!(found.kind, format!("hand-written-{kind}"));
-        assert_eq!(found.message, format!("{deed} by hand, at MPI_Send in solver+0x1."));
+        assert_eq!(found.message, format!("{action} by hand, at MPI_Send in solver+0x1."));
         assert!(found.detail.starts_with(&format!("Use {remedy}")), "{}", found.detail);
-        assert_eq!(named(&job), "2-D halo exchange on a grid of 4 × 4, periodic, faces only");
+        assert_eq!(described_patterns(&job), "2-D halo exchange on a grid of 4 × 4, periodic, faces only");
     }
 }
 
@@ -167,18 +180,18 @@ fn an_all_to_all_may_have_one_call_for_lower_ranks_and_one_for_higher() {
 }
 
 #[test]
-fn set_up_rare_rounds_and_a_writer_that_calls_for_each_part_are_no_findings() {
+fn set_up_traffic_rare_rounds_and_a_writer_that_requests_each_part_are_not_reported() {
     let mut job = stencil(&[6], false, false, 0);
     for rank in 1..6 {
         job.send_in_set_up(1, (0, rank), 40);
         job.send(2, (rank, 0), 3, 1 << 30);
     }
-    assert_eq!(clean(&job), "1-D halo exchange among 6 ranks, not periodic");
+    assert_eq!(patterns_without_collectives(&job), "1-D halo exchange among 6 ranks, not periodic");
 
     let mut writer = Job::new(6);
     for rank in 1..6 {
         writer.send(1, (0, rank), STEPS, 0);
         writer.send(2, (rank, 0), STEPS, 4096);
     }
-    assert_eq!(clean(&writer), "");
+    assert_eq!(patterns_without_collectives(&writer), "");
 }

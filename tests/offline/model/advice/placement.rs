@@ -1,13 +1,16 @@
+//! Tests that placement advice finds the best placement, or nearly, on generated traffic.
+
 use rankscope_analysis::placement::{Gain, advise, estimate};
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind};
 use rankscope_model::symbols::Symbol;
 
 use crate::model::advice::{FACE, Job, STEPS, noise, shuffled, stencil};
 
-/// Both ways across one face.
+/// The bytes that cross one face of the grid, in both directions.
 const CUT: u64 = 2 * STEPS * FACE;
 
-/// Also checks that the advice is a placement, and that it gives what it predicts.
+/// Returns the gain of the advice. Checks that each node keeps its number of ranks, and that the prediction
+/// is right.
 fn advised(job: &Job) -> Gain {
     let (run, slice) = job.run();
     let advice = advise(&run, &slice);
@@ -25,12 +28,13 @@ fn advised(job: &Job) -> Gain {
     advice.gain
 }
 
+/// Counts the bytes between nodes if each rank were on the node that `nodes` gives.
 fn off_node(job: &Job, nodes: &[u32]) -> u64 {
     let links =
         job.ranks.iter().zip(nodes).flat_map(|(own, node)| own.traffic.iter().map(move |row| (node, row)));
     let leaving =
         links.filter(|(node, (link, _))| matches!(link.peer, Peer::To(to) if nodes[to as usize] != **node));
-    leaving.map(|(_, (_, volume))| volume.bytes).sum()
+    leaving.map(|(_, (_, stats))| stats.bytes).sum()
 }
 
 #[test]
@@ -50,7 +54,8 @@ fn scrambled_stencils_get_their_best_tiles() {
     }
 }
 
-/// One rank has many more peers, so no grid is found. Its links add at most 13 cuts to the best.
+/// One rank has 13 extra peers, so no grid is found. Its traffic adds at most 13 times [`CUT`] to the best
+/// result.
 #[test]
 fn a_general_search_comes_near_the_best_tiles() {
     for (dims, size, cuts) in
@@ -84,7 +89,7 @@ fn small_random_graphs_on_unequal_nodes_get_nearly_what_brute_force_finds() {
 }
 
 #[test]
-fn a_placement_that_cannot_be_bettered_stays_and_advice_repeats() {
+fn an_optimal_placement_is_kept_and_the_advice_is_deterministic() {
     let (run, slice) = stencil(&[32], false, false, 0).on_nodes_of(8).run();
     assert!(advise(&run, &slice).nodes.iter().all(|plan| plan.advised == plan.present));
     let (run, slice) = stencil(&[7, 9], true, true, 3).on_nodes_of(10).run();
@@ -93,12 +98,12 @@ fn a_placement_that_cannot_be_bettered_stays_and_advice_repeats() {
 }
 
 #[test]
-fn fetches_count_and_collectives_only_among_neighbours() {
+fn one_sided_traffic_and_neighbourhood_collectives_count_but_other_collectives_do_not() {
     let predicted = |kind, function: &str| {
         let mut job = stencil(&[8], false, false, 1).on_nodes_of(4);
         job.ranks
             .iter_mut()
-            .for_each(|own| own.traffic.rewrite(|link, volume| (TrafficKey { kind, ..link }, volume)));
+            .for_each(|own| own.traffic.rewrite(|link, stats| (TrafficKey { kind, ..link }, stats)));
         let (mut run, slice) = job.run();
         run.symbols.intern(Symbol::Function(function.into()));
         advise(&run, &slice).gain.predicted

@@ -1,5 +1,7 @@
+//! Tests that rebalancing evens out generated patch costs with few moves.
+
 use rankscope_analysis::efficiency::Efficiency;
-use rankscope_analysis::rebalance::{Plan, gain, plan};
+use rankscope_analysis::rebalance::{Plan, estimate, plan};
 use rankscope_model::application::Patch;
 use rankscope_model::gauge::OrderedF64;
 use rankscope_store::slice::Slice;
@@ -8,7 +10,7 @@ use crate::model::advice::{Job, noise};
 
 const MS: u64 = 1_000_000;
 
-/// Squares, `side` to a row, each with its owner and cost.
+/// Returns a run whose patches are unit squares, `side` to a row. `patches` gives each one's owner and cost.
 fn squares(ranks: u32, side: u32, patches: &[(u32, u64)], is_timed: bool) -> Job {
     let mut job = Job::new(ranks);
     (0..ranks).for_each(|rank| job.compute(rank, 0));
@@ -22,7 +24,8 @@ fn squares(ranks: u32, side: u32, patches: &[(u32, u64)], is_timed: bool) -> Job
     job
 }
 
-/// Also carries the plan out, and checks the load balance that it predicts. Gives the moves as id and new owner.
+/// Returns the predicted load balance, and each move as a patch id and a new owner. Checks the prediction by
+/// carrying out the plan.
 fn moves(ranks: u32, side: u32, patches: &[(u32, u64)]) -> (f64, Vec<(u64, u32)>) {
     let (run, slice) = squares(ranks, side, patches, true).run();
     let Plan { present, predicted, moves, .. } = plan(&run, &slice).unwrap();
@@ -62,7 +65,7 @@ fn nothing_moves_where_nothing_helps() {
     assert_eq!(moves(2, 2, &[(0, 100 * MS), (0, 101 * MS), (1, 100 * MS), (1, 100 * MS)]).1, []);
     assert_eq!(moves(2, 2, &[(0, 100 * MS), (1, MS), (1, MS)]).1, []);
     let (run, slice) = Job::new(2).run();
-    assert_eq!((plan(&run, &slice), gain(&run, &slice)), (None, None));
+    assert_eq!((plan(&run, &slice), estimate(&run, &slice)), (None, None));
 }
 
 #[test]
@@ -83,20 +86,20 @@ fn time_outside_the_patches_stays_with_its_rank_in_any_range_of_steps() {
     let (run, whole) = job.run();
     for slice in [whole, Slice::at(&run, 0..100)] {
         assert_eq!(
-            gain(&run, &slice).unwrap(),
+            estimate(&run, &slice).unwrap().sentence(),
             "Moving 2 patches would raise the load balance from 75% to 100% and save up to 20% of the time."
         );
     }
 }
 
 #[test]
-fn untimed_patches_go_by_their_cells_and_very_many_by_a_bound() {
+fn untimed_patches_are_weighted_by_cells_and_very_many_patches_get_only_a_bound() {
     let patches = |count: u32| {
         Vec::from_iter((0..count).map(|id| (u32::from(id >= count / 4 * 3), 800 * MS / u64::from(count))))
     };
     let sentence = |count, is_timed| {
         let (run, slice) = squares(2, 80, &patches(count), is_timed).run();
-        gain(&run, &slice).unwrap()
+        estimate(&run, &slice).unwrap().sentence()
     };
     assert!(
         sentence(8, false)

@@ -1,6 +1,8 @@
-//! The communication matrix as it is explored: one kind and one measure, in one order, binned on demand.
+//! The communication matrix that the dashboard draws: one kind of traffic and one measure, binned on demand.
 //!
-//! A collective among many ranks stays one entry for each sender, so nothing here is ranks × ranks.
+//! Rows are senders and columns are receivers. Both are indices into [`Traffic::order`], which holds *slots*:
+//! the ranks' positions in the node order of a [`RankMap`]. A collective among many ranks stays one entry for
+//! each sender, so nothing here has ranks × ranks entries.
 
 mod difference;
 
@@ -16,61 +18,72 @@ use rustc_hash::FxHashMap;
 use crate::rank_map::RankMap;
 use crate::waiting::Waiting;
 
-/// Collectives are spread over pairs where a group has at most this many members.
-const MOST_SPREAD: u64 = 128;
+/// A collective is stored as single pairs if its group has at most this many members.
+const MAX_EXPANDED_GROUP: u64 = 128;
 
-/// Rows and columns are places in [`Traffic::order`].
+/// One cell of the matrix.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pair {
+    /// The sender's index in [`Traffic::order`]. In a matrix of waiting, it is the waiting rank's.
     pub row: u32,
+    /// The receiver's index, or that of the rank which is waited for.
     pub column: u32,
+    /// The value of the measure.
     pub value: f32,
 }
 
-/// The same value from one row to each other member of a large group.
-struct Fan {
+/// A collective in a large group: the same value from one row to each other member.
+struct GroupSend {
     row: u32,
+    /// The group's index in [`Traffic::groups`].
     group: u32,
-    /// The columns that it reaches lie in this range.
+    /// Only the members in this range of columns receive the value.
     columns: Range<u32>,
     value: f32,
 }
 
+/// Selects what the matrix shows.
 #[derive(Clone, Copy)]
 pub struct Filter {
+    /// The kind of traffic.
     pub kind: TrafficKind,
+    /// The quantity in each cell.
     pub measure: Measure,
-    /// Only what was sent in this task, or in one inside it.
+    /// If set, only what was sent in this task, or in a task inside it, is shown.
     pub task: Option<SymbolId>,
+    /// The order of the rows and columns.
     pub order: RankOrder,
 }
 
+/// A sparse communication matrix.
 #[derive(Default)]
 pub struct Traffic {
-    /// Slots, by row.
+    /// The slot of each row.
     pub order: Vec<u32>,
-    /// Rows, by slot.
+    /// The row of each slot.
     pub rows: Vec<u32>,
-    /// Sorted by row and column.
+    /// The single cells, sorted by row and column.
     pairs: Vec<Pair>,
-    fans: Vec<Fan>,
-    /// The sorted columns of each group that a fan reaches.
+    /// The collectives of large groups, sorted by row.
+    group_sends: Vec<GroupSend>,
+    /// The sorted columns of the members of each large group.
     groups: Vec<Vec<u32>>,
-    /// The sums within a NUMA domain, within a node, under one switch, and beyond.
+    /// The totals within a NUMA domain, within a node, under one switch, and beyond.
     pub by_distance: [f64; 4],
 }
 
 impl Traffic {
-    pub fn new(symbols: &Symbols, site: &RankMap, slice: &Slice, filter: Filter) -> Self {
+    /// Builds the matrix of a slice (a range of steps, summed for each rank).
+    pub fn new(symbols: &Symbols, rank_map: &RankMap, slice: &Slice, filter: Filter) -> Self {
         let order: Vec<u32> = if filter.order == RankOrder::Node {
-            site.all().collect()
+            rank_map.all().collect()
         } else {
-            site.slots_by_rank().collect()
+            rank_map.slots_by_rank().collect()
         };
         let mut rows = vec![0; order.len()];
         (0..).zip(&order).for_each(|(row, &slot)| rows[slot as usize] = row);
         let mut traffic = Self { order, rows, ..Self::default() };
-        let row_of = |rank| site.slot(rank).map(|slot| traffic.rows[slot as usize]);
+        let row_of = |rank| rank_map.slot(rank).map(|slot| traffic.rows[slot as usize]);
         let is_in_task =
             |inner| filter.task.is_none_or(|task| symbols.enclosing(inner).any(|open| open == task));
         if filter.measure == Measure::Waiting {
@@ -81,27 +94,29 @@ impl Traffic {
                 Some(Pair { row: row_of(wait.waiter)?, column: row_of(wait.late)?, value })
             });
             traffic.pairs = pairs.collect();
-            return traffic.summed(site);
+            return traffic.finish(rank_map);
         }
         let is_wanted = |link: &TrafficKey| link.kind == filter.kind && is_in_task(link.task);
-        // A receive repeats the sender's bytes and messages, but has a time of its own.
+        // A receive repeats the sender's bytes and messages, so it is left out, except that it has a time of
+        // its own. A one-sided fetch is recorded only by the rank that fetches.
         let with_receives = filter.kind == TrafficKind::OneSided || filter.measure == Measure::Time;
         traffic.pairs.reserve(slice.ranks.values().map(|own| own.traffic.len()).sum::<usize>() / 2);
         let mut groups: FxHashMap<SymbolId, u32> = FxHashMap::default();
         for (row, &slot) in (0..).zip(&traffic.order) {
-            let rank = site.rank(slot);
-            let Some(activity) = slice.ranks.get(&rank) else { continue };
-            let divisor = slice.basis().divisor_for(activity);
+            let rank = rank_map.rank(slot);
+            let Some(data) = slice.ranks.get(&rank) else { continue };
+            let divisor = slice.basis().divisor_for(data);
             let own_from = traffic.pairs.len();
-            // Links are sorted by kind and then by peer, with sends first.
+            // A rank's traffic is sorted by kind and then by peer, with sends first, so the search can stop
+            // early.
             let may_follow = |link: &TrafficKey| {
                 let is_receive = link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::From(_));
                 link.kind < filter.kind || (link.kind == filter.kind && (with_receives || !is_receive))
             };
-            for (link, volume) in
-                activity.traffic.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
+            for (link, stats) in
+                data.traffic.iter().take_while(|row| may_follow(row.0)).filter(|row| is_wanted(row.0))
             {
-                let mut value = (filter.measure.value_of(volume) as f64 / divisor) as f32;
+                let mut value = (filter.measure.value_of(stats) as f64 / divisor) as f32;
                 let pair = |column| Pair { row, column, value };
                 let id = match link.peer {
                     Peer::ToGroup(id) | Peer::ToLaterMembers(id) => id,
@@ -120,7 +135,7 @@ impl Traffic {
                 if filter.measure == Measure::Time {
                     value /= group.receiver_count(rank, only_later).max(1) as f32;
                 }
-                if group.count() <= MOST_SPREAD {
+                if group.count() <= MAX_EXPANDED_GROUP {
                     let peers = group.iter().skip_while(|&peer| only_later && peer != rank);
                     let columns = peers.filter(|&peer| peer != rank).filter_map(row_of);
                     traffic.pairs.extend(columns.map(|column| Pair { row, column, value }));
@@ -132,22 +147,25 @@ impl Traffic {
                     traffic.groups.push(columns);
                     traffic.groups.len() as u32 - 1
                 });
-                // In a large group, the later members are taken to be the later columns.
+                // A scan sends only to later members. In a large group, those are taken to be the later
+                // columns.
                 let columns = if only_later { row + 1..u32::MAX } else { 0..u32::MAX };
-                traffic.fans.push(Fan { row, group, columns, value });
+                traffic.group_sends.push(GroupSend { row, group, columns, value });
             }
             traffic.pairs[own_from..].sort_unstable_by_key(|pair| (pair.row, pair.column));
         }
-        traffic.summed(site)
+        traffic.finish(rank_map)
     }
 
-    fn summed(mut self, site: &RankMap) -> Self {
-        self.join_pairs();
-        self.by_distance = self.sum_by_reach(site);
+    /// Finishes the construction: merges duplicate cells, and computes the totals by distance.
+    fn finish(mut self, rank_map: &RankMap) -> Self {
+        self.merge_pairs();
+        self.by_distance = self.sum_by_distance(rank_map);
         self
     }
 
-    fn join_pairs(&mut self) {
+    /// Sorts the pairs, and adds up those of the same cell.
+    fn merge_pairs(&mut self) {
         self.pairs.sort_unstable_by_key(|pair| u64::from(pair.row) << 32 | u64::from(pair.column));
         self.pairs.dedup_by(|next, kept| {
             let same = (next.row, next.column) == (kept.row, kept.column);
@@ -156,54 +174,66 @@ impl Traffic {
         });
     }
 
-    fn sum_by_reach(&self, site: &RankMap) -> [f64; 4] {
-        let address = |row: u32| site.resources[self.order[row as usize] as usize];
+    fn sum_by_distance(&self, rank_map: &RankMap) -> [f64; 4] {
+        let resources = |row: u32| rank_map.resources[self.order[row as usize] as usize];
         let mut sums = [0.0; 4];
         for pair in &self.pairs {
-            let (from, to) = (address(pair.row), address(pair.column));
-            let reach = match from.host == to.host {
+            let (from, to) = (resources(pair.row), resources(pair.column));
+            let distance = match from.host == to.host {
                 true => usize::from(from.numa.is_none() || from.numa != to.numa),
                 false => 2 + usize::from(from.switch == 0 || from.switch != to.switch),
             };
-            sums[reach] += f64::from(pair.value);
+            sums[distance] += f64::from(pair.value);
         }
-        // Each group's columns, sorted under each NUMA domain, host and switch that they are in.
+        // For collectives, members are counted rather than visited. `near` holds a group's sorted columns in
+        // each NUMA domain, host and switch, and in the whole machine. Its keys are the group, the distance
+        // and the id.
         let mut near: FxHashMap<(u32, usize, u32), Vec<u32>> = FxHashMap::default();
-        let circles = |row: u32| {
-            let own = address(row);
+        let enclosing_ids = |row: u32| {
+            let own = resources(row);
             [own.numa, Some(own.host), Some(own.switch).filter(|&switch| switch != 0), Some(0)]
         };
         for (group, columns) in (0..).zip(&self.groups) {
             for &column in columns {
-                let circles = circles(column).into_iter().enumerate().filter_map(|(at, id)| Some((at, id?)));
-                circles.for_each(|(reach, id)| near.entry((group, reach, id)).or_default().push(column));
+                let enclosing_ids =
+                    enclosing_ids(column).into_iter().enumerate().filter_map(|(at, id)| Some((at, id?)));
+                enclosing_ids
+                    .for_each(|(distance, id)| near.entry((group, distance, id)).or_default().push(column));
             }
         }
-        for fan in &self.fans {
+        for send in &self.group_sends {
             let mut nearer = 0;
-            for (reach, id) in circles(fan.row).into_iter().enumerate() {
-                let Some(columns) = id.and_then(|id| near.get(&(fan.group, reach, id))) else { continue };
-                let reached = within(columns, &fan.columns);
-                let count = reached.len() - usize::from(reached.binary_search(&fan.row).is_ok());
-                sums[reach] += f64::from(fan.value) * count.saturating_sub(nearer) as f64;
+            for (distance, id) in enclosing_ids(send.row).into_iter().enumerate() {
+                let Some(columns) = id.and_then(|id| near.get(&(send.group, distance, id))) else { continue };
+                let reached = within(columns, &send.columns);
+                let count = reached.len() - usize::from(reached.binary_search(&send.row).is_ok());
+                sums[distance] += f64::from(send.value) * count.saturating_sub(nearer) as f64;
                 nearer = count;
             }
         }
         sums
     }
 
-    /// The least and the greatest value above zero, if there is one.
+    /// Returns the least positive value and an upper bound on the greatest, or `None` if no value is
+    /// positive.
     pub fn bounds(&self) -> Option<[f64; 2]> {
         let mut most = self.pairs.iter().fold(0.0, |most, pair| pair.value.max(most));
-        let fans = self.fans.chunk_by(|a, b| a.row == b.row).map(|own| own.iter().map(|fan| fan.value).sum());
-        most += fans.fold(0.0, f32::max);
-        let values = self.pairs.iter().map(|pair| pair.value).chain(self.fans.iter().map(|fan| fan.value));
+        let group_sends = self
+            .group_sends
+            .chunk_by(|a, b| a.row == b.row)
+            .map(|own| own.iter().map(|send| send.value).sum());
+        most += group_sends.fold(0.0, f32::max);
+        let values =
+            self.pairs.iter().map(|pair| pair.value).chain(self.group_sends.iter().map(|send| send.value));
         let least = values.fold(most, |least, value| if value > 0.0 { least.min(value) } else { least });
         (most > 0.0).then_some([least.into(), most.into()])
     }
 
-    /// The busiest pair in each square of `side` rows and columns, row by row. The ranges count squares.
-    /// Large collectives add to a pair only where `side` is 1; in a wider square the greatest part stands.
+    /// Cuts the matrix into squares of `side` cells, and returns the busiest pair in each, row by row. The
+    /// ranges count squares.
+    ///
+    /// Collectives of large groups are added to a pair's value only if `side` is 1. In a wider square, the
+    /// greater of the two is shown.
     pub fn binned(&self, rows: Range<u32>, columns: Range<u32>, side: u32) -> Vec<Option<Pair>> {
         let mut bins: Vec<Option<Pair>> = vec![None; rows.len() * columns.len()];
         let bin_of: Vec<u32> =
@@ -216,19 +246,20 @@ impl Traffic {
         };
         for (row, line) in rows.zip(bins.chunks_mut(columns.len().max(1))) {
             let senders = row * side..(row + 1) * side;
-            let part = |at| self.pairs.partition_point(|pair| pair.row < at);
-            for &pair in &self.pairs[part(senders.start)..part(senders.end)] {
+            let first_from = |at| self.pairs.partition_point(|pair| pair.row < at);
+            for &pair in &self.pairs[first_from(senders.start)..first_from(senders.end)] {
                 if let Some(&bin) = bin_of.get(pair.column.wrapping_sub(first_column) as usize) {
                     offer(&mut line[bin as usize], pair);
                 }
             }
-            for fan in self.busiest_fans(&senders) {
-                let wanted = first_column.max(fan.columns.start)..columns.end * side;
-                let mut rest = within(&self.groups[fan.group as usize], &wanted);
-                while let Some(&column) = rest.iter().find(|&&column| column != fan.row) {
-                    let pair = Pair { row: fan.row, column, value: fan.value };
+            for send in self.busiest_group_sends(&senders) {
+                let wanted = first_column.max(send.columns.start)..columns.end * side;
+                let mut rest = within(&self.groups[send.group as usize], &wanted);
+                while let Some(&column) = rest.iter().find(|&&column| column != send.row) {
+                    let pair = Pair { row: send.row, column, value: send.value };
                     offer(&mut line[(column / side - columns.start) as usize], pair);
-                    // A square holds at most `side` members, which bounds the search.
+                    // Skip to the next square. A square holds at most `side` members, which bounds the
+                    // search.
                     let near = &rest[..rest.len().min(side as usize + 1)];
                     rest = &rest[near.partition_point(|&next| next / side <= column / side)..];
                 }
@@ -237,15 +268,16 @@ impl Traffic {
         bins
     }
 
-    /// For each group and direction, the busiest of these senders, with all its tasks added up.
-    fn busiest_fans(&self, senders: &Range<u32>) -> Vec<Fan> {
-        let part = |at| self.fans.partition_point(|fan| fan.row < at);
-        let key = |fan: &Fan| (fan.group, fan.columns.start > 0);
-        let mut busiest: FxHashMap<(u32, bool), Fan> = FxHashMap::default();
-        let fans = &self.fans[part(senders.start)..part(senders.end)];
-        for same in fans.chunk_by(|a, b| a.row == b.row && key(a) == key(b)) {
-            let value = same.iter().map(|fan| fan.value).sum();
-            let sum = Fan { columns: same[0].columns.clone(), value, ..same[0] };
+    /// Returns the busiest of these senders for each large group, with its tasks added up. Scans are kept
+    /// apart from other collectives.
+    fn busiest_group_sends(&self, senders: &Range<u32>) -> Vec<GroupSend> {
+        let first_from = |at| self.group_sends.partition_point(|send| send.row < at);
+        let key = |send: &GroupSend| (send.group, send.columns.start > 0);
+        let mut busiest: FxHashMap<(u32, bool), GroupSend> = FxHashMap::default();
+        let group_sends = &self.group_sends[first_from(senders.start)..first_from(senders.end)];
+        for same in group_sends.chunk_by(|a, b| a.row == b.row && key(a) == key(b)) {
+            let value = same.iter().map(|send| send.value).sum();
+            let sum = GroupSend { columns: same[0].columns.clone(), value, ..same[0] };
             if busiest.get(&key(&sum)).is_none_or(|kept| kept.value < value) {
                 busiest.insert(key(&sum), sum);
             }
@@ -254,6 +286,7 @@ impl Traffic {
     }
 }
 
+/// Returns the part of a sorted list whose values lie in `range`.
 fn within<'a>(sorted: &'a [u32], range: &Range<u32>) -> &'a [u32] {
     let rest = &sorted[sorted.partition_point(|&value| value < range.start)..];
     &rest[..rest.partition_point(|&value| value < range.end)]

@@ -1,50 +1,64 @@
-//! The hierarchy that runs are compared along. Runs number their symbols apart, so parts go by name.
+//! The tree of parts along which runs are compared: the whole step, compute and MPI, and under those the
+//! tasks (the application's timed regions) and the MPI functions.
+//!
+//! Each run numbers its symbols differently, so parts are identified by name.
 
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use serde::Serialize;
 
+/// The kind of a part. The order of the variants is the order in which siblings are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum EntryKind {
     /// A step, or the whole of a run without steps.
     All,
+    /// All time outside MPI.
     Compute,
-    /// Its compute time, with that of the tasks inside it.
+    /// A task's compute time, including that of the tasks inside it.
     Task,
-    /// Compute time in no task.
+    /// Compute time outside all tasks.
     OtherCompute,
+    /// All time in MPI.
     Mpi,
+    /// One MPI function.
     Function,
-    /// A task that the application timed itself. It is no part of the others.
+    /// A task that the application timed itself. It stands outside the tree, as it may overlap any other
+    /// part.
     Reported,
 }
 
-/// Parts sort with each before those inside it.
+/// One part of a run's time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProfileEntry {
+    /// The kind of the part.
     pub kind: EntryKind,
-    /// A task's, from the outermost; or a function's.
+    /// The names of a task and those around it, outermost first, or the name of a function. Empty for other
+    /// kinds.
     pub names: Vec<String>,
 }
 
 impl ProfileEntry {
+    /// The whole step, or the whole of a run without steps.
     pub const ALL: Self = Self::unnamed(EntryKind::All);
+    /// All time outside MPI.
     pub const COMPUTE: Self = Self::unnamed(EntryKind::Compute);
+    /// Compute time outside all tasks.
     pub const OTHER_COMPUTE: Self = Self::unnamed(EntryKind::OtherCompute);
+    /// All time in MPI.
     pub const MPI: Self = Self::unnamed(EntryKind::Mpi);
 
     const fn unnamed(kind: EntryKind) -> Self {
         Self { kind, names: Vec::new() }
     }
 
-    /// `None` unless `id` is a task or a function.
-    pub(super) fn of(symbols: &Symbols, id: SymbolId) -> Option<Self> {
+    /// Returns the part for a symbol, or `None` unless it is a task or a function.
+    pub(super) fn from_symbol(symbols: &Symbols, id: SymbolId) -> Option<Self> {
         let alone = |kind| Some(Self { kind, names: vec![symbols.name(id)] });
         match symbols.get(id) {
             Symbol::Function(_) => alone(EntryKind::Function),
             Symbol::Task { reported: true, .. } => alone(EntryKind::Reported),
             Symbol::Task { parent, name, .. } => {
-                let mut names = Self::of(symbols, *parent).map_or(Vec::new(), |outer| outer.names);
+                let mut names = Self::from_symbol(symbols, *parent).map_or(Vec::new(), |outer| outer.names);
                 names.push(name.clone());
                 Some(Self { kind: EntryKind::Task, names })
             }
@@ -52,6 +66,7 @@ impl ProfileEntry {
         }
     }
 
+    /// Returns the part that contains this one, or `None` for the whole step and for a reported task.
     pub fn parent(&self) -> Option<Self> {
         match (self.kind, &self.names[..]) {
             (EntryKind::All | EntryKind::Reported, _) => None,
@@ -64,32 +79,13 @@ impl ProfileEntry {
         }
     }
 
-    /// Itself, and the parts that it is in, innermost first.
+    /// Returns this part and those that contain it, innermost first.
     pub fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Some(self.clone()), Self::parent)
     }
 
+    /// Returns the number of parts that contain this one.
     pub fn depth(&self) -> usize {
         self.lineage().count() - 1
-    }
-
-    /// A nested task's is `outer/inner`.
-    pub fn name(&self, has_steps: bool) -> String {
-        match self.kind {
-            EntryKind::All => if has_steps { "step" } else { "run" }.into(),
-            EntryKind::Compute => "compute".into(),
-            EntryKind::OtherCompute => "other compute".into(),
-            EntryKind::Mpi => "MPI".into(),
-            EntryKind::Task | EntryKind::Function | EntryKind::Reported => self.names.join("/"),
-        }
-    }
-
-    /// Its name where its parent is shown too.
-    pub fn label(&self, has_steps: bool) -> String {
-        match self.names.last() {
-            Some(name) if self.kind == EntryKind::Reported => format!("{name} (reported)"),
-            Some(name) => name.clone(),
-            None => self.name(has_steps),
-        }
     }
 }

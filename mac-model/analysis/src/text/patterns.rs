@@ -1,11 +1,12 @@
-//! Patterns as people read them.
+//! The names and descriptions of communication patterns.
 
 use rankscope_model::text::count;
 
-use super::Pattern;
+use super::phrases::join;
+use crate::patterns::Pattern;
 
 impl Pattern {
-    /// `4 × 4 halo`.
+    /// Returns a short name for a pane's title, such as `4 × 4 halo`.
     pub fn name(&self) -> String {
         match self {
             Self::Halo { grid, .. } if grid.len() == 1 => "1-D halo".into(),
@@ -16,7 +17,7 @@ impl Pattern {
         }
     }
 
-    /// `2-D halo exchange on a grid of 4 × 4, periodic, with corners`.
+    /// Returns a description such as `2-D halo exchange on a grid of 4 × 4, periodic, with corners`.
     pub fn describe(&self) -> String {
         let name = self.name();
         match self {
@@ -41,9 +42,10 @@ impl Pattern {
 }
 
 fn shape(grid: &[u32]) -> String {
-    grid.iter().map(u32::to_string).collect::<Vec<_>>().join(" × ")
+    join(grid, " × ")
 }
 
+/// Returns a clause such as `, periodic along axis 1`, or nothing if that is unknown on every axis.
 fn wrapping(periodic: &[Option<bool>]) -> String {
     let wrapped = (1..).zip(periodic).filter(|axis| *axis.1 == Some(true));
     let axes: Vec<String> = wrapped.map(|axis: (u32, _)| axis.0.to_string()).collect();

@@ -1,16 +1,20 @@
-//! Improves a split of a graph in two, after Fiduccia and Mattheyses: vertices change sides one by one, even
-//! at a loss, and the best state on the way is kept.
+//! Improves a split of a graph in two, by the method of Fiduccia and Mattheyses.
+//!
+//! In each pass, vertices change sides one at a time, best first and even at a loss. The best state on the
+//! way is kept.
 
 use std::collections::BinaryHeap;
 
 use crate::graph::Graph;
 
-const MOST_PASSES: usize = 8;
+/// Later passes gain little, so there are at most this many.
+const MAX_PASSES: usize = 8;
 
-/// Brings the `true` side to the `wanted` size, exactly if all `sizes` are 1. Returns the cut.
-pub fn improve(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize) -> i64 {
+/// Changes `sides` to lower the cut, and to bring the sum of `sizes` on the `true` side to `wanted`. That sum
+/// is exact if all sizes are 1. Returns the weight of the cut.
+pub(super) fn improve(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize) -> i64 {
     let mut cut = graph.cut(sides);
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         if !pass(graph, sizes, sides, wanted, &mut cut) {
             break;
         }
@@ -18,11 +22,12 @@ pub fn improve(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize) 
     cut
 }
 
-/// Says whether it changed anything.
+/// Makes one pass, and updates `cut`. Returns whether it changed anything.
 fn pass(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize, cut: &mut i64) -> bool {
     let slack = sizes.iter().max().map_or(0, |&largest| i64::from(largest) - 1);
     let taken = sizes.iter().zip(&*sides).filter(|it| *it.1).map(|it| i64::from(*it.0));
     let mut excess = taken.sum::<i64>() - wanted as i64;
+    // A vertex's gain is how much the cut would fall if it changed sides.
     let gain = |vertex: u32| {
         let signed = |&(peer, weight): &(u32, i64)| {
             if sides[peer as usize] == sides[vertex as usize] { -weight } else { weight }
@@ -30,16 +35,20 @@ fn pass(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize, cut: &m
         graph.edges(vertex).iter().map(signed).sum()
     };
     let mut gains: Vec<i64> = graph.vertices().map(gain).collect();
-    // Among equal gains the latest comes first, so that a whole row of a grid changes sides together.
+    // Among equal gains, the most recently updated comes first, so that a whole row of a grid changes sides
+    // together.
     let mut queues = [false, true].map(|side| {
         let own = graph.vertices().filter(|&vertex| sides[vertex as usize] == side);
         own.map(|vertex| (gains[vertex as usize], 0, vertex)).collect::<BinaryHeap<_>>()
     });
     let (mut moved, mut is_moved) = (Vec::new(), vec![false; sides.len()]);
-    let fault = |excess: i64, cut: i64| ((excess.abs() - slack).max(0), cut);
-    let (mut best, mut kept) = (fault(excess, *cut), 0);
-    let patience = (sides.len() / 4).clamp(24, 2000);
-    while moved.len() < kept + patience {
+    // States are compared by their error in size first, and then by their cut.
+    let score = |excess: i64, cut: i64| ((excess.abs() - slack).max(0), cut);
+    let (mut best, mut kept) = (score(excess, *cut), 0);
+    // The pass ends after this many moves without a better state.
+    let max_fruitless_moves = (sides.len() / 4).clamp(24, 2000);
+    while moved.len() < kept + max_fruitless_moves {
+        // Entries are not removed when a gain changes, so stale ones are dropped here.
         for queue in &mut queues {
             while queue
                 .peek()
@@ -59,8 +68,8 @@ fn pass(graph: &Graph, sizes: &[u32], sides: &mut [bool], wanted: usize, cut: &m
             *gain += if side == from { 2 * weight } else { -2 * weight };
             queues[usize::from(side)].push((*gain, moved.len() as u32, peer));
         }
-        if fault(excess, *cut) < best {
-            (best, kept) = (fault(excess, *cut), moved.len());
+        if score(excess, *cut) < best {
+            (best, kept) = (score(excess, *cut), moved.len());
         }
     }
     moved[kept..].iter().for_each(|&vertex| sides[vertex as usize] ^= true);

@@ -1,4 +1,5 @@
-//! Nodes that are filled one after the other, each with the ranks that it talks to most.
+//! Partitions a graph by filling one part after the other, each with the vertices that are most strongly
+//! connected to it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::Graph;
 
-/// Each vertex's part. A part starts where the least is left round about, so that few scraps remain.
-pub fn partition(graph: &Graph, sizes: &[usize]) -> Vec<u32> {
+/// Returns each vertex's part; part `i` gets `sizes[i]` vertices. A part starts at the vertex with the least
+/// weight to unassigned vertices, so that few isolated ones remain at the end.
+pub(super) fn partition(graph: &Graph, sizes: &[usize]) -> Vec<u32> {
     let edges = |vertex| graph.edges(vertex).iter().map(|&(peer, weight)| (peer, weight as u64));
     let mut left: Vec<u64> = graph.vertices().map(|vertex| edges(vertex).map(|edge| edge.1).sum()).collect();
     let mut seeds: BinaryHeap<_> = left.iter().copied().zip(0_u32..).map(Reverse).collect();
@@ -29,14 +31,16 @@ pub fn partition(graph: &Graph, sizes: &[usize]) -> Vec<u32> {
     parts
 }
 
-/// Up to `size` free vertices, in rising order. Among equal pulls the one met first wins, which keeps them round.
-pub fn fill<Edges: Iterator<Item = (u32, u64)>>(
+/// Grows a set of up to `size` vertices from `seed`, marks them in `taken`, and returns them in ascending
+/// order. The vertex with the most weight to the set is added next. Among equals the first seen wins, which
+/// keeps the set compact.
+pub(super) fn fill<Edges: Iterator<Item = (u32, u64)>>(
     seed: u32,
     size: usize,
     taken: &mut [bool],
     edges: impl Fn(u32) -> Edges,
 ) -> Vec<u32> {
-    let mut pulls: FxHashMap<u32, (u64, Reverse<usize>)> = FxHashMap::default();
+    let mut priorities: FxHashMap<u32, (u64, Reverse<usize>)> = FxHashMap::default();
     let (mut members, mut queue) = (Vec::new(), BinaryHeap::from([((0, Reverse(0)), seed)]));
     while members.len() < size
         && let Some((_, vertex)) = queue.pop()
@@ -46,10 +50,10 @@ pub fn fill<Edges: Iterator<Item = (u32, u64)>>(
         }
         members.push(vertex);
         for (peer, weight) in edges(vertex).filter(|edge| !taken[edge.0 as usize]) {
-            let met = pulls.len();
-            let pull = pulls.entry(peer).or_insert((0, Reverse(met)));
-            pull.0 = pull.0.saturating_add(weight);
-            queue.push((*pull, peer));
+            let seen = priorities.len();
+            let priority = priorities.entry(peer).or_insert((0, Reverse(seen)));
+            priority.0 = priority.0.saturating_add(weight);
+            queue.push((*priority, peer));
         }
     }
     members.sort_unstable();

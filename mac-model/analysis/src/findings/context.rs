@@ -1,0 +1,162 @@
+//! The input of the detectors: a slice (a range of steps, summed for each rank), with the analyses that several
+//! of them need. The report and the dashboard read the same context, so that nothing is computed twice.
+
+use std::cell::OnceCell;
+
+use rankscope_config::view::Measure;
+use rankscope_model::frame::{Axis, FrameData};
+use rankscope_model::machine::metrics;
+use rankscope_model::symbols::SymbolId;
+use rankscope_model::table::Table;
+use rankscope_model::time_category::TimeCategory;
+use rankscope_store::overview::OverviewBin;
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+
+use super::finding::{CausedWaiting, CpuUse};
+use crate::breakdown::Breakdown;
+use crate::efficiency::Efficiency;
+use crate::patterns::Patterns;
+use crate::waiting::Waiting;
+
+/// Most findings need a loss of this share of the elapsed time. Less may be the machine's noise.
+const MIN_LOSS_SHARE: f64 = 0.15;
+/// They also need a loss of this long, because a very short run is all noise.
+const MIN_LOSS_NS: f64 = 50e6;
+/// One finding explains another if its saving is at least this share of the other's.
+pub(super) const EXPLAINING_SHARE: f64 = 0.6;
+/// A task stands out on a rank if its time there is above this multiple of its mean,
+const MIN_TASK_RATIO: f64 = 1.05;
+/// and if the excess is above this share of the largest time category, so that tiny tasks are never named.
+const MIN_TASK_EXCESS_SHARE: f64 = 0.01;
+/// A finding's evidence follows a chain of waiting for at most this many ranks.
+const MAX_CHAIN: usize = 4;
+
+/// A slice of a run, with the analyses that are shared between its readers.
+pub struct AnalysisContext<'a> {
+    /// The recording.
+    pub run: &'a Run,
+    /// The analysed steps.
+    pub slice: &'a Slice,
+    /// Each rank's time by task and by MPI function.
+    pub breakdown: Breakdown,
+    /// The communication patterns.
+    pub patterns: Patterns,
+    /// The POP efficiencies, or `None` until some compute time has been recorded.
+    pub efficiency: Option<Efficiency>,
+    /// The elapsed time of the rank that took longest.
+    pub elapsed_ns: f64,
+    waiting: OnceCell<Waiting>,
+}
+
+impl<'a> AnalysisContext<'a> {
+    /// Analyses a slice of `run`.
+    pub fn new(run: &'a Run, slice: &'a Slice) -> Self {
+        Self {
+            run,
+            slice,
+            breakdown: Breakdown::new(&run.symbols, slice),
+            patterns: Patterns::detect(run, slice),
+            efficiency: Efficiency::compute(slice),
+            elapsed_ns: slice.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64,
+            waiting: OnceCell::new(),
+        }
+    }
+
+    /// Returns who waits for whom. This is costly, so it is computed on the first call.
+    pub fn waiting(&self) -> &Waiting {
+        self.waiting.get_or_init(|| Waiting::estimate(&self.run.symbols, self.slice))
+    }
+
+    /// Returns whether losing this much of the elapsed time is worth a finding.
+    pub(super) fn is_significant(&self, lost_ns: f64) -> bool {
+        lost_ns >= MIN_LOSS_NS.max(MIN_LOSS_SHARE * self.elapsed_ns)
+    }
+
+    /// Returns the overview bins that overlap the slice. A bin summarises all ranks over a few steps.
+    pub(super) fn bins(&self) -> &'a [OverviewBin] {
+        let positions = self.slice.range.map_or(0..u64::MAX, |range| range.positions());
+        self.run.overview.bins(self.run.axis()).overlapping(&positions)
+    }
+
+    /// Returns those of [`Self::bins`] in which a step ended. A run without steps has none.
+    pub(super) fn step_bins(&self) -> impl Iterator<Item = &'a OverviewBin> + Clone + use<'a> {
+        self.bins().iter().filter(|bin| bin.range.axis == Axis::Step && bin.step_numbers.0.is_some())
+    }
+
+    /// Returns each time category (a task, an MPI function or other compute) with its mean over all ranks and
+    /// its time on `rank`.
+    pub(super) fn times_beside_mean(&self, rank: u32) -> impl Iterator<Item = (TimeCategory, f64, f64)> {
+        let times = self.breakdown.means.iter().zip(self.breakdown.mean_of([rank]));
+        times.map(|(&(category, mean_ns), own_ns)| (category, mean_ns, own_ns))
+    }
+
+    /// Returns the task in which `rank` computes furthest above the mean, if that task stands out.
+    pub(super) fn task_in_excess(&self, rank: u32) -> Option<SymbolId> {
+        let compute =
+            self.times_beside_mean(rank).filter(|time| !matches!(time.0, TimeCategory::Function(_)));
+        let (category, mean_ns, own_ns) = compute.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1)))?;
+        let TimeCategory::Task(task) = category else { return None };
+        let min_excess_ns = MIN_TASK_EXCESS_SHARE * self.breakdown.means[0].1;
+        (own_ns > MIN_TASK_RATIO * mean_ns && own_ns - mean_ns > min_excess_ns).then_some(task)
+    }
+
+    /// Returns a function that reads the named machine counter from a rank's data, or 0 if it is missing.
+    pub(super) fn counter(&self, name: &str) -> impl Fn(&FrameData) -> f64 + use<> {
+        let id = metrics::counter(&self.run.symbols, name);
+        move |data| id.and_then(|id| data.counters.get(&id)).map_or(0.0, |&count| count as f64)
+    }
+
+    /// Returns a function that gives a rank's compute time, less the part in which it waited for a CPU.
+    pub(super) fn work_ns(&self) -> impl Fn(&FrameData) -> f64 + use<> {
+        let cpu_wait_ns = self.counter(metrics::CPU_WAIT_COMPUTING);
+        move |data| (data.compute_ns() as f64 - cpu_wait_ns(data)).max(0.0)
+    }
+
+    /// Returns what the scheduler gave a rank, or `None` if its CPU time was not recorded.
+    pub(super) fn cpu_use(&self, rank: u32) -> Option<CpuUse<'a>> {
+        let (data, cpus) = (self.slice.ranks.get(&rank)?, &self.run.ranks.get(&rank)?.placement.cpus);
+        let [cpu_ns, cpu_wait_ns, switches] =
+            [metrics::CPU_TIME, metrics::CPU_WAIT, metrics::INVOLUNTARY_SWITCHES]
+                .map(|name| self.counter(name)(data));
+        let elapsed_ns = data.elapsed_ns as f64;
+        (cpu_ns > 0.0).then_some(CpuUse { rank, cpus, elapsed_ns, cpu_ns, cpu_wait_ns, switches })
+    }
+
+    /// Returns the matrix measure that shows waiting, or `None` without call sites, which the estimate needs.
+    pub(super) fn waiting_measure(&self) -> Option<Measure> {
+        self.slice.ranks.values().any(|data| !data.call_sites.is_empty()).then_some(Measure::Waiting)
+    }
+
+    /// Returns the call site of the longest wait for `rank`.
+    pub(super) fn site_waiting_for(&self, rank: u32) -> Option<SymbolId> {
+        Some(self.waiting().chain(rank, 1).first()?.site)
+    }
+
+    /// Returns how much waiting `ranks` cause, with the chain that leads to the first. `None` if they cause none.
+    pub(super) fn waiting_caused_by(&self, ranks: &[u32]) -> Option<CausedWaiting> {
+        let waiting = self.waiting();
+        let caused_ns: f64 =
+            ranks.iter().filter_map(|&rank| waiting.for_rank(rank)).map(|it| it.caused_ns).sum();
+        let &worst = ranks.first().filter(|_| caused_ns > 0.0)?;
+        Some(CausedWaiting {
+            total_ns: waiting.total_ns(),
+            caused_ns,
+            chain: waiting.chain(worst, MAX_CHAIN),
+        })
+    }
+}
+
+/// Returns the ranks whose amount is above a third of the greatest, greatest first. A finding names these.
+pub(super) fn leading_ranks(amounts: Table<u32, u64>) -> Vec<u32> {
+    let threshold = amounts.values().max().map_or(0, |most| most / 3);
+    let mut leading: Vec<_> = amounts.into_iter().filter(|&(_, amount)| amount > threshold).collect();
+    leading.sort_by_key(|&(_, amount)| std::cmp::Reverse(amount));
+    leading.into_iter().map(|(rank, _)| rank).collect()
+}
+
+/// Returns the task with the greatest time, if that is above `min_ns`.
+pub(super) fn leading_task(times: Table<SymbolId, u64>, min_ns: f64) -> Option<SymbolId> {
+    let large = times.into_iter().filter(|&(_, ns)| ns as f64 > min_ns);
+    large.max_by_key(|&(_, ns)| ns).map(|(task, _)| task)
+}

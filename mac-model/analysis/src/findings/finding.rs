@@ -1,0 +1,342 @@
+//! What a detector returns: the kind of problem, the figures that show it, and where it lies.
+//!
+//! Times are totals over the analysed steps. Tasks (the application's timed regions) and call sites are ids in
+//! the run's symbol table. The crate's `text` module turns these figures into sentences.
+
+use std::ops::Range;
+
+use rankscope_config::view::Measure;
+use rankscope_model::machine::Cpus;
+use rankscope_model::metric::Metric;
+use rankscope_model::stall::{Stall, StallGroup};
+use rankscope_model::symbols::SymbolId;
+use rankscope_model::time_category::TimeCategory;
+
+use crate::efficiency::NodeBalance;
+use crate::patterns::{HandWritten, Shape};
+use crate::placement::Gain;
+use crate::rebalance::Estimate;
+use crate::waiting::Wait;
+
+/// One performance problem of a run.
+#[derive(Debug)]
+pub struct Finding<'a> {
+    /// What is wrong, with the figures that show it.
+    pub problem: Problem<'a>,
+    /// The ranks that cause the problem, worst first.
+    pub ranks: Vec<u32>,
+    /// The task in which the problem lies, if one stands out.
+    pub task: Option<SymbolId>,
+    /// The MPI call site at which the problem shows, if one stands out.
+    pub call_site: Option<SymbolId>,
+    /// The first and last step concerned. A detector leaves it `None` to mean all analysed steps.
+    pub steps: Option<(i64, i64)>,
+    /// The elapsed time that fixing the problem could save. Findings are ranked by it. The savings of
+    /// different findings overlap, so they do not add up.
+    pub saving_ns: f64,
+    /// The metric that shows the problem best in the dashboard.
+    pub paint: Metric,
+    /// The measure of the communication matrix that shows it best, if any does.
+    pub traffic: Option<Measure>,
+    /// The part of the timeline that shows it best, or `None` for all analysed steps.
+    pub positions: Option<Range<u64>>,
+}
+
+impl<'a> Finding<'a> {
+    /// Creates a finding that names no task, call site or steps. Detectors fill in what they know.
+    pub(super) fn new(problem: Problem<'a>, ranks: Vec<u32>, saving_ns: f64) -> Self {
+        let (task, call_site, steps, paint, traffic, positions) = Default::default();
+        Self { problem, ranks, task, call_site, steps, saving_ns, paint, traffic, positions }
+    }
+
+    /// Returns the class of the problem, as reports name it.
+    pub fn kind(&self) -> Kind {
+        match &self.problem {
+            Problem::Deadlock(_) => Kind::Deadlock,
+            Problem::Stall(_) => Kind::Stall,
+            Problem::OwnOverhead { .. } => Kind::OwnOverhead,
+            Problem::SharedCore { .. } => Kind::SharedCore,
+            Problem::Oversubscribed { .. } => Kind::Oversubscribed,
+            Problem::CpuTakenByOthers { .. } | Problem::SlowCore { .. } => Kind::SlowCore,
+            Problem::LoadImbalance { .. } => Kind::LoadImbalance,
+            Problem::MovingImbalance { .. } => Kind::MovingImbalance,
+            Problem::ThreadImbalance(_) => Kind::ThreadImbalance,
+            Problem::Spikes { .. } => Kind::Spikes,
+            Problem::TinyMessages { .. } => Kind::TinyMessages,
+            Problem::Serialisation { .. } => Kind::Serialisation,
+            Problem::Synchronisation { .. } => Kind::Synchronisation,
+            Problem::MemoryGrowth { .. } => Kind::MemoryGrowth,
+            Problem::Placement { .. } => Kind::Placement,
+            Problem::HandWritten { worst, .. } => Kind::HandWritten(worst.shape),
+        }
+    }
+}
+
+/// The classes of problem that reports tell apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Ranks wait for each other in a cycle.
+    Deadlock,
+    /// The run makes no progress, but may resume.
+    Stall,
+    /// rankscope takes CPU time from the ranks.
+    OwnOverhead,
+    /// Ranks share CPUs while cores are idle.
+    SharedCore,
+    /// A node has more ranks than CPUs.
+    Oversubscribed,
+    /// A rank has no more work than the others, but does it more slowly.
+    SlowCore,
+    /// Some ranks have more work.
+    LoadImbalance,
+    /// Each step is uneven, but the totals are not.
+    MovingImbalance,
+    /// Some threads of a rank have more work.
+    ThreadImbalance,
+    /// A few steps are slow.
+    Spikes,
+    /// The latency of many tiny messages takes the time.
+    TinyMessages,
+    /// The ranks work one after the other.
+    Serialisation,
+    /// All ranks wait equally at one call site.
+    Synchronisation,
+    /// Resident memory does not level off.
+    MemoryGrowth,
+    /// Ranks that exchange many bytes are on different nodes.
+    Placement,
+    /// Sends and receives do the work of a collective.
+    HandWritten(Shape),
+}
+
+/// A problem, with the figures that show it. "The worst rank" is the first of [`Finding::ranks`].
+#[derive(Debug)]
+pub enum Problem<'a> {
+    /// Ranks wait for each other in a cycle.
+    Deadlock(StallDetails<'a>),
+    /// The run makes no progress, but no cycle of waits was found.
+    Stall(StallDetails<'a>),
+    /// rankscope's renderer and writer take CPU time from the ranks of their node.
+    OwnOverhead {
+        /// The name of that node.
+        host: &'a str,
+        /// The renderer's CPU time.
+        renderer_ns: u64,
+        /// The writer's CPU time.
+        writer_ns: u64,
+        /// The CPU use of the rank that waited longest for a CPU.
+        cpu: Option<CpuUse<'a>>,
+    },
+    /// Ranks are bound to the same CPUs, while other cores of the node are idle.
+    SharedCore {
+        /// The name of the node.
+        host: &'a str,
+        /// The number of shared CPUs, or `None` if they all belong to one core.
+        cpus: Option<usize>,
+        /// The number of the job's cores that no rank is bound to.
+        idle_cores: usize,
+        /// The CPU use of the most affected rank.
+        cpu: Option<CpuUse<'a>>,
+    },
+    /// Ranks outnumber their CPUs, and no core is idle.
+    Oversubscribed {
+        /// The name of the node.
+        host: &'a str,
+        /// The number of shared CPUs.
+        cpus: usize,
+        /// The CPU use of the most affected rank.
+        cpu: Option<CpuUse<'a>>,
+    },
+    /// A rank waits for a CPU that neither another rank nor rankscope uses.
+    CpuTakenByOthers {
+        /// The most affected rank.
+        rank: u32,
+        /// Its CPU use.
+        cpu: Option<CpuUse<'a>>,
+    },
+    /// The worst rank has no more cells than the others, and is slower by the same factor in all large tasks.
+    SlowCore {
+        /// How uneven the compute times are.
+        imbalance: Imbalance<'a>,
+        /// The number of large tasks.
+        large_tasks: usize,
+    },
+    /// Some ranks have more work.
+    LoadImbalance {
+        /// How uneven the compute times are.
+        imbalance: Imbalance<'a>,
+        /// What moving patches between ranks would gain, if it would help.
+        rebalancing: Option<Estimate>,
+        /// The MPI function in which the mean rank's time exceeds the worst rank's the most.
+        awaited_in: Option<TimeCategory>,
+    },
+    /// Each step is uneven, but the busiest rank changes, so the totals look even.
+    MovingImbalance {
+        /// The busiest rank's compute time above the mean, summed step by step.
+        excess_ns: f64,
+        /// The mean rank's compute time.
+        mean_ns: f64,
+        /// The load balance that the totals show.
+        total_load_balance: f64,
+        /// The share of the elapsed time that balancing every step would save.
+        saving_share: f64,
+        /// The most steps that were summed into one sample. Imbalance inside a sample is not seen.
+        steps_per_sample: u64,
+    },
+    /// The threads of these ranks share work unevenly. The list is not empty, and has the worst rank first.
+    ThreadImbalance(Vec<UnevenRank>),
+    /// A few steps take far longer than those around them.
+    Spikes {
+        /// The numbers of the slow steps, in order.
+        slow_steps: Vec<i64>,
+        /// The number of the slowest step.
+        worst_step: i64,
+        /// The duration of that step.
+        worst_ns: f64,
+        /// The median duration of the steps around it.
+        usual_ns: f64,
+    },
+    /// The worst rank sends so many tiny messages that their latency takes the time.
+    TinyMessages {
+        /// How many it sent. This is not zero.
+        messages: u64,
+        /// Their total size.
+        bytes: u64,
+        /// The rank's number of steps.
+        steps: u64,
+        /// The rank's elapsed time.
+        elapsed_ns: u64,
+        /// The rank's time in MPI.
+        mpi_ns: u64,
+    },
+    /// Even the busiest rank waits, and the chain of waiting starts at the worst rank.
+    Serialisation {
+        /// The rank that computes most.
+        busiest: u32,
+        /// The waiting that goes back to the worst rank.
+        waiting: Option<CausedWaiting>,
+    },
+    /// Even the busiest rank waits, and all ranks wait about equally at the finding's call site.
+    Synchronisation {
+        /// The rank that computes most.
+        busiest: u32,
+    },
+    /// Resident memory keeps growing.
+    MemoryGrowth {
+        /// The worst rank's estimated growth.
+        grown_bytes: f64,
+        /// The worst rank's largest resident size.
+        peak_bytes: f64,
+        /// The time until that rank's node is full at this rate, if its memory size is known.
+        seconds_to_full: Option<f64>,
+    },
+    /// Another placement of the ranks would keep more bytes within the nodes.
+    Placement {
+        /// The bytes between nodes, now and with that placement.
+        gain: Gain,
+        /// False if the prediction was extrapolated from a few nodes.
+        is_exact: bool,
+        /// The mean rank's time on messages between nodes.
+        off_node_ns: f64,
+    },
+    /// Sends and receives do the work of a collective.
+    HandWritten {
+        /// The costliest such collective of its shape.
+        worst: &'a HandWritten,
+        /// The sending call sites of the others of that shape.
+        other_sites: Vec<SymbolId>,
+    },
+}
+
+/// The state of the ranks in a deadlock or a stall.
+#[derive(Debug)]
+pub struct StallDetails<'a> {
+    /// The watchdog's report.
+    pub stall: &'a Stall,
+    /// The ranks, grouped by what they are doing. The groups that cause the stall come first.
+    pub groups: Vec<StallGroup>,
+    /// The group that explains the stall best.
+    pub lead: StallGroup,
+    /// The number of ranks whose threads all wait for other ranks.
+    pub waiting_ranks: usize,
+}
+
+/// How far the busiest rank's compute time is above the mean. Time without a CPU is not counted.
+#[derive(Debug)]
+pub struct Imbalance<'a> {
+    /// The busiest rank's compute time.
+    pub max_ns: f64,
+    /// The mean rank's compute time.
+    pub mean_ns: f64,
+    /// The load balance between and within nodes, if there are several nodes.
+    pub nodes: Option<NodeBalance>,
+    /// The busiest rank's cells, if it declares patches.
+    pub cells: Option<CellLoad>,
+    /// The busiest rank's CPU use.
+    pub cpu: Option<CpuUse<'a>>,
+    /// The waiting that goes back to the overloaded ranks.
+    pub waiting: Option<CausedWaiting>,
+}
+
+/// One rank's mesh cells, relative to the mean rank's.
+#[derive(Clone, Copy, Debug)]
+pub struct CellLoad {
+    /// Its number of cells over the mean.
+    pub cells_ratio: f64,
+    /// Its compute time per cell over the mean.
+    pub cost_ratio: f64,
+}
+
+/// What the kernel's scheduler gave one rank.
+#[derive(Debug)]
+pub struct CpuUse<'a> {
+    /// The rank.
+    pub rank: u32,
+    /// The CPUs that it is bound to.
+    pub cpus: &'a Cpus,
+    /// Its elapsed time.
+    pub elapsed_ns: f64,
+    /// Its time on a CPU.
+    pub cpu_ns: f64,
+    /// The time in which it was ready to run but had no CPU.
+    pub cpu_wait_ns: f64,
+    /// Its involuntary context switches.
+    pub switches: f64,
+}
+
+/// How much of all ranks' waiting goes back to the ranks of a finding.
+#[derive(Debug)]
+pub struct CausedWaiting {
+    /// The waiting of all ranks together.
+    pub total_ns: f64,
+    /// The part of it that the finding's ranks cause.
+    pub caused_ns: f64,
+    /// The longest wait for the worst rank, then the longest wait for that waiter, and so on.
+    pub chain: Vec<Wait>,
+}
+
+/// A rank whose threads share work unevenly.
+#[derive(Clone, Copy, Debug)]
+pub struct UnevenRank {
+    /// The rank.
+    pub rank: u32,
+    /// What an even split of all its shared tasks would save.
+    pub saving_ns: f64,
+    /// Its most uneven task.
+    pub task: SymbolId,
+    /// How that task's work is split.
+    pub spread: ThreadSpread,
+}
+
+/// How some work is split over the threads that take part in it.
+#[derive(Clone, Copy, Debug)]
+pub struct ThreadSpread {
+    /// The number of those threads.
+    pub threads: usize,
+    /// The thread with the most work.
+    pub busiest: u32,
+    /// That thread's work.
+    pub max_ns: f64,
+    /// The mean thread's work.
+    pub mean_ns: f64,
+}

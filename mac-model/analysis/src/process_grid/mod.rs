@@ -1,0 +1,9 @@
+//! Finds the process grid on which ranks exchange halos: the program's Cartesian communicator, or else a grid
+//! that explains its messages. Pattern detection reports the grid, and placement advice cuts it into tiles.
+
+mod grid;
+mod halo;
+mod infer_grid;
+
+pub(crate) use grid::ProcessGrid;
+pub(crate) use halo::Halo;

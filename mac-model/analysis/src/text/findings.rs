@@ -1,0 +1,444 @@
+//! Puts the detectors' findings into words: a message, what to change, and lines of evidence.
+
+use std::ops::Range;
+
+use rankscope_config::view::Measure;
+use rankscope_model::metric::Metric;
+use rankscope_model::stall::Stall;
+use rankscope_model::text::{bytes, count, duration, number, percent};
+use rankscope_store::run::Run;
+use rankscope_store::slice::Slice;
+use serde::Serialize;
+
+use super::phrases::{Sentences, in_task, join, long_time, rank_list};
+use super::{hand_written, stall};
+use crate::findings::{
+    AnalysisContext, CausedWaiting, CellLoad, CpuUse, Finding, Imbalance, Kind, Problem, ThreadSpread,
+    UnevenRank, detect, from_stall,
+};
+use crate::patterns::Shape;
+use crate::threads::own_name;
+
+/// The evidence of a `spikes` finding lists at most this many steps.
+const MAX_LISTED_STEPS: usize = 8;
+/// The evidence of a `thread-imbalance` finding lists at most this many ranks.
+const MAX_LISTED_RANKS: usize = 3;
+
+/// A finding in words, as the report and the dashboard show it. It is serialised into the report's JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct DescribedFinding {
+    /// The class of the problem, such as `load-imbalance`.
+    pub kind: &'static str,
+    /// The ranks that cause the problem, worst first.
+    pub ranks: Vec<u32>,
+    /// The name of the task in which the problem lies.
+    pub task: Option<String>,
+    /// The first and last step concerned.
+    pub steps: Option<(i64, i64)>,
+    /// The MPI call at which the problem shows, with its place in the source.
+    pub call_site: Option<String>,
+    /// What is wrong, in one sentence.
+    pub message: String,
+    /// What to change, and what that would gain.
+    pub detail: String,
+    /// The supporting figures, in short lines.
+    pub evidence: Vec<String>,
+    /// The elapsed time that fixing the problem could save.
+    pub at_stake_s: f64,
+    /// The metric that shows the problem best in the dashboard.
+    #[serde(skip)]
+    pub paint: Metric,
+    /// The measure of the communication matrix that shows it best, if any does.
+    #[serde(skip)]
+    pub traffic: Option<Measure>,
+    /// The part of the timeline that shows it best, or `None` for all analysed steps.
+    #[serde(skip)]
+    pub positions: Option<Range<u64>>,
+}
+
+/// Analyses a slice of a run, and returns its findings in words, with the most important first.
+pub fn findings(run: &Run, slice: &Slice) -> Vec<DescribedFinding> {
+    describe_findings(&AnalysisContext::new(run, slice))
+}
+
+/// Does the same as [`findings()`] for a slice that already has its context.
+pub fn describe_findings(context: &AnalysisContext<'_>) -> Vec<DescribedFinding> {
+    detect(context).into_iter().map(|finding| describe(context.run, context.elapsed_ns, finding)).collect()
+}
+
+/// Describes a deadlock or a stall without a recording. Returns `None` if no rank is held up in MPI.
+pub fn stall_finding(stall: &Stall) -> Option<DescribedFinding> {
+    // The watchdog's report holds its own names and times, so nothing is read from the run.
+    from_stall(stall).map(|finding| describe(&Run::default(), 0.0, finding))
+}
+
+fn describe(run: &Run, elapsed_ns: f64, finding: Finding<'_>) -> DescribedFinding {
+    let task = match &finding.problem {
+        Problem::Deadlock(details) | Problem::Stall(details) => {
+            Some(details.lead.current.task.clone()).filter(|task| !task.is_empty())
+        }
+        _ => finding.task.map(|task| run.symbols.name(task)),
+    };
+    let call_site = finding.call_site.and_then(|site| run.call_site(site));
+    let Sentences { message, detail, evidence } =
+        sentences(run, elapsed_ns, &finding, &in_task(task.as_deref()), call_site.as_deref());
+    let (kind, at_stake_s) = (kind_name(finding.kind()), finding.saving_ns / 1e9);
+    let Finding { ranks, steps, paint, traffic, positions, .. } = finding;
+    DescribedFinding {
+        kind,
+        ranks,
+        task,
+        steps,
+        call_site,
+        message,
+        detail,
+        evidence,
+        at_stake_s,
+        paint,
+        traffic,
+        positions,
+    }
+}
+
+/// Returns the `kind` of the report's JSON. Users' scripts match these names.
+fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Deadlock => "deadlock",
+        Kind::Stall => "stall",
+        Kind::OwnOverhead => "rankscope-overhead",
+        Kind::SharedCore => "shared-core",
+        Kind::Oversubscribed => "oversubscribed",
+        Kind::SlowCore => "slow-core",
+        Kind::LoadImbalance => "load-imbalance",
+        Kind::MovingImbalance => "moving-imbalance",
+        Kind::ThreadImbalance => "thread-imbalance",
+        Kind::Spikes => "spikes",
+        Kind::TinyMessages => "tiny-messages",
+        Kind::Serialisation => "serialisation",
+        Kind::Synchronisation => "synchronisation",
+        Kind::MemoryGrowth => "memory-growth",
+        Kind::Placement => "placement",
+        Kind::HandWritten(Shape::Broadcast) => "hand-written-broadcast",
+        Kind::HandWritten(Shape::Gather) => "hand-written-gather",
+        Kind::HandWritten(Shape::AllToAll) => "hand-written-all-to-all",
+    }
+}
+
+/// Writes the sentences of a finding. `in_task` is the clause that names its task, and `site` its call site.
+fn sentences(
+    run: &Run,
+    elapsed_ns: f64,
+    finding: &Finding<'_>,
+    in_task: &str,
+    site: Option<&str>,
+) -> Sentences {
+    let (ranks, saving) = (&finding.ranks[..], percent(finding.saving_ns / elapsed_ns));
+    let busiest_waits = |busiest: &u32| {
+        let [waiting, elapsed] = [finding.saving_ns, elapsed_ns].map(duration);
+        format!("Even the busiest rank, {busiest}, waits for {waiting} of {elapsed}.")
+    };
+    match &finding.problem {
+        Problem::Deadlock(details) => stall::deadlock(details),
+        Problem::Stall(details) => stall::stall(details),
+        Problem::HandWritten { worst, other_sites } => {
+            hand_written::sentences(run, worst, other_sites, in_task, finding.saving_ns / elapsed_ns.max(1.0))
+        }
+        Problem::OwnOverhead { host, renderer_ns, writer_ns, cpu } => {
+            let (part, remedy) = if renderer_ns >= writer_ns {
+                ("renderer", "Leave a core free there, save fewer snapshots, or use --display none")
+            } else {
+                ("writer", "Leave a core free there")
+            };
+            let used = format!(
+                "rankscope's renderer used {} of CPU time and its writer {}, and the ranks leave no CPU free for them.",
+                duration(*renderer_ns as f64),
+                duration(*writer_ns as f64)
+            );
+            Sentences {
+                message: format!(
+                    "rankscope itself costs up to {saving} of the time: its {part} takes CPUs from the ranks on {host}."
+                ),
+                detail: format!("{remedy}, to save up to {saving} of the time."),
+                evidence: [used].into_iter().chain(cpu.iter().map(cpu_line)).collect(),
+            }
+        }
+        Problem::SharedCore { host, cpus, idle_cores, cpu } => Sentences {
+            message: format!(
+                "{} share {} of {host}, while {} {} idle.",
+                rank_list(ranks),
+                cpus.map_or("one core".into(), |cpus| count(cpus, "CPU")),
+                count(*idle_cores, "core"),
+                if *idle_cores == 1 { "stands" } else { "stand" }
+            ),
+            detail: format!(
+                "Bind each to a core of its own (mpirun --bind-to core, srun --cpu-bind=cores) to save {saving}."
+            ),
+            evidence: cpu.iter().map(cpu_line).collect(),
+        },
+        Problem::Oversubscribed { host, cpus, cpu } => Sentences {
+            message: format!(
+                "{} share {} of {host}, and wait for their turn.",
+                rank_list(ranks),
+                count(*cpus, "CPU")
+            ),
+            detail: format!("A CPU for each rank would save up to {saving} of the time."),
+            evidence: cpu.iter().map(cpu_line).collect(),
+        },
+        Problem::CpuTakenByOthers { rank, cpu } => Sentences {
+            message: format!(
+                "Rank {rank} ({}) loses {saving} of the time to other threads or processes on its CPU.",
+                run.host(*rank)
+            ),
+            detail: "Look for stray processes there, and for more threads than the rank has CPUs.".into(),
+            evidence: cpu.iter().map(cpu_line).collect(),
+        },
+        Problem::SlowCore { imbalance, large_tasks } => Sentences {
+            message: format!(
+                "{} on no more cells, and is slower alike in all {}.",
+                imbalance_clause(run, ranks, imbalance),
+                count(*large_tasks, "large task")
+            ),
+            detail: format!(
+                "Look at its clock speed, cooling and memory; a core like the others would save {saving}."
+            ),
+            evidence: imbalance_lines(run, ranks, imbalance),
+        },
+        Problem::LoadImbalance { imbalance, rebalancing, awaited_in } => {
+            let others = awaited_in.map_or(String::new(), |function| {
+                format!("; the others wait in {}", function.name(&run.symbols, true))
+            });
+            let mut evidence = imbalance_lines(run, ranks, imbalance);
+            evidence.extend(rebalancing.map(|estimate| estimate.sentence()));
+            Sentences {
+                message: format!("{}{in_task}{others}.", imbalance_clause(run, ranks, imbalance)),
+                detail: format!("An even spread would save up to {saving} of the time."),
+                evidence,
+            }
+        }
+        &Problem::MovingImbalance {
+            excess_ns,
+            mean_ns,
+            total_load_balance,
+            saving_share,
+            steps_per_sample,
+        } => Sentences {
+            message: format!(
+                "In each step one rank computes {:.1}× the mean{in_task}, but which one changes, so the totals hide it.",
+                1.0 + excess_ns / mean_ns
+            ),
+            detail: format!(
+                "Balancing every step, or synchronising less often, would save up to {} of the time.",
+                percent(saving_share)
+            ),
+            evidence: vec![
+                format!(
+                    "Load balance is {} over the totals, and {} in windows of up to {}.",
+                    percent(total_load_balance),
+                    percent(mean_ns / (mean_ns + excess_ns)),
+                    count(steps_per_sample as usize, "step")
+                ),
+                format!(
+                    "{} take turns as the busiest, and hold the others up for {}.",
+                    rank_list(ranks),
+                    duration(excess_ns)
+                ),
+            ],
+        },
+        Problem::ThreadImbalance(uneven) => {
+            let UnevenRank { rank, task, spread, .. } = uneven[0];
+            let others = match uneven.len() - 1 {
+                0 => String::new(),
+                more => format!("; {} likewise", count(more, "more rank")),
+            };
+            Sentences {
+                message: format!(
+                    "Thread {} of rank {rank} works {:.1}× as long as its mean thread, in task “{}”{others}.",
+                    spread.busiest,
+                    spread.max_ns / spread.mean_ns,
+                    own_name(&run.symbols, task),
+                ),
+                detail: format!(
+                    "Sharing the work evenly, as with a dynamic schedule, would save that rank up to {saving} of its time."
+                ),
+                evidence: uneven.iter().take(MAX_LISTED_RANKS).map(|it| thread_line(run, it)).collect(),
+            }
+        }
+        Problem::Spikes { slow_steps, worst_step, worst_ns, usual_ns } => {
+            let cause = match ranks {
+                [] => String::new(),
+                _ => format!(", held up by {}", rank_list(ranks).to_lowercase()),
+            };
+            let listed = &slow_steps[..slow_steps.len().min(MAX_LISTED_STEPS)];
+            let more = if slow_steps.len() > listed.len() { " and more" } else { "" };
+            Sentences {
+                message: format!(
+                    "{} {} up to {:.0}× as long as the usual one{cause}{in_task}.",
+                    count(slow_steps.len(), "step"),
+                    if slow_steps.len() == 1 { "takes" } else { "take" },
+                    worst_ns / usual_ns.max(1.0)
+                ),
+                detail: format!(
+                    "Doing that less often, or beside the steps, would save up to {saving} of the time."
+                ),
+                evidence: vec![
+                    format!(
+                        "Step {worst_step} took {}; the usual one there takes {}.",
+                        duration(*worst_ns),
+                        duration(*usual_ns)
+                    ),
+                    format!("The slow steps are {}{more}.", join(listed, ", ")),
+                ],
+            }
+        }
+        &Problem::TinyMessages { messages, bytes: total_bytes, steps, elapsed_ns, mpi_ns } => {
+            let rate = match steps {
+                ..=1 => {
+                    format!("{} messages a second", number(messages as f64 / elapsed_ns.max(1) as f64 * 1e9))
+                }
+                _ => format!("{} a step", count((messages / steps) as usize, "message")),
+            };
+            Sentences {
+                message: format!(
+                    "{} {} {rate} of about {}{}.",
+                    rank_list(ranks),
+                    if ranks.len() == 1 { "sends" } else { "send up to" },
+                    bytes((total_bytes / messages) as f64),
+                    site.map_or(in_task.into(), |site| format!(", from {site}"))
+                ),
+                detail: format!("Packing them into one for each peer would save up to {saving} of the time."),
+                evidence: vec![format!(
+                    "Rank {} sent {} with {} in all, and spent {} in MPI.",
+                    ranks[0],
+                    count(messages as usize, "such message"),
+                    bytes(total_bytes as f64),
+                    duration(mpi_ns as f64)
+                )],
+            }
+        }
+        Problem::Serialisation { busiest, waiting } => Sentences {
+            message: format!(
+                "Ranks work in turn, not at once: the chain of waiting starts at rank {} ({}){in_task}.",
+                ranks[0],
+                run.host(ranks[0])
+            ),
+            detail: format!(
+                "Sending earlier, or working while messages are awaited, would save up to {saving} of the time."
+            ),
+            evidence: [vec![busiest_waits(busiest)], waiting_lines(run, ranks, waiting.as_ref())].concat(),
+        },
+        Problem::Synchronisation { busiest } => Sentences {
+            message: format!(
+                "All ranks wait alike at {}: the late one changes quickly, or the network is slow.",
+                site.unwrap_or_default()
+            ),
+            detail: format!(
+                "Calling it less often, or working meanwhile, would save up to {saving} of the time."
+            ),
+            evidence: vec![busiest_waits(busiest)],
+        },
+        &Problem::MemoryGrowth { grown_bytes, peak_bytes, seconds_to_full } => {
+            let outlook = seconds_to_full.map_or(String::new(), |seconds| {
+                format!(" At this rate {} is full in {}.", run.host(ranks[0]), long_time(seconds))
+            });
+            Sentences {
+                message: format!(
+                    "Memory keeps growing on {}, by up to {} a second.",
+                    rank_list(ranks).to_lowercase(),
+                    bytes(grown_bytes / elapsed_ns * 1e9)
+                ),
+                detail: format!(
+                    "Look for what each step allocates and never frees, MPI requests and types included.{outlook}"
+                ),
+                evidence: vec![format!(
+                    "Rank {} grew by about {} in {}, to {}.",
+                    ranks[0],
+                    bytes(grown_bytes),
+                    duration(elapsed_ns),
+                    bytes(peak_bytes)
+                )],
+            }
+        }
+        &Problem::Placement { gain, is_exact, off_node_ns } => {
+            let [all, present, predicted] =
+                [gain.all, gain.present, gain.predicted].map(|bytes| bytes as f64);
+            let about = if is_exact { "" } else { "about " };
+            Sentences {
+                message: format!(
+                    "Ranks that talk are placed apart: {} of their bytes leave the node, where {about}{} would do.",
+                    percent(present / all),
+                    percent(predicted / all)
+                ),
+                detail: format!(
+                    "The placement from `rankscope export --format rankfile` would save up to {saving} of the time."
+                ),
+                evidence: vec![
+                    format!(
+                        "{} of {} pass between nodes, and {about}{} would with the advice.",
+                        bytes(present),
+                        bytes(all),
+                        bytes(predicted)
+                    ),
+                    format!("The mean rank spends {} on messages between nodes.", duration(off_node_ns)),
+                ],
+            }
+        }
+    }
+}
+
+/// Returns a clause such as `Rank 3 (node01) computes 1.8× the mean`. `ranks` is not empty.
+fn imbalance_clause(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> String {
+    let subject = match *ranks {
+        [only] => format!("Rank {only} ({}) computes", run.host(only)),
+        [a, b] => format!("Ranks {a} and {b} compute up to"),
+        _ => format!("{} ranks, led by rank {}, compute up to", ranks.len(), ranks[0]),
+    };
+    format!("{subject} {:.1}× the mean", imbalance.max_ns / imbalance.mean_ns)
+}
+
+fn imbalance_lines(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> Vec<String> {
+    let [max, mean] = [imbalance.max_ns, imbalance.mean_ns].map(duration);
+    let mut lines = vec![format!("Rank {} works for {max}; the mean is {mean}.", ranks[0])];
+    lines.extend(imbalance.nodes.map(|balance| balance.to_string()));
+    lines.extend(imbalance.cells.map(|CellLoad { cells_ratio, cost_ratio }| {
+        format!("It has {cells_ratio:.2}× the mean rank's cells, at {cost_ratio:.2}× the mean cost per cell.")
+    }));
+    lines.extend(imbalance.cpu.iter().map(cpu_line));
+    lines.extend(waiting_lines(run, ranks, imbalance.waiting.as_ref()));
+    lines
+}
+
+fn cpu_line(&CpuUse { rank, cpus, elapsed_ns, cpu_ns, cpu_wait_ns, switches }: &CpuUse<'_>) -> String {
+    let waited = if cpu_wait_ns > 0.0 {
+        format!(", waited {} for a CPU", duration(cpu_wait_ns))
+    } else {
+        String::new()
+    };
+    format!(
+        "On CPUs {cpus}, in {}, rank {rank} had {} of CPU time{waited}, and was switched out {}.",
+        duration(elapsed_ns),
+        duration(cpu_ns),
+        count(switches as usize, "time")
+    )
+}
+
+fn thread_line(run: &Run, &UnevenRank { rank, task, spread, .. }: &UnevenRank) -> String {
+    let ThreadSpread { busiest, threads, max_ns, mean_ns } = spread;
+    let (task, max, mean) = (own_name(&run.symbols, task), duration(max_ns), duration(mean_ns));
+    format!("Rank {rank}, “{task}”: thread {busiest} works {max}, the mean of {threads} threads {mean}")
+}
+
+/// Returns a line for the share of all waiting that `ranks` cause, and one for each wait in the chain.
+fn waiting_lines(run: &Run, ranks: &[u32], waiting: Option<&CausedWaiting>) -> Vec<String> {
+    let Some(CausedWaiting { total_ns, caused_ns, chain }) = waiting else { return Vec::new() };
+    let share = format!(
+        "Of all ranks' {} of waiting, {} goes back to {}.",
+        duration(*total_ns),
+        percent((caused_ns / total_ns).min(1.0)),
+        rank_list(ranks).to_lowercase()
+    );
+    let chain = chain.iter().map(|wait| {
+        let site = run.call_site(wait.site).unwrap_or_default();
+        format!("Rank {} waits {} for rank {}, at {site}.", wait.waiter, duration(wait.ns), wait.late)
+    });
+    [share].into_iter().chain(chain).collect()
+}

@@ -1,0 +1,18 @@
+//! All the wording of the analysis: findings, the summary line, patterns, advice and comparisons.
+//!
+//! The crate's other modules return figures, and none of them uses this one. The report and the dashboard both take
+//! their sentences from here, so they cannot disagree. The wording of a single type is added to it as methods,
+//! such as [`Pattern::describe`](crate::patterns::Pattern::describe).
+
+mod advice;
+mod comparison;
+mod findings;
+mod hand_written;
+mod patterns;
+mod phrases;
+mod stall;
+mod summary;
+
+pub use comparison::relative;
+pub use findings::{DescribedFinding, describe_findings, findings, stall_finding};
+pub use summary::summary;
