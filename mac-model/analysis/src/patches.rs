@@ -90,7 +90,7 @@ fn patch_sums(symbols: &Symbols, metric: Metric, rank: u32, data: &FrameData, in
 /// The sums of patches under the boxes or owners that they had earlier in the analysed steps.
 #[derive(Default)]
 struct History {
-    patch_sums: FxHashMap<(u32, u64), PatchSums>,
+    sums: FxHashMap<(u32, u64), PatchSums>,
     /// True if ranks reuse each other's patch ids. A patch's history then cannot follow it to another owner.
     ids_are_per_rank: bool,
 }
@@ -106,7 +106,7 @@ impl History {
             patch_sums(symbols, metric, owner, data, &mut rows);
             for ((patch, stats), sums) in data.patches.iter().zip(&rows) {
                 if !data.owns_patch_at_end(patch, stats) {
-                    history.patch_sums.entry(history.key(owner, patch)).or_default().add(sums);
+                    history.sums.entry(history.key(owner, patch)).or_default().add(sums);
                 }
             }
         }
@@ -134,7 +134,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
             for ((patch, stats), sums) in data.patches.iter().zip(&mut rows) {
                 match (data.owns_patch_at_end(patch, stats), &history) {
                     (true, Some(history)) => {
-                        if let Some(earlier) = history.patch_sums.get(&history.key(owner, patch)) {
+                        if let Some(earlier) = history.sums.get(&history.key(owner, patch)) {
                             sums.add(earlier);
                         }
                     }

@@ -33,7 +33,7 @@ pub(crate) fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
 }
 
 /// Returns whether `task` is the built-in task that stands for waiting at an OpenMP barrier.
-pub fn is_wait(symbols: &Symbols, task: SymbolId) -> bool {
+pub(crate) fn is_wait(symbols: &Symbols, task: SymbolId) -> bool {
     matches!(symbols.get(task), Symbol::Task { name, .. } if name == OPENMP_WAIT_TASK)
 }
 

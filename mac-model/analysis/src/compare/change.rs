@@ -8,7 +8,8 @@ use super::profile::Profile;
 pub(super) const MIN_SHARE: f64 = 0.01;
 /// A part explains a change if it makes up this share of it.
 const EXPLAINING_SHARE: f64 = 0.5;
-/// The busiest rank's change is reported if it is above this multiple of the mean rank's, which then hides it.
+/// The busiest rank's change is reported if it is above this multiple of the mean rank's, which then hides
+/// it.
 const MIN_PEAK_RATIO: f64 = 1.5;
 
 /// Whether a part's time changed by more than both the noise and 1% of the base's step.

@@ -43,7 +43,7 @@ impl ProfileEntry {
     /// All time outside MPI.
     pub const COMPUTE: Self = Self::unnamed(EntryKind::Compute);
     /// Compute time outside all tasks.
-    pub const OTHER_COMPUTE: Self = Self::unnamed(EntryKind::OtherCompute);
+    pub(super) const OTHER_COMPUTE: Self = Self::unnamed(EntryKind::OtherCompute);
     /// All time in MPI.
     pub const MPI: Self = Self::unnamed(EntryKind::Mpi);
 

@@ -1,5 +1,6 @@
-//! The input of the detectors: a slice (a range of steps, summed for each rank), with the analyses that several
-//! of them need. The report and the dashboard read the same context, so that nothing is computed twice.
+//! The input of the detectors: a slice (a range of steps, summed for each rank), with the analyses that
+//! several of them need. The report and the dashboard read the same context, so that nothing is computed
+//! twice.
 
 use std::cell::OnceCell;
 
@@ -133,7 +134,8 @@ impl<'a> AnalysisContext<'a> {
         Some(self.waiting().chain(rank, 1).first()?.site)
     }
 
-    /// Returns how much waiting `ranks` cause, with the chain that leads to the first. `None` if they cause none.
+    /// Returns how much waiting `ranks` cause, with the chain that leads to the first. `None` if they cause
+    /// none.
     pub(super) fn waiting_caused_by(&self, ranks: &[u32]) -> Option<CausedWaiting> {
         let waiting = self.waiting();
         let caused_ns: f64 =

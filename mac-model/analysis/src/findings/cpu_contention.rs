@@ -1,7 +1,7 @@
 //! Detects a rank that has to wait for a CPU, because it shares one with other ranks or with another process.
 //!
-//! Only the rank that needs the most CPU time is examined, since it sets the pace of the run. The evidence is the
-//! kernel's count of time on the run queue ("CPU wait"), and the CPU binding of the ranks on its node.
+//! Only the rank that needs the most CPU time is examined, since it sets the pace of the run. The evidence is
+//! the kernel's count of time on the run queue ("CPU wait"), and the CPU binding of the ranks on its node.
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::{Cpus, metrics};

@@ -1,7 +1,7 @@
 //! What a detector returns: the kind of problem, the figures that show it, and where it lies.
 //!
-//! Times are totals over the analysed steps. Tasks (the application's timed regions) and call sites are ids in
-//! the run's symbol table. The crate's `text` module turns these figures into sentences.
+//! Times are totals over the analysed steps. Tasks (the application's timed regions) and call sites are ids
+//! in the run's symbol table. The crate's `text` module turns these figures into sentences.
 
 use std::ops::Range;
 

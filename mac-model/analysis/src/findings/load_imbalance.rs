@@ -1,7 +1,7 @@
 //! Detects ranks that compute for longer than the others.
 //!
-//! They either have more work (`load-imbalance`), or do the same work more slowly (`slow-core`). Time in which a
-//! rank waited for a CPU does not count as work, since CPU contention has findings of its own.
+//! They either have more work (`load-imbalance`), or do the same work more slowly (`slow-core`). Time in
+//! which a rank waited for a CPU does not count as work, since CPU contention has findings of its own.
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
@@ -15,7 +15,8 @@ use crate::rebalance;
 
 /// Imbalance is reported if an even split would save this share of the elapsed time.
 const MIN_SAVING: f64 = 0.10;
-/// A smaller saving is enough if the load balance is below [`Efficiency::ACCEPTABLE`], which the report shows.
+/// A smaller saving is enough if the load balance is below [`Efficiency::ACCEPTABLE`], which the report
+/// shows.
 const MIN_SAVING_IF_POORLY_BALANCED: f64 = 0.02;
 /// A rank is named if its work is above this multiple of the mean, or above halfway to the busiest rank's.
 const OVERLOAD_RATIO: f64 = 1.1;

@@ -49,8 +49,8 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     Some(Finding { paint: Metric::Gauge(gauge), ..Finding::new(problem, ranks, 0.0) })
 }
 
-/// Returns whether each rise between two parts is at least a third of the mean rise. The first rise may include
-/// the set-up, so it is left out of that mean.
+/// Returns whether each rise between two parts is at least a third of the mean rise. The first rise may
+/// include the set-up, so it is left out of that mean.
 fn mean_rises_steadily(context: &AnalysisContext<'_>, gauge: SymbolId) -> bool {
     let samples: Vec<(u64, f64)> = (context.bins().iter())
         .filter_map(|bin| Some((bin.range.end, bin.mean_and_peak(Metric::Gauge(gauge))?[0])))

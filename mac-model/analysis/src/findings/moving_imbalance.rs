@@ -1,8 +1,8 @@
 //! Detects steps that are each uneven while the totals are not, because the busiest rank changes.
 //!
-//! It sums the imbalance over the run's overview bins, which each summarise all ranks over one or more steps, and
-//! subtracts the imbalance that the totals show. So it needs steps, and it cannot see inside a bin, which lasts at
-//! least 10 ms, and longer in a large run.
+//! It sums the imbalance over the run's overview bins, which each summarise all ranks over one or more steps,
+//! and subtracts the imbalance that the totals show. So it needs steps, and it cannot see inside a bin, which
+//! lasts at least 10 ms, and longer in a large run.
 
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
@@ -19,7 +19,8 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let compute_excess_ns = |bin: &OverviewBin| peak_above_mean_ns(bin, Metric::Compute);
     let excess_ns: f64 = context.step_bins().map(compute_excess_ns).sum();
     let in_totals_ns = (efficiency.communication - efficiency.parallel) * elapsed_ns;
-    // Ranks that do not wait for each other lose nothing, so the loss is at most the busiest rank's time in MPI.
+    // Ranks that do not wait for each other lose nothing, so the loss is at most the busiest rank's time in
+    // MPI.
     let lost_ns = (excess_ns - in_totals_ns).min((1.0 - efficiency.communication) * elapsed_ns);
     if !context.is_significant(lost_ns) {
         return None;
@@ -51,8 +52,8 @@ fn peak_above_mean_ns(bin: &OverviewBin, metric: Metric) -> f64 {
     bin.mean_and_peak(metric).map_or(0.0, |[mean, peak]| (peak - mean) * bin.range.width() as f64)
 }
 
-/// Returns each task's imbalance in a bin. A task in which the other ranks wait is uneven too, so each is scaled
-/// by the share of its time that is its own compute time.
+/// Returns each task's imbalance in a bin. A task in which the other ranks wait is uneven too, so each is
+/// scaled by the share of its time that is its own compute time.
 fn excess_by_task(bin: &OverviewBin) -> impl Iterator<Item = (SymbolId, u64)> {
     bin.tasks().iter().map(|(&task, _)| {
         let whole_ns = bin.mean_and_peak(Metric::Task(task)).map_or(0.0, |[mean, _]| mean);

@@ -1,7 +1,7 @@
 //! Detects that rankscope's renderer and writer take CPU time that the ranks need.
 //!
-//! Both run on rank 0's node. If the ranks occupy every CPU there, the time that they wait for a CPU is put down
-//! to rankscope, up to the CPU time that it used.
+//! Both run on rank 0's node. If the ranks occupy every CPU there, the time that they wait for a CPU is put
+//! down to rankscope, up to the CPU time that it used.
 
 use rankscope_model::machine::{Placement, metrics};
 use rankscope_model::metric::Metric;
@@ -27,7 +27,8 @@ pub(super) struct TakenCpuTime<'a> {
 }
 
 impl<'a> TakenCpuTime<'a> {
-    /// Returns `None` if the job has a CPU on that node that no rank uses, since rankscope's threads move to it.
+    /// Returns `None` if the job has a CPU on that node that no rank uses, since rankscope's threads move to
+    /// it.
     pub(super) fn measure(context: &AnalysisContext<'a>) -> Option<Self> {
         let &AnalysisContext { run, slice, .. } = context;
         let background = Background::measure(&run.symbols, slice)?;
@@ -44,7 +45,8 @@ impl<'a> TakenCpuTime<'a> {
         waits.sort_by(|a, b| b.1.total_cmp(&a.1));
         let max_ns = match metrics::counter(&run.symbols, metrics::CPU_WAIT) {
             Some(_) => waits.iter().map(|wait| wait.1).sum(),
-            // This kernel does not count CPU waits. With a rank on each CPU, all our time was taken from ranks.
+            // This kernel does not count CPU waits. With a rank on each CPU, all our time was taken from
+            // ranks.
             None if on_node.len() >= allowed.len() => f64::INFINITY,
             None => 0.0,
         };
@@ -59,8 +61,8 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let work_ns = context.work_ns();
     let busiest_ns = context.slice.ranks.values().map(|data| work_ns(data)).fold(0.0, f64::max);
     let lost_ns = delay_ns.min(context.elapsed_ns - busiest_ns);
-    // The threshold is lower than usual (9% rather than 15%): it is the least that can explain a finding about
-    // waiting. So no waiting that rankscope caused is blamed on the network.
+    // The threshold is lower than usual (9% rather than 15%): it is the least that can explain a finding
+    // about waiting. So no waiting that rankscope caused is blamed on the network.
     if lost_ns < MIN_LOSS_NS || !context.is_significant(lost_ns / EXPLAINING_SHARE) {
         return None;
     }

@@ -1,7 +1,7 @@
 //! Detects ranks that exchange many bytes but run on different nodes.
 //!
-//! The saving is an upper bound: the mean rank's time on messages between nodes, times the share of those bytes
-//! that a better placement would keep within a node.
+//! The saving is an upper bound: the mean rank's time on messages between nodes, times the share of those
+//! bytes that a better placement would keep within a node.
 
 use std::sync::Arc;
 
@@ -59,7 +59,8 @@ pub(super) fn max_transfer_ns(messages: f64, bytes: f64) -> f64 {
     MAX_MESSAGE_NS * messages + MAX_BYTE_NS * bytes
 }
 
-/// Returns each rank's time on messages to and from other nodes, or `None` if the run has one node or no data.
+/// Returns each rank's time on messages to and from other nodes, or `None` if the run has one node or no
+/// data.
 fn off_node_times(context: &AnalysisContext<'_>) -> Option<Vec<(u32, f64)>> {
     let nodes: FxHashMap<u32, u32> =
         context.run.ranks.iter().map(|(&rank, history)| (rank, history.placement.node)).collect();

@@ -1,7 +1,8 @@
 //! Detects that even the busiest rank waits, which load imbalance cannot explain.
 //!
-//! If all ranks wait about equally at one call site, the finding is `synchronisation`, and names no rank. Otherwise
-//! the ranks work one after the other, and `serialisation` names the rank at which the chain of waiting starts.
+//! If all ranks wait about equally at one call site, the finding is `synchronisation`, and names no rank.
+//! Otherwise the ranks work one after the other, and `serialisation` names the rank at which the chain of
+//! waiting starts.
 
 use rankscope_config::view::Measure;
 use rankscope_model::frame::FrameData;
@@ -51,8 +52,8 @@ fn largest_task(context: &AnalysisContext<'_>, rank: u32) -> Option<SymbolId> {
     Some(task)
 }
 
-/// Returns the call site of this rank's longest wait, if every rank spends more than half the mean time there.
-/// A rank that spends less would be the one that the others wait for.
+/// Returns the call site of this rank's longest wait, if every rank spends more than half the mean time
+/// there. A rank that spends less would be the one that the others wait for.
 fn site_where_all_wait(context: &AnalysisContext<'_>, rank: u32) -> Option<SymbolId> {
     let own_waits = context.waiting().waits.iter().filter(|wait| wait.waiter == rank);
     let site = own_waits.max_by(|a, b| a.ns.total_cmp(&b.ns))?.site;

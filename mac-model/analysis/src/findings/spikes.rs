@@ -17,7 +17,8 @@ const MIN_RATIO: f64 = 3.0;
 const MIN_EXCESS_NS: f64 = 10e6;
 /// The usual step is the median of a bin and this many on each side, so that a slow trend is no spike.
 const BINS_EACH_SIDE: usize = 8;
-/// A spike is blamed on one rank only if the mean rank's extra compute time is below this share of that rank's.
+/// A spike is blamed on one rank only if the mean rank's extra compute time is below this share of that
+/// rank's.
 const MAX_MEAN_SHARE: f64 = 0.75;
 
 struct Spike<'a> {

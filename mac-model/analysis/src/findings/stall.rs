@@ -1,7 +1,7 @@
 //! Turns the watchdog's report of a run without progress into a finding.
 //!
-//! The report already says whether the ranks' waits form a cycle (a deadlock) or not (a stall, which may still
-//! end). This file groups the ranks by what they are doing, and picks the group that explains it best.
+//! The report already says whether the ranks' waits form a cycle (a deadlock) or not (a stall, which may
+//! still end). This file groups the ranks by what they are doing, and picks the group that explains it best.
 
 use rankscope_model::stall::{Stall, StallGroup, ThreadState};
 

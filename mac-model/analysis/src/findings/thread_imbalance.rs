@@ -1,8 +1,8 @@
 //! Detects work that the threads of a rank share unevenly.
 //!
-//! A task (a timed region of the application) is *shared* if several threads run a task of that name. A shared
-//! task in which threads wait at an OpenMP barrier is a *region*, and each region's imbalance is lost. The other
-//! shared tasks form one *pool*, in which a thread can make up for one task with another.
+//! A task (a timed region of the application) is *shared* if several threads run a task of that name. A
+//! shared task in which threads wait at an OpenMP barrier is a *region*, and each region's imbalance is lost.
+//! The other shared tasks form one *pool*, in which a thread can make up for one task with another.
 
 use std::collections::BTreeMap;
 
@@ -92,8 +92,8 @@ impl SharedTask {
         ThreadSpread::new(&self.work.iter().copied().collect())
     }
 
-    /// Keeps the threads that took part in nine tenths of a region's calls. The others were only in some of its
-    /// teams, or in the team of a nested region, and would look underloaded.
+    /// Keeps the threads that took part in nine tenths of a region's calls. The others were only in some of
+    /// its teams, or in the team of a nested region, and would look underloaded.
     fn keep_regular_threads(&mut self) {
         let most = self.calls.values().copied().max().unwrap_or(0);
         let is_regular = |(thread, _): &(u32, u64)| self.calls.get(thread) >= Some(&(most - most / 10));
@@ -101,8 +101,8 @@ impl SharedTask {
         self.waits.retain(is_regular);
     }
 
-    /// Returns the mean barrier wait above the shortest one, which bounds the saving. A primary thread that is
-    /// busy waking its team has more work, but makes no thread wait longer.
+    /// Returns the mean barrier wait above the shortest one, which bounds the saving. A primary thread that
+    /// is busy waking its team has more work, but makes no thread wait longer.
     fn uneven_wait_ns(&self) -> f64 {
         let waits: Table<u32, u64> = self.waits.iter().copied().collect();
         let least_ns = waits.values().min().map_or(0.0, |&ns| ns as f64);
@@ -110,8 +110,8 @@ impl SharedTask {
     }
 }
 
-/// Returns the outermost shared tasks. Tasks are matched by their own names rather than by their paths, since a
-/// worker thread is not inside the task that gave it the work.
+/// Returns the outermost shared tasks. Tasks are matched by their own names rather than by their paths, since
+/// a worker thread is not inside the task that gave it the work.
 fn shared_tasks(symbols: &Symbols, threads: &[Thread]) -> Vec<SharedTask> {
     let rows = || threads.iter().flat_map(|thread| thread.tasks.iter().map(|row| (thread.number, row)));
     // For each name: the first thread that ran it, and whether another did.

@@ -84,7 +84,8 @@ pub fn plan<'a>(run: &Run, slice: &'a Slice) -> Option<Plan<'a>> {
     Costs::new(&run.symbols, slice).map(|costs| plan_for(&costs))
 }
 
-/// Estimates what rebalancing would gain, quickly enough for every picture. Returns `None` if it would not help.
+/// Estimates what rebalancing would gain, quickly enough for every picture. Returns `None` if it would not
+/// help.
 pub fn estimate(run: &Run, slice: &Slice) -> Option<Estimate> {
     let costs = Costs::new(&run.symbols, slice)?;
     if costs.patches.len() <= MAX_PLANNED_PATCHES {

@@ -1,4 +1,5 @@
-//! The wording of a comparison of runs: its headline, its warnings, the names of its rows, and the gate's verdict.
+//! The wording of a comparison of runs: its headline, its warnings, the names of its rows, and the gate's
+//! verdict.
 
 use rankscope_model::text::{bytes, count, duration, number, percent, quantity};
 
@@ -65,8 +66,8 @@ impl Comparison {
         format!("From {base} to {other} {basis}, {noise}.")
     }
 
-    /// Lists the differences that make the comparison less reliable: unfinished runs, other programs, and other
-    /// numbers of steps.
+    /// Lists the differences that make the comparison less reliable: unfinished runs, other programs, and
+    /// other numbers of steps.
     pub fn warnings(&self) -> Vec<String> {
         let base = &self.runs[0];
         let mut warnings = Vec::new();

@@ -1,8 +1,8 @@
 //! All the wording of the analysis: findings, the summary line, patterns, advice and comparisons.
 //!
-//! The crate's other modules return figures, and none of them uses this one. The report and the dashboard both take
-//! their sentences from here, so they cannot disagree. The wording of a single type is added to it as methods,
-//! such as [`Pattern::describe`](crate::patterns::Pattern::describe).
+//! The crate's other modules return figures, and none of them uses this one. The report and the dashboard
+//! both take their sentences from here, so they cannot disagree. The wording of a single type is added to it
+//! as methods, such as [`Pattern::describe`](crate::patterns::Pattern::describe).
 
 mod advice;
 mod comparison;

@@ -13,7 +13,7 @@ pub fn summary(AnalysisContext { run, slice, breakdown, efficiency, .. }: &Analy
             .into();
     };
     let Some((function, _)) =
-        breakdown.means.iter().find(|(piece, _)| matches!(piece, TimeCategory::Function(_)))
+        breakdown.means.iter().find(|(category, _)| matches!(category, TimeCategory::Function(_)))
     else {
         return "No time was spent in MPI.".into();
     };

@@ -84,9 +84,9 @@ fn receivers(ranks: &Ranks<'_>, site_time: &SiteTime) -> impl Iterator<Item = u3
 /// that record no group, such as `MPI_Win_fence` or `MPI_Comm_split`, are taken to involve every rank at the
 /// site.
 fn groups(ranks: &Ranks<'_>, site_time: &SiteTime) -> Vec<(SymbolId, f64)> {
-    let of_link =
+    let group_and_time =
         |(link, stats): (&TrafficKey, &TrafficStats)| Some((link.peer.group()?, stats.time_ns.max(1) as f64));
-    let mut groups: Vec<_> = links(ranks, site_time).filter_map(of_link).collect();
+    let mut groups: Vec<_> = links(ranks, site_time).filter_map(group_and_time).collect();
     let all_ns: f64 = groups.iter().map(|group| group.1).sum();
     groups.iter_mut().for_each(|group| group.1 /= all_ns);
     if groups.is_empty() { vec![(SymbolId::NONE, 1.0)] } else { groups }

@@ -91,6 +91,8 @@ impl CallSemantics {
     fn new(symbols: &Symbols, function: &str) -> Option<Self> {
         let name = function.trim_start_matches("MPI_").trim_end_matches("_c");
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        // This matches `Probe`, `Iprobe`, `Mprobe` and `Improbe`.
+        let is_probe = name.ends_with("robe");
         let kind = match name {
             _ if name.ends_with("_init") => return None,
             "Bcast" | "Scatter" | "Scatterv" => WaitKind::FromRoot,
@@ -102,9 +104,7 @@ impl CallSemantics {
                 WaitKind::Symmetric
             }
             "Send" | "Ssend" | "Rsend" | "Recv" | "Mrecv" => WaitKind::Pairwise,
-            _ if starts(&["Sendrecv", "Wait", "Test", "Neighbor_"]) || name.ends_with("robe") => {
-                WaitKind::Pairwise
-            }
+            _ if starts(&["Sendrecv", "Wait", "Test", "Neighbor_"]) || is_probe => WaitKind::Pairwise,
             _ => return None,
         };
         Some(Self {
@@ -124,9 +124,9 @@ pub(super) fn site_times(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<SiteTime> 
     };
     let semantics_by_site: Vec<Option<CallSemantics>> = symbols.all().iter().map(semantics).collect();
     let mut site_times = Vec::new();
-    let mut volumes = vec![SiteTraffic::default(); semantics_by_site.len()];
+    let mut site_traffic = vec![SiteTraffic::default(); semantics_by_site.len()];
     (0..ranks.0.len()).for_each(|index| {
-        add_site_times(symbols, &semantics_by_site, ranks, index, &mut volumes, &mut site_times)
+        add_site_times(symbols, &semantics_by_site, ranks, index, &mut site_traffic, &mut site_times)
     });
     // The rank that arrives last sees pure transfer, so its share of the bound shows the network's speed.
     let mut quickest: FxHashMap<(SymbolId, SymbolId), f64> = FxHashMap::default();
@@ -136,10 +136,8 @@ pub(super) fn site_times(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<SiteTime> 
     }
     for site_time in &mut site_times {
         let least = if site_time.kind == WaitKind::Pairwise { MIN_PAIRWISE_SHARE } else { 0.0 };
-        site_time.waiting_ns = (site_time.time_ns
-            - site_time.max_transfer_ns * quickest[&(site_time.site, site_time.group)].max(least))
-        .floor()
-        .max(0.0);
+        let transfer_ns = site_time.max_transfer_ns * quickest[&(site_time.site, site_time.group)].max(least);
+        site_time.waiting_ns = (site_time.time_ns - transfer_ns).floor().max(0.0);
     }
     site_times
 }
@@ -153,24 +151,24 @@ struct SiteTraffic {
 }
 
 /// Appends the entries of the rank at `index`, with their bounds but without their waiting.
-/// `semantics_by_site` and the scratch space `volumes` are indexed by symbol id.
+/// `semantics_by_site` and the scratch space `site_traffic` are indexed by symbol id.
 fn add_site_times(
     symbols: &Symbols,
     semantics_by_site: &[Option<CallSemantics>],
     ranks: &Ranks<'_>,
     index: usize,
-    volumes: &mut [SiteTraffic],
+    site_traffic: &mut [SiteTraffic],
     site_times: &mut Vec<SiteTime>,
 ) {
     let ((rank, data), ranks) = (ranks.0[index], ranks.0.len() as f64);
     let semantics = |site: SymbolId| semantics_by_site.get(site.0 as usize).copied().flatten();
     let sites = || data.call_sites.iter().filter_map(|(&site, calls)| Some((site, calls, semantics(site)?)));
-    sites().for_each(|(site, ..)| volumes[site.0 as usize] = SiteTraffic::default());
+    sites().for_each(|(site, ..)| site_traffic[site.0 as usize] = SiteTraffic::default());
     // Bytes that nonblocking sends posted are transferred in the calls that complete them.
     let mut posted_bytes = 0.0;
     for (link, stats) in data.traffic.iter().filter(|(link, _)| link.kind != TrafficKind::OneSided) {
         if semantics(link.site).is_some() {
-            let traffic = &mut volumes[link.site.0 as usize];
+            let traffic = &mut site_traffic[link.site.0 as usize];
             traffic.messages += stats.messages as f64;
             traffic.bytes += stats.bytes as f64;
             traffic.group = link.peer.group().unwrap_or(traffic.group);
@@ -182,7 +180,7 @@ fn add_site_times(
     let completing_ns: f64 = sites().filter(|site| site.2.completes).map(|site| site.1.time_ns as f64).sum();
     for (site, own, semantics) in sites() {
         let (SiteTraffic { messages, mut bytes, group }, calls, time_ns) =
-            (volumes[site.0 as usize], own.calls as f64, own.time_ns as f64);
+            (site_traffic[site.0 as usize], own.calls as f64, own.time_ns as f64);
         let mut messages = if semantics.polls { messages.max(1.0) } else { messages.max(calls).max(1.0) };
         if semantics.completes {
             bytes += posted_bytes * time_ns / completing_ns.max(1.0);
