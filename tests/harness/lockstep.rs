@@ -10,12 +10,12 @@ use rankscope_model::application::{Patch, TaskTime};
 use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, WorstStep};
 use rankscope_model::gauge::OrderedF64;
-use rankscope_model::machine::Cpus;
+use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node, Placement};
 use rankscope_model::record::{Batch, Launch, Metadata, Record};
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::{Bounds, Max};
 
-use crate::synthetic::{Synthetic, write_recording};
+use crate::synthetic::write_recording;
 
 const NS_PER_MS: f64 = 1e6;
 /// The time that the slowest rank spends in the barrier.
@@ -59,6 +59,10 @@ impl StepWork {
             time.compute_ns += ns;
         }
         self.data.elapsed_ns += ns;
+        // The enclosing task is entered too, and has no time of its own.
+        if let Some((outer, _)) = path.rsplit_once('/') {
+            self.patch_task((id, corner, side), outer, 0.0);
+        }
     }
 
     /// Sets the time that one thread spends in a task. It does not add to the length of the rank's step.
@@ -104,19 +108,20 @@ impl Lockstep {
         write_recording(folder, records);
     }
 
-    /// Returns the records that describe the node, and the core of each rank.
+    /// Returns the records that describe the node, which has one NUMA domain, and the core of each rank.
     fn machine_records(&self) -> Vec<Record> {
         let cores = self.ranks / self.ranks_per_core;
-        let node =
-            Synthetic { grid: [1; 3], ranks_per_node: cores, patches: [1; 2], frames: 1, steps_per_frame: 1 };
-        let mut records = node.initial_records(0);
-        let Record::Placement(first) = records.remove(0) else { panic!("the placement comes first") };
-        for rank in 0..self.ranks {
-            let mut placement = first.clone();
-            (placement.rank, placement.cpus) = (rank, Cpus(vec![rank / self.ranks_per_core]));
-            records.push(Record::Placement(placement));
-        }
-        records
+        let (host, cpus) = (String::from("node000"), Cpus((0..cores).collect()));
+        let numa = HardwareObject { kind: HardwareKind::Numa, index: 0, cpus: cpus.clone(), bytes: 1 << 30 };
+        let core =
+            |index| HardwareObject { kind: HardwareKind::Core, index, cpus: Cpus(vec![index]), bytes: 0 };
+        let objects = [numa].into_iter().chain((0..cores).map(core)).collect();
+        let node = Node { leader: 0, host: host.clone(), allowed: cpus.clone(), cpus, objects };
+        let placement = |rank| {
+            let cpus = Cpus(vec![rank / self.ranks_per_core]);
+            Record::Placement(Placement { rank, node: 0, host: host.clone(), cpus })
+        };
+        (0..self.ranks).map(placement).chain([Record::Node(node)]).collect()
     }
 
     /// Adds the halo messages, and a barrier that fills the rest of the step.

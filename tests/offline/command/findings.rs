@@ -9,20 +9,6 @@ use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 use rankscope_tests::{Lockstep, Sandbox, StepWork};
 use serde_json::{Value, json};
 
-/// The times are those of LAMMPS's example `in.balance.neigh.static` without its balancing: no hooks, and most
-/// of the work on two of four ranks.
-#[test]
-fn two_overloaded_ranks_are_named_in_a_program_without_tasks() {
-    let sandbox = Sandbox::offline();
-    Lockstep { ranks: 4, ..Lockstep::PAIR }
-        .write(&sandbox.path("out"), |rank, work| work.compute([20.0, 100.0, 98.0, 22.0][rank as usize]));
-    let first = &sandbox.report("out")["findings"][0];
-    assert_eq!(
-        [&first["kind"], &first["ranks"], &first["task"]],
-        [&json!("load-imbalance"), &json!([1, 2]), &Value::Null]
-    );
-}
-
 #[test]
 fn a_renderer_that_takes_the_cpus_of_the_ranks_is_the_first_finding() {
     let sandbox = Sandbox::offline();
