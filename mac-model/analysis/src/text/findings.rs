@@ -194,7 +194,7 @@ fn sentences(
         },
         Problem::SlowCore { imbalance, large_tasks } => Sentences {
             message: format!(
-                "{} on no more cells, and is slower alike in all {}.",
+                "{} on no more cells, and is slower by the same factor in all {}.",
                 imbalance_clause(run, ranks, imbalance),
                 count(*large_tasks, "large task")
             ),
@@ -232,7 +232,7 @@ fn sentences(
             ),
             evidence: vec![
                 format!(
-                    "Load balance is {} over the totals, and {} in windows of up to {}.",
+                    "Load balance is {} over the totals, and {} in ranges of up to {}.",
                     percent(total_load_balance),
                     percent(mean_ns / (mean_ns + excess_ns)),
                     count(steps_per_sample as usize, "step")
@@ -328,7 +328,7 @@ fn sentences(
         },
         Problem::Synchronisation { busiest } => Sentences {
             message: format!(
-                "All ranks wait alike at {}: the late one changes quickly, or the network is slow.",
+                "All ranks wait about equally at {}: the late one changes quickly, or the network is slow.",
                 site.unwrap_or_default()
             ),
             detail: format!(

@@ -33,7 +33,7 @@ pub(super) fn deadlock(StallDetails { stall, groups, .. }: &StallDetails<'_>) ->
 pub(super) fn stall(StallDetails { stall, groups, lead, waiting_ranks }: &StallDetails<'_>) -> Sentences {
     let others = match (lead.current.state, *waiting_ranks) {
         (ThreadState::Waiting | ThreadState::Finalizing, _) if !stall.awaited.is_empty() => {
-            format!("; rank {} is still at work, or cannot be heard", stall.awaited[0])
+            format!("; rank {} is still at work, or has not reported its state", stall.awaited[0])
         }
         (ThreadState::Waiting | ThreadState::Finalizing, _) => "; a message may still be in transfer".into(),
         (ThreadState::Computing, 0) => ", beside a thread that waits in MPI".into(),
