@@ -230,7 +230,7 @@ impl Synthetic {
             numbers: Bounds(Some((start as i64 + 1, (start + steps) as i64))),
             ..Steps::default()
         };
-        Frame { range: StepRange { axis: Axis::Step, start, end: start + steps }, data: data }
+        Frame { range: StepRange { axis: Axis::Step, start, end: start + steps }, data }
     }
 
     /// Returns the traffic of a rank with its neighbours. In each step a face takes 128 KiB, an edge 4 KiB
