@@ -67,7 +67,8 @@ link+=(-C "link-arg=$unwinder" -C "link-arg=-Wl$(sed -n 's/^FORWARD(\(.*\))/,--w
 link+=(-C link-arg=-lgcc_eh -C link-arg=-lc)
 # The wrappers are as quick as they are only if the recorder is inlined into them, and its statics are local.
 export CARGO_PROFILE_RELEASE_LTO=fat
-"$CARGO" build --locked --profile "$PROFILE" --package rankscope-preload --target-dir "$build"
+# With the wrappers named too, the crates that both libraries use get the same features, and are compiled once.
+"$CARGO" build --locked --profile "$PROFILE" --package rankscope-preload --package rankscope-pmpi --target-dir "$build"
 "$CARGO" rustc --locked --profile "$PROFILE" --package rankscope-library --target-dir "$build" -- "${link[@]}"
 ${CC:-cc} -O2 -Wall -Wextra -shared -fPIC adapters/c/perfstubs.c -ldl -o "$build/librankscope-perfstubs.so"
 ${CC:-cc} -O2 -Wall -Wextra adapters/packaging/edit-elf.c -o "$build/edit-elf"
