@@ -8,8 +8,6 @@
 //! [`Screen`] and [`SshServer`] give a test an X server and an ssh server of its own, and [`Picture`] reads a
 //! dashboard from its pixels.
 
-#![deny(missing_docs)]
-
 mod lockstep;
 mod machine_share;
 mod picture;

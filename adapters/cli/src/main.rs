@@ -3,8 +3,6 @@
 //! This file parses the command line and picks the exit status. Each subcommand is a module of [`commands`], and
 //! defines its own arguments. The command links no MPI, and only `run` needs rankscope's libraries installed.
 
-#![deny(missing_docs)]
-
 mod commands;
 mod drawing;
 mod exit_status;

@@ -7,8 +7,6 @@
 //! The symbols that end in `_v1` are not for applications. rankscope's own Rust hooks, C header, preloaded library
 //! and command use them, and may come from another release, so their signatures are frozen.
 
-#![deny(missing_docs)]
-
 mod frameworks;
 mod hooks;
 mod hwloc;

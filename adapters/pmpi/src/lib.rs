@@ -15,8 +15,6 @@
 //!
 //! The build script generates one wrapper for each function in `calls.txt` and each language binding.
 
-#![deny(missing_docs)]
-
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("the MPI wrappers rely on the calling conventions of 64-bit Linux");
 

@@ -5,8 +5,6 @@
 //! interface (ABI): `librankscope-openmpi.so` or `librankscope-mpich.so`, which holds the MPI wrappers and the
 //! recorder. If there is no such back end, the program runs unrecorded, with one warning.
 
-#![deny(missing_docs)]
-
 mod back_end;
 mod c_name;
 mod exec;

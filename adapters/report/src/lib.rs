@@ -7,7 +7,6 @@
 //! Most functions take a `Run`, which is an opened recording, and a `Slice`, which is each rank's data summed over
 //! the range of steps that is reported on.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod compare;

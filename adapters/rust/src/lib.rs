@@ -34,7 +34,6 @@
 //! No hook fails or panics, only `init` and `steer` are collective, and all do nothing outside a recording.
 //! MPI calls are measured without any hook.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "tracing")]

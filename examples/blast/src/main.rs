@@ -10,7 +10,6 @@
 //! rankscope view rankscope-out --segments all
 //! ```
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod block;

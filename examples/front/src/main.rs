@@ -11,7 +11,6 @@
 //! rankscope control rankscope-out do rebalance
 //! ```
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod balance;

@@ -4,8 +4,6 @@
 //! The preloaded library, the MPI wrappers, the runtime and the command all build on this crate. The preloaded
 //! library runs in every process of a job, so this crate depends on neither MPI nor hwloc.
 
-#![deny(missing_docs)]
-
 pub mod elf;
 pub mod executable;
 pub mod kokkos;

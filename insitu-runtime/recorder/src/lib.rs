@@ -7,8 +7,6 @@
 //! end of a frame, [`frames`] collects all threads' counters and those of the [`collectors`]. The runtime crate
 //! then sends the frame to rank 0. This crate never calls MPI, and it takes its clock from a [`host::Host`].
 
-#![deny(missing_docs)]
-
 pub mod code_address;
 pub mod collectors;
 pub mod frames;

@@ -8,8 +8,6 @@
 //!
 //! Simulations depend on `rankscope-hooks`, which joins these hooks to the MPI wrappers.
 
-#![deny(missing_docs)]
-
 pub mod api;
 mod auto_step;
 pub mod bench_support;

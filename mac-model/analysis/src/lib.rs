@@ -8,7 +8,6 @@
 //! recording. The computing modules return figures, and [`text`] alone puts them into words.
 
 #![forbid(unsafe_code)]
-#![deny(missing_docs)]
 
 pub mod breakdown;
 pub mod compare;

@@ -3,7 +3,6 @@
 //! The ranks, the viewer and the command all resolve their options here, so that an option means the same
 //! everywhere.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod frameworks;

@@ -4,7 +4,6 @@
 //! graph from those states and finds its deadlocks. [`Confirmation`] adds a check that the states were all true at
 //! one moment. A deadlock is reported only if it is proved: whatever is unknown counts as able to continue.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod confirmation;

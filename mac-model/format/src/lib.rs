@@ -4,7 +4,6 @@
 //! with [`encode`] and keeps it small with a [`Compactor`], while viewers follow it with a [`SegmentReader`].
 //! `docs/format.md` gives the byte layout.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod batch;

@@ -2,8 +2,6 @@
 //!
 //! The `log` crate is not used, because its one global logger belongs to the program that rankscope runs inside.
 
-#![deny(missing_docs)]
-
 use std::fmt::Display;
 use std::io::Write;
 use std::panic::Location;

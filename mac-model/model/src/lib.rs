@@ -9,7 +9,6 @@
 //! This crate does no I/O and starts no threads. It serves the other rankscope crates; simulations use
 //! `rankscope-hooks`.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod annotations;

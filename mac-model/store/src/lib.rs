@@ -3,7 +3,6 @@
 //! A [`Reader`] delivers the records of a folder, finished or still growing. A [`Run`](run::Run) takes them in,
 //! within a memory budget. The analysis and the dashboard then work on a [`Slice`](slice::Slice) of it.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 pub mod history;

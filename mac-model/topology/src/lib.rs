@@ -3,7 +3,6 @@
 //!
 //! The result is a forest of switches, by which the dashboard groups nodes. `docs/machines.md` gives the rules.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod address;

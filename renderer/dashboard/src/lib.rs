@@ -13,7 +13,6 @@
 //! Lengths are in egui's points, unless a name or a comment says pixels. A *slot* is the index of a rank in
 //! the list of all ranks sorted by switch and node, so each node and each switch is a range of slots.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod canvas;

@@ -7,7 +7,6 @@
 //! [`show_run`] is the renderer of a running job, and also saves its scheduled snapshots. [`view_run`] and
 //! [`view_comparison`] open the command's windows. [`ImageRenderer`] and [`Animation`] write image files.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod budget;

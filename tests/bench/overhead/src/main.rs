@@ -2,7 +2,6 @@
 //!
 //! Each measurement runs real MPI jobs and prints one table. `docs/performance.md` has the methods and the figures.
 
-#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 mod bench;

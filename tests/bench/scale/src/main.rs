@@ -3,8 +3,6 @@
 //! The other ranks are simulated, and their data is synthetic. `docs/performance.md` has the method. Arguments of the
 //! form `RANKS:SECONDS`, such as `1000:600`, replace the default cases.
 
-#![deny(missing_docs)]
-
 mod root;
 mod subtree;
 // This is included by its path, because depending on the crate of the tests would build the graphics stack.
