@@ -20,7 +20,7 @@ const HEADER: usize = 10;
 const BATCH: [u8; 2] = [4, 0];
 
 /// Replaces a few bytes, or cuts the end off.
-pub fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
+pub(crate) fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
     const PIECES: [&[u8]; 8] =
         [&[], &[0], &[1], &[250], &[251, 255, 255], &[252, 255, 255, 255, 15], &[253; 9], &[255; 8]];
     for _ in 0..rng.usize(1..4) {
@@ -33,7 +33,7 @@ pub fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
 
 /// Damages the payload of an encoded record, mostly beneath its compression if it has any. The length and the
 /// checksum are made right again, so that the reader accepts the record.
-pub fn record(rng: &mut Rng, record: &mut Vec<u8>) {
+pub(crate) fn record(rng: &mut Rng, record: &mut Vec<u8>) {
     let mut payload = record.split_off(HEADER);
     if record[4..6] == BATCH && rng.u8(..8) > 0 {
         let mut plain = lz4_flex::decompress_size_prepended(&payload).unwrap();
@@ -50,14 +50,14 @@ pub fn record(rng: &mut Rng, record: &mut Vec<u8>) {
 
 /// Puts extreme values into the fields of records. It picks some kinds of field for the whole recording, and
 /// corrupts each of those either everywhere or only here and there.
-pub struct Corrupter {
+pub(crate) struct Corrupter {
     rng: Rng,
     salt: u64,
     one_field_in: u64,
 }
 
 impl Corrupter {
-    pub fn new(rng: &mut Rng) -> Self {
+    pub(crate) fn new(rng: &mut Rng) -> Self {
         Self { salt: rng.u64(..), one_field_in: [4, 12, 30][rng.usize(..3)], rng: rng.fork() }
     }
 
@@ -115,7 +115,7 @@ impl Corrupter {
     }
 
     /// Corrupts the picked fields of one record.
-    pub fn record(&mut self, record: &mut Record) {
+    pub(crate) fn record(&mut self, record: &mut Record) {
         match record {
             Record::Launch(launch) => {
                 self.extreme_u32(&mut launch.ranks);

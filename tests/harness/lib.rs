@@ -27,4 +27,4 @@ pub use report::{per_rank, task_calls};
 pub use sandbox::{LINK, Matrix, Mpi, Sandbox, WARNINGS, built, source, stage};
 pub use screen::{Screen, last_step_in_title};
 pub use ssh::{SshServer, WITH_SSH};
-pub use synthetic::{Synthetic, write_recording};
+pub use synthetic::{STEP_NS, Synthetic, write_recording};

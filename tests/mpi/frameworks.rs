@@ -6,7 +6,12 @@ use serde_json::{Value, json};
 
 /// Records a job into `out` with these environment variables, and returns the job and its JSON report.
 #[track_caller]
-pub fn record(sandbox: &Sandbox, variables: &str, ranks: u32, flags_and_program: &str) -> (Finished, Value) {
+pub(crate) fn record(
+    sandbox: &Sandbox,
+    variables: &str,
+    ranks: u32,
+    flags_and_program: &str,
+) -> (Finished, Value) {
     let run = "rankscope run --display none -o out";
     let job =
         sandbox.run(&format!("mpirun -n {ranks} --bind-to none env {variables} {run} {flags_and_program}"));
@@ -14,7 +19,7 @@ pub fn record(sandbox: &Sandbox, variables: &str, ranks: u32, flags_and_program:
 }
 
 /// Builds `other.so`, which stands for a profiler of the user's that uses the same interfaces as rankscope.
-pub fn build_other_tool(sandbox: &Sandbox) {
+pub(crate) fn build_other_tool(sandbox: &Sandbox) {
     sandbox
         .run(&format!("cc {WARNINGS} -shared -fPIC $SOURCE/tests/fixtures/programs/other_tool.c -o other.so"))
         .ok();
@@ -22,7 +27,7 @@ pub fn build_other_tool(sandbox: &Sandbox) {
 
 /// Asserts that the events of the framework `what` still reached `other.so`.
 #[track_caller]
-pub fn assert_other_tool_saw(job: &Finished, what: &str) {
+pub(crate) fn assert_other_tool_saw(job: &Finished, what: &str) {
     assert!(job.stderr.contains(&format!("the other tool saw {what}")), "{}", job.stderr);
 }
 

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 const SEGMENT: &str = "out/segment-001.rankscope";
 /// A job that runs until it is stopped, and whose recording is compacted every few seconds.
-pub const TINY_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.1 mpirun -n 2 $BUILT/front --steps 9999999";
+pub(crate) const TINY_JOB: &str =
+    "RANKSCOPE_RECORDING_MEGABYTES=0.1 mpirun -n 2 $BUILT/front --steps 9999999";
 const SMALL_JOB: &str = "RANKSCOPE_RECORDING_MEGABYTES=0.3 mpirun -n 2 $BUILT/front --steps 9999999";
 
 #[test]
@@ -19,7 +20,7 @@ fn a_ring_of_64_ranks_is_counted_exactly() {
 }
 
 /// Waits until the recording has been compacted `count` more times, which shows as a new inode.
-pub fn await_compactions(sandbox: &Sandbox, count: u32) {
+pub(crate) fn await_compactions(sandbox: &Sandbox, count: u32) {
     let (mut left, mut inode) = (count, sandbox.path(SEGMENT).metadata().unwrap().ino());
     wait_for("the recording to be compacted", || {
         let file = sandbox.path(SEGMENT).metadata().unwrap();

@@ -114,7 +114,7 @@ fn ranks_that_differ_never_hang(sandbox: &Sandbox) {
 /// Asserts that the example `front` is better balanced in the `steps` steps after `middle` than in those
 /// before. It goes by the number of reacting cells, which are the costly ones, since times would depend on
 /// the scheduler.
-pub fn assert_rebalanced(sandbox: &Sandbox, middle: i64, steps: i64) {
+pub(crate) fn assert_rebalanced(sandbox: &Sandbox, middle: i64, steps: i64) {
     let [before, after] = [middle - steps + 10, middle + 10].map(|first| {
         let report = sandbox.report(&format!("out --steps {first}..{}", first + steps - 10));
         let sum = |it: &Value| it["mean"].as_f64().unwrap() * it["count"].as_f64().unwrap();

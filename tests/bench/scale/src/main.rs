@@ -8,7 +8,7 @@ mod subtree;
 // This is included by its path, because depending on the crate of the tests would build the graphics stack.
 #[allow(dead_code)]
 #[path = "../../../harness/synthetic.rs"]
-mod synthetic;
+pub mod synthetic;
 mod usage;
 
 use std::ops::ControlFlow;

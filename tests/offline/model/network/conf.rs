@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::model::network::{assert_reads, assert_refused, leaves, read, read_files};
 
-pub const TREE: &str =
+pub(crate) const TREE: &str =
     "SwitchName=top Switches=s[0-1]\nSwitchName=s0 Nodes=a[1-2]\nSwitchName=s1 Nodes=b1,b2\n";
-pub const LEAVES: [&str; 2] = ["top/s0: a1 a2", "top/s1: b1 b2"];
+pub(crate) const LEAVES: [&str; 2] = ["top/s0: a1 a2", "top/s1: b1 b2"];
 
 #[test]
 fn every_spelling_gives_the_same_tree() {

@@ -3,7 +3,7 @@
 use crate::model::network::conf::LEAVES;
 use crate::model::network::{assert_reads, assert_refused};
 
-pub const YAML: &str = "\
+pub(crate) const YAML: &str = "\
 # Two views of one cluster
 ---
 - topology: none
@@ -48,7 +48,7 @@ fn faults_in_yaml_are_named_with_their_line() {
 }
 
 /// This network has two spines, one with a host of its own, over two leaves with hosts and one without.
-pub const CABLES: &str = r#"#
+pub(crate) const CABLES: &str = r#"#
 # Topology file: made up
 #
 vendid=0x2c9

@@ -124,7 +124,7 @@ prop_compose! {
     }
 }
 
-pub fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
+pub(crate) fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
     (0..3_u32, 0..64_u64, frame_data()).prop_map(move |(level, index, frame_data)| Frame {
         range: StepRange { axis, start: index << level, end: (index + 1) << level },
         data: frame_data,
@@ -153,7 +153,7 @@ fn symbol() -> impl Strategy<Value = Symbol> {
     ]
 }
 
-pub fn record() -> impl Strategy<Value = Record> {
+pub(crate) fn record() -> impl Strategy<Value = Record> {
     let frames = vec(prop_oneof![frame(Axis::Tick), frame(Axis::Step)], 0..3);
     let batch = (0..4_u32, vec(symbol(), 0..5), frames, any::<bool>()).prop_map(
         |(rank, new_symbols, frames, last)| Record::Batch(Batch { rank, new_symbols, frames, last }),
