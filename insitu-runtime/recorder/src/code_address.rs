@@ -8,8 +8,7 @@ use std::path::PathBuf;
 
 use rankscope_log::OrLog;
 use rankscope_model::call_site::CodeAddress;
-
-use crate::procfs;
+use rankscope_os::memory_map;
 
 /// Returns the module that holds `address` and the offset in it, or the default value if no module does.
 ///
@@ -47,6 +46,6 @@ pub fn locate(address: usize) -> CodeAddress {
 /// Returns the file that is mapped at `address`. The dynamic loader keeps a relative path as it was given, and the
 /// program may have changed its working directory since.
 fn mapped_file(address: usize) -> Option<PathBuf> {
-    let mappings = procfs::mappings().or_log("read /proc/self/maps")?;
+    let mappings = memory_map::mappings().or_log("read /proc/self/maps")?;
     mappings.into_iter().find(|mapping| mapping.addresses.contains(&address))?.path.map(PathBuf::from)
 }

@@ -16,7 +16,7 @@ use object::{
 };
 use rankscope_log::OrLog;
 use rankscope_model::call_site::SourceLocation;
-use rankscope_recorder::procfs;
+use rankscope_os::memory_map;
 
 use super::demangle::demangle;
 
@@ -44,7 +44,11 @@ impl Module {
         // A program that was rebuilt while it runs would give wrong names.
         let canonical = fs::canonicalize(path).or_log(format_args!("find the module “{path}”"))?;
         let replaced = Some(format!("{} (deleted)", canonical.display()));
-        if procfs::mappings().or_log("read /proc/self/maps")?.iter().any(|mapping| mapping.path == replaced) {
+        if memory_map::mappings()
+            .or_log("read /proc/self/maps")?
+            .iter()
+            .any(|mapping| mapping.path == replaced)
+        {
             return None;
         }
         // SAFETY: the process is running from this file, so changing it would already be undefined. The `'static`

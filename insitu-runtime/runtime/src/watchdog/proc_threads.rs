@@ -8,6 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use libc::pid_t;
+use rankscope_os::memory_map;
 use rankscope_recorder::procfs;
 
 /// What the kernel reports about one thread.
@@ -67,8 +68,8 @@ pub(crate) fn untimed_futex(id: pid_t) -> Option<u64> {
 
 /// Whether none of these addresses is in memory that another process may share. It is false if that is unknown.
 pub(crate) fn are_private(addresses: &[u64]) -> bool {
-    let shares_one = |mapping: &procfs::Mapping| {
+    let shares_one = |mapping: &memory_map::Mapping| {
         mapping.is_shared && addresses.iter().any(|&address| mapping.addresses.contains(&(address as usize)))
     };
-    addresses.is_empty() || procfs::mappings().is_ok_and(|mappings| !mappings.iter().any(shares_one))
+    addresses.is_empty() || memory_map::mappings().is_ok_and(|mappings| !mappings.iter().any(shares_one))
 }
