@@ -34,6 +34,8 @@ for other in "$target"/{openmpi,mpich}-*; do
     if [ ! -d "$build" ] && [ -d "$other/$folder" ]; then
         rm -rf "$target/copy" && mkdir "$target/copy"
         cp -a "$other/$folder" "$target/copy"
+        # Cargo cleans only a folder that is tagged as a cache.
+        echo 'Signature: 8a477f597d28d172789f06886806bc55' >"$target/copy/CACHEDIR.TAG"
         "$CARGO" clean --quiet --profile "$PROFILE" --target-dir "$target/copy" --package mpi-sys --package mpi \
             --package rankscope-pmpi
         mv "$target/copy" "$build"

@@ -25,7 +25,7 @@ const EGUI: &str = "egui";
 /// A pool of threads inside a rank would compete with the application for its cores.
 const POOL: &str = "rayon";
 const IO: &str = "std::fs std::net::TcpListener std::net::TcpStream std::net::UdpSocket std::process \
-                  std::env std::io::stdin std::io::stdout std::io::stderr println eprintln";
+                  std::env std::io::stdin std::io::stdout std::io::stderr print println eprint eprintln dbg";
 const THREADS: &str = "std::thread";
 
 /// For the crates that every process may load, rank or not.
