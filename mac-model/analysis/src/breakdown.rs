@@ -1,7 +1,8 @@
 //! Splits each rank's time into categories: each task (a timed region of the application), each MPI function,
 //! and other compute.
 //!
-//! Times are in nanoseconds on the slice's basis, which is per step, per second or in total.
+//! A slice is a range of steps, with each rank's measurements summed over it. Times are in nanoseconds on the
+//! slice's basis, which is per step, per second or in total.
 
 use std::collections::BTreeMap;
 
@@ -54,8 +55,9 @@ impl Breakdown {
         Self { means, longest: rows.iter().fold(0.0, |most, row| row.1.max(most)), ranks, rows }
     }
 
-    /// Subtracts `base`, which must use the same symbol table. In the result, the categories that changed
-    /// most on any rank come first, and `longest` is that greatest change.
+    /// Subtracts `base`, the breakdown of the run to compare with, which must use the same symbol table. In
+    /// the result, the categories that changed most on any rank come first, and `longest` is that greatest
+    /// change.
     pub fn minus(&self, base: &Self) -> Self {
         let signed = |all: &Self, rank, sign: f32| -> Vec<(TimeCategory, f32)> {
             all.of_rank(rank).iter().map(|&(index, ns)| (all.means[index as usize].0, sign * ns)).collect()

@@ -1,4 +1,6 @@
 //! Subtracts a base run from another run with the same ranks, by rank and by patch, for the difference view.
+//!
+//! The base is the run to compare with. A patch is a box of the application's mesh that one rank owns.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

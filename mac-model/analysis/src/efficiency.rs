@@ -1,7 +1,7 @@
 //! The parallel efficiencies of the POP method (Performance Optimisation and Productivity).
 //!
 //! Useful time is time outside MPI. A rank that a restart added or removed counts for the share of the time
-//! in which it ran.
+//! in which it ran. A slice is a range of steps, with each rank's measurements summed over it.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use serde::Serialize;
 /// The efficiencies of a range of steps, each from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Efficiency {
-    /// The mean useful time over the greatest. Over many steps, it is an upper bound on that of the single
-    /// steps.
+    /// The mean useful time over the greatest. Over many steps, it is an upper bound on the load balance of
+    /// the single steps.
     pub load_balance: f64,
     /// The greatest useful time over the elapsed time.
     pub communication: f64,
@@ -40,7 +40,7 @@ impl Efficiency {
 /// The load balance, split into two factors: between nodes and within them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct NodeBalance {
-    /// The mean useful time of all ranks over that of the busiest node's ranks.
+    /// The mean useful time of all ranks divided by the mean useful time on the busiest node.
     pub between_nodes: f64,
     /// The busiest node's mean useful time over the greatest of any rank.
     pub within_nodes: f64,

@@ -1,7 +1,9 @@
 //! A view of the traffic between pairs of ranks, which copies none of it. Patterns and placement read it.
 //!
 //! The recorded ranks may have gaps, so they are numbered from 0 in ascending order, and such a number is a
-//! *vertex*. A *flow* is what one rank sent to one other from one call site and task.
+//! *vertex*. A *flow* is what one rank sent to one other from one call site and task. A task is a named,
+//! timed region of the application. A slice is a range of steps, with each rank's measurements summed over
+//! it.
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;

@@ -1,7 +1,8 @@
 //! The communication matrix as a plain table of rank pairs, for exports.
 //!
 //! A collective is spread over all its pairs here, so the table can have ranks × ranks entries. The dashboard
-//! uses [`crate::traffic`] instead, which stays sparse.
+//! uses [`crate::traffic`] instead, which stays sparse. A slice is a range of steps, with each rank's
+//! measurements summed over it.
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,8 @@
 //! Reads what rankscope itself has cost, and which tasks it stopped timing to keep within its overhead
 //! budget.
 //!
-//! The recorder stores both as built-in counters in each rank's data.
+//! The recorder stores both as built-in counters in each rank's data. A task is a named, timed region of the
+//! application. A slice is a range of steps, with each rank's measurements summed over it.
 
 use std::collections::BTreeMap;
 

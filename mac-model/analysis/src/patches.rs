@@ -3,7 +3,8 @@
 //!
 //! Time that was measured in tasks on a patch belongs to that patch. The rest of a rank's time is shared out
 //! among its patches by cell count, and is marked as an estimate. A patch that moved or changed its box
-//! during the analysed steps keeps the time that it had before.
+//! during the analysed steps keeps the time that it had before. A task is a named, timed region of the
+//! application. A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::frame::FrameData;

@@ -72,15 +72,15 @@ pub struct Switch {
     pub slots: Range<u32>,
     /// The number of hosts below it, at any depth, that are part of the job.
     pub used: usize,
-    /// The number of hosts below it that are not.
+    /// The number of hosts below it that are not part of the job.
     pub idle: usize,
 }
 
 /// The tree of switches and hosts, with the ranks on them.
 #[derive(Debug, Default)]
 pub struct RankMap {
-    /// The revision of the run's placement data that this map was built from. A newer one calls for a new
-    /// map.
+    /// The revision of the run's placement data that this map was built from. The map must be rebuilt when
+    /// the run's revision differs.
     pub revision: u64,
     /// Each slot's rank.
     pub locations: Vec<RankLocation>,
@@ -209,6 +209,7 @@ impl RankMap {
 
     /// Returns whether the switch of any of the job's hosts is known.
     pub fn has_switches(&self) -> bool {
+        // Switch 0 is the unnamed root. `used` counts the job's hosts below a switch.
         self.switches[0].switches.iter().any(|&switch| self.switches[switch as usize].used > 0)
     }
 

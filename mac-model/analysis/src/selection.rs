@@ -29,7 +29,7 @@ impl Selection {
             let mut choose = |slot: u32| (chosen[slot as usize], found) = (true, true);
             // A number that is no rank may be part of a name.
             match rank_range(word).filter(|&(first, last)| first != last || rank_map.slot(first).is_some()) {
-                // { => The range is longer than the job, so testing each rank is quicker.
+                // A range that is longer than the job goes to the next arm, which tests each rank instead.
                 Some((first, last)) if last.saturating_sub(first) < rank_map.all().end => {
                     (first..=last).filter_map(|rank| rank_map.slot(rank)).for_each(&mut choose);
                 }

@@ -1,7 +1,8 @@
 //! The data of the strip chart: the run from start to end, as stacked bars of compute and MPI time.
 //!
 //! It is read from the run's overview, whose bins each summarise all ranks over a range of positions. A
-//! position is a step's index, or a tick of the clock in a run without steps.
+//! position is a step's index, or a tick of the clock in a run without steps. A task is a named, timed region
+//! of the application.
 
 use std::ops::Range;
 

@@ -27,7 +27,7 @@ pub struct Thread {
     pub cpus: Vec<(u32, u64)>,
 }
 
-/// Returns a task's name without those of the tasks around it.
+/// Returns a task's name without the names of the tasks around it.
 pub(crate) fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
     if let Symbol::Task { name, .. } = symbols.get(task) { name } else { "" }
 }

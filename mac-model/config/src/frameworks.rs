@@ -1,5 +1,7 @@
 //! The values of the options `frameworks` and `counters`: the libraries whose regions rankscope records as tasks,
 //! and the perf counters that it reads.
+//!
+//! A task is a named, timed region of the application.
 
 use std::ffi::OsStr;
 

@@ -1,9 +1,9 @@
 //! Has every rank of a suspected deadlock confirm its state before the deadlock is reported.
 //!
 //! Ranks write their wait states to the shared stall file at different times, and a rank that is stopped, or cut
-//! off from the file system, cannot withdraw its own. So rank 0 reads the states and then writes a new round number
-//! to the file. Each rank that is still in the same call copies the number to its entry. All ranks that do so were
-//! in their calls at the moment when the number was written.
+//! off from the file system, cannot erase its outdated state. So rank 0 reads the states and then writes a new
+//! round number to the file. Each rank that is still in the same call copies the number to its entry. All ranks
+//! that do so were in their calls at the moment when the number was written.
 
 use std::time::{Duration, Instant};
 

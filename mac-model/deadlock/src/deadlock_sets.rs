@@ -1,7 +1,8 @@
 //! Graph algorithms on the wait-for graph: finds the nodes that can never continue, and among them the sets that
 //! wait only for one another.
 //!
-//! A node `needs` every node that could let it continue, and `blames` those of them that most likely hold it up.
+//! A node of the graph is a rank or a group of ranks, not a host. It has two lists of edges: `needs` leads to every
+//! node that could let it continue, and `blames` to the subset that most likely holds it up.
 
 use crate::graph::WaitNode;
 

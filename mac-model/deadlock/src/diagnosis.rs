@@ -1,5 +1,8 @@
 //! Turns the wait states of the stalled ranks into the [`Stall`] that is recorded: who waits for whom, and who is
 //! deadlocked.
+//!
+//! A node here is a vertex of the wait-for graph: a rank, or a group of ranks. A node blames the nodes that most
+//! likely hold it up.
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,8 @@
 //! The wait-for graph of a stalled job, built from the wait state of each stalled rank.
 //!
-//! Each rank is a node. A collective, or a receive from any source, is a group node between the ranks that wait in
-//! it and the ranks that it waits for. That keeps the number of edges linear in the number of members.
+//! A node here is a vertex of the graph, not a host. Each rank is a node. A collective, or a receive from any
+//! source, is a group node between the ranks that wait in it and the ranks that it waits for. That keeps the number
+//! of edges linear in the number of members.
 
 use std::collections::hash_map::Entry;
 

@@ -46,7 +46,8 @@ pub(crate) struct Prover<'a> {
     lacks_counts: bool,
     /// Whether some rank is not stalled, so that nothing is known about it.
     lacks_ranks: bool,
-    /// Whether every stalled rank is in the steer hook.
+    /// Whether every stalled rank is in the steer hook, the call in which the application accepts steering
+    /// commands.
     all_steer: bool,
     absences: FxHashMap<&'a CollectiveId, Absences>,
     /// How many members were looked at to find the `absences`.

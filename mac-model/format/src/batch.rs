@@ -1,7 +1,8 @@
 //! Encodes a batch: the new symbols and frames of one rank, which make up most of a recording.
 //!
 //! A frame is what a rank did over a range of steps. Each of its tables is stored as a tagged section, so that a
-//! reader can skip a table that it does not know. The whole batch is then compressed with LZ4.
+//! reader can skip a table that it does not know. The whole batch is then compressed with LZ4. Symbols are the
+//! names that the tables refer to by number.
 
 use rankscope_model::frame::{Frame, FrameData, StepRange, Steps};
 use rankscope_model::limits::RECORD_BYTES;

@@ -1,7 +1,7 @@
 //! Converts between [`Record`]s and the bytes that ranks send to rank 0 and that a recording stores.
 //!
-//! A batch is the record that holds a rank's measurements. It is costly to decode, so some functions here avoid
-//! that.
+//! A batch is the record that holds a rank's measurements, as frames that each cover a range of steps, and the
+//! symbols (names) that they introduce. It is costly to decode, so some functions here avoid that.
 
 use rankscope_log::OrLog;
 use rankscope_model::frame::StepRange;

@@ -26,7 +26,8 @@ fn id(number: u64) -> Option<SymbolId> {
 
 impl IntegerRow<4> for (SymbolId, TaskTime) {
     fn to_numbers(self) -> [u64; 4] {
-        [self.0.0.into(), self.1.calls, self.1.compute_ns, self.1.mpi_ns]
+        let (SymbolId(task), TaskTime { calls, compute_ns, mpi_ns }) = self;
+        [task.into(), calls, compute_ns, mpi_ns]
     }
 
     fn from_numbers([task, calls, compute_ns, mpi_ns]: [u64; 4]) -> Option<Self> {
@@ -36,7 +37,8 @@ impl IntegerRow<4> for (SymbolId, TaskTime) {
 
 impl IntegerRow<4> for (SymbolId, CallStats) {
     fn to_numbers(self) -> [u64; 4] {
-        [self.0.0.into(), self.1.calls, self.1.bytes, self.1.time_ns]
+        let (SymbolId(function), CallStats { calls, time_ns, bytes }) = self;
+        [function.into(), calls, bytes, time_ns]
     }
 
     fn from_numbers([function, calls, bytes, time_ns]: [u64; 4]) -> Option<Self> {
@@ -63,7 +65,8 @@ impl IntegerRow<8> for (TrafficKey, TrafficStats) {
 
 impl IntegerRow<3> for (SizeClass, u64) {
     fn to_numbers(self) -> [u64; 3] {
-        [self.0.function.0.into(), self.0.bits.into(), self.1]
+        let (SizeClass { function: SymbolId(function), bits }, count) = self;
+        [function.into(), bits.into(), count]
     }
 
     fn from_numbers([function, bits, count]: [u64; 3]) -> Option<Self> {
@@ -73,7 +76,8 @@ impl IntegerRow<3> for (SizeClass, u64) {
 
 impl IntegerRow<2> for (SymbolId, u64) {
     fn to_numbers(self) -> [u64; 2] {
-        [self.0.0.into(), self.1]
+        let (SymbolId(counter), count) = self;
+        [counter.into(), count]
     }
 
     fn from_numbers([counter, count]: [u64; 2]) -> Option<Self> {
@@ -94,7 +98,8 @@ impl IntegerRow<5> for ((u32, SymbolId), TaskTime) {
 
 impl IntegerRow<3> for ((u32, u32), u64) {
     fn to_numbers(self) -> [u64; 3] {
-        [self.0.0.into(), self.0.1.into(), self.1]
+        let ((thread, cpu), ns) = self;
+        [thread.into(), cpu.into(), ns]
     }
 
     fn from_numbers([thread, cpu, ns]: [u64; 3]) -> Option<Self> {

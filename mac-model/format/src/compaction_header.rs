@@ -80,8 +80,8 @@ impl ResumeOffset {
         self.offset += record.len() as u64;
     }
 
-    /// Returns the offset for [`crate::SegmentReader::resume_at`]. Inside a summary it is 0, because a part of one
-    /// is useless.
+    /// Returns the offset for [`crate::SegmentReader::resume_at`]. Inside a summary it is 0, because reading cannot
+    /// resume in the middle of a summary.
     pub fn record_bytes(&self) -> u64 {
         self.compaction.to_appended(self.offset).unwrap_or(0)
     }

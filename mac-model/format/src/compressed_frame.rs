@@ -13,13 +13,13 @@ use crate::batch;
 /// A [`Frame`] as compressed bytes, with the fields that are needed to search for it.
 #[derive(Clone, Debug)]
 pub struct CompressedFrame {
-    /// The steps or ticks that the frame covers.
+    /// The steps or 10 ms ticks that the frame covers.
     pub range: StepRange,
     /// The first and last step number as users see them.
     pub step_numbers: Option<(i64, i64)>,
     /// The start and the end, in nanoseconds since the recording began.
     pub span_ns: (u64, u64),
-    /// This field of the frame is kept apart, because the encoding does not store it.
+    /// The first and last launch (start of the job) that the data comes from. The encoding does not store them.
     launches: Bounds<u32>,
     bytes: Box<[u8]>,
 }

@@ -30,7 +30,7 @@ pub fn warn_if_full(path: &Path, error: &io::Error) -> bool {
     // Only an empty pipe shows that the warning was printed. In any other case a repeat is better than none.
     if is_full && token().is_none_or(|mut token| !matches!(token.read(&mut [0]), Ok(0))) {
         log(format_args!(
-            "warning: {}: {error}; the recording and the snapshots end where they find no room, the run goes on",
+            "warning: {}: {error}; the recording and the snapshots stop when there is no room, but the run goes on",
             path.display()
         ));
     }

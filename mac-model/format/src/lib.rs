@@ -1,8 +1,10 @@
 //! The files in a run's folder: the recording, the control file and the stall file.
 //!
-//! Each launch of a job writes one [`Segment`]: a header followed by checksummed records. Rank 0 appends to it
-//! with [`encode`] and keeps it small with a [`Compactor`], while viewers follow it with a [`SegmentReader`].
-//! `docs/format.md` gives the byte layout.
+//! Each launch of a job writes one [`Segment`]: a header followed by checksummed records. Rank 0 appends to it with
+//! [`encode`] and keeps it small with a [`Compactor`], while viewers follow it with a [`SegmentReader`].
+//! `docs/format.md` gives the byte layout. Through the [`control`] file, viewers send steering commands to rank 0.
+//! Through the [`stall_file`], blocked ranks tell rank 0 what they wait for. [`ResumeOffset`] lets a remote viewer
+//! continue after a reconnect, and [`TrackedSegment`] finds a segment whose folder was renamed.
 
 #![forbid(unsafe_code)]
 

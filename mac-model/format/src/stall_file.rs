@@ -5,7 +5,8 @@
 //! asks the ranks of a suspected deadlock to confirm that they are still in the same calls.
 //!
 //! The file is opened again for each use, which is when a network file system passes changes on. Any use can block
-//! or raise `SIGXFSZ`, so an application's thread may only call [`StallFile::new`].
+//! or raise `SIGXFSZ`, so an application's thread may only call [`StallFile::new`]. A segment is the file that one
+//! launch (one start of the job) records to.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -169,7 +170,7 @@ impl StallEntry {
         })
     }
 
-    /// Keeps the end of each `outer/inner` task name.
+    /// Keeps the end of the `outer/inner` name of each thread's open task (a timed region of the application).
     fn shorten_task_names(&mut self) {
         for thread in &mut self.wait_state.threads {
             let start = thread.task.ceil_char_boundary(thread.task.len().saturating_sub(TASK_BYTES));
@@ -188,7 +189,8 @@ impl StallEntry {
         (state.message_counts, state.omits_peers) = (counts, true);
     }
 
-    /// Keeps a few threads, those that can continue first, and reports the waiting ones as merely busy.
+    /// Keeps at most [`MAX_THREADS`] threads, preferring those that can continue. Each waiting thread loses its
+    /// list of operations and is reported as busy.
     fn drop_waits(&mut self) {
         let threads = &mut self.wait_state.threads;
         threads.sort_by_key(|thread| thread.state);

@@ -27,7 +27,7 @@ impl TrackedSegment {
         &self.original
     }
 
-    /// Returns the segment under its present name, or `None` if it was deleted or moved to another file system.
+    /// Returns the segment under its current name, or `None` if it was deleted or moved to another file system.
     pub fn current(&self) -> Option<Segment> {
         // An error here means that the name no longer exists, which is the case being looked for.
         let is_same = |path: &PathBuf| {

@@ -18,11 +18,11 @@ pub struct Annotations {
     pub metadata: BTreeMap<String, Metadata>,
     /// The first warning for each cause.
     pub warnings: BTreeMap<String, Warning>,
-    /// The changes by steering and the restarts, oldest first.
+    /// The markers for steering changes and restarts, oldest first.
     pub markers: Vec<TimelineMarker>,
-    /// The newest steering state. It is `None` unless the run calls the steer hook.
+    /// The newest steering state. It is `None` unless the application accepts steering commands.
     pub steering: Option<SteeringState>,
-    /// The present stall. It is `None` while the run makes progress.
+    /// The current stall, in which ranks have stopped making progress. It is `None` while the run makes progress.
     pub stall: Option<Stall>,
 }
 

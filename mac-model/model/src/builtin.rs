@@ -1,4 +1,6 @@
 //! The counters and tasks that rankscope records by itself, and that the analysis looks up by name.
+//!
+//! A task is a named, timed region of the application. A counter is an integer that adds up over time.
 
 use crate::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 
@@ -16,7 +18,8 @@ pub fn renderer_cpu_counter() -> Symbol {
     counter("rankscope's renderer CPU time".into(), "ns", Domain::Machine)
 }
 
-/// The CPU time of the threads that write, coarsen and symbolise the recording, on the same rank.
+/// The CPU time of the threads that write, coarsen and symbolise the recording. Only the rank that writes the
+/// recording has this counter.
 pub fn writer_cpu_counter() -> Symbol {
     counter("rankscope's writer CPU time".into(), "ns", Domain::Machine)
 }

@@ -1,8 +1,9 @@
 //! Frames: what one rank did over a range of steps or ticks.
 //!
 //! A step ends at each call of the application's step hook. Until a rank first calls that hook, its frames are
-//! indexed by ticks of 10 ms instead. Frames add up, so any layer can merge neighbours to save space, which loses
-//! resolution but no total. A frame's weight estimates its size, in units of one small table row.
+//! indexed by ticks of 10 ms instead. Frames add up, so the recorder, the writer and a reader can each merge
+//! adjacent frames to save space, which loses resolution but no total. A frame's weight estimates its size, in
+//! units of one small table row.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -80,7 +81,7 @@ pub struct Steps {
     pub numbers: Bounds<i64>,
     /// The slowest step.
     pub worst: Max<Option<WorstStep>>,
-    /// The latest simulated time that the application gave.
+    /// The latest simulated time that the application gave. Samples are ordered by time, so `Max` keeps the newest.
     pub physical_time: Max<Option<Sample>>,
 }
 merge_fields!(Steps: count, numbers, worst, physical_time);
@@ -88,7 +89,7 @@ merge_fields!(Steps: count, numbers, worst, physical_time);
 /// Everything that was measured on a rank over some time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FrameData {
-    /// The start and the end, in nanoseconds since the recording began.
+    /// The pair `(start, end)`, in nanoseconds since the recording began.
     pub span_ns: Bounds<u64>,
     /// The part of the span during which the rank was recording.
     pub elapsed_ns: u64,
@@ -117,7 +118,8 @@ pub struct FrameData {
     pub thread_tasks: Table<(u32, SymbolId), TaskTime>,
     /// The time in `thread_tasks`, by thread and by the CPU on which the thread was last seen.
     pub thread_cpus: Table<(u32, u32), u64>,
-    /// The first and last launch that the data comes from, if a reader has joined restarts. It is not stored.
+    /// The first and last launch that the data comes from, if a reader has joined the launches (starts) of a
+    /// restarted job into one run. It is not stored.
     pub launches: Bounds<u32>,
 }
 merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
@@ -172,7 +174,7 @@ impl FrameData {
         self.patches.shrink_to_fit();
     }
 
-    /// Replaces every symbol ID by `new_id` of it, to move the data into another table of symbols.
+    /// Replaces every symbol ID `id` by `new_id(id)`, to move the data into another table of symbols.
     pub fn renumber(&mut self, new_id: impl Fn(SymbolId) -> SymbolId) {
         fn renumber_keys<V: Merge>(table: &mut Table<SymbolId, V>, new_id: &impl Fn(SymbolId) -> SymbolId) {
             table.rewrite(|id, value| (new_id(id), value));

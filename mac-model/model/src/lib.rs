@@ -6,6 +6,10 @@
 //! travel and are stored as [records](record). The recorder produces these types, and the analysis and the
 //! dashboard read them.
 //!
+//! A [task](application) is a named, timed region of the application, and a patch is a box of its mesh. The module
+//! [`stall`] describes ranks that make no progress, [`steering`] the commands that pause or change a running job,
+//! and [`secrets`] the masking of passwords.
+//!
 //! This crate does no I/O and starts no threads. It serves the other rankscope crates; simulations use
 //! `rankscope-hooks`.
 

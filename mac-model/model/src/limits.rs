@@ -1,7 +1,8 @@
 //! The documented limits on what rankscope records and reads.
 //!
 //! When a measurement exceeds a limit, its totals are kept and its detail is merged into an entry called "other".
-//! An input file that exceeds a limit is refused.
+//! An input file that exceeds a limit is refused. A task is a named, timed region of the application. A patch is a
+//! box of the application's mesh that one rank owns.
 
 /// The most bytes in a name or a unit.
 pub const NAME_BYTES: usize = 1024;

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A set of hardware threads, by the operating system's numbers, in ascending order.
+/// A set of hardware threads. The field lists the operating system's numbers for them, in ascending order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cpus(pub Vec<u32>);
 

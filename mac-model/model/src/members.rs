@@ -26,25 +26,25 @@ impl Members {
     /// Returns the world ranks in communicator order.
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         // Only a damaged recording has more members than the limit on ranks. Such a list is read as empty.
-        let runs = if self.count() <= limits::RANKS.into() { &self.0[..] } else { &[] };
-        runs.iter().flat_map(|run| (0..run.count).map(|index| run.at(index)))
+        let strides = if self.count() <= limits::RANKS.into() { &self.0[..] } else { &[] };
+        strides.iter().flat_map(|stride| (0..stride.count).map(|index| stride.at(index)))
     }
 
     /// Returns the number of members.
     pub fn count(&self) -> u64 {
-        self.0.iter().map(|run| u64::from(run.count)).sum()
+        self.0.iter().map(|stride| u64::from(stride.count)).sum()
     }
 
     /// Returns the number of members other than `rank`, or with `only_later` the number that follow it.
     pub fn receiver_count(&self, rank: u32, only_later: bool) -> u64 {
         let mut before = 0;
-        for run in &self.0 {
-            let offset = i64::from(rank) - i64::from(run.first);
-            let index = offset.checked_div(run.step.into()).unwrap_or(0);
-            if (0..i64::from(run.count)).contains(&index) && run.at(index as u32) == rank {
+        for stride in &self.0 {
+            let offset = i64::from(rank) - i64::from(stride.first);
+            let index = offset.checked_div(stride.step.into()).unwrap_or(0);
+            if (0..i64::from(stride.count)).contains(&index) && stride.at(index as u32) == rank {
                 return self.count() - 1 - if only_later { before + index as u64 } else { 0 };
             }
-            before += u64::from(run.count);
+            before += u64::from(stride.count);
         }
         if only_later { 0 } else { before }
     }
@@ -52,16 +52,16 @@ impl Members {
 
 impl FromIterator<u32> for Members {
     fn from_iter<I: IntoIterator<Item = u32>>(ranks: I) -> Self {
-        let mut runs: Vec<Stride> = Vec::new();
+        let mut strides: Vec<Stride> = Vec::new();
         for rank in ranks {
-            match runs.last_mut() {
-                Some(run) if run.count == 1 => {
-                    (run.step, run.count) = (rank.wrapping_sub(run.first) as i32, 2)
+            match strides.last_mut() {
+                Some(stride) if stride.count == 1 => {
+                    (stride.step, stride.count) = (rank.wrapping_sub(stride.first) as i32, 2)
                 }
-                Some(run) if run.at(run.count) == rank => run.count += 1,
-                _ => runs.push(Stride { first: rank, step: 0, count: 1 }),
+                Some(stride) if stride.at(stride.count) == rank => stride.count += 1,
+                _ => strides.push(Stride { first: rank, step: 0, count: 1 }),
             }
         }
-        Self(runs)
+        Self(strides)
     }
 }

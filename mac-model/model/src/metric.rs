@@ -1,7 +1,7 @@
 //! The metrics that a user can colour, sort or chart by, and how each is computed from a rank's measurements.
 //!
 //! The dashboard's panes treat all metrics alike, through [`Metric`]. A task is a named region of the application's
-//! code, and a patch is a box of its domain.
+//! code, and a patch is a box of its domain. A gauge is a sampled value, and a counter is an integer that adds up.
 
 use crate::application::TaskTime;
 use crate::basis::Basis;
@@ -168,7 +168,7 @@ impl Metric {
     }
 }
 
-/// Returns the rank's own samples of a gauge or, if it has none, those of all its patches together.
+/// Returns the rank's own samples of a gauge or, if the rank has none, the samples of all its patches together.
 pub fn gauge(data: &FrameData, id: SymbolId) -> Gauge {
     let from_patches = || total(data.patches.values().filter_map(|patch| patch.gauges.get(&id)));
     data.gauges.get(&id).copied().unwrap_or_else(from_patches)

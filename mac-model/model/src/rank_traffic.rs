@@ -17,7 +17,8 @@ pub fn members(symbols: &Symbols, group: SymbolId) -> Option<&Members> {
 }
 
 /// Calls `visit` with the sender and the receiver of each pair that the row `key` of `rank` stands for. Receives
-/// are skipped because their senders record them too. A one-sided fetch is not: only its origin sees it.
+/// are skipped because their senders record them too. A one-sided fetch is visited, because only its origin rank
+/// records it.
 fn for_each_pair(symbols: &Symbols, rank: u32, key: &TrafficKey, mut visit: impl FnMut(u32, u32)) {
     let group = |id| members(symbols, id).into_iter().flat_map(Members::iter);
     match key.peer {

@@ -1,4 +1,4 @@
-//! The records that make up a recording.
+//! The records that make up a recording, which is the stored form of a run.
 //!
 //! Ranks send records to rank 0, which appends them to a file. They are the only input of the viewer and the
 //! report, both live and afterwards. A launch is one start of the program, from `MPI_Init` on.
@@ -17,8 +17,8 @@ use crate::symbols::Symbol;
 /// One item of a recording.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
-    /// Describes the launch, and always comes first. When a reader sends a second one, the run starts again from
-    /// nothing.
+    /// Describes the launch, and always comes first. If a reader delivers a second one, its consumer must discard
+    /// all earlier records.
     Launch(Launch),
     /// The hardware of one node.
     Node(Node),

@@ -1,7 +1,7 @@
 //! Symbols: the tasks, MPI functions, metrics, rank groups and call sites that measurements refer to by number.
 //!
 //! Each rank numbers its own symbols, without communication. A reader builds one table for the run, in which equal
-//! symbols of different ranks get the same number.
+//! symbols of different ranks get the same number. A task is a named, timed region of the application.
 
 use std::collections::HashMap;
 

@@ -37,7 +37,7 @@ pub fn total<'a, T: Merge + Default + 'a>(parts: impl IntoIterator<Item = &'a T>
     sum
 }
 
-/// A value that merges by keeping the greater one.
+/// A wrapper whose value, `.0`, merges by keeping the greater of the two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Max<T>(pub T);
 
@@ -47,7 +47,7 @@ impl<T: Ord + Copy> Merge for Max<T> {
     }
 }
 
-/// The least and the greatest value seen, or `None` if there was no value.
+/// The range of the values seen: `.0` is `Some((least, greatest))`, or `None` if there was no value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bounds<T>(pub Option<(T, T)>);
 
@@ -123,7 +123,7 @@ impl<K: Ord, V> Table<K, V> {
         self.0.is_empty()
     }
 
-    /// Replaces each row by `change` of it. Rows that end up with the same key are merged.
+    /// Replaces each row by the result of `change(key, value)`. Rows that end up with the same key are merged.
     pub fn rewrite(&mut self, mut change: impl FnMut(K, V) -> (K, V))
     where
         V: Merge,

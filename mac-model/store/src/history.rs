@@ -1,7 +1,8 @@
 //! Everything that a recording holds about one rank, kept within a memory budget.
 //!
 //! A frame is what the rank did over a range of positions. Positions are steps, or ticks of 10 ms until the rank
-//! first calls the step hook, and each of these two axes has its own timeline.
+//! first calls the step hook, and each of these two axes has its own timeline. The focus is a range of steps that
+//! the user asked for, at whose ends no frames are merged. A timeline's weight is its size in bytes.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -85,7 +86,8 @@ impl RankHistory {
         hull(first_step.map(|_| 0..1).into_iter().chain(frames.map(|frame| frame.range.positions())))
     }
 
-    /// Adds a frame, and returns what it adds to the overview of all ranks. `is_last` marks the rank's final frame.
+    /// Adds a frame, and returns its contribution to the overview, the summary of all ranks over time. `is_last`
+    /// marks the rank's final frame.
     pub(crate) fn add(
         &mut self,
         symbols: &Symbols,

@@ -1,7 +1,8 @@
-//! A summary of all ranks over time, from which the timeline of steps and its charts are drawn.
+//! The overview: a summary of all ranks over time, from which the timeline of steps and its charts are drawn.
 //!
 //! The summary is updated as each frame (what one rank did over a range of steps) arrives, so its resolution and
-//! the cost of drawing it do not depend on the number of ranks.
+//! the cost of drawing it do not depend on the number of ranks. It consists of bins, which each cover a range of
+//! steps or of 10 ms ticks. A task is a named, timed region of the application.
 
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame, StepRange, WorstStep};
@@ -40,8 +41,8 @@ pub struct OverviewBin {
     pub step_numbers: Bounds<i64>,
     /// The slowest step of any rank.
     pub worst: Max<Option<WorstStep>>,
-    /// The rank with the most compute time. When consecutive bins merge, that of the bin with the higher peak is
-    /// kept.
+    /// The rank with the most compute time. When consecutive bins merge, the rank from the bin with the higher peak
+    /// is kept.
     pub busiest_rank: u32,
     /// This and the next field are sums over the ranks.
     steps: u64,
@@ -76,8 +77,9 @@ impl OverviewBin {
         }
     }
 
-    /// Replaces the peaks by those of `whole`, or by zero until there is one. This is for a bin that holds a part
-    /// of a long step, which says nothing about the rank's time per step. Gauges keep their peaks.
+    /// Replaces the peaks by the peaks of `whole`, the bin of the complete step, or by zero until that step has
+    /// ended. This is for a bin that holds a part of a long step, which says nothing about the rank's time per
+    /// step. Gauges keep their peaks.
     pub(crate) fn with_peaks_of(mut self, whole: Option<&Self>) -> Self {
         self.metrics.iter_mut().filter(|(metric, _)| !metric.is_gauge()).for_each(|row| row.1.peak = 0.0);
         for (metric, stats) in whole.iter().flat_map(|whole| whole.metrics.iter()) {
@@ -106,12 +108,13 @@ impl OverviewBin {
         &self.tasks
     }
 
-    /// Returns the mean rank's compute time in `task`, excluding nested tasks, per step or per second.
+    /// Returns the compute time in `task` per step or per second, averaged over the ranks. Nested tasks are
+    /// excluded.
     pub fn in_task(&self, task: SymbolId) -> f64 {
         self.tasks.get(&task).map_or(0.0, |&ns| ns as f64 / self.divisor())
     }
 
-    /// Returns the mean rank's time per step. On the axis of ticks it is one second.
+    /// Returns the time per step, averaged over the ranks. On the axis of ticks it is one second.
     pub fn step_ns(&self) -> f64 {
         self.elapsed_ns as f64 / self.divisor()
     }

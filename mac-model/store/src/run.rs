@@ -1,7 +1,7 @@
 //! A run in memory, built by applying its records in order. The viewer, the images and the report all read this.
 //!
 //! Measurements arrive as frames: what one rank did over a range of steps, or of 10 ms ticks if the program has no
-//! step hook. A node is identified by its leader, the first rank on it.
+//! step hook. A node is identified by its leader, the first rank on it. A launch is one start of the job.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -24,9 +24,9 @@ use crate::overview::Overview;
 const TARGET_HISTORY_BYTES: usize = 128 << 20;
 /// The bytes of frames that all ranks together keep at most.
 const MAX_HISTORY_BYTES: usize = 240 << 20;
-/// This limit keeps the work for one picture small when the ranks are few.
+/// The bytes of frames that one rank normally keeps. This bounds the work for one picture when the ranks are few.
 const TARGET_BYTES_PER_RANK: usize = 4 << 20;
-/// A rank is no longer waited for once its data is this much older than its frame rate explains.
+/// A rank is no longer waited for once its next frame is overdue by this much.
 pub(crate) const LAG_TOLERANCE_NS: u64 = 2_000_000_000;
 
 /// Everything that is known about a run so far.
@@ -87,20 +87,14 @@ impl Run {
         self.layout_revision += u64::from(changes_layout);
         match record {
             Record::Launch(launch) => {
-                let Self {
-                    revision,
-                    layout_revision: site_revision,
-                    focus,
-                    network_override: overlay,
-                    full_resolution,
-                    ..
-                } = std::mem::take(self);
+                let Self { revision, layout_revision, focus, network_override, full_resolution, .. } =
+                    std::mem::take(self);
                 *self = Self {
                     launch,
                     revision,
-                    layout_revision: site_revision,
+                    layout_revision,
                     focus,
-                    network_override: overlay,
+                    network_override,
                     full_resolution,
                     ..Self::default()
                 };

@@ -1,8 +1,9 @@
-//! A range of steps cut out of a run, with each rank's measurements summed over it. Every pane and every analysis
-//! starts from one.
+//! A slice (not a Rust slice) is a range of steps cut out of a run, with each rank's measurements summed over it.
+//! Every pane and every analysis starts from one.
 //!
 //! A run stores frames: what one rank did over a range of positions. Positions count steps from 0, or 10 ms ticks
-//! if the program has no step hook. Step numbers are the application's own, and may differ from positions.
+//! if the program has no step hook. Step numbers are the application's own, and may differ from positions. A patch
+//! is a box of the application's mesh that one rank owns. A launch is one start of the job.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};

@@ -1,4 +1,5 @@
-//! Turns a network in which a switch may have several parents, such as a fat tree, into a forest that can be drawn.
+//! Turns a network in which a switch may have several parents, such as a fat tree, into a forest (a set of trees),
+//! by which the dashboard groups nodes.
 
 use std::collections::{BTreeMap, HashSet};
 

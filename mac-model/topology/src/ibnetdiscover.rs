@@ -114,7 +114,7 @@ fn records<'a>(text: &'a str, file: &Location) -> Result<Vec<SwitchRecord<'a>>, 
 }
 
 /// Extracts the name from a description. A managed switch has `MF0;NAME:MODEL/U1`. The chips of a chassis share
-/// that name and differ in what follows it, so theirs is kept whole.
+/// that name and differ in what follows it, so for a chip all the text after `;` is kept.
 fn switch_name(description: &str) -> &str {
     match description.split_once(';') {
         Some((_, rest)) if rest.matches('/').count() == 1 => rest.split(':').next().unwrap_or(rest),

@@ -2,6 +2,7 @@
 //! output of `ibnetdiscover`.
 //!
 //! The result is a forest of switches, by which the dashboard groups nodes. `docs/machines.md` gives the rules.
+//! [`read`] parses a file, and [`SlurmAddress`] parses the variables that Slurm sets on each node.
 
 #![forbid(unsafe_code)]
 

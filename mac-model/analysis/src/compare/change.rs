@@ -1,5 +1,7 @@
 //! Computes how a run differs from the base run in each part (the step, compute, MPI, a task or an MPI
 //! function), and finds the part that caused the difference.
+//!
+//! The base is the run that the others are compared with. A task is a named, timed region of the application.
 
 use super::entry::{EntryKind, ProfileEntry};
 use super::profile::Profile;
@@ -8,8 +10,8 @@ use super::profile::Profile;
 pub(super) const MIN_SHARE: f64 = 0.01;
 /// A part explains a change if it makes up this share of it.
 const EXPLAINING_SHARE: f64 = 0.5;
-/// The busiest rank's change is reported if it is above this multiple of the mean rank's, which then hides
-/// it.
+/// The busiest rank's change is reported instead of the mean change over the ranks if it is above this
+/// multiple of that mean.
 const MIN_PEAK_RATIO: f64 = 1.5;
 
 /// Whether a part's time changed by more than both the noise and 1% of the base's step.
@@ -27,13 +29,14 @@ pub enum Verdict {
 /// One run's differences from the base.
 #[derive(Debug)]
 pub struct Contrast {
-    /// The change in each of the comparison's parts, in their order. The first is that of the whole step.
+    /// The change in each of the comparison's parts, in their order. The first is the change of the whole
+    /// step.
     pub changes: Vec<Change>,
     /// The part that explains most of the change, if any changed.
     pub cause: Option<Cause>,
 }
 
-/// One part's time in two runs, in nanoseconds per step on the mean rank.
+/// One part's time in two runs, in nanoseconds per step averaged over the ranks.
 #[derive(Clone, Debug)]
 pub struct Change {
     /// The part.
@@ -72,8 +75,8 @@ impl Change {
 pub struct Cause {
     /// The task or function.
     pub part: ProfileEntry,
-    /// The busiest rank, if the change is on few ranks and the mean hides it. The times are then those of
-    /// each run's busiest rank.
+    /// The busiest rank, if the change is on few ranks and so hardly moves the mean. `base` and `other` are
+    /// then the times of each run's busiest rank.
     pub rank: Option<u32>,
     /// For an MPI function, the task in which most of its change lies.
     pub task: Option<String>,
@@ -87,8 +90,8 @@ impl Cause {
     /// Finds the task that changed most, or a task inside it that makes up half of that change. An MPI
     /// function is the cause only if it changed more, and no task explains half of the step's change.
     ///
-    /// `changes` starts with that of the whole step. If that is not significant, a part that got slower is
-    /// still looked for.
+    /// `changes` starts with the change of the whole step. If that change is not significant, a part that got
+    /// slower is still looked for.
     pub(super) fn find(changes: &[Change], base: &Profile, other: &Profile) -> Option<Self> {
         let whole = changes.first()?;
         let (wanted, sign) =

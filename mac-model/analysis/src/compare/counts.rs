@@ -1,5 +1,7 @@
 //! Counts the bytes, messages, calls and instructions of a run. Unlike times, these hardly depend on the
-//! machine's load, so a comparison can gate on them.
+//! machine's load, so a check in continuous integration can put a tight limit on their growth.
+//!
+//! A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::{SymbolId, Symbols};

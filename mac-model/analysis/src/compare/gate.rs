@@ -1,5 +1,5 @@
-//! The gate for continuous integration: tests whether a figure of a run has grown over the base's by more
-//! than a limit.
+//! The gate for continuous integration: tests whether a figure of a run has grown by more than a limit over
+//! the same figure of the base, the run that it is compared with.
 
 use rankscope_config::choice;
 
@@ -46,7 +46,7 @@ pub struct Gate {
     pub percent: f64,
 }
 
-/// The result of holding one run against a [`Gate`], with the figures behind it.
+/// The result of testing one run against a [`Gate`], with the figures behind it.
 #[derive(Clone, Copy, Debug)]
 pub struct Judgement<'a> {
     /// Whether the run passes.
@@ -62,7 +62,7 @@ pub struct Judgement<'a> {
 }
 
 impl Gate {
-    /// Holds `run` against the limit. Returns `None` unless both runs measured the figure.
+    /// Tests `run` against the limit. Returns `None` unless both runs measured the figure.
     pub fn judge<'a>(self, base: &Profile, run: &'a Profile) -> Option<Judgement<'a>> {
         let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(run)?);
         let noise = Change::new(&ProfileEntry::ALL, base, run).noise.filter(|_| self.figure == Figure::Time);

@@ -2,7 +2,9 @@
 //!
 //! Each run is first reduced to a [`Profile`], which holds its times in a tree of *parts* ([`ProfileEntry`]):
 //! the whole step, compute and MPI, and under those the tasks and the MPI functions. Runs are referred to by
-//! their index, and the base is run 0.
+//! their index, and the base is run 0. A task is a named, timed region of the application. A [`Contrast`]
+//! holds one run's differences from the base, and a [`Gate`] fails a run whose time or counts grew by more
+//! than a limit.
 
 mod change;
 mod counts;
@@ -112,8 +114,8 @@ impl Comparison {
     }
 
     /// Picks up to `max_count` of a run's changes to show, and returns them in the order of [`Self::parts`].
-    /// The cause is picked first, then the greatest changes beyond the noise, then the costliest parts. Each
-    /// brings its ancestors along.
+    /// The cause is picked first, then the greatest changes beyond the noise, then the costliest parts. The
+    /// parts that contain a picked part are included too.
     pub fn main_changes(&self, run: usize, max_count: usize) -> Vec<&Change> {
         let Contrast { changes, cause } = &self.contrasts[run];
         let present = || changes.iter().filter(|change| change.base + change.other > 0.0);
@@ -136,7 +138,7 @@ impl Comparison {
     }
 }
 
-/// Refuses two runs whose times are of different things.
+/// Refuses two runs if only one has steps, or if they are different programs whose tasks share no name.
 fn check(base: &Profile, other: &Profile) -> Result<(), IncomparableRuns> {
     let names = |a: &Profile, b: &Profile| (a.name.clone(), b.name.clone());
     if base.steps.is_some() != other.steps.is_some() {

@@ -2,7 +2,8 @@
 //!
 //! Times are kept for each *part*: the whole step, compute, MPI, each task and each MPI function. Their
 //! course over the steps comes from the run's overview, whose bins each summarise all ranks over one or more
-//! steps.
+//! steps. A slice is a range of steps, with each rank's measurements summed over it. A task is a named, timed
+//! region of the application.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -13,7 +13,7 @@ const MAX_BATCHES: usize = 16;
 /// Fewer batches than this give no usable measure of noise.
 const MIN_BATCHES: usize = 4;
 
-/// Nanoseconds per step, in bins that each cover an equal share of a run's steps.
+/// A list (`.0`) of nanoseconds per step, in bins that each cover an equal share of a run's steps.
 #[derive(Clone, Debug, Default)]
 pub struct Series(pub Vec<f64>);
 

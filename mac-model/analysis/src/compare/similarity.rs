@@ -1,7 +1,9 @@
 //! Orders runs so that similar ones are adjacent, and groups those that differ by little more than noise.
 //!
 //! The distance between two runs is the sum of the differences in their parts' times (tasks, MPI functions
-//! and so on), as a share of a step. The order comes from agglomerative clustering with average linkage.
+//! and so on), as a share of a step. The order comes from agglomerative clustering with average linkage. The
+//! base is the run that the others are compared with. A line is a cluster of runs, kept in order. A task is a
+//! named, timed region of the application.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,6 +1,9 @@
 //! The input of the detectors: a slice (a range of steps, summed for each rank), with the analyses that
 //! several of them need. The report and the dashboard read the same context, so that nothing is computed
 //! twice.
+//!
+//! A detector looks for one kind of performance problem, and reports it as a finding. A task is a named,
+//! timed region of the application.
 
 use std::cell::OnceCell;
 
@@ -74,13 +77,14 @@ impl<'a> AnalysisContext<'a> {
         lost_ns >= MIN_LOSS_NS.max(MIN_LOSS_SHARE * self.elapsed_ns)
     }
 
-    /// Returns the overview bins that overlap the slice. A bin summarises all ranks over a few steps.
+    /// Returns the bins of the run's overview that overlap the slice. Each bin summarises all ranks over one
+    /// or more steps.
     pub(super) fn bins(&self) -> &'a [OverviewBin] {
         let positions = self.slice.range.map_or(0..u64::MAX, |range| range.positions());
         self.run.overview.bins(self.run.axis()).overlapping(&positions)
     }
 
-    /// Returns those of [`Self::bins`] in which a step ended. A run without steps has none.
+    /// Returns the bins of [`Self::bins`] in which a step ended. A run without steps has none.
     pub(super) fn step_bins(&self) -> impl Iterator<Item = &'a OverviewBin> + Clone + use<'a> {
         self.bins().iter().filter(|bin| bin.range.axis == Axis::Step && bin.step_numbers.0.is_some())
     }
@@ -114,7 +118,7 @@ impl<'a> AnalysisContext<'a> {
         move |data| (data.compute_ns() as f64 - cpu_wait_ns(data)).max(0.0)
     }
 
-    /// Returns what the scheduler gave a rank, or `None` if its CPU time was not recorded.
+    /// Returns a rank's CPU time, CPU wait and context switches, or `None` if its CPU time was not recorded.
     pub(super) fn cpu_use(&self, rank: u32) -> Option<CpuUse<'a>> {
         let (data, cpus) = (self.slice.ranks.get(&rank)?, &self.run.ranks.get(&rank)?.placement.cpus);
         let [cpu_ns, cpu_wait_ns, switches] =

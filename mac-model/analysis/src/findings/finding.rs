@@ -1,7 +1,8 @@
 //! What a detector returns: the kind of problem, the figures that show it, and where it lies.
 //!
 //! Times are totals over the analysed steps. Tasks (the application's timed regions) and call sites are ids
-//! in the run's symbol table. The crate's `text` module turns these figures into sentences.
+//! in the run's symbol table. The crate's `text` module turns these figures into sentences. A patch is a box
+//! of the application's mesh that one rank owns.
 
 use std::ops::Range;
 
@@ -167,14 +168,14 @@ pub enum Problem<'a> {
         imbalance: Imbalance<'a>,
         /// What moving patches between ranks would gain, if it would help.
         rebalancing: Option<Estimate>,
-        /// The MPI function in which the mean rank's time exceeds the worst rank's the most.
+        /// The MPI function whose mean time over the ranks exceeds the worst rank's time by the most.
         awaited_in: Option<TimeCategory>,
     },
     /// Each step is uneven, but the busiest rank changes, so the totals look even.
     MovingImbalance {
         /// The busiest rank's compute time above the mean, summed step by step.
         excess_ns: f64,
-        /// The mean rank's compute time.
+        /// The mean compute time over the ranks.
         mean_ns: f64,
         /// The load balance that the totals show.
         total_load_balance: f64,
@@ -213,7 +214,7 @@ pub enum Problem<'a> {
     Serialisation {
         /// The rank that computes most.
         busiest: u32,
-        /// The waiting that goes back to the worst rank.
+        /// The waiting that the worst rank causes, directly or through other ranks.
         waiting: Option<CausedWaiting>,
     },
     /// Even the busiest rank waits, and all ranks wait about equally at the finding's call site.
@@ -236,14 +237,14 @@ pub enum Problem<'a> {
         gain: Gain,
         /// False if the prediction was extrapolated from a few nodes.
         is_exact: bool,
-        /// The mean rank's time on messages between nodes.
+        /// The time on messages between nodes, averaged over the ranks.
         off_node_ns: f64,
     },
     /// Sends and receives do the work of a collective.
     HandWritten {
         /// The costliest such collective of its shape.
         worst: &'a HandWritten,
-        /// The sending call sites of the others of that shape.
+        /// The sending call sites of the other collectives of that shape.
         other_sites: Vec<SymbolId>,
     },
 }
@@ -251,7 +252,7 @@ pub enum Problem<'a> {
 /// The state of the ranks in a deadlock or a stall.
 #[derive(Debug)]
 pub struct StallDetails<'a> {
-    /// The watchdog's report.
+    /// Rank 0's diagnosis of the ranks that make no progress.
     pub stall: &'a Stall,
     /// The ranks, grouped by what they are doing. The groups that cause the stall come first.
     pub groups: Vec<StallGroup>,
@@ -266,7 +267,7 @@ pub struct StallDetails<'a> {
 pub struct Imbalance<'a> {
     /// The busiest rank's compute time.
     pub max_ns: f64,
-    /// The mean rank's compute time.
+    /// The mean compute time over the ranks.
     pub mean_ns: f64,
     /// The load balance between and within nodes, if there are several nodes.
     pub nodes: Option<NodeBalance>,
@@ -274,11 +275,11 @@ pub struct Imbalance<'a> {
     pub cells: Option<CellLoad>,
     /// The busiest rank's CPU use.
     pub cpu: Option<CpuUse<'a>>,
-    /// The waiting that goes back to the overloaded ranks.
+    /// The waiting that the overloaded ranks cause, directly or through other ranks.
     pub waiting: Option<CausedWaiting>,
 }
 
-/// One rank's mesh cells, relative to the mean rank's.
+/// One rank's mesh cells, relative to the mean over the ranks.
 #[derive(Clone, Copy, Debug)]
 pub struct CellLoad {
     /// Its number of cells over the mean.
@@ -287,7 +288,7 @@ pub struct CellLoad {
     pub cost_ratio: f64,
 }
 
-/// What the kernel's scheduler gave one rank.
+/// The kernel's scheduling statistics for one rank.
 #[derive(Debug)]
 pub struct CpuUse<'a> {
     /// The rank.
@@ -304,7 +305,7 @@ pub struct CpuUse<'a> {
     pub switches: f64,
 }
 
-/// How much of all ranks' waiting goes back to the ranks of a finding.
+/// How much of all ranks' waiting the ranks of a finding cause, directly or through other ranks.
 #[derive(Debug)]
 pub struct CausedWaiting {
     /// The waiting of all ranks together.
@@ -337,6 +338,6 @@ pub struct ThreadSpread {
     pub busiest: u32,
     /// That thread's work.
     pub max_ns: f64,
-    /// The mean thread's work.
+    /// The mean work over those threads.
     pub mean_ns: f64,
 }

@@ -1,8 +1,8 @@
 //! Reports sends and receives that do the work of one collective.
 //!
 //! The `patterns` module finds them; this file picks the costliest of each shape (broadcast, gather or
-//! all-to-all) and bounds its cost. The finding appears however small that is, because the cost grows with
-//! the rank count.
+//! all-to-all) and bounds its cost. The finding appears however small that cost is, because the cost grows
+//! with the rank count.
 
 use rankscope_config::view::Measure;
 use rankscope_model::metric::Metric;

@@ -1,7 +1,9 @@
 //! Detects ranks that compute for longer than the others.
 //!
 //! They either have more work (`load-imbalance`), or do the same work more slowly (`slow-core`). Time in
-//! which a rank waited for a CPU does not count as work, since CPU contention has findings of its own.
+//! which a rank waited for a CPU does not count as work, since CPU contention has findings of its own. A task
+//! is a named, timed region of the application. A patch is a box of the application's mesh that one rank
+//! owns. A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
@@ -20,7 +22,8 @@ const MIN_SAVING: f64 = 0.10;
 const MIN_SAVING_IF_POORLY_BALANCED: f64 = 0.02;
 /// A rank is named if its work is above this multiple of the mean, or above halfway to the busiest rank's.
 const OVERLOAD_RATIO: f64 = 1.1;
-/// With more patches than this, estimating a rebalancing would slow every picture. The report still has one.
+/// With more patches than this, estimating a rebalancing would slow every picture. The report still includes
+/// a rebalancing plan.
 const MAX_PATCHES: usize = 50_000;
 /// Cell counts, call counts and slowdowns that differ by less than this factor count as equal.
 const EQUAL_WITHIN: f64 = 1.15;
@@ -88,7 +91,8 @@ fn cell_load(&AnalysisContext { slice, .. }: &AnalysisContext<'_>, rank: u32) ->
 /// Tells a slow core, which slows all tasks, from costly cells, which slow only some.
 ///
 /// A task is large if it takes a tenth of the time in tasks. Returns the number of large tasks if there are
-/// several, `rank` is slower in all by the same factor, and it calls none more often than the mean rank.
+/// several, `rank` is slower in all by the same factor, and it calls none more often than the ranks do on
+/// average.
 fn evenly_slower_tasks(context: &AnalysisContext<'_>, rank: u32) -> Option<usize> {
     let task_times =
         context.times_beside_mean(rank).filter_map(|(category, mean_ns, own_ns)| match category {
@@ -110,7 +114,7 @@ fn evenly_slower_tasks(context: &AnalysisContext<'_>, rank: u32) -> Option<usize
     (tasks.len() > 1 && is_even && has_no_more_calls).then_some(tasks.len())
 }
 
-/// Returns the MPI function in which the mean rank's time exceeds this rank's the most.
+/// Returns the MPI function whose mean time over the ranks exceeds this rank's time by the most.
 fn awaited_in(context: &AnalysisContext<'_>, rank: u32) -> Option<TimeCategory> {
     let excess =
         context.times_beside_mean(rank).map(|(category, mean_ns, own_ns)| (category, mean_ns - own_ns));

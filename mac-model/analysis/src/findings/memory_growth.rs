@@ -16,7 +16,7 @@ use super::finding::{Finding, Problem};
 const PARTS: u64 = 5;
 /// A rank must grow by this many bytes. Less can come from the allocator, MPI or rankscope.
 const MIN_GROWTH_BYTES: f64 = (32 << 20) as f64;
-/// A shorter slice has too few samples of memory to show a trend.
+/// A shorter range of steps has too few samples of memory to show a trend.
 const MIN_ELAPSED_NS: f64 = 500e6;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
@@ -25,6 +25,7 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     if elapsed_ns < MIN_ELAPSED_NS || !mean_rises_steadily(context, gauge) {
         return None;
     }
+    // `bounds` wraps the lowest and the highest sample, and each sample wraps an `f64`.
     let peak = |data: &FrameData| data.gauges.get(&gauge)?.bounds.0.map(|(_, highest)| highest.0);
     // With steady growth, the peak is twice as far above the start as it is above the mean.
     let growth = |data: &FrameData| Some(2.0 * (peak(data)? - data.gauges.get(&gauge)?.mean()?));

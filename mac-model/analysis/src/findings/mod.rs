@@ -2,7 +2,8 @@
 //!
 //! Each detector is a pure function in a file of its own, with its thresholds beside it. It returns a
 //! [`Finding`], which holds figures and no sentences: the crate's `text` module puts it into words. This file
-//! runs the detectors, drops the findings that are symptoms of another, and ranks the rest.
+//! runs the detectors, drops the findings that are symptoms of another, and ranks the rest. An
+//! [`AnalysisContext`] holds the slice and the analyses that several detectors share.
 
 mod context;
 mod cpu_contention;

@@ -1,8 +1,9 @@
 //! Detects steps that are each uneven while the totals are not, because the busiest rank changes.
 //!
-//! It sums the imbalance over the run's overview bins, which each summarise all ranks over one or more steps,
-//! and subtracts the imbalance that the totals show. So it needs steps, and it cannot see inside a bin, which
-//! lasts at least 10 ms, and longer in a large run.
+//! The run's overview is a series of bins, which each summarise all ranks over one or more steps. The
+//! detector sums the imbalance of the bins, and subtracts the imbalance that the totals show. So it needs
+//! steps, and it misses imbalance that evens out within one bin. A bin lasts at least 10 ms, and longer in a
+//! large run. A task is a named, timed region of the application.
 
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;

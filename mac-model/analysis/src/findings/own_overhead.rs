@@ -1,7 +1,8 @@
 //! Detects that rankscope's renderer and writer take CPU time that the ranks need.
 //!
-//! Both run on rank 0's node. If the ranks occupy every CPU there, the time that they wait for a CPU is put
-//! down to rankscope, up to the CPU time that it used.
+//! The renderer draws the dashboard, and the writer writes the recording. Both run on rank 0's node. If the
+//! ranks occupy every CPU there, the time that they wait for a CPU is put down to rankscope, up to the CPU
+//! time that it used.
 
 use rankscope_model::machine::{Placement, metrics};
 use rankscope_model::metric::Metric;
@@ -45,8 +46,8 @@ impl<'a> TakenCpuTime<'a> {
         waits.sort_by(|a, b| b.1.total_cmp(&a.1));
         let max_ns = match metrics::counter(&run.symbols, metrics::CPU_WAIT) {
             Some(_) => waits.iter().map(|wait| wait.1).sum(),
-            // This kernel does not count CPU waits. With a rank on each CPU, all our time was taken from
-            // ranks.
+            // This kernel does not count CPU waits. With a rank on each CPU, all of rankscope's CPU time was
+            // taken from ranks.
             None if on_node.len() >= allowed.len() => f64::INFINITY,
             None => 0.0,
         };

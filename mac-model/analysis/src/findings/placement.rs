@@ -1,7 +1,7 @@
 //! Detects ranks that exchange many bytes but run on different nodes.
 //!
-//! The saving is an upper bound: the mean rank's time on messages between nodes, times the share of those
-//! bytes that a better placement would keep within a node.
+//! The saving is an upper bound: the time on messages between nodes, averaged over the ranks, times the share
+//! of those bytes that a better placement would keep within a node.
 
 use std::sync::Arc;
 

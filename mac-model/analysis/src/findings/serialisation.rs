@@ -2,7 +2,7 @@
 //!
 //! If all ranks wait about equally at one call site, the finding is `synchronisation`, and names no rank.
 //! Otherwise the ranks work one after the other, and `serialisation` names the rank at which the chain of
-//! waiting starts.
+//! waiting starts. A task is a named, timed region of the application. That rank is called the root.
 
 use rankscope_config::view::Measure;
 use rankscope_model::frame::FrameData;

@@ -17,8 +17,8 @@ const MIN_RATIO: f64 = 3.0;
 const MIN_EXCESS_NS: f64 = 10e6;
 /// The usual step is the median of a bin and this many on each side, so that a slow trend is no spike.
 const BINS_EACH_SIDE: usize = 8;
-/// A spike is blamed on one rank only if the mean rank's extra compute time is below this share of that
-/// rank's.
+/// A spike is blamed on one rank only if the mean extra compute time over all ranks is below this share of
+/// that rank's extra time.
 const MAX_MEAN_SHARE: f64 = 0.75;
 
 struct Spike<'a> {
@@ -54,7 +54,7 @@ impl<'a> Spike<'a> {
         (per_step(self.bin) - per_step(self.usual)) * self.bin.range.width() as f64
     }
 
-    /// Returns the extra compute time of the mean rank and of the busiest rank.
+    /// Returns the extra compute time as `[mean over the ranks, busiest rank]`.
     fn extra_compute_ns(&self) -> [f64; 2] {
         [0, 1]
             .map(|which| self.extra(|bin| bin.mean_and_peak(Metric::Compute).map_or(0.0, |both| both[which])))
@@ -66,7 +66,8 @@ impl<'a> Spike<'a> {
         peak_ns > self.excess_ns / 2.0 && mean_ns < MAX_MEAN_SHARE * peak_ns
     }
 
-    /// Returns the mean rank's extra compute time in each task.
+    /// Returns the extra compute time in each task (a timed region of the application), averaged over the
+    /// ranks.
     fn extra_by_task(&self) -> impl Iterator<Item = (SymbolId, u64)> {
         self.bin.tasks().iter().map(|(&task, _)| (task, self.extra(|bin| bin.in_task(task)) as u64))
     }

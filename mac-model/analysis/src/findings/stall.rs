@@ -1,4 +1,4 @@
-//! Turns the watchdog's report of a run without progress into a finding.
+//! Turns a stall report, which is rank 0's diagnosis of the ranks that make no progress, into a finding.
 //!
 //! The report already says whether the ranks' waits form a cycle (a deadlock) or not (a stall, which may
 //! still end). This file groups the ranks by what they are doing, and picks the group that explains it best.
@@ -21,7 +21,8 @@ pub(crate) fn from_stall(stall: &Stall) -> Option<Finding<'_>> {
     Some(Finding::new(problem, ranks, lost_ns))
 }
 
-/// Picks the group in the cycle that blocked last, preferring one that is inside a task.
+/// Picks the group in the cycle that blocked last, preferring one that is inside a task (a timed region of
+/// the application).
 fn deadlock_lead(groups: &[StallGroup]) -> Option<&StallGroup> {
     let causes = groups.iter().filter(|group| group.is_cause);
     causes.min_by_key(|group| (group.current.task.is_empty(), group.stalled_ns))

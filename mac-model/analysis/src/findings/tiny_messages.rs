@@ -1,7 +1,8 @@
 //! Detects ranks that send so many tiny messages that their latency takes the time.
 //!
-//! A rank's sends are counted separately for each peer, call site and task. Such a count is a *flood* if its
-//! messages are tiny on average, and frequent enough that packing them would help.
+//! A rank's sends are counted separately for each peer, call site and task (a timed region of the
+//! application). Such a count is a *flood* if its messages are tiny on average, and frequent enough that
+//! packing them would help.
 
 use rankscope_config::view::Measure;
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
@@ -30,7 +31,8 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let ranks = leading_ranks(long_in_mpi.map(|(&rank, data)| (rank, flood_total(data).messages)).collect());
     let worst = &slice.ranks[ranks.first()?];
     let TrafficStats { messages, bytes, .. } = flood_total(worst);
-    // Only the MPI time that all these ranks have counts. More than that is waiting for a busier rank.
+    // Only the least MPI time among these ranks counts. A rank's time beyond that is waiting for a busier
+    // rank.
     let least_mpi_ns = ranks.iter().map(|rank| slice.ranks[rank].mpi_ns).min()? as f64;
     let lost_ns = least_mpi_ns.min(messages as f64 * MAX_COST_NS);
     if !context.is_significant(lost_ns) {

@@ -2,7 +2,8 @@
 //! ranks.
 //!
 //! The pattern searches share one [`Channels`], and mark in it what they have explained. Ranks appear as
-//! vertices, which are their indices among the recorded ranks.
+//! vertices, which are their indices among the recorded ranks. A task is a named, timed region of the
+//! application.
 
 use rankscope_model::communication::{TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::Axis;

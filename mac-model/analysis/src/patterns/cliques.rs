@@ -2,7 +2,8 @@
 //!
 //! It searches the channels (the messages of one task and call site) that no other pattern has explained. On
 //! a grid so small that all ranks touch, a halo exchange whose corners are as large as its faces passes for
-//! an all-to-all.
+//! an all-to-all. A task is a named, timed region of the application. A vertex is a rank's index among the
+//! recorded ranks.
 
 use rankscope_model::communication::{TrafficKey, TrafficKind};
 use rankscope_model::table::Table;

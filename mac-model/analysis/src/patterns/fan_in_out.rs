@@ -2,7 +2,8 @@
 //! gather.
 //!
 //! It searches the channels (the messages of one task and call site) that no other pattern has explained.
-//! Ranks appear as vertices, which are their indices among the recorded ranks.
+//! Ranks appear as vertices, which are their indices among the recorded ranks. A task is a named, timed
+//! region of the application.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,9 @@
 //! Describes a collective that a program writes by hand, out of sends and receives.
 //!
 //! A pattern search proposes a [`PatternMatch`], which is confirmed here if it repeats often enough. A
-//! *round* is one execution of the collective, and a *vertex* is a rank's index among the recorded ranks.
+//! *round* is one execution of the collective, and a *vertex* is a rank's index among the recorded ranks. A
+//! task is a named, timed region of the application. A channel is the messages that one call site sent in one
+//! task.
 
 use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, FrameData};
@@ -139,7 +141,8 @@ impl PatternMatch<'_> {
             own.fold(0, |sum, (_, stats)| stats.messages.saturating_add(sum))
         };
         let history = channels.run.ranks.get(&from)?;
-        // In a run with step hooks, the frames that are indexed by time are those before the first step.
+        // In a run with step hooks, the measurements on the axis of clock ticks are those from before the
+        // first step.
         let until_ns = match channels.run.axis() {
             Axis::Step => u64::MAX,
             Axis::Tick if messages(&history.total) >= MANY_ROUNDS => 0,

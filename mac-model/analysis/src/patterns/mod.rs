@@ -1,9 +1,9 @@
 //! Recognises the patterns in a run's traffic: halo exchanges, rings, master-worker schemes, and collectives
 //! that the program writes by hand out of sends and receives.
 //!
-//! Messages are split into *channels* by the task and the call site that sent them, so one program can have
-//! several patterns. A helper function that sends both halos and a broadcast from one task is one channel,
-//! and hides the broadcast.
+//! Messages are split into *channels* by the task (a timed region of the application) and the call site that
+//! sent them, so one program can have several patterns. A helper function that sends both halos and a
+//! broadcast from one task is one channel, and hides the broadcast.
 
 mod channels;
 mod cliques;

@@ -1,6 +1,7 @@
 //! Recognises messages that go round most ranks in one direction.
 //!
-//! It searches the channels (the messages of one task and call site) that no other pattern has explained.
+//! It searches the channels (the messages of one task and call site) that no other pattern has explained. A
+//! task is a named, timed region of the application.
 
 use super::channels::{self, Channel, Channels, Key};
 use super::pattern::Pattern;

@@ -1,7 +1,7 @@
 //! Turns the search for a better placement into advice: the ranks that each node should get.
 //!
 //! A node is identified by its *leader*, the lowest rank that is on it now. A *vertex* is a rank's index
-//! among the recorded ranks.
+//! among the recorded ranks. A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -31,7 +31,8 @@ pub struct NodePlan {
     pub advised: Vec<u32>,
 }
 
-/// Searches for a placement with fewer off-node bytes. Returns the present one if none is found.
+/// Searches for a placement with fewer off-node bytes. Returns the current placement if no better one is
+/// found.
 pub fn advise(run: &Run, slice: &Slice) -> Advice {
     let (flows, rank_map) = (Flows::new(run, slice), RankMap::new(run));
     // Nodes are numbered in switch order, so that halving their list tends to keep traffic under one switch.

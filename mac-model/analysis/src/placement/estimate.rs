@@ -1,5 +1,8 @@
 //! Estimates the gain of a better placement quickly enough for every picture, where the full search would be
 //! too slow.
+//!
+//! The gain is the drop in the bytes that pass between nodes. A slice is a range of steps, with each rank's
+//! measurements summed over it.
 
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -18,7 +21,7 @@ const TRIAL_NODES: usize = 32;
 const TRIAL_RANKS: usize = 4096;
 
 /// Returns the gain, and whether it is exactly what [`advise`] predicts. If it is not, a few nodes were
-/// filled greedily, and their share of off-node bytes was taken for that of all nodes.
+/// filled greedily, and their share of off-node bytes was taken as the share for all nodes.
 pub fn estimate(run: &Run, slice: &Slice) -> (Gain, bool) {
     let flows = Flows::new(run, slice);
     let nodes: Vec<u32> = run.ranks.values().map(|history| history.placement.node).collect();

@@ -9,9 +9,9 @@ use crate::flows::Flows;
 pub struct Gain {
     /// All bytes between different ranks.
     pub all: u64,
-    /// Those that pass between nodes now.
+    /// The bytes that pass between nodes now.
     pub present: u64,
-    /// Those that would pass between nodes with the advice.
+    /// The bytes that would pass between nodes with the advice.
     pub predicted: u64,
 }
 

@@ -11,8 +11,8 @@ use crate::process_grid::{Halo, ProcessGrid};
 
 /// This many shapes, those with the least estimated cut, are built and measured.
 const SHAPES_TRIED: usize = 4;
-/// The estimated cut grows by this factor if the boxes do not divide the grid evenly, as their walls then
-/// have steps.
+/// The estimated cut grows by this factor if the boxes do not divide the grid evenly, as the boundaries
+/// between them are then not flat.
 const UNEVEN_PENALTY: f64 = 1.1;
 
 /// Returns each vertex's node under the best shape, or `None` if no shape fits. `sizes` has each node's
@@ -53,8 +53,8 @@ pub(super) fn best(graph: &Graph, halo: &Halo, sizes: &[usize]) -> Option<Vec<u3
     tiled.min_by_key(|nodes| graph.cut(nodes))
 }
 
-/// Sorts the vertices so that the nodes in `nodes` can take theirs in turn. Vertices outside the grid go
-/// last.
+/// Sorts the vertices so that the nodes in `nodes` can take consecutive ranges of them. Vertices outside the
+/// grid go last.
 fn arrange(
     grid: &ProcessGrid,
     vertices: &mut [u32],

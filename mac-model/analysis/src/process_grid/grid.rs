@@ -22,10 +22,10 @@ pub(crate) struct ProcessGrid {
 
 /// Where a peer lies on the grid, seen from a rank. Every axis is assumed to wrap round.
 pub(super) enum Direction {
-    /// One step along `axis`. `sides` says whether that is downwards or upwards; on an axis of two it is
-    /// both.
+    /// One grid point away along `axis`. `sides` says whether that is downwards or upwards; on an axis of two
+    /// it is both.
     Face { axis: usize, sides: [bool; 2] },
-    /// One step along each of several axes: across an edge or a corner.
+    /// One grid point away along each of several axes: across an edge or a corner.
     Diagonal,
     /// Not a neighbour.
     Far,

@@ -3,7 +3,8 @@
 //!
 //! A patch costs what its tasks were timed at. If no task was timed on any patch, each rank's time is shared
 //! out by cell count instead. Costs are in nanoseconds on the slice's basis: per step, per second or in
-//! total.
+//! total. A patch is a box of the application's mesh that one rank owns. A task is a named, timed region of
+//! the application. A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_model::application::Patch;
 use rankscope_model::frame::FrameData;
@@ -21,7 +22,7 @@ pub(super) struct Costs<'a> {
     pub fixed: Vec<f64>,
     /// The patches, sorted by owner.
     pub patches: Vec<&'a Patch>,
-    /// The present owner of each patch.
+    /// The current owner of each patch.
     pub owners: Vec<u32>,
     /// The cost of each patch.
     pub costs: Vec<f64>,

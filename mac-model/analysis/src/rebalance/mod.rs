@@ -2,7 +2,8 @@
 //!
 //! The plan starts from the owners at the end of the analysed steps. It searches by bisection for the lowest
 //! limit on a rank's load that moving patches can reach. A patch is taken to cost the same on any rank; the
-//! cost of the move itself, and the change in halos, are left out.
+//! cost of the move itself, and the change in halos, are left out. A task is a named, timed region of the
+//! application. A slice is a range of steps, with each rank's measurements summed over it.
 
 mod costs;
 mod neighbours;

@@ -1,4 +1,4 @@
-//! Moves patches until every rank's load is under a limit.
+//! Moves patches (boxes of the application's mesh) between ranks until every rank's load is under a limit.
 //!
 //! Only ranks above the limit (*donors*) give patches away, and no patch moves twice. Costly patches go
 //! before cheap ones, so that few move. A *taker's* region grows from its border with the donor, unless a
@@ -120,8 +120,8 @@ impl Offload<'_> {
         ((relief * (1.0 + 2.0 * beside(taker)) / (1.0 + beside(donor))).to_bits(), patch)
     }
 
-    /// Handles a donor whose patches fit nowhere. Its cheapest goes to a rank that can make room by giving
-    /// away cheaper ones in turn.
+    /// Handles a donor whose patches fit nowhere. Its cheapest patch goes to a rank that can make room by
+    /// giving away cheaper patches in turn.
     fn displace(&mut self, own: &mut BTreeSet<Key>) -> Option<()> {
         /// Only this many of the least loaded ranks are tried.
         const CANDIDATES: usize = 64;

@@ -1,4 +1,6 @@
 //! The sentences about load balance, and about what moving patches between ranks would gain.
+//!
+//! A patch is a box of the application's mesh that one rank owns.
 
 use std::fmt;
 

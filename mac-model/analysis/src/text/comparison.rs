@@ -1,5 +1,8 @@
 //! The wording of a comparison of runs: its headline, its warnings, the names of its rows, and the gate's
 //! verdict.
+//!
+//! The base is the run that the others are compared with. The gate is a limit on how much a run may exceed
+//! the base. A task is a named, timed region of the application.
 
 use rankscope_model::text::{bytes, count, duration, number, percent, quantity};
 

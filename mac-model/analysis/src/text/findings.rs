@@ -1,4 +1,7 @@
 //! Puts the detectors' findings into words: a message, what to change, and lines of evidence.
+//!
+//! A finding is a performance problem that a detector found in a slice, which is a range of steps summed for
+//! each rank. A task is a named, timed region of the application.
 
 use std::ops::Range;
 
@@ -68,7 +71,7 @@ pub fn describe_findings(context: &AnalysisContext<'_>) -> Vec<DescribedFinding>
 
 /// Describes a deadlock or a stall without a recording. Returns `None` if no rank is held up in MPI.
 pub fn stall_finding(stall: &Stall) -> Option<DescribedFinding> {
-    // The watchdog's report holds its own names and times, so nothing is read from the run.
+    // A `Stall` holds its own names and times, so nothing is read from the run.
     from_stall(stall).map(|finding| describe(&Run::default(), 0.0, finding))
 }
 

@@ -7,8 +7,9 @@ use rankscope_store::run::Run;
 use super::phrases::Sentences;
 use crate::patterns::{HandWritten, Shape, Sizes};
 
-/// Describes `found`, which names at least one rank. The clause `in_task` locates it if its call site is
-/// unknown, and `saving` is a share of the elapsed time.
+/// Describes `found`, which names at least one rank. The clause `in_task`, which names the application's
+/// timed region, locates the collective if its call site is unknown, and `saving` is a share of the elapsed
+/// time.
 pub(super) fn sentences(
     run: &Run,
     found: &HandWritten,

@@ -2,7 +2,8 @@
 //!
 //! The crate's other modules return figures, and none of them uses this one. The report and the dashboard
 //! both take their sentences from here, so they cannot disagree. The wording of a single type is added to it
-//! as methods, such as [`Pattern::describe`](crate::patterns::Pattern::describe).
+//! as methods, such as [`Pattern::describe`](crate::patterns::Pattern::describe). A finding is a performance
+//! problem that the analysis has detected. [`relative`] formats a change as a percentage.
 
 mod advice;
 mod comparison;

@@ -1,4 +1,7 @@
 //! Phrases that the sentences of several findings share.
+//!
+//! A finding is a performance problem that the analysis has detected. A task is a named, timed region of the
+//! application.
 
 use rankscope_model::text::{count, number};
 

@@ -1,4 +1,4 @@
-//! The top line of the report and the dashboard when there is no finding.
+//! The one-sentence summary that heads the report and the dashboard when no performance problem was found.
 
 use rankscope_model::text::{count, percent};
 use rankscope_model::time_category::TimeCategory;

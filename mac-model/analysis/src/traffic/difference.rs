@@ -1,4 +1,5 @@
-//! Subtracts one run's communication matrix from another's, for the difference view.
+//! Subtracts one run's communication matrix from another run's, for the difference view. The run that is
+//! subtracted is the base.
 
 use super::{GroupSend, Pair, Traffic};
 

@@ -2,7 +2,8 @@
 //!
 //! Rows are senders and columns are receivers. Both are indices into [`Traffic::order`], which holds *slots*:
 //! the ranks' positions in the node order of a [`RankMap`]. A collective among many ranks stays one entry for
-//! each sender, so nothing here has ranks × ranks entries.
+//! each sender, so nothing here has ranks × ranks entries. A task is a named, timed region of the
+//! application.
 
 mod difference;
 
@@ -24,9 +25,9 @@ const MAX_EXPANDED_GROUP: u64 = 128;
 /// One cell of the matrix.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pair {
-    /// The sender's index in [`Traffic::order`]. In a matrix of waiting, it is the waiting rank's.
+    /// The sender's index in [`Traffic::order`]. In a matrix of waiting, it is the index of the waiting rank.
     pub row: u32,
-    /// The receiver's index, or that of the rank which is waited for.
+    /// The receiver's index, or the index of the rank which is waited for.
     pub column: u32,
     /// The value of the measure.
     pub value: f32,
@@ -176,6 +177,7 @@ impl Traffic {
 
     fn sum_by_distance(&self, rank_map: &RankMap) -> [f64; 4] {
         let resources = |row: u32| rank_map.resources[self.order[row as usize] as usize];
+        // Switch 0 is the map's unnamed root, so a host directly below it has no known switch.
         let mut sums = [0.0; 4];
         for pair in &self.pairs {
             let (from, to) = (resources(pair.row), resources(pair.column));

@@ -1,16 +1,18 @@
-//! Follows waiting back to its origin. A rank that is late because it waits itself passes the blame on to the
-//! peer that it waits for most, as far as its own waiting explains the delay.
+//! Traces waiting back to the rank that first caused it. If A waits for B, and B waits mostly for C, then
+//! part of A's waiting is moved from B's `caused_ns` to C's. That part is B's own waiting divided by the
+//! longest that any rank waits for B, and at most all of it.
 
 use rankscope_model::table::Table;
 
 use super::ranks::Ranks;
 use super::wait::{RankWaiting, Wait};
 
-/// A rank counts as held up by a peer if it passes on at least this share of its blame.
+/// A rank counts as held up by a peer if at least this share of its `caused_ns` moves to that peer.
 const MIN_HELD_UP_SHARE: f64 = 0.25;
 
 /// Fills in `caused_ns` and `held_up_by` in `totals`, which is in the order of `ranks`. `waits` must be
-/// grouped by waiter. Only point-to-point waiting passes blame on, as ranks leave a collective together.
+/// grouped by waiter. Only a rank's point-to-point waiting moves its `caused_ns` to a peer, as ranks leave a
+/// collective together.
 pub(super) fn follow(ranks: &Ranks<'_>, waits: &[Wait], totals: &mut [RankWaiting]) {
     // For each rank: the longest that any one rank waits for it, its own point-to-point waiting, and the peer
     // that it waits for most.
@@ -38,8 +40,8 @@ pub(super) fn follow(ranks: &Ranks<'_>, waits: &[Wait], totals: &mut [RankWaitin
     };
     let next: Vec<_> = (0..next.len()).map(|index| next[index].filter(|_| !is_root(index))).collect();
 
-    // Blame is passed on in topological order, from the ranks that nobody waits for. Ranks in a longer cycle
-    // are never ready, and keep their blame.
+    // `caused_ns` is moved in topological order, from the ranks that nobody waits for. Ranks in a longer
+    // cycle are never ready, and keep their `caused_ns`.
     let mut pending_waiters = vec![0_u32; totals.len()];
     next.iter().flatten().for_each(|&index| pending_waiters[index] += 1);
     let mut ready: Vec<usize> = (0..totals.len()).filter(|&index| pending_waiters[index] == 0).collect();

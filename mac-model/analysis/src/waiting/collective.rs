@@ -19,7 +19,7 @@ use super::wait::{LateRanks, MAX_LATE, Wait};
 struct CollectiveGroup {
     ranks: u64,
     all_ns: f64,
-    /// The least times with their ranks, in ascending order. One more is kept than can be blamed, since no
+    /// The least times with their ranks, in ascending order. It keeps one more than [`MAX_LATE`], since no
     /// rank waits for itself.
     quickest: Vec<(f64, u32)>,
 }
@@ -196,7 +196,7 @@ impl Collectives {
                 attribute(key.map(|key| self.roots[key].last_in(waiter)), 1.0);
             }
             WaitKind::ToRoot | WaitKind::Pairwise => {
-                // A sender waits for the busiest sender, and that one can only wait for the root.
+                // A sender waits for the busiest sender, and the busiest sender can only wait for the root.
                 let root = receivers(ranks, site_time).next().unwrap_or(waiter);
                 let busiest = self.busiest_senders.get(&root).map(|sender| sender.1);
                 attribute(

@@ -1,11 +1,13 @@
-//! Estimates who waits for whom. rankscope keeps no trace and adds no message, so this is worked out from
-//! sums.
+//! Estimates who waits for whom. rankscope keeps no trace and adds no message, so it uses each rank's total
+//! time at each MPI call site in a slice (a range of steps, summed for each rank).
 //!
-//! There are three steps. `site_time` splits each rank's time at each MPI call site into transfer and
+//! There are three stages. `site_time` splits each rank's time at each MPI call site into transfer and
 //! waiting. `pairwise` and `collective` attribute that waiting to the ranks that were late. `chain` then
-//! passes the blame on from ranks that were late only because they waited themselves.
+//! handles the ranks that were late only because they waited themselves: it attributes the waiting that they
+//! caused to the ranks that they waited for.
 //!
-//! If the late rank changes within the analysed steps, the sums blur it.
+//! The totals do not say when a rank was late. If different ranks are late in different steps, their times
+//! even out, and the waiting may be attributed to the wrong rank.
 
 mod chain;
 mod collective;
@@ -84,7 +86,8 @@ impl Waiting {
     }
 
     /// Returns the longest wait for `root`, then the longest wait for that waiter, and so on, up to `max_len`
-    /// waits. The chain ends at a collective, or where a wait is under a quarter of the first.
+    /// waits. Only the first wait may be in a collective, and it is then the whole chain. Later waits are
+    /// point-to-point, and at least a quarter as long as the first.
     pub fn chain(&self, root: u32, max_len: usize) -> Vec<Wait> {
         let mut chain: Vec<Wait> = Vec::new();
         while chain.len() < max_len {

@@ -1,8 +1,8 @@
 //! Attributes the waiting in point-to-point calls to the peers that were late.
 //!
 //! If a call waits for one message, the time for each peer was measured. If it waits for several, or names no
-//! peer, the late one is estimated: delay spreads from the busiest ranks, so it is the peer that is nearest
-//! to them.
+//! peer, the late peer is estimated. Delay spreads along messages from the ranks that compute most, so the
+//! late peer is taken to be the one that is the fewest messages away from those ranks.
 
 use std::collections::VecDeque;
 
@@ -101,7 +101,7 @@ impl LatePeers {
         });
     }
 
-    /// Returns those of `peers` that are nearest to the busy ranks.
+    /// Returns the ranks among `peers` that are nearest to the busy ranks.
     fn latest(&self, ranks: &Ranks<'_>, waiter: u32, peers: impl Iterator<Item = u32>) -> LateRanks {
         let (mut latest, mut least) = (LateRanks::new(), u32::MAX);
         for (peer, index) in

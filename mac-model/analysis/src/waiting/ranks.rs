@@ -5,11 +5,11 @@ use rankscope_model::frame::FrameData;
 
 use crate::breakdown::index_by;
 
-/// Each rank with its data, in rank order.
+/// A list (`.0`) of each rank with its data, in rank order.
 pub(super) struct Ranks<'a>(pub Vec<(u32, &'a FrameData)>);
 
 impl<'a> Ranks<'a> {
-    /// Returns a rank's index in the list, or `None` if it has no data in the slice.
+    /// Returns a rank's index in the list, or `None` if it has no data in the analysed steps.
     pub(super) fn index(&self, rank: u32) -> Option<usize> {
         index_by(&self.0, rank, |entry| entry.0)
     }

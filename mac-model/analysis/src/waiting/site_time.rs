@@ -3,7 +3,7 @@
 //! Transfer time is first bounded from the number of messages and bytes, by assuming a very slow network. The
 //! rank that is quickest at the site, relative to its bound, shows how much faster the real network is, and
 //! all bounds are scaled by that. The rest of the time is waiting. On a network that is slower than the
-//! bound, transfer passes for waiting.
+//! bound, some transfer time is counted as waiting.
 
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};

@@ -20,7 +20,8 @@ pub struct Wait {
     pub ns: f64,
     /// The waiter's call site.
     pub site: SymbolId,
-    /// The waiter's task, or [`SymbolId::NONE`] if no recorded message shows it.
+    /// The waiter's task (a timed region of the application), or [`SymbolId::NONE`] if no recorded message
+    /// shows it.
     pub task: SymbolId,
     /// Whether the call is a collective.
     pub in_collective: bool,
@@ -33,8 +34,9 @@ pub struct RankWaiting {
     pub rank: u32,
     /// The part of its MPI time that is not transfer.
     pub waiting_ns: f64,
-    /// The waiting of all other ranks that goes back to this rank, directly or through a chain.
+    /// The waiting of all other ranks that this rank causes, directly or through other ranks.
     pub caused_ns: f64,
-    /// The rank whose lateness explains a good part of this rank's own, if there is one.
+    /// The peer that this rank waits for most, if that waiting explains at least a quarter of this rank's
+    /// lateness.
     pub(super) held_up_by: Option<u32>,
 }

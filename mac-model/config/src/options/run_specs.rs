@@ -1,6 +1,6 @@
 //! The table of the options that control a run: where it is recorded, what is recorded, and when images are saved.
 //!
-//! The help texts are printed by `rankscope run --help`.
+//! The help texts are printed by `rankscope run --help`. A task is a named, timed region of the application.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! The parsed options of a run, with their defaults.
+//!
+//! A snapshot is a PNG of the dashboard. A task is a named, timed region of the application. A launch is one start
+//! of the job.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -71,7 +74,7 @@ pub enum Graphics {
     Auto,
     /// The CPU rasteriser.
     Cpu,
-    /// A graphics back end such as `vulkan`, or a part of an adapter's name, in lower case.
+    /// A graphics API such as `vulkan`, or a part of an adapter's name, in lower case.
     Named(String),
 }
 
@@ -82,11 +85,11 @@ pub struct Triggers {
     pub step_ns: Option<f64>,
     /// The threshold for the busiest rank's compute time, as a multiple of the mean.
     pub imbalance: Option<f64>,
-    /// How many earlier steps are saved too.
+    /// How many of the steps before the one that exceeded a threshold also get an image.
     pub before: usize,
 }
 
-/// The value of every option. A snapshot is a PNG of the dashboard.
+/// The value of every option.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     /// The folder for the recording and its snapshots.

@@ -1,7 +1,8 @@
 //! The table of the options that choose what the dashboard shows. Each sets one field of a [`View`].
 //!
 //! The table also gives the reverse direction, so that the viewer can turn its current view back into flags. The
-//! help texts are printed by `--help`.
+//! help texts are printed by `--help`. A task is a named, timed region of the application. A patch is a box of the
+//! application's mesh that one rank owns. The option `slice` is a cutting plane through 3-D patches.
 
 use super::spec::OptionSpec;
 use crate::parse::flag;

@@ -1,6 +1,7 @@
 //! The dashboard's camera: the zoom of each pane, and the viewing angle and cutting plane of a 3-D domain.
 //!
-//! Each type is parsed from, and printed as, the value of its option.
+//! Each type is parsed from, and printed as, the value of its option. A patch is a box of the application's mesh
+//! that one rank owns.
 
 use std::fmt;
 use std::str::FromStr;
@@ -127,7 +128,7 @@ pub enum Cut {
         /// The coordinate of the plane. With `None` it goes through the patch with the highest value.
         at: Option<f64>,
     },
-    /// The domain is not cut. It is see-through, with the highest values in front.
+    /// The domain is not cut. The patches with the highest values are drawn in front, wherever they lie.
     None,
 }
 

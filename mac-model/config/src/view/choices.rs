@@ -1,4 +1,7 @@
 //! The settings of the dashboard that are one word out of a few, such as `--theme dark`.
+//!
+//! A task is a named, timed region of the application. A patch is a box of the application's mesh that one rank
+//! owns.
 
 use rankscope_model::communication::TrafficStats;
 

@@ -1,7 +1,8 @@
 //! The state that decides what the dashboard shows.
 //!
 //! The viewer's controls change a [`View`], and every field also has an option, so that a batch job can ask for any
-//! view.
+//! view. A [`Query`] is the part of a view that changes the computed values. A task is a named, timed region of the
+//! application. A patch is a box of the application's mesh that one rank owns.
 
 mod camera;
 mod choices;
@@ -20,7 +21,7 @@ pub struct Query {
     pub colour_by: String,
     /// The level of the machine at which the values of ranks are combined.
     pub roll_up: Level,
-    /// How they are combined.
+    /// How the values of those ranks are combined.
     pub reduce: Reduce,
     /// What the cells of the traffic matrix show.
     pub traffic: Measure,
@@ -36,8 +37,7 @@ pub struct Query {
     pub rebalance: bool,
 }
 
-/// Everything that a user can choose about the dashboard, except the range of steps. A patch is a box of the
-/// simulated domain.
+/// Everything that a user can choose about the dashboard, except the range of steps.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {
     /// The choices that decide which values are computed.

@@ -2,7 +2,8 @@
 //! grow.
 //!
 //! A frame is what a rank did over a range of steps. At resolution R, a merged frame may span 1/R of its distance
-//! from the newest step, so that recent steps keep more detail than old ones.
+//! from the newest step, so that recent steps keep more detail than old ones. A frame's weight is its size in table
+//! rows. Its positions lie on one of two axes: steps, or 10 ms ticks.
 
 use std::collections::BTreeMap;
 

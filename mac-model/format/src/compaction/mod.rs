@@ -37,7 +37,8 @@ pub struct CompactionPlan {
     pub tail: u64,
     /// The size that the merged frames should fit in.
     pub budget: u64,
-    /// The size that they may take at the lowest resolution. Above it, only the totals of the run are kept.
+    /// The size that the merged frames may take at the lowest resolution. Above this size, only the totals of the
+    /// run are kept.
     pub hard_limit: u64,
 }
 
@@ -56,7 +57,7 @@ struct SourceStats {
     header: CompactionHeader,
     /// The bytes of records before the tail.
     summarised_bytes: u64,
-    /// The highest position on each axis, indexed by `Axis`.
+    /// The highest position on each axis (10 ms ticks and steps), indexed by `Axis`.
     newest: [u64; 2],
 }
 

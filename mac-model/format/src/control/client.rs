@@ -1,6 +1,7 @@
 //! A viewer's connection to a running job, through the control file in the job's folder.
 //!
-//! After its first command the viewer holds a lease: a thread sends heartbeats, and a pause ends when they stop.
+//! After its first command the viewer holds a lease: a thread sends heartbeats, and a pause ends when they stop. A
+//! segment is the file that one launch (one start of the job) records to.
 
 use std::thread::JoinHandle;
 

@@ -2,7 +2,8 @@
 //! it.
 //!
 //! The file is opened again and locked for each use. On a network file system that is what refreshes the cache, and
-//! appends from two hosts would otherwise overwrite each other.
+//! appends from two hosts would otherwise overwrite each other. A controller is a viewer or `rankscope control`. A
+//! segment is the file that one launch (one start of the job) records to.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};

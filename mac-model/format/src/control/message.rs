@@ -7,7 +7,8 @@ use std::hash::{BuildHasher, RandomState};
 use rankscope_model::steering::Command;
 use rankscope_model::text::printable;
 
-/// The ID of a viewer. A pause or breakpoint that a viewer set lasts only while its heartbeats arrive.
+/// The ID of a viewer's lease, which is its right to keep the run paused. A pause or breakpoint that a viewer set
+/// lasts only while its heartbeats arrive.
 pub type Lease = u64;
 
 /// One line of the control file.

@@ -1,7 +1,8 @@
 //! Masks passwords, tokens and keys in the program's command line, and wherever the program repeats them.
 //!
 //! Recordings and images get shared, so records are masked before they are written. `docs/reference.md` lists the
-//! forms that are recognised.
+//! forms that are recognised. The module `words` finds secrets by the preceding argument, `text` finds them inside
+//! one string, and `names` decides which option names introduce a secret.
 
 mod names;
 mod span;

@@ -23,7 +23,7 @@ pub(super) fn find(text: &str) -> Vec<Span> {
     spans
 }
 
-/// Returns the byte range of `part` within `text`, of which it must be a slice.
+/// Returns the byte range of `part` within `text`, of which `part` must be a substring.
 pub(super) fn range_in(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()

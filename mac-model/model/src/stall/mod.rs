@@ -1,8 +1,9 @@
 //! Stalls: ranks that have made no progress for longer than the stall timeout.
 //!
-//! The watchdog thread of each stalled rank writes its [`RankWaitState`] to a file that the ranks share. Rank 0
-//! works out from those who waits for whom, and records the result as a [`Stall`], which the dashboard and the
-//! report show.
+//! Each rank has a watchdog, a background thread that notices when the rank stalls. It then writes the rank's
+//! [`RankWaitState`] to a file that the ranks share. Rank 0 works out from those states which rank waits for which,
+//! and records the result as a [`Stall`], which the dashboard and the report show. [`SentEnvelopes`] and
+//! [`MessageCounts`] let rank 0 rule out messages in flight, and [`StallGroup`] puts the result into words.
 
 mod envelopes;
 mod text;
@@ -46,7 +47,8 @@ pub struct Stall {
     /// The stalled threads, sorted by rank. A rank that makes progress has none, and one with several threads in
     /// MPI has several.
     pub threads: Vec<StalledThread>,
-    /// The ranks that form a deadlock. Those whose call the fewest others share come first, as the likely cause.
+    /// The ranks that form a deadlock. A rank in a collective call that few other ranks are in comes first, as the
+    /// likely cause.
     pub deadlocked: Vec<u32>,
     /// The number of other ranks that can never continue, because they wait for the deadlocked ones.
     pub blocked_behind: u32,
@@ -72,7 +74,7 @@ pub struct CurrentCall {
     pub state: ThreadState,
     /// The MPI function. It is empty outside MPI.
     pub call: String,
-    /// The application's open task. It is empty if there is none.
+    /// The application's open task (a named, timed region). It is empty if there is none.
     pub task: String,
     /// The world ranks that the thread waits for, up to [`MAX_LISTED_PEERS`].
     pub peers: Vec<u32>,

@@ -1,7 +1,7 @@
 //! Describes a stall in words, such as "Rank 0 waits in MPI_Recv for rank 1".
 //!
 //! A stall is a set of ranks that have stopped making progress. The dashboard and the terminal output share these
-//! functions.
+//! functions. A task is a named, timed region of the application.
 
 use std::collections::BTreeSet;
 
@@ -118,7 +118,8 @@ impl Stall {
         let causes: FxHashSet<u32> = self.causes().iter().copied().collect();
         let (mut groups, mut indices) = (Vec::new(), FxHashMap::default());
         for thread in threads {
-            // In a deadlock the waiting threads of those ranks are the cause. Otherwise the working ones are.
+            // Among the ranks in `causes`, the waiting threads cause a deadlock, and the working threads any other
+            // stall.
             let is_cause = causes.contains(&thread.rank)
                 && (self.deadlocked.is_empty() != thread.current.state.needs_others());
             let at = *indices.entry((is_cause, &thread.current)).or_insert_with(|| {

@@ -68,7 +68,7 @@ pub struct ThreadWaitState {
     pub state: ThreadState,
     /// The MPI function. It is empty outside MPI.
     pub call: String,
-    /// The application's open task. It is empty if there is none.
+    /// The application's open task (a named, timed region). It is empty if there is none.
     pub task: String,
     /// The operations that the call waits for. If there are several, only MPI knows which are already complete.
     pub waits: Vec<Wait>,
@@ -109,7 +109,7 @@ pub enum Wait {
         /// Which members must arrive before this rank can leave.
         needs: RequiredMembers,
     },
-    /// rankscope's steer hook, which needs the other ranks to call it too.
+    /// rankscope's steer hook, the call in which the application accepts steering commands. All ranks must call it.
     Steering,
     /// An operation on an unknown request or communicator. It may need any rank, or none.
     Unknown,

@@ -1,7 +1,7 @@
 //! Validates a steering command against the variables and commands that a run offers.
 //!
-//! A controller checks before it sends a command, to give the user a prompt error. Rank 0 checks again before it
-//! applies one.
+//! A controller (a viewer or `rankscope control`) checks before it sends a command, to give the user a prompt
+//! error. Rank 0 checks again before it applies one.
 
 use std::fmt;
 
@@ -86,7 +86,7 @@ fn find_name(kind: &str, typed: &str, names: &[&str]) -> Result<usize, String> {
         (0..names.len()).filter(|&index| names[index].to_lowercase() == typed.to_lowercase()).collect();
     match (names.iter().position(|&name| name == typed), &caseless_matches[..]) {
         (Some(index), _) | (None, &[index]) => Ok(index),
-        _ if names.is_empty() => Err(format!("the run has no {kind} “{typed}”, nor any other")),
+        _ if names.is_empty() => Err(format!("the run has no {kind} “{typed}”; it offers no {kind}s")),
         _ => Err(format!("the run has no {kind} “{typed}”; it has “{}”", names.join("”, “"))),
     }
 }

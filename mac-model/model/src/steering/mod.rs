@@ -1,8 +1,9 @@
 //! Steering: pausing a running simulation, changing its variables and calling its commands from outside.
 //!
 //! A controller, which is a viewer or `rankscope control`, sends a [`Command`] to rank 0. The ranks apply it in the
-//! application's steer hook, between two steps. Rank 0 then records the new [`SteeringState`], from which
-//! controllers learn the result.
+//! steer hook, a function that the application calls between two steps. Rank 0 then records the new
+//! [`SteeringState`], from which controllers learn the result. A pause or breakpoint from a viewer is a lease: it
+//! lasts only while that viewer keeps sending heartbeats.
 
 mod check;
 

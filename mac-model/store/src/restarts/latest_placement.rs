@@ -1,4 +1,5 @@
-//! Builds one machine for all launches of a restarted job, in which each rank is shown where it last ran.
+//! Builds one placement for all launches (starts) of a restarted job, in which each rank is on the node where it
+//! last ran.
 //!
 //! A node is identified by its leader, its first rank. Leaders differ between launches, so they are renumbered.
 

@@ -1,5 +1,7 @@
 //! Reads ahead to the first step of a launch (one start of the job). That step's number decides how much of the
 //! earlier launches is kept when they are joined.
+//!
+//! The steps are found in frames, which each hold what one rank did over a range of steps.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -30,7 +32,8 @@ pub(super) struct FirstStep {
     pub end_ns: u64,
 }
 
-/// The facts of a header that the plan depends on. They change only a few times while a launch starts.
+/// The facts of a header that decide how the launches are joined. They change only a few times while a launch
+/// starts.
 #[derive(PartialEq)]
 pub(super) struct HeaderSummary {
     ranks: u32,
@@ -80,6 +83,7 @@ impl LaunchHeader {
 }
 
 fn first_step(Frame { data, .. }: &Frame) -> Option<FirstStep> {
+    // `numbers` wraps the lowest and highest step number, and `physical_time` the simulated time, if any.
     let (number, _) = data.steps.numbers.0?;
     let is_explicit = number != 1 || data.steps.physical_time.0.is_some();
     Some(FirstStep { number, is_explicit, end_ns: data.end_ns() })

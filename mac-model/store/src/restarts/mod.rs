@@ -2,7 +2,8 @@
 //!
 //! The start of each launch is read first, to plan which of its steps are kept: where two launches ran the same
 //! step, the later one wins. The launches are then read in order, and their records are shifted to follow one
-//! another. `docs/batch-jobs.md` gives the rules.
+//! another. `docs/batch-jobs.md` gives the rules. A launch is one start of the job. The module `plan` chooses the
+//! steps, `splicer` rewrites the records, and `rank_filter` and `trim` drop or cut each rank's measurements.
 
 mod latest_placement;
 mod launch_header;

@@ -1,6 +1,7 @@
 //! Decides which steps of each launch are kept when the launches of a restarted job are joined into one timeline.
 //!
-//! A launch that starts from a checkpoint runs some steps again. Those steps are taken from the later launch.
+//! A launch is one start of the job. A launch that starts from a checkpoint runs some steps again. Those steps are
+//! taken from the later launch.
 
 use super::launch_header::{FirstStep, LaunchHeader};
 

@@ -1,7 +1,8 @@
 //! Chooses which frames of one rank are kept when the launches of a restarted job are joined.
 //!
 //! A frame is what the rank did over a range of steps, or of clock ticks before its first step. The work of a later
-//! launch's set-up is added to its first step, and the work after an earlier launch's last step to that step.
+//! launch's set-up is added to its first step, and the work after an earlier launch's last step to that step. A
+//! launch is one start of the job. Symbols are the names that a rank numbers, from 1 in each launch.
 
 use rankscope_model::frame::{Axis, Frame, StepRange};
 use rankscope_model::table::Merge;

@@ -1,7 +1,8 @@
 //! Rewrites the records of each launch of a restarted job, so that they continue those of the launch before.
 //!
 //! Step positions, timestamps and symbol IDs are shifted, nodes are renumbered, and each restart gets a timeline
-//! marker.
+//! marker. A launch is one start of the job. A frame holds what one rank did over a range of steps. Ticks are the
+//! 10 ms intervals that take the place of steps until a rank first calls the step hook.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -141,7 +142,8 @@ impl Splicer {
                 *parent = id(*parent);
             }
         }
-        // Ticks that end soon after the first step are a restart's set-up. Later ones are of a rank without steps.
+        // Ticks that end soon after the first step are a restart's set-up. Later ticks come from a rank that never
+        // calls the step hook.
         let restarted_step = plan.first_step.filter(|_| self.start.position > 0);
         let set_up_ns = restarted_step.map(|first| first.end_ns.saturating_add(LAG_TOLERANCE_NS));
         let frames = std::mem::take(&mut batch.frames).into_iter();

@@ -1,12 +1,15 @@
 //! Edits a frame (what a rank did over a range of steps) when restarts are joined: shifts its times, or cuts off
 //! the steps that a later launch runs again.
+//!
+//! A launch is one start of the job. Fields such as `span_ns`, `worst` and `physical_time` are `Bounds` or `Max`
+//! wrappers, which only define how a value merges; `.0` is the value itself.
 
 use rankscope_model::application::TaskTime;
 use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::table::Table;
 
-/// Replaces every timestamp in `data` by `new` of it.
+/// Replaces every timestamp `ns` in `data` by `new(ns)`.
 pub(super) fn retime(data: &mut FrameData, new: impl Fn(u64) -> u64) {
     let gauges = |gauges: &mut Table<_, Gauge>| {
         let samples = gauges.values_mut().filter_map(|gauge| gauge.last.0.as_mut());
