@@ -10,6 +10,7 @@ use crate::scene::Scene;
 pub(crate) fn rank_tile(canvas: &mut Canvas, scene: &Scene, rect: Rect, gap: f32, slot: u32) {
     let (value, scale) = (scene.shown_values[slot as usize], &scene.scales.rank);
     let fill = canvas.value_fill(value, scale);
+    canvas.cell(rect, fill);
     canvas.tile_text(rect, fill, || {
         // A small tile omits the unit, which the legend shows.
         let digits = if rect.width() < 60.0 && !value.is_nan() {
