@@ -41,7 +41,7 @@ fn the_files_use_the_launchers_own_numbers_and_names_or_are_refused() {
             place.host = name.into();
         }
     }
-    refused("rankfile", |record| rename(record, "a slot=0\nrank 9=b"), "no host name");
+    refused("rankfile", |record| rename(record, "a slot=0\nrank 9=b"), "not a host name");
     refused("slurm-hosts", |record| rename(record, "twin"), "several nodes are called 'twin'");
     let grown = |record: &mut Record| {
         if let Record::Launch(launch) = record {

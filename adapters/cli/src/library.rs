@@ -1,6 +1,7 @@
 //! Finds rankscope's installed libraries, for `run` and `doctor`.
 //!
-//! There is one library to preload, and one back end for each family of MPIs, which does the recording.
+//! There is one library to preload, and one *back end*, a library that does the recording, for each MPI
+//! binary interface: Open MPI's and MPICH's.
 
 use std::path::PathBuf;
 

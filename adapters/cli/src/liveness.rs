@@ -11,7 +11,8 @@ use std::time::{Duration, Instant, SystemTime};
 use rankscope_format::{LIVENESS_TIMEOUT, Segment};
 use rankscope_log::OrLog;
 
-/// A file that is this old is taken as stopped at once. It is far more than the clocks of two hosts differ by.
+/// A file that is this old counts as stopped at once. This age is far more than the clocks of two hosts
+/// differ by.
 const STALE_AGE: Duration = Duration::from_secs(600);
 
 /// Watches the modification time of one segment.

@@ -1,7 +1,8 @@
 //! The `rankscope` command, which records MPI programs and shows, reports on, compares and exports their runs.
 //!
-//! This file parses the command line and picks the exit status. Each subcommand is a module of [`commands`], and
-//! defines its own arguments. The command links no MPI, and only `run` needs rankscope's libraries installed.
+//! This file parses the command line and picks the exit status. Each subcommand is a module of [`commands`],
+//! and defines its own arguments. The command links no MPI, and only `rankscope run` needs rankscope's
+//! libraries installed.
 
 mod commands;
 mod drawing;

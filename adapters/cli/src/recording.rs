@@ -1,6 +1,9 @@
 //! Loads the recording that a subcommand's arguments name, and warns of what is wrong with it.
 //!
 //! A run's folder holds one file, a segment, for each launch of the job. Its records are applied in order to a `Run`.
+//!
+//! A *slice* is each rank's data, summed over a range of steps. A *tick* is 10 ms, the unit that replaces
+//! steps in a run that has none.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -139,6 +142,7 @@ pub(crate) fn read_new_records(reader: &mut Reader, secrets: &mut Secrets, run: 
 
 /// Says which step numbers `--steps` can name in this run.
 fn describe_extent(run: &Run) -> String {
+    // `numbers.0` is the lowest and the highest step number, if there are any.
     match (run.axis(), Slice::whole(run).steps().numbers.0) {
         (Axis::Step, Some((first, last))) => format!("the run has steps {first}..{last}"),
         _ => format!(

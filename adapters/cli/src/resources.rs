@@ -93,7 +93,8 @@ fn memory_limit() -> Option<(char, u64)> {
 /// no lock.
 fn exit_with(cause: &str) -> ! {
     static IS_EXITING: AtomicBool = AtomicBool::new(false);
-    // Several threads tend to run out together. The first reports it, and the others sleep until it exits.
+    // Several threads tend to run out together. The first prints the error, and the others sleep until the
+    // process exits.
     while IS_EXITING.swap(true, Ordering::Relaxed) {
         std::thread::sleep(std::time::Duration::from_secs(1));
     }

@@ -45,7 +45,8 @@ impl NamedRun {
         })
     }
 
-    /// Loads the run with `load`, and computes its profile: the times by name on which runs are compared.
+    /// Loads the run with `load`, and computes its profile: the time of each task (a timed part of the
+    /// program) and MPI function, by which runs are compared.
     pub(crate) fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
         let recording = self.load(load)?;
         let profile = Profile::new(self.name.clone(), &recording.run, &recording.slice);

@@ -1,6 +1,8 @@
 //! `rankscope report --watch`: reports on the last seconds of a live run every second, and on the whole run at its end.
 //!
 //! On a terminal each report overwrites the last. Elsewhere they follow each other, and JSON has one on each line.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
@@ -30,7 +32,8 @@ pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
         read_new_records(&mut reader, &mut secrets, &mut run)?;
         let has_ended = has_ended || run.complete;
         if has_ended || shown_revision.replace(run.revision) != Some(run.revision) {
-            // This is the newest position that all ranks' data has reached. It is 0 until there is any.
+            // `common_progress` is how far along the timeline the data of all ranks has arrived, or 0 if none
+            // has.
             let slice = match run.common_progress() {
                 end if has_ended || end == 0 => Slice::whole(&run),
                 end => Slice::before(&run, end, RECENT_NS),

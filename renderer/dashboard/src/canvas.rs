@@ -1,7 +1,8 @@
 //! The surface that all panes draw on.
 //!
 //! A *cell* is a filled, axis-aligned rectangle. A picture can have very many, so the canvas collects them
-//! into one list, which a back end paints in one pass. Text and lines go through egui, on top of the cells.
+//! into one list, which the viewer's GPU or CPU painter paints in one pass. Text and lines go through egui,
+//! on top of the cells.
 //!
 //! The canvas also does the hit testing. Panes tell it which ranks each area stands for, and it finds those
 //! under the pointer or in the selection box (the *lasso*). Ranks are given as *slots*: their indices when
@@ -48,7 +49,7 @@ impl From<Color32> for Fill {
 
 /// A canvas's filled rectangles, in points and in painting order.
 ///
-/// This is the payload of an egui paint callback. A back end finds it in the draw list by downcasting, and
+/// This is the payload of an egui paint callback. The viewer finds it in the draw list by downcasting, and
 /// paints the rectangles itself.
 pub struct Cells(pub Vec<(Rect, Fill)>);
 
@@ -158,7 +159,7 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Draws a frame just inside `rect`.
+    /// Draws a border just inside `rect`.
     pub(crate) fn outline(&self, rect: Rect, stroke: Stroke) {
         self.painter.rect_stroke(rect.intersect(self.clip().expand(8.0)), 0.0, stroke, StrokeKind::Inside);
     }

@@ -1,8 +1,10 @@
 //! The rankscope dashboard, which shows an MPI run in three domains side by side: the Machine that it runs
-//! on, the Application's own patches and tasks, and the Communication between ranks.
+//! on, the Application's own patches (boxes of its mesh) and tasks (named, timed parts of its code), and the
+//! Communication between ranks.
 //!
 //! Data flows in two stages. [`Scene::new`] analyses a range of a run's steps, and keeps all that one picture
-//! needs. [`Dashboard`] then draws that scene into an egui `Ui`, and handles the user's input.
+//! needs, as a *scene*. A [`StepSelection`] chooses those steps, and [`Scales`] map the scene's values to
+//! colours. [`Dashboard`] then draws that scene into an egui `Ui`, and handles the user's input.
 //! [`ComparisonView`] does the same for a comparison of several runs.
 //!
 //! The crate uses egui alone, and does no I/O. Its output is egui's draw list, in which the many coloured

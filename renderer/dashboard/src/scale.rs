@@ -26,7 +26,7 @@ pub(crate) struct Scale {
     is_diverging: bool,
 }
 
-/// The smallest step of 1, 2 or 5 times a power of ten that divides `span` into at most `parts`.
+/// The smallest interval of 1, 2 or 5 times a power of ten that divides `span` into at most `parts`.
 pub(crate) fn round_step(span: f64, parts: f64) -> f64 {
     let least = span / parts;
     let power = 10_f64.powf(least.log10().floor());
@@ -78,8 +78,8 @@ impl Scale {
         }
     }
 
-    /// Returns the `earlier` scale if it contains this one and its top is less than three times as high, and
-    /// otherwise this one. That keeps the colours of a live view steady.
+    /// Returns the `earlier` scale if it contains `self` and its top is less than three times as high, and
+    /// otherwise `self`. That keeps the colours of a live view steady.
     pub(crate) fn or_keep(self, earlier: Option<&Self>) -> Self {
         match earlier {
             Some(old)

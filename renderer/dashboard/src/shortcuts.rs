@@ -1,48 +1,53 @@
 //! The tables of keys and gestures that the help overlay lists. Each entry is the input and its effect.
+//!
+//! The overlay sets two tables side by side and wraps no text. It fits the smallest layout, 1280 points wide,
+//! if no effect has more than about 65 characters. [`PANES`] sets the number of rows, so no other table may
+//! be longer.
 
-/// The help's first column, which applies to every page with the three domain panes.
+/// The help's first column, which applies to every page with the Machine, Application and Communication
+/// panes.
 pub(crate) const PANES: &[(&str, &str)] = &[
-    ("Click", "Select; with Ctrl, add or remove"),
-    ("Shift + drag", "Select a box"),
-    ("Drag", "Pan, or orbit in 3-D"),
-    ("Right drag", "Pan"),
+    ("Click", "Select ranks; with Ctrl, add them to the selection or remove them"),
+    ("Shift + drag", "Select all ranks in a box"),
+    ("Drag", "Pan a zoomed pane, or rotate a 3-D view"),
+    ("Right drag", "Pan any pane, including a 3-D view"),
     ("Wheel, + −", "Zoom the pane under the pointer"),
-    ("0", "Zoom out everywhere"),
-    ("/", "Find ranks, hosts or switches"),
-    ("Esc", "Select nothing"),
-    ("M", "Next metric; with Shift, the previous"),
-    ("R", "Roll up further"),
-    ("A", "Next view of the application"),
-    ("X Y Z", "Cut 3-D patches; again, see through"),
-    ("[ ]", "Move the cut"),
+    ("0", "Reset the zoom of all panes, and the 3-D rotation"),
+    ("/", "Search for ranks, hosts or switches, and select them"),
+    ("Esc", "Clear the selection"),
+    ("M", "Colour by the next metric; with Shift, by the previous metric"),
+    ("R", "Combine ranks by NUMA domain, node, switch or not at all, in turn"),
+    ("A", "Show the next view in the Application pane"),
+    ("X Y Z", "Cut a 3-D view across this axis; press again to remove the cut"),
+    ("[ ]", "Move the cut along its axis"),
 ];
 
 /// The help's second column in the dashboard of one run.
 pub(crate) const SINGLE_RUN: &[(&str, &str)] = &[
-    ("Drag in Steps", "Choose steps, or scrub the chosen"),
-    ("← →", "Earlier or later steps"),
-    ("Home, End", "The first or the last steps"),
-    ("Space", "Play"),
-    ("F", "Follow the live run"),
-    ("W", "The whole run"),
+    ("Drag in Steps", "Choose a range of steps, or move the chosen range"),
+    ("← →", "Show earlier or later steps"),
+    ("Home, End", "Show the first or the last steps"),
+    ("Space", "Start or stop playing through the recorded steps"),
+    ("F", "Follow the newest steps of a running job"),
+    ("W", "Show the totals of the whole run"),
     ("P", "Pause or resume the simulation"),
-    ("N", "Let it take one step"),
+    ("N", "Run the simulation for one step, then pause it"),
     ("S", "Save this view as a PNG"),
-    ("C", "Print this view as flags"),
-    ("T", "Light or dark"),
-    ("?", "This help"),
-    ("Q", "Close the window; the run goes on"),
+    ("C", "Print the command-line flags that reproduce this view"),
+    ("T", "Switch between the light and the dark theme"),
+    ("?", "Show or hide this help"),
+    ("Q", "Close the window; the simulation keeps running"),
 ];
 
 /// The help's second column in a comparison of runs.
 pub(crate) const COMPARISON: &[(&str, &str)] = &[
-    ("V", "All runs, or a difference from the base"),
-    ("← →", "A quicker or a slower run"),
-    ("Click a run", "Compare it with the base"),
-    ("Click an axis", "Unfold it, or fold it"),
-    ("Click a change", "Colour the difference by it"),
+    ("V", "Switch between the pages All runs and Difference"),
+    ("← →", "Choose the next quicker or the next slower run"),
+    ("Click a run", "Compare that run with the base run"),
+    ("Click an axis name", "Show or hide the axes of the times that it contains"),
+    ("Click a change", "Colour the Difference page by that task or MPI function"),
     ("S", "Save this view as a PNG"),
-    ("T", "Light or dark"),
-    ("?", "This help"),
+    ("T", "Switch between the light and the dark theme"),
+    ("?", "Show or hide this help"),
     ("Q", "Close the window"),
 ];

@@ -1,4 +1,6 @@
 //! The dashboard's colours, colour maps, fonts and text styles, in a dark and a light theme.
+//!
+//! A *task* is a named, timed part of the program.
 
 use std::sync::{Arc, LazyLock};
 
@@ -95,7 +97,7 @@ impl Palette {
         if theme == Theme::Dark { &DARK } else { &LIGHT }
     }
 
-    /// The thin line of frames and axes.
+    /// The thin line of borders and axes.
     pub(crate) fn hairline(&self) -> Stroke {
         Stroke::new(1.0, self.line)
     }

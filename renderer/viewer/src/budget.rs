@@ -1,7 +1,9 @@
-//! Limits the CPU time that a job's own window takes while nobody uses it.
+//! Limits the CPU time that the window that a running job opens takes while nobody uses it.
 //!
-//! Where ranks fill every core, the window runs on a rank's core, and all ranks wait for that one. A share of one
-//! CPU therefore slows the whole job by about the same share.
+//! Where ranks fill every core, the window runs on a rank's core, and all other ranks wait for that rank. A
+//! share of one CPU therefore slows the whole job by about the same share.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};

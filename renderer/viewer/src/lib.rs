@@ -2,10 +2,11 @@
 //!
 //! The crate `rankscope-dashboard` produces an egui draw list. This crate paints it with wgpu if the process
 //! has a GPU of its own, and otherwise with its own CPU rasteriser. It never uses MPI: its one input is a
-//! run's records, from a channel.
+//! channel of *records*, the entries of a run's recording.
 //!
-//! [`show_run`] is the renderer of a running job, and also saves its scheduled snapshots. [`view_run`] and
-//! [`view_comparison`] open the command's windows. [`ImageRenderer`] and [`Animation`] write image files.
+//! [`show_run`] draws a running job from inside that job, within a CPU budget that a [`CpuClock`] measures,
+//! and saves the job's scheduled snapshots. [`view_run`] and [`view_comparison`] open the command's windows.
+//! [`ImageRenderer`] and [`Animation`] write image files.
 
 #![forbid(unsafe_code)]
 

@@ -1,5 +1,8 @@
 //! The two entry points that show a run while its records arrive: [`show_run`] inside a job, and [`view_run`]
 //! for `rankscope view`.
+//!
+//! A *record* is one entry of a recording. A *segment* is the recording file of one launch of the job. The
+//! *headline* is the sentence that sums up a run.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,5 +1,7 @@
 //! A run that grows while it is shown. One thread applies the incoming records to it, and other threads build
 //! *scenes* from it, the analysed data that one picture shows.
+//!
+//! A *query* is the settings that need a new analysis, such as the metric.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,7 +14,7 @@ use rankscope_format::LIVENESS_TIMEOUT;
 use rankscope_model::record::{Record, SnapshotRequest};
 use rankscope_store::run::Run;
 
-/// How many further records are applied in one hold of the lock, before the window gets a turn.
+/// How many further records are applied in one hold of the lock, before it is released for the window.
 const BURST: usize = 512;
 
 /// The steps and the query for which a window wants a scene.
@@ -37,8 +39,8 @@ struct LockedRun {
 }
 
 impl LockedRun {
-    /// An incomplete run is live while its job is known to be alive, or records have arrived recently enough
-    /// for its pace.
+    /// An incomplete run is live while its job is known to be alive, or records have arrived within
+    /// [`LIVENESS_TIMEOUT`] plus the longest gap so far in the first rank's data.
     fn status(&self) -> RunStatus {
         let quiet =
             Duration::from_nanos(self.run.ranks.values().next().map_or(0, |rank| rank.max_frame_gap_ns));

@@ -1,4 +1,6 @@
 //! `rankscope animate`: saves the dashboard of a run, from its first step to its last, as a GIF or an animated PNG.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::path::PathBuf;
 

@@ -1,7 +1,9 @@
-//! `rankscope compare`: compares runs with a base run, and optionally fails if one is too much slower.
+//! `rankscope compare`: compares runs with the first one, the *base*, and optionally fails if one is too much
+//! slower.
 //!
-//! Each run is reduced to a profile, its times by name, so that hundreds fit in memory. The comparison is always
-//! printed, and can also be saved as a PNG or shown in a window.
+//! Each run is reduced to a profile, the time of each of its tasks (timed parts of the program) and MPI
+//! functions, so that hundreds fit in memory. The comparison is always printed, and can also be saved as a
+//! PNG or shown in a window.
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;

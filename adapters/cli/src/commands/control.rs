@@ -1,7 +1,8 @@
 //! `rankscope control`: pauses, steps or changes a running program from the shell.
 //!
-//! The program must call the steer hook. This command appends an order, with a random request ID, to the control
-//! file in the run's folder. Rank 0 applies it at the next steer hook, and writes its steering state to the recording,
+//! The program must call the *steer hook*, the function in which rankscope may pause or change it. This
+//! command appends an *order*, such as "pause", with a random request ID, to the control file in the run's
+//! folder. Rank 0 applies the order at the next steer hook, and writes its steering state to the recording,
 //! with a reply under that ID. This command follows the recording until it finds the reply.
 
 use std::io::Write;
@@ -173,11 +174,12 @@ impl SteeringFollower {
                 (started.elapsed(), self.state.as_ref().is_some_and(|state| state.paused));
             match &self.reply {
                 Some(Reply { refusal: Some(refusal), .. }) => bail!("{refusal}"),
-                // The reply to `step` comes when the step starts, so that order also waits for the next pause.
+                // The reply to `step` comes when the step starts, so this command also waits for the next
+                // pause.
                 Some(_) if order != Some(&Command::Step) || is_paused || self.ended => return Ok(()),
                 Some(_) => ensure!(
                     waited < timeout,
-                    "the step is still going after {timeout:?}; it pauses at its end"
+                    "the step has not ended after {timeout:?}; the run will pause when it ends"
                 ),
                 None if self.ended => bail!("the run has ended without carrying out the order"),
                 // Rank 0 reads the control file on a thread of its own, even in the middle of a long step.
@@ -188,7 +190,7 @@ impl SteeringFollower {
                 None if order.is_none() && waited >= timeout.min(STATUS_TIMEOUT) => return Ok(()),
                 None => ensure!(
                     waited < timeout,
-                    "the run has not come to a steer hook in {timeout:?}; it carries out the order when it does"
+                    "no steer hook was called in {timeout:?}; the next one will carry out the order"
                 ),
             }
         }

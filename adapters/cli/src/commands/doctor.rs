@@ -1,4 +1,8 @@
 //! `rankscope doctor`: checks what rankscope needs on this machine, and prints the fix for whatever is missing.
+//!
+//! `rankscope run` loads the *preload library* into a program. That library then loads a *back end*, the
+//! library that does the recording. There is a back end for Open MPI and one for the MPIs that are compatible
+//! with MPICH.
 
 use std::ffi::{CStr, c_char};
 use std::io::Write;
@@ -27,16 +31,16 @@ pub(crate) fn doctor() -> Result<()> {
     let preload = library::find(library::PRELOAD).map(|path| path.display().to_string());
     checks.push((
         "preload library".into(),
-        preload.ok_or(missing("not installed; `run` needs it", HOW_TO_INSTALL)),
+        preload.ok_or(missing("not installed; `rankscope run` needs it", HOW_TO_INSTALL)),
     ));
-    // The topology is read by a back end, the library that records programs of one MPI family.
+    // Only a back end can read the topology.
     let mut topology = Err(missing(
-        "unknown, because no MPI's library of rankscope could be loaded",
-        "install one, as above",
+        "unknown, because rankscope's libraries for Open MPI and MPICH both failed to load",
+        "install either of them, as the lines above describe",
     ));
     for mpi in Abi::ALL {
         let described = library::find(&mpi.back_end_file())
-            .ok_or(missing("not installed; needed only to record its programs", HOW_TO_INSTALL))
+            .ok_or(missing("not installed; needed only to record programs that use this MPI", HOW_TO_INSTALL))
             .and_then(|path| {
                 let text = query_back_end(&path).map_err(|error| missing(error, HOW_TO_INSTALL))?;
                 let (version, node) = text.split_once('\n').unwrap_or((&text, ""));
@@ -53,7 +57,11 @@ pub(crate) fn doctor() -> Result<()> {
     checks.push(("topology".into(), topology));
     let (for_images, adapters) = rankscope_viewer::describe_graphics();
     checks.push(("images".into(), Ok(format!("drawn by {for_images}"))));
-    let adapters = if adapters.is_empty() { "none; the CPU draws".into() } else { adapters.join("; ") };
+    let adapters = if adapters.is_empty() {
+        "no graphics adapter; the CPU draws windows and images".into()
+    } else {
+        adapters.join("; ")
+    };
     checks.push(("graphics".into(), Ok(adapters)));
     let display_fix = "runs save PNGs instead; for a window, use `ssh -X`, or `rankscope view` on a desktop";
     checks.push((

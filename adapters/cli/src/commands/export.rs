@@ -1,4 +1,6 @@
 //! `rankscope export`: loads one or more runs, and has `rankscope-report` write them in another tool's format.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::path::PathBuf;
 
@@ -46,7 +48,7 @@ enum Format {
     Perfetto,
     /// JSON Lines for Extra-P, from several runs
     Extrap,
-    /// The patches with their metrics, as a .vtu file for ParaView or VisIt
+    /// The patches (boxes of the mesh) with their metrics, as a .vtu file for ParaView or VisIt
     Vtk,
     /// The advised placement of ranks, for Open MPI's mpirun --rankfile FILE --bind-to core:overload-allowed
     Rankfile,
@@ -99,8 +101,8 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
 }
 
 fn write_metrics(inputs: &[NamedRun], out: &mut Output<'_>) -> Result<()> {
-    // The later runs are test-loaded first, so that a bad one is refused before the file is begun. They are not
-    // kept, because all of them together might not fit in memory.
+    // The later runs are test-loaded first, so that an unreadable run is refused before the file is begun.
+    // They are not kept, because all of them together might not fit in memory.
     for input in &inputs[1..] {
         input.load(load)?;
     }

@@ -1,8 +1,11 @@
 //! The hidden subcommand `render`: the process that rank 0 starts to draw its run, in a window or as PNGs.
 //!
-//! It follows the recording as any viewer does, so a crash of a graphics driver cannot end the job. Its standard input
-//! is a socket to rank 0. It writes its process ID there at the start and the run's headline at the end, and the
-//! socket closes when the run ends, however it does.
+//! It follows the recording as any viewer does, so a crash of a graphics driver cannot end the job. Its
+//! standard input is a socket to rank 0. It writes its process ID there at the start and the run's
+//! *headline*, the sentence that sums it up, at the end. The socket closes when the run ends, even if rank 0
+//! is killed.
+//!
+//! A *segment* is the recording file of one launch of the job.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -45,7 +48,7 @@ pub(crate) unsafe fn render(&RenderArgs { ref source, display }: &RenderArgs) ->
     // SAFETY: the process has one thread and owns no descriptor above 2, which this function requires.
     unsafe { drop_inherited_state() };
     // Rank 0 waits until this process detaches, so the folder cannot have been renamed yet. From here on the
-    // recording is tracked through open descriptors, in case it is.
+    // recording is tracked through open descriptors, in case the user renames the folder.
     let tracked = TrackedSegment::open(Segment::find(&source.folder, source.segment())?);
     // SAFETY: the process had one thread on entry, and nothing since has started another.
     if !unsafe { detach() }? {

@@ -1,4 +1,7 @@
 //! `rankscope report`: prints the report on one run, as text or JSON. The crate `rankscope-report` formats it.
+//!
+//! A *slice* is each rank's data, summed over a range of steps. A *task* is a named, timed part of the
+//! program.
 
 use std::io::Write;
 

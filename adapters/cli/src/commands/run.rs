@@ -1,7 +1,9 @@
-//! `rankscope run`: replaces this process with the user's program, with rankscope's library preloaded.
+//! `rankscope run`: replaces this process with the user's program, with rankscope's *preload library* in
+//! `LD_PRELOAD`.
 //!
-//! The launcher starts this once for each rank. The options reach the library as `RANKSCOPE_*` variables. The library
-//! finds out which MPI the program loads, and then loads the matching back end, which does the recording.
+//! The launcher starts this once for each rank. The options are passed on as `RANKSCOPE_*` variables. The
+//! preload library finds out which MPI the program loads, and then loads the *back end* for that MPI, a
+//! second library that does the recording.
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
@@ -31,8 +33,8 @@ Examples:
 pub(crate) struct RunArgs {
     #[command(flatten)]
     options: OptionFlags<true>,
-    /// The binary interface to assume if rankscope cannot identify the program's MPI.
-    /// This never changes which MPI it loads
+    /// The binary interface to assume if rankscope cannot identify the program's MPI. This never changes
+    /// which MPI the program loads
     #[arg(long, ignore_case = true)]
     mpi: Option<Mpi>,
     /// The program and its arguments
@@ -67,9 +69,10 @@ pub(crate) fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> 
     // The program is looked for on the PATH and then in the current folder, as launchers do.
     let program = which::which(&words[0]).or_else(|_| which::which(Path::new(".").join(&words[0])));
     let program =
-        program.map_err(|_| anyhow!("{}: no such program, or it may not be run", words[0].display()))?;
+        program.map_err(|_| anyhow!("{}: no such program, or it is not executable", words[0].display()))?;
 
     let mut command = Command::new(&program);
+    // `flags.0` holds each given flag as the name and the value of its variable.
     command.arg0(&words[0]).args(&words[1..]).envs(flags.0.iter().cloned());
     // Paths are made absolute, because the program may change its working folder before MPI_Init.
     for (variable, path) in [

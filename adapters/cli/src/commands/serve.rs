@@ -3,7 +3,10 @@
 //! It prints a greeting line, and then copies the recording's records to standard output as they are written. Each
 //! line of standard input is a steering order to pass on to the run, or is empty and serves as a heartbeat.
 //!
-//! A viewer holds a lease on the run while it is connected, and a pause that it ordered ends with that lease.
+//! A connected viewer holds a *lease*, a claim on the run that expires unless it is renewed. A pause that the
+//! viewer ordered ends with its lease.
+//!
+//! A *segment* is the recording file of one launch of the job.
 
 use std::io::{BufRead, BufWriter, Read, Write};
 use std::ops::ControlFlow;
@@ -22,7 +25,8 @@ use crate::remote::protocol::{CAUGHT_UP, GREETING};
 use crate::source::Source;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// A viewer that sends nothing for this long is taken to have gone, although sshd may not know it yet.
+/// A viewer that sends nothing for this long counts as disconnected, even if sshd still keeps the connection
+/// open.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Args)]

@@ -1,4 +1,7 @@
 //! `rankscope snapshot`: saves the dashboard of a run, or of some of its steps, as a PNG. It needs no display.
+//!
+//! A *slice* is each rank's data, summed over a range of steps. A *scene* is the analysed data that one
+//! picture shows.
 
 use std::path::PathBuf;
 

@@ -1,6 +1,9 @@
 //! `rankscope view`: opens a window on a run, which may be on this host or on another one.
 //!
 //! What has been recorded so far is loaded first. A thread then passes each new record to the window.
+//!
+//! A *segment* is the recording file of one launch of the job. A *slice* is each rank's data, summed over a
+//! range of steps.
 
 use std::sync::Arc;
 

@@ -26,7 +26,7 @@ impl RemotePath {
         // ssh would take a name that starts with a hyphen for an option.
         ensure!(
             host.split('@').all(|part| !part.is_empty() && !part.starts_with('-')),
-            "'{host}' is no host: neither it nor its user may be empty or start with '-'"
+            "'{host}' is not a valid host: the host name and the user name must not be empty or start with '-'"
         );
         Ok(Some(Self { host, folder: folder.into() }))
     }

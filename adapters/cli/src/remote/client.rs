@@ -2,6 +2,9 @@
 //!
 //! It loads the remote run through ssh, passes on new records from a thread, and reconnects when the link drops.
 //! Steering orders from the window, such as a pause, go back over whichever link is open.
+//!
+//! A *link* is one ssh connection to the *server*, which is `rankscope serve` on the other host. The server
+//! holds a *lease*, a claim on the run that expires unless it is renewed, and a pause ends with that lease.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -142,8 +145,8 @@ impl OrderRoute {
     }
 }
 
-/// Sends the window's orders to the server. The server holds the lease that keeps the run paused, so a pause ends
-/// if the link drops.
+/// Sends the window's orders to the server. A pause ends if the link drops, because the server then gives up
+/// its lease.
 struct RemoteSteeringClient(OrderRoute);
 
 impl SteeringClient for RemoteSteeringClient {

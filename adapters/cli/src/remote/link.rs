@@ -3,6 +3,8 @@
 //! A [`Link`] is an `ssh` process. The recording's records come from its standard output, after a greeting line, and
 //! steering orders go to its standard input. A [`RemoteRecording`] outlives its links, so that a new link resumes
 //! where a dropped one stopped.
+//!
+//! A *record* is one entry of a recording.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -16,7 +18,7 @@ use rankscope_model::steering::HEARTBEAT_INTERVAL;
 use super::address::{RemotePath, shell_word};
 use super::protocol::{CAUGHT_UP, GREETING};
 
-/// These ask for no terminal, which would alter bytes, and end a link that has been silent for 15 s.
+/// These options ask for no terminal, which would alter bytes, and end a link that has been silent for 15 s.
 const SSH_OPTIONS: [&str; 4] =
     ["-T", "-oServerAliveInterval=5", "-oServerAliveCountMax=3", "-oConnectTimeout=20"];
 /// How much a login script may print before the greeting.
@@ -129,7 +131,8 @@ impl Link {
         }
     }
 
-    /// Waits for the next record. One that is cut short does not advance the offset, so the next link sends it again.
+    /// Waits for the next record. A record that is cut short does not advance the offset, so the next link
+    /// sends it again.
     pub(super) fn next(&mut self, recording: &mut RemoteRecording) -> Result<Received, LinkError> {
         let host = &recording.path.host;
         let dropped = || LinkError { text: format!("the link to {host} has dropped"), is_transient: true };

@@ -1,5 +1,5 @@
-//! Applies a gate to a comparison. A gate is the limit of `--fail-above`: how far a run may exceed the base run
-//! in one figure, such as the time per step.
+//! Applies a gate to a comparison. A gate is the limit of `--fail-above`: how far a run may exceed the
+//! *base*, the first run, in one figure, such as the time per step.
 
 use rankscope_analysis::compare::{Comparison, Figure, Gate, Outcome};
 

@@ -2,6 +2,9 @@
 //!
 //! Each struct here is one JSON object, and its fields are the keys, in order. Scripts read them, so every release
 //! keeps them. Runs are referred to by their index, and run 0 is the base that the others are compared with.
+//!
+//! A *profile* is a run's tree of times, whose *entries* are the step, compute, MPI, each task (a timed part
+//! of the program) and each MPI function.
 
 use std::borrow::Cow;
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! The comparison of several runs, which `rankscope compare` prints.
 //!
-//! The first run is the base, and every other run is compared with it.
+//! The first run is the base, and every other run is compared with it. A [`GateResult`] says which runs
+//! exceed the base by more than the limit of `--fail-above`.
 
 mod gate;
 mod json;

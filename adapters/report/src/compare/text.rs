@@ -1,7 +1,8 @@
 //! Formats a comparison of runs as text.
 //!
-//! Runs are compared by the entries of their profiles: the whole step, its compute and MPI time, and each task and
-//! MPI function. Run 0 is the base. The detailed tables set the base against the run that did worst.
+//! Runs are compared by the entries of their profiles: the whole step, its compute and MPI time, and each
+//! task (a timed part of the program) and MPI function. Run 0 is the *base*, which the others are compared
+//! with. The detailed tables set the base against the run that did worst.
 
 use rankscope_analysis::compare::{Change, Comparison, Figure, Outcome, ProfileEntry};
 use rankscope_analysis::text::relative;
@@ -13,7 +14,8 @@ use crate::table::table;
 /// The table of times shows this many entries at most. The JSON has all of them.
 const MAX_ENTRIES: usize = 24;
 
-/// Formats a comparison as text, with a line for each run that says whether it passed the gate, if there is one.
+/// Formats a comparison as text, with a line for each run that says whether it stayed within the limit of
+/// `--fail-above`, if that is given.
 pub fn text(comparison: &Comparison, gate_result: Option<&GateResult>) -> String {
     let worst = comparison.worst();
     let has_scaling = comparison.scaling(0).is_some();
@@ -88,6 +90,7 @@ fn count_table(comparison: &Comparison, run: usize) -> Option<String> {
 fn ranking_table(comparison: &Comparison, has_scaling: bool) -> Option<String> {
     let row = |&index: &usize| {
         let (run, contrast) = (&comparison.runs[index], &comparison.contrasts[index]);
+        // The first change is that of the whole step.
         let whole = &contrast.changes[0];
         let mut row = vec![run.name.clone(), run.ranks.to_string()];
         row.extend(

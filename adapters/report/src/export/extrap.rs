@@ -1,8 +1,8 @@
 //! Exports several runs as JSON Lines for Extra-P, which fits a scaling law to the time of each call path.
 //!
-//! Extra-P's parameters are the numbers that differ between the runs: the number of ranks, or numeric metadata
-//! that the program gave to the metadata hook. Its call paths are the entries of a run's profile: the whole step,
-//! its compute and MPI time, and each task and MPI function.
+//! Extra-P's parameters are the numbers that differ between the runs: the number of ranks, or numeric
+//! metadata that the program gave to the metadata hook. Its call paths are the entries of a run's profile:
+//! the whole step, its compute and MPI time, and each task (a timed part of the program) and MPI function.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -78,6 +78,7 @@ pub fn extrap(runs: Vec<ExtrapRun<'_>>, wanted: &[String], out: &mut impl Write)
         };
         for entry in &comparison.parts {
             write_line(entry, "time", run.mean(entry) / 1e9)?;
+            // `peak` returns the rank with the longest time, and that time.
             write_line(entry, "max_time", run.peak(entry).1 / 1e9)?;
         }
         for figure in &counts {

@@ -1,7 +1,8 @@
 //! Lists a rank's frames in order of time, for the formats that show how a run changes.
 //!
-//! A frame is what one rank did over a range of steps. Before the program's first step hook, frames cover ticks of
-//! 10 ms instead, so a rank has one timeline of ticks and one of steps.
+//! A frame is what one rank did over a range of steps. Before the program's first step hook, frames cover
+//! ticks of 10 ms instead, so a rank has one timeline of ticks and one of steps. A *slice* is each rank's
+//! data, summed over a range of steps.
 
 use rankscope_format::compressed_frame::CompressedFrame;
 use rankscope_model::frame::{Axis, Frame};

@@ -1,4 +1,6 @@
 //! Exports the communication matrix as CSV: the messages and bytes that each rank sent to each other rank.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::io::{Result, Write};
 

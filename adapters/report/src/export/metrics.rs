@@ -1,7 +1,9 @@
 //! Exports every metric as tidy CSV, with one value in each row.
 //!
-//! The first eight columns identify a frame, which is what one rank did over a range of steps. The other six name a
-//! value of that frame. A task is a named region that the program times, and a patch is a block of its mesh.
+//! The first eight columns identify a frame, which is what one rank did over a range of steps. The other six
+//! name a value of that frame. A task is a named region that the program times, and a patch is a block of its
+//! mesh. A *slice* is each rank's data, summed over a range of steps. A *gauge* is a sampled level, such as
+//! memory use.
 
 use std::io::{Result, Write};
 
@@ -60,6 +62,7 @@ impl<W: Write> MetricsCsv<W> {
         for (&rank, history) in &run.ranks {
             let host = escape_cell(&history.placement.host);
             for data in frames::in_slice(slice, history).map(|frame| frame.data) {
+                // Each `.0` is a pair of a lowest and a highest value, or `None` if the frame has none.
                 let (first, last) = data.steps.numbers.0.unzip();
                 let (start_ns, end_ns) = data.span_ns.0.unwrap_or_default();
                 let frame_columns = (&run_name, rank, &host, first, last, data.steps.count, start_ns, end_ns);
@@ -93,6 +96,7 @@ fn frame_values<'a>(symbols: &'a Symbols, rank: u32, data: &FrameData) -> Vec<Va
         values.extend(measures.iter().map(columns));
     };
     let gauge_measures = |id: SymbolId, gauge: &Gauge| {
+        // The `.0`s unwrap the types that merge samples (`Bounds`, `Max`) and that order floats.
         let (unit, (min, max)) = (Metric::Gauge(id).unit(symbols), gauge.bounds.0.unwrap_or_default());
         let last = gauge.last.0.map_or(f64::NAN, |sample| sample.value.0);
         let mean = gauge.mean().unwrap_or(f64::NAN);

@@ -1,4 +1,6 @@
-//! The file formats of `rankscope export`, one per module.
+//! The file formats of `rankscope export`, one per module. Two formats take several runs, loaded one at a
+//! time: [`MetricsCsv`] writes each as it is added, and [`ExtrapRun`] keeps the little that [`extrap()`]
+//! needs of each.
 //!
 //! Each format checks that the run suits it before it writes its first byte, so a refusal leaves no partial file.
 

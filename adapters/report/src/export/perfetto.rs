@@ -3,6 +3,9 @@
 //! A recording holds frames, which are one rank's totals over a range of steps, and no single events. So each rank
 //! becomes a process with these tracks: one that has an interval for each frame, one that divides each frame's
 //! time among tasks and MPI functions, and a counter for each metric.
+//!
+//! A *slice* is each rank's data, summed over a range of steps. A *task* is a named, timed part of the
+//! program.
 
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
@@ -85,6 +88,7 @@ impl<W: Write> TraceWriter<W> {
         let mut counters: BTreeMap<Metric, (u64, f64)> = BTreeMap::new();
         for frame in frames {
             let data = &frame.data;
+            // A frame without a start and an end time has no place on a track.
             let Some((start_ns, end_ns)) = data.span_ns.0 else { continue };
             self.write_interval(frame_track, (start_ns, end_ns), &frame_title(run, &frame))?;
             let mut at_ns = start_ns;

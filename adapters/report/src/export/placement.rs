@@ -2,6 +2,8 @@
 //!
 //! The analysis advises a placement that sends fewer bytes between nodes, and keeps the number of ranks on each.
 //! A node is identified by its leader, the lowest rank that ran on it.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -81,7 +83,7 @@ fn host_names<'a>(plans: &[NodePlan], name_by_leader: impl Fn(u32) -> &'a str) -
         let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         if !is_plain {
-            return refuse(format!("'{name}' is no host name that a launcher takes"));
+            return refuse(format!("'{name}' is not a host name that a launcher accepts"));
         }
         if !seen.insert(name) {
             return refuse(format!("several nodes are called '{name}'"));

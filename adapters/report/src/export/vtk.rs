@@ -1,6 +1,8 @@
 //! Exports the patches, which are the blocks of the program's mesh, as a VTK unstructured grid for ParaView or VisIt.
 //!
 //! Each patch becomes one cell in physical coordinates, and each metric becomes an array of cell data.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -47,7 +49,9 @@ pub fn vtk(run: &Run, slice: &Slice, out: &mut impl Write) -> Result<()> {
     let values: Vec<PatchValue> = project(&run.symbols, slice, Metric::Compute, Vec::new).patches;
     let has_coordinates = !values.is_empty() && values.iter().all(|value| !value.patch.bounds.is_empty());
     if !has_coordinates {
-        return refuse("the run holds no patches here; a program declares them with the set_patches hook");
+        return refuse(
+            "the run has no patches in these steps; a program declares them with the set_patches hook",
+        );
     }
     let patches = || values.iter().map(|value| value.patch);
     let points: usize = patches().map(|patch| corners(patch).len()).sum();
@@ -56,6 +60,7 @@ pub fn vtk(run: &Run, slice: &Slice, out: &mut impl Write) -> Result<()> {
     writeln!(out, r#"<VTKFile type="UnstructuredGrid" version="0.1" byte_order="LittleEndian">"#)?;
     writeln!(out, "<UnstructuredGrid>\n<FieldData>")?;
     // ParaView uses `TimeValue` to show the file together with the simulation's own output for that time.
+    // `physical_time.0` is the latest simulated time, if the program gave one.
     if let Some(time) = slice.steps().physical_time.0 {
         write_array(out, ("Float64", "TimeValue"), r#" NumberOfTuples="1""#, [time.value.0])?;
     }

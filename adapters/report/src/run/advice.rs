@@ -1,5 +1,7 @@
 //! The report's advice, in text and JSON: the pattern of the traffic, such as a halo exchange or a ring; a placement
 //! of ranks that sends less between nodes; and moves of patches (blocks of the program's mesh) that balance the load.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::patterns::Pattern;
@@ -81,7 +83,8 @@ fn pattern_json(pattern: &Pattern) -> Value {
     fields
 }
 
-/// Returns the bytes that pass between nodes now and with the advised placement, or `None` for a run on one node.
+/// Returns the bytes that pass between nodes with the recorded placement and with the advised placement, or
+/// `None` for a run on one node.
 fn placement_gain(run: &Run, slice: &Slice) -> Option<Gain> {
     let mut nodes = run.ranks.values().map(|history| history.placement.node);
     let first = nodes.next()?;

@@ -1,4 +1,6 @@
 //! The report's call sites, in text and JSON. A call site is a place in the program that calls an MPI function.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::BTreeMap;
 

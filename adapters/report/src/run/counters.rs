@@ -2,6 +2,8 @@
 //!
 //! It has the counters that no other section shows: those of the kernel that `--counters` asked for, and the byte
 //! counts that frameworks such as Kokkos report.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::BTreeMap;
 

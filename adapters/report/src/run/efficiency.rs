@@ -1,7 +1,10 @@
-//! The report's parallel efficiency and its factors, for the whole slice of steps and for consecutive intervals of it.
+//! The report's parallel efficiency and its factors, for all the reported steps together and for consecutive
+//! intervals of them.
 //!
-//! The figures are those of the POP model: parallel efficiency = load balance × communication efficiency. Load
-//! balance is split further into that between nodes and that within them.
+//! The figures are those of the POP model: parallel efficiency = load balance × communication efficiency.
+//! Load balance is split further into the balance between nodes and the balance within nodes.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance, subranges};
 use rankscope_analysis::findings::AnalysisContext;
@@ -51,6 +54,7 @@ fn by_interval(
     max_intervals: u64,
 ) -> impl Iterator<Item = IntervalJson> {
     subranges(run, slice, max_intervals).filter_map(|interval| {
+        // `span_ns.0` is a rank's start and end time, and `numbers.0` the first and last step number.
         let spans = || interval.ranks.values().filter_map(|data| data.span_ns.0);
         Some(IntervalJson {
             steps: interval.steps().numbers.0,

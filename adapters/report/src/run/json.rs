@@ -1,7 +1,8 @@
 //! Assembles the JSON report on one run. `docs/reference.md` describes its fields.
 //!
-//! Each struct here is one JSON object, and its fields are the keys, in order. Scripts read them, so every release
-//! keeps them. A task is a named region that the program times through hooks, and a patch is a block of its mesh.
+//! Each struct here is one JSON object, and its fields are the keys, in order. Scripts read them, so every
+//! release keeps them. A task is a named region that the program times through hooks, and a patch is a block
+//! of its mesh. A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -74,7 +75,7 @@ struct RankJson<'a> {
     compute_s: f64,
     mpi_s: f64,
     waiting_s: Option<f64>,
-    /// The waiting of other ranks that is traced back to this one.
+    /// The waiting of other ranks that is traced back to this rank.
     caused_waiting_s: Option<f64>,
     overhead_s: Option<f64>,
     cpu_s: f64,
@@ -271,6 +272,7 @@ fn application_metrics(symbols: &Symbols, data: &FrameData) -> BTreeMap<String, 
     let ids: BTreeSet<SymbolId> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
     let mut metrics = BTreeMap::new();
     for id in ids {
+        // A gauge holds a metric's samples. The `.0`s unwrap its extremes, its last sample and their floats.
         let gauge = metric::gauge(data, id);
         if let Some(descriptor) =
             symbols.descriptor(id).filter(|descriptor| descriptor.domain == Domain::Application)

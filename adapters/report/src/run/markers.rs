@@ -1,4 +1,6 @@
 //! Picks the timeline markers that a report lists. A marker is a note on a step, such as a change made by steering.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use rankscope_model::steering::TimelineMarker;
 use rankscope_store::run::Run;

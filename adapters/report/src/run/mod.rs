@@ -1,6 +1,8 @@
 //! The report on one run, which `rankscope report` prints.
 //!
-//! The modules `text` and `json` assemble the two forms of the report. Each other module supplies one section.
+//! The modules `text` and `json` assemble the two forms of the report. Each other module supplies one
+//! section. [`task_filter`] returns a config file that excludes the tasks (timed parts of the program) that
+//! cost too much to time.
 
 mod advice;
 mod call_sites;

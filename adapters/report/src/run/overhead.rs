@@ -1,7 +1,9 @@
 //! The text report's lines on what rankscope cost the run, and the config file that makes the next run cheaper.
 //!
-//! A task is a named region that the program times through hooks. When timing a short, frequent task would exceed
-//! the overhead budget, the recorder only counts its calls from then on. Such a task is called untimed.
+//! A task is a named region that the program times through hooks. When timing a short, frequent task would
+//! exceed the *overhead budget*, the share of the time that rankscope may take, the recorder only counts its
+//! calls from then on. Such a task is called untimed. A *slice* is each rank's data, summed over a range of
+//! steps.
 
 use rankscope_analysis::overhead;
 use rankscope_model::symbols::Symbol;

@@ -2,6 +2,8 @@
 //!
 //! A stall is recorded when ranks make no progress for longer than the stall timeout. It lists what each of their
 //! threads is doing, which is usually an MPI call that waits for other ranks.
+//!
+//! A *task* is a named, timed part of the program.
 
 use rankscope_model::stall::{Stall, StallGroup, StalledThread, ThreadState};
 use rankscope_model::text::duration;

@@ -1,7 +1,7 @@
 //! Assembles the text report on one run: a title, the findings, a summary, and then tables.
 //!
-//! A finding is a problem that the analysis has detected, with its evidence and advice. A task is a named region
-//! that the program times through hooks.
+//! A finding is a problem that the analysis has detected, with its evidence and advice. A task is a named
+//! region that the program times through hooks. A *slice* is each rank's data, summed over a range of steps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,7 +56,7 @@ fn finding_paragraph(number: usize, finding: &DescribedFinding) -> Vec<String> {
 
 /// Formats a short report that fits a small terminal, for `rankscope report --watch`.
 ///
-/// `has_ended` tells a job that was killed from one that is still running.
+/// `has_ended` distinguishes a killed job from a running one.
 pub fn compact_text(run: &Run, slice: &Slice, has_ended: bool) -> String {
     let mut lines = vec![title(run, slice, if has_ended { "incomplete" } else { "running" })];
     let context = AnalysisContext::new(run, slice);
@@ -92,6 +92,7 @@ fn findings_and_summary(
     lines.extend(
         NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()),
     );
+    // `worst.0` is the slowest step, if the slice has steps.
     if let Some(step) = slice.steps().worst.0 {
         lines.push(format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64)));
     }

@@ -1,6 +1,8 @@
 //! The report's time per thread, in text and JSON.
 //!
 //! Only a rank that ran tasks (the program's named regions) on several threads has data per thread.
+//!
+//! A *slice* is each rank's data, summed over a range of steps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

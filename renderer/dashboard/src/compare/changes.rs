@@ -2,6 +2,9 @@
 //!
 //! Each row is an entry of the profile, which is a hierarchy of times: the whole step, compute, each task,
 //! MPI, and each MPI function. A bar shows the entry's change, and an error bar shows its noise.
+//!
+//! The *base* is run 0, which the other runs are compared with. A *task* is a named, timed part of the
+//! program.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
 use rankscope_analysis::compare::{Change, Comparison, ProfileEntry, Verdict};
@@ -28,8 +31,9 @@ pub(crate) fn show(
     comparison: &Comparison,
     run: usize,
 ) -> Option<ProfileEntry> {
+    // The first change is that of the whole step.
     let lines = comparison.contrasts[run].changes[0].noise.map_or("", |_| "; lines show the noise");
-    let note = format!("mean rank, {}{lines}", comparison.basis());
+    let note = format!("mean of ranks, {}{lines}", comparison.basis());
     pane.title(canvas, "What changed", theme::TITLE, &[&note, comparison.basis()]);
     let mut body = pane.body;
     let head = cut_top(&mut body, ROW.min);

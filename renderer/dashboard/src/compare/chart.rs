@@ -15,7 +15,7 @@ use crate::scale::Scale;
 use crate::theme;
 
 /// Draws the grid lines and the labels of the y axis, and returns the plot area.
-fn frame(canvas: &Canvas, mut body: Rect, scale: &Scale) -> Rect {
+fn plot_area(canvas: &Canvas, mut body: Rect, scale: &Scale) -> Rect {
     cut_top(&mut body, 6.0);
     cut_bottom(&mut body, 16.0);
     cut_left(&mut body, 50.0);
@@ -48,7 +48,7 @@ pub(crate) fn over_steps(canvas: &mut Canvas, pane: Pane, comparison: &Compariso
     legend::swatches(canvas, pane.heading.with_min_x(pane.heading.left() + 70.0), &keys);
     let series = shown.map(|(run, _)| comparison.runs[run].series(&ProfileEntry::ALL).0);
     let scale = Scale::linear(series.iter().flatten().copied(), "ns");
-    let plot = frame(canvas, pane.body, &scale);
+    let plot = plot_area(canvas, pane.body, &scale);
     let steps = shown.map(|(run, _)| comparison.runs[run].timed.as_ref().map_or(0, |it| it.end - it.start));
     let most = steps[0].max(steps[1]).max(1);
     for ((values, steps), (_, colour)) in series.iter().zip(steps).zip(shown) {
@@ -71,12 +71,13 @@ pub(crate) fn scaling(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, 
         .filter_map(|run| Some((run, runs[run].ranks.max(1), comparison.scaling(run)?)))
         .collect();
     // `best` maps each number of ranks to the quickest run that has it.
+    // Each element of `all` is a run's index, its number of ranks and its scaling figures.
     let best: BTreeMap<u32, usize> = comparison.ranking.iter().rev().map(|&run| (all[run].1, run)).collect();
     let [least, most] = [best.keys().next(), best.keys().next_back()].map(|it| f64::from(*it.unwrap_or(&1)));
     let ideal = |ranks: f64| ranks / f64::from(all[0].1);
     let highest = all.iter().map(|it| it.2.speed_up).fold(1.0, f64::max);
     let scale = Scale::linear([ideal(most).clamp(highest, 2.0 * highest) * 1.08], "×");
-    let plot = frame(canvas, pane.body, &scale);
+    let plot = plot_area(canvas, pane.body, &scale);
     let at = |ranks: f64, speed_up: f64| {
         let across = (ranks / least).ln() / (most / least).ln().max(f64::MIN_POSITIVE);
         plot.lerp_inside(vec2(0.07 + 0.86 * across as f32, 1.0 - scale.fraction(speed_up)))

@@ -1,7 +1,8 @@
-//! Decides which entries of a profile have an axis in the parallel coordinates of a comparison.
+//! Decides which entries of a profile have an axis in the parallel coordinates of a comparison, the chart in
+//! which each run is a line across one vertical axis per entry.
 //!
-//! A profile is a tree of times: compute contains the tasks, and MPI contains its functions. The top entries
-//! always have an axis, and so do the children of an expanded entry.
+//! A profile is a tree of times: compute contains the tasks (timed parts of the program), and MPI contains
+//! its functions. The top entries always have an axis, and so do the children of an expanded entry.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,6 @@
 //! What a window calls to show a comparison of runs: one drawing of the current page, the keys, and the
-//! title. Run 0 is the base run.
+//! title. Run 0 is the *base*, which the other runs are compared with. The "Difference" page shows the chosen
+//! run minus the base.
 
 use egui::{Key, Ui};
 use rankscope_model::text::printable;

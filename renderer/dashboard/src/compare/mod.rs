@@ -2,7 +2,12 @@
 //!
 //! It has two pages. "All runs" shows the runs together. "Difference" paints the chosen run minus the base
 //! run on the Machine, Application and Communication panes. This file holds the state, `pages` lays out the
-//! pages, `input` handles the keys, and each other module draws one pane.
+//! pages, `input` handles the keys, `expanded_nodes` chooses the axes of the parallel coordinates, `colours`
+//! holds the shared colours, and the other modules draw the panes.
+//!
+//! The *base* is run 0, which the other runs are compared with. A *profile* is a run's tree of times, whose
+//! *entries* are the step, compute, MPI, each task (a timed part of the program) and each MPI function. A
+//! *scene* is the analysed data that one picture shows.
 
 mod banner;
 mod changes;
@@ -48,7 +53,7 @@ impl ComparisonView {
     /// `runs` are the recordings of the compared runs, in the same order. If it is empty, there is no
     /// Difference page.
     pub fn new(comparison: Comparison, runs: Vec<Run>, view: View) -> Self {
-        let mut board = Self {
+        let mut comparison_view = Self {
             chosen: comparison.worst(),
             wants_difference: comparison.runs.len() == 2,
             expanded: ExpandedNodes::initial(&comparison),
@@ -57,10 +62,10 @@ impl ComparisonView {
             comparison,
             runs,
         };
-        if board.dashboard.view.query.colour_by.is_empty() {
-            board.colour_by_cause();
+        if comparison_view.dashboard.view.query.colour_by.is_empty() {
+            comparison_view.colour_by_cause();
         }
-        board
+        comparison_view
     }
 
     /// The colour theme that the user has chosen.

@@ -1,5 +1,9 @@
 //! Lays out the two pages of a comparison, "All runs" and "Difference", and handles clicks on their panes.
 //! Where `is_window` is false, the page is drawn for an image and has no widgets.
+//!
+//! The *base* is run 0, which the other runs are compared with. The *domain panes* are Machine, Application
+//! and Communication. A *profile* is a run's tree of times, whose *entries* are the step, compute, MPI, each
+//! task (a timed part of the program) and each MPI function.
 
 use egui::{Align2, Rect, Sense, Ui};
 use rankscope_analysis::compare::ProfileEntry;
@@ -73,9 +77,9 @@ impl ComparisonView {
             controls::show_overlays(ui, &mut self.dashboard.controls, shortcuts::COMPARISON);
         }
         let banner = self.page_buttons(ui, regions.banner, is_window);
-        let clicked = self.panes(ui, area, |canvas, board| {
-            let (comparison, chosen) = (&board.comparison, board.chosen);
-            board.header(canvas, header);
+        let clicked = self.panes(ui, area, |canvas, view| {
+            let (comparison, chosen) = (&view.comparison, view.chosen);
+            view.header(canvas, header);
             banner::show(canvas, banner, comparison, chosen);
             changes::show(canvas, Pane::new(narrow), comparison, chosen);
             ranking::show(canvas, Pane::new(lower[0]), comparison, chosen);
@@ -86,7 +90,7 @@ impl ComparisonView {
                 canvas,
                 Pane { has_menus: is_window, ..Pane::new(wide) },
                 comparison,
-                &board.expanded,
+                &view.expanded,
                 chosen,
             )
         });
@@ -95,7 +99,7 @@ impl ComparisonView {
         }
     }
 
-    /// Writes the top line, with the program, the number of runs and the base run's name.
+    /// Writes the header, with the program, the number of runs and the base run's name.
     fn header(&self, canvas: &Canvas, row: Rect) {
         let row = row.with_min_x(row.left() + 6.0);
         let name = canvas.text_in(row, Align2::LEFT_CENTER, "rankscope", theme::TITLE.sized(17.0));
@@ -121,8 +125,9 @@ impl ComparisonView {
                 self.wants_difference = false;
             }
             let button = ui.add_enabled(is_offered, egui::Button::selectable(shown, "Difference"));
-            self.wants_difference |=
-                button.on_disabled_hover_text("Only for runs with as many ranks as the base").clicked();
+            self.wants_difference |= button
+                .on_disabled_hover_text("Needs a run with the same number of ranks as the base run")
+                .clicked();
         });
         banner.with_max_x(start)
     }

@@ -3,6 +3,9 @@
 //! Each vertical axis is an entry of the profile, which is a hierarchy of times (compute, a task, an MPI
 //! function). Each run is a line across the axes. The entries' names stand above the axes, and a click on a
 //! name expands it into its children.
+//!
+//! The *base* is run 0, which the other runs are compared with. A *task* is a named, timed part of the
+//! program.
 
 use egui::{Align2, Pos2, Rect, Shape, Stroke, vec2};
 use rankscope_analysis::compare::{Comparison, ProfileEntry};
@@ -33,8 +36,8 @@ pub(crate) fn show(
     chosen: usize,
 ) -> Option<ProfileEntry> {
     let [base, name] = [0, chosen].map(|run| &comparison.runs[run].name);
-    let hint = if pane.has_menus { "click a name to unfold it; " } else { "" };
-    let note = format!("mean rank, {}; {name} is bold, and {base} dashed", comparison.basis());
+    let hint = if pane.has_menus { "click a name to expand it; " } else { "" };
+    let note = format!("mean of ranks, {}; {name} is bold, and {base} dashed", comparison.basis());
     pane.title(canvas, "All runs", theme::TITLE, &[&format!("{hint}{note}"), &note]);
     let (axes, mut body) = (expanded.axes(comparison), pane.body);
     let levels = axes.iter().map(|entry| entry.depth() + 1).max()?.min(MAX_LEVELS);

@@ -29,6 +29,7 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, cho
     let height = (body.height() / comparison.runs.len() as f32).min(MAX_ROW_HEIGHT);
     let longest = comparison.runs.iter().map(|run| run.mean(&ProfileEntry::ALL)).fold(1.0, f64::max);
     for &run in &comparison.ranking {
+        // The first change is that of the whole step.
         let (own, whole) = (&comparison.runs[run], &comparison.contrasts[run].changes[0]);
         let mut row = run_row(canvas, cut_top(&mut body, height), comparison, run, chosen);
         let change = if run == 0 { "base".into() } else { relative(whole.base, whole.other) };

@@ -1,8 +1,11 @@
 //! The "Similarity" pane of a comparison: a heat map with a row for each run, and similar runs grouped
 //! together.
 //!
-//! Each column is an entry of the profile, such as a task or an MPI function. A cell's colour shows how that
-//! entry's time differs from the base run's, which is run 0.
+//! Each column is an entry of the *profile*, a run's tree of times, such as a task (a timed part of the
+//! program) or an MPI function. A cell's colour shows how that entry's time differs from its time in the base
+//! run.
+//!
+//! The *base* is run 0, which the other runs are compared with.
 
 use egui::Align2;
 use rankscope_analysis::compare::{Comparison, EntryKind, ProfileEntry, Verdict};
@@ -28,7 +31,8 @@ fn columns(comparison: &Comparison) -> Vec<(usize, f64)> {
         |at: usize| comparison.contrasts.iter().map(|it| it.changes[at].delta_ns().abs()).fold(0.0, f64::max);
     let mut ranked: Vec<_> = (0..parts.len()).map(|at| (at, greatest(at))).collect();
     let is_broad = |at: usize| matches!(parts[at].kind, EntryKind::All | EntryKind::Compute | EntryKind::Mpi);
-    // Prefer a nested task to its parent if it makes up most of the parent's change, since it says more.
+    // Prefer a nested task to its parent if it makes up most of the parent's change, since it locates the
+    // change more exactly.
     let weight = |&(at, by): &(usize, f64)| by * 1.5_f64.powi(parts[at].names.len() as i32);
     ranked.sort_by(|a, b| is_broad(a.0).cmp(&is_broad(b.0)).then(weight(b).total_cmp(&weight(a))));
     let is_inside = |inner: usize, outer: usize| parts[inner].lineage().any(|entry| entry == parts[outer]);

@@ -1,5 +1,9 @@
 //! The drop-down menus and buttons in a window's header and in the headings of its panes. Each reads what is
 //! on offer from the scene, and writes the user's choice to the view's settings.
+//!
+//! A *scene* is the analysed data that one picture shows. A *query* is the settings that need a new analysis,
+//! such as the metric. A *task* is a named, timed part of the program. A *patch* is a box of the program's
+//! mesh that one rank owns.
 
 use std::fmt::Display;
 
@@ -109,6 +113,7 @@ pub(crate) fn roll_up(ui: &mut Ui, query: &mut Query) {
 
 /// The Machine pane's check box for idle nodes, which appears only if the machine has some.
 pub(crate) fn machine(ui: &mut Ui, scene: &Scene, view: &mut View) {
+    // Switch 0 is the root of the network, so it counts the idle nodes of the whole machine.
     if scene.rank_map.switches[0].idle > 0 {
         ui.checkbox(&mut view.idle_nodes, "idle nodes");
     }
@@ -156,7 +161,7 @@ fn cut(ui: &mut Ui, field: &Field, cut: &mut Cut) {
         {
             *at = Some(place);
         }
-        at.take_if(|_| ui.button("through the highest").clicked());
+        at.take_if(|_| ui.button("cut at the highest value").clicked());
     }
 }
 

@@ -1,5 +1,7 @@
 //! The interactive widgets of a window: buttons, menus, the search box, the steering bar and the overlays. An
 //! image has none of them. They are drawn before the panes, which use the room that is left in each heading.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 mod menus;
 mod overlays;
@@ -53,7 +55,9 @@ pub(crate) fn show(ui: &mut Ui, regions: &Regions, scene: &Scene, dashboard: &mu
                 menus::steps(ui, scene, dashboard);
             }
             if scene.steering.is_none() && scene.status == RunStatus::Live {
-                ui.weak("not steerable").on_hover_text("This run does not call the steer hook");
+                ui.weak("not steerable").on_hover_text(
+                    "This program cannot be paused or changed, because it does not call the steer hook",
+                );
             }
         }),
     ];
@@ -70,7 +74,7 @@ pub(crate) fn show(ui: &mut Ui, regions: &Regions, scene: &Scene, dashboard: &mu
 pub(crate) fn buttons(ui: &mut Ui, dashboard: &mut Dashboard) {
     let Dashboard { view, controls, requests, .. } = dashboard;
     controls.shows_help ^= ui.button("?").on_hover_text("Keys and gestures").clicked();
-    if ui.button("◐").on_hover_text("Light or dark").clicked() {
+    if ui.button("◐").on_hover_text("Switch between the light and the dark theme").clicked() {
         view.theme = crate::theme::opposite(view.theme);
     }
     requests.extend(

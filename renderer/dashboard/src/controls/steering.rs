@@ -1,5 +1,6 @@
 //! The steering bar, with which the user pauses and steps a running simulation, sets its variables, and sends
-//! the commands that it has registered. The bar only returns commands. The viewer sends them.
+//! the commands that it has registered. The bar only returns commands. The window sends them to the
+//! simulation.
 
 use std::collections::HashMap;
 
@@ -35,7 +36,10 @@ pub(crate) fn show(
         if steering.paused { ("Resume", Command::Resume) } else { ("Pause", Command::Pause) };
     commands.extend(ui.add(Button::new(word).min_size(egui::vec2(68.0, 0.0))).clicked().then_some(command));
     commands.extend(
-        ui.button("Step").on_hover_text("Take one step, and pause").clicked().then_some(Command::Step),
+        ui.button("Step")
+            .on_hover_text("Run the simulation for one step, then pause it")
+            .clicked()
+            .then_some(Command::Step),
     );
     commands.extend(break_at(&mut ui, steering, &mut edits.break_at));
     ui.separator();

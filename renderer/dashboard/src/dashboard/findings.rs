@@ -1,5 +1,7 @@
 //! Handles a click on a finding, which is a performance problem that the analysis has detected and the banner
 //! lists.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use rankscope_analysis::selection::Selection;
 use rankscope_analysis::text::DescribedFinding;
@@ -9,8 +11,8 @@ use crate::scene::Scene;
 use crate::state::Dashboard;
 
 impl Dashboard {
-    /// Moves the finding to the banner's top line, and sets up the panes to show its evidence: its ranks, its
-    /// metric, its traffic and its steps.
+    /// Moves the finding to the first line of the banner, and sets up the panes to show its evidence: its
+    /// ranks, its metric, its traffic and its steps.
     pub(super) fn show_evidence(&mut self, finding: &DescribedFinding, scene: &Scene) {
         let culprits: Selection =
             finding.ranks.iter().filter_map(|&rank| scene.rank_map.slot(rank)).collect();

@@ -2,7 +2,8 @@
 //! *lasso*), and choosing steps.
 //!
 //! The zoomable panes are numbered: 0 is Machine, 1 Application, 2 Communication and 3 Steps. A *position* is
-//! a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no steps.
+//! a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no steps. A *scene* is
+//! the analysed data that one picture shows.
 
 use std::ops::Range;
 

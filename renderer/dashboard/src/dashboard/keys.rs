@@ -1,5 +1,7 @@
 //! Handles the keyboard in the dashboard of one run. The help overlay's list of keys is in
 //! [`crate::shortcuts`].
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Event, Key, Ui};
 use rankscope_config::view::{Cut, Level, Orbit, Theme, Zoom};
@@ -10,7 +12,7 @@ use crate::scene::Scene;
 use crate::state::{Dashboard, Request, StepSelection};
 
 /// How far one key press moves the cut through a 3-D domain, as a share of the domain.
-const CUT_STEP: f64 = 1.0 / 64.0;
+const CUT_INCREMENT: f64 = 1.0 / 64.0;
 
 /// The element of `all` that follows `now`, or precedes it if `backwards`, wrapping round at the ends.
 fn next<T: Copy + PartialEq>(all: &[T], now: T, backwards: bool) -> T {
@@ -73,7 +75,7 @@ impl Dashboard {
             Key::OpenBracket | Key::CloseBracket => {
                 if let (Some(field), Cut::Across { axis, at }) = (application::field(scene, view), view.slice)
                 {
-                    let by = if key == Key::OpenBracket { -CUT_STEP } else { CUT_STEP };
+                    let by = if key == Key::OpenBracket { -CUT_INCREMENT } else { CUT_INCREMENT };
                     let fraction = (f64::from(application::cut_at(field, axis, at)) + by).clamp(0.0, 1.0);
                     view.slice = Cut::Across { axis, at: Some(field.coordinate(axis, fraction)) };
                 }

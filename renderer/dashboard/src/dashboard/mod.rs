@@ -1,7 +1,9 @@
 //! Draws a [`Dashboard`] for one scene: lays out the regions, applies the user's input, and calls each pane.
 //!
 //! Ranks are given as *slots*, their indices when sorted by switch and node. The *lasso* is a selection box
-//! that the user drags.
+//! that the user drags. A *scene* is the analysed data that one picture shows. A *finding* is a performance
+//! problem that the analysis has detected. A *query* is the settings that need a new analysis, such as the
+//! metric.
 
 mod findings;
 mod gestures;
@@ -21,7 +23,7 @@ use crate::theme::{self, Palette};
 
 impl Dashboard {
     /// Draws the scene for an image, without widgets. Unless the view selects ranks, it highlights the first
-    /// rank that the first finding blames, or all of them if the run has stalled.
+    /// rank that the first finding names as a cause, or all such ranks if the run has stalled.
     pub fn draw_static(&mut self, ui: &mut Ui, scene: &Scene) {
         self.read_selection(scene);
         let is_chosen = !self.selected.is_empty();

@@ -3,6 +3,8 @@
 //!
 //! The `cut_*` functions remove a strip from one side of a rectangle and return the strip. Panes use them to
 //! hand out their room piece by piece.
+//!
+//! The *domain panes* are Machine, Application and Communication.
 
 pub(crate) mod node;
 pub(crate) mod outline;

@@ -1,5 +1,7 @@
 //! Computes the common outline of rectangles that may touch, such as the highlighted cells or the patches of
 //! one rank.
+//!
+//! A *patch* is a box of the program's mesh that one rank owns.
 
 use egui::{Pos2, Rect, pos2};
 

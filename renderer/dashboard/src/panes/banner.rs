@@ -1,6 +1,8 @@
 //! The banner under the header. It states the main *finding*, a performance problem that the analysis has
-//! detected, in one sentence. It also has a chip for each other finding, and the efficiency figures at the
-//! right.
+//! detected, in one sentence. It also has a *chip*, a small clickable label, for each other finding, and the
+//! efficiency figures at the right.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_analysis::efficiency::Efficiency;
@@ -17,8 +19,8 @@ const LOAD_BALANCE: &str = "load balance";
 /// The most findings that get a chip. The report lists the rest.
 const MAX_LISTED: usize = 4;
 
-/// Draws the banner, with the finding of the `chosen` kind on its top line, or else the worst one. Returns
-/// the index of the finding under the pointer.
+/// Draws the banner, with the finding of the `chosen` kind on its first line, or else the worst finding.
+/// Returns the index of the finding under the pointer.
 pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: &str) -> Option<usize> {
     let shown = scene.findings.iter().position(|finding| finding.kind == chosen).unwrap_or(0);
     let (finding, palette) = (scene.findings.get(shown), canvas.palette);
@@ -73,12 +75,12 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
 /// sums over time.
 fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
     let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
-    let silent = &scene.overdue_slots;
-    if let Some(&(slot, ns)) = silent.iter().max_by_key(|silence| silence.1) {
+    let overdue = &scene.overdue_slots;
+    if let Some(&(slot, ns)) = overdue.iter().max_by_key(|delay| delay.1) {
         let rank = scene.rank_map.rank(slot);
         remarks.push(format!(
-            "{} silent; the last data from rank {rank} came {} ago.",
-            count(silent.len(), "rank"),
+            "No recent data from {}; the last data from rank {rank} came {} ago.",
+            count(overdue.len(), "rank"),
             duration(ns as f64)
         ));
     }
@@ -86,7 +88,7 @@ fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
         && scene.efficiency.is_some()
         && scene.findings.len() < 2
     {
-        remarks.push("Summed over time, so single steps may be less even.".into());
+        remarks.push("These are sums over time; single steps may be more imbalanced.".into());
     }
     remarks.join(" ")
 }
@@ -113,13 +115,21 @@ fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color
     });
     [
         (duration(scene.longest_ns), name, palette.text, "Wall time, on the rank that took longest"),
-        rated(efficiency.load_balance, LOAD_BALANCE, "Mean compute time over the greatest"),
+        rated(
+            efficiency.load_balance,
+            LOAD_BALANCE,
+            "The ranks' mean compute time, divided by the longest compute time",
+        ),
         rated(
             efficiency.communication,
             "comm. efficiency",
-            "The greatest compute time over the elapsed time",
+            "The longest compute time of any rank, divided by the elapsed time",
         ),
-        rated(efficiency.parallel, "parallel efficiency", "Mean compute time over the elapsed time"),
+        rated(
+            efficiency.parallel,
+            "parallel efficiency",
+            "The ranks' mean compute time, divided by the elapsed time",
+        ),
     ]
     .into_iter()
     .chain(overhead)

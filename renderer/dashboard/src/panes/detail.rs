@@ -1,8 +1,10 @@
 //! The detail pane, at the bottom right.
 //!
-//! It compares the selected ranks with the mean of all ranks. Without a selection it shows a bar for each
+//! It compares the selected ranks with the mean over all ranks. Without a selection it shows a bar for each
 //! rank, or a histogram if there are many. While the run is stalled, it lists the blocked calls instead. A
-//! *slot* is a rank's index when ranks are sorted by switch and node.
+//! *slot* is a rank's index when ranks are sorted by switch and node. A *scene* is the analysed data that one
+//! picture shows. A *task* is a named, timed part of the program. A *finding* is a performance problem that
+//! the analysis has detected.
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_analysis::roll_up::Spread;
@@ -17,13 +19,13 @@ use crate::theme::{self, LabelStyle};
 
 /// Up to this many ranks each get a bar.
 const MAX_BARS: usize = 8;
-/// In an image of up to this many ranks, the pane explains the rank that a finding blames. With more, it
-/// shows the histogram.
+/// In an image of up to this many ranks, the pane shows the times of the rank that a finding names as a
+/// cause. With more, it shows the histogram.
 const MAX_EXPLAINED: usize = 32;
 const ROW: f32 = 18.0;
 
-/// Draws the pane. `is_chosen` is whether the user made the selection, since an image also selects a blamed
-/// rank by itself.
+/// Draws the pane. `is_chosen` is whether the user made the selection, since an image also selects the rank
+/// that a finding names.
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View, is_chosen: bool) {
     if let Some(stall) = &scene.stall {
         return stall::show(canvas, pane, scene, stall, is_chosen);
@@ -80,6 +82,7 @@ fn places(scene: &Scene, slots: &[u32]) -> String {
 /// Writes the metric's minimum, mean, maximum and standard deviation, with the ranks that have the extremes.
 fn spread(canvas: &mut Canvas, mut row: Rect, scene: &Scene, spread: Option<Spread>) {
     let Some(Spread { min, max, mean, deviation }) = spread else { return };
+    // `min` and `max` are each a value and the slot that has it.
     let figures = [
         ("min", min.0, Some(min.1)),
         ("mean", mean, None),

@@ -1,5 +1,7 @@
-//! The dashboard's top line: the program, its ranks and nodes, the steps that are shown, and whether the run
-//! is live.
+//! The header, the row at the top of the dashboard. It gives the program, its ranks and nodes, the steps that
+//! are shown, and whether the run is live.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect};
 use rankscope_model::text::{count, number};
@@ -45,13 +47,16 @@ pub(crate) fn show(canvas: &Canvas, mut row: Rect, scene: &Scene) {
 
 /// The facts that follow the program's name, most important first, each with its separator.
 fn facts(scene: &Scene) -> Vec<String> {
+    // Switch 0 is the root of the network, so its `used` is the number of nodes in the job.
     let (ranks, nodes) =
         (count(scene.rank_map.locations.len(), "rank"), count(scene.rank_map.switches[0].used, "node"));
     let mut facts = vec![format!("{ranks} on {nodes}")];
+    // `numbers.0` is the first and the last step number, if the run has steps.
     facts.push(match (scene.range, scene.steps.numbers.0) {
         (None, Some((first, last))) => format!("whole run, steps {first}–{last}"),
         _ => scene.describe_steps(),
     });
+    // `physical_time.0` is the latest simulated time, if the program gave one.
     facts.extend(scene.steps.physical_time.0.map(|time| format!("t = {}", number(time.value.0))));
     facts.iter().map(|fact| format!("  ·  {fact}")).collect()
 }

@@ -1,5 +1,7 @@
 //! The detail pane's view of many ranks: a histogram of the chosen metric, and a list of the ranks with the
 //! highest values. A *slot* is a rank's index when ranks are sorted by switch and node.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, pos2};
 use rankscope_model::text::count;
@@ -34,7 +36,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
     canvas.text_in(
         cut_top(&mut body, 15.0),
         Align2::LEFT_TOP,
-        &format!("up to {} a bar", count(most, "rank")),
+        &format!("up to {} per bar", count(most, "rank")),
         theme::NOTE,
     );
     cut_top(&mut body, 3.0);
@@ -65,7 +67,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
 
 /// Lists the ranks with the highest values, in two columns.
 fn highest(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
-    canvas.text_in(cut_top(&mut body, 15.0), Align2::LEFT_TOP, "the highest", theme::NOTE);
+    canvas.text_in(cut_top(&mut body, 15.0), Align2::LEFT_TOP, "highest values", theme::NOTE);
     let rows = scene.highest_slots.len().div_ceil(2).max(1);
     for (index, &slot) in scene.highest_slots.iter().enumerate() {
         let row = tile(tile(body, [2, 1], index / rows, 18.0), [1, rows], index % rows, 0.0);

@@ -1,5 +1,7 @@
 //! The panes of the dashboard. Each module draws one region of the screen from a scene, the analysed data of
-//! one picture. `pane`, `binned_axis`, `legend` and `rank_tile` hold what several panes share.
+//! one picture. `pane`, `binned_axis`, `legend` and `rank_tile` hold what several panes share. `histogram`,
+//! `rank_bars` and `stall` are views within the `detail` pane, and the Application pane also uses
+//! `rank_bars`.
 
 pub(crate) mod application;
 pub(crate) mod banner;

@@ -2,7 +2,8 @@
 //! metric.
 //!
 //! The Application pane and the detail pane both use it. A *category* of time is a task, an MPI function, or
-//! the compute time outside tasks. A *slot* is a rank's index when ranks are sorted by switch and node.
+//! the compute time outside tasks. A *slot* is a rank's index when ranks are sorted by switch and node. A
+//! *task* is a named, timed part of the program. A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Color32, Rect, vec2};
 use rankscope_model::text::{count, duration};
@@ -58,7 +59,7 @@ fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
 }
 
 /// Draws the bars of the slots between the two fractions in `span`. `values` has each slot's value for its
-/// tile. Where ranks share a row, the row shows the highest.
+/// tile. Where ranks share a row, the row shows the rank with the highest value.
 pub(crate) fn show(
     canvas: &mut Canvas,
     mut body: Rect,

@@ -1,4 +1,6 @@
 //! The tile of one rank, as the Machine pane and the grid view draw it.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::Rect;
 

@@ -1,5 +1,7 @@
 //! The table that replaces the detail pane while the run is stalled or deadlocked. Each row is a group of
-//! ranks that are blocked alike, with their MPI call, the ranks that they wait for, and their task.
+//! ranks that are blocked in the same way, with their MPI call, the ranks that they wait for, and their task.
+//!
+//! A *task* is a named, timed part of the program. A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_model::stall::{Stall, StallGroup};
@@ -14,7 +16,7 @@ use crate::theme::{self, LabelStyle};
 const ROW: f32 = 17.0;
 const GAP: f32 = 12.0;
 const HEADINGS: [&str; 4] = ["rank", "call", "waits for", "task"];
-/// The most selected ranks that are listed.
+/// At most this many of the selected ranks are listed.
 const MAX_CHOSEN: usize = 256;
 
 /// Draws the table. If `is_chosen`, the user made the selection, and only the selected ranks are listed.

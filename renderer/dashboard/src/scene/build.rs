@@ -1,5 +1,9 @@
 //! Builds a [`Scene`], the data of one picture, by running the analyses on a *slice*: a run's data summed
 //! over a range of steps. A *slot* is a rank's index when ranks are sorted by switch and node.
+//!
+//! A *query* is the settings that need a new analysis, such as the metric. A *task* is a named, timed part of
+//! the program. A *patch* is a box of the program's mesh that one rank owns. A *roll-up* gives each rank the
+//! combined value of its node or another group.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

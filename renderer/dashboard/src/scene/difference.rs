@@ -1,5 +1,9 @@
 //! Builds the scene of (run − base run), for two runs with the same ranks. It is an ordinary scene with
 //! differences as its values and diverging scales, so the panes need no second way to draw.
+//!
+//! The *base* is run 0, which the other runs are compared with. A *scene* is the analysed data that one
+//! picture shows. A *slice* is each rank's data, summed over a range of steps. A *patch* is a box of the
+//! program's mesh that one rank owns.
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::difference::Difference;
@@ -24,8 +28,8 @@ fn extreme(values: &[f64]) -> f64 {
 }
 
 impl Scene {
-    /// Builds the scene of `run` minus `base`, each over its own slice of steps. The machine and the patches
-    /// are those of `run`, and `name` replaces the program's name in the header.
+    /// Builds the scene of `run` minus `base`, each summed over its own range of steps. The machine and the
+    /// patches come from `run`, and `name` replaces the program's name in the header.
     pub(crate) fn difference(
         name: String,
         base: (&Run, &Slice),

@@ -1,9 +1,10 @@
 //! A *field* holds the program's mesh patches, or the ranks of a Cartesian grid, as blocks scaled into the
 //! unit cube.
 //!
-//! It is laid out so that a million blocks can be scanned in one drawing: what a scan reads is apart from the
-//! rest, and groups of blocks can be skipped by their bounding box. A *slot* is a rank's index when ranks are
-//! sorted by switch and node.
+//! It is laid out so that a million blocks can be scanned in one drawing: the data that a scan reads,
+//! [`Block`], is stored apart from the rest, [`BlockInfo`], and groups of blocks can be skipped by their
+//! bounding box. A *slot* is a rank's index when ranks are sorted by switch and node. A *patch* is a box of
+//! the program's mesh that one rank owns.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -40,8 +41,8 @@ pub(crate) struct BlockInfo {
     pub(crate) cells: u64,
     /// The slot of the rank that the block is shown to belong to.
     pub(crate) slot: u32,
-    /// The slot of the real owner. It differs from `slot` only for a patch that a rebalancing preview has
-    /// moved.
+    /// The slot of the real owner. It differs from `slot` only for a patch that the preview of the advised
+    /// load balancing has moved.
     pub(crate) former_slot: u32,
 }
 

@@ -1,6 +1,8 @@
 //! Builds a [`Field`] in one pass, from mesh patches or from the ranks of a Cartesian grid. A field holds
 //! them as blocks scaled into the unit cube. A *slot* is a rank's index when ranks are sorted by switch and
 //! node.
+//!
+//! A *patch* is a box of the program's mesh that one rank owns.
 
 use rankscope_analysis::patches::{Origin, PatchValue};
 use rankscope_analysis::rank_map::RankMap;
@@ -57,8 +59,8 @@ impl<'a> FieldBuilder<'a> {
         self.info.push(info);
     }
 
-    /// Adds a patch as belonging to the rank `holder`, which differs from its owner only in a rebalancing
-    /// preview. A patch of an unknown rank is skipped.
+    /// Adds a patch as belonging to the rank `holder`, which differs from its owner only in the preview of
+    /// the advised load balancing. A patch of an unknown rank is skipped.
     #[inline]
     pub(crate) fn add(&mut self, holder: u32, PatchValue { patch, owner, value, .. }: PatchValue) {
         let &Patch { id, level, cells, ref bounds } = patch;

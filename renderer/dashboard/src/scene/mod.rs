@@ -1,9 +1,13 @@
 //! A *scene* is all the data that one picture shows, worked out from a run for one range of steps and one
-//! query.
+//! *query*, the settings that need a new analysis, such as the metric.
 //!
 //! It owns its data, so drawing holds no lock on the run. It does not depend on zoom, pan or selection, so
 //! those need no new scene. Its lists of ranks are indexed by *slot*: a rank's index when ranks are sorted by
 //! switch and node.
+//!
+//! A *patch* is a box of the program's mesh that one rank owns. A *task* is a named, timed part of the
+//! program. The *domain panes* are Machine, Application and Communication. A *roll-up* gives each rank the
+//! combined value of its node or another group.
 
 mod build;
 mod difference;
@@ -77,7 +81,7 @@ pub struct Scene {
     pub(crate) steering: Option<SteeringState>,
     /// The steering commands and the restarts to mark on the timeline.
     pub(crate) markers: Vec<TimelineMarker>,
-    /// If the run is stalled, the report of that, and its threads grouped into the lines of a table.
+    /// If the run is stalled, the stall report, and its threads grouped into the lines of a table.
     pub(crate) stall: Option<(Stall, Vec<StallGroup>)>,
     /// The slots whose data is overdue, each with how many nanoseconds it is behind the newest data.
     pub(crate) overdue_slots: Vec<(u32, u64)>,
@@ -88,7 +92,7 @@ pub struct Scene {
     pub(crate) basis: Basis,
     /// The application's step numbers and physical time within the range.
     pub(crate) steps: Steps,
-    /// Each slot's elapsed time in nanoseconds, on the basis.
+    /// Each slot's elapsed time in nanoseconds: per step, per second or in total, as `basis` says.
     pub(crate) elapsed: Vec<f64>,
     /// The longest time that any rank took: per step if that is the basis, and otherwise in total.
     pub(crate) longest_ns: f64,
@@ -135,10 +139,10 @@ pub struct Scene {
     pub(crate) strip: Strip,
     /// The metrics that have a chart in the Steps pane.
     pub(crate) charts: Vec<Metric>,
-    /// The colour scales. An animation replaces them, so that all its frames share the same ones.
+    /// The colour scales. An animation replaces them, so that all its pictures share the same scales.
     pub scales: Scales,
-    /// Whether the values are those of one run minus those of another. Such a scene fills only the three
-    /// domain panes.
+    /// Whether the values are one run's values minus another run's. Such a scene fills only the three domain
+    /// panes.
     pub(crate) is_difference: bool,
 }
 

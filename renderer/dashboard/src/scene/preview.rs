@@ -1,4 +1,6 @@
 //! The preview of a rebalancing: the mesh patches with the owners that the analysis's plan would give them.
+//!
+//! A *patch* is a box of the program's mesh that one rank owns.
 
 use rankscope_analysis::patches::{PatchValue, Projection};
 use rankscope_analysis::rebalance::Plan;
@@ -26,8 +28,8 @@ impl RebalancePreview {
     }
 }
 
-/// Adds the `present` patches to `builder`, each under the owner that `plan` gives it. Both must have been
-/// made from the same steps.
+/// Adds the `present` patches, which have their recorded owners, to `builder`, each under the owner that
+/// `plan` gives it. Both must have been made from the same steps.
 pub(super) fn moved<'a>(
     present: Projection<Vec<PatchValue>>,
     plan: &Plan,

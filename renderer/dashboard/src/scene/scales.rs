@@ -1,4 +1,7 @@
 //! The colour scales that the panes of one picture share.
+//!
+//! A *scene* is the analysed data that one picture shows. A *patch* is a box of the program's mesh that one
+//! rank owns.
 
 use crate::scale::Scale;
 

@@ -2,7 +2,9 @@
 //! them alike.
 //!
 //! A *slot* is a rank's index when ranks are sorted by switch and node. A *category* of time is a task, an
-//! MPI function, or the compute time outside tasks.
+//! MPI function, or the compute time outside tasks. A *task* is a named, timed part of the program. A *scene*
+//! is the analysed data that one picture shows. A *tick* is 10 ms, the unit that replaces steps in a run that
+//! has none.
 
 use egui::Color32;
 use rankscope_config::view::Level;
@@ -98,8 +100,10 @@ impl Scene {
                     .map(|row| StallGroup::from_thread(row).sentence()),
             );
         }
-        let silence = self.overdue_slots.iter().find(|silence| silence.0 == slot);
-        lines.extend(silence.map(|&(_, ns)| format!("its last data came {} ago", text::duration(ns as f64))));
+        let delay = self.overdue_slots.iter().find(|delay| delay.0 == slot);
+        lines.extend(
+            delay.map(|&(_, ns)| format!("this rank's last data came {} ago", text::duration(ns as f64))),
+        );
         lines.join("\n")
     }
 

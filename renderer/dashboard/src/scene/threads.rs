@@ -1,5 +1,8 @@
 //! The threads of a scene's ranks, each with the CPU that it used most. The Machine pane draws them on those
 //! CPUs' cores. A *slot* is a rank's index when ranks are sorted by switch and node.
+//!
+//! A *scene* is the analysed data that one picture shows. A *slice* is each rank's data, summed over a range
+//! of steps.
 
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::threads;

@@ -1,4 +1,7 @@
 //! The pointer drag that is in progress.
+//!
+//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! steps.
 
 use std::ops::Range;
 

@@ -2,6 +2,9 @@
 //! panes' caches. The modules `dashboard` and `controls` draw from this state and update it.
 //!
 //! Ranks are given as *slots*, their indices when sorted by switch and node.
+//!
+//! A *scene* is the analysed data that one picture shows. The *domain panes* are Machine, Application and
+//! Communication. A *finding* is a performance problem that the analysis has detected.
 
 mod controls;
 mod drag;
@@ -54,7 +57,7 @@ pub struct Dashboard {
     pub(crate) selected_from: (String, u64),
     /// The slots that were under the pointer in the last drawing.
     pub(crate) hovered: Selection,
-    /// The kind of the finding that the user last clicked, which the banner puts on its top line.
+    /// The kind of the finding that the user last clicked, which the banner puts on its first line.
     pub(crate) chosen_finding: &'static str,
     /// The index of the finding under the pointer.
     pub(crate) pointed_finding: Option<usize>,

@@ -1,7 +1,7 @@
 //! Moves the range of shown steps through the run, by key, by drag or by playback.
 //!
 //! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
-//! steps.
+//! steps. A *scene* is the analysed data that one picture shows.
 
 use std::ops::Range;
 
@@ -68,6 +68,8 @@ impl Dashboard {
         else {
             return;
         };
+        // `playback.0` is the time at which the next steps are due, NaN before the first, or `None` if
+        // stopped.
         if self.playback.0.take().is_none() {
             let from_the_start = range.end >= end || !matches!(self.steps, StepSelection::Positions(_));
             self.go_to(self.shifted(&range, if from_the_start { i64::MIN } else { 0 }));

@@ -1,7 +1,7 @@
 //! Which of a run's steps the user wants to see, and whether they are being played.
 //!
 //! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
-//! steps.
+//! steps. A *slice* is each rank's data, summed over a range of steps.
 
 use std::ops::Range;
 
@@ -40,7 +40,7 @@ impl StepSelection {
     }
 }
 
-/// While the steps are played, holds the egui time in seconds at which the next ones are due. That time is
+/// While the steps are played, holds the egui time in seconds at which the next steps are due. That time is
 /// NaN until the first steps have been shown.
 #[derive(Default)]
 pub(crate) struct Playback(pub(crate) Option<f64>);

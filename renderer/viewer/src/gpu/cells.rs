@@ -63,6 +63,7 @@ impl CellPipeline {
         let [width, height] = screen.size_in_pixels.map(|side| side as f32);
         let x = |points: f32| (points * screen.pixels_per_point).round() / width * 2.0 - 1.0;
         let y = |points: f32| 1.0 - (points * screen.pixels_per_point).round() / height * 2.0;
+        // `cells.0` lists each rectangle with its fill.
         let instances: Vec<Instance> = (cells.0.iter())
             .filter(|(rect, _)| rect.is_positive())
             .map(|(rect, fill)| Instance {

@@ -1,5 +1,9 @@
-//! The GPU back end. It paints one egui pass into the texture of a window or an image. egui's renderer paints
-//! the text and the lines, and a pipeline of our own paints the *cells*, the dashboard's filled rectangles.
+//! Paints on a GPU. It paints one egui *pass*, the output of one drawing, into the texture of a window or an
+//! image. egui's renderer paints the text and the lines, and a pipeline of our own paints the *cells*, the
+//! dashboard's filled rectangles.
+//!
+//! `adapters` chooses the GPU, among the ones that `allocation` finds to belong to this job. `offscreen`
+//! draws images without a display.
 
 mod adapters;
 mod allocation;

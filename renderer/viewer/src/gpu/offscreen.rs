@@ -1,4 +1,6 @@
 //! Draws an image on the GPU without a display: renders into a texture, and copies that back to main memory.
+//!
+//! A *pass* is egui's output for one drawing.
 
 use super::Gpu;
 use crate::Error;

@@ -1,5 +1,8 @@
-//! Saves a run as an animated PNG or GIF. Each frame of the animation is the dashboard for one range of
-//! steps. All frames share their colour scales, so that a colour means the same value throughout.
+//! Saves a run as an animated PNG or GIF. Each *frame*, or picture, of the animation is the dashboard for one
+//! range of steps. All frames share their colour scales, so that a colour means the same value throughout.
+//!
+//! A *slice* is each rank's data, summed over a range of steps. A *scene* is the analysed data that one
+//! picture shows. A *tick* is 10 ms, the unit that replaces steps in a run that has none.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

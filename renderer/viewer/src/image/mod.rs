@@ -1,4 +1,7 @@
 //! Draws the dashboard into an image, without a display, and encodes it as a PNG.
+//!
+//! A *scene* is the analysed data that one picture shows. A *pass* is egui's output for one drawing. `raster`
+//! paints on the CPU where there is no GPU, and [`Animation`] joins many images into one file.
 
 mod animation;
 mod raster;

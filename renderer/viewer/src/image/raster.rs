@@ -1,5 +1,7 @@
-//! The CPU back end. It paints an egui draw list as the GPU would, for images and windows where the job has
+//! The CPU rasteriser. It paints an egui draw list as the GPU would, for images and windows where the job has
 //! no GPU. The list holds triangle meshes (text and lines) and *cells*, the dashboard's filled rectangles.
+//!
+//! A *pass* is egui's output for one drawing.
 
 use std::collections::HashMap;
 use std::ops::Range;

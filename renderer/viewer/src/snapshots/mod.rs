@@ -1,7 +1,8 @@
 //! Saves PNG snapshots of the dashboard while a job runs.
 //!
-//! `schedule` decides when a snapshot is due and which steps it shows, with `trigger` for slow and uneven
-//! steps. `writer` draws and saves the snapshots on a thread of its own, and `retention` limits their number.
+//! `schedule` decides when a snapshot is due and which steps it shows, and asks `trigger` which steps exceed
+//! the user's limits on step time and load imbalance. `writer` draws and saves the snapshots on a thread of
+//! its own, and `retention` limits their number.
 
 mod retention;
 mod schedule;

@@ -1,5 +1,5 @@
-//! Limits the number of snapshots that one launch keeps. When there are too many, it thins them evenly over
-//! the run. It only chooses the files. The writer deletes them.
+//! Limits the number of snapshots (PNGs of the dashboard) that one launch of a job keeps. When there are too
+//! many, it thins them evenly over the run. It only chooses the files. The writer deletes them.
 
 use std::path::PathBuf;
 
@@ -15,7 +15,7 @@ pub(crate) enum SnapshotReason {
     Steps(u64),
     /// The periodic snapshot after this many intervals of time.
     Seconds(u64),
-    /// The program asked for it by name, or a trigger fired, or the run stalled.
+    /// The program asked for it by name, or a step exceeded a limit on time or imbalance, or the run stalled.
     Requested,
     Final,
 }
@@ -75,7 +75,8 @@ impl SnapshotRetention {
         while self.steps.images.len() + self.seconds.images.len() + self.requested.images.len()
             > self.capacity
         {
-            // Thin the longer periodic series first. Requested images go only when no periodic ones can.
+            // Thin the longer periodic series first. Requested images are thinned only when no periodic
+            // series has more than one image.
             let periodic =
                 std::cmp::max_by_key(&mut self.steps, &mut self.seconds, |series| series.images.len());
             let series = if periodic.images.len() > 1 { periodic } else { &mut self.requested };

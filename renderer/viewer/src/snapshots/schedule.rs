@@ -1,9 +1,10 @@
 //! Decides when a running job's snapshots are due, which steps each shows, and what its file is called.
 //!
-//! A snapshot is due every so many steps or seconds, when the program asks for one, when a trigger fires,
-//! when the run stalls, and at the end. A *position* is a place on the run's timeline, counted in steps, or
-//! in 10 ms *ticks* while the run has no steps. The *progress* is the position up to which the ranks' data
-//! has arrived.
+//! A snapshot is due every so many steps or seconds, when the program asks for one, when a *trigger* fires
+//! because a step exceeds a limit on time or load imbalance, when the run stalls, and at the end. A
+//! *position* is a place on the run's timeline, counted in steps, or in 10 ms *ticks* while the run has no
+//! steps. The *progress* is the position up to which the ranks' data has arrived. A *slice* is each rank's
+//! data, summed over a range of steps.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -130,7 +131,7 @@ impl Schedule {
         snapshots
     }
 
-    /// The snapshots of steps that are too slow or too uneven.
+    /// The snapshots of steps that are too slow or too imbalanced.
     fn triggered(&mut self, run: &Run, progress: u64) -> Vec<SnapshotJob> {
         let triggers = self.options.triggers;
         // A program without steps may still be setting up, and a set-up is often uneven, so wait before
@@ -144,6 +145,7 @@ impl Schedule {
         }
         let snapshot = |(range, cause): (StepRange, String)| {
             let slice = Slice::at(run, range.positions());
+            // `worst.0` is the slowest step in the slice.
             let worst = slice.steps().worst.0.filter(|_| cause == "slow");
             let moment = match range.axis {
                 Axis::Step => {
@@ -209,7 +211,7 @@ impl Schedule {
 
 /// The application's number for the step that ends at `position`. Where the recording is coarse, the slice
 /// may reach beyond that step. The number can then be worked out only if the numbers rise by one, and
-/// otherwise that of the slice's last step is used.
+/// otherwise the number of the slice's last step is used.
 fn number_at(slice: &Slice, position: u64) -> i64 {
     match (slice.range, slice.steps().numbers.0) {
         (Some(range), Some((first, last))) if last.abs_diff(first) == range.width() - 1 => {

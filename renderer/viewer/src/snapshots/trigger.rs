@@ -3,6 +3,9 @@
 //!
 //! It reads the run's *overview*, which sums all ranks in bins along the timeline. A *position* on that
 //! timeline is counted in steps, or in 10 ms ticks if the run has no steps.
+//!
+//! [`Triggers`] holds the two limits, and how many earlier bins get a snapshot too. A trigger *fires* when a
+//! bin exceeds its limit and the bin before did not.
 
 use rankscope_config::options::Triggers;
 use rankscope_model::frame::StepRange;
@@ -59,8 +62,8 @@ impl TriggerMonitor {
     }
 }
 
-/// Whether the bin exceeds the limit on step time, and the limit on the busiest rank's compute time over the
-/// mean.
+/// Whether the bin exceeds the limit on step time, and the limit on the ratio of the longest compute time to
+/// the mean. `bin.worst.0` is the bin's slowest step.
 fn exceeded_limits(bin: &OverviewBin, triggers: Triggers) -> [bool; 2] {
     let [mean, busiest] = bin.mean_and_peak(Metric::Compute).unwrap_or_default();
     [

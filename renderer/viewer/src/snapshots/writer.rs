@@ -1,7 +1,8 @@
 //! Draws a running job's snapshots and saves them as PNG files, on a thread of its own.
 //!
 //! The files go to the run's snapshot folder, and their names begin with the number of the *segment*, which
-//! is one launch of the program. A *scene* is the analysed data that one picture shows.
+//! is one launch of the program. A *scene* is the analysed data that one picture shows. A *slice* is each
+//! rank's data, summed over a range of steps. The *headline* is the sentence that sums up a run.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,5 @@
-//! Paints a window with the CPU rasteriser, and presents the pixels through softbuffer. It needs no graphics
-//! driver.
+//! Paints a window with the CPU rasteriser, and presents the pixels through the crate softbuffer. It needs no
+//! graphics driver.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;

@@ -1,8 +1,10 @@
 //! The window on one run, which may still be growing.
 //!
 //! The event loop draws the latest *scene*, the analysed data of one picture. A worker thread builds the
-//! scenes: the window sends it a request whenever the user chooses other steps or another query, and it also
-//! sends a new scene when the run has new data.
+//! scenes: the window sends it a request whenever the user chooses other steps or another query, and the
+//! worker also sends a new scene when the run has new data.
+//!
+//! A *query* is the settings that need a new analysis, such as the metric.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -31,8 +33,8 @@ const MAX_TITLED_SELECTION_BYTES: usize = 40;
 
 /// Shows `run` until the user closes the window.
 ///
-/// A job's own window is given the renderer's CPU clock as `in_job`. It then keeps to the CPU budget, and
-/// closes when the run's records end.
+/// The window that a running job opens is given the renderer's CPU clock as `in_job`. It then keeps to the
+/// CPU budget, and closes when the run's records end.
 pub(crate) fn show(
     shared_run: &Arc<SharedRun>,
     steps: StepSelection,

@@ -1,6 +1,7 @@
 //! The windows, on winit. `live_window` shows one run, which may still be growing, and `comparison` shows a
 //! comparison of runs through `static_window`. Both draw on a `surface`, which paints with the GPU or the
-//! CPU.
+//! CPU. `scene_worker` analyses the run on another thread, and `requests` does the I/O that the user asks
+//! for, as [`WindowConfig`] directs.
 
 mod comparison;
 mod cpu_painter;

@@ -1,5 +1,7 @@
 //! Carries out the requests that the dashboard returns because they need I/O: it sends steering commands,
 //! saves the view as a PNG, and prints the view as command-line flags.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use std::path::PathBuf;
 
@@ -22,7 +24,7 @@ pub struct WindowConfig {
     /// The folder for the snapshots that the user saves.
     pub snapshot_folder: PathBuf,
     /// The names and values of the flags that chose the recording. They are printed with the view's flags,
-    /// which need them to reproduce it.
+    /// since both are needed to reproduce the view.
     pub source_flags: Vec<(&'static str, String)>,
 }
 

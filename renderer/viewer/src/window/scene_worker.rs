@@ -34,7 +34,7 @@ pub(crate) fn run(
             return;
         }
         wake();
-        // No records are applied while a scene is built, so pause three times as long as that took.
+        // No records are applied while a scene is built, so pause three times as long as the building took.
         let next_update = Instant::now() + UPDATE_INTERVAL.max(started.elapsed() * 3);
         loop {
             // User input ends the budget's delay early, so the budget is polled.

@@ -4,7 +4,8 @@
 //! A *field* is a set of blocks (mesh patches, or the ranks of a grid) scaled into the unit cube, and an
 //! image has its own coordinates in the unit square. If too many blocks are visible, the image is binned, and
 //! each bin shows the block with the highest value. So the cost of drawing does not grow with the number of
-//! blocks.
+//! blocks. A *group* is up to 16 consecutive blocks with one bounding box, its *hull*. A block or a group is
+//! *high* if its value is.
 
 use std::ops::Range;
 
@@ -101,7 +102,7 @@ pub(crate) struct FieldImage {
     /// Each rectangle, in the image's coordinates, with the index of the block that it shows. Later ones lie
     /// on top.
     pub(crate) rects: Vec<(Rect, u32)>,
-    /// Whether the rectangles are runs of bins rather than whole blocks.
+    /// Whether the rectangles are rows of adjacent bins rather than whole blocks.
     pub(crate) is_binned: bool,
 }
 

@@ -1,7 +1,8 @@
 //! The Application pane's view of the ranks in their MPI Cartesian grid, with a labelled tile for each rank.
 //!
 //! The first two axes that have more than one rank span the plane. Any further axes make layers, which are
-//! drawn side by side. A *slot* is a rank's index when ranks are sorted by switch and node.
+//! drawn side by side. A *slot* is a rank's index when ranks are sorted by switch and node. A *scene* is the
+//! analysed data that one picture shows.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_config::view::Zoom;
@@ -34,12 +35,12 @@ fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
     let shape = shape.max(vec2(shape.y, shape.x) / 4.0);
     let layer_grid = best_grid(body.size(), layers, shape);
     let caption = if layers > 1 && body.height() / layer_grid[1] as f32 > 60.0 { 16.0 } else { 0.0 };
-    let frames: Vec<Rect> = (0..layers)
+    let layer_rects: Vec<Rect> = (0..layers)
         .map(|layer| tile(body, layer_grid, layer, caption / 2.0 + 2.0))
         .map(|room| fit(room.with_min_y(room.top() + caption), shape))
         .collect();
 
-    let gap = (frames[0].width() / plane[0] as f32 / 24.0).min(4.0);
+    let gap = (layer_rects[0].width() / plane[0] as f32 / 24.0).min(4.0);
     for (slot, place) in (0..)
         .zip(&scene.rank_map.locations)
         .filter_map(|(slot, location)| Some((slot, location.grid.as_ref()?)))
@@ -47,7 +48,7 @@ fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
         let layer =
             deeper.iter().fold(0, |layer, &axis| layer * dims[axis] as usize + place.coords[axis] as usize);
         let (column, row) = (along(&place.coords, across, 0), plane[1] - 1 - along(&place.coords, up, 0));
-        let rect = tile(frames[layer], plane, row * plane[0] + column, gap);
+        let rect = tile(layer_rects[layer], plane, row * plane[0] + column, gap);
         rank_tile(canvas, scene, rect, gap, slot);
         canvas.hit_area(rect, slot..slot + 1, || {
             format!("{}\nat {:?}", scene.rank_tooltip(slot), place.coords)
@@ -55,11 +56,11 @@ fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
         if (column, row) == (0, 0) && caption > 0.0 {
             let name: Vec<_> =
                 deeper.iter().map(|&axis| format!("axis {axis} = {}", place.coords[axis])).collect();
-            let room = frames[layer].with_min_y(rect.top() - caption).with_max_y(rect.top());
+            let room = layer_rects[layer].with_min_y(rect.top() - caption).with_max_y(rect.top());
             canvas.text_if_fits(room, Align2::LEFT_CENTER, &name.join(", "), theme::NOTE);
         }
     }
-    let all = frames.iter().fold(Rect::NOTHING, |all, frame| all.union(*frame));
+    let all = layer_rects.iter().fold(Rect::NOTHING, |all, frame| all.union(*frame));
     if let Some(axis) = across {
         canvas.text(
             all.center_bottom() + vec2(0.0, 4.0),

@@ -1,8 +1,9 @@
 //! The Application pane, which shows where in the application the work is.
 //!
-//! It has four views, and by default takes the best that the run has data for: the mesh *patches* that the
-//! program has declared, the ranks in their Cartesian grid, a heat map of tasks by rank, or a bar for each
-//! rank. A *field* is the set of boxes that the first two views draw.
+//! It has four views, and by default takes the best that the run has data for: the *patches*, boxes of the
+//! mesh, that the program has declared, the ranks in their Cartesian grid, a heat map of tasks by rank, or a
+//! bar for each rank. A *field* is the set of boxes that the first two views draw. A *scene* is the analysed
+//! data that one picture shows. A *task* is a named, timed part of the program.
 
 mod field_image;
 mod grid;
@@ -76,6 +77,7 @@ pub(crate) fn show(
         let caption = if has_moves { format!("{caption}; faded patches stay") } else { caption.clone() };
         legend::colour_bar(canvas, &mut body, scale, &caption, &legend::missing(canvas, lacks_values));
     }
+    // `grid` is the dimensions of the Cartesian grid, and its field.
     let dims = scene.grid.as_ref().map_or(&[][..], |grid| &grid.0);
     let subject = match kind {
         Application::Patches => count(patches.map_or(0, |field| field.blocks.len()), "patch"),

@@ -1,7 +1,9 @@
 //! The Application pane's heat map of time: a row for each task or MPI function, and a column for each rank.
 //!
 //! Columns are in the order of *slots*, which sorts the ranks by switch and node. Where several ranks share a
-//! column, each cell shows the highest of them.
+//! column, each cell shows the longest time among those ranks.
+//!
+//! A *task* is a named, timed part of the program. A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, pos2};
 use rankscope_config::view::Zoom;

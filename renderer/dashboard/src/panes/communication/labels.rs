@@ -3,6 +3,8 @@
 //!
 //! Axis 0 is the columns, and axis 1 the rows. In node order, a row's index is the rank's *slot*, so each
 //! node and each switch is a range of rows.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use std::ops::Range;
 
@@ -36,6 +38,7 @@ impl LabelSpace {
         let last = scene.rank_map.slots_by_rank().next_back().map_or(0, |slot| scene.rank_map.rank(slot));
         let rank = canvas.text_width(&"0".repeat(last.to_string().len()), theme::NOTE) + 4.0;
         let length = body.size().min_elem() * zoom as f32;
+        // Switch 0 is the root of the network, so its `used` is the number of nodes in the job.
         let nodes = scene.rank_map.switches[0].used;
         let has_names = nodes > 1 && (scene.rank_map.has_switches() || length / nodes as f32 > MIN_NAMED);
         let with_names = scene.traffic_filter.order == RankOrder::Node && has_names;
@@ -85,6 +88,7 @@ fn lowest_fitting_level(
 /// Outlines the squares on the diagonal whose traffic stays within a node. If nodes are too small, it
 /// outlines switches.
 pub(crate) fn frame_nodes(canvas: &Canvas, scene: &Scene, matrix: &Matrix) {
+    // The root switch, number 0, counts all nodes of the job.
     if scene.traffic_filter.order == RankOrder::Node && scene.rank_map.switches[0].used > 1 {
         for (_, rows) in lowest_fitting_level(scene, matrix, 1, 20.0) {
             canvas.outline(matrix.cell(&rows, &rows), Stroke::new(canvas.pixel, canvas.palette.muted));

@@ -1,5 +1,7 @@
 //! The figures under the communication matrix that say how far the traffic travels: the shares that stay
 //! within a NUMA domain, a node or a switch, and the share that goes further.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_model::text::percent;
@@ -37,7 +39,7 @@ pub(crate) fn show(canvas: &mut Canvas, row: Rect, scene: &Scene) {
         canvas.text_in(column, Align2::RIGHT_TOP, &percent(sum / all), theme::BODY);
         canvas.text_in(column, Align2::RIGHT_BOTTOM, name, style);
         canvas.tooltip(column, || {
-            format!("The share of the {} that is {meaning}", scene.traffic_filter.measure)
+            format!("The share of the {} for traffic {meaning}", scene.traffic_filter.measure)
         });
     }
 }

@@ -1,9 +1,10 @@
-//! The Communication pane: a matrix of how much each rank sent to each other rank, or of how long it waited
-//! for it.
+//! The Communication pane: a matrix of how much each rank sent to each other rank, or of how long each rank
+//! waited for each other rank.
 //!
-//! Rows are senders and columns are receivers. Where there are more ranks than pixels, they are binned, and a
+//! Rows are senders and columns are receivers. Where cells would be too small to see, ranks are binned, and a
 //! cell shows the busiest pair in it. Thin *margins* beside the matrix show each rank's value of the chosen
-//! metric. A *slot* is a rank's index when ranks are sorted by switch and node.
+//! metric. A *slot* is a rank's index when ranks are sorted by switch and node. A *scene* is the analysed
+//! data that one picture shows.
 
 mod labels;
 mod locality;
@@ -123,8 +124,8 @@ pub(crate) fn show(
         if cache.bins.iter().all(Option::is_none) {
             let why = match scene.traffic_filter.measure {
                 _ if count == 1 => "a single rank has no traffic",
-                Measure::Waiting => "no waiting is known here",
-                _ => "no such traffic here",
+                Measure::Waiting => "no waiting is known in these steps",
+                _ => "no traffic of this kind in these steps",
             };
             canvas.text_in(rect, Align2::CENTER_CENTER, why, theme::NOTE);
         }
@@ -210,13 +211,16 @@ fn highlights(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix) {
             chosen.slots().iter().map(|&slot| scene.traffic.rows[slot as usize] / bin_size).collect();
         bins.dedup();
         bins.sort_unstable();
-        let runs = bins.chunk_by(|a, b| b - a <= 1);
-        let runs: Vec<_> =
-            runs.map(|run| run[0] * bin_size..matrix.rows.items(run[run.len() - 1]).end).collect();
+        let stretches = bins.chunk_by(|a, b| b - a <= 1);
+        let stretches: Vec<_> = stretches
+            .map(|stretch| stretch[0] * bin_size..matrix.rows.items(stretch[stretch.len() - 1]).end)
+            .collect();
         for axis in 0..2 {
-            let strip = if runs.len() <= MAX_CROSSES { matrix.rect } else { matrix.margins()[axis] };
+            let strip = if stretches.len() <= MAX_CROSSES { matrix.rect } else { matrix.margins()[axis] };
             canvas.clipped(strip, |canvas| {
-                runs.iter().for_each(|run| canvas.highlight(highlight, matrix.part(axis, strip, run)))
+                stretches
+                    .iter()
+                    .for_each(|stretch| canvas.highlight(highlight, matrix.part(axis, strip, stretch)))
             });
         }
     }

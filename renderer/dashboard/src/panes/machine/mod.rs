@@ -2,7 +2,8 @@
 //!
 //! Each node is drawn in as much detail as there is room for: its cores, its ranks, or one tile. A tile that
 //! stands for several ranks shows the highest value among them. A *slot* is a rank's index when ranks are
-//! sorted by switch and node, so each node and switch is a range of slots.
+//! sorted by switch and node, so each node and switch is a range of slots. A *scene* is the analysed data
+//! that one picture shows.
 
 mod detail_level;
 mod node;
@@ -45,6 +46,7 @@ pub(crate) fn show(
 ) -> ZoomArea {
     let mut body = pane.body;
     let mut painter = MachinePainter { scene, with_idle: view.idle_nodes, cache, detail: DetailLevel::Cores };
+    // Switch 0 is an unnamed root above all other switches and nodes.
     let root = &scene.rank_map.switches[0];
     let mut keys = legend::missing(canvas, scene.shown_values.iter().any(|value| value.is_nan()));
     keys.extend((view.idle_nodes && root.idle > 0).then(|| legend::key(canvas.palette.control, "idle")));
@@ -72,7 +74,7 @@ impl MachinePainter<'_> {
         switch.used + if self.with_idle { switch.idle } else { 0 }
     }
 
-    /// The indices of the shown hosts that hang directly on `switch`, and its shown child switches.
+    /// The indices of the shown hosts that are attached directly to `switch`, and its shown child switches.
     fn contents<'b>(&self, switches: &'b [Switch], switch: &'b Switch) -> (&'b [u32], Vec<&'b Switch>) {
         let is_shown =
             |&host: &u32| self.with_idle || !self.scene.rank_map.hosts[host as usize].slots.is_empty();

@@ -1,5 +1,8 @@
 //! Draws one node of the Machine pane: its cores, caches and GPUs with the ranks on them, or only its ranks
 //! if there is less room. A *slot* is a rank's index when ranks are sorted by switch and node.
+//!
+//! A *scene* is the analysed data that one picture shows. A *floating* rank shares several cores with other
+//! ranks, so it gets a tile apart from the cores.
 
 use egui::{Align2, Rect, vec2};
 use rankscope_analysis::rank_map::Host;
@@ -53,7 +56,7 @@ pub(super) fn show(
         let groups = groups.or_insert_with(|| node::groups(host, &scene.rank_map.locations, by_cache));
         let sizes: Vec<usize> = groups.iter().map(|group| group.tiles.len()).collect();
         if let Some(boxes) = node::place(rect, &sizes) {
-            frame(canvas, scene, host, rect, NODE_HEADING);
+            background(canvas, scene, host, rect, NODE_HEADING);
             groups
                 .iter()
                 .zip(boxes)
@@ -69,14 +72,14 @@ pub(super) fn show(
         return None;
     }
     if has_heading {
-        frame(canvas, scene, host, rect, 14.0);
+        background(canvas, scene, host, rect, 14.0);
     }
     ranks_in(canvas, scene, room, host.slots.clone());
     Some(DetailLevel::Ranks)
 }
 
 /// Draws the node's background, and its heading with the name and the memory in use.
-fn frame(canvas: &mut Canvas, scene: &Scene, host: &Host, rect: Rect, heading: f32) {
+fn background(canvas: &mut Canvas, scene: &Scene, host: &Host, rect: Rect, heading: f32) {
     canvas.cell(rect, canvas.palette.raised);
     let is_large = heading >= NODE_HEADING;
     let row = rect.with_max_y(rect.top() + heading).shrink2(vec2(if is_large { 6.0 } else { 2.0 }, 0.0));
@@ -192,7 +195,8 @@ fn core(
     });
 }
 
-/// Fills `rect` with a tile for each rank, or with one for the highest if those would be too small.
+/// Fills `rect` with a tile for each rank, or, if the tiles would be too small, with one tile for the rank
+/// with the highest value.
 fn ranks_in(
     canvas: &mut Canvas,
     scene: &Scene,

@@ -1,5 +1,7 @@
 //! Draws a core of the Machine pane with the threads that ran mostly on it. A *slot* is a rank's index when
 //! ranks are sorted by switch and node.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Rect, vec2};
 use rankscope_analysis::rank_map::Host;
@@ -37,7 +39,8 @@ pub(crate) fn occupants<'a>(
         .then(|| ranks.chain(threads.map(Occupant::Thread)).collect())
 }
 
-/// Fills `rect` with a tile for each occupant, or with one for the highest if those would be too small.
+/// Fills `rect` with a tile for each occupant, or, if the tiles would be too small, with one tile for the
+/// highest value.
 pub(crate) fn show(canvas: &mut Canvas, scene: &Scene, rect: Rect, mut occupants: Vec<Occupant<'_>>) {
     let grid_for = |count| best_grid(rect.size(), count, vec2(1.6, 1.0));
     let side = tile(rect, grid_for(occupants.len()), 0, 0.0).size().min_elem() / canvas.pixel;

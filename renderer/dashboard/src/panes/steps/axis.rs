@@ -1,6 +1,8 @@
 //! The horizontal axis of the Steps pane: its labels, and the markers of steering commands and restarts.
 //!
 //! A *position* on the axis is counted in steps, or in 10 ms *ticks* if the run has no steps.
+//!
+//! Each *bar* sums all ranks over a range of positions.
 
 use egui::{Align2, Rangef, Rect, Stroke, pos2, vec2};
 use rankscope_model::frame::TICK_NS;
@@ -18,6 +20,7 @@ const MAX_MARKER_WIDTH: f32 = 170.0;
 /// Labels the axis with round seconds if `by_ticks`, and otherwise with round step numbers. The application's
 /// step numbers need not rise evenly, so each is looked up in the bars.
 pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ticks: bool) {
+    // `step_numbers.0` is a bar's first and last step number, if it has any.
     let numbers = || bars.iter().filter_map(|bar| bar.step_numbers.0);
     let (Some(low), Some(high)) = (numbers().map(|n| n.0).min(), numbers().map(|n| n.1).max()) else {
         return;

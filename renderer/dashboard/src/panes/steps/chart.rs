@@ -1,5 +1,7 @@
-//! A small chart in the Steps pane that shows one metric over time. Each bar is the mean of the ranks, and a
-//! line marks the highest rank.
+//! A small chart in the Steps pane that shows one metric over time. Each bar is the mean over the ranks, and
+//! a line marks the highest value of any rank.
+//!
+//! A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, pos2};
 use rankscope_model::basis::Basis;
@@ -60,7 +62,7 @@ pub(crate) fn show(
             canvas.tooltip(room, || {
                 let (steps, mean, peak) =
                     (describe(bar.range, bar.step_numbers.0), scale.format(mean), scale.format(peak));
-                format!("{steps}: {name}\nmean of ranks: {mean}\nhighest rank: {peak}")
+                format!("{steps}: {name}\nmean of ranks: {mean}\nhighest of any rank: {peak}")
             });
         }
     });

@@ -1,8 +1,10 @@
-//! The Steps pane: stacked bars that show where the mean rank's time went as the run goes on, above charts of
-//! the metrics that the user has added.
+//! The Steps pane: stacked bars that show how the time, averaged over the ranks, divides into tasks and MPI
+//! as the run goes on, above charts of the metrics that the user has added.
 //!
 //! It always covers the whole run, and highlights the steps that the other panes show. A *position* on its
 //! axis is counted in steps, or in 10 ms *ticks* if the run has no steps.
+//!
+//! A *task* is a named, timed part of the program. A *scene* is the analysed data that one picture shows.
 
 mod axis;
 mod chart;
@@ -31,6 +33,7 @@ const MIN_BAR: f32 = 4.0;
 
 /// Draws the pane, and returns its axis, or `None` if the run has no data yet.
 pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Option<Timeline> {
+    // The strip is this pane's data: the sums of all ranks, in bins along the whole run.
     let strip = &scene.strip;
     let Some(positions) = strip.positions() else {
         pane.title(canvas, "Steps", theme::TITLE, &[]);
@@ -87,7 +90,7 @@ fn title(canvas: &Canvas, pane: Pane, bars: &[OverviewBin], bar_width: u64, by_t
     let extent =
         if by_ticks { duration(widest as f64 * TICK_NS as f64) } else { count(widest as usize, "step") };
     let are_unlike = widest > bar_width && widths().any(|width| width < widest);
-    let note = format!("mean of ranks, {}{extent} a bar", if are_unlike { "up to " } else { "" });
+    let note = format!("mean of ranks, {}{extent} per bar", if are_unlike { "up to " } else { "" });
     row.with_min_x(canvas.text_in(row, Align2::LEFT_CENTER, &note, theme::NOTE).right() + 16.0)
 }
 

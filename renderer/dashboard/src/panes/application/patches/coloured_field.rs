@@ -1,5 +1,8 @@
 //! A field together with the scale that colours it. A *field* is a set of blocks: the program's mesh patches,
 //! or the ranks of a Cartesian grid.
+//!
+//! A *scene* is the analysed data that one picture shows. A *rebalancing preview* shows each patch with the
+//! owner that the advised load balancing would give it.
 
 use egui::Color32;
 

@@ -3,7 +3,8 @@
 //!
 //! A field of one or two dimensions is drawn flat. A 3-D field is either cut open or seen through. Each
 //! visible plane becomes a [`FieldImage`], and the shapes made from those are cached until the view changes.
-//! A *slot* is a rank's index when ranks are sorted by switch and node.
+//! A *slot* is a rank's index when ranks are sorted by switch and node. A *patch* is a box of the program's
+//! mesh that one rank owns. The *lasso* is the selection box that the user drags.
 
 mod coloured_field;
 mod shapes;
@@ -119,6 +120,7 @@ pub(crate) fn show(
         camera.name_axes(canvas, field, &axis_names(coloured.are_patches));
     }
 
+    // `field.levels` is the coarsest and the finest refinement level.
     let levels = (finest.min(field.levels[1]) - field.levels[0]).saturating_add(1);
     let mut words =
         Vec::from_iter((field.levels[0] < field.levels[1]).then(|| count(levels as usize, "level")));
@@ -203,7 +205,7 @@ fn hit_test(canvas: &mut Canvas, area: Rect, coloured: &ColouredField, images: &
 }
 
 /// Returns the outline of the blocks that the `chosen` ranks own. A few blocks are outlined exactly, even if
-/// they are hidden. Of many blocks, only the bins in which they are visible are outlined.
+/// they are hidden. If there are many blocks, only the bins in which they are visible are outlined.
 fn owned_outline(
     canvas: &Canvas,
     field: &Field,

@@ -2,7 +2,8 @@
 //!
 //! A *field* is a set of blocks: mesh patches, or the ranks of a grid. Each [`FieldImage`] lists the
 //! rectangles that are visible on one plane. A *slot* is a rank's index when ranks are sorted by switch and
-//! node.
+//! node. A patch's *owner* is its rank. A *rebalancing preview* shows each patch with the owner that the
+//! advised load balancing would give it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -118,6 +119,7 @@ impl PatchShapes {
         FieldImage { transform, plane, rects, .. }: &FieldImage,
     ) {
         let (field, least) = (coloured.field, transform.span(MIN_CELL * canvas.pixel));
+        // `field.levels` is the coarsest and the finest refinement level.
         let by_level = field.levels[0] < field.levels[1];
         let are_large = rects.iter().all(|(rect, _)| (rect.size() - least * 3.0).min_elem() > 0.0);
         self.outlines_owners = !by_level && are_large;
