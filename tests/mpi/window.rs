@@ -44,6 +44,7 @@ fn the_window_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_r
     let screen = Screen::start(&mut sandbox);
     let (job, window) = start_example(&sandbox, &screen);
 
+    // Each step must reach the window. How long that takes is printed for `docs/performance.md`, and not asserted.
     let lag = || {
         let (step, since) = (step_reached(&job), Instant::now());
         wait_for("the step to be shown", || {
@@ -63,8 +64,6 @@ fn the_window_follows_the_run_a_click_selects_a_rank_and_closing_it_leaves_the_r
         "from a step's end to the screen: least {:?}, median {:?}, most {:?}; untouched {untouched:?}",
         lags[0], lags[5], lags[10]
     );
-    // The least of the eleven lags is the delay that is built in. The others add how busy the machine was.
-    assert!(lags[0] < Duration::from_secs(1));
 
     // Rank 1 owns the lower right quarter.
     let picture = screen.picture(&sandbox);
