@@ -4,8 +4,8 @@
 //! A program either links it, or gets it from the library that `rankscope run` preloads. Because everything is in
 //! one library, a process has one recorder whichever languages it is written in.
 //!
-//! The symbols that end in `_v1` are not for applications. rankscope's own Rust hooks, C header, preloaded library
-//! and command use them, and may come from another release, so their signatures are frozen.
+//! The symbols that end in `_v1` are not for applications. rankscope's own Rust hooks, C header, Python package,
+//! preloaded library and command use them, and may come from another release, so their signatures are frozen.
 
 mod frameworks;
 mod hooks;
@@ -51,9 +51,15 @@ export_load_hook!(on_new_object);
 fn on_new_object(address: usize) {
     let is_new_mpi_code = |object: &Object<'_>| object.contains(address) && concerns_mpi(object);
     if with_objects(|objects| objects.iter().any(is_new_mpi_code)) && mpi_events::is_the_recorder() {
-        // If attaching keeps failing, the init hook warns.
-        mpi_events::catch_panic(|| rankscope_pmpi::attach_to_loaded_mpi().or_log("attach to MPI"));
+        rankscope_rebind_v1();
     }
+}
+
+/// Wraps the MPI calls of all loaded libraries. If that keeps failing, the init hook warns. Released versions of the
+/// Python package call this symbol.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_rebind_v1() {
+    mpi_events::catch_panic(|| rankscope_pmpi::attach_to_loaded_mpi().or_log("attach to MPI"));
 }
 
 /// Attaches the wrappers to the MPI library with this identity, and makes the recording start at its `MPI_Init`.
