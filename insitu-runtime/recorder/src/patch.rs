@@ -15,7 +15,7 @@ pub struct Patch {
     /// The number of cells. Time that was not measured on a patch is divided in proportion to it.
     pub(crate) cells: u64,
     /// The level of refinement, from 0. Higher levels are drawn over lower ones.
-    pub level: u32,
+    pub(crate) level: u32,
     /// The number of dimensions: 1, 2 or 3.
     pub(crate) dimensions: u32,
     pub(crate) lower: [f64; 3],

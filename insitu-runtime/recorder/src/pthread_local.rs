@@ -10,9 +10,11 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 /// Holds one `T` for each thread, which is created on first use and dropped when the thread exits.
-pub struct PthreadLocal<T>(OnceLock<Option<libc::pthread_key_t>>, PhantomData<fn() -> T>);
+///
+/// The value outlives any borrow, so `T` is `'static`. The type is invariant in `T`, because the value is mutable.
+pub struct PthreadLocal<T: 'static>(OnceLock<Option<libc::pthread_key_t>>, PhantomData<fn(T) -> T>);
 
-impl<T: Default> PthreadLocal<T> {
+impl<T: Default + 'static> PthreadLocal<T> {
     /// Creates the variable. The key is allocated on first use.
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
