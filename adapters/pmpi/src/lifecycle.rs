@@ -45,11 +45,15 @@ pub(crate) unsafe fn init(real_init: impl FnOnce() -> c_int) -> c_int {
 }
 
 /// Ends the recording, and ends MPI through `real_finalize`.
-pub(crate) fn finalize(real_finalize: impl FnOnce() -> c_int) -> c_int {
+///
+/// # Safety
+/// This thread may call MPI, and `real_finalize` makes the application's call of `MPI_Finalize`.
+pub(crate) unsafe fn finalize(real_finalize: impl FnOnce() -> c_int) -> c_int {
     if let Some(callbacks) = CALLBACKS.get() {
         mpi_events::catch_panic(callbacks.before_finalize);
     }
-    mpi_events::around_finalize(real_finalize)
+    // SAFETY: the application is calling `MPI_Finalize` on this thread, so no other thread is inside MPI.
+    unsafe { mpi_events::around_finalize(real_finalize) }
 }
 
 /// Handles `MPI_Session_finalize`. A recording starts only with `MPI_Init`, so it warns if that was never called.

@@ -6,6 +6,8 @@
 //!
 //! [`mpi_events::record`] runs its two closures only during a recording, and so only while MPI is running. At other
 //! times, and inside another wrapped call, it returns `None`, and the wrapper just passes the call on.
+//!
+//! In the safety sections, "the application's arguments" are those of a call that it is making on this thread.
 
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
@@ -63,29 +65,30 @@ impl Wrapper {
         // SAFETY: these are the application's arguments to this wrapper's function.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let timing = if arguments.has(Role::Request) { Timing::Sampled } else { Timing::Always };
-        let recorded = mpi_events::record(
-            &self.spec.function,
-            caller,
-            timing,
-            #[inline(always)]
-            || {
-                // SAFETY: MPI is running, the wrapper is installed, and `status` outlives both closures.
-                unsafe {
+        // SAFETY: the application is calling MPI on this thread, and the wrapper is installed. The closures run only
+        // while MPI is running, and `status` outlives both. The call counts as successful only after a code of 0, and
+        // an ignored status has been replaced by then.
+        let recorded = unsafe {
+            mpi_events::record(
+                &self.spec.function,
+                caller,
+                timing,
+                #[inline(always)]
+                || {
                     blocked_args::before_call(&arguments);
                     arguments.replace_ignored_status(Role::Status, status.as_mut_ptr());
                     (self.forward(&mut arguments), arguments)
-                }
-            },
-            #[inline(always)]
-            |(code, arguments), traffic| {
-                if *code == 0 {
-                    // SAFETY: MPI has just returned success, and an ignored status was replaced.
-                    let call = unsafe { SuccessfulCall::new(arguments) };
-                    blocked_args::after_call(call, 0);
-                    transfer::count_send_recv(call, traffic);
-                }
-            },
-        );
+                },
+                #[inline(always)]
+                |(code, arguments), traffic| {
+                    if *code == 0 {
+                        let call = SuccessfulCall::new(arguments);
+                        blocked_args::after_call(call, 0);
+                        transfer::count_send_recv(call, traffic);
+                    }
+                },
+            )
+        };
         match recorded {
             Some((code, _)) => code,
             // SAFETY: the wrapper is installed, and these are the application's unchanged arguments.
@@ -103,26 +106,24 @@ impl Wrapper {
         // SAFETY: these are the application's arguments to this wrapper's function.
         let mut arguments = unsafe { Arguments::new(self.spec, self.binding, &mut passed) };
         let (scratch, heap) = (&mut scratch, &mut heap);
-        let recorded = mpi_events::record(
-            &self.spec.function,
-            caller,
-            Timing::Always,
-            #[inline(always)]
-            move || {
-                // SAFETY: MPI is running, the wrapper is installed and takes `N` arguments, and `scratch` and `heap`
-                // outlive both closures.
-                unsafe {
+        // SAFETY: the application is calling MPI on this thread, and the wrapper is installed and takes `N` arguments.
+        // The closures run only while MPI is running, and `scratch` and `heap` outlive both. `saved` is made from the
+        // same arguments for which MPI then returns `code`.
+        let recorded = unsafe {
+            mpi_events::record(
+                &self.spec.function,
+                caller,
+                Timing::Always,
+                #[inline(always)]
+                move || {
                     let first_index = if arguments.is_fortran() { self.first_index(N) } else { 0 };
                     let saved = SavedRequests::save(&mut arguments, first_index, scratch, heap);
                     (self.forward(&mut arguments), arguments, saved)
-                }
-            },
-            #[inline(always)]
-            |(code, arguments, saved), traffic| {
-                // SAFETY: `saved` was made from these arguments, for which MPI has just returned `code`.
-                unsafe { saved.finish(arguments, *code, traffic) }
-            },
-        );
+                },
+                #[inline(always)]
+                |(code, arguments, saved), traffic| saved.finish(arguments, *code, traffic),
+            )
+        };
         match recorded {
             Some((code, ..)) => code,
             // SAFETY: the wrapper is installed, and these are the application's unchanged arguments.
@@ -146,7 +147,7 @@ impl Wrapper {
     #[inline(never)]
     unsafe fn shared_body(&self, words: &mut [Word], caller: Caller) -> c_int {
         // SAFETY: the wrapper is installed, and the real function gets the application's own arguments. The family
-        // says whether that function is `MPI_Init`.
+        // says whether that function is `MPI_Init` or `MPI_Finalize`.
         unsafe {
             let mut arguments = Arguments::new(self.spec, self.binding, words);
             match self.spec.family {
@@ -173,36 +174,39 @@ impl Wrapper {
     unsafe fn record(&self, arguments: &mut Arguments<'_>, caller: Caller) -> Option<c_int> {
         let mut status = MaybeUninit::<MPI_Status>::uninit();
         let status = status.as_mut_ptr();
-        let (code, arguments, _) = mpi_events::record(
-            &self.spec.function,
-            caller,
-            Timing::Always,
-            // SAFETY: MPI is running, the wrapper is installed, and `status` lives until this function returns.
-            move || unsafe {
-                let is_matched_recv = self.spec.family == Family::MatchedRecv;
-                let matched = is_matched_recv.then(|| receive::take_matched_message(arguments));
-                blocked_args::before_call(arguments);
-                arguments.replace_ignored_status(Role::Status, status);
-                (self.forward(arguments), &*arguments, matched.flatten())
-            },
-            |(code, arguments, matched), traffic| {
-                if *code != 0 {
-                    return;
-                }
-                // SAFETY: MPI has just returned success, and an ignored status was replaced.
-                let call = unsafe { SuccessfulCall::new(arguments) };
-                match self.spec.family {
-                    Family::Timed => blocked_args::after_call(call, 0),
-                    Family::Start => table::start(call, traffic),
-                    _ => {
-                        blocked_args::after_call(call, 0);
-                        table::note_new_request(call);
-                        transfer::count(call, traffic);
-                        receive::count(call, matched.as_ref(), traffic);
+        // SAFETY: the application is calling MPI on this thread, and the wrapper is installed. The closures run only
+        // while MPI is running, and `status` lives until this function returns. The call counts as successful only
+        // after a code of 0, and an ignored status has been replaced by then.
+        let (code, arguments, _) = unsafe {
+            mpi_events::record(
+                &self.spec.function,
+                caller,
+                Timing::Always,
+                move || {
+                    let is_matched_recv = self.spec.family == Family::MatchedRecv;
+                    let matched = is_matched_recv.then(|| receive::take_matched_message(arguments));
+                    blocked_args::before_call(arguments);
+                    arguments.replace_ignored_status(Role::Status, status);
+                    (self.forward(arguments), &*arguments, matched.flatten())
+                },
+                |(code, arguments, matched), traffic| {
+                    if *code != 0 {
+                        return;
                     }
-                }
-            },
-        )?;
+                    let call = SuccessfulCall::new(arguments);
+                    match self.spec.family {
+                        Family::Timed => blocked_args::after_call(call, 0),
+                        Family::Start => table::start(call, traffic),
+                        _ => {
+                            blocked_args::after_call(call, 0);
+                            table::note_new_request(call);
+                            transfer::count(call, traffic);
+                            receive::count(call, matched.as_ref(), traffic);
+                        }
+                    }
+                },
+            )
+        }?;
         if code == 0 {
             // SAFETY: MPI has just returned success, and an ignored status was replaced.
             let call = unsafe { SuccessfulCall::new(arguments) };

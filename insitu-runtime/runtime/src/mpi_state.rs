@@ -37,6 +37,20 @@ pub fn mpi_is_running() -> bool {
     initialized != 0 && finalized == 0
 }
 
+/// Whether MPI's thread level forbids this thread to call MPI: only the main thread may, and this is another.
+///
+/// # Safety
+/// MPI is running.
+pub(crate) unsafe fn thread_level_forbids_this_thread() -> bool {
+    let (mut level, mut is_main) = (0, 0);
+    // SAFETY: any thread may make these two calls while MPI is running, and the pointers are to locals.
+    unsafe {
+        ffi::PMPI_Query_thread(&mut level);
+        ffi::PMPI_Is_thread_main(&mut is_main);
+        is_main == 0 && level < ffi::RSMPI_THREAD_SERIALIZED
+    }
+}
+
 /// Returns the reason why `comm` cannot be recorded, or `None` if it can.
 ///
 /// # Safety

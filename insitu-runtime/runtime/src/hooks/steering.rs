@@ -6,8 +6,11 @@ use crate::api::{SteerCall, send_steer};
 
 /// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
 /// so call it as you would an MPI collective; usually just after [`step`](super::step).
+///
+/// On a thread that MPI's thread level does not allow to call MPI, it warns and does nothing.
 pub fn steer() {
-    // SAFETY: like rsmpi's own calls, this relies on the application to keep to its MPI thread level.
+    // SAFETY: the hook asks MPI for the thread level, and communicates only on a thread that the level allows. Under
+    // `MPI_THREAD_SERIALIZED` it relies, as rsmpi's own calls do, on the application not to overlap two calls.
     unsafe { send_steer(SteerCall::Hook) }
 }
 

@@ -28,7 +28,8 @@ static CLOSED_ROOT: Mutex<Option<Root>> = Mutex::new(None);
 pub(crate) fn register_finalize_callback() -> bool {
     static ARRANGED: OnceLock<bool> = OnceLock::new();
     unsafe extern "C" fn on_delete(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-        drain();
+        // SAFETY: MPI runs this callback on the thread that is in `MPI_Finalize`, while MPI still works.
+        unsafe { drain() };
         0
     }
     let mut key = 0;
@@ -41,7 +42,10 @@ pub(crate) fn register_finalize_callback() -> bool {
 
 /// Sends this rank's last records, and waits until those of its children have passed through it. It runs on every
 /// rank of the recording.
-fn drain() {
+///
+/// # Safety
+/// This thread may call MPI.
+unsafe fn drain() {
     if state::is_forked_child() {
         return;
     }
@@ -67,12 +71,16 @@ fn drain() {
 }
 
 /// Runs the real `MPI_Finalize`, and then waits for the recording and the last image.
-pub fn around_finalize(finalize: impl FnOnce() -> c_int) -> c_int {
+///
+/// # Safety
+/// This thread may call MPI, and `finalize` makes the application's call of `MPI_Finalize`.
+pub unsafe fn around_finalize(finalize: impl FnOnce() -> c_int) -> c_int {
     FINALIZE_IS_WRAPPED.store(true, Relaxed);
     let result = finalize();
     // While an MPI session is open, MPICH keeps running and puts off the callbacks of `MPI_COMM_SELF`.
     if state::is_live() && result == 0 {
-        drain();
+        // SAFETY: this thread has just called MPI. The callback has not ended the recording, so MPI still runs.
+        unsafe { drain() };
     }
     wait_for_root();
     result

@@ -137,12 +137,10 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     catch_panic(|| perf_counters::open(&options.counters, &threads));
     // SAFETY: the tree takes `all`, and frees it only in a normal drain, which `end_without_session` replaces.
     unsafe { signal_finalize::prepare(all.as_raw(), rank, &position) };
-    Some(Connection {
-        ranks,
-        tree: Tree::new(all, upstream?, position.children),
-        send_queue: SendQueue::new(rank, initial_records),
-        watchdog,
-    })
+    // SAFETY: the session uses the tree only inside the application's MPI calls, in the steer hook, and in other hooks
+    // after it has checked the thread level.
+    let tree = unsafe { Tree::new(all, upstream?, position.children) };
+    Some(Connection { ranks, tree, send_queue: SendQueue::new(rank, initial_records), watchdog })
 }
 
 /// Gives every rank the options of rank 0 for tasks, steps and stalls, whichever variables have reached it.

@@ -57,8 +57,11 @@ pub fn set_paused(paused: bool) {
 ///
 /// Returns `None`, without having run `real`, if the call is not to be recorded: there is no recording, or this
 /// thread is already inside an MPI call. If `real` unwinds, the call is counted without traffic.
+///
+/// # Safety
+/// This thread may call MPI, because the recorder may send its own records during the call.
 #[inline(always)]
-pub fn record<T>(
+pub unsafe fn record<T>(
     function: &'static MpiFunction,
     caller: Caller,
     timing: Timing,

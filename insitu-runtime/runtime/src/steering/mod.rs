@@ -60,7 +60,8 @@ struct Participant {
 /// Runs the steer hook, and returns when the run is not paused.
 ///
 /// # Safety
-/// This thread may call MPI.
+/// Under `MPI_THREAD_SERIALIZED`, no other thread is inside MPI. At the lower thread levels, the hook itself checks
+/// that this is the main thread.
 pub(crate) unsafe fn hook() {
     let mut state = lock(&STATE);
     if matches!(*state, State::Unused) {
@@ -77,9 +78,14 @@ pub(crate) unsafe fn hook() {
                 .into()
         });
     }
-    if let State::Active(participant) = &mut *state
-        && !participant.run_hook(Waiting::Busy)
-    {
+    let State::Active(participant) = &mut *state else { return };
+    // SAFETY: MPI is running, because `leave` ends the active state at the start of `MPI_Finalize`.
+    if unsafe { mpi_state::thread_level_forbids_this_thread() } {
+        return warn("steer thread", || {
+            "the steer hook is ignored on a thread that may not call MPI; call it on the main thread".into()
+        });
+    }
+    if !participant.run_hook(Waiting::Busy) {
         PUBLISHES_STATE.store(false, Relaxed);
         *state = State::Over;
     }

@@ -108,12 +108,15 @@ pub struct Tree {
     held: Vec<u8>,
 }
 
-// SAFETY: MPI handles are not tied to a thread, and callers keep to the application's thread level.
+// SAFETY: MPI handles are not tied to a thread, and `Tree::new` requires that callers keep to the thread level.
 unsafe impl Send for Tree {}
 
 impl Tree {
     /// Creates this rank's part of a tree on `comm`, which nothing else may use for point-to-point messages.
-    pub fn new(comm: SimpleCommunicator, upstream: Upstream, children: usize) -> Self {
+    ///
+    /// # Safety
+    /// The tree calls MPI, so it is progressed, ended, drained and dropped only on threads that may call MPI then.
+    pub unsafe fn new(comm: SimpleCommunicator, upstream: Upstream, children: usize) -> Self {
         Self { comm, upstream, children, sends: VecDeque::new(), receives: VecDeque::new(), held: Vec::new() }
     }
 

@@ -35,8 +35,9 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let subtrees = (RANKS_PER_NODE..ranks)
         .step_by(ranks_per_subtree as usize)
         .map(|first| first..ranks.min(first + ranks_per_subtree));
-    let child =
-        |ranks| (Tree::new(SimpleCommunicator::world(), Upstream::Parent(0), 0), Subtree::new(&job, ranks));
+    // SAFETY: every tree stays on this thread, which is the only one that calls MPI.
+    let new_tree = |upstream, children| unsafe { Tree::new(SimpleCommunicator::world(), upstream, children) };
+    let child = |ranks| (new_tree(Upstream::Parent(0), 0), Subtree::new(&job, ranks));
     let mut children: Vec<_> =
         (1..RANKS_PER_NODE).map(|rank| rank..rank + 1).chain(subtrees).map(child).collect();
     let mut own = Subtree::new(&job, 0..1);
@@ -45,7 +46,7 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let options = Options { output: folder.into(), display: Display::None, ..Options::default() };
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
     let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
-    let mut tree = Tree::new(SimpleCommunicator::world(), Upstream::Root(root), children.len());
+    let mut tree = new_tree(Upstream::Root(root), children.len());
     let compaction_file = folder.join("segment-001.part");
 
     // `bytes` counts what the ranks send at the start, which includes their initial records, and what they send later.
