@@ -3,7 +3,7 @@
 //! The `log` crate is not used, because its one global logger belongs to the program that rankscope runs inside.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{Error, ErrorKind};
 use std::panic::Location;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,7 +18,7 @@ pub fn enables_debug(value: &str) -> bool {
     value.trim().eq_ignore_ascii_case("debug")
 }
 
-/// Writes one line, prefixed with `rankscope:`, in a single write.
+/// Writes one line, prefixed with `rankscope:`, in a single write unless the kernel takes only a part.
 ///
 /// A closed pipe or a limit on file sizes loses the line, but raises no signal in the calling thread.
 pub fn log(message: impl Display) {
@@ -35,16 +35,36 @@ pub fn log(message: impl Display) {
             }
         }
         libc::pthread_sigmask(libc::SIG_BLOCK, &ours, &mut mask);
-        // There is nowhere else to report that standard error cannot be written.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        write_to_stderr(line.as_bytes());
         libc::sigtimedwait(&ours, std::ptr::null_mut(), &std::mem::zeroed());
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
     }
 }
 
+/// Writes without std's lock on standard error. A thread that waits for the dynamic loader may hold that lock, and
+/// after a fork its holder may no longer exist.
+fn write_to_stderr(mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        // SAFETY: the pointer and the length are those of `bytes`.
+        match unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) } {
+            written @ 1.. => bytes = &bytes[written as usize..],
+            -1 if Error::last_os_error().kind() == ErrorKind::Interrupted => {}
+            // There is nowhere else to report that standard error cannot be written.
+            _ => return,
+        }
+    }
+}
+
+/// Reads [`VARIABLE`] now. Call it before starting any thread that may log, because a later first reading could
+/// race with the application's changes to the environment.
+pub fn init() {
+    is_debug_on();
+}
+
 /// Writes one line with the process ID and the caller's source line, if `RANKSCOPE_LOG=debug` is set.
 ///
-/// It allocates, so a signal handler must not call it.
+/// It allocates, so rankscope's own signal handlers must not call it. It does run in a handler of the application's
+/// that calls `MPI_Finalize`, which allocates anyway.
 #[cold]
 #[track_caller]
 pub fn debug(message: impl Display) {

@@ -40,6 +40,7 @@ pub fn starts_with_mpi() -> bool {
 /// The application has just initialised MPI on this thread.
 pub unsafe fn after_mpi_init() {
     catch_panic(|| {
+        rankscope_log::init();
         // Another tool's `MPI_Init` may have returned without starting it.
         if !mpi_state::mpi_is_running() {
             return;
@@ -66,6 +67,7 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
     if !state::is_unstarted() {
         return;
     }
+    rankscope_log::init();
     // SAFETY: this function requires that `comm` is a communicator or null.
     if let Some(reason) = unsafe { mpi_state::refusal(comm) } {
         return warn_for_job(format_args!("the init hook does nothing, because {reason}"));
