@@ -8,6 +8,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rankscope_log::OrLog;
+
 /// This is long enough to find the counter's rate to a few parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(10);
 
@@ -29,7 +31,8 @@ fn cycles() -> u64 {
 /// Whether the kernel uses the cycle counter. If so, it has checked that it is steady and equal on every CPU.
 fn kernel_trusts_cycles() -> bool {
     let source = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    cfg!(target_arch = "x86_64") && source.is_ok_and(|source| source.trim() == "tsc")
+    cfg!(target_arch = "x86_64")
+        && source.or_log("read the kernel's clock source").is_some_and(|source| source.trim() == "tsc")
 }
 
 /// Reads the system clock and the counter at one moment. Any try may be interrupted, so the tightest is used.

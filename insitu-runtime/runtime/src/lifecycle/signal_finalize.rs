@@ -11,7 +11,7 @@ use std::time::Duration;
 use crossbeam_channel::bounded;
 use mpi::ffi::MPI_Comm;
 use mpi::{Rank, ffi};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
 use rankscope_model::record::{Record, Warning};
 use rankscope_os::signals::may_be_in_handler;
 use rankscope_recorder::guard::catch_panic;
@@ -63,7 +63,9 @@ pub(crate) fn detect_interrupted_hook() {
         // The receiver is gone if this took too long.
         let _ = done.send(());
     };
-    if spawn_without_signals("rankscope-end", finish).is_ok()
+    if spawn_without_signals("rankscope-end", finish)
+        .or_log("start the thread that ends the recording")
+        .is_some()
         && (0..TIMEOUT_POLLS).all(|_| is_done.recv_timeout(POLL_INTERVAL).is_err())
     {
         session::abandon();
@@ -74,6 +76,8 @@ pub(crate) fn detect_interrupted_hook() {
 /// warning and the end mark, which is an empty message.
 pub(crate) fn end_without_session() {
     let Some(&TreeEndpoints { comm, rank, parent, children }) = TREE_ENDPOINTS.get() else { return };
+    // The probe fails only if the tree is broken, and then nothing more can be received. The other codes are not
+    // checked: the bytes are dropped anyway, and a count that is not written stays 0, which ends the wait for a child.
     // SAFETY: the tree, which owns the communicator, is never dropped once the session is abandoned. All pointers
     // are to live locals, and each buffer is passed with its own length.
     unsafe {
@@ -98,8 +102,9 @@ pub(crate) fn end_without_session() {
         let Some(parent) = parent else { return log(format_args!("warning: {LOSS_WARNING}")) };
         let (warning, mut record) =
             (Warning { rank, cause: "stranded".into(), text: LOSS_WARNING.into() }, Vec::new());
-        let warning_bytes =
-            rankscope_format::encode(&Record::Warning(warning), &mut record).map(|()| &record[..]);
+        let warning_bytes = rankscope_format::encode(&Record::Warning(warning), &mut record)
+            .or_log("encode the warning")
+            .map(|()| &record[..]);
         for bytes in warning_bytes.into_iter().chain([&[][..]]) {
             // If this fails, there is no other way to reach the parent.
             ffi::PMPI_Ssend(bytes.as_ptr().cast(), bytes.len() as _, byte, parent, TAG, comm);

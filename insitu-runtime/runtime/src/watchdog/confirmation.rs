@@ -17,6 +17,8 @@ pub(crate) struct Confirmer {
     requested_round: u64,
     /// The round that is in this rank's entry.
     confirmed_round: u64,
+    /// Whether a failure to read the round has been logged. Only the first is.
+    has_logged: bool,
 }
 
 impl Confirmer {
@@ -44,7 +46,14 @@ impl Confirmer {
         if (self.polls < timeout_polls && self.polls.is_power_of_two())
             || self.polls.is_multiple_of(timeout_polls)
         {
-            self.requested_round = stall_file.round().unwrap_or(self.requested_round);
+            match stall_file.round() {
+                Ok(round) => self.requested_round = round,
+                Err(_) if self.has_logged => {}
+                Err(error) => {
+                    self.has_logged = true;
+                    rankscope_log::debug(format_args!("cannot read the stall file's round number: {error}"));
+                }
+            }
         }
     }
 }

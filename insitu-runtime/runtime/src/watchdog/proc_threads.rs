@@ -1,11 +1,12 @@
 //! Reads the state of this process's threads from `/proc`, for the watchdog.
 //!
-//! A thread can end at any moment, so a file that cannot be read gives `None` and is not an error.
+//! A thread can end at any moment, so a thread's file that cannot be read gives `None` and is not an error.
 
 use std::collections::BTreeMap;
 use std::ffi::c_long;
-use std::fs;
 use std::path::Path;
+use std::sync::Once;
+use std::{fs, io};
 
 use libc::pid_t;
 use rankscope_os::memory_map;
@@ -22,6 +23,13 @@ pub(crate) struct ThreadStatus {
 }
 
 pub(crate) type Threads = BTreeMap<pid_t, ThreadStatus>;
+
+/// Logs only the first error of an action, because the watchdog repeats the action at every poll.
+fn ok_or_log_once<T>(result: io::Result<T>, logged: &Once, action: &str) -> Option<T> {
+    result
+        .map_err(|error| logged.call_once(|| rankscope_log::debug(format_args!("cannot {action}: {error}"))))
+        .ok()
+}
 
 /// Reads one of a thread's files. Thread names are set by the application, and need not be UTF-8.
 fn read(id: pid_t, file: &str) -> Option<String> {
@@ -42,8 +50,9 @@ pub(crate) fn can_run(id: pid_t) -> bool {
 
 /// Lists all threads but rankscope's own and those that have just ended. It is `None` if `/proc` cannot be read.
 pub(crate) fn all() -> Option<Threads> {
+    static LOGGED: Once = Once::new();
     let mut threads = Threads::new();
-    for id in procfs::thread_ids().ok()? {
+    for id in ok_or_log_once(procfs::thread_ids(), &LOGGED, "list /proc/self/task")? {
         let Some(((state, started), status)) = state_and_start(id).zip(read(id, "status")) else {
             if Path::new(&format!("/proc/self/task/{id}")).exists() { return None } else { continue }
         };
@@ -68,8 +77,11 @@ pub(crate) fn untimed_futex(id: pid_t) -> Option<u64> {
 
 /// Whether none of these addresses is in memory that another process may share. It is false if that is unknown.
 pub(crate) fn are_private(addresses: &[u64]) -> bool {
+    static LOGGED: Once = Once::new();
     let shares_one = |mapping: &memory_map::Mapping| {
         mapping.is_shared && addresses.iter().any(|&address| mapping.addresses.contains(&(address as usize)))
     };
-    addresses.is_empty() || memory_map::mappings().is_ok_and(|mappings| !mappings.iter().any(shares_one))
+    addresses.is_empty()
+        || ok_or_log_once(memory_map::mappings(), &LOGGED, "read /proc/self/maps")
+            .is_some_and(|mappings| !mappings.iter().any(shares_one))
 }
