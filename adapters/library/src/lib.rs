@@ -38,8 +38,10 @@ extern "C" fn on_load() {
         mpi_events::start_with_mpi();
     }
     if !ld_preload::contains(ld_preload::PRELOAD_LIBRARY) {
-        // SAFETY: the environment is changed only if it names this library as Kokkos's tool. Such a program links
-        // the library, so this constructor runs before `main`, when there is no other thread.
+        // SAFETY: the environment is changed only if the user has named this library as Kokkos's tool. In a linked
+        // program this runs before `main`, when only other constructors can have started threads. Under `dlopen` any
+        // thread may exist, and the risk that one uses the environment just then is accepted. Skipping the change
+        // whenever there are threads would lose Kokkos in programs whose BLAS starts its pool at load time.
         mpi_events::catch_panic(|| unsafe { kokkos::reconcile_variables() });
     }
 }
@@ -104,7 +106,7 @@ unsafe extern "C" fn rankscope_steer_call_v1(call: &mut SteerCall<'_>) {
     unsafe { api::perform_steer(call) }
 }
 
-/// Registers, begins or ends a task for a Rust program.
+/// Registers a task's name, or begins a task by its handle, for a Rust program.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_task_call_v1(call: &TaskCall<'_>) -> u64 {
     api::perform_task(call)

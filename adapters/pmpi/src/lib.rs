@@ -1,9 +1,13 @@
 //! The MPI wrappers, and the code that puts them between a program and the MPI library that it has loaded.
 //!
 //! A wrapper calls the real MPI function and reports its time and traffic to the recorder, through
-//! [`rankscope_runtime::mpi_events`]. It takes each argument as one machine word and passes it on untouched, so one
-//! template serves C and Fortran. Arguments are interpreted only after the call has succeeded, and only those that
-//! MPI says are significant on this rank. The exception is a blocked call, which the watchdog thread examines.
+//! [`rankscope_runtime::mpi_events`]. It takes each argument as one machine word, so one template serves C and
+//! Fortran. It passes the arguments on unchanged, except that it supplies ignored statuses and a missing `ierror`.
+//!
+//! Most arguments are interpreted only after the call has succeeded, and only if MPI says that they are significant on
+//! this rank. Three things are read before the call: the requests that it may free (`SavedRequests::save`), a matched
+//! message (`take_matched_message`), and what it may block on (`blocked_args::before_call`). The last is for the
+//! watchdog, the thread that reports a rank which stays in one call for too long.
 //!
 //! | Job | Modules |
 //! |---|---|

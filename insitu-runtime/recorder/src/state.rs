@@ -1,7 +1,7 @@
 //! The phase of this process's recording, and the two deadlines that the hot path checks.
 //!
-//! The phase goes from unstarted to recording, then to relaying, and then to off. All of this is atomics, so a
-//! hook or a signal handler reads it without a lock.
+//! The phase goes from unstarted to recording, then to relaying, and then to off. It is also off during set-up,
+//! and stays off if set-up fails. All of this is atomics, so a hook or a signal handler reads it without a lock.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
@@ -50,7 +50,7 @@ pub fn is_unstarted() -> bool {
     PHASE.load(Relaxed) == UNSTARTED
 }
 
-/// Whether the recording has ended, or has been given up before it began.
+/// Whether the recording has ended, is being set up, or has been given up before it began.
 pub fn is_off() -> bool {
     PHASE.load(Relaxed) == OFF
 }

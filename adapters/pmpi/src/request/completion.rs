@@ -129,7 +129,8 @@ impl<'a> SavedRequests<'a> {
             };
             let key = *self.handles.get(index)?;
             // SAFETY: the call has written a status for each completed request. `save` has replaced ignored statuses,
-            // except in Open MPI, where they are a null pointer.
+            // except in an `MPI_Waitall` of Open MPI that holds a failed receive. The pointer is then null, which
+            // gives `None`.
             let status = unsafe { Status::from_argument(arguments, status_role, slot) }?;
             if code == 0
                 && let Some((function, translation)) = requests.complete_receive(key, self.epoch)

@@ -19,7 +19,8 @@ fn ask(call: SteerCall<'_>) {
     unsafe { send_steer(call) }
 }
 
-/// Offers a variable, and updates it if it was set at a [`steer`] since the last call. HookCall it after each.
+/// Offers a variable, and updates it if it was set at a [`steer`] since the last call. Call it after each
+/// [`steer`].
 pub fn steer_integer(name: &str, value: &mut i64, range: RangeInclusive<i64>) {
     ask(SteerCall::Integer { name: name.into(), value, min: *range.start(), max: *range.end() });
 }

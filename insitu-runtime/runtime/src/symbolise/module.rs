@@ -51,8 +51,9 @@ impl Module {
         {
             return None;
         }
-        // SAFETY: the process is running from this file, so changing it would already be undefined. The `'static`
-        // slice is kept only in private fields, which are dropped before the mapping.
+        // SAFETY: some rank of the job runs from this file, so it is not expected to change. A file that is
+        // truncated in place would fault here as in that rank, and this risk is accepted.
+        // The `'static` slice is kept only in private fields, which are dropped before the mapping.
         let (bytes, borrowed) = unsafe {
             let bytes =
                 File::open(path).and_then(|file| Mmap::map(&file)).or_log(format_args!("map {path}"))?;
