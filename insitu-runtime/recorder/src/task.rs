@@ -163,5 +163,5 @@ pub fn set_filter(filter: TaskFilter) {
 
 /// Whether the job's `include` and `exclude` patterns let tasks of this name be recorded.
 pub fn is_wanted(name: &str) -> bool {
-    TASK_FILTER.get().is_none_or(|thrift| thrift.records(name))
+    TASK_FILTER.get().is_none_or(|filter| filter.records(name))
 }

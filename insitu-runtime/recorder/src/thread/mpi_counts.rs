@@ -107,12 +107,12 @@ impl MpiCounts {
 
     #[cold]
     fn first_use<'a>(
-        index: &'a mut Option<Box<FunctionCounts>>,
+        slot: &'a mut Option<Box<FunctionCounts>>,
         used: &mut Vec<&'static MpiFunction>,
         function: &'static MpiFunction,
     ) -> &'a mut FunctionCounts {
         used.push(function);
-        index.insert(Box::new(FunctionCounts {
+        slot.insert(Box::new(FunctionCounts {
             id: symbols::fixed(Symbol::Function(function.name.into())),
             calls: CallStats::default(),
             sizes: [0; _],

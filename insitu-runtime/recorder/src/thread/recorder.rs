@@ -289,7 +289,7 @@ impl ThreadRecorder {
         let now_ns = self.overhead.stop::<H>(started_ns);
         let span_ns = now_ns.saturating_sub(self.reviewed_ns);
         if span_ns >= overhead_budget::REVIEW_NS
-            && let Some(share) = TASK_FILTER.get().and_then(|thrift| thrift.budget.0)
+            && let Some(share) = TASK_FILTER.get().and_then(|filter| filter.budget.0)
         {
             self.reviewed_ns = now_ns;
             // Timing a task takes two readings of the clock, and counting it costs about as much as a third

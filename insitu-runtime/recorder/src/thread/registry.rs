@@ -231,8 +231,8 @@ impl Thread {
     /// Saves the arguments of a call that can block, for the watchdog. A `None` leaves the old value.
     #[inline(always)]
     pub fn save_blocked_args(&self, blocked_args: [Option<u64>; 3]) {
-        for (index, argument) in self.blocked_args.iter().zip(blocked_args) {
-            argument.inspect(|&argument| index.store(argument, Relaxed));
+        for (slot, argument) in self.blocked_args.iter().zip(blocked_args) {
+            argument.inspect(|&argument| slot.store(argument, Relaxed));
         }
     }
 

@@ -144,7 +144,7 @@ impl TaskTree {
             return index;
         }
         let name = task_handles::name(handle);
-        let index = if name.zip(TASK_FILTER.get()).is_some_and(|(name, thrift)| !thrift.records(name)) {
+        let index = if name.zip(TASK_FILTER.get()).is_some_and(|(name, filter)| !filter.records(name)) {
             EXCLUDED
         } else {
             let hook_parent = self.nodes[parent as usize].hook_parent.unwrap_or(parent);

@@ -95,11 +95,9 @@ impl SteeringController {
 
     fn handle_message(&mut self, message: ControlMessage) -> Option<SteeringBroadcast> {
         match message {
-            ControlMessage::Request { request_id: ticket, lease, command: order } => {
-                let outcome = order.map_or(Ok(None), |order| self.execute(&order, lease));
-                self.state
-                    .replies
-                    .push(Reply { request_id: ticket, refusal: outcome.as_ref().err().cloned() });
+            ControlMessage::Request { request_id, lease, command } => {
+                let outcome = command.map_or(Ok(None), |command| self.execute(&command, lease));
+                self.state.replies.push(Reply { request_id, refusal: outcome.as_ref().err().cloned() });
                 self.changed = true;
                 return outcome.ok().flatten();
             }
@@ -115,15 +113,15 @@ impl SteeringController {
     }
 
     /// Carries out a user's command. Returns the change to broadcast, if any, or the reason for refusing it.
-    fn execute(&mut self, order: &Command, from: Holder) -> Result<Option<SteeringBroadcast>, String> {
-        self.state.check(order)?;
-        match order {
+    fn execute(&mut self, command: &Command, from: Holder) -> Result<Option<SteeringBroadcast>, String> {
+        self.state.check(command)?;
+        match command {
             Command::Pause | Command::Step => {
                 if self.pause.is_none() {
                     self.add_marker("paused".into());
                 }
                 self.pause_for(from);
-                if *order == Command::Step {
+                if *command == Command::Step {
                     (self.pause, self.leaving) = (Some(from), true);
                 }
             }

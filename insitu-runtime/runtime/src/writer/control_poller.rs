@@ -77,16 +77,16 @@ impl ControlFilePoller {
     }
 
     fn forward_messages(&mut self) -> std::io::Result<()> {
-        let mail = match self.control_file.as_ref().map(ControlFile::take_messages) {
+        let received = match self.control_file.as_ref().map(ControlFile::take_messages) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(error),
-            Some(Ok(mail)) => mail,
+            Some(Ok(received)) => received,
             // The file is also created again if someone has removed it, or a paused run could never be resumed.
             _ => {
                 return ControlFile::create(&self.segment)
                     .map(|control_file| self.control_file = Some(control_file));
             }
         };
-        if mail.had_invalid_text {
+        if received.had_invalid_text {
             let path = ControlFile::path_of(&self.segment);
             warn("junk", || {
                 format!(
@@ -95,7 +95,7 @@ impl ControlFilePoller {
                 )
             });
         }
-        for message in mail.messages {
+        for message in received.messages {
             match message {
                 ControlMessage::Alive(lease) | ControlMessage::Request { lease: Some(lease), .. } => {
                     self.leases.insert(lease, Instant::now())
