@@ -1,8 +1,8 @@
 //! Loads rankscope's private copy of hwloc, for as long as it takes to read the node's topology.
 //!
 //! An MPI or a program may bring any version of hwloc under the same soname. The private copy has no soname and
-//! binds to its own symbols, so neither can take the other's place. This library's imports from hwloc are weak, and
-//! are bound to the copy here.
+//! binds to its own symbols, so neither copy can take the other's place. This library's imports from hwloc are
+//! weak, and are bound to the copy here.
 
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStringExt;

@@ -5,7 +5,8 @@
 //! one library, a process has one recorder whichever languages it is written in.
 //!
 //! The symbols that end in `_v1` are not for applications. rankscope's own Rust hooks, C header, Python package,
-//! preloaded library and command use them, and may come from another release, so their signatures are frozen.
+//! preloaded library and command use them, and may come from another release, so their signatures are frozen. They
+//! name an MPI library by its *identity*, an address inside it. A *task* is a named, timed region of the program.
 
 mod frameworks;
 mod hooks;
@@ -46,7 +47,8 @@ extern "C" fn on_load() {
     }
 }
 
-// Under `rankscope run` this hook is hidden by the preloaded library's, which calls `rankscope_attach_v1` instead.
+// Under `rankscope run` this load hook is hidden by the preloaded library's load hook, which calls
+// `rankscope_attach_v1` instead.
 export_load_hook!(on_new_object);
 
 /// Wraps the MPI calls of a library that has just been loaded. `address` lies in that library.
@@ -102,7 +104,7 @@ unsafe extern "C" fn rankscope_call_v1(call: &HookCall<'_>) -> u64 {
 /// The steer hook itself is called as an MPI collective would be.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rankscope_steer_call_v1(call: &mut SteerCall<'_>) {
-    // SAFETY: the steer hook, the only one of these that calls MPI, comes from a thread that may do so.
+    // SAFETY: the steer hook, the only steering hook that calls MPI, comes from a thread that may do so.
     unsafe { api::perform_steer(call) }
 }
 

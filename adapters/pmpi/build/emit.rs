@@ -2,6 +2,9 @@
 //!
 //! The output has one `Spec` for each function, which says where its arguments are, and a table with one
 //! `entry_point!` for each of the function's symbols in C and Fortran.
+//!
+//! A function's *family* in `calls.txt` says how its calls are counted. It selects the *template*, which is the
+//! generic body that the wrapper runs.
 
 use crate::table::{STRING, WrappedFunction};
 

@@ -34,7 +34,7 @@ const COLLECTIVES: [&str; 10] = [
     "Neighbours",
 ];
 
-/// Returns every form of every row that the MPI has `declared`, or that a newer MPI of its family may have.
+/// Returns every form of every row that the MPI has `declared`, or that a newer MPI with the same ABI may have.
 pub(crate) fn functions(
     table: &str,
     declared: &HashMap<String, Prototype>,

@@ -229,7 +229,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Makes MPI write to `substitute` if the application has passed `MPI_STATUS_IGNORE` or `MPI_STATUSES_IGNORE`.
-    /// In both families of MPI, a Fortran status has the layout of a C one.
+    /// In both Open MPI and MPICH, a Fortran status has the layout of a C one.
     ///
     /// # Safety
     /// `role` is `Status` or `Statuses`. `substitute` has room for as many statuses as the call returns, and stays

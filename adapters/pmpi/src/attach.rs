@@ -4,6 +4,9 @@
 //! never decide which MPI the program gets. Its imports from MPI are weak. Attaching binds them to the library that
 //! the program has loaded by itself, and then installs the wrappers. An MPI library is named by its [`identity`],
 //! which is an address inside it.
+//!
+//! An *object* is the program or one of its shared libraries. The *init hook* is the call with which a program
+//! starts a recording itself.
 
 use std::ffi::CString;
 use std::sync::atomic::Ordering::Relaxed;
@@ -107,8 +110,8 @@ pub fn attach_to_loaded_mpi() -> Result<(), String> {
 
 /// Binds a back end's weak imports to the MPI `library`.
 ///
-/// They are bound as the library's own are: a definition in an earlier object wins. That matters for variables,
-/// which the program may have copied into itself with a copy relocation.
+/// They are bound as the MPI library's own imports are: a definition in an earlier object wins. That matters for
+/// variables, which the program may have copied into itself with a copy relocation.
 ///
 /// # Safety
 /// `library` has the binary interface that [`abi`] returns.
@@ -137,8 +140,8 @@ unsafe fn bind_imports(objects: &[Object<'_>], library: &Object<'_>) -> Result<(
     Ok(())
 }
 
-/// Wraps the init hook. It runs `start` only if the wrappers can be attached, because only then can rankscope's
-/// code call MPI.
+/// Runs around the init hook. It runs `start` only if the wrappers can be attached, because only then can
+/// rankscope's code call MPI.
 fn init(start: &mut dyn FnMut()) {
     match attach_to_loaded_mpi() {
         Ok(()) => {

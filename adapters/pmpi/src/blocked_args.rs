@@ -1,5 +1,5 @@
-//! Saves a few arguments of each call that can block, so that the watchdog thread can tell what a stalled rank waits
-//! for.
+//! Saves a few arguments of each call that can block, so that the watchdog (the thread that examines a stalled
+//! rank) can tell what the rank waits for.
 //!
 //! This runs on the hot path, so it only stores the arguments as they were passed, and `wait_info` interprets them.
 //! A thread's [`BlockedArgs`] are three words:
@@ -10,6 +10,8 @@
 //! | That waits for requests | The address of their handles | Their number | |
 //!
 //! A call that creates a request stores the same facts under the request's handle, for a later wait.
+//!
+//! A function's *family* says how its calls are counted, and an argument's *role* says what it means.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,6 +2,8 @@
 //!
 //! Such calls are never seen when they are made. They are inferred from what each loaded object imports, and from
 //! where its references are bound.
+//!
+//! An *object* is the program or one of its shared libraries.
 
 use std::ffi::{CStr, CString};
 
@@ -18,7 +20,7 @@ const MAX_LISTED_NAMES: usize = 3;
 
 /// Gives the job one warning for each way in which calls bypass the wrappers.
 ///
-/// `objects` are the MPI `library` and its users. `late` is one of them whose calls were not wrapped until now.
+/// `objects` are the MPI `library` and its users. `late` is an object whose calls were not wrapped until now.
 pub(crate) fn warn(objects: &[(Object<'_>, ObjectKind)], library: &Object<'_>, late: Option<&Object<'_>>) {
     if let Some(late) = late {
         mpi_events::warn("late library", || {

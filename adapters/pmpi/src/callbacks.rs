@@ -1,7 +1,7 @@
-//! The calls that lead from a running wrapper back up to the code that installs and explains the wrappers.
+//! Callbacks from a running MPI wrapper to the modules that install the wrappers and describe blocked calls.
 //!
-//! That code knows the table of all wrappers, so the wrappers cannot import it in turn. It registers these functions
-//! instead, before any wrapper can be reached.
+//! Those modules import the table of all wrappers, so the wrappers cannot import them in turn. They register these
+//! functions instead, before any wrapper can be reached.
 
 use std::sync::OnceLock;
 

@@ -21,11 +21,13 @@ pub(crate) struct EntryPoint {
     code: unsafe extern "C-unwind" fn(),
 }
 
-/// Makes an [`EntryPoint`] that calls a template of [`Wrapper`] with the arguments and the caller's return address.
+/// Makes an [`EntryPoint`] that calls a template (one of the generic bodies of [`Wrapper`]) with the arguments and
+/// the caller's return address.
 ///
 /// The return address identifies the call site, but Rust cannot ask for it. So the entry point is two instructions.
 /// They copy that address into the first floating-point argument, which no MPI function uses, and jump to the
-/// wrapper.
+/// wrapper. `$unique` is a type that only this symbol uses. It gives the symbol its own copy of the template, which
+/// the compiler then inlines.
 macro_rules! entry_point {
     ($symbol:ident($($word:ident),*) { $($item:item)* } $wrapper:ident.$template:ident::<$unique:ty, _>) => {{
         $($item)*
@@ -33,7 +35,8 @@ macro_rules! entry_point {
         #[allow(non_snake_case, clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn $symbol($($word: Word,)* caller: f64) -> c_int {
             // SAFETY: calls arrive here only once the wrapper is installed, and these are the application's
-            // arguments to its function. The build script picks the template that fits the function's family.
+            // arguments to its function. The build script picks the template that fits the way in which the
+            // function is counted.
             unsafe { $wrapper.$template::<$unique, _>([$($word),*], caller.to_bits() as Word) }
         }
 

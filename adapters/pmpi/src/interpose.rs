@@ -3,6 +3,7 @@
 //! rankscope exports no MPI symbol. An exported one would also catch calls to serial stubs, and would make `dlsym`
 //! find functions that the MPI lacks. Instead the loader resolves every name as it does without rankscope. The
 //! definitions that it can find are then pointed at the wrappers, as are the references that it has already bound.
+//! An *object* is the program or one of its shared libraries.
 
 use std::collections::HashMap;
 
@@ -25,7 +26,7 @@ pub(crate) enum ObjectKind {
     /// counted.
     Tool,
     /// Any other code that wraps MPI functions itself. It can call its wrappers without the loader, so rankscope's
-    /// go behind them, in place of the `PMPI_` names.
+    /// wrappers go behind them, in place of the `PMPI_` names.
     OwnWrappers,
     /// Code that only calls MPI.
     Caller,

@@ -1,7 +1,7 @@
 //! The MPI wrappers, and the code that puts them between a program and the MPI library that it has loaded.
 //!
 //! A wrapper calls the real MPI function and reports its time and traffic to the recorder, through
-//! [`rankscope_runtime::mpi_events`]. It takes each argument as one machine word, so one template serves C and
+//! [`rankscope_runtime::mpi_events`]. It takes each argument as one machine word, so one generic body serves C and
 //! Fortran. It passes the arguments on unchanged, except that it supplies ignored statuses and a missing `ierror`.
 //!
 //! Most arguments are interpreted only after the call has succeeded, and only if MPI says that they are significant on

@@ -98,8 +98,8 @@ impl<'a> Status<'a> {
         });
         IS_READ_DIRECTLY.store(*LAYOUT_IS_KNOWN, Relaxed);
         let (mut bytes, mut cancelled) = (0, 0);
-        // SAFETY: the pointer is to a status that MPI has filled in. Both families of MPI store its size in bytes,
-        // so `MPI_BYTE` is right whatever the receive's datatype.
+        // SAFETY: the pointer is to a status that MPI has filled in. Both Open MPI and MPICH store its size in
+        // bytes, so `MPI_BYTE` is right whatever the receive's datatype.
         unsafe {
             let status = self.0.read_unaligned();
             own_call!(PMPI_Get_elements_x(&status, BYTE, &mut bytes));

@@ -1,6 +1,6 @@
 //! One change that an MPI call makes to the recorder's traffic counters.
 //!
-//! An ordinary call's events are applied at once. Those of a persistent request are stored, and are applied at each
+//! An ordinary call's events are applied at once. A persistent request's events are stored, and are applied at each
 //! `MPI_Start`.
 
 use rankscope_model::communication::{Peer, TrafficKind};

@@ -1,7 +1,8 @@
 //! Works out what a blocked MPI call waits for: which messages, or which ranks in a collective.
 //!
-//! The watchdog thread calls this when its rank has stalled, with the [`BlockedArgs`] that the wrapper saved before
-//! the call. The result is one input of the deadlock analysis. Nothing here calls MPI.
+//! Each rank has a watchdog thread, which calls this module when the rank has stalled, with the [`BlockedArgs`]
+//! that the wrapper saved before the call. The result is one input of the deadlock analysis. Nothing here calls
+//! MPI.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -163,7 +164,8 @@ fn add_call_waits(
         // Only one side of an intercommunicator is known, and the starts of a persistent collective are not
         // counted.
         info.own_rank().filter(|_| !spec.is_persistent)?;
-        let root = if spec.has(Role::Root) { unpack_pair(first).0 } else { 0 };
+        let (saved_root, _) = unpack_pair(first);
+        let root = if spec.has(Role::Root) { saved_root } else { 0 };
         let id = CollectiveId {
             communicator: info.id(),
             number: if spec.has(Role::Request) { first >> 32 } else { info.identity.collective_count() },

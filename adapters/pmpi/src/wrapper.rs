@@ -1,8 +1,9 @@
 //! The body of every MPI wrapper: it times the call, forwards it to the real function, and counts its traffic.
 //!
-//! There are three templates. Sends, receives and completions are the frequent calls, so their two templates are
-//! inlined into each wrapper, where everything that depends on the function's row in `calls.txt` folds to a constant.
-//! All other functions share one copy of the third.
+//! There are three *templates*, which are generic bodies that the generated wrappers call. A function's *family* in
+//! `calls.txt` says how it is counted, and so which template it uses. Sends, receives and completions are the
+//! frequent calls, so their two templates are inlined into each wrapper, where everything that depends on the
+//! function's row in `calls.txt` folds to a constant. All other functions share one copy of the third.
 //!
 //! [`mpi_events::record`] runs its two closures only during a recording, and so only while MPI is running. At other
 //! times, and inside another wrapped call, it returns `None`, and the wrapper just passes the call on.
@@ -25,8 +26,8 @@ use crate::request::{receive, table};
 use crate::spec::{Family, Role, Spec};
 use crate::{blocked_args, fortran, forward, lifecycle, transfer};
 
-/// What a wrapper finds out at run time. It is kept outside [`Wrapper`], so that the compiler can treat all of that as
-/// constant.
+/// What a wrapper finds out at run time. It is kept outside [`Wrapper`], so that the compiler can treat the whole
+/// `Wrapper` as constant.
 pub(crate) struct SymbolCache {
     /// The address of the real function.
     next: AtomicUsize,

@@ -132,7 +132,7 @@ fn open(abi: Abi) -> Result<BackEnd, String> {
     }
 }
 
-/// Finds the back end's file in the folder above this library's, or else on `LD_LIBRARY_PATH`.
+/// Finds the back end's file in the folder above the preloaded library's folder, or else on `LD_LIBRARY_PATH`.
 fn installed_file(abi: Abi) -> Option<PathBuf> {
     let beside = with_objects(|objects| {
         let own = objects.iter().find(|object| object.is_own())?;

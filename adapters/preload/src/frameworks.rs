@@ -1,8 +1,10 @@
 //! Exports the symbols through which Kokkos, OpenMP, PerfStubs and `-finstrument-functions` find a profiling tool.
 //!
 //! The symbols must exist from the start of the process, but the back end that implements them is loaded only with
-//! MPI. So each symbol is one jump through a slot. Until a back end is loaded, the slot holds another tool's
-//! function, or one that does nothing.
+//! MPI. So each symbol is one jump through a *slot*, which is a function pointer. Until a back end is loaded, the
+//! slot holds another tool's function, or one that does nothing.
+//!
+//! A *back end* is the shared library with the MPI wrappers and the recorder for one binary interface of MPI.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -30,6 +32,7 @@ type Slots = [(&'static CStr, &'static AtomicPtr<c_void>)];
 macro_rules! forward {
     ($($name:ident $(=> $default:ident)?),+ $(,)?) => {
         &[$({
+            // The array's first element is `$default` if there is one.
             static SLOT: AtomicPtr<c_void> = AtomicPtr::new([$($default as *mut c_void,)? do_nothing as *mut c_void][0]);
 
             // SAFETY: the slot holds a function that takes this one's arguments, which stay where they are.

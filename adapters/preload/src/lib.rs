@@ -21,7 +21,7 @@ use rankscope_os::{export_load_hook, kokkos, load_hook};
 
 export_load_hook!(on_new_object);
 
-/// Runs for each library that is loaded, before its constructors. `address` lies in that library.
+/// The load hook. It runs for each library that is loaded, before its constructors. `address` lies in that library.
 fn on_new_object(address: usize) {
     prepare();
     let has_new_mpi_code = with_objects(|objects| {
@@ -42,7 +42,7 @@ static ON_LOAD: extern "C" fn() = {
             prepare();
             // SAFETY: a preloaded library's constructor runs before `main`, so the program has no other thread yet.
             unsafe { kokkos::reconcile_variables() };
-            // A program built for gprof defines the load hook's symbol itself, and so hides ours.
+            // A program built for gprof defines the load hook's symbol itself, and so hides this library's hook.
             follow_mpi_libraries();
         });
     }

@@ -1,4 +1,5 @@
-//! Facts about this process that the load hook records, and that the `exec` wrappers and the destructor read.
+//! Facts about this process that the load hook (the callback for each newly loaded library) records, and that the
+//! `exec` wrappers and the destructor read.
 //!
 //! They are atomics, so that they can be read in a signal handler or in a forked child.
 

@@ -3,6 +3,8 @@
 //!
 //! If the cause is known when the MPI library is loaded, the warning is printed from a wrapper round `MPI_Init`.
 //! Otherwise it is printed at exit. An MPI library is named by its [`identity`], an address inside it.
+//!
+//! A *back end* is the shared library with the MPI wrappers and the recorder for one binary interface of MPI.
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;

@@ -10,7 +10,8 @@
 //! recording.finalize();
 //! ```
 //!
-//! Tasks (named pieces of work), patches (boxes of the domain) and metrics fill in the Application pane:
+//! Tasks (named pieces of work), patches (boxes of the domain) and metrics fill in the window's Application pane,
+//! which shows where in the program and the domain the time goes:
 //!
 //! ```
 //! rankscope::set_patches(&[rankscope::Patch::new(7, [0.0, 0.0], [0.5, 1.0], 64 * 128)]);

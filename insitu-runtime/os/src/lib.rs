@@ -3,6 +3,9 @@
 //!
 //! The preloaded library, the MPI wrappers, the runtime and the command all build on this crate. The preloaded
 //! library runs in every process of a job, so this crate depends on neither MPI nor hwloc.
+//!
+//! [`load_hook`] gives a callback for each library that the process loads, which is how rankscope notices an MPI
+//! that is loaded late.
 
 pub mod elf;
 pub mod executable;

@@ -2,8 +2,8 @@
 //!
 //! The C runtime gives every program and library an `_init` function, which the loader calls once the library and
 //! its dependencies are relocated. `_init` calls `__gmon_start__` if any object defines it, which is how gprof
-//! starts. Defining that symbol changes nothing about how libraries are found, whereas a wrapper round `dlopen`
-//! would take the caller's run path out of the search.
+//! starts. Defining that symbol changes nothing about how libraries are found, whereas intercepting `dlopen` would
+//! take the caller's run path out of the search.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -2,6 +2,8 @@
 //!
 //! The hot path is generic over [`Host`], whose functions take no `self`, so the indirection costs nothing. The
 //! runtime passes the processor's clock, and tests pass a clock that they set themselves.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use crate::mpi_function::{Caller, MpiFunction};
 use crate::state;

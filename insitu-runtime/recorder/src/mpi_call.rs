@@ -2,6 +2,8 @@
 //!
 //! All of this but the cold paths is inlined into the MPI wrappers. A *tick* is a 10 ms interval, at whose end a
 //! frame may close, and the *tree* is the set of MPI messages that carries frames to rank 0.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use std::marker::PhantomData;
 

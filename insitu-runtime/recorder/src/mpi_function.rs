@@ -1,4 +1,6 @@
 //! The static description of a wrapped MPI function, which its wrapper passes to the recorder with each call.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use rankscope_model::stall::Wait;
 

@@ -15,7 +15,8 @@ use crate::task::{Handle, Origin, attribute_until_now, with_recorder};
 pub use crate::thread::team::Team;
 use crate::{state, task};
 
-/// A time that is later than the end of any team that has ended, and earlier than the mark of one that has not.
+/// A time that is later than the end of any team that has ended. It is earlier than `u64::MAX`, which is the end
+/// time of a team that still runs.
 const BY_NOW: u64 = u64::MAX - 1;
 
 /// The task for the time that a thread waits at a barrier or the like.

@@ -1,6 +1,9 @@
 //! Counts the point-to-point messages to and from each peer since the recording began.
 //!
 //! When a rank is blocked, the watchdog reports these totals, which show whether a message is still in transit.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for. A *frame* is what the rank did over a
+//! range of steps or of time.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;

@@ -1,8 +1,8 @@
 //! Thread-local values with destructors, kept under a POSIX key.
 //!
-//! Rust's own thread-locals register their destructor under the dynamic loader's lock. A worker thread would wait
-//! for that lock for ever if the thread that waits for it were in the constructor of a library that is being
-//! loaded.
+//! Rust's own thread-locals register their destructor under the dynamic loader's lock. A thread holds that lock
+//! while it runs a library's constructor. If the constructor waits for a worker thread, and the worker needs the
+//! lock, both wait for ever.
 
 use std::cell::RefCell;
 use std::ffi::c_void;

@@ -1,7 +1,10 @@
 //! This rank's symbol table, which gives an ID to each task, metric, MPI function, call site and group of ranks.
 //!
-//! Frames hold only the IDs, and each batch of frames carries the symbols that are new since the last. The kinds
-//! of symbol that the application can create without end are limited in number.
+//! Frames hold only the IDs, and each batch of frames carries the symbols that are new since the last. The kinds of
+//! symbol of which the application could create any number are limited in number.
+//!
+//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
+//! time.
 
 use std::sync::{LazyLock, Mutex};
 

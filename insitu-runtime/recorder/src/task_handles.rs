@@ -1,5 +1,7 @@
 //! Gives each task name a number, its handle. All threads share the handles, which can be made before the
 //! recording.
+//!
+//! A *task* is a named, timed region of the program.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;

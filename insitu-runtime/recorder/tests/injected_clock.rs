@@ -1,6 +1,9 @@
 //! Drives the recorder's real hot path with a clock that the test sets, and checks exact times.
 //!
 //! The recorder's state belongs to the process, so each test runs itself again in a process of its own.
+//!
+//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
+//! time.
 
 use std::process::Command;
 use std::sync::Mutex;

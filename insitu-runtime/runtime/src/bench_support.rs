@@ -1,4 +1,5 @@
-//! The parts of the path from a frame to the recording that the scale benchmark drives directly.
+//! The parts of the path from a frame (one rank's counts for a range of steps or of time) to the recording that the
+//! scale benchmark drives directly.
 //!
 //! They are no part of the interface for programs, and may change in any release.
 

@@ -35,7 +35,7 @@ fn kernel_trusts_cycles() -> bool {
         && source.or_log("read the kernel's clock source").is_some_and(|source| source.trim() == "tsc")
 }
 
-/// Reads the system clock and the counter at one moment. Any try may be interrupted, so the tightest is used.
+/// Reads the system clock and the counter at one moment. Any try may be interrupted, so the quickest try is used.
 fn read_both_clocks() -> (Instant, u64) {
     let attempt = || {
         let (before, now, after) = (cycles(), Instant::now(), cycles());
@@ -48,10 +48,11 @@ fn read_both_clocks() -> (Instant, u64) {
 /// Chooses the clock, and measures the counter's rate. Call it before [`start`].
 pub(crate) fn calibrate() {
     if kernel_trusts_cycles() {
-        let first = read_both_clocks();
+        let (first_time, first_cycles) = read_both_clocks();
         std::thread::sleep(CALIBRATION);
-        let last = read_both_clocks();
-        let rate = ((last.0 - first.0).as_nanos() << 32).checked_div(last.1.saturating_sub(first.1).into());
+        let (last_time, last_cycles) = read_both_clocks();
+        let rate = ((last_time - first_time).as_nanos() << 32)
+            .checked_div(last_cycles.saturating_sub(first_cycles).into());
         NS_PER_CYCLE.store(rate.unwrap_or(0) as u64, Relaxed);
     }
 }

@@ -1,4 +1,7 @@
 //! Connects the recorder's hot path to this process's clock and session.
+//!
+//! The *session* is the state of this rank's recording. A *tick* is a 10 ms interval, by which counts are cut while
+//! there are no steps.
 
 use rankscope_recorder::guard::catch_panic;
 use rankscope_recorder::host::Host;

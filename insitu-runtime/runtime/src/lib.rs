@@ -1,10 +1,10 @@
 //! The part of rankscope that runs inside each MPI rank, around the counters of `rankscope-recorder`.
 //!
-//! Data comes in through [`hooks`] (Rust programs), [`api`] and [`task`] (the C interface), [`mpi_events`] (the
-//! MPI wrappers) and [`framework`] (Kokkos, OpenMP and others). The recorder cuts it into *frames*, each of which
-//! is what one rank did over a range of steps or of time. The session sends frames up a tree of ranks to rank 0,
-//! whose writer thread appends them to the recording. This crate also starts and ends the recording, lets a user
-//! steer the run, and watches for ranks that stall.
+//! Data comes in through [`hooks`] (Rust programs), [`api`] and [`task`] (the C interface), [`mpi_events`] (the MPI
+//! wrappers) and [`framework`] (Kokkos, OpenMP and others). The recorder cuts it into *frames*, each of which is
+//! what one rank did over a range of steps or of time. The *session*, which is the state of the rank's recording,
+//! sends frames up a tree of ranks to rank 0, whose writer thread appends them to the recording. This crate also
+//! starts and ends the recording, lets a user steer the run, and watches for ranks that stall.
 //!
 //! Simulations depend on `rankscope-hooks`, which joins these hooks to the MPI wrappers.
 

@@ -137,12 +137,8 @@ impl Session {
     pub(crate) fn snapshot(&mut self, name: &str, now_ns: u64) {
         if let Some(cutter) = &self.cutter {
             let (axis, position) = cutter.position(now_ns);
-            self.send_queue.add_snapshot(SnapshotRequest {
-                name: name.into(),
-                axis,
-                position,
-                step: cutter.steps_done().1,
-            });
+            let (_, step) = cutter.steps_done();
+            self.send_queue.add_snapshot(SnapshotRequest { name: name.into(), axis, position, step });
         }
     }
 

@@ -1,6 +1,8 @@
 //! The task hooks on this copy of the recorder, for the library's C interface.
 //!
 //! A task is a named, timed region of the program. Outside a recording, a hook costs one load and one branch.
+//!
+//! A *patch* is a box of the simulation's domain.
 
 pub use rankscope_recorder::state::{PHASE, is_recording};
 use rankscope_recorder::task;

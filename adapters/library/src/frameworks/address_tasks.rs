@@ -3,6 +3,8 @@
 //!
 //! Finding the name at an address is slow, so each address is registered once for the process. Each thread also
 //! keeps its own copy of the map, which needs no lock.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::ffi::c_void;
 use std::sync::{LazyLock, Mutex};

@@ -2,6 +2,8 @@
 //!
 //! The compiler inserts a call of `__cyg_profile_func_enter` at the start of every function, and one of
 //! `__cyg_profile_func_exit` at its end.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::ffi::c_void;
 use std::sync::LazyLock;
@@ -15,8 +17,8 @@ use super::setup::{is_enabled, next_tool};
 
 type Hook = unsafe extern "C" fn(function: *const c_void, call_site: *const c_void);
 
-/// The enter and exit functions that this library's hide. They are another tool's, or else the C library's, which
-/// do nothing.
+/// The enter function and the exit function, in that order, that this library's definitions hide. They are another
+/// tool's, or else the C library's, which do nothing.
 pub(super) static NEXT: LazyLock<[Option<Hook>; 2]> = LazyLock::new(|| {
     // SAFETY: GCC and Clang give both functions this type.
     [c"__cyg_profile_func_enter", c"__cyg_profile_func_exit"].map(|symbol| unsafe { next_tool(symbol) })

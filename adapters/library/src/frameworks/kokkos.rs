@@ -3,6 +3,8 @@
 //!
 //! Kokkos finds each `kokkosp_*` function by name, and passes every label as a C string. The task handle 0 means
 //! that nothing was begun.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -62,7 +64,8 @@ extern "C" fn kokkosp_request_tool_settings(_count: u32, requires_fences: &mut b
     *requires_fences = is_enabled(Framework::Kokkos) && OPTIONS.kokkos_fences;
 }
 
-/// Records Kokkos's metadata, except for its dozens of build macros, which would bury the program's own entries.
+/// Records Kokkos's metadata, except for its dozens of build macros, which would far outnumber the program's own
+/// entries.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_declare_metadata(key: *const c_char, value: *const c_char) {
     // SAFETY: Kokkos passes C strings, and `key` is checked for null before it is read.
@@ -158,7 +161,7 @@ extern "C" fn kokkosp_end_deep_copy() {
     framework::end(COPIES.with(Vec::pop).flatten().unwrap_or(0));
 }
 
-/// Adds `bytes` to the memory in use. It counts outside a recording too, so that the level includes earlier
+/// Adds `bytes` to the memory in use. It counts outside a recording too, so that the amount includes earlier
 /// allocations.
 fn change_memory(space: &MemorySpace, bytes: i64) {
     if is_enabled(Framework::Kokkos) {

@@ -1,8 +1,9 @@
 //! Implements the profiling interfaces of Kokkos, OpenMP, PerfStubs and `-finstrument-functions`, so that a program's
 //! existing annotations are recorded as tasks (named pieces of work) and metrics.
 //!
-//! In a program that links this library, each framework finds the exported symbols by itself. Under `rankscope run`,
-//! the preloaded library exports the same symbols and forwards them here.
+//! In a program that links this library, each framework finds the exported symbols by itself. Under
+//! `rankscope run`, the preloaded library exports the same symbols and forwards them here. `setup` decides whether
+//! a framework is recorded, and finds any other tool that should get its calls too.
 
 mod address_tasks;
 mod functions;

@@ -3,6 +3,8 @@
 //!
 //! The thread that begins a region is its leader, and the other threads of its team are workers. The OpenMP runtime
 //! keeps one word (`ompt_data_t`) for the tool in each region and in each OpenMP task.
+//!
+//! A plain *task* here is rankscope's: a named, timed region of the program. OpenMP's own are called OpenMP tasks.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
@@ -143,7 +145,7 @@ unsafe extern "C" fn implicit_task(
     }
     if endpoint == BEGIN
         && index > 0
-        // SAFETY: the runtime keeps the word until all of the region's tasks have ended.
+        // SAFETY: the runtime keeps the word until all of the region's OpenMP tasks have ended.
         && let Some(&team) = unsafe { region.as_ref() }.filter(|team| !team.is_null())
     {
         // SAFETY: the pointer is from an `Arc` that the leader keeps until the region ends. `ManuallyDrop` leaves
@@ -168,8 +170,8 @@ extern "C" fn sync_region_wait(
     }
 }
 
-/// The runtime calls this when a thread switches between OpenMP tasks. A thread that runs another task during a
-/// wait is working, so the wait is suspended meanwhile.
+/// The runtime calls this when a thread switches between OpenMP tasks. A thread that runs another OpenMP task
+/// during a wait is working, so the wait is suspended meanwhile.
 extern "C" fn task_schedule(left: Option<&TaskData>, _status: c_int, resumed: Option<&TaskData>) {
     if left == Some(&WAITING) {
         team::end_wait();

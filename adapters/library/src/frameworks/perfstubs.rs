@@ -4,6 +4,8 @@
 //! PerfStubs uses only the first tool that it finds, so every call is also forwarded to the next tool, if there is
 //! one. Older releases call a tool's functions without checking that they exist, so all are defined here. The
 //! exception is `ps_tool_initialize`, which is in `adapters/c/perfstubs.c`.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

@@ -3,6 +3,8 @@
 //! PerfStubs allows a timer to be stopped on another thread than the one that started it, but a task must end on
 //! its own thread. Such a stray stop is noted in a shared table. The starting thread finds it there, and ends the
 //! task, when it next starts a timer.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -55,12 +57,14 @@ pub(super) fn start(task: Handle) {
 
 /// Stops this thread's innermost timer for `task`, or notes a stray stop if it has none.
 pub(super) fn stop(task: Handle) {
-    let found = THREAD_TIMERS
-        .with(|Timers { open, .. }| Some(open.remove(open.iter().rposition(|it| it.0 == task)?)));
+    let found = THREAD_TIMERS.with(|Timers { open, .. }| {
+        Some(open.remove(open.iter().rposition(|&(open_task, _)| open_task == task)?))
+    });
     if found == Some(None) {
         let mut unclaimed = lock(&UNCLAIMED);
         let stops = unclaimed.entry(task).or_default();
-        *stops = (stops.0 + 1, STRAY_STOPS.fetch_add(1, Relaxed) + 1);
+        let (unclaimed, _) = *stops;
+        *stops = (unclaimed + 1, STRAY_STOPS.fetch_add(1, Relaxed) + 1);
     }
     framework::end(task);
 }

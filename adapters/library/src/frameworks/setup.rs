@@ -12,7 +12,8 @@ use rankscope_runtime::mpi_events::catch_panic;
 /// The options as this process sees them. A framework may start before MPI, when the ranks have not yet agreed on
 /// options. An invalid value is ignored here, because the start of the recording reports it.
 pub(super) static OPTIONS: LazyLock<Options> = LazyLock::new(|| {
-    catch_panic(|| Options::resolve(&[], |name| std::env::var(name).ok()).0).unwrap_or_default()
+    let resolved = catch_panic(|| Options::resolve(&[], |name| std::env::var(name).ok()));
+    resolved.map(|(options, _problems)| options).unwrap_or_default()
 });
 
 /// Returns whether the options ask for this framework to be recorded.
@@ -20,7 +21,7 @@ pub(super) fn is_enabled(framework: Framework) -> bool {
     !OPTIONS.disable && OPTIONS.frameworks.contains(&framework)
 }
 
-/// Returns the definition of `symbol` that this library's own hides. It may be another tool's.
+/// Returns the definition of `symbol` that this library's own definition hides. It may be another tool's.
 ///
 /// # Safety
 /// `F` is the type of a pointer to that function.

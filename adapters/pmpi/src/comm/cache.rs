@@ -2,6 +2,8 @@
 //!
 //! MPI reuses handles. So each cached object gets an attribute, and when MPI deletes that attribute the object is
 //! dropped from the cache. That works however the object is freed.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -108,7 +110,7 @@ fn get_or_read(key: Key, read: impl FnOnce() -> CommInfo, set_attribute: impl Fn
 
 /// MPI calls this when it deletes the attribute of a cached communicator.
 extern "C" fn on_comm_freed(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    // `world_like` points into the cached description, so it is cleared first.
+    // The lock-free tables in `world_like` point into the cached description, so they are cleared first.
     world_like::remove(comm.key());
     let removed = CACHE.lock().remove(&Key::Comm(comm.key()));
     if let Some(info) = removed {

@@ -3,6 +3,8 @@
 //!
 //! All members create a communicator's children in the same order. So a hash of the parent's hash and of the child's
 //! number is the same everywhere. The deadlock analysis uses it to match the blocked calls of different ranks.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use std::ffi::c_int;
 use std::hash::BuildHasher;

@@ -2,6 +2,8 @@
 //!
 //! When a job stalls, the deadlock analysis compares these counts between ranks. They show which rank has not yet
 //! reached a collective call, or has made a different one.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! [`CommInfo`]: the members of a communicator or a window, as ranks of `MPI_COMM_WORLD`.
 //!
-//! It is read from MPI once, and can then be used without calling MPI, which the watchdog thread must not do.
+//! It is read from MPI once, and can then be used without calling MPI, which the watchdog (the thread that examines
+//! a stalled rank) must not do.
 
 use std::ffi::c_int;
 use std::hash::BuildHasher;

@@ -58,7 +58,7 @@ impl RankTranslation {
     }
 
     /// Returns the communicator's members. For a world-like communicator, the identity and the topology in the
-    /// result may be those of another.
+    /// result may belong to another world-like communicator.
     #[inline(always)]
     pub(crate) fn info(&self) -> &CommInfo {
         self.info.as_ref().unwrap_or_else(|| WORLD.wait())

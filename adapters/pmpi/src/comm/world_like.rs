@@ -1,8 +1,8 @@
 //! Lock-free look-ups for world-like communicators, which have the ranks of `MPI_COMM_WORLD` in the same order.
 //!
-//! Most calls are made on the world or on a duplicate of it, so these tables keep the lock of the communicator cache
-//! off the hot path. Each is indexed by a hash of the handle. A handle that is not found is simply looked up in the
-//! cache.
+//! Most calls are made on the world or on a duplicate of it, so these tables keep the lock of the communicator
+//! cache off the hot path. Each table is indexed by a hash of the handle. A handle that is not found is simply
+//! looked up in the cache.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -18,7 +18,8 @@ const CLAIMED: Word = Word::MAX;
 
 /// The handles of world-like communicators, or 0. A newer one replaces an older one with the same hash.
 static HANDLES: [AtomicUsize; 1 << INDEX_BITS] = [const { AtomicUsize::new(0) }; _];
-/// Handles with their identities. A communicator keeps its slot until it is freed.
+/// Handles, each with its [`CommIdentity`]: how the communicator was created, and its count of collective calls. A
+/// communicator keeps its slot until it is freed.
 static IDENTITIES: [(AtomicUsize, AtomicPtr<CommIdentity>); 1 << INDEX_BITS] =
     [const { (AtomicUsize::new(0), AtomicPtr::new(std::ptr::null_mut())) }; _];
 

@@ -19,7 +19,10 @@ use crate::status::Status;
 pub(super) fn count_completed(receive: PendingRecv, status: Status<'_>, traffic: &mut Traffic<'_>) {
     match &receive.translation {
         Some(translation) => count_message(receive.function, translation, status, traffic),
-        None => traffic.payload(receive.function, status.bytes_and_cancelled().0),
+        None => {
+            let (bytes, _cancelled) = status.bytes_and_cancelled();
+            traffic.payload(receive.function, bytes)
+        }
     }
 }
 

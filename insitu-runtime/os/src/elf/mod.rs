@@ -138,7 +138,7 @@ impl<'a> Object<'a> {
     }
 
     /// Returns whether any copy of rankscope's code is linked into the object. A process can hold several: the
-    /// preloaded library, a back end, and a Rust program's own.
+    /// preloaded library, the library with the MPI wrappers, and a Rust program's built-in copy.
     pub fn has_rankscope(&self) -> bool {
         self.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).any(|notes| {
             let start = self.base.wrapping_add(notes.p_vaddr as usize);
@@ -160,7 +160,10 @@ impl<'a> Object<'a> {
 
     /// Returns the values of the dynamic section's entries that have this `DT_*` tag.
     fn dynamic_values(&self, tag: u32) -> impl Iterator<Item = usize> + use<'a> {
-        self.dynamic.iter().filter(move |entry| entry[0] == u64::from(tag)).map(|entry| entry[1] as usize)
+        self.dynamic
+            .iter()
+            .filter(move |&&[entry_tag, _]| entry_tag == u64::from(tag))
+            .map(|&[_, value]| value as usize)
     }
 
     /// Returns the address of the table that a `DT_*` tag points to. glibc adds the load bias to such entries,
@@ -177,8 +180,8 @@ impl PartialEq for Object<'_> {
     }
 }
 
-/// Finds the definition of `name` that one of rankscope's hides, as `RTLD_NEXT` would. It is the first one in a
-/// library that was loaded after rankscope's first library and is not itself rankscope's.
+/// Finds the definition of `name` that a definition of rankscope's hides, as `RTLD_NEXT` would. It is the first one
+/// in a library that was loaded after rankscope's first library and is not itself rankscope's.
 pub fn next_definition(objects: &[Object<'_>], name: &CStr) -> Option<usize> {
     let later = objects.iter().skip_while(|object| object.is_program() || !object.has_rankscope());
     let is_ours =

@@ -2,6 +2,8 @@
 //!
 //! The writer thread reads their CPU clocks. Rank 0 only reads the totals, and records them as counters. Threads
 //! are recognised by name, because the renderer's libraries start threads that rankscope never sees.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;

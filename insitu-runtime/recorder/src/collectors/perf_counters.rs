@@ -1,4 +1,6 @@
 //! Reads `perf_event` counters, such as instructions and cycles, for this process's time in user space.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use std::collections::BTreeSet;
 use std::io;

@@ -1,4 +1,7 @@
 //! Byte counts that belong to the whole process and not to a thread, such as a framework's copies and memory.
+//!
+//! A *level* is an amount that rises and falls, such as memory in use. A *frame* is what the rank did over a range
+//! of steps or of time.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

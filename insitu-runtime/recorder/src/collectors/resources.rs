@@ -1,4 +1,6 @@
 //! Samples what the process takes from the machine: CPU time, context switches, memory, and waiting for a CPU.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use std::fs::File;
 

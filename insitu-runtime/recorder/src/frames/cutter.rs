@@ -2,6 +2,8 @@
 //!
 //! A frame is what this rank did over a range of positions. Positions are 10 ms ticks until the first step hook,
 //! and steps from then on. Every method is given the time, so nothing here reads a clock.
+//!
+//! The *axis* says which of the two is counted. A *patch* is a box of the simulation's domain.
 
 use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, StepRange, Steps, TICK_NS, WorstStep};
 use rankscope_model::gauge::{OrderedF64, Sample};
@@ -79,8 +81,8 @@ impl FrameCutter {
 
     /// Closes the frames of the ticks that have passed.
     ///
-    /// This runs before every change in a thread's state, so each thread has been in its current task or call
-    /// throughout those ticks, and its time divides exactly between them.
+    /// This runs before every change in a thread's state, so each thread has been in its current task (a named,
+    /// timed region) or MPI call throughout those ticks, and its time divides exactly between them.
     pub fn advance(&mut self, now_ns: u64) {
         let missed_ticks = (now_ns / TICK_NS).saturating_sub(self.range.end);
         while now_ns >= self.due_ns() {
@@ -102,7 +104,8 @@ impl FrameCutter {
         self.open.steps.merge(&Steps {
             count: 1,
             numbers: Bounds(Some((number, number))),
-            // The first step cannot be separated from the set-up before it, so it is never the worst.
+            // The first step cannot be separated from the set-up before it, so it is never recorded as the slowest
+            // step.
             worst: Max((!first).then_some(WorstStep { time_ns, number })),
             physical_time: Max(physical_time.map(|time| Sample { at_ns: now_ns, value: OrderedF64(time) })),
         });
@@ -142,7 +145,7 @@ impl FrameCutter {
 
     /// Closes a frame inside a step or tick. The next frame covers the same position, and readers add the two.
     fn close_part(&mut self, now_ns: u64) {
-        let position = self.position(now_ns).1;
+        let (_axis, position) = self.position(now_ns);
         self.close(position + 1, now_ns);
         self.range.start = position;
     }

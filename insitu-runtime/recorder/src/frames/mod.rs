@@ -1,4 +1,7 @@
 //! Cuts a rank's counts into frames. A frame is what the rank did over a range of steps or of 10 ms ticks.
+//!
+//! [`FrameCutter`] decides where a frame ends, and [`FrameRateLimiter`] makes frames longer when they would take
+//! too many bytes. [`OwnedPatches`] holds the boxes of the simulation's domain that the rank owns.
 
 mod cutter;
 mod owned_patches;

@@ -1,4 +1,6 @@
 //! The patches (boxes of the simulation's domain) that this rank owns, and their rows in a frame.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::gauge::OrderedF64;

@@ -1,4 +1,6 @@
 //! Limits how often a rank closes a frame, so that the whole job stays within its budget of bytes per second.
+//!
+//! A *frame* is what the rank did over a range of steps, or of 10 ms *ticks*.
 
 use rankscope_model::frame::{TICK_NS, target_frame_ns};
 
@@ -37,7 +39,7 @@ impl FrameRateLimiter {
     }
 }
 
-/// Returns the first multiple of `width` after `position`. Frames that end at such positions nest, so those of
+/// Returns the first multiple of `width` after `position`. Frames that end at such positions nest, so the frames of
 /// different ranks can be merged and compared.
 pub fn boundary_after(position: u64, width: u64) -> u64 {
     (position / width + 1) * width

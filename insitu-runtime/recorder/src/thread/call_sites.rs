@@ -1,4 +1,6 @@
 //! One thread's calls and time for each call site, which is an MPI function and the address that calls it.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use rankscope_model::call_site::CallSite;
 use rankscope_model::communication::CallStats;

@@ -1,7 +1,11 @@
 //! The counters that each of the application's threads keeps for itself.
 //!
 //! [`current`] returns the calling thread's [`Thread`], which holds its MPI call in progress and its locked
-//! [`ThreadRecorder`]. When a frame ends, one thread collects the counts of all.
+//! [`ThreadRecorder`]. When a frame (a range of steps or of time) ends, one thread collects the counts of all
+//! threads.
+//!
+//! [`as_mpi`] keeps rankscope's own MPI calls out of the counts. [`unless_interrupting`] skips a hook that a signal
+//! handler calls in the middle of another.
 
 pub(crate) mod call_sites;
 pub(crate) mod mpi_counts;

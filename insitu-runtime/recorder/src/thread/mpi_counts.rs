@@ -2,6 +2,8 @@
 //!
 //! Reading the clock twice is a large part of a quick call such as `MPI_Isend`. Most such calls are therefore not
 //! timed, and count with the mean time of those that are.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use rankscope_model::communication::{CallStats, SizeClass};
 use rankscope_model::frame::FrameData;

@@ -1,6 +1,9 @@
 //! Keeps the cost of task hooks within the overhead budget, by no longer timing tasks that are short and frequent.
 //!
 //! The calls of such a task are still counted exactly, and its time goes to its parent.
+//!
+//! A *task* is a named, timed region of the program. The *overhead budget* is the share of a thread's time that
+//! timing tasks may take. A *review* compares the recent cost with it.
 
 use std::cmp::Reverse;
 

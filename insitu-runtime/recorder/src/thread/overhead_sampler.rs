@@ -1,4 +1,6 @@
 //! Estimates what one thread's hooks cost, by timing one hook in 251. Those hooks also note the thread's CPU.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
 
 use crate::host::Host;
 

@@ -1,8 +1,8 @@
 //! One thread's counters, and its stack of open tasks (named, timed regions of the program).
 //!
-//! Each moment is attributed once: to the innermost timed task and its patch (a box of the simulation's domain),
-//! as compute time or as MPI time. A frame can therefore close in the middle of a task, and collect the counts so
-//! far.
+//! Each moment is attributed once: to the innermost timed task and its patch (a box of the simulation's domain), as
+//! compute time or as MPI time. A frame (the counts for a range of steps or of time) can therefore close in the
+//! middle of a task, and collect the counts so far.
 
 mod membership;
 mod overlap;
@@ -89,7 +89,7 @@ pub struct ThreadRecorder {
     /// A cache of metric IDs, by name and then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, SymbolId>>,
 
-    /// The main thread's total time in MPI, and below it that total at the last frame.
+    /// The main thread's total time in MPI. The next field is that total at the last frame.
     mpi_ns: u64,
     collected_mpi_ns: u64,
     pub(crate) overhead: OverheadSampler,
@@ -288,6 +288,7 @@ impl ThreadRecorder {
     pub(crate) fn finish_overhead_sample<H: Host>(&mut self, started_ns: u64) {
         let now_ns = self.overhead.stop::<H>(started_ns);
         let span_ns = now_ns.saturating_sub(self.reviewed_ns);
+        // The budget holds the share of the time that hooks may take, or `None` for no limit.
         if span_ns >= overhead_budget::REVIEW_NS
             && let Some(share) = TASK_FILTER.get().and_then(|filter| filter.budget.0)
         {

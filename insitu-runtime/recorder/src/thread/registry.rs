@@ -1,7 +1,8 @@
 //! The list of the application's threads, each with its counters and the MPI call that it is in.
 //!
-//! A thread is registered at its first hook or MPI call. The thread that closes a frame collects the counts of
-//! all, and the watchdog looks at their calls in progress.
+//! A thread is registered at its first hook or MPI call. The thread that closes a frame (a range of steps or of
+//! time) collects the counts of all threads. The watchdog, which is the thread that reports a stalled rank, looks
+//! at their calls in progress.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

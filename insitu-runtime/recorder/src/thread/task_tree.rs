@@ -1,6 +1,9 @@
 //! The tree of the tasks that one thread has run, with a node and cumulative times for each path of task names.
 //!
 //! A frame has two tables of tasks. The rank's table sums all threads, and the per-thread rows keep them apart.
+//!
+//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
+//! time. The *overhead budget* limits the time spent on timing tasks.
 
 use std::sync::OnceLock;
 

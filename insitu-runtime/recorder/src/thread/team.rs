@@ -1,4 +1,6 @@
 //! A team: the threads that run one parallel region, such as an OpenMP one, for the thread that leads it.
+//!
+//! A *task* is a named, timed region of the program.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

@@ -1,4 +1,7 @@
 //! One thread's part of the communication matrix: messages, bytes and time by peer, kind, task and call site.
+//!
+//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
+//! time.
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::limits::RANKS;

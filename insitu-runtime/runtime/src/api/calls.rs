@@ -2,6 +2,8 @@
 //!
 //! A Rust simulation may be older or newer than the `librankscope` that it meets, so the layout of these types is
 //! frozen. A new hook gets a new type of call, with its own exported entry point.
+//!
+//! A *task* is a named, timed region of the program, and a *patch* is a box of its simulation domain.
 
 use mpi::ffi::MPI_Comm;
 use rankscope_recorder::patch::Patch;
@@ -37,7 +39,7 @@ pub enum HookCall<'a> {
     BeginTask {
         /// The task's name.
         name: Text<'a>,
-        /// The patch that it belongs to.
+        /// The patch that this is counted on.
         patch: u64,
     },
     /// Ends a task by its name.
@@ -54,7 +56,7 @@ pub enum HookCall<'a> {
     Duration {
         /// The task's name.
         name: Text<'a>,
-        /// The patch that it belongs to.
+        /// The patch that this is counted on.
         patch: u64,
         /// How long the task took.
         seconds: f64,
@@ -70,7 +72,7 @@ pub enum HookCall<'a> {
         name: Text<'a>,
         /// The quantity's unit, which may be empty or null.
         unit: Text<'a>,
-        /// The patch that it belongs to.
+        /// The patch that this is counted on.
         patch: u64,
         /// The sample.
         value: f64,
@@ -101,7 +103,7 @@ pub enum TaskCall<'a> {
     Begin {
         /// The result of [`TaskCall::Register`].
         handle: u32,
-        /// The patch that it belongs to.
+        /// The patch that this is counted on.
         patch: u64,
     },
 }

@@ -1,5 +1,7 @@
-//! Runs hook calls on this copy of the recorder: it checks their arguments, and passes them to the calling
-//! thread's counters or to the session (the state of this rank's recording).
+//! Runs hook calls on this copy of the recorder. It checks their arguments, and passes them to the calling thread's
+//! counters or to the session (the state of this rank's recording).
+//!
+//! A *task* is a named, timed region of the program, and a *patch* is a box of its simulation domain.
 
 use std::sync::OnceLock;
 

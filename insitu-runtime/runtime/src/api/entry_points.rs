@@ -2,6 +2,8 @@
 //!
 //! A Rust program has a copy of this crate built in, and may also have `librankscope` loaded, as it has under
 //! `rankscope run`. In that case the library's copy does all the work, and is reached through its `_v1` symbols.
+//!
+//! The *phase* variable says whether a recorder is recording. A *task* is a named, timed region of the program.
 
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
@@ -53,8 +55,8 @@ fn other_recorder() -> Option<EntryPoints> {
     }
 }
 
-/// Looks the recorder up now. Call it while the library loads: the look-up takes the dynamic loader's lock, so a
-/// worker thread would wait for ever if the thread that waits for it were in a library's constructor.
+/// Looks the recorder up now. Call it while the library loads: the look-up takes the dynamic loader's lock. A
+/// worker thread that needed that lock would deadlock with a library's constructor that waits for the worker.
 pub fn find_recorder() {
     LazyLock::force(&RECORDER);
 }
@@ -88,10 +90,9 @@ pub(crate) fn send_task(call: &TaskCall<'_>) -> u64 {
 
 /// Sends a steering call to the process's recorder.
 ///
-/// # Safety
-/// For [`SteerCall::Hook`], this thread may call MPI.
+/// # Safety For [`SteerCall::Hook`], no other thread is inside MPI if the thread level is `MPI_THREAD_SERIALIZED`.
 pub unsafe fn send_steer(mut call: SteerCall<'_>) {
-    // SAFETY: the entry point needs only a thread that may call MPI for `Hook`, which this function requires too.
+    // SAFETY: the entry point checks the thread level, and otherwise has this function's condition for `Hook`.
     unsafe { (RECORDER.steer)(&mut call) }
 }
 

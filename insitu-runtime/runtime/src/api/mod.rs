@@ -3,6 +3,9 @@
 //! A hook becomes a [`HookCall`], a [`TaskCall`] or a [`SteerCall`]. The `send` functions deliver it to the copy
 //! of rankscope that records the process, which may be in another library. The `perform` functions run it on this
 //! copy.
+//!
+//! A *hook* is a function that the program calls to mark its steps and its tasks (named, timed regions), or to be
+//! steered.
 
 mod calls;
 mod dispatch;

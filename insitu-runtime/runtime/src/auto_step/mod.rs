@@ -1,8 +1,8 @@
 //! The `step-on` option, which finds steps in a program that has no step hook.
 //!
 //! The option names a function. If that is an MPI function, each call to it ends a step. Otherwise each visit to
-//! the named function does, as seen from the MPI calls that it makes. Only the thread that started the recording
-//! counts.
+//! (execution of) the named function ends one. Visits are inferred from the MPI calls that the function makes. Only
+//! the thread that started the recording counts.
 
 mod visits;
 

@@ -1,9 +1,9 @@
 //! Finds where one visit to a function ends and the next begins, from the MPI calls that the function makes.
 //!
-//! A *burst* is a run of the function's MPI calls with none from elsewhere between them. A new burst is always a
-//! new visit. Inside a burst, an *iteration* begins each time that the burst's first call site comes again. That
-//! is either a loop inside the function or the next visit, and only the next visit follows much of a step's
-//! computing.
+//! A *burst* is a sequence of the function's MPI calls with none from elsewhere between them. A new burst is always
+//! a new visit. Inside a burst, an *iteration* begins each time that the burst's first call site comes again. That
+//! is either a loop inside the function or the next visit, and it counts as the next visit only if much of a step's
+//! compute time has passed before it.
 //!
 //! All times here are compute time: the thread's time outside MPI.
 
@@ -31,7 +31,7 @@ pub(crate) struct Visits {
 struct Burst {
     first: Caller,
     calls: u64,
-    /// The time of the burst's first call, and below it that of its latest.
+    /// The time of the burst's first call. The next field is the time of its latest call.
     began_ns: u64,
     latest_ns: u64,
     is_over: bool,

@@ -89,7 +89,7 @@ pub fn step(number: i64) {
 }
 
 /// Changes an amount of memory that a framework holds, which is recorded as the gauge `name`. It works before the
-/// recording too, so that the level is right from the start.
+/// recording too, so that the amount is right from the start.
 pub fn change_level(name: String, bytes: i64) {
     process_counters::change_level::<Process>(name, bytes);
 }

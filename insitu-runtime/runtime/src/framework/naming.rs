@@ -1,4 +1,6 @@
 //! Makes task names for frameworks, from their labels or from addresses in the program.
+//!
+//! A *task* is a named, timed region of the program, and its *handle* is the number of its name.
 
 use std::sync::{LazyLock, Mutex};
 
@@ -14,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::symbolise::Symboliser;
 
-/// The longest name, in characters. C++ templates make names of thousands.
+/// The longest name, in characters. C++ templates make names of thousands of characters.
 const MAX_CHARS: usize = 120;
 
 static SYMBOLISER: LazyLock<Mutex<Symboliser>> = LazyLock::new(Mutex::default);

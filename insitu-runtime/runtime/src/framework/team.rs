@@ -1,7 +1,7 @@
 //! Parallel regions, for the OpenMP adapter.
 //!
-//! A region is a task of the thread that leads it, so the rank records its wall time. The workers of its team record
-//! their time only in their own per-thread rows.
+//! A region is a task (a named, timed interval) of the thread that leads it, so the rank records its wall time. The
+//! workers of its team record their time only in their own per-thread rows.
 
 use std::sync::Arc;
 

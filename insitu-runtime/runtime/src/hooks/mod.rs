@@ -1,5 +1,7 @@
 //! The hooks for Rust programs. None of them fails or panics, only `init` and `steer` wait for other ranks, and
 //! all do nothing outside a recording.
+//!
+//! A *task* is a named, timed region of the program, and a *patch* is a box of its simulation domain.
 
 mod init;
 mod steering;

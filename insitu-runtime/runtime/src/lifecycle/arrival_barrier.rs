@@ -22,7 +22,7 @@ const OTHERS_DELAY: Duration = Duration::from_millis(500);
 static TIMER: Mutex<Option<Sender<()>>> = Mutex::new(None);
 
 /// Starts the timer, and waits for the world in a barrier. Returns false if that fails. The barrier is a
-/// non-blocking one, because that never matches a blocking collective of a rank that has gone on without us.
+/// non-blocking one, because that never matches a blocking collective of a rank that has gone on without rankscope.
 ///
 /// # Safety
 /// The application has just initialised MPI on this thread.

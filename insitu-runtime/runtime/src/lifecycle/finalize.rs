@@ -1,4 +1,5 @@
-//! Ends the recording in `MPI_Finalize`: each rank closes its last frame, and the tree of ranks drains to rank 0.
+//! Ends the recording in `MPI_Finalize`: each rank closes its last frame (its counts for a range of steps or of
+//! time), and passes all remaining records up the tree of ranks to rank 0. That is called *draining*.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicBool;
@@ -40,7 +41,7 @@ pub(crate) fn register_finalize_callback() -> bool {
     })
 }
 
-/// Sends this rank's last records, and waits until those of its children have passed through it. It runs on every
+/// Sends this rank's last records, and waits until its children's records have passed through it. It runs on every
 /// rank of the recording.
 ///
 /// # Safety

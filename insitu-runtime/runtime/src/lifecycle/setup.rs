@@ -2,6 +2,9 @@
 //! records to rank 0, and start rank 0's writer.
 //!
 //! They also agree on every failure, so that no rank is left waiting.
+//!
+//! The *session* is the state of this rank's recording. The *watchdog* is the thread that reports what a stalled
+//! rank waits for.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

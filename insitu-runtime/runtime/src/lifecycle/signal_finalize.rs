@@ -1,8 +1,8 @@
 //! Handles `MPI_Finalize` from a signal handler.
 //!
 //! The handler may have interrupted a hook, whose locks are then never released. Such a rank abandons its session
-//! and its unsent records. It only completes the protocol of the tree that carries records to rank 0, so that its
-//! parent and its children can finalize.
+//! (the state of its recording) and its unsent records. It only completes the protocol of the tree that carries
+//! records to rank 0, so that its parent and its children can finalize.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;

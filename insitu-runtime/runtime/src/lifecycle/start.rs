@@ -1,4 +1,7 @@
 //! Starts this rank's recording: with `MPI_Init` under `rankscope run`, or else at the init hook.
+//!
+//! The *init hook* is the call with which a program starts a recording itself. Starting creates the *session*,
+//! which is the state of the rank's recording, and the *watchdog*, the thread that reports a stalled rank.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

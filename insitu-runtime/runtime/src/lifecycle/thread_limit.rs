@@ -1,5 +1,7 @@
-//! Finds out whether the limits on threads leave room for rankscope's own. Under a tight limit, those would use up
-//! the threads that the program starts later.
+//! Finds out whether the limits on threads leave room for rankscope's own threads. Under a tight limit, they would
+//! use up the threads that the program starts later.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

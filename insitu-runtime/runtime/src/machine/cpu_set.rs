@@ -1,4 +1,4 @@
-//! Converts hwloc's sets of CPUs to those of the recording.
+//! Converts hwloc's sets of CPUs to the recording's type for them.
 
 use hwlocality::cpu::cpuset::CpuSet;
 use rankscope_model::machine::Cpus;

@@ -1,4 +1,6 @@
 //! The interface for the MPI wrappers: everything that they report to the recorder or need from it.
+//!
+//! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use rankscope_model::communication::Members;
 use rankscope_model::symbols::SymbolId;

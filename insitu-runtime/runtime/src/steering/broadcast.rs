@@ -1,4 +1,6 @@
 //! Rank 0's decision at a steer hook, and the broadcast that takes it to the other ranks.
+//!
+//! The *steer hook* is the collective call at which a user can pause the run and change its variables.
 
 use std::ffi::{c_int, c_void};
 use std::time::Duration;

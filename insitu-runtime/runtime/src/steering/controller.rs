@@ -1,8 +1,9 @@
 //! Rank 0's steering logic, with no I/O. It turns users' requests into decisions for all ranks, and keeps the
 //! steering state (the pause, the break and the variables) that viewers show.
 //!
-//! A viewer's window holds a *lease*, which lapses when the window goes away. A pause or a break that the window
-//! asked for then ends too.
+//! A viewer's window holds a *lease*, an ID that it keeps renewing while it is open, and that lapses when it goes
+//! away. A pause or a break that the window asked for then ends too. A *break* is a request to pause at a given
+//! step.
 
 use rankscope_format::control::{ControlMessage, Lease};
 use rankscope_model::limits::CONTROLS;

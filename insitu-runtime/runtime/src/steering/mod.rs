@@ -2,6 +2,9 @@
 //!
 //! At each hook, rank 0 reads the users' requests and broadcasts its decisions. Every rank gets the same decisions
 //! at the same hook, so a change takes effect on all ranks at one step. Nothing here runs before the first hook.
+//!
+//! `controller` makes rank 0's decisions, and `broadcast` sends them. The *session* is the state of this rank's
+//! recording.
 
 mod broadcast;
 mod controller;
@@ -226,11 +229,12 @@ pub(crate) fn take_change(name: &str, like: Value) -> Option<Value> {
     {
         warn("steer type", || format!("“{name}” has another type on rank 0, so it keeps its value here"));
     }
-    Some(changes.swap_remove(index?).1)
+    let (_, value) = changes.swap_remove(index?);
+    Some(value)
 }
 
-fn is_change_of(change: &(String, Value), name: &str, like: Value) -> bool {
-    change.0 == name && discriminant(&change.1) == discriminant(&like)
+fn is_change_of((changed_name, value): &(String, Value), name: &str, like: Value) -> bool {
+    changed_name == name && discriminant(value) == discriminant(&like)
 }
 
 /// Runs `work` on the session. A panic in it is caught, so that the rank still reaches the next collective.

@@ -1,4 +1,5 @@
-//! Turns a code address (a module and an offset in it) into a function, a file and a line.
+//! Turns a code address (a module, which is the program or a library, and an offset in it) into a function, a file
+//! and a line.
 //!
 //! It reads the module's file, which can take seconds, so none of this is for a hot path.
 

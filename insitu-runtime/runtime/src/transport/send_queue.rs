@@ -18,7 +18,7 @@ use rankscope_recorder::symbols;
 
 use crate::secrets::SECRETS;
 
-/// The most table rows that the waiting frames of one axis may have, which is about 1 MB.
+/// The most table rows that the waiting frames of one axis (steps or ticks) may have, which is about 1 MB.
 const FRAME_BUDGET: usize = 20_000;
 const WAITING_SNAPSHOTS: usize = 64;
 

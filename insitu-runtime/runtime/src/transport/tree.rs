@@ -25,8 +25,8 @@ const SENDS_IN_FLIGHT: usize = 4;
 /// A rank receives no more from its children while it holds this many bytes of theirs.
 const RELAY_BYTES: usize = 1 << 20;
 pub(crate) const TAG: c_int = 0;
-/// How many children have sent their end mark. It is outside the tree so that a rank which has lost its session
-/// can still read it.
+/// How many children have sent their end mark. It is outside the tree so that a rank which has abandoned its
+/// recording, and the tree with it, can still read it.
 pub(crate) static ENDED_CHILDREN: AtomicUsize = AtomicUsize::new(0);
 const DRAIN_POLL_INTERVAL: Duration = Duration::from_micros(200);
 

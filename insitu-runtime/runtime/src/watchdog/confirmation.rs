@@ -1,8 +1,8 @@
 //! A rank's side of confirming a deadlock.
 //!
-//! An entry in the shared stall file can be stale. Before rank 0 reports a deadlock, it therefore writes a new
-//! round number to the file. Each rank copies that number into its entry if it is still in the same call after
-//! reading it.
+//! Each rank's watchdog thread writes what the blocked rank waits for to its entry in the shared *stall file*. An
+//! entry can be stale. Before rank 0 reports a deadlock, it therefore writes a new round number to the file. Each
+//! rank copies that number into its entry if it is still in the same call after reading it.
 
 use rankscope_format::stall_file::StallFile;
 use rankscope_recorder::thread;
@@ -32,7 +32,8 @@ impl Confirmer {
         timeout_polls: u64,
         write_entry: impl FnOnce(u64) -> bool,
     ) {
-        // A debugger can stop one thread and leave the watchdog running. Its call may be ready to return.
+        // A debugger can stop one thread and leave the watchdog running. The stopped thread's call may be ready to
+        // return.
         if thread::all().into_iter().any(|it| observe::call(it).is_some() && !proc_threads::can_run(it.id()))
         {
             (self.polls, self.requested_round) = (0, self.confirmed_round);

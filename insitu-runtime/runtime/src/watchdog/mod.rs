@@ -1,8 +1,8 @@
 //! Reports ranks that stall, so that rank 0 can find deadlocks.
 //!
 //! A rank that is blocked in MPI runs none of rankscope's code, so each rank has a watchdog thread. After the
-//! stall time passes with no progress, the thread writes what the rank is waiting for to the rank's entry in the
-//! *stall file*, which all ranks share. The thread never calls MPI.
+//! *stall time* (the option `stall-seconds`) passes with no progress, the thread writes what the rank is waiting
+//! for to the rank's entry in the *stall file*, which all ranks share. The thread never calls MPI.
 
 mod confirmation;
 mod idle_threads;
@@ -74,8 +74,8 @@ impl Watchdog {
             let last_seen = std::mem::replace(&mut seen, (idle_polls + 1 >= timeout_polls).then(observe));
             let is_due = match &seen {
                 None => true,
-                // A computing rank may change its task all the time, so its entry is rewritten only once per stall
-                // time, to spare the shared file system.
+                // A computing rank may change its task (the named region that it is in) all the time, so its entry
+                // is rewritten only once per stall time, to spare the shared file system.
                 Some(wait_state) if can_progress_alone(wait_state) => {
                     idle_polls % timeout_polls == 0
                         || written.as_ref().is_some_and(|written| !can_progress_alone(written))

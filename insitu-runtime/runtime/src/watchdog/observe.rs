@@ -1,8 +1,10 @@
-//! Observes the application's threads for the watchdog: whether the rank makes progress and, if not, what it waits
-//! for.
+//! Observes the application's threads for the watchdog (the thread that reports a stalled rank): whether the rank
+//! makes progress and, if not, what it waits for.
 //!
 //! A *poll* here is an MPI function that returns at once, such as `MPI_Test`. Calling one does not count as
 //! progress.
+//!
+//! A *task* is a named, timed region of the program.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,7 +25,8 @@ static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 static IS_FINALIZING: AtomicBool = AtomicBool::new(false);
 
-/// Counts a step as progress. The session's lock is held, so the increment need not be atomic.
+/// Counts a step as progress. The caller holds the lock on the rank's recording, so the increment need not be
+/// atomic.
 pub(crate) fn note_step() {
     STEPS.store(STEPS.load(Relaxed) + 1, Relaxed);
 }

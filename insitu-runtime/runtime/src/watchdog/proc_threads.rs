@@ -1,4 +1,5 @@
-//! Reads the state of this process's threads from `/proc`, for the watchdog.
+//! Reads the state of this process's threads from `/proc`, for the watchdog, which is the thread that reports a
+//! stalled rank.
 //!
 //! A thread can end at any moment, so a thread's file that cannot be read gives `None` and is not an error.
 

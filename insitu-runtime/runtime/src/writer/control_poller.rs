@@ -1,7 +1,10 @@
 //! Polls the run's *control file*, to which viewers and `rankscope control` append steering requests, and forwards
 //! those to rank 0's steer hook. It runs on the writer's thread, so the simulation does no file I/O.
 //!
-//! A viewer's window holds a *lease*, which it must keep renewing. The poller reports a lease that has lapsed.
+//! A viewer's window holds a *lease*: an ID that it must keep renewing, so that a pause ends when the window that
+//! asked for it is gone. The poller reports a lease that has lapsed.
+//!
+//! A *segment* is one launch's file of records in the run's folder.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;

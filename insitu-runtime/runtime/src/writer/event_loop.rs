@@ -1,5 +1,7 @@
 //! The main loop of rank 0's writer thread. It appends records to the recording as they arrive, prints their
 //! warnings, and runs the periodic jobs: steering requests, stalls, call sites, CPU samples and syncing.
+//!
+//! A *segment* is one launch's file of records in the run's folder.
 
 use std::collections::HashSet;
 use std::path::PathBuf;

@@ -3,6 +3,9 @@
 //! The application's thread only puts encoded records on a channel. A thread of rankscope's appends them to this
 //! launch's *segment* (its file in the run's folder), starts the renderer, polls for steering requests, and
 //! records stalls.
+//!
+//! [`ControlInbox`] is the channel on which users' steering requests reach the application's thread. A [`Renderer`]
+//! is a function that draws the run on a thread of this process.
 
 mod control_poller;
 mod event_loop;
@@ -150,7 +153,7 @@ impl Root {
         if let (Some(records), Ok(())) =
             (self.records.take(), rankscope_format::encode(&Record::End, &mut end))
         {
-            // Without its last record, the recording reads as incomplete, which is then the truth.
+            // Without its last record, the recording reads as incomplete, which it then is.
             records.send_timeout(end, WRITER_TIMEOUT).or_log("pass the last record to the writer");
         }
     }

@@ -1,8 +1,8 @@
 //! Appends to this launch's file of records (its *segment*), and keeps that file within a size limit.
 //!
-//! At three quarters of the limit, a thread *compacts* the file: it writes a copy in which old frames are merged,
-//! and the newest records are unchanged. The writer adds what has been appended since, and renames the copy over
-//! the file.
+//! At three quarters of the limit, a thread *compacts* the file: it writes a copy in which old frames (each a
+//! rank's counts for a range of steps or of time) are merged, and the newest records are unchanged. The writer adds
+//! what has been appended since, and renames the copy over the file.
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
@@ -35,7 +35,7 @@ pub(crate) struct SegmentFile {
     path: PathBuf,
     bytes: u64,
     limit: u64,
-    /// The least that `limit` can be, and below it the most. They are equal if the user has set the limit.
+    /// The least that `limit` can be. The next field is the most. They are equal if the user has set the limit.
     usual: u64,
     most: u64,
     /// The size at which the next compaction begins.

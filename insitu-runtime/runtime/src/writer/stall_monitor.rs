@@ -46,7 +46,8 @@ pub(crate) struct StallMonitor {
     recorded: Stall,
     /// When to record the stall again, which is each time that it has lasted twice as long.
     repeat_at_ns: u64,
-    /// The ranks whose placement has been recorded from the file. Their own records may be stuck in the tree.
+    /// The ranks whose placement has been recorded from the file. Their own records may be stuck on the way to rank
+    /// 0.
     placed: HashSet<u32>,
 }
 

@@ -1,4 +1,6 @@
 //! Prints the lines at the end of a job that say where its results are, and how to read them.
+//!
+//! A *segment* is one launch's file of records in the run's folder.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! Starts and supervises the renderer, which draws the window and saves images during the run.
 //!
 //! It is a separate process, unless a Rust program has supplied a renderer to run on a thread.
+//!
+//! A *segment* is one launch's file of records in the run's folder.
 
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -62,7 +64,7 @@ impl Viewer {
         }
     }
 
-    /// Replaces a process that has died, as when its X server goes away, by one that only saves images.
+    /// Replaces a renderer process that has died, as when its X server goes away, by one that only saves images.
     pub(crate) fn check(&mut self, segment: &TrackedSegment) {
         if let Self::Process { process, display } = self
             && process.has_ended()

@@ -1,5 +1,8 @@
 //! What a thread's recorder does in a rank with several threads: it has its own rows in each frame, and it can
 //! work in a team, which is the set of threads that run one parallel region for a leading thread.
+//!
+//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
+//! time.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,6 +2,8 @@
 //!
 //! Tasks from different origins (hooks, frameworks, instrumented functions) need not nest: a function may begin a
 //! task and return, and a framework may end a task that began before the recording.
+//!
+//! A *task* is a named, timed region of the program.
 
 use super::ThreadRecorder;
 use crate::task_handles::{Handle, Origin, origin};

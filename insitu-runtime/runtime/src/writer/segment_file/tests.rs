@@ -1,4 +1,5 @@
-//! Tests that a segment keeps to its size limit, and loses nothing when it is compacted.
+//! Tests that a segment (one launch's file of records) keeps to its size limit, and loses nothing when it is
+//! compacted by merging old frames. A *frame* is what the rank did over a range of steps or of time.
 
 use std::ops::{ControlFlow, Range};
 
