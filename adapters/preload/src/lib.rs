@@ -73,7 +73,9 @@ fn recordable_abi(objects: &[Object<'_>], library: &Object<'_>) -> Result<Abi, &
             "ThreadSanitizer would report races in rankscope. Add ignore_noninstrumented_modules=1 to TSAN_OPTIONS",
         )
     } else if has_standard_abi(library) {
-        Err("this rankscope has no back end for the MPI-5 standard ABI. Build the program with the MPI's own")
+        Err(
+            "this rankscope has no back end for the MPI-5 standard ABI. Build the program with its MPI's native ABI",
+        )
     } else {
         Abi::detect(library).or(RunSettings::inherited().assumed_abi).ok_or(
             "it is neither Open MPI nor of MPICH's family. If it has the ABI of one, say which with --mpi",

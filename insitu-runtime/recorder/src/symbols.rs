@@ -51,7 +51,10 @@ fn warn_of_too_many(kind: Limited) {
     let (cause, fate) = match kind {
         Limited::Tasks => ("tasks", "the rest are counted under “other”"),
         Limited::Metrics => ("metrics", "the rest are left out"),
-        Limited::Groups => ("communicators of different members", "collectives on the rest have no pairs"),
+        Limited::Groups => (
+            "communicators of different members",
+            "collectives on the rest are missing from the traffic between ranks",
+        ),
     };
     warn(cause, || format!("more than {NAMES} {cause} were named; {fate}"));
 }

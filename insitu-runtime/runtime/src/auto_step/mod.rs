@@ -60,7 +60,8 @@ pub(crate) fn warn_if_unmatched() {
     if let Some(Stepper { name, has_stepped: false, .. }) = lock(&STEPPER).take() {
         warn("step-on", || {
             format!(
-                "step-on found no MPI call to “{name}”, or straight from it; `rankscope report` lists call sites"
+                "step-on found no MPI call to “{name}”, and none made directly by that function; \
+                 `rankscope report` lists call sites"
             )
         });
     }

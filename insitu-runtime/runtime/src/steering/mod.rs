@@ -77,7 +77,7 @@ pub(crate) unsafe fn hook() {
     }
     if matches!(*state, State::Disabled) {
         warn("steer part", || {
-            "the steer hook does nothing: init was given a part of the world, but `rankscope run` records all"
+            "the steer hook does nothing: init was given a part of the world, but `rankscope run` records all ranks"
                 .into()
         });
     }
