@@ -88,7 +88,8 @@ test-exports: stage readers
 lint: test-tools
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- --deny warnings
-	RUSTDOCFLAGS='--deny warnings' $(CARGO) doc --locked --workspace --no-deps --document-private-items
+	for targets in '--bin rankscope' ''; do RUSTDOCFLAGS='--deny warnings' \
+	    $(CARGO) doc --locked --workspace --no-deps --document-private-items $$targets || exit; done
 	$(CARGO) build --locked --workspace --lib --bins --tests --examples
 	'$(TARGET)/debug/check-layers'
 	for source in adapters/c/*.c adapters/packaging/*.c tests/bench/overhead/programs/*.c; do \

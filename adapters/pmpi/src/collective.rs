@@ -196,7 +196,9 @@ impl Collective<'_> {
 
     /// Counts a block for each neighbour in the communicator's topology.
     ///
-    /// # Safety The call is a neighbourhood collective, and `self.comm` describes that call's own communicator.
+    /// # Safety
+    ///
+    /// The call is a neighbourhood collective, and `self.comm` describes that call's own communicator.
     unsafe fn send_to_neighbours(&mut self) -> Option<()> {
         // SAFETY: MPI has just accepted the communicator for a neighbourhood collective, so it has a topology.
         let neighbours = unsafe { self.comm.out_neighbours(self.call.comm()?) };

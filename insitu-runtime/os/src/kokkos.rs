@@ -15,7 +15,9 @@ use crate::elf::with_objects;
 /// Kokkos aborts if its variables and flags name different tools. From version 3.7 it also warns if the deprecated
 /// variable is set.
 ///
-/// # Safety No other thread uses the environment. That normally holds in the constructor of a library that is
+/// # Safety
+///
+/// No other thread uses the environment. That normally holds in the constructor of a library that is
 /// loaded at start-up.
 pub unsafe fn reconcile_variables() {
     let Some(ours) = env::var_os(KOKKOS_VARIABLE).filter(|tools| lists_rankscope(tools)) else { return };

@@ -77,7 +77,8 @@ impl ModuleTree {
                 continue;
             }
             let name = child.ident.to_string();
-            let (child_path, child_folder) = ([&path[..], &[name.clone()]].concat(), folder.join(&name));
+            let (child_path, child_folder) =
+                ([path.clone(), vec![name.clone()]].concat(), folder.join(&name));
             if let Some((_, items)) = &child.content {
                 self.add_module(child_path, items, file, &child_folder)?;
                 continue;

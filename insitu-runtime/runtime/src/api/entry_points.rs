@@ -90,7 +90,9 @@ pub(crate) fn send_task(call: &TaskCall<'_>) -> u64 {
 
 /// Sends a steering call to the process's recorder.
 ///
-/// # Safety For [`SteerCall::Hook`], no other thread is inside MPI if the thread level is `MPI_THREAD_SERIALIZED`.
+/// # Safety
+///
+/// For [`SteerCall::Hook`], no other thread is inside MPI if the thread level is `MPI_THREAD_SERIALIZED`.
 pub unsafe fn send_steer(mut call: SteerCall<'_>) {
     // SAFETY: the entry point checks the thread level, and otherwise has this function's condition for `Hook`.
     unsafe { (RECORDER.steer)(&mut call) }
