@@ -78,8 +78,10 @@ fn balance_on_4_ranks() {
     sandbox
         .run("mpicc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/fixtures/programs/count_issends.c -o count.so")
         .ok();
-    let program =
-        "rankscope run --display none -o out -- lmp -in /usr/share/lammps/examples/balance/in.balance";
+    // The order in which messages arrive changes the rounding, and the full run then sometimes loses atoms and
+    // fails. 500 steps are too few for the trajectories to drift apart, and include 10 checks of the balance.
+    sandbox.run("sed 's/^run.*/run 500/' /usr/share/lammps/examples/balance/in.balance > in.balance").ok();
+    let program = "rankscope run --display none -o out -- lmp -in in.balance";
     let (_, mut truth) = sandbox.monitored("-n 4 -x LD_PRELOAD=$PWD/count.so", program);
     for line in std::fs::read_to_string(sandbox.path("own-messages")).unwrap().lines() {
         let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
