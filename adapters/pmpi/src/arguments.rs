@@ -80,7 +80,8 @@ handles!(
 
 /// The arguments of a call that is in progress.
 ///
-/// Each reader returns `None` if the function has no argument with that role, or the argument is a null pointer.
+/// Each reader returns `None` if the function has no argument with that role, or if it would have to read
+/// through a null pointer.
 pub(crate) struct Arguments<'a> {
     spec: &'static Spec,
     binding: Binding,
@@ -184,7 +185,7 @@ impl<'a> Arguments<'a> {
         count.try_into().ok()
     }
 
-    /// Reads a handle that C passes by value.
+    /// Reads an input handle, which C passes by value and Fortran by reference.
     ///
     /// # Safety
     /// MPI is running, and `role` is that of one handle of type `H`.

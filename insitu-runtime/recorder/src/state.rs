@@ -3,7 +3,8 @@
 //! The phase goes from unstarted to recording, then to relaying, and then to off. It is also off during set-up,
 //! and stays off if set-up fails. All of this is atomics, so a hook or a signal handler reads it without a lock.
 //!
-//! A *frame* is what the rank did over a range of steps or of time.
+//! A *frame* is what the rank did over a range of steps or of time. A *hook* is a function of rankscope that the
+//! application calls, for example to end a step.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};

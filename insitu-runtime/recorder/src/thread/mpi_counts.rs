@@ -14,7 +14,8 @@ use super::overhead_sampler::LONGEST_SAMPLE_NS;
 use crate::mpi_function::{MAX_FUNCTIONS, MpiFunction};
 use crate::symbols;
 
-/// This many calls of a non-blocking function are timed in each frame before sampling begins.
+/// This many calls of a non-blocking function are timed in each frame before sampling begins, unless the
+/// function was called often in the previous frame too.
 const ALWAYS_TIMED: u64 = 32;
 /// Sampling applies only while a call takes less than this many readings of the clock, so that the two readings of
 /// a timed call would add over 1% to it.

@@ -92,9 +92,9 @@ pub(crate) fn send_task(call: &TaskCall<'_>) -> u64 {
 ///
 /// # Safety
 ///
-/// For [`SteerCall::Hook`], no other thread is inside MPI if the thread level is `MPI_THREAD_SERIALIZED`.
+/// For [`SteerCall::Hook`], MPI's thread level allows this thread to call MPI now.
 pub unsafe fn send_steer(mut call: SteerCall<'_>) {
-    // SAFETY: the entry point checks the thread level, and otherwise has this function's condition for `Hook`.
+    // SAFETY: the entry point needs only that this thread may call MPI for `Hook`, which this function requires too.
     unsafe { (RECORDER.steer)(&mut call) }
 }
 

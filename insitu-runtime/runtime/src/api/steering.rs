@@ -15,7 +15,7 @@ use crate::steering::Value;
 /// its variables must stay equal to the other ranks'.
 ///
 /// # Safety
-/// For [`SteerCall::Hook`], no other thread is inside MPI if the thread level is `MPI_THREAD_SERIALIZED`.
+/// For [`SteerCall::Hook`], MPI's thread level allows this thread to call MPI now.
 pub unsafe extern "C" fn perform_steer(call: &mut SteerCall<'_>) {
     if thread::current().is_in_mpi() {
         return warn("steer callback", || {
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn perform_steer(call: &mut SteerCall<'_>) {
         return;
     }
     catch_panic(|| match call {
-        // SAFETY: this function requires that, under `MPI_THREAD_SERIALIZED`, no other thread is inside MPI.
+        // SAFETY: this function requires that this thread may call MPI.
         SteerCall::Hook => unsafe { steering::hook() },
         &mut SteerCall::Integer { ref name, ref mut value, min, max } => {
             let name = tidy(name);

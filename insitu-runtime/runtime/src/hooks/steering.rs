@@ -1,16 +1,27 @@
 //! The Rust hooks that let a user pause a run and change its variables from outside.
 
 use std::ops::RangeInclusive;
+use std::sync::Once;
+
+use rankscope_log::log;
 
 use crate::api::{SteerCall, send_steer};
+use crate::mpi_state::{mpi_is_running, thread_level_forbids_this_thread};
 
 /// Lets the run be steered here, and returns when it is not paused. Collective over the recording's ranks,
 /// so call it as you would an MPI collective; usually just after [`step`](super::step).
 ///
 /// On a thread that MPI's thread level does not allow to call MPI, it warns and does nothing.
 pub fn steer() {
-    // SAFETY: the hook asks MPI for the thread level, and communicates only on a thread that the level allows. Under
-    // `MPI_THREAD_SERIALIZED` it relies, as rsmpi's own calls do, on the application not to overlap two calls.
+    static WARNING: Once = Once::new();
+    // SAFETY: the second call is made only while MPI is running.
+    if mpi_is_running() && unsafe { thread_level_forbids_this_thread() } {
+        return WARNING.call_once(|| {
+            log("warning: the steer hook is ignored on a thread that may not call MPI; call it on the main thread")
+        });
+    }
+    // SAFETY: the thread level allows this thread to call MPI, as was checked above. Under `MPI_THREAD_SERIALIZED` this
+    // relies, as rsmpi's own calls do, on the application not to overlap two calls.
     unsafe { send_steer(SteerCall::Hook) }
 }
 

@@ -63,8 +63,7 @@ struct Participant {
 /// Runs the steer hook, and returns when the run is not paused.
 ///
 /// # Safety
-/// Under `MPI_THREAD_SERIALIZED`, no other thread is inside MPI. At the lower thread levels, the hook itself checks
-/// that this is the main thread.
+/// MPI's thread level allows this thread to call MPI now.
 pub(crate) unsafe fn hook() {
     let mut state = lock(&STATE);
     if matches!(*state, State::Unused) {
@@ -82,12 +81,6 @@ pub(crate) unsafe fn hook() {
         });
     }
     let State::Active(participant) = &mut *state else { return };
-    // SAFETY: MPI is running, because `leave` ends the active state at the start of `MPI_Finalize`.
-    if unsafe { mpi_state::thread_level_forbids_this_thread() } {
-        return warn("steer thread", || {
-            "the steer hook is ignored on a thread that may not call MPI; call it on the main thread".into()
-        });
-    }
     if !participant.run_hook(Waiting::Busy) {
         PUBLISHES_STATE.store(false, Relaxed);
         *state = State::Over;

@@ -27,7 +27,7 @@ use crate::process_grid::Halo;
 /// With more entries of traffic than this, searching for a grid with the ranks in any order is too slow. A
 /// grid is then found only if it is declared or in rank order.
 const MAX_LINKS_FOR_INFERENCE: usize = 500_000;
-/// No mesh gives a rank more neighbours than this, so traffic with more peers is not a halo exchange.
+/// Few meshes give a rank more neighbours than this, so traffic with more peers is not called a halo exchange.
 const MAX_NEIGHBOURS: usize = 64;
 
 /// The patterns found in a range of steps.

@@ -52,8 +52,8 @@ impl MessageTotals {
 }
 
 impl Halo {
-    /// Tries the Cartesian communicator, and then every grid in rank order. Of those, it takes the one with
-    /// the fewest stray messages, and then the most bytes across faces.
+    /// Takes the Cartesian communicator's grid if that fits. Otherwise it tries every grid in rank order, and
+    /// takes the one with the fewest stray messages, and then the most bytes across faces.
     pub(crate) fn find(run: &Run, flows: &Flows, is_wanted: &dyn Fn(&TrafficKey) -> bool) -> Option<Self> {
         let sample = flows.sample();
         let fit = |grid| Self::fit(grid, flows, &sample, is_wanted);
