@@ -40,6 +40,16 @@ fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
             export.ok().printed_once("is incomplete")
         };
         sandbox.run(&format!("rankscope snapshot {folder} -o kept.png")).clean();
-        assert!(Picture::open(sandbox.path("kept.png")).has_three_filled_panes());
+        let picture = Picture::open(sandbox.path("kept.png"));
+        // These two programs send no message, so their Communication panes are empty.
+        if ["v3-steering", "v3-threads"].contains(&name) {
+            assert!(
+                [Picture::MACHINE, Picture::APPLICATION]
+                    .iter()
+                    .all(|&pane| picture.cell_area(pane).is_some())
+            );
+        } else {
+            assert!(picture.has_three_filled_panes(), "{name}");
+        }
     }
 }
