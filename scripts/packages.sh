@@ -46,6 +46,7 @@ bench|lammps lammps-examples|has lmp && any /usr/share/lammps/examples/melt
 bench|xvfb|has Xvfb
 bench|eztrace|has eztrace.preload
 bench|valgrind|has valgrind
+bench|time|any /usr/bin/time
 ROWS
 }
 

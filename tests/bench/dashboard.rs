@@ -3,7 +3,6 @@
 //! Given a folder as its argument, it keeps the recordings there and reuses them. A scene is the data that the
 //! dashboard draws for one range of steps and one metric.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
@@ -12,10 +11,10 @@ use egui::{Event, Modifiers, PointerButton, Pos2, RawInput, Rect, Vec2, vec2};
 use rankscope_config::options::{Graphics, ImageSize, Options};
 use rankscope_config::view::View;
 use rankscope_dashboard::{Dashboard, RunStatus, Scene, StepSelection};
-use rankscope_format::Segment;
-use rankscope_store::Reader;
+use rankscope_format::{OpenSegment, Segment};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_store::{Progress, Reader};
 use rankscope_tests::Synthetic;
 use rankscope_viewer::ImageRenderer;
 
@@ -45,6 +44,8 @@ fn main() {
         let folder = arguments.first().map_or(scratch.path(), Path::new).join(name);
         if !folder.exists() {
             case.write(&folder);
+            let segment = OpenSegment::open(&Segment::find(&folder, None).unwrap().path()).unwrap();
+            rankscope_history::index::write(segment, || false).unwrap();
         }
         let patches = case.ranks() * case.patches[0] * case.patches[1];
         println!("\nsynthetic: {:?} ranks, {patches} patches, {} frames a rank", case.grid, case.frames);
@@ -83,12 +84,8 @@ fn timed<T>(what: &str, work: impl FnOnce() -> T) -> T {
 /// Prints every figure for the recording in `folder`.
 fn measure(folder: &Path) {
     let (mut run, view) = (Run::default(), View::default());
-    let mut reader = Reader::new(Segment::find(folder, None).unwrap().path());
-    let apply = |message| {
-        run.apply(message);
-        ControlFlow::Continue(())
-    };
-    timed("load", || reader.poll(apply).unwrap());
+    let path = Segment::find(folder, None).unwrap().path();
+    timed("load", || Reader::open(&path, &mut run, &Progress::default()).unwrap());
     let scene = |slice: &Slice| Scene::new(&run, slice, &view.query, RunStatus::Finished, None);
     for _ in 0..3 {
         timed("1080p PNG on the CPU, from the loaded run", || {

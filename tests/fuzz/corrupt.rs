@@ -5,6 +5,7 @@ use std::panic::Location;
 
 use fastrand::Rng;
 use rankscope_model::application::TaskTime;
+use rankscope_model::cells::Cells;
 use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_model::frame::{Axis, Frame, WorstStep};
 use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
@@ -16,8 +17,6 @@ use rankscope_model::table::Table;
 
 /// The bytes before a record's payload: a checksum of 4 bytes, a kind of 2, and a length of 4.
 const HEADER: usize = 10;
-/// The kind of a record that holds frames. Its payload is compressed.
-const BATCH: [u8; 2] = [4, 0];
 
 /// Replaces a few bytes, or cuts the end off.
 pub(crate) fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
@@ -35,12 +34,18 @@ pub(crate) fn bytes(rng: &mut Rng, bytes: &mut Vec<u8>) {
 /// checksum are made right again, so that the reader accepts the record.
 pub(crate) fn record(rng: &mut Rng, record: &mut Vec<u8>) {
     let mut payload = record.split_off(HEADER);
-    if record[4..6] == BATCH && rng.u8(..8) > 0 {
-        let mut plain = lz4_flex::decompress_size_prepended(&payload).unwrap();
-        bytes(rng, &mut plain);
-        payload = lz4_flex::compress_prepend_size(&plain);
-    } else {
-        bytes(rng, &mut payload);
+    // A batch and a part of an index end with an LZ4 block, which is the longest end that decompresses.
+    let decompress = |at: usize| {
+        let (length, block) = lz4_flex::block::uncompressed_size(&payload[at..]).ok()?;
+        let plain = (1..=255 * block.len()).contains(&length).then(|| lz4_flex::decompress(block, length))?;
+        Some((at, plain.ok().filter(|plain| plain.len() == length)?))
+    };
+    match (0..payload.len()).find_map(decompress).filter(|_| rng.u8(..4) > 0) {
+        Some((at, mut plain)) => {
+            bytes(rng, &mut plain);
+            payload.splice(at.., lz4_flex::compress_prepend_size(&plain));
+        }
+        None => bytes(rng, &mut payload),
     }
     record[6..].copy_from_slice(&(payload.len() as u32).to_le_bytes());
     record.extend(payload);
@@ -245,6 +250,8 @@ impl Corrupter {
         );
         self.tasks(&mut data.tasks);
         self.gauges(&mut data.gauges);
+        self.tasks(&mut data.patch_tasks);
+        self.gauges(&mut data.patch_gauges);
         for table in [&mut data.functions, &mut data.call_sites] {
             table.rewrite(|mut id, mut calls| {
                 self.extreme_u32(&mut id.0);
@@ -293,22 +300,29 @@ impl Corrupter {
             self.extreme_u32(&mut patch.level);
             let unit = [OrderedF64(0.0), OrderedF64(1.0)];
             self.one_of(&mut patch.bounds, &[0, 1, 3].map(|axes| std::iter::repeat_n(unit, axes).collect()));
-            for [lower, upper] in &mut patch.bounds {
+            let mut bounds = patch.bounds.to_vec();
+            for [lower, upper] in &mut bounds {
                 self.extreme_f64(&mut lower.0);
                 self.extreme_f64(&mut upper.0);
             }
+            patch.bounds = bounds.into_iter().collect();
             self.extreme_u64(&mut own.owned_ns);
             self.extreme_u64(&mut own.steps);
             self.extreme_u64(&mut own.until_ns.0);
-            self.tasks(&mut own.tasks);
-            self.gauges(&mut own.gauges);
             (patch, own)
         });
     }
 
-    fn tasks(&mut self, tasks: &mut Table<SymbolId, TaskTime>) {
-        tasks.rewrite(|mut id, mut time| {
-            self.extreme_u32(&mut id.0);
+    /// Corrupts a table whose last key column is a task.
+    fn tasks<K: Cells + Ord>(&mut self, tasks: &mut Table<K, TaskTime>) {
+        tasks.rewrite(|key, mut time| {
+            let (mut cells, mut task) = (vec![0; K::WIDTH], u32::MAX - 1);
+            key.write(&mut cells);
+            self.extreme_u32(&mut task);
+            if task != u32::MAX - 1 {
+                cells[K::WIDTH - 1] = task.into();
+            }
+            let id = K::read(&cells).unwrap();
             self.extreme_u64(&mut time.calls);
             self.extreme_u64(&mut time.compute_ns);
             self.extreme_u64(&mut time.mpi_ns);
@@ -316,7 +330,7 @@ impl Corrupter {
         });
     }
 
-    fn gauges(&mut self, gauges: &mut Table<SymbolId, Gauge>) {
+    fn gauges<K: Ord>(&mut self, gauges: &mut Table<K, Gauge>) {
         for gauge in gauges.values_mut() {
             self.extreme_u64(&mut gauge.count);
             self.extreme_f64(&mut gauge.sum);

@@ -5,6 +5,7 @@
 
 mod control_messages;
 mod corrupt;
+mod index;
 mod recordings;
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -11,7 +11,7 @@ use rankscope_analysis::{findings, matrix, placement, rebalance};
 use rankscope_config::options::{Graphics, ImageSize};
 use rankscope_config::view::{Application, Level, Measure, RankOrder, Reduce, TrafficKindChoice, View};
 use rankscope_dashboard::{ComparisonView, RunStatus, Scene};
-use rankscope_format::Segment;
+use rankscope_format::{OpenSegment, Segment};
 use rankscope_model::application::{GridPosition, Patch};
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::metric::Metric;
@@ -19,9 +19,9 @@ use rankscope_model::network::{Network, Switch};
 use rankscope_model::record::{Batch, Record};
 use rankscope_model::stall::{CurrentCall, Stall, StalledThread, ThreadState};
 use rankscope_model::steering::{SteeringState, TimelineMarker};
-use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_store::{Progress, Reader};
 use rankscope_tests::{Synthetic, source};
 use rankscope_viewer::ImageRenderer;
 
@@ -37,8 +37,8 @@ fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
     reader.poll(take).unwrap();
 }
 
-/// The intact recordings that are corrupted: generated ones with every kind of record that is drawn, and a
-/// real one.
+/// The intact recordings that are corrupted: generated ones with every kind of record that is drawn, and real
+/// ones. The last has a table from a collector.
 static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
     let synthetic = |grid: [u32; 3], ranks_per_node| {
         let run = Synthetic { grid, ranks_per_node, patches: [2, 1], frames: 4, steps_per_frame: 2 };
@@ -77,11 +77,14 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
         })));
         records
     };
-    let mut real = Vec::new();
-    read(Reader::new(source("tests/fixtures/recordings/v3-hooks/segment-001.rankscope")), |record| {
-        real.push(record)
-    });
-    vec![synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32), real]
+    let real = |name: &str| {
+        let (path, mut records) =
+            (format!("tests/fixtures/recordings/{name}/segment-001.rankscope"), Vec::new());
+        read(Reader::new(source(&path)), |record| records.push(record));
+        records
+    };
+    let generated = [synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32)];
+    generated.into_iter().chain(["v3-hooks", "v4-collector"].map(real)).collect()
 });
 
 fn pick<T: Clone>(rng: &mut Rng, values: &[T]) -> T {
@@ -117,12 +120,17 @@ fn write_launch(rng: &mut Rng, folder: &Path, corrupts_values: bool) {
 fn load(rng: &mut Rng, corrupts_values: bool) -> (Run, Slice) {
     let (folder, launches) = (tempfile::TempDir::new().unwrap(), pick(rng, &[1, 1, 2, 3]));
     (0..launches).for_each(|_| write_launch(rng, folder.path(), corrupts_values));
-    let reader = match launches {
-        1 => Reader::new(Segment::find(folder.path(), None).unwrap().path()),
-        _ => Reader::joining(folder.path().into()),
-    };
-    let mut run = Run::default();
-    read(reader, |record| run.apply(record));
+    let (mut run, path) = (Run::default(), Segment::find(folder.path(), None).unwrap().path());
+    match (launches, rng.u8(..3)) {
+        (1, 0) => Reader::new(path).apply_to(&mut run).unwrap(),
+        (1, way) => {
+            if way == 1 {
+                rankscope_history::index::write(OpenSegment::open(&path).unwrap(), || false).unwrap();
+            }
+            Reader::open(&path, &mut run, &Progress::default()).unwrap();
+        }
+        _ => Reader::joining(folder.path().into()).apply_to(&mut run).unwrap(),
+    }
     let slices = [
         Slice::whole(&run),
         Slice::before(&run, run.common_progress(), 100_000_000),
@@ -132,7 +140,7 @@ fn load(rng: &mut Rng, corrupts_values: bool) -> (Run, Slice) {
 }
 
 /// Runs the analyses that `rankscope report` and `rankscope export` use.
-fn analyse(run: &Run, slice: &Slice) {
+pub(crate) fn analyse(run: &Run, slice: &Slice) {
     rankscope_analysis::text::findings(run, slice);
     rankscope_analysis::text::summary(&findings::AnalysisContext::new(run, slice));
     Efficiency::compute(slice);
@@ -231,6 +239,37 @@ fn reading_and_drawing_survive_corrupt_values() {
 #[test]
 fn reading_and_drawing_survive_corrupt_bytes() {
     for_seeds(0..100, |rng| use_a_recording(rng, false));
+}
+
+#[test]
+fn opening_survives_corrupt_bytes_in_a_recording_of_version_3() {
+    for_seeds(0..100, |rng| {
+        let name = pick(rng, &["hooks", "threads", "heat"]);
+        let whole =
+            std::fs::read(source(&format!("tests/fixtures/recordings/v3-{name}/segment-001.rankscope")))
+                .unwrap();
+        let (header, mut rest) = whole.split_at(rankscope_format::file_header().len());
+        let (file, mut bytes) = (tempfile::NamedTempFile::new().unwrap(), header.to_vec());
+        while !rest.is_empty() {
+            let mut record = Vec::new();
+            rankscope_format::read_record(&mut rest, &mut record).unwrap();
+            if rng.u8(..8) == 0 {
+                corrupt::record(rng, &mut record);
+            }
+            bytes.extend(record);
+        }
+        std::fs::write(&file, bytes).unwrap();
+        let (mut opened, mut applied) = (Run::default(), Run::default());
+        let mut reader = Reader::new(file.path().into());
+        reader.apply_to(&mut applied).unwrap();
+        assert_eq!(
+            Reader::open(file.path(), &mut opened, &Progress::default()).unwrap().damage(),
+            reader.damage()
+        );
+        let elapsed_ns = |run: &Run| Vec::from_iter(run.ranks.values().map(|rank| rank.total.elapsed_ns));
+        assert_eq!(elapsed_ns(&opened), elapsed_ns(&applied));
+        analyse(&opened, &Slice::at(&opened, 1..4));
+    });
 }
 
 fn draw_whole(records: Vec<Record>) {

@@ -53,8 +53,8 @@ impl StepWork {
     pub fn patch_task(&mut self, (id, corner, side): (u64, [f64; 2], f64), path: &str, ms: f64) {
         let bounds = corner.iter().map(|&lower| [lower, lower + side].map(OrderedF64)).collect();
         let (task, ns) = (self.task_id(path), (ms * NS_PER_MS) as u64);
-        let patch = self.data.patches.row(Patch { id, level: 0, cells: 100, bounds });
-        for time in [patch.tasks.row(task), self.data.tasks.row(task)] {
+        self.data.patches.row(Patch { id, level: 0, cells: 100, bounds });
+        for time in [self.data.patch_tasks.row((id, task)), self.data.tasks.row(task)] {
             time.calls += 1;
             time.compute_ns += ns;
         }

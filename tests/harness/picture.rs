@@ -129,6 +129,18 @@ impl Picture {
         Area::bounding(cells.into_iter().filter(|&point| self.shade(point) == Some(most))).unwrap()
     }
 
+    /// Returns the positions on the metric's scale of the two colours that cover most of a pane, lowest first.
+    pub fn commonest_shades(&self, pane: usize) -> [f64; 2] {
+        let mut counts: HashMap<Rgb, usize> = HashMap::new();
+        for point in self.pane(pane).points().filter(|&point| self.shade(point).is_some()) {
+            *counts.entry(self.pixel(point)).or_default() += 1;
+        }
+        let mut colours = Vec::from_iter(counts);
+        colours.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let [a, b] = [0, 1].map(|place| METRIC[&colours[place].0]);
+        [a.min(b), a.max(b)]
+    }
+
     /// For a picture that compares two runs, returns the shares of a pane that are painted as clearly lower,
     /// about the same, and clearly higher.
     pub fn changes(&self, pane: usize) -> [f64; 3] {

@@ -7,7 +7,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::Permissions;
-use std::ops::ControlFlow;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -298,13 +297,7 @@ impl Sandbox {
     /// Reads the recording of the newest launch in `folder`, as far as it has been written.
     pub fn load(&self, folder: &str) -> Run {
         let mut run = Run::default();
-        let mut reader = Reader::new(Segment::find(&self.path(folder), None).unwrap().path());
-        reader
-            .poll(|record| {
-                run.apply(record);
-                ControlFlow::Continue(())
-            })
-            .unwrap();
+        Reader::new(Segment::find(&self.path(folder), None).unwrap().path()).apply_to(&mut run).unwrap();
         run
     }
 

@@ -189,21 +189,15 @@ impl Synthetic {
                 mpi_ns: 0,
             };
             let heat = (0.4 + 0.6 * progress) * (-distance / 0.03).exp();
-            let tasks =
-                [(FLUX, share(0.2 + 0.02 * noise)), (REACT, share(0.05 + 0.6 * heat))].into_iter().collect();
+            let tasks = [((id, FLUX), share(0.2 + 0.02 * noise)), ((id, REACT), share(0.05 + 0.6 * heat))];
             let bounds = (0..axes).map(|axis| [0, 1].map(|end| OrderedF64(edge(axis, end)))).collect();
-            let data = PatchStats {
-                owned_ns: elapsed_ns,
-                steps,
-                until_ns: Max(end_ns),
-                tasks,
-                ..Default::default()
-            };
-            (Patch { id, level: 0, cells: 4096, bounds }, data)
+            let stats = PatchStats { owned_ns: elapsed_ns, steps, until_ns: Max(end_ns) };
+            ((Patch { id, level: 0, cells: 4096, bounds }, stats), tasks)
         };
-        let mut data =
-            FrameData { elapsed_ns, patches: (0..count).map(patch).collect(), ..FrameData::default() };
-        data.tasks = rankscope_model::table::total(data.patches.values().map(|patch| &patch.tasks));
+        let (patches, tasks): (Vec<_>, Vec<_>) = (0..count).map(patch).unzip();
+        let (patches, patch_tasks) = (patches.into(), tasks.concat().into());
+        let mut data = FrameData { elapsed_ns, patches, patch_tasks, ..FrameData::default() };
+        data.tasks = data.patch_tasks.iter().map(|(&(_, task), &time)| (task, time)).collect();
         data.mpi_ns = elapsed_ns - data.tasks.values().map(|time| time.compute_ns).sum::<u64>();
         let waiting_ns = elapsed_ns / 20;
         *data.tasks.row(HALO) = TaskTime { calls: steps, compute_ns: 0, mpi_ns: waiting_ns };

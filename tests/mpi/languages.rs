@@ -74,10 +74,11 @@ fn assert_records_every_hook(sandbox: &Sandbox, program: &str) {
         assert_eq!(per_rank(&report, pointer), [value.clone(), value], "{pointer}");
     }
     let run = sandbox.load("out");
-    let (patch, stats) = run.ranks[&1].total.patches.iter().next().unwrap();
+    let total = &run.ranks[&1].total;
+    let (patch, _) = total.patches.iter().next().unwrap();
     let bounds: Vec<_> = patch.bounds.iter().map(|bounds| bounds.map(|bound| bound.0)).collect();
     assert_eq!((patch.id, patch.level, patch.cells, bounds), (1, 1, 10, vec![[1.0, 2.0], [0.0, 1.0]]));
-    assert_eq!((stats.tasks.len(), stats.gauges.len()), (3, 1));
+    assert_eq!((total.patch_tasks.len(), total.patch_gauges.len()), (3, 1));
 }
 
 fn every_hook_in_c(sandbox: &Sandbox) {

@@ -26,6 +26,7 @@ macro_rules! on_both_mpis {
 mod advice;
 mod call_families;
 mod call_sites;
+mod collectors;
 mod comparing;
 mod counting;
 mod escaping;

@@ -3,6 +3,8 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use rankscope_format::OpenSegment;
+use rankscope_format::index_file::IndexFile;
 use rankscope_model::frame::Axis;
 use rankscope_tests::scenarios::assert_ring_on_eight_nodes_is_counted;
 use rankscope_tests::{Mpi, Picture, Sandbox, per_rank, wait_for};
@@ -39,7 +41,10 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
     let steps = sandbox.control("do stop");
     job.finish().clean();
 
-    assert_eq!(sandbox.list("out"), ["segment-001.rankscope"]);
+    // The recording has an index if it happens to end near its limit.
+    let mut files = sandbox.list("out");
+    files.retain(|name| name != "segment-001.index");
+    assert_eq!(files, ["segment-001.rankscope"]);
     assert!(sandbox.path(SEGMENT).metadata().unwrap().len() <= 300_000);
     let volume = (steps as u64, steps as u64 * 16 * 24 * 8);
     assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), volume), ((1, 0), volume)].into());
@@ -87,6 +92,23 @@ fn a_kill_after_a_compaction_loses_nothing_that_had_been_read() {
         run.ranks.values().all(|rank| rank.total.steps.count == rank.progress(Axis::Step)),
         "no step is missing"
     );
+}
+
+#[test]
+fn a_job_leaves_an_index_that_gives_the_report_which_its_records_give() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.compile("regridding.c", &format!("-pthread {}", rankscope_tests::LINK));
+    // Each rank's first frames hold one step each, so 60 steps of 2,000 tasks are worth an index at any speed.
+    sandbox.record(2, "./regridding 1 60 2000").clean();
+    assert_eq!(sandbox.list("out"), ["segment-001.index", "segment-001.rankscope"]);
+    let segment = OpenSegment::open(&sandbox.path(SEGMENT)).unwrap();
+    assert_eq!(IndexFile::open(&segment).unwrap().covered_bytes(), segment.bytes());
+    let reports = || ["out", "out --steps 20..50"].map(|arguments| sandbox.report(arguments));
+    let indexed = reports();
+    assert_eq!(per_rank(&indexed[0], "/tasks/flux/calls"), [180; 2]);
+    // A folder in the index's place keeps a reader from saving one.
+    sandbox.run("rm out/*.index; mkdir out/segment-001.index").ok();
+    assert!(reports() == indexed);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod library;
 mod liveness;
 mod option_flags;
 mod output;
+mod progress;
 mod recording;
 mod remote;
 mod resources;

@@ -1,25 +1,23 @@
 //! Loads the recording that a subcommand's arguments name, and warns of what is wrong with it.
 //!
-//! A run's folder holds one file, a segment, for each launch of the job. Its records are applied in order to a `Run`.
+//! A run's folder holds one file, a segment, for each launch of the job. It is opened as a `Run`.
 //!
 //! A *slice* is each rank's data, summed over a range of steps. A *tick* is 10 ms, the unit that replaces
 //! steps in a run that has none.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::frame::Axis;
-use rankscope_model::record::Record;
-use rankscope_model::secrets::Secrets;
 use rankscope_model::text::count;
-use rankscope_store::Reader;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_store::{Progress, Reader};
 
+use crate::progress::{with_bar, with_spinner};
 use crate::source::{Segments, Source};
 
 /// How many records may wait between the thread that reads a live run and the thread that draws it.
@@ -36,8 +34,6 @@ pub(crate) struct Recording {
     pub slice: Slice,
     /// The reader, positioned after the last record that was read.
     pub reader: Reader,
-    /// The secrets in the command line of the launch that is being read, for [`mask_secrets`].
-    pub secrets: Secrets,
 }
 
 /// Loads a recording. To bound the memory, the frames (a rank's totals over some steps) of a long run are merged.
@@ -52,19 +48,19 @@ pub(crate) fn load_full_resolution(source: &Source) -> Result<Recording> {
 
 fn load_with(source: &Source, full_resolution: bool) -> Result<Recording> {
     let segment = Segment::find(&source.folder, source.segment())?;
-    let (segment, mut reader) = match source.segments {
-        // A path that names one segment's file reads only that launch, even with `--segments all`.
-        Some(Segments::All) if segment.folder == source.folder => (None, Reader::joining(segment.folder)),
-        _ => (Some(segment.number), Reader::new(segment.path())),
+    // A path that names one segment's file reads only that launch, even with `--segments all`.
+    let is_joined = source.segments == Some(Segments::All) && segment.folder == source.folder;
+    let (mut run, progress) = (empty_run(source)?, Progress::default());
+    run.retention.full_resolution = full_resolution;
+    let open = || match is_joined {
+        true => Reader::open_joined(&segment.folder, &mut run, &progress),
+        false => Reader::open(&segment.path(), &mut run, &progress),
     };
-    let mut run = empty_run(source)?;
-    run.full_resolution = full_resolution;
-    let mut secrets = Secrets::default();
-    read_new_records(&mut reader, &mut secrets, &mut run)?;
+    let mut reader = with_bar("reading", || progress.done_and_total(), open)?;
     if reader.damage().is_some() {
         // A running job may have been in the middle of writing the last record, so that is read once more.
         std::thread::sleep(std::time::Duration::from_millis(50));
-        read_new_records(&mut reader, &mut secrets, &mut run)?;
+        reader.apply_to(&mut run)?;
     }
     if let Some(damage) = reader.damage() {
         warn_once(damage);
@@ -72,10 +68,10 @@ fn load_with(source: &Source, full_resolution: bool) -> Result<Recording> {
     warn_of_unlisted_hosts(source, &run);
     let slice = match &source.steps {
         None => Slice::whole(&run),
-        Some(numbers) => Slice::for_steps(&run, numbers)
+        Some(numbers) => with_spinner("reading the steps", || Slice::for_steps(&run, numbers))
             .ok_or_else(|| anyhow!("no such step was recorded; {}", describe_extent(&run)))?,
     };
-    Ok(Recording { segment, run, slice, reader, secrets })
+    Ok(Recording { segment: (!is_joined).then_some(segment.number), run, slice, reader })
 }
 
 /// Returns a run without records, set up for the steps of `--steps` and the switches of `--topology`.
@@ -118,26 +114,6 @@ pub(crate) fn warn_once(warning: String) {
     if PRINTED.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.clone()) {
         log(format_args!("warning: {warning}"));
     }
-}
-
-/// Replaces the secrets of the program's command line, such as passwords, wherever a record repeats them.
-///
-/// Ranks mask secrets before they record, but the earliest recordings of format version 3 hold them in clear.
-/// `secrets` is replaced at each launch record, which holds the command line.
-pub(crate) fn mask_secrets(record: &mut Record, secrets: &mut Secrets) {
-    if let Record::Launch(launch) = record {
-        *secrets = Secrets::in_command(&launch.command);
-    }
-    secrets.mask_record(record);
-}
-
-/// Applies to `run` every record that has been written since the reader's last call.
-pub(crate) fn read_new_records(reader: &mut Reader, secrets: &mut Secrets, run: &mut Run) -> Result<()> {
-    Ok(reader.poll(|mut record| {
-        mask_secrets(&mut record, secrets);
-        run.apply(record);
-        ControlFlow::Continue(())
-    })?)
 }
 
 /// Says which step numbers `--steps` can name in this run.

@@ -14,7 +14,7 @@ use rankscope_report::run::{JsonLayout, compact_text, json};
 use rankscope_store::slice::Slice;
 
 use crate::liveness::Liveness;
-use crate::recording::{Recording, load, read_new_records};
+use crate::recording::{Recording, load};
 use crate::source::Source;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
@@ -22,14 +22,14 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 const RECENT_NS: u64 = 5_000_000_000;
 
 pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
-    let Recording { segment, mut run, mut reader, mut secrets, .. } = load(source)?;
+    let Recording { segment, mut run, mut reader, .. } = load(source)?;
     let mut out = std::io::stdout();
     let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let (mut liveness, mut shown_revision) = (Liveness::default(), None);
     loop {
         // This is checked before reading, so that the last report has all that a killed job wrote.
         let has_ended = run.complete || liveness.has_stopped(&Segment::find(&source.folder, segment)?)?;
-        read_new_records(&mut reader, &mut secrets, &mut run)?;
+        reader.apply_to(&mut run)?;
         let has_ended = has_ended || run.complete;
         if has_ended || shown_revision.replace(run.revision) != Some(run.revision) {
             // `common_progress` is how far along the timeline the data of all ranks has arrived, or 0 if none

@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod any_table;
 pub mod compare;
 pub mod export;
 mod json;

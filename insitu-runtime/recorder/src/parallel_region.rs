@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use rankscope_model::builtin::OPENMP_WAIT_TASK;
+use rankscope_model::symbols::OPENMP_WAIT_TASK;
 
 use crate::host::Host;
 use crate::patch::NO_PATCH;

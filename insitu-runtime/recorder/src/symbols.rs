@@ -9,7 +9,7 @@
 use std::sync::{LazyLock, Mutex};
 
 use rankscope_model::communication::Members;
-use rankscope_model::limits::NAMES;
+use rankscope_model::limits::{NAME_BYTES, NAMES};
 use rankscope_model::machine::metrics;
 use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId, Symbols};
 
@@ -21,7 +21,7 @@ struct Names {
     /// How many symbols have been sent in batches, not counting [`SymbolId::NONE`].
     sent: usize,
     /// How many symbols there are of each [`Limited`] kind.
-    counts: [usize; 3],
+    counts: [usize; 4],
 }
 
 static TABLE: LazyLock<Mutex<Names>> = LazyLock::new(Mutex::default);
@@ -31,6 +31,7 @@ enum Limited {
     Tasks,
     Metrics,
     Groups,
+    KeyNames,
 }
 
 /// Returns the symbol's ID, or warns and returns `None` if it is new and its kind has reached the limit.
@@ -51,6 +52,7 @@ fn warn_of_too_many(kind: Limited) {
     let (cause, fate) = match kind {
         Limited::Tasks => ("tasks", "the rest are counted under “other”"),
         Limited::Metrics => ("metrics", "the rest are left out"),
+        Limited::KeyNames => ("keys of collected tables", "the rest are counted under “other”"),
         Limited::Groups => (
             "communicators of different members",
             "collectives on the rest are missing from the traffic between ranks",
@@ -89,6 +91,12 @@ pub(crate) fn metric(name: &str, unit: &str) -> Option<SymbolId> {
             merge_rule: merging,
         }),
     )
+}
+
+/// Returns the ID of a name in the key of a collector's table, or of "other" past the limit.
+pub(crate) fn key_name(name: &str) -> SymbolId {
+    let name = name[..name.floor_char_boundary(NAME_BYTES)].into();
+    limited(Limited::KeyNames, Symbol::Name(name)).unwrap_or_else(|| fixed(Symbol::Name("other".into())))
 }
 
 /// Returns the counter of the time that rankscope takes on the application's threads.

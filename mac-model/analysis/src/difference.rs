@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
+use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 
-use crate::patches::{PatchValue, Projection, project};
+use crate::projection::{PatchValue, Projection, project};
 
 /// Two slices (ranges of steps, summed for each rank) whose ids refer to one symbol table.
 pub struct Difference<'a> {
@@ -27,11 +27,8 @@ impl<'a> Difference<'a> {
     pub fn new((base_symbols, base): (&Symbols, &Slice), (symbols, other): (&Symbols, &'a Slice)) -> Self {
         let (mut symbols, mut ids) = (symbols.clone(), Vec::new());
         let renumbered = |ids: &[SymbolId], id: SymbolId| ids.get(id.0 as usize).copied().unwrap_or_default();
-        for mut symbol in base_symbols.all().iter().cloned() {
-            if let Symbol::Task { parent, .. } = &mut symbol {
-                *parent = renumbered(&ids, *parent);
-            }
-            ids.push(symbols.intern(symbol));
+        for symbol in base_symbols.all() {
+            ids.push(symbols.import(symbol.clone(), |id| renumbered(&ids, id)));
         }
         let mut base = base.clone();
         let base_data = base.ranks.values_mut().map(Arc::<FrameData>::make_mut);

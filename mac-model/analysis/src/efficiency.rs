@@ -63,13 +63,14 @@ impl NodeBalance {
 }
 
 /// Cuts a slice into at most `max_count` consecutive slices, as far as the recording's resolution allows.
+/// They hold only the ranks' times, which is enough for the efficiencies.
 pub fn subranges<'a>(run: &'a Run, slice: &Slice, max_count: u64) -> impl Iterator<Item = Slice> + use<'a> {
     let all = slice.range.map_or(0..run.max_progress(), |range| range.positions());
     let width = (all.end - all.start).div_ceil(max_count).checked_next_power_of_two().unwrap_or(u64::MAX);
     let mut start = all.start;
     std::iter::from_fn(move || {
-        let subrange =
-            (start < all.end).then(|| Slice::at(run, start..start.saturating_add(width).min(all.end)))?;
+        let subrange = (start < all.end)
+            .then(|| Slice::times_at(run, start..start.saturating_add(width).min(all.end)))?;
         start = subrange.range?.end;
         Some(subrange)
     })

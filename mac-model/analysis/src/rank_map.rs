@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rankscope_model::application::GridPosition;
 use rankscope_model::limits;
 use rankscope_model::machine::{Cpus, Gpu, HardwareKind, Node};
-use rankscope_store::history::RankHistory;
+use rankscope_store::RankHistory;
 use rankscope_store::run::Run;
 use rustc_hash::FxHashMap;
 
@@ -28,7 +28,7 @@ pub struct RankLocation {
     /// The CPUs that it is bound to.
     pub cpus: Cpus,
     /// Its coordinates in a Cartesian communicator, if it is in one.
-    pub grid: Option<GridPosition>,
+    pub grid: Option<Box<GridPosition>>,
 }
 
 /// The hardware that a rank shares with others. Two ranks share a resource if their numbers for it are equal.

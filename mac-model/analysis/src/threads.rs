@@ -4,9 +4,7 @@
 use std::cmp::Reverse;
 
 use rankscope_model::application::TaskTime;
-use rankscope_model::builtin::OPENMP_WAIT_TASK;
 use rankscope_model::frame::FrameData;
-use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table};
 
@@ -32,11 +30,6 @@ pub(crate) fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
     if let Symbol::Task { name, .. } = symbols.get(task) { name } else { "" }
 }
 
-/// Returns whether `task` is the built-in task that stands for waiting at an OpenMP barrier.
-pub(crate) fn is_wait(symbols: &Symbols, task: SymbolId) -> bool {
-    matches!(symbols.get(task), Symbol::Task { name, .. } if name == OPENMP_WAIT_TASK)
-}
-
 /// Returns the threads that ran tasks, in the order of their numbers. The list is empty if the rank has only
 /// ever run tasks on one thread.
 pub fn by_thread(symbols: &Symbols, data: &FrameData) -> Vec<Thread> {
@@ -46,7 +39,7 @@ pub fn by_thread(symbols: &Symbols, data: &FrameData) -> Vec<Thread> {
             Some(thread) => thread,
             None => threads.push_mut(Thread { number, ..Thread::default() }),
         };
-        let total_ns = if is_wait(symbols, task) { &mut thread.wait_ns } else { &mut thread.work_ns };
+        let total_ns = if symbols.is_openmp_wait(task) { &mut thread.wait_ns } else { &mut thread.work_ns };
         total_ns.merge(&time.compute_ns);
         thread.mpi_ns.merge(&time.mpi_ns);
         *thread.tasks.row(task) = *time;
@@ -58,22 +51,4 @@ pub fn by_thread(symbols: &Symbols, data: &FrameData) -> Vec<Thread> {
     }
     threads.iter_mut().for_each(|thread| thread.cpus.sort_by_key(|&(_, ns)| Reverse(ns)));
     threads
-}
-
-impl Thread {
-    /// Returns this thread's part of a metric, or `None` if the metric is not measured by thread. Barrier
-    /// waits count only for the wait task itself, and not for the tasks around it.
-    pub fn amount(&self, symbols: &Symbols, metric: Metric) -> Option<f64> {
-        match metric {
-            Metric::Compute => Some(self.work_ns as f64),
-            Metric::Task(outer) => {
-                let counts = |task: SymbolId| {
-                    task == outer || !is_wait(symbols, task) && symbols.enclosing(task).any(|id| id == outer)
-                };
-                let inside = self.tasks.iter().filter(|&(&task, _)| counts(task));
-                Some(inside.fold(0.0, |sum, (_, time)| sum + time.total_ns() as f64))
-            }
-            _ => None,
-        }
-    }
 }

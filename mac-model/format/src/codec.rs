@@ -4,14 +4,14 @@
 //! symbols (names) that they introduce. It is costly to decode, so some functions here avoid that.
 
 use rankscope_log::OrLog;
-use rankscope_model::frame::StepRange;
 use rankscope_model::record::{Record, Warning};
 use rankscope_model::symbols::Symbol;
 
-use crate::batch;
+use crate::batch::{self, BatchOutline};
 use crate::error::RecordError;
 use crate::framing::{append_record, kind, record_header, split_record};
 use crate::payload::{from_bytes, to_bytes};
+use crate::version_3;
 
 /// Appends `record` to `out`, with its header.
 pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
@@ -24,6 +24,8 @@ pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Record::Metadata(metadata) => (kind::METADATA, to_bytes(metadata)?),
         Record::Snapshot(request) => (kind::SNAPSHOT, to_bytes(request)?),
         Record::Warning(warning) => (kind::WARNING, to_bytes(warning)?),
+        Record::SummaryStart => (kind::SUMMARY_START, Vec::new()),
+        Record::SummaryEnd => (kind::SUMMARY_END, Vec::new()),
         Record::End => (kind::END, Vec::new()),
         Record::NodeDevices(devices) => (kind::NODE_DEVICES, to_bytes(devices)?),
         Record::SlurmName(name) => (kind::SLURM_NAME, to_bytes(name)?),
@@ -38,7 +40,10 @@ pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
 
 /// Works as [`decode`] does, but for a batch only verifies the checksum and returns `None`.
 pub fn decode_unless_batch(mut record: &[u8]) -> Result<Option<Record>, RecordError> {
-    if split_record(record)?.0 == kind::BATCH { Ok(None) } else { decode(&mut record) }
+    match split_record(record)?.0 {
+        kind::BATCH | kind::VERSION_3_BATCH => Ok(None),
+        _ => decode(&mut record),
+    }
 }
 
 /// Decodes the record at the start of `bytes`, and advances past it. Returns `None` for a kind that is not a
@@ -50,10 +55,13 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Record>, RecordError> {
         kind::NODE => Some(Record::Node(from_bytes(payload)?)),
         kind::PLACEMENT => Some(Record::Placement(from_bytes(payload)?)),
         kind::BATCH => Some(Record::Batch(batch::decode(payload)?)),
+        kind::VERSION_3_BATCH => Some(Record::Batch(version_3::decode(payload)?)),
         kind::GRID => Some(Record::Grid(from_bytes(payload)?)),
         kind::METADATA => Some(Record::Metadata(from_bytes(payload)?)),
         kind::SNAPSHOT => Some(Record::Snapshot(from_bytes(payload)?)),
         kind::WARNING => Some(Record::Warning(from_bytes(payload)?)),
+        kind::SUMMARY_START => Some(Record::SummaryStart),
+        kind::SUMMARY_END => Some(Record::SummaryEnd),
         kind::END => Some(Record::End),
         kind::NODE_DEVICES => Some(Record::NodeDevices(from_bytes(payload)?)),
         kind::SLURM_NAME => Some(Record::SlurmName(from_bytes(payload)?)),
@@ -80,9 +88,8 @@ pub fn symbols_in(mut records: &[u8]) -> Vec<Symbol> {
         && let Some((kind, payload, rest)) = split_record(records).or_log("read a record")
     {
         if kind == kind::BATCH {
-            symbols.extend(
-                batch::new_symbols(payload).or_log("read the symbols of a batch").unwrap_or_default(),
-            );
+            let outline = batch::outline(payload).or_log("read the symbols of a batch");
+            symbols.extend(outline.into_iter().flat_map(|outline| outline.new_symbols));
         }
         records = rest;
     }
@@ -105,10 +112,13 @@ pub fn warnings_in(mut records: &[u8]) -> Vec<Warning> {
     warnings
 }
 
-/// Returns the range of each frame in `record`, without decoding its tables. Only a batch has frames.
-pub(crate) fn frame_ranges_in(record: &[u8]) -> Result<Vec<StepRange>, RecordError> {
-    let (kind::BATCH, payload, _) = split_record(record)? else { return Ok(Vec::new()) };
-    batch::frame_ranges(payload)
+/// Checks `record`, and returns its outline if it is a batch.
+pub fn batch_outline(record: &[u8]) -> Result<Option<BatchOutline>, RecordError> {
+    match split_record(record)? {
+        (kind::BATCH, payload, _) => batch::outline(payload).map(Some),
+        (kind::VERSION_3_BATCH, payload, _) => version_3::outline(payload).map(Some),
+        _ => Ok(None),
+    }
 }
 
 #[cfg(test)]
@@ -127,8 +137,13 @@ mod tests {
 
     #[test]
     fn a_batch_that_claims_to_unpack_to_gigabytes_is_refused() {
-        let mut bytes = Vec::new();
-        append_record(kind::BATCH, &[0xff, 0xff, 0xff, 0xff, 0], &mut bytes).unwrap();
-        assert_eq!(decode(&mut bytes.as_slice()), Err(RecordError::TooLarge));
+        let claim = |bytes: u32| [&bytes.to_le_bytes()[..], &[0]].concat();
+        for (kind, start) in [(kind::VERSION_3_BATCH, &[][..]), (kind::BATCH, &[0; 4])] {
+            for (bytes, error) in [(u32::MAX, RecordError::TooLarge), (200 << 20, RecordError::Malformed)] {
+                let mut record = Vec::new();
+                append_record(kind, &[start, &claim(bytes)].concat(), &mut record).unwrap();
+                assert_eq!(decode(&mut record.as_slice()), Err(error));
+            }
+        }
     }
 }

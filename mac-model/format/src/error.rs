@@ -51,7 +51,7 @@ pub enum Error {
 
 impl Error {
     /// Returns a function for `map_err` that adds `path` to an I/O error.
-    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+    pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         |cause| Self::Io { path: path.into(), cause }
     }
 }
@@ -71,4 +71,10 @@ pub enum RecordError {
     /// The payload is not valid for the record's kind.
     #[error("is malformed")]
     Malformed,
+}
+
+impl From<RecordError> for std::io::Error {
+    fn from(error: RecordError) -> Self {
+        Self::new(std::io::ErrorKind::InvalidData, format!("a record {error}"))
+    }
 }

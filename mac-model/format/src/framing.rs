@@ -3,13 +3,16 @@
 //! Nothing here looks inside a record's payload. `docs/format.md` gives the layout.
 
 use std::io::Read;
+use std::path::Path;
 
 use rankscope_model::limits::RECORD_BYTES;
 
-use crate::error::RecordError;
+use crate::error::{Error, RecordError};
 
-/// The version of the format that this build writes and reads.
-pub(crate) const FORMAT_VERSION: u32 = 3;
+/// The version of the format that this build writes.
+pub(crate) const FORMAT_VERSION: u32 = 4;
+/// The first version that was released. Every version since can be read.
+const OLDEST_VERSION: u32 = 3;
 /// The first bytes of every recording. The high bit and the line end reveal a transfer in text mode.
 pub(crate) const MAGIC: &[u8; 12] = b"\x89rankscope\r\n";
 /// The file header is the magic bytes and the version as a little-endian `u32`.
@@ -22,7 +25,7 @@ pub(crate) mod kind {
     pub(crate) const LAUNCH: u16 = 1;
     pub(crate) const NODE: u16 = 2;
     pub(crate) const PLACEMENT: u16 = 3;
-    pub(crate) const BATCH: u16 = 4;
+    pub(crate) const VERSION_3_BATCH: u16 = 4;
     pub(crate) const GRID: u16 = 5;
     pub(crate) const METADATA: u16 = 6;
     pub(crate) const SNAPSHOT: u16 = 7;
@@ -39,11 +42,31 @@ pub(crate) mod kind {
     pub(crate) const SOURCE_LOCATION: u16 = 25;
     /// This kind describes the file and not the run, so it has no variant in `Record`.
     pub(crate) const COMPACTION_HEADER: u16 = 30;
+    pub(crate) const BATCH: u16 = 31;
+    /// This kind occurs only in an index.
+    pub(crate) const INDEX_PART: u16 = 32;
+    pub(crate) const SUMMARY_START: u16 = 33;
+    pub(crate) const SUMMARY_END: u16 = 34;
 }
 
 /// Returns the bytes with which a recording starts.
 pub fn file_header() -> Vec<u8> {
     [MAGIC.as_slice(), &FORMAT_VERSION.to_le_bytes()].concat()
+}
+
+/// Checks the `header` of the file at `path`, and returns its version. Returns `None` if the header is not whole yet.
+pub(crate) fn read_version(header: &[u8], path: &Path) -> Result<Option<u32>, Error> {
+    let (magic, version) = header.split_at(header.len().min(MAGIC.len()));
+    if !MAGIC.starts_with(magic) {
+        return Err(Error::NotARecording(path.into()));
+    }
+    match version.try_into().map(u32::from_le_bytes) {
+        Ok(found) if found > FORMAT_VERSION => {
+            Err(Error::TooNew { path: path.into(), found, supported: FORMAT_VERSION })
+        }
+        Ok(found) if found < OLDEST_VERSION => Err(Error::TooOld { path: path.into(), found }),
+        version => Ok(version.ok()),
+    }
 }
 
 /// Appends a record header and `payload` to `out`.

@@ -1,7 +1,8 @@
-//! The files in a run's folder: the recording, the control file and the stall file.
+//! The files in a run's folder: the recording, its index, the control file and the stall file.
 //!
 //! Each launch of a job writes one [`Segment`]: a header followed by checksummed records. Rank 0 appends to it with
 //! [`encode`] and keeps it small with a [`Compactor`], while viewers follow it with a [`SegmentReader`].
+//! An [`OpenSegment`] and its [`RecordMap`] give access to any record, and an [`index_file`] saves reading them all.
 //! `docs/format.md` gives the byte layout. Through the [`control`] file, viewers send steering commands to rank 0.
 //! Through the [`stall_file`], blocked ranks tell rank 0 what they wait for. [`ResumeOffset`] lets a remote viewer
 //! continue after a reconnect, and [`TrackedSegment`] finds a segment whose folder was renamed.
@@ -10,28 +11,35 @@
 
 mod batch;
 mod codec;
-mod columns;
+pub mod columns;
 mod compaction;
 mod compaction_header;
-pub mod compressed_frame;
 pub mod control;
 pub mod disk_full;
 mod error;
+pub mod frames;
 mod framing;
+pub mod index_file;
+mod open_segment;
 mod payload;
 mod reader;
+mod record_map;
 mod segment;
 pub mod stall_file;
 mod tracked_segment;
+mod version_3;
 
 use std::time::Duration;
 
-pub use self::codec::{decode, decode_unless_batch, encode, is_end, symbols_in, warnings_in};
+pub use self::batch::BatchOutline;
+pub use self::codec::{batch_outline, decode, decode_unless_batch, encode, is_end, symbols_in, warnings_in};
 pub use self::compaction::{CompactionPlan, Compactor};
 pub use self::compaction_header::ResumeOffset;
 pub use self::error::{Error, RecordError};
 pub use self::framing::{file_header, read_record};
+pub use self::open_segment::{Extent, OpenSegment};
 pub use self::reader::{ReadPosition, SegmentReader};
+pub use self::record_map::RecordMap;
 pub use self::segment::Segment;
 pub use self::tracked_segment::TrackedSegment;
 

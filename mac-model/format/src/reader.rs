@@ -3,8 +3,7 @@
 //! The file may be finished, cut short, or still growing. While it grows, rank 0 may also replace it by a compacted
 //! copy, in which older records are merged. The reader then finds its position in the new file.
 
-use std::fs::File;
-use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{BufReader, ErrorKind, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -13,7 +12,8 @@ use rankscope_model::record::Record;
 use crate::codec::decode;
 use crate::compaction_header::CompactionHeader;
 use crate::error::{Error, RecordError};
-use crate::framing::{FILE_HEADER_BYTES, FORMAT_VERSION, MAGIC, read_record};
+use crate::framing::{FILE_HEADER_BYTES, read_record};
+use crate::open_segment::OpenSegment;
 
 /// How often a read is tried. On a network file system it fails with `ESTALE` if another host replaces the file.
 const STALE_HANDLE_TRIES: u32 = 3;
@@ -48,6 +48,16 @@ impl SegmentReader {
     /// compaction.
     pub fn resume_at(path: PathBuf, record_bytes: u64) -> Self {
         Self { offset: record_bytes.saturating_add(FILE_HEADER_BYTES as u64), ..Self::new(path) }
+    }
+
+    /// Returns a reader that continues at `offset` in the file of `segment`.
+    pub fn continuing(segment: &OpenSegment, offset: u64) -> Self {
+        Self { offset, compaction: segment.compaction, ..Self::new(segment.path().into()) }
+    }
+
+    /// Makes the next poll start again with the `Launch` record.
+    pub fn rewind(&mut self) {
+        self.offset = 0;
     }
 
     /// Passes each whole record that is new since the last call to `take`, until `take` breaks. If a compaction has
@@ -87,14 +97,13 @@ impl SegmentReader {
         take: &mut impl FnMut(&[u8]) -> Result<ControlFlow<()>, RecordError>,
     ) -> Result<ReadPosition, Error> {
         const HEADER: u64 = FILE_HEADER_BYTES as u64;
-        let mut file = BufReader::new(File::open(&self.path).map_err(Error::io(&self.path))?);
-        let mut bytes = Vec::new();
         self.stopped_by = None;
-        (&mut file).take(HEADER).read_to_end(&mut bytes).map_err(Error::io(&self.path))?;
-        if !self.check_header(&bytes)? {
+        let segment = OpenSegment::open(&self.path)?;
+        if !segment.has_header() {
             return Ok(ReadPosition::Kept);
         }
-        let compaction = CompactionHeader::find(&mut file).map_err(Error::io(&self.path))?;
+        let (mut file, compaction, mut bytes) =
+            (BufReader::new(&segment.file), segment.compaction, Vec::new());
         let earlier = std::mem::replace(&mut self.compaction, compaction);
         if self.offset <= HEADER {
             self.offset = HEADER;
@@ -128,21 +137,6 @@ impl SegmentReader {
         }
     }
 
-    /// Checks the magic bytes and the version, and returns whether the header is complete yet.
-    fn check_header(&self, bytes: &[u8]) -> Result<bool, Error> {
-        let (magic, version) = bytes.split_at(bytes.len().min(MAGIC.len()));
-        if !MAGIC.starts_with(magic) {
-            return Err(Error::NotARecording(self.path.clone()));
-        }
-        match version.try_into().map(u32::from_le_bytes) {
-            Ok(found) if found > FORMAT_VERSION => {
-                Err(Error::TooNew { path: self.path.clone(), found, supported: FORMAT_VERSION })
-            }
-            Ok(found) if found < FORMAT_VERSION => Err(Error::TooOld { path: self.path.clone(), found }),
-            whole => Ok(whole.is_ok()),
-        }
-    }
-
     /// Returns a message that says why the last poll stopped before the end of the file, if it did.
     pub fn damage(&self) -> Option<String> {
         let (path, offset) = (self.path.display(), self.offset);
@@ -154,6 +148,7 @@ impl SegmentReader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::framing::MAGIC;
 
     #[test]
     fn a_file_of_another_format_version_is_refused_with_its_version() {
@@ -167,7 +162,7 @@ mod tests {
             let expected = format!("has format version {version}, which no release of rankscope wrote");
             assert!(poll(version).unwrap_err().contains(&expected));
         }
-        assert_eq!(poll(3), Ok(()));
-        assert!(poll(4).unwrap_err().contains("has format version 4, but this rankscope reads up to 3"));
+        assert_eq!([poll(3), poll(4)], [Ok(()), Ok(())]);
+        assert!(poll(5).unwrap_err().contains("has format version 5, but this rankscope reads up to 4"));
     }
 }

@@ -1,4 +1,4 @@
-//! The counters and tasks that rankscope records by itself, and that the analysis looks up by name.
+//! The counters that rankscope records by itself, and that the analysis looks up by name.
 //!
 //! A task is a named, timed region of the application. A counter is an integer that adds up over time.
 
@@ -28,6 +28,3 @@ pub fn writer_cpu_counter() -> Symbol {
 pub fn untimed_counter(task: &str) -> Symbol {
     counter(format!("untimed calls of {task}"), "", Domain::Application)
 }
-
-/// The task that an OpenMP thread is in while it waits for the others.
-pub const OPENMP_WAIT_TASK: &str = "omp wait";

@@ -5,6 +5,8 @@
 
 use serde::Serialize;
 
+use crate::cells::{Cells, one_cell};
+use crate::cells_of_fields;
 pub use crate::members::Members;
 use crate::symbols::SymbolId;
 use crate::table::merge_fields;
@@ -20,6 +22,7 @@ pub struct CallStats {
     pub bytes: u64,
 }
 merge_fields!(CallStats: calls, time_ns, bytes);
+cells_of_fields!(CallStats { calls: u64, time_ns: u64, bytes: u64 });
 
 /// The totals for the messages to or from one peer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -34,6 +37,7 @@ pub struct TrafficStats {
     pub time_ns: u64,
 }
 merge_fields!(TrafficStats: messages, bytes, time_ns);
+cells_of_fields!(TrafficStats { messages: u64, bytes: u64, time_ns: u64 });
 
 /// The class of MPI operation that caused some traffic. The order of the variants is part of the file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +49,8 @@ pub enum TrafficKind {
     /// Collective operations, counted as the logical transfers between their members.
     Collective,
 }
+
+one_cell!(TrafficKind, |kind| kind as u64, |cell| Self::ALL.get(usize::try_from(cell).ok()?).copied());
 
 impl TrafficKind {
     /// All kinds, in the order of their stored numbers.
@@ -84,7 +90,7 @@ impl Peer {
         if let Self::ToGroup(group) | Self::ToLaterMembers(group) = self { Some(group) } else { None }
     }
 
-    /// Returns the two numbers that a recording stores: the variant, and the rank or group.
+    /// Returns the peer as two numbers: the variant, and the rank or group.
     #[inline]
     pub fn to_parts(self) -> (u8, u32) {
         match self {
@@ -98,10 +104,36 @@ impl Peer {
     }
 
     /// Reverses [`Self::to_parts`]. Returns `None` for an unknown variant.
+    #[inline]
     pub fn from_parts(variant: u8, other: u32) -> Option<Self> {
-        let [all, later] = [Self::ToGroup(SymbolId(other)), Self::ToLaterMembers(SymbolId(other))];
-        let variants = [Self::To(other), Self::From(other), all, later, Self::ToExternal, Self::FromExternal];
-        variants.get(usize::from(variant)).copied()
+        Some(match variant {
+            0 => Self::To(other),
+            1 => Self::From(other),
+            2 => Self::ToGroup(SymbolId(other)),
+            3 => Self::ToLaterMembers(SymbolId(other)),
+            4 => Self::ToExternal,
+            5 => Self::FromExternal,
+            _ => return None,
+        })
+    }
+}
+
+/// The cells are the variant, the rank and the group. At most one of the last two is used.
+impl Cells for Peer {
+    const WIDTH: usize = 3;
+
+    #[inline]
+    fn write(&self, cells: &mut [u64]) {
+        let (variant, other) = self.to_parts();
+        cells[0] = variant.into();
+        cells[if self.group().is_some() { 2 } else { 1 }] = other.into();
+    }
+
+    #[inline]
+    fn read(cells: &[u64]) -> Option<Self> {
+        let variant = cells[0].try_into().ok()?;
+        let has_group = Self::from_parts(variant, 0)?.group().is_some();
+        Self::from_parts(variant, cells[if has_group { 2 } else { 1 }].try_into().ok()?)
     }
 }
 
@@ -117,6 +149,7 @@ pub struct TrafficKey {
     /// The call site that sent or completed the messages.
     pub site: SymbolId,
 }
+cells_of_fields!(TrafficKey { kind: TrafficKind, peer: Peer, task: SymbolId, site: SymbolId });
 
 /// One bin of a function's histogram of message sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -126,3 +159,4 @@ pub struct SizeClass {
     /// The number of bits in the size in bytes: 0 is an empty message, and 4 is 8 to 15 bytes.
     pub bits: u8,
 }
+cells_of_fields!(SizeClass { function: SymbolId, bits: u8 });

@@ -5,13 +5,15 @@
 //! adjacent frames to save space, which loses resolution but no total. A frame's weight estimates its size, in
 //! units of one small table row.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::any_table::CollectedTable;
 use crate::application::{Patch, PatchStats, TaskTime};
-use crate::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficStats};
+use crate::cells::one_cell;
+use crate::cells_of_fields;
+use crate::communication::{CallStats, SizeClass, TrafficKey, TrafficStats};
 use crate::gauge::{Gauge, Sample};
 use crate::symbols::SymbolId;
 use crate::table::{Bounds, Max, Merge, Table, merge_fields};
@@ -39,6 +41,9 @@ pub enum Axis {
     /// Calls of the step hook so far.
     Step,
 }
+one_cell!(Axis, |axis| axis as u64, |cell| [Self::Tick, Self::Step]
+    .get(usize::try_from(cell).ok()?)
+    .copied());
 
 /// The positions `start..end` on an axis. Positions count from 0, whatever numbers the application gives its steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +55,7 @@ pub struct StepRange {
     /// The position after the last.
     pub end: u64,
 }
+cells_of_fields!(StepRange { axis: Axis, start: u64, end: u64 });
 
 impl StepRange {
     /// Returns the number of positions.
@@ -61,6 +67,26 @@ impl StepRange {
     pub fn positions(&self) -> Range<u64> {
         self.start..self.end
     }
+
+    /// Returns whether both ranges are on one axis and have a position in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.axis == other.axis && self.start < other.end && other.start < self.end
+    }
+
+    /// Widens the range to cover `other` too, which is on the same axis.
+    pub fn cover(&mut self, other: &Self) {
+        debug_assert_eq!(self.axis, other.axis);
+        (self.start, self.end) = (self.start.min(other.start), self.end.max(other.end));
+    }
+
+    /// Returns the first and last step number as users see them: the application's own `numbers`, or on the axis
+    /// of ticks, the ticks counted from 1.
+    pub fn step_numbers(&self, numbers: Bounds<i64>) -> Option<(i64, i64)> {
+        match self.axis {
+            Axis::Tick => Some(((self.start as i64).saturating_add(1), self.end as i64)),
+            Axis::Step => numbers.0,
+        }
+    }
 }
 
 /// The slowest of some steps. The order is by duration.
@@ -71,6 +97,7 @@ pub struct WorstStep {
     /// The application's number for the step.
     pub number: i64,
 }
+cells_of_fields!(WorstStep { time_ns: u64, number: i64 });
 
 /// A summary of the steps that ended within a frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,8 +112,14 @@ pub struct Steps {
     pub physical_time: Max<Option<Sample>>,
 }
 merge_fields!(Steps: count, numbers, worst, physical_time);
+cells_of_fields!(Steps {
+    count: u64,
+    numbers: Bounds<i64>,
+    worst: Max<Option<WorstStep>>,
+    physical_time: Max<Option<Sample>>,
+});
 
-/// Everything that was measured on a rank over some time.
+/// Everything that was measured on a rank over some time. [`crate::frame_tables`] describes its tables.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FrameData {
     /// The pair `(start, end)`, in nanoseconds since the recording began.
@@ -111,18 +144,24 @@ pub struct FrameData {
     pub counters: Table<SymbolId, u64>,
     /// The samples of each gauge.
     pub gauges: Table<SymbolId, Gauge>,
-    /// The measurements on each patch, which is a box of the application's domain.
+    /// The patches that the rank owned, which are boxes of the application's domain.
     pub patches: Table<Patch, PatchStats>,
+    /// The part of the task times that was measured on a patch, by the patch's ID and the task.
+    pub patch_tasks: Table<(u64, SymbolId), TaskTime>,
+    /// The values that the application sampled on a patch, by the patch's ID and the metric.
+    pub patch_gauges: Table<(u64, SymbolId), Gauge>,
     /// The task times by thread and task. It is empty until a second thread has run a task. Thread 0 started the
     /// recording.
     pub thread_tasks: Table<(u32, SymbolId), TaskTime>,
     /// The time in `thread_tasks`, by thread and by the CPU on which the thread was last seen.
     pub thread_cpus: Table<(u32, u32), u64>,
+    /// The tables that collectors have added, by the symbol that describes each.
+    pub collected: Table<SymbolId, CollectedTable>,
     /// The first and last launch that the data comes from, if a reader has joined the launches (starts) of a
     /// restarted job into one run. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches);
+merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, collected, launches);
 
 impl FrameData {
     /// Returns the time outside MPI, which the POP efficiency model calls useful time.
@@ -139,67 +178,6 @@ impl FrameData {
     pub fn owns_patch_at_end(&self, patch: &Patch, stats: &PatchStats) -> bool {
         *patch != Patch::OTHER && stats.until_ns.0 >= self.end_ns()
     }
-
-    /// Estimates the size in memory and when encoded, in units of one small row.
-    pub fn weight(&self) -> usize {
-        let patches = self.patches.values().map(|patch| 5 + patch.tasks.len() + 2 * patch.gauges.len());
-        let rows = self.tasks.len()
-            + self.functions.len()
-            + self.call_sites.len()
-            + self.traffic.len()
-            + self.sizes.len();
-        let threads = self.thread_tasks.len() + self.thread_cpus.len();
-        8 + rows + threads + self.counters.len() + 2 * self.gauges.len() + patches.sum::<usize>()
-    }
-
-    /// Merges the rows of outdated patch boxes, once they far outnumber the current ones. Each goes into the
-    /// current box of its patch, or into "other" if the patch has left the rank. Without this, merging the frames
-    /// of a run that regrids often would save no memory.
-    pub fn fold_old_patches(&mut self) {
-        const ALWAYS_KEPT: usize = 32;
-        if self.patches.len() <= ALWAYS_KEPT {
-            return;
-        }
-        let owned = || self.patches.iter().filter(|(patch, stats)| self.owns_patch_at_end(patch, stats));
-        if self.patches.len() > ALWAYS_KEPT + 4 * owned().count() {
-            let present: HashMap<u64, Patch> = owned().map(|(patch, _)| (patch.id, patch.clone())).collect();
-            self.patches
-                .rewrite(|patch, stats| (present.get(&patch.id).cloned().unwrap_or(Patch::OTHER), stats));
-        }
-    }
-
-    /// Frees the spare capacity of the tables that grow large in a job of many ranks.
-    pub fn shrink_to_fit(&mut self) {
-        self.traffic.shrink_to_fit();
-        self.patches.shrink_to_fit();
-    }
-
-    /// Replaces every symbol ID `id` by `new_id(id)`, to move the data into another table of symbols.
-    pub fn renumber(&mut self, new_id: impl Fn(SymbolId) -> SymbolId) {
-        fn renumber_keys<V: Merge>(table: &mut Table<SymbolId, V>, new_id: &impl Fn(SymbolId) -> SymbolId) {
-            table.rewrite(|id, value| (new_id(id), value));
-        }
-        renumber_keys(&mut self.tasks, &new_id);
-        renumber_keys(&mut self.functions, &new_id);
-        renumber_keys(&mut self.call_sites, &new_id);
-        renumber_keys(&mut self.counters, &new_id);
-        renumber_keys(&mut self.gauges, &new_id);
-        self.thread_tasks.rewrite(|(thread, task), time| ((thread, new_id(task)), time));
-        self.sizes.rewrite(|class, count| (SizeClass { function: new_id(class.function), ..class }, count));
-        self.traffic.rewrite(|key, stats| {
-            let peer = match key.peer {
-                Peer::ToGroup(group) => Peer::ToGroup(new_id(group)),
-                Peer::ToLaterMembers(group) => Peer::ToLaterMembers(new_id(group)),
-                peer => peer,
-            };
-            (TrafficKey { kind: key.kind, peer, task: new_id(key.task), site: new_id(key.site) }, stats)
-        });
-        self.patches.rewrite(|patch, mut stats| {
-            renumber_keys(&mut stats.tasks, &new_id);
-            renumber_keys(&mut stats.gauges, &new_id);
-            (patch, stats)
-        });
-    }
 }
 
 /// A rank's measurements together with the steps or ticks that they cover.
@@ -214,18 +192,13 @@ pub struct Frame {
 impl Frame {
     /// Adds another frame on the same axis to this one, and widens the range to cover both.
     pub fn merge_with(&mut self, other: &Self) {
-        debug_assert_eq!(self.range.axis, other.range.axis);
-        self.range.start = self.range.start.min(other.range.start);
-        self.range.end = self.range.end.max(other.range.end);
+        self.range.cover(&other.range);
         self.data.merge(&other.data);
         self.data.fold_old_patches();
     }
 
     /// Returns the first and last step number as users see them: the application's own, or ticks counted from 1.
     pub fn step_numbers(&self) -> Option<(i64, i64)> {
-        match self.range.axis {
-            Axis::Tick => Some(((self.range.start as i64).saturating_add(1), self.range.end as i64)),
-            Axis::Step => self.data.steps.numbers.0,
-        }
+        self.range.step_numbers(self.data.steps.numbers)
     }
 }

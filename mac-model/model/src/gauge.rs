@@ -7,11 +7,14 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cells::Cells;
+use crate::cells_of_fields;
 use crate::table::{Bounds, Max, Merge};
 
 /// A float with a total order, so that it can be a table key and its minimum does not depend on the merge order.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct OrderedF64(pub f64);
+cells_of_fields!(OrderedF64 { 0: f64 });
 
 impl Ord for OrderedF64 {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -41,6 +44,7 @@ pub struct Sample {
     /// The sampled value.
     pub value: OrderedF64,
 }
+cells_of_fields!(Sample { at_ns: u64, value: OrderedF64 });
 
 /// A summary of any number of samples. Only `sum` depends on the order of merging, through rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +60,19 @@ pub struct Gauge {
 }
 
 impl Gauge {
+    /// The position of the latest sample's time among a gauge's cells.
+    pub(crate) const TIME_CELL: usize = 4;
+
+    /// Reads the six cells of a gauge. Without samples, all but the first are ignored.
+    pub(crate) fn from_cells(cells: &[u64]) -> Self {
+        let real = |at: usize| OrderedF64(f64::from_bits(cells[at]));
+        if cells[0] == 0 {
+            return Self::default();
+        }
+        let last = Max(Some(Sample { at_ns: cells[Self::TIME_CELL], value: real(5) }));
+        Self { count: cells[0], sum: real(1).0, bounds: Bounds(Some((real(2), real(3)))), last }
+    }
+
     /// Returns the summary of a single sample.
     pub fn from_sample(value: f64, at_ns: u64) -> Self {
         let ordered = OrderedF64(value);
@@ -66,6 +83,20 @@ impl Gauge {
     /// Returns the mean of the samples, or `None` if there are none.
     pub fn mean(&self) -> Option<f64> {
         (self.count > 0).then(|| self.sum / self.count as f64)
+    }
+}
+
+/// The cells are the count, the sum, the lowest and highest sample, and the time and value of the latest.
+impl Cells for Gauge {
+    const WIDTH: usize = 6;
+
+    fn write(&self, cells: &mut [u64]) {
+        let last = self.last.0.map(|sample| (sample.at_ns, sample.value)).unwrap_or_default();
+        ((self.count, self.sum), (self.bounds.0.unwrap_or_default(), last)).write(cells);
+    }
+
+    fn read(cells: &[u64]) -> Option<Self> {
+        Some(Self::from_cells(cells))
     }
 }
 

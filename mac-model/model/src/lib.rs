@@ -2,7 +2,8 @@
 //! measurements merge.
 //!
 //! Each rank measures a series of [frames](frame). A frame holds what the rank did over a range of steps, in sparse
-//! [tables](table) whose rows refer to names by [symbol](symbols) number. Frames and all other facts about a run
+//! [tables](table) whose rows refer to names by [symbol](symbols) number. A [schema] describes each table, so that
+//! one piece of code [serves them all](frame_tables). Frames and all other facts about a run
 //! travel and are stored as [records](record). The recorder produces these types, and the analysis and the
 //! dashboard read them.
 //!
@@ -16,12 +17,15 @@
 #![forbid(unsafe_code)]
 
 pub mod annotations;
+pub mod any_table;
 pub mod application;
 pub mod basis;
 pub mod builtin;
 pub mod call_site;
+pub mod cells;
 pub mod communication;
 pub mod frame;
+pub mod frame_tables;
 pub mod gauge;
 pub mod limits;
 pub mod machine;
@@ -30,6 +34,7 @@ pub mod metric;
 pub mod network;
 pub mod rank_traffic;
 pub mod record;
+pub mod schema;
 pub mod secrets;
 pub mod stall;
 pub mod steering;

@@ -12,7 +12,8 @@ pub const METADATA_BYTES: usize = 16 * 1024;
 pub const METADATA_KEYS: usize = 1024;
 /// The most tasks that are open at once on a thread.
 pub const TASK_DEPTH: usize = 128;
-/// The most distinct tasks on a rank. Metrics and communicator groups each have the same limit.
+/// The most distinct tasks on a rank. Metrics, communicator groups and the names in collectors' tables each have the
+/// same limit.
 pub const NAMES: usize = 10_000;
 /// The most call sites of MPI functions on a thread.
 pub const CALL_SITES: usize = 4096;
@@ -28,6 +29,8 @@ pub const MIN_SNAPSHOTS: usize = 10;
 pub const CONTROL_FILE_BYTES: usize = 64 << 10;
 /// The most bytes in one record of a recording.
 pub const RECORD_BYTES: usize = 256 << 20;
+/// The most frames in one record of a recording.
+pub const RECORD_FRAMES: usize = 1 << 16;
 /// The most ranks in `MPI_COMM_WORLD`.
 pub const RANKS: u32 = 1 << 24;
 /// The width and height of the smallest and of the largest image, in pixels.

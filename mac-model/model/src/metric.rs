@@ -1,18 +1,25 @@
 //! The metrics that a user can colour, sort or chart by, and how each is computed from a rank's measurements.
 //!
-//! The dashboard's panes treat all metrics alike, through [`Metric`]. A task is a named region of the application's
+//! The dashboard's panes treat all metrics alike, through [`Metric`]. Each column of a table that a collector adds
+//! to the recording is a metric, with no code of its own. A task is a named region of the application's
 //! code, and a patch is a box of its domain. A gauge is a sampled value, and a counter is an integer that adds up.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::any_table::AnyTable;
 use crate::application::TaskTime;
 use crate::basis::Basis;
 use crate::frame::FrameData;
 use crate::gauge::Gauge;
+use crate::schema::{Entity, KeyKind, Rule, Value};
 use crate::symbols::{MergeRule, Symbol, SymbolId, Symbols};
-use crate::table::{Table, total};
+use crate::table::{Merge, Table, total};
 use crate::{rank_traffic, time_category};
 
 /// A quantity that has one value on each rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Metric {
     /// Time outside MPI.
     #[default]
@@ -31,6 +38,45 @@ pub enum Metric {
     Counter(SymbolId),
     /// Time inside this MPI function.
     Function(SymbolId),
+    /// A value column of a collected table, merged over the rows.
+    Column {
+        /// The symbol that describes the table.
+        table: SymbolId,
+        /// The column's position among the value columns.
+        position: u8,
+        /// The column's rule.
+        rule: Rule,
+    },
+}
+
+/// What was measured of a metric on one entity, such as a patch.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Part {
+    /// The total, or the sum of the samples.
+    pub sum: f64,
+    /// The number of samples. It is 0 for a metric that adds up.
+    pub samples: u64,
+}
+
+impl Merge for Part {
+    fn merge(&mut self, other: &Self) {
+        self.sum += other.sum;
+        self.samples.merge(&other.samples);
+    }
+}
+
+impl Part {
+    fn new(rule: Rule, value: Value) -> Self {
+        match value {
+            Value::Gauge(gauge) => Self { sum: gauge.sum, samples: gauge.count },
+            Value::Integer(integer) => Self { sum: integer as f64, samples: (rule != Rule::Sum).into() },
+        }
+    }
+
+    /// Returns the total, or the mean of the samples.
+    pub fn amount(self) -> f64 {
+        self.sum / self.samples.max(1) as f64
+    }
 }
 
 impl Metric {
@@ -43,13 +89,23 @@ impl Metric {
             Symbol::Metric(_) => Some(Self::Counter(id)),
             _ => None,
         });
-        let mut all: Vec<_> =
-            named.chain([Self::Compute, Self::Mpi, Self::BytesSent, Self::MessagesSent]).collect();
+        let columns =
+            (0..symbols.all().len() as u32).flat_map(|table| Self::columns(symbols, SymbolId(table)));
+        let built_in = [Self::Compute, Self::Mpi, Self::BytesSent, Self::MessagesSent];
+        let mut all: Vec<_> = named.chain(columns).chain(built_in).collect();
         all.sort();
         for kind in all.chunk_by_mut(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
             kind.sort_by_cached_key(|metric| metric.name(symbols));
         }
         all
+    }
+
+    /// Returns the metrics of the collected table with this symbol. A column of timestamps is not a metric.
+    fn columns(symbols: &Symbols, table: SymbolId) -> impl Iterator<Item = Self> {
+        let rules =
+            (0..=u8::MAX).zip(symbols.schema(table).into_iter().flat_map(|schema| &schema.shape.rules));
+        let amounts = rules.filter(|&(_, &rule)| rule != Rule::Latest);
+        amounts.map(move |(position, &rule)| Self::Column { table, position, rule })
     }
 
     /// Finds the metric that a user typed: by full name, then by short name, then by either in any letter case. An
@@ -76,17 +132,20 @@ impl Metric {
             Self::BytesSent => "bytes".into(),
             Self::MessagesSent => "messages".into(),
             Self::Task(id) | Self::Function(id) | Self::Gauge(id) | Self::Counter(id) => symbols.name(id),
+            Self::Column { table, position, .. } => {
+                format!("{} {}", symbols.name(table), column_name(symbols, table, position).0)
+            }
         }
     }
 
-    /// Returns whether the metric is a sampled value, which is averaged and never divided by steps or time.
+    /// Returns whether the metric is a level, such as a sampled value, which is never divided by steps or time.
     pub fn is_gauge(self) -> bool {
-        matches!(self, Self::Gauge(_))
+        matches!(self, Self::Gauge(_) | Self::Column { rule: Rule::Gauge | Rule::Max, .. })
     }
 
-    /// Returns whether the metric is a time that can be split by task.
-    pub fn is_task_time(self) -> bool {
-        matches!(self, Self::Compute | Self::Task(_))
+    /// Returns whether the metric is a level whose value over some time is the greatest in any part of that time.
+    pub fn is_maximum(self) -> bool {
+        matches!(self, Self::Column { rule: Rule::Max, .. })
     }
 
     /// Returns the name to show, such as `MPI time`.
@@ -97,7 +156,7 @@ impl Metric {
             Self::BytesSent => "bytes sent".into(),
             Self::MessagesSent => "messages sent".into(),
             Self::Task(id) => format!("task {}", symbols.name(id)),
-            Self::Function(id) | Self::Gauge(id) | Self::Counter(id) => symbols.name(id),
+            _ => self.short_name(symbols),
         }
     }
 
@@ -108,25 +167,59 @@ impl Metric {
             Self::BytesSent => "bytes",
             Self::MessagesSent => "",
             Self::Gauge(id) | Self::Counter(id) => symbols.descriptor(id).map_or("", |metric| &metric.unit),
+            Self::Column { table, position, .. } => column_name(symbols, table, position).1,
         }
     }
 
     /// Returns the words that say how values were reduced over time, such as `per step`, or `mean` for a gauge.
     pub fn basis_label(self, basis: Basis) -> &'static str {
-        if self.is_gauge() { "mean" } else { basis.describe() }
+        self.level_label().unwrap_or(basis.describe())
     }
 
-    /// Returns the part of this metric that falls in `tasks`, or `None` if it cannot be split by task.
-    pub fn in_tasks(self, symbols: &Symbols, tasks: &Table<SymbolId, TaskTime>) -> Option<f64> {
-        let rows = tasks.iter();
+    /// Returns the word that says how a level was reduced over time, or `None` if the metric adds up.
+    pub fn level_label(self) -> Option<&'static str> {
+        self.is_gauge().then_some(if self.is_maximum() { "maximum" } else { "mean" })
+    }
+
+    /// Returns what `time`, the exclusive time of `task`, adds to this metric.
+    pub fn in_task(self, symbols: &Symbols, task: SymbolId, time: &TaskTime) -> f64 {
         match self {
-            Self::Compute => {
-                let timed = rows.filter(|&(&task, _)| !symbols.is_reported(task));
-                Some(timed.fold(0.0, |sum, (_, time)| sum + time.compute_ns as f64))
+            Self::Compute if !symbols.is_reported(task) => time.compute_ns as f64,
+            Self::Task(outer) if symbols.enclosing(task).any(|id| id == outer) => time.total_ns() as f64,
+            _ => 0.0,
+        }
+    }
+
+    /// Returns what a rank measured of this metric on each `entity`, by the entity's number. Returns `None` if the
+    /// metric is not measured on such entities.
+    pub fn parts(self, symbols: &Symbols, data: &FrameData, entity: Entity) -> Option<Table<u64, Part>> {
+        let of_task = |task, time: &TaskTime| Part { sum: self.in_task(symbols, task, time), samples: 0 };
+        match (self, entity) {
+            (Self::Compute | Self::Task(_), Entity::Patch) => {
+                Some(data.patch_tasks.iter().map(|(&(id, task), time)| (id, of_task(task, time))).collect())
             }
-            Self::Task(outer) => {
-                let inside = rows.filter(|&(&task, _)| symbols.enclosing(task).any(|id| id == outer));
-                Some(inside.fold(0.0, |sum, (_, time)| sum + time.total_ns() as f64))
+            (Self::Compute | Self::Task(_), Entity::Thread) => {
+                // Waiting at a barrier counts only for the wait task itself, and not for the tasks around it.
+                let is_counted = |task| self == Self::Task(task) || !symbols.is_openmp_wait(task);
+                let part = |task, time: &TaskTime| match self {
+                    _ if !is_counted(task) => Part::default(),
+                    Self::Compute => Part { sum: time.compute_ns as f64, samples: 0 },
+                    _ => of_task(task, time),
+                };
+                Some(
+                    data.thread_tasks
+                        .iter()
+                        .map(|(&(id, task), time)| (id.into(), part(task, time)))
+                        .collect(),
+                )
+            }
+            (Self::Gauge(wanted), Entity::Patch) => {
+                let rows = data.patch_gauges.iter().filter(|(key, _)| key.1 == wanted);
+                Some(rows.map(|(key, &gauge)| (key.0, Part::new(Rule::Gauge, Value::Gauge(gauge)))).collect())
+            }
+            (Self::Column { table, position, .. }, _) => {
+                let key = symbols.schema(table)?.shape.keys_of_kind(KeyKind::Entity(entity)).next()?;
+                Some(column_parts(data, table, position, Some(key)).unwrap_or_default())
             }
             _ => None,
         }
@@ -138,12 +231,21 @@ impl Metric {
         match self {
             Self::Compute => Some(data.compute_ns() as f64),
             Self::Mpi => Some(data.mpi_ns as f64),
-            Self::Task(_) => self.in_tasks(symbols, &data.tasks),
+            Self::Task(_) => Some(
+                data.tasks.iter().fold(0.0, |sum, (&task, time)| sum + self.in_task(symbols, task, time)),
+            ),
             Self::Function(id) => Some(data.functions.get(&id).map_or(0.0, |calls| calls.time_ns as f64)),
             Self::BytesSent => Some(rank_traffic::sent(symbols, rank, data).bytes as f64),
             Self::MessagesSent => Some(rank_traffic::sent(symbols, rank, data).messages as f64),
             Self::Counter(id) => data.counters.get(&id).map(|&count| count as f64),
             Self::Gauge(id) => gauge(data, id).mean(),
+            Self::Column { table, position, rule } => {
+                let whole =
+                    column_parts(data, table, position, None).and_then(|parts| parts.get(&0).copied());
+                // A rank without rows has a total of 0, but no level.
+                let whole = whole.unwrap_or_default();
+                (rule == Rule::Sum || whole.samples > 0).then(|| whole.amount())
+            }
         }
     }
 
@@ -161,15 +263,43 @@ impl Metric {
             .chain(tasks.map(|(id, time)| (Self::Task(id), time.total_ns())))
             .chain(data.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
             .chain(data.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
-        let mut gauges: Table<SymbolId, Gauge> = total(data.patches.values().map(|patch| &patch.gauges));
+        let mut gauges: Table<SymbolId, Gauge> =
+            data.patch_gauges.iter().map(|(key, &gauge)| (key.1, gauge)).collect();
         data.gauges.iter().for_each(|(&id, gauge)| *gauges.row(id) = *gauge);
         let means = gauges.into_iter().filter_map(|(id, gauge)| Some((Self::Gauge(id), gauge.mean()?)));
-        counts.map(|(metric, count)| (metric, count as f64)).chain(means).collect()
+        let columns = data.collected.iter().flat_map(|(&table, _)| Self::columns(symbols, table));
+        let columns = columns.filter_map(|metric| Some((metric, metric.amount(symbols, rank, data)?)));
+        counts.map(|(metric, count)| (metric, count as f64)).chain(means).chain(columns).collect()
     }
+}
+
+/// Returns the name and the unit of a value column of a collected table.
+fn column_name(symbols: &Symbols, table: SymbolId, position: u8) -> (&str, &str) {
+    let column = symbols.schema(table).and_then(|schema| schema.value_names.get(usize::from(position)));
+    column.map_or(("", ""), |(name, unit)| (name, unit))
+}
+
+/// Merges a value column of a collected table over the rows that agree in the key column at `key`. Without a key
+/// column, all rows are merged under the key 0. Returns `None` if `data` lacks the table or the columns.
+fn column_parts(
+    data: &FrameData,
+    table: SymbolId,
+    position: u8,
+    key: Option<usize>,
+) -> Option<Table<u64, Part>> {
+    let (table, mut cells) = (data.collected.get(&table)?, Vec::new());
+    let (rule, column) = table.shape().values().nth(position.into())?;
+    table.write_rows(&mut cells);
+    let mut merged: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
+    for row in cells.chunks_exact(table.shape().width()) {
+        let own = merged.entry(key.map_or(Some(0), |at| row.get(at).copied())?);
+        rule.merge(own.or_insert_with(|| vec![0; rule.width()]), &row[column.clone()]);
+    }
+    Some(merged.into_iter().map(|(key, cells)| (key, Part::new(rule, rule.value(&cells)))).collect())
 }
 
 /// Returns the rank's own samples of a gauge or, if the rank has none, the samples of all its patches together.
 pub fn gauge(data: &FrameData, id: SymbolId) -> Gauge {
-    let from_patches = || total(data.patches.values().filter_map(|patch| patch.gauges.get(&id)));
+    let from_patches = || total(data.patch_gauges.iter().filter(|(key, _)| key.1 == id).map(|row| row.1));
     data.gauges.get(&id).copied().unwrap_or_else(from_patches)
 }

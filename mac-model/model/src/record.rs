@@ -48,6 +48,11 @@ pub enum Record {
     Marker(TimelineMarker),
     /// The function, file and line of an MPI call site.
     SourceLocation(SourceLocation),
+    /// The batches from here to [`Self::SummaryEnd`] are not in the order of time. Compaction has stored them a block
+    /// of ranks at a time, so some ranks' whole history comes before anything of the others'.
+    SummaryStart,
+    /// Ends what [`Self::SummaryStart`] began.
+    SummaryEnd,
     /// Comes last, and only if every rank reached `MPI_Finalize`.
     End,
 }

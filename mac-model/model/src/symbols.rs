@@ -1,4 +1,4 @@
-//! Symbols: the tasks, MPI functions, metrics, rank groups and call sites that measurements refer to by number.
+//! Symbols: the tasks, MPI functions, metrics, call sites and other names that measurements refer to by number.
 //!
 //! Each rank numbers its own symbols, without communication. A reader builds one table for the run, in which equal
 //! symbols of different ranks get the same number. A task is a named, timed region of the application.
@@ -8,11 +8,15 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::call_site::CallSite;
+use crate::cells_of_fields;
+use crate::limits::TASK_DEPTH;
 use crate::members::Members;
+use crate::schema::Schema;
 
 /// An index into a [`Symbols`] table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SymbolId(pub u32);
+cells_of_fields!(SymbolId { 0: u32 });
 
 impl SymbolId {
     /// Stands for no task, or for an unknown group. It is the first entry of every table.
@@ -41,6 +45,10 @@ pub enum Symbol {
     Group(Members),
     /// A place in the program that calls an MPI function.
     Site(CallSite),
+    /// The description of a table that a collector adds to the frames.
+    Table(Box<Schema>),
+    /// Any other text in the key of such a table, such as the path of a file.
+    Name(String),
 }
 
 /// Describes a counter or a gauge. It is stored in the recording, so a new metric needs no new format.
@@ -76,6 +84,9 @@ pub enum MergeRule {
     Gauge,
 }
 
+/// The task that an OpenMP thread is in while it waits for the others.
+pub const OPENMP_WAIT_TASK: &str = "omp wait";
+
 /// A table that gives each distinct symbol an ID.
 #[derive(Clone, Debug)]
 pub struct Symbols {
@@ -105,6 +116,20 @@ impl Symbols {
         })
     }
 
+    /// Returns the ID of a `symbol` from another table, adding it if it is new. `new_id` translates the IDs of that
+    /// table's earlier symbols.
+    pub fn import(&mut self, mut symbol: Symbol, new_id: impl Fn(SymbolId) -> SymbolId) -> SymbolId {
+        if let Symbol::Task { parent, .. } = &mut symbol {
+            *parent = new_id(*parent);
+            // The recorder never nests deeper, and a file that does must not overflow the stack.
+            let is_known = (parent.0 as usize) < self.list.len();
+            if !is_known || self.is_reported(*parent) || self.enclosing(*parent).count() > TASK_DEPTH {
+                *parent = SymbolId::NONE;
+            }
+        }
+        self.intern(symbol)
+    }
+
     /// Returns all symbols, indexed by ID.
     pub fn all(&self) -> &[Symbol] {
         &self.list
@@ -131,13 +156,24 @@ impl Symbols {
         }
     }
 
+    /// Returns the schema of the table with this ID, if it is one.
+    pub fn schema(&self, id: SymbolId) -> Option<&Schema> {
+        match self.get(id) {
+            Symbol::Table(schema) => Some(schema),
+            _ => None,
+        }
+    }
+
     /// Returns the name to show. A nested task is named `outer/inner`, and a call site after its MPI function.
     pub fn name(&self, id: SymbolId) -> String {
         match self.get(id) {
-            Symbol::Task { parent: SymbolId::NONE, name, .. } | Symbol::Function(name) => name.clone(),
+            Symbol::Task { parent: SymbolId::NONE, name, .. }
+            | Symbol::Function(name)
+            | Symbol::Name(name) => name.clone(),
             Symbol::Task { parent, name, .. } => format!("{}/{name}", self.name(*parent)),
             Symbol::Metric(descriptor) => descriptor.name.clone(),
             Symbol::Site(site) => site.function.clone(),
+            Symbol::Table(schema) => schema.name.clone(),
             Symbol::None | Symbol::Group(_) => String::new(),
         }
     }
@@ -145,6 +181,11 @@ impl Symbols {
     /// Returns whether the application timed this task itself and reported the result.
     pub fn is_reported(&self, task: SymbolId) -> bool {
         matches!(self.get(task), Symbol::Task { reported: true, .. })
+    }
+
+    /// Returns whether `task` is the built-in task that stands for waiting at an OpenMP barrier.
+    pub fn is_openmp_wait(&self, task: SymbolId) -> bool {
+        matches!(self.get(task), Symbol::Task { name, .. } if name == OPENMP_WAIT_TASK)
     }
 
     /// Returns `task` and the tasks whose time includes it, innermost first.

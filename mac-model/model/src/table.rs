@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::cells::Cells;
+
 /// A measurement that can be added to another. Merging is commutative and associative, and `Default` is its
 /// identity.
 pub trait Merge {
@@ -47,6 +49,18 @@ impl<T: Ord + Copy> Merge for Max<T> {
     }
 }
 
+impl<T: Cells> Cells for Max<T> {
+    const WIDTH: usize = T::WIDTH;
+
+    fn write(&self, cells: &mut [u64]) {
+        self.0.write(cells);
+    }
+
+    fn read(cells: &[u64]) -> Option<Self> {
+        T::read(cells).map(Self)
+    }
+}
+
 /// The range of the values seen: `.0` is `Some((least, greatest))`, or `None` if there was no value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bounds<T>(pub Option<(T, T)>);
@@ -57,6 +71,18 @@ impl<T: Ord + Copy> Merge for Bounds<T> {
             (Some(a), Some(b)) => Some((a.0.min(b.0), a.1.max(b.1))),
             (a, b) => a.or(b),
         };
+    }
+}
+
+impl<T: Cells> Cells for Bounds<T> {
+    const WIDTH: usize = <Option<(T, T)>>::WIDTH;
+
+    fn write(&self, cells: &mut [u64]) {
+        self.0.write(cells);
+    }
+
+    fn read(cells: &[u64]) -> Option<Self> {
+        Cells::read(cells).map(Self)
     }
 }
 
@@ -86,6 +112,11 @@ impl<K: Ord, V> Table<K, V> {
             at
         });
         &mut self.0[at].1
+    }
+
+    /// Returns the rows in key order, as a slice.
+    pub fn rows(&self) -> &[(K, V)] {
+        &self.0
     }
 
     /// Returns the rows in key order.
@@ -143,7 +174,15 @@ impl<K, V> IntoIterator for Table<K, V> {
 
 impl<K: Ord, V: Merge> FromIterator<(K, V)> for Table<K, V> {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(rows: I) -> Self {
-        let mut rows: Vec<_> = rows.into_iter().collect();
+        Self::from(Vec::from_iter(rows))
+    }
+}
+
+impl<K: Ord, V: Merge> From<Vec<(K, V)>> for Table<K, V> {
+    fn from(mut rows: Vec<(K, V)>) -> Self {
+        if rows.is_sorted_by(|a, b| a.0 < b.0) {
+            return Self(rows);
+        }
         rows.sort_by(|a, b| a.0.cmp(&b.0));
         rows.dedup_by(|later, kept| {
             let same = later.0 == kept.0;
@@ -164,11 +203,13 @@ impl<K: Ord + Clone, V: Merge + Clone> Merge for Table<K, V> {
         }
         let mut at = 0;
         for (key, value) in &other.0 {
-            while at < known && self.0[at].0 < *key {
+            // Two frames of a rank mostly have the same keys, so equality is tested first.
+            while at < known && self.0[at].0 != *key && self.0[at].0 < *key {
                 at += 1;
             }
             if at < known && self.0[at].0 == *key {
                 self.0[at].1.merge(value);
+                at += 1;
             } else {
                 self.0.push((key.clone(), value.clone()));
             }

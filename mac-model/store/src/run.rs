@@ -8,24 +8,17 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
+use rankscope_history::overview::Overview;
+use rankscope_history::{RankHistory, Retention};
 use rankscope_model::annotations::Annotations;
 use rankscope_model::call_site::{CodeAddress, SourceLocation};
-use rankscope_model::frame::{Axis, OVERDUE_FRAMES, target_frame_ns};
-use rankscope_model::limits::TASK_DEPTH;
+use rankscope_model::frame::Axis;
 use rankscope_model::machine::{Node, NodeDevices};
 use rankscope_model::network::Network;
-use rankscope_model::record::{Batch, Launch, Record};
-use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
+use rankscope_model::record::{Launch, Record};
+use rankscope_model::secrets::Secrets;
+use rankscope_model::symbols::{SymbolId, Symbols};
 
-use crate::history::{HistoryBudget, RankHistory};
-use crate::overview::Overview;
-
-/// The bytes of frames that all ranks together normally keep.
-const TARGET_HISTORY_BYTES: usize = 128 << 20;
-/// The bytes of frames that all ranks together keep at most.
-const MAX_HISTORY_BYTES: usize = 240 << 20;
-/// The bytes of frames that one rank normally keeps. This bounds the work for one picture when the ranks are few.
-const TARGET_BYTES_PER_RANK: usize = 4 << 20;
 /// A rank is no longer waited for once its next frame is overdue by this much.
 pub(crate) const LAG_TOLERANCE_NS: u64 = 2_000_000_000;
 
@@ -60,23 +53,33 @@ pub struct Run {
     pub revision: u64,
     /// A counter that changes with every record that may change the ranks, the nodes or their placement.
     pub layout_revision: u64,
-    /// If set, no frames are merged to save memory. Set it before the first record.
-    pub full_resolution: bool,
+    /// Which frames may be merged to save memory. Set it before the first record.
+    pub retention: Retention,
+    /// Whether the run was opened outside its job, so that its reader may use every core.
+    pub(crate) uses_all_cores: bool,
+    /// Whether the batches are arriving rank by rank, so that some ranks are far ahead of the others.
+    is_in_summary: bool,
     /// Whether some rank has timed a whole step, from one step hook to the next.
     has_steps: bool,
-    /// The step numbers at whose ends no resolution is given up.
-    focus: Option<RangeInclusive<i64>>,
+    /// The secrets in the launch's command line, such as passwords.
+    secrets: Secrets,
 }
 
 impl Run {
     /// Returns an empty run that keeps the recording's full resolution at both ends of these steps, however long it
     /// gets.
     pub fn focused(focus: Option<RangeInclusive<i64>>) -> Self {
-        Self { focus, ..Self::default() }
+        Self { retention: Retention { focus, ..Retention::default() }, ..Self::default() }
     }
 
     /// Takes in the next record. A launch record discards all data so far, but keeps the reader's settings.
-    pub fn apply(&mut self, record: Record) {
+    pub fn apply(&mut self, mut record: Record) {
+        if let Record::Launch(launch) = &record {
+            self.clear();
+            self.secrets = Secrets::in_command(&launch.command);
+        }
+        // Ranks mask secrets before they record, but the earliest recordings of format version 3 hold them in clear.
+        self.secrets.mask_record(&mut record);
         self.revision += 1;
         let changes_layout = match &record {
             Record::Batch(batch) => !self.ranks.contains_key(&batch.rank),
@@ -86,72 +89,57 @@ impl Run {
         };
         self.layout_revision += u64::from(changes_layout);
         match record {
-            Record::Launch(launch) => {
-                let Self { revision, layout_revision, focus, network_override, full_resolution, .. } =
-                    std::mem::take(self);
-                *self = Self {
-                    launch,
-                    revision,
-                    layout_revision,
-                    focus,
-                    network_override,
-                    full_resolution,
-                    ..Self::default()
-                };
-            }
+            Record::Launch(launch) => (self.retention.ranks, self.launch) = (launch.ranks, launch),
             Record::Node(node) => drop(self.nodes.insert(node.leader, Arc::new(node))),
             Record::Placement(placement) => {
                 let rank = self.ranks.entry(placement.rank).or_default();
                 rank.placement = placement;
             }
-            Record::Batch(batch) => self.add_batch(batch),
+            Record::Batch(batch) => {
+                let rank = self.ranks.entry(batch.rank).or_default();
+                rank.add_batch(batch, &mut self.symbols, &mut self.overview, &self.retention);
+                self.has_steps |= rank.total.steps.count > 1;
+            }
             Record::Grid(position) => {
                 let rank = self.ranks.entry(position.rank).or_default();
-                rank.grid = Some(position);
+                rank.grid = Some(position.into());
             }
             Record::NodeDevices(node) => drop(self.node_devices.insert(node.leader, node)),
             Record::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Record::Network(network) => self.network = network,
             Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
+            Record::SummaryStart => {
+                self.is_in_summary = true;
+                self.overview.hold();
+            }
+            Record::SummaryEnd => {
+                self.is_in_summary = false;
+                self.overview.trim();
+            }
             Record::End => (self.complete, self.annotations.stall) = (true, None),
             annotation => drop(self.annotations.apply(annotation)),
         }
     }
 
-    /// Adds a rank's new symbols and frames, translating its symbol IDs to the run's.
-    fn add_batch(&mut self, batch: Batch) {
-        let ranks = self.launch.ranks.max(1) as usize;
-        let budget = HistoryBudget {
-            target: (TARGET_HISTORY_BYTES / ranks).min(TARGET_BYTES_PER_RANK),
-            hard_limit: MAX_HISTORY_BYTES / ranks,
+    /// Discards all data, but keeps the reader's settings.
+    pub(crate) fn clear(&mut self) {
+        let Self { revision, layout_revision, network_override, retention, uses_all_cores, .. } =
+            std::mem::take(self);
+        *self = Self {
+            revision,
+            layout_revision,
+            network_override,
+            retention,
+            uses_all_cores,
+            ..Self::default()
         };
-        let rank = self.ranks.entry(batch.rank).or_default();
-        let to_run_id = |run_ids: &[SymbolId], own: SymbolId| {
-            run_ids.get((own.0 as usize).wrapping_sub(1)).copied().unwrap_or_default()
-        };
-        for mut symbol in batch.new_symbols {
-            if let Symbol::Task { parent, .. } = &mut symbol {
-                *parent = to_run_id(&rank.run_ids, *parent);
-                // The recorder never nests deeper, and a file that does must not overflow the stack.
-                if self.symbols.is_reported(*parent) || self.symbols.enclosing(*parent).count() > TASK_DEPTH {
-                    *parent = SymbolId::NONE;
-                }
-            }
-            rank.run_ids.push(self.symbols.intern(symbol));
-        }
-        let last_range = batch.frames.last().filter(|_| batch.last).map(|frame| frame.range);
-        for mut frame in batch.frames {
-            frame.data.renumber(|own| to_run_id(&rank.run_ids, own));
-            let range = frame.range;
-            rank.max_frame_gap_ns =
-                OVERDUE_FRAMES.saturating_mul(target_frame_ns(frame.data.weight(), self.launch.ranks));
-            self.overview.add(rank.add(&self.symbols, batch.rank, frame, Some(range) == last_range));
-            if !self.full_resolution {
-                rank.trim(range.axis, budget, self.focus.as_ref());
-            }
-        }
-        rank.finished |= batch.last;
-        self.has_steps |= rank.total.steps.count > 1;
+    }
+
+    /// Takes in the ranks' measurements all at once, in the place of their batches and before their other records.
+    pub(crate) fn set_histories(&mut self, histories: BTreeMap<u32, RankHistory>) {
+        self.ranks = histories;
+        self.has_steps = self.ranks.values().any(|rank| rank.total.steps.count > 1);
+        (self.revision, self.layout_revision) = (self.revision + 1, self.layout_revision + 1);
     }
 
     /// Returns the axis that the run is shown on: steps once a rank has timed a whole step, and ticks until then.
@@ -187,7 +175,8 @@ impl Run {
         let on_axis = self.ranks.values().filter(|rank| (axis == Axis::Step) == rank.first_step.is_some());
         let awaited = on_axis.filter(|rank| !rank.finished && !self.is_overdue(rank, newest_ns));
         // Just after the start, wait for the ranks that have not sent anything yet.
-        if self.ranks.len() < self.launch.ranks as usize && newest_ns < LAG_TOLERANCE_NS {
+        let is_starting = self.ranks.len() < self.launch.ranks as usize && newest_ns < LAG_TOLERANCE_NS;
+        if is_starting || self.is_in_summary {
             return 0;
         }
         awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.max_progress())

@@ -9,23 +9,42 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use rankscope_format::compressed_frame::CompressedFrame;
+use rankscope_history::{RankHistory, StoredFrame, hull};
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, FrameData, StepRange, Steps, TICK_NS};
 use rankscope_model::metric::Metric;
 use rankscope_model::stall::Stall;
 use rankscope_model::symbols::Symbols;
-use rankscope_model::table::{Merge, total};
+use rankscope_model::table::total;
 use rankscope_model::text;
-use rayon::prelude::*;
 
-use crate::history::{RankHistory, hull};
+use crate::parallel;
 use crate::run::Run;
 
-/// The frames of up to this many ranks are decompressed on one thread.
-const RANKS_PER_THREAD: usize = 2048;
-/// The work for more ranks is split into at most this many shares.
-const MAX_THREADS: usize = 8;
+/// Inside a job, each thread works on at least this many ranks, and there are at most this many threads. More
+/// threads would interrupt more of the job's ranks.
+const RANKS_PER_THREAD_IN_JOB: usize = 2048;
+const MAX_THREADS_IN_JOB: usize = 8;
+/// Outside a job, the ranks are divided into this many shares for the threads, if each has enough to do.
+const SHARES: usize = 256;
+
+/// Returns the results of `work` on the run's ranks, in their order. `is_heavy` says that even one rank is worth a
+/// thread.
+fn map_ranks<'a, R: Send>(
+    run: &'a Run,
+    is_heavy: bool,
+    work: impl Fn(u32, &'a RankHistory) -> Option<R> + Sync,
+) -> impl Iterator<Item = R> {
+    let ranks: Vec<_> = run.ranks.iter().collect();
+    let share = match run.uses_all_cores {
+        true => ranks.len().div_ceil(SHARES).max(if is_heavy { 1 } else { SHARES }),
+        false => ranks.len().div_ceil(MAX_THREADS_IN_JOB).max(RANKS_PER_THREAD_IN_JOB),
+    };
+    let work_on = |share: &[(&u32, &'a RankHistory)]| {
+        Vec::from_iter(share.iter().filter_map(|&(&rank, own)| work(rank, own)))
+    };
+    parallel::map(ranks.chunks(share), work_on).into_iter().flatten()
+}
 
 /// What each rank did over a range of steps.
 #[derive(Clone, Debug, Default)]
@@ -48,8 +67,10 @@ impl Slice {
     /// Widens `positions` until they cut no rank's frame in two.
     pub fn widened(run: &Run, mut positions: Range<u64>) -> Range<u64> {
         let axis = run.axis();
+        // The first use of a rank's timeline may have to decode it.
+        let timelines: Vec<_> = map_ranks(run, false, |_, history| Some(history.timeline(axis))).collect();
         loop {
-            let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&positions));
+            let frames = timelines.iter().map(|timeline| timeline.overlapping(&positions));
             let edges =
                 frames.filter_map(|frames| Some(frames.first()?.range.start..frames.last()?.range.end));
             match hull(edges.chain([positions.clone()])) {
@@ -61,29 +82,37 @@ impl Slice {
 
     /// Returns the slice of these positions, [widened](Self::widened) to whole frames.
     pub fn at(run: &Run, positions: Range<u64>) -> Self {
-        let (axis, positions) = (run.axis(), Self::widened(run, positions));
+        // Unpacking this many frames takes a millisecond or more.
+        const MANY_FRAMES: usize = 256;
+        let first =
+            run.ranks.values().next().map(|history| history.timeline(run.axis()).overlapping(&positions));
+        Self::summed(run, positions, first.is_some_and(|frames| frames.len() >= MANY_FRAMES), |frames| {
+            FrameData::sum(StoredFrame::unpack_all(frames.into_iter().flatten()).map(|frame| frame.data))
+        })
+    }
 
-        let sum = |&(&rank, history): &(&u32, &RankHistory)| {
+    /// Works as [`Self::at`] does, but gives each rank only its [times](StoredFrame::times), and reads no frame.
+    pub fn times_at(run: &Run, positions: Range<u64>) -> Self {
+        Self::summed(run, positions, false, |frames| {
+            FrameData::sum(frames.into_iter().flatten().map(StoredFrame::times))
+        })
+    }
+
+    /// Returns the slice of these positions. `sum` adds up one rank's frames of the set-up and of the positions.
+    fn summed(
+        run: &Run,
+        positions: Range<u64>,
+        is_heavy: bool,
+        sum: impl Fn([&[StoredFrame]; 2]) -> Option<FrameData> + Sync,
+    ) -> Self {
+        let (axis, positions) = (run.axis(), Self::widened(run, positions));
+        let ranks = map_ranks(run, is_heavy, |rank, history| {
             // The work of the first step was recorded in ticks, before the first step hook.
             let with_first_step = axis == Axis::Step && positions.start == 0 && history.first_step.is_some();
-            let set_up: &[CompressedFrame] =
-                if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
-            let frames = set_up.iter().chain(history.timeline(axis).overlapping(&positions));
-            let sum = frames.map(|frame| frame.unpack().data).reduce(|mut sum, next| {
-                sum.merge(&next);
-                sum.fold_old_patches();
-                sum
-            });
-            Some((rank, Arc::new(sum?)))
-        };
-        let all: Vec<_> = run.ranks.iter().collect();
-        // Only the parallel branch starts rayon's thread pool.
-        let ranks = if all.len() <= RANKS_PER_THREAD {
-            all.iter().filter_map(sum).collect()
-        } else {
-            let share = all.len().div_ceil(MAX_THREADS).max(RANKS_PER_THREAD);
-            all.par_chunks(share).flat_map_iter(|share| share.iter().filter_map(&sum)).collect()
-        };
+            let set_up = if with_first_step { history.timeline(Axis::Tick).frames() } else { &[] };
+            Some((rank, Arc::new(sum([set_up, history.timeline(axis).overlapping(&positions)])?)))
+        });
+        let ranks = ranks.collect();
         Self { range: Some(StepRange { axis, start: positions.start, end: positions.end }), ranks }
             .without_stale_patches()
     }
@@ -101,8 +130,8 @@ impl Slice {
         let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
         let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&(earliest..end)));
         let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.range.end)).unwrap_or(&[]);
-        let since_ns = frames.last().map_or(0, |frame| frame.span_ns.1).saturating_sub(span_ns);
-        let first = frames.iter().find(|frame| frame.span_ns.0.midpoint(frame.span_ns.1) > since_ns);
+        let since_ns = frames.last().map_or(0, |frame| frame.span_ns().1).saturating_sub(span_ns);
+        let first = frames.iter().find(|frame| frame.span_ns().0.midpoint(frame.span_ns().1) > since_ns);
         let first = first.or(frames.last());
         Self::at(run, first.map_or(earliest, |frame| frame.range.start)..end)
     }

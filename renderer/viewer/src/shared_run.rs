@@ -16,6 +16,8 @@ use rankscope_store::run::Run;
 
 /// How many further records are applied in one hold of the lock, before it is released for the window.
 const BURST: usize = 512;
+/// With this many ranks, the advice may take a noticeable time.
+const MANY_RANKS: usize = 2000;
 
 /// The steps and the query for which a window wants a scene.
 pub(crate) type SceneRequest = (StepSelection, Query);
@@ -100,6 +102,14 @@ impl SharedRun {
     pub(crate) fn version(&self) -> (u64, RunStatus) {
         let state = self.lock();
         (state.run.revision, state.status())
+    }
+
+    /// Builds the scene for a request without its advice, if the run is so large that this is noticeably quicker.
+    pub(crate) fn quick_scene(&self, (steps, query): &SceneRequest) -> Option<Scene> {
+        let state = self.lock();
+        let (run, status) = (&state.run, state.status());
+        (run.ranks.len() >= MANY_RANKS)
+            .then(|| Scene::without_advice(run, &steps.slice(run, status), query, status))
     }
 
     /// Builds the scene for a request, and returns it with the [`Self::version`] of the run that it shows.

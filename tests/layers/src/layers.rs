@@ -41,23 +41,34 @@ const LAYERS: &[Layer] = &[
     layer("log", "model", BASE),
     layer("config", "model log", BASE),
     layer("format", "model log", BASE),
+    layer("history", "model log format", BASE),
     layer("topology", "model log", BASE),
     Layer { never_paths: &[IO, THREADS], ..layer("deadlock", "model", BASE) },
     // In the rank.
     layer("os", "model log config", BASE),
     layer("preload", "model log config os", BASE),
     layer("recorder", "model log config os", BASE),
-    layer("runtime", "model log config os format topology deadlock recorder", IN_RANK),
-    layer("pmpi", "model log config os format topology deadlock recorder runtime", IN_RANK),
-    layer("library", "model log config os format topology deadlock recorder runtime pmpi", IN_RANK),
-    layer("hooks", "model log config os format topology deadlock recorder runtime pmpi", IN_RANK),
+    layer("runtime", "model log config os format history topology deadlock recorder", IN_RANK),
+    layer("pmpi", "model log config os format history topology deadlock recorder runtime", IN_RANK),
+    layer("library", "model log config os format history topology deadlock recorder runtime pmpi", IN_RANK),
+    layer("hooks", "model log config os format history topology deadlock recorder runtime pmpi", IN_RANK),
     // Outside the rank.
-    layer("store", "model log format", &[MPI, GPU, EGUI]),
-    Layer { never_paths: &[IO], ..layer("analysis", "model log config format store", &[MPI, GPU, EGUI]) },
-    Layer { never_paths: &[IO], ..layer("dashboard", "model log config format store analysis", &[MPI, GPU]) },
-    layer("viewer", "model log config format store analysis dashboard", &[MPI]),
-    layer("report", "model log config format store analysis dashboard", &[MPI, GPU]),
-    layer("rankscope", "model log config os format topology store analysis dashboard viewer report", &[MPI]),
+    layer("store", "model log format history", &[MPI, GPU, EGUI]),
+    Layer {
+        never_paths: &[IO],
+        ..layer("analysis", "model log config format history store", &[MPI, GPU, EGUI])
+    },
+    Layer {
+        never_paths: &[IO],
+        ..layer("dashboard", "model log config format history store analysis", &[MPI, GPU])
+    },
+    layer("viewer", "model log config format history store analysis dashboard", &[MPI]),
+    layer("report", "model log config format history store analysis dashboard", &[MPI, GPU]),
+    layer(
+        "rankscope",
+        "model log config os format history topology store analysis dashboard viewer report",
+        &[MPI],
+    ),
 ];
 
 impl Layer {

@@ -37,7 +37,7 @@ fn unreadable_and_incomparable_runs_are_refused_with_the_cause() {
         ("compare heat heat -o kept", "ends in .png"),
         ("compare heat heat -o x.png --colour-by cold", "no metric 'cold'"),
         ("compare $(yes heat | head -501)", "the limit is 500"),
-        ("export heat heat --format vtk -o kept", "only extrap and metrics-csv"),
+        ("export heat heat --format vtk -o kept", "only extrap, metrics-csv and tables-csv"),
         ("export heat absent --format metrics-csv -o kept", "absent: No such file"),
         ("export lammps --format vtk -o kept", "no patches"),
         ("export heat heat --format extrap -o kept", "runs that differ"),

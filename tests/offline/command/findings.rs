@@ -3,8 +3,9 @@
 //! Each recording has the times that a job of the `mpi` tests would have on a machine with no noise. Those tests
 //! assert the counts and lower bounds of the real job.
 
-use rankscope_model::builtin::{OPENMP_WAIT_TASK, renderer_cpu_counter, writer_cpu_counter};
+use rankscope_model::builtin::{renderer_cpu_counter, writer_cpu_counter};
 use rankscope_model::machine::metrics;
+use rankscope_model::symbols::OPENMP_WAIT_TASK;
 use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
 use rankscope_tests::{Lockstep, Sandbox, StepWork};
 use serde_json::{Value, json};

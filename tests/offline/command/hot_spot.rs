@@ -24,9 +24,10 @@ fn patch_costs(sandbox: &Sandbox) -> Vec<([f64; 2], u32, f64)> {
     let run = sandbox.load("out");
     let mut costs = Vec::new();
     for (&owner, history) in &run.ranks {
-        for (patch, stats) in history.total.patches.iter() {
+        for (patch, _) in history.total.patches.iter() {
             let centre = [0, 1].map(|axis| (patch.bounds[axis][0].0 + patch.bounds[axis][1].0) / 2.0);
-            costs.push((centre, owner, stats.tasks.values().map(|time| time.compute_ns as f64).sum()));
+            let tasks = history.total.patch_tasks.iter().filter(|((id, _), _)| *id == patch.id);
+            costs.push((centre, owner, tasks.map(|(_, time)| time.compute_ns as f64).sum()));
         }
     }
     costs

@@ -5,7 +5,7 @@ use rankscope_format::RecordError;
 use rankscope_model::limits::RECORD_BYTES;
 use rankscope_model::record::{Metadata, Record};
 use rankscope_tests::scenarios::least_address_space;
-use rankscope_tests::{Sandbox, Synthetic};
+use rankscope_tests::{Sandbox, Synthetic, source};
 
 #[test]
 fn the_limits_on_an_image_are_exact() {
@@ -59,5 +59,31 @@ fn a_low_memory_limit_gives_the_result_or_one_line_and_never_an_abort() {
             job.printed_once(&format!("`ulimit -v` allows {limit} KiB")).code
         });
         assert_eq!([codes[0], codes[6]], [2, 0], "{command}");
+    }
+}
+
+#[test]
+fn a_record_that_claims_a_huge_size_is_refused_in_little_memory() {
+    let sandbox = Sandbox::offline();
+    let limit = least_address_space(&sandbox) + (48 << 10);
+    let checked = |kind: u16, payload: &[u8]| {
+        let rest = [&kind.to_le_bytes()[..], &(payload.len() as u32).to_le_bytes(), payload].concat();
+        [&crc32fast::hash(&rest).to_le_bytes()[..], &rest].concat()
+    };
+    let huge = 250_000_000_u32.to_le_bytes();
+    for (record, cause) in [
+        ([&[0, 0, 0, 0, 31, 0][..], &[255; 4]].concat(), "is larger than the limit of 256 MiB"),
+        ([&[0, 0, 0, 0, 31, 0][..], &huge].concat(), "is cut short"),
+        // These claim a huge size for a batch's tables, for its list of frames, and for a metadata key.
+        (checked(31, &[&[0; 4][..], &huge, &[0]].concat()), "is malformed"),
+        (checked(31, &[0, 0, 0, 255, 255, 255, 127]), "is larger than the limit of 256 MiB"),
+        (checked(6, &[&[0, 252][..], &huge].concat()), "is malformed"),
+    ] {
+        let stored =
+            std::fs::read(source("tests/fixtures/recordings/v4-collector/segment-001.rankscope")).unwrap();
+        std::fs::write(sandbox.path("segment-001.rankscope"), [stored, record].concat()).unwrap();
+        let report =
+            sandbox.run(&format!("ulimit -c 0 -v {limit}; exec rankscope report .")).ok().printed_once(cause);
+        assert!(report.stdout.starts_with("with-collector: 2 ranks"));
     }
 }

@@ -2,8 +2,13 @@
 //! pattern above the matrix.
 
 use rankscope_analysis::rebalance;
+use rankscope_config::view::Query;
+use rankscope_dashboard::{RunStatus, Scene};
 use rankscope_model::text::percent;
+use rankscope_store::Reader;
+use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_tests::source;
 
 use crate::dashboard::{APPLICATION, FLAT, Window};
 
@@ -27,4 +32,15 @@ fn the_menu_previews_a_rebalancing_whose_patches_belong_to_their_new_owners() {
         [0, 1].map(|axis| first.patch.bounds[axis][0].0.midpoint(first.patch.bounds[axis][1].0) as f32);
     window.click(window.at(APPLICATION, x, 1.0 - y));
     assert_eq!(window.selected(), first.to.to_string());
+}
+
+#[test]
+fn a_scene_without_advice_does_not_call_a_run_sound() {
+    let mut run = Run::default();
+    let path = source("tests/fixtures/recordings/planted/by-hand/segment-001.rankscope");
+    Reader::new(path).apply_to(&mut run).unwrap();
+    let (slice, query) = (Slice::whole(&run), Query::default());
+    assert!(Scene::new(&run, &slice, &query, RunStatus::Finished, None).headline().contains("by hand"));
+    let headline = Scene::without_advice(&run, &slice, &query, RunStatus::Finished).headline().to_owned();
+    assert!(headline.contains("still being analysed"), "{headline}");
 }

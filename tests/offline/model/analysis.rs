@@ -3,7 +3,7 @@
 
 use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::findings::{AnalysisContext, Problem, detect};
-use rankscope_analysis::patches::{Origin, project};
+use rankscope_analysis::projection::{Origin, project};
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::findings;
 use rankscope_model::application::{Patch, PatchStats, TaskTime};
@@ -11,7 +11,8 @@ use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps};
 use rankscope_model::gauge::OrderedF64;
 use rankscope_model::metric::Metric;
 use rankscope_model::record::{Batch, Launch, Record};
-use rankscope_model::symbols::{Symbol, SymbolId};
+use rankscope_model::schema::{Entity, KeyKind, Rule, Schema};
+use rankscope_model::symbols::{Domain, Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max, Table};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -109,33 +110,22 @@ fn tasks_on_several_threads_are_drawn_as_shares_of_the_wall_time() {
 }
 
 /// Returns a patch that is owned throughout `frame`. Its box differs from step to step.
-fn owned_patch(id: u64, cells: u64, frame: &Frame, tasks: Table<SymbolId, TaskTime>) -> (Patch, PatchStats) {
+fn owned_patch(id: u64, cells: u64, frame: &Frame) -> (Patch, PatchStats) {
     let patch = Patch {
         id,
         level: 0,
         cells,
         bounds: [[OrderedF64(frame.range.start as f64), OrderedF64(1e9)]].into_iter().collect(),
     };
-    (
-        patch,
-        PatchStats {
-            owned_ns: STEP_NS,
-            steps: 1,
-            until_ns: Max(frame.data.end_ns()),
-            tasks,
-            ..PatchStats::default()
-        },
-    )
+    (patch, PatchStats { owned_ns: STEP_NS, steps: 1, until_ns: Max(frame.data.end_ns()) })
 }
 
 #[test]
 fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estimate() {
     let (mut run, mut frame) = (Run::default(), step(0, 1000));
     frame.data.tasks = task_time(1, 600);
-    frame.data.patches =
-        [owned_patch(1, 10, &frame, task_time(1, 600)), owned_patch(2, 30, &frame, Table::default())]
-            .into_iter()
-            .collect();
+    frame.data.patch_tasks = frame.data.tasks.iter().map(|(&task, &time)| ((1, task), time)).collect();
+    frame.data.patches = [owned_patch(1, 10, &frame), owned_patch(2, 30, &frame)].into_iter().collect();
     add(&mut run, 0, &["flux"], vec![frame]);
 
     let shown = |metric| {
@@ -151,11 +141,8 @@ fn time_that_was_not_measured_on_patches_is_shared_by_cells_and_called_an_estima
 #[test]
 fn a_patch_that_changes_owner_is_shown_once_with_all_its_time_and_one_that_vanished_is_not() {
     let (mut run, mut early, mut late) = (Run::default(), step(0, 100), step(1, 300));
-    early.data.patches =
-        [owned_patch(7, 1, &early, Table::default()), owned_patch(8, 1, &early, Table::default())]
-            .into_iter()
-            .collect();
-    late.data.patches = [owned_patch(7, 1, &late, Table::default())].into_iter().collect();
+    early.data.patches = [owned_patch(7, 1, &early), owned_patch(8, 1, &early)].into_iter().collect();
+    late.data.patches = [owned_patch(7, 1, &late)].into_iter().collect();
     add(&mut run, 0, &[], vec![early, step(1, 0)]);
     add(&mut run, 1, &[], vec![step(0, 0), late]);
     let slice = Slice::whole(&run);
@@ -172,7 +159,7 @@ fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     run.apply(Record::Launch(Launch { ranks: 1000, ..Launch::default() }));
     for position in 0..40_000 {
         let mut frame = step(position, position % 1000);
-        frame.data.patches = [owned_patch(1, 1, &frame, Table::default())].into_iter().collect();
+        frame.data.patches = [owned_patch(1, 1, &frame)].into_iter().collect();
         add(&mut run, 0, &[], vec![frame]);
     }
     assert!(run.ranks[&0].timeline(Axis::Step).weight() < 200_000);
@@ -182,4 +169,24 @@ fn a_long_run_with_moving_patches_stays_small_and_keeps_the_steps_in_focus() {
     assert_eq!(run.ranks[&0].total.steps.count, 40_000);
     let slice = Slice::for_steps(&run, &(5001..=5003)).unwrap();
     assert_eq!((slice.describe().as_str(), slice.ranks[&0].compute_ns()), ("steps 5001–5003", 3));
+}
+
+#[test]
+fn a_collected_maximum_stays_the_maximum_when_its_patch_changes_owner() {
+    let schema = Schema::new("solver", Domain::Application)
+        .key("patch", KeyKind::Entity(Entity::Patch))
+        .value("depth", "", Rule::Max);
+    let (mut run, mut frames) = (Run::default(), [step(0, 100), step(1, 100)]);
+    for (frame, depth) in frames.iter_mut().zip([100, 10]) {
+        frame.data.patches = [owned_patch(7, 1, frame)].into_iter().collect();
+        frame.data.add_collected_rows(SymbolId(1), &schema.shape.clone().into(), &[7, depth]).unwrap();
+    }
+    let [early, late] = frames;
+    for (rank, frames) in [(0, vec![early, step(1, 0)]), (1, vec![step(0, 0), late])] {
+        let new_symbols = vec![Symbol::Table(schema.clone().into())];
+        run.apply(Record::Batch(Batch { rank, new_symbols, frames, last: false }));
+    }
+    let (slice, depth) = (Slice::whole(&run), Metric::find(&run.symbols, "solver depth").unwrap());
+    assert_eq!(slice.by_rank(&run.symbols, depth), [(0, 100.0), (1, 10.0)].into());
+    assert_eq!(project(&run.symbols, &slice, depth, Vec::new).patches[0].value, 100.0);
 }

@@ -1,12 +1,13 @@
 //! Tests of compaction, which merges a recording's older frames to limit its size. The generated recordings are
 //! compacted while they grow and while readers follow them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
-use rankscope_format::{CompactionPlan, Compactor, ResumeOffset, Segment};
+use rankscope_format::{CompactionPlan, Compactor, OpenSegment, ResumeOffset, Segment};
 use rankscope_model::application::TaskTime;
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, TICK_NS};
 use rankscope_model::limits::MARKERS;
@@ -101,9 +102,8 @@ impl Job {
     }
 
     fn rewrite_within(&mut self, budget: u64, hard_limit: u64) -> u64 {
-        let (source, copy) = (File::open(&self.path).unwrap(), self.folder.path().join("copy"));
-        let plan =
-            CompactionPlan { length: source.metadata().unwrap().len(), tail: TAIL, budget, hard_limit };
+        let (source, copy) = (OpenSegment::open(&self.path).unwrap(), self.folder.path().join("copy"));
+        let plan = CompactionPlan { length: source.bytes(), tail: TAIL, budget, hard_limit };
         self.compactor.rewrite(&source, &File::create_new(&copy).unwrap(), plan, &false.into()).unwrap();
         fs::rename(copy, &self.path).unwrap();
         self.path.metadata().unwrap().len()
@@ -176,7 +176,15 @@ fn compaction_bounds_the_size_and_keeps_the_totals_and_the_newest_steps() {
     }
     let mut follower = job.follower();
     let [first, last] = [0, RANKS - 1].map(|rank| widths(follower.catch_up(), rank));
-    assert_eq!(first, last, "the ranks' frames have the same boundaries");
+    // The unchanged tail may begin between the ranks' frames of one step, which only some then keep apart.
+    let [own, theirs] = [&first, &last].map(|widths| -> BTreeSet<u64> {
+        (1..=widths.len()).map(|count| widths[..count].iter().sum()).collect()
+    });
+    let tail_start = job.steps - 1 - last.iter().rev().take_while(|&&width| width == 1).count() as u64;
+    assert!(
+        own.symmetric_difference(&theirs).all(|&boundary| boundary == tail_start),
+        "the ranks' frames have the same boundaries: {first:?}, {last:?}"
+    );
     assert!(first.ends_with(&[1; 30]) && first.iter().all(|&width| width <= job.steps / 4), "{first:?}");
 }
 

@@ -202,7 +202,7 @@ fn a_run_at_full_resolution_keeps_frames_that_the_budget_would_merge() {
     let frames = steady(1, [1.0; 3]).ranks[&0].timeline(Axis::Step).frames().to_vec();
     let kept = |full_resolution| {
         let mut run = Run::default();
-        run.full_resolution = full_resolution;
+        run.retention.full_resolution = full_resolution;
         run.apply(Record::Launch(Launch { ranks: 100_000, ..Launch::default() }));
         run.apply(Record::Batch(Batch {
             frames: frames.iter().map(|it| it.unpack()).collect(),

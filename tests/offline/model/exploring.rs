@@ -2,9 +2,10 @@
 //! whose answers follow from arithmetic.
 
 use rankscope_analysis::matrix;
+use rankscope_analysis::projection::roll_up;
 use rankscope_analysis::rank_map::RankMap;
-use rankscope_analysis::roll_up::{Spread, roll_up};
 use rankscope_analysis::selection::Selection;
+use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_config::options::{Options, VIEW_SPECS};

@@ -5,6 +5,7 @@ mod analysis;
 mod coarsening;
 mod comparing;
 mod exploring;
+mod indexing;
 mod joining;
 mod network;
 mod options;

@@ -2,9 +2,9 @@
 
 use rankscope_analysis::text::{DescribedFinding, findings};
 use rankscope_model::application::TaskTime;
-use rankscope_model::builtin::OPENMP_WAIT_TASK;
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
 use rankscope_model::record::{Batch, Record};
+use rankscope_model::symbols::OPENMP_WAIT_TASK;
 use rankscope_model::symbols::{Symbol, Symbols};
 use rankscope_model::table::Bounds;
 use rankscope_store::run::Run;

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, ValueHint};
-use rankscope_report::export::{self, ExportError, ExtrapRun, MetricsCsv};
+use rankscope_report::export::{self, CsvContents, ExportError, ExtrapRun, MetricsCsv};
 
 use crate::output::Output;
+use crate::progress::with_spinner;
 use crate::recording::{self, Recording};
 use crate::runs::{self, NamedRun};
 use crate::source::Source;
@@ -24,7 +25,7 @@ Examples:
 pub(crate) struct ExportArgs {
     #[command(flatten)]
     source: Source,
-    /// More runs, for extrap and metrics-csv
+    /// More runs, for extrap, metrics-csv and tables-csv
     #[arg(value_name = "DIR", value_hint = ValueHint::AnyPath)]
     more: Vec<PathBuf>,
     /// The parameters of Extra-P's models: ranks, or metadata keys [default: all that are numbers and vary]
@@ -44,6 +45,8 @@ enum Format {
     MatrixCsv,
     /// A row for each metric of each rank and range of steps, from one run or several
     MetricsCsv,
+    /// The same columns, with a row for each value in each recorded table
+    TablesCsv,
     /// A trace for ui.perfetto.dev, with tracks and counters for each rank
     Perfetto,
     /// JSON Lines for Extra-P, from several runs
@@ -60,22 +63,27 @@ enum Format {
 
 pub(crate) fn export(args: &ExportArgs) -> Result<()> {
     let format = args.format;
-    let takes_several = matches!(format, Format::Extrap | Format::MetricsCsv);
-    ensure!(args.more.is_empty() || takes_several, "only extrap and metrics-csv take several runs");
+    let takes_several = matches!(format, Format::Extrap | Format::MetricsCsv | Format::TablesCsv);
+    ensure!(
+        args.more.is_empty() || takes_several,
+        "only extrap, metrics-csv and tables-csv take several runs"
+    );
     ensure!(args.parameters.is_empty() || format == Format::Extrap, "only extrap takes --parameters");
     let inputs = runs::name_runs(&args.source, &args.more)?;
     let mut out = Output::new(args.output.as_deref());
+    let is_terminal = out.is_terminal();
     let first_run = || load(&args.source).map(|recording| (recording.run, recording.slice));
     let result = match format {
         Format::MatrixCsv => {
             let (run, slice) = first_run()?;
-            Ok(export::matrix_csv(&run, &slice, &mut out)?)
+            Ok(writing(is_terminal, || export::matrix_csv(&run, &slice, &mut out))?)
         }
-        Format::MetricsCsv => Ok(write_metrics(&inputs, &mut out)?),
+        Format::MetricsCsv => Ok(write_csv(&inputs, CsvContents::Metrics, &mut out)?),
+        Format::TablesCsv => Ok(write_csv(&inputs, CsvContents::Tables, &mut out)?),
         Format::Perfetto => {
-            ensure!(!out.is_terminal(), "a Perfetto trace is not text; name a file with -o");
+            ensure!(!is_terminal, "a Perfetto trace is not text; name a file with -o");
             let Recording { run, slice, .. } = load_full_resolution(&args.source)?;
-            Ok(export::perfetto(&run, &slice, &mut out)?)
+            Ok(writing(is_terminal, || export::perfetto(&run, &slice, &mut out))?)
         }
         Format::Extrap => {
             let runs = inputs.iter().map(load_for_extrap).collect::<Result<_>>()?;
@@ -89,7 +97,7 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
                 _ => export::cray_order,
             };
             let (run, slice) = first_run()?;
-            write(&run, &slice, &mut out)
+            writing(is_terminal, || write(&run, &slice, &mut out))
         }
     };
     match result {
@@ -100,16 +108,21 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
     }
 }
 
-fn write_metrics(inputs: &[NamedRun], out: &mut Output<'_>) -> Result<()> {
+/// Runs `write`, with a sign of progress unless what it writes appears on the terminal.
+fn writing<T>(is_terminal: bool, write: impl FnOnce() -> T) -> T {
+    if is_terminal { write() } else { with_spinner("exporting", write) }
+}
+
+fn write_csv(inputs: &[NamedRun], contents: CsvContents, out: &mut Output<'_>) -> Result<()> {
     // The later runs are test-loaded first, so that an unreadable run is refused before the file is begun.
     // They are not kept, because all of them together might not fit in memory.
     for input in &inputs[1..] {
         input.load(load)?;
     }
-    let mut table = MetricsCsv::new(out);
+    let (is_terminal, mut table) = (out.is_terminal(), MetricsCsv::new(out, contents));
     for input in inputs {
         let Recording { run, slice, .. } = input.load(load_full_resolution)?;
-        table.add_run(&input.name, &run, &slice)?;
+        writing(is_terminal, || table.add_run(&input.name, &run, &slice))?;
     }
     Ok(())
 }

@@ -7,8 +7,10 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use rankscope_report::run::JsonLayout;
+use rankscope_analysis::findings::AnalysisContext;
+use rankscope_report::run::{JsonLayout, json, task_filter, text_findings, text_rest};
 
+use crate::progress::with_spinner;
 use crate::recording::{Recording, load};
 use crate::source::Source;
 use crate::watch;
@@ -40,12 +42,21 @@ pub(crate) fn report(args: &ReportArgs) -> Result<()> {
         return watch::watch(&args.source, args.json);
     }
     let Recording { segment, run, slice, .. } = load(&args.source)?;
-    let text = if args.filter {
-        rankscope_report::run::task_filter(&run, &slice)
+    let mut out = std::io::stdout();
+    if args.filter {
+        writeln!(out, "{}", task_filter(&run, &slice))?;
     } else if args.json {
-        rankscope_report::run::json(&run, &slice, JsonLayout::Indented)?
+        writeln!(out, "{}", with_spinner("analysing", || json(&run, &slice, JsonLayout::Indented))?)?;
     } else {
-        rankscope_report::run::text(segment, &run, &slice)
-    };
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+        // The findings are printed as soon as they are known, because the advice can take far longer.
+        let (findings, context) = with_spinner("analysing", || {
+            let context = AnalysisContext::new(&run, &slice);
+            (text_findings(segment, &context), context)
+        });
+        writeln!(out, "{findings}")?;
+        write!(out, "{}", with_spinner("working out the advice", || text_rest(&context)))?;
+    }
+    // The process is about to exit, and freeing a large run takes long.
+    std::mem::forget((run, slice));
+    Ok(())
 }

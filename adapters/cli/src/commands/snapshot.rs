@@ -13,6 +13,7 @@ use rankscope_viewer::ImageRenderer;
 
 use crate::drawing;
 use crate::option_flags::ViewFlags;
+use crate::progress::with_spinner;
 use crate::recording::{Recording, load};
 use crate::source::Source;
 
@@ -48,7 +49,8 @@ pub(crate) fn snapshot(SnapshotArgs { mut source, output, step, size, flags }: S
     source.steps = step.map(|step| step..=step).or(source.steps);
     let Recording { run, slice, .. } = load(&source)?;
     drawing::check_view(&run, &view)?;
-    let scene = Scene::new(&run, &slice, &view.query, RunStatus::for_stored(&run), None);
+    let status = RunStatus::for_stored(&run);
+    let scene = with_spinner("analysing", || Scene::new(&run, &slice, &view.query, status, None));
     ImageRenderer::new(&graphics)?.save(&scene, &view, size.unwrap_or(snapshot_size), &output)?;
     // The process is about to exit, and freeing a large run would take longer than drawing it.
     std::mem::forget((run, slice));

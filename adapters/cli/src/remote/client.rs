@@ -14,13 +14,12 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_format::control::{ControlMessage, random_id};
 use rankscope_log::{OrLog, log};
 use rankscope_model::record::Record;
-use rankscope_model::secrets::Secrets;
 use rankscope_model::steering::{Command, SteeringClient};
 use rankscope_store::run::Run;
 
 use super::address::RemotePath;
 use super::link::{Link, LinkError, Received, RemoteRecording};
-use crate::recording::{RECORD_QUEUE_LENGTH, empty_run, mask_secrets, warn_of_unlisted_hosts};
+use crate::recording::{RECORD_QUEUE_LENGTH, empty_run, warn_of_unlisted_hosts};
 use crate::source::{Segments, Source};
 
 /// The wait before the first try to reconnect. It doubles after each try, up to [`MAX_RETRY_DELAY`].
@@ -41,14 +40,11 @@ pub(crate) fn attach(
     );
     let recording = RemoteRecording::new(path, command, source.segment());
     let mut follower = Follower { recording, orders: OrderRoute::default() };
-    let (mut run, mut secrets) = (empty_run(source)?, Secrets::default());
+    let mut run = empty_run(source)?;
     let mut link = follower.connect()?;
     loop {
         match link.next(&mut follower.recording) {
-            Ok(Received::Record(mut record)) => {
-                mask_secrets(&mut record, &mut secrets);
-                run.apply(*record);
-            }
+            Ok(Received::Record(record)) => run.apply(*record),
             Ok(Received::CaughtUp) => break,
             Err(error) => link = follower.reconnect(link, error)?,
         }

@@ -4,10 +4,9 @@
 //! ticks of 10 ms instead, so a rank has one timeline of ticks and one of steps. A *slice* is each rank's
 //! data, summed over a range of steps.
 
-use rankscope_format::compressed_frame::CompressedFrame;
 use rankscope_model::frame::{Axis, Frame};
-use rankscope_store::history::RankHistory;
 use rankscope_store::slice::Slice;
+use rankscope_store::{RankHistory, StoredFrame};
 
 /// Unpacks the rank's frames that overlap the slice's range, or all of them if the slice has no range.
 ///
@@ -20,5 +19,5 @@ pub(super) fn in_slice<'a>(slice: &Slice, history: &'a RankHistory) -> impl Iter
         Some(range) if range.start > 0 || axis == Axis::Step => &[],
         _ => history.timeline(axis).frames(),
     };
-    [Axis::Tick, Axis::Step].into_iter().flat_map(frames_on).map(CompressedFrame::unpack)
+    StoredFrame::unpack_all([Axis::Tick, Axis::Step].into_iter().flat_map(frames_on))
 }

@@ -17,7 +17,7 @@ mod vtk;
 pub use self::error::ExportError;
 pub use self::extrap::{ExtrapRun, extrap};
 pub use self::matrix::matrix_csv;
-pub use self::metrics::MetricsCsv;
+pub use self::metrics::{CsvContents, MetricsCsv};
 pub use self::perfetto::perfetto;
 pub use self::placement::{cray_order, rankfile, slurm_hosts};
 pub use self::vtk::vtk;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 
-use rankscope_analysis::patches::{Origin, PatchValue, project};
+use rankscope_analysis::projection::{Origin, PatchValue, project};
 use rankscope_model::application::Patch;
 use rankscope_model::metric::Metric;
 use rankscope_model::text::printable;

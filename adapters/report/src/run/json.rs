@@ -15,14 +15,14 @@ use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric;
 use rankscope_model::symbols::{Domain, SymbolId, Symbols};
-use rankscope_model::table::{Merge, Table};
-use rankscope_store::history::RankHistory;
+use rankscope_model::table::Merge;
+use rankscope_store::RankHistory;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::efficiency::{self, EfficiencyJson};
-use super::{advice, call_sites, counters, markers, nodes, stall, threads, waits};
+use super::{advice, call_sites, collected, counters, markers, nodes, stall, threads, waits};
 use crate::json::{JsonLayout, seconds};
 
 #[derive(Serialize)]
@@ -92,6 +92,8 @@ struct RankJson<'a> {
     metrics: BTreeMap<String, MetricJson>,
     counters: BTreeMap<String, u64>,
     threads: Vec<threads::ThreadJson>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    tables: BTreeMap<String, Vec<serde_json::Map<String, serde_json::Value>>>,
 }
 
 #[derive(Default, Serialize)]
@@ -132,7 +134,7 @@ impl<'a> ReportJson<'a> {
         let (context, no_data) = (AnalysisContext::new(run, slice), Default::default());
         let rank = |(&rank, history)| {
             RankJson::new(
-                &run.symbols,
+                run,
                 rank,
                 history,
                 slice.ranks.get(&rank).unwrap_or(&no_data),
@@ -179,12 +181,13 @@ impl<'a> ReportJson<'a> {
 
 impl<'a> RankJson<'a> {
     fn new(
-        symbols: &Symbols,
+        run: &Run,
         rank: u32,
         history: &'a RankHistory,
         data: &FrameData,
         account: Option<&RankWaiting>,
     ) -> Self {
+        let symbols = &run.symbols;
         let is_machine = |id: &SymbolId, name| {
             symbols
                 .descriptor(*id)
@@ -226,6 +229,7 @@ impl<'a> RankJson<'a> {
             metrics: application_metrics(symbols, data),
             counters: counters::entries(symbols, data),
             threads: threads::entries(symbols, data),
+            tables: collected::entries(run, data),
         }
     }
 }
@@ -268,8 +272,8 @@ fn mpi_functions(symbols: &Symbols, data: &FrameData) -> BTreeMap<String, MpiFun
 
 /// Returns the metrics that the program reported through hooks, by name.
 fn application_metrics(symbols: &Symbols, data: &FrameData) -> BTreeMap<String, MetricJson> {
-    let tables = data.patches.values().map(|patch| &patch.gauges).chain([&data.gauges]);
-    let ids: BTreeSet<SymbolId> = tables.flat_map(Table::iter).map(|(&id, _)| id).collect();
+    let on_patches = data.patch_gauges.iter().map(|(key, _)| key.1);
+    let ids: BTreeSet<SymbolId> = data.gauges.iter().map(|(&id, _)| id).chain(on_patches).collect();
     let mut metrics = BTreeMap::new();
     for id in ids {
         // A gauge holds a metric's samples. The `.0`s unwrap its extremes, its last sample and their floats.

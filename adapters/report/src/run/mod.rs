@@ -6,6 +6,7 @@
 
 mod advice;
 mod call_sites;
+mod collected;
 mod counters;
 mod efficiency;
 mod json;
@@ -19,5 +20,5 @@ mod waits;
 
 pub use self::json::json;
 pub use self::overhead::task_filter;
-pub use self::text::{compact_text, text};
+pub use self::text::{compact_text, text_findings, text_rest};
 pub use crate::json::JsonLayout;

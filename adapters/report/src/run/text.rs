@@ -15,7 +15,7 @@ use rankscope_model::text::{bytes, count, duration, percent, printable};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::{advice, call_sites, counters, efficiency, markers, overhead, stall, threads, waits};
+use super::{advice, call_sites, collected, counters, efficiency, markers, overhead, stall, threads, waits};
 use crate::table::table;
 
 /// A longer table shows only its worst rows. The JSON has all of them.
@@ -23,24 +23,35 @@ const MAX_ROWS: usize = 16;
 /// The rows of a table in the compact report.
 const COMPACT_ROWS: usize = 3;
 
-/// Formats the report on the steps in `slice` as text.
+/// Formats the first lines of the text report: its title, its findings and its summary.
 ///
 /// `segment` is the number of the launch within the run's folder, or `None` if all launches are joined.
-pub fn text(segment: Option<u32>, run: &Run, slice: &Slice) -> String {
+pub fn text_findings(segment: Option<u32>, context: &AnalysisContext<'_>) -> String {
+    let &AnalysisContext { run, slice, .. } = context;
     let mut lines = vec![title(run, slice, "incomplete (running or killed)")];
     lines.extend(segment.filter(|&number| number > 1).map(|number| {
         format!("This is launch {number} of the folder; --segments N picks another, and --segments all joins them.")
     }));
     lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
-    let context = AnalysisContext::new(run, slice);
-    lines.extend(findings_and_summary(&context, finding_paragraph));
-    lines.extend(advice::lines(&context));
-    let mut blocks = vec![with_tables(&lines, &context, MAX_ROWS)];
-    blocks.extend(waits::text_table(&context, MAX_ROWS / 2));
-    blocks.extend(call_sites::text_table(&context, MAX_ROWS));
-    blocks.extend(efficiency::text_table(&context));
-    blocks.join("\n\n")
+    lines.extend(findings_and_summary(context, finding_paragraph));
+    join_printable(&lines)
+}
+
+/// Formats the lines of the text report that follow [`text_findings`]: the advice, and the tables. Each
+/// ends with a line break.
+pub fn text_rest(context: &AnalysisContext<'_>) -> String {
+    let advice: String = advice::lines(context).iter().map(|line| format!("{}\n", printable(line))).collect();
+    let tables = common_tables(context, MAX_ROWS)
+        .chain(waits::text_table(context, MAX_ROWS / 2))
+        .chain(call_sites::text_table(context, MAX_ROWS))
+        .chain(collected::text_tables(context.run, context.slice, MAX_ROWS))
+        .chain(efficiency::text_table(context));
+    tables.fold(advice, |text, table| format!("{text}\n{table}\n"))
+}
+
+fn join_printable(lines: &[String]) -> String {
+    lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Returns a finding's numbered message and, indented below it, its evidence, the time that a fix could save, and
@@ -63,7 +74,11 @@ pub fn compact_text(run: &Run, slice: &Slice, has_ended: bool) -> String {
     lines.extend(findings_and_summary(&context, |_, finding| {
         vec![format!("{} {}", finding.message, finding.detail)]
     }));
-    with_tables(&lines, &context, COMPACT_ROWS)
+    [join_printable(&lines)]
+        .into_iter()
+        .chain(common_tables(&context, COMPACT_ROWS))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn title(run: &Run, slice: &Slice, state_if_incomplete: &str) -> String {
@@ -112,10 +127,9 @@ fn findings_and_summary(
     lines
 }
 
-/// Joins `lines`, and appends the tables that both the full and the compact report have.
-fn with_tables(lines: &[String], context: &AnalysisContext<'_>, max_rows: usize) -> String {
+/// Formats the tables that both the full and the compact report have.
+fn common_tables(context: &AnalysisContext<'_>, max_rows: usize) -> impl Iterator<Item = String> {
     let &AnalysisContext { run, slice, .. } = context;
-    let head = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
     let stalled =
         slice.stall(run).and_then(|stall| table(&stall::HEADER, stall::table_rows(stall), MAX_ROWS));
     let tables = [
@@ -129,7 +143,7 @@ fn with_tables(lines: &[String], context: &AnalysisContext<'_>, max_rows: usize)
         (counters::HEADER, counters::rows(run, slice)),
     ];
     let tables = tables.into_iter().chain(more.map(|(header, rows)| table(header, rows, max_rows)));
-    [head].into_iter().chain(tables.flatten()).collect::<Vec<_>>().join("\n\n")
+    tables.flatten()
 }
 
 /// Formats a row for each rank. If the table will be cut to `max_rows`, the ranks that compute longest come first.

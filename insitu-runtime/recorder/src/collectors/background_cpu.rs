@@ -6,15 +6,17 @@
 //! A *frame* is what the rank did over a range of steps or of time.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use rankscope_model::builtin::{renderer_cpu_counter, writer_cpu_counter};
 use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
+use super::collector::Collector;
 use crate::guard::lock;
 use crate::{procfs, symbols};
 
@@ -35,13 +37,16 @@ pub const WRITER_THREAD: &str = "rankscope-write";
 pub const SITE_RESOLVER_THREAD: &str = "rankscope-name";
 /// The name of the thread that compacts the recording.
 pub const COMPACTION_THREAD: &str = "rankscope-merge";
+/// The name of the thread that writes the recording's index.
+pub const INDEX_THREAD: &str = "rankscope-index";
 
 /// The worker that each thread name counts for. A new thread inherits its parent's name, and so its worker.
-const THREAD_NAMES: [(&str, Worker); 4] = [
+const THREAD_NAMES: [(&str, Worker); 5] = [
     (RENDERER_THREAD, Worker::Renderer),
     (WRITER_THREAD, Worker::Writer),
     (SITE_RESOLVER_THREAD, Worker::Writer),
     (COMPACTION_THREAD, Worker::Writer),
+    (INDEX_THREAD, Worker::Writer),
 ];
 
 /// The CPU time of each [`Worker`] so far.
@@ -90,17 +95,24 @@ pub fn renderer_threads_cpu_time() -> Duration {
     Duration::from_nanos(TOTAL_NS[Worker::Renderer as usize].load(Relaxed))
 }
 
-/// Adds what the workers have used since the last call to the frame's counters. It is zero except on rank 0.
-pub(crate) fn record(into: &mut FrameData) {
-    static RECORDED_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
-    static IDS: [OnceLock<SymbolId>; 2] = [const { OnceLock::new() }; 2];
-    let counters: [fn() -> Symbol; 2] =
-        [rankscope_model::builtin::renderer_cpu_counter, rankscope_model::builtin::writer_cpu_counter];
-    for (worker, counter) in counters.into_iter().enumerate() {
-        let total_ns = TOTAL_NS[worker].load(Relaxed);
-        let new_ns = total_ns - RECORDED_NS[worker].swap(total_ns, Relaxed);
-        if new_ns > 0 {
-            into.counters.row(*IDS[worker].get_or_init(|| symbols::fixed(counter()))).merge(&new_ns);
+/// For each [`Worker`], the CPU time that has been recorded, and its counter once it has used any. Only rank 0 has
+/// workers.
+#[derive(Default)]
+struct BackgroundCpu([(u64, Option<SymbolId>); 2]);
+
+pub(super) fn start() -> Option<Box<dyn Collector>> {
+    Some(Box::<BackgroundCpu>::default())
+}
+
+impl Collector for BackgroundCpu {
+    fn collect(&mut self, _: u64, into: &mut FrameData) {
+        let counters: [fn() -> Symbol; 2] = [renderer_cpu_counter, writer_cpu_counter];
+        for (((recorded_ns, id), total_ns), counter) in self.0.iter_mut().zip(&TOTAL_NS).zip(counters) {
+            let total_ns = total_ns.load(Relaxed);
+            let new_ns = total_ns - std::mem::replace(recorded_ns, total_ns);
+            if new_ns > 0 {
+                into.counters.row(*id.get_or_insert_with(|| symbols::fixed(counter()))).merge(&new_ns);
+            }
         }
     }
 }

@@ -9,17 +9,25 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_log::OrLog;
+use rankscope_model::frame::FrameData;
+use rankscope_model::machine::metrics::CPU_WAIT;
+use rankscope_model::symbols::{Domain, MergeRule, SymbolId};
+use rankscope_model::table::Merge;
 
+use super::collector::{Collector, metric};
 use crate::procfs::second_number;
 
 /// A shorter interval cannot contain another thread's time slice, so it is not worth a reading.
 const MIN_INTERVAL_NS: u64 = 200_000;
+/// If the rank waits for a CPU for more than 1/20 of the time, its MPI calls read the total for [`WATCH_NS`].
+const WAIT_SHARE_DIVISOR: u64 = 20;
+const WATCH_NS: u64 = 250_000_000;
 
 static SCHEDSTAT: OnceLock<Option<File>> = OnceLock::new();
 static IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
 /// Returns the kernel's total of run-queue time, if it keeps one. The first call selects the calling thread.
-pub(crate) fn waited_ns() -> Option<u64> {
+fn waited_ns() -> Option<u64> {
     second_number(
         SCHEDSTAT
             .get_or_init(|| File::open("/proc/thread-self/schedstat").or_log("open schedstat"))
@@ -33,8 +41,31 @@ pub(crate) fn is_watched() -> bool {
     IS_WATCHED.load(Relaxed)
 }
 
-pub(crate) fn watch(is_wanted: bool) {
-    IS_WATCHED.store(is_wanted, Relaxed);
+/// Counts the whole wait, and decides when MPI calls should read it too.
+struct TotalWait {
+    counter: SymbolId,
+    /// The time of the last reading, and its value.
+    last: (u64, u64),
+    watched_until_ns: u64,
+}
+
+pub(super) fn start() -> Option<Box<dyn Collector>> {
+    let last = (0, waited_ns()?);
+    let counter = metric(CPU_WAIT, "ns", Domain::Machine, MergeRule::Counter);
+    Some(Box::new(TotalWait { counter, last, watched_until_ns: 0 }))
+}
+
+impl Collector for TotalWait {
+    fn collect(&mut self, now_ns: u64, into: &mut FrameData) {
+        let Some(reading) = waited_ns() else { return };
+        let (since_ns, last_reading) = std::mem::replace(&mut self.last, (now_ns, reading));
+        let waited_ns = reading.saturating_sub(last_reading);
+        into.counters.row(self.counter).merge(&waited_ns);
+        if waited_ns > now_ns.saturating_sub(since_ns) / WAIT_SHARE_DIVISOR {
+            self.watched_until_ns = now_ns + WATCH_NS;
+        }
+        IS_WATCHED.store(now_ns < self.watched_until_ns, Relaxed);
+    }
 }
 
 /// The CPU wait that fell into one thread's compute intervals.

@@ -12,11 +12,12 @@ use perf_event::{Builder, CountAndTime};
 use rankscope_config::frameworks::Counter;
 use rankscope_log::OrLog;
 use rankscope_model::frame::FrameData;
-use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
+use rankscope_model::symbols::{Domain, MergeRule, SymbolId};
 use rankscope_model::table::Merge;
 
+use super::collector::{Collector, metric};
 use crate::guard::{lock, warn};
-use crate::{procfs, symbols};
+use crate::procfs;
 
 /// A kernel counter for one thread and for the threads that it starts later.
 struct OpenCounter {
@@ -46,13 +47,7 @@ fn open_on(threads: &[i32], counter: Counter) -> io::Result<Vec<OpenCounter>> {
         }
     }
     opened.iter_mut().try_for_each(perf_event::Counter::enable)?;
-    let (name, unit, domain) = (counter.name().into(), unit.into(), Domain::Machine);
-    let metric = symbols::fixed(Symbol::Metric(MetricDescriptor {
-        name,
-        unit,
-        domain,
-        merge_rule: MergeRule::Counter,
-    }));
+    let metric = metric(counter.name(), unit, Domain::Machine, MergeRule::Counter);
     let last = || CountAndTime { count: 0, time_enabled: 0, time_running: 0 };
     Ok(opened.into_iter().map(|counter| OpenCounter { metric, counter, last: last() }).collect())
 }
@@ -84,14 +79,23 @@ fn growth(before: &CountAndTime, now: &CountAndTime) -> u64 {
     (since(|it| it.count) * since(|it| it.time_enabled) / since(|it| it.time_running).max(1)) as u64
 }
 
-/// Adds each counter's growth to the frame. A counter that cannot be read, or has not run, catches up later.
-pub(crate) fn sample(into: &mut FrameData) {
-    for OpenCounter { metric, counter, last } in lock(&OPEN).iter_mut() {
-        if let Some(now) =
-            counter.read_count_and_time().ok().filter(|now| now.time_running > last.time_running)
-        {
-            into.counters.row(*metric).merge(&growth(last, &now));
-            *last = now;
+/// Reads the counters that [`open`] has started.
+struct PerfCounters;
+
+pub(super) fn start() -> Option<Box<dyn Collector>> {
+    Some(Box::new(PerfCounters))
+}
+
+impl Collector for PerfCounters {
+    /// Adds each counter's growth to the frame. A counter that cannot be read, or has not run, catches up later.
+    fn collect(&mut self, _: u64, into: &mut FrameData) {
+        for OpenCounter { metric, counter, last } in lock(&OPEN).iter_mut() {
+            if let Some(now) =
+                counter.read_count_and_time().ok().filter(|now| now.time_running > last.time_running)
+            {
+                into.counters.row(*metric).merge(&growth(last, &now));
+                *last = now;
+            }
         }
     }
 }
@@ -104,6 +108,7 @@ pub fn threads_to_count(wanted: &BTreeSet<Counter>) -> Vec<i32> {
     }
     procfs::thread_ids().or_log("list the threads to count").unwrap_or_default()
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,12 +8,13 @@ use std::sync::Mutex;
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
-use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol};
+use rankscope_model::symbols::{Domain, MergeRule};
 use rankscope_model::table::Merge;
 
+use super::collector::{Collector, metric};
 use crate::guard::lock;
 use crate::host::Host;
-use crate::{state, symbols};
+use crate::state;
 
 struct ProcessCounters {
     /// The bytes counted under each name since the last frame.
@@ -45,22 +46,32 @@ pub fn change_level<H: Host>(name: String, bytes: i64) {
     }
 }
 
-/// Moves the counts into the frame. A level that has not changed is sampled at `now_ns`.
-pub(crate) fn collect(now_ns: u64, into: &mut FrameData) {
-    let metric = |name, merging| {
-        let (unit, domain) = ("bytes".into(), Domain::Application);
-        symbols::fixed(Symbol::Metric(MetricDescriptor { name, unit, domain, merge_rule: merging }))
-    };
-    let ProcessCounters { counts, levels } = &mut *lock(&COUNTERS);
-    for (name, bytes) in counts {
-        *into.counters.row(metric(name.clone(), MergeRule::Counter)) = std::mem::take(bytes);
+/// Moves the counts into each frame.
+struct IntoFrames;
+
+pub(super) fn start() -> Option<Box<dyn Collector>> {
+    Some(Box::new(IntoFrames))
+}
+
+impl Collector for IntoFrames {
+    /// A level that has not changed is sampled at `now_ns`.
+    fn collect(&mut self, now_ns: u64, into: &mut FrameData) {
+        let metric = |name, merge_rule| metric(name, "bytes", Domain::Application, merge_rule);
+        let ProcessCounters { counts, levels } = &mut *lock(&COUNTERS);
+        for (name, bytes) in counts {
+            *into.counters.row(metric(name, MergeRule::Counter)) = std::mem::take(bytes);
+        }
+        for (name, (level, samples)) in levels {
+            let gauge = if samples.count > 0 {
+                std::mem::take(samples)
+            } else {
+                Gauge::from_sample(*level as f64, now_ns)
+            };
+            *into.gauges.row(metric(name, MergeRule::Gauge)) = gauge;
+        }
     }
-    for (name, (level, samples)) in levels {
-        let gauge = if samples.count > 0 {
-            std::mem::take(samples)
-        } else {
-            Gauge::from_sample(*level as f64, now_ns)
-        };
-        *into.gauges.row(metric(name.clone(), MergeRule::Gauge)) = gauge;
+
+    fn interval_ns(&self) -> u64 {
+        0
     }
 }

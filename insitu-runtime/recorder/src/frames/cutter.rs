@@ -11,8 +11,7 @@ use rankscope_model::table::{Bounds, Max, Merge};
 
 use super::owned_patches::OwnedPatches;
 use super::rate_limiter::{FrameRateLimiter, boundary_after};
-use crate::collectors::process_counters;
-use crate::collectors::resources::Resources;
+use crate::collectors::Collectors;
 use crate::thread;
 
 /// Many ticks that pass with no hook, as in one long MPI call, are cut into at most about this many frames.
@@ -40,7 +39,7 @@ pub struct FrameCutter {
     /// While steering pauses the run: when that began, and whether the recording was already paused.
     steering_pause: Option<(u64, bool)>,
     patches: OwnedPatches,
-    resources: Resources,
+    collectors: Collectors,
     rate_limiter: FrameRateLimiter,
     /// The frames that are ready to be sent.
     closed: Vec<Frame>,
@@ -63,7 +62,7 @@ impl FrameCutter {
             paused: false,
             steering_pause: None,
             patches: OwnedPatches::default(),
-            resources: Resources::new(),
+            collectors: Collectors::start(),
             rate_limiter: FrameRateLimiter::new(ranks),
             closed: Vec::new(),
         }
@@ -182,10 +181,8 @@ impl FrameCutter {
         if paused == self.paused {
             return;
         }
+        self.collectors.make_all_due();
         self.collect(now_ns);
-        // What was used while paused is dropped.
-        let mut dropped = FrameData::default();
-        self.resources.sample(now_ns, if self.paused { &mut dropped } else { &mut self.open });
         self.paused = paused;
     }
 
@@ -217,30 +214,26 @@ impl FrameCutter {
 
     /// Closes the last frame, and returns all frames that have not been taken.
     pub fn finish(mut self, now_ns: u64) -> Vec<Frame> {
-        if !self.paused {
-            self.resources.sample(now_ns, &mut self.open);
-        }
+        self.collectors.make_all_due();
         self.close_part(now_ns);
         self.closed
     }
 
-    /// Adds the counts of all threads up to `now_ns` to the open frame, or drops them while paused.
+    /// Adds the counts of all threads and collectors up to `now_ns` to the open frame, or drops them while paused.
     fn collect(&mut self, now_ns: u64) {
         let now_ns = now_ns.max(self.collected_ns);
         let (mut collected, mut patch_counts) = thread::collect(now_ns, self.read_cost_ns);
-        process_counters::collect(now_ns, &mut collected);
+        self.collectors.collect(now_ns, self.paused, &mut collected);
         if self.paused {
             (collected, patch_counts) = Default::default();
         } else {
             collected.elapsed_ns = now_ns - self.collected_ns;
-            self.resources.sample_if_due(now_ns, &mut collected);
         }
         self.early_mpi_ns += collected.mpi_ns;
         collected.mpi_ns = self.early_mpi_ns.min(collected.elapsed_ns);
         self.early_mpi_ns -= collected.mpi_ns;
         collected.span_ns = Bounds(Some((self.collected_ns, now_ns)));
-        collected.patches =
-            self.patches.rows(patch_counts, collected.elapsed_ns, self.steps - self.collected_steps, now_ns);
+        self.patches.add_rows(patch_counts, self.steps - self.collected_steps, &mut collected);
         (self.collected_ns, self.collected_steps) = (now_ns, self.steps);
         collected.merge(&self.open);
         collected.fold_old_patches();

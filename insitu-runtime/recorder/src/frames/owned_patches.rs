@@ -3,9 +3,10 @@
 //! A *frame* is what the rank did over a range of steps or of time.
 
 use rankscope_model::application::{Patch, PatchStats};
+use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::OrderedF64;
 use rankscope_model::limits::PATCHES;
-use rankscope_model::table::{Max, Merge, Table};
+use rankscope_model::table::Max;
 
 use crate::guard::warn;
 use crate::patch;
@@ -34,34 +35,20 @@ impl OwnedPatches {
         Self(patches)
     }
 
-    /// Returns one row per patch for an interval of `held_ns` and `steps` that ends at `now_ns`. What was
-    /// `counted` on a patch that is not owned is dropped with a warning.
-    pub(crate) fn rows(
-        &self,
-        counted: PatchCounts,
-        held_ns: u64,
-        steps: u64,
-        now_ns: u64,
-    ) -> Table<Patch, PatchStats> {
-        let held = PatchStats { owned_ns: held_ns, steps, until_ns: Max(now_ns), ..PatchStats::default() };
-        let mut rows = vec![held; self.0.len()];
-        let index = |id: u64| {
-            let found = self.0.binary_search_by_key(&id, |patch| patch.id);
-            found.map_err(|_| {
-                warn("unknown patch", || format!("patch {id} was measured but is not among those set"))
-            })
+    /// Fills the tables of patches in `data`, which has its times and covers `steps`. What was `counted` on a patch
+    /// that is not owned is dropped with a warning.
+    pub(crate) fn add_rows(&self, counted: PatchCounts, steps: u64, data: &mut FrameData) {
+        let held = PatchStats { owned_ns: data.elapsed_ns, steps, until_ns: Max(data.end_ns()) };
+        let is_owned = |id: u64| {
+            let is_found = self.0.binary_search_by_key(&id, |patch| patch.id).is_ok();
+            if !is_found {
+                warn("unknown patch", || format!("patch {id} was measured but is not among those set"));
+            }
+            is_found
         };
-        for ((patch, task), time) in counted.tasks {
-            if let Ok(at) = index(patch) {
-                rows[at].tasks.row(task).merge(&time);
-            }
-        }
-        for ((patch, metric), gauge) in counted.gauges {
-            if let Ok(at) = index(patch) {
-                rows[at].gauges.row(metric).merge(&gauge);
-            }
-        }
-        self.0.iter().cloned().zip(rows).collect()
+        data.patches = self.0.iter().map(|patch| (patch.clone(), held)).collect();
+        data.patch_tasks = counted.tasks.into_iter().filter(|((id, _), _)| is_owned(*id)).collect();
+        data.patch_gauges = counted.gauges.into_iter().filter(|((id, _), _)| is_owned(*id)).collect();
     }
 }
 

@@ -23,6 +23,8 @@ use crate::install;
 /// How often the file is synced. Readers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+/// How long the end of the job may wait for the index of the complete recording.
+const LAST_INDEX_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Writer {
     /// The recording's file. It is `None` after a failed write, as nothing after a torn record could be read.
@@ -95,8 +97,13 @@ impl Writer {
         poller.close();
         drop(monitor);
         self.with_file(SegmentFile::sync);
-        let is_complete = self.file.take().is_some() && has_end;
+        let (mut complete_file, deadline) =
+            (self.file.take().filter(|_| has_end), Instant::now() + LAST_INDEX_TIMEOUT);
+        let is_complete = complete_file.is_some();
+        // The index is written while the renderer draws the last image.
+        complete_file.iter_mut().for_each(SegmentFile::begin_last_index);
         let headline = self.viewer.finish();
+        complete_file.into_iter().for_each(|file| file.finish_last_index(deadline));
         match (self.segment.current(), self.command) {
             (Some(segment), Some(command)) => summary::print(&segment, is_complete, headline, &command),
             (Some(_), None) => {}

@@ -9,6 +9,7 @@
 
 mod control_poller;
 mod event_loop;
+mod indexer;
 mod network;
 mod renderer_process;
 mod segment_file;

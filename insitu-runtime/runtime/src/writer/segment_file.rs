@@ -1,4 +1,4 @@
-//! Appends to this launch's file of records (its *segment*), and keeps that file within a size limit.
+//! Appends to this launch's file of records (its *segment*), and keeps that file indexed and within a size limit.
 //!
 //! At three quarters of the limit, a thread *compacts* the file: it writes a copy in which old frames (each a
 //! rank's counts for a range of steps or of time) are merged, and the newest records are unchanged. The writer adds
@@ -11,17 +11,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use rankscope_format::{CompactionPlan, Compactor, disk_full};
+use rankscope_format::{CompactionPlan, Compactor, OpenSegment, disk_full, index_file};
 use rankscope_log::{OrLog, log};
 use rankscope_recorder::collectors::background_cpu::COMPACTION_THREAD;
 
+use super::indexer::Indexer;
 use super::timeout::WRITER_TIMEOUT;
 
-/// The default limit, which is a size that opens in a few seconds.
+/// The default limit. Even without an index, a file of this size opens in a few seconds.
 const USUAL_BYTES: u64 = 32_000_000;
 /// The highest default limit, for very many ranks or large frames. Together with its copy, it is under 1 GB.
 const MOST_BYTES: u64 = 600_000_000;
@@ -42,6 +43,7 @@ pub(crate) struct SegmentFile {
     due: u64,
     compactor: Compactor,
     compaction: Option<PendingCompaction>,
+    indexer: Indexer,
     has_warned: bool,
 }
 
@@ -89,6 +91,7 @@ impl SegmentFile {
             due: usual / 4 * 3,
             compactor: Compactor::default(),
             compaction: None,
+            indexer: Indexer::default(),
             has_warned: false,
         }
     }
@@ -103,21 +106,51 @@ impl SegmentFile {
         self.file.write_all(records)?;
         self.bytes += records.len() as u64;
         if self.compaction.is_none() && self.bytes >= self.due {
+            self.indexer.cancel();
             self.compaction = self.begin_compaction().map_err(|error| self.postpone_compaction(error)).ok();
         }
+        self.begin_index_if_due(false);
         Ok(())
+    }
+
+    /// No index is written during a compaction, because the copy needs a new one.
+    fn begin_index_if_due(&mut self, has_ended: bool) {
+        if self.compaction.is_none() && self.indexer.is_due(self.bytes, has_ended) {
+            self.indexer.begin(self.open_for_reading(), self.bytes);
+        }
+    }
+
+    /// Begins the index of the complete recording, in the place of any compaction.
+    pub(crate) fn begin_last_index(&mut self) {
+        self.compaction = None;
+        self.indexer.cancel_if_large();
+        self.begin_index_if_due(true);
+    }
+
+    /// Waits for that index until `deadline`.
+    pub(crate) fn finish_last_index(mut self, deadline: Instant) {
+        // An earlier index may still have been in progress when the last was to begin.
+        if self.indexer.wait_until(deadline) && Instant::now() < deadline {
+            self.begin_index_if_due(true);
+            self.indexer.wait_until(deadline);
+        }
+    }
+
+    fn open_for_reading(&self) -> io::Result<OpenSegment> {
+        self.check_name()?;
+        OpenSegment::open(&self.path).map_err(io::Error::other)
     }
 
     pub(crate) fn sync(&mut self) -> io::Result<()> {
         self.adopt_compaction(Duration::ZERO);
+        self.begin_index_if_due(false);
         // The modification time tells readers that the job is alive, even while no records come.
         self.file.set_modified(SystemTime::now()).or_log("update the recording's modification time");
         self.file.sync_data()
     }
 
     fn begin_compaction(&self) -> io::Result<PendingCompaction> {
-        self.check_name()?;
-        let (source, path) = (File::open(&self.path)?, self.path.with_extension("part"));
+        let (source, path) = (self.open_for_reading()?, self.path.with_extension("part"));
         // A killed job may have left a copy. If it cannot be removed, the exclusive create below fails.
         remove_if_present(&path);
         let target = File::create_new(&path)?;
@@ -130,7 +163,9 @@ impl SegmentFile {
             cancelled: Arc::default(),
         };
         // This fails on file systems that have no modes.
-        target.set_permissions(source.metadata()?.permissions()).or_log("copy the recording's permissions");
+        target
+            .set_permissions(self.file.metadata()?.permissions())
+            .or_log("copy the recording's permissions");
         let plan = CompactionPlan {
             length: self.bytes,
             tail: self.limit / TAIL_SHARE,
@@ -158,7 +193,7 @@ impl SegmentFile {
         };
         let adopted = done.and_then(|(file, compactor, compacted_bytes)| {
             self.replace_with(file, &compaction)?;
-            self.compactor = compactor;
+            (self.compactor, self.indexer) = (compactor, Indexer::default());
             self.limit = compacted_bytes.saturating_mul(COMPACTED_SHARE).clamp(self.usual, self.most);
             self.due = (self.limit / 4 * 3).max(compacted_bytes / 2 * 3);
             if self.due > self.limit {
@@ -179,6 +214,7 @@ impl SegmentFile {
         self.check_name()?;
         fs::rename(&compaction.path, &self.path)?;
         (self.file, self.bytes) = (copy, bytes);
+        index_file::remove(&self.path);
         // Not every file system syncs a folder.
         if let Some(folder) = self.path.parent() {
             File::open(folder).and_then(|folder| folder.sync_all()).or_log("sync the recording's folder");

@@ -50,17 +50,26 @@ pub struct AnalysisContext<'a> {
     pub efficiency: Option<Efficiency>,
     /// The elapsed time of the rank that took longest.
     pub elapsed_ns: f64,
+    /// Whether the patterns and the placement of the ranks are examined.
+    pub(super) with_advice: bool,
     waiting: OnceCell<Waiting>,
 }
 
 impl<'a> AnalysisContext<'a> {
     /// Analyses a slice of `run`.
     pub fn new(run: &'a Run, slice: &'a Slice) -> Self {
+        Self { patterns: Patterns::detect(run, slice), with_advice: true, ..Self::without_advice(run, slice) }
+    }
+
+    /// Works as [`Self::new`] does, but leaves out the analyses that are costly in a large job: the patterns of the
+    /// traffic, and the search for a better placement. Their findings are then missing.
+    pub fn without_advice(run: &'a Run, slice: &'a Slice) -> Self {
         Self {
+            with_advice: false,
             run,
             slice,
             breakdown: Breakdown::new(&run.symbols, slice),
-            patterns: Patterns::detect(run, slice),
+            patterns: Patterns::default(),
             efficiency: Efficiency::compute(slice),
             elapsed_ns: slice.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64,
             waiting: OnceCell::new(),

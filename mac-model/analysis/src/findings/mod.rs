@@ -57,7 +57,7 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
         tiny_messages::detect(context),
         serialisation::detect(context),
         memory_growth::detect(context),
-        placement::detect(context),
+        context.with_advice.then(|| placement::detect(context)).flatten(),
         hand_written::detect(context, Shape::Broadcast),
         hand_written::detect(context, Shape::Gather),
         hand_written::detect(context, Shape::AllToAll),

@@ -14,7 +14,7 @@ use rankscope_model::table::{Merge, Table};
 use super::context::AnalysisContext;
 use super::finding::{Finding, Problem, ThreadSpread, UnevenRank};
 use crate::overhead;
-use crate::threads::{Thread, by_thread, is_wait, own_name};
+use crate::threads::{Thread, by_thread, own_name};
 
 /// The busiest thread must work more than this multiple of the mean, as threads on one core differ by chance.
 const MIN_RATIO: f64 = 1.15;
@@ -116,7 +116,7 @@ fn shared_tasks(symbols: &Symbols, threads: &[Thread]) -> Vec<SharedTask> {
     let rows = || threads.iter().flat_map(|thread| thread.tasks.iter().map(|row| (thread.number, row)));
     // For each name: the first thread that ran it, and whether another did.
     let mut users: BTreeMap<&str, (u32, bool)> = BTreeMap::new();
-    for (thread, (&task, _)) in rows().filter(|(_, (task, _))| !is_wait(symbols, **task)) {
+    for (thread, (&task, _)) in rows().filter(|(_, (task, _))| !symbols.is_openmp_wait(**task)) {
         let (first, has_several) = users.entry(own_name(symbols, task)).or_insert((thread, false));
         *has_several |= *first != thread;
     }
@@ -127,7 +127,7 @@ fn shared_tasks(symbols: &Symbols, threads: &[Thread]) -> Vec<SharedTask> {
             let shared = by_name.entry(own_name(symbols, outermost));
             let shared = shared.or_insert_with(|| SharedTask { task: outermost, ..SharedTask::default() });
             let (work_ns, wait_ns) =
-                if is_wait(symbols, task) { (0, time.compute_ns) } else { (time.compute_ns, 0) };
+                if symbols.is_openmp_wait(task) { (0, time.compute_ns) } else { (time.compute_ns, 0) };
             shared.work.push((thread, work_ns));
             shared.waits.push((thread, wait_ns));
             shared.calls.row(thread).merge(&if task == outermost { time.calls } else { 0 });

@@ -8,6 +8,7 @@
 use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
 use rankscope_model::frame::{Axis, FrameData};
 use rankscope_model::symbols::SymbolId;
+use rankscope_store::StoredFrame;
 
 use super::channels::{self, Channels, Edge, Key};
 
@@ -149,10 +150,11 @@ impl PatternMatch<'_> {
             Axis::Tick => history.total.end_ns() / SET_UP_PARTS,
         };
         let set_up =
-            history.timeline(Axis::Tick).frames().iter().take_while(|frame| frame.span_ns.1 <= until_ns);
-        Some(set_up.fold(messages(&history.total), |left, frame| {
-            left.saturating_sub(messages(&frame.unpack().data))
-        }))
+            history.timeline(Axis::Tick).frames().iter().take_while(|frame| frame.span_ns().1 <= until_ns);
+        Some(
+            StoredFrame::unpack_all(set_up)
+                .fold(messages(&history.total), |left, frame| left.saturating_sub(messages(&frame.data))),
+        )
     }
 
     /// Returns the call site and the time of each of a vertex's receives that matches one of these sends in

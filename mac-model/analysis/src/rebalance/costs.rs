@@ -12,7 +12,7 @@ use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
 
-use crate::patches::{Origin, PatchValue, Projection, project};
+use crate::projection::{Origin, PatchValue, Projection, project};
 
 /// The costs of all patches and ranks in a range of steps.
 pub(super) struct Costs<'a> {
@@ -46,7 +46,10 @@ impl<'a> Costs<'a> {
         let newest = slice.ranks.values().map(|data| launch(data)).max()?;
         let (mut ranks, mut fixed, mut scales) = (Vec::new(), Vec::new(), Vec::new());
         for (&rank, data) in slice.ranks.iter().filter(|it| launch(it.1) == newest) {
-            let timed = data.patches.values().filter_map(|own| Metric::Compute.in_tasks(symbols, &own.tasks));
+            let timed = data
+                .patch_tasks
+                .iter()
+                .map(|(&(_, task), time)| Metric::Compute.in_task(symbols, task, time));
             let (timed, all) = (timed.sum::<f64>(), data.compute_ns() as f64);
             let is_shared_out = !is_measured && !data.patches.is_empty();
             ranks.push(rank);

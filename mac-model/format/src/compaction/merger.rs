@@ -2,47 +2,34 @@
 //! grow.
 //!
 //! A frame is what a rank did over a range of steps. At resolution R, a merged frame may span 1/R of its distance
-//! from the newest step, so that recent steps keep more detail than old ones. A frame's weight is its size in table
-//! rows. Its positions lie on one of two axes: steps, or 10 ms ticks.
+//! from the newest step, so that recent steps keep more detail than old ones. A frame's
+//! positions lie on one of two axes: steps, or 10 ms ticks.
 
 use std::collections::BTreeMap;
 
 use rankscope_model::frame::{Frame, StepRange};
 use rankscope_model::record::{Batch, Record};
 
-use crate::compressed_frame::CompressedFrame;
-
-/// Held frames stay uncompressed up to this total weight, about 2 MB. The rest are compressed, which is slower.
-const MAX_PLAIN_WEIGHT: usize = 40_000;
-
 /// The lowest resolution above 0. It leaves each rank 4 to 8 frames of equal width, however long the run is.
 pub(super) const MIN_RESOLUTION: u64 = 1;
 
-enum HeldFrame {
-    Plain(Box<Frame>),
-    Compressed(CompressedFrame),
-}
-
-/// The state of one merging pass over a recording.
+/// The state of one merging pass over a block of ranks.
 pub(super) struct Merger {
     resolution: u64,
     /// The highest position on each axis, indexed by `Axis`.
     newest: [u64; 2],
     /// The newest frame of each rank, which the next one may merge into.
-    held: BTreeMap<u32, HeldFrame>,
-    /// The weight of the held frames that are not compressed.
-    plain_weight: usize,
+    held: BTreeMap<u32, Frame>,
 }
 
 impl Merger {
     pub(super) fn new(resolution: u64, newest: [u64; 2]) -> Self {
-        Self { resolution, newest, held: BTreeMap::new(), plain_weight: 0 }
+        Self { resolution, newest, held: BTreeMap::new() }
     }
 
     /// Merges a batch's frames. Returns a batch of those that can grow no further, with all the new symbols.
     pub(super) fn add(&mut self, mut batch: Batch) -> Option<Record> {
-        let mut frames: Vec<Frame> =
-            self.held.remove(&batch.rank).map(|held| self.release(held)).into_iter().collect();
+        let mut frames: Vec<Frame> = self.held.remove(&batch.rank).into_iter().collect();
         for frame in batch.frames {
             match frames.last_mut() {
                 Some(kept) if self.may_join(kept.range, frame.range) => kept.merge_with(&frame),
@@ -50,7 +37,7 @@ impl Merger {
             }
         }
         if let Some(frame) = frames.pop_if(|_| !batch.last) {
-            self.hold(batch.rank, frame);
+            self.held.insert(batch.rank, frame);
         }
         batch.frames = frames;
         (batch.last || !batch.frames.is_empty() || !batch.new_symbols.is_empty())
@@ -58,11 +45,9 @@ impl Merger {
     }
 
     /// Returns a batch for each frame that is still held.
-    pub(super) fn finish(mut self) -> impl Iterator<Item = Record> {
-        let held = std::mem::take(&mut self.held).into_iter();
-        held.map(move |(rank, held)| {
-            Record::Batch(Batch { rank, frames: vec![self.release(held)], ..Batch::default() })
-        })
+    pub(super) fn finish(self) -> impl Iterator<Item = Record> {
+        let held = self.held.into_iter();
+        held.map(|(rank, frame)| Record::Batch(Batch { rank, frames: vec![frame], ..Batch::default() }))
     }
 
     /// Returns whether two frames may merge. The test uses the smallest aligned block of 2ⁿ positions around both,
@@ -77,28 +62,6 @@ impl Merger {
                 width * u128::from(resolution) <= newest.saturating_sub(u128::from(start) / width * width)
             }
         };
-        let overlap = next.start < kept.end && kept.start < next.end;
-        kept.axis == next.axis && (overlap || is_narrow)
-    }
-
-    fn hold(&mut self, rank: u32, frame: Frame) {
-        let weight = self.plain_weight + frame.data.weight();
-        let held = if weight <= MAX_PLAIN_WEIGHT {
-            self.plain_weight = weight;
-            HeldFrame::Plain(Box::new(frame))
-        } else {
-            HeldFrame::Compressed(CompressedFrame::new(frame))
-        };
-        self.held.insert(rank, held);
-    }
-
-    fn release(&mut self, held: HeldFrame) -> Frame {
-        match held {
-            HeldFrame::Plain(frame) => {
-                self.plain_weight -= frame.data.weight();
-                *frame
-            }
-            HeldFrame::Compressed(compressed) => compressed.unpack(),
-        }
+        kept.overlaps(&next) || (kept.axis == next.axis && is_narrow)
     }
 }

@@ -4,12 +4,13 @@
 //! A frame is what a rank did over a range of steps, and merging frames keeps their totals. The copy starts with a
 //! summary of the older records and ends with the newest ones, the tail, unchanged. The resolution of the summary
 //! is a number R: a merged frame may span 1/R of its distance from the newest step. R is halved until the summary
-//! fits.
+//! fits. The summary has the ranks a block at a time, so that only one block's frames are in memory.
 
 mod merger;
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,15 +19,19 @@ use merger::{MIN_RESOLUTION, Merger};
 use rankscope_model::annotations::Annotations;
 use rankscope_model::record::Record;
 
-use crate::codec::{decode, encode, frame_ranges_in};
+use crate::codec::{decode, encode};
 use crate::compaction_header::CompactionHeader;
 use crate::error::RecordError;
-use crate::framing::{FILE_HEADER_BYTES, file_header, read_record};
+use crate::framing::{FILE_HEADER_BYTES, file_header};
+use crate::open_segment::{Extent, OpenSegment};
+use crate::record_map::RecordMap;
 
 const MAX_RESOLUTION: u64 = 1 << 20;
 /// An estimate of the bytes of one rank's summary for each unit of resolution. It gives the first resolution to
 /// try.
 const BYTES_PER_RESOLUTION: u64 = 1024;
+/// After this many batches, the compaction checks whether it is cancelled or over its budget.
+const BATCHES_BETWEEN_CHECKS: usize = 64;
 
 /// The sizes for one compaction, in bytes.
 #[derive(Clone, Copy)]
@@ -49,16 +54,13 @@ pub struct Compactor {
     resolution: Option<u64>,
 }
 
-/// What a first pass over the source finds, and the merging needs to know in advance.
-#[derive(Default)]
-struct SourceStats {
-    ranks: u32,
-    /// The source's own compaction header, if it was compacted before.
-    header: CompactionHeader,
-    /// The bytes of records before the tail.
-    summarised_bytes: u64,
-    /// The highest position on each axis (10 ms ticks and steps), indexed by `Axis`.
-    newest: [u64; 2],
+/// The records that the summary replaces.
+struct Source<'a> {
+    segment: &'a OpenSegment,
+    /// Their positions, with the batches sorted by block.
+    map: RecordMap,
+    ranks_per_block: u32,
+    cancelled: &'a AtomicBool,
 }
 
 impl Compactor {
@@ -66,13 +68,14 @@ impl Compactor {
     /// `Interrupted` once `cancelled` is set.
     pub fn rewrite(
         &mut self,
-        source: &File,
+        source: &OpenSegment,
         target: &File,
         plan: CompactionPlan,
         cancelled: &AtomicBool,
     ) -> io::Result<u64> {
-        let stats = SourceStats::scan(source, plan, cancelled)?;
-        let guess = plan.budget / BYTES_PER_RESOLUTION / u64::from(stats.ranks.max(1));
+        let source = Source::scan(source, plan, cancelled)?;
+        let ranks = source.map.batches.iter().map(|batch| u64::from(batch.rank) + 1).max().unwrap_or(1);
+        let guess = plan.budget / BYTES_PER_RESOLUTION / ranks;
         let mut resolution =
             self.resolution.unwrap_or(guess.clamp(MIN_RESOLUTION, MAX_RESOLUTION).next_power_of_two());
         let bytes = loop {
@@ -81,7 +84,7 @@ impl Compactor {
                 MIN_RESOLUTION => plan.hard_limit,
                 _ => plan.budget,
             };
-            match write_summary(source, target, &stats, resolution, max_bytes, cancelled)? {
+            match source.write_summary(target, resolution, max_bytes)? {
                 Some(bytes) => break bytes,
                 None => resolution /= 2,
             }
@@ -90,88 +93,95 @@ impl Compactor {
         self.resolution =
             Some(if has_room { (2 * resolution).clamp(MIN_RESOLUTION, MAX_RESOLUTION) } else { resolution });
 
-        let (mut source, mut target) = (source, target);
-        let tail_start = source.seek(SeekFrom::Start(FILE_HEADER_BYTES as u64 + stats.summarised_bytes))?;
-        io::copy(&mut source.take(plan.length - tail_start), &mut target)?;
+        let (mut tail, mut target) = (&source.segment.file, target);
+        tail.seek(SeekFrom::Start(source.map.end))?;
+        io::copy(&mut tail.take(plan.length - source.map.end), &mut target)?;
         Ok(bytes)
     }
 }
 
-impl SourceStats {
-    fn scan(source: &File, plan: CompactionPlan, cancelled: &AtomicBool) -> io::Result<Self> {
-        let (mut stats, length) = (Self::default(), plan.length.saturating_sub(FILE_HEADER_BYTES as u64));
-        for_each_record(source, length, cancelled, |record| {
-            stats.header = CompactionHeader::from_record(record).unwrap_or(stats.header);
-            // The new summary covers at least the launch record and the source's own summary.
-            if stats.summarised_bytes < length.saturating_sub(plan.tail).max(stats.header.bytes).max(1) {
-                stats.summarised_bytes += record.len() as u64;
-            }
-            // A record that does not decode is reported by the pass that writes the summary.
-            if stats.ranks == 0
-                && let Ok(Some(Record::Launch(launch))) = decode(&mut &*record)
-            {
-                stats.ranks = launch.ranks;
-            }
-            for range in frame_ranges_in(record).map_err(bad_record)? {
-                let newest = &mut stats.newest[range.axis as usize];
-                *newest = range.end.max(*newest);
-            }
-            Ok(true)
-        })?;
-        Ok(stats)
+impl<'a> Source<'a> {
+    fn scan(segment: &'a OpenSegment, plan: CompactionPlan, cancelled: &'a AtomicBool) -> io::Result<Self> {
+        let go_on =
+            |_| if cancelled.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let mut map = RecordMap::scan(segment, 0..plan.length, go_on)?;
+        if map.end != plan.length {
+            return Err(io::Error::other(format!("the record at byte {} is damaged", map.end)));
+        }
+        // The new summary covers at least the launch record and the source's own summary.
+        let least_end = FILE_HEADER_BYTES as u64 + segment.compaction.bytes.max(1);
+        let wanted_end = plan.length.saturating_sub(plan.tail).max(least_end);
+        let ends = map.others.iter().chain(&map.batches).map(Extent::end);
+        map.end = ends.filter(|&end| end >= wanted_end).min().unwrap_or(plan.length);
+        for records in [&mut map.others, &mut map.batches] {
+            records.retain(|record| record.offset < wanted_end);
+        }
+        let ranks_per_block = map.ranks_per_block();
+        map.sort_by_block(ranks_per_block);
+        Ok(Self { segment, map, ranks_per_block, cancelled })
     }
-}
 
-/// Writes the summary at this resolution. Returns its size, or `None` if its batches of frames need more than
-/// `max_bytes`.
-fn write_summary(
-    source: &File,
-    mut target: &File,
-    stats: &SourceStats,
-    resolution: u64,
-    max_bytes: u64,
-    cancelled: &AtomicBool,
-) -> io::Result<Option<u64>> {
-    target.set_len(0)?;
-    target.rewind()?;
-    let mut out = SummaryWriter { file: BufWriter::new(target), batch_bytes: 0 };
-    out.file.write_all(&file_header())?;
-    let (mut merger, mut annotations, mut header_offset) =
-        (Merger::new(resolution, stats.newest), Annotations::default(), None);
-    for_each_record(source, stats.summarised_bytes, cancelled, |record| {
-        match decode(&mut &*record).map_err(bad_record)? {
-            // The first record is the launch. A placeholder for the compaction header follows it.
-            _ if header_offset.is_none() => {
-                header_offset = Some((FILE_HEADER_BYTES + record.len()) as u64);
-                out.file.write_all(&[record, &CompactionHeader::default().to_record()].concat())?;
-            }
-            Some(Record::Batch(batch)) => {
-                merger.add(batch).into_iter().try_for_each(|batch| out.add(batch))?
-            }
-            decoded => {
-                // Annotations are written once at the end, and the old header is dropped. All else is copied.
-                let is_handled = decoded
-                    .map_or(CompactionHeader::from_record(record).is_some(), |annotation| {
-                        annotations.apply(annotation).is_none()
-                    });
-                if !is_handled {
-                    out.file.write_all(record)?;
+    /// Writes the summary at this resolution. Returns its size, or `None` if its batches of frames need more than
+    /// `max_bytes`.
+    fn write_summary(&self, mut target: &File, resolution: u64, max_bytes: u64) -> io::Result<Option<u64>> {
+        target.set_len(0)?;
+        target.rewind()?;
+        let mut out = SummaryWriter { file: BufWriter::new(target), batch_bytes: 0 };
+        out.file.write_all(&file_header())?;
+        let annotations = self.copy_other_records(&mut out)?;
+        let block_of = |batch: &Extent| batch.rank / self.ranks_per_block;
+        let blocks: Vec<_> = self.map.batches.chunk_by(|a, b| block_of(a) == block_of(b)).collect();
+        if blocks.len() > 1 {
+            out.add(Record::SummaryStart)?;
+        }
+        for block in &blocks {
+            let mut merger = Merger::new(resolution, self.map.newest);
+            for batches in block.chunks(BATCHES_BETWEEN_CHECKS) {
+                if self.cancelled.load(Relaxed) {
+                    return Err(io::ErrorKind::Interrupted.into());
+                }
+                self.segment.read_each(batches, |_, mut record| match decode(&mut record)? {
+                    Some(Record::Batch(batch)) => merger.add(batch).map_or(Ok(()), |batch| out.add(batch)),
+                    _ => Err(RecordError::Malformed.into()),
+                })?;
+                if out.batch_bytes > max_bytes {
+                    return Ok(None);
                 }
             }
+            merger.finish().try_for_each(|batch| out.add(batch))?;
         }
-        Ok(out.batch_bytes <= max_bytes)
-    })?;
-    for decoded in merger.finish().chain(annotations.into_records()) {
-        if out.batch_bytes <= max_bytes {
-            out.add(decoded)?;
+        if blocks.len() > 1 {
+            out.add(Record::SummaryEnd)?;
         }
+        annotations.into_iter().try_for_each(|record| out.add(record))?;
+        let bytes = out.file.stream_position()? - FILE_HEADER_BYTES as u64;
+        let replaced = self.segment.compaction.to_appended(self.map.end - FILE_HEADER_BYTES as u64);
+        let (launch, replaced) = self.map.others.first().zip(replaced).ok_or(io::ErrorKind::InvalidData)?;
+        target.write_all_at(&CompactionHeader { bytes, replaced }.to_record(), launch.end())?;
+        Ok((out.batch_bytes <= max_bytes).then_some(bytes))
     }
-    let bytes = out.file.stream_position()? - FILE_HEADER_BYTES as u64;
-    let (at, replaced) = header_offset
-        .zip(stats.header.to_appended(stats.summarised_bytes))
-        .ok_or(io::ErrorKind::InvalidData)?;
-    target.write_all_at(&CompactionHeader { bytes, replaced }.to_record(), at)?;
-    Ok((out.batch_bytes <= max_bytes).then_some(bytes))
+
+    /// Writes the launch record, a placeholder for the compaction header, and the records that describe the
+    /// machine. Returns the records that follow the frames: the current annotations, and the end of the run.
+    fn copy_other_records(&self, out: &mut SummaryWriter) -> io::Result<Vec<Record>> {
+        let (mut annotations, mut end) = (Annotations::default(), None);
+        self.segment.read_each(&self.map.others, |extent, record| {
+            if extent.offset == FILE_HEADER_BYTES as u64 {
+                return out.file.write_all(&[record, &CompactionHeader::default().to_record()].concat());
+            }
+            let is_handled = match decode(&mut &*record)? {
+                Some(Record::End) => {
+                    end = Some(Record::End);
+                    true
+                }
+                Some(Record::SummaryStart | Record::SummaryEnd) => true,
+                Some(other) => annotations.apply(other).is_none(),
+                None => CompactionHeader::from_record(record).is_some(),
+            };
+            if is_handled { Ok(()) } else { out.file.write_all(record) }
+        })?;
+        Ok(annotations.into_records().chain(end).collect())
+    }
 }
 
 /// Writes records to the copy, and counts the bytes of those that hold frames.
@@ -183,38 +193,10 @@ struct SummaryWriter<'a> {
 impl SummaryWriter<'_> {
     fn add(&mut self, decoded: Record) -> io::Result<()> {
         let mut record = Vec::new();
-        encode(&decoded, &mut record).map_err(bad_record)?;
+        encode(&decoded, &mut record)?;
         if matches!(decoded, Record::Batch(_)) {
             self.batch_bytes += record.len() as u64;
         }
         self.file.write_all(&record)
     }
-}
-
-fn bad_record(error: RecordError) -> io::Error {
-    io::Error::other(format!("a record {error}"))
-}
-
-/// Passes each record in the first `length` bytes of records to `take`, which must check it, until that returns
-/// `false`.
-fn for_each_record(
-    mut source: &File,
-    mut length: u64,
-    cancelled: &AtomicBool,
-    mut take: impl FnMut(&[u8]) -> io::Result<bool>,
-) -> io::Result<()> {
-    source.seek(SeekFrom::Start(FILE_HEADER_BYTES as u64))?;
-    let (mut records, mut record) = (BufReader::with_capacity(1 << 16, source.take(length)), Vec::new());
-    while length > 0 {
-        if cancelled.load(Relaxed) {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
-        record.clear();
-        read_record(&mut records, &mut record)?;
-        length -= record.len() as u64;
-        if !take(&record)? {
-            break;
-        }
-    }
-    Ok(())
 }

@@ -26,7 +26,7 @@ pub fn mask_command(command: &[String]) -> Vec<String> {
 }
 
 /// The secret values of one command line. They are kept because programs copy arguments into metadata and names.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Secrets {
     values: Vec<String>,
 }
@@ -59,20 +59,21 @@ impl Secrets {
                 entry.value = self.replace(&entry.value, spans);
                 self.mask_name(&mut entry.key);
             }
-            Record::Batch(batch) => {
-                for symbol in &mut batch.new_symbols {
-                    match symbol {
-                        Symbol::Task { name, .. } => self.mask_name(name),
-                        Symbol::Metric(metric) => self.mask_name(&mut metric.name),
-                        _ => {}
-                    }
-                }
-            }
+            Record::Batch(batch) => batch.new_symbols.iter_mut().for_each(|symbol| self.mask_symbol(symbol)),
             Record::Snapshot(request) => self.mask_name(&mut request.name),
             Record::Warning(warning) => self.mask_name(&mut warning.text),
             Record::Stall(stall) => {
                 stall.threads.iter_mut().for_each(|thread| self.mask_name(&mut thread.current.task))
             }
+            _ => {}
+        }
+    }
+
+    /// Masks the name of a symbol that the program can choose.
+    pub fn mask_symbol(&self, symbol: &mut Symbol) {
+        match symbol {
+            Symbol::Task { name, .. } | Symbol::Name(name) => self.mask_name(name),
+            Symbol::Metric(metric) => self.mask_name(&mut metric.name),
             _ => {}
         }
     }

@@ -22,6 +22,8 @@ use rankscope_format::{Error, ReadPosition, Segment, SegmentReader, decode};
 use rankscope_model::record::Record;
 use splicer::Splicer;
 
+use crate::progress::Progress;
+
 /// How often the folder is checked for new launches. Listing a folder is slow on a parallel file system.
 const SCAN_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -57,7 +59,11 @@ impl JoinedReader {
     }
 
     /// Passes each record that is new since the last call to `take`, until `take` breaks.
-    pub(crate) fn poll(&mut self, take: &mut dyn FnMut(Record) -> ControlFlow<()>) -> Result<(), Error> {
+    pub(crate) fn poll(
+        &mut self,
+        take: &mut dyn FnMut(Record) -> ControlFlow<()>,
+        progress: &Progress,
+    ) -> Result<(), Error> {
         if self.scanned_at.is_none_or(|at| at.elapsed() >= SCAN_INTERVAL) {
             self.scan_folder()?;
         }
@@ -67,6 +73,7 @@ impl JoinedReader {
         while flow.is_continue() {
             if let Some(reader) = &mut self.reader {
                 let position = reader.poll_once(&mut |mut record| {
+                    progress.advance(record.len() as u64);
                     decode(&mut record)?
                         .into_iter()
                         .for_each(|record| self.splicer.add(record, &mut self.ready));

@@ -18,7 +18,6 @@ use super::latest_placement::LatestPlacement;
 use super::launch_header::LaunchHeader;
 use super::plan::{LaunchPlan, plan_launches};
 use super::rank_filter::RankFilter;
-use super::trim::retime;
 use crate::run::LAG_TOLERANCE_NS;
 
 /// The end of the joined timeline at some moment.
@@ -166,7 +165,7 @@ impl Splicer {
         let by = if range.axis == Axis::Step { self.start.position } else { self.start.ns / TICK_NS };
         range.start = range.start.saturating_add(by).min(u64::MAX - 1);
         range.end = range.end.saturating_add(by);
-        retime(data, |ns| ns.saturating_add(self.start.ns));
+        data.retime(|ns| ns.saturating_add(self.start.ns));
         data.launches = Bounds(Some((plan.number, plan.number)));
         let (steps, by) = (&mut data.steps, self.step_shift(plan));
         steps.numbers.0 =

@@ -26,7 +26,9 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
     let (finding, palette) = (scene.findings.get(shown), canvas.palette);
     let accent = match scene.efficiency {
         _ if finding.is_some() => palette.warning,
-        Some(efficiency) if efficiency.parallel >= Efficiency::ACCEPTABLE => palette.good,
+        Some(efficiency) if efficiency.parallel >= Efficiency::ACCEPTABLE && !scene.lacks_advice => {
+            palette.good
+        }
         _ => palette.muted,
     };
     canvas.cell(cut_left(&mut panel, 4.0), accent);

@@ -7,7 +7,7 @@
 //! the analysis has detected.
 
 use egui::{Align2, Color32, Rect, vec2};
-use rankscope_analysis::roll_up::Spread;
+use rankscope_analysis::spread::Spread;
 use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, duration};
 
@@ -135,7 +135,8 @@ fn comparison_table(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
         [Spread::compute(&scene.own_values, slots.iter().copied()), scene.spread].map(mean),
         &scene.scales.own,
     );
-    let name = scene.metric_name() + if scene.metric.is_gauge() { ", mean" } else { "" };
+    let name =
+        scene.metric_name() + &scene.metric.level_label().map_or(String::new(), |label| format!(", {label}"));
     let room = row(canvas, cut_top(&mut body, ROW), &name, means, &|value| scale.format(value));
     bar(canvas, room, scale.fraction(means[0]), canvas.value_fill(means[0], scale).colour);
     canvas.cell(cut_top(&mut body, 3.0).shrink2(vec2(0.0, 1.0)), canvas.palette.control);

@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rankscope_analysis::efficiency::NodeBalance;
 use rankscope_analysis::findings::AnalysisContext;
-use rankscope_analysis::patches::{Origin, Projection, project};
+use rankscope_analysis::projection::{Origin, Projection, project, roll_up};
 use rankscope_analysis::rank_map::RankMap;
-use rankscope_analysis::roll_up::{Spread, roll_up};
+use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
-use rankscope_analysis::text::describe_findings;
+use rankscope_analysis::text::{describe_findings, summary};
 use rankscope_analysis::traffic::{Filter, Traffic};
 use rankscope_analysis::{matrix, overhead, rebalance};
 use rankscope_config::view::{Level, Query, TrafficKindChoice};
@@ -47,6 +47,27 @@ impl Scene {
     /// The rank map and the colour scales are reused from the `earlier` scene where they still fit, which
     /// saves time and keeps the colours steady.
     pub fn new(run: &Run, slice: &Slice, query: &Query, status: RunStatus, earlier: Option<&Self>) -> Self {
+        Self::build(run, slice, query, status, earlier, AnalysisContext::new)
+    }
+
+    /// Works as [`Self::new`] does, but [without the costly advice](AnalysisContext::without_advice).
+    pub fn without_advice(run: &Run, slice: &Slice, query: &Query, status: RunStatus) -> Self {
+        let mut scene = Self::build(run, slice, query, status, None, AnalysisContext::without_advice);
+        scene.lacks_advice = true;
+        if scene.findings.is_empty() {
+            scene.headline = "The traffic and the placement of the ranks are still being analysed.".into();
+        }
+        scene
+    }
+
+    fn build<'a>(
+        run: &'a Run,
+        slice: &'a Slice,
+        query: &Query,
+        status: RunStatus,
+        earlier: Option<&Self>,
+        new_context: fn(&'a Run, &'a Slice) -> AnalysisContext<'a>,
+    ) -> Self {
         let symbols = &run.symbols;
         let with_same_rank_map = earlier.filter(|old| old.rank_map.revision == run.layout_revision);
         let rank_map =
@@ -71,16 +92,18 @@ impl Scene {
         let kinds = matrix::kinds(slice);
         let filter = traffic_filter(symbols, query, &kinds);
         let traffic = || Traffic::new(symbols, &rank_map, slice, filter);
-        let analyse = || {
-            let context = AnalysisContext::new(run, slice);
-            (describe_findings(&context), context)
+        // The analysis of the findings takes much memory, which is freed before the rest is begun.
+        let (findings, headline, efficiency, breakdown, patterns) = {
+            let context = new_context(run, slice);
+            let findings = describe_findings(&context);
+            let headline = findings.first().map_or_else(|| summary(&context), |worst| worst.message.clone());
+            (findings, headline, context.efficiency, context.breakdown, context.patterns.named)
         };
-        // The patches, the traffic and the findings are the costly parts, and do not depend on each other.
-        let (patches, (traffic, (findings, context))) =
+        let (patches, traffic) =
             if slice.ranks.values().map(|data| data.weight()).sum::<usize>() < MIN_PARALLEL_WEIGHT {
-                (field(), (traffic(), analyse()))
+                (field(), traffic())
             } else {
-                run_in_parallel(field, || run_in_parallel(traffic, analyse))
+                run_in_parallel(field, traffic)
             };
 
         let end = if status == RunStatus::Live { run.common_progress() } else { run.max_progress() };
@@ -109,14 +132,12 @@ impl Scene {
             elapsed: rank_map.by_slot(elapsed(basis)),
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
-            efficiency: context.efficiency,
+            efficiency,
             node_balance: (run.nodes.len() > 1).then(|| NodeBalance::compute(run, slice)).flatten(),
             overhead: overhead::share(symbols, slice),
-            headline: findings
-                .first()
-                .map_or_else(|| rankscope_analysis::text::summary(&context), |it| it.message.clone()),
+            headline,
             findings,
-            breakdown: context.breakdown,
+            breakdown,
             resident_bytes: rank_map.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
@@ -134,11 +155,12 @@ impl Scene {
             traffic_kinds: kinds,
             traffic_filter: filter,
             traffic,
-            patterns: context.patterns.named,
+            patterns,
             strip: Strip::new(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
             is_difference: false,
+            lacks_advice: false,
             own_values: own,
             shown_values: values,
             rank_map,

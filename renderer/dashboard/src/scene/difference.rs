@@ -7,8 +7,8 @@
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::difference::Difference;
-use rankscope_analysis::patches::Origin;
-use rankscope_analysis::roll_up::roll_up;
+use rankscope_analysis::projection::Origin;
+use rankscope_analysis::projection::roll_up;
 use rankscope_analysis::traffic::Traffic;
 use rankscope_config::view::{Level, Query};
 use rankscope_model::metric::Metric;

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use rankscope_analysis::patches::Origin;
+use rankscope_analysis::projection::Origin;
 
 /// The most blocks in a [`BlockGroup`].
 const MAX_GROUP_BLOCKS: usize = 16;

@@ -4,7 +4,7 @@
 //!
 //! A *patch* is a box of the program's mesh that one rank owns.
 
-use rankscope_analysis::patches::{Origin, PatchValue};
+use rankscope_analysis::projection::{Origin, PatchValue};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_model::application::Patch;
 
@@ -66,7 +66,7 @@ impl<'a> FieldBuilder<'a> {
         let &Patch { id, level, cells, ref bounds } = patch;
         // A 1-D patch is drawn as a bar, in a row for its refinement level.
         let mut all = [[0.0, 1.0], [f64::from(level), f64::from(level) + 1.0], [0.0, 1.0]];
-        all.iter_mut().zip(bounds).for_each(|(ends, [lower, upper])| *ends = [lower.0, upper.0]);
+        all.iter_mut().zip(bounds.iter()).for_each(|(ends, [lower, upper])| *ends = [lower.0, upper.0]);
         if let Some((slot, former_slot)) = self.rank_map.slot(holder).zip(self.rank_map.slot(owner)) {
             self.dimensions = self.dimensions.max(bounds.len());
             self.push(all, value, level, BlockInfo { id, cells, slot, former_slot });

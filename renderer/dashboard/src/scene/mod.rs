@@ -25,7 +25,7 @@ use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::rank_map::RankMap;
-use rankscope_analysis::roll_up::Spread;
+use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::DescribedFinding;
 use rankscope_analysis::traffic::{Filter, Traffic};
@@ -104,6 +104,8 @@ pub struct Scene {
     /// The performance problems that the analysis detected, worst first.
     pub(crate) findings: Vec<DescribedFinding>,
     pub(crate) headline: String,
+    /// Whether the costly analyses were left out, so that there may be more findings.
+    pub(crate) lacks_advice: bool,
     /// Each rank's time, divided into tasks and MPI functions.
     pub(crate) breakdown: Breakdown,
     /// Each slot's resident memory.

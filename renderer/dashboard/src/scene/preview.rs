@@ -2,7 +2,7 @@
 //!
 //! A *patch* is a box of the program's mesh that one rank owns.
 
-use rankscope_analysis::patches::{PatchValue, Projection};
+use rankscope_analysis::projection::{PatchValue, Projection};
 use rankscope_analysis::rebalance::Plan;
 use rankscope_model::text::{count, percent};
 

@@ -5,8 +5,7 @@
 //! of steps.
 
 use rankscope_analysis::rank_map::RankMap;
-use rankscope_analysis::threads;
-use rankscope_model::frame::FrameData;
+use rankscope_analysis::{projection, threads};
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
@@ -33,23 +32,25 @@ pub(crate) struct Threads(Vec<Thread>);
 impl Threads {
     /// Collects the threads that have a known CPU in `slice`, with their values of `metric` if one is given.
     pub(super) fn new(symbols: &Symbols, rank_map: &RankMap, slice: &Slice, metric: Option<Metric>) -> Self {
-        let placed = |slot: u32, data: &FrameData, thread: threads::Thread| {
-            let (divisor, &(cpu, there_ns)) = (slice.basis().divisor_for(data), thread.cpus.first()?);
-            Some(Thread {
-                slot,
-                number: thread.number,
-                cpu,
-                share: there_ns as f32 / thread.cpus.iter().map(|&(_, ns)| ns as f32).sum::<f32>().max(1.0),
-                work_ns: thread.work_ns as f64 / divisor,
-                wait_ns: thread.wait_ns as f64 / divisor,
-                value: metric
-                    .and_then(|metric| thread.amount(symbols, metric))
-                    .map(|amount| amount / divisor),
-            })
-        };
         let mut all = Vec::new();
-        for (slot, data) in slice.ranks.iter().filter_map(|(&rank, own)| Some((rank_map.slot(rank)?, own))) {
-            all.extend(threads::by_thread(symbols, data).into_iter().filter_map(|it| placed(slot, data, it)));
+        let threaded = slice.ranks.iter().filter(|(_, data)| !data.thread_tasks.is_empty());
+        for (slot, data) in threaded.filter_map(|(&rank, own)| Some((rank_map.slot(rank)?, own))) {
+            let divisor = slice.basis().divisor_for(data);
+            let value_of = metric.map(|metric| projection::on_threads(symbols, data, metric, slice.basis()));
+            let placed = |thread: threads::Thread| {
+                let &(cpu, there_ns) = thread.cpus.first()?;
+                Some(Thread {
+                    slot,
+                    number: thread.number,
+                    cpu,
+                    share: there_ns as f32
+                        / thread.cpus.iter().map(|&(_, ns)| ns as f32).sum::<f32>().max(1.0),
+                    work_ns: thread.work_ns as f64 / divisor,
+                    wait_ns: thread.wait_ns as f64 / divisor,
+                    value: value_of.as_ref().and_then(|value_of| value_of(thread.number)),
+                })
+            };
+            all.extend(threads::by_thread(symbols, data).into_iter().filter_map(placed));
         }
         all.sort_by_key(|thread| thread.slot);
         Self(all)

@@ -25,7 +25,13 @@ pub(crate) fn run(
     wake: impl Fn(),
 ) {
     let Ok(mut request) = requests.recv() else { return };
-    let mut earlier: Option<Arc<Scene>> = None;
+    // The first picture of a large run does not wait for the advice.
+    let mut earlier = budget.charge(|| shared_run.quick_scene(&request)).map(Arc::new);
+    if let Some(scene) = &earlier
+        && scenes.send(scene.clone()).is_ok()
+    {
+        wake();
+    }
     loop {
         let started = Instant::now();
         let (scene, version) = budget.charge(|| shared_run.scene(&request, earlier.as_deref()));

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::job::Job;
+use crate::job::{Job, number_after};
 
 const TIME_LIMIT_S: &str = "600";
 
@@ -111,6 +111,15 @@ impl Bench {
             command.arg(format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"))).args(flags),
         )?;
         Ok(built.display().to_string())
+    }
+
+    /// Runs the installed `rankscope` in `folder`. Returns its wall time in seconds, and its peak memory in MB.
+    pub(crate) fn run_command(&self, arguments: &[&str], folder: &Path) -> Result<[f64; 2]> {
+        let mut command = Command::new("time");
+        command.args(["--format", "peak KiB %M"]).arg(self.prefix.join("bin/rankscope"));
+        let started = Instant::now();
+        let [_, errors] = run_to_completion(command.args(arguments).current_dir(folder))?;
+        Ok([started.elapsed().as_secs_f64(), number_after(&errors, "peak KiB")? * 1024.0 / 1e6])
     }
 
     /// Runs an MPI job to its end, in a new temporary folder and without the user's `RANKSCOPE_*` variables.

@@ -1,13 +1,18 @@
 //! `make bench`: measures what rankscope costs a run, beside the bare run and other tools.
 //!
-//! Each measurement runs real MPI jobs and prints one table. `docs/performance.md` has the methods and the figures.
+//! Each measurement prints one table. `docs/performance.md` has the methods and the figures.
 
 #![forbid(unsafe_code)]
 
 mod bench;
 mod job;
 mod measurements;
+mod opening;
 mod samples;
+// This is included by its path, because depending on the crate of the tests would build the graphics stack.
+#[allow(dead_code)]
+#[path = "../../../harness/synthetic.rs"]
+pub mod synthetic;
 mod xvfb;
 
 use std::path::PathBuf;
@@ -32,11 +37,11 @@ struct Arguments {
     /// The number of steps that LAMMPS runs. Below 30 s of wall time, a run saves no periodic snapshot
     #[arg(long, default_value_t = 10_000)]
     lammps_steps: u32,
-    /// The measurements to take [default: all]
+    /// The measurements to take [default: all but million]
     parts: Vec<Measurement>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measurement {
     /// The time added to an MPI call
     Call,
@@ -54,12 +59,19 @@ enum Measurement {
     Start,
     /// The resident memory added to a rank
     Memory,
+    /// The time and memory to open synthetic recordings of 10,000 and 100,000 ranks
+    Open,
+    /// The report on a real run and on one ten times as long, and what rank 0 writes
+    LongRun,
+    /// The same as open, for a million ranks. It needs 8 GB of memory
+    Million,
 }
 
 fn main() -> Result<()> {
     let Arguments { prefix, tools, repeat, lammps_steps, parts } = Arguments::parse();
     let bench = Bench::new(&prefix, tools, repeat.into())?;
-    for measurement in if parts.is_empty() { Measurement::value_variants() } else { &parts } {
+    let usual = Measurement::value_variants().iter().copied().filter(|&part| part != Measurement::Million);
+    for measurement in if parts.is_empty() { usual.collect() } else { parts } {
         let samples = match measurement {
             Measurement::Call => measurements::call(&bench),
             Measurement::Instructions => measurements::instructions(&bench),
@@ -69,6 +81,9 @@ fn main() -> Result<()> {
             Measurement::Window => measurements::window(&bench, lammps_steps),
             Measurement::Start => measurements::start(&bench),
             Measurement::Memory => measurements::memory(&bench),
+            Measurement::Open => opening::synthetic(&bench, opening::USUAL_CASES),
+            Measurement::LongRun => opening::long_run(&bench),
+            Measurement::Million => opening::synthetic(&bench, opening::MILLION_RANKS),
         };
         println!("{}\n", samples?);
     }

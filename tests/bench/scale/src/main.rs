@@ -11,14 +11,13 @@ mod subtree;
 pub mod synthetic;
 mod usage;
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
 use rankscope_format::Segment;
-use rankscope_store::Reader;
 use rankscope_store::run::Run;
+use rankscope_store::{Progress, Reader};
 
 use crate::synthetic::STEP_NS;
 
@@ -70,12 +69,7 @@ fn open((ranks, steps): (u32, u64), folder: &Path) {
     let (path, mut run, started) =
         (Segment::find(folder, None).unwrap().path(), Run::default(), Instant::now());
     let megabytes = path.metadata().unwrap().len() as f64 / 1e6;
-    Reader::new(path)
-        .poll(|record| {
-            run.apply(record);
-            ControlFlow::Continue(())
-        })
-        .unwrap();
+    Reader::open(&path, &mut run, &Progress::default()).unwrap();
     let (seconds, cpu, peak) =
         (started.elapsed().as_secs_f64(), usage::process_seconds(), usage::peak_megabytes());
     println!("  opening {megabytes:.1} MB: {seconds:.2} s ({cpu:.2} s of CPU), {peak:.0} MB of memory");

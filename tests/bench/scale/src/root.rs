@@ -47,7 +47,7 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
     let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
     let mut tree = new_tree(Upstream::Root(root), children.len());
-    let compaction_file = folder.join("segment-001.part");
+    let unfinished_files = ["segment-001.part", "segment-001.index-part"].map(|name| folder.join(name));
 
     // `bytes` counts what the ranks send at the start, which includes their initial records, and what they send later.
     let (mut bytes, mut busy_s, mut longest_s) = ([0; 2], 0.0, 0.0_f64);
@@ -64,8 +64,8 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
         while !tree.has_room() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        // While a full recording is compacted, simulated time passes at its real pace, as it would in a job.
-        if compaction_file.exists() {
+        // While the recording is compacted or indexed, simulated time passes at its real pace, as it would in a job.
+        if unfinished_files.iter().any(|file| file.exists()) {
             std::thread::sleep(Duration::from_nanos(POLL_NS));
         }
         let started_s = usage::thread_seconds();
@@ -94,7 +94,7 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
         "  rank 0's simulation thread: {busy:.3}% of the time, at most {:.2} ms at once",
         1e3 * longest_s
     );
-    println!("  its writing and merging threads: {others:.2}% of a core");
+    println!("  its writing, merging and indexing threads: {others:.2}% of a core");
     println!("  its memory: {:.1} MB", usage::peak_megabytes() - megabytes_before);
     println!("  records: {first:.1} MB at the start, then {:.2} MB/s", rest / seconds);
     println!("  written, with the start and the rewriting: {:.2} MB/s", usage::written_megabytes() / seconds);

@@ -100,16 +100,13 @@ impl Job {
 
     /// Gives a rank a patch, and adds the patch's cost to the rank's compute time.
     fn patch(&mut self, rank: u32, patch: Patch, ns: u64, is_timed: bool) {
-        let tasks = is_timed.then_some((WORK, TaskTime { calls: STEPS, compute_ns: ns, mpi_ns: 0 }));
-        let (own, tasks) = (&mut self.ranks[rank as usize], tasks.into_iter().collect());
+        let own = &mut self.ranks[rank as usize];
         own.mpi_ns -= ns;
-        *own.patches.row(patch) = PatchStats {
-            owned_ns: ELAPSED_NS,
-            steps: STEPS,
-            until_ns: Max(ELAPSED_NS),
-            tasks,
-            ..Default::default()
-        };
+        if is_timed {
+            *own.patch_tasks.row((patch.id, WORK)) = TaskTime { calls: STEPS, compute_ns: ns, mpi_ns: 0 };
+        }
+        *own.patches.row(patch) =
+            PatchStats { owned_ns: ELAPSED_NS, steps: STEPS, until_ns: Max(ELAPSED_NS) };
     }
 
     fn run(&self) -> (Run, Slice) {

@@ -32,22 +32,12 @@ fn gauge() -> impl Strategy<Value = Gauge> {
     (-800..800, 0..4_u64).prop_map(|(eighths, at_ns)| Gauge::from_sample(f64::from(eighths) / 8.0, at_ns))
 }
 
-fn tasks() -> impl Strategy<Value = Table<SymbolId, TaskTime>> {
-    table(
-        id(),
-        (amount(), amount(), amount()).prop_map(|(calls, compute_ns, mpi_ns)| TaskTime {
-            calls,
-            compute_ns,
-            mpi_ns,
-        }),
-    )
-}
-
-fn thread_tasks() -> impl Strategy<Value = Table<(u32, SymbolId), TaskTime>> {
-    let on_thread = |(thread, tasks): (u32, Table<SymbolId, TaskTime>)| {
-        tasks.into_iter().map(move |(task, time)| ((thread, task), time))
-    };
-    vec((0..3_u32, tasks()), 0..3).prop_map(move |threads| threads.into_iter().flat_map(on_thread).collect())
+fn task_time() -> impl Strategy<Value = TaskTime> {
+    (amount(), amount(), amount()).prop_map(|(calls, compute_ns, mpi_ns)| TaskTime {
+        calls,
+        compute_ns,
+        mpi_ns,
+    })
 }
 
 fn traffic() -> impl Strategy<Value = Table<TrafficKey, TrafficStats>> {
@@ -82,16 +72,12 @@ fn patches() -> impl Strategy<Value = Table<Patch, PatchStats>> {
         cells: 64,
         bounds: std::iter::repeat_n([OrderedF64(shift.into()), OrderedF64(2.5)], axes).collect(),
     });
-    let frame_data = (amount(), amount(), amount(), tasks(), table(id(), gauge())).prop_map(
-        |(owned_ns, steps, until_ns, tasks, gauges)| PatchStats {
-            owned_ns,
-            steps,
-            until_ns: Max(until_ns),
-            tasks,
-            gauges,
-        },
-    );
-    table(patch, frame_data)
+    let stats = (amount(), amount(), amount()).prop_map(|(owned_ns, steps, until_ns)| PatchStats {
+        owned_ns,
+        steps,
+        until_ns: Max(until_ns),
+    });
+    table(patch, stats)
 }
 
 fn steps() -> impl Strategy<Value = Steps> {
@@ -110,17 +96,17 @@ prop_compose! {
     pub fn frame_data()(
         (start_ns, elapsed_ns, mpi_ns) in (amount(), amount(), amount()),
         steps in steps(),
-        tasks in tasks(),
+        tasks in table(id(), task_time()),
         functions in table(id(), (amount(), amount(), amount()).prop_map(|(calls, time_ns, bytes)| CallStats { calls, time_ns, bytes })),
         traffic in traffic(),
         sizes in table((id(), 0..3_u8).prop_map(|(function, bits)| SizeClass { function, bits }), amount()),
         counters in table(id(), amount()),
         gauges in table(id(), gauge()),
-        patches in patches(),
-        (thread_tasks, thread_cpus) in (thread_tasks(), table((0..3_u32, 0..3_u32), amount())),
+        (patches, patch_tasks, patch_gauges) in (patches(), table((0..3_u64, id()), task_time()), table((0..3_u64, id()), gauge())),
+        (thread_tasks, thread_cpus) in (table((0..3_u32, id()), task_time()), table((0..3_u32, 0..3_u32), amount())),
     ) -> FrameData {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic, sizes, counters, gauges, patches, thread_tasks, thread_cpus, launches: Bounds(None) }
+        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, ..FrameData::default() }
     }
 }
 
@@ -143,6 +129,7 @@ fn symbol() -> impl Strategy<Value = Symbol> {
             reported
         }),
         text().prop_map(Symbol::Function),
+        text().prop_map(Symbol::Name),
         (text(), text()).prop_map(|(name, unit)| Symbol::Metric(MetricDescriptor {
             name,
             unit,

@@ -1,5 +1,6 @@
 //! Property tests of frames, runs and recordings, on generated data.
 
+mod any_table;
 mod generate;
 mod merging;
 mod recording;

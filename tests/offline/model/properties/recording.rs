@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use rankscope_analysis::patches;
+use rankscope_analysis::projection;
 use rankscope_analysis::strip::Strip;
 use rankscope_format::Segment;
 use rankscope_model::metric::Metric;
@@ -104,7 +104,7 @@ proptest! {
         Strip::new(&run, run.max_progress(), 3, &Metric::all(&run.symbols));
         for slice in [Slice::whole(&run), Slice::before(&run, run.common_progress(), 1000)] {
             rankscope_analysis::text::findings(&run, &slice);
-            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(patches::project(&run.symbols, &slice, metric, Vec::new)));
+            Metric::all(&run.symbols).into_iter().for_each(|metric| drop(projection::project(&run.symbols, &slice, metric, Vec::new)));
         }
     }
 }

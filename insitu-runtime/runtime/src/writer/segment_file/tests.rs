@@ -3,9 +3,10 @@
 
 use std::ops::{ControlFlow, Range};
 
+use rankscope_format::index_file::IndexFile;
 use rankscope_format::{Segment, SegmentReader};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
-use rankscope_model::record::{Batch, Launch, Record};
+use rankscope_model::record::{Batch, Launch, Metadata, Record};
 use tempfile::TempDir;
 
 use super::*;
@@ -83,4 +84,30 @@ fn where_no_copy_can_be_made_the_recording_goes_on() {
     (0..4).for_each(|part| segment_file.append(&ticks(part * 2000..(part + 1) * 2000)).unwrap());
     assert!(segment_file.has_warned);
     assert_eq!(elapsed_ns(&segment_file.path), 8000);
+}
+
+#[test]
+fn a_growing_file_is_indexed_and_a_compaction_does_away_with_the_index() {
+    let (folder, far) = (TempDir::new().unwrap(), Duration::from_secs(60));
+    let (segment, file) = Segment::claim(folder.path()).unwrap();
+    let mut segment_file = SegmentFile::new(file, segment.path(), 1, Some(8_000_000));
+    let covered =
+        || IndexFile::open(&OpenSegment::open(&segment.path()).unwrap()).map(|it| it.covered_bytes()).ok();
+    let value = "x".repeat(1_000_000);
+    let large = records([Record::Metadata(Metadata { rank: 0, key: "deck".into(), value })]);
+    segment_file.append(&records([Record::Launch(Launch { ranks: 1, ..Launch::default() })])).unwrap();
+    segment_file.append(&[ticks(0..100), large.repeat(4)].concat()).unwrap();
+    assert!(segment_file.indexer.wait_until(Instant::now() + far));
+    assert_eq!(covered(), None, "4 MB are not worth an index");
+    segment_file.append(&large).unwrap();
+    assert!(segment_file.indexer.wait_until(Instant::now() + far));
+    assert_eq!(covered(), Some(segment_file.bytes));
+
+    segment_file.append(&large).unwrap();
+    segment_file.adopt_compaction(far);
+    assert!(!segment.path().with_extension("index").exists());
+    let bytes = segment_file.bytes;
+    segment_file.begin_last_index();
+    segment_file.finish_last_index(Instant::now() + far);
+    assert_eq!((covered(), elapsed_ns(&segment.path())), (Some(bytes), 100));
 }

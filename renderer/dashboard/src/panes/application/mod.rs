@@ -11,7 +11,7 @@ mod ortho_camera;
 mod patches;
 mod tasks;
 
-use rankscope_analysis::patches::Origin;
+use rankscope_analysis::projection::Origin;
 use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, percent};
 

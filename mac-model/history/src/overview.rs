@@ -11,12 +11,13 @@ use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
 use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_model::timeline::{Timeline, TimelineItem};
+use serde::{Deserialize, Serialize};
 
 /// The budget for the bins of each axis, in table rows.
 const MAX_WEIGHT: usize = 150_000;
 
 /// One metric over all ranks in a bin.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct MetricStats {
     /// The sum of the frames' totals, or of their means for a gauge.
     sum: f64,
@@ -33,7 +34,7 @@ impl Merge for MetricStats {
 }
 
 /// What all ranks did over one range of steps or ticks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OverviewBin {
     /// The steps or ticks that the bin covers.
     pub range: StepRange,
@@ -53,8 +54,26 @@ pub struct OverviewBin {
 }
 
 impl OverviewBin {
-    /// Returns the bin for one frame of one rank.
-    pub(crate) fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
+    /// Returns what one `frame` of `rank` adds to the overview. If the frame is a further piece of a long step,
+    /// `merged` is the sum of the pieces so far. `is_final` marks the rank's last frame.
+    pub(crate) fn new(
+        symbols: &Symbols,
+        rank: u32,
+        frame: &Frame,
+        merged: Option<&Frame>,
+        is_final: bool,
+    ) -> Self {
+        let (bin, Frame { range, data }) = (Self::from_frame(symbols, rank, frame), merged.unwrap_or(frame));
+        let steps = data.steps.count;
+        let is_whole = range.axis == Axis::Tick || steps >= range.width() || (is_final && steps > 0);
+        match merged {
+            _ if !is_whole => bin.with_peaks_of(None),
+            Some(whole) => bin.with_peaks_of(Some(&Self::from_frame(symbols, rank, whole))),
+            None => bin,
+        }
+    }
+
+    fn from_frame(symbols: &Symbols, rank: u32, frame: &Frame) -> Self {
         let Frame { range, data } = frame;
         let divisor = Basis::for_axis(range.axis).divisor_for(data);
         let stats = |(metric, sum): (Metric, f64)| {
@@ -80,7 +99,7 @@ impl OverviewBin {
     /// Replaces the peaks by the peaks of `whole`, the bin of the complete step, or by zero until that step has
     /// ended. This is for a bin that holds a part of a long step, which says nothing about the rank's time per
     /// step. Gauges keep their peaks.
-    pub(crate) fn with_peaks_of(mut self, whole: Option<&Self>) -> Self {
+    fn with_peaks_of(mut self, whole: Option<&Self>) -> Self {
         self.metrics.iter_mut().filter(|(metric, _)| !metric.is_gauge()).for_each(|row| row.1.peak = 0.0);
         for (metric, stats) in whole.iter().flat_map(|whole| whole.metrics.iter()) {
             if !metric.is_gauge() {
@@ -155,16 +174,30 @@ impl TimelineItem for OverviewBin {
         let share = own.width() as f64 / (own.width() as f64 + theirs.width() as f64);
         let is_averaged = |metric: &Metric| are_consecutive && !metric.is_gauge();
         self.metrics.iter_mut().filter(|(metric, _)| is_averaged(metric)).for_each(|row| row.1.peak *= share);
-        for (metric, stats) in other.metrics.iter() {
-            let row = self.metrics.row(*metric);
+        let merge = |metric: &Metric, row: &mut MetricStats, stats: &MetricStats| {
             row.peak = match row.samples {
                 _ if is_averaged(metric) => row.peak + stats.peak * (1.0 - share),
                 0 if metric.is_gauge() => stats.peak,
                 _ => row.peak.max(stats.peak),
             };
-            row.sum += stats.sum;
-            row.samples += stats.samples;
+            if !(are_consecutive && metric.is_maximum()) {
+                row.sum += stats.sum;
+                row.samples = row.samples.saturating_add(stats.samples);
+            } else if row.samples == 0 || stats.sum / stats.samples as f64 > row.sum / row.samples as f64 {
+                (row.sum, row.samples) = (stats.sum, stats.samples);
+            }
+        };
+        // Both tables are sorted, and mostly have the same metrics, so they are walked together.
+        let (mut rows, mut missing) = (self.metrics.iter_mut().peekable(), Vec::new());
+        for (metric, stats) in other.metrics.iter() {
+            while rows.next_if(|(own, _)| *own != metric && *own < metric).is_some() {}
+            match rows.next_if(|(own, _)| *own == metric) {
+                Some((_, row)) => merge(metric, row, stats),
+                None => missing.push((metric, stats)),
+            }
         }
+        drop(rows);
+        missing.into_iter().for_each(|(metric, stats)| merge(metric, self.metrics.row(*metric), stats));
         (self.range.start, self.range.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
         self.step_numbers.merge(&other.step_numbers);
         self.worst.merge(&other.worst);
@@ -177,23 +210,55 @@ impl TimelineItem for OverviewBin {
 /// The bins of a whole run. Old bins are merged to stay within a budget.
 #[derive(Debug, Default)]
 pub struct Overview {
-    ticks: Timeline<OverviewBin>,
-    steps: Timeline<OverviewBin>,
+    /// The bins, indexed by [`Axis`].
+    by_axis: [Timeline<OverviewBin>; 2],
     /// The weight that the last coarsening could not get below. Coarsening is not tried again until well above it.
     irreducible_weight: usize,
+    /// Whether the budget is ignored until the next call of [`Self::trim`].
+    is_held: bool,
 }
 
 impl Overview {
     /// Returns the bins on one axis.
     pub fn bins(&self, axis: Axis) -> &Timeline<OverviewBin> {
-        if axis == Axis::Tick { &self.ticks } else { &self.steps }
+        &self.by_axis[axis as usize]
     }
 
-    /// Adds a bin, merging it with those that it overlaps.
+    /// Adds a bin, merging it with those that it overlaps, and keeps the overview within its budget.
     pub(crate) fn add(&mut self, bin: OverviewBin) {
-        let bins = if bin.range.axis == Axis::Tick { &mut self.ticks } else { &mut self.steps };
-        let newest = bin.range.end;
-        bins.insert(bin);
+        let StepRange { axis, end, .. } = bin.range;
+        self.insert(bin);
+        if !self.is_held {
+            self.trim_axis(axis, end);
+        }
+    }
+
+    /// Ignores the budget until [`Self::trim`] is called. This is for bins that arrive rank by rank and not step by
+    /// step, because the highest rank's value in a step cannot be found once some ranks' steps have been merged.
+    pub fn hold(&mut self) {
+        self.is_held = true;
+    }
+
+    /// Works as [`Self::add`] does, but ignores the budget.
+    pub(crate) fn insert(&mut self, bin: OverviewBin) {
+        self.by_axis[bin.range.axis as usize].insert(bin);
+    }
+
+    /// Adds the bins of other ranks, and ignores the budget.
+    pub fn absorb(&mut self, other: Self) {
+        other.by_axis.into_iter().flat_map(Timeline::into_frames).for_each(|bin| self.insert(bin));
+    }
+
+    /// Merges old bins if the overview is over its budget.
+    pub fn trim(&mut self) {
+        self.is_held = false;
+        for axis in [Axis::Tick, Axis::Step] {
+            self.trim_axis(axis, self.bins(axis).frames().last().map_or(0, |bin| bin.range.end));
+        }
+    }
+
+    fn trim_axis(&mut self, axis: Axis, newest: u64) {
+        let bins = &mut self.by_axis[axis as usize];
         if bins.weight() > MAX_WEIGHT.max(self.irreducible_weight * 3 / 2) {
             bins.coarsen(MAX_WEIGHT * 2 / 3, &[newest]);
             self.irreducible_weight = bins.weight();

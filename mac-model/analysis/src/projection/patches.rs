@@ -1,14 +1,14 @@
 //! Projects a metric onto the patches (the boxes of the application's mesh), for painting and for
 //! rebalancing.
 //!
-//! Time that was measured in tasks on a patch belongs to that patch. The rest of a rank's time is shared out
+//! What was measured on a patch belongs to that patch. The rest of a rank's total is shared out
 //! among its patches by cell count, and is marked as an estimate. A patch that moved or changed its box
-//! during the analysed steps keeps the time that it had before. A task is a named, timed region of the
-//! application. A slice is a range of steps, with each rank's measurements summed over it.
+//! during the analysed steps keeps what it had before. A slice is a range of steps, with each rank's measurements summed over it.
 
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
+use rankscope_model::schema::Entity;
 use rankscope_model::symbols::Symbols;
 use rankscope_store::slice::Slice;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,7 +31,7 @@ pub struct PatchValue<'a> {
 pub enum Origin {
     /// The values belong to the patches themselves.
     Patch {
-        /// The share of the total that is rank time shared out by cell count.
+        /// The share of the total that is shared out from the ranks by cell count.
         estimated: f64,
     },
     /// The metric is not known for single patches, so each should show its owner's value.
@@ -46,7 +46,7 @@ pub struct Projection<List> {
     pub origin: Origin,
 }
 
-/// One patch's total of a metric (a time, or the sum of a gauge's samples), with what to divide it by.
+/// One patch's total of a metric (an amount, or the sum of samples), with what to divide it by.
 #[derive(Clone, Copy, Default)]
 struct PatchSums {
     measured: f64,
@@ -57,6 +57,16 @@ struct PatchSums {
 }
 
 impl PatchSums {
+    /// Adds the sums of the same patch over another time.
+    fn extend_in_time(&mut self, other: &Self, metric: Metric) {
+        if metric.is_maximum() {
+            (self.measured, self.samples) =
+                (self.measured.max(other.measured), self.samples.max(other.samples));
+        } else {
+            self.add(other);
+        }
+    }
+
     fn add(&mut self, other: &Self) {
         self.measured += other.measured;
         self.estimated += other.estimated;
@@ -68,20 +78,26 @@ impl PatchSums {
 
 /// Fills `into` with the sums for each row of a rank's table of patches.
 fn patch_sums(symbols: &Symbols, metric: Metric, rank: u32, data: &FrameData, into: &mut Vec<PatchSums>) {
-    // `estimated` first holds a weight, cells times ownership time, and is scaled to nanoseconds below.
-    let sums = |(patch, stats): (&Patch, &PatchStats)| {
-        let gauge = if let Metric::Gauge(id) = metric { stats.gauges.get(&id) } else { None };
-        PatchSums {
-            measured: gauge.map(|gauge| gauge.sum).or(metric.in_tasks(symbols, &stats.tasks)).unwrap_or(0.0),
-            estimated: patch.cells.max(1) as f64 * stats.owned_ns as f64,
-            samples: gauge.map_or(0, |gauge| gauge.count),
-            owned_ns: stats.owned_ns,
-            steps: stats.steps,
-        }
+    // `estimated` first holds a weight, cells times ownership time, and is scaled to the metric's unit below.
+    let sums = |(patch, stats): (&Patch, &PatchStats)| PatchSums {
+        estimated: patch.cells.max(1) as f64 * stats.owned_ns as f64,
+        owned_ns: stats.owned_ns,
+        steps: stats.steps,
+        ..PatchSums::default()
     };
     into.clear();
     into.extend(data.patches.iter().map(sums));
-    let amount = metric.is_task_time().then(|| metric.amount(symbols, rank, data)).flatten();
+    let (parts, rows) = (metric.parts(symbols, data, Entity::Patch), data.patches.rows());
+    for (&id, part) in parts.iter().flat_map(|parts| parts.iter()) {
+        // A patch that has moved has a row for each box. Its part goes to the current one, if it has one.
+        let boxes =
+            (rows.partition_point(|row| row.0.id < id)..rows.len()).take_while(|&at| rows[at].0.id == id);
+        if let Some(at) = boxes.min_by_key(|&at| !data.owns_patch_at_end(&rows[at].0, &rows[at].1)) {
+            (into[at].measured, into[at].samples) = (part.sum, part.samples);
+        }
+    }
+    let amount =
+        (parts.is_some() && !metric.is_gauge()).then(|| metric.amount(symbols, rank, data)).flatten();
     let measured: f64 = into.iter().map(|sums| sums.measured).sum();
     let weight: f64 = into.iter().map(|sums| sums.estimated).sum();
     let per_weight = amount.map_or(0.0, |amount| (amount - measured).max(0.0) / weight.max(1.0));
@@ -107,7 +123,7 @@ impl History {
             patch_sums(symbols, metric, owner, data, &mut rows);
             for ((patch, stats), sums) in data.patches.iter().zip(&rows) {
                 if !data.owns_patch_at_end(patch, stats) {
-                    history.sums.entry(history.key(owner, patch)).or_default().add(sums);
+                    history.sums.entry(history.key(owner, patch)).or_default().extend_in_time(sums, metric);
                 }
             }
         }
@@ -126,6 +142,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
     metric: Metric,
     empty: impl Fn() -> List,
 ) -> Projection<List> {
+    let adds_up = !metric.is_gauge() && metric.parts(symbols, &FrameData::default(), Entity::Patch).is_some();
     // One pass is enough unless a patch has moved. The first moved patch restarts it, with the history.
     let mut history: Option<History> = None;
     'passes: loop {
@@ -136,7 +153,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
                 match (data.owns_patch_at_end(patch, stats), &history) {
                     (true, Some(history)) => {
                         if let Some(earlier) = history.sums.get(&history.key(owner, patch)) {
-                            sums.add(earlier);
+                            sums.extend_in_time(earlier, metric);
                         }
                     }
                     (true, None) => {}
@@ -147,7 +164,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
                     }
                 }
                 all.add(sums);
-                let divisor = if metric.is_task_time() {
+                let divisor = if adds_up {
                     slice.basis().divisor(sums.steps, sums.owned_ns)
                 } else {
                     sums.samples as f64
@@ -160,7 +177,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
                 }]);
             }
         }
-        let origin = match metric.is_task_time() || all.samples > 0 {
+        let origin = match adds_up || all.samples > 0 {
             true => Origin::Patch { estimated: all.estimated / f64::max(all.measured + all.estimated, 1.0) },
             false => Origin::Owner,
         };

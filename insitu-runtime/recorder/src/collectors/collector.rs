@@ -1,0 +1,81 @@
+//! What a source of data implements, and the names and tables that it records with.
+//!
+//! A *frame* is what the rank did over a range of steps or of time.
+
+use std::sync::Arc;
+
+use rankscope_model::cells;
+use rankscope_model::frame::FrameData;
+use rankscope_model::schema::{Rule, Schema, Shape, Value};
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
+
+use crate::symbols;
+
+/// A source of data. It runs on an application's thread when a frame is closed, so it must be quick and not block.
+pub trait Collector: Send {
+    /// Adds what has happened since the last call to the frame. `now_ns` is the time since the recording began.
+    fn collect(&mut self, now_ns: u64, into: &mut FrameData);
+
+    /// Returns the least time between two calls. A pause and the end of the run get a call at once.
+    fn interval_ns(&self) -> u64 {
+        10_000_000
+    }
+}
+
+/// Starts a collector, on the thread that starts the recording. Returns `None` if there is nothing to measure.
+pub type Start = fn() -> Option<Box<dyn Collector>>;
+
+/// Returns the key of a metric in a frame's `counters` or `gauges`, according to `merge_rule`.
+pub fn metric(name: &str, unit: &str, domain: Domain, merge_rule: MergeRule) -> SymbolId {
+    symbols::fixed(Symbol::Metric(MetricDescriptor {
+        name: name.into(),
+        unit: unit.into(),
+        domain,
+        merge_rule,
+    }))
+}
+
+/// Returns the cell that stands for `text` in a key column of symbols. Past the limit on names, it is "other".
+pub fn name(text: &str) -> u64 {
+    symbols::key_name(text).0.into()
+}
+
+/// A table that a collector adds to the frames.
+pub struct CollectorTable {
+    id: SymbolId,
+    shape: Arc<Shape>,
+}
+
+impl CollectorTable {
+    /// Describes the table to the recording. It needs at least one value column.
+    pub fn new(schema: Schema) -> Self {
+        Self { shape: Arc::new(schema.shape.clone()), id: symbols::fixed(Symbol::Table(Box::new(schema))) }
+    }
+
+    /// Merges rows into the frame. Each has a cell for each key column, and a value for each value column.
+    ///
+    /// # Panics
+    ///
+    /// Panics if a row does not match the table's columns.
+    pub fn add<const KEYS: usize, const VALUES: usize>(
+        &self,
+        rows: impl IntoIterator<Item = ([u64; KEYS], [Value; VALUES])>,
+        into: &mut FrameData,
+    ) {
+        assert_eq!((KEYS, VALUES), (self.shape.keys.len(), self.shape.rules.len()), "the numbers of columns");
+        let mut cells = Vec::new();
+        for (keys, values) in rows {
+            cells.extend(keys);
+            for (value, &rule) in values.iter().zip(&self.shape.rules) {
+                match value {
+                    Value::Gauge(gauge) if rule == Rule::Gauge => cells::push(gauge, &mut cells),
+                    Value::Integer(integer) if rule != Rule::Gauge => cells.push(*integer),
+                    _ => panic!("{value:?} is not a value for the rule {rule:?}"),
+                }
+            }
+        }
+        if !cells.is_empty() {
+            into.add_collected_rows(self.id, &self.shape, &cells).expect("the table has a value column");
+        }
+    }
+}
