@@ -116,6 +116,7 @@ pub struct IndexFile {
 
 impl IndexFile {
     /// Opens the index of `segment`. Fails if there is none, if it is damaged, or if it describes other records.
+    /// The error is `FileTooLarge` if it reaches past the end of the segment.
     pub fn open(segment: &OpenSegment) -> io::Result<Self> {
         let path = index_path(segment);
         // Opening anything but a file might block.
@@ -135,9 +136,13 @@ impl IndexFile {
         if contents.release != RELEASE {
             return Err(io::Error::other("another release wrote it"));
         }
-        if contents.covered_bytes > segment.bytes()
-            || contents.fingerprint != fingerprint(segment, contents.covered_bytes)?
-        {
+        if contents.covered_bytes > segment.bytes() {
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                "it describes more records than there are",
+            ));
+        }
+        if contents.fingerprint != fingerprint(segment, contents.covered_bytes)? {
             return Err(io::Error::other("it describes other records"));
         }
         if !(1..=MAX_RANKS_PER_BLOCK).contains(&(contents.ranks_per_block as usize))

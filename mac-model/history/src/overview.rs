@@ -33,6 +33,12 @@ impl Merge for MetricStats {
     fn merge(&mut self, _: &Self) {}
 }
 
+/// Returns whether a frame in which this many `steps` ended has all the work of its `range`. Otherwise it is a piece
+/// of a long step. `is_final` marks a rank's last frame.
+pub(crate) fn is_whole(range: StepRange, steps: u64, is_final: bool) -> bool {
+    range.axis == Axis::Tick || steps >= range.width() || (is_final && steps > 0)
+}
+
 /// What all ranks did over one range of steps or ticks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OverviewBin {
@@ -64,10 +70,8 @@ impl OverviewBin {
         is_final: bool,
     ) -> Self {
         let (bin, Frame { range, data }) = (Self::from_frame(symbols, rank, frame), merged.unwrap_or(frame));
-        let steps = data.steps.count;
-        let is_whole = range.axis == Axis::Tick || steps >= range.width() || (is_final && steps > 0);
         match merged {
-            _ if !is_whole => bin.with_peaks_of(None),
+            _ if !is_whole(*range, data.steps.count, is_final) => bin.with_peaks_of(None),
             Some(whole) => bin.with_peaks_of(Some(&Self::from_frame(symbols, rank, whole))),
             None => bin,
         }
@@ -246,7 +250,13 @@ impl Overview {
 
     /// Adds the bins of other ranks, and ignores the budget.
     pub fn absorb(&mut self, other: Self) {
-        other.by_axis.into_iter().flat_map(Timeline::into_frames).for_each(|bin| self.insert(bin));
+        for (own, other) in self.by_axis.iter_mut().zip(other.by_axis) {
+            // Inserting in order of position never has to move the later bins.
+            let mut bins = std::mem::take(own).into_frames();
+            bins.extend(other.into_frames());
+            bins.sort_by_key(|bin| bin.range.start);
+            bins.into_iter().for_each(|bin| own.insert(bin));
+        }
     }
 
     /// Merges old bins if the overview is over its budget.

@@ -43,9 +43,10 @@ fn open_current_file(
 ) -> Result<(Arc<FrameFile>, u64), Error> {
     let file = Arc::new(FrameFile::new(OpenSegment::open(path)?));
     let had_index = IndexFile::exists(&file.segment);
-    let usable_index =
-        || IndexFile::open(&file.segment).or_log(format_args!("use the index of {}", path.display()));
-    let (mut index, mut end) = (had_index.then(usable_index).flatten(), file.segment.bytes());
+    let index = had_index.then(|| IndexFile::open(&file.segment));
+    let outreaches = matches!(&index, Some(Err(error)) if error.kind() == ErrorKind::FileTooLarge);
+    let index = index.and_then(|index| index.or_log(format_args!("use the index of {}", path.display())));
+    let (mut index, mut end) = (index, file.segment.bytes());
     loop {
         let (index_bytes, covered) = index.as_ref().map_or((0, 0), |it| (it.bytes(), it.covered_bytes()));
         progress.start(index_bytes + 2 * end.saturating_sub(covered));
@@ -58,9 +59,10 @@ fn open_current_file(
             let (new_bytes, has_ended) = (update.end().saturating_sub(covered), update.reaches_end_of_run()?);
             let is_behind =
                 index::is_due(index_bytes, if has_ended { new_bytes } else { new_bytes / 2 }, has_ended);
-            // The old index of a damaged segment may be all that is left of its later records. The folder of an older
+            // The old index of a damaged or cut segment may be all that is left of its later records. The folder of an older
             // version's recording is left as it is.
-            let is_intact = end == file.segment.bytes() && !update.ends_at_damage();
+            let is_cut = outreaches && update.end() < end;
+            let is_intact = end == file.segment.bytes() && !update.ends_at_damage() && !is_cut;
             let is_wanted = is_intact
                 && file.segment.is_current_version()
                 && (is_behind || (had_index && index.is_none()));

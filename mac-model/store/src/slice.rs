@@ -119,7 +119,7 @@ impl Slice {
 
     /// Returns the slice of the steps with these numbers, if any of them was recorded.
     pub fn for_steps(run: &Run, numbers: &RangeInclusive<i64>) -> Option<Self> {
-        let positions = run.ranks.values().filter_map(|history| history.positions_of(run.axis(), numbers));
+        let positions = map_ranks(run, false, |_, history| history.positions_of(run.axis(), numbers));
         Some(Self::at(run, hull(positions)?))
     }
 
@@ -128,7 +128,8 @@ impl Slice {
     pub fn before(run: &Run, end: u64, span_ns: u64) -> Self {
         let axis = run.axis();
         let earliest = u64::from(axis == Axis::Step).min(end.saturating_sub(1));
-        let frames = run.ranks.values().map(|history| history.timeline(axis).overlapping(&(earliest..end)));
+        let frames =
+            map_ranks(run, false, |_, history| Some(history.timeline(axis).overlapping(&(earliest..end))));
         let frames = frames.max_by_key(|frames| frames.last().map(|frame| frame.range.end)).unwrap_or(&[]);
         let since_ns = frames.last().map_or(0, |frame| frame.span_ns().1).saturating_sub(span_ns);
         let first = frames.iter().find(|frame| frame.span_ns().0.midpoint(frame.span_ns().1) > since_ns);

@@ -190,12 +190,14 @@ fn a_cut_recording_gives_every_whole_record_whether_or_not_its_index_covers_the_
     let recording = Recording::new(&records[..1500]);
     recording.write_index();
     let indexed_bytes = recording.segment().bytes();
+    let index = fs::read(recording.path.with_extension("index")).unwrap();
     recording.append(&records[1500..]);
     for bytes in [indexed_bytes + 10_000, indexed_bytes - 1, 30, 16, 7] {
         File::options().write(true).open(&recording.path).unwrap().set_len(bytes).unwrap();
         let (run, reader) = recording.open();
         recording.assert_holds(&run);
         assert_eq!(reader.damage().is_some_and(|text| text.contains("is cut short")), bytes > 16);
+        assert!(bytes <= 16 || fs::read(recording.path.with_extension("index")).unwrap() == index);
     }
 }
 

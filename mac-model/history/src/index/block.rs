@@ -3,19 +3,21 @@
 //! A frame is what one rank did over a range of steps. The ranks' totals are encoded as one list of frames, so each
 //! column runs across the ranks, which tend to be alike.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use rankscope_format::index_file::{EncodedPart, PartName};
 use rankscope_format::{RecordError, frames};
-use rankscope_model::frame::{Axis, Frame, StepRange};
+use rankscope_model::frame::{Axis, Frame, FrameData, StepRange};
 use rankscope_model::symbols::SymbolId;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::directory::{Appender, Entry};
 use crate::frame_file::{BatchCache, FrameFile, Location};
+use crate::overview::is_whole;
 use crate::rank::RankHistory;
 use crate::stored_frame::{RunIds, Times};
 use crate::timelines::Retention;
@@ -29,6 +31,8 @@ const NO_RANGE: StepRange = StepRange { axis: Axis::Tick, start: 0, end: 1 };
 #[derive(Clone, Serialize, Deserialize)]
 struct Newest {
     range: StepRange,
+    /// The number of steps that have ended in it.
+    steps: u64,
     pieces: Vec<Location>,
 }
 
@@ -37,41 +41,48 @@ struct Newest {
 pub(super) struct BlockRank {
     pub history: RankHistory,
     newest: Option<Newest>,
-    /// The sum of the newest frame's pieces. It is computed once there are two.
+    /// The sum of the newest frame's pieces. It is computed once they make up whole steps.
     merged: Option<Box<Frame>>,
     new_entries: Appender,
 }
 
 impl BlockRank {
     /// Lists `frame`, which lies at `location` and has the run's symbol IDs. If it is a further piece of the newest
-    /// frame, returns the sum of all the pieces.
+    /// frame, returns the sum of all the pieces. Until they make up whole steps, that sum has only their count of
+    /// steps, which saves reading them again. `is_final` marks the rank's last frame.
     pub(super) fn list(
         &mut self,
         frame: &Frame,
         location: Location,
+        is_final: bool,
         file: &FrameFile,
-    ) -> io::Result<Option<&Frame>> {
-        let entry = Entry { range: frame.range, times: Times::of(&frame.data), location };
+    ) -> io::Result<Option<Cow<'_, Frame>>> {
+        let (range, steps) = (frame.range, frame.data.steps.count);
+        let entry = Entry { range, times: Times::of(&frame.data), location };
         self.new_entries.add(&entry, &mut self.history.directory);
-        let Some(newest) = self.newest.as_mut().filter(|newest| newest.range.overlaps(&frame.range)) else {
-            (self.newest, self.merged) = (Some(Newest { range: frame.range, pieces: vec![location] }), None);
+        let Some(newest) = self.newest.as_mut().filter(|newest| newest.range.overlaps(&range)) else {
+            (self.newest, self.merged) = (Some(Newest { range, steps, pieces: vec![location] }), None);
             return Ok(None);
         };
-        newest.range.cover(&frame.range);
-        let mut merged = Frame { range: newest.range, data: frame.data.clone() };
-        match self.merged.take() {
-            Some(earlier) => merged.merge_with(&earlier),
-            None => {
-                let mut cache = BatchCache::default();
-                for &piece in &newest.pieces {
-                    let mut data = cache.take(file, piece)?.data;
-                    self.history.run_ids.renumber(&mut data);
-                    merged.merge_with(&Frame { range: newest.range, data });
-                }
-            }
-        }
+        newest.range.cover(&range);
+        newest.steps = newest.steps.saturating_add(steps);
         newest.pieces.push(location);
-        Ok(Some(self.merged.insert(Box::new(merged))))
+        let mut merged = Frame { range: newest.range, data: FrameData::default() };
+        if let Some(earlier) = self.merged.take() {
+            merged.merge_with(&earlier);
+            merged.merge_with(frame);
+        } else if is_whole(newest.range, newest.steps, is_final) {
+            let mut cache = BatchCache::default();
+            for &piece in &newest.pieces {
+                let mut data = cache.take(file, piece)?.data;
+                self.history.run_ids.renumber(&mut data);
+                merged.merge_with(&Frame { range: newest.range, data });
+            }
+        } else {
+            merged.data.steps.count = newest.steps;
+            return Ok(Some(Cow::Owned(merged)));
+        }
+        Ok(Some(Cow::Borrowed(self.merged.insert(Box::new(merged)))))
     }
 
     /// Completes the list of frames, and frees what was needed to add to it.

@@ -251,14 +251,9 @@ impl<'a> Update<'a> {
                     rank.history
                         .add_to_total(&mut frame, self.launch.as_ref().map_or(0, |launch| launch.ranks));
                     let location = Location { offset: extent.offset, bytes: extent.bytes, position };
-                    let merged = rank.list(&frame, location, self.file)?;
-                    take(OverviewBin::new(
-                        symbols,
-                        batch.rank,
-                        &frame,
-                        merged,
-                        Some(frame.range) == final_range,
-                    ));
+                    let is_final = Some(frame.range) == final_range;
+                    let merged = rank.list(&frame, location, is_final, self.file)?;
+                    take(OverviewBin::new(symbols, batch.rank, &frame, merged.as_deref(), is_final));
                 }
                 rank.history.finished |= batch.last;
                 Ok(())

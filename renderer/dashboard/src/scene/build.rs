@@ -226,10 +226,13 @@ fn fit_scales(scene: &Scene, earlier: Option<&Scales>) -> Scales {
 ///
 /// The thread ends with the call. A thread pool is not used, because a scene may be built inside rank 0,
 /// where idle workers would stay for the whole job.
-fn run_in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+fn run_in_parallel<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| match (std::thread::Builder::new().spawn_scoped(scope, &first), second()) {
+        (Ok(thread), second) => {
+            (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+        }
+        // The process may not start another thread.
+        (Err(_), second) => (first(), second),
     })
 }
 
