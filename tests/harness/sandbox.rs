@@ -216,11 +216,13 @@ impl Sandbox {
         wait_for("the renderer", || self.processes().into_iter().find(is_renderer))
     }
 
-    /// Returns the sorted names in a folder of the sandbox, or none if the folder does not exist.
+    /// Returns the sorted names in a folder of the sandbox, or none if the folder does not exist. A recording's
+    /// index is left out, because whether there is one depends on its size, and so on the speed of the job.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(folder)).into_iter().flatten();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| !name.ends_with(".index"));
         names.sort();
         names
     }

@@ -41,10 +41,7 @@ fn a_recording_keeps_to_its_size_and_its_watchers_and_controllers_go_on() {
     let steps = sandbox.control("do stop");
     job.finish().clean();
 
-    // The recording has an index if it happens to end near its limit.
-    let mut files = sandbox.list("out");
-    files.retain(|name| name != "segment-001.index");
-    assert_eq!(files, ["segment-001.rankscope"]);
+    assert_eq!(sandbox.list("out"), ["segment-001.rankscope"]);
     assert!(sandbox.path(SEGMENT).metadata().unwrap().len() <= 300_000);
     let volume = (steps as u64, steps as u64 * 16 * 24 * 8);
     assert_eq!(sandbox.matrix("out", "p2p"), [((0, 1), volume), ((1, 0), volume)].into());
@@ -100,7 +97,7 @@ fn a_job_leaves_an_index_that_gives_the_report_which_its_records_give() {
     sandbox.compile("regridding.c", &format!("-pthread {}", rankscope_tests::LINK));
     // Each rank's first frames hold one step each, so 60 steps of 2,000 tasks are worth an index at any speed.
     sandbox.record(2, "./regridding 1 60 2000").clean();
-    assert_eq!(sandbox.list("out"), ["segment-001.index", "segment-001.rankscope"]);
+    assert_eq!(sandbox.list("out"), ["segment-001.rankscope"]);
     let segment = OpenSegment::open(&sandbox.path(SEGMENT)).unwrap();
     assert_eq!(IndexFile::open(&segment).unwrap().covered_bytes(), segment.bytes());
     let reports = || ["out", "out --steps 20..50"].map(|arguments| sandbox.report(arguments));

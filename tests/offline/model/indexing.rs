@@ -225,7 +225,7 @@ fn a_reader_that_cannot_write_the_index_opens_the_recording_all_the_same() {
     recording.sandbox.run("mkfifo out/segment-001.index; rankscope report out").clean();
     recording.sandbox.run("rm -r out/segment-001.index*; rankscope report out").clean();
     assert!(recording.index_is_up_to_date());
-    assert_eq!(recording.sandbox.list("out"), ["segment-001.index", "segment-001.rankscope"]);
+    assert_eq!(recording.sandbox.list("out"), ["segment-001.rankscope"]);
 }
 
 #[test]
