@@ -5,9 +5,12 @@ use std::time::Duration;
 use rankscope_tests::{LINK, Mpi, Running, Sandbox};
 
 const LIBRARY: &str = "librankscope";
-/// `rankscope run` replaces itself with the program, and valgrind is to start only there.
+/// `rankscope run` replaces itself with the program, and valgrind is to start only there. The recorder's
+/// temporary stack of 1 MiB may lie beside a thread's own, and with the default `--max-stackframe` valgrind would
+/// take the switch to it for a return from a large frame.
 const MEMCHECK: &str = "rankscope run --mpi openmpi --display none -o out -- valgrind --xml=yes --xml-file=logs/%p \
-     --num-callers=30 --leak-check=full --show-leak-kinds=definite --fair-sched=yes --read-inline-info=no";
+     --num-callers=30 --leak-check=full --show-leak-kinds=definite --fair-sched=yes --read-inline-info=no \
+     --max-stackframe=500000";
 
 /// The ranks and the command of each job. Starting MPI takes most of the time, so a job runs many cases,
 /// which must be in the order of its program's `main`.
