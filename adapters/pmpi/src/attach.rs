@@ -161,7 +161,7 @@ fn after_start() {
     }
     if mpi_events::is_live() {
         // SAFETY: a recording is live only while MPI is running.
-        unsafe { failed_receive::find_error_offset() };
+        unsafe { failed_receive::find_status_offset() };
     }
     warn_of_unwrapped_calls();
 }

@@ -19,23 +19,23 @@ use crate::constants::ANY_SOURCE;
 
 /// Open MPI's request handles are pointers, and those of MPICH are not.
 const IS_OPEN_MPI: bool = size_of::<MPI_Request>() == size_of::<Word>();
-/// The offset of the status's error code in an `ompi_request_t`, or 0 if it is not known.
-static ERROR_OFFSET: AtomicUsize = AtomicUsize::new(0);
+/// The offset of the status in an `ompi_request_t`, or 0 if it is not known.
+static STATUS_OFFSET: AtomicUsize = AtomicUsize::new(0);
+/// The value of `req_complete`, the word after that status, in a request that has completed.
+const REQUEST_COMPLETED: Word = 1;
 
-/// Finds [`ERROR_OFFSET`], which differs between builds of Open MPI. It searches the null request for the empty
+/// Finds [`STATUS_OFFSET`], which differs between builds of Open MPI. It searches the null request for the empty
 /// status, which has `MPI_ANY_SOURCE`, `MPI_ANY_TAG` and no error.
 ///
 /// # Safety
 /// MPI is running.
-pub(crate) unsafe fn find_error_offset() {
+pub(crate) unsafe fn find_status_offset() {
     if IS_OPEN_MPI {
         // SAFETY: the null request is a predefined object, which Open MPI pads to at least 256 bytes.
         let (fields, any_tag) =
             unsafe { ((ffi::RSMPI_REQUEST_NULL.key() as *const [c_int; 64]).read(), ffi::RSMPI_ANY_TAG) };
         let status = fields.windows(3).position(|fields| fields == [ANY_SOURCE, any_tag, 0]);
-        let error =
-            status.map(|index| index * size_of::<c_int>() + std::mem::offset_of!(MPI_Status, MPI_ERROR));
-        ERROR_OFFSET.store(error.unwrap_or(0), Relaxed);
+        STATUS_OFFSET.store(status.map_or(0, |index| index * size_of::<c_int>()), Relaxed);
     }
 }
 
@@ -45,10 +45,15 @@ pub(crate) unsafe fn find_error_offset() {
 /// `handles` are the requests that the application is passing to `MPI_Waitall`.
 #[inline(always)]
 pub(super) unsafe fn is_among(handles: &[Word]) -> bool {
-    let offset = if IS_OPEN_MPI { ERROR_OFFSET.load(Relaxed) } else { 0 };
-    // SAFETY: a handle that is not 0 points to a request, and MPI is about to read the same field.
-    let has_error =
-        |&handle: &Word| handle != 0 && unsafe { ((handle + offset) as *const c_int).read_volatile() } != 0;
+    let offset = if IS_OPEN_MPI { STATUS_OFFSET.load(Relaxed) } else { 0 };
+    // A pending send's status is uninitialised, so only that of a completed request is read.
+    // SAFETY: a handle that is not 0 points to a request, and MPI is about to read the same fields.
+    let has_error = |&handle: &Word| unsafe {
+        let status = (handle + offset) as *const MPI_Status;
+        handle != 0
+            && status.add(1).cast::<Word>().read_volatile() == REQUEST_COMPLETED
+            && (&raw const (*status).MPI_ERROR).read_volatile() != 0
+    };
     offset != 0 && handles.iter().any(|handle| has_error(handle) && is_open_receive(*handle))
 }
 
