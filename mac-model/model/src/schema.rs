@@ -9,8 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::cells::Cells;
 use crate::gauge::Gauge;
-use crate::symbols::Domain;
 use crate::table::Merge;
+
+/// The three aspects of a run that rankscope shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Domain {
+    /// The hardware and the operating system.
+    Machine,
+    /// The simulation's own tasks and data.
+    Application,
+    /// MPI calls and their traffic.
+    Communication,
+}
 
 /// Something of a run that a measurement can belong to. Every row also belongs to the rank that recorded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use crate::call_site::CallSite;
 use crate::cells_of_fields;
 use crate::limits::TASK_DEPTH;
 use crate::members::Members;
+pub use crate::schema::Domain;
 use crate::schema::Schema;
 
 /// An index into a [`Symbols`] table.
@@ -62,17 +63,6 @@ pub struct MetricDescriptor {
     pub domain: Domain,
     /// How two values of the metric combine.
     pub merge_rule: MergeRule,
-}
-
-/// The three aspects of a run that rankscope shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Domain {
-    /// The hardware and the operating system.
-    Machine,
-    /// The simulation's own tasks and data.
-    Application,
-    /// MPI calls and their traffic.
-    Communication,
 }
 
 /// How the values of a metric combine when measurements merge.

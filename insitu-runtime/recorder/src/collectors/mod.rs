@@ -1,5 +1,5 @@
 //! Sources of data other than the program's hooks and MPI calls. Each is one file that implements [`Collector`],
-//! and one line in [`BUILT_IN`]. `CONTRIBUTING.md` shows how to add one.
+//! and one line in `BUILT_IN`. `CONTRIBUTING.md` shows how to add one.
 //!
 //! A collector adds counters, gauges or a table of its own to the open frame, which is what the rank did over the
 //! current range of steps or of time. The recording describes what it adds, so no reader needs code for it.
