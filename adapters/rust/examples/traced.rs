@@ -19,10 +19,9 @@ fn main() {
 
     for step in 0..5 {
         let _advance = info_span!("advance", step).entered();
-        std::thread::scope(|scope| {
-            scope.spawn(flux);
-            flux();
-        });
+        // A rank's tasks are listed by thread from the moment at which a second thread has run one.
+        std::thread::spawn(flux).join().expect("the thread does not panic");
+        flux();
     }
 
     // These two spans overlap without nesting.
