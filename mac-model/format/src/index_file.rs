@@ -98,13 +98,13 @@ fn fingerprint(segment: &OpenSegment, bytes: u64) -> io::Result<u32> {
     Ok(hasher.finalize())
 }
 
-fn index_path(segment: &OpenSegment) -> PathBuf {
-    segment.path().with_extension("index")
+fn index_path(segment: &Path) -> PathBuf {
+    segment.with_extension("index")
 }
 
 /// Removes the index of the segment at `path`, if it has one.
 pub fn remove(path: &Path) {
-    remove_if_present(&path.with_extension("index"));
+    remove_if_present(&index_path(path));
 }
 
 /// An index that belongs to its segment.
@@ -118,7 +118,7 @@ impl IndexFile {
     /// Opens the index of `segment`. Fails if there is none, if it is damaged, or if it describes other records.
     /// The error is `FileTooLarge` if it reaches past the end of the segment.
     pub fn open(segment: &OpenSegment) -> io::Result<Self> {
-        let path = index_path(segment);
+        let path = index_path(segment.path());
         // Opening anything but a file might block.
         if !fs::metadata(&path)?.is_file() {
             return Err(io::Error::other("it is not a file"));
@@ -155,7 +155,7 @@ impl IndexFile {
 
     /// Returns whether the segment has a file in the place of its index, usable or not.
     pub fn exists(segment: &OpenSegment) -> bool {
-        index_path(segment).is_file()
+        index_path(segment.path()).is_file()
     }
 
     /// Returns the size of the index.
@@ -266,7 +266,7 @@ impl IndexWriter {
         if !is_at(self.file.get_ref(), &self.path) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
-        fs::rename(&self.path, index_path(segment))?;
+        fs::rename(&self.path, index_path(segment.path()))?;
         Ok(self.bytes + end.concat().len() as u64)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankscope_log::OrLog;
 
+use crate::open_segment::is_at;
 use crate::segment::Segment;
 
 /// A segment whose folder is held open, because the folder's original name may later be gone or be another job's.
@@ -29,13 +29,7 @@ impl TrackedSegment {
 
     /// Returns the segment under its current name, or `None` if it was deleted or moved to another file system.
     pub fn current(&self) -> Option<Segment> {
-        // An error here means that the name no longer exists, which is the case being looked for.
-        let is_same = |path: &PathBuf| {
-            let Some(folder) = &self.folder else { return true };
-            let [held, named] = [folder.metadata(), fs::metadata(path)]
-                .map(|metadata| metadata.ok().map(|metadata| (metadata.dev(), metadata.ino())));
-            named.is_some() && named == held
-        };
+        let is_same = |path: &PathBuf| self.folder.as_ref().is_none_or(|folder| is_at(folder, path));
         let renamed = || fs::read_link(self.descriptor_link()?).ok().filter(is_same);
         let folder = Some(self.original.folder.clone()).filter(is_same).or_else(renamed)?;
         Some(Segment { folder, number: self.original.number }).filter(|segment| segment.path().exists())

@@ -128,7 +128,8 @@ impl Shape {
         })
     }
 
-    /// Estimates the encoded size of a row, in units of one row of a few integers.
+    /// Estimates how many times larger a row of this shape is on disk than a row of a few integers. The recorder
+    /// limits its byte rate by the sum of these weights.
     pub(crate) fn row_weight(&self) -> usize {
         let gauges = self.rules.iter().filter(|&&rule| rule == Rule::Gauge).count();
         1 + gauges + self.rules.len() / 4 + self.keys_of_kind(KeyKind::Real).count() * 2 / 3

@@ -57,7 +57,8 @@ pub struct Run {
     pub retention: Retention,
     /// Whether the run was opened outside its job, so that its reader may use every core.
     pub(crate) uses_all_cores: bool,
-    /// Whether the batches are arriving rank by rank, so that some ranks are far ahead of the others.
+    /// Whether the older part of a compacted recording is being read. It is stored a block of ranks at a time, so
+    /// until it ends, no step has the data of all ranks.
     is_in_summary: bool,
     /// Whether some rank has timed a whole step, from one step hook to the next.
     has_steps: bool,

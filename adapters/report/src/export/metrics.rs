@@ -112,7 +112,8 @@ fn to_io_error(error: csv::Error) -> std::io::Error {
     }
 }
 
-/// Returns the name, the value and the unit of each figure of a gauge whose samples have this `unit`.
+/// Returns the mean, minimum, maximum, latest value and count of a gauge's samples, each as the CSV columns
+/// `measure`, `value` and `unit`.
 fn gauge_measures<'a>(gauge: &Gauge, unit: &'a str) -> [(&'static str, f64, &'a str); 5] {
     // The `.0`s unwrap the types that merge samples (`Bounds`, `Max`) and that order floats.
     let (min, max) = gauge.bounds.0.unwrap_or_default();

@@ -16,7 +16,7 @@ use rankscope_log::{OrLog, debug};
 use rankscope_recorder::collectors::background_cpu::INDEX_THREAD;
 
 /// The last index of a job is written only if it needs at most this many bytes to be read, which takes a
-/// second or two. All ranks wait for it.
+/// second or two. Rank 0's `MPI_Finalize` waits for it.
 const MAX_BYTES_AT_END: u64 = 40_000_000;
 /// How long a cancelled thread is given to remove its unfinished file.
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(200);

@@ -5,7 +5,7 @@
 //! over time, and each rank's total and list of frames. The ranks are stored in blocks.
 //!
 //! An [`Update`] adds the newer records to an index, or to none, one [`Block`] at a time. Rank 0 does that with
-//! [`write()`], which holds one block in memory. A reader keeps all blocks, and works on several at once.
+//! [`write()`], which holds one block in memory. A reader works on several blocks at once, and keeps every rank's history.
 
 mod block;
 mod update;
