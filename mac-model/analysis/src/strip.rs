@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
-use rankscope_model::table::{Table, total};
+use rankscope_model::table::{Merge, Table};
 use rankscope_model::timeline::TimelineItem;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
@@ -27,7 +27,8 @@ impl Strip {
     /// the metrics in `charts`.
     pub fn new(run: &Run, end: u64, max_tasks: usize, charts: &[Metric]) -> Self {
         let bins = run.overview.bins(run.axis()).overlapping(&(0..end));
-        let totals: Table<SymbolId, u64> = total(bins.iter().map(OverviewBin::tasks));
+        let mut totals: Table<SymbolId, u64> = Table::default();
+        bins.iter().for_each(|bin| totals.merge(&bin.tasks().collect()));
         let mut tasks: Vec<(SymbolId, u64)> = totals.into_iter().collect();
         tasks.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         let mut tasks: Vec<SymbolId> = tasks.into_iter().take(max_tasks).map(|(task, _)| task).collect();

@@ -37,10 +37,10 @@ pub use self::compaction::{CompactionPlan, Compactor};
 pub use self::compaction_header::ResumeOffset;
 pub use self::error::{Error, RecordError};
 pub use self::framing::{file_header, read_record};
-pub use self::open_segment::{Extent, OpenSegment};
+pub use self::open_segment::{Extent, OpenSegment, is_at};
 pub use self::reader::{ReadPosition, SegmentReader};
 pub use self::record_map::RecordMap;
-pub use self::segment::Segment;
+pub use self::segment::{Segment, remove_if_present};
 pub use self::tracked_segment::TrackedSegment;
 
 /// A running job updates its segment's modification time every second. After this long without an update, a

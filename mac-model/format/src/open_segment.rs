@@ -35,7 +35,7 @@ impl Extent {
 }
 
 /// Returns whether `path` leads to `file`. A path that no longer exists does not.
-pub(crate) fn is_at(file: &File, path: &Path) -> bool {
+pub fn is_at(file: &File, path: &Path) -> bool {
     let [own, named] =
         [file.metadata(), path.metadata()].map(|found| found.ok().map(|it| (it.dev(), it.ino())));
     own.is_some() && own == named

@@ -88,7 +88,7 @@ impl Segment {
 }
 
 /// Removes a file of the run's folder. A failure is only logged, and a missing file is no failure.
-pub(crate) fn remove_if_present(path: &Path) {
+pub fn remove_if_present(path: &Path) {
     if let Err(error) = fs::remove_file(path)
         && error.kind() != ErrorKind::NotFound
     {

@@ -13,6 +13,7 @@ mod directory;
 mod frame_file;
 pub mod index;
 pub mod overview;
+mod packed_tasks;
 mod rank;
 mod stored_frame;
 mod timelines;

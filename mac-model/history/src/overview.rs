@@ -9,9 +9,11 @@ use rankscope_model::frame::{Axis, Frame, StepRange, WorstStep};
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
-use rankscope_model::time_category::{TimeCategory, time_by_category};
+use rankscope_model::time_category::{TimeCategory, inclusive, time_by_category};
 use rankscope_model::timeline::{Timeline, TimelineItem};
 use serde::{Deserialize, Serialize};
+
+use crate::packed_tasks::{PackedTasks, TaskStats};
 
 /// The budget for the bins of each axis, in table rows.
 const MAX_WEIGHT: usize = 150_000;
@@ -54,8 +56,8 @@ pub struct OverviewBin {
     /// This and the next field are sums over the ranks.
     steps: u64,
     elapsed_ns: u64,
-    /// The compute time in each task, excluding nested tasks.
-    tasks: Table<SymbolId, u64>,
+    tasks: PackedTasks,
+    /// The metrics other than tasks.
     metrics: Table<Metric, MetricStats>,
 }
 
@@ -88,6 +90,12 @@ impl OverviewBin {
         };
         let task =
             |(category, ns)| if let TimeCategory::Task(task) = category { Some((task, ns)) } else { None };
+        let mut compute = time_by_category(symbols, data).map_while(task).peekable();
+        let tasks = inclusive(symbols, &data.tasks).into_iter().map(|(task, time)| {
+            let compute_ns = compute.next_if(|row| row.0 <= task).map_or(0, |row| row.1);
+            let total_ns = time.total_ns();
+            (task, TaskStats { compute_ns, total_ns, peak_ns: (total_ns as f64 / divisor) as f32 })
+        });
         Self {
             range: *range,
             step_numbers: Bounds(frame.step_numbers()),
@@ -95,8 +103,8 @@ impl OverviewBin {
             busiest_rank: rank,
             steps: data.steps.count,
             elapsed_ns: data.elapsed_ns,
-            tasks: time_by_category(symbols, data).filter_map(task).collect(),
-            metrics: Metric::amounts(symbols, rank, data).into_iter().map(stats).collect(),
+            tasks: PackedTasks::new(tasks),
+            metrics: Metric::amounts_except_tasks(symbols, rank, data).into_iter().map(stats).collect(),
         }
     }
 
@@ -110,13 +118,17 @@ impl OverviewBin {
                 self.metrics.row(*metric).peak = stats.peak;
             }
         }
+        let no_tasks = PackedTasks::default();
+        let tasks = whole.map_or(&no_tasks, |whole| &whole.tasks);
+        self.tasks = self.tasks.combined(tasks, |own, whole| TaskStats { peak_ns: whole.peak_ns, ..own });
         self
     }
 
     /// Returns a copy with only these tasks and metrics.
     pub fn narrowed(&self, tasks: &[SymbolId], metrics: &[Metric]) -> Self {
+        let is_kept = |task| tasks.contains(&task) || metrics.contains(&Metric::Task(task));
         Self {
-            tasks: tasks.iter().filter_map(|id| Some((*id, *self.tasks.get(id)?))).collect(),
+            tasks: PackedTasks::new(self.tasks.rows().filter(|row| is_kept(row.0))),
             metrics: metrics.iter().filter_map(|key| Some((*key, *self.metrics.get(key)?))).collect(),
             ..*self
         }
@@ -126,15 +138,15 @@ impl OverviewBin {
         Basis::for_axis(self.range.axis).divisor(self.steps, self.elapsed_ns)
     }
 
-    /// Returns the compute nanoseconds of all ranks in each task, excluding nested tasks.
-    pub fn tasks(&self) -> &Table<SymbolId, u64> {
-        &self.tasks
+    /// Returns the compute nanoseconds of all ranks in each task that has any, excluding nested tasks.
+    pub fn tasks(&self) -> impl Iterator<Item = (SymbolId, u64)> {
+        self.tasks.rows().map(|(task, stats)| (task, stats.compute_ns)).filter(|row| row.1 > 0)
     }
 
     /// Returns the compute time in `task` per step or per second, averaged over the ranks. Nested tasks are
     /// excluded.
     pub fn in_task(&self, task: SymbolId) -> f64 {
-        self.tasks.get(&task).map_or(0.0, |&ns| ns as f64 / self.divisor())
+        self.tasks.get(task).compute_ns as f64 / self.divisor()
     }
 
     /// Returns the time per step, averaged over the ranks. On the axis of ticks it is one second.
@@ -144,12 +156,20 @@ impl OverviewBin {
 
     /// Returns the mean over the ranks of each metric in the bin.
     pub fn means(&self) -> impl Iterator<Item = (Metric, f64)> {
-        self.metrics.iter().filter_map(|(&metric, _)| Some((metric, self.mean_and_peak(metric)?[0])))
+        let tasks = self.tasks.rows().map(|(task, _)| Metric::Task(task));
+        let metrics = self.metrics.iter().map(|(&metric, _)| metric).chain(tasks);
+        metrics.filter_map(|metric| Some((metric, self.mean_and_peak(metric)?[0])))
     }
 
     /// Returns the mean over the ranks and the highest rank's value, or `None` for a gauge that was not sampled.
     pub fn mean_and_peak(&self, metric: Metric) -> Option<[f64; 2]> {
-        let stats = self.metrics.get(&metric).copied();
+        let stats = match metric {
+            Metric::Task(task) => {
+                let TaskStats { total_ns, peak_ns, .. } = self.tasks.get(task);
+                Some(MetricStats { sum: total_ns as f64, samples: 1, peak: peak_ns.into() })
+            }
+            _ => self.metrics.get(&metric).copied(),
+        };
         if metric.is_gauge() {
             return stats.map(|stats| [stats.sum / stats.samples as f64, stats.peak]);
         }
@@ -164,7 +184,8 @@ impl TimelineItem for OverviewBin {
     }
 
     fn weight(&self) -> usize {
-        4 + self.tasks.len() + self.metrics.len()
+        // A task has its compute time and its total time.
+        4 + 2 * self.tasks.len() + self.metrics.len()
     }
 
     fn merge_with(&mut self, other: &Self) {
@@ -191,23 +212,20 @@ impl TimelineItem for OverviewBin {
                 (row.sum, row.samples) = (stats.sum, stats.samples);
             }
         };
-        // Both tables are sorted, and mostly have the same metrics, so they are walked together.
-        let (mut rows, mut missing) = (self.metrics.iter_mut().peekable(), Vec::new());
-        for (metric, stats) in other.metrics.iter() {
-            while rows.next_if(|(own, _)| *own != metric && *own < metric).is_some() {}
-            match rows.next_if(|(own, _)| *own == metric) {
-                Some((_, row)) => merge(metric, row, stats),
-                None => missing.push((metric, stats)),
-            }
-        }
-        drop(rows);
-        missing.into_iter().for_each(|(metric, stats)| merge(metric, self.metrics.row(*metric), stats));
+        other.metrics.iter().for_each(|(metric, stats)| merge(metric, self.metrics.row(*metric), stats));
         (self.range.start, self.range.end) = (own.start.min(theirs.start), own.end.max(theirs.end));
         self.step_numbers.merge(&other.step_numbers);
         self.worst.merge(&other.worst);
         self.steps.merge(&other.steps);
         self.elapsed_ns.merge(&other.elapsed_ns);
-        self.tasks.merge(&other.tasks);
+        self.tasks = self.tasks.combined(&other.tasks, |own, theirs| TaskStats {
+            compute_ns: own.compute_ns.saturating_add(theirs.compute_ns),
+            total_ns: own.total_ns.saturating_add(theirs.total_ns),
+            peak_ns: match are_consecutive {
+                true => own.peak_ns * share as f32 + theirs.peak_ns * (1.0 - share) as f32,
+                false => own.peak_ns.max(theirs.peak_ns),
+            },
+        });
     }
 }
 
@@ -235,6 +253,11 @@ impl Overview {
         if !self.is_held {
             self.trim_axis(axis, end);
         }
+    }
+
+    /// Returns whether [`Self::hold`] is in force.
+    pub fn is_held(&self) -> bool {
+        self.is_held
     }
 
     /// Ignores the budget until [`Self::trim`] is called. This is for bins that arrive rank by rank and not step by

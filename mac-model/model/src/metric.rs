@@ -18,6 +18,9 @@ use crate::symbols::{MergeRule, Symbol, SymbolId, Symbols};
 use crate::table::{Merge, Table, total};
 use crate::{rank_traffic, time_category};
 
+/// The number of metrics that every frame has. [`Metric::amounts`] lists them first.
+const BUILT_IN_COUNT: usize = 4;
+
 /// A quantity that has one value on each rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Metric {
@@ -251,16 +254,23 @@ impl Metric {
 
     /// Returns every metric that `data` has, with its [`Self::amount`].
     pub fn amounts(symbols: &Symbols, rank: u32, data: &FrameData) -> Vec<(Self, f64)> {
+        let mut amounts = Self::amounts_except_tasks(symbols, rank, data);
+        let tasks = time_category::inclusive(symbols, &data.tasks).into_iter();
+        let at = BUILT_IN_COUNT;
+        amounts.splice(at..at, tasks.map(|(id, time)| (Self::Task(id), time.total_ns() as f64)));
+        amounts
+    }
+
+    /// Works as [`Self::amounts`] does, but leaves out the tasks.
+    pub fn amounts_except_tasks(symbols: &Symbols, rank: u32, data: &FrameData) -> Vec<(Self, f64)> {
         let sent = rank_traffic::sent(symbols, rank, data);
-        let built_in = [
+        let built_in: [_; BUILT_IN_COUNT] = [
             (Self::Compute, data.compute_ns()),
             (Self::Mpi, data.mpi_ns),
             (Self::BytesSent, sent.bytes),
             (Self::MessagesSent, sent.messages),
         ];
-        let tasks = time_category::inclusive(symbols, &data.tasks).into_iter();
         let counts = (built_in.into_iter())
-            .chain(tasks.map(|(id, time)| (Self::Task(id), time.total_ns())))
             .chain(data.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
             .chain(data.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
         let mut gauges: Table<SymbolId, Gauge> =

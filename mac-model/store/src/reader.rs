@@ -88,6 +88,10 @@ impl Reader {
         })
     }
 
+    fn has_replaced_file(&self) -> bool {
+        matches!(&self.0, Input::Segment(_, Some(file)) if file.segment.is_replaced())
+    }
+
     /// Says why the last poll stopped before the end of a file, if it did.
     pub fn damage(&self) -> Option<String> {
         match &self.0 {
@@ -108,7 +112,8 @@ impl Reader {
                 done |= stop;
                 if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
-            if done {
+            // If the file was replaced during the poll, the next poll has to send the older frames again.
+            if done && !self.has_replaced_file() {
                 return Ok(());
             }
             std::thread::sleep(POLL_INTERVAL);

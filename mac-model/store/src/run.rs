@@ -57,9 +57,6 @@ pub struct Run {
     pub retention: Retention,
     /// Whether the run was opened outside its job, so that its reader may use every core.
     pub(crate) uses_all_cores: bool,
-    /// Whether the older part of a compacted recording is being read. It is stored a block of ranks at a time, so
-    /// until it ends, no step has the data of all ranks.
-    is_in_summary: bool,
     /// Whether some rank has timed a whole step, from one step hook to the next.
     has_steps: bool,
     /// The secrets in the launch's command line, such as passwords.
@@ -109,14 +106,8 @@ impl Run {
             Record::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Record::Network(network) => self.network = network,
             Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
-            Record::SummaryStart => {
-                self.is_in_summary = true;
-                self.overview.hold();
-            }
-            Record::SummaryEnd => {
-                self.is_in_summary = false;
-                self.overview.trim();
-            }
+            Record::SummaryStart => self.overview.hold(),
+            Record::SummaryEnd => self.overview.trim(),
             Record::End => (self.complete, self.annotations.stall) = (true, None),
             annotation => drop(self.annotations.apply(annotation)),
         }
@@ -177,7 +168,9 @@ impl Run {
         let awaited = on_axis.filter(|rank| !rank.finished && !self.is_overdue(rank, newest_ns));
         // Just after the start, wait for the ranks that have not sent anything yet.
         let is_starting = self.ranks.len() < self.launch.ranks as usize && newest_ns < LAG_TOLERANCE_NS;
-        if is_starting || self.is_in_summary {
+        // The older part of a compacted recording is stored a block of ranks at a time. The overview is held until
+        // that part ends, because before then no step has the data of all ranks.
+        if is_starting || self.overview.is_held() {
             return 0;
         }
         awaited.map(|rank| rank.progress(axis)).min().unwrap_or_else(|| self.max_progress())

@@ -110,7 +110,8 @@ impl Recording {
         let [bins, expected_bins] = [run, &expected].map(|run| run.overview.bins(Axis::Step).frames());
         assert_eq!(bins.len(), expected_bins.len());
         for (bin, expected) in bins.iter().zip(expected_bins) {
-            assert_eq!((bin.range, bin.tasks()), (expected.range, expected.tasks()));
+            assert_eq!(bin.range, expected.range);
+            assert_eq!(Vec::from_iter(bin.tasks()), Vec::from_iter(expected.tasks()));
             // The sums are whole nanoseconds, so their order causes no rounding.
             assert_eq!(bin.mean_and_peak(Metric::Compute), expected.mean_and_peak(Metric::Compute));
         }
@@ -284,4 +285,21 @@ fn ranks_in_different_blocks_that_number_their_symbols_differently_keep_their_ow
         ranks.map(|data| BTreeMap::from_iter(data.tasks.iter().map(named))).collect()
     };
     assert!(tasks(&recording.open().0) == tasks(&expected));
+}
+
+#[test]
+fn a_follower_sends_every_record_again_if_the_file_is_replaced_while_it_reads_the_last_ones() {
+    let records: Vec<_> = FEW.records().collect();
+    let (earlier, last) = records.split_at(records.len() - 3);
+    let recording = Recording::new(earlier);
+    let (mut run, mut reader) = recording.open();
+    recording.append(last);
+    let (sender, received) = crossbeam_channel::bounded(0);
+    std::thread::spawn(move || reader.follow(&sender, || true).unwrap());
+    run.apply(received.recv().unwrap());
+    recording.compact();
+    let rest: Vec<_> = received.iter().collect();
+    assert_eq!(rest.iter().filter(|record| matches!(record, Record::Launch(_))).count(), 1);
+    rest.into_iter().for_each(|record| run.apply(record));
+    recording.assert_holds(&run);
 }

@@ -6,8 +6,7 @@
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +14,9 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use rankscope_format::{CompactionPlan, Compactor, OpenSegment, disk_full, index_file};
+use rankscope_format::{
+    CompactionPlan, Compactor, OpenSegment, disk_full, index_file, is_at, remove_if_present,
+};
 use rankscope_log::{OrLog, log};
 use rankscope_recorder::collectors::background_cpu::COMPACTION_THREAD;
 
@@ -64,14 +65,6 @@ impl Drop for PendingCompaction {
         self.cancelled.store(true, Relaxed);
         // The file no longer exists if it has been renamed to the segment.
         remove_if_present(&self.path);
-    }
-}
-
-fn remove_if_present(path: &Path) {
-    if let Err(error) = fs::remove_file(path)
-        && error.kind() != io::ErrorKind::NotFound
-    {
-        rankscope_log::debug(format_args!("cannot remove {}: {error}", path.display()));
     }
 }
 
@@ -225,9 +218,9 @@ impl SegmentFile {
     /// Fails if the path no longer leads to this file. If the folder was moved or emptied, it may be another
     /// job's.
     fn check_name(&self) -> io::Result<()> {
-        let [named, own] =
-            [fs::metadata(&self.path)?, self.file.metadata()?].map(|file| (file.dev(), file.ino()));
-        if named == own { Ok(()) } else { Err(io::Error::other("another file has taken its name")) }
+        is_at(&self.file, &self.path)
+            .then_some(())
+            .ok_or_else(|| io::Error::other("it no longer has its name"))
     }
 
     /// Warns about a failed compaction, and tries again when the file has doubled.

@@ -142,7 +142,7 @@ impl Profile {
         for bin in bins {
             let span = done / all..(done + bin.range.width() as f64) / all;
             done += bin.range.width() as f64;
-            let tasks = bin.tasks().iter().map(|(&task, _)| (task, bin.in_task(task)));
+            let tasks = bin.tasks().map(|(task, _)| (task, bin.in_task(task)));
             for (key, ns) in amounts(symbols, bin.means(), tasks) {
                 let empty = || EntryTime { series: Series::zeros(length), ..EntryTime::default() };
                 times.entry(key).or_insert_with(empty).series.add(&span, ns);

@@ -56,7 +56,7 @@ fn peak_above_mean_ns(bin: &OverviewBin, metric: Metric) -> f64 {
 /// Returns each task's imbalance in a bin. A task in which the other ranks wait is uneven too, so each is
 /// scaled by the share of its time that is its own compute time.
 fn excess_by_task(bin: &OverviewBin) -> impl Iterator<Item = (SymbolId, u64)> {
-    bin.tasks().iter().map(|(&task, _)| {
+    bin.tasks().map(|(task, _)| {
         let whole_ns = bin.mean_and_peak(Metric::Task(task)).map_or(0.0, |[mean, _]| mean);
         (task, (peak_above_mean_ns(bin, Metric::Task(task)) * bin.in_task(task) / whole_ns.max(1.0)) as u64)
     })

@@ -69,7 +69,7 @@ impl<'a> Spike<'a> {
     /// Returns the extra compute time in each task (a timed region of the application), averaged over the
     /// ranks.
     fn extra_by_task(&self) -> impl Iterator<Item = (SymbolId, u64)> {
-        self.bin.tasks().iter().map(|(&task, _)| (task, self.extra(|bin| bin.in_task(task)) as u64))
+        self.bin.tasks().map(|(task, _)| (task, self.extra(|bin| bin.in_task(task)) as u64))
     }
 }
 

@@ -14,8 +14,8 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use rankscope_config::options::{Graphics, Options};
 use rankscope_config::view::Query;
 use rankscope_dashboard::{RunStatus, Scene};
-use rankscope_format::{TrackedSegment, disk_full};
-use rankscope_log::{debug, log};
+use rankscope_format::{TrackedSegment, disk_full, remove_if_present};
+use rankscope_log::log;
 use rankscope_store::run::Run;
 
 use super::retention::{SnapshotReason, SnapshotRetention};
@@ -167,13 +167,4 @@ fn save(png: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
     // Remove a partly written file, which would only take disk space from the recording.
     fs::write(scratch, png).inspect_err(|_| remove_if_present(scratch))?;
     fs::rename(scratch, path)
-}
-
-/// Deletes an image. It is no error if it does not exist, since the user may have moved it.
-fn remove_if_present(path: &Path) {
-    if let Err(error) = fs::remove_file(path)
-        && error.kind() != std::io::ErrorKind::NotFound
-    {
-        debug(format_args!("cannot remove {}: {error}", path.display()));
-    }
 }

@@ -2,6 +2,7 @@
 //! compacted by merging old frames. A *frame* is what the rank did over a range of steps or of time.
 
 use std::ops::{ControlFlow, Range};
+use std::path::Path;
 
 use rankscope_format::index_file::IndexFile;
 use rankscope_format::{Segment, SegmentReader};
