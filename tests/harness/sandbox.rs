@@ -138,6 +138,9 @@ impl Sandbox {
             ("OMPI_MCA_if_base_do_not_resolve", "1"),
             ("UCX_TLS", "self,sysv,posix"),
             ("HYDRA_IFACE", "lo"),
+            // The MPIs' own hwloc would probe the X displays. Xlib ends a process whose display closes meanwhile, as
+            // another test's may.
+            ("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl"),
         ] {
             sandbox.set(name, value);
         }

@@ -13,8 +13,6 @@ fn images_appear_with_no_graphics_driver_and_a_stale_display_is_left_alone() {
     let display = TcpListener::bind("127.0.0.1:0").unwrap();
     display.set_nonblocking(true).unwrap();
     sandbox.set("DISPLAY", &format!("127.0.0.1:{}", display.local_addr().unwrap().port() - X11_FIRST_PORT));
-    // Open MPI's own hwloc would otherwise connect to the display.
-    sandbox.set("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl");
     for drivers in ["", "VK_ICD_FILENAMES=/dev/null __EGL_VENDOR_LIBRARY_FILENAMES=/dev/null"] {
         let job = "rankscope run --display headless -o out -- $BUILT/front --steps 200";
         sandbox

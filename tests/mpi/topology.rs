@@ -28,11 +28,7 @@ fn a_node_is_discovered_once_and_no_display_or_gpu_runtime_is_touched() {
     // The launcher's hwloc is kept from probing displays. The ranks are not, so rankscope must avoid that itself.
     let watched = "env -u HWLOC_PLUGINS_BLACKLIST LD_PRELOAD=$PWD/watch_hwloc:$FAKE_HOST_LIBRARY \
                    LD_DEBUG=libs LD_DEBUG_OUTPUT=loader";
-    sandbox
-        .run(&format!(
-            "HWLOC_PLUGINS_BLACKLIST=hwloc_gl mpirun {launch} -x DISPLAY {watched} {RECORD} -- ./ring"
-        ))
-        .clean();
+    sandbox.run(&format!("mpirun {launch} -x DISPLAY {watched} {RECORD} -- ./ring")).clean();
     sandbox.run("env -u HWLOC_PLUGINS_BLACKLIST LD_PRELOAD=$PWD/watch_hwloc lstopo-no-graphics").ok();
 
     let log = std::fs::read_to_string(sandbox.path("hwloc.log")).unwrap();

@@ -136,6 +136,8 @@ impl Bench {
         ]);
         command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "-n", &ranks.to_string()]);
         command.args(&tool.command_prefix).args(program).current_dir(&folder);
+        // The launcher's hwloc would probe the X displays.
+        command.env("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl");
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANKSCOPE_")) {
             command.env_remove(name);
         }
