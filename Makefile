@@ -69,7 +69,7 @@ check: lint test-offline
 
 test-offline: test-tools
 	$(CARGO) build --locked --workspace --lib --bins --tests --examples
-	$(CARGO_TEST) --lib --bins --test offline --test fuzz $(TESTS)
+	$(CARGO_TEST) --lib --bins --test offline --test fuzz --test models --test injected_clock $(TESTS)
 	$(CARGO_TEST) --doc $(TESTS)
 
 test: test-offline stage
@@ -77,7 +77,6 @@ test: test-offline stage
 
 # The tests in tests/system. They need micromamba, for four more MPIs from conda-forge.
 test-all: lint test readers
-	scripts/packages.sh install valgrind
 	scripts/mpis.sh conda '$(TARGET)/mpis'
 	$(CARGO_TEST) --test system $(TESTS)
 

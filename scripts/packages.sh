@@ -21,7 +21,7 @@ demo|libxkbcommon-x11-0|lib libxkbcommon-x11.so.0
 demo|libxcursor1|lib libXcursor.so.1
 demo|libxi6|lib libXi.so.6
 demo|libx11-xcb1|lib libX11-xcb.so.1
-valgrind|valgrind|has valgrind
+test|valgrind|has valgrind
 test|xvfb|has Xvfb
 test|xdotool|has xdotool
 test|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi && any '/usr/lib/*/openmpi/include/mpi.h'

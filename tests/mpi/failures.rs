@@ -63,9 +63,20 @@ fn a_dying_job_keeps_its_status_and_all_but_its_last_second(sandbox: &Sandbox) {
 
 fn mpi_finalize_in_a_signal_handler_does_not_hang(sandbox: &Sandbox) {
     sandbox.make_exclusive();
+    assert_finalize_in_a_handler_ends(sandbox, "-n 3");
+}
+
+#[test]
+fn mpi_finalize_in_a_signal_handler_does_not_hang_the_tree_of_nodes() {
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
+    let launch = sandbox.simulated_nodes(3, 1);
+    assert_finalize_in_a_handler_ends(&sandbox, &launch);
+}
+
+fn assert_finalize_in_a_handler_ends(sandbox: &Sandbox, launch: &str) {
     sandbox.compile("failures.c", &format!("-rdynamic {LINK}"));
     let job = |ranks: &str| {
-        sandbox.run(&format!("INTERRUPTED={ranks} mpirun -n 3 rankscope run --display none -o out -- ./failures finalizes_in_a_handler"))
+        sandbox.run(&format!("mpirun {launch} env INTERRUPTED={ranks} rankscope run --display none -o out -- ./failures finalizes_in_a_handler"))
     };
     job("none").clean();
     assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [3; 3]);

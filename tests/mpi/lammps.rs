@@ -71,24 +71,15 @@ fn melt_on_8_ranks_over_2_nodes() {
 }
 
 /// This input receives from any source and is chaotic, so no two runs send the same messages. The monitoring
-/// must therefore watch the recorded run. It then also counts rankscope's own messages, which are subtracted.
+/// must therefore watch the recorded run. On one node, rankscope sends no messages of its own.
 #[test]
 fn balance_on_4_ranks() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    sandbox
-        .run("mpicc -Wall -Wextra -Werror -shared -fPIC $SOURCE/tests/fixtures/programs/count_issends.c -o count.so")
-        .ok();
     // The order in which messages arrive changes the rounding, and the full run then sometimes loses atoms and
     // fails. 500 steps are too few for the trajectories to drift apart, and include 10 checks of the balance.
     sandbox.run("sed 's/^run.*/run 500/' /usr/share/lammps/examples/balance/in.balance > in.balance").ok();
     let program = "rankscope run --display none -o out -- lmp -in in.balance";
-    let (_, mut truth) = sandbox.monitored("-n 4 -x LD_PRELOAD=$PWD/count.so", program);
-    for line in std::fs::read_to_string(sandbox.path("own-messages")).unwrap().lines() {
-        let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
-        let (messages, bytes) = truth.get_mut(&(fields[0], fields[1])).unwrap();
-        (*messages, *bytes) = (*messages - 1, *bytes - u64::from(fields[2]));
-    }
-    truth.retain(|_, volume| *volume != (0, 0));
+    let (_, truth) = sandbox.monitored("-n 4", program);
     assert!(truth.len() >= 8);
     assert_eq!(sandbox.matrix("out", "p2p"), truth);
 }

@@ -1,10 +1,10 @@
 //! What keeps recording cheap must not change the counts: task handles, the overhead budget, task filters,
-//! and the sampling of quick MPI calls. The jobs are the cases of `programs/overhead.c`.
+//! and the one table of MPI calls. The jobs are the cases of `programs/overhead.c`.
 
 use rankscope_tests::{LINK, Mpi, Sandbox, per_rank, task_calls as calls};
 use serde_json::json;
 
-on_both_mpis!(sampled_calls_are_counted_exactly);
+on_both_mpis!(many_quick_calls_are_counted_exactly);
 
 /// Returns an exclusive sandbox in which `overhead.c` has been built.
 fn compiled() -> Sandbox {
@@ -77,7 +77,7 @@ fn rank_0s_patterns_choose_the_tasks_of_every_rank() {
     }
 }
 
-fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
+fn many_quick_calls_are_counted_exactly(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     sandbox.compile("overhead.c", &format!("-pthread {LINK}"));
     sandbox.record(2, "./overhead many_quick_calls").clean();
@@ -94,7 +94,7 @@ fn sampled_calls_are_counted_exactly(sandbox: &Sandbox) {
             assert_eq!(per_rank(&report, &format!("/mpi/{function}/{field}")), [value.clone(), value]);
         }
     }
-    // The estimated time of sampled calls stays in the task that made them, and every peer gets a share of it.
+    // The time of the calls stays in the task that made them, and every peer gets a share of it.
     for history in sandbox.load("out").ranks.values() {
         let in_mpi: Vec<_> = history.total.tasks.values().map(|time| time.mpi_ns > 0).collect();
         assert_eq!(in_mpi, [true, false]);

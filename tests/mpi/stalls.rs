@@ -89,7 +89,8 @@ fn start_deadlocks(sandbox: &Sandbox, launch: &str, groups: usize) -> (Running, 
     assert_eq!(blocked_call(&report, 0), json!(["MPI_Recv", [1], 7, "exchange"]));
     assert_eq!(blocked_call(&report, 3), json!(["MPI_Barrier", [0, 1, 2], null, "exchange"]));
     wait_for("an image", || sandbox.path("out/snapshots").exists().then_some(()));
-    assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "segment-001.stalls", "snapshots"]);
+    let files = Vec::from_iter(sandbox.list("out").into_iter().filter(|name| !name.contains(".relay-")));
+    assert_eq!(files, ["segment-001.rankscope", "segment-001.stalls", "snapshots"]);
     (job, report)
 }
 
@@ -278,6 +279,16 @@ fn a_long_computation_under_mpich() {
 #[test]
 fn a_rank_with_a_file_size_limit_of_zero_writes_no_stall_entry_and_survives() {
     assert_stall_clears(&with_stalls(Mpi::Open), &["no_room"], &[1, 2], 3);
+}
+
+#[test]
+fn a_rank_that_is_frozen_before_it_can_write_an_entry_is_named() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.compile("idle_rank.c", "");
+    let _job =
+        sandbox.start(&format!("touch end; mpirun -n 2 {RUN} --display none -- ./idle_rank -1 freeze"));
+    let report = await_report(&sandbox, "the stall", |report| rows(report).len() == 1);
+    assert_eq!((&report["findings"][0]["kind"], blamed_ranks(&report)), (&json!("stall"), vec![1]));
 }
 
 #[test]

@@ -5,5 +5,6 @@ mod exports;
 mod install;
 mod memcheck;
 mod other_mpis;
+mod random_programs;
 mod scale;
 mod viewer_memory;

@@ -8,6 +8,19 @@
 
 use crate::table::{STRING, WrappedFunction};
 
+/// The families of collectives, except the neighbourhood collectives.
+const COLLECTIVES: [&str; 9] = [
+    "Barrier",
+    "Broadcast",
+    "Reduce",
+    "Scan",
+    "Reduce_scatter",
+    "Gather",
+    "Scatter",
+    "Allgather",
+    "Alltoall",
+];
+
 /// Returns the contents of `wrappers.rs`.
 pub(crate) fn wrappers(functions: &[WrappedFunction]) -> String {
     let specs: String = functions.iter().zip(1..).map(|(function, index)| spec(index, function)).collect();
@@ -85,15 +98,20 @@ fn symbol(
     let template = match function.family.as_str() {
         "Send_recv" if !is_persistent(&function.name) => "send_recv",
         "Complete" | "Free" => "complete",
+        // The blocking collectives that have one count, which are those that a program calls most often.
+        _ if COLLECTIVES.contains(&function.family.as_str())
+            && !function.roles.iter().any(|role| role == "request" || role.ends_with("counts")) =>
+        {
+            "collective"
+        }
         _ => "other",
     };
     let code = format!(
         "entry_point!({symbol}({}) {{
-    struct Unique;
     static CACHE: SymbolCache = SymbolCache::new();
     static WRAPPER: Wrapper =
         Wrapper {{ symbol: c\"{symbol}\", spec: &SPEC_{}, binding: Binding::{binding}, ierror_position: {error:?}, cache: &CACHE }};
-}} WRAPPER.{template}::<Unique, _>),
+}} WRAPPER, {template}),
 ",
         arguments.join(", "),
         function.name.to_uppercase(),

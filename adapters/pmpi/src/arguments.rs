@@ -4,6 +4,7 @@
 //! position of each role. [`Arguments`] can safely read what is valid in every call. [`SuccessfulCall`] adds the
 //! handles and outputs, which are known to be valid only when MPI has accepted the call.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::ops::Deref;
 
@@ -82,10 +83,11 @@ handles!(
 ///
 /// Each reader returns `None` if the function has no argument with that role, or if it would have to read
 /// through a null pointer.
+#[derive(Clone, Copy)]
 pub(crate) struct Arguments<'a> {
     spec: &'static Spec,
     binding: Binding,
-    words: &'a mut [Word],
+    words: &'a [Cell<Word>],
 }
 
 impl<'a> Arguments<'a> {
@@ -93,7 +95,7 @@ impl<'a> Arguments<'a> {
     /// `words` are the application's arguments to the function of `spec` in this `binding`, and the application's
     /// call does not return during `'a`.
     #[inline(always)]
-    pub(crate) unsafe fn new(spec: &'static Spec, binding: Binding, words: &'a mut [Word]) -> Self {
+    pub(crate) unsafe fn new(spec: &'static Spec, binding: Binding, words: &'a [Cell<Word>]) -> Self {
         Self { spec, binding, words }
     }
 
@@ -107,7 +109,7 @@ impl<'a> Arguments<'a> {
     /// # Safety
     /// Any word that is changed gets a value that is valid for that argument.
     #[inline(always)]
-    pub(crate) unsafe fn words(&mut self) -> &mut [Word] {
+    pub(crate) unsafe fn words(&self) -> &'a [Cell<Word>] {
         self.words
     }
 
@@ -124,7 +126,7 @@ impl<'a> Arguments<'a> {
     /// Returns the argument as it was passed, without following a pointer.
     #[inline(always)]
     pub(crate) fn word(&self, role: Role) -> Option<Word> {
-        self.spec.position(role).map(|at| self.words[at])
+        self.spec.position(role).map(|at| self.words[at].get())
     }
 
     /// Returns the address of an element of an array argument. With index 0, it also serves for an output argument.
@@ -236,9 +238,9 @@ impl<'a> Arguments<'a> {
     /// `role` is `Status` or `Statuses`. `substitute` has room for as many statuses as the call returns, and stays
     /// valid for as long as these arguments are used.
     #[inline(always)]
-    pub(crate) unsafe fn replace_ignored_status(&mut self, role: Role, substitute: *mut MPI_Status) {
+    pub(crate) unsafe fn replace_ignored_status(&self, role: Role, substitute: *mut MPI_Status) {
         let Some(at) = self.spec.position(role) else { return };
-        let word = self.words[at];
+        let word = self.words[at].get();
         let is_ignored = if self.is_fortran() {
             fortran::is_status_ignore(word)
         } else {
@@ -246,7 +248,7 @@ impl<'a> Arguments<'a> {
             unsafe { word == ffi::RSMPI_STATUSES_IGNORE as Word || word == ffi::RSMPI_STATUS_IGNORE as Word }
         };
         if is_ignored {
-            self.words[at] = substitute as Word;
+            self.words[at].set(substitute as Word);
         }
     }
 }

@@ -11,16 +11,15 @@ use std::ffi::c_int;
 use rankscope_model::communication::{Peer, TrafficKind};
 
 use crate::arguments::SuccessfulCall;
-use crate::comm::history;
 use crate::comm::info::CommInfo;
-use crate::comm::translation::RankTranslation;
+use crate::comm::{cache, history};
 use crate::constants::{PROC_NULL, ROOT};
+use crate::datatype;
 use crate::spec::{Family, Role};
-use crate::traffic_event::{EventSink, TrafficEvent};
-use crate::{blocked_args, datatype};
+use crate::traffic_event::TrafficEvent;
 
 /// The arguments that describe the data on one side of a call. A function has either one count or an array of them,
-/// and either one datatype or an array of them.
+/// and either one datatype or an array of them. With `MPI_IN_PLACE`, the receiving side describes what is sent too.
 #[derive(Clone, Copy)]
 struct Side {
     count: Role,
@@ -40,33 +39,34 @@ const RECEIVE: Side = Side {
 
 /// A collective call in which this rank takes part. Its methods return `None` to stop early, when there is nothing
 /// more to count.
-struct Collective<'a> {
+struct Collective<'a, S> {
     call: SuccessfulCall<'a>,
     /// The members of the call's communicator.
     comm: &'a CommInfo,
-    sink: EventSink<'a>,
+    /// Receives the call's events, and either applies or stores them.
+    sink: S,
 }
 
-/// Sends the traffic of `call` to `sink`, and counts the call on its communicator. It does nothing if the call is not
-/// a collective.
-pub(crate) fn describe(call: SuccessfulCall<'_>, sink: EventSink<'_>) -> Option<()> {
+/// Sends the traffic of `call` to `sink`, and counts the call on its communicator. Returns how many collective calls
+/// came before it there, or `None` if it is not a collective that this rank takes part in.
+#[inline(always)]
+pub(crate) fn describe(call: SuccessfulCall<'_>, sink: impl FnMut(TrafficEvent)) -> Option<u64> {
     let family = call.spec().family;
     // On an intercommunicator, the other ranks of the root's group pass `MPI_PROC_NULL`, and take no part.
     if !family.is_collective() || call.int(Role::Root) == Some(PROC_NULL) {
         return None;
     }
-    let translation = match family {
-        // Communicators with the same members can have different topologies.
-        Family::Neighbours => RankTranslation::with_own_info(call)?,
-        _ => RankTranslation::for_call(call)?,
-    };
-    blocked_args::after_call(call, history::count_collective(call, &translation)?);
-    Collective { call, comm: translation.info(), sink }.describe()
+    let comm = cache::for_call(call)?;
+    let earlier_calls = history::count_collective(call, comm);
+    Collective { call, comm, sink }.describe(family);
+    Some(earlier_calls)
 }
 
-impl Collective<'_> {
-    fn describe(&mut self) -> Option<()> {
-        match self.call.spec().family {
+// All but the rare forms are inlined, so that the wrapper of a simple collective keeps only the lines for that one.
+impl<S: FnMut(TrafficEvent)> Collective<'_, S> {
+    #[inline(always)]
+    fn describe(&mut self, family: Family) -> Option<()> {
+        match family {
             Family::Barrier => self.send_to_all(0),
             Family::Broadcast => {
                 // SAFETY: a broadcast's count and datatype are significant on every rank that takes part.
@@ -98,7 +98,9 @@ impl Collective<'_> {
                 self.send(Peer::ToLaterMembers(self.comm.group_id()), bytes);
             }
             // SAFETY: an all-to-all's sending side is significant on every rank, with a block for each peer.
-            Family::Alltoall => unsafe { self.send_blocks(self.sending_side()) }?,
+            Family::Alltoall => unsafe {
+                if self.call.is_in_place() { self.send_blocks(RECEIVE) } else { self.send_blocks(SEND) }
+            }?,
             // SAFETY: within one group, a reduce-scatter has a count for each peer.
             Family::ReduceScatter if self.comm.own_rank().is_some() => unsafe { self.send_blocks(SEND) }?,
             Family::ReduceScatter => {
@@ -109,7 +111,7 @@ impl Collective<'_> {
                 // Only the remote group knows how it divides this rank's vector, so equal shares are assumed.
                 self.send_to_all(total / self.comm.size() as u64);
             }
-            // SAFETY: the call is a neighbourhood collective, for which `describe` reads the communicator's own info.
+            // SAFETY: the call is a neighbourhood collective, on the communicator that `comm` describes.
             Family::Neighbours => unsafe { self.send_to_neighbours() }?,
             _ => {}
         }
@@ -120,26 +122,36 @@ impl Collective<'_> {
     ///
     /// # Safety
     /// The arguments of `side` are significant on this rank, and its arrays have more than `index` elements.
+    #[inline(always)]
     unsafe fn block_bytes(&self, side: Side, index: usize) -> Option<u64> {
         let call = self.call;
         // SAFETY: `index` is within the arrays, and MPI has just accepted the side's datatypes.
         unsafe {
-            let count = call.count(side.count).or_else(|| call.count_at(side.counts, index))?;
-            datatype::bytes(count, || {
-                call.handle(side.datatype).or_else(|| call.handle_at(side.datatypes, index))
-            })
+            let count = if call.has(side.count) {
+                call.count(side.count)
+            } else {
+                call.count_at(side.counts, index)
+            }?;
+            datatype::bytes(
+                count,
+                #[inline(always)]
+                || {
+                    if call.has(side.datatype) {
+                        call.handle(side.datatype)
+                    } else {
+                        call.handle_at(side.datatypes, index)
+                    }
+                },
+            )
         }
     }
 
-    /// With `MPI_IN_PLACE`, the receive arguments describe what is sent, and the send arguments mean nothing.
-    fn sending_side(&self) -> Side {
-        if self.call.is_in_place() { RECEIVE } else { SEND }
-    }
-
+    #[inline(always)]
     fn is_root(&self) -> bool {
         self.call.int(Role::Root) == Some(self.comm.own_rank().map_or(ROOT, |rank| rank as c_int))
     }
 
+    #[inline(always)]
     fn add_payload(&mut self, bytes: u64) {
         (self.sink)(TrafficEvent::Payload(bytes));
     }
@@ -148,21 +160,34 @@ impl Collective<'_> {
     ///
     /// # Safety
     /// This rank contributes one block to the call, so the arguments of its sending side are significant.
+    #[inline(always)]
     unsafe fn own_block(&mut self) -> Option<u64> {
         // SAFETY: the side is significant. It has an array only in place, and then with a count for each member.
-        let bytes = unsafe { self.block_bytes(self.sending_side(), self.comm.own_rank().unwrap_or(0)) }?;
+        let bytes = unsafe {
+            let index = self.comm.own_rank().unwrap_or(0);
+            if self.call.is_in_place() {
+                self.block_bytes(RECEIVE, index)
+            } else {
+                self.block_bytes(SEND, index)
+            }
+        }?;
         self.add_payload(bytes);
         Some(bytes)
     }
 
+    #[inline(always)]
     fn send(&mut self, peer: Peer, bytes: u64) {
         (self.sink)(TrafficEvent::Message(TrafficKind::Collective, peer, bytes));
     }
 
     /// Counts a block of the same size for every peer. The peers within the world share one entry.
+    #[inline(always)]
     fn send_to_all(&mut self, bytes: u64) {
         self.send(Peer::ToGroup(self.comm.group_id()), bytes);
-        (0..self.comm.external_count()).for_each(|_| self.send(Peer::ToExternal, bytes));
+        for _ in 0..self.comm.external_count() {
+            std::hint::cold_path();
+            self.send(Peer::ToExternal, bytes);
+        }
     }
 
     /// Counts a separate block for each peer. Equal blocks share one entry. Among unequal blocks, an empty one is not
@@ -170,16 +195,18 @@ impl Collective<'_> {
     ///
     /// # Safety
     /// The arguments of `side` are significant on this rank, and its arrays have an element for each peer.
+    #[inline(always)]
     unsafe fn send_blocks(&mut self, side: Side) -> Option<()> {
         let has_one_count = self.call.has(side.count);
-        // SAFETY: the side is significant, and every rank below is a peer's.
-        let block_bytes = |rank| unsafe { self.block_bytes(side, rank) };
         if has_one_count {
-            let bytes = block_bytes(0)?;
+            // SAFETY: the side is significant, and has no arrays.
+            let bytes = unsafe { self.block_bytes(side, 0) }?;
             self.add_payload(bytes.saturating_mul(self.comm.size() as u64));
             self.send_to_all(bytes);
             return Some(());
         }
+        // SAFETY: the side is significant, and every rank below is a peer's.
+        let block_bytes = |rank| unsafe { self.block_bytes(side, rank) };
         let blocks: Vec<u64> = (0..self.comm.size()).map(block_bytes).collect::<Option<_>>()?;
         self.add_payload(blocks.iter().sum());
         if blocks.iter().all(|&bytes| bytes > 0 && bytes == blocks[0]) {

@@ -8,7 +8,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::{self, MPI_Datatype};
-use rankscope_runtime::mpi_events::hash_index;
 
 use crate::arguments::Handle;
 use crate::constants::COMMON_TYPES;
@@ -17,6 +16,12 @@ use crate::own_call::own_call;
 const INDEX_BITS: u32 = 8;
 /// The cache, indexed by a hash of the handle. An entry has the size in its lowest byte, and the handle above that.
 static SIZES: [AtomicU64; 1 << INDEX_BITS] = [const { AtomicU64::new(0) }; _];
+
+#[inline(always)]
+fn cache_entry(key: u64) -> &'static AtomicU64 {
+    // This is Fibonacci hashing.
+    &SIZES[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - INDEX_BITS)) as usize]
+}
 
 /// Returns the size in bytes of `count` elements. `datatype` is not called if there are none.
 ///
@@ -29,7 +34,7 @@ pub(crate) unsafe fn bytes(count: u64, datatype: impl FnOnce() -> Option<MPI_Dat
     }
     let datatype = datatype()?;
     let key = datatype.key() as u64;
-    let entry = SIZES[hash_index(key, INDEX_BITS)].load(Relaxed);
+    let entry = cache_entry(key).load(Relaxed);
     // SAFETY: this thread may call MPI, and the datatype is live.
     let size = if entry >> 8 == key { entry & 0xff } else { unsafe { uncached_size(datatype) }? };
     Some(count.saturating_mul(size))
@@ -50,7 +55,7 @@ unsafe fn uncached_size(datatype: MPI_Datatype) -> Option<u64> {
             let key = common.key() as u64;
             // SAFETY: this thread may call MPI, and the type is predefined.
             if let Some(size @ ..=0xff) = unsafe { query_size(common) }.filter(|_| key.leading_zeros() >= 8) {
-                SIZES[hash_index(key, INDEX_BITS)].store(key << 8 | size, Relaxed);
+                cache_entry(key).store(key << 8 | size, Relaxed);
             }
         }
     });

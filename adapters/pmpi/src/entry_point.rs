@@ -4,6 +4,7 @@
 //! binding.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 
 use rankscope_os::mpi_library::is_mpi_name;
@@ -11,6 +12,7 @@ use rankscope_runtime::mpi_events::MpiFunction;
 
 use crate::arguments::{Binding, Word};
 use crate::spec::{Family, Role, Spec};
+use crate::templates::{self, Symbol};
 use crate::wait_info::resolve_waits;
 use crate::wrapper::{SymbolCache, Wrapper};
 
@@ -21,23 +23,37 @@ pub(crate) struct EntryPoint {
     code: unsafe extern "C-unwind" fn(),
 }
 
-/// Makes an [`EntryPoint`] that calls a template (one of the generic bodies of [`Wrapper`]) with the arguments and
+/// Passes an argument through a register. The compiler would otherwise copy two arguments on the stack with one wide
+/// load, which stalls because the caller has just stored them one by one.
+#[inline(always)]
+fn own_cell(mut word: Word) -> Cell<Word> {
+    // SAFETY: the assembly has no instruction.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+    Cell::new(word)
+}
+
+/// Makes an [`EntryPoint`] that calls a template (one of the generic bodies in [`templates`]) with the arguments and
 /// the caller's return address.
 ///
 /// The return address identifies the call site, but Rust cannot ask for it. So the entry point is two instructions.
 /// They copy that address into the first floating-point argument, which no MPI function uses, and jump to the
-/// wrapper. `$unique` is a type that only this symbol uses. It gives the symbol its own copy of the template, which
-/// the compiler then inlines.
+/// wrapper. The items define `$wrapper`.
 macro_rules! entry_point {
-    ($symbol:ident($($word:ident),*) { $($item:item)* } $wrapper:ident.$template:ident::<$unique:ty, _>) => {{
+    ($symbol:ident($($word:ident),*) { $($item:item)* } $wrapper:ident, $template:ident) => {{
         $($item)*
+
+        struct ThisSymbol;
+
+        impl Symbol for ThisSymbol {
+            const WRAPPER: &'static Wrapper = &$wrapper;
+        }
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn $symbol($($word: Word,)* caller: f64) -> c_int {
             // SAFETY: calls arrive here only once the wrapper is installed, and these are the application's
             // arguments to its function. The build script picks the template that fits the way in which the
             // function is counted.
-            unsafe { $wrapper.$template::<$unique, _>([$($word),*], caller.to_bits() as Word) }
+            unsafe { templates::$template::<ThisSymbol, _>(&[$(own_cell($word)),*], caller.to_bits() as Word) }
         }
 
         // SAFETY: the other registers and the stack reach the wrapper unchanged.

@@ -3,6 +3,7 @@
 //! Special arguments such as `MPI_IN_PLACE` and `MPI_STATUS_IGNORE` are variables, which are recognised by their
 //! addresses. And the indices of requests start at 1 rather than 0.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 
@@ -93,7 +94,7 @@ pub(crate) unsafe fn first_index(function: Word, spec: &Spec, words: usize) -> c
         values[requests][0] = ffi::RSMPI_Request_c2f(request);
         forward::call(
             function,
-            &values.iter_mut().map(|value| value.as_mut_ptr() as Word).collect::<Vec<_>>(),
+            &values.iter_mut().map(|value| Cell::new(value.as_mut_ptr() as Word)).collect::<Vec<_>>(),
         );
     }
     c_int::from(values[index][0] != 0)

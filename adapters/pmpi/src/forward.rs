@@ -1,5 +1,6 @@
 //! Calls the real MPI function from a wrapper, given its address and its arguments as machine words.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
 /// An argument as it sits in its register or stack slot. The upper half of an `int` is arbitrary.
@@ -11,7 +12,7 @@ pub(crate) type Word = usize;
 /// `function` is the address of a function that takes only pointers and integers, and `words` are valid arguments
 /// for it.
 #[inline(always)]
-pub(crate) unsafe fn call(function: Word, words: &[Word]) -> c_int {
+pub(crate) unsafe fn call(function: Word, words: &[Cell<Word>]) -> c_int {
     macro_rules! word {
         ($argument:ident) => {
             Word
@@ -21,11 +22,11 @@ pub(crate) unsafe fn call(function: Word, words: &[Word]) -> c_int {
     // remains.
     macro_rules! by_length {
         ([$($taken:ident)*] $($rest:ident)*) => {
-            if let &[$($taken),*] = words {
+            if let [$($taken),*] = words {
                 // SAFETY: the function takes this many pointers and integers, and each of those is passed as one
                 // word.
                 return unsafe {
-                    std::mem::transmute::<Word, unsafe extern "C-unwind" fn($(word!($taken)),*) -> c_int>(function)($($taken),*)
+                    std::mem::transmute::<Word, unsafe extern "C-unwind" fn($(word!($taken)),*) -> c_int>(function)($($taken.get()),*)
                 };
             }
             by_length!(@next [$($taken)*] $($rest)*);

@@ -6,13 +6,13 @@
 //!
 //! Most arguments are interpreted only after the call has succeeded, and only if MPI says that they are significant on
 //! this rank. Three things are read before the call: the requests that it may free (`SavedRequests::save`), a matched
-//! message (`take_matched_message`), and what it may block on (`blocked_args::before_call`). The last is for the
+//! message (`matched_message`), and what it may block on (`blocked_args::before_call`). The last is for the
 //! watchdog, the thread that reports a rank which stays in one call for too long.
 //!
 //! | Job | Modules |
 //! |---|---|
 //! | Install the wrappers | `attach`, `interpose`, `bypass`, `entry_point` |
-//! | Run a wrapper | `wrapper`, `forward`, `lifecycle` |
+//! | Run a wrapper | `templates`, `wrapper`, `forward`, `lifecycle` |
 //! | Read a call | `spec`, `arguments`, `fortran`, `status`, `datatype` |
 //! | Count its traffic | `transfer`, `collective`, `comm`, `request` |
 //! | Explain a blocked call | `blocked_args`, `wait_info` |
@@ -40,6 +40,7 @@ mod own_call;
 mod request;
 mod spec;
 mod status;
+mod templates;
 mod traffic_event;
 mod transfer;
 mod wait_info;

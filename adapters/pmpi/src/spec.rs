@@ -121,6 +121,29 @@ impl Role {
 
 const ROLES: usize = Role::Level as usize + 1;
 
+/// Returns whether the function of this name only asks whether something has happened.
+const fn is_poll(name: &[u8]) -> bool {
+    let (starts, mut at): ([&[u8]; _], _) = (
+        [
+            b"MPI_Test",
+            b"MPI_Iprobe",
+            b"MPI_Improbe",
+            b"MPI_Request_get_status",
+            b"MPI_Parrived",
+            b"MPI_Win_test",
+        ],
+        0,
+    );
+    while at < starts.len() {
+        if matches!(name.split_at_checked(starts[at].len()), Some((start, _)) if start.eq_ignore_ascii_case(starts[at]))
+        {
+            return true;
+        }
+        at += 1;
+    }
+    false
+}
+
 /// The description of one MPI function, which all of its language bindings share.
 pub(crate) struct Spec {
     /// The function's name and number in the recorder.
@@ -152,6 +175,7 @@ impl Spec {
         let has_large_counts = has_large_counts || positions[Role::Partitions as usize].is_some();
         function.is_point_to_point = positions[Role::Comm as usize].is_some()
             && (positions[Role::Dest as usize].is_some() || positions[Role::Source as usize].is_some());
+        function.is_poll = is_poll(function.name.as_bytes());
         Self { function, family, is_persistent, has_large_counts, positions }
     }
 

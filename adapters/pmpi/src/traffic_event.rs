@@ -4,7 +4,7 @@
 //! `MPI_Start`.
 
 use rankscope_model::communication::{Peer, TrafficKind};
-use rankscope_runtime::mpi_events::{MpiFunction, Traffic};
+use rankscope_runtime::mpi_events::{FunctionIndex, Traffic};
 
 #[derive(Clone, Copy)]
 pub(crate) enum TrafficEvent {
@@ -14,12 +14,10 @@ pub(crate) enum TrafficEvent {
     Message(TrafficKind, Peer, u64),
 }
 
-/// Receives the events of one call, and either applies or stores them.
-pub(crate) type EventSink<'a> = &'a mut dyn FnMut(TrafficEvent);
-
 impl TrafficEvent {
     /// Adds the event to the counters. A payload is credited to `function`.
-    pub(crate) fn apply(self, function: &'static MpiFunction, traffic: &mut Traffic<'_>) {
+    #[inline(always)]
+    pub(crate) fn apply(self, function: FunctionIndex, traffic: &mut Traffic<'_>) {
         match self {
             Self::Payload(bytes) => traffic.payload(function, bytes),
             Self::Message(kind, peer, bytes) => traffic.message(kind, peer, bytes),

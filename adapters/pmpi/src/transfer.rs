@@ -10,43 +10,52 @@ use rankscope_runtime::mpi_events::Traffic;
 
 use crate::arguments::SuccessfulCall;
 use crate::comm::cache;
-use crate::comm::translation::RankTranslation;
 use crate::constants::{NO_OP, PROC_NULL};
-use crate::request::{receive, table};
+use crate::request::receive;
+use crate::request::table::{self, Request};
 use crate::spec::{Family, Role};
 use crate::status::Status;
-use crate::traffic_event::{EventSink, TrafficEvent};
-use crate::{collective, datatype};
+use crate::traffic_event::TrafficEvent;
+use crate::{blocked_args, collective, datatype};
 
-/// Counts the traffic of any call. If the call creates a persistent request, it stores the traffic for `MPI_Start`.
-pub(crate) fn count(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_>) {
-    if call.spec().is_persistent {
-        let mut events = Vec::new();
-        describe(call, &mut |event| events.push(event));
-        table::insert_events(call, events);
-    } else {
-        describe(call, &mut |event| event.apply(&call.spec().function, traffic));
-    }
+/// Counts the traffic of any call. If the call has created a persistent `request`, it stores the traffic there for
+/// `MPI_Start`. For a collective, it returns how many came before it on its communicator.
+pub(crate) fn count(
+    call: SuccessfulCall<'_>,
+    request: Option<&Request>,
+    traffic: &mut Traffic<'_>,
+) -> Option<u64> {
+    let (function, mut events) = (call.spec().function.index(), Vec::new());
+    let mut sink = |event: TrafficEvent| match call.spec().is_persistent {
+        true => events.push(event),
+        false => event.apply(function, traffic),
+    };
+    describe(call, &mut sink);
+    let earlier_calls = collective::describe(call, &mut sink as &mut dyn FnMut(_));
+    request.filter(|_| !events.is_empty()).inspect(|request| request.set_events(events));
+    earlier_calls
 }
 
-/// The fast path for a send, a receive or both, unless the call is persistent. It also counts or stores the receive.
+/// The fast path for a send, a receive or both, unless the call is persistent. It also counts or notes the receive.
 #[inline(always)]
 pub(crate) fn count_send_recv(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_>) -> Option<()> {
-    let function = &call.spec().function;
-    let translation = RankTranslation::for_call(call)?;
-    if let Some(peer) = call.int(Role::Dest).and_then(|dest| translation.destination(dest))
+    let (function, comm) = (call.spec().function.index(), cache::for_call(call)?);
+    let request = call.new_request().map(table::create);
+    blocked_args::after_call(call, request.map(|request| &request.origin), 0);
+    if let Some(dest) = call.int(Role::Dest)
+        && let Some(peer) = comm.destination(dest)
         // SAFETY: a call with a communicator and a real destination is a send, whose datatype is significant.
         && let Some(bytes) = unsafe { send_bytes(call) }
     {
         traffic.payload(function, bytes);
         traffic.message(TrafficKind::PointToPoint, peer, bytes);
     }
-    if call.int(Role::Source).is_none_or(|source| source == PROC_NULL) {
-        table::note_new_request(call);
-    } else if call.has(Role::Request) {
-        table::insert_receive(call, translation);
+    call.int(Role::Source).filter(|&source| source != PROC_NULL)?;
+    if call.has(Role::Request) {
+        receive::post(call, request?, receive::describe(call, comm, request?));
     } else {
-        receive::count_message(function, &translation, Status::for_call(call)?, traffic);
+        let status = Status::for_call(call)?;
+        receive::count_message(function, comm.source(status.source()), status, traffic);
     }
     Some(())
 }
@@ -83,8 +92,8 @@ unsafe fn receive_buffer_bytes(call: SuccessfulCall<'_>) -> Option<u64> {
     }
 }
 
-/// Sends the traffic of `call` to `sink`.
-fn describe(call: SuccessfulCall<'_>, sink: EventSink<'_>) -> Option<()> {
+/// Sends the traffic of `call` to `sink`, unless it is a collective.
+fn describe(call: SuccessfulCall<'_>, sink: &mut dyn FnMut(TrafficEvent)) -> Option<()> {
     let mut message = |kind, peer, bytes| {
         sink(TrafficEvent::Payload(bytes));
         sink(TrafficEvent::Message(kind, peer, bytes));
@@ -127,7 +136,7 @@ fn describe(call: SuccessfulCall<'_>, sink: EventSink<'_>) -> Option<()> {
         }
         // SAFETY: the datatype of a file write is always significant.
         Family::Write => sink(TrafficEvent::Payload(unsafe { send_bytes(call) }?)),
-        _ => collective::describe(call, sink)?,
+        _ => {}
     }
     Some(())
 }

@@ -14,15 +14,14 @@ use mpi::ffi;
 use rankscope_log::OrLog;
 use rankscope_model::stall::{CollectiveId, Envelope, PostedReceive, RankWaitState, RequiredMembers, Wait};
 use rankscope_runtime::mpi_events;
-use rankscope_runtime::mpi_events::BlockedArgs;
-use rustc_hash::FxHashSet;
+use rankscope_runtime::mpi_events::{BlockedArgs, MpiFunction};
 
 use crate::arguments::{Handle, Word};
 use crate::blocked_args::{self, FORTRAN_HANDLE, unpack_pair};
 use crate::comm::info::CommInfo;
 use crate::comm::{cache, comm_id, history};
 use crate::constants::{ANY_SOURCE, PROC_NULL};
-use crate::request::table;
+use crate::request::table::{self, Request};
 use crate::spec::{Family, Role, Spec};
 
 /// A wait for more requests than this is not resolved, which bounds the memory that a stale count could claim.
@@ -49,28 +48,32 @@ pub(crate) fn resolve_waits(spec: &'static Spec, saved: BlockedArgs) -> Vec<Wait
 }
 
 /// Adds the facts that show whether a message to or from this rank can still be in transit: its posted receives,
-/// and the destinations and tags that it has sent to. A fact that is not certain is left as `None`.
-fn describe_point_to_point(state: &mut RankWaitState) {
+/// and the destinations and tags that it has sent to. A fact that is not certain is left as `None`. `blocked`
+/// are the calls that the rank's threads are in.
+fn describe_point_to_point(state: &mut RankWaitState, blocked: &[(&MpiFunction, BlockedArgs)]) {
     if blocked_args::has_inexact_counts() {
         (state.message_counts, state.posted_receives) = (None, None);
         return;
     }
     let comms = cache::live_comms();
-    let posted = |request| {
-        let (spec, [comm, _, source]) =
-            blocked_args::request_origin(request).filter(|(spec, _)| spec.has(Role::Source))?;
+    let posted = |request: &Request| {
+        let (spec, [comm, _, source]) = request.origin.get().filter(|(spec, _)| spec.has(Role::Source))?;
         let (info, (source, tag)) = (find_comm(comm, &comms)?, unpack_pair(source));
         let from = if source == ANY_SOURCE { None } else { info.world_rank(source)? };
         (spec.family == Family::SendRecv)
             .then(|| PostedReceive { from, envelope: receive_envelope(info, tag) })
     };
-    let receives: Option<BTreeSet<_>> = open_receives().into_iter().map(posted).collect();
+    // The receives that a blocked call has claimed are posted too.
+    let waiting = blocked.iter().filter(|(function, _)| function.name.starts_with("MPI_Wait"));
+    let awaited: Option<Vec<_>> = waiting.map(|&(_, saved)| awaited_handles(saved)).collect();
+    let is_receive =
+        |request: &&Request| request.state().is_open_or_claimed() && request.state().is_message();
+    let receives: Option<BTreeSet<_>> = awaited.and_then(|handles| {
+        let claimed = handles.concat().into_iter().filter_map(table::find).filter(is_receive);
+        table::open_receives().chain(claimed).map(posted).collect()
+    });
     state.posted_receives = receives.filter(|_| !blocked_args::has_freed_receives()).map(Vec::from_iter);
     state.sent_envelopes = Some(blocked_args::sent_envelopes());
-}
-
-fn open_receives() -> FxHashSet<Word> {
-    table::lock().open_receives().collect()
 }
 
 /// Returns the envelope of the messages that a receive accepts. A negative `tag` is `MPI_ANY_TAG`.
@@ -87,13 +90,8 @@ fn receive_envelope(info: &CommInfo, tag: c_int) -> Envelope {
 /// The communicators that a saved handle may refer to, each with its C handle.
 type LiveComms = [(Word, Arc<CommInfo>)];
 
-/// Adds the waits of a call such as `MPI_Waitall`. Returns `None` if the call may end without any other rank of the
-/// world.
-fn add_request_waits(
-    [address, count, _]: BlockedArgs,
-    comms: &LiveComms,
-    waits: &mut Vec<Wait>,
-) -> Option<()> {
+/// Returns the handles that a call such as `MPI_Waitall` was given, without the null ones.
+fn awaited_handles([address, count, _]: BlockedArgs) -> Option<Vec<Word>> {
     // The call may return at any moment and free the array of handles. So the array is read through the kernel,
     // which reports a bad address as an error.
     let mut handles =
@@ -102,16 +100,25 @@ fn add_request_waits(
     memory.read_exact_at(&mut handles, address).or_log("read the requests of a blocked call")?;
     // SAFETY: rsmpi's C shim defines it as a constant.
     let null = unsafe { ffi::RSMPI_REQUEST_NULL }.key();
-    let open_receives = open_receives();
-    for request in
-        handles.as_chunks().0.iter().map(|&bytes| Word::from_ne_bytes(bytes)).filter(|&it| it != null)
-    {
-        match blocked_args::request_origin(request) {
+    Some(
+        handles
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| Word::from_ne_bytes(bytes))
+            .filter(|&it| it != null)
+            .collect(),
+    )
+}
+
+/// Adds the waits of a call such as `MPI_Waitall`. Returns `None` if the call may end without any other rank of the
+/// world.
+fn add_request_waits(saved: BlockedArgs, comms: &LiveComms, waits: &mut Vec<Wait>) -> Option<()> {
+    for request in awaited_handles(saved)?.into_iter().map(table::find) {
+        let is_open = request.is_some_and(|request| request.state().is_open_or_claimed());
+        match request.and_then(|request| request.origin.get()) {
             // This receive is persistent and inactive, or is known to be complete, so it is not waited for.
-            Some((spec, _))
-                if spec.family == Family::SendRecv
-                    && spec.has(Role::Source)
-                    && !open_receives.contains(&request) => {}
+            Some((spec, _)) if spec.family == Family::SendRecv && spec.has(Role::Source) && !is_open => {}
             Some((spec, saved)) => add_call_waits(spec, saved, comms, waits)?,
             None if blocked_args::has_file_requests() => return None,
             None => waits.push(Wait::Unknown),

@@ -1,5 +1,5 @@
 //! Inspects and patches the process that rankscope is loaded into: its ELF objects, the MPI libraries among them,
-//! its signal mask, and the variables that the launcher and `rankscope run` have set.
+//! its signal mask, its shared memory, and the variables that the launcher and `rankscope run` have set.
 //!
 //! The preloaded library, the MPI wrappers, the runtime and the command all build on this crate. The preloaded
 //! library runs in every process of a job, so this crate depends on neither MPI nor hwloc.
@@ -16,4 +16,5 @@ pub mod load_hook;
 pub mod memory_map;
 pub mod mpi_library;
 pub mod run_variable;
+pub mod shared_memory;
 pub mod signals;

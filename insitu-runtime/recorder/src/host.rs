@@ -16,24 +16,30 @@ pub trait Host: 'static {
     /// Returns how long one call of [`Self::now_ns`] takes.
     fn read_cost_ns() -> u64;
 
-    /// Closes the frames of the ticks (10 ms intervals) that ended by `now_ns`. That locks the counters of every
-    /// thread, so the caller must not hold its own.
+    /// Closes the frames of the ticks (10 ms intervals) that ended by `now_ns`.
     fn close_due_ticks(now_ns: u64);
 
-    /// Moves records towards rank 0 if that is due. It is only called on a thread that may call MPI.
+    /// Moves records between nodes if that is due. It is only called on a thread that may call MPI.
     fn progress_if_due(now_ns: u64);
 
-    /// Runs before each recorded MPI call, and may end a step there.
-    fn before_mpi_call(function: &MpiFunction, caller: Caller);
+    /// Runs as an MPI call begins at `now_ns`, and may end a step there. It runs for every recorded call only after
+    /// [`state::watch_every_call`].
+    fn begin_mpi_call(function: &MpiFunction, caller: Caller, now_ns: u64);
 
     /// Returns the time, after closing the ticks that ended before it. Counters may then be changed at that time
     /// without the change falling into an earlier tick's frame.
     #[inline(always)]
     fn now_after_closing_ticks() -> u64 {
         let now_ns = Self::now_ns();
+        Self::close_ticks_if_due(now_ns);
+        now_ns
+    }
+
+    /// Closes the ticks that ended by `now_ns`, if there are any.
+    #[inline(always)]
+    fn close_ticks_if_due(now_ns: u64) {
         if state::tick_is_due(now_ns) {
             Self::close_due_ticks(now_ns);
         }
-        now_ns
     }
 }

@@ -4,14 +4,14 @@
 //! what the rank did over a range of steps or, before the first step hook, over a range of 10 ms *ticks*.
 //!
 //! Task hooks ([`task`]) and MPI wrappers ([`mpi_call`]) add to the calling thread's counters ([`thread`]). At the
-//! end of a frame, [`frames`] collects all threads' counters and those of the [`collectors`]. The runtime crate
-//! then sends the frame to rank 0. This crate never calls MPI, and it takes its clock from a [`host::Host`].
+//! end of a frame, [`frames`] notes how much all threads' counters have grown. It later builds the frame from that
+//! and from the [`collectors`], on the rank's helper thread. The runtime crate then sends the frame to rank 0. This
+//! crate never calls MPI, and it takes its clock from a [`host::Host`].
 
 pub mod code_address;
 pub mod collectors;
 pub mod frames;
 pub mod guard;
-pub mod hash;
 pub mod host;
 pub mod mpi_call;
 pub mod mpi_function;
@@ -21,7 +21,6 @@ pub mod peer_message_counts;
 pub mod procfs;
 pub mod pthread_local;
 pub mod reentry;
-pub mod spin_lock;
 pub mod stack;
 pub mod state;
 pub mod symbols;

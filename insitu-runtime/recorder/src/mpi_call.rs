@@ -1,7 +1,7 @@
 //! Times and counts one MPI call, from its entry to its return, in the calling thread's counters.
 //!
 //! All of this but the cold paths is inlined into the MPI wrappers. A *tick* is a 10 ms interval, at whose end a
-//! frame may close, and the *tree* is the set of MPI messages that carries frames to rank 0.
+//! frame may close, and the *tree* is the set of MPI messages that carries frames from node to node.
 //!
 //! A *frame* is what the rank did over a range of steps or of time.
 
@@ -9,42 +9,31 @@ use std::marker::PhantomData;
 
 use rankscope_model::communication::{Peer, TrafficKind};
 
-use crate::collectors::cpu_wait;
 use crate::guard::catch_panic;
 use crate::host::Host;
-use crate::mpi_function::{Caller, MpiFunction};
-use crate::thread::Thread;
-use crate::thread::mpi_counts::FunctionCounts;
-use crate::thread::recorder::ThreadRecorder;
-use crate::thread::traffic::CallContext;
+use crate::mpi_function::{BlockedArgs, Caller, FunctionIndex, MpiFunction};
+use crate::thread::call_counts::{CallContext, CallCounts, Transfer};
+use crate::thread::{Current, Thread, ThreadRecorder};
 use crate::{peer_message_counts, state, thread};
-
-/// How a function's calls are timed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Timing {
-    /// Every call is timed.
-    Always,
-    /// For a function that never blocks and moves at most one message. While its calls are quick and frequent,
-    /// most are not timed, and count with the mean time of those that are.
-    Sampled,
-}
 
 /// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
 ///
 /// Returns `None`, without having run `real`, if there is no recording or the thread is already inside an MPI
 /// call. If `real` unwinds, as with an exception from an error handler, the call is counted without traffic.
+///
+/// `function` is a closure so that it is a constant even inside the `catch_unwind`, which the compiler simplifies
+/// before it inlines it.
 #[inline(always)]
-pub fn record<H: Host, T>(
-    function: &'static MpiFunction,
+pub fn record<H: Host, T: Copy>(
+    function: impl Fn() -> &'static MpiFunction,
     caller: Caller,
-    timing: Timing,
-    real: impl FnOnce() -> T,
-    describe: impl FnOnce(&T, &mut Traffic<'_>),
+    real: impl FnOnce(OpenCall) -> T,
+    describe: impl FnOnce(T, &mut Traffic<'_>),
 ) -> Option<T> {
     if !state::is_recording() {
         std::hint::cold_path();
         if state::is_unstarted() {
-            peer_message_counts::note_early_call(function);
+            peer_message_counts::note_early_call(function());
         }
         relay::<H>();
         return None;
@@ -54,40 +43,45 @@ pub fn record<H: Host, T>(
         std::hint::cold_path();
         return None;
     }
-    H::before_mpi_call(function, caller);
-    thread.begin_call(function);
-    let entered_ns = match timing {
-        Timing::Always => Some(start_timing::<H>(thread)),
-        Timing::Sampled if thread.skips(function) => None,
-        Timing::Sampled => {
-            std::hint::cold_path();
-            Some(start_timing::<H>(thread))
-        }
-    };
-    let unwind_guard = UnwindGuard::<H>(thread, function, PhantomData);
-    let result = real();
+    thread.call.set(Some(function()));
+    let entered_ns = H::now_ns();
+    thread.call_interval.open(entered_ns);
+    if state::has_due_work(entered_ns) {
+        work_on_entry::<H>(thread, function(), caller, entered_ns);
+    }
+    let unwind_guard = UnwindGuard::<H>(thread, function(), caller, PhantomData);
+    let result = real(OpenCall(thread.shared()));
     std::mem::forget(unwind_guard);
-    let counted = catch_panic(
+    catch_panic(
         #[inline(always)]
-        || {
+        move || {
             finish_call::<H>(
                 thread,
-                function,
+                function(),
                 caller,
-                timing,
-                entered_ns,
                 #[inline(always)]
-                |traffic| describe(&result, traffic),
+                |traffic| describe(result, traffic),
             )
         },
     );
-    if counted.is_none() {
-        abandon::<H>(thread, function);
-    }
+    thread.call.set(None);
     Some(result)
 }
 
-/// Passes on other ranks' records, which a rank must do even after it has stopped recording.
+/// The MPI call that the calling thread is in.
+#[derive(Clone, Copy)]
+pub struct OpenCall(&'static Thread);
+
+impl OpenCall {
+    /// Saves the arguments of a call that can block, for the watchdog, which is the thread that reports what a
+    /// stalled rank waits for. A `None` leaves the old value.
+    #[inline(always)]
+    pub fn save_blocked_args(self, blocked_args: [Option<u64>; size_of::<BlockedArgs>() / 8]) {
+        self.0.save_blocked_args(blocked_args);
+    }
+}
+
+/// Passes on other nodes' records, which a rank must do even after it has stopped recording.
 #[inline(always)]
 fn relay<H: Host>() {
     if state::is_live() && !thread::current().is_in_mpi() {
@@ -95,153 +89,141 @@ fn relay<H: Host>() {
     }
 }
 
-/// Starts timing the call that has begun, and returns the time.
-#[inline(always)]
-fn start_timing<H: Host>(thread: &Thread) -> u64 {
-    let now_ns = H::now_after_closing_ticks();
-    thread.time_call(now_ns);
-    if cpu_wait::is_watched() {
-        std::hint::cold_path();
-        thread.lock().end_cpu_wait_interval(now_ns, true);
-    }
-    // rankscope's own MPI calls count as part of this one, so that they are never taken for useful work.
-    if state::tree_is_due(now_ns) {
+/// Does the work that is due as a call begins. It counts as part of the call, so that it is never taken for useful
+/// work.
+#[cold]
+extern "C" fn work_on_entry<H: Host>(thread: Current, function: &MpiFunction, caller: Caller, now_ns: u64) {
+    // This can take long, and the saved arguments are still those of the call before.
+    thread.save_blocked_args([Some(0); _]);
+    catch_panic(|| {
+        // While the counters are borrowed, a hook in a signal handler does nothing, and so cannot wait for our locks.
+        if let Some(mut recorder) = thread.recorder() {
+            recorder.end_cpu_wait_interval(now_ns, true);
+            H::close_ticks_if_due(now_ns);
+        }
+        H::begin_mpi_call(function, caller, now_ns);
         H::progress_if_due(now_ns);
-    }
-    now_ns
+        state::update_due_work();
+    });
 }
 
-/// Counts a call that has returned. `entered_ns` is `None` if the call was not timed.
+#[cold]
+fn work_on_exit<H: Host>(recorder: &mut ThreadRecorder, now_ns: u64) {
+    recorder.end_cpu_wait_interval(now_ns, false);
+    H::close_ticks_if_due(now_ns);
+}
+
+/// Counts a call that has returned.
 #[inline(always)]
 fn finish_call<H: Host>(
-    thread: &Thread,
+    thread: Current,
     function: &'static MpiFunction,
     caller: Caller,
-    timing: Timing,
-    entered_ns: Option<u64>,
     describe: impl FnOnce(&mut Traffic<'_>),
 ) {
-    let mut recorder = thread.lock();
-    let ThreadRecorder { functions, sites, .. } = &mut *recorder;
-    let (counts, site) = (functions.counts_for(function), sites.row_for(function, caller));
-    let index = site.index;
-    site.calls += 1;
-    let Some(entered_ns) = entered_ns else {
-        let mean_ns = counts.mean_ns;
-        counts.calls.calls += 1;
-        counts.calls.time_ns += mean_ns;
-        site.time_ns += mean_ns;
-        recorder.pending_mpi_ns += mean_ns;
-        describe(&mut Traffic::new(&mut recorder, index, mean_ns));
-        return thread.end_untimed_call();
+    // The counters are in use only if this call comes from a signal handler that has interrupted a hook.
+    let Some(mut recorder) = thread.recorder() else {
+        thread.call_interval.close();
+        return;
     };
-    if timing == Timing::Sampled {
-        std::hint::cold_path();
-    }
-    let describing_ns = counts.note_timed().then(cold_now_ns::<H>);
+    let recorder = &mut *recorder;
     // The call is described before the clock is read, so that this work does not count as the application's.
-    let mut traffic = Traffic::new(&mut recorder, index, 0);
+    let (last, previous) = Default::default();
+    let mut traffic = Traffic { last, previous, earlier: &mut recorder.earlier_transfers };
     describe(&mut traffic);
-    let mut now_ns = H::now_ns();
-    let whole_ns = now_ns.saturating_sub(entered_ns);
-    if let Some(row) = traffic.last_row {
-        recorder.traffic.divide_time(row, whole_ns);
+    let Traffic { last, previous, .. } = traffic;
+    let now_ns = H::now_ns();
+    if state::has_due_work(now_ns) {
+        work_on_exit::<H>(recorder, now_ns);
     }
-    recorder.sites.add_time(index, whole_ns);
-    if let Some(describing_ns) = describing_ns {
-        recorder.functions.counts_for(function).note_cost(now_ns.saturating_sub(describing_ns));
+    let mut ns = now_ns.saturating_sub(thread.call_interval.close());
+    thread.add_mpi_time(function, ns);
+
+    let call = CallContext { function, caller, task: thread.task() };
+    if !previous.is_none() {
+        // The call's time is shared evenly among its messages.
+        if recorder.earlier_transfers.is_empty() {
+            let share_ns = if previous.is_message() { ns >> u32::from(last.is_message()) } else { 0 };
+            recorder.calls.add::<H>(call, previous, share_ns, false);
+            ns -= share_ns;
+        } else {
+            recorder.earlier_transfers.push(previous);
+            ns = count_earlier::<H>(
+                &mut recorder.calls,
+                call,
+                &mut recorder.earlier_transfers,
+                last.is_message(),
+                ns,
+            );
+        }
     }
-    if state::tick_is_due(now_ns) || state::tree_is_due(now_ns) {
-        drop(recorder);
-        now_ns = do_due_work::<H>(now_ns);
-        recorder = thread.lock();
-    }
-    if cpu_wait::is_watched() {
-        recorder.end_cpu_wait_interval(now_ns, false);
-    }
-    let counts = count_call(thread, &mut recorder, function, now_ns);
-    if timing == Timing::Sampled {
-        thread.skip(function, counts.sample(whole_ns, H::read_cost_ns()));
-    }
+    recorder.calls.add::<H>(call, last, ns, true);
 }
 
-/// Reads the clock out of line, to keep the wrappers small.
-#[cold]
-fn cold_now_ns<H: Host>() -> u64 {
-    H::now_ns()
-}
-
-/// Closes ticks and moves records, as part of the call during which that fell due. Returns the time afterwards.
-#[cold]
-fn do_due_work<H: Host>(now_ns: u64) -> u64 {
-    H::progress_if_due(now_ns);
-    H::now_after_closing_ticks()
-}
-
-/// Ends a timed call at `now_ns`, and adds it to its function's counts.
-#[inline(always)]
-fn count_call<'a>(
-    thread: &Thread,
-    recorder: &'a mut ThreadRecorder,
-    function: &'static MpiFunction,
-    now_ns: u64,
-) -> &'a mut FunctionCounts {
-    let ns = thread.end_call(recorder, now_ns);
-    recorder.pending_mpi_ns += ns;
-    let counts = recorder.functions.counts_for(function);
-    counts.calls.calls += 1;
-    counts.calls.time_ns += ns;
-    counts
+/// Counts all but the last of a call's many transfers. Returns the part of the call's time that is left for that one.
+#[inline(never)]
+fn count_earlier<H: Host>(
+    counts: &mut CallCounts,
+    call: CallContext,
+    transfers: &mut Vec<Transfer>,
+    is_last_a_message: bool,
+    ns: u64,
+) -> u64 {
+    let messages = transfers.iter().filter(|transfer| transfer.is_message()).count() as u64;
+    let share_ns = ns / (messages + u64::from(is_last_a_message)).max(1);
+    for transfer in transfers.drain(..) {
+        counts.add::<H>(call, transfer, if transfer.is_message() { share_ns } else { 0 }, false);
+    }
+    ns - messages * share_ns
 }
 
 /// Counts the call if the real function unwinds. It is forgotten on a normal return.
-struct UnwindGuard<H: Host>(&'static Thread, &'static MpiFunction, PhantomData<H>);
+struct UnwindGuard<H: Host>(Current, &'static MpiFunction, Caller, PhantomData<H>);
 
 impl<H: Host> Drop for UnwindGuard<H> {
     #[inline(always)]
     fn drop(&mut self) {
-        abandon::<H>(self.0, self.1);
+        finish_unwound_call::<H>(self.0, self.1, self.2);
     }
 }
 
-/// Ends a call that unwound, or whose counting panicked, so that the thread is no longer marked as inside MPI.
 #[cold]
-fn abandon<H: Host>(thread: &Thread, function: &'static MpiFunction) {
-    catch_panic(|| {
-        let now_ns = H::now_after_closing_ticks();
-        count_call(thread, &mut thread.lock(), function, now_ns);
-    });
+fn finish_unwound_call<H: Host>(thread: Current, function: &'static MpiFunction, caller: Caller) {
+    catch_panic(|| finish_call::<H>(thread, function, caller, |_| {}));
+    thread.call.set(None);
 }
 
 /// Receives the payloads and messages that one MPI call has moved.
+///
+/// They are counted only once the call's time is known. Most calls have at most two, which stay in registers.
 pub struct Traffic<'a> {
-    recorder: &'a mut ThreadRecorder,
-    context: CallContext,
-    /// The traffic table's row for the call's latest message.
-    last_row: Option<u32>,
-    /// The time of each message of an untimed call. It is 0 for a timed call, whose time is divided afterwards.
-    each_ns: u64,
+    last: Transfer,
+    previous: Transfer,
+    earlier: &'a mut Vec<Transfer>,
 }
 
-impl<'a> Traffic<'a> {
+impl Traffic<'_> {
     #[inline(always)]
-    fn new(recorder: &'a mut ThreadRecorder, site: u32, each_ns: u64) -> Self {
-        Self { context: CallContext::new(recorder.task(), site), recorder, last_row: None, each_ns }
+    fn push(&mut self, transfer: Transfer) {
+        if !self.previous.is_none() {
+            self.earlier.push(self.previous);
+        }
+        (self.previous, self.last) = (self.last, transfer);
     }
 
-    /// Adds one payload to a function's total of bytes and to its histogram of sizes.
+    /// Adds one payload to a function's total of bytes and to its histogram of sizes. That function is the one
+    /// being called, or one that has been called before.
     #[inline(always)]
-    pub fn payload(&mut self, function: &'static MpiFunction, bytes: u64) {
-        self.recorder.functions.counts_for(function).add_payload(bytes);
+    pub fn payload(&mut self, function: FunctionIndex, bytes: u64) {
+        self.push(Transfer::payload(function, bytes));
     }
 
-    /// Adds one message to the communication matrix.
+    /// Adds one message to the communication matrix. If it follows a payload of its size, the two take one row.
     #[inline(always)]
     pub fn message(&mut self, kind: TrafficKind, peer: Peer, bytes: u64) {
-        let row =
-            self.recorder.traffic.count(kind, peer, self.context, bytes, self.each_ns, &self.recorder.sites);
-        if let Some(earlier) = self.last_row.replace(row) {
-            self.recorder.traffic.defer(earlier);
+        if self.last.is_message() || self.last.bytes != bytes {
+            self.push(Transfer::default());
         }
+        self.last = self.last.with_message(kind, peer, bytes);
     }
 }

@@ -11,7 +11,7 @@ use rankscope_model::symbols::OPENMP_WAIT_TASK;
 
 use crate::host::Host;
 use crate::patch::NO_PATCH;
-use crate::task::{Handle, Origin, attribute_until_now, with_recorder};
+use crate::task::{Handle, Origin, time_if, with_recorder};
 pub use crate::thread::team::Team;
 use crate::{state, task};
 
@@ -36,10 +36,7 @@ impl<H: Host> Region<H> {
     /// Begins the region as the task `task` of the calling thread.
     pub fn begin(task: Handle) -> Self {
         let begun = task::begin::<H>(task, NO_PATCH);
-        let team = with_recorder::<H, _>(|_, recorder| {
-            let team = recorder.team().filter(|_| begun != 0);
-            (recorder, team)
-        });
+        let team = with_recorder::<H, _>(|recorder| recorder.team().filter(|_| begun != 0));
         Self { host: PhantomData, begun, team: team.flatten().map(Arc::new) }
     }
 }
@@ -55,16 +52,15 @@ impl<H: Host> Drop for Region<H> {
     }
 }
 
-/// Makes the calling thread worker number `index` of `team`. It leaves the team by itself when the region ends.
-pub fn join<H: Host>(team: &Arc<Team>, index: u32) {
+/// Makes the calling thread worker number `index` of `team`, which is `None` for a region outside any task. It leaves
+/// the team by itself after the region has ended.
+pub fn join<H: Host>(team: Option<&Arc<Team>>, index: u32) {
     if state::is_recording() {
-        with_recorder::<H, _>(|thread, mut recorder| {
-            recorder.leave_ended_team(BY_NOW);
-            if team.is_timed {
-                recorder = attribute_until_now::<H>(thread, recorder);
+        with_recorder::<H, _>(|recorder| {
+            recorder.leave_team(BY_NOW);
+            if let Some(team) = team {
+                recorder.change_tasks(time_if::<H>(team.is_timed), |recorder| recorder.join(team, index));
             }
-            recorder.join(team.clone(), index);
-            (recorder, ())
         });
     }
 }
@@ -75,16 +71,15 @@ pub fn begin_wait<H: Host>() -> bool {
         return false;
     }
     let wait = *WAITING;
-    let begun = with_recorder::<H, _>(|thread, mut recorder| {
+    let begun = with_recorder::<H, _>(|recorder| {
         let admitted = if recorder.innermost_is_timed() { recorder.admit(wait, NO_PATCH) } else { None };
         if let Some(admitted @ (_, is_timed)) = admitted {
-            if is_timed {
-                recorder = attribute_until_now::<H>(thread, recorder);
-            }
-            recorder.begin_task(wait, NO_PATCH, admitted);
-            recorder.note_wait();
+            recorder.change_tasks(time_if::<H>(is_timed), |recorder| {
+                recorder.begin_task(wait, NO_PATCH, admitted);
+                recorder.note_wait();
+            });
         }
-        (recorder, admitted.is_some())
+        admitted.is_some()
     });
     begun == Some(true)
 }
@@ -92,10 +87,9 @@ pub fn begin_wait<H: Host>() -> bool {
 /// Ends the calling thread's wait, unless the end of its team has already done so.
 pub fn end_wait<H: Host>() {
     if state::is_recording() {
-        let still_waits = with_recorder::<H, _>(|_, mut recorder| {
-            recorder.leave_ended_team(BY_NOW);
-            let still_waits = recorder.innermost_is(*WAITING);
-            (recorder, still_waits)
+        let still_waits = with_recorder::<H, _>(|recorder| {
+            recorder.leave_team(BY_NOW);
+            recorder.innermost_is(*WAITING)
         });
         if still_waits == Some(true) {
             task::end::<H>(*WAITING);

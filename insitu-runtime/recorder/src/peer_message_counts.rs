@@ -11,15 +11,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::stall::MessageCounts;
+use rankscope_model::table::Table;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::guard::lock;
 use crate::mpi_function::MpiFunction;
 
 /// Message counts by the peer's rank in `MPI_COMM_WORLD`.
-pub(crate) type PeerCounts = FxHashMap<u32, MessageCounts>;
+type PeerCounts = FxHashMap<u32, MessageCounts>;
 
-/// The counts of the messages that have already moved from the threads' tables into frames.
+/// The counts of the messages up to the last cut that has been built into a frame.
 static COLLECTED: Mutex<PeerCounts> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static HAVE_MISSED_MESSAGES: AtomicBool = AtomicBool::new(false);
 
@@ -37,14 +38,10 @@ pub fn have_missed_messages() -> bool {
     HAVE_MISSED_MESSAGES.load(Relaxed)
 }
 
-/// Adds the point-to-point rows of a traffic table to `counts`.
-pub(crate) fn add<'a>(
-    counts: &mut PeerCounts,
-    traffic: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>,
-) {
-    for (key, stats) in
-        traffic.filter(|(key, stats)| key.kind == TrafficKind::PointToPoint && stats.messages > 0)
-    {
+/// Adds the point-to-point rows of a traffic table to the counts.
+pub(crate) fn add(traffic: &Table<TrafficKey, TrafficStats>) {
+    let mut counts = lock(&COLLECTED);
+    for (key, stats) in traffic.iter().filter(|(key, _)| key.kind == TrafficKind::PointToPoint) {
         match key.peer {
             Peer::To(rank) => counts.entry(rank).or_default().sent += stats.messages,
             Peer::From(rank) => counts.entry(rank).or_default().received += stats.messages,
@@ -53,12 +50,9 @@ pub(crate) fn add<'a>(
     }
 }
 
-/// Keeps the counts of traffic that is moving from the threads' tables into a frame.
-pub(crate) fn add_collected<'a>(traffic: impl Iterator<Item = (&'a TrafficKey, &'a TrafficStats)>) {
-    add(&mut lock(&COLLECTED), traffic);
-}
-
-/// Returns the counts of all messages that have been collected into frames.
-pub(crate) fn collected() -> PeerCounts {
-    lock(&COLLECTED).clone()
+/// Returns the messages to and from each peer up to the last cut that has been built, sorted by peer.
+pub fn sorted() -> Vec<(u32, MessageCounts)> {
+    let mut counts = Vec::from_iter(lock(&COLLECTED).clone());
+    counts.sort_by_key(|(peer, _)| *peer);
+    counts
 }

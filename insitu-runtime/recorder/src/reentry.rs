@@ -1,7 +1,7 @@
 //! Marks a thread as being inside the recorder.
 //!
 //! A compiler that instruments functions also instruments signal handlers. A handler that has interrupted the
-//! recorder must not call it again, because it would wait for a lock that its own thread holds.
+//! recorder must not call it again, because it could wait for a lock that its own thread holds.
 
 use std::cell::Cell;
 

@@ -1,4 +1,4 @@
-//! The phase of this process's recording, and the two deadlines that the hot path checks.
+//! The phase of this process's recording, and the deadlines that the hot path checks.
 //!
 //! The phase goes from unstarted to recording, then to relaying, and then to off. It is also off during set-up,
 //! and stays off if set-up fails. All of this is atomics, so a hook or a signal handler reads it without a lock.
@@ -6,7 +6,7 @@
 //! A *frame* is what the rank did over a range of steps or of time. A *hook* is a function of rankscope that the
 //! application calls, for example to end a step.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 const UNSTARTED: u8 = 0;
@@ -25,8 +25,17 @@ pub static PHASE: AtomicU8 = AtomicU8::new(UNSTARTED);
 /// When the open frame ends, while frames are cut by ticks (10 ms intervals) and not by steps.
 static TICK_DUE_NS: AtomicU64 = AtomicU64::new(0);
 
-/// When records next need to be sent or received on the tree of ranks that leads to rank 0.
-static TREE_DUE_NS: AtomicU64 = AtomicU64::new(0);
+/// When records next need to be sent or received on the tree of nodes that leads to rank 0.
+static TREE_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// It is 0 while MPI calls should read the time that the rank has waited for a CPU, and `u64::MAX` otherwise.
+static CPU_WAIT_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// It is 0 while the host has to see every MPI call, and `u64::MAX` otherwise.
+static EVERY_CALL_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// This is no later than any of the four deadlines above, so that an MPI call checks only one.
+static WORK_DUE_NS: AtomicU64 = AtomicU64::new(0);
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
@@ -75,6 +84,44 @@ pub fn tree_is_due(now_ns: u64) -> bool {
     now_ns >= TREE_DUE_NS.load(Relaxed)
 }
 
+/// Whether an MPI call at `now_ns` may have to do more than count itself.
+#[inline(always)]
+pub(crate) fn has_due_work(now_ns: u64) -> bool {
+    now_ns >= WORK_DUE_NS.load(Relaxed)
+}
+
+/// Lets [`has_due_work`] be false until the next deadline. A deadline that another thread sets meanwhile is kept.
+pub(crate) fn update_due_work() {
+    let deadlines = [&TICK_DUE_NS, &TREE_DUE_NS, &CPU_WAIT_DUE_NS, &EVERY_CALL_DUE_NS];
+    let earliest_ns = || deadlines.iter().map(|due_ns| due_ns.load(SeqCst)).fold(u64::MAX, u64::min);
+    if earliest_ns() > WORK_DUE_NS.load(Relaxed) {
+        WORK_DUE_NS.store(u64::MAX, SeqCst);
+        WORK_DUE_NS.fetch_min(earliest_ns(), SeqCst);
+    }
+}
+
+#[inline]
+fn set_deadline(deadline: &AtomicU64, due_ns: u64) {
+    if deadline.load(Relaxed) != due_ns {
+        deadline.store(due_ns, SeqCst);
+        WORK_DUE_NS.fetch_min(due_ns, SeqCst);
+    }
+}
+
+/// Whether MPI calls should read the time that the rank has waited for a CPU, on entry and on exit.
+pub(crate) fn is_cpu_wait_watched() -> bool {
+    CPU_WAIT_DUE_NS.load(Relaxed) == 0
+}
+
+pub(crate) fn watch_cpu_wait(is_watched: bool) {
+    set_deadline(&CPU_WAIT_DUE_NS, if is_watched { 0 } else { u64::MAX });
+}
+
+/// Sets whether [`crate::host::Host::begin_mpi_call`] runs for every call.
+pub fn watch_every_call(is_watched: bool) {
+    set_deadline(&EVERY_CALL_DUE_NS, if is_watched { 0 } else { u64::MAX });
+}
+
 /// Enters the recording phase, or only relays if the recorder has already panicked.
 pub fn start_recording(has_failed: bool) {
     PHASE.store(if has_failed { RELAYING } else { RECORDING }, Release);
@@ -86,13 +133,14 @@ pub fn relay_only() {
 }
 
 /// Sets the time at which the open frame of ticks must be closed.
+#[inline]
 pub fn set_tick_deadline(due_ns: u64) {
-    TICK_DUE_NS.store(due_ns, Relaxed);
+    set_deadline(&TICK_DUE_NS, due_ns);
 }
 
 /// Sets the time from which [`tree_is_due`] is true.
 pub fn set_tree_deadline(due_ns: u64) {
-    TREE_DUE_NS.store(due_ns, Relaxed);
+    set_deadline(&TREE_DUE_NS, due_ns);
 }
 
 /// Turns the recorder off in every child that this process forks from now on. A child may not call MPI, and its

@@ -8,11 +8,9 @@ use rankscope_model::gauge::Gauge;
 
 use crate::guard::catch_panic;
 use crate::host::Host;
-use crate::spin_lock::SpinLockGuard;
 use crate::state::is_recording;
 pub use crate::task_handles::{Handle, Origin, register as register_name};
 use crate::text::Text;
-use crate::thread::Thread;
 use crate::thread::recorder::ThreadRecorder;
 use crate::thread::task_tree::TASK_FILTER;
 use crate::{state, task_handles, thread};
@@ -51,6 +49,13 @@ pub fn register_from(origin: Origin, name: &Text<'_>) -> Handle {
     }
 }
 
+/// Returns the handle for a task, from the calling thread's cache. It works before the recording too. Returns 0 in
+/// a forked child or after a panic.
+pub fn cached_handle(task: impl Naming) -> Handle {
+    let find = || Some(task.handle(&mut *thread::current().recorder()?));
+    if state::is_forked_child() { 0 } else { catch_panic(find).flatten().unwrap_or(0) }
+}
+
 /// Begins a task on `patch`, which may be `NO_PATCH`. Returns the task's handle, or 0 if it has not begun.
 #[inline(always)]
 pub fn begin<H: Host>(task: impl Naming, patch: u64) -> Handle {
@@ -71,15 +76,16 @@ pub fn end<H: Host>(task: impl Naming) {
 extern "C" fn begin_recorded<H: Host, N: Naming>(task: N, patch: u64) -> Handle {
     let begun = with_recorder::<H, _>(
         #[inline(always)]
-        |thread, mut recorder| {
-            let handle = task.handle(&mut recorder);
+        |recorder| {
+            let handle = task.handle(recorder);
             if let Some(admitted @ (_, is_timed)) = recorder.admit(handle, patch) {
-                if is_timed {
-                    recorder = attribute_until_now::<H>(thread, recorder);
-                }
-                recorder.begin_task(handle, patch, admitted);
+                recorder.change_tasks(
+                    time_if::<H>(is_timed),
+                    #[inline(always)]
+                    |recorder| recorder.begin_task(handle, patch, admitted),
+                );
             }
-            (recorder, handle)
+            handle
         },
     );
     begun.unwrap_or(0)
@@ -89,70 +95,54 @@ extern "C" fn begin_recorded<H: Host, N: Naming>(task: N, patch: u64) -> Handle 
 extern "C" fn end_recorded<H: Host, N: Naming>(task: N) {
     with_recorder::<H, _>(
         #[inline(always)]
-        |thread, mut recorder| {
-            let handle = task.handle(&mut recorder);
-            if recorder.end_is_timed(handle) {
-                recorder = attribute_until_now::<H>(thread, recorder);
-            }
-            recorder.end_task(handle);
-            (recorder, ())
+        |recorder| {
+            let handle = task.handle(recorder);
+            recorder.change_tasks(
+                time_if::<H>(recorder.end_is_timed(handle)),
+                #[inline(always)]
+                |recorder| recorder.end_task(handle),
+            );
         },
     );
 }
 
-type Locked = SpinLockGuard<'static, ThreadRecorder>;
-
-/// Runs a hook on the calling thread's locked counters, and measures the cost of a sample of the hooks. The hook
-/// hands the lock back, because it may have to release it in between. Returns `None` if the hook panics.
+/// Runs a hook on the calling thread's counters, and measures the cost of a sample of the hooks. Returns `None` if
+/// the hook panics, or if a signal handler calls it in the middle of another.
 #[inline(always)]
-pub(crate) fn with_recorder<H: Host, T>(
-    hook: impl FnOnce(&'static Thread, Locked) -> (Locked, T),
-) -> Option<T> {
+pub(crate) fn with_recorder<H: Host, T>(hook: impl FnOnce(&mut ThreadRecorder) -> T) -> Option<T> {
     catch_panic(
         #[inline(always)]
         || {
-            let thread = thread::current();
-            let mut recorder = thread.lock();
+            let mut recorder = thread::current().recorder()?;
             let started_ns = recorder.overhead.start::<H>();
-            let (mut recorder, answer) = hook(thread, recorder);
+            let answer = hook(&mut recorder);
             if let Some(started_ns) = started_ns {
                 recorder.finish_overhead_sample::<H>(started_ns);
             }
-            answer
+            Some(answer)
         },
-    )
+    )?
 }
 
-/// Attributes the thread's time up to now to its current task, after closing the 10 ms ticks that have ended.
+/// Returns the time for a change of tasks that `is_timed`, after closing the 10 ms ticks that have ended.
 #[inline(always)]
-pub(crate) fn attribute_until_now<H: Host>(thread: &'static Thread, mut recorder: Locked) -> Locked {
-    let now_ns = H::now_ns();
-    // In a callback from MPI, the MPI call further up the stack may hold the lock that closing a tick needs.
-    if state::tick_is_due(now_ns) && !thread.is_in_mpi() {
-        std::hint::cold_path();
-        drop(recorder);
-        H::close_due_ticks(now_ns);
-        recorder = thread.lock();
-    }
-    thread.attribute_time(&mut recorder, now_ns);
-    recorder
+pub(crate) fn time_if<H: Host>(is_timed: bool) -> Option<u64> {
+    if is_timed { Some(H::now_after_closing_ticks()) } else { None }
 }
 
 /// Adds a duration that the application measured itself, as a child of the calling thread's open task.
 pub fn report_duration<H: Host>(name: &Text<'_>, patch: u64, ns: u64) {
-    with_recorder::<H, _>(|_, mut recorder| {
+    with_recorder::<H, _>(|recorder| {
         let handle = recorder.handle(name);
         recorder.report_duration(handle, patch, ns);
-        (recorder, ())
     });
 }
 
 /// Adds a sample of one of the application's metrics. A null `unit` stands for no unit.
 pub fn sample_metric<H: Host>(name: &Text<'_>, unit: &Text<'_>, patch: u64, sample: Gauge) {
-    with_recorder::<H, _>(|_, mut recorder| {
+    with_recorder::<H, _>(|recorder| {
         let unit = unit.get().map(|_| unit.name()).unwrap_or_default();
         recorder.sample(&name.name(), &unit, patch, sample);
-        (recorder, ())
     });
 }
 

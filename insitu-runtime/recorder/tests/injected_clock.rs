@@ -11,14 +11,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_config::overhead::{OverheadBudget, TaskFilter};
+use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_model::frame::{Axis, Frame, FrameData, TICK_NS};
 use rankscope_model::table::total;
-use rankscope_recorder::frames::FrameCutter;
+use rankscope_recorder::frames::{self, Cuts, FrameCutter};
 use rankscope_recorder::host::Host;
-use rankscope_recorder::mpi_call::{self, Timing};
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::patch::NO_PATCH;
-use rankscope_recorder::{state, symbols, task, thread};
+use rankscope_recorder::{mpi_call, state, symbols, task, thread};
 
 /// What a reading of the clock is said to cost. The clock itself moves only in [`work`].
 const READ_COST_NS: u64 = 10;
@@ -44,7 +44,7 @@ impl Host for TestHost {
 
     fn progress_if_due(_: u64) {}
 
-    fn before_mpi_call(_: &MpiFunction, _: Caller) {}
+    fn begin_mpi_call(_: &MpiFunction, _: Caller, _: u64) {}
 }
 
 fn with_cutter(action: impl FnOnce(&mut FrameCutter, u64)) {
@@ -68,13 +68,18 @@ fn record(program: impl FnOnce(), check: impl FnOnce(&[Frame])) {
         let text = String::from_utf8_lossy(&output.stdout);
         return assert!(text.contains("ok. 1 passed"), "{text}");
     }
-    *CUTTER.lock().unwrap() = Some(FrameCutter::new(1, READ_COST_NS));
+    let (cutter, mut builder) = frames::start(1, READ_COST_NS);
+    *CUTTER.lock().unwrap() = Some(cutter);
     thread::make_main::<TestHost>();
-    state::set_tree_deadline(u64::MAX);
     state::start_recording(false);
     program();
-    with_cutter(|_, _| {});
-    check(&CUTTER.lock().unwrap().take().unwrap().finish(TestHost::now_ns()));
+    let (mut cuts, mut frames) = (Cuts::default(), Vec::new());
+    with_cutter(|cutter, now_ns| {
+        cutter.finish(now_ns);
+        cutter.swap_cuts(&mut cuts);
+    });
+    builder.build(&mut cuts, |frame| frames.push(frame));
+    check(&frames);
 }
 
 fn work(ns: u64) {
@@ -88,11 +93,11 @@ fn in_task(name: &str, body: impl FnOnce()) {
 }
 
 fn receive(body: impl FnOnce()) {
-    mpi_call::record::<TestHost, _>(&RECV, 0, Timing::Always, body, |_, _| {}).unwrap();
+    mpi_call::record::<TestHost, _>(|| &RECV, 0, |_| body(), |_, _| {}).unwrap();
 }
 
 fn step() {
-    with_cutter(|cutter, now_ns| _ = cutter.step(now_ns, None, None));
+    with_cutter(|cutter, now_ns| cutter.step(now_ns, None, None));
 }
 
 fn sum(frames: &[Frame]) -> FrameData {
@@ -164,6 +169,80 @@ fn ticks_cut_a_task_and_an_mpi_call_at_their_exact_ends() {
         assert_eq!(ranges, [(Axis::Tick, 0, 1), (Axis::Tick, 1, 2), (Axis::Tick, 2, 3)]);
         let times: Vec<_> = frames.iter().map(|frame| task_time(&frame.data, "setup")).collect();
         assert_eq!(times, [[1, TICK_NS, 0], [0, HALF, HALF], [0, 0, HALF]]);
+    });
+}
+
+#[test]
+fn another_thread_cuts_frames_inside_a_call_that_has_not_returned() {
+    let cut_from_another_thread = || std::thread::spawn(|| with_cutter(|_, _| {})).join().unwrap();
+    let program = || {
+        let handle = task::begin::<TestHost>(task::register(&"wait".into()), NO_PATCH);
+        receive(|| {
+            for _ in 0..3 {
+                work(TICK_NS);
+                cut_from_another_thread();
+            }
+            work(7);
+        });
+        task::end::<TestHost>(handle);
+    };
+    record(program, |frames| {
+        let row = |Frame { data, .. }: &Frame| {
+            let function = total(data.functions.values());
+            (data.mpi_ns, task_time(data, "wait")[2], function.time_ns, function.calls)
+        };
+        let open = (TICK_NS, TICK_NS, TICK_NS, 0);
+        assert_eq!(Vec::from_iter(frames.iter().map(row)), [open, open, open, (7, 7, 7, 1)]);
+        assert_eq!(total(sum(frames).call_sites.values()).time_ns, 3 * TICK_NS + 7);
+    });
+}
+
+#[test]
+fn a_calls_time_is_shared_among_its_messages_and_none_is_lost() {
+    let program = || {
+        for (peers, ns) in [(1, 100), (2, 101), (5, 1003)] {
+            let describe = |(), traffic: &mut mpi_call::Traffic<'_>| {
+                traffic.payload(RECV.index(), 1000);
+                (0..peers).for_each(|peer| traffic.message(TrafficKind::Collective, Peer::To(peer), 8));
+            };
+            mpi_call::record::<TestHost, _>(|| &RECV, 0, |_| work(ns), describe).unwrap();
+        }
+    };
+    record(program, |frames| {
+        let all = sum(frames);
+        let peers = all.traffic.values().map(|peer| (peer.messages, peer.time_ns));
+        assert_eq!(Vec::from_iter(peers), [(3, 350), (2, 251), (1, 200), (1, 200), (1, 203)]);
+        let function = total(all.functions.values());
+        assert_eq!((function.calls, function.bytes, function.time_ns), (3, 3000, 1204));
+    });
+}
+
+#[test]
+fn counts_are_exact_while_another_thread_cuts_all_the_time() {
+    const CALLS: u64 = 50_000;
+    let count = |thread: u64| {
+        for call in 0..CALLS {
+            let peer = Peer::To((thread * CALLS + call) as u32 % 3000);
+            in_task("send", || {
+                let describe = |(), traffic: &mut mpi_call::Traffic<'_>| {
+                    traffic.message(TrafficKind::PointToPoint, peer, call);
+                };
+                mpi_call::record::<TestHost, _>(|| &RECV, 0, |_| work(1), describe).unwrap();
+            });
+        }
+    };
+    let program = || {
+        let threads = [0, 1].map(|thread| std::thread::spawn(move || count(thread)));
+        while !threads.iter().all(|thread| thread.is_finished()) {
+            with_cutter(|cutter, now_ns| cutter.cut(now_ns));
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+    };
+    record(program, |frames| {
+        let (all, bytes) = (sum(frames), CALLS * (CALLS - 1));
+        let traffic = total(all.traffic.values());
+        assert_eq!((all.traffic.len(), traffic.messages, traffic.bytes), (3000, 2 * CALLS, bytes));
+        assert_eq!((task_time(&all, "send")[0], total(all.functions.values()).calls), (2 * CALLS, 2 * CALLS));
     });
 }
 

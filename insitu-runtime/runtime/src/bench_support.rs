@@ -5,7 +5,8 @@
 
 pub use rankscope_recorder::frames::{FrameRateLimiter, boundary_after};
 
-pub use crate::session::POLL_NS;
+pub use crate::outbox::{Outbox, Source};
 pub use crate::transport::send_queue::SendQueue;
-pub use crate::transport::tree::{FAN_IN, Tree, Upstream};
+pub use crate::transport::tree::{FAN_IN, Tree, TreePosition};
+pub use crate::tree_progress::POLL_NS;
 pub use crate::writer::Root;

@@ -13,9 +13,14 @@ use rankscope_log::OrLog;
 /// This is long enough to find the counter's rate to a few parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(10);
 
+/// This is far more than the cycle counters of two CPUs differ by, if the kernel uses them.
+const SKEW_NS: u64 = 10_000;
+
 static ORIGIN: OnceLock<Instant> = OnceLock::new();
-static ORIGIN_CYCLES: AtomicU64 = AtomicU64::new(0);
-/// Nanoseconds per cycle, times 2^32. It is 0 if the cycle counter is not used.
+/// The cycle counter at the origin, in nanoseconds.
+static ORIGIN_NS: AtomicU64 = AtomicU64::new(0);
+/// Nanoseconds per cycle, times 2^64, so that one multiplication gives the time. It is 0 if the cycle counter is not
+/// used, which includes one that is no faster than 1 GHz.
 static NS_PER_CYCLE: AtomicU64 = AtomicU64::new(0);
 static READ_COST_NS: AtomicU64 = AtomicU64::new(0);
 
@@ -51,9 +56,9 @@ pub(crate) fn calibrate() {
         let (first_time, first_cycles) = read_both_clocks();
         std::thread::sleep(CALIBRATION);
         let (last_time, last_cycles) = read_both_clocks();
-        let rate = ((last_time - first_time).as_nanos() << 32)
+        let rate = ((last_time - first_time).as_nanos() << 64)
             .checked_div(last_cycles.saturating_sub(first_cycles).into());
-        NS_PER_CYCLE.store(rate.unwrap_or(0) as u64, Relaxed);
+        NS_PER_CYCLE.store(rate.and_then(|rate| rate.try_into().ok()).unwrap_or(0), Relaxed);
     }
 }
 
@@ -61,7 +66,8 @@ pub(crate) fn calibrate() {
 pub(crate) fn start() {
     const READINGS: u64 = 32;
     ORIGIN.get_or_init(Instant::now);
-    ORIGIN_CYCLES.store(cycles(), Relaxed);
+    // Another CPU's counter may be a little behind, and must not give a time before the origin.
+    ORIGIN_NS.store(scaled(cycles(), NS_PER_CYCLE.load(Relaxed)).saturating_sub(SKEW_NS), Relaxed);
     let batch = |_| {
         let first = now_ns();
         (0..READINGS).fold(first, |_, _| std::hint::black_box(now_ns())).saturating_sub(first) / READINGS
@@ -74,15 +80,18 @@ pub(crate) fn start() {
 pub(crate) fn now_ns() -> u64 {
     match NS_PER_CYCLE.load(Relaxed) {
         0 => system_ns(),
-        rate => {
-            let cycles = cycles().saturating_sub(ORIGIN_CYCLES.load(Relaxed));
-            ((u128::from(cycles) * u128::from(rate)) >> 32) as u64
-        }
+        rate => scaled(cycles(), rate).saturating_sub(ORIGIN_NS.load(Relaxed)),
     }
 }
 
+#[inline(always)]
+fn scaled(cycles: u64, rate: u64) -> u64 {
+    ((u128::from(cycles) * u128::from(rate)) >> 64) as u64
+}
+
+/// The C ABI tells callers that this never unwinds.
 #[cold]
-fn system_ns() -> u64 {
+extern "C" fn system_ns() -> u64 {
     ORIGIN.get().map_or(0, |origin| origin.elapsed().as_nanos() as u64)
 }
 

@@ -3,12 +3,11 @@
 //! The *session* is the state of this rank's recording. A *tick* is a 10 ms interval, by which counts are cut while
 //! there are no steps.
 
-use rankscope_recorder::guard::catch_panic;
 use rankscope_recorder::host::Host;
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::thread;
 
-use crate::{auto_step, clock, session};
+use crate::{auto_step, clock, session, tree_progress};
 
 /// The [`Host`] of a real rank.
 pub struct Process;
@@ -31,28 +30,17 @@ impl Host for Process {
 
     #[inline(always)]
     fn progress_if_due(now_ns: u64) {
-        session::progress_if_due(now_ns);
+        tree_progress::from_mpi_call(now_ns);
     }
 
-    #[inline(always)]
-    fn before_mpi_call(function: &MpiFunction, caller: Caller) {
-        if auto_step::is_on() {
-            step_if_call_matches(function, caller);
+    /// Ends a step if the `step-on` option selects this MPI call.
+    fn begin_mpi_call(function: &MpiFunction, caller: Caller, now_ns: u64) {
+        let thread = thread::current();
+        if auto_step::is_on()
+            && thread.is_main()
+            && auto_step::ends_step(function, caller, now_ns.saturating_sub(thread.mpi_ns()))
+        {
+            session::with(now_ns, |session| session.step(now_ns, None, None));
         }
     }
-}
-
-/// Ends a step if the `step-on` option selects this MPI call, which has yet to begin.
-#[cold]
-fn step_if_call_matches(function: &MpiFunction, caller: Caller) {
-    // The thread counts as inside MPI, so that an MPI call from a signal handler skips the locks that are held here.
-    catch_panic(|| {
-        thread::as_mpi(|| {
-            let Some(mpi_ns) = thread::current().lock().main_mpi_ns() else { return };
-            if auto_step::ends_step(function, caller, mpi_ns) {
-                let now_ns = clock::now_ns();
-                session::with(now_ns, |session| session.step(now_ns, None, None));
-            }
-        })
-    });
 }

@@ -2,9 +2,10 @@
 //!
 //! Data comes in through [`hooks`] (Rust programs), [`api`] and [`task`] (the C interface), [`mpi_events`] (the MPI
 //! wrappers) and [`framework`] (Kokkos, OpenMP and others). The recorder cuts it into *frames*, each of which is
-//! what one rank did over a range of steps or of time. The *session*, which is the state of the rank's recording,
-//! sends frames up a tree of ranks to rank 0, whose writer thread appends them to the recording. This crate also
-//! starts and ends the recording, lets a user steer the run, and watches for ranks that stall.
+//! what one rank did over a range of steps or of time. The *session* is the part of the rank's recording that
+//! the application's threads change. Each rank's *helper thread* builds the frames and sends them towards rank 0, whose
+//! writer thread appends them to the recording. This crate also starts and ends the recording, lets a user steer the
+//! run, and watches for ranks that stall.
 //!
 //! Simulations depend on `rankscope-hooks`, which joins these hooks to the MPI wrappers.
 
@@ -13,6 +14,7 @@ mod auto_step;
 pub mod bench_support;
 mod clock;
 pub mod framework;
+mod helper;
 pub mod hooks;
 mod host;
 mod install;
@@ -20,6 +22,9 @@ mod lifecycle;
 mod machine;
 pub mod mpi_events;
 mod mpi_state;
+mod notes;
+mod outbox;
+mod parcel;
 mod secrets;
 mod session;
 mod spawn;
@@ -27,6 +32,7 @@ mod steering;
 mod symbolise;
 pub mod task;
 mod transport;
+mod tree_progress;
 mod watchdog;
 mod writer;
 

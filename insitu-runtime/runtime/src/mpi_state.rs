@@ -1,14 +1,36 @@
 //! Small facts about the state of MPI in this process, which several parts of the runtime need.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use mpi::ffi::{self, MPI_Comm};
 
 static WORLD_SIZE: AtomicU32 = AtomicU32::new(0);
 
 static WORLD_RANK: AtomicU32 = AtomicU32::new(0);
+
+static IS_THREAD_MULTIPLE: AtomicBool = AtomicBool::new(false);
+
+/// Whether several threads may be inside MPI at once. It is known once the recording has started.
+#[inline(always)]
+pub fn is_thread_multiple() -> bool {
+    IS_THREAD_MULTIPLE.load(Relaxed)
+}
+
+/// Returns the level of thread support that MPI has given the application, and notes it.
+///
+/// # Safety
+/// MPI is running.
+pub(crate) unsafe fn query_thread_level() -> c_int {
+    let mut level = 0;
+    // SAFETY: any thread may make this call while MPI is running, and rsmpi's constants are never written.
+    unsafe {
+        ffi::PMPI_Query_thread(&mut level);
+        IS_THREAD_MULTIPLE.store(level == ffi::RSMPI_THREAD_MULTIPLE, Relaxed);
+    }
+    level
+}
 
 /// Returns the size of `MPI_COMM_WORLD` once the recording has started, for threads that may not call MPI.
 pub fn world_size() -> u32 {

@@ -5,7 +5,6 @@
 
 use rankscope_log::OrLog;
 use rankscope_model::record::{Record, Warning};
-use rankscope_model::symbols::Symbol;
 
 use crate::batch::{self, BatchOutline};
 use crate::error::RecordError;
@@ -81,19 +80,16 @@ pub fn is_end(record: &[u8]) -> bool {
     matches!(record_header(record), Ok((_, kind::END, _)))
 }
 
-/// Returns the new symbols of all batches in `records`. A damaged record ends the search.
-pub fn symbols_in(mut records: &[u8]) -> Vec<Symbol> {
-    let mut symbols = Vec::new();
-    while !records.is_empty()
-        && let Some((kind, payload, rest)) = split_record(records).or_log("read a record")
-    {
-        if kind == kind::BATCH {
-            let outline = batch::outline(payload).or_log("read the symbols of a batch");
-            symbols.extend(outline.into_iter().flat_map(|outline| outline.new_symbols));
-        }
+/// Returns the outlines of all batches in `records`. A damaged record ends the search.
+pub fn outlines_in(mut records: &[u8]) -> impl Iterator<Item = BatchOutline> {
+    let all = std::iter::from_fn(move || {
+        let (kind, payload, rest) =
+            (!records.is_empty()).then(|| split_record(records).or_log("read a record"))??;
         records = rest;
-    }
-    symbols
+        Some((kind, payload))
+    });
+    all.filter(|&(kind, _)| kind == kind::BATCH)
+        .filter_map(|(_, payload)| batch::outline(payload).or_log("read a batch"))
 }
 
 /// Returns the warnings in `records`, without decoding or checking the other records.

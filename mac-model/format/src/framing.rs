@@ -47,6 +47,8 @@ pub(crate) mod kind {
     pub(crate) const INDEX_PART: u16 = 32;
     pub(crate) const SUMMARY_START: u16 = 33;
     pub(crate) const SUMMARY_END: u16 = 34;
+    /// This kind occurs only in the relay file.
+    pub(crate) const RELAYED: u16 = 35;
 }
 
 /// Returns the bytes with which a recording starts.
@@ -102,6 +104,17 @@ pub(crate) fn split_record(bytes: &[u8]) -> Result<(u16, &[u8], &[u8]), RecordEr
         return Err(RecordError::Checksum);
     }
     Ok((kind, &record[RECORD_HEADER_BYTES..], rest))
+}
+
+/// Moves the whole records at the start of `stream` to the end of `records`. They are not checked.
+pub fn move_whole_records(stream: &mut Vec<u8>, records: &mut Vec<u8>) {
+    let mut rest = stream.as_slice();
+    while record_header(rest).is_ok_and(|(_, _, length)| rest.split_off(..length).is_some()) {}
+    let whole_bytes = stream.len() - rest.len();
+    records.extend(stream.drain(..whole_bytes));
+    if stream.is_empty() {
+        *stream = Vec::new();
+    }
 }
 
 /// Reads the next record, or as much of it as there is, into the empty buffer `record`. It is not checked.

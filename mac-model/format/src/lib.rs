@@ -1,10 +1,11 @@
-//! The files in a run's folder: the recording, its index, the control file and the stall file.
+//! The files in a run's folder: the recording, its index, the control file, the stall file and the relay file.
 //!
 //! Each launch of a job writes one [`Segment`]: a header followed by checksummed records. Rank 0 appends to it with
 //! [`encode`] and keeps it small with a [`Compactor`], while viewers follow it with a [`SegmentReader`].
 //! An [`OpenSegment`] and its [`RecordMap`] give access to any record, and an [`index_file`] saves reading them all.
 //! `docs/format.md` gives the byte layout. Through the [`control`] file, viewers send steering commands to rank 0.
-//! Through the [`stall_file`], blocked ranks tell rank 0 what they wait for. [`ResumeOffset`] lets a remote viewer
+//! Through the [`stall_file`], blocked ranks tell rank 0 what they wait for. Through the [`relay_file`], nodes
+//! pass it their records while MPI does not. [`ResumeOffset`] lets a remote viewer
 //! continue after a reconnect, and [`TrackedSegment`] finds a segment whose folder was renamed.
 
 #![forbid(unsafe_code)]
@@ -24,6 +25,7 @@ mod open_segment;
 mod payload;
 mod reader;
 mod record_map;
+pub mod relay_file;
 mod segment;
 pub mod stall_file;
 mod tracked_segment;
@@ -32,11 +34,11 @@ mod version_3;
 use std::time::Duration;
 
 pub use self::batch::BatchOutline;
-pub use self::codec::{batch_outline, decode, decode_unless_batch, encode, is_end, symbols_in, warnings_in};
-pub use self::compaction::{CompactionPlan, Compactor};
+pub use self::codec::{batch_outline, decode, decode_unless_batch, encode, is_end, outlines_in, warnings_in};
+pub use self::compaction::{CompactionPlan, Compactor, merge_batches};
 pub use self::compaction_header::ResumeOffset;
 pub use self::error::{Error, RecordError};
-pub use self::framing::{file_header, read_record};
+pub use self::framing::{file_header, move_whole_records, read_record};
 pub use self::open_segment::{Extent, OpenSegment, is_at};
 pub use self::reader::{ReadPosition, SegmentReader};
 pub use self::record_map::RecordMap;

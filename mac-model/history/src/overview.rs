@@ -92,7 +92,8 @@ impl OverviewBin {
             |(category, ns)| if let TimeCategory::Task(task) = category { Some((task, ns)) } else { None };
         let mut compute = time_by_category(symbols, data).map_while(task).peekable();
         let tasks = inclusive(symbols, &data.tasks).into_iter().map(|(task, time)| {
-            let compute_ns = compute.next_if(|row| row.0 <= task).map_or(0, |row| row.1);
+            while compute.next_if(|row| row.0 < task).is_some() {}
+            let compute_ns = compute.next_if(|row| row.0 == task).map_or(0, |row| row.1);
             let total_ns = time.total_ns();
             (task, TaskStats { compute_ns, total_ns, peak_ns: (total_ns as f64 / divisor) as f32 })
         });

@@ -23,7 +23,7 @@ pub const TICK_NS: u64 = 10_000_000;
 /// The whole job's recording may grow by one byte in this time, which is 1 MB/s.
 const NS_PER_RECORDED_BYTE: u64 = 1000;
 /// A generous estimate of the bytes on disk for one unit of a frame's weight.
-const BYTES_PER_WEIGHT: u64 = 6;
+pub const BYTES_PER_WEIGHT: u64 = 6;
 /// A frame is closed, even in the middle of a step, once it spans this many times [`target_frame_ns`].
 pub const OVERDUE_FRAMES: u64 = 4;
 

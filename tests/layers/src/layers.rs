@@ -47,11 +47,20 @@ const LAYERS: &[Layer] = &[
     // In the rank.
     layer("os", "model log config", BASE),
     layer("preload", "model log config os", BASE),
-    layer("recorder", "model log config os", BASE),
-    layer("runtime", "model log config os format history topology deadlock recorder", IN_RANK),
-    layer("pmpi", "model log config os format history topology deadlock recorder runtime", IN_RANK),
-    layer("library", "model log config os format history topology deadlock recorder runtime pmpi", IN_RANK),
-    layer("hooks", "model log config os format history topology deadlock recorder runtime pmpi", IN_RANK),
+    layer("lock-free", "", BASE),
+    layer("recorder", "model log config os lock-free", BASE),
+    layer("runtime", "model log config os format history topology deadlock lock-free recorder", IN_RANK),
+    layer("pmpi", "model log config os format history topology deadlock lock-free recorder runtime", IN_RANK),
+    layer(
+        "library",
+        "model log config os format history topology deadlock lock-free recorder runtime pmpi",
+        IN_RANK,
+    ),
+    layer(
+        "hooks",
+        "model log config os format history topology deadlock lock-free recorder runtime pmpi",
+        IN_RANK,
+    ),
     // Outside the rank.
     layer("store", "model log format history", &[MPI, GPU, EGUI]),
     Layer {

@@ -146,11 +146,12 @@ unsafe extern "C" fn implicit_task(
     if endpoint == BEGIN
         && index > 0
         // SAFETY: the runtime keeps the word until all of the region's OpenMP tasks have ended.
-        && let Some(&team) = unsafe { region.as_ref() }.filter(|team| !team.is_null())
+        && let Some(&team) = unsafe { region.as_ref() }
     {
         // SAFETY: the pointer is from an `Arc` that the leader keeps until the region ends. `ManuallyDrop` leaves
         // its count unchanged.
-        team::join(&ManuallyDrop::new(unsafe { Arc::from_raw(team) }), index);
+        let team = (!team.is_null()).then(|| ManuallyDrop::new(unsafe { Arc::from_raw(team) }));
+        team::join(team.as_deref(), index);
     }
 }
 

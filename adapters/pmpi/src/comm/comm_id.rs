@@ -33,6 +33,7 @@ pub(crate) struct CommIdentity {
 }
 
 /// Adds 1 to a counter that has one writer at a time, and returns its previous value.
+#[inline(always)]
 fn increment(counter: &AtomicU64) -> u64 {
     let before = counter.load(Relaxed);
     counter.store(before + 1, Relaxed);
@@ -40,6 +41,7 @@ fn increment(counter: &AtomicU64) -> u64 {
 }
 
 /// Returns a byte that is equal for collective calls that match, and seldom equal for others.
+#[inline(always)]
 pub(crate) fn call_signature(spec: &Spec, root: c_int) -> u8 {
     (spec.family as u8).wrapping_add((root as u8).wrapping_mul(37))
 }
@@ -71,6 +73,7 @@ impl CommIdentity {
     }
 
     /// Counts a collective call with this [`call_signature`], and returns how many came before it.
+    #[inline(always)]
     pub(super) fn count_collective(&self, signature: u8) -> u64 {
         self.recent_signatures.store(self.recent_signatures() << 8 | u64::from(signature), Relaxed);
         increment(&self.collective_count)

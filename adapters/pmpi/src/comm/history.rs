@@ -10,31 +10,21 @@ use std::sync::Arc;
 
 use rankscope_model::stall::CollectiveHistory;
 
+use super::cache;
 use super::comm_id::call_signature;
 use super::info::CommInfo;
-use super::translation::RankTranslation;
-use super::{cache, world_like};
-use crate::arguments::{Handle, SuccessfulCall};
+use crate::arguments::SuccessfulCall;
 use crate::spec::{Family, Role, Spec};
 
+#[inline(always)]
 fn signature(call: SuccessfulCall<'_>) -> u8 {
     call_signature(call.spec(), call.int(Role::Root).unwrap_or(0))
 }
 
-/// Counts a collective `call`, whose communicator has this `translation`. Returns how many came before it.
-pub(crate) fn count_collective(call: SuccessfulCall<'_>, translation: &RankTranslation) -> Option<u64> {
-    if let Some(info) = translation.own_info() {
-        return Some(info.identity.count_collective(signature(call)));
-    }
-    let comm = call.comm()?;
-    // SAFETY: the communicator is live, and MPI forbids freeing it during a call on it.
-    if let Some(identity) = unsafe { world_like::identity(comm.key()) } {
-        return Some(identity.count_collective(signature(call)));
-    }
-    let info = cache::for_call(call)?;
-    // SAFETY: the cache keeps `info` until the communicator is freed, and calls `world_like::remove` before that.
-    unsafe { world_like::insert_identity(comm.key(), &info.identity) };
-    Some(info.identity.count_collective(signature(call)))
+/// Counts a collective `call` on its communicator `comm`. Returns how many came before it.
+#[inline(always)]
+pub(crate) fn count_collective(call: SuccessfulCall<'_>, comm: &CommInfo) -> u64 {
+    comm.identity.count_collective(signature(call))
 }
 
 /// Returns whether the function creates a communicator, or is otherwise collective over one without moving data, as
@@ -51,11 +41,11 @@ pub(crate) fn is_constructor(spec: &Spec) -> bool {
 /// that hangs.
 pub(crate) fn note_constructor(call: SuccessfulCall<'_>) {
     let creation_hash = cache::for_call(call).map_or(0, |parent| {
-        parent.identity.count_collective(signature(call));
+        count_collective(call, parent);
         parent.identity.next_child_hash()
     });
     if let Some(comm) = call.new_comm() {
-        // SAFETY: this thread has just created the communicator.
+        // SAFETY: this thread has just created the communicator, which no other knows of yet.
         unsafe { cache::for_comm(comm) }.identity.set_creation_hash(creation_hash);
     }
 }

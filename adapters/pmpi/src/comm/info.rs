@@ -99,6 +99,7 @@ impl CommInfo {
     }
 
     /// Returns the number of peers.
+    #[inline(always)]
     pub(crate) fn size(&self) -> usize {
         self.size
     }
@@ -109,33 +110,39 @@ impl CommInfo {
     }
 
     /// Returns this process's rank among the peers, or `None` for an intercommunicator or a window.
+    #[inline(always)]
     pub(crate) fn own_rank(&self) -> Option<usize> {
         self.own_rank
     }
 
     /// Returns how many peers are external: outside this process's `MPI_COMM_WORLD`, as spawned processes are.
+    #[inline(always)]
     pub(crate) fn external_count(&self) -> usize {
         self.external_count
     }
 
     /// Returns whether the peers are the ranks of `MPI_COMM_WORLD`, in the same order.
+    #[inline(always)]
     pub(crate) fn is_world_like(&self) -> bool {
         self.world_ranks.is_none()
     }
 
     /// Translates a peer's rank. Returns `None` for a special rank such as `MPI_PROC_NULL`, and `Some(None)` for an
     /// external process.
+    #[inline(always)]
     pub(crate) fn world_rank(&self, rank: c_int) -> Option<Option<u32>> {
         let index = usize::try_from(rank).ok().filter(|&index| index < self.size)?;
         Some(self.world_ranks.as_ref().map_or(rank, |ranks| ranks[index]).try_into().ok())
     }
 
     /// Returns the recorder's key for traffic to `rank`, or `None` for a special rank.
+    #[inline(always)]
     pub(crate) fn destination(&self, rank: c_int) -> Option<Peer> {
         Some(self.world_rank(rank)?.map_or(Peer::ToExternal, Peer::To))
     }
 
     /// Returns the recorder's key for traffic from `rank`, or `None` for a special rank.
+    #[inline(always)]
     pub(crate) fn source(&self, rank: c_int) -> Option<Peer> {
         Some(self.world_rank(rank)?.map_or(Peer::FromExternal, Peer::From))
     }
@@ -146,6 +153,7 @@ impl CommInfo {
     }
 
     /// Returns the symbol for the list of members, under which the recorder stores collective traffic.
+    #[inline(always)]
     pub(crate) fn group_id(&self) -> SymbolId {
         *self.group_id.get_or_init(|| mpi_events::group_id(self.members().collect()))
     }

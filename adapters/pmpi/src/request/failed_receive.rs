@@ -61,7 +61,8 @@ pub(super) unsafe fn is_among(handles: &[Word]) -> bool {
 /// hold a stale error until they complete.
 #[cold]
 fn is_open_receive(handle: Word) -> bool {
-    let is_receive = table::lock().open_receives().any(|open| open == handle);
+    let is_receive =
+        table::find(handle).is_some_and(|request| request.state().is_open() && request.state().is_message());
     if is_receive {
         blocked_args::note_inexact_counts();
         mpi_events::warn("failed receive", || {

@@ -1,249 +1,215 @@
-//! The table of the requests and matched messages whose traffic is counted later than the call that creates them.
+//! The table of the process's requests and matched messages, by handle.
 //!
-//! It holds non-blocking receives and file reads, which count when they complete, and persistent requests, which
-//! count at each `MPI_Start`. Ordinary sends count when they are posted, and are not stored. That matters because
-//! MPI may give one handle to many sends.
+//! An entry says what to count later: a non-blocking receive or file read counts when it completes, and a persistent
+//! request at each `MPI_Start`. It also has the call that created the request, for the watchdog, which is the thread
+//! that examines a stalled rank.
 //!
-//! MPI may give a handle to another thread as soon as its request completes, before the completing thread has
-//! looked the request up. So the table has a logical clock, the epoch, which advances at each insertion. A
-//! completing call reads the epoch before it calls MPI, and afterwards finds the request that had the handle at
-//! that epoch.
+//! An entry needs no lock, because MPI lets only one thread at a time start or complete a request. The call that
+//! creates a request overwrites its entry's state, which says what else is valid, so a handle that MPI reuses finds
+//! nothing stale. MPI may give one handle to many sends that are complete at once, but they have nothing to count.
 
-use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use mpi::ffi::MPI_Request;
-use rankscope_runtime::mpi_events::{MpiFunction, SpinLock, SpinLockGuard, Traffic, hash_index};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rankscope_lock_free::handle_table::HandleTable;
+use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_runtime::mpi_events::{FUNCTION_BITS, FunctionIndex, Traffic, lock};
 
 use crate::arguments::{Arguments, Handle, SuccessfulCall, Word};
-use crate::blocked_args;
-use crate::comm::translation::RankTranslation;
+use crate::blocked_args::RequestOrigin;
+use crate::comm::info::CommInfo;
 use crate::spec::Role;
 use crate::traffic_event::TrafficEvent;
 
-/// The limit on displaced requests. It is far more than all threads can have between MPI's return and their
-/// look-up.
-const MAX_DISPLACED: usize = 1 << 16;
-const RECEIVE_BITS: u32 = 10;
+static TABLE: HandleTable<Request> = HandleTable::empty();
 
-static TABLE: SpinLock<RequestTable> = SpinLock::new(RequestTable::new());
-/// The current epoch. It is changed only under the table's lock.
-static EPOCH: AtomicU64 = AtomicU64::new(0);
-
-#[inline(always)]
-pub(crate) fn epoch() -> u64 {
-    EPOCH.load(Acquire)
+/// What a request moves. A [`State`] has 0 instead if there is nothing to count later.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// A receive whose status gives the sender's rank in the world.
+    FromWorld = 1,
+    /// A receive from the peer in the request's [`State`].
+    FromPeer,
+    /// A receive from any rank of the communicator in the request's [`Rare`] part.
+    FromAnyMember,
+    FromFile,
+    /// A persistent send to the peer in the request's [`State`].
+    ToPeer,
+    /// A persistent request with the events in its [`Rare`] part.
+    Events,
 }
 
-/// A receive or a file read that has not been counted yet, because only its status will give its size.
-#[derive(Clone)]
-pub(super) struct PendingRecv {
-    /// The function that the bytes are credited to.
-    pub function: &'static MpiFunction,
-    /// The translation for the receive's communicator, or `None` for a file.
-    pub translation: Option<RankTranslation>,
-}
+/// A request's state in one word. From the lowest bit it has the function that received bytes are credited to, the
+/// [`Kind`], the two flags below, the variant of the peer, and the peer's rank.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub(crate) struct State(u64);
 
-/// The request of an `MPI_Irecv`. Nearly every entry is one, so it has this smaller form.
-struct OrdinaryRecv {
-    key: Word,
-    created_at: u64,
-    function: &'static MpiFunction,
-    translation: RankTranslation,
-}
+const KIND_SHIFT: u32 = FUNCTION_BITS;
+/// The request is a receive or a file read that has begun, and that no call has completed yet.
+const OPEN: u64 = 1 << (KIND_SHIFT + 3);
+/// The request was open when a call began that may complete it. That call has [claimed](Request::claim) it.
+const CLAIMED: u64 = OPEN << 1;
+const VARIANT_SHIFT: u32 = 24;
 
-impl From<OrdinaryRecv> for Request {
-    fn from(OrdinaryRecv { created_at, function, translation, .. }: OrdinaryRecv) -> Self {
-        Self {
-            created_at,
-            receive: Some(PendingRecv { function, translation: Some(translation) }),
-            is_active: true,
-            ..Self::default()
-        }
+impl State {
+    #[inline(always)]
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self((kind as u64) << KIND_SHIFT)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_peer(kind: Kind, peer: Peer) -> Self {
+        let (variant, rank) = peer.to_parts();
+        Self(Self::new(kind).0 | u64::from(variant) << VARIANT_SHIFT | u64::from(rank) << 32)
+    }
+
+    /// Returns the state of this receive once `function` has begun it.
+    #[inline(always)]
+    pub(crate) fn opened_by(self, function: FunctionIndex) -> Self {
+        Self(self.0 >> KIND_SHIFT << KIND_SHIFT & !CLAIMED | OPEN | function.to_bits())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is(self, kind: Kind) -> bool {
+        self.0 >> KIND_SHIFT & 7 == kind as u64
+    }
+
+    pub(crate) fn is_message(self) -> bool {
+        self.is(Kind::FromWorld) || self.is(Kind::FromPeer) || self.is(Kind::FromAnyMember)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_open(self) -> bool {
+        self.0 & OPEN != 0
+    }
+
+    /// Whether the request is open, given that a call which may complete it is in progress.
+    pub(crate) fn is_open_or_claimed(self) -> bool {
+        self.0 & (OPEN | CLAIMED) != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn function(self) -> FunctionIndex {
+        FunctionIndex::from_bits(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn peer(self) -> Option<Peer> {
+        Peer::from_parts((self.0 >> VARIANT_SHIFT) as u8, (self.0 >> 32) as u32)
     }
 }
 
-/// Any request in the table.
+/// What only some kinds of request have.
 #[derive(Default)]
-struct Request {
-    /// The epoch at which the request was inserted.
-    created_at: u64,
-    receive: Option<PendingRecv>,
-    is_persistent: bool,
-    /// Whether the request has been started and has not completed.
-    is_active: bool,
-    /// The traffic of each start of a persistent request.
+struct Rare {
+    /// It outlives its communicator, which may be freed while the receive is pending.
+    comm: Option<Arc<CommInfo>>,
     events: Vec<TrafficEvent>,
 }
 
-/// All requests and matched messages of the process. A key is a handle as an integer.
-pub(crate) struct RequestTable {
-    /// The ordinary receives, indexed by a hash of the handle. One that finds its slot taken goes to `requests`.
-    receives: [Option<OrdinaryRecv>; 1 << RECEIVE_BITS],
-    requests: FxHashMap<Word, Request>,
-    /// The requests whose handles MPI has reused, newest first. Each has its handle, and the epoch of the reuse.
-    displaced: VecDeque<(Word, u64, Request)>,
-    /// For each message that `MPI_Mprobe` has matched, the translation for its communicator.
-    pub matched_messages: FxHashMap<Word, RankTranslation>,
+/// The entry of one handle.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Request {
+    state: AtomicU64,
+    pub origin: RequestOrigin,
+    /// The size of a persistent send.
+    bytes: AtomicU64,
+    rare: Mutex<Rare>,
 }
 
+/// Returns the entry of a handle, if any request or matched message has had it.
 #[inline(always)]
-fn receive_slot(key: Word) -> usize {
-    hash_index(key as u64, RECEIVE_BITS)
+pub(crate) fn find(handle: Word) -> Option<&'static Request> {
+    TABLE.get(handle)
 }
 
-impl RequestTable {
-    const fn new() -> Self {
-        Self {
-            receives: [const { None }; _],
-            requests: FxHashMap::with_hasher(FxBuildHasher),
-            displaced: VecDeque::new(),
-            matched_messages: FxHashMap::with_hasher(FxBuildHasher),
+/// Returns the entry for a new request or matched message, with nothing to count yet.
+#[inline(always)]
+pub(crate) fn create(handle: Word) -> &'static Request {
+    let request = TABLE.get_or_add(handle);
+    request.set(State::default());
+    request
+}
+
+/// Returns the receives that have been posted or started, and that no call has completed or claimed.
+pub(crate) fn open_receives() -> impl Iterator<Item = &'static Request> {
+    let is_open = |request: &&Request| request.state().is_open() && request.state().is_message();
+    TABLE.all().into_iter().map(|(_, request)| request).filter(is_open)
+}
+
+impl Request {
+    #[inline(always)]
+    pub(crate) fn state(&self) -> State {
+        State(self.state.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&self, state: State) {
+        self.state.store(state.0, Relaxed);
+    }
+
+    /// Notes that the request is complete, and returns its state before that.
+    #[inline(always)]
+    pub(super) fn complete(&self) -> State {
+        let state = self.state();
+        if state.is_open() {
+            self.set(State(state.0 ^ OPEN));
         }
+        state
     }
 
-    #[inline(always)]
-    fn next_epoch(&mut self) -> u64 {
-        let epoch = EPOCH.load(Relaxed) + 1;
-        EPOCH.store(epoch, Relaxed);
-        epoch
-    }
-
-    /// Returns whether the table holds any request that [`Self::complete_receive`] does not find.
-    #[inline(always)]
-    pub(crate) fn has_other_requests(&self) -> bool {
-        self.requests.len() | self.displaced.len() != 0
-    }
-
-    /// Returns the handles of the receives that have been posted or started, and have not completed.
-    pub(crate) fn open_receives(&self) -> impl Iterator<Item = Word> {
-        let is_open =
-            |it: &Request| it.is_active && it.receive.as_ref().is_some_and(|it| it.translation.is_some());
-        let others = self.requests.iter().filter(move |(_, request)| is_open(request)).map(|(&key, _)| key);
-        self.receives.iter().flatten().map(|receive| receive.key).chain(others)
-    }
-
-    /// The fast path of [`Self::complete`]. It finds and removes nearly every ordinary receive.
-    #[inline(always)]
-    pub(crate) fn complete_receive(
-        &mut self,
-        key: Word,
-        epoch: u64,
-    ) -> Option<(&'static MpiFunction, RankTranslation)> {
-        let receive = self.receives[receive_slot(key)]
-            .take_if(|receive| receive.key == key && receive.created_at <= epoch)?;
-        Some((receive.function, receive.translation))
-    }
-
-    /// Notes that the request which had this handle at `epoch` is complete, and removes it unless it is persistent
-    /// and has not been freed. Returns its receive, if that has yet to be counted.
-    pub(super) fn complete(&mut self, key: Word, epoch: u64, is_freed: bool) -> Option<PendingRecv> {
-        if let Some((function, translation)) = self.complete_receive(key, epoch) {
-            return Some(PendingRecv { function, translation: Some(translation) });
+    /// Works as [`Self::complete`] does, but before a call that may complete the request, for when another thread
+    /// can get the handle as soon as it has. If the request stays incomplete, its state must be [set](Self::set) again.
+    pub(super) fn claim(&self) -> State {
+        let state = self.state();
+        if state.is_open_or_claimed() {
+            self.set(State(state.0 & !(OPEN | CLAIMED) | if state.is_open() { CLAIMED } else { 0 }));
         }
-        let request = match self.requests.get_mut(&key).filter(|request| request.created_at <= epoch) {
-            Some(request) if request.is_persistent && !is_freed => {
-                return std::mem::take(&mut request.is_active).then(|| request.receive.clone())?;
-            }
-            Some(_) => self.requests.remove(&key)?,
-            None => {
-                // Only the few requests that were displaced during this call are searched. Older ones pile up if an
-                // unwrapped call completes requests.
-                let mut recent = self.displaced.iter().take_while(|(_, until, _)| *until > epoch);
-                let index = recent.position(|(handle, _, old)| *handle == key && old.created_at <= epoch)?;
-                self.displaced.remove(index)?.2
-            }
-        };
-        request.receive.filter(|_| request.is_active)
-    }
-
-    /// Moves any request with this handle to `displaced`, because MPI has given the handle to a new request.
-    #[inline(always)]
-    fn displace(&mut self, key: Word) {
-        if self.receives[receive_slot(key)].is_some() || !self.requests.is_empty() {
-            self.displace_if_known(key);
-        }
+        state
     }
 
     #[cold]
-    fn displace_if_known(&mut self, key: Word) {
-        let receive = self.receives[receive_slot(key)].take_if(|receive| receive.key == key);
-        if let Some(old) = receive.map(Request::from).or_else(|| self.requests.remove(&key)) {
-            let until = self.next_epoch();
-            self.displaced.push_front((key, until, old));
-            self.displaced.truncate(MAX_DISPLACED);
-        }
-    }
-
-    fn insert(&mut self, key: Word, request: Request) {
-        let created_at = self.next_epoch();
-        self.requests.insert(key, Request { created_at, ..request });
-    }
-
-    /// Inserts an ordinary receive.
-    #[inline(always)]
-    fn post(&mut self, key: Word, function: &'static MpiFunction, translation: RankTranslation) {
-        self.displace(key);
-        let created_at = self.next_epoch();
-        match &mut self.receives[receive_slot(key)] {
-            free @ None => *free = Some(OrdinaryRecv { key, created_at, function, translation }),
-            Some(_) => self.post_in_map(key, function, translation),
-        }
+    pub(super) fn set_comm(&self, comm: Arc<CommInfo>) {
+        lock(&self.rare).comm = Some(comm);
     }
 
     #[cold]
-    fn post_in_map(&mut self, key: Word, function: &'static MpiFunction, translation: RankTranslation) {
-        self.insert(key, OrdinaryRecv { key, created_at: 0, function, translation }.into());
+    pub(super) fn comm(&self) -> Option<Arc<CommInfo>> {
+        lock(&self.rare).comm.clone()
     }
-}
 
-#[inline(always)]
-pub(crate) fn lock() -> SpinLockGuard<'static, RequestTable> {
-    TABLE.lock()
-}
-
-/// Removes a request that has been freed or has failed, without counting anything.
-#[inline(never)]
-pub(super) fn discard(key: Word, epoch: u64) {
-    if lock().complete(key, epoch, true).is_some() {
-        blocked_args::note_freed_receive();
+    /// Makes this a persistent request with this traffic at each start.
+    pub(crate) fn set_events(&self, events: Vec<TrafficEvent>) {
+        use TrafficEvent::{Message, Payload};
+        if let [Payload(payload), Message(TrafficKind::PointToPoint, peer, bytes)] = events[..]
+            && payload == bytes
+        {
+            self.bytes.store(bytes, Relaxed);
+            self.set(State::with_peer(Kind::ToPeer, peer));
+        } else {
+            lock(&self.rare).events = events;
+            self.set(State::new(Kind::Events));
+        }
     }
-}
 
-/// Notes that the handle of any request that `call` has created no longer belongs to an older request. This must
-/// precede [`insert_events`] and [`insert_pending_recv`].
-#[inline(always)]
-pub(crate) fn note_new_request(call: SuccessfulCall<'_>) {
-    if let Some(key) = call.new_request() {
-        lock().displace(key);
+    /// Activates a persistent request, and counts what it sends. Its bytes, sent and received, are credited to
+    /// `function`.
+    fn start(&self, function: FunctionIndex, traffic: &mut Traffic<'_>) {
+        let state = self.state();
+        if let Some(peer) = state.peer().filter(|_| state.is(Kind::ToPeer)) {
+            let bytes = self.bytes.load(Relaxed);
+            traffic.payload(function, bytes);
+            traffic.message(TrafficKind::PointToPoint, peer, bytes);
+        } else if state.is(Kind::Events) {
+            lock(&self.rare).events.iter().for_each(|event| event.apply(function, traffic));
+        } else if state.is_message() {
+            self.set(state.opened_by(function));
+        }
     }
-}
-
-/// Inserts the request of an `MPI_Irecv`. It does the work of [`note_new_request`] too.
-#[inline(always)]
-pub(crate) fn insert_receive(call: SuccessfulCall<'_>, translation: RankTranslation) {
-    if let Some(key) = call.new_request() {
-        lock().post(key, &call.spec().function, translation);
-    }
-}
-
-fn insert(call: SuccessfulCall<'_>, request: Request) {
-    if let Some(key) = call.new_request() {
-        let is_persistent = call.spec().is_persistent;
-        lock().insert(key, Request { is_persistent, is_active: !is_persistent, ..request });
-    }
-}
-
-/// Inserts the persistent request that `call` has created, with the traffic of each of its starts.
-pub(crate) fn insert_events(call: SuccessfulCall<'_>, events: Vec<TrafficEvent>) {
-    insert(call, Request { events, ..Request::default() });
-}
-
-/// Inserts the request that `call` has created, with the receive to count when it completes.
-pub(super) fn insert_pending_recv(call: SuccessfulCall<'_>, receive: PendingRecv) {
-    insert(call, Request { receive: Some(receive), ..Request::default() });
 }
 
 /// Returns the key of one of the requests that a call acts on.
@@ -274,21 +240,11 @@ pub(super) fn request_count(arguments: &Arguments<'_>) -> usize {
     }
 }
 
-/// Activates the persistent requests of an `MPI_Start` or `MPI_Startall`, and counts what they send. Their bytes, sent
-/// and received, are credited to that function.
+/// Activates the persistent requests of an `MPI_Start` or `MPI_Startall`.
 pub(crate) fn start(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_>) {
-    let function = &call.spec().function;
-    let mut table = lock();
     // SAFETY: MPI is running, and each index is less than the call's number of requests.
-    for key in (0..request_count(&call)).map_while(|index| unsafe { request_key(&call, index) }) {
-        if let Some(request) = table.requests.get_mut(&key) {
-            request.is_active = true;
-            request.events.iter().for_each(|event| event.apply(function, traffic));
-            if let Some(receive) = &mut request.receive {
-                receive.function = function;
-            }
-        }
-    }
+    let keys = (0..request_count(&call)).map_while(|index| unsafe { request_key(&call, index) });
+    keys.filter_map(find).for_each(|request| request.start(call.spec().function.index(), traffic));
 }
 
 #[cfg(test)]
@@ -296,24 +252,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_handle_that_is_reused_before_its_completion_is_noted_confuses_neither_request() {
-        static FIRST: MpiFunction = MpiFunction::new(1, "first");
-        static SECOND: MpiFunction = MpiFunction::new(2, "second");
-        // The table is tried empty, and so full that the handle's slot is taken.
-        for others in [0, 20_000] {
-            let mut table = RequestTable::new();
-            (100..100 + others).for_each(|key| table.post(key, &FIRST, RankTranslation::WORLD_LIKE));
-            table.post(7, &FIRST, RankTranslation::WORLD_LIKE);
-            let first_wait = epoch();
-            // Another thread gets the handle for a send, and then for a receive.
-            table.displace(7);
-            assert!(table.complete(7, epoch(), true).is_none());
-            table.post(7, &SECOND, RankTranslation::WORLD_LIKE);
-            assert!(table.has_other_requests());
-            assert!(std::ptr::eq(table.complete(7, first_wait, true).unwrap().function, &FIRST));
-            assert!(std::ptr::eq(table.complete(7, epoch(), true).unwrap().function, &SECOND));
-            assert!((100..100 + others).all(|key| table.complete(key, epoch(), true).is_some()));
-            assert!(!table.has_other_requests() && table.receives.iter().all(Option::is_none));
-        }
+    fn a_handle_that_is_reused_before_its_completion_is_counted_confuses_neither_request() {
+        let [first, second] = [1, 1023].map(FunctionIndex::from_bits);
+        create(7).set(State::with_peer(Kind::FromPeer, Peer::From(u32::MAX)).opened_by(first));
+        let claimed = find(7).unwrap().claim();
+        assert!(open_receives().count() == 0 && find(7).unwrap().state().is_open_or_claimed());
+        // Another thread gets the handle for a send, and then for a receive.
+        assert!(!create(7).claim().is_open());
+        create(7).set(State::new(Kind::FromWorld).opened_by(second));
+        assert!(
+            claimed.is_open() && claimed.function() == first && claimed.peer() == Some(Peer::From(u32::MAX))
+        );
+        let completed = open_receives().next().unwrap().complete();
+        assert!(completed.is_open() && completed.is(Kind::FromWorld) && completed.function() == second);
+        assert!(!find(7).unwrap().complete().is_open());
     }
 }

@@ -1,6 +1,7 @@
-//! Measures the CPU time of rankscope's writer and renderer, which work beside rank 0, as part of its overhead.
+//! Measures the CPU time of what works beside the application, as part of rankscope's overhead: each rank's helper
+//! thread, and rank 0's writer and renderer.
 //!
-//! The writer thread reads their CPU clocks. Rank 0 only reads the totals, and records them as counters. Threads
+//! The helper thread reads its own CPU clock, and the writer thread reads those of the writer and the renderer. Threads
 //! are recognised by name, because the renderer's libraries start threads that rankscope never sees.
 //!
 //! A *frame* is what the rank did over a range of steps or of time.
@@ -11,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rankscope_model::builtin::{renderer_cpu_counter, writer_cpu_counter};
+use rankscope_model::builtin::{own_time_counter, renderer_cpu_counter, writer_cpu_counter};
 use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Merge;
@@ -25,8 +26,10 @@ use crate::{procfs, symbols};
 pub enum Worker {
     /// The window or the drawing of images, as threads or as a process.
     Renderer,
-    /// The writer thread and its helpers.
+    /// The writer thread and the threads that it starts.
     Writer,
+    /// The rank's helper thread, which builds and sends its frames.
+    Helper,
 }
 
 /// The name of the thread that runs an in-process renderer.
@@ -50,7 +53,7 @@ const THREAD_NAMES: [(&str, Worker); 5] = [
 ];
 
 /// The CPU time of each [`Worker`] so far.
-static TOTAL_NS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+static TOTAL_NS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; _];
 /// Maps a thread ID to its worker and the last reading of its clock, or to `None` for an application thread.
 static THREADS: Mutex<BTreeMap<i32, Option<(Worker, u64)>>> = Mutex::new(BTreeMap::new());
 
@@ -66,10 +69,23 @@ pub fn sample_clock(worker: Worker, clock: libc::clockid_t, last_ns: &mut u64) {
     TOTAL_NS[worker as usize].fetch_add(now_ns - std::mem::replace(last_ns, now_ns), Relaxed);
 }
 
-/// Reads the clocks of the workers' threads in this process.
+/// Adds what the CPU clock of the thread with this ID has gained since `last_ns`.
+fn sample_thread(worker: Worker, id: i32, last_ns: &mut u64) {
+    // This is Linux's encoding of a thread's CPU clock, which `pthread_getcpuclockid` also returns.
+    sample_clock(worker, (!id << 3) | 6, last_ns);
+}
+
+/// Reads the clocks of the threads that [`sample_threads`] has found to be the writer's or the renderer's.
+pub fn sample_known_threads() {
+    for (&id, known) in lock(&THREADS).iter_mut() {
+        known.iter_mut().for_each(|(worker, last_ns)| sample_thread(*worker, id, last_ns));
+    }
+}
+
+/// Finds the threads of the writer and of the renderer in this process, and reads their clocks.
 pub fn sample_threads() {
     let mut threads = lock(&THREADS);
-    // This runs ten times a second, so a failure is not logged. The next sample makes up for it.
+    // This runs all the time, so a failure is not logged. The next sample makes up for it.
     let Ok(ids) = procfs::thread_ids() else { return };
     let sample = |id: i32| {
         let known = match threads.get(&id) {
@@ -82,8 +98,7 @@ pub fn sample_threads() {
         let named = THREAD_NAMES.iter().find(|(ours, _)| ours.as_bytes() == name.trim_ascii_end());
         let worker = named.map(|named| named.1).or(known.map(|known| known.0));
         let mut last_ns = known.map_or(0, |known| known.1);
-        // This is Linux's encoding of a thread's CPU clock, which `pthread_getcpuclockid` also returns.
-        worker.inspect(|&worker| sample_clock(worker, (!id << 3) | 6, &mut last_ns));
+        worker.inspect(|&worker| sample_thread(worker, id, &mut last_ns));
         Some((id, worker.map(|worker| (worker, last_ns))))
     };
     *threads = ids.into_iter().filter_map(sample).collect();
@@ -95,10 +110,9 @@ pub fn renderer_threads_cpu_time() -> Duration {
     Duration::from_nanos(TOTAL_NS[Worker::Renderer as usize].load(Relaxed))
 }
 
-/// For each [`Worker`], the CPU time that has been recorded, and its counter once it has used any. Only rank 0 has
-/// workers.
+/// For each [`Worker`], the CPU time that has been recorded, and its counter once it has used any.
 #[derive(Default)]
-struct BackgroundCpu([(u64, Option<SymbolId>); 2]);
+struct BackgroundCpu([(u64, Option<SymbolId>); 3]);
 
 pub(super) fn start() -> Option<Box<dyn Collector>> {
     Some(Box::<BackgroundCpu>::default())
@@ -106,7 +120,7 @@ pub(super) fn start() -> Option<Box<dyn Collector>> {
 
 impl Collector for BackgroundCpu {
     fn collect(&mut self, _: u64, into: &mut FrameData) {
-        let counters: [fn() -> Symbol; 2] = [renderer_cpu_counter, writer_cpu_counter];
+        let counters: [fn() -> Symbol; 3] = [renderer_cpu_counter, writer_cpu_counter, own_time_counter];
         for (((recorded_ns, id), total_ns), counter) in self.0.iter_mut().zip(&TOTAL_NS).zip(counters) {
             let total_ns = total_ns.load(Relaxed);
             let new_ns = total_ns - std::mem::replace(recorded_ns, total_ns);

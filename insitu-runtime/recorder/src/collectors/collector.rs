@@ -11,15 +11,28 @@ use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, Symb
 
 use crate::symbols;
 
-/// A source of data. It runs on an application's thread when a frame is closed, so it must be quick and not block.
+/// A source of data. It must not block.
 pub trait Collector: Send {
-    /// Adds what has happened since the last call to the frame. `now_ns` is the time since the recording began.
+    /// Adds what has happened since the last call to `into`. `now_ns` is the time since the recording began.
     fn collect(&mut self, now_ns: u64, into: &mut FrameData);
 
-    /// Returns the least time between two calls. A pause and the end of the run get a call at once.
-    fn interval_ns(&self) -> u64 {
-        10_000_000
+    /// Returns when and where [`Self::collect`] is called.
+    fn schedule(&self) -> Schedule {
+        Schedule::OnHelperThread
     }
+}
+
+/// When and where a collector runs. The end of the run always gets a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Schedule {
+    /// On the rank's helper thread, ten times a second. What adds up is divided between the frames of that time in
+    /// proportion to their length, and each of them gets the samples.
+    OnHelperThread,
+    /// On the thread that cuts a frame, so that all it adds goes to the right step. That delays the application.
+    AtCuts {
+        /// The least time between two calls. A pause gets a call at once.
+        interval_ns: u64,
+    },
 }
 
 /// Starts a collector, on the thread that starts the recording. Returns `None` if there is nothing to measure.

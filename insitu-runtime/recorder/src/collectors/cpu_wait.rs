@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_log::OrLog;
@@ -16,6 +16,7 @@ use rankscope_model::table::Merge;
 
 use super::collector::{Collector, metric};
 use crate::procfs::second_number;
+use crate::state;
 
 /// A shorter interval cannot contain another thread's time slice, so it is not worth a reading.
 const MIN_INTERVAL_NS: u64 = 200_000;
@@ -24,7 +25,8 @@ const WAIT_SHARE_DIVISOR: u64 = 20;
 const WATCH_NS: u64 = 250_000_000;
 
 static SCHEDSTAT: OnceLock<Option<File>> = OnceLock::new();
-static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+/// How many readings of the total were made while MPI calls did not watch it.
+static UNWATCHED_READINGS: AtomicU64 = AtomicU64::new(0);
 
 /// Returns the kernel's total of run-queue time, if it keeps one. The first call selects the calling thread.
 fn waited_ns() -> Option<u64> {
@@ -33,12 +35,6 @@ fn waited_ns() -> Option<u64> {
             .get_or_init(|| File::open("/proc/thread-self/schedstat").or_log("open schedstat"))
             .as_ref()?,
     )
-}
-
-/// Whether MPI calls should read the total on entry and on exit.
-#[inline(always)]
-pub(crate) fn is_watched() -> bool {
-    IS_WATCHED.load(Relaxed)
 }
 
 /// Counts the whole wait, and decides when MPI calls should read it too.
@@ -64,38 +60,36 @@ impl Collector for TotalWait {
         if waited_ns > now_ns.saturating_sub(since_ns) / WAIT_SHARE_DIVISOR {
             self.watched_until_ns = now_ns + WATCH_NS;
         }
-        IS_WATCHED.store(now_ns < self.watched_until_ns, Relaxed);
+        UNWATCHED_READINGS.fetch_add(u64::from(!state::is_cpu_wait_watched()), Relaxed);
+        state::watch_cpu_wait(now_ns < self.watched_until_ns);
     }
 }
 
-/// The CPU wait that fell into one thread's compute intervals.
+/// The interval of computing or of MPI that the main thread is in.
 #[derive(Default)]
 pub(crate) struct CpuWait {
-    /// The start of the current interval, and the last reading of the kernel's total.
+    /// The start of the interval, and the last reading of the kernel's total.
     last: Option<(u64, u64)>,
-    /// The wait in compute intervals since the last [`Self::take_ns`].
-    computing_ns: u64,
+    /// The value of [`UNWATCHED_READINGS`] at that start.
+    unwatched_readings: u64,
 }
 
 impl CpuWait {
-    /// Ends an interval of computing, or an interval inside MPI if `was_computing` is false.
-    #[cold]
-    pub(crate) fn end_interval(&mut self, now_ns: u64, was_computing: bool) {
-        let Some((since_ns, reading)) = &mut self.last else {
-            return self.last = waited_ns().map(|reading| (now_ns, reading));
+    /// Ends an interval of computing, or an interval inside MPI if `was_computing` is false. Returns the time for
+    /// which it waited for a CPU if it was one of computing and was watched throughout, and otherwise 0.
+    pub(crate) fn end_interval(&mut self, now_ns: u64, was_computing: bool) -> u64 {
+        if !state::is_cpu_wait_watched() {
+            return 0;
+        }
+        let readings = UNWATCHED_READINGS.load(Relaxed);
+        let was_watched = std::mem::replace(&mut self.unwatched_readings, readings) == readings;
+        let Some((since_ns, reading)) = self.last.as_mut().filter(|_| was_watched) else {
+            self.last = waited_ns().map(|reading| (now_ns, reading));
+            return 0;
         };
         let interval_ns = now_ns.saturating_sub(std::mem::replace(since_ns, now_ns));
-        if interval_ns >= MIN_INTERVAL_NS
-            && let Some(new) = waited_ns()
-        {
-            let waited_ns = new.saturating_sub(std::mem::replace(reading, new));
-            self.computing_ns += if was_computing { waited_ns.min(interval_ns) } else { 0 };
-        }
-    }
-
-    /// Returns the wait since the last call. If watching has stopped, the open interval is forgotten.
-    pub(crate) fn take_ns(&mut self) -> u64 {
-        self.last = self.last.filter(|_| is_watched());
-        std::mem::take(&mut self.computing_ns)
+        let Some(new) = (interval_ns >= MIN_INTERVAL_NS).then(waited_ns).flatten() else { return 0 };
+        let waited_ns = new.saturating_sub(std::mem::replace(reading, new));
+        if was_computing { waited_ns.min(interval_ns) } else { 0 }
     }
 }

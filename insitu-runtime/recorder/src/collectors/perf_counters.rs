@@ -11,11 +11,11 @@ use perf_event::events::{Event, Hardware, Software};
 use perf_event::{Builder, CountAndTime};
 use rankscope_config::frameworks::Counter;
 use rankscope_log::OrLog;
-use rankscope_model::frame::FrameData;
+use rankscope_model::frame::{FrameData, TICK_NS};
 use rankscope_model::symbols::{Domain, MergeRule, SymbolId};
 use rankscope_model::table::Merge;
 
-use super::collector::{Collector, metric};
+use super::collector::{Collector, Schedule, metric};
 use crate::guard::{lock, warn};
 use crate::procfs;
 
@@ -83,7 +83,7 @@ fn growth(before: &CountAndTime, now: &CountAndTime) -> u64 {
 struct PerfCounters;
 
 pub(super) fn start() -> Option<Box<dyn Collector>> {
-    Some(Box::new(PerfCounters))
+    (!lock(&OPEN).is_empty()).then(|| Box::new(PerfCounters) as _)
 }
 
 impl Collector for PerfCounters {
@@ -97,6 +97,11 @@ impl Collector for PerfCounters {
                 *last = now;
             }
         }
+    }
+
+    /// These counters are asked for in order to compare steps.
+    fn schedule(&self) -> Schedule {
+        Schedule::AtCuts { interval_ns: TICK_NS }
     }
 }
 

@@ -11,7 +11,7 @@ use rankscope_model::gauge::Gauge;
 use rankscope_model::symbols::{Domain, MergeRule};
 use rankscope_model::table::Merge;
 
-use super::collector::{Collector, metric};
+use super::collector::{Collector, Schedule, metric};
 use crate::guard::lock;
 use crate::host::Host;
 use crate::state;
@@ -71,7 +71,7 @@ impl Collector for IntoFrames {
         }
     }
 
-    fn interval_ns(&self) -> u64 {
-        0
+    fn schedule(&self) -> Schedule {
+        Schedule::AtCuts { interval_ns: 0 }
     }
 }

@@ -5,50 +5,56 @@
 use rankscope_model::application::{Patch, PatchStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::OrderedF64;
-use rankscope_model::limits::PATCHES;
-use rankscope_model::table::Max;
+use rankscope_model::table::{Merge, Table};
 
 use crate::guard::warn;
 use crate::patch;
-use crate::thread::recorder::PatchCounts;
 
-/// A rank's valid patches, sorted by ID, with each ID once.
-#[derive(Default, PartialEq)]
-pub struct OwnedPatches(Vec<Patch>);
+/// A rank's valid patches, and how long it has owned them in the open frame.
+#[derive(Default)]
+pub(super) struct OwnedPatches {
+    /// They are sorted by ID, with each ID once.
+    patches: Vec<Patch>,
+    held: Option<PatchStats>,
+}
 
 impl OwnedPatches {
     /// Keeps the valid patches of those that the application has given, and warns about the rest.
-    pub fn new(given: &[patch::Patch]) -> Self {
-        if given.len() > PATCHES {
-            warn("patch count", || {
-                format!("{} patches were set; only the first {PATCHES} are shown", given.len())
-            });
-        }
-        let mut patches: Vec<Patch> = given.iter().take(PATCHES).filter_map(checked).collect();
-        patches.sort_by_key(|patch| patch.id);
-        patches.dedup_by(|later, kept| {
+    pub(super) fn replace(&mut self, given: &[patch::Patch]) {
+        self.patches.clear();
+        self.patches.extend(given.iter().filter_map(checked));
+        self.patches.sort_by_key(|patch| patch.id);
+        self.patches.dedup_by(|later, kept| {
             if later.id == kept.id {
                 warn("patch id", || format!("patch id {} was given twice; the first is kept", kept.id));
             }
             later.id == kept.id
         });
-        Self(patches)
     }
 
-    /// Fills the tables of patches in `data`, which has its times and covers `steps`. What was `counted` on a patch
-    /// that is not owned is dropped with a warning.
-    pub(crate) fn add_rows(&self, counted: PatchCounts, steps: u64, data: &mut FrameData) {
-        let held = PatchStats { owned_ns: data.elapsed_ns, steps, until_ns: Max(data.end_ns()) };
-        let is_owned = |id: u64| {
-            let is_found = self.0.binary_search_by_key(&id, |patch| patch.id).is_ok();
-            if !is_found {
-                warn("unknown patch", || format!("patch {id} was measured but is not among those set"));
-            }
-            is_found
-        };
-        data.patches = self.0.iter().map(|patch| (patch.clone(), held)).collect();
-        data.patch_tasks = counted.tasks.into_iter().filter(|((id, _), _)| is_owned(*id)).collect();
-        data.patch_gauges = counted.gauges.into_iter().filter(|((id, _), _)| is_owned(*id)).collect();
+    pub(super) fn hold(&mut self, stats: &PatchStats) {
+        self.held.get_or_insert_default().merge(stats);
+    }
+
+    /// Adds the patches to `data`, with all that [`Self::hold`] was given since the last call.
+    pub(super) fn add_rows(&mut self, data: &mut FrameData) {
+        let Some(held) = self.held.take() else { return };
+        let mut rows: Table<_, _> = self.patches.iter().map(|patch| (patch.clone(), held)).collect();
+        rows.merge(&data.patches);
+        data.patches = rows;
+        data.fold_old_patches();
+    }
+
+    /// Returns the ID under which to record what was measured on the patch `id`. A patch that is not owned becomes
+    /// "other" if a layout `was_dropped` that may have had it, and is otherwise left out with a warning.
+    pub(super) fn recorded_id(&self, id: u64, was_dropped: bool) -> Option<u64> {
+        if self.patches.binary_search_by_key(&id, |patch| patch.id).is_ok() {
+            return Some(id);
+        }
+        if !was_dropped {
+            warn("unknown patch", || format!("patch {id} was measured but is not among those set"));
+        }
+        was_dropped.then_some(Patch::OTHER.id)
     }
 }
 

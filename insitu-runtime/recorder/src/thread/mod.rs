@@ -1,22 +1,25 @@
 //! The counters that each of the application's threads keeps for itself.
 //!
-//! [`current`] returns the calling thread's [`Thread`], which holds its MPI call in progress and its locked
-//! [`ThreadRecorder`]. When a frame (a range of steps or of time) ends, one thread collects the counts of all
-//! threads.
+//! [`current`] returns the calling thread. Its [`ThreadRecorder`] is private to it, and holds its stack of open tasks
+//! and the indexes of its counters. Its [`Thread`] is what other threads may see, such as its MPI call in progress.
+//! All counters are cumulative, and only the thread itself writes them. When a frame (a range of steps or of time)
+//! is cut, some thread reads their growth through a `ThreadReader`.
 //!
 //! [`as_mpi`] keeps rankscope's own MPI calls out of the counts. [`unless_interrupting`] skips a hook that a signal
 //! handler calls in the middle of another.
 
-pub(crate) mod call_sites;
-pub(crate) mod mpi_counts;
+pub(crate) mod call_counts;
 mod overhead_budget;
 mod overhead_sampler;
+pub(crate) mod reader;
 pub(crate) mod recorder;
 mod registry;
+mod shared;
+pub(crate) mod task_counters;
 pub(crate) mod task_tree;
 pub(crate) mod team;
-pub(crate) mod traffic;
 
 pub use self::recorder::ThreadRecorder;
-pub(crate) use self::registry::collect;
-pub use self::registry::{Thread, all, as_mpi, current, make_main, peer_message_counts, unless_interrupting};
+pub(crate) use self::registry::take_new_readers;
+pub use self::registry::{Current, all, as_mpi, current, make_main, unless_interrupting};
+pub use self::shared::Thread;

@@ -7,7 +7,8 @@
 
 use std::cmp::Reverse;
 
-use super::task_tree::{Mode, Node, growth};
+use super::task_counters::{CALLS, TIME_NS};
+use super::task_tree::{Mode, Node};
 
 /// The least time between two reviews.
 pub(crate) const REVIEW_NS: u64 = 100_000_000;
@@ -23,13 +24,14 @@ pub(crate) fn review(nodes: &mut [Node], call_ns: u64, allowed_ns: u64) {
     let (mut cost_ns, mut candidates) = (0, Vec::new());
     // Children come after their parents, so going backwards sums each task's inclusive time before it is needed.
     for (index, node) in nodes.iter_mut().enumerate().rev().filter(|(_, node)| node.mode != Mode::Reported) {
-        let time = growth(node.time, &mut node.reviewed);
-        let whole_ns = time.total_ns() + inside_ns[index];
+        let now = [CALLS, TIME_NS].map(|column| node.counters.counts[column].get());
+        let before = std::mem::replace(&mut node.reviewed, now);
+        let (calls, whole_ns) = (now[0] - before[0], now[1] - before[1] + inside_ns[index]);
         inside_ns[node.parent as usize] += whole_ns;
         if node.mode == Mode::Timed {
-            cost_ns += time.calls * call_ns;
-            if time.calls >= HOT_CALLS && whole_ns / time.calls < TINY_NS {
-                candidates.push((Reverse(time.calls), index));
+            cost_ns += calls * call_ns;
+            if calls >= HOT_CALLS && whole_ns / calls < TINY_NS {
+                candidates.push((Reverse(calls), index));
             }
         }
     }
@@ -44,8 +46,6 @@ pub(crate) fn review(nodes: &mut [Node], call_ns: u64, allowed_ns: u64) {
 
 #[cfg(test)]
 mod tests {
-    use rankscope_model::application::TaskTime;
-
     use super::*;
     use crate::task_handles::{Origin, register};
     use crate::thread::task_tree::{ROOT, TaskTree};
@@ -56,7 +56,9 @@ mod tests {
             let mut tasks = TaskTree::default();
             let mut add = |parent, name, calls, each_ns| {
                 let index = tasks.child(parent, register(name, Origin::Hook));
-                tasks.nodes[index as usize].time = TaskTime { calls, compute_ns: calls * each_ns, mpi_ns: 0 };
+                let counts = &tasks.nodes[index as usize].counters.counts;
+                counts[CALLS].add(calls);
+                counts[TIME_NS].add(calls * each_ns);
                 index
             };
             let shell = add(ROOT, "thin shell", 2000, 50);

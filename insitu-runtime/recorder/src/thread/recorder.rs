@@ -1,44 +1,42 @@
-//! One thread's counters, and its stack of open tasks (named, timed regions of the program).
+//! One thread's private state: its stack of open tasks (named, timed regions of the program), and the indexes by
+//! which it finds its counters.
 //!
 //! Each moment is attributed once: to the innermost timed task and its patch (a box of the simulation's domain), as
-//! compute time or as MPI time. A frame (the counts for a range of steps or of time) can therefore close in the
-//! middle of a task, and collect the counts so far.
+//! compute time or as MPI time. The time since the last change of task is visible to other threads, so a frame (the
+//! counts for a range of steps or of time) can close in the middle of a task.
 
 mod membership;
 mod overlap;
 
-use rankscope_model::application::TaskTime;
-use rankscope_model::frame::FrameData;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_lock_free::counter::Counter;
+use rankscope_lock_free::counter_table::{self, Row};
+use rankscope_model::frame::TICK_NS;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::limits::{NAME_BYTES, NAMES, TASK_DEPTH};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
-use super::call_sites::CallSites;
-use super::mpi_counts::MpiCounts;
+use super::call_counts::{CallCounts, Transfer};
 use super::overhead_budget;
 use super::overhead_sampler::OverheadSampler;
+use super::reader::{PatchKey, ThreadReader};
+use super::shared::Thread;
+use super::task_counters::{CALLS, MPI_NS, TIME_NS, TaskCounters, UNTIMED_CALLS};
 use super::task_tree::{Mode, NodeIndex, ROOT, TASK_FILTER, TaskTree};
-use super::traffic::TrafficTable;
+use super::team::Team;
 use crate::collectors::cpu_wait::CpuWait;
-use crate::guard::warn;
+use crate::guard::{lock, warn};
 use crate::host::Host;
-use crate::mpi_function::MpiFunction;
 use crate::patch::NO_PATCH;
 use crate::task_handles::{Handle, Origin};
 use crate::text::Text;
-use crate::thread::team::TeamMembership;
 use crate::{symbols, task_handles};
 
-/// What the threads have counted on patches, keyed by patch ID and by task or metric.
-#[derive(Default)]
-pub(crate) struct PatchCounts {
-    pub(crate) tasks: Vec<((u64, SymbolId), TaskTime)>,
-    pub(crate) gauges: Vec<((u64, SymbolId), Gauge)>,
-}
-
-/// An entry of the task stack. The default value stands for being in no task.
+/// An entry of the task stack.
 #[derive(Clone, Copy)]
 struct OpenTask {
     handle: Handle,
@@ -47,35 +45,20 @@ struct OpenTask {
     index: NodeIndex,
     task: SymbolId,
     patch: u64,
-    /// The node that gets this task's time. For a task that is not timed, it is the one that gets the parent's.
-    time_owner: NodeIndex,
+    /// The counters that get this task's time. For a task that is not timed, they are those that get the parent's.
+    time_owner: &'static TaskCounters,
     time_owner_patch: u64,
 }
 
-impl Default for OpenTask {
-    fn default() -> Self {
-        let (index, patch) = (ROOT, NO_PATCH);
-        Self {
-            handle: 0,
-            is_timed: true,
-            index,
-            task: SymbolId::NONE,
-            patch,
-            time_owner: index,
-            time_owner_patch: patch,
-        }
-    }
-}
-
-/// Everything that one thread has counted since the last frame.
-#[derive(Default)]
+/// What only one thread uses of its own counts.
 pub struct ThreadRecorder {
-    /// Whether this thread started the recording. Its time in MPI counts as the rank's.
-    pub(crate) is_main: bool,
-    /// The moment up to which time has been attributed to tasks.
-    attributed_ns: u64,
-    /// How much of the time since `attributed_ns` was spent in MPI.
-    pub(crate) pending_mpi_ns: u64,
+    thread: &'static Thread,
+    pub(crate) overhead: OverheadSampler,
+    pub(crate) calls: CallCounts,
+    /// Room for the transfers of an MPI call that has more than two.
+    pub(crate) earlier_transfers: Vec<Transfer>,
+    /// When the thread next notes its CPU.
+    locate_at_ns: u64,
     /// When the overhead budget was last reviewed.
     reviewed_ns: u64,
     innermost: OpenTask,
@@ -83,78 +66,134 @@ pub struct ThreadRecorder {
     outer: Vec<OpenTask>,
     /// The number of open tasks past the limit on nesting, which are not on the stack.
     too_deep: usize,
-    membership: TeamMembership,
+    /// The team that the thread works in, and the depth of the task stack before it joined.
+    team: Option<(Arc<Team>, usize)>,
     /// A cache of task handles, by origin and by the name as it was given.
     handles: [FxHashMap<Box<[u8]>, Handle>; 3],
     /// A cache of metric IDs, by name and then by unit.
     metric_ids: FxHashMap<Box<str>, FxHashMap<Box<str>, SymbolId>>,
-
-    /// The main thread's total time in MPI. The next field is that total at the last frame.
-    mpi_ns: u64,
-    collected_mpi_ns: u64,
-    pub(crate) overhead: OverheadSampler,
     cpu_wait: CpuWait,
     tasks: TaskTree,
-    pub(crate) functions: MpiCounts,
-    pub(crate) sites: CallSites,
-    pub(crate) traffic: TrafficTable,
-    gauges: FxHashMap<SymbolId, Gauge>,
-    patch_tasks: FxHashMap<(u64, SymbolId), TaskTime>,
-    patch_gauges: FxHashMap<(u64, SymbolId), Gauge>,
+    /// The calls, time and MPI time of each task on each patch.
+    patch_tasks: counter_table::Writer<PatchKey>,
 }
 
 impl ThreadRecorder {
-    /// Returns the innermost open task, which messages are counted under.
-    #[inline(always)]
-    pub fn task(&self) -> SymbolId {
-        self.innermost.task
+    /// Returns the private state of a new thread, and the reader of its counters.
+    pub(super) fn new(thread: &'static Thread) -> (Self, ThreadReader) {
+        let (tasks, (calls, call_reader), (patch_tasks, patch_reader)) =
+            (TaskTree::default(), CallCounts::new(), counter_table::new());
+        let reader = ThreadReader {
+            thread,
+            calls: call_reader,
+            patch_tasks: patch_reader,
+            new_tasks: tasks.new_tasks.clone(),
+            tasks: Vec::new(),
+            overhead_ns: 0,
+            cpu_wait_ns: 0,
+        };
+        let no_task = OpenTask {
+            handle: 0,
+            is_timed: true,
+            index: ROOT,
+            task: SymbolId::NONE,
+            patch: NO_PATCH,
+            time_owner: tasks.nodes[ROOT as usize].counters,
+            time_owner_patch: NO_PATCH,
+        };
+        thread.task_interval.open(0);
+        let recorder = Self {
+            thread,
+            overhead: OverheadSampler::default(),
+            calls,
+            earlier_transfers: Vec::new(),
+            locate_at_ns: 0,
+            reviewed_ns: 0,
+            innermost: no_task,
+            outer: Vec::new(),
+            too_deep: 0,
+            team: None,
+            handles: Default::default(),
+            metric_ids: FxHashMap::default(),
+            cpu_wait: CpuWait::default(),
+            tasks,
+            patch_tasks,
+        };
+        (recorder, reader)
     }
 
-    /// Ends an interval of computing or of MPI, while the rank is being watched for lack of a CPU.
+    /// Ends an interval of computing or of MPI, if the rank is being watched for lack of a CPU.
     #[cold]
     pub(crate) fn end_cpu_wait_interval(&mut self, now_ns: u64, was_computing: bool) {
-        if self.is_main {
-            self.cpu_wait.end_interval(now_ns, was_computing);
+        if self.thread.is_main() {
+            self.thread.cpu_wait_ns.add(self.cpu_wait.end_interval(now_ns, was_computing));
         }
     }
 
-    /// Returns the rank's time in MPI so far, or `None` if this is not the thread that started the recording.
-    pub fn main_mpi_ns(&self) -> Option<u64> {
-        self.is_main.then_some(self.mpi_ns + self.pending_mpi_ns)
-    }
-
-    /// Attributes the time since the last call to the innermost timed task.
+    /// Makes a `change` to the stack of tasks. If that changes which task gets the thread's time, it must come with
+    /// `now_ns`, and the time up to then goes to the task that had it.
     #[inline(always)]
-    pub(crate) fn attribute_time(&mut self, now_ns: u64) {
-        if now_ns <= self.attributed_ns {
-            return;
+    pub(crate) fn change_tasks(&mut self, now_ns: Option<u64>, change: impl FnOnce(&mut Self)) {
+        let thread = self.thread;
+        let times = now_ns.map(
+            #[inline(always)]
+            |now_ns| self.attribute_time(now_ns),
+        );
+        change(self);
+        thread.task.store(self.innermost.task.0, Relaxed);
+        if let Some((now_ns, mpi_ns)) = times {
+            thread.timed_task.set(Some(self.innermost.time_owner));
+            thread.timed_patch.store(self.innermost.time_owner_patch, Relaxed);
+            thread.mpi_before_task_ns.store(mpi_ns, Relaxed);
+            thread.task_interval.open(now_ns);
         }
-        let ns = now_ns - std::mem::replace(&mut self.attributed_ns, now_ns);
-        // The estimates for untimed calls may add up to more than the time that has passed.
-        let mpi_ns = std::mem::take(&mut self.pending_mpi_ns).min(ns);
-        if self.is_main {
-            self.mpi_ns += mpi_ns;
+    }
+
+    /// Closes the interval of the task that gets the thread's time, and counts it. Returns its end, and all the
+    /// thread's time in MPI until then.
+    #[inline(always)]
+    fn attribute_time(&mut self, now_ns: u64) -> (u64, u64) {
+        let thread = self.thread;
+        let start_ns = thread.task_interval.close();
+        let now_ns = now_ns.max(start_ns);
+        if now_ns >= self.locate_at_ns {
+            self.note_cpu(now_ns);
         }
+        // A task can begin or end inside an MPI call, in a callback.
+        let all_mpi_ns = thread.mpi_ns() + thread.call_interval.length_ns(now_ns);
+        let (ns, mpi_ns) =
+            (now_ns - start_ns, all_mpi_ns.saturating_sub(thread.mpi_before_task_ns.load(Relaxed)));
         let OpenTask { time_owner, time_owner_patch, .. } = self.innermost;
-        self.add(time_owner, time_owner_patch, TaskTime { calls: 0, compute_ns: ns - mpi_ns, mpi_ns });
+        time_owner.counts[TIME_NS].add(ns);
+        time_owner.counts[MPI_NS].add(mpi_ns);
+        if time_owner_patch != NO_PATCH {
+            self.count_on_patch(time_owner_patch, time_owner.task, |row| {
+                row[TIME_NS].add(ns);
+                row[MPI_NS].add(mpi_ns);
+            });
+        }
+        (now_ns, all_mpi_ns)
+    }
+
+    #[cold]
+    fn note_cpu(&mut self, now_ns: u64) {
+        // SAFETY: `sched_getcpu` takes no arguments. It returns -1 on failure, which is stored as no CPU.
+        self.thread.cpu.store((unsafe { libc::sched_getcpu() } + 1) as u32, Relaxed);
+        self.locate_at_ns = now_ns.saturating_add(TICK_NS);
     }
 
     #[inline(always)]
-    fn add(&mut self, index: NodeIndex, patch: u64, time: TaskTime) {
-        let node = &mut self.tasks.nodes[index as usize];
-        node.time.calls += time.calls;
-        // Durations that the application reports can overflow the sum.
-        node.time.compute_ns = node.time.compute_ns.wrapping_add(time.compute_ns);
-        node.time.mpi_ns += time.mpi_ns;
-        if patch != NO_PATCH {
-            let task = node.task;
-            self.add_on_patch(patch, task, time.calls, time.compute_ns, time.mpi_ns);
-        }
+    fn count_on_patch(&mut self, patch: u64, task: SymbolId, count: impl FnOnce(&Row)) {
+        count(match self.patch_tasks.find([patch, task.0.into()]) {
+            Some(row) => row,
+            None => self.add_patch_row(patch, task),
+        });
     }
 
-    #[inline(never)]
-    fn add_on_patch(&mut self, patch: u64, task: SymbolId, calls: u64, compute_ns: u64, mpi_ns: u64) {
-        self.patch_tasks.entry((patch, task)).or_default().merge(&TaskTime { calls, compute_ns, mpi_ns });
+    #[cold]
+    fn add_patch_row(&mut self, patch: u64, task: SymbolId) -> &Row {
+        // This is within a tick of the last time that a task was timed.
+        self.patch_tasks.add([patch, task.0.into()], (patch, task), self.locate_at_ns)
     }
 
     #[inline(always)]
@@ -181,9 +220,8 @@ impl ThreadRecorder {
         handle
     }
 
-    /// Returns the node of a task that is about to begin, and whether it is timed. If it is, the caller must
-    /// attribute the time so far before [`Self::begin_task`]. Returns `None` if the task would be nested too
-    /// deeply.
+    /// Returns the node of a task that is about to begin, and whether it is timed. Returns `None` if the task would
+    /// be nested too deeply.
     ///
     /// A task that names a patch is timed despite the overhead budget, or else the patch would lose that time.
     #[inline(always)]
@@ -210,21 +248,25 @@ impl ThreadRecorder {
     #[inline(always)]
     pub(crate) fn begin_task(&mut self, handle: Handle, patch: u64, (index, is_timed): (NodeIndex, bool)) {
         self.outer.push(self.innermost);
-        let (open, node) = (&mut self.innermost, &mut self.tasks.nodes[index as usize]);
+        let (open, node) = (&mut self.innermost, &self.tasks.nodes[index as usize]);
+        let counters = node.counters;
         let patch = if patch == NO_PATCH { open.patch } else { patch };
         (open.handle, open.is_timed, open.patch) = (handle, is_timed, patch);
         if is_timed {
-            (open.time_owner, open.time_owner_patch) = (index, patch);
+            (open.time_owner, open.time_owner_patch) = (counters, patch);
         } else if node.mode == Mode::Excluded {
             return;
         } else {
-            node.untimed_calls += 1;
+            counters.counts[UNTIMED_CALLS].add(1);
         }
-        (open.index, open.task) = (index, node.task);
-        self.add(index, patch, TaskTime { calls: 1, ..TaskTime::default() });
+        (open.index, open.task) = (index, counters.task);
+        counters.counts[CALLS].add(1);
+        if patch != NO_PATCH {
+            self.count_on_patch(patch, counters.task, |row| row[CALLS].add(1));
+        }
     }
 
-    /// Whether the time so far must be attributed before this task ends.
+    /// Whether the end of this task may change which task gets the thread's time.
     #[inline(always)]
     pub(crate) fn end_is_timed(&self, handle: Handle) -> bool {
         self.innermost.is_timed || self.innermost.handle != handle
@@ -264,9 +306,17 @@ impl ThreadRecorder {
     /// Adds one call of `ns` that the application timed itself, as a child of the innermost task.
     pub(crate) fn report_duration(&mut self, handle: Handle, patch: u64, ns: u64) {
         let index = self.tasks.find(self.innermost.index, handle, true);
-        if self.tasks.nodes[index as usize].mode != Mode::Excluded {
-            let patch = if patch == NO_PATCH { self.innermost.patch } else { patch };
-            self.add(index, patch, TaskTime { calls: 1, compute_ns: ns, mpi_ns: 0 });
+        let node = &self.tasks.nodes[index as usize];
+        let (counters, patch) = (node.counters, if patch == NO_PATCH { self.innermost.patch } else { patch });
+        if node.mode != Mode::Excluded {
+            let count = |counts: &[Counter]| {
+                counts[CALLS].add(1);
+                counts[TIME_NS].add(ns);
+            };
+            count(&counters.counts);
+            if patch != NO_PATCH {
+                self.count_on_patch(patch, counters.task, |row| count(row));
+            }
         }
     }
 
@@ -277,16 +327,16 @@ impl ThreadRecorder {
         if known.is_none() {
             self.metric_ids.entry(name.into()).or_default().insert(unit.into(), id);
         }
-        match patch {
-            NO_PATCH => self.gauges.entry(id).or_default().merge(&sample),
-            patch => self.patch_gauges.entry((patch, id)).or_default().merge(&sample),
-        }
+        let mut gauges = lock(&self.thread.gauges);
+        gauges.entry((patch, id)).or_default().merge(&sample);
+        self.thread.has_gauges.store(true, Relaxed);
     }
 
     /// Ends the measurement of a hook, and reviews the overhead budget if that is due.
     #[cold]
     pub(crate) fn finish_overhead_sample<H: Host>(&mut self, started_ns: u64) {
-        let now_ns = self.overhead.stop::<H>(started_ns);
+        let (now_ns, cost_ns) = self.overhead.stop::<H>(started_ns);
+        self.thread.overhead_ns.add(cost_ns);
         let span_ns = now_ns.saturating_sub(self.reviewed_ns);
         // The budget holds the share of the time that hooks may take, or `None` for no limit.
         if span_ns >= overhead_budget::REVIEW_NS
@@ -303,90 +353,14 @@ impl ThreadRecorder {
         }
     }
 
-    /// Adds time that rankscope has spent on this thread to the counter of its overhead.
-    #[inline]
-    pub fn add_overhead(&mut self, ns: u64) {
-        self.overhead.cost_ns += ns;
-    }
-
-    /// For each MPI function that this thread has used, returns a number that changes whenever a call ends.
-    pub fn call_counters(&self) -> impl Iterator<Item = (&'static MpiFunction, u64)> {
-        self.functions.call_counters()
-    }
-
-    /// Closes all tasks because the thread has exited. Its counts stay until the next frame collects them.
-    pub(crate) fn end_thread(&mut self, now_ns: u64) {
-        self.leave_ended_team(now_ns);
-        self.attribute_time(now_ns);
-        self.outer.clear();
-        (self.is_main, self.innermost, self.too_deep) = Default::default();
-    }
-
-    /// Moves the counts into the frame, and those on patches into `patch_counts`.
-    pub(crate) fn collect(
-        &mut self,
-        into: &mut FrameData,
-        patch_counts: &mut PatchCounts,
-        read_cost_ns: u64,
-    ) {
-        into.mpi_ns += self.mpi_ns - std::mem::replace(&mut self.collected_mpi_ns, self.mpi_ns);
-        self.sites.collect(&mut into.call_sites);
-        self.tasks.collect(into);
-        let cost_ns = self.functions.collect(into, read_cost_ns) + std::mem::take(&mut self.overhead.cost_ns);
-        *into.counters.row(symbols::overhead_counter()) += cost_ns;
-        if let cpu_wait_ns @ 1.. = self.cpu_wait.take_ns() {
-            *into.counters.row(symbols::cpu_wait_counter()) += cpu_wait_ns;
-        }
-        into.traffic.merge(&self.traffic.take());
-        into.gauges.merge(&self.gauges.drain().collect());
-        patch_counts.tasks.extend(self.patch_tasks.drain());
-        patch_counts.gauges.extend(self.patch_gauges.drain());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn begin(recorder: &mut ThreadRecorder, name: &str, patch: u64, now_ns: u64) -> (Handle, NodeIndex) {
-        let handle = recorder.handle(&name.into());
-        let admitted = recorder.admit(handle, patch).unwrap();
-        if admitted.1 {
-            recorder.attribute_time(now_ns);
-        }
-        recorder.begin_task(handle, patch, admitted);
-        (handle, admitted.0)
-    }
-
-    fn end(recorder: &mut ThreadRecorder, handle: Handle, now_ns: u64) {
-        if recorder.end_is_timed(handle) {
-            recorder.attribute_time(now_ns);
-        }
-        recorder.end_task(handle);
-    }
-
-    #[test]
-    fn each_moment_goes_to_the_innermost_timed_task_and_its_patch() {
-        let mut recorder = ThreadRecorder::default();
-        let (outer, outer_index) = begin(&mut recorder, "outer", 7, 10);
-        let (inner, inner_index) = begin(&mut recorder, "inner", NO_PATCH, 30);
-        let [outer_id, inner_id] =
-            [outer_index, inner_index].map(|at| recorder.tasks.nodes[at as usize].task);
-        recorder.pending_mpi_ns = 10;
-        end(&mut recorder, inner, 70);
-        recorder.tasks.nodes[inner_index as usize].mode = Mode::Counted;
-        begin(&mut recorder, "inner", NO_PATCH, 80);
-        assert_eq!(recorder.task(), inner_id);
-        end(&mut recorder, inner, 90);
-        end(&mut recorder, outer, 100);
-        recorder.attribute_time(500);
-
-        let (mut all, mut patch_counts) = Default::default();
-        recorder.collect(&mut all, &mut patch_counts, 0);
-        let inner_time = TaskTime { calls: 2, compute_ns: 30, mpi_ns: 10 };
-        assert_eq!(all.tasks.get(&outer_id), Some(&TaskTime { calls: 1, compute_ns: 50, mpi_ns: 0 }));
-        assert_eq!(all.tasks.get(&inner_id), Some(&inner_time));
-        assert_eq!(all.counters.get(&symbols::untimed_calls(inner_id)), Some(&1));
-        assert!(patch_counts.tasks.contains(&((7, inner_id), inner_time)));
+    /// Closes all tasks, and any MPI call, because the thread has exited.
+    pub(super) fn end_thread(&mut self, now_ns: u64) {
+        self.leave_team(now_ns);
+        self.change_tasks(Some(now_ns), |own| {
+            own.innermost = own.outer.drain(..).next().unwrap_or(own.innermost);
+            own.too_deep = 0;
+        });
+        self.thread.call_interval.close();
+        self.thread.call.set(None);
     }
 }

@@ -1,19 +1,16 @@
 //! The tree of the tasks that one thread has run, with a node and cumulative times for each path of task names.
 //!
-//! A frame has two tables of tasks. The rank's table sums all threads, and the per-thread rows keep them apart.
-//!
-//! A *task* is a named, timed region of the program. A *frame* is what the rank did over a range of steps or of
-//! time. The *overhead budget* limits the time spent on timing tasks.
+//! A *task* is a named, timed region of the program. The *overhead budget* limits the time spent on timing tasks.
 
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use rankscope_config::overhead::TaskFilter;
-use rankscope_model::application::TaskTime;
-use rankscope_model::frame::FrameData;
 use rankscope_model::symbols::SymbolId;
-use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
+use super::reader::NewTasks;
+use super::task_counters::TaskCounters;
 use crate::task_handles::{Handle, Origin};
 use crate::{symbols, task_handles};
 
@@ -39,60 +36,20 @@ pub(crate) enum Mode {
 }
 
 pub(crate) struct Node {
-    pub(crate) task: SymbolId,
+    pub(crate) counters: &'static TaskCounters,
     /// The parent's index, which is lower than this node's except at the root.
     pub(crate) parent: NodeIndex,
     pub(crate) mode: Mode,
-    /// The calls and exclusive time since the start.
-    pub(crate) time: TaskTime,
-    /// The value of `time` at the last frame.
-    collected: TaskTime,
-    /// The value of `time` at the last review of the overhead budget.
-    pub(crate) reviewed: TaskTime,
-    /// The calls since the last frame that were counted but not timed.
-    pub(crate) untimed_calls: u64,
-    untimed_counter: Option<SymbolId>,
-    /// The task that gets this node's time in the rank's table, or `NONE`. If it differs from `task`, the calls
-    /// are not counted there.
-    pub(crate) rank_task: SymbolId,
+    /// The calls and the time at the last review of the overhead budget.
+    pub(crate) reviewed: [u64; 2],
     /// For a framework's task, the parent of the hook tasks inside it. Those are named as if it were not there.
     hook_parent: Option<NodeIndex>,
-    /// Whether a hook task inside this one has the same full name. That task then counts the calls for both.
-    has_same_path_child: bool,
 }
 
 impl Node {
     fn new(task: SymbolId, parent: NodeIndex, mode: Mode) -> Self {
-        let [time, collected, reviewed] = [TaskTime::default(); 3];
-        Self {
-            task,
-            parent,
-            mode,
-            time,
-            collected,
-            reviewed,
-            untimed_calls: 0,
-            untimed_counter: None,
-            rank_task: task,
-            hook_parent: None,
-            has_same_path_child: false,
-        }
-    }
-
-    /// Returns the growth since the last frame.
-    fn uncollected(&self) -> TaskTime {
-        let time = growth(self.time, &mut { self.collected });
-        if self.has_same_path_child { TaskTime { calls: 0, ..time } } else { time }
-    }
-}
-
-/// Returns how much `time` has grown since `mark`, and sets `mark` to `time`.
-pub(crate) fn growth(time: TaskTime, mark: &mut TaskTime) -> TaskTime {
-    let before = std::mem::replace(mark, time);
-    TaskTime {
-        calls: time.calls - before.calls,
-        compute_ns: time.compute_ns.wrapping_sub(before.compute_ns),
-        mpi_ns: time.mpi_ns - before.mpi_ns,
+        let counters = TaskCounters::new(task, mode == Mode::Reported);
+        Self { counters, parent, mode, reviewed: [0; 2], hook_parent: None }
     }
 }
 
@@ -104,6 +61,8 @@ pub(crate) struct TaskTree {
     children: FxHashMap<(NodeIndex, Handle, bool), NodeIndex>,
     /// The node for each task and [`Node::hook_parent`].
     indices: FxHashMap<(SymbolId, Option<NodeIndex>), NodeIndex>,
+    /// Tells the reader of the counters about new nodes.
+    pub(super) new_tasks: Arc<NewTasks>,
 }
 
 impl Default for TaskTree {
@@ -116,6 +75,7 @@ impl Default for TaskTree {
             recent: Vec::new(),
             children: FxHashMap::default(),
             indices: FxHashMap::default(),
+            new_tasks: Arc::default(),
         }
     }
 }
@@ -153,10 +113,14 @@ impl TaskTree {
             let hook_parent = self.nodes[parent as usize].hook_parent.unwrap_or(parent);
             let is_hooks = task_handles::origin(handle) == Origin::Hook;
             let named_after = if is_hooks { hook_parent } else { parent };
-            match name.and_then(|name| symbols::task(self.nodes[named_after as usize].task, name, reported)) {
+            match name.and_then(|name| {
+                symbols::task(self.nodes[named_after as usize].counters.task, name, reported)
+            }) {
                 Some(task) => {
-                    let around = &mut self.nodes[parent as usize];
-                    around.has_same_path_child |= around.task == task;
+                    let around = self.nodes[parent as usize].counters;
+                    if around.task == task {
+                        around.has_same_path_child.store(true, Relaxed);
+                    }
                     self.node_for(task, named_after, reported, (!is_hooks).then_some(hook_parent))
                 }
                 // Tasks past the limit on names are not added to `children`, which would grow without end.
@@ -176,7 +140,8 @@ impl TaskTree {
     ) -> NodeIndex {
         *self.indices.entry((task, hook_parent)).or_insert_with(|| {
             let mode = if reported { Mode::Reported } else { Mode::Timed };
-            self.nodes.push(Node { hook_parent, ..Node::new(task, parent, mode) });
+            let node = self.nodes.push_mut(Node { hook_parent, ..Node::new(task, parent, mode) });
+            self.new_tasks.add(node.counters);
             self.nodes.len() as NodeIndex - 1
         })
     }
@@ -185,35 +150,7 @@ impl TaskTree {
     pub(crate) fn team_node(&mut self, task: SymbolId) -> NodeIndex {
         let known = self.nodes.len();
         let index = self.node_for(task, ROOT, true, Some(ROOT));
-        self.nodes[known..].iter_mut().for_each(|new| new.rank_task = SymbolId::NONE);
+        self.nodes[known..].iter().for_each(|new| new.counters.rank_task.store(SymbolId::NONE.0, Relaxed));
         index
-    }
-
-    /// Returns this thread's own rows since the last frame, without the durations that the application reported.
-    pub(crate) fn uncollected(&self) -> Vec<(SymbolId, TaskTime)> {
-        let is_timed_here = |node: &&Node| node.mode != Mode::Reported || node.rank_task != node.task;
-        let changed =
-            self.nodes.iter().filter(|node| node.task != SymbolId::NONE && node.time != node.collected);
-        changed.filter(is_timed_here).map(|node| (node.task, node.uncollected())).collect()
-    }
-
-    /// Adds the growth since the last frame to the rank's table.
-    pub(crate) fn collect(&mut self, into: &mut FrameData) {
-        let changed =
-            self.nodes.iter_mut().filter(|node| node.task != SymbolId::NONE && node.time != node.collected);
-        let row = |node: &mut Node| {
-            let time = node.uncollected();
-            node.collected = node.time;
-            if node.rank_task != node.task {
-                return (node.rank_task != SymbolId::NONE)
-                    .then_some((node.rank_task, TaskTime { calls: 0, ..time }));
-            }
-            if node.untimed_calls > 0 {
-                let counter = *node.untimed_counter.get_or_insert_with(|| symbols::untimed_calls(node.task));
-                *into.counters.row(counter) += std::mem::take(&mut node.untimed_calls);
-            }
-            Some((node.task, time))
-        };
-        into.tasks.merge(&changed.filter_map(row).collect());
     }
 }

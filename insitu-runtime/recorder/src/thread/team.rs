@@ -2,7 +2,6 @@
 //!
 //! A *task* is a named, timed region of the program.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rankscope_model::symbols::SymbolId;
@@ -15,14 +14,4 @@ pub struct Team {
     /// When the region ended, or `u64::MAX` while it runs. The leader stores it here, because the threading
     /// runtime may not notify the workers until the next region begins.
     pub(crate) ended_ns: AtomicU64,
-}
-
-/// A thread's number in the per-thread rows, and the team that it works in.
-#[derive(Default)]
-pub(super) struct TeamMembership {
-    /// The number passes to the next thread that reuses these counters, so there are no more numbers than threads
-    /// that run at once.
-    pub(crate) number: Option<u32>,
-    /// The team, and the depth of the task stack before the thread joined it.
-    pub(crate) team: Option<(Arc<Team>, usize)>,
 }

@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use mpi::ffi::MPI_Comm;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::limits::METADATA_BYTES;
-use rankscope_recorder::frames::OwnedPatches;
 use rankscope_recorder::guard::{catch_panic, lock, warn};
 use rankscope_recorder::host::Host;
 use rankscope_recorder::{state, thread};
@@ -17,7 +16,7 @@ use super::calls::{HookCall, TaskCall};
 use crate::host::Process;
 use crate::lifecycle::start;
 use crate::lifecycle::start::PENDING_SETTINGS;
-use crate::{auto_step, clock, session, steering, task};
+use crate::{auto_step, clock, session, steering, task, tree_progress};
 
 /// Runs a call about a task handle on this copy of the recorder, and returns its result.
 pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
@@ -63,9 +62,8 @@ unsafe fn perform_other(call: &HookCall<'_>) {
             // SAFETY: this function requires a valid or null `comm`, and a thread that may call MPI.
             &HookCall::Init { comm } => unsafe { init(comm) },
             _ if !state::is_recording() => {}
-            _ if !thread::current().is_in_mpi() => record(call, Process::now_after_closing_ticks()),
-            // In a callback from MPI, the MPI call further up the stack may hold the session's lock, so only the
-            // thread's own counters can be used.
+            _ if !thread::current().is_in_mpi() => record(call, clock::now_ns()),
+            // A step, a layout or the end of the recording has no meaning in the middle of an MPI call.
             HookCall::Duration { .. } | HookCall::Metric { .. } => record(call, clock::now_ns()),
             _ => warn("callback", || {
                 "a hook other than a task or a metric was called inside an MPI call; it is ignored".into()
@@ -97,24 +95,25 @@ unsafe fn init(comm: MPI_Comm) {
     INIT_PREPARATION.get().inspect(|prepare| prepare(&mut start));
 }
 
+fn step(now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
+    auto_step::disable_for_step_hook();
+    session::with(now_ns, |session| session.step(now_ns, number, physical_time));
+    tree_progress::from_hook(now_ns);
+}
+
 /// Records a call that was made at `now_ns`, during a recording.
 fn record(call: &HookCall<'_>, now_ns: u64) {
-    if matches!(call, HookCall::Step | HookCall::StepAt { .. }) {
-        auto_step::disable_for_step_hook();
-    }
+    let close_due_ticks = || Process::close_ticks_if_due(now_ns);
     match call {
         HookCall::Setting { .. } | HookCall::Init { .. } => {}
         HookCall::BeginTask { .. } | HookCall::EndTask { .. } | HookCall::CloseTask { .. } => {}
-        HookCall::Finalize => session::with(now_ns, |session| {
-            session.finish(now_ns);
-            session.progress_from_hook(now_ns);
-        }),
-        HookCall::Step => session::with(now_ns, |session| session.step(now_ns, None, None)),
+        HookCall::Finalize => session::with(now_ns, |session| session.finish(now_ns)),
+        HookCall::Step => step(now_ns, None, None),
         &HookCall::StepAt { number, time } => {
-            let number = (number != i64::MIN).then_some(number);
-            session::with(now_ns, |session| session.step(now_ns, number, time.is_finite().then_some(time)));
+            step(now_ns, (number != i64::MIN).then_some(number), time.is_finite().then_some(time));
         }
         HookCall::Duration { name, patch, seconds } if (0.0..1e9).contains(seconds) => {
+            close_due_ticks();
             rankscope_recorder::task::report_duration::<Process>(
                 name,
                 *patch,
@@ -126,10 +125,11 @@ fn record(call: &HookCall<'_>, now_ns: u64) {
             warn("duration", || format!("a duration of {seconds} s for “{name}” is left out"));
         }
         HookCall::Patches { patches } => {
-            let held = OwnedPatches::new(patches.get().unwrap_or_default());
-            session::with(now_ns, |session| session.record(|cutter| cutter.set_patches(held, now_ns)));
+            let patches = patches.get().unwrap_or_default();
+            session::with(now_ns, |session| session.record(|cutter| cutter.set_patches(patches, now_ns)));
         }
         HookCall::Metric { name, unit, patch, value } if value.is_finite() => {
+            close_due_ticks();
             rankscope_recorder::task::sample_metric::<Process>(
                 name,
                 unit,
@@ -145,7 +145,7 @@ fn record(call: &HookCall<'_>, now_ns: u64) {
         }
         HookCall::Metadata { key, value } => {
             session::with(now_ns, |session| {
-                session.send_queue.set_metadata(&key.name(), &value.within(METADATA_BYTES))
+                session.notes.set_metadata(&key.name(), &value.within(METADATA_BYTES))
             });
         }
         HookCall::Snapshot { name } => {

@@ -14,10 +14,10 @@ use rankscope_recorder::code_address::locate;
 use rankscope_recorder::guard::{lock, warn};
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::stack::on_large_stack;
+use rankscope_recorder::state;
 use rustc_hash::FxHashMap;
 use visits::Visits;
 
-use crate::clock;
 use crate::symbolise::Symboliser;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -40,6 +40,7 @@ pub(crate) fn start(name: &str) {
             (name.into(), Default::default(), Default::default(), Default::default());
         *lock(&STEPPER) = Some(Stepper { name, symboliser, matches, visits, has_stepped: false });
         IS_ON.store(true, Relaxed);
+        state::watch_every_call(true);
     }
 }
 
@@ -51,6 +52,7 @@ pub(crate) fn is_on() -> bool {
 /// Turns the detection off with a warning, because the program has called the step hook itself.
 pub(crate) fn disable_for_step_hook() {
     if is_on() && IS_ON.swap(false, Relaxed) && lock(&STEPPER).take().is_some() {
+        state::watch_every_call(false);
         warn("step-on", || "step-on is ignored from here on, as the program calls the step hook".into());
     }
 }
@@ -68,7 +70,7 @@ pub(crate) fn warn_if_unmatched() {
 }
 
 impl Stepper {
-    fn steps(&mut self, function: &MpiFunction, caller: Caller, mpi_ns: u64) -> bool {
+    fn steps(&mut self, function: &MpiFunction, caller: Caller, compute_ns: u64) -> bool {
         let steps = if self.name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("MPI_")) {
             function.name.eq_ignore_ascii_case(&self.name)
         } else {
@@ -76,7 +78,7 @@ impl Stepper {
                 let callers = on_large_stack(|| self.symboliser.callers(&locate(caller)));
                 callers.iter().any(|source| is_named(&source.function, &self.name))
             });
-            self.visits.begins(is_inside.then_some(caller), clock::now_ns().saturating_sub(mpi_ns))
+            self.visits.begins(is_inside.then_some(caller), compute_ns)
         };
         self.has_stepped |= steps;
         steps
@@ -100,9 +102,9 @@ fn is_named(function: &str, wanted: &str) -> bool {
     plain(function).ends_with(&plain(wanted))
 }
 
-/// Whether this MPI call, which has yet to begin, ends a step. `mpi_ns` is the thread's time in MPI so far.
-pub(crate) fn ends_step(function: &MpiFunction, caller: Caller, mpi_ns: u64) -> bool {
-    lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, mpi_ns))
+/// Whether this MPI call, which is beginning, ends a step. `compute_ns` is the thread's time outside MPI so far.
+pub(crate) fn ends_step(function: &MpiFunction, caller: Caller, compute_ns: u64) -> bool {
+    lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, compute_ns))
 }
 #[cfg(test)]
 mod tests {

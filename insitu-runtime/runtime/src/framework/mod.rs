@@ -28,7 +28,7 @@ pub use crate::api::find_recorder;
 use crate::api::{HookCall, send_safe};
 use crate::host::Process;
 use crate::lifecycle::start::EARLY_METADATA;
-use crate::{auto_step, session};
+use crate::{auto_step, session, tree_progress};
 
 /// Returns the handle for a task name, or 0 in a forked child.
 pub fn register(name: &str, origin: Origin) -> Handle {
@@ -37,11 +37,7 @@ pub fn register(name: &str, origin: Origin) -> Handle {
 
 /// Returns the handle for a label that is used again and again, from the thread's cache. It works at any time.
 pub fn handle(label: Label<'_>) -> Handle {
-    if is_forked_child() {
-        0
-    } else {
-        catch_panic(|| label.handle(&mut thread::current().lock())).unwrap_or(0)
-    }
+    task::cached_handle(label)
 }
 
 /// Begins a task, and returns the handle to pass to [`end`]. That is 0 if the task has not begun.
@@ -85,6 +81,7 @@ pub fn step(number: i64) {
                 session.step(now_ns, Some(number), None);
             }
         });
+        tree_progress::from_hook(now_ns);
     });
 }
 

@@ -13,9 +13,9 @@ use crate::host::Process;
 /// A parallel region that the calling thread leads, until this is dropped.
 pub type Region = parallel_region::Region<Process>;
 
-/// Makes the calling thread worker number `index` of `team`. It leaves the team by itself when the region ends.
+/// Makes the calling thread worker number `index` of `team`, which is `None` for a region outside any task.
 #[inline]
-pub fn join(team: &Arc<Team>, index: u32) {
+pub fn join(team: Option<&Arc<Team>>, index: u32) {
     parallel_region::join::<Process>(team, index);
 }
 

@@ -1,19 +1,24 @@
 //! Ends the recording in `MPI_Finalize`: each rank closes its last frame (its counts for a range of steps or of
-//! time), and passes all remaining records up the tree of ranks to rank 0. That is called *draining*.
+//! time), and passes all remaining records on towards rank 0. That is called *draining*.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_recorder::guard::{catch_panic, lock};
 use rankscope_recorder::state;
 
 use super::signal_finalize;
+use crate::helper::Pipeline;
 use crate::mpi_state::never_copy;
+use crate::transport::tree::Tree;
 use crate::writer::Root;
-use crate::{clock, session, steering, watchdog};
+use crate::{clock, helper, session, steering, tree_progress, watchdog};
+
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// Set when a wrapper surrounds `MPI_Finalize`, and so can wait for the last image after MPI has ended.
 static FINALIZE_IS_WRAPPED: AtomicBool = AtomicBool::new(false);
@@ -41,7 +46,7 @@ pub(crate) fn register_finalize_callback() -> bool {
     })
 }
 
-/// Sends this rank's last records, and waits until its children's records have passed through it. It runs on every
+/// Sends this rank's last records, and waits until those that it relays have passed through it. It runs on every
 /// rank of the recording.
 ///
 /// # Safety
@@ -56,18 +61,30 @@ unsafe fn drain() {
     if session::is_abandoned() {
         return signal_finalize::end_without_session();
     }
-    let Some(mut session) = session::take() else { return };
+    let (Some(pipeline), Some(tree)) = (helper::take_pipeline(), tree_progress::take()) else { return };
     let now_ns = clock::now_ns();
-    session.advance(now_ns);
-    session.finish(now_ns);
+    session::with_unmeasured(now_ns, |session| session.finish(now_ns));
     state::turn_off();
-    let last_records = catch_panic(|| session.send_queue.take()).unwrap_or_default();
-    if let Some(Some(mut root)) = catch_panic(|| session.tree.drain(last_records)) {
+    if let Some(Some(mut root)) = catch_panic(|| deliver(pipeline, tree)) {
         root.close();
         *lock(&CLOSED_ROOT) = Some(root);
     }
     if !FINALIZE_IS_WRAPPED.load(Relaxed) {
         wait_for_root();
+    }
+}
+
+/// Does the helper thread's and the tree's work until no records are left here. Rank 0 gets its writer back.
+fn deliver(mut pipeline: Pipeline, mut tree: Tree) -> Option<Root> {
+    loop {
+        pipeline.route.writer().into_iter().for_each(Root::note_finalize);
+        pipeline.turn();
+        tree.progress();
+        if pipeline.has_sent_last && pipeline.route.try_end(tree.have_children_ended()) && tree.try_end() {
+            return pipeline.route.into_writer();
+        }
+        tree.let_mpi_progress();
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The collective part of starting a recording: the ranks agree on options, build the tree that carries their
+//! The collective part of starting a recording: the ranks agree on options, set up the route that carries their
 //! records to rank 0, and start rank 0's writer.
 //!
 //! They also agree on every failure, so that no rank is left waiting.
@@ -8,6 +8,8 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mpi::collective::{CommunicatorCollectives, Root as _, SystemOperation};
@@ -17,23 +19,27 @@ use mpi::raw::{AsRaw, FromRaw};
 use mpi::topology::{Communicator, SimpleCommunicator};
 use rankscope_config::options::Options;
 use rankscope_config::overhead::TaskFilter;
+use rankscope_format::relay_file::RelayFile;
 use rankscope_format::stall_file::StallFile;
 use rankscope_log::log;
 use rankscope_model::machine::Placement;
 use rankscope_model::record::{Launch, Record};
 use rankscope_recorder::collectors::perf_counters;
-use rankscope_recorder::guard::catch_panic;
+use rankscope_recorder::guard::{catch_panic, lock};
 
 use super::finalize;
 use crate::lifecycle::{arrival_barrier, signal_finalize, thread_limit};
 use crate::machine::affinity::Mask;
 use crate::machine::environment::{host_name, mpi_library};
 use crate::machine::{affinity, topology};
-use crate::transport::send_queue::SendQueue;
-use crate::transport::tree::{Tree, TreePosition, Upstream};
+use crate::notes::Notes;
+use crate::outbox::Outbox;
+use crate::transport::node::Mailbox;
+use crate::transport::route::Route;
+use crate::transport::tree::{Tree, TreePosition};
 use crate::watchdog::Watchdog;
 use crate::writer::{Renderer, Root};
-use crate::{auto_step, clock, mpi_state, secrets};
+use crate::{auto_step, clock, mpi_state, secrets, steering};
 
 /// What the program has set before the recording starts.
 #[derive(Default)]
@@ -47,7 +53,10 @@ pub(crate) struct PendingSettings {
 pub(crate) struct Connection {
     pub(crate) ranks: u32,
     pub(crate) tree: Tree,
-    pub(crate) send_queue: SendQueue,
+    pub(crate) route: Route,
+    pub(crate) notes: Notes,
+    /// The CPUs that this node's ranks are bound to.
+    pub(crate) ranks_cpus: Mask,
     pub(crate) watchdog: Option<Watchdog>,
 }
 
@@ -82,11 +91,13 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     rankscope_recorder::task::set_filter(shared.task_filter);
 
     let node = all.split_shared(all.rank());
-    let position = TreePosition::find(&all, &node);
+    let rank = SimpleCommunicator::world().rank() as u32;
+    let mailbox = Mailbox::connect(&node, rank);
+    let member = mailbox.filter(Mailbox::is_member);
+    let position = TreePosition::find(&all, member.is_none());
     let binding = affinity::current();
     let mut node_bindings: Mask = [0; _];
     node.all_reduce_into(&binding[..], &mut node_bindings[..], SystemOperation::bitwise_or());
-    let rank = SimpleCommunicator::world().rank() as u32;
     let mut leader = rank;
     node.process_at_rank(0).broadcast_into(&mut leader);
 
@@ -104,7 +115,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
         SystemOperation::max(),
     );
     if failed_rank >= 0 {
-        if position.parent.is_none() {
+        if all.rank() == 0 {
             log(format_args!(
                 "warning: rank {failed_rank}: MPI refuses an attribute; the run goes on unrecorded"
             ));
@@ -115,17 +126,24 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     let threads = perf_counters::threads_to_count(&options.counters);
     let ranks = all.size() as u32;
     mpi_state::set_world(rank, SimpleCommunicator::world().size() as u32);
-    let upstream = position.parent.map(Upstream::Parent).or_else(|| {
+    let start_root = || {
         problems.iter().for_each(|problem| log(format_args!("warning: {problem}; it is ignored")));
         let root = catch_panic(|| {
             thread_limit::check(node.size() as usize)?;
-            Root::start(rank, &options, launch(ranks, &options), pending.renderer, node_bindings)
+            Root::start(
+                rank,
+                &options,
+                launch(ranks, &options),
+                position.nodes,
+                pending.renderer,
+                node_bindings,
+            )
         })?;
-        root.map_err(|error| log(format_args!("warning: {error}; the run goes on unrecorded")))
-            .ok()
-            .map(Upstream::Root)
-    });
-    let watchdog = broadcast_stall_file(&all, upstream.as_ref()).map(|stall_file| Watchdog {
+        root.map_err(|error| log(format_args!("warning: {error}; the run goes on unrecorded"))).ok()
+    };
+    let mut root = (all.rank() == 0).then(start_root).flatten();
+    let (relay_path, stall_file) = broadcast_files(&all, root.as_ref())?;
+    let watchdog = stall_file.map(|stall_file| Watchdog {
         stall_file,
         index: all.rank() as u32,
         placement,
@@ -134,16 +152,24 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     });
     // SAFETY: `all` owns a live communicator.
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
-    if any(&all, upstream.is_none()) {
-        return None;
-    }
     catch_panic(|| perf_counters::open(&options.counters, &threads));
+    // A program may overwrite its arguments once it has parsed them.
+    LazyLock::force(&secrets::SECRETS);
+    // The ranks' clocks start as they leave this.
+    all.barrier();
+
+    *lock(&steering::INBOX) = root.as_mut().and_then(|root| root.inbox.take());
+    let notes = Notes::new(rank, root.is_some(), initial_records);
+    let outbox = Arc::new(Mutex::new(Outbox::new(position.node)));
+    let relay_file = RelayFile { path: relay_path, nodes: position.nodes };
+    let route =
+        member.map_or_else(|| Route::leader(mailbox, outbox.clone(), root, relay_file), Route::member);
     // SAFETY: the tree takes `all`, and frees it only in a normal drain, which `end_without_session` replaces.
-    unsafe { signal_finalize::prepare(all.as_raw(), rank, &position) };
-    // SAFETY: the session uses the tree only inside the application's MPI calls, in the steer hook, and in other hooks
-    // after it has checked the thread level.
-    let tree = unsafe { Tree::new(all, upstream?, position.children) };
-    Some(Connection { ranks, tree, send_queue: SendQueue::new(rank, initial_records), watchdog })
+    unsafe { signal_finalize::prepare(all.as_raw(), rank, position.clone(), mailbox) };
+    // SAFETY: `tree_progress` uses the tree only inside the application's MPI calls, in the steer hook, and in other
+    // hooks after it has checked the thread level.
+    let tree = unsafe { Tree::new(all, &position, outbox) };
+    Some(Connection { ranks, tree, route, notes, ranks_cpus: node_bindings, watchdog })
 }
 
 /// Gives every rank the options of rank 0 for tasks, steps and stalls, whichever variables have reached it.
@@ -159,17 +185,19 @@ fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
     options
 }
 
-/// Gives every rank the stall file, in which blocked ranks report, or `None` if stalls are not watched for.
-fn broadcast_stall_file(comm: &SimpleCommunicator, upstream: Option<&Upstream>) -> Option<StallFile> {
-    let own = match upstream {
-        Some(Upstream::Root(Root { stall_file: Some(StallFile { path, job_id: job }), .. })) => {
-            [&job.to_le_bytes(), path.as_os_str().as_bytes()].concat()
-        }
-        _ => Vec::new(),
-    };
-    let bytes = broadcast_bytes(comm, own);
-    let (job, path) = bytes.split_first_chunk()?;
-    Some(StallFile { path: OsStr::from_bytes(path).into(), job_id: u64::from_le_bytes(*job) })
+/// Gives every rank the path of the relay file, and the stall file unless stalls are not watched for. Returns `None`
+/// on every rank if rank 0 has no writer.
+fn broadcast_files(comm: &SimpleCommunicator, root: Option<&Root>) -> Option<(PathBuf, Option<StallFile>)> {
+    let own = root.map(|Root { relay_path, stall_file, .. }| {
+        let (job_id, path) =
+            stall_file.as_ref().map_or((0, &[][..]), |it| (it.job_id, it.path.as_os_str().as_bytes()));
+        [&job_id.to_le_bytes(), path, &[0], relay_path.as_os_str().as_bytes()].concat()
+    });
+    let bytes = broadcast_bytes(comm, own.unwrap_or_default());
+    let (job_id, paths) = bytes.split_first_chunk()?;
+    let mut paths = paths.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
+    let stall_path = paths.next().filter(|path| !path.as_os_str().is_empty());
+    Some((paths.next()?, stall_path.map(|path| StallFile { path, job_id: u64::from_le_bytes(*job_id) })))
 }
 
 /// Returns rank 0's `bytes` on every rank.

@@ -1,7 +1,8 @@
 //! Starts this rank's recording: with `MPI_Init` under `rankscope run`, or else at the init hook.
 //!
-//! The *init hook* is the call with which a program starts a recording itself. Starting creates the *session*,
-//! which is the state of the rank's recording, and the *watchdog*, the thread that reports a stalled rank.
+//! The *init hook* is the call with which a program starts a recording itself. Starting creates the *session*, which
+//! is the state of the rank's recording, the *helper thread*, which builds and sends its frames, and the *watchdog*,
+//! the thread that reports a stalled rank.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -10,15 +11,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::{self, MPI_Comm};
 use rankscope_os::launcher::warn_for_job;
-use rankscope_recorder::frames::FrameCutter;
+use rankscope_recorder::frames;
 use rankscope_recorder::guard::{catch_panic, has_failed, lock};
 use rankscope_recorder::{state, thread};
 
 use super::setup::{self, Connection, PendingSettings};
 use super::{arrival_barrier, finalize};
 use crate::host::Process;
-use crate::session::{self, Session};
-use crate::{clock, mpi_state};
+use crate::transport::send_queue::SendQueue;
+use crate::watchdog::Watchdog;
+use crate::{clock, helper, mpi_state, session, tree_progress};
 
 /// What the program has set before the recording starts.
 pub(crate) static PENDING_SETTINGS: Mutex<PendingSettings> =
@@ -80,28 +82,20 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
     let pending = std::mem::take(&mut *lock(&PENDING_SETTINGS));
     let paused = pending.paused;
     // SAFETY: `refusal` has found that MPI is running and that `comm` is an intracommunicator.
-    let Some(Connection { ranks, tree, send_queue, watchdog }) = (unsafe { setup::connect(comm, pending) })
-    else {
-        return;
-    };
-    let mut thread_level = 0;
+    let Some(connection) = (unsafe { setup::connect(comm, pending) }) else { return };
+    let Connection { ranks, tree, route, mut notes, ranks_cpus, watchdog } = connection;
+    for (key, value) in std::mem::take(&mut *lock(&EARLY_METADATA)) {
+        notes.set_metadata(&key, &value);
+    }
     // SAFETY: MPI is running.
-    unsafe { ffi::PMPI_Query_thread(&mut thread_level) };
+    tree_progress::install(tree, unsafe { mpi_state::query_thread_level() });
     clock::start();
-    let cutter = catch_panic(|| FrameCutter::new(ranks, clock::read_cost_ns()));
-    session::install(Session::new(cutter, send_queue, tree, thread_level));
+    let (cutter, builder) = catch_panic(|| frames::start(ranks, clock::read_cost_ns())).unzip();
+    session::install(cutter, notes, helper::stand_in);
     thread::make_main::<Process>();
     state::disable_in_forked_children();
+    session::with_unmeasured(0, |session| session.record(|cutter| cutter.set_paused(paused, 0)));
+    helper::start(builder, SendQueue::new(mpi_state::world_rank()), route, ranks_cpus);
+    watchdog.into_iter().for_each(Watchdog::start);
     state::start_recording(has_failed());
-    session::with(0, |session| {
-        session.record(|cutter| cutter.set_paused(paused, 0));
-        for (key, value) in std::mem::take(&mut *lock(&EARLY_METADATA)) {
-            session.send_queue.set_metadata(&key, &value);
-        }
-        session.progress_from_hook(0);
-    });
-    if let Some(watchdog) = watchdog {
-        // SAFETY: rsmpi's constants are never written.
-        watchdog.start(thread_level == unsafe { ffi::RSMPI_THREAD_MULTIPLE });
-    }
 }

@@ -12,11 +12,11 @@ use rankscope_os::signals::without_signals;
 const ROOT_THREADS: usize = 16;
 const STACK_BYTES: usize = 256 << 10;
 
-/// Returns an error if rank 0's node lacks room for these threads and one watchdog for each of its `node_ranks`
-/// ranks. It really starts the threads, because neither `ulimit -u` nor a cgroup says how much of its limit is
+/// Returns an error if rank 0's node lacks room for these threads and for the helper thread and the watchdog of each of
+/// its `node_ranks` ranks. It really starts the threads, because neither `ulimit -u` nor a cgroup says how much of its limit is
 /// left.
 pub(crate) fn check(node_ranks: usize) -> Result<(), String> {
-    let wanted = ROOT_THREADS + node_ranks;
+    let wanted = ROOT_THREADS + 2 * node_ranks;
     match without_signals(|| start_and_join(wanted)) {
         libc::EAGAIN => Err(format!("there is no room for rankscope's {wanted} threads; raise `ulimit -u`")),
         // Any other error says nothing of the limit. The stack may be too small for the program's thread-local data.

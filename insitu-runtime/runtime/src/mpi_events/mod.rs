@@ -5,11 +5,9 @@
 use rankscope_model::communication::Members;
 use rankscope_model::symbols::SymbolId;
 pub use rankscope_recorder::guard::{catch_panic, lock, warn};
-pub use rankscope_recorder::hash::hash_index;
 use rankscope_recorder::host::Host;
-pub use rankscope_recorder::mpi_call::{Timing, Traffic};
-pub use rankscope_recorder::mpi_function::{BlockedArgs, Caller, MpiFunction};
-pub use rankscope_recorder::spin_lock::{SpinLock, SpinLockGuard};
+pub use rankscope_recorder::mpi_call::{OpenCall, Traffic};
+pub use rankscope_recorder::mpi_function::{BlockedArgs, Caller, FUNCTION_BITS, FunctionIndex, MpiFunction};
 pub use rankscope_recorder::state::{is_live, is_off};
 use rankscope_recorder::{mpi_call, state, symbols, thread};
 
@@ -20,18 +18,11 @@ pub use crate::lifecycle::finalize::around_finalize;
 use crate::lifecycle::start::PENDING_SETTINGS;
 pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mpi};
 pub use crate::machine::topology::{HwlocLoader, load_hwloc_with};
-pub use crate::mpi_state::{never_copy, world_rank, world_size};
+pub use crate::mpi_state::{is_thread_multiple, never_copy, world_rank, world_size};
 use crate::session;
 pub use crate::watchdog::{
     note_mpi_threads, set_collective_history_source, set_point_to_point_source, threads_before_mpi_init,
 };
-
-/// Saves the arguments of a call that can block, for the watchdog. Call it inside [`record`], before the real
-/// function. A `None` leaves the old value.
-#[inline(always)]
-pub fn save_blocked_args(blocked_args: [Option<u64>; 3]) {
-    thread::current().save_blocked_args(blocked_args);
-}
 
 /// Returns the ID under which collectives on a communicator with these members are recorded.
 pub fn group_id(members: Members) -> SymbolId {
@@ -40,7 +31,7 @@ pub fn group_id(members: Members) -> SymbolId {
 
 /// Records this rank's coordinates in a new Cartesian communicator. Do not call it inside [`record`].
 pub fn record_grid(dims: Vec<u32>, coords: Vec<u32>) {
-    session::with(Process::now_after_closing_ticks(), |session| session.send_queue.offer_grid(dims, coords));
+    session::with(Process::now_after_closing_ticks(), |session| session.notes.offer_grid(dims, coords));
 }
 
 /// Stops or resumes the recording on this rank.
@@ -63,12 +54,11 @@ pub fn set_paused(paused: bool) {
 /// # Safety
 /// This thread may call MPI, because the recorder may send its own records during the call.
 #[inline(always)]
-pub unsafe fn record<T>(
-    function: &'static MpiFunction,
+pub unsafe fn record<T: Copy>(
+    function: impl Fn() -> &'static MpiFunction,
     caller: Caller,
-    timing: Timing,
-    real: impl FnOnce() -> T,
-    describe: impl FnOnce(&T, &mut Traffic<'_>),
+    real: impl FnOnce(OpenCall) -> T,
+    describe: impl FnOnce(T, &mut Traffic<'_>),
 ) -> Option<T> {
-    mpi_call::record::<Process, T>(function, caller, timing, real, describe)
+    mpi_call::record::<Process, T>(function, caller, real, describe)
 }

@@ -8,8 +8,10 @@ use std::time::Duration;
 use mpi::ffi;
 use mpi::ffi::{MPI_Comm, MPI_Request};
 use rankscope_recorder::guard::warn;
+use rankscope_recorder::host::Host;
 
-use crate::{clock, session};
+use crate::host::Process;
+use crate::tree_progress;
 
 /// How long a waiting rank sleeps between two tests of its request.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -143,6 +145,6 @@ fn complete(waiting: Waiting, start: impl FnOnce(&mut MPI_Request) -> c_int) -> 
 
 /// Sleeps for one poll interval, and keeps records moving towards rank 0.
 pub(crate) fn sleep_and_progress() {
-    session::progress_if_due(clock::now_ns());
+    tree_progress::from_mpi_call(Process::now_after_closing_ticks());
     std::thread::sleep(POLL_INTERVAL);
 }

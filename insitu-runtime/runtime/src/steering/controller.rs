@@ -168,11 +168,6 @@ impl SteeringController {
         self.changed = true;
     }
 
-    /// Whether a user is waiting for what [`Self::take_records`] would return.
-    pub(crate) fn is_awaited(&self) -> bool {
-        self.changed && (self.state.paused || !self.markers.is_empty() || !self.state.replies.is_empty())
-    }
-
     /// Returns the new markers and the steering state, if anything has changed or `force` is set.
     pub(crate) fn take_records(&mut self, force: bool, now_ns: u64) -> Vec<Record> {
         if !std::mem::take(&mut self.changed) && !force {

@@ -25,10 +25,10 @@ use rankscope_recorder::guard::{catch_panic, lock, warn};
 use rankscope_recorder::{mpi_call, state};
 
 use crate::host::Process;
-use crate::mpi_events::{MpiFunction, Timing};
+use crate::mpi_events::MpiFunction;
 use crate::session::Session;
 use crate::writer::ControlInbox;
-use crate::{clock, mpi_state, session, watchdog};
+use crate::{clock, mpi_state, session, tree_progress, watchdog};
 
 /// A broadcast lets rank 0 run ahead. A barrier at every this many hooks keeps MPI's queues short.
 const HOOKS_PER_BARRIER: u64 = 256;
@@ -40,6 +40,8 @@ static STATE: Mutex<State> = Mutex::new(State::Unused);
 static CONTROLLER: LazyLock<Mutex<SteeringController>> = LazyLock::new(Mutex::default);
 /// The changes that have been broadcast, and that the application has not asked for yet.
 static CHANGES: Mutex<Vec<(String, Value)>> = Mutex::new(Vec::new());
+/// The users' requests, on rank 0, until the first hook takes them.
+pub(crate) static INBOX: Mutex<Option<ControlInbox>> = Mutex::new(None);
 /// Whether this is rank 0, and steering has begun and not ended.
 static PUBLISHES_STATE: AtomicBool = AtomicBool::new(false);
 
@@ -66,13 +68,13 @@ struct Participant {
 /// MPI's thread level allows this thread to call MPI now.
 pub(crate) unsafe fn hook() {
     let mut state = lock(&STATE);
-    if matches!(*state, State::Unused) {
-        with_session(|session| {
-            // SAFETY: `leave` drops the participant before the tree frees its communicator, and only the hook and
-            // `leave` use it, on threads that may call MPI.
-            let comm = unsafe { SteeringComm::new(session.tree.comm()) };
-            *state = State::Active(Participant { comm, inbox: session.tree.take_inbox(), hooks: 0 });
-        });
+    if matches!(*state, State::Unused)
+        && let Some(comm) = tree_progress::comm()
+    {
+        // SAFETY: `leave` drops the participant before the tree frees its communicator, and only the hook and
+        // `leave` use it, on threads that may call MPI.
+        let comm = unsafe { SteeringComm::new(comm) };
+        *state = State::Active(Participant { comm, inbox: lock(&INBOX).take(), hooks: 0 });
     }
     if matches!(*state, State::Disabled) {
         warn("steer part", || {
@@ -131,15 +133,12 @@ impl Participant {
             }
             decision
         };
-        let mut decision = mpi_call::record::<Process, _>(&HOOK, 0, Timing::Always, exchange, |_, _| {})
-            .unwrap_or_else(exchange);
+        let mut recorded = None;
+        mpi_call::record::<Process, _>(|| &HOOK, 0, |_| recorded = Some(exchange()), |(), _| {});
+        let mut decision = recorded.unwrap_or_else(exchange);
         if decision == SteeringBroadcast::Pause {
             watchdog::set_paused(true);
-            with_session(|session| {
-                let now_ns = clock::now_ns();
-                session.record(|cutter| cutter.hold(now_ns));
-                session.progress_from_hook(now_ns);
-            });
+            with_session(|session| session.record(|cutter| cutter.hold(clock::now_ns())));
             decision = self.exchange_decisions(true, Waiting::Asleep);
             // Ranks wake one after another. The barrier keeps that delay out of the next step's waiting time.
             self.comm.barrier(waiting);
@@ -188,17 +187,11 @@ fn decide(inbox: &ControlInbox) -> SteeringBroadcast {
     }
 }
 
-/// Records the steering state if it has changed or `force` is set. It is sent at once if a user is waiting for it.
+/// Records the steering state if it has changed or `force` is set.
 fn publish(controller: &mut SteeringController, force: bool) {
-    let (now_ns, is_awaited) = (clock::now_ns(), controller.is_awaited());
-    let records = controller.take_records(force, now_ns);
+    let records = controller.take_records(force, clock::now_ns());
     if !records.is_empty() {
-        with_session(|session| {
-            session.send_queue.add_steering(records);
-            if is_awaited {
-                session.progress_from_hook(now_ns);
-            }
-        });
+        with_session(|session| session.notes.add_steering(records));
     }
 }
 

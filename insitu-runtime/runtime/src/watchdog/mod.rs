@@ -1,6 +1,6 @@
 //! Reports ranks that stall, so that rank 0 can find deadlocks.
 //!
-//! A rank that is blocked in MPI runs none of rankscope's code, so each rank has a watchdog thread. After the
+//! Each rank has a watchdog thread, apart from its helper thread because a file system can hang. After the
 //! *stall time* (the option `stall-seconds`) passes with no progress, the thread writes what the rank is waiting
 //! for to the rank's entry in the *stall file*, which all ranks share. The thread never calls MPI.
 
@@ -14,7 +14,7 @@ use std::time::Duration;
 use confirmation::Confirmer;
 pub use idle_threads::{note_mpi_threads, threads_before_mpi_init};
 use observe::ProgressCounters;
-pub(crate) use observe::{note_finalize, note_step, set_paused};
+pub(crate) use observe::{note_finalize, set_paused};
 pub use observe::{set_collective_history_source, set_point_to_point_source};
 use rankscope_format::stall_file::{StallEntry, StallFile};
 use rankscope_log::OrLog;
@@ -26,11 +26,7 @@ use crate::clock;
 use crate::machine::affinity;
 use crate::machine::affinity::Mask;
 use crate::spawn::spawn_without_signals;
-
-/// Returns how long a watchdog, or the reader of the stall file, sleeps between polls.
-pub(crate) fn poll_interval(stall_time: Duration) -> Duration {
-    (stall_time / 8).min(Duration::from_secs(1))
-}
+use crate::writer::stall_poll_interval;
 
 pub(crate) struct Watchdog {
     pub(crate) stall_file: StallFile,
@@ -43,24 +39,25 @@ pub(crate) struct Watchdog {
 }
 
 impl Watchdog {
-    /// Starts the thread. `is_multiple` says that another thread may call MPI while one is blocked in it.
-    pub(crate) fn start(self, is_multiple: bool) {
-        if let Err(error) = spawn_without_signals("rankscope-watch", move || self.watch(is_multiple)) {
-            warn("watchdog", || {
+    /// Starts the thread.
+    pub(crate) fn start(self) {
+        if let Err(error) = spawn_without_signals("rankscope-watch", move || self.watch()) {
+            warn("threads", || {
                 format!("stalls will not be detected, because no thread could be started: {error}")
             });
         }
     }
 
-    fn watch(self, is_multiple: bool) {
+    fn watch(self) {
         affinity::move_away_from(&self.ranks_cpus);
         // The stall time is counted in polls, so that a job which is suspended meanwhile does not use it up.
-        let timeout_polls = self.stall_time.div_duration_f64(poll_interval(self.stall_time)).ceil() as u64;
+        let timeout_polls =
+            self.stall_time.div_duration_f64(stall_poll_interval(self.stall_time)).ceil() as u64;
         let (mut progress, mut idle_polls, mut since_ns) = (ProgressCounters::default(), 0, 0);
         let (mut seen, mut written) = (None, None);
         let mut confirmer = Confirmer::default();
         loop {
-            std::thread::sleep(poll_interval(self.stall_time));
+            std::thread::sleep(stall_poll_interval(self.stall_time));
             let before = std::mem::replace(&mut progress, ProgressCounters::take());
             idle_polls = if progress.has_advanced_since(&before) { 0 } else { idle_polls + 1 };
             if idle_polls == 0 {
@@ -69,7 +66,7 @@ impl Watchdog {
             let observe = || RankWaitState {
                 rank: self.placement.rank,
                 since_ns,
-                ..observe::wait_state(&progress, &before, is_multiple)
+                ..observe::wait_state(&progress, &before)
             };
             let last_seen = std::mem::replace(&mut seen, (idle_polls + 1 >= timeout_polls).then(observe));
             let is_due = match &seen {

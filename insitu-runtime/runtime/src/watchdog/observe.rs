@@ -7,8 +7,8 @@
 //! A *task* is a named, timed region of the program.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rankscope_model::stall::{CollectiveHistory, RankWaitState, ThreadState, ThreadWaitState};
 use rankscope_model::symbols::SymbolId;
@@ -17,19 +17,11 @@ use rankscope_recorder::thread::Thread;
 use rankscope_recorder::{peer_message_counts, state, symbols, thread};
 
 use super::idle_threads;
-use crate::secrets;
-
-static STEPS: AtomicU64 = AtomicU64::new(0);
+use crate::{clock, helper, mpi_state, secrets, session};
 
 static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 static IS_FINALIZING: AtomicBool = AtomicBool::new(false);
-
-/// Counts a step as progress. The caller holds the lock on the rank's recording, so the increment need not be
-/// atomic.
-pub(crate) fn note_step() {
-    STEPS.store(STEPS.load(Relaxed) + 1, Relaxed);
-}
 
 /// Sets whether steering has paused the run, which is not a stall.
 pub(crate) fn set_paused(is_held: bool) {
@@ -49,11 +41,14 @@ pub fn set_collective_history_source(source: fn() -> Vec<CollectiveHistory>) {
     COLLECTIVE_HISTORY_SOURCE.get_or_init(|| source);
 }
 
+/// Adds the rank's sends and receives to its wait state, given the calls that its threads are blocked in.
+type PointToPointSource = fn(&mut RankWaitState, &[(&'static MpiFunction, BlockedArgs)]);
+
 /// Set by the MPI wrappers at the first use of a communicator.
-static POINT_TO_POINT_SOURCE: OnceLock<fn(&mut RankWaitState)> = OnceLock::new();
+static POINT_TO_POINT_SOURCE: OnceLock<PointToPointSource> = OnceLock::new();
 
 /// Sets the function that adds the rank's sends and receives to its wait state. It must not call MPI.
-pub fn set_point_to_point_source(describe: fn(&mut RankWaitState)) {
+pub fn set_point_to_point_source(describe: PointToPointSource) {
     POINT_TO_POINT_SOURCE.get_or_init(|| describe);
 }
 
@@ -62,21 +57,14 @@ pub fn set_point_to_point_source(describe: fn(&mut RankWaitState)) {
 pub(crate) struct ProgressCounters {
     /// A sum over the steps and all MPI calls but polls. It is `None` if the rank is paused or is not recording.
     checksum: Option<u64>,
-    /// For each polling function, a number that changes whenever a call of it ends.
+    /// Each thread's last polling function, with a number that changes whenever one of its polls ends.
     polls: Vec<(&'static str, u64)>,
     pub(crate) is_finalizing: bool,
 }
 
-fn is_poll(function: &MpiFunction) -> bool {
-    let name = function.name;
-    name.starts_with("MPI_Test")
-        || ["MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Parrived", "MPI_Win_test"]
-            .contains(&name)
-}
-
 /// Returns the thread's MPI call in progress and its saved arguments, unless it is a poll.
 pub(crate) fn call(thread: &Thread) -> Option<(&'static MpiFunction, BlockedArgs)> {
-    thread.call().filter(|(function, _)| !is_poll(function))
+    thread.call().filter(|(function, _)| !function.is_poll)
 }
 
 impl ProgressCounters {
@@ -90,19 +78,14 @@ impl ProgressCounters {
         } else if !state::is_recording() {
             return progress;
         }
-        let mut checksum = STEPS.load(Relaxed);
+        let mut checksum = session::with_unmeasured(0, |session| session.steps()).unwrap_or(0);
         for thread in thread::all() {
             // A call is counted only when it ends, so entering one must change the sum too.
             checksum = checksum.wrapping_add(
                 call(thread).map_or(0, |(function, _)| std::ptr::from_ref(function).addr() as u64),
             );
-            for (function, counter) in thread.lock_remote().call_counters() {
-                if is_poll(function) {
-                    progress.polls.push((function.name, counter));
-                } else {
-                    checksum = checksum.wrapping_add(counter);
-                }
-            }
+            checksum = checksum.wrapping_add(thread.call_progress());
+            progress.polls.extend(thread.last_poll().map(|(function, counter)| (function.name, counter)));
         }
         Self { checksum: Some(checksum), ..progress }
     }
@@ -112,26 +95,31 @@ impl ProgressCounters {
     }
 }
 
-/// Describes what each thread of the rank is doing. The caller fills in the rank and the time. `is_multiple` says
-/// that any thread may call MPI, so that a thread outside MPI may yet release the others.
-pub(crate) fn wait_state(
-    progress: &ProgressCounters,
-    before: &ProgressCounters,
-    is_multiple: bool,
-) -> RankWaitState {
+/// Describes what each thread of the rank is doing. The caller fills in the rank and the time.
+pub(crate) fn wait_state(progress: &ProgressCounters, before: &ProgressCounters) -> RankWaitState {
+    // The counts of messages are those up to the last cut that has been built.
+    let now_ns = clock::now_ns();
+    session::with_unmeasured(now_ns, |session| session.record(|cutter| cutter.cut(now_ns)));
+    helper::stand_in();
     let threads = thread::all();
     let mut wait_state = RankWaitState {
-        message_counts: Some(thread::peer_message_counts(&threads)),
+        message_counts: Some(peer_message_counts::sorted()),
         posted_receives: Some(Vec::new()),
         collective_histories: COLLECTIVE_HISTORY_SOURCE.get().map(|source| source()),
         ..RankWaitState::default()
     };
     if let Some(describe) = POINT_TO_POINT_SOURCE.get() {
-        describe(&mut wait_state);
+        describe(&mut wait_state, &Vec::from_iter(threads.iter().filter_map(|thread| call(thread))));
     }
     if peer_message_counts::have_missed_messages() {
         (wait_state.message_counts, wait_state.sent_envelopes, wait_state.posted_receives) =
             (None, None, None);
+    }
+    let poll = progress.polls.iter().find(|poll| !before.polls.contains(poll));
+    // At this level, a poll takes its receives out of the table for as long as it lasts.
+    let is_polling = |thread: &&Thread| thread.call().is_some_and(|(function, _)| function.is_poll);
+    if mpi_state::is_thread_multiple() && (poll.is_some() || threads.iter().any(is_polling)) {
+        wait_state.posted_receives = None;
     }
     if progress.is_finalizing {
         let thread_state = ThreadWaitState {
@@ -156,8 +144,10 @@ pub(crate) fn wait_state(
         }
     }
     let known: Vec<_> = threads.iter().map(|thread| thread.id()).collect();
-    if inside.is_empty() || (is_multiple && !idle_threads::are_all_idle_except(&inside, &known)) {
-        let poll = progress.polls.iter().find(|poll| !before.polls.contains(poll));
+    // If any thread may call MPI, one that is outside it may yet release the others.
+    if inside.is_empty()
+        || (mpi_state::is_thread_multiple() && !idle_threads::are_all_idle_except(&inside, &known))
+    {
         wait_state.threads.push(ThreadWaitState {
             state: if poll.is_some() { ThreadState::Polling } else { ThreadState::Computing },
             call: poll.map_or("", |poll| poll.0).into(),
@@ -170,13 +160,7 @@ pub(crate) fn wait_state(
 
 /// Returns the name of the open task of the first of `threads` that has one, with secrets masked.
 fn task(threads: impl IntoIterator<Item = &'static Thread>) -> String {
-    let mut name = symbols::name(
-        threads
-            .into_iter()
-            .map(|thread| thread.lock_remote().task())
-            .find(|&task| task != SymbolId::NONE)
-            .unwrap_or(SymbolId::NONE),
-    );
+    let mut name = symbols::name(threads.into_iter().find_map(Thread::active_task).unwrap_or(SymbolId::NONE));
     secrets::SECRETS.mask_name(&mut name);
     name
 }

@@ -1,30 +1,83 @@
 //! The main loop of rank 0's writer thread. It appends records to the recording as they arrive, prints their
-//! warnings, and runs the periodic jobs: steering requests, stalls, call sites, CPU samples and syncing.
+//! warnings, and runs the periodic jobs: steering requests, the relay file, stalls, call sites, CPU samples and syncing.
 //!
 //! A *segment* is one launch's file of records in the run's folder.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use rankscope_format::{Segment, TrackedSegment, disk_full};
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
+use rankscope_model::record::Record;
 use rankscope_recorder::collectors::background_cpu;
 
+use super::backlog::Backlog;
 use super::control_poller::ControlFilePoller;
+use super::relay_poller::RelayPoller;
 use super::segment_file::SegmentFile;
 use super::site_resolver::SiteResolver;
 use super::stall_monitor::StallMonitor;
+use super::streams::Streams;
 use super::summary;
 use super::viewer::Viewer;
 use crate::install;
 
 /// How often the file is synced. Readers on other hosts see only what has been synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
-const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+const CPU_SAMPLE_INTERVAL: Duration = Duration::from_millis(90);
 /// How long the end of the job may wait for the index of the complete recording.
 const LAST_INDEX_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What the writer's thread is sent.
+pub(super) enum Input {
+    /// Parcels, which are pieces of the nodes' streams of records.
+    Parcels(Vec<u8>),
+    /// Says that every rank has reached `MPI_Finalize`, and that all their parcels have been sent.
+    End,
+}
+
+/// The writer's sources of records.
+pub(super) struct Sources {
+    pub queue: Receiver<Input>,
+    pub backlog: Arc<Backlog>,
+    pub streams: Streams,
+    pub relay: Option<RelayPoller>,
+    pub control: ControlFilePoller,
+    pub stalls: Option<StallMonitor>,
+}
+
+impl Sources {
+    /// Waits for records until `deadline` at most, and returns all that have come, so that a slow disk takes them in
+    /// one write. The flag is `Some` once no more can come, and then says whether the run is complete.
+    fn receive(&mut self, deadline: Instant) -> (Vec<u8>, Option<bool>) {
+        let due =
+            [self.control.due, self.stalls.as_ref().map(|it| it.due), self.relay.as_ref().map(|it| it.due)];
+        let first = self.queue.recv_deadline(due.into_iter().flatten().fold(deadline, Instant::min));
+        let mut is_complete = matches!(first, Err(RecvTimeoutError::Disconnected)).then_some(false);
+        // This comes before the write, so that the control file exists by the time viewers see a steering state.
+        self.control.work();
+        let mut records = self.stalls.as_mut().map(StallMonitor::work).unwrap_or_default();
+        let (waiting, now) = (self.queue.len(), Instant::now());
+        for input in first.into_iter().chain(self.queue.try_iter().take(waiting)) {
+            match input {
+                Input::Parcels(message) => {
+                    self.streams.add(&message, Some(now), &mut records);
+                    self.backlog.remove(message.len());
+                }
+                Input::End => is_complete = Some(true),
+            }
+        }
+        // If the backlog holds the tree up, more records would not help.
+        if let Some(relay) = self.relay.as_mut().filter(|_| records.len() < self.backlog.room_bytes(false)) {
+            relay.work(&mut self.streams, &mut records);
+        }
+        self.stalls.iter_mut().for_each(|stalls| stalls.note(&records));
+        (records, is_complete)
+    }
+}
 
 pub(crate) struct Writer {
     /// The recording's file. It is `None` after a failed write, as nothing after a torn record could be read.
@@ -50,53 +103,44 @@ impl Writer {
         }
     }
 
-    /// Runs until `queue` is closed, and then waits for the renderer and prints the summary.
-    pub(crate) fn run(
-        mut self,
-        queue: &Receiver<Vec<u8>>,
-        mut poller: ControlFilePoller,
-        mut monitor: Option<StallMonitor>,
-    ) {
+    /// Runs until no more records can come, and then waits for the renderer and prints the summary.
+    /// `slow_disk_bytes` is the most that the first write should have, if the disk is known to be slow.
+    pub(super) fn run(mut self, mut sources: Sources, mut slow_disk_bytes: Option<usize>) {
         let (mut sync_at, mut sample_at) = (Instant::now() + SYNC_INTERVAL, Instant::now());
-        let mut has_end = false;
-        loop {
-            let deadlines = [poller.due, monitor.as_ref().map(|monitor| monitor.due)];
-            let received = queue.recv_deadline(deadlines.into_iter().flatten().fold(sync_at, Instant::min));
-            // This comes before the write, so that the control file exists by the time viewers see a steering
-            // state.
-            poller.work();
-            // Stalls are written before the ranks' records, because the end record must stay last.
-            if received != Err(RecvTimeoutError::Disconnected)
-                && let Some(records) =
-                    monitor.as_mut().map(StallMonitor::work).filter(|records| !records.is_empty())
-            {
-                self.write(&records);
+        background_cpu::sample_threads();
+        let has_end = loop {
+            let (mut records, is_complete) = sources.receive(sync_at);
+            // The disk has slowed down, or the job is ending, and the totals must be written before it gives up.
+            if slow_disk_bytes.is_some_and(|bytes| records.len() > bytes) {
+                records =
+                    rankscope_format::merge_batches(&records).or_log("merge the backlog").unwrap_or(records);
             }
-            let is_end = received.as_ref().is_ok_and(|records| rankscope_format::is_end(records));
-            has_end |= is_end;
-            let locations = self.site_resolver.take(is_end);
-            if !locations.is_empty() {
-                self.write(&locations);
+            self.site_resolver.note(&records);
+            records.extend(self.site_resolver.take(is_complete == Some(true)));
+            if is_complete == Some(true) {
+                rankscope_format::encode(&Record::End, &mut records).or_log("encode the last record");
             }
-            match received {
-                Ok(records) => self.write(&records),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
+            if !records.is_empty() {
+                let time = self.write(&records);
+                slow_disk_bytes = sources.backlog.note_write(records.len(), time);
+            }
+            if let Some(is_complete) = is_complete {
+                break is_complete;
             }
             if Instant::now() >= sample_at {
-                background_cpu::sample_threads();
+                background_cpu::sample_known_threads();
                 self.viewer.sample_cpu();
                 sample_at = Instant::now() + CPU_SAMPLE_INTERVAL;
             }
             if Instant::now() >= sync_at {
+                background_cpu::sample_threads();
                 self.with_file(SegmentFile::sync);
-
                 sync_at = Instant::now() + SYNC_INTERVAL;
             }
-        }
-        poller.close();
-        drop(monitor);
-        self.with_file(SegmentFile::sync);
+        };
+        sources.control.close();
+        drop((sources.stalls, sources.relay));
+        self.with_file(SegmentFile::sync_at_end);
         let (mut complete_file, deadline) =
             (self.file.take().filter(|_| has_end), Instant::now() + LAST_INDEX_TIMEOUT);
         let is_complete = complete_file.is_some();
@@ -114,18 +158,21 @@ impl Writer {
         }
     }
 
-    /// Appends whole records to the recording, and passes them to an in-process renderer.
-    pub(crate) fn write(&mut self, records: &[u8]) {
-        self.site_resolver.note(records);
+    /// Appends whole records to the recording, and passes them to an in-process renderer. Returns the time that the
+    /// file took.
+    pub(crate) fn write(&mut self, records: &[u8]) -> Duration {
         // The renderer is checked before the write, because it exits normally once it has read the end record.
         self.viewer.check(&self.segment);
+        let started = Instant::now();
         self.with_file(|file| file.append(records));
+        let time = started.elapsed();
         for warning in rankscope_format::warnings_in(records) {
             if self.warned.insert(warning.cause) {
                 log(format_args!("warning: rank {}: {}", warning.rank, warning.text));
             }
         }
         self.viewer.show(records);
+        time
     }
 
     /// Runs `work` on the file. If it fails, the recording ends with a warning.

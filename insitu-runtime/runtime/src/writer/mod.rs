@@ -1,60 +1,76 @@
 //! Rank 0's writer, where all ranks' records end up.
 //!
-//! The application's thread only puts encoded records on a channel. A thread of rankscope's appends them to this
+//! Rank 0's helper thread only puts encoded records on a channel. The writer thread appends them to this
 //! launch's *segment* (its file in the run's folder), starts the renderer, polls for steering requests, and
 //! records stalls.
 //!
 //! [`ControlInbox`] is the channel on which users' steering requests reach the application's thread. A [`Renderer`]
 //! is a function that draws the run on a thread of this process.
 
+mod backlog;
 mod control_poller;
 mod event_loop;
 mod indexer;
 mod network;
+mod relay_poller;
 mod renderer_process;
 mod segment_file;
 mod site_resolver;
 mod stall_monitor;
+mod streams;
 mod summary;
+mod syncer;
 mod timeout;
 mod viewer;
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backlog::Backlog;
 use control_poller::ControlFilePoller;
 pub(crate) use control_poller::ControlInbox;
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use event_loop::Writer;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use event_loop::{Input, Sources, Writer};
 use rankscope_config::options::Options;
 use rankscope_format::Segment;
+use rankscope_format::relay_file::RelayFile;
 use rankscope_format::stall_file::StallFile;
 use rankscope_log::{OrLog, log};
 use rankscope_model::record::{Launch, Record};
 use rankscope_model::text::count;
 use rankscope_recorder::collectors::background_cpu::WRITER_THREAD;
+use relay_poller::RelayPoller;
 use segment_file::SegmentFile;
 use stall_monitor::StallMonitor;
+pub(crate) use stall_monitor::stall_poll_interval;
+use streams::Streams;
 use timeout::WRITER_TIMEOUT;
 pub use viewer::Renderer;
 use viewer::Viewer;
 
 use crate::machine::affinity;
 use crate::machine::affinity::Mask;
+use crate::outbox::Outbox;
 use crate::spawn::spawn_without_signals;
 
-const QUEUED_WRITES: usize = 32;
 /// How long the start of the job waits for the segment to be created.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The handle to the writer thread, which rank 0 holds at the root of the tree of ranks.
+/// The handle to the writer thread, which rank 0 holds at the root of the tree of nodes.
 pub struct Root {
     /// The channel to the thread. It is `None` once it has been closed, or the thread has been given up on.
-    records: Option<Sender<Vec<u8>>>,
+    records: Option<Sender<Input>>,
+    backlog: Arc<Backlog>,
+    /// Whether rank 0 is in `MPI_Finalize`.
+    is_ending: bool,
     /// Disconnects when the writer's thread ends.
     finished: Receiver<()>,
     full_since: Option<Instant>,
     /// The users' steering requests, until steering takes them.
     pub(crate) inbox: Option<ControlInbox>,
+    /// The file through which nodes pass their records while the tree stands still.
+    pub(crate) relay_path: PathBuf,
     /// The file in which blocked ranks report, or `None` if stalls are not watched for.
     pub(crate) stall_file: Option<StallFile>,
 }
@@ -62,11 +78,12 @@ pub struct Root {
 impl Root {
     /// Starts the writer thread away from `ranks_cpus`, the CPUs of the node's ranks. That thread creates the
     /// segment, because a file system can hang or raise a signal, and neither may happen to the application's
-    /// thread.
+    /// thread. `nodes` is the number of nodes that send records.
     pub fn start(
         rank: u32,
         options: &Options,
         launch: Launch,
+        nodes: u32,
         renderer: Option<Renderer>,
         ranks_cpus: Mask,
     ) -> Result<Self, Box<dyn std::error::Error>> {
@@ -75,11 +92,11 @@ impl Root {
         rankscope_format::encode(&Record::Launch(launch), &mut first)
             .map_err(|error| format!("the first record {error}"))?;
 
-        let (records, queue) = bounded(QUEUED_WRITES);
+        let ((records, queue), backlog) = (unbounded(), Arc::new(Backlog::new()));
         let (running, finished) = bounded(0);
         let (claiming, claimed) = bounded(0);
         let (starting, started) = bounded::<()>(0);
-        let own = options.clone();
+        let (own, own_backlog) = (options.clone(), backlog.clone());
         let write = move || {
             let _running = running;
             affinity::move_away_from(&ranks_cpus);
@@ -88,10 +105,11 @@ impl Root {
                 // The send fails if the job has timed out and gone on unrecorded.
                 Err(error) => return drop(claiming.send(Err(error))),
             };
-            let (poller, inbox) = ControlFilePoller::new(segment.clone());
-            let monitor = StallMonitor::new(&segment, own.stall_timeout, rank, ranks);
-            let stall_file = monitor.as_ref().map(|monitor| monitor.stall_file.clone());
-            if claiming.send(Ok((segment.path(), inbox, stall_file))).is_err() {
+            let (control, inbox) = ControlFilePoller::new(segment.clone());
+            let (stalls, relay_file) =
+                (StallMonitor::new(&segment, own.stall_timeout, ranks), RelayFile::new(&segment, nodes));
+            let stall_file = stalls.as_ref().map(|monitor| monitor.stall_file.clone());
+            if claiming.send(Ok((segment.path(), inbox, relay_file.path.clone(), stall_file))).is_err() {
                 // The job has timed out and been warned. An empty segment would hide the launch before it.
                 std::fs::remove_file(segment.path()).or_log("remove the empty segment");
                 return;
@@ -101,14 +119,18 @@ impl Root {
             let mut writer = Writer::new(file, segment, viewer, own.quiet);
             drop(starting);
 
-            writer.write(&first);
+            let slow_disk_bytes = own_backlog.note_write(first.len(), writer.write(&first));
             if let Some(path) = own.topology {
                 writer.write(&network::record(path, rank));
             }
-            writer.run(&queue, poller, monitor);
+            let (streams, relay) = (Streams::new(nodes, Instant::now()), RelayPoller::new(relay_file));
+            writer.run(
+                Sources { queue, backlog: own_backlog, streams, relay, control, stalls },
+                slow_disk_bytes,
+            );
         };
         spawn_without_signals(WRITER_THREAD, write)?;
-        let (path, inbox, stall_file) = claimed.recv_timeout(CLAIM_TIMEOUT).map_err(|_| {
+        let (path, inbox, relay_path, stall_file) = claimed.recv_timeout(CLAIM_TIMEOUT).map_err(|_| {
             format!(
                 "the file system of {} does not answer within {CLAIM_TIMEOUT:?}",
                 options.output.display()
@@ -122,27 +144,41 @@ impl Root {
         if !options.quiet {
             log(format_args!("recording {} to {}", count(ranks as usize, "rank"), path.display()));
         }
-        Ok(Self { records: Some(records), finished, full_since: None, inbox: Some(inbox), stall_file })
+        let (records, inbox) = (Some(records), Some(inbox));
+        Ok(Self {
+            records,
+            backlog,
+            is_ending: false,
+            finished,
+            full_since: None,
+            inbox,
+            relay_path,
+            stall_file,
+        })
     }
 
-    pub(crate) fn has_room(&self) -> bool {
-        self.records.as_ref().is_none_or(|records| !records.is_full())
-    }
-
-    /// Passes records to the thread. Call it only after [`Self::has_room`], which stays true as there is no other
-    /// sender.
-    pub(crate) fn write(&self, bytes: Vec<u8>) {
-        if let Some(records) = &self.records {
+    /// Passes as many of the parcels in rank 0's outbox to the thread as its backlog has room for.
+    pub fn take_from(&mut self, outbox: &mut Outbox) {
+        let Some(records) = &self.records else { return outbox.remove_received(u64::MAX) };
+        let room_bytes = self.backlog.room_bytes(self.is_ending);
+        self.full_since = (room_bytes == 0).then(|| self.full_since.unwrap_or_else(Instant::now));
+        if let Some((message, until)) = (room_bytes > 0).then(|| outbox.message(0, room_bytes)).flatten() {
+            self.backlog.add(message.len());
+            outbox.remove_received(until);
             // This fails only if the thread has died, and the reason for that has already been printed.
-            let _ = records.try_send(bytes);
+            if records.send(Input::Parcels(message)).is_err() {
+                self.records = None;
+            }
         }
     }
 
-    /// Drops the channel if it has been full for too long, so that a hung file system cannot hold `MPI_Finalize`.
-    pub(crate) fn give_up_if_stuck(&mut self) {
-        if self.has_room() {
+    /// Notes that rank 0 is in `MPI_Finalize`. It drops the channel if that has been full for too long, so that a hung
+    /// file system cannot hold the job.
+    pub(crate) fn note_finalize(&mut self) {
+        if !std::mem::replace(&mut self.is_ending, true) {
             self.full_since = None;
-        } else if self.full_since.get_or_insert_with(Instant::now).elapsed() > WRITER_TIMEOUT {
+        }
+        if self.full_since.take_if(|since| since.elapsed() > WRITER_TIMEOUT).is_some() {
             log("warning: the disk does not answer; the end of the recording is lost");
             self.records = None;
         }
@@ -150,13 +186,8 @@ impl Root {
 
     /// Marks the recording as complete.
     pub fn close(&mut self) {
-        let mut end = Vec::new();
-        if let (Some(records), Ok(())) =
-            (self.records.take(), rankscope_format::encode(&Record::End, &mut end))
-        {
-            // Without its last record, the recording reads as incomplete, which it then is.
-            records.send_timeout(end, WRITER_TIMEOUT).or_log("pass the last record to the writer");
-        }
+        // Without its last record, the recording reads as incomplete, which it then is.
+        self.records.take().and_then(|records| records.send(Input::End).or_log("pass the end to the writer"));
     }
 
     /// Waits for the recording and the last image, because launchers do not wait for a rank's children.

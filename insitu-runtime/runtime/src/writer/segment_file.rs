@@ -21,6 +21,7 @@ use rankscope_log::{OrLog, log};
 use rankscope_recorder::collectors::background_cpu::COMPACTION_THREAD;
 
 use super::indexer::Indexer;
+use super::syncer::Syncer;
 use super::timeout::WRITER_TIMEOUT;
 
 /// The default limit. Even without an index, a file of this size opens in a few seconds.
@@ -31,9 +32,14 @@ const LEAST_BYTES_PER_RANK: u64 = 4000;
 /// A copy's merged frames get 1/4 of the limit, and its unchanged newest records get 1/8.
 const COMPACTED_SHARE: u64 = 4;
 const TAIL_SHARE: u64 = 8;
+/// How long the writer waits for a sync, where it waits at all.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct SegmentFile {
-    file: File,
+    file: Arc<File>,
+    syncer: Syncer,
+    /// Whether the file has been written to since its last sync began.
+    needs_sync: bool,
     path: PathBuf,
     bytes: u64,
     limit: u64,
@@ -75,7 +81,9 @@ impl SegmentFile {
         let usual = given_bytes
             .unwrap_or((u64::from(ranks) * LEAST_BYTES_PER_RANK).clamp(USUAL_BYTES, most.max(USUAL_BYTES)));
         Self {
-            file,
+            file: file.into(),
+            syncer: Syncer::start(),
+            needs_sync: true,
             path,
             bytes: rankscope_format::file_header().len() as u64,
             limit: usual,
@@ -96,8 +104,8 @@ impl SegmentFile {
         let timeout =
             self.compaction.as_mut().filter(|_| is_full).and_then(|compaction| compaction.timeout.take());
         self.adopt_compaction(timeout.unwrap_or_default());
-        self.file.write_all(records)?;
-        self.bytes += records.len() as u64;
+        (&*self.file).write_all(records)?;
+        (self.bytes, self.needs_sync) = (self.bytes + records.len() as u64, true);
         if self.compaction.is_none() && self.bytes >= self.due {
             self.indexer.cancel();
             self.compaction = self.begin_compaction().map_err(|error| self.postpone_compaction(error)).ok();
@@ -134,12 +142,24 @@ impl SegmentFile {
         OpenSegment::open(&self.path).map_err(io::Error::other)
     }
 
+    /// Begins a sync, unless one is running. Fails if an earlier one has failed.
     pub(crate) fn sync(&mut self) -> io::Result<()> {
         self.adopt_compaction(Duration::ZERO);
         self.begin_index_if_due(false);
         // The modification time tells readers that the job is alive, even while no records come.
         self.file.set_modified(SystemTime::now()).or_log("update the recording's modification time");
-        self.file.sync_data()
+        self.syncer.wait(Duration::ZERO)?;
+        if self.syncer.is_idle() && std::mem::take(&mut self.needs_sync) {
+            self.syncer.begin(&self.file);
+        }
+        Ok(())
+    }
+
+    /// Syncs the complete recording, but does not wait long for that. The kernel goes on with it after the job.
+    pub(crate) fn sync_at_end(&mut self) -> io::Result<()> {
+        self.adopt_compaction(Duration::ZERO);
+        self.syncer.begin(&self.file);
+        self.syncer.wait(SYNC_TIMEOUT)
     }
 
     fn begin_compaction(&self) -> io::Result<PendingCompaction> {
@@ -197,21 +217,22 @@ impl SegmentFile {
         adopted.unwrap_or_else(|error| self.postpone_compaction(error));
     }
 
-    /// Brings the copy up to date, syncs it, and only then renames it, so that a kill at any moment loses nothing.
+    /// Brings the copy up to date and only then renames it, so that a kill at any moment loses nothing. All but its
+    /// newest records are on the disk by then, and those too unless a sync is slow.
     fn replace_with(&mut self, mut copy: File, compaction: &PendingCompaction) -> io::Result<()> {
         let mut newer = File::open(&self.path)?;
         newer.seek(SeekFrom::Start(compaction.length))?;
         io::copy(&mut newer, &mut copy)?;
-        copy.sync_data()?;
-        let bytes = copy.stream_position()?;
+        let (bytes, copy) = (copy.stream_position()?, Arc::new(copy));
+        self.syncer.begin(&copy);
+        self.syncer.wait(SYNC_TIMEOUT)?;
         self.check_name()?;
         fs::rename(&compaction.path, &self.path)?;
         (self.file, self.bytes) = (copy, bytes);
         index_file::remove(&self.path);
-        // Not every file system syncs a folder.
-        if let Some(folder) = self.path.parent() {
-            File::open(folder).and_then(|folder| folder.sync_all()).or_log("sync the recording's folder");
-        }
+        let folder =
+            self.path.parent().and_then(|folder| File::open(folder).or_log("open the recording's folder"));
+        folder.into_iter().for_each(|folder| self.syncer.begin(&folder.into()));
         Ok(())
     }
 

@@ -43,7 +43,7 @@ impl SiteResolver {
 
     /// Asks the thread to resolve the call sites in `records` that are new.
     pub(crate) fn note(&mut self, records: &[u8]) {
-        for symbol in rankscope_format::symbols_in(records) {
+        for symbol in rankscope_format::outlines_in(records).flat_map(|batch| batch.new_symbols) {
             if let Symbol::Site(site) = symbol
                 && self.seen.len() < MOST_SOURCES
                 && self.seen.insert(site.address.clone())

@@ -14,7 +14,7 @@ use rankscope_model::communication::Members;
 use rankscope_model::record::Record;
 use rankscope_model::stall::Stall;
 
-use crate::{clock, mpi_state, watchdog};
+use crate::{clock, mpi_state};
 
 /// A change is recorded only after this many polls, because the ranks write their entries up to a poll apart.
 const SETTLING_POLLS: u32 = 3;
@@ -24,13 +24,19 @@ const TIME_GRAIN: Duration = Duration::from_secs(2);
 const SHARE: u32 = 10;
 /// A rank checks for a request to confirm its entry at least once per stall time. It gets this much longer.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
+/// A rank that is alive sends something at least once in the stall time. That takes at most this long to arrive.
+const DELIVERY_TIME: Duration = Duration::from_secs(3);
+
+/// Returns how long the ranks and the monitor sleep between polls.
+pub(crate) fn stall_poll_interval(stall_time: Duration) -> Duration {
+    (stall_time / 8).min(Duration::from_secs(1))
+}
 
 pub(crate) struct StallMonitor {
     pub(crate) stall_file: StallFile,
     /// Whether the file could be created. It is `None` until that has been tried.
     has_file: Option<bool>,
     confirmation: Confirmation,
-    own_rank: u32,
     ranks: u32,
     world: Members,
     poll_interval: Duration,
@@ -40,6 +46,12 @@ pub(crate) struct StallMonitor {
     reread_until: Option<Instant>,
     /// How many polls in a row have found something other than `recorded`.
     differing_polls: u32,
+    /// The ranks that have an entry, and when any other rank last sent a batch since there have been such ranks.
+    stalled: HashSet<u32>,
+    others_heard_at: Instant,
+    /// Whether the other ranks have been silent for `silence_time`, which means that they are dead or stopped.
+    are_others_silent: bool,
+    silence_time: Duration,
     /// The deadlocked ranks at the last poll.
     cycle: Vec<u32>,
     /// The stall that was last recorded, without its time.
@@ -54,24 +66,36 @@ pub(crate) struct StallMonitor {
 impl StallMonitor {
     /// Returns `None` if `stall_time` is zero, which turns detection off. The first [`Self::work`] creates the
     /// file, so that the start of the job does not wait for that.
-    pub(crate) fn new(segment: &Segment, stall_time: Duration, own_rank: u32, ranks: u32) -> Option<Self> {
+    pub(crate) fn new(segment: &Segment, stall_time: Duration, ranks: u32) -> Option<Self> {
         (!stall_time.is_zero()).then(|| Self {
             stall_file: StallFile::new(segment),
             has_file: None,
             confirmation: Confirmation::new(stall_time.saturating_add(ANSWER_TIME)),
-            own_rank,
             ranks,
             world: (0..mpi_state::world_size()).collect(),
-            poll_interval: watchdog::poll_interval(stall_time),
+            poll_interval: stall_poll_interval(stall_time),
             due: Instant::now(),
             changed_at: None,
             reread_until: None,
             differing_polls: 0,
+            stalled: HashSet::new(),
+            others_heard_at: Instant::now(),
+            are_others_silent: false,
+            silence_time: stall_time.saturating_add(DELIVERY_TIME),
             cycle: Vec::new(),
             recorded: Stall::default(),
             repeat_at_ns: u64::MAX,
             placed: HashSet::new(),
         })
+    }
+
+    /// Notes which ranks are alive, from the `records` that have just arrived.
+    pub(crate) fn note(&mut self, records: &[u8]) {
+        if !self.stalled.is_empty()
+            && rankscope_format::outlines_in(records).any(|batch| !self.stalled.contains(&batch.rank))
+        {
+            self.others_heard_at = Instant::now();
+        }
     }
 
     /// Polls the file if that is due, and returns the encoded records to append.
@@ -90,7 +114,13 @@ impl StallMonitor {
         if has_changed {
             self.reread_until = Some(started + TIME_GRAIN);
         }
-        let is_unsettled = self.differing_polls > 0 || self.confirmation.is_waiting(started);
+        if self.stalled.is_empty() {
+            self.others_heard_at = started;
+        }
+        let is_silent = started - self.others_heard_at > self.silence_time;
+        let is_unsettled = std::mem::replace(&mut self.are_others_silent, is_silent) != is_silent
+            || self.differing_polls > 0
+            || self.confirmation.is_waiting(started);
         let mut due_records =
             if has_changed || may_differ || is_unsettled { self.read_entries() } else { Vec::new() };
         let at_ns = clock::now_ns();
@@ -114,6 +144,7 @@ impl StallMonitor {
         let entries = self.stall_file.read(self.ranks).or_log("read the stall file").unwrap_or_default();
         let (placements, rounds, wait_states): (Vec<_>, Vec<_>, Vec<_>) =
             entries.into_iter().map(|entry| (entry.placement, entry.round, entry.wait_state)).collect();
+        self.stalled = placements.iter().map(|placement| placement.rank).collect();
         let ask = |round| {
             self.stall_file.begin_round(round).or_log("ask the ranks to confirm a deadlock").is_some()
         };
@@ -123,7 +154,7 @@ impl StallMonitor {
             self.differing_polls = 1;
             return Vec::new();
         };
-        let stall = if self.is_worth_recording(&stall, wait_states.len()) { stall } else { Stall::default() };
+        let stall = if self.is_worth_recording(&stall) { stall } else { Stall::default() };
         if std::mem::replace(&mut self.cycle, stall.deadlocked.clone()) != stall.deadlocked {
             self.differing_polls = 0;
         }
@@ -143,12 +174,11 @@ impl StallMonitor {
         new.map(Record::Placement).collect()
     }
 
-    /// Whether the stall is a deadlock, or holds up rank 0. Other ranks may rightly idle while rank 0 makes
-    /// progress, and some ranks may rightly compute for long while none waits.
-    fn is_worth_recording(&self, stall: &Stall, stalled_ranks: usize) -> bool {
-        let is_held_up = stalled_ranks == self.ranks as usize
-            || stall.threads.iter().any(|row| row.current.state.needs_others());
-        !stall.deadlocked.is_empty() || (is_held_up && !stall.threads_of_rank(self.own_rank).is_empty())
+    /// Whether the stall is a deadlock, or holds up the job. Some ranks may rightly idle while the others make
+    /// progress, as a master does.
+    fn is_worth_recording(&self, stall: &Stall) -> bool {
+        let is_majority = 2 * self.stalled.len() > self.ranks as usize;
+        !stall.deadlocked.is_empty() || (self.stalled.contains(&0) && (is_majority || self.are_others_silent))
     }
 }
 

@@ -100,6 +100,20 @@ impl Compactor {
     }
 }
 
+/// Returns `records` with each rank's frames on each axis merged into one, which keeps their totals in the fewest
+/// bytes.
+pub fn merge_batches(mut records: &[u8]) -> Result<Vec<u8>, RecordError> {
+    let (mut merger, mut merged) = (Merger::new(0, [0; 2]), Vec::new());
+    while !records.is_empty() {
+        let kept = match decode(&mut records)? {
+            Some(Record::Batch(batch)) => merger.add(batch),
+            other => other,
+        };
+        kept.map_or(Ok(()), |record| encode(&record, &mut merged))?;
+    }
+    merger.finish().try_for_each(|batch| encode(&batch, &mut merged)).map(|()| merged)
+}
+
 impl<'a> Source<'a> {
     fn scan(segment: &'a OpenSegment, plan: CompactionPlan, cancelled: &'a AtomicBool) -> io::Result<Self> {
         let go_on =

@@ -28,3 +28,17 @@ static inline void keep_fastest(double *fastest_ns, void (*batch)(void), int ope
 static inline void figure(const char *name, double value) {
     printf("figure %s %f\n", name, value);
 }
+
+/* Returns the time of two calls of clock_gettime, which a tool that times anything with that function must make. */
+static inline double two_clocks_ns(void) {
+    enum { PAIRS = 1000 };
+    double fastest_ns = 1e9;
+    for (int batch = 0; batch < 150; batch++) {
+        struct timespec now;
+        double start = clock_ns(CLOCK_MONOTONIC);
+        for (int reading = 0; reading < 2 * PAIRS; reading++) clock_gettime(CLOCK_MONOTONIC, &now);
+        double ns = (clock_ns(CLOCK_MONOTONIC) - start) / PAIRS;
+        if (ns < fastest_ns) fastest_ns = ns;
+    }
+    return fastest_ns;
+}

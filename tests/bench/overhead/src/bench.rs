@@ -91,7 +91,11 @@ impl Bench {
 
     /// Compiles `programs/NAME.c` into a shared library, and returns its path.
     pub(crate) fn compile_library(&self, name: &str) -> Result<String> {
-        self.build(name, &format!("{name}.so"), &["-shared".into(), "-fPIC".into()])
+        self.build(
+            name,
+            &format!("{}.so", name.replace('/', "-")),
+            &["-shared", "-fPIC", "-lm"].map(String::from),
+        )
     }
 
     fn build(&self, name: &str, output: &str, flags: &[String]) -> Result<String> {
@@ -124,6 +128,25 @@ impl Bench {
 
     /// Runs an MPI job to its end, in a new temporary folder and without the user's `RANKSCOPE_*` variables.
     pub(crate) fn run(&self, tool: &Tool, ranks: u32, program: &[&str]) -> Result<Job> {
+        let (job, has_succeeded) = Self::launch(tool, ranks, &[], program)?;
+        ensure!(has_succeeded, "{program:?} failed under {}:\n{}", tool.name, job.errors);
+        Ok(job)
+    }
+
+    /// Records a job that kills itself, with more `flags` for the launcher.
+    pub(crate) fn run_until_killed(&self, ranks: u32, flags: &[&str], program: &[&str]) -> Result<Job> {
+        // The program starts the recording itself, because a simulated node needs its own `LD_PRELOAD`.
+        Ok(Self::launch(
+            &self.bare.with_variable("rankscope", "RANKSCOPE_DISPLAY=none"),
+            ranks,
+            flags,
+            program,
+        )?
+        .0)
+    }
+
+    /// Returns the finished job, and whether it has succeeded.
+    fn launch(tool: &Tool, ranks: u32, flags: &[&str], program: &[&str]) -> Result<(Job, bool)> {
         let folder = TempDir::new()?;
         let mut command = Command::new("timeout");
         // With `--foreground`, an interrupt from the terminal reaches the job too.
@@ -134,16 +157,20 @@ impl Bench {
             "--allow-run-as-root",
             "--oversubscribe",
         ]);
-        command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "-n", &ranks.to_string()]);
+        command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader,tcp", "-n", &ranks.to_string()]);
+        command.args(["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]).args(flags);
         command.args(&tool.command_prefix).args(program).current_dir(&folder);
-        // The launcher's hwloc would probe the X displays.
-        command.env("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl");
+        // The launcher's hwloc would probe the X displays. The names of simulated nodes must not be looked up.
+        command.env("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl").env("OMPI_MCA_if_base_do_not_resolve", "1");
+        command.env("OMPI_MCA_plm_rsh_no_tree_spawn", "1");
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("RANKSCOPE_")) {
             command.env_remove(name);
         }
         let started = Instant::now();
-        let [output, errors] = run_to_completion(&mut command)?;
-        Ok(Job { seconds: started.elapsed().as_secs_f64(), output, errors, folder })
+        let ended = command.output().with_context(|| format!("cannot run {command:?}"))?;
+        let [output, errors] =
+            [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
+        Ok((Job { seconds: started.elapsed().as_secs_f64(), output, errors, folder }, ended.status.success()))
     }
 }
 

@@ -40,6 +40,13 @@ impl Job {
 
     /// Loads the job's recording. Fails if it is incomplete.
     pub(crate) fn recording(&self) -> Result<Recording> {
+        let recording = self.partial_recording()?;
+        ensure!(recording.run.complete, "the recording is incomplete");
+        Ok(recording)
+    }
+
+    /// Loads as much of the job's recording as there is.
+    pub(crate) fn partial_recording(&self) -> Result<Recording> {
         let path = Segment::find(&self.folder.path().join("rankscope-out"), None)?.path();
         let (mut run, mut frames) = (Run::default(), 0);
         Reader::new(path.clone()).poll(|record| {
@@ -49,7 +56,6 @@ impl Job {
             run.apply(record);
             ControlFlow::Continue(())
         })?;
-        ensure!(run.complete, "the recording is incomplete");
         Ok(Recording { bytes: path.metadata()?.len(), frames, run })
     }
 }

@@ -6,6 +6,7 @@
 
 mod bench;
 mod job;
+mod losses;
 mod measurements;
 mod opening;
 mod samples;
@@ -34,7 +35,7 @@ struct Arguments {
     /// Multiply the number of runs of each measurement by this
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
-    /// The number of steps that LAMMPS runs. Below 30 s of wall time, a run saves no periodic snapshot
+    /// The number of steps that LAMMPS runs
     #[arg(long, default_value_t = 10_000)]
     lammps_steps: u32,
     /// The measurements to take [default: all but million]
@@ -51,6 +52,10 @@ enum Measurement {
     Task,
     /// The time of the step hook, and the bytes recorded
     Step,
+    /// The cost of new patches in every step
+    Patches,
+    /// The time that a kill loses
+    Kill,
     /// The time added to a LAMMPS run
     Lammps,
     /// The time added to a LAMMPS run by a live window
@@ -77,6 +82,8 @@ fn main() -> Result<()> {
             Measurement::Instructions => measurements::instructions(&bench),
             Measurement::Task => measurements::task(&bench),
             Measurement::Step => measurements::step(&bench),
+            Measurement::Patches => measurements::patches(&bench),
+            Measurement::Kill => losses::kill(&bench),
             Measurement::Lammps => measurements::lammps(&bench, lammps_steps),
             Measurement::Window => measurements::window(&bench, lammps_steps),
             Measurement::Start => measurements::start(&bench),

@@ -4,7 +4,7 @@
 //! a named region of code that a program times through rankscope's hooks.
 
 use anyhow::{Context, Result, ensure};
-use rankscope_analysis::overhead::Background;
+use rankscope_analysis::overhead::{self, Background};
 use rankscope_model::machine::metrics;
 use rankscope_store::slice::Slice;
 use tempfile::NamedTempFile;
@@ -14,6 +14,15 @@ use crate::job::number_after;
 use crate::samples::Samples;
 use crate::xvfb::Xvfb;
 
+/// The paths of `call_cost.c`, in its order: the name of each one's figure, its description, and its calls in a round.
+const PATHS: [(&str, &str, u32); 5] = [
+    ("exchange", "Irecv, Isend and Waitall", 3),
+    ("derived", "The same on a split communicator, with a derived type", 3),
+    ("sendrecv", "Sendrecv", 1),
+    ("allreduce", "Allreduce on a split communicator", 1),
+    ("test", "Test of a pending request", 1),
+];
+
 /// Measures the time that each tool adds to an MPI call, on one rank that sends to itself.
 pub(crate) fn call(bench: &Bench) -> Result<Samples> {
     let program = bench.compile("call_cost", false)?;
@@ -21,9 +30,9 @@ pub(crate) fn call(bench: &Bench) -> Result<Samples> {
     for _ in 0..5 * bench.repeat {
         for tool in bench.tools() {
             let job = bench.run(tool, 1, &[&program])?;
-            samples.add("Irecv, Isend and Waitall", &tool.name, job.figure("exchange")?);
-            samples.add("Sendrecv", &tool.name, job.figure("sendrecv")?);
-            samples.add("Allreduce", &tool.name, job.figure("allreduce")?);
+            for (figure, path, _) in PATHS {
+                samples.add(path, &tool.name, job.figure(figure)?);
+            }
             samples.add("For scale: two clock_gettime", &bench.bare.name, job.figure("clocks")?);
         }
     }
@@ -40,10 +49,17 @@ pub(crate) fn instructions(bench: &Bench) -> Result<Samples> {
     let mut samples = Samples::new("Added to an MPI call, instructions");
     for tool in bench.tools() {
         let job = bench.run(tool, 1, &words)?;
-        let count = |file| number_after(&std::fs::read_to_string(job.folder.path().join(file))?, "\ntotals:");
-        // callgrind dumps the counts of the bare batch first, and then those of the batch through the tool.
-        let added = count("counts.2")? - count("counts.1")?;
-        samples.add("Irecv, Isend and Waitall", &tool.name, added / f64::from(3 * ROUNDS));
+        let file = |dump| std::fs::read_to_string(job.folder.path().join(format!("counts.{dump}")));
+        let count = |dump: u32| number_after(&file(dump)?, "\ntotals:");
+        // For each path, callgrind dumps the counts of the bare batch first, and then those of the batch through the
+        // tool.
+        for (at, (_, path, calls)) in (0..).zip(PATHS) {
+            samples.add(
+                path,
+                &tool.name,
+                (count(2 * at + 2)? - count(2 * at + 1)?) / f64::from(calls * ROUNDS),
+            );
+        }
     }
     Ok(samples)
 }
@@ -62,6 +78,8 @@ pub(crate) fn task(bench: &Bench) -> Result<Samples> {
             let job = bench.run(state, 1, &[&program])?;
             samples.add("By handle", &state.name, job.figure("handle")?);
             samples.add("By name", &state.name, job.figure("name")?);
+            samples.add("On a patch", &state.name, job.figure("patch")?);
+            samples.add("For scale: two clock_gettime", &state.name, job.figure("clocks")?);
         }
     }
     Ok(samples)
@@ -86,6 +104,20 @@ pub(crate) fn step(bench: &Bench) -> Result<Samples> {
     Ok(samples)
 }
 
+/// Measures rankscope's own cost, as its report gives it, in a job that has new patches in every step of 20 ms.
+pub(crate) fn patches(bench: &Bench) -> Result<Samples> {
+    let (mut samples, program) =
+        (Samples::new("New patches in every step, % of the run"), bench.compile("regrid", true)?);
+    for _ in 0..3 * bench.repeat {
+        for (patches, steps) in [("10000", "20"), ("10000", "200"), ("100000", "20"), ("100000", "200")] {
+            let run = bench.run(&bench.rankscope, 2, &[&program, patches, steps])?.recording()?.run;
+            let share = overhead::share(&run.symbols, &Slice::whole(&run)).context("no cost was recorded")?;
+            samples.add(&format!("{patches} patches"), &format!("{steps} steps"), 100.0 * share);
+        }
+    }
+    Ok(samples)
+}
+
 /// Writes the input of LAMMPS's melt example to a temporary file, with `steps` steps in place of its own.
 fn melt_input(steps: u32) -> Result<NamedTempFile> {
     let example = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt")?;
@@ -96,7 +128,7 @@ fn melt_input(steps: u32) -> Result<NamedTempFile> {
 }
 
 /// Measures the time that each tool adds to LAMMPS. A preloaded library, `alternate.c`, turns the tool on and off
-/// within each run, so that drift in the machine's speed cancels.
+/// within each run, so that drift in the machine's speed cancels. A run with a planted cost checks the method.
 pub(crate) fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
     let input = melt_input(steps)?;
     let (shim, input) = (bench.compile_library("alternate")?, input.path().display());
@@ -104,17 +136,19 @@ pub(crate) fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
     let script = NamedTempFile::new()?;
     std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
     let words = ["sh", &script.path().to_string_lossy()];
-    let headless = bench.rankscope.with_variable("with snapshots", "RANKSCOPE_DISPLAY=headless");
+    let planted = bench.bare.with_variable("0.3% planted", "PLANTED_PERCENT=0.3");
     let mut tools = bench.tools();
-    tools.insert(2, &headless);
+    tools.insert(1, &planted);
     let mut samples = Samples::new(format!("LAMMPS melt, 2 ranks, {steps} steps"));
     for _ in 0..3 * bench.repeat {
         for tool in &tools {
             let job = bench.run(tool, 2, &words)?;
             samples.add("Loop time, s", &tool.name, number_after(&job.output, "Loop time of")?);
-            samples.add("Added, %", &tool.name, job.figure("added")?);
-            let has_snapshot = job.folder.path().join("rankscope-out/snapshots/latest.png").exists();
-            ensure!(has_snapshot || tool.name != headless.name, "no snapshot was saved");
+            let (calls, threads) = (job.figure("calls")?, job.figure("threads")?);
+            samples.add("Added by the calls, %", &tool.name, calls);
+            samples.add("Its standard error", &tool.name, job.figure("error")?);
+            samples.add("CPU time of other threads, %", &tool.name, threads);
+            samples.add("Both, %", &tool.name, calls + threads);
         }
     }
     Ok(samples)

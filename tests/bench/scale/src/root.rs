@@ -1,21 +1,31 @@
 //! Runs rank 0's real receiving and writing code, with all its children simulated in the same process.
 //!
-//! Ranks send their records to rank 0 up a tree. Here each child of rank 0 stands for its whole subtree, and sends to
-//! this same process through MPI. The job's time is simulated, so a job of ten minutes takes far less.
+//! Nodes send their records to rank 0 up a tree. Here each child of rank 0 stands for its whole subtree, and sends to
+//! this same process through MPI. The records of rank 0's own node go straight into its outbox. The job's time is simulated, so a job of ten minutes takes far less.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mpi::topology::SimpleCommunicator;
 use rankscope_config::options::{Display, Options};
 use rankscope_model::record::Launch;
-use rankscope_runtime::bench_support::{FAN_IN, POLL_NS, Root, Tree, Upstream};
+use rankscope_runtime::bench_support::{FAN_IN, Outbox, POLL_NS, Root, Source, Tree, TreePosition};
 
 use crate::subtree::{Job, Subtree};
 use crate::synthetic::{STEP_NS, Synthetic};
 use crate::usage;
 
 const RANKS_PER_NODE: u32 = 128;
+/// Rank 0's helper thread passes records to the writer once in this many polls of the tree.
+const POLLS_PER_TURN: u64 = 5;
+
+/// A node's leader, with the ranks whose records it sends.
+struct Leader {
+    tree: Tree,
+    outbox: Arc<Mutex<Outbox>>,
+    ranks: Subtree,
+}
 
 /// Records a synthetic job into `folder`, and prints what that cost rank 0.
 pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
@@ -29,24 +39,28 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
         steps_per_frame: 1,
     };
     let job = Job { synthetic, symbols: synthetic.symbols(), steps };
-    // Rank 0's children are the other ranks of its node, and up to `FAN_IN` subtrees of whole nodes.
+    // Rank 0's children are up to `FAN_IN` subtrees of whole nodes.
     let ranks_per_subtree =
         (ranks - RANKS_PER_NODE).div_ceil(RANKS_PER_NODE * FAN_IN as u32) * RANKS_PER_NODE;
     let subtrees = (RANKS_PER_NODE..ranks)
         .step_by(ranks_per_subtree as usize)
         .map(|first| first..ranks.min(first + ranks_per_subtree));
-    // SAFETY: every tree stays on this thread, which is the only one that calls MPI.
-    let new_tree = |upstream, children| unsafe { Tree::new(SimpleCommunicator::world(), upstream, children) };
-    let child = |ranks| (new_tree(Upstream::Parent(0), 0), Subtree::new(&job, ranks));
-    let mut children: Vec<_> =
-        (1..RANKS_PER_NODE).map(|rank| rank..rank + 1).chain(subtrees).map(child).collect();
-    let mut own = Subtree::new(&job, 0..1);
+    let leader = |position: TreePosition, ranks| {
+        let outbox = Arc::new(Mutex::new(Outbox::new(position.node)));
+        // SAFETY: every tree stays on this thread, which is the only one that calls MPI.
+        let tree = unsafe { Tree::new(SimpleCommunicator::world(), &position, outbox.clone()) };
+        Leader { tree, outbox, ranks: Subtree::new(&job, ranks) }
+    };
+    let child =
+        |(node, ranks)| leader(TreePosition { node, parent: Some(0), ..TreePosition::default() }, ranks);
+    let mut children: Vec<_> = (1..).zip(subtrees).map(child).collect();
+    let position = TreePosition { children: vec![0; children.len()], ..TreePosition::default() };
+    let mut own = leader(position, 0..RANKS_PER_NODE);
 
     let (megabytes_before, others_before) = (usage::peak_megabytes(), other_threads_seconds());
     let options = Options { output: folder.into(), display: Display::None, ..Options::default() };
     let launch = Launch { command: vec!["synthetic".into()], ranks, ..Launch::default() };
-    let root = Root::start(0, &options, launch, None, [0; _]).unwrap();
-    let mut tree = new_tree(Upstream::Root(root), children.len());
+    let mut root = Root::start(0, &options, launch, 1 + children.len() as u32, None, [0; _]).unwrap();
     let unfinished_files = ["segment-001.part", "segment-001.index-part"].map(|name| folder.join(name));
 
     // `bytes` counts what the ranks send at the start, which includes their initial records, and what they send later.
@@ -54,35 +68,42 @@ pub(crate) fn record((ranks, steps): (u32, u64), folder: &Path) {
     let mut is_starting = true;
     for poll in 0.. {
         let step = (poll * POLL_NS / STEP_NS).min(steps);
-        let mut take = |subtree: &mut Subtree| {
-            let records = subtree.take(&job, step);
+        for leader in children.iter_mut().chain([&mut own]) {
+            let mut outbox = leader.outbox.lock().unwrap();
+            let records =
+                if outbox.has_room(Source::OwnNode) { leader.ranks.take(&job, step) } else { Vec::new() };
             bytes[usize::from(!is_starting)] += records.len();
-            records
-        };
-        children.iter_mut().for_each(|(tree, subtree)| tree.progress(|| take(subtree)));
+            outbox.add_records(&records);
+        }
+        children.iter_mut().for_each(|child| child.tree.progress());
         // Simulated time passes far faster than the disk can write, so it is paused while the writer is behind.
-        while !tree.has_room() {
-            std::thread::sleep(Duration::from_millis(1));
+        while poll % POLLS_PER_TURN == 0 && !own.outbox.lock().unwrap().is_empty() {
+            root.take_from(&mut own.outbox.lock().unwrap());
+            std::thread::sleep(Duration::from_micros(200));
         }
         // While the recording is compacted or indexed, simulated time passes at its real pace, as it would in a job.
         if unfinished_files.iter().any(|file| file.exists()) {
             std::thread::sleep(Duration::from_nanos(POLL_NS));
         }
         let started_s = usage::thread_seconds();
-        tree.progress(|| take(&mut own));
+        own.tree.progress();
         let progress_s = usage::thread_seconds() - started_s;
         (busy_s, longest_s) = (busy_s + progress_s, longest_s.max(progress_s));
-        let is_drained = !own.has_due_frame(step)
-            && children.iter().all(|(tree, subtree)| tree.is_idle() && !subtree.has_due_frame(step));
+        let is_idle =
+            |leader: &Leader| leader.outbox.lock().unwrap().is_empty() && !leader.ranks.has_due_frame(step);
+        let is_drained = is_idle(&own) && children.iter().all(is_idle);
         is_starting &= !(is_drained && step > 0);
         if is_drained && step == steps {
             break;
         }
     }
-    // Rank 0 only receives a child's final message while it drains the tree, so the children end first.
-    children.iter_mut().for_each(|(tree, _)| tree.end());
-    let mut root = tree.drain(Vec::new()).unwrap();
-    children.iter_mut().for_each(|(tree, _)| tree.progress(Vec::new));
+    while !children.is_empty() || !own.tree.have_children_ended() {
+        own.tree.progress();
+        children.retain_mut(|child| {
+            child.tree.progress();
+            !child.tree.try_end()
+        });
+    }
     root.close();
     root.wait();
 

@@ -49,13 +49,13 @@ impl Subtree {
             let (rank, (limiter, steps)) =
                 (self.ranks.start + self.next as u32, &mut self.open_frames[self.next]);
             let is_first = steps.start == 0;
-            let mut queue =
-                SendQueue::new(rank, if is_first { job.synthetic.initial_records(rank) } else { Vec::new() });
+            let mut queue = SendQueue::new(rank);
             let frame = job.synthetic.frame(rank, steps.clone());
             limiter.account(frame.data.weight(), frame.data.elapsed_ns);
-            queue.add_frames([frame]);
-            queue.last = steps.end == job.steps;
-            records.extend(queue.take_with(|| if is_first { job.symbols.clone() } else { Vec::new() }));
+            queue.add(frame);
+            let initial_records = if is_first { job.synthetic.initial_records(rank) } else { Vec::new() };
+            let new_symbols = || if is_first { job.symbols.clone() } else { Vec::new() };
+            records.extend(queue.take([initial_records, Vec::new()], new_symbols, steps.end == job.steps));
             *steps = steps.end..boundary_after(steps.end, limiter.width(STEP_NS)).min(job.steps);
             self.next = (self.next + 1) % self.open_frames.len();
         }

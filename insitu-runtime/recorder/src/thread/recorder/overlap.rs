@@ -22,8 +22,14 @@ impl ThreadRecorder {
             // Functions that were left by `longjmp`, or by an exception in Clang's code, end with their caller.
             let left = inside(at).take_while(|&it| it == Origin::Function && own == Origin::Function).count();
             self.outer.drain(at..=at + left);
+            for above in at..self.outer.len() {
+                let (below, open) = (self.outer[above - 1], &mut self.outer[above]);
+                if !open.is_timed {
+                    (open.time_owner, open.time_owner_patch) = (below.time_owner, below.time_owner_patch);
+                }
+            }
         }
-        self.innermost = self.outer.pop().unwrap_or_default();
+        self.innermost = self.outer.pop().unwrap_or(self.innermost);
         is_allowed
     }
 }
