@@ -156,6 +156,10 @@ fn an_idle_rank_0_is_no_stall_and_what_arrives_both_ways_counts_once() {
     await_seconds(&job, 3.0);
     wait_for("the relay file", || (calls(&sandbox.load("out"), 5, "MPI_Bcast").0 > 0).then_some(()));
     assert!(has_relay_file(&sandbox) && sandbox.load("out").annotations.stall.is_none());
+    sandbox.run("rm out/*.relay-*").ok();
+    let recorded = || calls(&sandbox.load("out"), 5, "MPI_Bcast").0;
+    let before = recorded();
+    wait_for("data from a new relay file", || (recorded() > before + 100).then_some(()));
     assert_finishes_with_exact_totals(&sandbox, job, 6, Some(0));
 }
 

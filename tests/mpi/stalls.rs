@@ -292,6 +292,16 @@ fn a_rank_that_is_frozen_before_it_can_write_an_entry_is_named() {
 }
 
 #[test]
+fn a_stall_is_found_in_a_recorded_communicator_that_lacks_world_rank_0() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.compile("stalled_half.c", LINK);
+    let options = "RANKSCOPE_STALL_SECONDS=0.4 RANKSCOPE_DISPLAY=none RANKSCOPE_OUTPUT=out";
+    let _job = sandbox.start(&format!("{options} mpirun -n 4 ./stalled_half"));
+    let report = await_report(&sandbox, "the stall", |report| rows(report).len() == 2);
+    assert_eq!((&report["findings"][0]["kind"], blamed_ranks(&report)), (&json!("stall"), vec![3]));
+}
+
+#[test]
 fn a_pause_is_no_stall() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let job = sandbox.start_steerable("RANKSCOPE_STALL_SECONDS=0.4 mpirun -n 2 $BUILT/front --steps 9999999");

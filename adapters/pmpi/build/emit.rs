@@ -6,20 +6,7 @@
 //! A function's *family* in `calls.txt` says how its calls are counted. It selects the *template*, which is the
 //! generic body that the wrapper runs.
 
-use crate::table::{STRING, WrappedFunction};
-
-/// The families of collectives, except the neighbourhood collectives.
-const COLLECTIVES: [&str; 9] = [
-    "Barrier",
-    "Broadcast",
-    "Reduce",
-    "Scan",
-    "Reduce_scatter",
-    "Gather",
-    "Scatter",
-    "Allgather",
-    "Alltoall",
-];
+use crate::table::{COLLECTIVES, STRING, WrappedFunction};
 
 /// Returns the contents of `wrappers.rs`.
 pub(crate) fn wrappers(functions: &[WrappedFunction]) -> String {
@@ -98,6 +85,7 @@ fn symbol(
     let template = match function.family.as_str() {
         "Send_recv" if !is_persistent(&function.name) => "send_recv",
         "Complete" | "Free" => "complete",
+        "Neighbours" => "other",
         // The blocking collectives that have one count, which are those that a program calls most often.
         _ if COLLECTIVES.contains(&function.family.as_str())
             && !function.roles.iter().any(|role| role == "request" || role.ends_with("counts")) =>

@@ -21,7 +21,7 @@ pub(crate) struct WrappedFunction {
 pub(crate) const STRING: &str = "\"_\"";
 
 /// The families whose functions also have a non-blocking and a persistent form.
-const COLLECTIVES: [&str; 10] = [
+pub(crate) const COLLECTIVES: [&str; 10] = [
     "Barrier",
     "Broadcast",
     "Reduce",

@@ -13,9 +13,11 @@ use crate::counter::{Counter, growth};
 use crate::sync::{Arc, AtomicBool, Mutex};
 
 const FIRST_ROWS: usize = 16;
-/// A block of this many rows is followed by a larger one only if keys come back that the table has forgotten. A program
-/// may use new keys without end, such as the ids of new patches.
+/// A block of this many rows is followed by a larger one only if most of its keys were ones that the table had
+/// forgotten. A program may use new keys without end, such as the ids of new patches.
 const MANY_ROWS: usize = 4096;
+/// A block of this many rows takes 18 MB with its slots, and is never followed by a larger one.
+const MOST_ROWS: usize = 1 << 18;
 /// Only a block that fills in less than this is followed by a larger one.
 const GROWTH_NS: u64 = 2_000_000_000;
 
@@ -55,7 +57,9 @@ const EMPTY: Slot = Slot { key: [0; 2], row: std::ptr::null() };
 struct RecentKeys {
     keys: BTreeSet<Key>,
     since_ns: u64,
-    has_repeat: bool,
+    /// How many of the current block's keys were sampled, and how many of those had been added before.
+    sampled: u32,
+    repeated: u32,
 }
 
 impl RecentKeys {
@@ -63,7 +67,15 @@ impl RecentKeys {
         if now_ns.saturating_sub(self.since_ns) > 2 * GROWTH_NS {
             *self = Self { since_ns: now_ns, ..Self::default() };
         }
-        self.has_repeat |= hash(key).is_multiple_of(256) && !self.keys.insert(key);
+        if hash(key).is_multiple_of(256) {
+            self.sampled += 1;
+            self.repeated += u32::from(!self.keys.insert(key));
+        }
+    }
+
+    /// Returns whether most keys of the block that has just filled had been added before.
+    fn end_block(&mut self) -> bool {
+        2 * std::mem::take(&mut self.repeated) > std::mem::take(&mut self.sampled)
     }
 }
 
@@ -134,9 +146,9 @@ impl<L> Writer<L> {
         let is_full = self.used_rows == self.block.len();
         self.recent.note(key, now_ns);
         if is_full {
-            let is_needed = std::mem::take(&mut self.recent.has_repeat) || self.block.len() < MANY_ROWS;
+            let is_needed = self.recent.end_block() || self.block.len() < MANY_ROWS;
             let grows = is_needed && now_ns.saturating_sub(self.begun_ns) < GROWTH_NS;
-            let rows = FIRST_ROWS.max(self.block.len() << u32::from(grows));
+            let rows = (self.block.len() << u32::from(grows)).clamp(FIRST_ROWS, MOST_ROWS);
             self.block = Arc::new((0..rows).map(|_| Row::default()).collect());
             (self.slots, self.used_rows, self.begun_ns) = (vec![EMPTY; 2 * rows].into(), 0, now_ns);
         }

@@ -54,5 +54,7 @@ mod tests {
     fn a_counter_table_grows_for_keys_that_come_back_and_not_for_new_ones() {
         assert!(matches!(count(0..100_000), (1..=4096, 100_000)));
         assert_eq!(count((0..20_000).cycle().take(200_000)), (20_000, 200_000));
+        // Every second key is one of 500 that keep coming back.
+        assert!(matches!(count((500..100_000).flat_map(|new| [new % 500, new])), (1..=4096, 199_000)));
     }
 }

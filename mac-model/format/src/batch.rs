@@ -16,6 +16,8 @@ use crate::payload::{decompressed_bytes, from_bytes, to_bytes};
 pub struct BatchOutline {
     /// The rank that recorded the batch.
     pub rank: u32,
+    /// Whether it is the rank's last batch.
+    pub last: bool,
     /// The symbols that the rank uses for the first time.
     pub new_symbols: Vec<Symbol>,
     /// The range of each frame.
@@ -48,9 +50,9 @@ fn decode_start(bytes: &mut &[u8]) -> Result<Batch, RecordError> {
 
 /// Returns the outline of the batch with this payload.
 pub(crate) fn outline(mut payload: &[u8]) -> Result<BatchOutline, RecordError> {
-    let Batch { rank, new_symbols, .. } = decode_start(&mut payload)?;
+    let Batch { rank, last, new_symbols, .. } = decode_start(&mut payload)?;
     let ranges = frames::ranges(&mut payload)?;
-    Ok(BatchOutline { rank, new_symbols, ranges, table_bytes: decompressed_bytes(payload)? })
+    Ok(BatchOutline { rank, last, new_symbols, ranges, table_bytes: decompressed_bytes(payload)? })
 }
 
 /// Reverses [`encode`].

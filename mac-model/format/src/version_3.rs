@@ -54,10 +54,11 @@ struct StoredPatch {
 
 /// Returns the outline of the batch with this payload.
 pub(crate) fn outline(payload: &[u8]) -> Result<BatchOutline, RecordError> {
-    let StoredBatch { rank, new_symbols, frames, .. } = from_bytes(&decompress(payload)?)?;
+    let StoredBatch { rank, last, new_symbols, frames } = from_bytes(&decompress(payload)?)?;
     let table_bytes = frames.iter().flat_map(|frame| &frame.sections).map(|(_, bytes)| bytes.len()).sum();
     Ok(BatchOutline {
         rank,
+        last,
         new_symbols,
         ranges: frames.iter().map(|frame| frame.range).collect(),
         table_bytes,

@@ -16,8 +16,8 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 
 pub(super) struct RelayPoller {
     file: RelayFile,
-    /// For each node, the number of the last message that was answered.
-    answered: Vec<u64>,
+    /// For each node, the number of the last message that was read.
+    last_read: Vec<u64>,
     /// The node at which the next poll begins.
     next_node: u32,
     pub(super) due: Instant,
@@ -27,7 +27,7 @@ impl RelayPoller {
     /// Returns `None` for a job on one node.
     pub(super) fn new(file: RelayFile) -> Option<Self> {
         (file.nodes > 1).then(|| Self {
-            answered: vec![0; file.nodes as usize],
+            last_read: vec![0; file.nodes as usize],
             file,
             next_node: 0,
             due: Instant::now(),
@@ -56,12 +56,13 @@ impl RelayPoller {
                 self.next_node = node;
                 break;
             }
-            let answered = &mut self.answered[node as usize];
-            if let Some((number, message)) = file.read_message(node)?.filter(|(number, _)| number != answered)
-            {
+            let Some((number, message)) = file.read_message(node)? else { continue };
+            if std::mem::replace(&mut self.last_read[node as usize], number) != number {
                 streams.add(&message, None, records);
+            }
+            // A message that was answered lacks its answer if somebody has deleted the file.
+            if !file.is_answered(node, number)? {
                 file.answer(node, number)?;
-                *answered = number;
             }
         }
         Ok(())

@@ -49,6 +49,8 @@ pub(crate) struct StallMonitor {
     /// The ranks that have an entry, and when any other rank last sent a batch since there have been such ranks.
     stalled: HashSet<u32>,
     others_heard_at: Instant,
+    /// The ranks that have sent their last batch, and so are silent while they work.
+    finished: HashSet<u32>,
     /// Whether the other ranks have been silent for `silence_time`, which means that they are dead or stopped.
     are_others_silent: bool,
     silence_time: Duration,
@@ -80,6 +82,7 @@ impl StallMonitor {
             differing_polls: 0,
             stalled: HashSet::new(),
             others_heard_at: Instant::now(),
+            finished: HashSet::new(),
             are_others_silent: false,
             silence_time: stall_time.saturating_add(DELIVERY_TIME),
             cycle: Vec::new(),
@@ -91,10 +94,11 @@ impl StallMonitor {
 
     /// Notes which ranks are alive, from the `records` that have just arrived.
     pub(crate) fn note(&mut self, records: &[u8]) {
-        if !self.stalled.is_empty()
-            && rankscope_format::outlines_in(records).any(|batch| !self.stalled.contains(&batch.rank))
-        {
-            self.others_heard_at = Instant::now();
+        for batch in rankscope_format::outlines_in(records) {
+            self.finished.extend(batch.last.then_some(batch.rank));
+            if !self.stalled.is_empty() && !self.stalled.contains(&batch.rank) {
+                self.others_heard_at = Instant::now();
+            }
         }
     }
 
@@ -178,7 +182,10 @@ impl StallMonitor {
     /// progress, as a master does.
     fn is_worth_recording(&self, stall: &Stall) -> bool {
         let is_majority = 2 * self.stalled.len() > self.ranks as usize;
-        !stall.deadlocked.is_empty() || (self.stalled.contains(&0) && (is_majority || self.are_others_silent))
+        let has_dead_ranks =
+            self.are_others_silent && self.stalled.union(&self.finished).count() < self.ranks as usize;
+        let is_root_stalled = self.stalled.contains(&mpi_state::world_rank());
+        !stall.deadlocked.is_empty() || (is_root_stalled && (is_majority || has_dead_ranks))
     }
 }
 
