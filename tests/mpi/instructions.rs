@@ -17,8 +17,9 @@ fn no_mpi_path_has_a_tenth_more_instructions_than_it_had() {
     // Counting is switched off again for the work that falls due by the clock, and for a system call to read that.
     let toggles = ["counted", "*::work_on_entry*", "*::work_on_exit*", "*::clock::system_ns*"];
     let toggles = toggles.map(|function| format!("'--toggle-collect={function}'")).join(" ");
-    let callgrind =
-        format!("valgrind --tool=callgrind {toggles} --dump-after=counted --callgrind-out-file=counts");
+    // Outside a counted batch, those functions switch counting on. Such counts are dropped before each batch.
+    let dumps = "--zero-before=counted --dump-after=counted --callgrind-out-file=counts";
+    let callgrind = format!("valgrind --tool=callgrind {toggles} {dumps}");
     sandbox
         .run(&format!(
             "mpirun -n 1 rankscope run --mpi openmpi --display none -- {callgrind} ./calls {ROUNDS}"
