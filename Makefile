@@ -75,8 +75,9 @@ test-offline: test-tools
 test: test-offline stage
 	$(CARGO_TEST) --test mpi $(TESTS)
 
-# The tests in tests/system. They need micromamba, for four more MPIs from conda-forge.
+# The tests in tests/system. They need micromamba, for four more MPIs and five Pythons from conda-forge.
 test-all: lint test readers
+	scripts/packages.sh install system
 	scripts/mpis.sh conda '$(TARGET)/mpis'
 	$(CARGO_TEST) --test system $(TESTS)
 

@@ -41,6 +41,10 @@ test|libomp5|lib libomp.so.5
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
+system|linux-perf|has perf
+system|gdb|has gdb
+system|gromacs gromacs-data|has gmx_mpi && any /usr/share/gromacs/top/spc216.gro
+system|openfoam openfoam-examples|has simpleFoam && any /usr/share/doc/openfoam-examples/examples/incompressible
 bench|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi
 bench|lammps lammps-examples|has lmp && any /usr/share/lammps/examples/melt
 bench|xvfb|has Xvfb

@@ -1,8 +1,6 @@
 //! Damages the records of a recording: either their fields, with values that no recorder would write, or
 //! their encoded bytes.
 
-use std::panic::Location;
-
 use fastrand::Rng;
 use rankscope_model::application::TaskTime;
 use rankscope_model::cells::Cells;
@@ -11,6 +9,8 @@ use rankscope_model::frame::{Axis, Frame, WorstStep};
 use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
 use rankscope_model::machine::{Cpus, HardwareKind};
 use rankscope_model::record::Record;
+use rankscope_model::samples::Activity;
+use rankscope_model::stack::{Location, ModuleKey, StackFrame};
 use rankscope_model::stall::ThreadState;
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Table;
@@ -70,7 +70,7 @@ impl Corrupter {
     /// field, and seeds the decision, so that all fields of one kind are treated alike.
     #[track_caller]
     fn one_of<T: Clone>(&mut self, field: &mut T, values: &[T]) {
-        let place = Location::caller();
+        let place = std::panic::Location::caller();
         let mut field_rng = Rng::with_seed(self.salt ^ u64::from(place.line() << 8 | place.column()));
         if field_rng.u64(..self.one_field_in) == 0 && self.rng.u8(..[1, 2, 10][field_rng.usize(..3)]) == 0 {
             let rng = if field_rng.bool() { &mut field_rng } else { &mut self.rng };
@@ -195,6 +195,13 @@ impl Corrupter {
                 self.extreme_i64(&mut state.step);
                 self.extreme_u64(&mut state.paused_until_ns);
             }
+            Record::CodeNames(names) => {
+                for name in names {
+                    self.extreme_u64(&mut name.location.offset);
+                    self.one_of(&mut name.functions, &[vec![], vec![Default::default(); 300]]);
+                    name.functions.iter_mut().for_each(|line| self.text(&mut line.function));
+                }
+            }
             Record::Marker(mark) => {
                 self.extreme_u64(&mut mark.position);
                 self.extreme_i64(&mut mark.step);
@@ -212,6 +219,15 @@ impl Corrupter {
                 self.one_of(reported, &[true]);
             }
             Symbol::Metric(metric) => self.text(&mut metric.unit),
+            Symbol::Module(module) => self.text(&mut module.path),
+            Symbol::Stack { caller, frame } => {
+                self.extreme_u32(&mut caller.0);
+                let at = Location { module: ModuleKey(0), offset: 0 };
+                self.one_of(
+                    frame,
+                    &[StackFrame::Call(at), StackFrame::Instruction(at), StackFrame::Mpi(String::new())],
+                );
+            }
             Symbol::Site(site) => {
                 self.text(&mut site.address.module);
                 let functions = ["MPI_Bcast", "MPI_Reduce", "MPI_Recv", "MPI_Test", ""];
@@ -262,6 +278,22 @@ impl Corrupter {
             });
         }
         data.counters.values_mut().for_each(|count| self.extreme_u64(count));
+        self.extreme_u64(&mut data.blocked.io_ns);
+        self.extreme_u64(&mut data.blocked.idle_ns);
+        data.stacks.rewrite(|mut key, mut sampled| {
+            self.extreme_u32(&mut key.stack.0);
+            self.extreme_u32(&mut key.thread);
+            self.one_of(&mut key.activity, &[Activity::Compute, Activity::Mpi, Activity::Io, Activity::Idle]);
+            self.extreme_u64(&mut sampled.count);
+            self.extreme_u64(&mut sampled.time_ns);
+            (key, sampled)
+        });
+        data.files.rewrite(|mut path, mut file| {
+            self.extreme_u32(&mut path.0);
+            self.extreme_u64(&mut file.written_bytes);
+            self.extreme_u64(&mut file.time_ns);
+            (path, file)
+        });
         // Few samples have threads, so some are made of the tasks.
         let mut threads = 0;
         self.one_of(&mut threads, &[1, 2, 40]);

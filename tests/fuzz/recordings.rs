@@ -84,7 +84,7 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
         records
     };
     let generated = [synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32)];
-    generated.into_iter().chain(["v3-hooks", "v4-collector"].map(real)).collect()
+    generated.into_iter().chain(["v3-hooks", "v4-collector", "v4-sampled"].map(real)).collect()
 });
 
 fn pick<T: Clone>(rng: &mut Rng, values: &[T]) -> T {

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::sandbox::source;
+
 /// Returns an object that maps the name of each task of `rank` to its number of calls.
 pub fn task_calls(report: &Value, rank: usize) -> Value {
     let tasks = report["per_rank"][rank]["tasks"].as_object().unwrap();
@@ -16,4 +18,17 @@ pub fn per_rank(report: &Value, pointer: &str) -> Vec<Value> {
         .iter()
         .map(|rank| rank.pointer(pointer).cloned().unwrap_or_default())
         .collect()
+}
+
+/// Returns the entry of the sampled function with this name.
+#[track_caller]
+pub fn sampled_function<'a>(report: &'a Value, name: &str) -> &'a Value {
+    let found = report["functions"].as_array().unwrap().iter().find(|function| function["name"] == name);
+    found.unwrap_or_else(|| panic!("no function {name} in {:#}", report["functions"]))
+}
+
+/// Returns the number of the first line of a test program that contains `text`, as a report should give it.
+pub fn line_of(file: &str, text: &str) -> usize {
+    let program = std::fs::read_to_string(source("tests/fixtures/programs").join(file)).unwrap();
+    1 + program.lines().position(|line| line.contains(text)).unwrap()
 }

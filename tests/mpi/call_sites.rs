@@ -1,7 +1,7 @@
 //! Call sites, which are the places in a program that call MPI, and the steps that `--step-on` derives from
 //! them.
 
-use rankscope_tests::{LINK, Sandbox, WARNINGS, per_rank, source};
+use rankscope_tests::{LINK, Sandbox, WARNINGS, line_of, per_rank};
 use serde_json::{Value, json};
 
 on_both_mpis!(
@@ -29,12 +29,6 @@ fn site(sandbox: &Sandbox, mpi: &str) -> Value {
         site["line"],
         site["calls"]
     ])
-}
-
-/// Returns the number of the first line of a test program that contains `text`.
-fn line_of(file: &str, text: &str) -> usize {
-    let program = std::fs::read_to_string(source("tests/fixtures/programs").join(file)).unwrap();
-    1 + program.lines().position(|line| line.contains(text)).unwrap()
 }
 
 fn sites_are_named_as_far_as_debug_information_and_symbols_allow(sandbox: &Sandbox) {

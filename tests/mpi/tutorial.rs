@@ -45,7 +45,8 @@ fn the_tutorials_commands_find_and_fix_the_imbalance() {
     let before = sandbox.report("before");
     let findings = before["findings"].as_array().unwrap();
     let imbalance = findings.iter().find(|finding| finding["kind"] == "load-imbalance");
-    assert_eq!(imbalance.map(|finding| &finding["ranks"]), Some(&[0].into()), "{findings:#?}");
+    let named = imbalance.map(|finding| [&finding["ranks"], &finding["function"]]);
+    assert_eq!(named, Some([&[0].into(), &"LAMMPS_NS::PairLJCut::compute".into()]), "{findings:#?}");
 
     // The effect of `balance` is checked on the atoms, because the times depend on the machine's load.
     assert!(atom_ratio(&log("after.log")) < 1.1);

@@ -178,12 +178,20 @@ fn a_tight_limit_on_threads_gives_one_warning() {
 }
 
 /// glibc reserves 64 MiB for each thread that calls `malloc`, which counts against `ulimit -v`. rankscope has
-/// four threads in rank 0.
+/// four threads in rank 0, and a fifth if it samples Python.
 #[test]
 fn rank_0_takes_little_address_space() {
     let sandbox = Sandbox::new(Mpi::Open);
     let program = r#"$PYTHON -c "from mpi4py import MPI; print(open('/proc/self/statm').read().split()[0])""#;
-    let [bare, recorded] = [sandbox.run(&format!("mpirun -n 1 {program}")), sandbox.record(1, program)]
-        .map(|job| job.clean().stdout.trim().parse::<u64>().unwrap() * 4096);
-    assert!(recorded - bare < 400 << 20, "{bare} and {recorded} bytes");
+    let bytes = |prefix: &str| {
+        sandbox.run(&format!("mpirun -n 1 {prefix} {program}")).clean().stdout.trim().parse::<u64>().unwrap()
+            * 4096
+    };
+    let run = "rankscope run --display none";
+    let [bare, unsampled, sampled] =
+        ["", &format!("{run} --sample-hertz 0 --"), &format!("{run} --")].map(bytes);
+    assert!(
+        unsampled - bare < 400 << 20 && sampled - unsampled < 96 << 20,
+        "{bare}, {unsampled} and {sampled} bytes"
+    );
 }

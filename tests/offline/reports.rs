@@ -30,6 +30,7 @@ snapshots! {
     hooks_in_a_range_of_steps: "report v3-hooks --steps 1003..1008",
     lammps: "report v3-lammps",
     restarts_joined: "report v3-restarts --segments all",
+    sampled: "report v4-sampled",
     steering: "report v3-steering",
     threads: "report v3-threads",
     chain: "report planted/chain",

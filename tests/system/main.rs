@@ -6,5 +6,6 @@ mod install;
 mod memcheck;
 mod other_mpis;
 mod random_programs;
+mod sampling;
 mod scale;
 mod viewer_memory;

@@ -20,6 +20,7 @@ use rankscope_runtime::mpi_events;
 
 use crate::callbacks::{CALLBACKS, Callbacks};
 use crate::constants::abi;
+use crate::entry_point::EntryPoint;
 use crate::request::failed_receive;
 use crate::{bypass, interpose, wait_info};
 
@@ -36,6 +37,7 @@ static IS_REMOVED: AtomicBool = AtomicBool::new(false);
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         mpi_events::prepare_init_with(init);
+        mpi_events::list_mpi_wrappers_with(EntryPoint::bodies);
         if mpi_events::is_the_recorder() {
             // MPI may be loaded later. If it never is, the init hook warns.
             mpi_events::catch_panic(|| attach_to_loaded_mpi().or_log("attach to MPI at start-up"));

@@ -21,7 +21,12 @@ pub(crate) struct EntryPoint {
     pub wrapper: &'static Wrapper,
     /// The code that the application's call jumps to. Its true signature is that of the wrapped function.
     code: unsafe extern "C-unwind" fn(),
+    /// The function that `code` jumps to. It is on the stack for as long as the call lasts.
+    body: *const (),
 }
+
+// SAFETY: `body` is the address of a function, and is only compared with others.
+unsafe impl Sync for EntryPoint {}
 
 /// Passes an argument through a register. The compiler would otherwise copy two arguments on the stack with one wide
 /// load, which stalls because the caller has just stored them one by one.
@@ -65,7 +70,7 @@ macro_rules! entry_point {
             }
         }
 
-        EntryPoint { wrapper: &$wrapper, code }
+        EntryPoint { wrapper: &$wrapper, code, body: $symbol as *const () }
     }};
 }
 
@@ -86,6 +91,11 @@ impl EntryPoint {
     pub(crate) fn find_by_profiling_name(symbol: &CStr) -> Option<&'static Self> {
         let is_profiling_name = matches!(symbol.to_bytes().first(), Some(b'P' | b'p'));
         is_profiling_name.then(|| Self::find(&symbol[1..]))?
+    }
+
+    /// Lists the wrappers as the sampler finds them in a stack, each with the name of its MPI function.
+    pub(crate) fn bodies() -> Vec<(usize, &'static str)> {
+        ENTRY_POINTS.iter().map(|entry| (entry.body.addr(), entry.wrapper.spec.function.name)).collect()
     }
 
     pub(crate) fn address(&self) -> Word {

@@ -15,6 +15,7 @@ pub mod ld_preload;
 pub mod load_hook;
 pub mod memory_map;
 pub mod mpi_library;
+pub mod own_memory;
 pub mod run_variable;
 pub mod shared_memory;
 pub mod signals;

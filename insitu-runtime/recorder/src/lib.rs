@@ -10,6 +10,8 @@
 
 pub mod code_address;
 pub mod collectors;
+mod cpu_clock;
+mod cpu_wait;
 pub mod frames;
 pub mod guard;
 pub mod host;

@@ -70,6 +70,11 @@ pub(crate) fn fixed(symbol: Symbol) -> SymbolId {
     lock(&TABLE).symbols.intern(symbol)
 }
 
+/// Returns the ID of a symbol that has been added before.
+pub(crate) fn find(symbol: &Symbol) -> Option<SymbolId> {
+    lock(&TABLE).symbols.find(symbol)
+}
+
 /// Returns the ID of the task `name` inside `parent`. `reported` marks a duration that the application measured.
 pub(crate) fn task(parent: SymbolId, name: &str, reported: bool) -> Option<SymbolId> {
     limited(Limited::Tasks, Symbol::Task { parent, name: name.into(), reported })

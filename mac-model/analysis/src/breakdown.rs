@@ -6,10 +6,14 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_model::frame::FrameData;
+use rankscope_model::samples::Activity;
 use rankscope_model::symbols::Symbols;
 use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_store::slice::Slice;
 use rustc_hash::FxHashMap;
+
+use crate::sampled::owned_times;
 
 /// Finds `rank` in a list that is sorted by rank. Such a list seldom has gaps, so the direct index is tried
 /// first.
@@ -33,11 +37,34 @@ pub struct Breakdown {
 impl Breakdown {
     /// Computes the breakdown of a slice.
     pub fn new(symbols: &Symbols, slice: &Slice) -> Self {
+        Self::of_times(slice, |data| time_by_category(symbols, data))
+    }
+
+    /// Works as [`Self::new`] does, but splits the compute time by the sampled functions that own it, and not by task.
+    /// Returns `None` if the slice has no samples.
+    pub fn by_function(symbols: &Symbols, slice: &Slice) -> Option<Self> {
+        let times = |data| {
+            let functions = owned_times(symbols.functions(), data, |key| key.activity == Activity::Compute);
+            let functions =
+                functions.into_iter().map(|(id, sampled)| (TimeCategory::Sampled(id), sampled.time_ns));
+            let blocked =
+                [(TimeCategory::Io, data.blocked.io_ns), (TimeCategory::Idle, data.blocked.idle_ns)];
+            let mpi =
+                time_by_category(symbols, data).filter(|time| matches!(time.0, TimeCategory::Function(_)));
+            functions.chain(blocked.into_iter().filter(|time| time.1 > 0)).chain(mpi)
+        };
+        slice.ranks.values().any(|data| !data.stacks.is_empty()).then(|| Self::of_times(slice, times))
+    }
+
+    fn of_times<'a, I: Iterator<Item = (TimeCategory, u64)>>(
+        slice: &'a Slice,
+        times: impl Fn(&'a FrameData) -> I,
+    ) -> Self {
         let (mut means, mut ranks, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         let mut indices: FxHashMap<TimeCategory, u32> = FxHashMap::default();
         for (&rank, data) in &slice.ranks {
             let divisor = slice.basis().divisor_for(data);
-            for (category, ns) in time_by_category(symbols, data) {
+            for (category, ns) in times(data) {
                 let index = *indices.entry(category).or_insert_with(|| {
                     means.push((category, 0.0));
                     means.len() as u32 - 1

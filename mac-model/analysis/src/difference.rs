@@ -2,7 +2,7 @@
 //!
 //! The base is the run to compare with. A patch is a box of the application's mesh that one rank owns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rankscope_model::frame::FrameData;
@@ -30,6 +30,11 @@ impl<'a> Difference<'a> {
         for symbol in base_symbols.all() {
             ids.push(symbols.import(symbol.clone(), |id| renumbered(&ids, id)));
         }
+        // The other run's names are kept, so that its functions keep their IDs.
+        let known: BTreeSet<_> = symbols.code_names().map(|name| name.location).collect();
+        symbols.add_code_names(
+            base_symbols.code_names().filter(|name| !known.contains(&name.location)).cloned(),
+        );
         let mut base = base.clone();
         let base_data = base.ranks.values_mut().map(Arc::<FrameData>::make_mut);
         base_data.for_each(|data| data.renumber(|id| renumbered(&ids, id)));

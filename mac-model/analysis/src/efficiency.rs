@@ -1,10 +1,11 @@
 //! The parallel efficiencies of the POP method (Performance Optimisation and Productivity).
 //!
-//! Useful time is time outside MPI. A rank that a restart added or removed counts for the share of the time
+//! Useful time is time outside MPI, file I/O and sleep. A rank that a restart added or removed counts for the share of the time
 //! in which it ran. A slice is a range of steps, with each rank's measurements summed over it.
 
 use std::collections::BTreeMap;
 
+use rankscope_model::frame::FrameData;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
@@ -27,10 +28,19 @@ impl Efficiency {
 
     /// Returns `None` until some useful time has been recorded.
     pub fn compute(slice: &Slice) -> Option<Self> {
+        Self::with_useful(slice, FrameData::useful_ns)
+    }
+
+    /// Works as [`Self::compute`] does, but takes file I/O and sleep as useful too, and so describes only MPI.
+    pub fn outside_mpi(slice: &Slice) -> Option<Self> {
+        Self::with_useful(slice, FrameData::compute_ns)
+    }
+
+    fn with_useful(slice: &Slice, useful_ns: fn(&FrameData) -> u64) -> Option<Self> {
         let (ranks, active_fraction) = (|| slice.ranks.values(), slice.active_fraction());
-        let loads = ranks().map(|data| data.compute_ns() as f64 / active_fraction(data));
+        let loads = ranks().map(|data| useful_ns(data) as f64 / active_fraction(data));
         let most = loads.reduce(f64::max).filter(|&most| most > 0.0)?;
-        let mean = ranks().map(|data| data.compute_ns() as f64).sum::<f64>()
+        let mean = ranks().map(|data| useful_ns(data) as f64).sum::<f64>()
             / ranks().map(|data| active_fraction(data)).sum::<f64>();
         let elapsed = slice.ranks.values().map(|data| data.elapsed_ns).max()? as f64;
         Some(Self { load_balance: mean / most, communication: most / elapsed, parallel: mean / elapsed })
@@ -54,8 +64,8 @@ impl NodeBalance {
         let (mut all_ns, mut ranks) = (0.0, 0.0);
         for (&rank, data) in &slice.ranks {
             let node: &mut (f64, f64) = nodes.entry(run.node_of(rank)).or_default();
-            *node = (node.0 + data.compute_ns() as f64, node.1 + active_fraction(data));
-            (all_ns, ranks) = (all_ns + data.compute_ns() as f64, ranks + active_fraction(data));
+            *node = (node.0 + data.useful_ns() as f64, node.1 + active_fraction(data));
+            (all_ns, ranks) = (all_ns + data.useful_ns() as f64, ranks + active_fraction(data));
         }
         let between_nodes = all_ns / ranks / nodes.values().map(|node| node.0 / node.1).reduce(f64::max)?;
         Some(Self { between_nodes, within_nodes: Efficiency::compute(slice)?.load_balance / between_nodes })

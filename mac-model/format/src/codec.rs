@@ -9,7 +9,7 @@ use rankscope_model::record::{Record, Warning};
 use crate::batch::{self, BatchOutline};
 use crate::error::RecordError;
 use crate::framing::{append_record, kind, record_header, split_record};
-use crate::payload::{from_bytes, to_bytes};
+use crate::payload::{compress, decompress, from_bytes, to_bytes};
 use crate::version_3;
 
 /// Appends `record` to `out`, with its header.
@@ -33,6 +33,11 @@ pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Record::Steering(state) => (kind::STEERING, to_bytes(state)?),
         Record::Marker(marker) => (kind::MARKER, to_bytes(marker)?),
         Record::SourceLocation(source) => (kind::SOURCE_LOCATION, to_bytes(source)?),
+        Record::CodeNames(names) => {
+            let mut payload = Vec::new();
+            compress(&to_bytes(names)?, &mut payload)?;
+            (kind::CODE_NAMES, payload)
+        }
     };
     append_record(kind, &payload, out)
 }
@@ -69,6 +74,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Record>, RecordError> {
         kind::STEERING => Some(Record::Steering(from_bytes(payload)?)),
         kind::MARKER => Some(Record::Marker(from_bytes(payload)?)),
         kind::SOURCE_LOCATION => Some(Record::SourceLocation(from_bytes(payload)?)),
+        kind::CODE_NAMES => Some(Record::CodeNames(from_bytes(&decompress(payload)?)?)),
         _ => None,
     };
     *bytes = rest;

@@ -49,6 +49,7 @@ pub(crate) mod kind {
     pub(crate) const SUMMARY_END: u16 = 34;
     /// This kind occurs only in the relay file.
     pub(crate) const RELAYED: u16 = 35;
+    pub(crate) const CODE_NAMES: u16 = 36;
 }
 
 /// Returns the bytes with which a recording starts.

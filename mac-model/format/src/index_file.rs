@@ -23,7 +23,7 @@ use crate::record_map::MAX_RANKS_PER_BLOCK;
 use crate::segment::remove_if_present;
 
 /// The first bytes of an index. The number changes whenever the contents do, and any other index is then rebuilt.
-const MAGIC: &[u8; 16] = b"rankscope index2";
+const MAGIC: &[u8; 16] = b"rankscope index3";
 /// An index is believed only by the release that wrote it. An earlier one may have skipped tables that it did not know.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rankscope_format::frames;
 use rankscope_log::OrLog;
 use rankscope_model::cells_of_fields;
+use rankscope_model::file_io::BlockedTime;
 use rankscope_model::frame::{Frame, FrameData, StepRange, Steps};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Bounds, Merge};
@@ -22,13 +23,15 @@ pub(crate) struct Times {
     span_ns: (u64, u64),
     elapsed_ns: u64,
     mpi_ns: u64,
+    blocked: BlockedTime,
 }
-cells_of_fields!(Times { numbers: Bounds<i64>, span_ns: (u64, u64), elapsed_ns: u64, mpi_ns: u64 });
+cells_of_fields!(Times { numbers: Bounds<i64>, span_ns: (u64, u64), elapsed_ns: u64, mpi_ns: u64, blocked: BlockedTime });
 
 impl Times {
     pub(crate) fn of(data: &FrameData) -> Self {
         let span_ns = data.span_ns.0.unwrap_or_default();
-        Self { numbers: data.steps.numbers, span_ns, elapsed_ns: data.elapsed_ns, mpi_ns: data.mpi_ns }
+        let &FrameData { elapsed_ns, mpi_ns, blocked, .. } = data;
+        Self { numbers: data.steps.numbers, span_ns, elapsed_ns, mpi_ns, blocked }
     }
 }
 
@@ -97,12 +100,20 @@ impl StoredFrame {
         self.times.span_ns
     }
 
-    /// Returns the frame's span, its elapsed and MPI time, its step numbers and its launches, without the work of
+    /// Returns the frame's span, its elapsed, MPI and blocked time, its step numbers and its launches, without the work of
     /// unpacking it. Everything else is empty.
     pub fn times(&self) -> FrameData {
-        let Times { numbers, span_ns, elapsed_ns, mpi_ns } = self.times;
+        let Times { numbers, span_ns, elapsed_ns, mpi_ns, blocked } = self.times;
         let (span_ns, steps) = (Bounds(Some(span_ns)), Steps { numbers, ..Steps::default() });
-        FrameData { span_ns, elapsed_ns, mpi_ns, steps, launches: self.launches, ..FrameData::default() }
+        FrameData {
+            span_ns,
+            elapsed_ns,
+            mpi_ns,
+            blocked,
+            steps,
+            launches: self.launches,
+            ..FrameData::default()
+        }
     }
 
     /// Returns the whole frame.

@@ -14,7 +14,9 @@ use crate::application::{Patch, PatchStats, TaskTime};
 use crate::cells::one_cell;
 use crate::cells_of_fields;
 use crate::communication::{CallStats, SizeClass, TrafficKey, TrafficStats};
+use crate::file_io::{BlockedTime, FileStats};
 use crate::gauge::{Gauge, Sample};
+use crate::samples::{SampleKey, Sampled};
 use crate::symbols::SymbolId;
 use crate::table::{Bounds, Max, Merge, Table, merge_fields};
 
@@ -155,18 +157,29 @@ pub struct FrameData {
     pub thread_tasks: Table<(u32, SymbolId), TaskTime>,
     /// The time in `thread_tasks`, by thread and by the CPU on which the thread was last seen.
     pub thread_cpus: Table<(u32, u32), u64>,
+    /// The samples of the threads' call stacks.
+    pub stacks: Table<SampleKey, Sampled>,
+    /// The reads and writes of each file, by the symbol of its path.
+    pub files: Table<SymbolId, FileStats>,
+    /// The parts of the time outside MPI that went to file I/O and to sleep.
+    pub blocked: BlockedTime,
     /// The tables that collectors have added, by the symbol that describes each.
     pub collected: Table<SymbolId, CollectedTable>,
     /// The first and last launch that the data comes from, if a reader has joined the launches (starts) of a
     /// restarted job into one run. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, collected, launches);
+merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, stacks, files, blocked, collected, launches);
 
 impl FrameData {
-    /// Returns the time outside MPI, which the POP efficiency model calls useful time.
+    /// Returns the time outside MPI.
     pub fn compute_ns(&self) -> u64 {
         self.elapsed_ns.saturating_sub(self.mpi_ns)
+    }
+
+    /// Returns the time outside MPI, file I/O and sleep, which the POP efficiency model calls useful time.
+    pub fn useful_ns(&self) -> u64 {
+        self.compute_ns().saturating_sub(self.blocked.io_ns).saturating_sub(self.blocked.idle_ns)
     }
 
     /// Returns the end of the span, or 0 if nothing was measured.

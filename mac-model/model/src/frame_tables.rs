@@ -84,6 +84,20 @@ standard_tables! {
         .key("thread", THREAD)
         .key("cpu", KeyKind::Entity(Entity::Cpu))
         .value("time", "ns", Rule::Sum),
+    stacks: Schema::new("stacks", Domain::Application)
+        .key("stack", KeyKind::Symbol)
+        .key("activity", KeyKind::Number)
+        .key("thread", THREAD)
+        .key("task", KeyKind::Symbol)
+        .value("samples", "", Rule::Sum)
+        .value("time", "ns", Rule::Sum),
+    files: Schema::new("files", Domain::Application)
+        .key("path", KeyKind::Symbol)
+        .value("calls", "", Rule::Sum)
+        .value("read", "bytes", Rule::Sum)
+        .value("written", "bytes", Rule::Sum)
+        .value("time", "ns", Rule::Sum),
+    blocked: Schema::new("blocked time", Domain::Application).value("io", "ns", Rule::Sum).value("idle", "ns", Rule::Sum),
 }
 
 fn with_task_time(schema: Schema) -> Schema {
@@ -252,7 +266,9 @@ mod tests {
     fn each_standard_schema_has_as_many_cells_as_its_rows() {
         for (position, schema) in STANDARD_SCHEMAS.iter().enumerate() {
             let (mut data, mut cells) = (FrameData::default(), Vec::new());
-            data.set_standard_rows(position, &vec![0; schema.shape.width()]).unwrap();
+            let mut row = vec![0; schema.shape.width()];
+            row[schema.shape.width() - 1] = u64::from(schema.shape.keys.is_empty());
+            data.set_standard_rows(position, &row).unwrap();
             standard(&data)[position].write_rows(&mut cells);
             assert_eq!(cells.len(), schema.shape.width(), "{}", schema.name);
         }

@@ -7,7 +7,8 @@
 //! travel and are stored as [records](record). The recorder produces these types, and the analysis and the
 //! dashboard read them.
 //!
-//! A [task](application) is a named, timed region of the application, and a patch is a box of its mesh. The module
+//! A [task](application) is a named, timed region of the application, and a patch is a box of its mesh. A [stack] is a
+//! thread's chain of calls, which [`samples`] counts and [`functions`] names. The module
 //! [`stall`] describes ranks that make no progress, [`steering`] the commands that pause or change a running job,
 //! and [`secrets`] the masking of passwords.
 //!
@@ -24,8 +25,11 @@ pub mod builtin;
 pub mod call_site;
 pub mod cells;
 pub mod communication;
+pub mod file_io;
 pub mod frame;
 pub mod frame_tables;
+pub mod function_kind;
+pub mod functions;
 pub mod gauge;
 pub mod limits;
 pub mod machine;
@@ -34,8 +38,10 @@ pub mod metric;
 pub mod network;
 pub mod rank_traffic;
 pub mod record;
+pub mod samples;
 pub mod schema;
 pub mod secrets;
+pub mod stack;
 pub mod stall;
 pub mod steering;
 pub mod symbols;

@@ -17,6 +17,12 @@ pub const TASK_DEPTH: usize = 128;
 pub const NAMES: usize = 10_000;
 /// The most call sites of MPI functions on a thread.
 pub const CALL_SITES: usize = 4096;
+/// The most frames in a sampled stack. A deeper stack loses its outer frames.
+pub const STACK_DEPTH: usize = 128;
+/// The most paths for which a rank counts file I/O.
+pub const FILES: usize = 512;
+/// The most samples that a thread takes in a second.
+pub const SAMPLE_HERTZ: u32 = 1000;
 /// The most patches that a rank owns at once.
 pub const PATCHES: usize = 100_000;
 /// The most variables and commands that a run offers for steering.

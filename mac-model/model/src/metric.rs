@@ -12,7 +12,10 @@ use crate::any_table::AnyTable;
 use crate::application::TaskTime;
 use crate::basis::Basis;
 use crate::frame::FrameData;
+use crate::function_kind::FunctionKind;
+use crate::functions::FunctionId;
 use crate::gauge::Gauge;
+use crate::samples::{SampleKey, Sampled};
 use crate::schema::{Entity, KeyKind, Rule, Value};
 use crate::symbols::{MergeRule, Symbol, SymbolId, Symbols};
 use crate::table::{Merge, Table, total};
@@ -29,6 +32,10 @@ pub enum Metric {
     Compute,
     /// Time inside MPI.
     Mpi,
+    /// The part of the time outside MPI that went to file I/O.
+    Io,
+    /// The part of the time outside MPI in which the rank slept.
+    Idle,
     /// Time in this task, including the tasks nested in it.
     Task(SymbolId),
     /// Bytes sent, of all kinds of traffic.
@@ -50,6 +57,8 @@ pub enum Metric {
         /// The column's rule.
         rule: Rule,
     },
+    /// The time in this function of the program and in all that it calls, as estimated from samples.
+    Sampled(FunctionId),
 }
 
 /// What was measured of a metric on one entity, such as a patch.
@@ -94,8 +103,14 @@ impl Metric {
         });
         let columns =
             (0..symbols.all().len() as u32).flat_map(|table| Self::columns(symbols, SymbolId(table)));
-        let built_in = [Self::Compute, Self::Mpi, Self::BytesSent, Self::MessagesSent];
-        let mut all: Vec<_> = named.chain(columns).chain(built_in).collect();
+        let built_in = [Self::Compute, Self::Mpi, Self::Io, Self::Idle, Self::BytesSent, Self::MessagesSent];
+        let functions = (0..).map(FunctionId).zip(symbols.functions().all());
+        let sampled = functions.filter(|(id, function)| {
+            function.namesake == *id
+                && !matches!(function.kind, FunctionKind::Mpi | FunctionKind::Placeholder)
+        });
+        let sampled = sampled.map(|(id, _)| Self::Sampled(id));
+        let mut all: Vec<_> = named.chain(columns).chain(built_in).chain(sampled).collect();
         all.sort();
         for kind in all.chunk_by_mut(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
             kind.sort_by_cached_key(|metric| metric.name(symbols));
@@ -111,8 +126,8 @@ impl Metric {
         amounts.map(move |(position, &rule)| Self::Column { table, position, rule })
     }
 
-    /// Finds the metric that a user typed: by full name, then by short name, then by either in any letter case. An
-    /// empty name means compute time.
+    /// Finds the metric that a user typed: by full name, then by short name, then by either in any letter case. A
+    /// function may also lack its outer namespaces. An empty name means compute time.
     pub fn find(symbols: &Symbols, wanted: &str) -> Option<Self> {
         if wanted.is_empty() {
             return Some(Self::Compute);
@@ -121,10 +136,14 @@ impl Metric {
         let find_by = |name: &dyn Fn(Self) -> String, same: fn(&str, &str) -> bool| {
             all.iter().copied().find(|&metric| same(&name(metric), wanted))
         };
-        [<str as PartialEq>::eq, str::eq_ignore_ascii_case].into_iter().find_map(|same| {
+        let whole = [<str as PartialEq>::eq, str::eq_ignore_ascii_case].into_iter().find_map(|same| {
             find_by(&|metric| metric.name(symbols), same)
                 .or_else(|| find_by(&|metric| metric.short_name(symbols), same))
-        })
+        });
+        let ending = format!("::{}", wanted.trim_start_matches("function "));
+        let has_ending =
+            |metric: &Self| matches!(metric, Self::Sampled(_)) && metric.name(symbols).ends_with(&ending);
+        whole.or_else(|| all.iter().copied().find(has_ending))
     }
 
     /// Returns the name that `--colour-by` takes, such as `mpi`.
@@ -132,6 +151,9 @@ impl Metric {
         match self {
             Self::Compute => "compute".into(),
             Self::Mpi => "mpi".into(),
+            Self::Io => "io".into(),
+            Self::Idle => "idle".into(),
+            Self::Sampled(id) => symbols.functions().get(id).name.clone(),
             Self::BytesSent => "bytes".into(),
             Self::MessagesSent => "messages".into(),
             Self::Task(id) | Self::Function(id) | Self::Gauge(id) | Self::Counter(id) => symbols.name(id),
@@ -146,6 +168,11 @@ impl Metric {
         matches!(self, Self::Gauge(_) | Self::Column { rule: Rule::Gauge | Rule::Max, .. })
     }
 
+    /// Returns whether the metric's course over the steps is kept, so that it can be charted.
+    pub fn has_course(self) -> bool {
+        !matches!(self, Self::Sampled(_))
+    }
+
     /// Returns whether the metric is a level whose value over some time is the greatest in any part of that time.
     pub fn is_maximum(self) -> bool {
         matches!(self, Self::Column { rule: Rule::Max, .. })
@@ -156,6 +183,9 @@ impl Metric {
         match self {
             Self::Compute => "compute time".into(),
             Self::Mpi => "MPI time".into(),
+            Self::Io => "I/O time".into(),
+            Self::Idle => "idle time".into(),
+            Self::Sampled(_) => format!("function {}", self.short_name(symbols)),
             Self::BytesSent => "bytes sent".into(),
             Self::MessagesSent => "messages sent".into(),
             Self::Task(id) => format!("task {}", symbols.name(id)),
@@ -167,6 +197,7 @@ impl Metric {
     pub fn unit(self, symbols: &Symbols) -> &str {
         match self {
             Self::Compute | Self::Mpi | Self::Task(_) | Self::Function(_) => "ns",
+            Self::Io | Self::Idle | Self::Sampled(_) => "ns",
             Self::BytesSent => "bytes",
             Self::MessagesSent => "",
             Self::Gauge(id) | Self::Counter(id) => symbols.descriptor(id).map_or("", |metric| &metric.unit),
@@ -216,6 +247,10 @@ impl Metric {
                         .collect(),
                 )
             }
+            (Self::Sampled(id), Entity::Thread) => {
+                let part = |sampled: &Sampled| Part { sum: sampled.time_ns as f64, samples: 0 };
+                Some(samples_in(symbols, data, id).map(|(key, it)| (key.thread.into(), part(it))).collect())
+            }
             (Self::Gauge(wanted), Entity::Patch) => {
                 let rows = data.patch_gauges.iter().filter(|(key, _)| key.1 == wanted);
                 Some(rows.map(|(key, &gauge)| (key.0, Part::new(Rule::Gauge, Value::Gauge(gauge)))).collect())
@@ -234,6 +269,9 @@ impl Metric {
         match self {
             Self::Compute => Some(data.compute_ns() as f64),
             Self::Mpi => Some(data.mpi_ns as f64),
+            Self::Io => Some(data.blocked.io_ns as f64),
+            Self::Idle => Some(data.blocked.idle_ns as f64),
+            Self::Sampled(id) => Some(total(samples_in(symbols, data, id).map(|row| row.1)).time_ns as f64),
             Self::Task(_) => Some(
                 data.tasks.iter().fold(0.0, |sum, (&task, time)| sum + self.in_task(symbols, task, time)),
             ),
@@ -252,7 +290,7 @@ impl Metric {
         }
     }
 
-    /// Returns every metric that `data` has, with its [`Self::amount`].
+    /// Returns every metric that `data` has but the sampled functions, with its [`Self::amount`].
     pub fn amounts(symbols: &Symbols, rank: u32, data: &FrameData) -> Vec<(Self, f64)> {
         let mut amounts = Self::amounts_except_tasks(symbols, rank, data);
         let tasks = time_category::inclusive(symbols, &data.tasks).into_iter();
@@ -270,7 +308,9 @@ impl Metric {
             (Self::BytesSent, sent.bytes),
             (Self::MessagesSent, sent.messages),
         ];
+        let blocked = [(Self::Io, data.blocked.io_ns), (Self::Idle, data.blocked.idle_ns)];
         let counts = (built_in.into_iter())
+            .chain(blocked.into_iter().filter(|&(_, ns)| ns > 0))
             .chain(data.functions.iter().map(|(&id, calls)| (Self::Function(id), calls.time_ns)))
             .chain(data.counters.iter().map(|(&id, &count)| (Self::Counter(id), count)));
         let mut gauges: Table<SymbolId, Gauge> =
@@ -281,6 +321,19 @@ impl Metric {
         let columns = columns.filter_map(|metric| Some((metric, metric.amount(symbols, rank, data)?)));
         counts.map(|(metric, count)| (metric, count as f64)).chain(means).chain(columns).collect()
     }
+}
+
+/// Returns the rows of the stacks in which a function of the same name as `function` occurs.
+fn samples_in<'a>(
+    symbols: &'a Symbols,
+    data: &'a FrameData,
+    function: FunctionId,
+) -> impl Iterator<Item = (&'a SampleKey, &'a Sampled)> {
+    let functions = symbols.functions();
+    let wanted = functions.get(function).namesake;
+    data.stacks
+        .iter()
+        .filter(move |(key, _)| key.path(functions).any(|id| functions.get(id).namesake == wanted))
 }
 
 /// Returns the name and the unit of a value column of a collected table.

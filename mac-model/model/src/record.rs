@@ -10,6 +10,7 @@ use crate::call_site::SourceLocation;
 use crate::frame::{Axis, Frame};
 use crate::machine::{Node, NodeDevices, Placement, SlurmName};
 use crate::network::Network;
+use crate::stack::CodeName;
 use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
 use crate::symbols::Symbol;
@@ -48,6 +49,8 @@ pub enum Record {
     Marker(TimelineMarker),
     /// The function, file and line of an MPI call site.
     SourceLocation(SourceLocation),
+    /// The functions, files and lines of some addresses in the sampled stacks.
+    CodeNames(Vec<CodeName>),
     /// The batches from here to [`Self::SummaryEnd`] are not in the order of time. Compaction has stored them a block
     /// of ranks at a time, so some ranks' whole history comes before anything of the others'.
     SummaryStart,

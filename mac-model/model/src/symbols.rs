@@ -4,15 +4,18 @@
 //! symbols of different ranks get the same number. A task is a named, timed region of the application.
 
 use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::call_site::CallSite;
 use crate::cells_of_fields;
+use crate::functions::Functions;
 use crate::limits::TASK_DEPTH;
 use crate::members::Members;
 pub use crate::schema::Domain;
 use crate::schema::Schema;
+use crate::stack::{CodeName, Location, Module, StackFrame};
 
 /// An index into a [`Symbols`] table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,6 +53,25 @@ pub enum Symbol {
     Table(Box<Schema>),
     /// Any other text in the key of such a table, such as the path of a file.
     Name(String),
+    /// A program, a library or a Python file that stacks refer to.
+    Module(Module),
+    /// A sampled call stack.
+    Stack {
+        /// The stack without its innermost frame, or [`SymbolId::NONE`].
+        caller: SymbolId,
+        /// The innermost frame.
+        frame: StackFrame,
+    },
+}
+
+impl Symbol {
+    /// Returns the earlier symbol that this one refers to, if it is of a kind that does.
+    pub fn parent_mut(&mut self) -> Option<&mut SymbolId> {
+        match self {
+            Self::Task { parent, .. } | Self::Stack { caller: parent, .. } => Some(parent),
+            _ => None,
+        }
+    }
 }
 
 /// Describes a counter or a gauge. It is stored in the recording, so a new metric needs no new format.
@@ -82,11 +104,17 @@ pub const OPENMP_WAIT_TASK: &str = "omp wait";
 pub struct Symbols {
     list: Vec<Symbol>,
     ids: HashMap<Symbol, SymbolId>,
+    /// What rank 0 has found out about the addresses in the stacks.
+    code_names: Arc<HashMap<Location, CodeName>>,
+    /// It is derived from the other fields when it is first needed.
+    functions: OnceLock<Arc<Functions>>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { list: vec![Symbol::None], ids: HashMap::from([(Symbol::None, SymbolId::NONE)]) }
+        let (ids, (code_names, functions)) =
+            (HashMap::from([(Symbol::None, SymbolId::NONE)]), Default::default());
+        Self { list: vec![Symbol::None], ids, code_names, functions }
     }
 }
 
@@ -102,6 +130,7 @@ impl Symbols {
         let next = SymbolId(self.list.len() as u32);
         *self.ids.entry(symbol).or_insert_with_key(|symbol| {
             self.list.push(symbol.clone());
+            self.functions.take();
             next
         })
     }
@@ -109,7 +138,7 @@ impl Symbols {
     /// Returns the ID of a `symbol` from another table, adding it if it is new. `new_id` translates the IDs of that
     /// table's earlier symbols.
     pub fn import(&mut self, mut symbol: Symbol, new_id: impl Fn(SymbolId) -> SymbolId) -> SymbolId {
-        if let Symbol::Task { parent, .. } = &mut symbol {
+        if let Some(parent) = symbol.parent_mut() {
             *parent = new_id(*parent);
             // The recorder never nests deeper, and a file that does must not overflow the stack.
             let is_known = (parent.0 as usize) < self.list.len();
@@ -118,6 +147,32 @@ impl Symbols {
             }
         }
         self.intern(symbol)
+    }
+
+    /// Adds names for the addresses in the stacks.
+    pub fn add_code_names(&mut self, names: impl IntoIterator<Item = CodeName>) {
+        Arc::make_mut(&mut self.code_names).extend(names.into_iter().map(|name| (name.location, name)));
+        self.functions.take();
+    }
+
+    /// Returns all names that [`Self::add_code_names`] was given.
+    pub fn code_names(&self) -> impl Iterator<Item = &CodeName> {
+        self.code_names.values()
+    }
+
+    /// Returns the functions in the stacks.
+    pub fn functions(&self) -> &Functions {
+        self.functions.get_or_init(|| {
+            let stacks = self.list.iter().map(|symbol| match symbol {
+                Symbol::Stack { caller, frame } => Some((caller.0 as usize, frame)),
+                _ => None,
+            });
+            let modules = self.list.iter().filter_map(|symbol| match symbol {
+                Symbol::Module(module) => Some((module.key, module.path.as_str())),
+                _ => None,
+            });
+            Arc::new(Functions::new(stacks, modules.collect(), &self.code_names))
+        })
     }
 
     /// Returns all symbols, indexed by ID.
@@ -154,7 +209,8 @@ impl Symbols {
         }
     }
 
-    /// Returns the name to show. A nested task is named `outer/inner`, and a call site after its MPI function.
+    /// Returns the name to show. A nested task is named `outer/inner`, a call site after its MPI function, and a
+    /// stack `outer;inner`.
     pub fn name(&self, id: SymbolId) -> String {
         match self.get(id) {
             Symbol::Task { parent: SymbolId::NONE, name, .. }
@@ -164,6 +220,14 @@ impl Symbols {
             Symbol::Metric(descriptor) => descriptor.name.clone(),
             Symbol::Site(site) => site.function.clone(),
             Symbol::Table(schema) => schema.name.clone(),
+            Symbol::Module(module) => module.path.clone(),
+            Symbol::Stack { .. } => {
+                let functions = self.functions();
+                let mut names =
+                    Vec::from_iter(functions.places(id.0).map(|it| &*functions.get(it.function).name));
+                names.reverse();
+                names.join(";")
+            }
             Symbol::None | Symbol::Group(_) => String::new(),
         }
     }

@@ -5,6 +5,7 @@
 
 use crate::application::TaskTime;
 use crate::frame::FrameData;
+use crate::functions::FunctionId;
 use crate::symbols::{SymbolId, Symbols};
 use crate::table::Table;
 
@@ -25,6 +26,13 @@ pub enum TimeCategory {
     Task(SymbolId),
     /// Compute time outside every task.
     Untasked,
+    /// Compute time in this function and the system's functions that it calls, as estimated from samples. A breakdown
+    /// has either these or tasks.
+    Sampled(FunctionId),
+    /// Time in file I/O, on a rank that has no tasks. A task's time includes its I/O.
+    Io,
+    /// Time asleep, on a rank that has no tasks.
+    Idle,
     /// Time inside this MPI function.
     Function(SymbolId),
 }
@@ -35,6 +43,9 @@ impl TimeCategory {
     pub fn name(self, symbols: &Symbols, among_tasks: bool) -> String {
         match self {
             Self::Task(id) | Self::Function(id) => symbols.name(id),
+            Self::Sampled(id) => symbols.functions().get(id).short_name(),
+            Self::Io => "file I/O".into(),
+            Self::Idle => "asleep".into(),
             Self::Untasked if among_tasks => "other compute".into(),
             Self::Untasked => "compute".into(),
         }
@@ -55,11 +66,13 @@ pub fn time_by_category(symbols: &Symbols, data: &FrameData) -> impl Iterator<It
     let tasks = || {
         timed().map(move |(&task, time)| (TimeCategory::Task(task), (time.compute_ns as f64 * scale) as u64))
     };
-    let untasked = tasks().fold(data.compute_ns(), |left, (_, ns)| left.saturating_sub(ns));
+    let blocked = [(TimeCategory::Io, data.blocked.io_ns), (TimeCategory::Idle, data.blocked.idle_ns)];
+    let blocked = || blocked.into_iter().filter(|&(_, ns)| ns > 0 && data.tasks.is_empty());
+    let untasked = tasks().chain(blocked()).fold(data.compute_ns(), |left, (_, ns)| left.saturating_sub(ns));
     let scale = scale_to_fit(data.functions.values().map(|calls| calls.time_ns), data.mpi_ns);
     let functions = data
         .functions
         .iter()
         .map(move |(&id, calls)| (TimeCategory::Function(id), (calls.time_ns as f64 * scale) as u64));
-    tasks().chain([(TimeCategory::Untasked, untasked)]).chain(functions)
+    tasks().chain([(TimeCategory::Untasked, untasked)]).chain(blocked()).chain(functions)
 }

@@ -82,7 +82,7 @@ impl Run {
         let changes_layout = match &record {
             Record::Batch(batch) => !self.ranks.contains_key(&batch.rank),
             Record::Steering(_) | Record::Marker(_) | Record::Metadata(_) | Record::Warning(_) => false,
-            Record::SourceLocation(_) => false,
+            Record::SourceLocation(_) | Record::CodeNames(_) => false,
             _ => true,
         };
         self.layout_revision += u64::from(changes_layout);
@@ -106,6 +106,7 @@ impl Run {
             Record::SlurmName(node) => drop(self.slurm_names.insert(node.leader, node.name)),
             Record::Network(network) => self.network = network,
             Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
+            Record::CodeNames(names) => self.symbols.add_code_names(names),
             Record::SummaryStart => self.overview.hold(),
             Record::SummaryEnd => self.overview.trim(),
             Record::End => (self.complete, self.annotations.stall) = (true, None),

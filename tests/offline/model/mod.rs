@@ -11,6 +11,7 @@ mod network;
 mod options;
 mod own_cost;
 mod properties;
+mod sampled;
 mod secrets;
 mod stalls;
 mod steering;

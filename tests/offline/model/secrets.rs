@@ -159,6 +159,20 @@ fn metadata_has_its_own_secrets_and_those_of_the_command_line_masked() {
     }
 }
 
+#[test]
+fn a_secret_is_masked_in_the_path_of_a_series_of_files_and_of_a_script() {
+    use rankscope_model::stack::{Module, ModuleKey};
+    use rankscope_model::symbols::Symbol;
+
+    let script =
+        |path: &str| Symbol::Module(Module { key: ModuleKey(0), path: path.into(), build_id: vec![] });
+    let mut symbols = [Symbol::Name("/Abc*Def*/plot.*".into()), script("/Abc12Def3/main.py")];
+    symbols
+        .iter_mut()
+        .for_each(|symbol| Secrets::in_command(&command("--token|Abc12Def3")).mask_symbol(symbol));
+    assert_eq!(symbols, [Symbol::Name("/***/plot.*".into()), script("/***/main.py")]);
+}
+
 proptest! {
     #[test]
     fn any_command_keeps_its_words_and_loses_a_leading_password(

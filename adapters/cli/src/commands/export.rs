@@ -49,6 +49,8 @@ enum Format {
     TablesCsv,
     /// A trace for ui.perfetto.dev, with tracks and counters for each rank
     Perfetto,
+    /// The sampled call stacks with their milliseconds, for flame graph tools
+    Folded,
     /// JSON Lines for Extra-P, from several runs
     Extrap,
     /// The patches (boxes of the mesh) with their metrics, as a .vtu file for ParaView or VisIt
@@ -89,8 +91,9 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
             let runs = inputs.iter().map(load_for_extrap).collect::<Result<_>>()?;
             export::extrap(runs, &args.parameters, &mut out)
         }
-        Format::Vtk | Format::Rankfile | Format::SlurmHosts | Format::CrayOrder => {
+        Format::Folded | Format::Vtk | Format::Rankfile | Format::SlurmHosts | Format::CrayOrder => {
             let write = match format {
+                Format::Folded => export::folded,
                 Format::Vtk => export::vtk,
                 Format::Rankfile => export::rankfile,
                 Format::SlurmHosts => export::slurm_hosts,

@@ -51,7 +51,16 @@ struct RunJson<'a> {
     efficiency: Option<f64>,
     message: Option<String>,
     cause: Option<CauseJson<'a>>,
+    function: Option<FunctionJson<'a>>,
     parts: Vec<EntryJson>,
+}
+
+/// The sampled function that accounts for most of a run's change in compute time.
+#[derive(Serialize)]
+struct FunctionJson<'a> {
+    name: &'a str,
+    base_s: f64,
+    time_s: f64,
 }
 
 /// The entry of the profile that accounts for most of a run's change from the base.
@@ -150,6 +159,11 @@ impl<'a> RunJson<'a> {
             efficiency: scaling.map(|scaling| scaling.efficiency),
             message: (index > 0).then(|| comparison.headline(index)),
             cause: contrast.cause.as_ref().map(cause),
+            function: contrast.function.as_ref().map(|it| FunctionJson {
+                name: &it.name,
+                base_s: it.base / 1e9,
+                time_s: it.other / 1e9,
+            }),
             parts: contrast.changes.iter().map(part).collect(),
         }
     }

@@ -6,6 +6,7 @@
 
 mod error;
 mod extrap;
+mod folded;
 mod frames;
 mod matrix;
 mod metrics;
@@ -16,6 +17,7 @@ mod vtk;
 
 pub use self::error::ExportError;
 pub use self::extrap::{ExtrapRun, extrap};
+pub use self::folded::folded;
 pub use self::matrix::matrix_csv;
 pub use self::metrics::{CsvContents, MetricsCsv};
 pub use self::perfetto::perfetto;

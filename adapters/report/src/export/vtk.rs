@@ -92,7 +92,13 @@ pub fn vtk(run: &Run, slice: &Slice, out: &mut impl Write) -> Result<()> {
 fn write_metrics(run: &Run, slice: &Slice, out: &mut impl Write) -> std::io::Result<()> {
     let (symbols, mut names) =
         (&run.symbols, BTreeSet::from(["patch", "rank", "level", "cells"].map(String::from)));
-    for metric in Metric::all(symbols) {
+    // Sampled functions are left out, as there can be thousands.
+    let is_written = |metric: &Metric| match metric {
+        Metric::Sampled(_) => false,
+        Metric::Io | Metric::Idle => slice.by_rank(symbols, *metric).values().any(|&ns| ns > 0.0),
+        _ => true,
+    };
+    for metric in Metric::all(symbols).into_iter().filter(is_written) {
         let projection = project(symbols, slice, metric, Vec::new);
         // A metric that is measured per rank gives each patch its owner's value. That is read from the ranks'
         // data, because the projection's values have only single precision.

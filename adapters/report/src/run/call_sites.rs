@@ -23,6 +23,8 @@ pub(super) struct CallSiteJson<'a> {
     /// The executable or library that holds the call, at `offset`.
     module: &'a str,
     offset: u64,
+    /// The functions on the costliest path to the call, innermost first.
+    callers: Vec<&'a str>,
     calls: u64,
     sent_bytes: u64,
     time_s: f64,
@@ -38,9 +40,16 @@ pub(super) fn entries<'a>(context: &AnalysisContext<'a>) -> Vec<CallSiteJson<'a>
         let site = run.symbols.call_site(id)?;
         let (address, source) = (&site.address, run.sources.get(&site.address));
         let non_empty = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
+        let (functions, function) =
+            (run.symbols.functions(), source.and_then(|source| non_empty(&source.function)));
+        let mut callers =
+            Vec::from_iter(context.callers().path(functions, id).map(|it| &*functions.get(it.function).name));
+        // A site that has no samples has at least its own function.
+        callers.extend(function.filter(|_| callers.is_empty()));
         Some(CallSiteJson {
+            callers,
             mpi: &site.function,
-            function: source.and_then(|source| non_empty(&source.function)),
+            function,
             file: source.and_then(|source| non_empty(&source.file)),
             line: source.map(|source| source.line).filter(|&line| line > 0),
             module: &address.module,
@@ -77,7 +86,7 @@ pub(super) fn entries<'a>(context: &AnalysisContext<'a>) -> Vec<CallSiteJson<'a>
 pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
     let mean = |seconds: f64| duration(seconds * 1e9 / context.slice.ranks.len() as f64);
     let row = |site: &CallSiteJson<'_>| {
-        let name = context.run.call_site(site.id).unwrap_or_default();
+        let name = rankscope_analysis::text::call_site(context, site.id).unwrap_or_default();
         vec![
             name,
             site.calls.to_string(),

@@ -22,7 +22,9 @@ use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::efficiency::{self, EfficiencyJson};
-use super::{advice, call_sites, collected, counters, markers, nodes, stall, threads, waits};
+use super::{
+    advice, call_sites, collected, counters, files, functions, markers, nodes, stall, threads, waits,
+};
 use crate::json::{JsonLayout, seconds};
 
 #[derive(Serialize)]
@@ -31,6 +33,7 @@ struct ReportJson<'a> {
     complete: bool,
     command: &'a [String],
     mpi_library: &'a str,
+    elapsed_s: f64,
     step_range: Option<(i64, i64)>,
     metadata: BTreeMap<&'a str, &'a str>,
     efficiency: Option<EfficiencyJson>,
@@ -39,6 +42,8 @@ struct ReportJson<'a> {
     findings: Vec<DescribedFinding>,
     waits: Vec<waits::WaitJson>,
     call_sites: Vec<call_sites::CallSiteJson<'a>>,
+    functions: Vec<functions::FunctionJson<'a>>,
+    files: Vec<files::FileJson>,
     #[serde(flatten)]
     advice: advice::AdviceJson,
     stalled: Vec<stall::StalledJson<'a>>,
@@ -73,6 +78,9 @@ struct RankJson<'a> {
     cpus: &'a [u32],
     steps: u64,
     compute_s: f64,
+    /// This and the next are parts of `compute_s`.
+    io_s: f64,
+    idle_s: f64,
     mpi_s: f64,
     waiting_s: Option<f64>,
     /// The waiting of other ranks that is traced back to this rank.
@@ -148,6 +156,7 @@ impl<'a> ReportJson<'a> {
             complete: run.complete,
             command: &run.launch.command,
             mpi_library: &run.launch.mpi_library,
+            elapsed_s: context.elapsed_ns / 1e9,
             step_range: slice.steps().numbers.0,
             metadata: run.annotations.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
             efficiency: EfficiencyJson::new(run, slice),
@@ -161,8 +170,10 @@ impl<'a> ReportJson<'a> {
             findings: describe_findings(&context),
             waits: waits::entries(&context),
             call_sites: call_sites::entries(&context),
+            functions: functions::entries(&context),
+            files: files::entries(run, slice),
             advice: advice::AdviceJson::new(&context),
-            stalled: slice.stall(run).map(stall::entries).unwrap_or_default(),
+            stalled: slice.stall(run).map(|stall| stall::entries(run, stall)).unwrap_or_default(),
             warnings: run.annotations.warnings.values().map(|warning| &*warning.text).collect(),
             marks: markers::in_slice(run, slice)
                 .map(|mark| MarkerJson { step: mark.step, text: &mark.text })
@@ -209,6 +220,8 @@ impl<'a> RankJson<'a> {
             cpus: &history.placement.cpus.0,
             steps: data.steps.count,
             compute_s: seconds(data.compute_ns()),
+            io_s: seconds(data.blocked.io_ns),
+            idle_s: seconds(data.blocked.idle_ns),
             mpi_s: seconds(data.mpi_ns),
             waiting_s: account.map(|account| account.waiting_ns / 1e9),
             caused_waiting_s: account.map(|account| account.caused_ns / 1e9),

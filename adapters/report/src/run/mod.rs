@@ -9,6 +9,8 @@ mod call_sites;
 mod collected;
 mod counters;
 mod efficiency;
+mod files;
+mod functions;
 mod json;
 mod markers;
 mod nodes;

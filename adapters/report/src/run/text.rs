@@ -9,19 +9,26 @@ use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::text::{DescribedFinding, describe_findings};
 use rankscope_model::frame::{Axis, FrameData};
+use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::total;
 use rankscope_model::text::{bytes, count, duration, percent, printable};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::{advice, call_sites, collected, counters, efficiency, markers, overhead, stall, threads, waits};
+use super::{
+    advice, call_sites, collected, counters, efficiency, files, functions, markers, overhead, stall, threads,
+    waits,
+};
 use crate::table::table;
 
 /// A longer table shows only its worst rows. The JSON has all of them.
 const MAX_ROWS: usize = 16;
 /// The rows of a table in the compact report.
 const COMPACT_ROWS: usize = 3;
+/// The position in the table of ranks of the columns for I/O and idle time, and the share of the time that they need.
+const AFTER_COMPUTE: usize = 5;
+const NOTABLE_SHARE: f64 = 0.005;
 
 /// Formats the first lines of the text report: its title, its findings and its summary.
 ///
@@ -41,11 +48,16 @@ pub fn text_findings(segment: Option<u32>, context: &AnalysisContext<'_>) -> Str
 /// Formats the lines of the text report that follow [`text_findings`]: the advice, and the tables. Each
 /// ends with a line break.
 pub fn text_rest(context: &AnalysisContext<'_>) -> String {
-    let advice: String = advice::lines(context).iter().map(|line| format!("{}\n", printable(line))).collect();
-    let tables = common_tables(context, MAX_ROWS)
+    let (run, slice) = (context.run, context.slice);
+    let advice = [functions::scalar_lines(context), advice::lines(context)].concat();
+    let advice: String = advice.iter().map(|line| format!("{}\n", printable(line))).collect();
+    let tables = (slice.stall(run).and_then(|stall| stall::merged_stacks(run, stall)).into_iter())
+        .chain(common_tables(context, MAX_ROWS))
+        .chain(functions::text_tables(context, MAX_ROWS))
+        .chain(files::text_table(run, slice, MAX_ROWS / 2))
         .chain(waits::text_table(context, MAX_ROWS / 2))
         .chain(call_sites::text_table(context, MAX_ROWS))
-        .chain(collected::text_tables(context.run, context.slice, MAX_ROWS))
+        .chain(collected::text_tables(run, slice, MAX_ROWS))
         .chain(efficiency::text_table(context));
     tables.fold(advice, |text, table| format!("{text}\n{table}\n"))
 }
@@ -153,9 +165,18 @@ fn rank_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> 
     if ranks.len() > max_rows {
         ranks.sort_by_key(|(_, data)| std::cmp::Reverse(data.compute_ns()));
     }
+    // The parts of the compute time get columns only if some rank has a notable amount of them.
+    let parts = [("Of it I/O", Metric::Io), ("Of it idle", Metric::Idle)];
+    let amount = |metric: Metric, data: &FrameData| metric.amount(&run.symbols, 0, data).unwrap_or(0.0);
+    let is_notable = |part: &(_, Metric)| {
+        ranks.iter().any(|(_, data)| amount(part.1, data) > NOTABLE_SHARE * data.elapsed_ns as f64)
+    };
+    let parts = Vec::from_iter(parts.into_iter().filter(is_notable));
+    let mut header = vec!["Rank", "Host", "CPUs", "Steps", "Compute", "MPI", "Waiting", "Sent"];
+    header.splice(AFTER_COMPUTE..AFTER_COMPUTE, parts.iter().map(|part| part.0));
     let row = |(&rank, data): (&u32, &std::sync::Arc<FrameData>)| {
         let placement = &run.ranks[&rank].placement;
-        vec![
+        let mut row = vec![
             rank.to_string(),
             placement.host.clone(),
             placement.cpus.to_string(),
@@ -164,13 +185,11 @@ fn rank_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> 
             duration(data.mpi_ns as f64),
             context.waiting().for_rank(rank).map_or("?".into(), |waiting| duration(waiting.waiting_ns)),
             bytes(rankscope_model::rank_traffic::sent(&run.symbols, rank, data).bytes as f64),
-        ]
+        ];
+        row.splice(AFTER_COMPUTE..AFTER_COMPUTE, parts.iter().map(|part| duration(amount(part.1, data))));
+        row
     };
-    table(
-        &["Rank", "Host", "CPUs", "Steps", "Compute", "MPI", "Waiting", "Sent"],
-        ranks.into_iter().map(row).collect(),
-        max_rows,
-    )
+    table(&header, ranks.into_iter().map(row).collect(), max_rows)
 }
 
 /// The calls and time of one task or MPI function, over all ranks.

@@ -31,7 +31,7 @@ pub(super) fn entries(context: &AnalysisContext<'_>) -> Vec<WaitJson> {
         rank,
         waits_for,
         time_s: ns / 1e9,
-        call_site: context.run.call_site(site),
+        call_site: rankscope_analysis::text::call_site(context, site),
     };
     sums.into_iter().take(MAX_WAITS).map(wait).collect()
 }

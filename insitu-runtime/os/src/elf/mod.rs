@@ -1,16 +1,18 @@
 //! Lists the ELF objects (the program and its shared libraries) that are loaded in this process.
 //!
 //! Everything is read from memory. The files are never opened, because a file may have been replaced since it was
-//! loaded. `symbols` reads an object's dynamic symbols and relocations, and `patch` changes them.
+//! loaded. `symbols` reads an object's dynamic symbols and relocations, and `patch` changes them. `unwinding` finds its unwind tables.
 
 mod patch;
 mod symbols;
+mod unwinding;
 
 use std::ffi::{CStr, c_int, c_void};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 pub use self::symbols::{Reference, Symbol};
+pub use self::unwinding::{LockedList, with_locked_list};
 use crate::ld_preload;
 
 /// An ELF note that marks each program or library with rankscope's code in it.
@@ -159,16 +161,16 @@ impl<'a> Object<'a> {
     }
 
     /// Returns the values of the dynamic section's entries that have this `DT_*` tag.
-    fn dynamic_values(&self, tag: u32) -> impl Iterator<Item = usize> + use<'a> {
+    fn dynamic_values(&self, tag: i64) -> impl Iterator<Item = usize> + use<'a> {
         self.dynamic
             .iter()
-            .filter(move |&&[entry_tag, _]| entry_tag == u64::from(tag))
+            .filter(move |&&[entry_tag, _]| entry_tag.cast_signed() == tag)
             .map(|&[_, value]| value as usize)
     }
 
     /// Returns the address of the table that a `DT_*` tag points to. glibc adds the load bias to such entries,
     /// except in a read-only dynamic section, so both forms are tried.
-    fn table_address(&self, tag: u32) -> Option<usize> {
+    fn table_address(&self, tag: i64) -> Option<usize> {
         let entry = self.dynamic_values(tag).next()?;
         [entry, self.base.wrapping_add(entry)].into_iter().find(|&address| self.contains(address))
     }

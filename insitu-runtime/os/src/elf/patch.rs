@@ -67,6 +67,22 @@ impl<'a> Symbol<'a> {
 }
 
 impl Object<'_> {
+    /// Replaces each pointer to the function `old` in the object's tables of constants by `new`. Those tables are in
+    /// the part that is read-only after relocation. Returns how many pointers it has replaced.
+    ///
+    /// # Safety
+    /// `new` is a function with the signature and behaviour of `old`, and its library stays loaded.
+    pub unsafe fn replace_in_tables(&self, old: usize, new: usize) -> usize {
+        let tables = self.segments.iter().filter(|segment| segment.p_type == libc::PT_GNU_RELRO);
+        let words = tables.flat_map(|segment| {
+            let start = self.base.wrapping_add(segment.p_vaddr as usize);
+            (start.next_multiple_of(8)..start + segment.p_filesz as usize / 8 * 8).step_by(8)
+        });
+        // SAFETY: the word lies in a loaded segment. One that holds the address of `old` is a pointer to it.
+        let replace = |&at: &usize| unsafe { (at as *const usize).read() == old && self.write(at, new) };
+        words.filter(|&at| self.contains(at)).filter(replace).count()
+    }
+
     /// Stores `value` in the word at `address`, and leaves the page with the protection that the loader gave it.
     ///
     /// # Safety

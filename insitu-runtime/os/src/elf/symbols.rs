@@ -142,13 +142,28 @@ impl<'a> Object<'a> {
 
     /// Finds the object's own definition of `name`.
     pub fn definition(&self, name: &CStr) -> Option<Symbol<'a>> {
+        self.definitions(name).next()
+    }
+
+    /// Returns the address of the version of the function `name` that a program which is linked today gets.
+    pub fn default_function(&self, name: &CStr) -> Option<usize> {
+        let versions = self.table_address(elf::DT_VERSYM);
+        // SAFETY: that table has 16 bits for each symbol.
+        let version =
+            |symbol| versions.map_or(0, |at| unsafe { (at as *const u16).add(self.index_of(symbol)).read() });
+        let all = Vec::from_iter(self.definitions(name).filter(Symbol::is_function));
+        all.iter().find(|symbol| version(symbol) & elf::VERSYM_HIDDEN == 0)?.address()
+    }
+
+    /// Returns the object's own definitions of `name`, of which there is one for each version.
+    pub fn definitions(&self, name: &CStr) -> impl Iterator<Item = Symbol<'a>> {
         let candidates = self.gnu_hash().map_or(1..self.sysv_symbol_count(), |table| {
             let bucket = (elf::gnu_hash(name.to_bytes()) as usize).checked_rem(table.buckets.len());
             table.chain(bucket.unwrap_or(0))
         });
         // SAFETY: the indices come from the object's own hash table.
         unsafe { self.symbols_at(candidates) }
-            .find(|symbol| symbol.name == name && symbol.address().is_some())
+            .filter(move |symbol| symbol.name == name && symbol.address().is_some())
     }
 
     /// Returns all dynamic symbols, both defined and imported.
@@ -217,7 +232,7 @@ impl<'a> Object<'a> {
     ///
     /// # Safety
     /// The values of entries with `tag` are offsets in the string table.
-    unsafe fn strings(&self, tag: u32) -> impl Iterator<Item = &'a CStr> + use<'a> {
+    unsafe fn strings(&self, tag: i64) -> impl Iterator<Item = &'a CStr> + use<'a> {
         let strings = self.table_address(elf::DT_STRTAB);
         // SAFETY: each offset is that of a C string in the table, which stays loaded for `'a`.
         self.dynamic_values(tag)

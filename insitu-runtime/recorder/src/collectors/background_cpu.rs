@@ -18,6 +18,7 @@ use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Merge;
 
 use super::collector::Collector;
+use crate::cpu_clock::{clock_ns, thread_clock};
 use crate::guard::lock;
 use crate::{procfs, symbols};
 
@@ -32,12 +33,14 @@ pub enum Worker {
     Helper,
 }
 
+/// The name of every thread of rankscope's starts with this.
+pub(super) const THREAD_PREFIX: &[u8] = b"rankscope-";
 /// The name of the thread that runs an in-process renderer.
 pub const RENDERER_THREAD: &str = "rankscope-draw";
 /// The name of the thread that appends to the recording.
 pub const WRITER_THREAD: &str = "rankscope-write";
-/// The name of the thread that resolves call sites to source lines.
-pub const SITE_RESOLVER_THREAD: &str = "rankscope-name";
+/// The name of the thread that finds the functions and lines of addresses.
+pub const NAME_RESOLVER_THREAD: &str = "rankscope-name";
 /// The name of the thread that compacts the recording.
 pub const COMPACTION_THREAD: &str = "rankscope-merge";
 /// The name of the thread that writes the recording's index.
@@ -47,7 +50,7 @@ pub const INDEX_THREAD: &str = "rankscope-index";
 const THREAD_NAMES: [(&str, Worker); 5] = [
     (RENDERER_THREAD, Worker::Renderer),
     (WRITER_THREAD, Worker::Writer),
-    (SITE_RESOLVER_THREAD, Worker::Writer),
+    (NAME_RESOLVER_THREAD, Worker::Writer),
     (COMPACTION_THREAD, Worker::Writer),
     (INDEX_THREAD, Worker::Writer),
 ];
@@ -59,20 +62,13 @@ static THREADS: Mutex<BTreeMap<i32, Option<(Worker, u64)>>> = Mutex::new(BTreeMa
 
 /// Adds what `clock` has gained since `last_ns` to a worker's total, and updates `last_ns`.
 pub fn sample_clock(worker: Worker, clock: libc::clockid_t, last_ns: &mut u64) {
-    // SAFETY: `timespec` is plain integers, and stays zero if the clock's thread or process has ended.
-    let time = unsafe {
-        let mut time = std::mem::zeroed();
-        libc::clock_gettime(clock, &mut time);
-        time
-    };
-    let now_ns = (time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64).max(*last_ns);
+    let now_ns = clock_ns(clock).max(*last_ns);
     TOTAL_NS[worker as usize].fetch_add(now_ns - std::mem::replace(last_ns, now_ns), Relaxed);
 }
 
 /// Adds what the CPU clock of the thread with this ID has gained since `last_ns`.
 fn sample_thread(worker: Worker, id: i32, last_ns: &mut u64) {
-    // This is Linux's encoding of a thread's CPU clock, which `pthread_getcpuclockid` also returns.
-    sample_clock(worker, (!id << 3) | 6, last_ns);
+    sample_clock(worker, thread_clock(id), last_ns);
 }
 
 /// Reads the clocks of the threads that [`sample_threads`] has found to be the writer's or the renderer's.
@@ -102,6 +98,11 @@ pub fn sample_threads() {
         Some((id, worker.map(|worker| (worker, last_ns))))
     };
     *threads = ids.into_iter().filter_map(sample).collect();
+}
+
+/// Returns the CPU time of the helper and the writer, as it was last read.
+pub(super) fn in_rank_ns() -> u64 {
+    TOTAL_NS[Worker::Helper as usize].load(Relaxed) + TOTAL_NS[Worker::Writer as usize].load(Relaxed)
 }
 
 /// Returns the CPU time so far of a renderer that runs on threads of this process.

@@ -16,6 +16,9 @@ pub trait Collector: Send {
     /// Adds what has happened since the last call to `into`. `now_ns` is the time since the recording began.
     fn collect(&mut self, now_ns: u64, into: &mut FrameData);
 
+    /// With [`Schedule::Dated`], reads what has happened by `now_ns`, and keeps it for [`Self::collect`].
+    fn poll(&mut self, _now_ns: u64) {}
+
     /// Returns when and where [`Self::collect`] is called.
     fn schedule(&self) -> Schedule {
         Schedule::OnHelperThread
@@ -28,6 +31,9 @@ pub enum Schedule {
     /// On the rank's helper thread, ten times a second. What adds up is divided between the frames of that time in
     /// proportion to their length, and each of them gets the samples.
     OnHelperThread,
+    /// On the helper thread, for a source whose events have times of their own. It is polled ten times a second, and
+    /// then asked for its events up to the end of each frame.
+    Dated,
     /// On the thread that cuts a frame, so that all it adds goes to the right step. That delays the application.
     AtCuts {
         /// The least time between two calls. A pause gets a call at once.

@@ -1,4 +1,4 @@
-//! Sources of data other than the program's hooks and MPI calls. Each is one file that implements [`Collector`],
+//! Sources of data other than the program's hooks and MPI calls. Each is one file or folder that implements [`Collector`],
 //! and one line in `BUILT_IN`. `CONTRIBUTING.md` shows how to add one.
 //!
 //! A collector adds counters, gauges or a table of its own to the open frame, which is what the rank did over the
@@ -7,10 +7,13 @@
 pub mod background_cpu;
 mod collector;
 mod cpu_time;
-pub(crate) mod cpu_wait;
+mod cpu_wait;
+pub mod libc_calls;
 mod memory;
+pub(crate) mod other_threads;
 pub mod perf_counters;
 pub mod process_counters;
+pub mod sampler;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -29,6 +32,9 @@ const BUILT_IN: &[Start] = &[
     perf_counters::start,
     background_cpu::start,
     process_counters::start,
+    other_threads::start,
+    libc_calls::start,
+    sampler::start,
 ];
 
 /// The collectors that crates above this one have added.
@@ -41,14 +47,16 @@ pub fn register(start: Start) {
 
 /// Starts every collector that has something to measure here.
 pub(crate) fn start() -> (CutCollectors, HelperCollectors) {
-    let (registered, mut at_cuts, mut on_helper) = (lock(&REGISTERED).clone(), Vec::new(), Vec::new());
+    let (registered, mut at_cuts, mut on_helper) =
+        (lock(&REGISTERED).clone(), Vec::new(), HelperCollectors::default());
     for collector in BUILT_IN.iter().chain(&registered).filter_map(|start| start()) {
         match collector.schedule() {
             Schedule::AtCuts { interval_ns } => at_cuts.push(Scheduled { collector, interval_ns, due_ns: 0 }),
-            Schedule::OnHelperThread => on_helper.push(collector),
+            Schedule::OnHelperThread => on_helper.collectors.push(collector),
+            Schedule::Dated => on_helper.dated.push(collector),
         }
     }
-    (CutCollectors(at_cuts), HelperCollectors { collectors: on_helper, ..HelperCollectors::default() })
+    (CutCollectors(at_cuts), on_helper)
 }
 
 struct Scheduled {
@@ -80,10 +88,11 @@ impl CutCollectors {
     }
 }
 
-/// The running collectors with [`Schedule::OnHelperThread`], and what they have measured that is in no frame yet.
+/// The running collectors of the helper thread, and what they have measured that is in no frame yet.
 #[derive(Default)]
 pub(crate) struct HelperCollectors {
     collectors: Vec<Box<dyn Collector>>,
+    dated: Vec<Box<dyn Collector>>,
     /// What is left of the newest reading, and the time that it covers.
     newest: FrameData,
     newest_ns: Range<u64>,
@@ -102,11 +111,13 @@ impl HelperCollectors {
         }
         self.newest_ns = self.newest_ns.end..now_ns.max(self.newest_ns.end);
         self.collectors.iter_mut().for_each(|collector| collector.collect(now_ns, &mut self.newest));
+        self.dated.iter_mut().for_each(|collector| collector.poll(now_ns));
     }
 
     /// Removes and returns the share of the readings that falls before `until_ns`.
     pub(crate) fn take_until(&mut self, until_ns: u64) -> FrameData {
         let Range { start, end } = self.newest_ns;
+        self.dated.iter_mut().for_each(|collector| collector.collect(until_ns, &mut self.earlier));
         let until_ns = until_ns.clamp(start, end);
         let fraction = (until_ns - start) as f64 / (end - start) as f64;
         let share = |amount: u64| {

@@ -4,13 +4,14 @@
 //! counters were read. A *patch* is a box of the simulation's domain.
 
 use rankscope_model::application::{Patch, PatchStats};
+use rankscope_model::file_io::BlockedTime;
 use rankscope_model::frame::{Frame, FrameData};
 use rankscope_model::table::{Bounds, Max, Merge};
 
 use super::cuts::{Cut, Cuts};
 use super::owned_patches::OwnedPatches;
 use super::tables::TableMaker;
-use crate::collectors::HelperCollectors;
+use crate::collectors::{HelperCollectors, other_threads};
 use crate::peer_message_counts;
 use crate::thread::reader::Change;
 
@@ -24,6 +25,8 @@ pub struct FrameBuilder {
     cut_ns: u64,
     /// The main thread's time in MPI that frames have got so far.
     mpi_ns: u64,
+    /// The same for its time in file I/O, and asleep.
+    blocked_ns: [u64; 2],
     tables: TableMaker,
     patches: OwnedPatches,
     collectors: HelperCollectors,
@@ -38,6 +41,7 @@ impl FrameBuilder {
             open,
             cut_ns: 0,
             mpi_ns: 0,
+            blocked_ns: [0; 2],
             tables: TableMaker::new(read_cost_ns),
             patches,
             collectors,
@@ -72,6 +76,18 @@ impl FrameBuilder {
         self.weight_error
     }
 
+    /// Returns as much of the main thread's new I/O and sleep as fits into the time that `data` has outside MPI. The
+    /// rest is left for the next cut, because a cut can be dated before the moment at which it was made.
+    fn take_blocked_time(&mut self, data: &FrameData) -> BlockedTime {
+        let mut room_ns = data.compute_ns();
+        let [io_ns, asleep_ns] = [0, 1].map(|at| {
+            let ns = self.tables.main_blocked_ns[at].saturating_sub(self.blocked_ns[at]).min(room_ns);
+            (self.blocked_ns[at], room_ns) = (self.blocked_ns[at] + ns, room_ns - ns);
+            ns
+        });
+        BlockedTime { io_ns, idle_ns: other_threads::idle_ns(asleep_ns, data) }
+    }
+
     /// Adds what has happened up to a cut to the open frame. While the recording is paused, only steps count.
     fn add(&mut self, changes: &[Change], cut: Cut) {
         if let Some(layout) = cut.layout {
@@ -87,6 +103,7 @@ impl FrameBuilder {
         // A cut by another thread can find a call that has just been counted with time beyond the cut.
         data.mpi_ns = self.tables.main_mpi_ns.saturating_sub(self.mpi_ns).min(data.elapsed_ns);
         self.mpi_ns += data.mpi_ns;
+        data.blocked = self.take_blocked_time(&data);
         if cut.is_paused {
             data = FrameData::default();
         }

@@ -52,6 +52,8 @@ pub(super) struct TableMaker {
     threads: Vec<OpenIntervals>,
     /// All the main thread's time in MPI up to the last cut.
     pub main_mpi_ns: u64,
+    /// All its time in file I/O, and asleep.
+    pub main_blocked_ns: [u64; 2],
     /// For each task that has had untimed calls, their counter.
     untimed_counters: FxHashMap<SymbolId, SymbolId>,
 }
@@ -134,6 +136,7 @@ impl TableMaker {
                     rows.patch_tasks.push((key, task_time(0, open.patch_tasks.report(key, times_ns))));
                 }
             }
+            Change::Blocked(totals_ns) => self.main_blocked_ns = totals_ns,
             Change::Samples((NO_PATCH, metric), gauge) => rows.gauges.push((metric, gauge)),
             Change::Samples(key, gauge) => rows.patch_gauges.push((key, gauge)),
             Change::Thread { thread, mpi_ns, overhead_ns, cpu_wait_ns } => {

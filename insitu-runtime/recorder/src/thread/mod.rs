@@ -8,18 +8,21 @@
 //! [`as_mpi`] keeps rankscope's own MPI calls out of the counts. [`unless_interrupting`] skips a hook that a signal
 //! handler calls in the middle of another.
 
+pub(crate) mod blocking;
 pub(crate) mod call_counts;
 mod overhead_budget;
 mod overhead_sampler;
 pub(crate) mod reader;
 pub(crate) mod recorder;
+pub(crate) mod registers;
 mod registry;
 mod shared;
 pub(crate) mod task_counters;
+mod task_log;
 pub(crate) mod task_tree;
 pub(crate) mod team;
 
 pub use self::recorder::ThreadRecorder;
-pub(crate) use self::registry::take_new_readers;
 pub use self::registry::{Current, all, as_mpi, current, make_main, unless_interrupting};
+pub(crate) use self::registry::{current_id, if_main, is_in_mpi, main, take_new_readers};
 pub use self::shared::Thread;

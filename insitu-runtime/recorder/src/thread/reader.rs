@@ -36,6 +36,8 @@ pub(crate) enum Change {
     /// The task that gets the thread's time at the cut, its patch, and the time and MPI time that are not in its
     /// counters yet.
     OpenTask(&'static TaskCounters, u64, [u64; 2]),
+    /// All the main thread's time so far in file I/O, and asleep.
+    Blocked([u64; 2]),
     /// Ends the changes of one thread. `mpi_ns` is all its time in MPI so far, and the other times are growths.
     Thread {
         thread: &'static Thread,
@@ -70,6 +72,7 @@ pub(crate) struct ThreadReader {
     pub(super) tasks: Vec<(&'static TaskCounters, [u64; 4])>,
     pub(super) overhead_ns: u64,
     pub(super) cpu_wait_ns: u64,
+    pub(super) blocked_ns: [u64; 2],
 }
 
 impl ThreadReader {
@@ -101,6 +104,11 @@ impl ThreadReader {
             changes.push(Change::OpenCall(function, now_ns - start_ns));
         }
         changes.extend(self.open_task(now_ns, mpi_ns));
+        if thread.is_main() {
+            let (blocked_ns, _) = thread.blocking.read(now_ns, mpi_ns);
+            let has_changed = std::mem::replace(&mut self.blocked_ns, blocked_ns) != blocked_ns;
+            changes.extend(has_changed.then_some(Change::Blocked(blocked_ns)));
+        }
         let since_last = |now: u64, last: &mut u64| now - std::mem::replace(last, now);
         changes.push(Change::Thread {
             thread,

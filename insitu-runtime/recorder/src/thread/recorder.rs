@@ -28,7 +28,7 @@ use super::shared::Thread;
 use super::task_counters::{CALLS, MPI_NS, TIME_NS, TaskCounters, UNTIMED_CALLS};
 use super::task_tree::{Mode, NodeIndex, ROOT, TASK_FILTER, TaskTree};
 use super::team::Team;
-use crate::collectors::cpu_wait::CpuWait;
+use crate::cpu_wait::CpuWait;
 use crate::guard::{lock, warn};
 use crate::host::Host;
 use crate::patch::NO_PATCH;
@@ -91,6 +91,7 @@ impl ThreadRecorder {
             tasks: Vec::new(),
             overhead_ns: 0,
             cpu_wait_ns: 0,
+            blocked_ns: [0; 2],
         };
         let no_task = OpenTask {
             handle: 0,
@@ -146,6 +147,7 @@ impl ThreadRecorder {
             thread.timed_patch.store(self.innermost.time_owner_patch, Relaxed);
             thread.mpi_before_task_ns.store(mpi_ns, Relaxed);
             thread.task_interval.open(now_ns);
+            thread.task_log.add(now_ns, self.innermost.time_owner.task);
         }
     }
 

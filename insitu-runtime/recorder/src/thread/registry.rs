@@ -14,7 +14,7 @@ use std::sync::{Mutex, OnceLock};
 use super::reader::ThreadReader;
 use super::recorder::ThreadRecorder;
 use super::shared::{OURS, Thread};
-use crate::guard::lock;
+use crate::guard::{lock, try_lock};
 use crate::host::Host;
 use crate::mpi_function::MpiFunction;
 use crate::pthread_local::PthreadLocal;
@@ -98,8 +98,7 @@ fn register_thread() -> &'static Entry {
     let entry = entries.iter().copied().find(|entry| entry.is_unused.swap(false, Acquire));
     let entry = entry.unwrap_or_else(|| entries.push_mut(new_entry()));
     drop(entries);
-    // SAFETY: `gettid` takes no arguments and cannot fail.
-    entry.thread.id.store(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Relaxed);
+    entry.thread.id.store(current_id(), Relaxed);
     CURRENT.set(Some(entry));
     EXIT_GUARD.with(|_| {});
     entry
@@ -153,9 +152,33 @@ pub fn make_main<H: Host>() {
     let Current(entry, _) = current();
     entry.thread.is_main.store(true, Relaxed);
     if EXIT_GUARD.with(|_| {}).is_some() {
-        MAIN.store(std::ptr::from_ref(entry).cast_mut(), Relaxed);
+        MAIN.store(std::ptr::from_ref(entry).cast_mut(), Release);
         MAIN_IDENTITY.store(identity(), Relaxed);
     }
+}
+
+/// Returns the kernel's ID of the calling thread.
+pub(crate) fn current_id() -> libc::pid_t {
+    // SAFETY: `gettid` takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
+/// Returns the thread that started the recording.
+#[inline(always)]
+pub(crate) fn main() -> Option<&'static Thread> {
+    // SAFETY: the pointer is null or that of an entry, and an entry is never freed.
+    unsafe { MAIN.load(Acquire).as_ref() }.map(|entry| &entry.thread)
+}
+
+/// Returns the calling thread if it is the one that started the recording. It is async-signal-safe.
+#[inline(always)]
+pub(crate) fn if_main() -> Option<&'static Thread> {
+    (identity() == MAIN_IDENTITY.load(Relaxed)).then(main)?
+}
+
+/// Whether the thread with this ID is known to be inside an MPI call. It is async-signal-safe.
+pub(crate) fn is_in_mpi(id: libc::pid_t) -> bool {
+    try_lock(&ENTRIES).is_some_and(|all| all.iter().any(|it| it.thread.id() == id && it.thread.is_in_mpi()))
 }
 
 /// Returns every thread, including those that have exited.

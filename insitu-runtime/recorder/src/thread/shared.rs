@@ -16,7 +16,9 @@ use rankscope_model::gauge::Gauge;
 use rankscope_model::symbols::SymbolId;
 use rustc_hash::FxHashMap;
 
+use super::blocking::Blocking;
 use super::task_counters::TaskCounters;
+use super::task_log::TaskLog;
 use super::team::Team;
 use crate::guard::lock;
 use crate::mpi_function::{BlockedArgs, MpiFunction};
@@ -56,6 +58,8 @@ pub struct Thread {
     pub(super) overhead_ns: Counter,
     /// The time for which the thread has waited for a CPU while it computed.
     pub(super) cpu_wait_ns: Counter,
+    /// The recent changes of `timed_task`.
+    pub(crate) task_log: TaskLog,
     /// Whether this thread started the recording. Its time in MPI counts as the rank's.
     pub(super) is_main: AtomicBool,
     /// Whether the thread works in `team`.
@@ -65,6 +69,8 @@ pub struct Thread {
     /// The kernel's thread ID.
     pub(super) id: AtomicI32,
 
+    /// The time in file I/O and asleep. Only the main thread has any.
+    pub(crate) blocking: Blocking,
     pub(super) team: Mutex<Option<Arc<Team>>>,
     /// The samples since the last cut, by patch and metric. Their least and greatest values are not cumulative.
     pub(super) gauges: Mutex<FxHashMap<(u64, SymbolId), Gauge>>,
@@ -163,6 +169,11 @@ impl Thread {
             (wanted.max(1)..=u32::MAX).find(|&number| taken.insert(number)).unwrap_or(u32::MAX)
         };
         if self.is_main() { 0 } else { *self.number.get_or_init(claim) }
+    }
+
+    /// Returns the thread's number, if it has one yet.
+    pub(crate) fn known_number(&self) -> Option<u32> {
+        if self.is_main() { Some(0) } else { self.number.get().copied() }
     }
 
     /// Whether any thread but the main one has had a task. If not, frames need no per-thread rows.

@@ -6,6 +6,7 @@
 
 mod arrival_barrier;
 pub(crate) mod finalize;
+pub(crate) mod profiling;
 mod setup;
 mod signal_finalize;
 pub(crate) mod start;

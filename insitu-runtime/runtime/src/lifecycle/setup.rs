@@ -28,7 +28,7 @@ use rankscope_recorder::collectors::perf_counters;
 use rankscope_recorder::guard::{catch_panic, lock};
 
 use super::finalize;
-use crate::lifecycle::{arrival_barrier, signal_finalize, thread_limit};
+use crate::lifecycle::{arrival_barrier, profiling, signal_finalize, thread_limit};
 use crate::machine::affinity::Mask;
 use crate::machine::environment::{host_name, mpi_library};
 use crate::machine::{affinity, topology};
@@ -88,7 +88,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     clock::calibrate();
     let shared = broadcast_options(&all, &options);
     auto_step::start(&shared.step_on);
-    rankscope_recorder::task::set_filter(shared.task_filter);
+    rankscope_recorder::task::set_filter(shared.task_filter.clone());
 
     let node = all.split_shared(all.rank());
     let rank = SimpleCommunicator::world().rank() as u32;
@@ -153,6 +153,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     // SAFETY: `all` owns a live communicator.
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
     catch_panic(|| perf_counters::open(&options.counters, &threads));
+    catch_panic(|| profiling::start(&shared, ranks));
     // A program may overwrite its arguments once it has parsed them.
     LazyLock::force(&secrets::SECRETS);
     // The ranks' clocks start as they leave this.
@@ -172,9 +173,10 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     Some(Connection { ranks, tree, route, notes, ranks_cpus: node_bindings, watchdog })
 }
 
-/// Gives every rank the options of rank 0 for tasks, steps and stalls, whichever variables have reached it.
+/// Gives every rank the options of rank 0 for tasks, steps, stalls and sampling, whichever variables have reached it.
 fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
-    let names = || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]);
+    let names =
+        || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]).chain(profiling::OPTIONS);
     let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
     let bytes = broadcast_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();

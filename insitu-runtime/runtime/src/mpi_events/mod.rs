@@ -15,6 +15,7 @@ pub use crate::api::{is_the_recorder, prepare_init_with};
 use crate::host::Process;
 pub use crate::install::own_folder;
 pub use crate::lifecycle::finalize::around_finalize;
+pub use crate::lifecycle::profiling::list_mpi_wrappers_with;
 use crate::lifecycle::start::PENDING_SETTINGS;
 pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mpi};
 pub use crate::machine::topology::{HwlocLoader, load_hwloc_with};

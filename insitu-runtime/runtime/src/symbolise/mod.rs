@@ -3,14 +3,21 @@
 //!
 //! It reads the module's file, which can take seconds, so none of this is for a hot path.
 
+mod arithmetic;
 mod demangle;
+mod elf_file;
 mod module;
 
 use std::collections::HashMap;
 
 use rankscope_model::call_site::{CodeAddress, SourceLocation};
+use rankscope_model::stack::{self, CodeName, SourceLine};
 
 use self::module::Module;
+
+/// A function from a file whose path has one of these is a part of the language's library. Where it is inlined, it
+/// counts as the line that calls it.
+const LIBRARY_SOURCES: [&str; 5] = ["/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/rustc/"];
 
 /// Decodes the last four bytes of `code` as a relative call, and returns its target relative to the start of
 /// `code`. Bytes that are no call give the same target as a real call only by rare chance.
@@ -28,29 +35,47 @@ impl Symboliser {
     /// there is debug information. It is empty if the module has no symbols for the address.
     pub(crate) fn callers(&mut self, address: &CodeAddress) -> Vec<SourceLocation> {
         // The call itself lies before its return address.
-        let frames = self.module(address).map(|module| module.frames(address.offset.saturating_sub(1)));
-        frames
-            .into_iter()
-            .flatten()
-            .map(|frame| SourceLocation { address: address.clone(), ..frame })
-            .collect()
+        let frames =
+            self.module(&address.module).map(|module| module.frames(address.offset.saturating_sub(1)));
+        let location = |SourceLine { function, file, line }| SourceLocation {
+            address: address.clone(),
+            function,
+            file,
+            line,
+        };
+        frames.into_iter().flatten().map(location).collect()
+    }
+
+    /// Describes a sampled address. Returns `None` if this node has no such file as the rank that took the sample.
+    pub(crate) fn describe(&mut self, module: &stack::Module, offset: u64) -> Option<CodeName> {
+        let opened = self
+            .module(&module.path)
+            .filter(|it| module.build_id.is_empty() || it.file.build_id() == module.build_id)?;
+        let mut functions = opened.frames(offset);
+        let outermost = functions.pop();
+        functions.retain(|it| {
+            !it.function.is_empty() && !LIBRARY_SOURCES.iter().any(|part| it.file.contains(part))
+        });
+        functions.extend(outermost.filter(|it| !it.function.is_empty()));
+        let arithmetic = arithmetic::count(offset, |at| opened.file.code_from(at));
+        Some(CodeName { location: stack::Location { module: module.key, offset }, functions, arithmetic })
     }
 
     /// Returns the function whose code holds this address, using only the symbol table.
     pub(crate) fn function(&mut self, address: &CodeAddress) -> Option<String> {
-        self.module(address)?.symbol(address.offset)
+        self.module(&address.module)?.symbol(address.offset)
     }
 
     /// Returns the function around a return address, and which of its calls to the same callee that is, from 1.
     pub(crate) fn numbered_call(&mut self, address: &CodeAddress) -> Option<(String, usize)> {
-        let (module, inside) = (self.module(address)?, address.offset.checked_sub(1)?);
+        let (module, inside) = (self.module(&address.module)?, address.offset.checked_sub(1)?);
         let code = module.code_through(inside)?;
         let calls = (0..=code.len()).filter(|&end| callee(&code[..end]) == callee(code));
         Some((module.symbol(inside)?, calls.count()))
     }
 
-    fn module(&mut self, CodeAddress { module, .. }: &CodeAddress) -> Option<&Module> {
-        self.0.entry(module.clone()).or_insert_with(|| Module::open(module)).as_ref()
+    fn module(&mut self, path: &str) -> Option<&Module> {
+        self.0.entry(path.into()).or_insert_with(|| Module::open(path)).as_ref()
     }
 }
 

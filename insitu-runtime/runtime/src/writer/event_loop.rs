@@ -16,9 +16,9 @@ use rankscope_recorder::collectors::background_cpu;
 
 use super::backlog::Backlog;
 use super::control_poller::ControlFilePoller;
+use super::name_resolver::NameResolver;
 use super::relay_poller::RelayPoller;
 use super::segment_file::SegmentFile;
-use super::site_resolver::SiteResolver;
 use super::stall_monitor::StallMonitor;
 use super::streams::Streams;
 use super::summary;
@@ -86,7 +86,7 @@ pub(crate) struct Writer {
     viewer: Viewer,
     /// The causes of the warnings that have been printed. Each is printed once for the job.
     warned: HashSet<String>,
-    site_resolver: SiteResolver,
+    name_resolver: NameResolver,
     /// The `rankscope` command to name in the summary at the end, or `None` if the job is quiet.
     command: Option<PathBuf>,
 }
@@ -98,7 +98,7 @@ impl Writer {
             segment: TrackedSegment::open(segment),
             viewer,
             warned: HashSet::new(),
-            site_resolver: SiteResolver::start(),
+            name_resolver: NameResolver::start(),
             command: (!quiet).then(install::command),
         }
     }
@@ -115,8 +115,8 @@ impl Writer {
                 records =
                     rankscope_format::merge_batches(&records).or_log("merge the backlog").unwrap_or(records);
             }
-            self.site_resolver.note(&records);
-            records.extend(self.site_resolver.take(is_complete == Some(true)));
+            self.name_resolver.note(&records);
+            records.extend(self.name_resolver.take(is_complete == Some(true)));
             if is_complete == Some(true) {
                 rankscope_format::encode(&Record::End, &mut records).or_log("encode the last record");
             }

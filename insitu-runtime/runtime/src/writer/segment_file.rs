@@ -25,7 +25,7 @@ use super::syncer::Syncer;
 use super::timeout::WRITER_TIMEOUT;
 
 /// The default limit. Even without an index, a file of this size opens in a few seconds.
-const USUAL_BYTES: u64 = 32_000_000;
+pub(crate) const USUAL_BYTES: u64 = 32_000_000;
 /// The highest default limit, for very many ranks or large frames. Together with its copy, it is under 1 GB.
 const MOST_BYTES: u64 = 600_000_000;
 const LEAST_BYTES_PER_RANK: u64 = 4000;

@@ -4,6 +4,7 @@
 //! The base is the run that the others are compared with. A task is a named, timed region of the application.
 
 use super::entry::{EntryKind, ProfileEntry};
+use super::functions::FunctionChange;
 use super::profile::Profile;
 
 /// A change of less than this share of the base's step is not worth naming, however steady it is.
@@ -34,6 +35,8 @@ pub struct Contrast {
     pub changes: Vec<Change>,
     /// The part that explains most of the change, if any changed.
     pub cause: Option<Cause>,
+    /// The sampled function that explains the change in compute time, if one does.
+    pub function: Option<FunctionChange>,
 }
 
 /// One part's time in two runs, in nanoseconds per step averaged over the ranks.

@@ -9,6 +9,7 @@
 mod change;
 mod counts;
 mod entry;
+mod functions;
 mod gate;
 mod profile;
 mod series;
@@ -19,6 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use change::{Cause, Change, Contrast, Verdict};
 pub use counts::Counts;
 pub use entry::{EntryKind, ProfileEntry};
+pub use functions::FunctionChange;
 pub use gate::{Figure, Gate, Judgement, Outcome};
 pub use profile::{Profile, ProfileError};
 pub use series::Series;
@@ -72,9 +74,13 @@ impl Comparison {
         others.iter().try_for_each(|other| check(&base, other))?;
         let runs: Vec<Profile> = [base].into_iter().chain(others).collect();
         let parts = hierarchy(&runs);
-        let contrast = |run| {
+        let contrast = |run: &Profile| {
             let changes: Vec<_> = parts.iter().map(|part| Change::new(part, &runs[0], run)).collect();
-            Contrast { cause: Cause::find(&changes, &runs[0], run), changes }
+            let compute =
+                changes.iter().find(|it| it.part == ProfileEntry::COMPUTE && it.verdict != Verdict::Same);
+            let function =
+                compute.and_then(|change| runs[0].functions.changed_in(&run.functions, change.delta_ns()));
+            Contrast { cause: Cause::find(&changes, &runs[0], run), function, changes }
         };
         let contrasts: Vec<Contrast> = runs.iter().map(contrast).collect();
         let mut ranking: Vec<usize> = (0..runs.len()).collect();
@@ -117,7 +123,7 @@ impl Comparison {
     /// The cause is picked first, then the greatest changes beyond the noise, then the costliest parts. The
     /// parts that contain a picked part are included too.
     pub fn main_changes(&self, run: usize, max_count: usize) -> Vec<&Change> {
-        let Contrast { changes, cause } = &self.contrasts[run];
+        let Contrast { changes, cause, .. } = &self.contrasts[run];
         let present = || changes.iter().filter(|change| change.base + change.other > 0.0);
         let weight = |change: &Change| {
             let is_clear = change.verdict != Verdict::Same;

@@ -18,6 +18,7 @@ use rankscope_store::slice::Slice;
 
 use super::counts::Counts;
 use super::entry::{EntryKind, ProfileEntry};
+use super::functions::FunctionTimes;
 use super::series::{MAX_BINS, Series};
 
 /// The reason why a run cannot be compared.
@@ -65,6 +66,8 @@ pub struct Profile {
     pub(super) times: BTreeMap<ProfileEntry, EntryTime>,
     /// The mean time in MPI inside each task, keyed by the task's name.
     pub(super) mpi_in_tasks: BTreeMap<String, f64>,
+    /// The sampled time in each function.
+    pub(super) functions: FunctionTimes,
     /// The figures that do not depend on timing.
     pub counts: Counts,
 }
@@ -100,10 +103,13 @@ impl Profile {
             timed,
             times: BTreeMap::new(),
             mpi_in_tasks: BTreeMap::new(),
+            functions: FunctionTimes::default(),
             counts: Counts::new(symbols, slice, steps.unwrap_or(1)),
         };
         let mut times = profile.over_steps(symbols, bins);
-        profile.over_ranks(symbols, &profile.slice(run), &mut times);
+        let timed_slice = profile.slice(run);
+        profile.over_ranks(symbols, &timed_slice, &mut times);
+        profile.functions = FunctionTimes::new(symbols, &timed_slice);
         let part = |key| match key {
             Key::Whole(kind) => Some(ProfileEntry { kind, names: Vec::new() }),
             Key::Symbol(id) => ProfileEntry::from_symbol(symbols, id),

@@ -21,6 +21,7 @@ use super::finding::{CausedWaiting, CpuUse};
 use crate::breakdown::Breakdown;
 use crate::efficiency::Efficiency;
 use crate::patterns::Patterns;
+use crate::sampled::{Callers, Stacks, merge_stacks};
 use crate::waiting::Waiting;
 
 /// Most findings need a loss of this share of the elapsed time. Less may be the machine's noise.
@@ -53,6 +54,8 @@ pub struct AnalysisContext<'a> {
     /// Whether the patterns and the placement of the ranks are examined.
     pub(super) with_advice: bool,
     waiting: OnceCell<Waiting>,
+    stacks: OnceCell<Stacks>,
+    callers: OnceCell<Callers>,
 }
 
 impl<'a> AnalysisContext<'a> {
@@ -73,12 +76,24 @@ impl<'a> AnalysisContext<'a> {
             efficiency: Efficiency::compute(slice),
             elapsed_ns: slice.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64,
             waiting: OnceCell::new(),
+            stacks: OnceCell::new(),
+            callers: OnceCell::new(),
         }
     }
 
     /// Returns who waits for whom. This is costly, so it is computed on the first call.
     pub fn waiting(&self) -> &Waiting {
         self.waiting.get_or_init(|| Waiting::estimate(&self.run.symbols, self.slice))
+    }
+
+    /// Returns the samples of all ranks' stacks together.
+    pub fn stacks(&self) -> &Stacks {
+        self.stacks.get_or_init(|| merge_stacks(&self.run.symbols, self.slice))
+    }
+
+    /// Returns who calls each MPI call site.
+    pub fn callers(&self) -> &Callers {
+        self.callers.get_or_init(|| Callers::new(&self.run.symbols, self.stacks()))
     }
 
     /// Returns whether losing this much of the elapsed time is worth a finding.
@@ -121,10 +136,10 @@ impl<'a> AnalysisContext<'a> {
         move |data| id.and_then(|id| data.counters.get(&id)).map_or(0.0, |&count| count as f64)
     }
 
-    /// Returns a function that gives a rank's compute time, less the part in which it waited for a CPU.
+    /// Returns a function that gives a rank's useful time, less the part in which it waited for a CPU.
     pub(super) fn work_ns(&self) -> impl Fn(&FrameData) -> f64 + use<> {
         let cpu_wait_ns = self.counter(metrics::CPU_WAIT_COMPUTING);
-        move |data| (data.compute_ns() as f64 - cpu_wait_ns(data)).max(0.0)
+        move |data| (data.useful_ns() as f64 - cpu_wait_ns(data)).max(0.0)
     }
 
     /// Returns a rank's CPU time, CPU wait and context switches, or `None` if its CPU time was not recorded.

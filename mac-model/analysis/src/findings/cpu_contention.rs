@@ -10,6 +10,7 @@ use rankscope_model::metric::Metric;
 use super::context::AnalysisContext;
 use super::finding::{Finding, Problem};
 use super::own_overhead::TakenCpuTime;
+use crate::efficiency::Efficiency;
 
 /// Ranks that only spin in MPI also wait for a CPU, at no cost to the run. So sharing counts only where the
 /// ranks' compute time fills this share of their CPUs.
@@ -54,7 +55,7 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let siblings = own_core.map(ranks_bound_to);
     if let Some(siblings) = siblings.filter(|siblings| siblings.len() > sharers.len() && idle_cores > 0) {
         let least_ns = siblings.iter().map(compute_ns).min()? as f64;
-        let excess_ns = least_ns - context.efficiency?.parallel * elapsed_ns;
+        let excess_ns = least_ns - Efficiency::outside_mpi(slice)?.parallel * elapsed_ns;
         (sharers, lost_ns) = (siblings, lost_ns.max(excess_ns.min(least_ns / 2.0)));
     }
     if !context.is_significant(lost_ns) {

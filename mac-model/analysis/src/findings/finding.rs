@@ -7,6 +7,8 @@
 use std::ops::Range;
 
 use rankscope_config::view::Measure;
+use rankscope_model::file_io::FileStats;
+use rankscope_model::functions::FunctionId;
 use rankscope_model::machine::Cpus;
 use rankscope_model::metric::Metric;
 use rankscope_model::stall::{Stall, StallGroup};
@@ -17,6 +19,7 @@ use crate::efficiency::NodeBalance;
 use crate::patterns::{HandWritten, Shape};
 use crate::placement::Gain;
 use crate::rebalance::Estimate;
+use crate::sampled::Excess;
 use crate::waiting::Wait;
 
 /// One performance problem of a run.
@@ -28,6 +31,10 @@ pub struct Finding<'a> {
     pub ranks: Vec<u32>,
     /// The task in which the problem lies, if one stands out.
     pub task: Option<SymbolId>,
+    /// The sampled function that explains the problem, if one does.
+    pub function: Option<FunctionId>,
+    /// How the worst rank differs from the others in that function, if the problem is such a difference.
+    pub excess: Option<Excess>,
     /// The MPI call site at which the problem shows, if one stands out.
     pub call_site: Option<SymbolId>,
     /// The first and last step concerned. A detector leaves it `None` to mean all analysed steps.
@@ -46,8 +53,20 @@ pub struct Finding<'a> {
 impl<'a> Finding<'a> {
     /// Creates a finding that names no task, call site or steps. Detectors fill in what they know.
     pub(super) fn new(problem: Problem<'a>, ranks: Vec<u32>, saving_ns: f64) -> Self {
-        let (task, call_site, steps, paint, traffic, positions) = Default::default();
-        Self { problem, ranks, task, call_site, steps, saving_ns, paint, traffic, positions }
+        let (task, function, excess, call_site, steps, paint, traffic, positions) = Default::default();
+        Self {
+            problem,
+            ranks,
+            task,
+            function,
+            excess,
+            call_site,
+            steps,
+            saving_ns,
+            paint,
+            traffic,
+            positions,
+        }
     }
 
     /// Returns the class of the problem, as reports name it.
@@ -59,6 +78,8 @@ impl<'a> Finding<'a> {
             Problem::SharedCore { .. } => Kind::SharedCore,
             Problem::Oversubscribed { .. } => Kind::Oversubscribed,
             Problem::CpuTakenByOthers { .. } | Problem::SlowCore { .. } => Kind::SlowCore,
+            Problem::Io { .. } => Kind::Io,
+            Problem::Idle { .. } => Kind::Idle,
             Problem::LoadImbalance { .. } => Kind::LoadImbalance,
             Problem::MovingImbalance { .. } => Kind::MovingImbalance,
             Problem::ThreadImbalance(_) => Kind::ThreadImbalance,
@@ -88,6 +109,10 @@ pub enum Kind {
     Oversubscribed,
     /// A rank has no more work than the others, but does it more slowly.
     SlowCore,
+    /// File I/O, or the formatting of its data, takes the time.
+    Io,
+    /// Ranks sleep outside MPI.
+    Idle,
     /// Some ranks have more work.
     LoadImbalance,
     /// Each step is uneven, but the totals are not.
@@ -162,8 +187,30 @@ pub enum Problem<'a> {
         /// The number of large tasks.
         large_tasks: usize,
     },
+    /// File I/O, or the formatting of its data, takes the time. The figures are the worst rank's.
+    Io {
+        /// The time in I/O calls.
+        io_ns: u64,
+        /// The sampled time in formatting, parsing and compressing.
+        formatting_ns: u64,
+        /// The rank's elapsed time.
+        elapsed_ns: u64,
+        /// The path and the counts of the costliest file.
+        file: Option<(SymbolId, FileStats)>,
+        /// The functions in which that time is spent, costliest first.
+        functions: Vec<FunctionId>,
+    },
+    /// Ranks sleep outside MPI. The figures are the worst rank's.
+    Idle {
+        /// The time asleep.
+        idle_ns: u64,
+        /// The rank's elapsed time.
+        elapsed_ns: u64,
+    },
     /// Some ranks have more work.
     LoadImbalance {
+        /// The first step of the imbalance, if the run had little before.
+        since_step: Option<i64>,
         /// How uneven the compute times are.
         imbalance: Imbalance<'a>,
         /// What moving patches between ranks would gain, if it would help.

@@ -27,6 +27,10 @@ const OVERLOAD_RATIO: f64 = 1.1;
 const MAX_PATCHES: usize = 50_000;
 /// Cell counts, call counts and slowdowns that differ by less than this factor count as equal.
 const EQUAL_WITHIN: f64 = 1.15;
+/// The imbalance has an onset if it is this many times as great in a step after it as before,
+const ONSET_RATIO: f64 = 5.0;
+/// and if the steps before and those after each make up this share of all.
+const ONSET_SHARE: f64 = 0.1;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let &AnalysisContext { run, slice, elapsed_ns, .. } = context;
@@ -63,7 +67,10 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
         let patches: usize = slice.ranks.values().map(|data| data.patches.len()).sum();
         let rebalancing = if patches <= MAX_PATCHES { rebalance::estimate(run, slice) } else { None };
         let awaited_in = awaited_in(context, worst);
-        (Problem::LoadImbalance { imbalance, rebalancing, awaited_in }, context.site_waiting_for(worst))
+        (
+            Problem::LoadImbalance { since_step: onset(context), imbalance, rebalancing, awaited_in },
+            context.site_waiting_for(worst),
+        )
     };
     let task = context.task_in_excess(worst);
     Some(Finding {
@@ -73,6 +80,26 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
         traffic: context.waiting_measure(),
         ..Finding::new(problem, ranks, saving * elapsed_ns)
     })
+}
+
+/// Returns the step at which the imbalance sets in, if it clearly does.
+fn onset(context: &AnalysisContext<'_>) -> Option<i64> {
+    let bins = context.step_bins().map(|bin| {
+        let ([mean_ns, peak_ns], steps) =
+            (bin.mean_and_peak(Metric::Compute).unwrap_or_default(), bin.range.width() as f64);
+        (bin, steps, (peak_ns - mean_ns) * steps)
+    });
+    let (all_steps, all_ns) =
+        bins.clone().fold((0.0, 0.0), |sum, (_, steps, ns)| (sum.0 + steps, sum.1 + ns));
+    // The onset is where the sum of the imbalance so far lies furthest below that of an even rate.
+    let before = bins.scan((0.0, 0.0), |sum, (bin, steps, ns)| {
+        Some((bin, std::mem::replace(sum, (sum.0 + steps, sum.1 + ns))))
+    });
+    let deficit_ns = |(steps, ns): (f64, f64)| all_ns * steps / all_steps - ns;
+    let (bin, (steps, ns)) = before.max_by(|a, b| deficit_ns(a.1).total_cmp(&deficit_ns(b.1)))?;
+    let is_clear = (ONSET_SHARE..1.0 - ONSET_SHARE).contains(&(steps / all_steps))
+        && (all_ns - ns) / (all_steps - steps) > ONSET_RATIO * ns / steps;
+    bin.step_numbers.0.filter(|_| is_clear).map(|(first, _)| first)
 }
 
 /// Compares a rank's cells, weighted by how long it owned them, with the mean. `None` if it has no cells.

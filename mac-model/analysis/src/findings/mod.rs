@@ -5,6 +5,7 @@
 //! runs the detectors, drops the findings that are symptoms of another, and ranks the rest. An
 //! [`AnalysisContext`] holds the slice and the analyses that several detectors share.
 
+mod blocked_time;
 mod context;
 mod cpu_contention;
 mod finding;
@@ -28,7 +29,10 @@ pub use finding::{
 };
 pub(crate) use stall::from_stall;
 
+use rankscope_model::metric::Metric;
+
 use crate::patterns::Shape;
+use crate::sampled::excess_on_rank;
 
 /// Pairs a symptom with its possible causes. The symptom is dropped if one of the causes was found and
 /// accounts for [`EXPLAINING_SHARE`] of its time. The rows apply in order, so a dropped finding explains
@@ -36,11 +40,11 @@ use crate::patterns::Shape;
 const SYMPTOMS: &[(Kind, &[Kind])] = {
     use Kind::*;
     const CAUSES_OF_WAITING: &[Kind] =
-        &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, MovingImbalance, TinyMessages];
+        &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, MovingImbalance, TinyMessages, Io, Idle];
     &[
-        (Spikes, &[OwnOverhead, SharedCore, Oversubscribed]),
+        (Spikes, &[OwnOverhead, SharedCore, Oversubscribed, Io, Idle]),
         (LoadImbalance, &[Spikes]),
-        (MovingImbalance, &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore]),
+        (MovingImbalance, &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, Io, Idle]),
         (Serialisation, CAUSES_OF_WAITING),
         (Synchronisation, CAUSES_OF_WAITING),
     ]
@@ -51,6 +55,8 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
     let detected = [
         own_overhead::detect(context),
         cpu_contention::detect(context),
+        blocked_time::detect_io(context),
+        blocked_time::detect_idle(context),
         load_imbalance::detect(context),
         moving_imbalance::detect(context),
         spikes::detect(context),
@@ -65,12 +71,26 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
     ];
     let mut findings: Vec<_> = detected.into_iter().flatten().collect();
     drop_symptoms(&mut findings);
+    findings.iter_mut().for_each(|finding| name_function(context, finding));
     sort_by_importance(&mut findings);
     // A stall comes first, because nothing else matters while the run makes no progress.
     findings.splice(..0, context.slice.stall(context.run).and_then(from_stall));
     let all_steps = context.slice.steps().numbers.0;
     findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(all_steps));
     findings
+}
+
+/// If the finding blames a rank for computing longer than the others, adds the function in which it does.
+fn name_function(context: &AnalysisContext<'_>, finding: &mut Finding<'_>) {
+    if matches!(finding.kind(), Kind::LoadImbalance | Kind::Spikes | Kind::Serialisation)
+        && let Some(&rank) = finding.ranks.first()
+        && let Some(excess) = excess_on_rank(context.run.symbols.functions(), context.slice, rank)
+    {
+        (finding.function, finding.excess) = (Some(excess.function), Some(excess));
+        if finding.task.is_none() {
+            finding.paint = Metric::Sampled(context.run.symbols.functions().get(excess.function).namesake);
+        }
+    }
 }
 
 fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {

@@ -11,12 +11,13 @@ use rankscope_store::overview::OverviewBin;
 
 use super::context::{AnalysisContext, leading_ranks, leading_task};
 use super::finding::{Finding, Problem};
+use crate::efficiency::Efficiency;
 
 /// A task is named if its own imbalance is above this share of the time that is lost.
 const MIN_TASK_SHARE: f64 = 0.25;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
-    let (efficiency, elapsed_ns) = (context.efficiency?, context.elapsed_ns);
+    let (efficiency, elapsed_ns) = (Efficiency::outside_mpi(context.slice)?, context.elapsed_ns);
     let compute_excess_ns = |bin: &OverviewBin| peak_above_mean_ns(bin, Metric::Compute);
     let excess_ns: f64 = context.step_bins().map(compute_excess_ns).sum();
     let in_totals_ns = (efficiency.communication - efficiency.parallel) * elapsed_ns;

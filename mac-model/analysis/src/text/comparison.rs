@@ -7,7 +7,8 @@
 use rankscope_model::text::{bytes, count, duration, number, percent, quantity};
 
 use crate::compare::{
-    Cause, Change, Comparison, EntryKind, Figure, Judgement, Outcome, ProfileEntry, Scaling, Verdict,
+    Cause, Change, Comparison, EntryKind, Figure, FunctionChange, Judgement, Outcome, ProfileEntry, Scaling,
+    Verdict,
 };
 
 /// Formats the change from `base` to `other`: `+30%`, `-2.5%`, `×34`, or `new` if `base` is zero.
@@ -52,8 +53,8 @@ impl Comparison {
         let is_noise =
             whole.verdict == Verdict::Same && whole.noise.is_some_and(|ns| whole.delta_ns().abs() <= ns);
         let doubt = if is_noise { ", within the noise" } else { "" };
-        let cause =
-            contrast.cause.as_ref().map_or(String::new(), |cause| format!("{joint} {}", cause_clause(cause)));
+        let clause = |cause| format!("{joint} {}", cause_clause(cause, contrast.function.as_ref()));
+        let cause = contrast.cause.as_ref().map_or(String::new(), clause);
         format!("{verdict} ({} {}{doubt}){cause}.", relative(whole.base, whole.other), self.basis())
     }
 
@@ -157,8 +158,19 @@ impl Judgement<'_> {
     }
 }
 
-/// Returns a clause such as `task “flux” went from 10.0 ms to 13.0 ms (+30%)`.
-fn cause_clause(cause: &Cause) -> String {
+/// Returns a clause such as `task “flux” went from 10.0 ms to 13.0 ms (+30%)`. The sampled `function` takes the place
+/// of a cause that is only compute time.
+fn cause_clause(cause: &Cause, function: Option<&FunctionChange>) -> String {
+    if let (EntryKind::Compute | EntryKind::OtherCompute, Some(FunctionChange { name, base, other })) =
+        (cause.part.kind, function)
+    {
+        return format!(
+            "{name} went from about {} to {} ({})",
+            duration(*base),
+            duration(*other),
+            relative(*base, *other)
+        );
+    }
     let name = cause.part.name(true);
     let mut subject = match cause.part.kind {
         EntryKind::Task | EntryKind::Reported => format!("task “{name}”"),

@@ -13,8 +13,8 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
 
-use super::phrases::{Sentences, in_task, join, long_time, rank_list};
-use super::{hand_written, stall};
+use super::phrases::{Sentences, SiteName, in_task, join, long_time, rank_list};
+use super::{blocked_time, code, hand_written, stall};
 use crate::findings::{
     AnalysisContext, CausedWaiting, CellLoad, CpuUse, Finding, Imbalance, Kind, Problem, ThreadSpread,
     UnevenRank, detect, from_stall,
@@ -36,6 +36,8 @@ pub struct DescribedFinding {
     pub ranks: Vec<u32>,
     /// The name of the task in which the problem lies.
     pub task: Option<String>,
+    /// The name of the sampled function that explains the problem.
+    pub function: Option<String>,
     /// The first and last step concerned.
     pub steps: Option<(i64, i64)>,
     /// The MPI call at which the problem shows, with its place in the source.
@@ -66,31 +68,51 @@ pub fn findings(run: &Run, slice: &Slice) -> Vec<DescribedFinding> {
 
 /// Does the same as [`findings()`] for a slice that already has its context.
 pub fn describe_findings(context: &AnalysisContext<'_>) -> Vec<DescribedFinding> {
-    detect(context).into_iter().map(|finding| describe(context.run, context.elapsed_ns, finding)).collect()
+    let site = |id| code::call_site(context, id);
+    detect(context)
+        .into_iter()
+        .map(|finding| describe(context.run, context.elapsed_ns, finding, &site))
+        .collect()
 }
 
 /// Describes a deadlock or a stall without a recording. Returns `None` if no rank is held up in MPI.
 pub fn stall_finding(stall: &Stall) -> Option<DescribedFinding> {
     // A `Stall` holds its own names and times, so nothing is read from the run.
-    from_stall(stall).map(|finding| describe(&Run::default(), 0.0, finding))
+    from_stall(stall).map(|finding| describe(&Run::default(), 0.0, finding, &|_| None))
 }
 
-fn describe(run: &Run, elapsed_ns: f64, finding: Finding<'_>) -> DescribedFinding {
+fn describe(run: &Run, elapsed_ns: f64, finding: Finding<'_>, site_name: SiteName<'_>) -> DescribedFinding {
     let task = match &finding.problem {
         Problem::Deadlock(details) | Problem::Stall(details) => {
             Some(details.lead.current.task.clone()).filter(|task| !task.is_empty())
         }
         _ => finding.task.map(|task| run.symbols.name(task)),
     };
-    let call_site = finding.call_site.and_then(|site| run.call_site(site));
-    let Sentences { message, detail, evidence } =
-        sentences(run, elapsed_ns, &finding, &in_task(task.as_deref()), call_site.as_deref());
+    let call_site = finding.call_site.and_then(site_name);
+    let function = finding.function.map(|id| run.symbols.functions().get(id));
+    // A task is the user's own name for the code, and its time is exact.
+    let inside = match function.filter(|_| task.is_none()) {
+        Some(function) => format!(", in {}", function.short_name()),
+        None => in_task(task.as_deref()),
+    };
+    let Sentences { message, detail, mut evidence } =
+        sentences(run, elapsed_ns, &finding, &inside, site_name);
+    if let (Some(function), Some(excess)) = (function, finding.excess) {
+        let [own, others] = [excess.own.time_ns as f64, excess.others_ns].map(duration);
+        let (rank, name, samples) =
+            (finding.ranks[0], function.short_name(), count(excess.own.count as usize, "sample"));
+        evidence.insert(
+            1.min(evidence.len()),
+            format!("By {samples}, rank {rank} spends about {own} in {name}, and the others {others}."),
+        );
+    }
     let (kind, at_stake_s) = (kind_name(finding.kind()), finding.saving_ns / 1e9);
     let Finding { ranks, steps, paint, traffic, positions, .. } = finding;
     DescribedFinding {
         kind,
         ranks,
         task,
+        function: function.map(|function| function.name.clone()),
         steps,
         call_site,
         message,
@@ -112,6 +134,8 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::SharedCore => "shared-core",
         Kind::Oversubscribed => "oversubscribed",
         Kind::SlowCore => "slow-core",
+        Kind::Io => "io",
+        Kind::Idle => "idle",
         Kind::LoadImbalance => "load-imbalance",
         Kind::MovingImbalance => "moving-imbalance",
         Kind::ThreadImbalance => "thread-imbalance",
@@ -127,14 +151,16 @@ fn kind_name(kind: Kind) -> &'static str {
     }
 }
 
-/// Writes the sentences of a finding. `in_task` is the clause that names its task, and `site` its call site.
+/// Writes the sentences of a finding. `in_task` is the clause that names its task or its function.
 fn sentences(
     run: &Run,
     elapsed_ns: f64,
     finding: &Finding<'_>,
     in_task: &str,
-    site: Option<&str>,
+    site_name: SiteName<'_>,
 ) -> Sentences {
+    let site = finding.call_site.and_then(site_name);
+    let site = site.as_deref();
     let (ranks, saving) = (&finding.ranks[..], percent(finding.saving_ns / elapsed_ns));
     let busiest_waits = |busiest: &u32| {
         let [waiting, elapsed] = [finding.saving_ns, elapsed_ns].map(duration);
@@ -143,9 +169,13 @@ fn sentences(
     match &finding.problem {
         Problem::Deadlock(details) => stall::deadlock(details),
         Problem::Stall(details) => stall::stall(details),
-        Problem::HandWritten { worst, other_sites } => {
-            hand_written::sentences(run, worst, other_sites, in_task, finding.saving_ns / elapsed_ns.max(1.0))
-        }
+        Problem::HandWritten { worst, other_sites } => hand_written::sentences(
+            site_name,
+            worst,
+            other_sites,
+            in_task,
+            finding.saving_ns / elapsed_ns.max(1.0),
+        ),
         Problem::OwnOverhead { host, renderer_ns, writer_ns, cpu } => {
             let (part, remedy) = if renderer_ns >= writer_ns {
                 ("renderer", "Leave a core free there, save fewer snapshots, or use --display none")
@@ -204,16 +234,23 @@ fn sentences(
             detail: format!(
                 "Look at its clock speed, cooling and memory; a core like the others would save {saving}."
             ),
-            evidence: imbalance_lines(run, ranks, imbalance),
+            evidence: imbalance_lines(site_name, ranks, imbalance),
         },
-        Problem::LoadImbalance { imbalance, rebalancing, awaited_in } => {
+        &Problem::Io { io_ns, formatting_ns, elapsed_ns, file, ref functions } => {
+            blocked_time::io(run, ranks, [io_ns, formatting_ns, elapsed_ns], file, functions, &saving)
+        }
+        &Problem::Idle { idle_ns, elapsed_ns } => {
+            blocked_time::idle(ranks, idle_ns, elapsed_ns, in_task, &saving)
+        }
+        Problem::LoadImbalance { since_step, imbalance, rebalancing, awaited_in } => {
+            let since = since_step.map_or(String::new(), |step| format!(", since step {step}"));
             let others = awaited_in.map_or(String::new(), |function| {
                 format!("; the others wait in {}", function.name(&run.symbols, true))
             });
-            let mut evidence = imbalance_lines(run, ranks, imbalance);
+            let mut evidence = imbalance_lines(site_name, ranks, imbalance);
             evidence.extend(rebalancing.map(|estimate| estimate.sentence()));
             Sentences {
-                message: format!("{}{in_task}{others}.", imbalance_clause(run, ranks, imbalance)),
+                message: format!("{}{in_task}{since}{others}.", imbalance_clause(run, ranks, imbalance)),
                 detail: format!("An even spread would save up to {saving} of the time."),
                 evidence,
             }
@@ -327,7 +364,8 @@ fn sentences(
             detail: format!(
                 "Sending earlier, or working while messages are awaited, would save up to {saving} of the time."
             ),
-            evidence: [vec![busiest_waits(busiest)], waiting_lines(run, ranks, waiting.as_ref())].concat(),
+            evidence: [vec![busiest_waits(busiest)], waiting_lines(site_name, ranks, waiting.as_ref())]
+                .concat(),
         },
         Problem::Synchronisation { busiest } => Sentences {
             message: format!(
@@ -398,7 +436,7 @@ fn imbalance_clause(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> Stri
     format!("{subject} {:.1}× the mean", imbalance.max_ns / imbalance.mean_ns)
 }
 
-fn imbalance_lines(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> Vec<String> {
+fn imbalance_lines(site_name: SiteName<'_>, ranks: &[u32], imbalance: &Imbalance<'_>) -> Vec<String> {
     let [max, mean] = [imbalance.max_ns, imbalance.mean_ns].map(duration);
     let mut lines = vec![format!("Rank {} works for {max}; the mean is {mean}.", ranks[0])];
     lines.extend(imbalance.nodes.map(|balance| balance.to_string()));
@@ -406,7 +444,7 @@ fn imbalance_lines(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> Vec<S
         format!("It has {cells_ratio:.2}× the mean rank's cells, at {cost_ratio:.2}× the mean cost per cell.")
     }));
     lines.extend(imbalance.cpu.iter().map(cpu_line));
-    lines.extend(waiting_lines(run, ranks, imbalance.waiting.as_ref()));
+    lines.extend(waiting_lines(site_name, ranks, imbalance.waiting.as_ref()));
     lines
 }
 
@@ -431,7 +469,7 @@ fn thread_line(run: &Run, &UnevenRank { rank, task, spread, .. }: &UnevenRank) -
 }
 
 /// Returns a line for the share of all waiting that `ranks` cause, and one for each wait in the chain.
-fn waiting_lines(run: &Run, ranks: &[u32], waiting: Option<&CausedWaiting>) -> Vec<String> {
+fn waiting_lines(site_name: SiteName<'_>, ranks: &[u32], waiting: Option<&CausedWaiting>) -> Vec<String> {
     let Some(CausedWaiting { total_ns, caused_ns, chain }) = waiting else { return Vec::new() };
     let share = format!(
         "Of all ranks' {} of waiting, {} goes back to {}.",
@@ -440,7 +478,7 @@ fn waiting_lines(run: &Run, ranks: &[u32], waiting: Option<&CausedWaiting>) -> V
         rank_list(ranks).to_lowercase()
     );
     let chain = chain.iter().map(|wait| {
-        let site = run.call_site(wait.site).unwrap_or_default();
+        let site = site_name(wait.site).unwrap_or_default();
         format!("Rank {} waits {} for rank {}, at {site}.", wait.waiter, duration(wait.ns), wait.late)
     });
     [share].into_iter().chain(chain).collect()

@@ -2,33 +2,32 @@
 
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{bytes, count, duration, percent};
-use rankscope_store::run::Run;
 
-use super::phrases::Sentences;
+use super::phrases::{Sentences, SiteName};
 use crate::patterns::{HandWritten, Shape, Sizes};
 
 /// Describes `found`, which names at least one rank. The clause `in_task`, which names the application's
 /// timed region, locates the collective if its call site is unknown, and `saving` is a share of the elapsed
 /// time.
 pub(super) fn sentences(
-    run: &Run,
+    site_name: SiteName<'_>,
     found: &HandWritten,
     other_sites: &[SymbolId],
     in_task: &str,
     saving: f64,
 ) -> Sentences {
-    let location = run.call_site(found.sent_at).map_or(in_task.into(), |site| format!(", at {site}"));
+    let location = site_name(found.sent_at).map_or(in_task.into(), |site| format!(", at {site}"));
     let (rounds, size) = (count(found.rounds as usize, "round"), bytes(found.mean_bytes.round()));
     let on_average = if found.sizes == Sizes::Equal { "" } else { " on average" };
     let mut evidence =
         vec![format!("{rounds} among {}, with messages of {size}{on_average}.", count(found.group, "rank"))];
-    evidence.extend(run.call_site(found.received_at).map(|site| format!("They are received at {site}.")));
+    evidence.extend(site_name(found.received_at).map(|site| format!("They are received at {site}.")));
     evidence.push(format!(
         "Rank {} spends {} in these calls.",
         found.ranks[0],
         duration(found.time_ns as f64)
     ));
-    let other_sites = other_sites.iter().filter_map(|&site| run.call_site(site));
+    let other_sites = other_sites.iter().filter_map(|&site| site_name(site));
     evidence.extend(other_sites.map(|site| format!("There is another at {site}.")));
     let saving = if saving >= 0.01 { format!("up to {}", percent(saving)) } else { "under 1%".into() };
     Sentences {

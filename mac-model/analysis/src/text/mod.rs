@@ -6,6 +6,8 @@
 //! problem that the analysis has detected. [`relative`] formats a change as a percentage.
 
 mod advice;
+mod blocked_time;
+mod code;
 mod comparison;
 mod findings;
 mod hand_written;
@@ -14,6 +16,7 @@ mod phrases;
 mod stall;
 mod summary;
 
+pub use code::{call_site, place};
 pub use comparison::relative;
 pub use findings::{DescribedFinding, describe_findings, findings, stall_finding};
 pub use summary::summary;

@@ -3,6 +3,7 @@
 //! A finding is a performance problem that the analysis has detected. A task is a named, timed region of the
 //! application.
 
+use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{count, number};
 
 /// The sentences of one finding.
@@ -42,3 +43,6 @@ pub(super) fn long_time(seconds: f64) -> String {
     let (size, name) = units.into_iter().find(|unit| seconds >= 2.0 * unit.0).unwrap_or((1.0, "seconds"));
     format!("{} {name}", number(seconds / size))
 }
+
+/// Describes a call site.
+pub(super) type SiteName<'a> = &'a dyn Fn(SymbolId) -> Option<String>;

@@ -16,5 +16,5 @@ mod view_specs;
 pub use self::resolve::all_specs;
 pub use self::run_specs::SPECS;
 pub use self::spec::OptionSpec;
-pub use self::values::{Display, Graphics, ImageSize, Options, Triggers};
+pub use self::values::{Display, Graphics, ImageSize, Options, Sampler, Triggers};
 pub use self::view_specs::VIEW_SPECS;

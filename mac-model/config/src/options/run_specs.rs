@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use rankscope_model::limits::MIN_SNAPSHOTS;
+use rankscope_model::limits::{MIN_SNAPSHOTS, SAMPLE_HERTZ};
 
 use super::spec::OptionSpec;
 use super::values::Graphics;
@@ -142,6 +142,29 @@ pub const SPECS: &[OptionSpec] = &[
             options.step_on = text.trim().into();
             Ok(())
         },
+    },
+    OptionSpec {
+        name: "sample-hertz",
+        placeholder: "N",
+        help: "Sample each thread's call stack this many times in a second of CPU time; 0 for never [default: 79]",
+        apply: |options, text| {
+            let hertz = text.trim().parse().ok().filter(|&hertz| hertz <= SAMPLE_HERTZ);
+            options.sample_hertz =
+                hertz.ok_or(format!("expected a whole number from 0 to {SAMPLE_HERTZ}"))?;
+            Ok(())
+        },
+    },
+    OptionSpec {
+        name: "sampler",
+        placeholder: "KIND",
+        help: "How stacks are sampled: perf, or signal where perf is forbidden. Signals can interrupt the program's system calls [default: perf]",
+        apply: |options, text| text.parse().map(|sampler| options.sampler = sampler),
+    },
+    OptionSpec {
+        name: "io",
+        placeholder: "BOOL",
+        help: "0 leaves the C library's functions unwrapped, so that file I/O and sleep count as computation [default: 1]",
+        apply: |options, text| flag(text).map(|io| options.io = io),
     },
     OptionSpec {
         name: "overhead-budget",

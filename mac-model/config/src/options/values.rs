@@ -78,6 +78,11 @@ pub enum Graphics {
     Named(String),
 }
 
+crate::choice!(
+    /// What makes a thread take a sample of its stack: a perf event, or a signal from a CPU timer.
+    Sampler: Perf "perf", Signal "signal"
+);
+
 /// The thresholds above which an image of a step is saved.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Triggers {
@@ -126,6 +131,12 @@ pub struct Options {
     pub kokkos_fences: bool,
     /// The perf counters that are recorded.
     pub counters: BTreeSet<Counter>,
+    /// How many samples of its stack a thread takes in a second of CPU time. Zero means none.
+    pub sample_hertz: u32,
+    /// What makes a thread take a sample.
+    pub sampler: Sampler,
+    /// Whether file I/O and sleep are measured.
+    pub io: bool,
     /// Whether the messages at the start and the end of the job are hidden.
     pub quiet: bool,
     /// Whether rankscope is turned off.
@@ -154,6 +165,10 @@ impl Default for Options {
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,
             counters: BTreeSet::new(),
+            // A prime, so that the samples do not keep step with a timer of the program or the kernel.
+            sample_hertz: 79,
+            sampler: Sampler::Perf,
+            io: true,
             quiet: false,
             disable: false,
             explicit: BTreeMap::new(),

@@ -45,6 +45,12 @@ impl Secrets {
                 }
             }
         }
+        // In the path of a series of files, a star stands for each number.
+        let starred = |value: &String| {
+            let runs = Vec::from_iter(value.chars().map(|it| if it.is_ascii_digit() { '*' } else { it }));
+            String::from_iter(runs.chunk_by(|a, b| *a == '*' && a == b).map(|run| run[0]))
+        };
+        values.extend(Vec::from_iter(values.iter().map(starred).filter(|it| it.len() >= SHORTEST_REPEAT)));
         values.sort();
         values.dedup();
         Self { values }
@@ -73,6 +79,8 @@ impl Secrets {
     pub fn mask_symbol(&self, symbol: &mut Symbol) {
         match symbol {
             Symbol::Task { name, .. } | Symbol::Name(name) => self.mask_name(name),
+            // Rank 0 needs the path of a compiled module, to read its names.
+            Symbol::Module(module) if module.path.ends_with(".py") => self.mask_name(&mut module.path),
             Symbol::Metric(metric) => self.mask_name(&mut metric.name),
             _ => {}
         }

@@ -136,10 +136,8 @@ impl Splicer {
         let earlier = rank.earlier_symbols;
         let id =
             |own: SymbolId| if own == SymbolId::NONE { own } else { SymbolId(own.0.saturating_add(earlier)) };
-        for symbol in &mut batch.new_symbols {
-            if let Symbol::Task { parent, .. } = symbol {
-                *parent = id(*parent);
-            }
+        for parent in batch.new_symbols.iter_mut().filter_map(Symbol::parent_mut) {
+            *parent = id(*parent);
         }
         // Ticks that end soon after the first step are a restart's set-up. Later ticks come from a rank that never
         // calls the step hook.

@@ -201,7 +201,8 @@ pub(crate) fn traffic(ui: &mut Ui, scene: &Scene, query: &mut Query) {
 /// The Steps pane's menu of charts, and its buttons to follow, sum up or play the run.
 pub(crate) fn steps(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
     menu(ui, "charts", |ui| {
-        if let Some(clicked) = list(ui, scene, &scene.metrics, |metric| scene.charts.contains(&metric)) {
+        let charted = Vec::from_iter(scene.metrics.iter().copied().filter(|metric| metric.has_course()));
+        if let Some(clicked) = list(ui, scene, &charted, |metric| scene.charts.contains(&metric)) {
             // A click removes a chart that is shown, and adds any other. The oldest charts make room for it.
             let mut charts: Vec<Metric> = scene.charts.iter().copied().filter(|&it| it != clicked).collect();
             charts.extend((charts.len() == scene.charts.len()).then_some(clicked));

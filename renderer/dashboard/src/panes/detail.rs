@@ -23,6 +23,7 @@ const MAX_BARS: usize = 8;
 /// cause. With more, it shows the histogram.
 const MAX_EXPLAINED: usize = 32;
 const ROW: f32 = 18.0;
+const NAMES_WIDTH: f32 = 124.0;
 
 /// Draws the pane. `is_chosen` is whether the user made the selection, since an image also selects the rank
 /// that a finding names.
@@ -114,7 +115,7 @@ fn spread(canvas: &mut Canvas, mut row: Rect, scene: &Scene, spread: Option<Spre
 }
 
 /// Draws a table that compares the mean of `slots` with the mean of all ranks: first for the chosen metric,
-/// and then for the costliest tasks and MPI functions.
+/// and then for the costliest tasks or sampled functions, and MPI functions.
 fn comparison_table(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &[u32]) {
     let whose = if slots.len() == 1 { "this rank" } else { "their mean" };
     columns(
@@ -141,9 +142,10 @@ fn comparison_table(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
     bar(canvas, room, scale.fraction(means[0]), canvas.value_fill(means[0], scale).colour);
     canvas.cell(cut_top(&mut body, 3.0).shrink2(vec2(0.0, 1.0)), canvas.palette.control);
 
-    let own = scene.breakdown.mean_of(slots.iter().map(|&slot| scene.rank_map.rank(slot)));
+    let breakdown = scene.best_breakdown();
+    let own = breakdown.mean_of(slots.iter().map(|&slot| scene.rank_map.rank(slot)));
     let mut categories: Vec<_> =
-        scene.breakdown.means.iter().zip(own).map(|(&(it, mean), own)| (it, own, mean)).collect();
+        breakdown.means.iter().zip(own).map(|(&(it, mean), own)| (it, own, mean)).collect();
     categories.sort_by(|a, b| b.1.max(b.2).total_cmp(&a.1.max(a.2)));
     categories.truncate(((body.height() + 4.0) / ROW) as usize);
     let longest = categories.iter().map(|category| category.1).fold(1.0, f64::max);
@@ -157,7 +159,8 @@ fn comparison_table(canvas: &mut Canvas, mut body: Rect, scene: &Scene, slots: &
 
 /// Writes the four texts of a table row, and returns the room for its bar.
 fn columns(canvas: &Canvas, mut row: Rect, [name, own, mean, ratio]: [&str; 4], style: LabelStyle) -> Rect {
-    canvas.text_in(cut_left(&mut row, 124.0), Align2::LEFT_CENTER, name, style);
+    let name = &Scene::fitted_name(name, NAMES_WIDTH, |text| canvas.text_width(text, style));
+    canvas.text_in(cut_left(&mut row, NAMES_WIDTH), Align2::LEFT_CENTER, name, style);
     canvas.text_in(cut_right(&mut row, 44.0), Align2::RIGHT_CENTER, ratio, style);
     canvas.text_in(cut_right(&mut row, 72.0), Align2::RIGHT_CENTER, mean, theme::NOTE.sized(style.size));
     canvas.text_in(cut_right(&mut row, 72.0), Align2::RIGHT_CENTER, own, style);

@@ -25,7 +25,7 @@ struct Band {
     categories: Vec<TimeCategory>,
 }
 
-/// The bands from left to right: the tasks that the Steps pane shows, other compute time, the costliest MPI
+/// The bands from left to right: the tasks that the Steps pane shows, other compute time, I/O and sleep, the costliest MPI
 /// functions, and the other MPI functions.
 fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let categories = || scene.breakdown.means.iter().map(|&(category, _)| category);
@@ -35,11 +35,20 @@ fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let tasks: Vec<TimeCategory> = scene.strip.tasks.iter().map(|&task| TimeCategory::Task(task)).collect();
     let mut bands: Vec<Band> =
         tasks.iter().map(|&task| alone(task, scene.category_colour(task, palette))).collect();
-    let untasked = categories().filter(|category| !is_mpi(category) && !tasks.contains(category)).collect();
+    // A run that has tasks keeps the colours for them.
+    let is_blocked =
+        |it: &TimeCategory| matches!(it, TimeCategory::Io | TimeCategory::Idle) && tasks.is_empty();
+    let untasked = categories().filter(|it| !is_mpi(it) && !is_blocked(it) && !tasks.contains(it)).collect();
     bands.push(Band {
         categories: untasked,
         ..alone(TimeCategory::Untasked, scene.category_colour(TimeCategory::Untasked, palette))
     });
+    let blocked = [TimeCategory::Io, TimeCategory::Idle].into_iter().filter(is_blocked);
+    bands.extend(
+        blocked
+            .filter(|&it| categories().any(|known| known == it))
+            .map(|it| alone(it, scene.category_colour(it, palette))),
+    );
 
     let mut functions: Vec<TimeCategory> = categories().filter(is_mpi).collect();
     let others =

@@ -8,10 +8,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::NodeBalance;
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::projection::{Origin, Projection, project, roll_up};
 use rankscope_analysis::rank_map::RankMap;
+use rankscope_analysis::sampled::FlameGraph;
 use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::{describe_findings, summary};
@@ -23,6 +25,7 @@ use rankscope_model::communication::TrafficKind;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::{SymbolId, Symbols};
+use rankscope_model::table::total;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
@@ -107,8 +110,8 @@ impl Scene {
             };
 
         let end = if status == RunStatus::Live { run.common_progress() } else { run.max_progress() };
-        let charts: Vec<Metric> =
-            query.charts.iter().filter_map(|name| Metric::find(symbols, name)).collect();
+        let charts = query.charts.iter().filter_map(|name| Metric::find(symbols, name));
+        let charts: Vec<Metric> = charts.filter(|metric| metric.has_course()).collect();
         let basis = slice.basis();
         let elapsed = |basis: Basis| {
             slice.ranks.iter().map(move |(&rank, own)| (rank, own.elapsed_ns as f64 / basis.divisor_for(own)))
@@ -138,6 +141,9 @@ impl Scene {
             headline,
             findings,
             breakdown,
+            by_function: Breakdown::by_function(symbols, slice),
+            flame: FlameGraph::new(symbols, slice),
+            samples: total(slice.ranks.values().flat_map(|data| data.stacks.values())).count,
             resident_bytes: rank_map.by_slot(memory.unwrap_or_default()),
             metrics: Metric::all(symbols),
             metric,
@@ -180,6 +186,13 @@ impl Scene {
             let offer = if names.is_empty() { "none".into() } else { names.join(", ") };
             Err(format!("the run has no {what} '{name}'; it has {offer}"))
         };
+        if let Some(name) =
+            query.charts.iter().find(|name| Metric::find(symbols, name).is_some_and(|it| !it.has_course()))
+        {
+            return Err(format!(
+                "'{name}' is a sampled function, which can colour the panes but has no chart"
+            ));
+        }
         let mut names = query.charts.iter().chain([&query.colour_by]);
         match names.find(|name| Metric::find(symbols, name).is_none()) {
             Some(name) => lacks("metric", name, |_| true),

@@ -59,9 +59,14 @@ impl Scene {
         let with_own_values = patches.as_ref().filter(|_| origin != Origin::Owner);
         let patch = with_own_values.map_or(rank.clone(), |field| scale(&field.range, greatest));
 
-        let earlier = Breakdown::new(symbols, &both.base);
-        let mut breakdown = scene.breakdown.minus(&earlier);
-        breakdown.longest = breakdown.longest.max(MIN_SHARE as f32 * earlier.longest);
+        let minus = |own: &Breakdown, earlier: Breakdown| {
+            let mut change = own.minus(&earlier);
+            change.longest = change.longest.max(MIN_SHARE as f32 * earlier.longest);
+            change
+        };
+        let breakdown = minus(&scene.breakdown, Breakdown::new(symbols, &both.base));
+        let by_function = scene.by_function.as_ref().zip(Breakdown::by_function(symbols, &both.base));
+        let by_function = by_function.map(|(own, earlier)| minus(own, earlier));
 
         let sent = Traffic::new(symbols, rank_map, &both.base, scene.traffic_filter);
         let traffic = scene.traffic.minus(&sent);
@@ -86,6 +91,7 @@ impl Scene {
             shown_values: values,
             patches,
             breakdown,
+            by_function,
             traffic,
             scales,
             ..scene

@@ -25,6 +25,7 @@ use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
 use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::rank_map::RankMap;
+use rankscope_analysis::sampled::FlameGraph;
 use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::DescribedFinding;
@@ -108,6 +109,11 @@ pub struct Scene {
     pub(crate) lacks_advice: bool,
     /// Each rank's time, divided into tasks and MPI functions.
     pub(crate) breakdown: Breakdown,
+    /// The same time, divided into sampled functions in the place of tasks. It is `None` without samples.
+    pub(crate) by_function: Option<Breakdown>,
+    /// The sampled stacks, and the number of their samples.
+    pub(crate) flame: FlameGraph,
+    pub(crate) samples: u64,
     /// Each slot's resident memory.
     pub(crate) resident_bytes: Vec<f64>,
 

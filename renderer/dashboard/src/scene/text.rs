@@ -7,8 +7,11 @@
 //! has none.
 
 use egui::Color32;
+use rankscope_analysis::breakdown::Breakdown;
+use rankscope_analysis::sampled::MIN_SAMPLES;
 use rankscope_config::view::Level;
 use rankscope_model::frame::Axis;
+use rankscope_model::metric::Metric;
 use rankscope_model::stall::StallGroup;
 use rankscope_model::symbols::Symbol;
 use rankscope_model::text;
@@ -50,9 +53,10 @@ impl Scene {
     /// Describes the metric for one kind of entity, as in `compute time per patch, per step`.
     pub(crate) fn metric_caption(&self, per: &str) -> String {
         self.quantity_name(format!(
-            "{} per {per}, {}",
+            "{} per {per}, {}{}",
             self.metric_name(),
-            self.metric.basis_label(self.basis)
+            self.metric.basis_label(self.basis),
+            if matches!(self.metric, Metric::Sampled(_)) { ", estimated" } else { "" }
         ))
     }
 
@@ -129,11 +133,46 @@ impl Scene {
         whole
     }
 
+    /// Shortens the name of a function to `width`. It drops the outer namespaces, and then the start of the class's name.
+    /// `measure` gives a text's width.
+    pub(crate) fn fitted_name(mut name: &str, width: f32, measure: impl Fn(&str) -> f32) -> String {
+        while measure(name) > width
+            && let Some((outer, inner)) = name
+                .split_once("::")
+                .filter(|(outer, _)| outer.matches('<').count() == outer.matches('>').count())
+        {
+            let starts = outer.char_indices().filter(|&(at, letter)| at > 0 && letter.is_uppercase());
+            let mut cut = starts.map(|(at, _)| format!("…{}", &name[at..]));
+            if !inner.contains("::")
+                && let Some(fitting) = cut.find(|text| measure(text) <= width)
+            {
+                return fitting;
+            }
+            name = inner;
+        }
+        name.into()
+    }
+
+    /// The breakdown that says the most: by task if the program has any, and else by function if it was sampled.
+    pub(crate) fn best_breakdown(&self) -> &Breakdown {
+        self.by_function.as_ref().filter(|_| self.prefers_functions()).unwrap_or(&self.breakdown)
+    }
+
+    /// Whether the functions are shown by default, as the program has no tasks and there are enough samples.
+    pub(crate) fn prefers_functions(&self) -> bool {
+        self.by_function.is_some()
+            && self.samples >= MIN_SAMPLES
+            && !self.breakdown.has_tasks()
+            && self.strip.tasks.is_empty()
+    }
+
     /// The colour of a category. A task has the same colour as in the Steps pane.
     pub(crate) fn category_colour(&self, category: TimeCategory, palette: &Palette) -> Color32 {
         let index = self.strip.tasks.iter().position(|&task| TimeCategory::Task(task) == category);
         match (category, index) {
             (TimeCategory::Function(_), _) => palette.mpi,
+            (TimeCategory::Io, _) => theme::TASKS[2],
+            (TimeCategory::Idle, _) => palette.other_compute,
             (_, Some(index)) => theme::TASKS[index],
             _ if self.strip.tasks.is_empty() => theme::TASKS[0],
             _ => palette.other_compute,

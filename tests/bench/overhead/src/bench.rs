@@ -69,6 +69,11 @@ impl Bench {
         })
     }
 
+    /// Returns [`Self::tools`] with rankscope's sampler turned off. Its cost is measured apart.
+    pub(crate) fn unsampled_tools(&self) -> Vec<Tool> {
+        self.tools().iter().map(|tool| tool.with_variable(&tool.name, "RANKSCOPE_SAMPLE_HERTZ=0")).collect()
+    }
+
     /// Returns all the tools, starting with the bare run and rankscope.
     pub(crate) fn tools(&self) -> Vec<&Tool> {
         [&self.bare, &self.rankscope].into_iter().chain(&self.other_tools).collect()

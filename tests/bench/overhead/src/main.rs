@@ -58,6 +58,8 @@ enum Measurement {
     Kill,
     /// The time added to a LAMMPS run
     Lammps,
+    /// The cost of sampling stacks, and of counting file I/O
+    Sampling,
     /// The time added to a LAMMPS run by a live window
     Window,
     /// The time added to MPI_Init and MPI_Finalize
@@ -85,6 +87,7 @@ fn main() -> Result<()> {
             Measurement::Patches => measurements::patches(&bench),
             Measurement::Kill => losses::kill(&bench),
             Measurement::Lammps => measurements::lammps(&bench, lammps_steps),
+            Measurement::Sampling => measurements::sampling(&bench, lammps_steps),
             Measurement::Window => measurements::window(&bench, lammps_steps),
             Measurement::Start => measurements::start(&bench),
             Measurement::Memory => measurements::memory(&bench),

@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, ensure};
 use rankscope_analysis::overhead::{self, Background};
 use rankscope_model::machine::metrics;
+use rankscope_model::metric::Metric;
 use rankscope_store::slice::Slice;
 use tempfile::NamedTempFile;
 
@@ -137,8 +138,8 @@ pub(crate) fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
     std::fs::write(&script, format!(r#"LD_PRELOAD="{shim}:$LD_PRELOAD" exec lmp -log none -in "{input}""#))?;
     let words = ["sh", &script.path().to_string_lossy()];
     let planted = bench.bare.with_variable("0.3% planted", "PLANTED_PERCENT=0.3");
-    let mut tools = bench.tools();
-    tools.insert(1, &planted);
+    let mut tools = bench.unsampled_tools();
+    tools.insert(1, planted);
     let mut samples = Samples::new(format!("LAMMPS melt, 2 ranks, {steps} steps"));
     for _ in 0..3 * bench.repeat {
         for tool in &tools {
@@ -149,6 +150,47 @@ pub(crate) fn lammps(bench: &Bench, steps: u32) -> Result<Samples> {
             samples.add("Its standard error", &tool.name, job.figure("error")?);
             samples.add("CPU time of other threads, %", &tool.name, threads);
             samples.add("Both, %", &tool.name, calls + threads);
+        }
+    }
+    Ok(samples)
+}
+
+/// Measures what the sampler and the wrappers of file I/O add, as the difference between runs with and without them.
+pub(crate) fn sampling(bench: &Bench, steps: u32) -> Result<Samples> {
+    let (program, input) = (bench.compile("sample_cost", false)?, melt_input(steps)?);
+    let without =
+        bench.rankscope.with_variable("", "RANKSCOPE_SAMPLE_HERTZ=0").with_variable("", "RANKSCOPE_IO=0");
+    let measure = |tool| -> Result<[f64; 6]> {
+        let job = bench.run(tool, 1, &[&program])?;
+        let run = bench
+            .run(tool, 2, &["lmp", "-log", "none", "-in", &input.path().to_string_lossy()])?
+            .recording()?
+            .run;
+        let slice = Slice::whole(&run);
+        let memory =
+            Metric::find(&run.symbols, metrics::RESIDENT_MEMORY).context("no memory was recorded")?;
+        Ok([
+            job.figure("interrupted")?,
+            100.0 * overhead::share(&run.symbols, &slice).context("no cost was recorded")?,
+            slice.by_rank(&run.symbols, memory).into_values().fold(0.0, f64::max) / 1e6,
+            job.figure("fwrite")?,
+            job.figure("fprintf")?,
+            job.figure("write")?,
+        ])
+    };
+    let mut samples = Samples::new("Sampling and the wrappers of file I/O");
+    let rows = [
+        "Interrupts, %",
+        "LAMMPS: the cost in the report, %",
+        "LAMMPS: a rank's memory, MB",
+        "fwrite, ns",
+        "fprintf, ns",
+        "write, ns",
+    ];
+    for _ in 0..5 * bench.repeat {
+        for ((row, off), on) in rows.into_iter().zip(measure(&without)?).zip(measure(&bench.rankscope)?) {
+            samples.add(row, "without", off);
+            samples.add(row, "added", on - off);
         }
     }
     Ok(samples)
@@ -216,7 +258,7 @@ pub(crate) fn start(bench: &Bench) -> Result<Samples> {
 pub(crate) fn memory(bench: &Bench) -> Result<Samples> {
     let mut samples = Samples::new("Resident memory added to a rank, MB");
     let mut bare = None;
-    for tool in bench.tools() {
+    for tool in &bench.unsampled_tools() {
         let job = bench.run(tool, 2, &[&bench.compile("memory", tool.name == bench.rankscope.name)?])?;
         let own = [job.figure("early")?, job.figure("late")?];
         let bare = *bare.get_or_insert(own);

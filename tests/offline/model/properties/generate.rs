@@ -4,10 +4,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use rankscope_model::application::{GridPosition, Patch, PatchStats, TaskTime};
 use rankscope_model::communication::{CallStats, Peer, SizeClass, TrafficKey, TrafficKind, TrafficStats};
+use rankscope_model::file_io::{BlockedTime, FileStats};
 use rankscope_model::frame::{Axis, Frame, FrameData, StepRange, Steps, WorstStep};
 use rankscope_model::gauge::{Gauge, OrderedF64, Sample};
 use rankscope_model::machine::{Cpus, HardwareKind, HardwareObject, Node, Placement};
 use rankscope_model::record::{Batch, Launch, Metadata, Record, SnapshotRequest, Warning};
+use rankscope_model::samples::{Activity, SampleKey, Sampled};
+use rankscope_model::stack::StackFrame;
 use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId};
 use rankscope_model::table::{Bounds, Max, Merge, Table};
 
@@ -104,9 +107,10 @@ prop_compose! {
         gauges in table(id(), gauge()),
         (patches, patch_tasks, patch_gauges) in (patches(), table((0..3_u64, id()), task_time()), table((0..3_u64, id()), gauge())),
         (thread_tasks, thread_cpus) in (table((0..3_u32, id()), task_time()), table((0..3_u32, 0..3_u32), amount())),
+        (stacks, files, (io_ns, idle_ns)) in (stacks(), table(id(), file_stats()), (amount(), amount())),
     ) -> FrameData {
         let span_ns = Bounds(Some((start_ns, start_ns + elapsed_ns)));
-        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, ..FrameData::default() }
+        FrameData { span_ns, elapsed_ns, mpi_ns, steps, tasks, call_sites: Table::clone(&functions), functions, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, stacks, files, blocked: BlockedTime { io_ns, idle_ns }, ..FrameData::default() }
     }
 }
 
@@ -114,6 +118,23 @@ pub(crate) fn frame(axis: Axis) -> impl Strategy<Value = Frame> {
     (0..3_u32, 0..64_u64, frame_data()).prop_map(move |(level, index, frame_data)| Frame {
         range: StepRange { axis, start: index << level, end: (index + 1) << level },
         data: frame_data,
+    })
+}
+
+fn stacks() -> impl Strategy<Value = Table<SampleKey, Sampled>> {
+    let activities = [Activity::Compute, Activity::Mpi, Activity::Io, Activity::Idle];
+    let key = (id(), 0..4_usize, 0..3_u32, id()).prop_map(move |(stack, at, thread, task)| SampleKey {
+        stack,
+        activity: activities[at],
+        thread,
+        task,
+    });
+    table(key, (amount(), amount()).prop_map(|(count, time_ns)| Sampled { count, time_ns }))
+}
+
+fn file_stats() -> impl Strategy<Value = FileStats> {
+    (amount(), amount(), amount(), amount()).prop_map(|(calls, read_bytes, written_bytes, time_ns)| {
+        FileStats { calls, read_bytes, written_bytes, time_ns }
     })
 }
 
@@ -130,6 +151,7 @@ fn symbol() -> impl Strategy<Value = Symbol> {
         }),
         text().prop_map(Symbol::Function),
         text().prop_map(Symbol::Name),
+        (id(), text()).prop_map(|(caller, name)| Symbol::Stack { caller, frame: StackFrame::Mpi(name) }),
         (text(), text()).prop_map(|(name, unit)| Symbol::Metric(MetricDescriptor {
             name,
             unit,

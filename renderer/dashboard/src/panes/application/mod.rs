@@ -1,15 +1,16 @@
 //! The Application pane, which shows where in the application the work is.
 //!
-//! It has four views, and by default takes the best that the run has data for: the *patches*, boxes of the
-//! mesh, that the program has declared, the ranks in their Cartesian grid, a heat map of tasks by rank, or a
-//! bar for each rank. A *field* is the set of boxes that the first two views draw. A *scene* is the analysed
+//! It has six views, and by default takes the best that the run has data for: the *patches*, boxes of the
+//! mesh, that the program has declared, the ranks in their Cartesian grid, a heat map by rank of tasks or of
+//! sampled functions, a flame graph, or a bar for each rank. A *field* is the set of boxes that the first two views draw. A *scene* is the analysed
 //! data that one picture shows. A *task* is a named, timed part of the program.
 
 mod field_image;
+mod flame;
 mod grid;
+mod heat_map;
 mod ortho_camera;
 mod patches;
-mod tasks;
 
 use rankscope_analysis::projection::Origin;
 use rankscope_config::view::{Application, View};
@@ -30,13 +31,16 @@ const MAX_GRID_TILES: usize = 512;
 pub(crate) fn offered(scene: &Scene) -> Vec<Application> {
     let mut by_rank = [Application::Ranks, Application::Tasks];
     by_rank.rotate_left(usize::from(scene.rank_map.locations.len() > MAX_BARS));
-    let spatial = [
+    let (patches, grid) = (
         scene.patches.as_ref().map(|_| Application::Patches),
         scene.grid.as_ref().map(|_| Application::Grid),
-    ];
+    );
+    let functions = scene.by_function.as_ref().map(|_| Application::Functions);
+    let flame = functions.filter(|_| !scene.is_difference).map(|_| Application::Flame);
+    let (early, late) = if scene.prefers_functions() { (functions, None) } else { (None, functions) };
     // Differences can be negative, so they cannot be stacked into a bar.
     let by_rank = by_rank.into_iter().filter(|&it| !scene.is_difference || it == Application::Tasks);
-    spatial.into_iter().flatten().chain(by_rank).collect()
+    [patches, early, grid].into_iter().flatten().chain(by_rank).chain(late).chain(flame).collect()
 }
 
 /// The view that is drawn: the user's choice if the scene offers it, and otherwise the best one.
@@ -72,7 +76,7 @@ pub(crate) fn show(
             (&scene.scales.rank, scene.rank_caption(), scene.shown_values.iter().any(|value| value.is_nan()))
         }
     };
-    if kind != Application::Tasks {
+    if !matches!(kind, Application::Tasks | Application::Functions | Application::Flame) {
         let has_moves = patches.and(scene.preview.as_ref()).is_some_and(|preview| preview.has_moves);
         let caption = if has_moves { format!("{caption}; faded patches stay") } else { caption.clone() };
         legend::colour_bar(canvas, &mut body, scale, &caption, &legend::missing(canvas, lacks_values));
@@ -85,6 +89,8 @@ pub(crate) fn show(
             format!("grid {}", dims.iter().map(u32::to_string).collect::<Vec<_>>().join(" × "))
         }
         Application::Tasks => "tasks by rank".into(),
+        Application::Functions => "functions by rank".into(),
+        Application::Flame => "flame graph".into(),
         _ => "time by rank".into(),
     };
     // `how` describes the way in which the view was drawn, such as a cut or binning, for the title.
@@ -102,7 +108,17 @@ pub(crate) fn show(
         (None, Application::Grid) => {
             (grid::show(canvas, body, scene, dims, view.zoom_application), String::new())
         }
-        (None, Application::Tasks) => tasks::show(canvas, body, scene, view.zoom_application),
+        (None, Application::Tasks) => {
+            heat_map::show(canvas, body, scene, &scene.breakdown, view.zoom_application)
+        }
+        (None, Application::Functions) => heat_map::show(
+            canvas,
+            body,
+            scene,
+            scene.by_function.as_ref().unwrap_or(&scene.breakdown),
+            view.zoom_application,
+        ),
+        (None, Application::Flame) => flame::show(canvas, body, scene, view.zoom_application),
         (None, _) => (
             rank_bars::show(canvas, body, scene, view.zoom_application.span(1), (&scene.shown_values, scale)),
             String::new(),

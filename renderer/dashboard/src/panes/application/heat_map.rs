@@ -1,4 +1,4 @@
-//! The Application pane's heat map of time: a row for each task or MPI function, and a column for each rank.
+//! The Application pane's heat map of time: a row for each task, sampled function or MPI function, and a column for each rank.
 //!
 //! Columns are in the order of *slots*, which sorts the ranks by switch and node. Where several ranks share a
 //! column, each cell shows the longest time among those ranks.
@@ -6,8 +6,10 @@
 //! A *task* is a named, timed part of the program. A *scene* is the analysed data that one picture shows.
 
 use egui::{Align2, Rect, pos2};
+use rankscope_analysis::breakdown::Breakdown;
 use rankscope_config::view::Zoom;
 use rankscope_model::text::count;
+use rankscope_model::time_category::TimeCategory;
 
 use crate::canvas::{Canvas, MIN_CELL};
 use crate::layout::{cut_bottom, cut_left, cut_top, tile};
@@ -17,20 +19,37 @@ use crate::scene::Scene;
 use crate::theme;
 
 const MIN_ROW: f32 = 17.0;
-/// The width of the column of row names.
-const NAMES_WIDTH: f32 = 96.0;
+/// The width of the column of row names, for tasks and for functions.
+const NAMES_WIDTHS: [f32; 2] = [96.0, 150.0];
+/// Sampling finds very many small functions. They get rows only down to this share of the longest time.
+const MIN_FUNCTION_SHARE: f64 = 0.002;
+const MAX_FUNCTION_ROWS: usize = 14;
 
-/// Draws the heat map into `body`. Returns the part that can be zoomed, and a note for the title if ranks
+/// Draws the heat map of `breakdown` into `body`. Returns the part that can be zoomed, and a note for the title if ranks
 /// share columns.
-pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (ZoomArea, String) {
+pub(crate) fn show(
+    canvas: &mut Canvas,
+    mut body: Rect,
+    scene: &Scene,
+    breakdown: &Breakdown,
+    zoom: Zoom,
+) -> (ZoomArea, String) {
+    let is_sampled = breakdown.means.iter().any(|mean| matches!(mean.0, TimeCategory::Sampled(_)));
     let mut foot = legend::take_foot(&mut body);
     let axis = cut_bottom(&mut body, 15.0);
-    let mut names = cut_left(&mut body, NAMES_WIDTH);
+    let mut names = cut_left(&mut body, NAMES_WIDTHS[usize::from(is_sampled)]);
     let binned =
         BinnedAxis::new(scene.rank_map.all().end, body.x_range(), zoom.span(0), MIN_CELL * canvas.pixel);
     let (zoom_area, bins) = (ZoomArea::new(body, f64::from(binned.count) / 4.0), binned.bins.clone());
-    let categories = &scene.breakdown.means;
-    let rows = categories.len().min((body.height() / MIN_ROW) as usize).max(1);
+    let categories = &breakdown.means;
+    let is_notable =
+        |mean: &&(_, f64)| scene.is_difference || mean.1 >= MIN_FUNCTION_SHARE * f64::from(breakdown.longest);
+    let rows = if is_sampled {
+        categories.iter().take_while(is_notable).count().min(MAX_FUNCTION_ROWS)
+    } else {
+        categories.len()
+    };
+    let rows = rows.min((body.height() / MIN_ROW) as usize).max(1);
 
     // For each column and row, find the highest time and the slot that has it. NaN means no data.
     let mut cells = vec![(f32::NAN, 0); rows * bins.len()];
@@ -39,7 +58,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoo
             if column[0].0.is_nan() {
                 column.fill((0.0, slot));
             }
-            for &(row, ns) in scene.breakdown.of_rank(scene.rank_map.rank(slot)) {
+            for &(row, ns) in breakdown.of_rank(scene.rank_map.rank(slot)) {
                 if let Some(cell) = column.get_mut(row as usize).filter(|cell| ns > cell.0 || cell.1 == slot)
                 {
                     *cell = (ns, slot);
@@ -47,11 +66,15 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoo
             }
         }
     }
-    let longest = scene.breakdown.longest.into();
+    let longest = breakdown.longest.into();
     let scale =
         if scene.is_difference { Scale::diverging(longest, "ns") } else { Scale::linear([longest], "ns") };
-    let caption =
-        scene.quantity_name(format!("time in each task itself, or MPI function, {}", scene.basis.describe()));
+    let what = if is_sampled {
+        "time in each function, estimated from samples"
+    } else {
+        "time in each task itself, or MPI function"
+    };
+    let caption = scene.quantity_name(format!("{what}, {}", scene.basis.describe()));
     let beside = legend::bar_in(canvas, &mut foot, 0.66, &scale, &caption);
     legend::swatches(canvas, beside, &legend::missing(canvas, scene.elapsed.iter().any(|ns| ns.is_nan())));
 
@@ -61,7 +84,9 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoo
     canvas.text_in(label, Align2::LEFT_CENTER, &scene.metric_name(), theme::NOTE);
     for (row, &(category, _)) in categories.iter().enumerate().take(rows) {
         let room = tile(names, [1, rows], row, 2.0).with_max_x(body.left() - 6.0);
-        canvas.text_in(room, Align2::LEFT_CENTER, &scene.category_name(category), theme::BODY.sized(11.0));
+        let (name, style) = (scene.category_name(category), theme::BODY.sized(11.0));
+        let name = &Scene::fitted_name(&name, room.width(), |text| canvas.text_width(text, style));
+        canvas.text_in(room, Align2::LEFT_CENTER, name, style);
     }
     canvas.clipped(zoom_area.area, |canvas| {
         for (column, slots) in cells.chunks(rows).zip(bins.clone().map(|bin| binned.items(bin))) {
