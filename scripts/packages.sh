@@ -45,6 +45,7 @@ system|linux-perf|has perf
 system|gdb|has gdb
 system|gromacs gromacs-data|has gmx_mpi && any /usr/share/gromacs/top/spc216.gro
 system|openfoam openfoam-examples|has simpleFoam && any /usr/share/doc/openfoam-examples/examples/incompressible
+system|libpetsc-real-dev|pkg-config --exists petsc
 bench|libopenmpi-dev openmpi-bin|has mpicc.openmpi && has mpirun.openmpi
 bench|lammps lammps-examples|has lmp && any /usr/share/lammps/examples/melt
 bench|xvfb|has Xvfb

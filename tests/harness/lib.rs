@@ -23,7 +23,7 @@ mod synthetic;
 pub use lockstep::{Lockstep, StepWork};
 pub use picture::{Area, Picture};
 pub use process::{Finished, Running, resident_kib, wait_for};
-pub use report::{line_of, per_rank, sampled_function, task_calls};
+pub use report::{assert_inferred_steps, line_of, per_rank, sampled_function, task_calls};
 pub use sandbox::{LINK, Matrix, Mpi, Sandbox, WARNINGS, built, source, stage};
 pub use screen::{Screen, last_step_in_title};
 pub use ssh::{SshServer, WITH_SSH};

@@ -1,6 +1,6 @@
 //! Generates the recording of a small job whose times the test dictates.
 //!
-//! In every step each rank does the same work as in the step before, sends a halo to the next rank of a ring, and
+//! In every step each rank does some work, sends a halo to the next rank of a ring, and
 //! waits in `MPI_Barrier` for the slowest rank. Tests of what rankscope concludes from times use such a recording,
 //! because a pause of the machine can change the times of a real job.
 
@@ -77,6 +77,14 @@ impl StepWork {
         *self.data.counters.row(self.symbols.intern(counter)) = (ms * NS_PER_MS) as u64;
     }
 
+    /// Adds an `MPI_Alltoall` that takes no time, and sends this many bytes to each other rank of `ranks`.
+    pub fn all_to_all(&mut self, ranks: u32, bytes: u64) {
+        let peer = Peer::ToGroup(self.symbols.intern(Symbol::Group((0..ranks).collect())));
+        let task = self.task_id("transpose");
+        let key = TrafficKey { kind: TrafficKind::Collective, peer, task, site: SymbolId::NONE };
+        *self.data.traffic.row(key) = TrafficStats { messages: 1, bytes, time_ns: 0 };
+    }
+
     fn task_id(&mut self, path: &str) -> SymbolId {
         path.split('/').fold(SymbolId::NONE, |parent, name| {
             self.symbols.intern(Symbol::Task { parent, name: name.into(), reported: false })
@@ -88,19 +96,30 @@ impl Lockstep {
     /// Ten steps on two ranks. Tests override the fields that matter to them.
     pub const PAIR: Self = Self { program: "solver", ranks: 2, ranks_per_core: 1, steps: 10, halo_bytes: 8 };
 
-    /// Adds the recording to `folder` as its next segment. `describe` is called once for each rank.
+    /// Adds the recording to `folder` as its next segment. `describe` gives the work of a rank in every step.
     pub fn write(&self, folder: &Path, describe: impl Fn(u32, &mut StepWork)) {
-        let mut works = Vec::from_iter((0..self.ranks).map(|_| StepWork::default()));
-        (0..).zip(&mut works).for_each(|(rank, work)| describe(rank, work));
-        let step_ns = works.iter().map(|work| work.data.elapsed_ns).max().unwrap() + BARRIER_NS;
+        self.write_varying(folder, |rank, _, work| describe(rank, work));
+    }
+
+    /// Works as [`Self::write`] does, but `describe` is also given the number of the step, counted from 1.
+    pub fn write_varying(&self, folder: &Path, describe: impl Fn(u32, u64, &mut StepWork)) {
+        let mut ranks = Vec::from_iter((0..self.ranks).map(|_| (StepWork::default(), Vec::new())));
+        let mut start_ns = 0;
+        for step in 0..self.steps {
+            (0..).zip(&mut ranks).for_each(|(rank, (work, _))| describe(rank, step + 1, work));
+            let step_ns = ranks.iter().map(|(work, _)| work.data.elapsed_ns).max().unwrap() + BARRIER_NS;
+            for (rank, (work, frames)) in (0..).zip(&mut ranks) {
+                self.add_communication(rank, work, step_ns);
+                frames.push(frame(step, start_ns, std::mem::take(&mut work.data)));
+            }
+            start_ns += step_ns;
+        }
 
         let launch = Launch { command: vec![self.program.into()], ranks: self.ranks, ..Launch::default() };
         let halo = Metadata { rank: 0, key: "halo".into(), value: self.halo_bytes.to_string() };
         let mut records = vec![Record::Launch(launch), Record::Metadata(halo)];
         records.extend(self.machine_records());
-        for (rank, mut work) in (0..).zip(works) {
-            self.add_communication(rank, &mut work, step_ns);
-            let frames = (0..self.steps).map(|step| frame(step, work.data.clone())).collect();
+        for (rank, (work, frames)) in (0..).zip(ranks) {
             let new_symbols = work.symbols.all()[1..].into();
             records.push(Record::Batch(Batch { rank, new_symbols, frames, last: true }));
         }
@@ -144,10 +163,10 @@ impl Lockstep {
     }
 }
 
-/// Makes the frame of the step at `position`, counted from 0, out of the data that all steps share.
-fn frame(position: u64, mut data: FrameData) -> Frame {
+/// Makes the frame of the step at `position`, counted from 0, out of a rank's data.
+fn frame(position: u64, start_ns: u64, mut data: FrameData) -> Frame {
     let (time_ns, number) = (data.elapsed_ns, position as i64 + 1);
-    let end_ns = (position + 1) * time_ns;
+    let end_ns = start_ns + time_ns;
     data.span_ns = Bounds(Some((end_ns - time_ns, end_ns)));
     let worst = Max(Some(WorstStep { time_ns, number }));
     data.steps = Steps { count: 1, numbers: Bounds(Some((number, number))), worst, ..Steps::default() };

@@ -32,3 +32,12 @@ pub fn line_of(file: &str, text: &str) -> usize {
     let program = std::fs::read_to_string(source("tests/fixtures/programs").join(file)).unwrap();
     1 + program.lines().position(|line| line.contains(text)).unwrap()
 }
+
+/// Asserts that every rank has the same inferred steps, and that they are within 3% of `truth`.
+#[track_caller]
+pub fn assert_inferred_steps(report: &Value, truth: u64) {
+    let steps = per_rank(report, "/steps");
+    let is_close = steps[0].as_u64().unwrap().abs_diff(truth) as f64 <= 0.03 * truth as f64;
+    assert!(is_close && steps.iter().all(|own| *own == steps[0]), "{steps:?} for {truth}");
+    assert_eq!(report["steps_source"], "inferred");
+}

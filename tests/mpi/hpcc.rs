@@ -16,4 +16,6 @@ fn hpcc_passes_its_own_verification_and_every_byte_sent_is_received() {
     let sent = sandbox.matrix("out", "p2p");
     assert!(sent.len() >= 12);
     assert_eq!(sandbox.received("out"), sent);
+    // It is a suite of kernels, and has no main loop.
+    assert!(sandbox.report("out")["steps_source"].is_null());
 }

@@ -6,10 +6,18 @@ use rankscope_tests::{Mpi, Sandbox, WARNINGS};
 /// x86-64. A change that lowers one should lower it here too.
 const PATHS: [(&str, u64); 5] =
     [("exchange", 835), ("derived", 891), ("sendrecv", 354), ("allreduce", 197), ("test", 176)];
+/// The same on the three ranks that also count the order of their calls.
+const WITH_CALL_ORDER: [(&str, u64); 5] =
+    [("exchange", 924), ("derived", 981), ("sendrecv", 440), ("allreduce", 286), ("test", 176)];
 const ROUNDS: u64 = 5000;
 
 #[test]
 fn no_mpi_path_has_a_tenth_more_instructions_than_it_had() {
+    assert_instructions("none", PATHS);
+    assert_instructions("auto", WITH_CALL_ORDER);
+}
+
+fn assert_instructions(step_on: &str, paths: [(&str, u64); 5]) {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox
         .run(&format!("mpicc -O2 {WARNINGS} $SOURCE/tests/bench/overhead/programs/call_cost.c -o calls"))
@@ -22,7 +30,7 @@ fn no_mpi_path_has_a_tenth_more_instructions_than_it_had() {
     let callgrind = format!("valgrind --tool=callgrind {toggles} {dumps}");
     sandbox
         .run(&format!(
-            "mpirun -n 1 rankscope run --mpi openmpi --display none -- {callgrind} ./calls {ROUNDS}"
+            "mpirun -n 1 rankscope run --mpi openmpi --display none --step-on {step_on} -- {callgrind} ./calls {ROUNDS}"
         ))
         .ok();
 
@@ -31,8 +39,8 @@ fn no_mpi_path_has_a_tenth_more_instructions_than_it_had() {
         counts.lines().find_map(|line| line.strip_prefix("totals: ")).unwrap().parse().unwrap()
     };
     // Each path has a dump without rankscope, and then one with it.
-    let added: Vec<_> = (0..PATHS.len()).map(|at| (total(2 * at + 2) - total(2 * at + 1)) / ROUNDS).collect();
-    for ((path, known), &count) in PATHS.into_iter().zip(&added) {
+    let added: Vec<_> = (0..paths.len()).map(|at| (total(2 * at + 2) - total(2 * at + 1)) / ROUNDS).collect();
+    for ((path, known), &count) in paths.into_iter().zip(&added) {
         assert!((known / 2..known + known / 10).contains(&count), "{path}: {added:?}");
     }
 }

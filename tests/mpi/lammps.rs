@@ -1,7 +1,10 @@
 //! Debian's unmodified LAMMPS. Its results must be those of a run without rankscope, and its traffic must
 //! match what Open MPI's own monitoring counts.
 
-use rankscope_tests::{Finished, Matrix, Mpi, Picture, Sandbox, Screen, per_rank, wait_for};
+use rankscope_store::slice::Slice;
+use rankscope_tests::{
+    Finished, Matrix, Mpi, Picture, Sandbox, Screen, assert_inferred_steps, per_rank, wait_for,
+};
 
 /// Returns the table of thermodynamic results that LAMMPS printed.
 fn thermodynamics(job: &Finished) -> Vec<&str> {
@@ -30,7 +33,8 @@ fn melt_on_4_ranks() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let matrix = assert_matches_a_bare_run(&sandbox, "-n 4", "melt/in.melt");
     assert_eq!(matrix.len(), 8);
-    assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [0; 4]);
+    assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [250; 4]);
+    assert_eq!(sandbox.report("out")["steps_source"], "framework");
     let pattern = &sandbox.report("out")["patterns"][0];
     assert_eq!(pattern["description"], "2-D halo exchange on a grid of 2 × 2, faces only");
     assert_eq!(pattern["cartesian"], true);
@@ -96,4 +100,54 @@ fn reverse_comm_gives_the_250_steps_of_melt() {
     // After the set-up, the steps are exact: 8 sends in each step, and 2 more in every twentieth.
     let sends = per_rank(&sandbox.report("out --steps 41..200"), "/mpi/MPI_Send/calls");
     assert_eq!(sends, [160 * 8 + 8 * 2; 4]);
+}
+
+#[test]
+fn without_the_adapter_the_steps_of_three_inputs_are_inferred() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    sandbox.run("cp /usr/share/lammps/examples/{melt/in.melt,crack/in.crack,peptide/*.peptide} .").ok();
+    for (input, steps) in [("in.melt", 250), ("in.crack", 5000), ("in.peptide", 300)] {
+        sandbox
+            .run(&format!(
+                "mpirun -n 2 rankscope run --display none --frameworks none -o out -- lmp -in {input}"
+            ))
+            .clean();
+        let report = sandbox.report("out");
+        assert_inferred_steps(&report, steps);
+        assert_eq!(per_rank(&report, "/patches"), [0, 0]);
+    }
+}
+
+#[test]
+fn the_subdomains_have_the_atoms_and_follow_the_balancer() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    let set_up = "units lj\nlattice fcc 0.8442\nregion box block 0 24 0 6 0 6\ncreate_box 1 box\nregion left block 0 7.9 0 6 0 6\n\
+        create_atoms 1 region left\nmass 1 1\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\nfix 1 all nve\nreset_timestep 1000\n";
+    // The last run is that of a new system in the same process.
+    std::fs::write(
+        sandbox.path("in"),
+        format!("{set_up}run 1000\nbalance 1 shift x 20 1\nrun 1000\nclear\n{set_up}run 0\n"),
+    )
+    .unwrap();
+    sandbox.record(2, "lmp -in in").clean();
+    let report = sandbox.report("out");
+    assert_eq!(
+        (&report["step_range"], per_rank(&report, "/steps")),
+        (&serde_json::json!([1001, 3000]), vec![2000.into(); 2])
+    );
+
+    let run = sandbox.load("out");
+    let first_rank = |steps| {
+        let data = Slice::for_steps(&run, &steps).unwrap().ranks[&0].clone();
+        let (patch, _) =
+            data.patches.iter().find(|(patch, stats)| data.owns_patch_at_end(patch, stats)).unwrap();
+        (patch.bounds[0][1].0 / (24.0 * (4.0_f64 / 0.8442).cbrt()), patch.cells)
+    };
+    let ((before, all_atoms), (after, half)) = (first_rank(1500..=1510), first_rank(2900..=2910));
+    assert!((before - 0.5).abs() < 1e-9 && after < 0.25, "{before}, {after}");
+    assert!(all_atoms > 1000 && half.abs_diff(576) < 150, "{all_atoms}, {half}");
+    sandbox
+        .run("rankscope snapshot out --steps 1100..1900 --colour-by PairLJCut::compute -o pair.png")
+        .clean();
+    assert!(Picture::open(sandbox.path("pair.png")).has_three_filled_panes());
 }

@@ -1,7 +1,7 @@
 //! Runs the shell blocks of `docs/tutorial.md` as they stand, and checks what the page says about their results.
 //!
 //! The tutorial records a LAMMPS slab on two ranks into `before`, balances it into `after`, compares the two, and
-//! records the balanced input with steps into `steps`. No assertion depends on the speed of the machine.
+//! reads a range of steps. No assertion depends on the speed of the machine.
 
 use rankscope_tests::{Mpi, Picture, Sandbox, per_rank, source};
 
@@ -32,7 +32,8 @@ fn the_tutorials_commands_find_and_fix_the_imbalance() {
         "lmp: 2 ranks on 1 node, whole run, complete",
         "at MPI_Send in LAMMPS_NS::CommBrick::reverse_comm",
         "Nlocal:        6768.00 ave",
-        "Mean rank, in total",
+        "Mean rank, per step",
+        "lmp: 2 ranks on 1 node, steps ",
     ] {
         assert!(page.contains(quote), "the page no longer has {quote:?}");
         assert!(printed.contains(quote), "{quote:?} is not in:\n{printed}");
@@ -51,9 +52,5 @@ fn the_tutorials_commands_find_and_fix_the_imbalance() {
     // The effect of `balance` is checked on the atoms, because the times depend on the machine's load.
     assert!(atom_ratio(&log("after.log")) < 1.1);
     assert_eq!(sandbox.report("after")["complete"], true);
-
-    // LAMMPS takes 500 steps. Its set-up adds one, and `--step-on` may count a few more at the start.
-    let steps = per_rank(&sandbox.report("steps"), "/steps");
-    assert_eq!(steps.len(), 2);
-    assert!(steps.iter().all(|count| (500..=550).contains(&count.as_u64().unwrap())), "{steps:?}");
+    assert_eq!(per_rank(&before, "/steps"), [500, 500]);
 }

@@ -8,3 +8,4 @@ mod model;
 mod placement_files;
 mod released_formats;
 mod reports;
+mod true_findings;

@@ -2,10 +2,13 @@
 //! that `make test` stages.
 
 mod exports;
+mod inputs;
 mod install;
 mod memcheck;
 mod other_mpis;
 mod random_programs;
 mod sampling;
 mod scale;
+mod scorecard;
+mod steps;
 mod viewer_memory;

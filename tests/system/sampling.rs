@@ -7,6 +7,8 @@ use rankscope_tests::scenarios::assert_python_is_sampled;
 use rankscope_tests::{LINK, Mpi, Sandbox, built, sampled_function};
 use serde_json::Value;
 
+use crate::inputs::{set_up_pitz_daily, set_up_water_box};
+
 /// The file names of the modules that perf sees and rankscope counts as MPI calls, or as its own work.
 const LEFT_OUT: [&str; 5] = ["libmpi.", "libopen-", "mca_", "libevent", "librankscope"];
 /// The starts of the names of C library functions that mostly run inside MPI calls here.
@@ -85,24 +87,14 @@ fn lammps_agrees_with_perf() {
 #[test]
 fn gromacs_agrees_with_perf() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    let topology = "#include \"oplsaa.ff/forcefield.itp\"\n#include \"oplsaa.ff/spce.itp\"\n[ system ]\nWater\n[ molecules ]\n";
-    std::fs::write(sandbox.path("topol.top"), topology).unwrap();
-    std::fs::write(sandbox.path("grompp.mdp"), "nsteps = 2500\ndt = 0.002\ncoulombtype = PME\n").unwrap();
-    sandbox.run("gmx solvate -cs spc216.gro -box 4 4 4 -o conf.gro -p topol.top; gmx grompp").ok();
+    set_up_water_box(&sandbox);
     assert_agrees_with_perf(&sandbox, "gmx_mpi mdrun -ntomp 1 -notunepme");
 }
 
 #[test]
 fn openfoam_agrees_with_perf_and_has_the_solvers_callers_above_pstream() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
-    sandbox.set("WM_PROJECT_DIR", "/usr/share/openfoam");
-    sandbox
-        .run("cp -r /usr/share/doc/openfoam-examples/examples/incompressible/simpleFoam/pitzDaily/* .")
-        .ok();
-    let header = "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }";
-    let halves = format!("{header} numberOfSubdomains 2; method simple; coeffs {{ n (2 1 1); }}\n");
-    std::fs::write(sandbox.path("system/decomposeParDict"), halves).unwrap();
-    sandbox.run("sed -i '/includeFunc/d' system/controlDict; blockMesh; decomposePar").ok();
+    set_up_pitz_daily(&mut sandbox);
     let report = assert_agrees_with_perf(&sandbox, "simpleFoam -parallel");
     let site = &report["call_sites"][0];
     let callers = Vec::from_iter(site["callers"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));

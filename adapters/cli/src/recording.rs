@@ -8,11 +8,13 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
+use rankscope_analysis::text::step_warning;
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::frame::Axis;
-use rankscope_model::text::count;
+use rankscope_model::steps::StepOn;
+use rankscope_model::text::{count, duration};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_store::{Progress, Reader};
@@ -30,7 +32,7 @@ pub(crate) struct Recording {
     /// The number of the launch, or `None` if all launches are joined.
     pub segment: Option<u32>,
     pub run: Run,
-    /// Each rank's data, summed over the steps of `--steps` or over the whole run.
+    /// Each rank's data, summed over the range of `--steps` or `--time`, or over the whole run.
     pub slice: Slice,
     /// The reader, positioned after the last record that was read.
     pub reader: Reader,
@@ -66,17 +68,39 @@ fn load_with(source: &Source, full_resolution: bool) -> Result<Recording> {
         warn_once(damage);
     }
     warn_of_unlisted_hosts(source, &run);
-    let slice = match &source.steps {
-        None => Slice::whole(&run),
-        Some(numbers) => with_spinner("reading the steps", || Slice::for_steps(&run, numbers))
-            .ok_or_else(|| anyhow!("no such step was recorded; {}", describe_extent(&run)))?,
+    choose_steps(source, &mut run);
+    let slice = match with_spinner("reading the steps", || narrowed(source, &run)) {
+        Some(slice) => slice,
+        None if source.time.is_some() => {
+            bail!("nothing was recorded in that time; the run has {}", duration(run.newest_ns() as f64))
+        }
+        None => bail!("no such step was recorded; {}", describe_extent(&run)),
     };
     Ok(Recording { segment: (!is_joined).then_some(segment.number), run, slice, reader })
+}
+
+/// Gives a loaded run the steps that `source` asks for, and warns if they are a bad choice.
+pub(crate) fn choose_steps(source: &Source, run: &mut Run) {
+    if run.step_on.is_some() || run.axis() == Axis::Step || !source.without_inference {
+        with_spinner("looking for the steps", || run.update_steps());
+    }
+    step_warning(run).into_iter().for_each(warn_once);
+}
+
+/// Returns the slice that `--steps` or `--time` asks for, or the whole run. Returns `None` if it has no such range.
+pub(crate) fn narrowed(source: &Source, run: &Run) -> Option<Slice> {
+    match (&source.steps, &source.time) {
+        (Some(numbers), _) => Slice::for_steps(run, numbers),
+        (None, Some(time_ns)) => Slice::for_time(run, time_ns),
+        (None, None) => Some(Slice::whole(run)),
+    }
 }
 
 /// Returns a run without records, set up for the steps of `--steps` and the switches of `--topology`.
 pub(crate) fn empty_run(source: &Source) -> Result<Run> {
     let mut run = Run::focused(source.steps.clone());
+    run.step_on =
+        source.step_on.clone().filter(|choice| !(source.without_inference && *choice == StepOn::Auto));
     run.network_override = source.topology.as_deref().map(rankscope_topology::read).transpose()?;
     Ok(run)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rankscope_analysis::compare::{MAX_RUNS, Profile};
+use rankscope_model::frame::Axis;
 
 use crate::recording::Recording;
 use crate::source::Source;
@@ -49,6 +50,11 @@ impl NamedRun {
     /// program) and MPI function, by which runs are compared.
     pub(crate) fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
         let recording = self.load(load)?;
+        let (path, has_steps) = (self.path().display(), recording.run.axis() == Axis::Step);
+        ensure!(
+            has_steps || self.source.steps.is_none(),
+            "{path}: it has no steps of its own to choose from"
+        );
         let profile = Profile::new(self.name.clone(), &recording.run, &recording.slice);
         Ok((profile.with_context(|| self.path().display().to_string())?, recording))
     }

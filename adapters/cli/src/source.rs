@@ -2,10 +2,11 @@
 //!
 //! A run's folder holds one file, a segment, for each launch of the job.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use rankscope_model::steps::StepOn;
 
 /// Which recording to read, and how much of it.
 #[derive(Args, Clone)]
@@ -19,6 +20,15 @@ pub(crate) struct Source {
     /// Read only steps A to B, both included; A or B may be left out
     #[arg(long, value_name = "A..B", value_parser = parse_steps, allow_hyphen_values = true)]
     pub steps: Option<RangeInclusive<i64>>,
+    /// Read only the seconds A to B since the recording began; A or B may be left out
+    #[arg(long, value_name = "A..B", value_parser = parse_time, conflicts_with = "steps")]
+    pub time: Option<Range<u64>>,
+    /// What ends a step: auto, none, an MPI function, or a function that calls MPI [default: as the job was told]
+    #[arg(long, value_name = "FUNCTION")]
+    pub step_on: Option<StepOn>,
+    /// Whether steps are never inferred, so that a result cannot depend on that.
+    #[arg(skip)]
+    pub without_inference: bool,
     /// Group the run's nodes by the switches in a Slurm topology.conf or topology.yaml, or in ibnetdiscover's output
     #[arg(long, value_name = "FILE")]
     pub topology: Option<PathBuf>,
@@ -45,20 +55,46 @@ fn parse_segments(text: &str) -> Result<Segments, &'static str> {
     text.trim().parse().map(Segments::One).or(Err("expected the number of one launch, or all"))
 }
 
-/// Parses a range of steps, or a single step.
+/// Splits a range into its two ends, each of which may be empty. Returns `None` for a single value.
 ///
 /// Besides `A..B`, it accepts the forms that people type or paste from a report, such as `A-B`, `A–B` and `A:B`.
-fn parse_steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
-    let text = text.trim().replace(['–', '—', '−'], "-");
-    // A hyphen at the start is a minus sign, and any other separates the ends.
+fn split_range(text: &str) -> Option<[String; 2]> {
+    // A hyphen at the start or in an exponent is a minus sign, and any other separates the ends.
+    let is_separator = |&(at, _): &(usize, _)| at > 0 && !text[..at].ends_with(['e', 'E']);
     let at_hyphen =
-        || text.match_indices('-').find(|&(at, _)| at > 0).map(|(at, _)| (&text[..at], &text[at + 1..]));
+        || text.match_indices('-').find(is_separator).map(|(at, _)| (&text[..at], &text[at + 1..]));
     let at_separator = ["...", "..=", "..", "…", ":"].iter().find_map(|separator| text.split_once(separator));
-    let (first, last) = at_separator.or_else(at_hyphen).unwrap_or((&text, &text));
-    let end =
-        |text: &str, if_omitted| if text.trim().is_empty() { Ok(if_omitted) } else { text.trim().parse() };
-    match (end(first, i64::MIN), end(last, i64::MAX)) {
+    at_separator.or_else(at_hyphen).map(|(first, last)| [first, last].map(|end| end.trim().into()))
+}
+
+fn with_hyphens(text: &str) -> String {
+    text.trim().replace(['–', '—', '−'], "-")
+}
+
+/// Parses a range of steps, or a single step.
+fn parse_steps(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
+    let text = with_hyphens(text);
+    let [first, last] = split_range(&text).unwrap_or_else(|| [text.clone(), text]);
+    let end = |text: &str, if_omitted| if text.is_empty() { Ok(if_omitted) } else { text.parse() };
+    match (end(&first, i64::MIN), end(&last, i64::MAX)) {
         (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
         _ => Err("expected a first and a last step number, in that order, such as 10..20"),
     }
+}
+
+/// Parses a range of seconds into nanoseconds.
+fn parse_time(text: &str) -> Result<Range<u64>, &'static str> {
+    let end = |text: &str, if_omitted| match text.trim_end_matches(['s', 'S']).trim_end() {
+        "" if text.is_empty() => Some(if_omitted),
+        number => number
+            .parse::<f64>()
+            .ok()
+            .filter(|seconds| *seconds >= 0.0)
+            .map(|seconds| (seconds * 1e9).round() as u64),
+    };
+    let range = split_range(&with_hyphens(text))
+        .and_then(|[start, end_text]| Some(end(&start, 0)?..end(&end_text, u64::MAX)?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("expected a start and a later end in seconds, such as 2.5..10")
 }

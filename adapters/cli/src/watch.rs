@@ -8,6 +8,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
+use rankscope_analysis::findings::{AnalysisContext, Finding, detect};
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_report::run::{JsonLayout, compact_text, json};
@@ -25,11 +26,12 @@ pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
     let Recording { segment, mut run, mut reader, .. } = load(source)?;
     let mut out = std::io::stdout();
     let redraws = out.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let (mut liveness, mut shown_revision) = (Liveness::default(), None);
+    let (mut liveness, mut shown_revision, mut held) = (Liveness::default(), None, None);
     loop {
         // This is checked before reading, so that the last report has all that a killed job wrote.
         let has_ended = run.complete || liveness.has_stopped(&Segment::find(&source.folder, segment)?)?;
         reader.apply_to(&mut run)?;
+        run.update_steps();
         let has_ended = has_ended || run.complete;
         if has_ended || shown_revision.replace(run.revision) != Some(run.revision) {
             // `common_progress` is how far along the timeline the data of all ranks has arrived, or 0 if none
@@ -38,12 +40,15 @@ pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
                 end if has_ended || end == 0 => Slice::whole(&run),
                 end => Slice::before(&run, end, RECENT_NS),
             };
+            let mut context = AnalysisContext::new(&run, &slice);
+            context.held = held.filter(|_| !has_ended);
+            held = detect(&context).first().map(Finding::kind);
             if as_json {
-                writeln!(out, "{}", json(&run, &slice, JsonLayout::OneLine)?)?;
+                writeln!(out, "{}", json(&context, JsonLayout::OneLine)?)?;
             } else if redraws {
-                write!(out, "{}", screenful(&compact_text(&run, &slice, has_ended)))?;
+                write!(out, "{}", screenful(&compact_text(&context, has_ended)))?;
             } else {
-                writeln!(out, "{}\n", compact_text(&run, &slice, has_ended))?;
+                writeln!(out, "{}\n", compact_text(&context, has_ended))?;
             }
             out.flush()?;
         }

@@ -176,6 +176,12 @@ impl Spec {
         function.is_point_to_point = positions[Role::Comm as usize].is_some()
             && (positions[Role::Dest as usize].is_some() || positions[Role::Source as usize].is_some());
         function.is_poll = is_poll(function.name.as_bytes());
+        function.can_block = !function.is_poll
+            && positions[Role::Request as usize].is_none()
+            && !matches!(
+                family,
+                Family::Start | Family::Free | Family::Put | Family::Get | Family::Fetch | Family::Swap
+            );
         Self { function, family, is_persistent, has_large_counts, positions }
     }
 

@@ -13,7 +13,7 @@ use crate::guard::catch_panic;
 use crate::host::Host;
 use crate::mpi_function::{BlockedArgs, Caller, FunctionIndex, MpiFunction};
 use crate::thread::call_counts::{CallContext, CallCounts, Transfer};
-use crate::thread::{Current, Thread, ThreadRecorder};
+use crate::thread::{Current, Thread, ThreadRecorder, call_order};
 use crate::{peer_message_counts, state, thread};
 
 /// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
@@ -138,6 +138,10 @@ fn finish_call<H: Host>(
     }
     let mut ns = now_ns.saturating_sub(thread.call_interval.close());
     thread.add_mpi_time(function, ns);
+    if function.can_block && call_order::is_on() && thread.is_main() {
+        std::hint::cold_path();
+        recorder.order.add(&mut recorder.calls, function, caller, ns, now_ns);
+    }
 
     let call = CallContext { function, caller, task: thread.task() };
     if !previous.is_none() {

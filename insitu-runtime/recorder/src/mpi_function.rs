@@ -58,6 +58,8 @@ pub struct MpiFunction {
     pub is_point_to_point: bool,
     /// Whether it only asks if something has happened, as `MPI_Test` does. Calling it does not count as progress.
     pub is_poll: bool,
+    /// Whether it may wait for another rank or for a file. The order of such calls is counted.
+    pub can_block: bool,
 }
 
 impl MpiFunction {
@@ -66,7 +68,7 @@ impl MpiFunction {
     pub const fn new(index: u64, name: &'static str) -> Self {
         assert!(index < 1 << FUNCTION_BITS);
         let index = FunctionIndex::from_bits(index);
-        Self { index, name, wait_resolver: None, is_point_to_point: false, is_poll: false }
+        Self { index, name, wait_resolver: None, is_point_to_point: false, is_poll: false, can_block: false }
     }
 
     /// Lets the watchdog find out what a blocked call of this function waits for.

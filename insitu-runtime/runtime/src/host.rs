@@ -3,6 +3,7 @@
 //! The *session* is the state of this rank's recording. A *tick* is a 10 ms interval, by which counts are cut while
 //! there are no steps.
 
+use rankscope_model::steps::StepSource;
 use rankscope_recorder::host::Host;
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::thread;
@@ -40,7 +41,7 @@ impl Host for Process {
             && thread.is_main()
             && auto_step::ends_step(function, caller, now_ns.saturating_sub(thread.mpi_ns()))
         {
-            session::with(now_ns, |session| session.step(now_ns, None, None));
+            session::with(now_ns, |session| session.step(StepSource::StepOn, now_ns, None, None));
         }
     }
 }

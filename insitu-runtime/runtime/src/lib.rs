@@ -27,6 +27,7 @@ mod outbox;
 mod parcel;
 mod secrets;
 mod session;
+mod simulation_codes;
 mod spawn;
 mod steering;
 mod symbolise;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rankscope_model::application::GridPosition;
 use rankscope_model::limits::METADATA_KEYS;
 use rankscope_model::record::{Metadata, Record, SnapshotRequest};
+use rankscope_model::steps::StepSource;
 use rankscope_recorder::guard::warn;
 
 const WAITING_SNAPSHOTS: usize = 64;
@@ -18,13 +19,14 @@ pub(crate) struct Notes {
     rank: u32,
     /// Whether this is rank 0 of the recorded ranks.
     is_first_rank: bool,
-    /// The records that set-up made, which are sent first.
+    /// The records that set-up made, and the source of the steps. They are sent first.
     initial_records: Vec<Record>,
     snapshots: Vec<SnapshotRequest>,
     /// On rank 0, the timeline markers and the steering states.
     steering: Vec<Record>,
     /// The value of each key, and whether it has yet to be sent.
     metadata: BTreeMap<String, (String, bool)>,
+    step_source: Option<StepSource>,
     grid_size: u64,
     grid: Option<GridPosition>,
 }
@@ -37,6 +39,16 @@ impl Notes {
 
     pub(crate) fn is_of_first_rank(&self) -> bool {
         self.is_first_rank
+    }
+
+    /// Notes what ends the steps, and returns whether that has changed.
+    #[inline]
+    pub(crate) fn set_step_source(&mut self, source: StepSource) -> bool {
+        let has_changed = self.step_source.replace(source) != Some(source);
+        if has_changed && self.is_first_rank {
+            self.initial_records.push(Record::StepSource(source));
+        }
+        has_changed
     }
 
     pub(crate) fn add_snapshot(&mut self, request: SnapshotRequest) {

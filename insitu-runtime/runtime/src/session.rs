@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use rankscope_model::record::SnapshotRequest;
+use rankscope_model::steps::StepSource;
 use rankscope_recorder::frames::FrameCutter;
 use rankscope_recorder::guard::{catch_panic, has_failed, lock};
 use rankscope_recorder::reentry::ReentryGuard;
@@ -105,7 +106,16 @@ impl Session {
 
     /// Ends a step.
     #[inline]
-    pub(crate) fn step(&mut self, now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
+    pub(crate) fn step(
+        &mut self,
+        source: StepSource,
+        now_ns: u64,
+        number: Option<i64>,
+        physical_time: Option<f64>,
+    ) {
+        if self.notes.set_step_source(source) && source != StepSource::StepOn {
+            thread::call_order::stop();
+        }
         self.record(|cutter| cutter.step(now_ns, number, physical_time));
     }
 

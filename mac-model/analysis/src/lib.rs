@@ -25,6 +25,7 @@ mod process_grid;
 pub mod projection;
 pub mod rank_map;
 pub mod rebalance;
+pub mod roles;
 pub mod sampled;
 pub mod selection;
 pub mod spread;

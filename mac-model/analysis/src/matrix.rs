@@ -4,10 +4,10 @@
 //! uses [`crate::traffic`] instead, which stays sparse. A slice is a range of steps, with each rank's
 //! measurements summed over it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_model::communication::{TrafficKind, TrafficStats};
-use rankscope_model::rank_traffic::recorded_by;
+use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
+use rankscope_model::rank_traffic::{recorded_by, sent_for_key};
 use rankscope_model::symbols::Symbols;
 use rankscope_model::table::Table;
 use rankscope_store::slice::Slice;
@@ -31,4 +31,24 @@ pub fn kinds(slice: &Slice) -> Vec<TrafficKind> {
         }
     }
     found.into_iter().collect()
+}
+
+/// Returns the kind of traffic that matters most. That is point-to-point, unless another has over twice its bytes.
+pub fn main_kind(symbols: &Symbols, slice: &Slice) -> TrafficKind {
+    // A few hundred ranks show what all of them do.
+    let sample = slice.ranks.iter().step_by(slice.ranks.len().div_ceil(509).max(1));
+    let mut bytes = BTreeMap::new();
+    for (rank, key, stats) in
+        sample.flat_map(|(&rank, data)| data.traffic.iter().map(move |(key, stats)| (rank, key, stats)))
+    {
+        let is_fetch = key.kind == TrafficKind::OneSided && matches!(key.peer, Peer::From(_));
+        let moved = if is_fetch { stats.bytes } else { sent_for_key(symbols, rank, key, stats).bytes } as f64;
+        *bytes.entry(key.kind).or_insert(0.0) +=
+            if key.kind == TrafficKind::PointToPoint { 2.0 * moved } else { moved };
+    }
+    bytes
+        .into_iter()
+        .rev()
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or(TrafficKind::PointToPoint, |(kind, _)| kind)
 }

@@ -15,7 +15,7 @@ pub fn lists_rankscope(tools: &OsStr) -> bool {
     tools.to_string_lossy().contains("librankscope")
 }
 
-/// A source of named regions that rankscope can record as tasks.
+/// A library from which rankscope can record tasks, steps or patches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Framework {
     /// Kernels and regions, through the Kokkos Tools interface.
@@ -26,15 +26,21 @@ pub enum Framework {
     OpenMp,
     /// The functions of a program that was built with `-finstrument-functions`.
     Functions,
+    /// The steps and the subdomains of LAMMPS.
+    Lammps,
+    /// The boxes of PETSc's structured grids.
+    Petsc,
 }
 
 impl Framework {
     /// Each framework with the name that the option takes.
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 6] = [
         ("kokkos", Self::Kokkos),
         ("perfstubs", Self::PerfStubs),
         ("openmp", Self::OpenMp),
         ("functions", Self::Functions),
+        ("lammps", Self::Lammps),
+        ("petsc", Self::Petsc),
     ];
 }
 

@@ -50,6 +50,7 @@ pub(crate) mod kind {
     /// This kind occurs only in the relay file.
     pub(crate) const RELAYED: u16 = 35;
     pub(crate) const CODE_NAMES: u16 = 36;
+    pub(crate) const STEP_SOURCE: u16 = 37;
 }
 
 /// Returns the bytes with which a recording starts.

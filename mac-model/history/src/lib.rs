@@ -15,10 +15,12 @@ pub mod index;
 pub mod overview;
 mod packed_tasks;
 mod rank;
+mod step_map;
 mod stored_frame;
 mod timelines;
 
 pub use self::frame_file::FrameFile;
 pub use self::rank::RankHistory;
+pub use self::step_map::{Boundary, StepMap};
 pub use self::stored_frame::StoredFrame;
 pub use self::timelines::{Retention, hull};

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use rankscope_log::OrLog;
 use rankscope_model::application::GridPosition;
-use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, TICK_NS, target_frame_ns};
+use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, Steps, TICK_NS, target_frame_ns};
 use rankscope_model::machine::Placement;
 use rankscope_model::record::Batch;
 use rankscope_model::symbols::{Symbol, Symbols};
@@ -19,6 +19,7 @@ use rankscope_model::timeline::{Timeline, TimelineItem};
 use crate::directory;
 use crate::frame_file::FrameFile;
 use crate::overview::{Overview, OverviewBin};
+use crate::step_map::StepMap;
 use crate::stored_frame::{RankFile, RunIds, StoredFrame};
 use crate::timelines::{Retention, Timelines};
 
@@ -45,6 +46,19 @@ pub struct RankHistory {
     /// That recording, and how much of the list to keep.
     pub(crate) source: Option<Arc<(Arc<FrameFile>, Retention)>>,
     pub(crate) timelines: OnceLock<Box<Timelines>>,
+    /// It is present while the rank is shown with other steps than it has recorded.
+    pub(crate) regrouped: Option<Box<Regrouped>>,
+}
+
+/// A rank's frames in the groups of a map, and what the map has replaced.
+#[derive(Debug)]
+pub(crate) struct Regrouped {
+    map: Arc<StepMap>,
+    /// The shown position that the rank has reached.
+    progress: u64,
+    timelines: OnceLock<Timelines>,
+    recorded_steps: Steps,
+    recorded_first_step: Option<i64>,
 }
 
 impl RankHistory {
@@ -53,18 +67,72 @@ impl RankHistory {
         &self.timelines().by_axis[axis as usize]
     }
 
+    /// Works as [`Self::timeline`] does, but ignores the map of [`Self::set_step_map`].
+    pub fn recorded_timeline(&self, axis: Axis) -> &Timeline<StoredFrame> {
+        &self.timelines.get_or_init(|| self.read_directory()).by_axis[axis as usize]
+    }
+
+    /// Returns the steps that the rank has recorded, and the number of the first.
+    pub fn recorded_steps(&self) -> (Steps, Option<i64>) {
+        let own = (self.total.steps, self.first_step);
+        self.regrouped.as_ref().map_or(own, |it| (it.recorded_steps, it.recorded_first_step))
+    }
+
     fn timelines(&self) -> &Timelines {
-        self.timelines.get_or_init(|| self.read_directory())
+        let Some(Regrouped { map, progress, timelines, .. }) = self.regrouped.as_deref() else {
+            return self.timelines.get_or_init(|| self.read_directory());
+        };
+        timelines.get_or_init(|| {
+            let mut timelines = Timelines::default();
+            for (range, members) in
+                map.groups([Axis::Tick, Axis::Step].map(|axis| self.recorded_timeline(axis).frames()))
+            {
+                let steps = map.steps(range.start..range.end.min(*progress));
+                timelines.by_axis[range.axis as usize].insert(StoredFrame::group(range, &members, steps));
+            }
+            timelines
+        })
+    }
+
+    /// Shows the rank with the steps of `map`, or with the recorded ones. Returns the map that it had before.
+    pub fn set_step_map(&mut self, map: Option<Arc<StepMap>>) -> Option<Arc<StepMap>> {
+        let old = self.regrouped.take().map(|old| {
+            (Arc::make_mut(&mut self.total).steps, self.first_step) =
+                (old.recorded_steps, old.recorded_first_step);
+            old.map
+        });
+        // In a recording with steps, a rank that has ended none stays on the axis of ticks.
+        let Some(map) = map.filter(|map| map.recorded_axis == Axis::Tick || self.first_step.is_some()) else {
+            return old;
+        };
+        let progress = map.shown(if self.finished { u64::MAX } else { self.progress(map.recorded_axis) });
+        let (mut steps, (recorded_steps, recorded_first_step)) =
+            (map.steps(0..progress), self.recorded_steps());
+        let timelines = OnceLock::new();
+        self.regrouped =
+            Some(Box::new(Regrouped { map, progress, timelines, recorded_steps, recorded_first_step }));
+        // Where launches are joined, the rank may have been absent from some.
+        if self.total.launches.0.is_some() {
+            let frames = self.timelines().by_axis.iter().flat_map(Timeline::frames);
+            steps.count = frames
+                .filter_map(|it| it.times().steps.numbers.0)
+                .map(|(first, last)| first.abs_diff(last) + 1)
+                .sum();
+        }
+        (Arc::make_mut(&mut self.total).steps, self.first_step) =
+            (steps, steps.numbers.0.map(|(first, _)| first));
+        old
     }
 
     fn read_directory(&self) -> Box<Timelines> {
         let mut timelines = Box::<Timelines>::default();
         let Some((file, retention)) = self.source.as_deref() else { return timelines };
         let file = Arc::new(RankFile { file: file.clone(), run_ids: self.run_ids.clone() });
+        let (steps, first_step) = self.recorded_steps();
         let mut insert = |frame: StoredFrame| {
             let axis = frame.range.axis;
             timelines.by_axis[axis as usize].insert(frame);
-            timelines.trim(axis, retention, self.first_step);
+            timelines.trim(axis, retention, first_step);
         };
         let mut newest: Option<StoredFrame> = None;
         let read = directory::read(&self.directory, |entry| {
@@ -77,7 +145,7 @@ impl RankHistory {
         });
         read.or_log("read the list of a rank's frames");
         newest.into_iter().for_each(insert);
-        if self.total.steps.count > 1 {
+        if steps.count > 1 {
             timelines.merge_set_up();
         }
         timelines
@@ -88,7 +156,9 @@ impl RankHistory {
         match axis {
             Axis::Tick if self.finished => self.total.end_ns().div_ceil(TICK_NS),
             Axis::Tick => self.total.end_ns() / TICK_NS,
-            Axis::Step => self.steps_end.max(self.total.steps.count),
+            Axis::Step => {
+                self.regrouped.as_ref().map_or(self.steps_end.max(self.total.steps.count), |it| it.progress)
+            }
         }
     }
 
@@ -98,7 +168,7 @@ impl RankHistory {
     }
 
     /// Adds the rank's next batch, and keeps its frames in memory. The batch's symbols go into the run's `symbols`,
-    /// and its frames into the `overview` too.
+    /// and its frames into the `overview` too. The rank must have no map of steps meanwhile.
     pub fn add_batch(
         &mut self,
         batch: Batch,

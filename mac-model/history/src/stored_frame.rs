@@ -59,9 +59,11 @@ impl RunIds {
 
 #[derive(Clone, Debug)]
 enum Tables {
-    Compressed(Box<[u8]>),
+    Compressed(Arc<[u8]>),
     /// The frame is the sum of those at these places.
     InFile(Arc<RankFile>, Vec<Location>),
+    /// The frame is the sum of these, with other steps than theirs.
+    Group(Box<(Vec<StoredFrame>, Steps)>),
 }
 
 /// A [`Frame`] in little memory.
@@ -88,6 +90,20 @@ impl StoredFrame {
     /// Refers to the frame at `location`.
     pub(crate) fn in_file(range: StepRange, times: Times, file: Arc<RankFile>, location: Location) -> Self {
         Self { range, times, launches: Bounds(None), tables: Tables::InFile(file, vec![location]) }
+    }
+
+    /// Returns the sum of `members` as one frame, which covers `range` and has these `steps`.
+    pub(crate) fn group(range: StepRange, members: &[&Self], steps: Steps) -> Self {
+        let mut sum = FrameData::default();
+        members.iter().for_each(|member| sum.merge(&member.times()));
+        let (times, members) =
+            (Times { numbers: steps.numbers, ..Times::of(&sum) }, members.iter().map(|&it| it.clone()));
+        Self {
+            range,
+            times,
+            launches: sum.launches,
+            tables: Tables::Group(Box::new((members.collect(), steps))),
+        }
     }
 
     /// Returns the first and last step number as users see them.
@@ -138,6 +154,17 @@ impl StoredFrame {
                 sum.iter_mut().for_each(|sum| rank.run_ids.renumber(sum));
                 sum
             }
+            Tables::Group(group) => {
+                let sum = FrameData::sum(group.0.iter().map(|member| member.unpack_with(cache).data));
+                sum.map(|mut sum| {
+                    sum.steps = group.1;
+                    for patch in sum.patches.values_mut() {
+                        let share = patch.owned_ns as f64 / sum.elapsed_ns.max(1) as f64;
+                        patch.steps = (share * group.1.count as f64).round() as u64;
+                    }
+                    sum
+                })
+            }
         };
         let data = data.map_or_else(|| self.times(), |data| FrameData { launches: self.launches, ..data });
         Frame { range: self.range, data }
@@ -155,6 +182,7 @@ impl TimelineItem for StoredFrame {
             + match &self.tables {
                 Tables::Compressed(bytes) => bytes.len(),
                 Tables::InFile(_, locations) => size_of_val(locations.as_slice()),
+                Tables::Group(group) => size_of_val(group.0.as_slice()),
             }
     }
 

@@ -1,5 +1,5 @@
 //! Collects the records of a run that are not measurements: metadata, warnings, timeline markers, the steering
-//! state and the current stall.
+//! state, the current stall and the source of the steps.
 //!
 //! A long run repeats many of these, and only the current ones matter. Readers keep them here, and so does
 //! compaction, which rewrites a recording to make it smaller.
@@ -10,6 +10,7 @@ use crate::limits::MARKERS;
 use crate::record::{Metadata, Record, Warning};
 use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
+use crate::steps::StepSource;
 
 /// The current value of each annotation.
 #[derive(Debug, Default)]
@@ -24,6 +25,8 @@ pub struct Annotations {
     pub steering: Option<SteeringState>,
     /// The current stall, in which ranks have stopped making progress. It is `None` while the run makes progress.
     pub stall: Option<Stall>,
+    /// What ends the recorded steps, if the recording says so.
+    pub step_source: Option<StepSource>,
 }
 
 impl Annotations {
@@ -38,6 +41,7 @@ impl Annotations {
             Record::Warning(warning) => drop(self.warnings.entry(warning.cause.clone()).or_insert(warning)),
             Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.threads.is_empty()),
             Record::Steering(state) => self.steering = Some(state),
+            Record::StepSource(source) => self.step_source = Some(source),
             Record::Marker(marker) => self.add_marker(marker),
             // A request for a snapshot matters only to a viewer that follows the run live.
             Record::Snapshot(_) => {}
@@ -53,6 +57,7 @@ impl Annotations {
             .chain(self.markers.into_iter().map(Record::Marker))
             .chain(self.steering.map(Record::Steering))
             .chain(self.stall.map(Record::Stall))
+            .chain(self.step_source.map(Record::StepSource))
     }
 
     /// Adds a marker. At the limit, it first drops every second marker of the older half.

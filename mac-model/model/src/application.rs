@@ -13,6 +13,9 @@ use crate::cells_of_fields;
 use crate::gauge::OrderedF64;
 use crate::table::{Max, merge_fields};
 
+/// The name of the metric that gives the atoms in a patch. In a run that has it, a patch's cells are atoms too.
+pub const ATOMS: &str = "atoms";
+
 /// The exclusive time of a task, during which it was the innermost open one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskTime {

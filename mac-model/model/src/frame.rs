@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::any_table::CollectedTable;
 use crate::application::{Patch, PatchStats, TaskTime};
+use crate::call_order::{Transition, TransitionStats};
 use crate::cells::one_cell;
 use crate::cells_of_fields;
 use crate::communication::{CallStats, SizeClass, TrafficKey, TrafficStats};
@@ -163,13 +164,15 @@ pub struct FrameData {
     pub files: Table<SymbolId, FileStats>,
     /// The parts of the time outside MPI that went to file I/O and to sleep.
     pub blocked: BlockedTime,
+    /// The order of the MPI calls. It is empty on all but the reference ranks.
+    pub transitions: Table<Transition, TransitionStats>,
     /// The tables that collectors have added, by the symbol that describes each.
     pub collected: Table<SymbolId, CollectedTable>,
     /// The first and last launch that the data comes from, if a reader has joined the launches (starts) of a
     /// restarted job into one run. It is not stored.
     pub launches: Bounds<u32>,
 }
-merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, stacks, files, blocked, collected, launches);
+merge_fields!(FrameData: span_ns, elapsed_ns, mpi_ns, steps, tasks, functions, call_sites, traffic, sizes, counters, gauges, patches, patch_tasks, patch_gauges, thread_tasks, thread_cpus, stacks, files, blocked, transitions, collected, launches);
 
 impl FrameData {
     /// Returns the time outside MPI.

@@ -98,6 +98,14 @@ standard_tables! {
         .value("written", "bytes", Rule::Sum)
         .value("time", "ns", Rule::Sum),
     blocked: Schema::new("blocked time", Domain::Application).value("io", "ns", Rule::Sum).value("idle", "ns", Rule::Sum),
+    transitions: Schema::new("call order", Domain::Communication)
+        .key("from", KeyKind::Symbol)
+        .key("from depth", KeyKind::Number)
+        .key("to", KeyKind::Symbol)
+        .key("to depth", KeyKind::Number)
+        .key("gap class", KeyKind::Number)
+        .value("count", "", Rule::Sum)
+        .value("gap", "ns", Rule::Sum),
 }
 
 fn with_task_time(schema: Schema) -> Schema {

@@ -17,6 +17,8 @@ pub const TASK_DEPTH: usize = 128;
 pub const NAMES: usize = 10_000;
 /// The most call sites of MPI functions on a thread.
 pub const CALL_SITES: usize = 4096;
+/// The most different transitions from one MPI call to the next that a rank counts.
+pub const TRANSITIONS: usize = 8192;
 /// The most frames in a sampled stack. A deeper stack loses its outer frames.
 pub const STACK_DEPTH: usize = 128;
 /// The most paths for which a rank counts file I/O.

@@ -13,6 +13,7 @@ use crate::network::Network;
 use crate::stack::CodeName;
 use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
+use crate::steps::StepSource;
 use crate::symbols::Symbol;
 
 /// One item of a recording.
@@ -51,6 +52,8 @@ pub enum Record {
     SourceLocation(SourceLocation),
     /// The functions, files and lines of some addresses in the sampled stacks.
     CodeNames(Vec<CodeName>),
+    /// What ends the steps that the ranks record.
+    StepSource(StepSource),
     /// The batches from here to [`Self::SummaryEnd`] are not in the order of time. Compaction has stored them a block
     /// of ranks at a time, so some ranks' whole history comes before anything of the others'.
     SummaryStart,

@@ -14,8 +14,10 @@ mod reader;
 mod restarts;
 pub mod run;
 pub mod slice;
+mod steps;
 
 pub use rankscope_history::{RankHistory, StoredFrame, hull, overview};
 
 pub use self::progress::Progress;
 pub use self::reader::Reader;
+pub use self::steps::Overcount;

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rankscope_history::overview::Overview;
-use rankscope_history::{RankHistory, Retention};
+use rankscope_history::{RankHistory, Retention, StepMap};
 use rankscope_model::annotations::Annotations;
 use rankscope_model::call_site::{CodeAddress, SourceLocation};
 use rankscope_model::frame::Axis;
@@ -17,10 +17,17 @@ use rankscope_model::machine::{Node, NodeDevices};
 use rankscope_model::network::Network;
 use rankscope_model::record::{Launch, Record};
 use rankscope_model::secrets::Secrets;
+use rankscope_model::steering::TimelineMarker;
+use rankscope_model::steps::{StepOn, StepSource};
 use rankscope_model::symbols::{SymbolId, Symbols};
+
+use crate::steps::{Decision, Names, Overcount, Recorded, StepFinder};
 
 /// A rank is no longer waited for once its next frame is overdue by this much.
 pub(crate) const LAG_TOLERANCE_NS: u64 = 2_000_000_000;
+/// With more ranks than this, the overview of other steps than the recorded ones is made without the ranks' own frames.
+/// A frame of such a job mostly spans whole steps.
+const MAX_RANKS_FOR_EXACT_PEAKS: usize = 4096;
 
 /// Everything that is known about a run so far.
 #[derive(Debug, Default)]
@@ -57,10 +64,25 @@ pub struct Run {
     pub retention: Retention,
     /// Whether the run was opened outside its job, so that its reader may use every core.
     pub(crate) uses_all_cores: bool,
+    /// The reader's own choice of steps, which overrides the job's. [`Self::update_steps`] applies it.
+    pub step_on: Option<StepOn>,
+    /// It is present if the function that ends the steps does so several times in each turn of the main loop.
+    pub overcount: Option<Overcount>,
     /// Whether some rank has timed a whole step, from one step hook to the next.
     has_steps: bool,
+    step_finder: StepFinder,
+    /// It is present while the run is shown with other steps than it has recorded.
+    regrouped: Option<Regrouped>,
     /// The secrets in the launch's command line, such as passwords.
     secrets: Secrets,
+}
+
+/// The steps that a run is shown with, and what they have replaced.
+#[derive(Debug)]
+struct Regrouped {
+    map: Arc<StepMap>,
+    source: Option<StepSource>,
+    recorded_overview: Overview,
 }
 
 impl Run {
@@ -95,8 +117,12 @@ impl Run {
             }
             Record::Batch(batch) => {
                 let rank = self.ranks.entry(batch.rank).or_default();
-                rank.add_batch(batch, &mut self.symbols, &mut self.overview, &self.retention);
+                let overview =
+                    self.regrouped.as_mut().map_or(&mut self.overview, |it| &mut it.recorded_overview);
+                let map = rank.set_step_map(None);
+                rank.add_batch(batch, &mut self.symbols, overview, &self.retention);
                 self.has_steps |= rank.total.steps.count > 1;
+                rank.set_step_map(map);
             }
             Record::Grid(position) => {
                 let rank = self.ranks.entry(position.rank).or_default();
@@ -107,8 +133,8 @@ impl Run {
             Record::Network(network) => self.network = network,
             Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
             Record::CodeNames(names) => self.symbols.add_code_names(names),
-            Record::SummaryStart => self.overview.hold(),
-            Record::SummaryEnd => self.overview.trim(),
+            Record::SummaryStart => self.recorded_overview().hold(),
+            Record::SummaryEnd => self.recorded_overview().trim(),
             Record::End => (self.complete, self.annotations.stall) = (true, None),
             annotation => drop(self.annotations.apply(annotation)),
         }
@@ -116,7 +142,7 @@ impl Run {
 
     /// Discards all data, but keeps the reader's settings.
     pub(crate) fn clear(&mut self) {
-        let Self { revision, layout_revision, network_override, retention, uses_all_cores, .. } =
+        let Self { revision, layout_revision, network_override, retention, uses_all_cores, step_on, .. } =
             std::mem::take(self);
         *self = Self {
             revision,
@@ -124,6 +150,7 @@ impl Run {
             network_override,
             retention,
             uses_all_cores,
+            step_on,
             ..Self::default()
         };
     }
@@ -135,9 +162,79 @@ impl Run {
         (self.revision, self.layout_revision) = (self.revision + 1, self.layout_revision + 1);
     }
 
+    fn recorded_overview(&mut self) -> &mut Overview {
+        self.regrouped.as_mut().map_or(&mut self.overview, |it| &mut it.recorded_overview)
+    }
+
+    /// Gives the run the steps of its main loop, or those that [`Self::step_on`] asks for. Call it again after more
+    /// records. Until the first call, the run has the steps that it has recorded.
+    pub fn update_steps(&mut self) {
+        let (step_on, source) = (self.recorded_step_on(), self.recorded_step_source());
+        let recorded = Recorded {
+            ranks: &self.ranks,
+            overview: self.regrouped.as_ref().map_or(&self.overview, |it| &it.recorded_overview),
+            names: Names { symbols: &self.symbols, sources: &self.sources },
+            source,
+            step_on,
+            is_complete: self.complete,
+        };
+        let Decision { map, source, overcount } = self.step_finder.decide(&recorded, self.step_on.as_ref());
+        self.overcount = overcount;
+        if let Some(old) = self.regrouped.take() {
+            self.overview = old.recorded_overview;
+        } else if map.is_none() {
+            return;
+        }
+        let map = map.map(Arc::new);
+        self.ranks.values_mut().for_each(|rank| drop(rank.set_step_map(map.clone())));
+        self.revision += 1;
+        self.regrouped = map.map(|map| {
+            let ranks = self.ranks.iter().filter(|_| self.ranks.len() <= MAX_RANKS_FOR_EXACT_PEAKS);
+            let times = ranks.flat_map(|(&rank, history)| {
+                let frames =
+                    history.timeline(map.shown_axis).overlapping(&(0..history.progress(map.shown_axis)));
+                frames.iter().map(move |frame| (rank, frame.range, frame.times()))
+            });
+            let overview = self.overview.regrouped(&map, times);
+            Regrouped { recorded_overview: std::mem::replace(&mut self.overview, overview), map, source }
+        });
+    }
+
+    /// Returns the value of `step-on` that the job was given.
+    fn recorded_step_on(&self) -> StepOn {
+        let given = self.launch.options.iter().find(|(name, _)| name == "step-on");
+        given.map(|(_, value)| value.as_str().into()).unwrap_or_default()
+    }
+
+    fn recorded_step_source(&self) -> Option<StepSource> {
+        // Format version 3 does not say.
+        let by_option = || match self.recorded_step_on() {
+            StepOn::Function(_) => StepSource::StepOn,
+            _ => StepSource::Hook,
+        };
+        self.has_steps.then(|| self.annotations.step_source.unwrap_or_else(by_option))
+    }
+
+    /// Returns where the run's steps come from, or `None` if it has none.
+    pub fn step_source(&self) -> Option<StepSource> {
+        self.regrouped.as_ref().map_or_else(|| self.recorded_step_source(), |it| it.source)
+    }
+
     /// Returns the axis that the run is shown on: steps once a rank has timed a whole step, and ticks until then.
     pub fn axis(&self) -> Axis {
-        if self.has_steps { Axis::Step } else { Axis::Tick }
+        if self.step_source().is_some() { Axis::Step } else { Axis::Tick }
+    }
+
+    /// Returns the markers of steering and of restarts, at the positions and steps that the run is shown with.
+    pub fn markers(&self) -> Vec<TimelineMarker> {
+        let shown = |marker: &TimelineMarker| match &self.regrouped {
+            Some(Regrouped { map, .. }) => {
+                let position = map.shown(marker.position);
+                TimelineMarker { position, step: position.cast_signed(), ..marker.clone() }
+            }
+            None => marker.clone(),
+        };
+        self.annotations.markers.iter().map(shown).collect()
     }
 
     /// Returns the program's file name.

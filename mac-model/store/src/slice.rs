@@ -123,6 +123,20 @@ impl Slice {
         Some(Self::at(run, hull(positions)?))
     }
 
+    /// Returns the slice of the frames that overlap these times since the recording began, if there are any.
+    pub fn for_time(run: &Run, time_ns: &Range<u64>) -> Option<Self> {
+        let positions = map_ranks(run, false, |_, history| {
+            let overlaps =
+                |frame: &&StoredFrame| frame.span_ns().0 < time_ns.end && time_ns.start < frame.span_ns().1;
+            let frames = history.timeline(run.axis()).frames().iter().filter(overlaps);
+            // The set-up is part of the first step.
+            let has_set_up = run.axis() == Axis::Step && history.first_step.is_some();
+            let set_up = history.timeline(Axis::Tick).frames().iter().filter(|_| has_set_up).find(overlaps);
+            hull(set_up.map(|_| 0..1).into_iter().chain(frames.map(|frame| frame.range.positions())))
+        });
+        Some(Self::at(run, hull(positions)?))
+    }
+
     /// Returns the slice of about the last `span_ns` before position `end`, and of at least one step. The first
     /// step, which includes the program's set-up, is left out if possible.
     pub fn before(run: &Run, end: u64, span_ns: u64) -> Self {

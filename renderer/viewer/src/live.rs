@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::Receiver;
+use rankscope_analysis::text::step_warning;
 use rankscope_config::options::{Display, Options};
 use rankscope_dashboard::StepSelection;
 use rankscope_format::{Segment, TrackedSegment};
@@ -58,6 +59,10 @@ pub fn show_run(
             let (mut schedule, mut writer) =
                 (Schedule::new(options.clone()), SnapshotWriter::start(tracked, options));
             shared_run.apply_records(&records, |run, requests, ended| {
+                ended
+                    .then(|| step_warning(run))
+                    .flatten()
+                    .inspect(|warning| log(format_args!("warning: {warning}")));
                 for snapshot in schedule.due(run, requests, !has_window.load(Ordering::Relaxed), ended) {
                     writer.add(run, snapshot);
                 }

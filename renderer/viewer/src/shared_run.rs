@@ -19,6 +19,10 @@ const BURST: usize = 512;
 /// With this many ranks, the advice may take a noticeable time.
 const MANY_RANKS: usize = 2000;
 
+/// Inferred steps are brought up to date no more often than this, and for no more than one part in this many of the time.
+const STEPS_INTERVAL: Duration = Duration::from_millis(250);
+const STEPS_TIME_PARTS: u32 = 200;
+
 /// The steps and the query for which a window wants a scene.
 pub(crate) type SceneRequest = (StepSelection, Query);
 
@@ -75,6 +79,7 @@ impl SharedRun {
         records: &Receiver<Record>,
         mut notify: impl FnMut(&Run, Vec<SnapshotRequest>, bool),
     ) {
+        let mut steps_due_at = Instant::now();
         while let Ok(first) = records.recv() {
             let mut state = self.lock();
             let mut requests = Vec::new();
@@ -84,10 +89,18 @@ impl SharedRun {
                     record => state.run.apply(record),
                 }
             }
-            state.last_record_at = Some(Instant::now());
+            let now = Instant::now();
+            state.last_record_at = Some(now);
+            if now >= steps_due_at || state.run.complete {
+                state.run.update_steps();
+                steps_due_at = now + STEPS_INTERVAL.max(STEPS_TIME_PARTS * now.elapsed());
+            }
             notify(&state.run, requests, false);
         }
         let mut state = self.lock();
+        if state.last_record_at.is_some() && !state.run.complete {
+            state.run.update_steps();
+        }
         state.ended = true;
         self.ended.store(true, Ordering::Relaxed);
         notify(&state.run, Vec::new(), true);

@@ -15,18 +15,20 @@ fn unreadable_and_incomparable_runs_are_refused_with_the_cause() {
     sandbox.run("cp -r $SOURCE/tests/fixtures/recordings/v3-hooks hooks && cp -r $SOURCE/tests/fixtures/recordings/v3-lammps lammps").ok();
     sandbox
         .run(
-            "cp -r $SOURCE/tests/fixtures/recordings/v3-heat heat && mkdir empty born cut && echo kept >kept",
+            "cp -r $SOURCE/tests/fixtures/recordings/v3-heat heat && mkdir empty born cut killed && echo kept >kept",
         )
         .ok();
     sandbox.run("head -c 16 heat/*.rankscope >born/segment-001.rankscope").ok();
     sandbox.run("head -c -10 lammps/*.rankscope >cut/segment-001.rankscope").ok();
+    sandbox.run("head -c -10 heat/*.rankscope >killed/segment-001.rankscope").ok();
     for (line, cause) in [
         ("compare heat", "<OTHER>"),
         ("compare heat absent", "absent: No such file"),
         ("compare heat empty", "empty holds no rankscope recording"),
         ("compare born heat", "born: no time was recorded"),
         ("compare lammps cut", "cut: it has no steps and did not finish"),
-        ("compare lammps heat", "heat has steps and lammps has none"),
+        ("compare lammps killed", "killed did not finish and lammps has no steps"),
+        ("compare heat --vs heat lammps", "not repeats of one run"),
         ("compare lammps lammps --steps 2..9", "no steps of its own"),
         ("compare heat hooks", "different programs"),
         ("compare hooks heat --steps 1005..1009", "heat: no such step"),

@@ -26,6 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   rankscope compare before after
   rankscope compare before after --fail-above 5
+  rankscope compare before-* --vs after-*
   rankscope compare ranks-4 ranks-8 ranks-16 -o scaling.png";
 
 #[derive(Args)]
@@ -37,8 +38,11 @@ pub(crate) struct CompareArgs {
     #[command(flatten)]
     base: Source,
     /// The other runs. To pick one launch of a folder, name its segment-NNN.rankscope
-    #[arg(index = 2, value_name = "OTHER", required = true, value_hint = ValueHint::AnyPath)]
+    #[arg(index = 2, value_name = "OTHER", required_unless_present = "vs", value_hint = ValueHint::AnyPath)]
     others: Vec<PathBuf>,
+    /// Repeats of one other run. BASE and OTHER are then repeats of the base, and the noise is measured from run to run
+    #[arg(long, value_name = "RUN", num_args = 1.., conflicts_with = "window", value_hint = ValueHint::AnyPath)]
+    vs: Vec<PathBuf>,
     /// Print JSON instead of text
     #[arg(long)]
     json: bool,
@@ -81,7 +85,8 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
     if let Some(path) = &args.output {
         drawing::check_image_name(path, &["png"])?;
     }
-    let inputs = runs::name_runs(&args.base, &args.others)?;
+    args.base.without_inference = args.fail_above.is_some();
+    let mut inputs = runs::name_runs(&args.base, &[&args.others[..], &args.vs].concat())?;
     // Only a window, or a PNG of exactly two runs, shows more of a run than its profile.
     let keeps_runs = args.window || (is_drawn && inputs.len() == 2);
     let (mut profiles, mut runs) = (Vec::new(), Vec::new());
@@ -90,7 +95,16 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
         runs.extend(keeps_runs.then_some(recording.run));
         profiles.push(profile);
     }
-    let comparison = Comparison::new(profiles.remove(0), profiles)?;
+    let comparison = if args.vs.is_empty() {
+        Comparison::new(profiles.remove(0), profiles)?
+    } else {
+        // Each side is known by the path of its first run.
+        let first_other = 1 + args.others.len();
+        inputs.truncate(first_other + 1);
+        inputs.drain(1..first_other);
+        let others = profiles.split_off(first_other);
+        Comparison::with_repeats(vec![profiles, others])?
+    };
     let gate = args.fail_above.map(|percent| Gate { figure: args.fail_on.unwrap_or_default(), percent });
     let gate_result = gate.map(|gate| GateResult::new(gate, &comparison)).transpose()?;
     if let Some((options, run)) = options.as_ref().zip(runs.get(comparison.worst())) {

@@ -71,7 +71,12 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
         "only extrap, metrics-csv and tables-csv take several runs"
     );
     ensure!(args.parameters.is_empty() || format == Format::Extrap, "only extrap takes --parameters");
-    let inputs = runs::name_runs(&args.source, &args.more)?;
+    // Inferred steps could differ between runs, and a model of the time per step would then be wrong.
+    let source = Source {
+        without_inference: format == Format::Extrap && args.source.step_on.is_none(),
+        ..args.source.clone()
+    };
+    let inputs = runs::name_runs(&source, &args.more)?;
     let mut out = Output::new(args.output.as_deref());
     let is_terminal = out.is_terminal();
     let first_run = || load(&args.source).map(|recording| (recording.run, recording.slice));

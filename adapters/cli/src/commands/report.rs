@@ -30,7 +30,7 @@ pub(crate) struct ReportArgs {
     #[arg(long)]
     json: bool,
     /// Report on the last 5 s every second, and on the whole run when it ends
-    #[arg(long, conflicts_with = "steps")]
+    #[arg(long, conflicts_with_all = ["steps", "time"])]
     watch: bool,
     /// Print a config file for the next run, which excludes the tasks that cost too much to time in this one
     #[arg(long, conflicts_with_all = ["json", "watch"])]
@@ -46,7 +46,11 @@ pub(crate) fn report(args: &ReportArgs) -> Result<()> {
     if args.filter {
         writeln!(out, "{}", task_filter(&run, &slice))?;
     } else if args.json {
-        writeln!(out, "{}", with_spinner("analysing", || json(&run, &slice, JsonLayout::Indented))?)?;
+        writeln!(
+            out,
+            "{}",
+            with_spinner("analysing", || json(&AnalysisContext::new(&run, &slice), JsonLayout::Indented))?
+        )?;
     } else {
         // The findings are printed as soon as they are known, because the advice can take far longer.
         let (findings, context) = with_spinner("analysing", || {

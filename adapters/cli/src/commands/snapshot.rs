@@ -31,7 +31,7 @@ pub(crate) struct SnapshotArgs {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Show this step instead of the whole run
-    #[arg(long, value_name = "N", conflicts_with = "steps", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", conflicts_with_all = ["steps", "time"], allow_negative_numbers = true)]
     step: Option<i64>,
     /// The image's width and height, in pixels [default: 1920x1080]
     #[arg(long, value_name = "WxH")]

@@ -14,12 +14,12 @@ use rankscope_dashboard::StepSelection;
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::record::Record;
+use rankscope_model::steps::StepOn;
 use rankscope_store::Reader;
-use rankscope_store::slice::Slice;
 use rankscope_viewer::WindowConfig;
 
 use crate::option_flags::ViewFlags;
-use crate::recording::{RECORD_QUEUE_LENGTH, Recording, load};
+use crate::recording::{RECORD_QUEUE_LENGTH, Recording, load, narrowed};
 use crate::remote::address::RemotePath;
 use crate::source::Source;
 use crate::{drawing, liveness, remote};
@@ -64,19 +64,24 @@ pub(crate) fn view(ViewArgs { mut source, remote_command, flags }: ViewArgs) -> 
         drawing::check_view(&run, &options.view)?;
     }
     let config = WindowConfig { options, steer, snapshot_folder, source_flags: source_flags(&source) };
-    let range = source.steps.and_then(|numbers| Slice::for_steps(&run, &numbers)?.range);
+    let range = narrowed(&source, &run).and_then(|slice| slice.range);
     let steps = range.map_or(StepSelection::Follow, |range| StepSelection::Positions(range.positions()));
     Ok(rankscope_viewer::view_run(run, records, is_written, steps, config)?)
 }
 
-/// Returns the `--segments` and `--topology` flags that were given, as names and values. The window adds them to
+/// Returns the `--segments`, `--step-on` and `--topology` flags that were given, as names and values. The window adds them to
 /// the flags that reproduce its view.
 fn source_flags(source: &Source) -> Vec<(&'static str, String)> {
     let segments = source
         .segments
         .map(|_| ("segments", source.segment().map_or("all".into(), |number| number.to_string())));
     let topology = source.topology.as_ref().map(|path| ("topology", path.display().to_string()));
-    segments.into_iter().chain(topology).collect()
+    let step_on = source.step_on.as_ref().map(|choice| match choice {
+        StepOn::Auto => ("step-on", "auto".into()),
+        StepOn::None => ("step-on", "none".into()),
+        StepOn::Function(name) => ("step-on", name.clone()),
+    });
+    segments.into_iter().chain(step_on).chain(topology).collect()
 }
 
 /// Starts a thread that sends the rest of the recording's records. It waits for more only if `is_running`.

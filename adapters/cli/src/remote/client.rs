@@ -19,7 +19,7 @@ use rankscope_store::run::Run;
 
 use super::address::RemotePath;
 use super::link::{Link, LinkError, Received, RemoteRecording};
-use crate::recording::{RECORD_QUEUE_LENGTH, empty_run, warn_of_unlisted_hosts};
+use crate::recording::{RECORD_QUEUE_LENGTH, choose_steps, empty_run, warn_of_unlisted_hosts};
 use crate::source::{Segments, Source};
 
 /// The wait before the first try to reconnect. It doubles after each try, up to [`MAX_RETRY_DELAY`].
@@ -50,6 +50,7 @@ pub(crate) fn attach(
         }
     }
     warn_of_unlisted_hosts(source, &run);
+    choose_steps(source, &mut run);
     let (sender, records) = bounded(RECORD_QUEUE_LENGTH);
     let steer = Box::new(RemoteSteeringClient(follower.orders.clone()));
     if run.complete {

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use rankscope_analysis::compare;
-use rankscope_analysis::compare::{Comparison, Counts, EntryKind, Outcome, Verdict};
+use rankscope_analysis::compare::{Comparison, Counts, EntryKind, Outcome, USUAL_NOISE, Verdict};
 use serde::Serialize;
 
 use super::gate::GateResult;
@@ -20,6 +20,8 @@ use crate::json::JsonLayout;
 struct ComparisonJson<'a> {
     /// Whether times and counts are per step. If not, they are totals.
     per_step: bool,
+    /// The change that is allowed for the usual noise from run to run. It is null if repeats have measured that.
+    usual_noise_percent: Option<f64>,
     runs: Vec<RunJson<'a>>,
     /// The runs, quickest first.
     ranking: &'a [usize],
@@ -41,6 +43,7 @@ struct GateJson {
 #[derive(Serialize)]
 struct RunJson<'a> {
     path: Cow<'a, str>,
+    repeats: usize,
     ranks: u32,
     steps: Option<u64>,
     complete: bool,
@@ -115,6 +118,8 @@ impl<'a> ComparisonJson<'a> {
         };
         Self {
             per_step: comparison.has_steps(),
+            usual_noise_percent: (!comparison.contrasts[comparison.worst()].changes[0].has_repeats)
+                .then_some(100.0 * USUAL_NOISE),
             runs: paths
                 .iter()
                 .enumerate()
@@ -150,6 +155,7 @@ impl<'a> RunJson<'a> {
         };
         Self {
             path: path.to_string_lossy(),
+            repeats: run.repeats,
             ranks: run.ranks,
             steps: run.steps,
             complete: run.complete,

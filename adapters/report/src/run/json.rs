@@ -8,17 +8,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::overhead;
-use rankscope_analysis::text::{DescribedFinding, describe_findings};
+use rankscope_analysis::text::{DescribedFinding, describe_findings, step_warning};
 use rankscope_analysis::waiting::RankWaiting;
 use rankscope_model::communication::{Peer, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric;
+use rankscope_model::steps::StepSource;
 use rankscope_model::symbols::{Domain, SymbolId, Symbols};
 use rankscope_model::table::Merge;
 use rankscope_store::RankHistory;
 use rankscope_store::run::Run;
-use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::efficiency::{self, EfficiencyJson};
@@ -35,11 +35,13 @@ struct ReportJson<'a> {
     mpi_library: &'a str,
     elapsed_s: f64,
     step_range: Option<(i64, i64)>,
+    steps_source: Option<StepSource>,
     metadata: BTreeMap<&'a str, &'a str>,
     efficiency: Option<EfficiencyJson>,
     efficiency_over_time: Vec<efficiency::IntervalJson>,
     overhead: OverheadJson,
     findings: Vec<DescribedFinding>,
+    roles: Vec<RoleJson<'a>>,
     waits: Vec<waits::WaitJson>,
     call_sites: Vec<call_sites::CallSiteJson<'a>>,
     functions: Vec<functions::FunctionJson<'a>>,
@@ -47,17 +49,26 @@ struct ReportJson<'a> {
     #[serde(flatten)]
     advice: advice::AdviceJson,
     stalled: Vec<stall::StalledJson<'a>>,
-    warnings: Vec<&'a str>,
-    marks: Vec<MarkerJson<'a>>,
+    warnings: Vec<String>,
+    marks: Vec<MarkerJson>,
     nodes: Vec<nodes::NodeJson<'a>>,
     per_rank: Vec<RankJson<'a>>,
 }
 
 /// A note on the timeline, such as a change made by steering or a restart, after the step that had just ended.
 #[derive(Serialize)]
-struct MarkerJson<'a> {
+struct MarkerJson {
     step: i64,
-    text: &'a str,
+    text: String,
+}
+
+/// Ranks that do the same kind of work.
+#[derive(Serialize)]
+struct RoleJson<'a> {
+    ranks: &'a [u32],
+    program: Option<&'a str>,
+    function: Option<&'a str>,
+    serving: bool,
 }
 
 /// What rankscope itself cost the run. `share` is a fraction of the elapsed time.
@@ -132,14 +143,14 @@ struct MetricJson {
     last: f64,
 }
 
-/// Formats the report on the steps in `slice` as JSON.
-pub fn json(run: &Run, slice: &Slice, layout: JsonLayout) -> serde_json::Result<String> {
-    crate::json::to_string(&ReportJson::new(run, slice), layout)
+/// Formats the report on the analysed steps as JSON.
+pub fn json(context: &AnalysisContext<'_>, layout: JsonLayout) -> serde_json::Result<String> {
+    crate::json::to_string(&ReportJson::new(context), layout)
 }
 
 impl<'a> ReportJson<'a> {
-    fn new(run: &'a Run, slice: &'a Slice) -> Self {
-        let (context, no_data) = (AnalysisContext::new(run, slice), Default::default());
+    fn new(context: &'a AnalysisContext<'_>) -> Self {
+        let (&AnalysisContext { run, slice, .. }, no_data) = (context, Default::default());
         let rank = |(&rank, history)| {
             RankJson::new(
                 run,
@@ -158,25 +169,40 @@ impl<'a> ReportJson<'a> {
             mpi_library: &run.launch.mpi_library,
             elapsed_s: context.elapsed_ns / 1e9,
             step_range: slice.steps().numbers.0,
+            steps_source: run.step_source(),
             metadata: run.annotations.metadata.values().map(|entry| (&*entry.key, &*entry.value)).collect(),
             efficiency: EfficiencyJson::new(run, slice),
-            efficiency_over_time: efficiency::over_time(&context),
+            efficiency_over_time: efficiency::over_time(context),
             overhead: OverheadJson {
                 share: overhead::share(&run.symbols, slice),
                 renderer_cpu_s: background.map(|cpu| seconds(cpu.renderer_ns)),
                 writer_cpu_s: background.map(|cpu| seconds(cpu.writer_ns)),
                 untimed_tasks: untimed.keys().map(|&task| run.symbols.name(task)).collect(),
             },
-            findings: describe_findings(&context),
-            waits: waits::entries(&context),
-            call_sites: call_sites::entries(&context),
-            functions: functions::entries(&context),
+            findings: describe_findings(context),
+            roles: (context.roles().iter())
+                .map(|role| RoleJson {
+                    ranks: &role.ranks,
+                    program: role.program.as_deref(),
+                    function: role.function.map(|id| &*run.symbols.functions().get(id).name),
+                    serving: role.is_serving,
+                })
+                .collect(),
+            waits: waits::entries(context),
+            call_sites: call_sites::entries(context),
+            functions: functions::entries(context),
             files: files::entries(run, slice),
-            advice: advice::AdviceJson::new(&context),
+            advice: advice::AdviceJson::new(context),
             stalled: slice.stall(run).map(|stall| stall::entries(run, stall)).unwrap_or_default(),
-            warnings: run.annotations.warnings.values().map(|warning| &*warning.text).collect(),
+            warnings: run
+                .annotations
+                .warnings
+                .values()
+                .map(|warning| warning.text.clone())
+                .chain(step_warning(run))
+                .collect(),
             marks: markers::in_slice(run, slice)
-                .map(|mark| MarkerJson { step: mark.step, text: &mark.text })
+                .map(|mark| MarkerJson { step: mark.step, text: mark.text })
                 .collect(),
             nodes: nodes::entries(run),
             // With a range of steps, only the ranks that have data in it are listed.

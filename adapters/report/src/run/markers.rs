@@ -7,10 +7,7 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
 /// Returns the markers within the slice's range of steps, including those at either end of it.
-pub(super) fn in_slice<'a>(
-    run: &'a Run,
-    slice: &Slice,
-) -> impl Iterator<Item = &'a TimelineMarker> + use<'a> {
+pub(super) fn in_slice(run: &Run, slice: &Slice) -> impl Iterator<Item = TimelineMarker> + use<> {
     let positions = slice.range.map_or(0..=u64::MAX, |range| range.start..=range.end);
-    run.annotations.markers.iter().filter(move |marker| positions.contains(&marker.position))
+    run.markers().into_iter().filter(move |marker| positions.contains(&marker.position))
 }

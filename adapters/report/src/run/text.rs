@@ -80,15 +80,14 @@ fn finding_paragraph(number: usize, finding: &DescribedFinding) -> Vec<String> {
 /// Formats a short report that fits a small terminal, for `rankscope report --watch`.
 ///
 /// `has_ended` distinguishes a killed job from a running one.
-pub fn compact_text(run: &Run, slice: &Slice, has_ended: bool) -> String {
-    let mut lines = vec![title(run, slice, if has_ended { "incomplete" } else { "running" })];
-    let context = AnalysisContext::new(run, slice);
-    lines.extend(findings_and_summary(&context, |_, finding| {
+pub fn compact_text(context: &AnalysisContext<'_>, has_ended: bool) -> String {
+    let mut lines = vec![title(context.run, context.slice, if has_ended { "incomplete" } else { "running" })];
+    lines.extend(findings_and_summary(context, |_, finding| {
         vec![format!("{} {}", finding.message, finding.detail)]
     }));
     [join_printable(&lines)]
         .into_iter()
-        .chain(common_tables(&context, COMPACT_ROWS))
+        .chain(common_tables(context, COMPACT_ROWS))
         .collect::<Vec<_>>()
         .join("\n\n")
 }
@@ -119,6 +118,8 @@ fn findings_and_summary(
     lines.extend(
         NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()),
     );
+    lines.extend(rankscope_analysis::text::roles(context));
+    lines.extend(rankscope_analysis::text::step_source(run));
     // `worst.0` is the slowest step, if the slice has steps.
     if let Some(step) = slice.steps().worst.0 {
         lines.push(format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64)));
@@ -127,6 +128,7 @@ fn findings_and_summary(
     for warning in run.annotations.warnings.values() {
         lines.push(format!("Warning from rank {}: {}", warning.rank, warning.text));
     }
+    lines.extend(rankscope_analysis::text::step_warning(run).map(|warning| format!("Warning: {warning}")));
     let listed_markers: Vec<_> = markers::in_slice(run, slice).collect();
     let left_out = listed_markers.len().saturating_sub(MAX_ROWS);
     lines.extend(

@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_model::application::TaskTime;
+use rankscope_model::call_order::{Transition, TransitionStats};
 use rankscope_model::communication::{CallStats, SizeClass, TrafficKey, TrafficStats};
 use rankscope_model::frame::FrameData;
 use rankscope_model::gauge::Gauge;
@@ -33,6 +34,7 @@ struct OpenIntervals {
 #[derive(Default)]
 struct Rows {
     traffic: Vec<(TrafficKey, TrafficStats)>,
+    transitions: Vec<(Transition, TransitionStats)>,
     tasks: Vec<(SymbolId, TaskTime)>,
     counters: Vec<(SymbolId, u64)>,
     gauges: Vec<(SymbolId, Gauge)>,
@@ -89,6 +91,7 @@ impl TableMaker {
         }
         FrameData {
             traffic: rows.traffic.into(),
+            transitions: rows.transitions.into(),
             tasks: rows.tasks.into(),
             counters: rows.counters.into(),
             gauges: rows.gauges.into(),
@@ -111,6 +114,9 @@ impl TableMaker {
         let open = &mut self.threads[index];
         match *change {
             Change::Calls(label, counts) => add_calls(label, counts, open, rows, data),
+            Change::Transition(key, [count, gap_ns]) => {
+                rows.transitions.push((key, TransitionStats { count, gap_ns }))
+            }
             Change::OpenCall(function, ns) => {
                 let function = function.symbol();
                 data.functions.row(function).time_ns += open.functions.report(function, [ns])[0];

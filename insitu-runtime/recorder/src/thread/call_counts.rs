@@ -152,7 +152,7 @@ impl CallCounts {
     }
 
     /// Returns the symbol of a call site. Past the limit on sites, each function gets one more, unnamed site.
-    fn site(&mut self, function: &MpiFunction, caller: Caller) -> SymbolId {
+    pub(super) fn site(&mut self, function: &MpiFunction, caller: Caller) -> SymbolId {
         let key = (function.index(), caller);
         if caller != 0 && self.sites.len() >= CALL_SITES && !self.sites.contains_key(&key) {
             warn("call sites", || {

@@ -10,6 +10,7 @@
 
 pub(crate) mod blocking;
 pub(crate) mod call_counts;
+pub mod call_order;
 mod overhead_budget;
 mod overhead_sampler;
 pub(crate) mod reader;

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use rankscope_lock_free::counter::growth;
 use rankscope_lock_free::counter_table;
+use rankscope_model::call_order::Transition;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::symbols::SymbolId;
 
@@ -26,6 +27,8 @@ pub(crate) type PatchKey = (u64, SymbolId);
 pub(crate) enum Change {
     /// The transfers, bytes and time of a row of MPI calls.
     Calls(CallLabel, [u64; 3]),
+    /// How often one MPI call has followed another, and the time between them.
+    Transition(Transition, [u64; 2]),
     Task(&'static TaskCounters, [u64; 4]),
     /// The calls, time and MPI time of a task on a patch.
     PatchTask(PatchKey, [u64; 3]),
@@ -67,6 +70,7 @@ impl NewTasks {
 pub(crate) struct ThreadReader {
     pub(super) thread: &'static Thread,
     pub(super) calls: counter_table::Reader<CallLabel>,
+    pub(super) order: counter_table::Reader<Transition>,
     pub(super) patch_tasks: counter_table::Reader<PatchKey>,
     pub(super) new_tasks: Arc<NewTasks>,
     pub(super) tasks: Vec<(&'static TaskCounters, [u64; 4])>,
@@ -85,6 +89,8 @@ impl ThreadReader {
             self.tasks.extend(list.drain(..).map(|counters| (counters, [0; 4])));
         }
         self.calls.collect(|&label, counts| changes.push(Change::Calls(label, counts)));
+        self.order
+            .collect(|&label, [count, gap_ns, _]| changes.push(Change::Transition(label, [count, gap_ns])));
         for (counters, last) in &mut self.tasks {
             changes.extend(growth(&counters.counts, last).map(|counts| Change::Task(counters, counts)));
         }

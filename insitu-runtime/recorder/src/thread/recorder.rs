@@ -21,6 +21,7 @@ use rankscope_model::table::Merge;
 use rustc_hash::FxHashMap;
 
 use super::call_counts::{CallCounts, Transfer};
+use super::call_order::CallOrder;
 use super::overhead_budget;
 use super::overhead_sampler::OverheadSampler;
 use super::reader::{PatchKey, ThreadReader};
@@ -76,6 +77,7 @@ pub struct ThreadRecorder {
     tasks: TaskTree,
     /// The calls, time and MPI time of each task on each patch.
     patch_tasks: counter_table::Writer<PatchKey>,
+    pub(crate) order: CallOrder,
 }
 
 impl ThreadRecorder {
@@ -83,8 +85,10 @@ impl ThreadRecorder {
     pub(super) fn new(thread: &'static Thread) -> (Self, ThreadReader) {
         let (tasks, (calls, call_reader), (patch_tasks, patch_reader)) =
             (TaskTree::default(), CallCounts::new(), counter_table::new());
+        let (order, order_reader) = CallOrder::new();
         let reader = ThreadReader {
             thread,
+            order: order_reader,
             calls: call_reader,
             patch_tasks: patch_reader,
             new_tasks: tasks.new_tasks.clone(),
@@ -119,6 +123,7 @@ impl ThreadRecorder {
             cpu_wait: CpuWait::default(),
             tasks,
             patch_tasks,
+            order,
         };
         (recorder, reader)
     }

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use mpi::ffi::MPI_Comm;
 use rankscope_model::gauge::Gauge;
 use rankscope_model::limits::METADATA_BYTES;
+use rankscope_model::steps::StepSource;
 use rankscope_recorder::guard::{catch_panic, lock, warn};
 use rankscope_recorder::host::Host;
 use rankscope_recorder::{state, thread};
@@ -16,7 +17,7 @@ use super::calls::{HookCall, TaskCall};
 use crate::host::Process;
 use crate::lifecycle::start;
 use crate::lifecycle::start::PENDING_SETTINGS;
-use crate::{auto_step, clock, session, steering, task, tree_progress};
+use crate::{auto_step, clock, session, simulation_codes, steering, task, tree_progress};
 
 /// Runs a call about a task handle on this copy of the recorder, and returns its result.
 pub extern "C" fn perform_task(call: &TaskCall<'_>) -> u64 {
@@ -92,12 +93,14 @@ unsafe fn init(comm: MPI_Comm) {
         steering::note_init(comm);
         start::start(comm);
     };
+    // The program gives its own steps and patches.
+    simulation_codes::turn_off();
     INIT_PREPARATION.get().inspect(|prepare| prepare(&mut start));
 }
 
 fn step(now_ns: u64, number: Option<i64>, physical_time: Option<f64>) {
     auto_step::disable_for_step_hook();
-    session::with(now_ns, |session| session.step(now_ns, number, physical_time));
+    session::with(now_ns, |session| session.step(StepSource::Hook, now_ns, number, physical_time));
     tree_progress::from_hook(now_ns);
 }
 

@@ -1,6 +1,9 @@
-//! The `step-on` option, which finds steps in a program that has no step hook.
+//! The `step-on` option, which gives steps to a program that has no step hook.
 //!
-//! The option names a function. If that is an MPI function, each call to it ends a step. Otherwise each visit to
+//! With `auto`, the reference ranks count the order of their MPI calls, and a reader infers the steps from that.
+//! They do so too when the option names a function, so that the reader can check the choice.
+//!
+//! If the named function is an MPI function, each call to it ends a step. Otherwise each visit to
 //! (execution of) the named function ends one. Visits are inferred from the MPI calls that the function makes. Only
 //! the thread that started the recording counts.
 
@@ -10,17 +13,20 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_model::steps::{StepOn, is_named, names_mpi_function};
 use rankscope_recorder::code_address::locate;
 use rankscope_recorder::guard::{lock, warn};
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::stack::on_large_stack;
 use rankscope_recorder::state;
+use rankscope_recorder::thread::call_order;
 use rustc_hash::FxHashMap;
 use visits::Visits;
 
 use crate::symbolise::Symboliser;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
+static IS_AUTO: AtomicBool = AtomicBool::new(false);
 static STEPPER: Mutex<Option<Stepper>> = Mutex::new(None);
 
 struct Stepper {
@@ -33,9 +39,13 @@ struct Stepper {
     has_stepped: bool,
 }
 
-/// Turns the detection of steps on, unless `name` is empty.
-pub(crate) fn start(name: &str) {
-    if !name.is_empty() {
+/// Applies the option on this rank.
+pub(crate) fn start(choice: &StepOn, is_reference_rank: bool) {
+    if is_reference_rank && *choice != StepOn::None {
+        call_order::start();
+    }
+    IS_AUTO.store(*choice == StepOn::Auto, Relaxed);
+    if let StepOn::Function(name) = choice {
         let (name, symboliser, matches, visits) =
             (name.into(), Default::default(), Default::default(), Default::default());
         *lock(&STEPPER) = Some(Stepper { name, symboliser, matches, visits, has_stepped: false });
@@ -47,6 +57,11 @@ pub(crate) fn start(name: &str) {
 #[inline(always)]
 pub(crate) fn is_on() -> bool {
     IS_ON.load(Relaxed)
+}
+
+/// Whether a framework may end the steps.
+pub(crate) fn is_auto() -> bool {
+    IS_AUTO.load(Relaxed)
 }
 
 /// Turns the detection off with a warning, because the program has called the step hook itself.
@@ -71,7 +86,7 @@ pub(crate) fn warn_if_unmatched() {
 
 impl Stepper {
     fn steps(&mut self, function: &MpiFunction, caller: Caller, compute_ns: u64) -> bool {
-        let steps = if self.name.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("MPI_")) {
+        let steps = if names_mpi_function(&self.name) {
             function.name.eq_ignore_ascii_case(&self.name)
         } else {
             let is_inside = *self.matches.entry(caller).or_insert_with(|| {
@@ -85,36 +100,7 @@ impl Stepper {
     }
 }
 
-/// Whether `wanted` names `function`, ignoring scopes, templates and case. For example, `swap` names
-/// `Mesh<3>::swap<double>` and Fortran's `swap_`.
-fn is_named(function: &str, wanted: &str) -> bool {
-    let plain = |name: &str| {
-        let mut depth = 0;
-        let outside_templates = name.chars().filter(|&c| {
-            depth += i32::from(c == '<') - i32::from(c == '>');
-            depth == 0 && c != '>'
-        });
-        format!(
-            "::{}",
-            outside_templates.collect::<String>().to_lowercase().trim_end_matches(['_', '(', ')'])
-        )
-    };
-    plain(function).ends_with(&plain(wanted))
-}
-
 /// Whether this MPI call, which is beginning, ends a step. `compute_ns` is the thread's time outside MPI so far.
 pub(crate) fn ends_step(function: &MpiFunction, caller: Caller, compute_ns: u64) -> bool {
     lock(&STEPPER).as_mut().is_some_and(|stepper| stepper.steps(function, caller, compute_ns))
-}
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_may_leave_out_scopes_templates_and_case() {
-        assert!(
-            ["swap", "Mesh::swap", "SWAP()"].iter().all(|name| is_named("a::Mesh<b::C>::swap<int>", name))
-        );
-        assert!(is_named("swap_", "swap") && !is_named("unswap", "swap") && !is_named("swap::all", "swap"));
-    }
 }

@@ -6,14 +6,10 @@
 mod naming;
 pub mod team;
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
 use rankscope_model::limits::{METADATA_BYTES, METADATA_KEYS};
 use rankscope_recorder::collectors::process_counters;
 pub use rankscope_recorder::collectors::process_counters::count_bytes;
 use rankscope_recorder::guard::{catch_panic, lock};
-use rankscope_recorder::host::Host;
 use rankscope_recorder::patch::NO_PATCH;
 pub use rankscope_recorder::pthread_local::PthreadLocal;
 pub use rankscope_recorder::state::is_forked_child;
@@ -21,14 +17,14 @@ use rankscope_recorder::task::{Handle, Naming};
 pub use rankscope_recorder::task::{Origin, is_wanted};
 use rankscope_recorder::text::Text;
 pub use rankscope_recorder::thread::unless_interrupting;
-use rankscope_recorder::{state, task, thread};
+use rankscope_recorder::{state, task};
 
 pub use self::naming::{Label, call_at, function_at};
 pub use crate::api::find_recorder;
 use crate::api::{HookCall, send_safe};
 use crate::host::Process;
 use crate::lifecycle::start::EARLY_METADATA;
-use crate::{auto_step, session, tree_progress};
+pub use crate::simulation_codes::end_step as step;
 
 /// Returns the handle for a task name, or 0 in a forked child.
 pub fn register(name: &str, origin: Origin) -> Handle {
@@ -63,26 +59,6 @@ pub fn metadata(key: Text<'_>, value: Text<'_>) {
     {
         catch_panic(|| early.insert(key.name().into(), value.within(METADATA_BYTES).into()));
     }
-}
-
-/// Ends the step with this number, unless it has ended already, or a hook or `step-on` ends the steps.
-pub fn step(number: i64) {
-    static ENDED_HERE: AtomicU64 = AtomicU64::new(0);
-    if !state::is_recording() || auto_step::is_on() || thread::current().is_in_mpi() {
-        return;
-    }
-    catch_panic(|| {
-        let (now_ns, mut done) = (Process::now_after_closing_ticks(), (0, 0));
-        session::with(now_ns, |session| {
-            session.record(|cutter| done = cutter.steps_done());
-            let (steps, last_number) = done;
-            if steps == ENDED_HERE.load(Relaxed) && (steps == 0 || number != last_number) {
-                ENDED_HERE.store(steps + 1, Relaxed);
-                session.step(now_ns, Some(number), None);
-            }
-        });
-        tree_progress::from_hook(now_ns);
-    });
 }
 
 /// Changes an amount of memory that a framework holds, which is recorded as the gauge `name`. It works before the

@@ -8,8 +8,8 @@ use rankscope_os::elf::with_objects;
 use rankscope_recorder::collectors::libc_calls;
 use rankscope_recorder::collectors::sampler::{self, Settings, Wrapper};
 
-use crate::clock;
 use crate::writer::USUAL_BYTES;
+use crate::{clock, simulation_codes};
 
 /// The options that must be the same on every rank.
 pub(super) const OPTIONS: [&str; 4] = ["sample-hertz", "sampler", "io", "recording-megabytes"];
@@ -41,8 +41,8 @@ pub(super) fn start(options: &Options, ranks: u32) {
     if options.sample_hertz > 0 {
         let mpi =
             MPI_WRAPPERS.get().into_iter().flat_map(|list| list()).map(|(at, name)| (at, Wrapper::Mpi(name)));
-        let wrappers =
-            mpi.chain(libc_calls::wrapper_addresses().into_iter().map(|at| (at, Wrapper::CLibrary)));
+        let others = libc_calls::wrapper_addresses().into_iter().chain(simulation_codes::wrapper_addresses());
+        let wrappers = mpi.chain(others.map(|at| (at, Wrapper::Other)));
         // The default limit grows for a large job, so it is taken to be several times the usual one.
         let frames =
             options.recording_bytes.unwrap_or(4 * USUAL_BYTES) / LIMIT_BYTES_PER_FRAME / u64::from(ranks);

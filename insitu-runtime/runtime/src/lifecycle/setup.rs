@@ -21,7 +21,8 @@ use rankscope_config::options::Options;
 use rankscope_config::overhead::TaskFilter;
 use rankscope_format::relay_file::RelayFile;
 use rankscope_format::stall_file::StallFile;
-use rankscope_log::log;
+use rankscope_log::{OrLog, log};
+use rankscope_model::call_order::is_reference;
 use rankscope_model::machine::Placement;
 use rankscope_model::record::{Launch, Record};
 use rankscope_recorder::collectors::perf_counters;
@@ -39,7 +40,7 @@ use crate::transport::route::Route;
 use crate::transport::tree::{Tree, TreePosition};
 use crate::watchdog::Watchdog;
 use crate::writer::{Renderer, Root};
-use crate::{auto_step, clock, mpi_state, secrets, steering};
+use crate::{auto_step, clock, mpi_state, secrets, simulation_codes, steering};
 
 /// What the program has set before the recording starts.
 #[derive(Default)]
@@ -87,7 +88,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
 
     clock::calibrate();
     let shared = broadcast_options(&all, &options);
-    auto_step::start(&shared.step_on);
+    auto_step::start(&shared.step_on, is_reference(all.rank() as u32, all.size() as u32));
     rankscope_recorder::task::set_filter(shared.task_filter.clone());
 
     let node = all.split_shared(all.rank());
@@ -154,6 +155,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     unsafe { ffi::PMPI_Comm_set_errhandler(all.as_raw(), ffi::RSMPI_ERRORS_RETURN) };
     catch_panic(|| perf_counters::open(&options.counters, &threads));
     catch_panic(|| profiling::start(&shared, ranks));
+    catch_panic(|| simulation_codes::start(&shared.frameworks));
     // A program may overwrite its arguments once it has parsed them.
     LazyLock::force(&secrets::SECRETS);
     // The ranks' clocks start as they leave this.
@@ -175,14 +177,20 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
 
 /// Gives every rank the options of rank 0 for tasks, steps, stalls and sampling, whichever variables have reached it.
 fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
-    let names =
-        || TaskFilter::OPTIONS.into_iter().chain(["step-on", "stall-seconds"]).chain(profiling::OPTIONS);
+    let names = || {
+        TaskFilter::OPTIONS
+            .into_iter()
+            .chain(["step-on", "frameworks", "stall-seconds"])
+            .chain(profiling::OPTIONS)
+    };
     let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
     let bytes = broadcast_bytes(comm, values.join("\0").into_bytes());
     let mut options = Options::default();
-    for (name, value) in names().zip(String::from_utf8_lossy(&bytes).split('\0')) {
-        // This fails only for the empty value of an option that was not given, which then keeps its default.
-        let _ = options.set(name, value);
+    // An option that was not given keeps its default.
+    for (name, value) in
+        names().zip(String::from_utf8_lossy(&bytes).split('\0')).filter(|it| !it.1.is_empty())
+    {
+        options.set(name, value).or_log(format_args!("apply rank 0's option {name}"));
     }
     options
 }

@@ -21,6 +21,7 @@ pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mp
 pub use crate::machine::topology::{HwlocLoader, load_hwloc_with};
 pub use crate::mpi_state::{is_thread_multiple, never_copy, world_rank, world_size};
 use crate::session;
+pub use crate::simulation_codes::install_in as wrap_simulation_codes;
 pub use crate::watchdog::{
     note_mpi_threads, set_collective_history_source, set_point_to_point_source, threads_before_mpi_init,
 };

@@ -6,16 +6,27 @@
 use super::entry::{EntryKind, ProfileEntry};
 use super::functions::FunctionChange;
 use super::profile::Profile;
+use super::series::noise_between_runs;
 
 /// A change of less than this share of the base's step is not worth naming, however steady it is.
 pub(super) const MIN_SHARE: f64 = 0.01;
+/// Without repeats, a change of less than this share is taken for the usual noise from run to run. For time in MPI, which
+/// takes up every delay of other ranks, it is a share of the whole step.
+pub const USUAL_NOISE: f64 = 0.1;
+/// A small part varies more, so it also has to change by this share of the whole step.
+const USUAL_NOISE_OF_PARTS: f64 = 0.03;
+/// Runs without steps also differ by this much in their start and their end.
+const USUAL_NOISE_IN_TOTAL_NS: f64 = 20e6;
+/// Waiting for a CPU is a cause only if its share of the time is twice that in the other run, and this much more. Ranks that
+/// share their CPUs in both runs wait longer in whichever run is longer.
+const MIN_CPU_WAIT_SHARE: f64 = 0.03;
 /// A part explains a change if it makes up this share of it.
 const EXPLAINING_SHARE: f64 = 0.5;
 /// The busiest rank's change is reported instead of the mean change over the ranks if it is above this
 /// multiple of that mean.
 const MIN_PEAK_RATIO: f64 = 1.5;
 
-/// Whether a part's time changed by more than both the noise and 1% of the base's step.
+/// Whether a part's time changed by more than noise explains, and by more than 1% of the base's step.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -48,8 +59,10 @@ pub struct Change {
     pub base: f64,
     /// Its time in the compared run.
     pub other: f64,
-    /// Half the width of the 95% interval of the difference, or `None` with too few steps.
+    /// Half the width of the 95% interval of the difference, or `None` with too few steps and repeats.
     pub noise: Option<f64>,
+    /// Whether that interval comes from repeats of the runs, and not from their steps.
+    pub has_repeats: bool,
     /// Whether the difference is significant.
     pub verdict: Verdict,
 }
@@ -57,14 +70,29 @@ pub struct Change {
 impl Change {
     pub(super) fn new(part: &ProfileEntry, base: &Profile, other: &Profile) -> Self {
         let (before, after) = (base.series(part), other.series(part));
-        let (delta_ns, noise) = (after.mean() - before.mean(), before.noise(&after));
-        let verdict =
-            match delta_ns.abs() > noise.unwrap_or(0.0).max(MIN_SHARE * base.mean(&ProfileEntry::ALL)) {
-                true if delta_ns > 0.0 => Verdict::Slower,
-                true => Verdict::Faster,
-                false => Verdict::Same,
-            };
-        Self { part: part.clone(), base: before.mean(), other: after.mean(), noise, verdict }
+        let repeats = |run: &Profile| match run.times.get(part) {
+            Some(time) if run.repeats > 1 => time.repeats.clone(),
+            _ => vec![run.mean(part); run.repeats],
+        };
+        let between_runs = noise_between_runs([&repeats(base), &repeats(other)]);
+        let (delta_ns, noise) = (after.mean() - before.mean(), between_runs.or_else(|| before.noise(&after)));
+        let whole_ns = base.mean(&ProfileEntry::ALL);
+        let usual_ns = match part.kind {
+            _ if between_runs.is_some() => 0.0,
+            EntryKind::Mpi | EntryKind::Function => USUAL_NOISE * whole_ns,
+            _ => (USUAL_NOISE * before.mean()).max(USUAL_NOISE_OF_PARTS * whole_ns),
+        };
+        let at_ends_ns =
+            if base.steps.is_none() && between_runs.is_none() { USUAL_NOISE_IN_TOTAL_NS } else { 0.0 };
+        let verdict = match delta_ns.abs()
+            > noise.unwrap_or(0.0).max(MIN_SHARE * whole_ns).max(usual_ns + at_ends_ns)
+        {
+            true if delta_ns > 0.0 => Verdict::Slower,
+            true => Verdict::Faster,
+            false => Verdict::Same,
+        };
+        let has_repeats = between_runs.is_some();
+        Self { part: part.clone(), base: before.mean(), other: after.mean(), noise, has_repeats, verdict }
     }
 
     /// Returns how much longer the part takes than in the base.
@@ -99,6 +127,16 @@ impl Cause {
         let whole = changes.first()?;
         let (wanted, sign) =
             if whole.verdict == Verdict::Faster { (Verdict::Faster, -1.0) } else { (Verdict::Slower, 1.0) };
+        let (slow, quick) = if sign > 0.0 { (other, base) } else { (base, other) };
+        let [slow_share, quick_share] =
+            [slow, quick].map(|run| run.cpu_wait.1 / run.mean(&ProfileEntry::ALL));
+        if whole.verdict == wanted
+            && slow_share >= 2.0 * quick_share + MIN_CPU_WAIT_SHARE
+            && slow.cpu_wait.1 - quick.cpu_wait.1 >= EXPLAINING_SHARE * whole.delta_ns().abs()
+        {
+            let (rank, base, other) = (Some(slow.cpu_wait.0), base.cpu_wait.1, other.cpu_wait.1);
+            return Some(Self { part: ProfileEntry::CPU_WAIT, rank, task: None, base, other });
+        }
         // `shift` is how far a part moved in the direction of the whole, and `as_candidate` keeps the parts
         // that did.
         let shift = |cause: &Self| sign * (cause.other - cause.base);

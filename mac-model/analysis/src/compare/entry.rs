@@ -25,6 +25,8 @@ pub enum EntryKind {
     /// A task that the application timed itself. It stands outside the tree, as it may overlap any other
     /// part.
     Reported,
+    /// The time without a CPU. It is part of the others, so it occurs only as the cause of a change.
+    CpuWait,
 }
 
 /// One part of a run's time.
@@ -46,6 +48,8 @@ impl ProfileEntry {
     pub(super) const OTHER_COMPUTE: Self = Self::unnamed(EntryKind::OtherCompute);
     /// All time in MPI.
     pub const MPI: Self = Self::unnamed(EntryKind::Mpi);
+    /// The time without a CPU.
+    pub(super) const CPU_WAIT: Self = Self::unnamed(EntryKind::CpuWait);
 
     const fn unnamed(kind: EntryKind) -> Self {
         Self { kind, names: Vec::new() }
@@ -69,7 +73,7 @@ impl ProfileEntry {
     /// Returns the part that contains this one, or `None` for the whole step and for a reported task.
     pub fn parent(&self) -> Option<Self> {
         match (self.kind, &self.names[..]) {
-            (EntryKind::All | EntryKind::Reported, _) => None,
+            (EntryKind::All | EntryKind::Reported | EntryKind::CpuWait, _) => None,
             (EntryKind::Compute | EntryKind::Mpi, _) => Some(Self::ALL),
             (EntryKind::Function, _) => Some(Self::MPI),
             (EntryKind::Task, [outer @ .., _]) if !outer.is_empty() => {

@@ -58,6 +58,18 @@ impl FunctionTimes {
         Self(times.into_iter().map(|(id, time)| (functions.get(id).name.clone(), time)).collect())
     }
 
+    /// Returns the mean over repeats of a run.
+    pub(super) fn mean_of<'a>(repeats: impl ExactSizeIterator<Item = &'a Self>) -> Self {
+        let (count, mut times) = (repeats.len() as f64, BTreeMap::<_, Estimate>::new());
+        for (name, own) in repeats.flat_map(|run| &run.0) {
+            let time = times.entry(name.clone()).or_default();
+            (time.ns, time.variance) =
+                (time.ns + own.ns / count, time.variance + own.variance / (count * count));
+            time.samples = time.samples.saturating_add(own.samples);
+        }
+        Self(times)
+    }
+
     /// Returns the function that has most of `change_ns`, by which `other` computes longer than this run.
     pub(super) fn changed_in(&self, other: &Self, change_ns: f64) -> Option<FunctionChange> {
         let both = |name| [self, other].map(|run| run.0.get(name).copied().unwrap_or_default());

@@ -12,12 +12,13 @@ mod entry;
 mod functions;
 mod gate;
 mod profile;
+mod repeats;
 mod series;
 mod similarity;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use change::{Cause, Change, Contrast, Verdict};
+pub use change::{Cause, Change, Contrast, USUAL_NOISE, Verdict};
 pub use counts::Counts;
 pub use entry::{EntryKind, ProfileEntry};
 pub use functions::FunctionChange;
@@ -31,8 +32,10 @@ pub const MAX_RUNS: usize = 500;
 /// The reason why two runs cannot be compared.
 #[derive(Debug, thiserror::Error)]
 pub enum IncomparableRuns {
-    /// Only one of the runs has steps.
-    #[error("{with} has steps and {without} has none, so their times are of different things")]
+    /// Only one of the runs has steps, and that one has no total.
+    #[error(
+        "{with} did not finish and {without} has no steps, so they have neither totals nor steps to compare"
+    )]
     Steps {
         /// The name of the run with steps.
         with: String,
@@ -42,6 +45,9 @@ pub enum IncomparableRuns {
     /// The two named runs are of different programs, and their tasks have no name in common.
     #[error("{0} and {1} are runs of different programs, with no task in common")]
     Programs(String, String),
+    /// The two named runs were given as repeats, but are not.
+    #[error("{0} and {1} are not repeats of one run: their programs or their numbers of ranks differ")]
+    Repeats(String, String),
 }
 
 /// How a run with another number of ranks performs against the base.
@@ -66,13 +72,36 @@ pub struct Comparison {
     pub ranking: Vec<usize>,
     /// Groups of similar runs. Read end to end, they put each run next to those most like it.
     pub groups: Vec<Vec<usize>>,
+    /// Whether some runs have steps, and are compared in total because the others have none or other ones.
+    pub(crate) has_unused_steps: bool,
 }
 
 impl Comparison {
     /// Compares each of `others` with `base`.
     pub fn new(base: Profile, others: Vec<Profile>) -> Result<Self, IncomparableRuns> {
-        others.iter().try_for_each(|other| check(&base, other))?;
-        let runs: Vec<Profile> = [base].into_iter().chain(others).collect();
+        Self::with_repeats([base].into_iter().chain(others).map(|run| vec![run]).collect())
+    }
+
+    /// Works as [`Self::new`] does, with the mean of some repeats for each run. The first are the base, and none is empty.
+    pub fn with_repeats(sides: Vec<Vec<Profile>>) -> Result<Self, IncomparableRuns> {
+        for side in &sides {
+            if let Some(odd) =
+                side.iter().find(|run| (&run.program, run.ranks) != (&side[0].program, side[0].ranks))
+            {
+                return Err(IncomparableRuns::Repeats(side[0].name.clone(), odd.name.clone()));
+            }
+        }
+        let (lengths, mut all) =
+            (Vec::from_iter(sides.iter().map(Vec::len)), Vec::from_iter(sides.into_iter().flatten()));
+        let had_steps = all.iter().any(|run| run.steps.is_some());
+        let without =
+            all.iter().find(|run| run.steps.is_none()).map(|run| run.name.clone()).unwrap_or_default();
+        repeats::use_one_basis(&mut all)
+            .map_err(|at| IncomparableRuns::Steps { with: all[at].name.clone(), without })?;
+        let runs =
+            Vec::from_iter(lengths.into_iter().map(|length| repeats::join(all.drain(..length).collect())));
+        runs[1..].iter().try_for_each(|other| check(&runs[0], other))?;
+        let has_unused_steps = had_steps && runs[0].steps.is_none();
         let parts = hierarchy(&runs);
         let contrast = |run: &Profile| {
             let changes: Vec<_> = parts.iter().map(|part| Change::new(part, &runs[0], run)).collect();
@@ -86,7 +115,14 @@ impl Comparison {
         let mut ranking: Vec<usize> = (0..runs.len()).collect();
         ranking
             .sort_by(|&a, &b| runs[a].mean(&ProfileEntry::ALL).total_cmp(&runs[b].mean(&ProfileEntry::ALL)));
-        Ok(Self { groups: similarity::groups(&runs, &parts, &contrasts), runs, parts, contrasts, ranking })
+        Ok(Self {
+            groups: similarity::groups(&runs, &parts, &contrasts),
+            runs,
+            parts,
+            contrasts,
+            ranking,
+            has_unused_steps,
+        })
     }
 
     /// Returns whether times are per step, rather than for the whole run.
@@ -144,13 +180,8 @@ impl Comparison {
     }
 }
 
-/// Refuses two runs if only one has steps, or if they are different programs whose tasks share no name.
+/// Refuses two runs if they are different programs whose tasks share no name.
 fn check(base: &Profile, other: &Profile) -> Result<(), IncomparableRuns> {
-    let names = |a: &Profile, b: &Profile| (a.name.clone(), b.name.clone());
-    if base.steps.is_some() != other.steps.is_some() {
-        let (with, without) = if base.steps.is_some() { names(base, other) } else { names(other, base) };
-        return Err(IncomparableRuns::Steps { with, without });
-    }
     let is_task = |part: &&ProfileEntry| matches!(part.kind, EntryKind::Task | EntryKind::Reported);
     let have_tasks = [base, other].iter().all(|run| run.times.keys().any(|part| is_task(&part)));
     let share_one = base.times.keys().filter(is_task).any(|task| other.times.contains_key(task));

@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rankscope_model::frame::{Axis, FrameData};
+use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
+use rankscope_model::steps::StepSource;
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::time_category::{TimeCategory, time_by_category};
 use rankscope_store::overview::OverviewBin;
@@ -30,9 +32,6 @@ pub enum ProfileError {
     /// The run has neither steps nor an end.
     #[error("it has no steps and did not finish, so it has no time to compare")]
     Unfinished,
-    /// Steps were selected, but the run has none.
-    #[error("it has no steps of its own to choose from")]
-    NoSteps,
     /// The run, or the selected range, has no complete step after the first.
     #[error("no whole step is left once the first, which holds the set-up, is left out")]
     NoWholeStep,
@@ -45,6 +44,8 @@ pub(super) struct EntryTime {
     pub series: Series,
     /// The rank that spent the most time, and that time.
     pub peak: (u32, f64),
+    /// The mean in each repeat of the run, if the profile is that of several.
+    pub repeats: Vec<f64>,
 }
 
 /// The times and counts of one run.
@@ -60,7 +61,7 @@ pub struct Profile {
     pub complete: bool,
     /// The number of steps that the counts were divided by, or `None` for a run without steps.
     pub steps: Option<u64>,
-    /// The range of the timeline that the times cover, or `None` for a run without steps.
+    /// The range of the timeline that the times cover, or `None` for the whole run.
     pub timed: Option<Range<u64>>,
     /// The time of each part.
     pub(super) times: BTreeMap<ProfileEntry, EntryTime>,
@@ -70,6 +71,14 @@ pub struct Profile {
     pub(super) functions: FunctionTimes,
     /// The figures that do not depend on timing.
     pub counts: Counts,
+    /// The number of runs whose mean this is.
+    pub repeats: usize,
+    /// The rank that waited longest for a CPU, and that time.
+    pub(super) cpu_wait: (u32, f64),
+    /// Whether the steps were inferred.
+    pub(super) has_inferred_steps: bool,
+    /// For a finished run with steps, its profile in total.
+    pub(super) in_total: Option<Box<Profile>>,
 }
 
 /// A part, identified by this run's symbol ids, which are quicker to sum by than names.
@@ -82,17 +91,26 @@ enum Key {
 type Amounts = BTreeMap<Key, f64>;
 
 impl Profile {
-    /// Builds the profile of `slice`, which is the whole run or the steps that the user selected.
+    /// Builds the profile of `slice`, which is the whole run or the range that the user selected.
     pub fn new(name: String, run: &Run, slice: &Slice) -> Result<Self, ProfileError> {
-        let (symbols, has_steps) = (&run.symbols, run.axis() == Axis::Step);
-        let bins = match slice.range {
+        let has_end = run.complete || slice.range.is_some();
+        let in_total = || Self::with_bins(name.clone(), run, slice, &[]);
+        match run.axis() {
             _ if slice.ranks.values().all(|own| own.elapsed_ns == 0) => Err(ProfileError::Empty),
-            _ if has_steps => whole_steps(run, slice),
-            Some(_) => Err(ProfileError::NoSteps),
-            None if run.complete => Ok(&[][..]),
-            None => Err(ProfileError::Unfinished),
-        }?;
+            Axis::Step => {
+                let in_total = has_end.then(|| in_total().into());
+                Ok(Self { in_total, ..Self::with_bins(name.clone(), run, slice, whole_steps(run, slice)?) })
+            }
+            Axis::Tick if has_end => Ok(in_total()),
+            Axis::Tick => Err(ProfileError::Unfinished),
+        }
+    }
+
+    /// Builds the profile per step over these bins of the overview, or in total if there are none.
+    fn with_bins(name: String, run: &Run, slice: &Slice, bins: &[OverviewBin]) -> Self {
+        let (symbols, has_steps) = (&run.symbols, !bins.is_empty());
         let timed = bins.first().zip(bins.last()).map(|(a, b)| a.range.start..b.range.end);
+        let timed = timed.or(slice.range.map(|range| range.positions()));
         let steps = slice.ranks.values().map(|own| own.steps.count).max().filter(|_| has_steps);
         let mut profile = Self {
             name,
@@ -105,6 +123,10 @@ impl Profile {
             mpi_in_tasks: BTreeMap::new(),
             functions: FunctionTimes::default(),
             counts: Counts::new(symbols, slice, steps.unwrap_or(1)),
+            repeats: 1,
+            cpu_wait: (0, 0.0),
+            has_inferred_steps: run.step_source() == Some(StepSource::Inferred),
+            in_total: None,
         };
         let mut times = profile.over_steps(symbols, bins);
         let timed_slice = profile.slice(run);
@@ -115,13 +137,16 @@ impl Profile {
             Key::Symbol(id) => ProfileEntry::from_symbol(symbols, id),
         };
         profile.times = times.into_iter().filter_map(|(key, time)| Some((part(key)?, time))).collect();
-        Ok(profile)
+        profile
     }
 
     /// Returns the slice of `run` that the times cover. `run` must be the one that this profile was built
     /// from.
     pub fn slice(&self, run: &Run) -> Slice {
-        self.timed.clone().map_or_else(|| Slice::whole(run), |positions| Slice::at(run, positions))
+        let slice =
+            self.timed.clone().map_or_else(|| Slice::whole(run), |positions| Slice::at(run, positions));
+        // A slice without a range gives totals.
+        Slice { range: slice.range.filter(|_| self.steps.is_some()), ..slice }
     }
 
     /// Returns a part's mean time, or 0 if the run lacks it.
@@ -162,12 +187,18 @@ impl Profile {
     fn over_ranks(&mut self, symbols: &Symbols, slice: &Slice, times: &mut BTreeMap<Key, EntryTime>) {
         let mut in_mpi: BTreeMap<SymbolId, f64> = BTreeMap::new();
         // A rank that ended no step in this range has nothing to divide its time by, so it is left out.
-        let counted = || slice.ranks.iter().filter(|(_, own)| self.timed.is_none() || own.steps.count > 0);
+        let (is_total, cpu_wait) = (self.steps.is_none(), metrics::counter(symbols, metrics::CPU_WAIT));
+        let counted = || slice.ranks.iter().filter(|(_, own)| is_total || own.steps.count > 0);
         let ranks = counted().count() as f64;
         for (&rank, data) in counted() {
             let divisor = slice.basis().divisor_for(data);
+            let cpu_wait_ns =
+                cpu_wait.and_then(|id| data.counters.get(&id)).map_or(0.0, |&ns| ns as f64 / divisor);
+            if cpu_wait_ns > self.cpu_wait.1 {
+                self.cpu_wait = (rank, cpu_wait_ns);
+            }
             for (key, ns) in rank_amounts(symbols, data) {
-                if self.timed.is_none() {
+                if is_total {
                     let empty = || EntryTime { series: Series::zeros(1), ..EntryTime::default() };
                     times.entry(key).or_insert_with(empty).series.0[0] += ns / ranks;
                 }

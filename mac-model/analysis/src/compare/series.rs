@@ -1,7 +1,7 @@
 //! A time as it varies over the steps of a run, and the noise in the difference between two such series.
 //!
-//! Noise is measured within the runs. A machine that is busier all through one run makes that run slower, not
-//! noisier.
+//! Noise that is measured within the runs leaves out what differs from run to run, such as a machine that is busier all
+//! through one of them. Only repeats show that.
 
 use std::ops::Range;
 
@@ -37,6 +37,17 @@ impl Series {
         self.0.iter().sum::<f64>() / self.0.len().max(1) as f64
     }
 
+    /// Returns the mean of several series, with as many bins as the shortest has.
+    pub(super) fn mean_of(all: &[Self]) -> Self {
+        let bins = all.iter().map(|series| series.0.len()).min().unwrap_or(0);
+        let all = Vec::from_iter(all.iter().map(|series| series.in_bins(bins)));
+        Self(
+            (0..bins)
+                .map(|bin| all.iter().map(|series| series.0[bin]).sum::<f64>() / all.len() as f64)
+                .collect(),
+        )
+    }
+
     /// Resamples the series to this many bins, keeping its mean.
     fn in_bins(&self, bins: usize) -> Self {
         let (mut coarser, count) = (Self::zeros(bins), self.0.len() as f64);
@@ -60,6 +71,18 @@ impl Series {
         let variance = changes.0.iter().map(|change| (change - mean).powi(2)).sum::<f64>() / freedom;
         Some(student_t(freedom) * (variance / count as f64).sqrt())
     }
+}
+
+/// Returns half the width of the 95% interval for the difference between the means of two sets of repeats. Both are
+/// taken to vary alike, so one of them may be a single run. Returns `None` with fewer than four runs in all.
+pub(super) fn noise_between_runs(sides: [&[f64]; 2]) -> Option<f64> {
+    let squares = |runs: &[f64]| {
+        let mean = runs.iter().sum::<f64>() / runs.len() as f64;
+        runs.iter().map(|ns| (ns - mean).powi(2)).sum::<f64>()
+    };
+    let [a, b] = sides.map(|runs| runs.len() as f64);
+    let variance = (squares(sides[0]) + squares(sides[1])) / (a + b - 2.0);
+    (a + b >= 4.0).then(|| student_t(a + b - 2.0) * (variance * (1.0 / a + 1.0 / b)).sqrt())
 }
 
 /// Returns the 97.5% quantile of Student's t distribution, from its expansion about the normal distribution.

@@ -76,7 +76,8 @@ fn costly_ranks(
     if !context.is_significant(*costs.values().max()? as f64) {
         return None;
     }
-    let mean_ns = total(costs.values()) as f64 / ranks.len() as f64;
+    let of_working = costs.iter().filter(|(rank, _)| !context.is_serving(**rank));
+    let mean_ns = total(of_working.map(|row| row.1)) as f64 / ranks.len() as f64;
     let longest = ranks.values().map(|data| data.compute_ns()).max()?;
     let longest_without =
         ranks.values().zip(costs.values()).map(|(data, &ns)| data.compute_ns().saturating_sub(ns)).max()?;

@@ -5,7 +5,8 @@
 //! A detector looks for one kind of performance problem, and reports it as a finding. A task is a named,
 //! timed region of the application.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 
 use rankscope_config::view::Measure;
 use rankscope_model::frame::{Axis, FrameData};
@@ -17,10 +18,12 @@ use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::finding::{CausedWaiting, CpuUse};
+use super::figures::{CausedWaiting, CpuUse};
+use super::finding::Kind;
 use crate::breakdown::Breakdown;
 use crate::efficiency::Efficiency;
 use crate::patterns::Patterns;
+use crate::roles::{self, Role};
 use crate::sampled::{Callers, Stacks, merge_stacks};
 use crate::waiting::Waiting;
 
@@ -34,6 +37,8 @@ pub(super) const EXPLAINING_SHARE: f64 = 0.6;
 const MIN_TASK_RATIO: f64 = 1.05;
 /// and if the excess is above this share of the largest time category, so that tiny tasks are never named.
 const MIN_TASK_EXCESS_SHARE: f64 = 0.01;
+/// A detector reads the frames of ranges of steps for about this much of all ranks' time, which has thousands of samples.
+const MAX_READ_NS: u64 = 200_000_000_000;
 /// A finding's evidence follows a chain of waiting for at most this many ranks.
 const MAX_CHAIN: usize = 4;
 
@@ -53,6 +58,11 @@ pub struct AnalysisContext<'a> {
     pub elapsed_ns: f64,
     /// Whether the patterns and the placement of the ranks are examined.
     pub(super) with_advice: bool,
+    /// The kind of finding that a live view has shown first so far. It stays first until another is clearly worse.
+    pub held: Option<Kind>,
+    /// The factor on the detectors' thresholds. It is lowered to look again for the held kind.
+    pub(super) leniency: Cell<f64>,
+    roles: OnceCell<Vec<Role>>,
     waiting: OnceCell<Waiting>,
     stacks: OnceCell<Stacks>,
     callers: OnceCell<Callers>,
@@ -75,6 +85,9 @@ impl<'a> AnalysisContext<'a> {
             patterns: Patterns::default(),
             efficiency: Efficiency::compute(slice),
             elapsed_ns: slice.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64,
+            held: None,
+            leniency: Cell::new(1.0),
+            roles: OnceCell::new(),
             waiting: OnceCell::new(),
             stacks: OnceCell::new(),
             callers: OnceCell::new(),
@@ -84,6 +97,16 @@ impl<'a> AnalysisContext<'a> {
     /// Returns who waits for whom. This is costly, so it is computed on the first call.
     pub fn waiting(&self) -> &Waiting {
         self.waiting.get_or_init(|| Waiting::estimate(&self.run.symbols, self.slice))
+    }
+
+    /// Returns the groups of ranks that do the same kind of work.
+    pub fn roles(&self) -> &[Role] {
+        self.roles.get_or_init(|| roles::find(self.run))
+    }
+
+    /// Returns whether the rank only serves the others, as a master or an I/O server does.
+    pub(super) fn is_serving(&self, rank: u32) -> bool {
+        self.roles().iter().any(|role| role.is_serving && role.ranks.binary_search(&rank).is_ok())
     }
 
     /// Returns the samples of all ranks' stacks together.
@@ -98,7 +121,7 @@ impl<'a> AnalysisContext<'a> {
 
     /// Returns whether losing this much of the elapsed time is worth a finding.
     pub(super) fn is_significant(&self, lost_ns: f64) -> bool {
-        lost_ns >= MIN_LOSS_NS.max(MIN_LOSS_SHARE * self.elapsed_ns)
+        lost_ns >= self.leniency.get() * MIN_LOSS_NS.max(MIN_LOSS_SHARE * self.elapsed_ns)
     }
 
     /// Returns the bins of the run's overview that overlap the slice. Each bin summarises all ranks over one
@@ -108,9 +131,23 @@ impl<'a> AnalysisContext<'a> {
         self.run.overview.bins(self.run.axis()).overlapping(&positions)
     }
 
-    /// Returns the bins of [`Self::bins`] in which a step ended. A run without steps has none.
+    /// Returns the bins of [`Self::bins`] in which a step ended. A run without steps has none, and nor has one
+    /// whose steps are known to be parts of the true ones.
     pub(super) fn step_bins(&self) -> impl Iterator<Item = &'a OverviewBin> + Clone + use<'a> {
-        self.bins().iter().filter(|bin| bin.range.axis == Axis::Step && bin.step_numbers.0.is_some())
+        let bins = if self.run.overcount.is_some() { &[] } else { self.bins() };
+        bins.iter().filter(|bin| bin.range.axis == Axis::Step && bin.step_numbers.0.is_some())
+    }
+
+    /// Reads these ranges of positions, each with its index, until they hold enough samples of the call stacks.
+    pub(super) fn read_some(
+        &self,
+        ranges: impl Iterator<Item = Range<u64>>,
+    ) -> impl Iterator<Item = (usize, Slice)> {
+        ranges.enumerate().scan(0_u64, |read_ns, (index, positions)| {
+            let slice = (*read_ns < MAX_READ_NS).then(|| Slice::at(self.run, positions))?;
+            *read_ns = slice.ranks.values().fold(*read_ns, |ns, data| ns.saturating_add(data.elapsed_ns));
+            Some((index, slice))
+        })
     }
 
     /// Returns each time category (a task, an MPI function or other compute) with its mean over all ranks and

@@ -6,15 +6,21 @@
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::{Cpus, metrics};
 use rankscope_model::metric::Metric;
+use rankscope_model::samples::Activity;
+use rankscope_model::table::total;
 
 use super::context::AnalysisContext;
 use super::finding::{Finding, Problem};
 use super::own_overhead::TakenCpuTime;
 use crate::efficiency::Efficiency;
+use crate::sampled::MIN_SAMPLES;
 
-/// Ranks that only spin in MPI also wait for a CPU, at no cost to the run. So sharing counts only where the
-/// ranks' compute time fills this share of their CPUs.
-const MIN_CPU_LOAD: f64 = 0.7;
+/// Ranks that only spin in MPI also wait for a CPU, at little cost to the run. So that wait counts in full only where
+/// the ranks' compute time fills this share of their CPUs.
+const FULL_CPU_LOAD: f64 = 0.7;
+/// Below that load it counts in proportion, and however small it is, if samples show that the ranks run for this share of
+/// their compute time. Otherwise they may only sleep.
+const MIN_RUNNING_SHARE: f64 = 0.25;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let &AnalysisContext { run, slice, elapsed_ns, .. } = context;
@@ -38,9 +44,14 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let (mut sharers, cpus) = (ranks_bound_to(&placement.cpus), placement.cpus.0.len());
     let load_ns: f64 = sharers.iter().map(|rank| compute_ns(rank) as f64).sum();
     let is_crowded = sharers.len() > cpus;
+    let load = load_ns / (FULL_CPU_LOAD * cpus as f64 * elapsed_ns);
+    let samples = sharers.iter().filter_map(|rank| slice.ranks.get(rank)).flat_map(|data| data.stacks.iter());
+    let running = total(samples.filter(|(key, _)| key.activity == Activity::Compute).map(|row| row.1));
+    let is_sure =
+        is_crowded && running.count >= MIN_SAMPLES && running.time_ns as f64 >= MIN_RUNNING_SHARE * load_ns;
     let mut lost_ns = match is_crowded {
-        true if load_ns < MIN_CPU_LOAD * cpus as f64 * elapsed_ns => 0.0,
-        true => cpu_wait_ns(data),
+        true if load < 1.0 && !is_sure => 0.0,
+        true => cpu_wait_ns(data) * load.min(1.0),
         false => {
             // The CPU time that rankscope took has a finding of its own.
             let ours = TakenCpuTime::measure(context).filter(|taken| taken.root.node == placement.node);
@@ -58,7 +69,7 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
         let excess_ns = least_ns - Efficiency::outside_mpi(slice)?.parallel * elapsed_ns;
         (sharers, lost_ns) = (siblings, lost_ns.max(excess_ns.min(least_ns / 2.0)));
     }
-    if !context.is_significant(lost_ns) {
+    if !is_sure && !context.is_significant(lost_ns) {
         return None;
     }
 

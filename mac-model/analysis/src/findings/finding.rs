@@ -8,19 +8,18 @@ use std::ops::Range;
 
 use rankscope_config::view::Measure;
 use rankscope_model::file_io::FileStats;
+use rankscope_model::frame::StepRange;
 use rankscope_model::functions::FunctionId;
-use rankscope_model::machine::Cpus;
 use rankscope_model::metric::Metric;
-use rankscope_model::stall::{Stall, StallGroup};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::time_category::TimeCategory;
 
-use crate::efficiency::NodeBalance;
+use super::figures::{CausedWaiting, CpuUse, Imbalance, Moment, SlowCoreEvidence, StallDetails, UnevenRank};
 use crate::patterns::{HandWritten, Shape};
 use crate::placement::Gain;
 use crate::rebalance::Estimate;
+use crate::roles::Role;
 use crate::sampled::Excess;
-use crate::waiting::Wait;
 
 /// One performance problem of a run.
 #[derive(Debug)]
@@ -81,6 +80,7 @@ impl<'a> Finding<'a> {
             Problem::Io { .. } => Kind::Io,
             Problem::Idle { .. } => Kind::Idle,
             Problem::LoadImbalance { .. } => Kind::LoadImbalance,
+            Problem::RoleImbalance { .. } => Kind::RoleImbalance,
             Problem::MovingImbalance { .. } => Kind::MovingImbalance,
             Problem::ThreadImbalance(_) => Kind::ThreadImbalance,
             Problem::Spikes { .. } => Kind::Spikes,
@@ -115,6 +115,8 @@ pub enum Kind {
     Idle,
     /// Some ranks have more work.
     LoadImbalance,
+    /// The ranks of one role have more work than those of another.
+    RoleImbalance,
     /// Each step is uneven, but the totals are not.
     MovingImbalance,
     /// Some threads of a rank have more work.
@@ -180,12 +182,12 @@ pub enum Problem<'a> {
         /// Its CPU use.
         cpu: Option<CpuUse<'a>>,
     },
-    /// The worst rank has no more cells than the others, and is slower by the same factor in all large tasks.
+    /// The worst rank is slower than the others, and something apart from its time shows that it has no more work.
     SlowCore {
         /// How uneven the compute times are.
         imbalance: Imbalance<'a>,
-        /// The number of large tasks.
-        large_tasks: usize,
+        /// What shows it.
+        evidence: SlowCoreEvidence,
     },
     /// File I/O, or the formatting of its data, takes the time. The figures are the worst rank's.
     Io {
@@ -217,6 +219,17 @@ pub enum Problem<'a> {
         rebalancing: Option<Estimate>,
         /// The MPI function whose mean time over the ranks exceeds the worst rank's time by the most.
         awaited_in: Option<TimeCategory>,
+        /// Whether a slower core would explain the figures just as well.
+        may_be_slow_core: bool,
+    },
+    /// The ranks of one role have more work than those of another, and wait for them.
+    RoleImbalance {
+        /// The mean work of a rank in the busiest role.
+        busiest_ns: f64,
+        /// The role with the least work, and the mean work of its ranks.
+        lightest: (Role, f64),
+        /// The number of ranks at which the busiest role would have its share.
+        fair_ranks: f64,
     },
     /// Each step is uneven, but the busiest rank changes, so the totals look even.
     MovingImbalance {
@@ -228,8 +241,10 @@ pub enum Problem<'a> {
         total_load_balance: f64,
         /// The share of the elapsed time that balancing every step would save.
         saving_share: f64,
-        /// The most steps that were summed into one sample. Imbalance inside a sample is not seen.
-        steps_per_sample: u64,
+        /// The longest range that was summed into one sample. Imbalance inside a sample is not seen.
+        sample: StepRange,
+        /// If the load moves only a few times: each busiest rank in turn, and when it becomes that.
+        moves: Vec<(u32, Moment)>,
     },
     /// The threads of these ranks share work unevenly. The list is not empty, and has the worst rank first.
     ThreadImbalance(Vec<UnevenRank>),
@@ -268,6 +283,8 @@ pub enum Problem<'a> {
     Synchronisation {
         /// The rank that computes most.
         busiest: u32,
+        /// Whether the job has several nodes, so that the network may be the cause.
+        has_network: bool,
     },
     /// Resident memory keeps growing.
     MemoryGrowth {
@@ -294,97 +311,4 @@ pub enum Problem<'a> {
         /// The sending call sites of the other collectives of that shape.
         other_sites: Vec<SymbolId>,
     },
-}
-
-/// The state of the ranks in a deadlock or a stall.
-#[derive(Debug)]
-pub struct StallDetails<'a> {
-    /// Rank 0's diagnosis of the ranks that make no progress.
-    pub stall: &'a Stall,
-    /// The ranks, grouped by what they are doing. The groups that cause the stall come first.
-    pub groups: Vec<StallGroup>,
-    /// The group that explains the stall best.
-    pub lead: StallGroup,
-    /// The number of ranks whose threads all wait for other ranks.
-    pub waiting_ranks: usize,
-}
-
-/// How far the busiest rank's compute time is above the mean. Time without a CPU is not counted.
-#[derive(Debug)]
-pub struct Imbalance<'a> {
-    /// The busiest rank's compute time.
-    pub max_ns: f64,
-    /// The mean compute time over the ranks.
-    pub mean_ns: f64,
-    /// The load balance between and within nodes, if there are several nodes.
-    pub nodes: Option<NodeBalance>,
-    /// The busiest rank's cells, if it declares patches.
-    pub cells: Option<CellLoad>,
-    /// The busiest rank's CPU use.
-    pub cpu: Option<CpuUse<'a>>,
-    /// The waiting that the overloaded ranks cause, directly or through other ranks.
-    pub waiting: Option<CausedWaiting>,
-}
-
-/// One rank's mesh cells, relative to the mean over the ranks.
-#[derive(Clone, Copy, Debug)]
-pub struct CellLoad {
-    /// Its number of cells over the mean.
-    pub cells_ratio: f64,
-    /// Its compute time per cell over the mean.
-    pub cost_ratio: f64,
-}
-
-/// The kernel's scheduling statistics for one rank.
-#[derive(Debug)]
-pub struct CpuUse<'a> {
-    /// The rank.
-    pub rank: u32,
-    /// The CPUs that it is bound to.
-    pub cpus: &'a Cpus,
-    /// Its elapsed time.
-    pub elapsed_ns: f64,
-    /// Its time on a CPU.
-    pub cpu_ns: f64,
-    /// The time in which it was ready to run but had no CPU.
-    pub cpu_wait_ns: f64,
-    /// Its involuntary context switches.
-    pub switches: f64,
-}
-
-/// How much of all ranks' waiting the ranks of a finding cause, directly or through other ranks.
-#[derive(Debug)]
-pub struct CausedWaiting {
-    /// The waiting of all ranks together.
-    pub total_ns: f64,
-    /// The part of it that the finding's ranks cause.
-    pub caused_ns: f64,
-    /// The longest wait for the worst rank, then the longest wait for that waiter, and so on.
-    pub chain: Vec<Wait>,
-}
-
-/// A rank whose threads share work unevenly.
-#[derive(Clone, Copy, Debug)]
-pub struct UnevenRank {
-    /// The rank.
-    pub rank: u32,
-    /// What an even split of all its shared tasks would save.
-    pub saving_ns: f64,
-    /// Its most uneven task.
-    pub task: SymbolId,
-    /// How that task's work is split.
-    pub spread: ThreadSpread,
-}
-
-/// How some work is split over the threads that take part in it.
-#[derive(Clone, Copy, Debug)]
-pub struct ThreadSpread {
-    /// The number of those threads.
-    pub threads: usize,
-    /// The thread with the most work.
-    pub busiest: u32,
-    /// That thread's work.
-    pub max_ns: f64,
-    /// The mean work over those threads.
-    pub mean_ns: f64,
 }

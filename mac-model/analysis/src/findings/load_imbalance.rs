@@ -1,84 +1,164 @@
 //! Detects ranks that compute for longer than the others.
 //!
-//! They either have more work (`load-imbalance`), or do the same work more slowly (`slow-core`). Time in
-//! which a rank waited for a CPU does not count as work, since CPU contention has findings of its own. A task
-//! is a named, timed region of the application. A patch is a box of the application's mesh that one rank
-//! owns. A slice is a range of steps, with each rank's measurements summed over it.
+//! They either have more work (`load-imbalance`), or do the same work more slowly (`slow-core`). A rank is compared with
+//! those of its role. Time in which it waited for a CPU does not count as work, since CPU contention has findings of its
+//! own, and nor do the slow steps of a `spikes` finding. A task is a named, timed region of the application. A patch is a
+//! box of the application's mesh that one rank owns. A slice is a range of steps, with each rank's measurements summed
+//! over it.
+
+use std::ops::Range;
 
 use rankscope_model::frame::FrameData;
+use rankscope_model::functions::FunctionId;
 use rankscope_model::metric::Metric;
-use rankscope_model::symbols::SymbolId;
+use rankscope_model::table::{Merge, Table};
 use rankscope_model::time_category::TimeCategory;
+use rankscope_store::slice::Slice;
 
 use super::context::AnalysisContext;
-use super::finding::{CellLoad, Finding, Imbalance, Problem};
+use super::figures::{CellLoad, Imbalance, Scope};
+use super::finding::{Finding, Problem};
+use super::slow_core::{self, Cause};
 use crate::efficiency::{Efficiency, NodeBalance};
 use crate::rebalance;
+use crate::sampled::{RankBesideOthers, dominant};
 
 /// Imbalance is reported if an even split would save this share of the elapsed time.
 const MIN_SAVING: f64 = 0.10;
 /// A smaller saving is enough if the load balance is below [`Efficiency::ACCEPTABLE`], which the report
 /// shows.
 const MIN_SAVING_IF_POORLY_BALANCED: f64 = 0.02;
+/// Beside slow steps, which have the run reported on anyway, this share of the other steps' time is enough.
+const MIN_SAVING_BESIDE_SPIKES: f64 = 0.05;
+/// Time that is left out of a rank's work is mentioned if it is this share of its compute time.
+const NOTABLE_SHARE: f64 = 0.02;
 /// A rank is named if its work is above this multiple of the mean, or above halfway to the busiest rank's.
 const OVERLOAD_RATIO: f64 = 1.1;
 /// With more patches than this, estimating a rebalancing would slow every picture. The report still includes
 /// a rebalancing plan.
 const MAX_PATCHES: usize = 50_000;
-/// Cell counts, call counts and slowdowns that differ by less than this factor count as equal.
-const EQUAL_WITHIN: f64 = 1.15;
 /// The imbalance has an onset if it is this many times as great in a step after it as before,
 const ONSET_RATIO: f64 = 5.0;
 /// and if the steps before and those after each make up this share of all.
 const ONSET_SHARE: f64 = 0.1;
 
-pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
-    let &AnalysisContext { run, slice, elapsed_ns, .. } = context;
+/// `slow_steps` are the positions of a `spikes` finding, and `in_slow_steps` is its function.
+pub(super) fn detect<'a>(
+    context: &AnalysisContext<'a>,
+    slow_steps: &[Range<u64>],
+    in_slow_steps: Option<FunctionId>,
+) -> Option<Finding<'a>> {
+    let &AnalysisContext { run, slice, .. } = context;
+    let (mut left_out_ns, mut elapsed_ns) = (Table::<u32, u64>::default(), context.elapsed_ns);
+    for spike in slow_steps.iter().map(|positions| Slice::times_at(run, positions.clone())) {
+        left_out_ns.merge(&spike.ranks.iter().map(|(&rank, data)| (rank, data.useful_ns())).collect());
+        elapsed_ns -= spike.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64;
+    }
     // After a restart with other rank counts, a rank is present for only a share of the slice.
-    let (active_fraction, work_ns) = (slice.active_fraction(), context.work_ns());
-    let mut loads: Vec<_> =
-        slice.ranks.iter().map(|(&rank, data)| (rank, work_ns(data) / active_fraction(data))).collect();
-    let max_ns = loads.iter().map(|&(_, ns)| ns).reduce(f64::max).filter(|&ns| ns > 0.0)?;
-    let mean_ns = slice.ranks.values().map(|data| work_ns(data)).sum::<f64>()
-        / slice.ranks.values().map(|data| active_fraction(data)).sum::<f64>();
-    let saving = (max_ns - mean_ns) / elapsed_ns;
-    let is_poorly_balanced = mean_ns / max_ns < Efficiency::ACCEPTABLE;
-    if saving < if is_poorly_balanced { MIN_SAVING_IF_POORLY_BALANCED } else { MIN_SAVING } {
+    let (active_fraction, all_work_ns) = (slice.active_fraction(), context.work_ns());
+    let work_ns = |rank: u32, data: &FrameData| {
+        let left_out = left_out_ns.get(&rank).map_or(0.0, |&ns| ns as f64 / data.useful_ns().max(1) as f64);
+        all_work_ns(data) * (1.0 - left_out).max(0.0)
+    };
+    let load_ns = |rank: u32, data: &FrameData| work_ns(rank, data) / active_fraction(data);
+    let mean_of = |ranks: &mut dyn Iterator<Item = (&u32, &std::sync::Arc<FrameData>)>| {
+        let (ns, count) = ranks.fold((0.0, 0.0), |sum, (&rank, data)| {
+            (sum.0 + work_ns(rank, data), sum.1 + active_fraction(data))
+        });
+        ns / count
+    };
+    let loads = slice.ranks.iter().map(|(&rank, data)| (rank, load_ns(rank, data)));
+    let (worst, max_ns) = loads.rev().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|it| it.1 > 0.0)?;
+    let is_worth_it = |mean_ns: f64| {
+        let least = match () {
+            () if mean_ns / max_ns < Efficiency::ACCEPTABLE => MIN_SAVING_IF_POORLY_BALANCED,
+            () if slow_steps.is_empty() => MIN_SAVING,
+            () => MIN_SAVING_BESIDE_SPIKES,
+        };
+        elapsed_ns > 0.0 && max_ns - mean_ns >= context.leniency.get() * least * elapsed_ns
+    };
+    // The roles are looked for only if they can matter.
+    if !is_worth_it(mean_of(&mut slice.ranks.iter())) {
         return None;
     }
+    let members =
+        |ranks: &'_ [u32]| Vec::from_iter(ranks.iter().filter_map(|rank| slice.ranks.get_key_value(rank)));
+    let role_mean_ns = |ranks: &[u32]| mean_of(&mut members(ranks).into_iter());
+    let peers = &context.roles().iter().find(|role| role.ranks.binary_search(&worst).is_ok())?.ranks;
+    // Once every role is even, the busiest role sets the pace.
+    let even_ns = context.roles().iter().map(|role| role_mean_ns(&role.ranks)).fold(0.0, f64::max);
+    if !is_worth_it(even_ns) {
+        return None;
+    }
+    let mean_ns = role_mean_ns(peers);
+    let mut loads =
+        Vec::from_iter(members(peers).into_iter().map(|(&rank, data)| (rank, load_ns(rank, data))));
     loads.retain(|&(_, ns)| ns > (OVERLOAD_RATIO * mean_ns).min((mean_ns + max_ns) / 2.0));
     loads.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ranks: Vec<u32> = loads.iter().map(|&(rank, _)| rank).collect();
-    let worst = *ranks.first()?;
 
+    let sum = |amount: &dyn Fn(&FrameData) -> f64| slice.ranks.values().map(|data| amount(data)).sum::<f64>();
+    let (own, compute_ns) = (&slice.ranks[&worst], sum(&|data| data.compute_ns() as f64));
+    let is_notable = |amount: &dyn Fn(&FrameData) -> f64| {
+        amount(own) > NOTABLE_SHARE * own.compute_ns() as f64 || sum(amount) > NOTABLE_SHARE * compute_ns
+    };
     let imbalance = Imbalance {
         max_ns,
         mean_ns,
+        scope: Scope {
+            without_other_roles: context.roles().len() > 1,
+            without_spikes: !slow_steps.is_empty(),
+            without_cpu_wait: is_notable(&|data| data.useful_ns() as f64 - all_work_ns(data)),
+            without_blocked_time: is_notable(&|data| (data.compute_ns() - data.useful_ns()) as f64),
+        },
+        whole_ns: [own.compute_ns() as f64, compute_ns / slice.ranks.len() as f64],
         nodes: NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1),
         cells: cell_load(context, worst),
         cpu: context.cpu_use(worst),
         waiting: context.waiting_caused_by(&ranks),
     };
-    let (problem, call_site) = if imbalance.cells.is_some_and(|load| load.cells_ratio < EQUAL_WITHIN)
-        && let Some(large_tasks) = evenly_slower_tasks(context, worst)
-    {
-        (Problem::SlowCore { imbalance, large_tasks }, None)
-    } else {
-        let patches: usize = slice.ranks.values().map(|data| data.patches.len()).sum();
-        let rebalancing = if patches <= MAX_PATCHES { rebalance::estimate(run, slice) } else { None };
-        let awaited_in = awaited_in(context, worst);
-        (
-            Problem::LoadImbalance { since_step: onset(context), imbalance, rebalancing, awaited_in },
-            context.site_waiting_for(worst),
-        )
+    let functions = run.symbols.functions();
+    let sampled =
+        RankBesideOthers::in_slice(functions, slice, worst, |rank| peers.binary_search(&rank).is_ok());
+    let excess = sampled
+        .excess(functions, in_slow_steps)
+        .or_else(|| in_slow_steps.and(sampled.excess(functions, None)));
+    let (task, saving_ns) = (context.task_in_excess(worst), max_ns - even_ns);
+    let finding = match slow_core::cause(context, worst, &imbalance, &sampled) {
+        Cause::SlowCore(evidence) => {
+            Finding::new(Problem::SlowCore { imbalance, evidence }, ranks, saving_ns)
+        }
+        cause => {
+            let patches: usize = slice.ranks.values().map(|data| data.patches.len()).sum();
+            let problem = Problem::LoadImbalance {
+                since_step: onset(context).filter(|_| slow_steps.is_empty()),
+                imbalance,
+                rebalancing: if patches <= MAX_PATCHES { rebalance::estimate(run, slice) } else { None },
+                awaited_in: awaited_in(context, worst),
+                may_be_slow_core: matches!(cause, Cause::Either),
+            };
+            // If one function has so much of the rank's time that the rest is less than the excess, it holds part of that.
+            let is_unavoidable = |id: &FunctionId| {
+                let all_ns: f64 = sampled.own.values().map(|it| it.time_ns as f64).sum();
+                let share = sampled.own.get(id).map_or(0.0, |it| it.time_ns as f64 / all_ns);
+                1.0 - share < 0.5 * (1.0 - mean_ns / max_ns)
+            };
+            let function = excess
+                .map(|it| it.function)
+                .or_else(|| dominant(functions, &sampled.own).filter(is_unavoidable));
+            Finding {
+                function,
+                excess,
+                call_site: context.site_waiting_for(worst),
+                ..Finding::new(problem, ranks, saving_ns)
+            }
+        }
     };
-    let task = context.task_in_excess(worst);
     Some(Finding {
         task,
-        call_site,
         paint: task.map_or(Metric::Compute, Metric::Task),
         traffic: context.waiting_measure(),
-        ..Finding::new(problem, ranks, saving * elapsed_ns)
+        ..finding
     })
 }
 
@@ -113,32 +193,6 @@ fn cell_load(&AnalysisContext { slice, .. }: &AnalysisContext<'_>, rank: u32) ->
     };
     let cells_ratio = over_mean(&cells);
     Some(CellLoad { cells_ratio, cost_ratio: over_mean(&|data| data.compute_ns() as f64) / cells_ratio })
-}
-
-/// Tells a slow core, which slows all tasks, from costly cells, which slow only some.
-///
-/// A task is large if it takes a tenth of the time in tasks. Returns the number of large tasks if there are
-/// several, `rank` is slower in all by the same factor, and it calls none more often than the ranks do on
-/// average.
-fn evenly_slower_tasks(context: &AnalysisContext<'_>, rank: u32) -> Option<usize> {
-    let task_times =
-        context.times_beside_mean(rank).filter_map(|(category, mean_ns, own_ns)| match category {
-            TimeCategory::Task(task) => Some((task, mean_ns, own_ns)),
-            _ => None,
-        });
-    let mut tasks: Vec<(SymbolId, f64, f64)> = task_times.collect();
-    let total_ns: f64 = tasks.iter().map(|&(_, mean_ns, _)| mean_ns).sum();
-    tasks.retain(|&(_, mean_ns, _)| mean_ns >= total_ns / 10.0);
-
-    let ranks = &context.slice.ranks;
-    let calls = |data: &FrameData, task| data.tasks.get(task).map_or(0.0, |time| time.calls as f64);
-    let has_no_more_calls = tasks.iter().all(|(task, ..)| {
-        let mean = ranks.values().map(|data| calls(data, task)).sum::<f64>() / ranks.len() as f64;
-        calls(&ranks[&rank], task) < EQUAL_WITHIN * mean
-    });
-    let slowdowns = || tasks.iter().map(|(_, mean_ns, own_ns)| own_ns / mean_ns);
-    let is_even = slowdowns().fold(0.0, f64::max) < EQUAL_WITHIN * slowdowns().fold(f64::MAX, f64::min);
-    (tasks.len() > 1 && is_even && has_no_more_calls).then_some(tasks.len())
 }
 
 /// Returns the MPI function whose mean time over the ranks exceeds this rank's time by the most.

@@ -8,6 +8,7 @@
 mod blocked_time;
 mod context;
 mod cpu_contention;
+mod figures;
 mod finding;
 mod hand_written;
 mod load_imbalance;
@@ -15,7 +16,9 @@ mod memory_growth;
 mod moving_imbalance;
 mod own_overhead;
 mod placement;
+mod role_imbalance;
 mod serialisation;
+mod slow_core;
 mod spikes;
 mod stall;
 mod thread_imbalance;
@@ -23,16 +26,19 @@ mod tiny_messages;
 
 pub use context::AnalysisContext;
 use context::EXPLAINING_SHARE;
-pub use finding::{
-    CausedWaiting, CellLoad, CpuUse, Finding, Imbalance, Kind, Problem, StallDetails, ThreadSpread,
-    UnevenRank,
+pub use figures::{
+    CausedWaiting, CellLoad, CpuUse, Imbalance, Moment, Scope, SharedCode, SlowCoreEvidence, StallDetails,
+    ThreadSpread, UnevenRank,
 };
+pub use finding::{Finding, Kind, Problem};
 pub(crate) use stall::from_stall;
 
 use rankscope_model::metric::Metric;
 
 use crate::patterns::Shape;
-use crate::sampled::excess_on_rank;
+
+/// A finding that a live view shows first stays first while it has this share of its threshold, and of the greatest saving.
+const HELD_SHARE: f64 = 0.5;
 
 /// Pairs a symptom with its possible causes. The symptom is dropped if one of the causes was found and
 /// accounts for [`EXPLAINING_SHARE`] of its time. The rows apply in order, so a dropped finding explains
@@ -43,7 +49,6 @@ const SYMPTOMS: &[(Kind, &[Kind])] = {
         &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, MovingImbalance, TinyMessages, Io, Idle];
     &[
         (Spikes, &[OwnOverhead, SharedCore, Oversubscribed, Io, Idle]),
-        (LoadImbalance, &[Spikes]),
         (MovingImbalance, &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, Io, Idle]),
         (Serialisation, CAUSES_OF_WAITING),
         (Synchronisation, CAUSES_OF_WAITING),
@@ -52,14 +57,39 @@ const SYMPTOMS: &[(Kind, &[Kind])] = {
 
 /// Runs every detector, and returns the findings with the most important first.
 pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
+    let mut findings = run_detectors(context);
+    drop_symptoms(&mut findings);
+    sort_by_importance(&mut findings);
+    context.held.inspect(|&kind| hold(context, kind, &mut findings));
+    // A stall comes first, because nothing else matters while the run makes no progress.
+    findings.splice(..0, context.slice.stall(context.run).and_then(from_stall));
+    let all_steps = context.slice.steps().numbers.0;
+    for finding in &mut findings {
+        finding.steps = finding.steps.or(all_steps);
+        let is_painted =
+            !matches!(finding.kind(), Kind::Io | Kind::Idle | Kind::TinyMessages) && finding.task.is_none();
+        if let Some(function) = finding.function.filter(|_| is_painted) {
+            finding.paint = Metric::Sampled(context.run.symbols.functions().get(function).namesake);
+        }
+    }
+    findings
+}
+
+fn run_detectors<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
+    let (spikes, slow_steps) = spikes::detect(context).unzip();
     let detected = [
         own_overhead::detect(context),
         cpu_contention::detect(context),
         blocked_time::detect_io(context),
         blocked_time::detect_idle(context),
-        load_imbalance::detect(context),
+        load_imbalance::detect(
+            context,
+            &slow_steps.unwrap_or_default(),
+            spikes.as_ref().and_then(|it| it.function),
+        ),
+        role_imbalance::detect(context),
         moving_imbalance::detect(context),
-        spikes::detect(context),
+        spikes,
         tiny_messages::detect(context),
         serialisation::detect(context),
         memory_growth::detect(context),
@@ -69,28 +99,24 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
         hand_written::detect(context, Shape::AllToAll),
         thread_imbalance::detect(context),
     ];
-    let mut findings: Vec<_> = detected.into_iter().flatten().collect();
-    drop_symptoms(&mut findings);
-    findings.iter_mut().for_each(|finding| name_function(context, finding));
-    sort_by_importance(&mut findings);
-    // A stall comes first, because nothing else matters while the run makes no progress.
-    findings.splice(..0, context.slice.stall(context.run).and_then(from_stall));
-    let all_steps = context.slice.steps().numbers.0;
-    findings.iter_mut().for_each(|finding| finding.steps = finding.steps.or(all_steps));
-    findings
+    detected.into_iter().flatten().collect()
 }
 
-/// If the finding blames a rank for computing longer than the others, adds the function in which it does.
-fn name_function(context: &AnalysisContext<'_>, finding: &mut Finding<'_>) {
-    if matches!(finding.kind(), Kind::LoadImbalance | Kind::Spikes | Kind::Serialisation)
-        && let Some(&rank) = finding.ranks.first()
-        && let Some(excess) = excess_on_rank(context.run.symbols.functions(), context.slice, rank)
-    {
-        (finding.function, finding.excess) = (Some(excess.function), Some(excess));
-        if finding.task.is_none() {
-            finding.paint = Metric::Sampled(context.run.symbols.functions().get(excess.function).namesake);
-        }
-    }
+/// Moves the finding of this `kind` to the front, unless it has clearly gone or another is clearly worse.
+fn hold<'a>(context: &'a AnalysisContext<'_>, kind: Kind, findings: &mut Vec<Finding<'a>>) {
+    let most_ns = findings.first().map_or(0.0, |first| first.saving_ns);
+    let is_kept = |finding: &Finding<'_>| finding.kind() == kind && finding.saving_ns >= HELD_SHARE * most_ns;
+    let held = if findings.iter().any(|finding| finding.kind() == kind) {
+        findings.iter().position(is_kept).map(|at| findings.remove(at))
+    } else {
+        context.leniency.set(HELD_SHARE);
+        let found = run_detectors(context).into_iter().find(is_kept);
+        context.leniency.set(1.0);
+        // A symptom gives way to its cause.
+        let causes = SYMPTOMS.iter().find(|row| row.0 == kind).map_or(&[][..], |row| row.1);
+        found.filter(|_| findings.iter().all(|other| !causes.contains(&other.kind())))
+    };
+    findings.splice(..0, held);
 }
 
 fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {

@@ -12,6 +12,7 @@ use rankscope_model::time_category::TimeCategory;
 
 use super::context::AnalysisContext;
 use super::finding::{Finding, Problem};
+use crate::sampled::{RankBesideOthers, dominant};
 
 /// If a rank's time in MPI calls is above this multiple of its main thread's, other threads call MPI too. The
 /// sums then do not show which thread waited, so nothing is reported.
@@ -30,14 +31,23 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
             call_site: Some(site),
             paint: Metric::Mpi,
             traffic: Some(Measure::Time),
-            ..Finding::new(Problem::Synchronisation { busiest }, Vec::new(), lost_ns)
+            ..Finding::new(
+                Problem::Synchronisation { busiest, has_network: context.run.nodes.len() > 1 },
+                Vec::new(),
+                lost_ns,
+            )
         });
     }
     // If the root does nothing that the others do not, they wait for its largest task.
     let task = context.task_in_excess(root).or_else(|| largest_task(context, root));
     let problem = Problem::Serialisation { busiest, waiting: context.waiting_caused_by(&[root]) };
+    let functions = context.run.symbols.functions();
+    let sampled = RankBesideOthers::in_slice(functions, context.slice, root, |_| true);
+    let excess = sampled.excess(functions, None);
     Some(Finding {
         task,
+        function: excess.map(|it| it.function).or_else(|| dominant(functions, &sampled.own)),
+        excess,
         call_site: context.site_waiting_for(root),
         paint: task.map_or(Metric::Mpi, Metric::Task),
         traffic: Some(Measure::Waiting),

@@ -5,7 +5,8 @@
 
 use rankscope_model::stall::{Stall, StallGroup, ThreadState};
 
-use super::finding::{Finding, Problem, StallDetails};
+use super::figures::StallDetails;
+use super::finding::{Finding, Problem};
 
 /// Returns `None` if no rank is held up in MPI.
 pub(crate) fn from_stall(stall: &Stall) -> Option<Finding<'_>> {

@@ -3,17 +3,23 @@
 //! A task (a timed region of the application) is *shared* if several threads run a task of that name. A
 //! shared task in which threads wait at an OpenMP barrier is a *region*, and each region's imbalance is lost.
 //! The other shared tasks form one *pool*, in which a thread can make up for one task with another.
+//!
+//! Where the threads run no tasks, as under GNU OpenMP, the sampled functions that several threads run form the pool.
 
 use std::collections::BTreeMap;
 
 use rankscope_model::frame::FrameData;
+use rankscope_model::function_kind::FunctionKind;
 use rankscope_model::metric::Metric;
+use rankscope_model::samples::{Activity, Sampled};
 use rankscope_model::symbols::{SymbolId, Symbols};
-use rankscope_model::table::{Merge, Table};
+use rankscope_model::table::{Merge, Table, total};
 
 use super::context::AnalysisContext;
-use super::finding::{Finding, Problem, ThreadSpread, UnevenRank};
+use super::figures::{SharedCode, ThreadSpread, UnevenRank};
+use super::finding::{Finding, Problem};
 use crate::overhead;
+use crate::sampled::{MIN_SAMPLES, is_beyond_error, is_work};
 use crate::threads::{Thread, by_thread, own_name};
 
 /// The busiest thread must work more than this multiple of the mean, as threads on one core differ by chance.
@@ -21,13 +27,21 @@ const MIN_RATIO: f64 = 1.15;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let measured =
-        context.slice.ranks.iter().filter_map(|(&rank, data)| measure(&context.run.symbols, rank, data));
+        context.slice.ranks.iter().filter_map(|(&rank, data)| match data.thread_tasks.is_empty() {
+            true => estimate(&context.run.symbols, rank, data),
+            false => measure(&context.run.symbols, rank, data),
+        });
     let mut uneven: Vec<_> = measured.filter(|it| context.is_significant(it.saving_ns)).collect();
     uneven.sort_by(|a, b| b.saving_ns.total_cmp(&a.saving_ns));
     let worst = *uneven.first()?;
     let ranks = uneven.iter().map(|it| it.rank).collect();
+    let (task, function) = match worst.code {
+        SharedCode::Task(task) => (Some(task), None),
+        SharedCode::Function(function) => (None, Some(function)),
+    };
     Some(Finding {
-        task: Some(worst.task),
+        task,
+        function,
         paint: Metric::Compute,
         ..Finding::new(Problem::ThreadImbalance(uneven), ranks, worst.saving_ns)
     })
@@ -54,7 +68,56 @@ fn measure(symbols: &Symbols, rank: u32, data: &FrameData) -> Option<UnevenRank>
     let candidates = regions.into_iter().chain(pooled.into_iter().filter(|_| in_pool_ns > 0.0));
     let (task, spread) = (candidates.filter_map(|shared| Some((shared.task, shared.spread()?))))
         .max_by(|a, b| a.1.saving_ns().total_cmp(&b.1.saving_ns()))?;
-    Some(UnevenRank { rank, saving_ns: total_ns.min(data.elapsed_ns as f64), task, spread })
+    Some(UnevenRank {
+        rank,
+        saving_ns: total_ns.min(data.elapsed_ns as f64),
+        code: SharedCode::Task(task),
+        spread,
+    })
+}
+
+/// Works as [`measure`] does, from the samples of the threads' stacks.
+fn estimate(symbols: &Symbols, rank: u32, data: &FrameData) -> Option<UnevenRank> {
+    let (functions, computing) =
+        (symbols.functions(), || data.stacks.iter().filter(|row| row.0.activity == Activity::Compute));
+    computing().find(|(key, _)| key.thread != 0)?;
+    let rows: Table<_, Sampled> =
+        computing().map(|(key, &sampled)| ((key.owner(functions), key.thread), sampled)).collect();
+    let by_function = || rows.rows().chunk_by(|a, b| a.0.0 == b.0.0);
+    let shared =
+        Vec::from_iter(by_function().filter(|rows| rows.len() > 1 && is_work(functions, rows[0].0.0)));
+    let by_thread =
+        |rows: &[((_, u32), Sampled)]| Table::from_iter(rows.iter().map(|&((_, thread), it)| (thread, it)));
+    let mut pool = by_thread(&shared.concat());
+    // A thread that gets none of the work only waits in the OpenMP runtime.
+    let waiting = rows
+        .iter()
+        .filter(|(key, it)| functions.get(key.0).kind == FunctionKind::OpenMp && it.count >= MIN_SAMPLES);
+    waiting.for_each(|(&(_, thread), _)| _ = pool.row(thread));
+    // Threads that live only briefly have few samples each, and are no team.
+    let in_team = total(pool.values()).count >= MIN_SAMPLES * pool.len() as u64;
+    let times = |rows: &Table<u32, Sampled>| {
+        Table::from_iter(
+            pool.iter().map(|(&thread, _)| (thread, rows.get(&thread).map_or(0, |it| it.time_ns))),
+        )
+    };
+    let all_work =
+        by_thread(&Vec::from_iter(rows.rows().iter().copied().filter(|row| is_work(functions, row.0.0))));
+    let [spread, totals] = [&pool, &all_work].map(|rows| ThreadSpread::new(&times(rows)));
+    let (spread, busiest) = spread.filter(|_| in_team).and_then(|it| Some((it, *pool.get(&it.busiest)?)))?;
+    // The busiest thread is part of the mean, so its own error counts only in part.
+    let (count, others) = (spread.threads as f64, total(pool.values()).variance() - busiest.variance());
+    let variance = busiest.variance() * (1.0 - 1.0 / count).powi(2) + others.max(0.0) / (count * count);
+    let saving_ns = spread.saving_ns().min(totals?.saving_ns()).min(data.elapsed_ns as f64);
+    let candidates =
+        shared.iter().filter_map(|rows| Some((rows[0].0.0, ThreadSpread::new(&times(&by_thread(rows)))?)));
+    let (function, spread) = candidates.max_by(|a, b| a.1.saving_ns().total_cmp(&b.1.saving_ns()))?;
+    is_beyond_error(saving_ns, variance).then_some(UnevenRank {
+        rank,
+        saving_ns,
+        code: SharedCode::Function(function),
+        spread,
+    })
 }
 
 impl ThreadSpread {

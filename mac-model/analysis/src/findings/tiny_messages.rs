@@ -7,7 +7,10 @@
 use rankscope_config::view::Measure;
 use rankscope_model::communication::{Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;
+use rankscope_model::function_kind::FunctionKind;
+use rankscope_model::functions::FunctionId;
 use rankscope_model::metric::Metric;
+use rankscope_model::steps::StepSource;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::{Table, total};
 
@@ -26,7 +29,10 @@ const MAX_COST_NS: f64 = 10_000.0;
 
 pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let &AnalysisContext { run, slice, .. } = context;
-    let flood_total = |data: &FrameData| -> TrafficStats { total(floods(data).map(|(_, stats)| stats)) };
+    // An inferred step may be one turn of the very loop that sends the messages.
+    let are_steps_sure = run.step_source() != Some(StepSource::Inferred) && run.overcount.is_none();
+    let floods = |data| floods(data, are_steps_sure);
+    let flood_total = |data: &'a FrameData| -> TrafficStats { total(floods(data).map(|(_, stats)| stats)) };
     let long_in_mpi = slice.ranks.iter().filter(|(_, data)| context.is_significant(data.mpi_ns as f64));
     let ranks = leading_ranks(long_in_mpi.map(|(&rank, data)| (rank, flood_total(data).messages)).collect());
     let worst = &slice.ranks[ranks.first()?];
@@ -44,6 +50,7 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let (steps, elapsed_ns, mpi_ns) = (worst.steps.count, worst.elapsed_ns, worst.mpi_ns);
     Some(Finding {
         task: Some(task).filter(|&task| !run.symbols.name(task).is_empty()),
+        function: caller(context, site),
         call_site: Some(site),
         paint: Metric::MessagesSent,
         traffic: Some(Measure::Messages),
@@ -51,13 +58,27 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     })
 }
 
-fn floods(data: &FrameData) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
+/// Returns the program's function that makes the calls at `site`, if it has been sampled.
+fn caller(context: &AnalysisContext<'_>, site: SymbolId) -> Option<FunctionId> {
+    let (run, functions) = (context.run, context.run.symbols.functions());
+    context.callers().above_layer(functions, site).map(|place| place.function).or_else(|| {
+        let name = &run.sources.get(&run.symbols.call_site(site)?.address)?.function;
+        functions
+            .all()
+            .iter()
+            .find(|it| it.name == *name && it.kind == FunctionKind::Program)
+            .map(|it| it.namesake)
+    })
+}
+
+fn floods(data: &FrameData, are_steps_sure: bool) -> impl Iterator<Item = (&TrafficKey, &TrafficStats)> {
     // A rank's traffic is sorted with the point-to-point sends first.
     let is_send =
         |link: &TrafficKey| link.kind == TrafficKind::PointToPoint && matches!(link.peer, Peer::To(_));
     let min_messages = match data.steps.count {
         ..=1 => data.elapsed_ns / MAX_GAP_NS,
-        steps => steps.saturating_mul(MIN_PER_STEP),
+        steps if are_steps_sure => steps.saturating_mul(MIN_PER_STEP),
+        steps => steps.saturating_mul(MIN_PER_STEP).min(data.elapsed_ns / MAX_GAP_NS),
     };
     data.traffic.iter().take_while(move |(link, _)| is_send(link)).filter(move |(_, stats)| {
         stats.bytes <= stats.messages.saturating_mul(MAX_MEAN_BYTES) && stats.messages >= min_messages

@@ -5,6 +5,7 @@
 //! sent them, so one program can have several patterns. A helper function that sends both halos and a
 //! broadcast from one task is one channel, and hides the broadcast.
 
+mod arrangement;
 mod channels;
 mod cliques;
 mod fan_in_out;
@@ -12,6 +13,7 @@ mod hand_written;
 mod pattern;
 mod ring;
 
+pub use arrangement::{Arrangement, NeighbourGraph};
 use channels::Channels;
 pub use hand_written::{HandWritten, Shape, Sizes};
 pub use pattern::Pattern;
@@ -37,6 +39,8 @@ pub struct Patterns {
     pub named: Vec<Pattern>,
     /// The collectives that are written by hand, which become findings.
     pub hand_written: Vec<HandWritten>,
+    /// Where the ranks lie by their messages. It is `None` if they exchange halos on a Cartesian communicator.
+    pub arrangement: Option<Arrangement>,
 }
 
 impl Patterns {
@@ -53,6 +57,10 @@ impl Patterns {
         let in_any_order = || Halo::find_in_any_order(&Graph::new(&flows, &is_left), &flows, &is_left);
         let halo = Halo::find(run, &flows, &is_left)
             .or_else(|| (flows.links() <= MAX_LINKS_FOR_INFERENCE).then(in_any_order)?);
+        let arrangement = match &halo {
+            Some(halo) => (!halo.is_declared).then(|| arrangement::on_grid(&halo.grid, &flows)),
+            None => arrangement::as_graph(&flows),
+        };
         let halo = halo.map(|halo| Pattern::Halo {
             has_corners: halo.has_corners(),
             grid: halo.grid.dims,
@@ -60,7 +68,7 @@ impl Patterns {
             is_declared: halo.is_declared,
         });
         let halo = halo.or_else(|| irregular_halo(&flows, &is_left));
-        Self { named: [halo, ring, master_worker].into_iter().flatten().collect(), hand_written }
+        Self { named: [halo, ring, master_worker].into_iter().flatten().collect(), hand_written, arrangement }
     }
 }
 

@@ -11,6 +11,7 @@
 
 mod groups;
 mod patches;
+mod places;
 
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::FrameData;
@@ -20,6 +21,7 @@ use rankscope_model::symbols::Symbols;
 
 pub use self::groups::roll_up;
 pub use self::patches::{Origin, PatchValue, Projection, project};
+pub use self::places::{Place, by_place};
 
 /// Returns a function that gives a thread of the rank with this `data` its own value of `metric`, on this `basis`.
 /// It gives `None` if the thread has only its owner's value.

@@ -104,6 +104,23 @@ fn patch_sums(symbols: &Symbols, metric: Metric, rank: u32, data: &FrameData, in
     into.iter_mut().for_each(|sums| sums.estimated *= per_weight);
 }
 
+/// Returns each row of a rank's table of patches with its part of a metric that adds up.
+pub(super) fn amounts<'a>(
+    symbols: &Symbols,
+    metric: Metric,
+    rank: u32,
+    data: &'a FrameData,
+) -> impl Iterator<Item = (&'a Patch, f64)> + use<'a> {
+    let mut sums = Vec::new();
+    patch_sums(symbols, metric, rank, data, &mut sums);
+    data.patches.iter().zip(sums).map(|((patch, _), sums)| (patch, sums.measured + sums.estimated))
+}
+
+/// Returns whether the metric is an amount that can be divided between patches.
+pub(super) fn adds_up(symbols: &Symbols, metric: Metric) -> bool {
+    !metric.is_gauge() && metric.parts(symbols, &FrameData::default(), Entity::Patch).is_some()
+}
+
 /// The sums of patches under the boxes or owners that they had earlier in the analysed steps.
 #[derive(Default)]
 struct History {
@@ -142,7 +159,7 @@ pub fn project<'a, List: Extend<PatchValue<'a>>>(
     metric: Metric,
     empty: impl Fn() -> List,
 ) -> Projection<List> {
-    let adds_up = !metric.is_gauge() && metric.parts(symbols, &FrameData::default(), Entity::Patch).is_some();
+    let adds_up = adds_up(symbols, metric);
     // One pass is enough unless a patch has moved. The first moved patch restarts it, with the history.
     let mut history: Option<History> = None;
     'passes: loop {

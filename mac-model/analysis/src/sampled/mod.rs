@@ -23,7 +23,9 @@ use rustc_hash::FxHashMap;
 pub use self::callers::{Callers, MpiCaller, mpi_callers};
 pub use self::flame::{FlameGraph, FlameNode};
 pub use self::function_times::{FunctionTime, function_times};
-pub use self::owners::{Excess, MIN_SAMPLES, excess_on_rank, is_beyond_error, owned_times};
+pub use self::owners::{
+    Excess, MIN_SAMPLES, RankBesideOthers, computing, dominant, is_beyond_error, is_work, owned_times,
+};
 pub use self::stalled::{StalledStack, stalled_stacks};
 
 /// The samples of all ranks, threads and tasks together.

@@ -8,7 +8,7 @@ use rankscope_model::text::{bytes, count, duration, number, percent, quantity};
 
 use crate::compare::{
     Cause, Change, Comparison, EntryKind, Figure, FunctionChange, Judgement, Outcome, ProfileEntry, Scaling,
-    Verdict,
+    USUAL_NOISE, Verdict,
 };
 
 /// Formats the change from `base` to `other`: `+30%`, `-2.5%`, `×34`, or `new` if `base` is zero.
@@ -50,8 +50,8 @@ impl Comparison {
             Verdict::Same => (format!("{} is as fast as {}", own.name, base.name), ", but"),
             _ => (format!("{} is {} than {}", own.name, whole.word(), base.name), ":"),
         };
-        let is_noise =
-            whole.verdict == Verdict::Same && whole.noise.is_some_and(|ns| whole.delta_ns().abs() <= ns);
+        let is_noise = whole.verdict == Verdict::Same
+            && (!whole.has_repeats || whole.noise.is_some_and(|ns| whole.delta_ns().abs() <= ns));
         let doubt = if is_noise { ", within the noise" } else { "" };
         let clause = |cause| format!("{joint} {}", cause_clause(cause, contrast.function.as_ref()));
         let cause = contrast.cause.as_ref().map_or(String::new(), clause);
@@ -62,19 +62,27 @@ impl Comparison {
     pub fn confidence(&self, run: usize) -> String {
         let whole = &self.contrasts[run].changes[0];
         let (base, other, basis) = (duration(whole.base), duration(whole.other), self.basis());
-        let noise = match whole.noise {
-            Some(noise) => format!("with a noise of ±{} from step to step", duration(noise)),
-            None if self.has_steps() => "with too few steps to tell the noise".into(),
-            None => "with no steps to tell the noise by; `run --step-on` gives some".into(),
-        };
-        format!("From {base} to {other} {basis}, {noise}.")
+        let usual = format!(
+            "A change under {} is taken for the usual noise from run to run; --vs measures it.",
+            percent(USUAL_NOISE)
+        );
+        match whole.noise.map(duration) {
+            Some(noise) if whole.has_repeats => {
+                format!("From {base} to {other} {basis}, with a noise of ±{noise} from run to run.")
+            }
+            Some(noise) => {
+                format!("From {base} to {other} {basis}, with a noise of ±{noise} from step to step. {usual}")
+            }
+            None => format!("From {base} to {other} {basis}. {usual}"),
+        }
     }
 
     /// Lists the differences that make the comparison less reliable: unfinished runs, other programs, and
     /// other numbers of steps.
     pub fn warnings(&self) -> Vec<String> {
         let base = &self.runs[0];
-        let mut warnings = Vec::new();
+        let unlike = "the runs do not all have like steps, so they are compared by their totals";
+        let mut warnings = Vec::from_iter(self.has_unused_steps.then(|| unlike.into()));
         for run in &self.runs {
             let name = &run.name;
             warnings.extend((!run.complete).then(|| format!("{name} is incomplete (running or killed)")));
@@ -112,6 +120,7 @@ impl ProfileEntry {
             EntryKind::Compute => "compute".into(),
             EntryKind::OtherCompute => "other compute".into(),
             EntryKind::Mpi => "MPI".into(),
+            EntryKind::CpuWait => "waiting for a CPU".into(),
             EntryKind::Task | EntryKind::Function | EntryKind::Reported => self.names.join("/"),
         }
     }
@@ -169,6 +178,12 @@ fn cause_clause(cause: &Cause, function: Option<&FunctionChange>) -> String {
             duration(*base),
             duration(*other),
             relative(*base, *other)
+        );
+    }
+    if let (EntryKind::CpuWait, Some(rank)) = (cause.part.kind, cause.rank) {
+        let (base, other) = (duration(cause.base), duration(cause.other));
+        return format!(
+            "the time that rank {rank} lost to other threads or processes on its CPU went from {base} to {other}"
         );
     }
     let name = cause.part.name(true);

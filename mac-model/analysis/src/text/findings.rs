@@ -13,19 +13,13 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
 
-use super::phrases::{Sentences, SiteName, in_task, join, long_time, rank_list};
-use super::{blocked_time, code, hand_written, stall};
-use crate::findings::{
-    AnalysisContext, CausedWaiting, CellLoad, CpuUse, Finding, Imbalance, Kind, Problem, ThreadSpread,
-    UnevenRank, detect, from_stall,
-};
+use super::phrases::{Sentences, SiteName, cpu_line, in_task, join, long_time, rank_list, waiting_lines};
+use super::{blocked_time, code, hand_written, imbalance, stall};
+use crate::findings::{AnalysisContext, Finding, Kind, Problem, detect, from_stall};
 use crate::patterns::Shape;
-use crate::threads::own_name;
 
 /// The evidence of a `spikes` finding lists at most this many steps.
 const MAX_LISTED_STEPS: usize = 8;
-/// The evidence of a `thread-imbalance` finding lists at most this many ranks.
-const MAX_LISTED_RANKS: usize = 3;
 
 /// A finding in words, as the report and the dashboard show it. It is serialised into the report's JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -50,6 +44,9 @@ pub struct DescribedFinding {
     pub evidence: Vec<String>,
     /// The elapsed time that fixing the problem could save.
     pub at_stake_s: f64,
+    /// The class of the problem again, by which a live view holds its headline.
+    #[serde(skip)]
+    pub class: Option<Kind>,
     /// The metric that shows the problem best in the dashboard.
     #[serde(skip)]
     pub paint: Metric,
@@ -106,10 +103,11 @@ fn describe(run: &Run, elapsed_ns: f64, finding: Finding<'_>, site_name: SiteNam
             format!("By {samples}, rank {rank} spends about {own} in {name}, and the others {others}."),
         );
     }
-    let (kind, at_stake_s) = (kind_name(finding.kind()), finding.saving_ns / 1e9);
+    let (class, at_stake_s) = (finding.kind(), finding.saving_ns / 1e9);
     let Finding { ranks, steps, paint, traffic, positions, .. } = finding;
     DescribedFinding {
-        kind,
+        kind: kind_name(class),
+        class: Some(class),
         ranks,
         task,
         function: function.map(|function| function.name.clone()),
@@ -137,6 +135,7 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::Io => "io",
         Kind::Idle => "idle",
         Kind::LoadImbalance => "load-imbalance",
+        Kind::RoleImbalance => "role-imbalance",
         Kind::MovingImbalance => "moving-imbalance",
         Kind::ThreadImbalance => "thread-imbalance",
         Kind::Spikes => "spikes",
@@ -166,6 +165,7 @@ fn sentences(
         let [waiting, elapsed] = [finding.saving_ns, elapsed_ns].map(duration);
         format!("Even the busiest rank, {busiest}, waits for {waiting} of {elapsed}.")
     };
+    let uneven = imbalance::Context { run, ranks, in_task, saving: &saving, site_name };
     match &finding.problem {
         Problem::Deadlock(details) => stall::deadlock(details),
         Problem::Stall(details) => stall::stall(details),
@@ -225,84 +225,30 @@ fn sentences(
             detail: "Look for stray processes there, and for more threads than the rank has CPUs.".into(),
             evidence: cpu.iter().map(cpu_line).collect(),
         },
-        Problem::SlowCore { imbalance, large_tasks } => Sentences {
-            message: format!(
-                "{} on no more cells, and is slower by the same factor in all {}.",
-                imbalance_clause(run, ranks, imbalance),
-                count(*large_tasks, "large task")
-            ),
-            detail: format!(
-                "Look at its clock speed, cooling and memory; a core like the others would save {saving}."
-            ),
-            evidence: imbalance_lines(site_name, ranks, imbalance),
-        },
+        Problem::SlowCore { imbalance, evidence } => uneven.slow_core(imbalance, *evidence),
         &Problem::Io { io_ns, formatting_ns, elapsed_ns, file, ref functions } => {
             blocked_time::io(run, ranks, [io_ns, formatting_ns, elapsed_ns], file, functions, &saving)
         }
         &Problem::Idle { idle_ns, elapsed_ns } => {
             blocked_time::idle(ranks, idle_ns, elapsed_ns, in_task, &saving)
         }
-        Problem::LoadImbalance { since_step, imbalance, rebalancing, awaited_in } => {
-            let since = since_step.map_or(String::new(), |step| format!(", since step {step}"));
-            let others = awaited_in.map_or(String::new(), |function| {
-                format!("; the others wait in {}", function.name(&run.symbols, true))
-            });
-            let mut evidence = imbalance_lines(site_name, ranks, imbalance);
-            evidence.extend(rebalancing.map(|estimate| estimate.sentence()));
-            Sentences {
-                message: format!("{}{in_task}{since}{others}.", imbalance_clause(run, ranks, imbalance)),
-                detail: format!("An even spread would save up to {saving} of the time."),
-                evidence,
-            }
+        Problem::LoadImbalance { since_step, imbalance, rebalancing, awaited_in, may_be_slow_core } => {
+            let mut sentences = uneven.load(imbalance, *since_step, *awaited_in, *may_be_slow_core);
+            sentences.evidence.extend(rebalancing.map(|estimate| estimate.sentence()));
+            sentences
+        }
+        Problem::RoleImbalance { busiest_ns, lightest, fair_ranks } => {
+            uneven.roles(*busiest_ns, lightest, *fair_ranks)
         }
         &Problem::MovingImbalance {
             excess_ns,
             mean_ns,
             total_load_balance,
             saving_share,
-            steps_per_sample,
-        } => Sentences {
-            message: format!(
-                "In each step one rank computes {:.1}× the mean{in_task}, but which one changes, so the totals hide it.",
-                1.0 + excess_ns / mean_ns
-            ),
-            detail: format!(
-                "Balancing every step, or synchronising less often, would save up to {} of the time.",
-                percent(saving_share)
-            ),
-            evidence: vec![
-                format!(
-                    "Load balance is {} over the totals, and {} in ranges of up to {}.",
-                    percent(total_load_balance),
-                    percent(mean_ns / (mean_ns + excess_ns)),
-                    count(steps_per_sample as usize, "step")
-                ),
-                format!(
-                    "{} take turns as the busiest, and hold the others up for {}.",
-                    rank_list(ranks),
-                    duration(excess_ns)
-                ),
-            ],
-        },
-        Problem::ThreadImbalance(uneven) => {
-            let UnevenRank { rank, task, spread, .. } = uneven[0];
-            let others = match uneven.len() - 1 {
-                0 => String::new(),
-                more => format!("; {} likewise", count(more, "more rank")),
-            };
-            Sentences {
-                message: format!(
-                    "Thread {} of rank {rank} works {:.1}× as long as its mean thread, in task “{}”{others}.",
-                    spread.busiest,
-                    spread.max_ns / spread.mean_ns,
-                    own_name(&run.symbols, task),
-                ),
-                detail: format!(
-                    "Sharing the work evenly, as with a dynamic schedule, would save that rank up to {saving} of its time."
-                ),
-                evidence: uneven.iter().take(MAX_LISTED_RANKS).map(|it| thread_line(run, it)).collect(),
-            }
-        }
+            sample,
+            ref moves,
+        } => uneven.moving([excess_ns, mean_ns], total_load_balance, saving_share, sample, moves),
+        Problem::ThreadImbalance(ranks) => uneven.threads(ranks),
         Problem::Spikes { slow_steps, worst_step, worst_ns, usual_ns } => {
             let cause = match ranks {
                 [] => String::new(),
@@ -367,10 +313,11 @@ fn sentences(
             evidence: [vec![busiest_waits(busiest)], waiting_lines(site_name, ranks, waiting.as_ref())]
                 .concat(),
         },
-        Problem::Synchronisation { busiest } => Sentences {
+        Problem::Synchronisation { busiest, has_network } => Sentences {
             message: format!(
-                "All ranks wait about equally at {}: the late one changes quickly, or the network is slow.",
-                site.unwrap_or_default()
+                "All ranks wait about equally at {}: the late one changes quickly{}.",
+                site.unwrap_or_default(),
+                if *has_network { ", or the network is slow" } else { "" }
             ),
             detail: format!(
                 "Calling it less often, or working meanwhile, would save up to {saving} of the time."
@@ -424,62 +371,4 @@ fn sentences(
             }
         }
     }
-}
-
-/// Returns a clause such as `Rank 3 (node01) computes 1.8× the mean`. `ranks` is not empty.
-fn imbalance_clause(run: &Run, ranks: &[u32], imbalance: &Imbalance<'_>) -> String {
-    let subject = match *ranks {
-        [only] => format!("Rank {only} ({}) computes", run.host(only)),
-        [a, b] => format!("Ranks {a} and {b} compute up to"),
-        _ => format!("{} ranks, led by rank {}, compute up to", ranks.len(), ranks[0]),
-    };
-    format!("{subject} {:.1}× the mean", imbalance.max_ns / imbalance.mean_ns)
-}
-
-fn imbalance_lines(site_name: SiteName<'_>, ranks: &[u32], imbalance: &Imbalance<'_>) -> Vec<String> {
-    let [max, mean] = [imbalance.max_ns, imbalance.mean_ns].map(duration);
-    let mut lines = vec![format!("Rank {} works for {max}; the mean is {mean}.", ranks[0])];
-    lines.extend(imbalance.nodes.map(|balance| balance.to_string()));
-    lines.extend(imbalance.cells.map(|CellLoad { cells_ratio, cost_ratio }| {
-        format!("It has {cells_ratio:.2}× the mean rank's cells, at {cost_ratio:.2}× the mean cost per cell.")
-    }));
-    lines.extend(imbalance.cpu.iter().map(cpu_line));
-    lines.extend(waiting_lines(site_name, ranks, imbalance.waiting.as_ref()));
-    lines
-}
-
-fn cpu_line(&CpuUse { rank, cpus, elapsed_ns, cpu_ns, cpu_wait_ns, switches }: &CpuUse<'_>) -> String {
-    let waited = if cpu_wait_ns > 0.0 {
-        format!(", waited {} for a CPU", duration(cpu_wait_ns))
-    } else {
-        String::new()
-    };
-    format!(
-        "On CPUs {cpus}, in {}, rank {rank} had {} of CPU time{waited}, and was switched out {}.",
-        duration(elapsed_ns),
-        duration(cpu_ns),
-        count(switches as usize, "time")
-    )
-}
-
-fn thread_line(run: &Run, &UnevenRank { rank, task, spread, .. }: &UnevenRank) -> String {
-    let ThreadSpread { busiest, threads, max_ns, mean_ns } = spread;
-    let (task, max, mean) = (own_name(&run.symbols, task), duration(max_ns), duration(mean_ns));
-    format!("Rank {rank}, “{task}”: thread {busiest} works {max}, the mean of {threads} threads {mean}")
-}
-
-/// Returns a line for the share of all waiting that `ranks` cause, and one for each wait in the chain.
-fn waiting_lines(site_name: SiteName<'_>, ranks: &[u32], waiting: Option<&CausedWaiting>) -> Vec<String> {
-    let Some(CausedWaiting { total_ns, caused_ns, chain }) = waiting else { return Vec::new() };
-    let share = format!(
-        "Of all ranks' {} of waiting, {} goes back to {}.",
-        duration(*total_ns),
-        percent((caused_ns / total_ns).min(1.0)),
-        rank_list(ranks).to_lowercase()
-    );
-    let chain = chain.iter().map(|wait| {
-        let site = site_name(wait.site).unwrap_or_default();
-        format!("Rank {} waits {} for rank {}, at {site}.", wait.waiter, duration(wait.ns), wait.late)
-    });
-    [share].into_iter().chain(chain).collect()
 }

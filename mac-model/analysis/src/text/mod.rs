@@ -11,12 +11,15 @@ mod code;
 mod comparison;
 mod findings;
 mod hand_written;
+mod imbalance;
 mod patterns;
 mod phrases;
 mod stall;
+mod steps;
 mod summary;
 
 pub use code::{call_site, place};
 pub use comparison::relative;
 pub use findings::{DescribedFinding, describe_findings, findings, stall_finding};
-pub use summary::summary;
+pub use steps::{step_source, step_warning};
+pub use summary::{roles, summary};

@@ -137,9 +137,9 @@ pub const SPECS: &[OptionSpec] = &[
     OptionSpec {
         name: "step-on",
         placeholder: "FUNCTION",
-        help: "For a program without step hooks: end a step at each call of this MPI function, or of this function that calls MPI",
+        help: "What ends a step without the step hook: auto, none, an MPI function, or a function that calls MPI [default: auto]",
         apply: |options, text| {
-            options.step_on = text.trim().into();
+            options.step_on = text.into();
             Ok(())
         },
     },
@@ -193,7 +193,7 @@ pub const SPECS: &[OptionSpec] = &[
     OptionSpec {
         name: "frameworks",
         placeholder: "NAMES",
-        help: "Record the regions of these frameworks as tasks: any of kokkos,perfstubs,openmp,functions, or none [default: all]",
+        help: "Record what these frameworks know: any of kokkos,perfstubs,openmp,functions,lammps,petsc, or none [default: all]",
         apply: |options, text| name_set(&Framework::NAMED, text).map(|chosen| options.frameworks = chosen),
     },
     OptionSpec {

@@ -10,6 +10,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use rankscope_model::limits::IMAGE_SIZE;
+use rankscope_model::steps::StepOn;
 
 use crate::frameworks::{Counter, Framework};
 use crate::overhead::TaskFilter;
@@ -123,8 +124,8 @@ pub struct Options {
     pub view: View,
     /// Which tasks are recorded, and how much their timing may cost.
     pub task_filter: TaskFilter,
-    /// The function whose calls end a step, for a program without step hooks. It is empty if there is none.
-    pub step_on: String,
+    /// What ends a step in a program without step hooks.
+    pub step_on: StepOn,
     /// The frameworks whose regions are recorded as tasks.
     pub frameworks: BTreeSet<Framework>,
     /// Whether Kokkos is made to wait for each kernel to finish.
@@ -161,7 +162,7 @@ impl Default for Options {
             graphics: Graphics::Auto,
             view: View::default(),
             task_filter: TaskFilter::default(),
-            step_on: String::new(),
+            step_on: StepOn::Auto,
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,
             counters: BTreeSet::new(),

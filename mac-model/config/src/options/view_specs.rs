@@ -42,7 +42,7 @@ view_options!(
     "idle-nodes" "BOOL" idle_nodes (flag, to_text)
         "1 also draws the hosts in the topology file that the job does not use [default: 0]",
     "application" "VIEW" application (str::parse, to_text)
-        "What the Application pane shows: patches, grid, ranks (a bar for each), tasks or functions (by rank), or flame (a flame graph) [default: auto]",
+        "What the Application pane shows: patches, places (where a changing mesh had its work), grid, graph (of neighbours), ranks (a bar for each), tasks or functions (by rank), or flame (a flame graph) [default: auto]",
     "rebalance" "BOOL" query.rebalance (flag, to_text)
         "1 shows the patches on the ranks that the rebalancing advice would move them to [default: 0]",
     "finest-level" "N" finest_level (level, level_to_text)

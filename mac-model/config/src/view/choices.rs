@@ -65,7 +65,7 @@ choice!(
 );
 choice!(
     /// What the Application pane shows. `Auto` chooses by what the run has recorded.
-    Application: Auto "auto", Patches "patches", Grid "grid", Ranks "ranks", Tasks "tasks", Functions "functions", Flame "flame"
+    Application: Auto "auto", Patches "patches", Places "places", Grid "grid", Graph "graph", Ranks "ranks", Tasks "tasks", Functions "functions", Flame "flame"
 );
 choice!(
     /// The colour theme.

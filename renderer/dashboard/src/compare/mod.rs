@@ -124,6 +124,7 @@ fn metric_for(entry: &ProfileEntry) -> String {
         EntryKind::Task | EntryKind::Reported => format!("task {}", entry.name(true)),
         EntryKind::Function => entry.name(true),
         EntryKind::Mpi => "MPI time".into(),
+        EntryKind::CpuWait => rankscope_model::machine::metrics::CPU_WAIT.into(),
         EntryKind::All | EntryKind::Compute | EntryKind::OtherCompute => "compute time".into(),
     }
 }

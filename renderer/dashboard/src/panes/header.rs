@@ -52,10 +52,11 @@ fn facts(scene: &Scene) -> Vec<String> {
         (count(scene.rank_map.locations.len(), "rank"), count(scene.rank_map.switches[0].used, "node"));
     let mut facts = vec![format!("{ranks} on {nodes}")];
     // `numbers.0` is the first and the last step number, if the run has steps.
-    facts.push(match (scene.range, scene.steps.numbers.0) {
+    let steps = match (scene.range, scene.steps.numbers.0) {
         (None, Some((first, last))) => format!("whole run, steps {first}–{last}"),
         _ => scene.describe_steps(),
-    });
+    };
+    facts.push(if scene.has_inferred_steps { format!("{steps} (inferred)") } else { steps });
     // `physical_time.0` is the latest simulated time, if the program gave one.
     facts.extend(scene.steps.physical_time.0.map(|time| format!("t = {}", number(time.value.0))));
     facts.iter().map(|fact| format!("  ·  {fact}")).collect()

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::NodeBalance;
 use rankscope_analysis::findings::AnalysisContext;
-use rankscope_analysis::projection::{Origin, Projection, project, roll_up};
+use rankscope_analysis::patterns::Arrangement;
+use rankscope_analysis::projection::{Origin, Projection, by_place, project, roll_up};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::sampled::FlameGraph;
 use rankscope_analysis::spread::Spread;
@@ -24,12 +25,13 @@ use rankscope_model::basis::Basis;
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
+use rankscope_model::steps::StepSource;
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::total;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::field_builder::{self, FieldBuilder};
+use super::field_builder::{self, FieldBuilder, RankGrid};
 use super::threads::Threads;
 use super::{RebalancePreview, RunStatus, Scales, Scene, preview};
 use crate::scale::Scale;
@@ -93,14 +95,18 @@ impl Scene {
             patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
         };
         let kinds = matrix::kinds(slice);
-        let filter = traffic_filter(symbols, query, &kinds);
+        let filter = traffic_filter(symbols, query, slice);
         let traffic = || Traffic::new(symbols, &rank_map, slice, filter);
         // The analysis of the findings takes much memory, which is freed before the rest is begun.
         let (findings, headline, efficiency, breakdown, patterns) = {
-            let context = new_context(run, slice);
+            let mut context = new_context(run, slice);
+            // A view that follows a live run keeps its headline while the run does not change.
+            let is_following = status == RunStatus::Live
+                && slice.range.is_none_or(|range| range.end >= run.common_progress());
+            context.held = earlier.filter(|_| is_following).and_then(|old| old.findings.first()?.class);
             let findings = describe_findings(&context);
             let headline = findings.first().map_or_else(|| summary(&context), |worst| worst.message.clone());
-            (findings, headline, context.efficiency, context.breakdown, context.patterns.named)
+            (findings, headline, context.efficiency, context.breakdown, context.patterns)
         };
         let (patches, traffic) =
             if slice.ranks.values().map(|data| data.weight()).sum::<usize>() < MIN_PARALLEL_WEIGHT {
@@ -108,6 +114,20 @@ impl Scene {
             } else {
                 run_in_parallel(field, traffic)
             };
+
+        let (inferred_grid, graph) = match patterns.arrangement {
+            Some(Arrangement::Grid(places)) => (places, None),
+            Some(Arrangement::Graph(graph)) => (Vec::new(), Some(graph)),
+            None => (Vec::new(), None),
+        };
+        let has_own_values =
+            slice.range.is_none() && plan.is_none() && query.roll_up == Level::Rank && patches.is_some();
+        let places =
+            has_own_values.then(|| field_builder::places_field(&rank_map, &by_place(run, metric)?)).flatten();
+        let places = places.map(|field| {
+            let scale = Scale::linear(field.range.into_iter(), metric.unit(symbols));
+            (field, scale)
+        });
 
         let end = if status == RunStatus::Live { run.common_progress() } else { run.max_progress() };
         let charts = query.charts.iter().filter_map(|name| Metric::find(symbols, name));
@@ -126,12 +146,13 @@ impl Scene {
             program: run.program().into(),
             symbols: symbols.clone(),
             steering: run.annotations.steering.clone(),
-            markers: run.annotations.markers.clone(),
+            markers: run.markers(),
             stall: slice.stall(run).map(|stall| (stall.clone(), stall.groups(&stall.threads))),
             overdue_slots: overdue_slots(run, &rank_map),
             range: slice.range,
             basis,
             steps: slice.steps(),
+            has_inferred_steps: run.step_source() == Some(StepSource::Inferred),
             elapsed: rank_map.by_slot(elapsed(basis)),
             longest_ns: elapsed(if basis == Basis::PerStep { basis } else { Basis::Total })
                 .fold(0.0, |most, (_, ns)| ns.max(most)),
@@ -157,11 +178,13 @@ impl Scene {
             ),
             patches,
             preview: plan.as_ref().map(RebalancePreview::new),
-            grid: field_builder::grid_field(&rank_map, &values),
+            places,
+            grid: RankGrid::new(&rank_map, inferred_grid, &values),
+            graph,
             traffic_kinds: kinds,
             traffic_filter: filter,
             traffic,
-            patterns,
+            patterns: patterns.named,
             strip: Strip::new(run, end, theme::TASKS.len(), &charts),
             charts,
             scales: Scales::default(),
@@ -254,11 +277,10 @@ fn find_task(symbols: &Symbols, name: &str) -> Option<SymbolId> {
     if let Metric::Task(id) = Metric::find(symbols, &format!("task {name}"))? { Some(id) } else { None }
 }
 
-/// Resolves the query's traffic settings against the run. `kinds` are the kinds of traffic that occur, of
-/// which the first is the default.
-fn traffic_filter(symbols: &Symbols, query: &Query, kinds: &[TrafficKind]) -> Filter {
+/// Resolves the query's traffic settings against the run.
+fn traffic_filter(symbols: &Symbols, query: &Query, slice: &Slice) -> Filter {
     let kind = match query.traffic_kind {
-        TrafficKindChoice::Auto => kinds.first().copied().unwrap_or(TrafficKind::PointToPoint),
+        TrafficKindChoice::Auto => matrix::main_kind(symbols, slice),
         TrafficKindChoice::PointToPoint => TrafficKind::PointToPoint,
         TrafficKindChoice::OneSided => TrafficKind::OneSided,
         TrafficKindChoice::Collective => TrafficKind::Collective,

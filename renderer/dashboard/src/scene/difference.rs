@@ -15,7 +15,7 @@ use rankscope_model::metric::Metric;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::field_builder::{self, FieldBuilder};
+use super::field_builder::FieldBuilder;
 use super::{RunStatus, Scales, Scene};
 use crate::scale::Scale;
 
@@ -84,7 +84,8 @@ impl Scene {
             threads: Default::default(),
             findings: Vec::new(),
             metrics: Metric::all(symbols),
-            grid: field_builder::grid_field(rank_map, &values),
+            places: None,
+            grid: scene.grid.and_then(|grid| grid.recoloured(rank_map, &values)),
             symbols: both.symbols,
             metric,
             own_values: own,

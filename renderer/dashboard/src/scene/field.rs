@@ -72,7 +72,7 @@ pub(crate) struct Field {
     pub(crate) levels: [u32; 2],
     /// The least and the greatest value.
     pub(crate) range: [f64; 2],
-    /// The index of the block with the greatest value.
+    /// The index of the block with the greatest value on the finest level.
     pub(crate) highest: usize,
     /// Whether any block has no value.
     pub(crate) lacks_values: bool,
@@ -116,8 +116,12 @@ impl Field {
         let has_new_owner = owned.end == 0;
         *owned = if has_new_owner { index as u32 } else { owned.start }..index as u32 + 1;
         self.levels = [self.levels[0].min(block.level), self.levels[1].max(block.level)];
+        let highest = self.blocks[self.highest];
+        if (block.level, block.sort_key()) > (highest.level, highest.sort_key()) {
+            self.highest = index;
+        }
         if f64::from(block.value) > self.range[1] {
-            (self.range[1], self.highest) = (block.value.into(), index);
+            self.range[1] = block.value.into();
         }
         if f64::from(block.value) < self.range[0] {
             self.range[0] = block.value.into();

@@ -4,9 +4,9 @@
 //!
 //! A *patch* is a box of the program's mesh that one rank owns.
 
-use rankscope_analysis::projection::{Origin, PatchValue};
+use rankscope_analysis::projection::{Origin, PatchValue, Place};
 use rankscope_analysis::rank_map::RankMap;
-use rankscope_model::application::Patch;
+use rankscope_model::application::{GridPosition, Patch};
 
 use super::field::{Block, BlockInfo, Field};
 
@@ -104,15 +104,58 @@ impl<'a> Extend<PatchValue<'a>> for FieldBuilder<'_> {
     }
 }
 
-/// Returns the dimensions of the ranks' Cartesian grid, and a field with a block for each rank, coloured by
-/// `values`. The field spans the first three axes that have more than one rank.
-///
+/// The ranks on a grid.
+pub(crate) struct RankGrid {
+    pub(crate) dims: Vec<u32>,
+    /// Each slot's position, if it is on the grid.
+    pub(crate) places: Vec<Option<GridPosition>>,
+    /// A block for each rank. It spans the first three axes that have more than one rank.
+    pub(crate) field: Field,
+    /// Whether the grid was inferred from the messages, and is not that of a Cartesian communicator.
+    pub(crate) is_inferred: bool,
+}
+
+impl RankGrid {
+    /// Returns the grid of the program's Cartesian communicator, or else the `inferred` one, coloured by `values`.
+    pub(crate) fn new(rank_map: &RankMap, inferred: Vec<GridPosition>, values: &[f64]) -> Option<Self> {
+        let declared = rank_map.locations.iter().map(|location| location.grid.as_deref().cloned()).collect();
+        grid_of(rank_map, declared, values, false).or_else(|| {
+            let mut places = vec![None; rank_map.locations.len()];
+            for place in inferred {
+                let slot = rank_map.slot(place.rank)?;
+                places[slot as usize] = Some(place);
+            }
+            grid_of(rank_map, places, values, true)
+        })
+    }
+
+    /// Returns the same grid with other values.
+    pub(crate) fn recoloured(self, rank_map: &RankMap, values: &[f64]) -> Option<Self> {
+        grid_of(rank_map, self.places, values, self.is_inferred)
+    }
+}
+
+/// Returns the field of the cells that show where a changing mesh has had its work.
+pub(crate) fn places_field(rank_map: &RankMap, places: &[Place]) -> Option<Field> {
+    let mut builder = FieldBuilder::new(rank_map, places.len());
+    builder.extend(places.iter().map(|it| PatchValue {
+        patch: &it.patch,
+        owner: it.rank,
+        value: it.amount as f32,
+        measured: 0.0,
+    }));
+    builder.into_field(Origin::Patch { estimated: 1.0 }, &[])
+}
+
 /// Returns `None` unless the ranks form exactly one grid. Several grids, as on split communicators, would put
 /// ranks on top of each other.
-pub(crate) fn grid_field(rank_map: &RankMap, values: &[f64]) -> Option<(Vec<u32>, Field)> {
-    let places = || {
-        (0..).zip(&rank_map.locations).filter_map(|(slot, location)| Some((slot, location.grid.as_ref()?)))
-    };
+fn grid_of(
+    rank_map: &RankMap,
+    by_slot: Vec<Option<GridPosition>>,
+    values: &[f64],
+    is_inferred: bool,
+) -> Option<RankGrid> {
+    let places = || (0..).zip(&by_slot).filter_map(|(slot, place)| Some((slot, place.as_ref()?)));
     let dims = &places().next()?.1.dims;
     let size = dims.iter().try_fold(1_usize, |size, &dim| size.checked_mul(dim as usize))?;
     if size != places().count() || size == 1 {
@@ -133,5 +176,10 @@ pub(crate) fn grid_field(rank_map: &RankMap, values: &[f64]) -> Option<(Vec<u32>
         builder.push(bounds, f32::NAN, 0, BlockInfo { id: 0, cells: 0, slot, former_slot: slot });
     }
     builder.dimensions = axes.len();
-    Some((dims.clone(), builder.into_field(Origin::Owner, values)?))
+    Some(RankGrid {
+        dims: dims.clone(),
+        field: builder.into_field(Origin::Owner, values)?,
+        places: by_slot,
+        is_inferred,
+    })
 }

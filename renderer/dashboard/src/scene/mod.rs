@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::{Efficiency, NodeBalance};
-use rankscope_analysis::patterns::Pattern;
+use rankscope_analysis::patterns::{NeighbourGraph, Pattern};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::sampled::FlameGraph;
 use rankscope_analysis::spread::Spread;
@@ -41,10 +41,12 @@ use rankscope_model::symbols::Symbols;
 use rankscope_store::run::Run;
 
 pub(crate) use self::field::{Block, Field};
+pub(crate) use self::field_builder::RankGrid;
 pub(crate) use self::preview::RebalancePreview;
 pub use self::scales::Scales;
 pub(crate) use self::threads::Thread;
 use self::threads::Threads;
+use crate::scale::Scale;
 
 /// Whether a run is still producing data.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,6 +95,8 @@ pub struct Scene {
     pub(crate) basis: Basis,
     /// The application's step numbers and physical time within the range.
     pub(crate) steps: Steps,
+    /// Whether the steps are those of the main loop, as it was found in the order of the MPI calls.
+    pub(crate) has_inferred_steps: bool,
     /// Each slot's elapsed time in nanoseconds: per step, per second or in total, as `basis` says.
     pub(crate) elapsed: Vec<f64>,
     /// The longest time that any rank took: per step if that is the basis, and otherwise in total.
@@ -134,8 +138,11 @@ pub struct Scene {
 
     pub(crate) patches: Option<Field>,
     pub(crate) preview: Option<RebalancePreview>,
-    /// The dimensions of the ranks' Cartesian grid, and the ranks as blocks in it, if they have one.
-    pub(crate) grid: Option<(Vec<u32>, Field)>,
+    /// For the whole run of a program that regrids, the cells of a grid that show where the metric's amount lay, and their scale.
+    pub(crate) places: Option<(Field, Scale)>,
+    pub(crate) grid: Option<RankGrid>,
+    /// The ranks as a graph of neighbours, if they are on no grid.
+    pub(crate) graph: Option<NeighbourGraph>,
     /// The kinds of traffic that occur in these steps.
     pub(crate) traffic_kinds: Vec<TrafficKind>,
     /// Which traffic the communication matrix shows.

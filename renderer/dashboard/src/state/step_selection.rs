@@ -10,8 +10,9 @@ use rankscope_store::slice::Slice;
 
 use crate::scene::RunStatus;
 
-/// When it follows a live run, the dashboard sums up the latest steps over this much time.
-const LATEST_NS: u64 = 1_000_000_000;
+/// When it follows a live run, the dashboard sums up the latest steps over this much time. That gives each rank enough
+/// samples to name a function.
+const LATEST_NS: u64 = 3_000_000_000;
 
 /// The steps that the panes sum up.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -12,6 +12,7 @@ use std::time::Duration;
 use rankscope_config::options::Options;
 use rankscope_model::frame::{Axis, StepRange, TICK_NS};
 use rankscope_model::record::SnapshotRequest;
+use rankscope_model::steps::StepSource;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
@@ -115,6 +116,15 @@ impl Schedule {
                     Slice::before(run, *position, 0)
                 }
                 (Axis::Tick, Axis::Tick) if ended || progress > *position => Slice::at(run, 0..*position + 1),
+                (Axis::Tick, Axis::Step) if run.step_source() == Some(StepSource::Inferred) => {
+                    let until_ns = position.saturating_add(1).saturating_mul(TICK_NS);
+                    match Slice::for_time(run, &(0..until_ns)) {
+                        Some(slice) if ended || slice.range.is_some_and(|range| range.end <= progress) => {
+                            slice
+                        }
+                        _ => continue,
+                    }
+                }
                 // The request was made before the first step, and the set-up counts as part of that step.
                 (Axis::Tick, Axis::Step) => Slice::at(run, 0..1),
                 (Axis::Step, Axis::Tick) if ended => Slice::whole(run),

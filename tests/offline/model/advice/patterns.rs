@@ -1,6 +1,6 @@
 //! Tests that communication patterns and hand-written collectives are recognised in generated traffic.
 
-use rankscope_analysis::patterns::{Pattern, Patterns};
+use rankscope_analysis::patterns::{Arrangement, Pattern, Patterns};
 use rankscope_model::application::GridPosition;
 use rankscope_model::record::Record;
 
@@ -194,4 +194,31 @@ fn set_up_traffic_rare_rounds_and_a_writer_that_requests_each_part_are_not_repor
         writer.send(2, (rank, 0), STEPS, 4096);
     }
     assert_eq!(patterns_without_collectives(&writer), "");
+}
+
+#[test]
+fn ranks_without_geometry_are_arranged_with_their_neighbours_next_to_them() {
+    let arrangement = |job: &Job| {
+        let (run, slice) = job.run();
+        Patterns::detect(&run, &slice).arrangement
+    };
+    let (mut job, ranks) = (Job::new(20), shuffled(20, 2));
+    job.halo(&[4, 5], &[false, false], false, &ranks, FACE);
+    let Some(Arrangement::Grid(places)) = arrangement(&job) else { panic!("no grid") };
+    let coords = |at: usize| &places.iter().find(|place| place.rank == ranks[at]).unwrap().coords;
+    for (a, b) in (0..15).map(|at| (at, at + 5)).chain((0..20).filter(|at| at % 5 < 4).map(|at| (at, at + 1)))
+    {
+        assert_eq!(coords(a).iter().zip(coords(b)).map(|(a, b)| a.abs_diff(*b)).sum::<u32>(), 1);
+    }
+
+    // A strip of triangles is no grid.
+    let mut strip = Job::new(12);
+    pairs(12).filter(|pair| pair.0.abs_diff(pair.1) < 3).for_each(|pair| strip.send(0, pair, STEPS, 8));
+    let Some(Arrangement::Graph(graph)) = arrangement(&strip) else { panic!("no graph") };
+    let distance = |[a, b]: [usize; 2]| {
+        let ([ax, ay], [bx, by]) = (graph.ranks[a].1, graph.ranks[b].1);
+        (ax - bx).hypot(ay - by)
+    };
+    assert_eq!(graph.edges.len(), 21);
+    assert!(graph.edges.iter().all(|&edge| (0.5..1.5).contains(&distance(edge))) && distance([0, 11]) > 4.0);
 }

@@ -25,8 +25,8 @@ pub(super) type Frame = (StackFrame, Option<Arc<Module>>);
 pub enum Wrapper {
     /// That of the MPI function with this name.
     Mpi(&'static str),
-    /// That of a function of the C library.
-    CLibrary,
+    /// That of any other function, such as one of the C library.
+    Other,
 }
 
 pub(super) struct Unwinder {
@@ -106,7 +106,7 @@ impl Unwinder {
         let in_mpi =
             (0..native.len()).rev().filter_map(&mut wrapper_at).find_map(|(at, wrapper)| match wrapper {
                 Wrapper::Mpi(name) => Some((at, StackFrame::Mpi(name.into()))),
-                Wrapper::CLibrary => None,
+                Wrapper::Other => None,
             });
         // A stack that is cut may end before it reaches the wrapper.
         let in_mpi = in_mpi.or_else(|| {

@@ -1,4 +1,4 @@
-//! The Application pane's view of the ranks in their MPI Cartesian grid, with a labelled tile for each rank.
+//! The Application pane's view of the ranks in their process grid, with a labelled tile for each rank.
 //!
 //! The first two axes that have more than one rank span the plane. Any further axes make layers, which are
 //! drawn side by side. A *slot* is a rank's index when ranks are sorted by switch and node. A *scene* is the
@@ -10,17 +10,17 @@ use rankscope_config::view::Zoom;
 use crate::canvas::Canvas;
 use crate::layout::{best_grid, cut_bottom, cut_left, fit, tile, zoomed};
 use crate::panes::{ZoomArea, rank_tile};
-use crate::scene::Scene;
+use crate::scene::{RankGrid, Scene};
 use crate::theme;
 
-/// Draws the grid with the dimensions `dims` into `body`, magnified by `zoom`.
-pub(crate) fn show(canvas: &mut Canvas, body: Rect, scene: &Scene, dims: &[u32], zoom: Zoom) -> ZoomArea {
-    canvas.clipped(body, |canvas| layers(canvas, zoomed(body, zoom), scene, dims));
+/// Draws the grid into `body`, magnified by `zoom`.
+pub(crate) fn show(canvas: &mut Canvas, body: Rect, scene: &Scene, grid: &RankGrid, zoom: Zoom) -> ZoomArea {
+    canvas.clipped(body, |canvas| layers(canvas, zoomed(body, zoom), scene, grid));
     ZoomArea::new(body, (scene.rank_map.locations.len() as f64).sqrt() / 2.0)
 }
 
 /// Draws all layers and the names of the axes into `body`.
-fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
+fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, RankGrid { dims, places, .. }: &RankGrid) {
     let mut axes = (0..dims.len()).filter(|&axis| dims[axis] > 1);
     let (across, up, deeper) = (axes.next(), axes.next(), axes.collect::<Vec<_>>());
     let along =
@@ -41,10 +41,7 @@ fn layers(canvas: &mut Canvas, mut body: Rect, scene: &Scene, dims: &[u32]) {
         .collect();
 
     let gap = (layer_rects[0].width() / plane[0] as f32 / 24.0).min(4.0);
-    for (slot, place) in (0..)
-        .zip(&scene.rank_map.locations)
-        .filter_map(|(slot, location)| Some((slot, location.grid.as_ref()?)))
-    {
+    for (slot, place) in (0..).zip(places).filter_map(|(slot, place)| Some((slot, place.as_ref()?))) {
         let layer =
             deeper.iter().fold(0, |layer, &axis| layer * dims[axis] as usize + place.coords[axis] as usize);
         let (column, row) = (along(&place.coords, across, 0), plane[1] - 1 - along(&place.coords, up, 0));

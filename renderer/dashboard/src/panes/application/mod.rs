@@ -1,21 +1,25 @@
 //! The Application pane, which shows where in the application the work is.
 //!
-//! It has six views, and by default takes the best that the run has data for: the *patches*, boxes of the
-//! mesh, that the program has declared, the ranks in their Cartesian grid, a heat map by rank of tasks or of
-//! sampled functions, a flame graph, or a bar for each rank. A *field* is the set of boxes that the first two views draw. A *scene* is the analysed
-//! data that one picture shows. A *task* is a named, timed part of the program.
+//! It has several views, and by default takes the best that the run has data for: the *places* at which a changing mesh
+//! has had its work, the *patches* (boxes of the mesh), the ranks on their process grid or as a graph of neighbours, a heat
+//! map by rank of tasks or of sampled functions, a flame graph, or a bar for each rank. A *field* is the set of boxes that
+//! the first three views draw. A *scene* is the analysed data that one picture shows. A *task* is a named, timed part of the
+//! program.
 
 mod field_image;
 mod flame;
+mod graph;
 mod grid;
 mod heat_map;
 mod ortho_camera;
 mod patches;
 
+use rankscope_analysis::patterns::Pattern;
 use rankscope_analysis::projection::Origin;
 use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, percent};
 
+use self::patches::Blocks;
 pub(crate) use self::patches::{ShapeCache, cut_at};
 use super::{Pane, ZoomArea, legend, rank_bars};
 use crate::canvas::Canvas;
@@ -40,7 +44,29 @@ pub(crate) fn offered(scene: &Scene) -> Vec<Application> {
     let (early, late) = if scene.prefers_functions() { (functions, None) } else { (None, functions) };
     // Differences can be negative, so they cannot be stacked into a bar.
     let by_rank = by_rank.into_iter().filter(|&it| !scene.is_difference || it == Application::Tasks);
-    [patches, early, grid].into_iter().flatten().chain(by_rank).chain(late).chain(flame).collect()
+    let (places, graph) = (
+        scene.places.as_ref().map(|_| Application::Places),
+        scene.graph.as_ref().map(|_| Application::Graph),
+    );
+    // A plane of ranks says more than their functions, which the Detail pane has too. A mere row of ranks does not.
+    let is_plane = match &scene.grid {
+        Some(grid) => grid.field.dimensions > 1,
+        None => scene.patterns.iter().any(|pattern| matches!(pattern, Pattern::IrregularHalo { .. })),
+    };
+    let is_declared = scene.grid.as_ref().is_some_and(|grid| !grid.is_inferred);
+    let (first, second, last) = match grid.or(graph) {
+        ranks if is_plane && early.is_some() => (ranks, None, None),
+        ranks if is_declared => (None, ranks, None),
+        ranks => (None, None, ranks),
+    };
+    [places, patches, first, early, second]
+        .into_iter()
+        .flatten()
+        .chain(by_rank)
+        .chain(last)
+        .chain(late)
+        .chain(flame)
+        .collect()
 }
 
 /// The view that is drawn: the user's choice if the scene offers it, and otherwise the best one.
@@ -53,8 +79,9 @@ pub(crate) fn shown(scene: &Scene, view: &View) -> Application {
 pub(crate) fn field<'a>(scene: &'a Scene, view: &View) -> Option<&'a Field> {
     match shown(scene, view) {
         Application::Patches => scene.patches.as_ref(),
+        Application::Places => scene.places.as_ref().map(|(field, _)| field),
         Application::Grid => {
-            scene.grid.as_ref().map(|grid| &grid.1).filter(|it| it.blocks.len() > MAX_GRID_TILES)
+            scene.grid.as_ref().map(|grid| &grid.field).filter(|it| it.blocks.len() > MAX_GRID_TILES)
         }
         _ => None,
     }
@@ -70,9 +97,13 @@ pub(crate) fn show(
 ) -> ZoomArea {
     let (mut body, kind) = (pane.body, shown(scene, view));
     let patches = scene.patches.as_ref().filter(|_| kind == Application::Patches);
-    let (scale, caption, lacks_values) = match patches {
-        Some(field) => (&scene.scales.patch, patch_caption(scene, field), field.lacks_values),
-        None => {
+    let places = scene.places.as_ref().filter(|_| kind == Application::Places);
+    let (scale, caption, lacks_values) = match (patches, places) {
+        (Some(field), _) => (&scene.scales.patch, patch_caption(scene, field), field.lacks_values),
+        (_, Some((_, scale))) => {
+            (scale, format!("{}; estimated", scene.metric_caption("equal volume")), false)
+        }
+        _ => {
             (&scene.scales.rank, scene.rank_caption(), scene.shown_values.iter().any(|value| value.is_nan()))
         }
     };
@@ -81,13 +112,14 @@ pub(crate) fn show(
         let caption = if has_moves { format!("{caption}; faded patches stay") } else { caption.clone() };
         legend::colour_bar(canvas, &mut body, scale, &caption, &legend::missing(canvas, lacks_values));
     }
-    // `grid` is the dimensions of the Cartesian grid, and its field.
-    let dims = scene.grid.as_ref().map_or(&[][..], |grid| &grid.0);
     let subject = match kind {
         Application::Patches => count(patches.map_or(0, |field| field.blocks.len()), "patch"),
-        Application::Grid => {
-            format!("grid {}", dims.iter().map(u32::to_string).collect::<Vec<_>>().join(" × "))
-        }
+        Application::Places => "where the changing mesh had its work".into(),
+        Application::Grid => scene.grid.as_ref().map_or_else(String::new, |grid| {
+            let dims = Vec::from_iter(grid.dims.iter().map(u32::to_string)).join(" × ");
+            format!("grid {dims}{}", if grid.is_inferred { ", inferred from the messages" } else { "" })
+        }),
+        Application::Graph => "neighbours, inferred from the messages".into(),
         Application::Tasks => "tasks by rank".into(),
         Application::Functions => "functions by rank".into(),
         Application::Flame => "flame graph".into(),
@@ -101,12 +133,18 @@ pub(crate) fn show(
                 field,
                 scale,
                 caption: &caption,
-                are_patches: patches.is_some(),
+                blocks: patches
+                    .map(|_| Blocks::Patches)
+                    .or(places.map(|_| Blocks::Places))
+                    .unwrap_or(Blocks::Ranks),
             };
             patches::show(canvas, body, &subject, view, cache)
         }
-        (None, Application::Grid) => {
-            (grid::show(canvas, body, scene, dims, view.zoom_application), String::new())
+        (None, Application::Grid) if let Some(grid) = &scene.grid => {
+            (grid::show(canvas, body, scene, grid, view.zoom_application), String::new())
+        }
+        (None, Application::Graph) if let Some(graph) = &scene.graph => {
+            (graph::show(canvas, body, scene, graph, view.zoom_application), String::new())
         }
         (None, Application::Tasks) => {
             heat_map::show(canvas, body, scene, &scene.breakdown, view.zoom_application)
@@ -147,6 +185,8 @@ fn patch_caption(scene: &Scene, field: &Field) -> String {
     match field.origin {
         Origin::Owner => format!("{} (the owner's)", scene.rank_caption()),
         Origin::Patch { estimated: ..0.005 } => own,
+        // A rank's only patch has all of its time.
+        Origin::Patch { .. } if field.owned.iter().all(|blocks| blocks.len() <= 1) => own,
         Origin::Patch { estimated: 0.995.. } => format!("{own}; estimated by cell count"),
         Origin::Patch { estimated } => format!("{own}; {} estimated by cell count", percent(estimated)),
     }

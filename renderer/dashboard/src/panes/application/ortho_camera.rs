@@ -149,6 +149,6 @@ impl OrthoCamera {
 }
 
 /// The names of the axes: x, y and z for patches, and i, j and k for a grid of ranks.
-pub(crate) fn axis_names(are_patches: bool) -> [&'static str; 3] {
-    if are_patches { AXES } else { ["i", "j", "k"] }
+pub(crate) fn axis_names(is_in_space: bool) -> [&'static str; 3] {
+    if is_in_space { AXES } else { ["i", "j", "k"] }
 }

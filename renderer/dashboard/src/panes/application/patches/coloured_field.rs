@@ -20,16 +20,30 @@ pub(crate) struct ColouredField<'a> {
     pub(crate) scale: &'a Scale,
     /// The name of the quantity that the colours show.
     pub(crate) caption: &'a str,
-    /// Whether the blocks are mesh patches. If not, they are the ranks of a grid.
-    pub(crate) are_patches: bool,
+    pub(crate) blocks: Blocks,
+}
+
+/// What the blocks of a field are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Blocks {
+    Patches,
+    /// The cells of a regular grid over the domain.
+    Places,
+    /// The ranks of a process grid.
+    Ranks,
 }
 
 impl ColouredField<'_> {
+    /// Whether the axes are those of the simulation's domain.
+    pub(crate) fn is_in_space(&self) -> bool {
+        self.blocks != Blocks::Ranks
+    }
+
     /// The fill of the block with this index. A rebalancing preview fades the patches that do not move.
     pub(crate) fn fill(&self, canvas: &Canvas, index: u32) -> Fill {
         let fill = canvas.value_fill(self.field.blocks[index as usize].value.into(), self.scale);
-        let has_moves =
-            self.are_patches && self.scene.preview.as_ref().is_some_and(|preview| preview.has_moves);
+        let has_moves = self.blocks == Blocks::Patches
+            && self.scene.preview.as_ref().is_some_and(|preview| preview.has_moves);
         let faded = |colour: Color32| colour.lerp_to_gamma(canvas.palette.empty, FADED);
         match has_moves && self.former_rank(index).is_none() {
             true => Fill { colour: faded(fill.colour), hatch: faded(fill.hatch) },

@@ -14,7 +14,7 @@ use rankscope_analysis::selection::Selection;
 use rankscope_config::view::{AXES, Cut, Orbit, Theme, View, Zoom};
 use rankscope_model::text::count;
 
-pub(crate) use self::coloured_field::ColouredField;
+pub(crate) use self::coloured_field::{Blocks, ColouredField};
 use self::shapes::PatchShapes;
 use super::field_image::{FieldImage, ImagePlane, MAX_EXACT, ScreenTransform, at_least, grain};
 use super::ortho_camera::{OrthoCamera, UNIT_CUBE, axis_names};
@@ -38,7 +38,7 @@ pub(crate) struct ShapeCache(Option<(CacheKey, PatchShapes)>);
 #[derive(PartialEq)]
 struct CacheKey {
     scene_serial: u64,
-    are_patches: bool,
+    blocks: Blocks,
     area: Rect,
     pixel: f32,
     zoom: Zoom,
@@ -49,11 +49,19 @@ struct CacheKey {
 }
 
 /// Where a cut across `axis` lies, as a fraction of the domain. `at` is its physical coordinate. By default
-/// it goes through the block with the highest value.
+/// it goes through the block with the highest value on the finest level.
 pub(crate) fn cut_at(field: &Field, axis: usize, at: Option<f64>) -> f32 {
     let highest = &field.blocks[field.highest];
     at.map_or(highest.lower[axis].midpoint(highest.upper[axis]), |at| field.fraction(axis, at))
         .clamp(0.0, 1.0)
+}
+
+/// Returns whether a default cut across `axis` would only hide blocks. That is so if the block with the highest value
+/// reaches from one side of the domain to the other, as a slab or a pencil does.
+fn shows_highest_uncut(field: &Field, axis: usize) -> bool {
+    let highest = &field.blocks[field.highest];
+    let spans = |other: usize| other != axis && highest.upper[other] - highest.lower[other] > 0.999;
+    field.levels[0] == field.levels[1] && (0..3).any(spans)
 }
 
 /// Draws the field into `body`. Returns the part that can be zoomed, and a description of the view for the
@@ -73,7 +81,7 @@ pub(crate) fn show(
     let finest = view.finest_level.unwrap_or(u32::MAX).max(field.levels[0]);
     let key = CacheKey {
         scene_serial: coloured.scene.serial,
-        are_patches: coloured.are_patches,
+        blocks: coloured.blocks,
         area,
         pixel: canvas.pixel,
         zoom,
@@ -82,11 +90,12 @@ pub(crate) fn show(
         finest_level: view.finest_level,
         theme: view.theme,
     };
+    let is_whole = matches!(view.slice, Cut::Across { axis, at: None } if shows_highest_uncut(field, axis));
     let kept = cache.0.take().filter(|(old, _)| *old == key);
     let (_, shapes) = cache.0.insert(kept.unwrap_or_else(|| {
         let planes = match (&camera, view.slice) {
             (Some(camera), Cut::Across { axis, at }) => camera
-                .faces(camera.behind(axis, cut_at(field, axis, at)))
+                .faces(if is_whole { UNIT_CUBE } else { camera.behind(axis, cut_at(field, axis, at)) })
                 .map(|face| (face.0, face.1))
                 .collect(),
             (Some(camera), Cut::None) => vec![camera.through()],
@@ -117,7 +126,7 @@ pub(crate) fn show(
         }
     });
     if let Some(camera) = camera.as_ref().filter(|_| zoom.factor == 1.0) {
-        camera.name_axes(canvas, field, &axis_names(coloured.are_patches));
+        camera.name_axes(canvas, field, &axis_names(coloured.is_in_space()));
     }
 
     // `field.levels` is the coarsest and the finest refinement level.
@@ -125,12 +134,13 @@ pub(crate) fn show(
     let mut words =
         Vec::from_iter((field.levels[0] < field.levels[1]).then(|| count(levels as usize, "level")));
     words.extend(match (&camera, view.slice) {
+        (Some(_), _) if is_whole => None,
         (Some(_), Cut::None) => Some("highest in front".into()),
         (Some(_), Cut::Across { axis, at }) => {
             let at = field.coordinate(axis, cut_at(field, axis, at).into());
             Some(format!(
                 "cut at {} = {}",
-                if coloured.are_patches { AXES } else { axis_names(false) }[axis],
+                if coloured.is_in_space() { AXES } else { axis_names(false) }[axis],
                 trimmed_number(at)
             ))
         }
@@ -155,7 +165,7 @@ fn flat_axes(canvas: &Canvas, mut body: Rect, coloured: &ColouredField, zoom: Zo
     cut_bottom(&mut body, 16.0);
     let area = fit(body, vec2(if field.dimensions == 1 { 2.5 } else { aspect as f32 }, 1.0));
 
-    let names = axis_names(coloured.are_patches);
+    let names = axis_names(coloured.is_in_space());
     let under = Rect::from_min_size(area.left_bottom() + vec2(0.0, 3.0), vec2(area.width(), 13.0));
     let (left, right) = under.split_left_right_at_fraction(0.5);
     canvas.text_if_fits(left, Align2::LEFT_TOP, &x_labels[0], theme::NOTE);
@@ -253,15 +263,18 @@ fn owned_outline(
 fn tooltip(coloured: &ColouredField, index: usize) -> String {
     let ColouredField { scene, field, scale, caption, .. } = coloured;
     let (block, info) = (&field.blocks[index], &field.info[index]);
-    if let Some(place) =
-        scene.rank_map.locations[info.slot as usize].grid.as_ref().filter(|_| !coloured.are_patches)
-    {
+    let grid = scene.grid.as_ref().filter(|_| coloured.blocks == Blocks::Ranks);
+    if let Some(place) = grid.and_then(|grid| grid.places[info.slot as usize].as_ref()) {
         return format!("{}\nat {:?}", scene.rank_tooltip(info.slot), place.coords);
     }
     let ends = |axis: usize| {
         [block.lower, block.upper].map(|end| trimmed_number(field.coordinate(axis, end[axis].into())))
     };
     let bounds: Vec<_> = (0..field.dimensions).map(|axis| ends(axis).join(" to ")).collect();
+    if coloured.blocks == Blocks::Places {
+        let (rank, value) = (scene.rank_map.rank(info.slot), scale.format(block.value.into()));
+        return format!("{}\n{caption}: {value}\nmuch of it on rank {rank}", bounds.join(" × "));
+    }
     format!(
         "Patch {} of rank {}{} · level {} · {}\n{}\n{caption}: {}",
         info.id,

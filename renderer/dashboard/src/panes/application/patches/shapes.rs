@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use egui::{Align2, Color32, Mesh, Pos2, Rect, Shape, Stroke, Vec2, vec2};
 
-use super::coloured_field::ColouredField;
+use super::coloured_field::{Blocks, ColouredField};
 use crate::canvas::{Canvas, Fill, MIN_CELL, add_quad};
 use crate::layout::outline;
 use crate::panes::application::field_image::{FieldImage, ImagePlane, ScreenTransform, grain};
@@ -104,7 +104,7 @@ impl PatchShapes {
                     }
                 }
             }
-            if coloured.are_patches && images.iter().all(|image| !image.is_binned) {
+            if coloured.blocks == Blocks::Patches && images.iter().all(|image| !image.is_binned) {
                 shapes.outline(canvas, coloured, image);
             }
         }

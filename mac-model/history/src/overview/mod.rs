@@ -4,6 +4,8 @@
 //! the cost of drawing it do not depend on the number of ranks. It consists of bins, which each cover a range of
 //! steps or of 10 ms ticks. A task is a named, timed region of the application.
 
+mod regroup;
+
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame, StepRange, WorstStep};
 use rankscope_model::metric::Metric;
