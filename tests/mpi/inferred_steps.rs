@@ -17,7 +17,18 @@ fn compare(sandbox: &Sandbox, arguments: &str) -> (i32, Value) {
 #[test]
 fn each_shape_of_loop_gives_its_true_steps() {
     let sandbox = with_loops();
-    for shape in ["one-site", "output", "as-needed", "solver", "fixed-solver", "phases", "server"] {
+    for shape in [
+        "one-site",
+        "output",
+        "serial-output",
+        "growing",
+        "stages",
+        "as-needed",
+        "solver",
+        "fixed-solver",
+        "phases",
+        "server",
+    ] {
         let job =
             sandbox.record(if shape == "server" { 4 } else { 2 }, &format!("./main_loops {shape}")).clean();
         println!("{shape}");
@@ -26,6 +37,14 @@ fn each_shape_of_loop_gives_its_true_steps() {
     sandbox.record(2, "./main_loops none").clean();
     let report = sandbox.report("out");
     assert!(report["steps_source"].is_null() && per_rank(&report, "/steps") == [0, 0]);
+}
+
+#[test]
+fn a_range_of_time_inside_the_set_up_is_not_widened_to_a_step() {
+    let sandbox = with_loops();
+    sandbox.record(2, "./main_loops late").clean();
+    assert_inferred_steps(&sandbox.report("out"), 400);
+    assert!(sandbox.report("out --time 0.1..0.2")["elapsed_s"].as_f64().unwrap() < 0.2);
 }
 
 #[test]

@@ -151,3 +151,23 @@ fn the_subdomains_have_the_atoms_and_follow_the_balancer() {
         .clean();
     assert!(Picture::open(sandbox.path("pair.png")).has_three_filled_panes());
 }
+
+#[test]
+fn steps_before_a_reset_of_their_numbers_are_neither_lost_nor_mixed_up() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    let melt = std::fs::read_to_string("/usr/share/lammps/examples/melt/in.melt").unwrap();
+    let set_up = melt.rsplit_once("\nrun").unwrap().0;
+    let record = |commands: &str| {
+        std::fs::write(sandbox.path("in"), format!("{set_up}\n{commands}")).unwrap();
+        sandbox.run("mpirun -n 2 rankscope run --display none -o out -- lmp -in in").clean();
+    };
+    let steps =
+        |flags: &str| sandbox.report(&format!("out {flags}"))["per_rank"][0]["steps"].as_u64().unwrap();
+    record("run 300\nreset_timestep 0\nrun 200\n");
+    assert_eq!(steps(""), 500);
+    assert!((11..100).contains(&steps("--steps 100..110")));
+    record("reset_timestep 100\nrun 150\n");
+    assert_eq!(steps("--segments all"), 550);
+    record(&"reset_timestep 0\nrun 1\n".repeat(5));
+    assert_eq!(steps(""), 5);
+}

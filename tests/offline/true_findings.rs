@@ -101,6 +101,27 @@ fn routine_work_of_all_ranks_in_every_twentieth_step_is_a_finding_only_if_it_is_
 }
 
 #[test]
+fn a_rank_that_only_gets_more_cpu_time_is_not_overloaded() {
+    let sandbox = generated(FOUR, |rank, _, work| {
+        work.compute(20.0);
+        work.time_counter(counter(metrics::CPU_WAIT_COMPUTING), if rank == 0 { 4.0 } else { 10.0 });
+    });
+    assert!(findings(&sandbox, "").iter().all(|finding| finding["kind"] != "load-imbalance"));
+}
+
+#[test]
+fn steps_that_are_slow_for_lack_of_a_cpu_are_put_down_to_that() {
+    let sandbox = generated(LONG, |rank, step, work| {
+        let stolen_ms = if rank == 0 && step * step % 23 == 2 { 80.0 } else { 0.0 };
+        work.compute(5.0 + stolen_ms);
+        [metrics::CPU_WAIT, metrics::CPU_WAIT_COMPUTING]
+            .iter()
+            .for_each(|name| work.time_counter(counter(name), stolen_ms));
+    });
+    assert_eq!(kinds_and_ranks(&findings(&sandbox, "")), json!([["slow-core", [0]]]));
+}
+
+#[test]
 fn a_figure_that_differs_from_the_pictures_says_so_and_gives_theirs() {
     let sandbox = generated(FOUR, |rank, _, work| {
         work.compute(if rank == 0 { 30.0 } else { 10.0 });
@@ -200,6 +221,12 @@ fn compared(runs: &[(&str, f64, f64)], arguments: &str) -> (Value, String) {
     let [json, text] = ["--json", "-o change.png"]
         .map(|flag| sandbox.run(&format!("rankscope compare {flag} {arguments}")).clean().stdout);
     (serde_json::from_str::<Value>(&json).unwrap()["runs"][1].clone(), text)
+}
+
+#[test]
+fn a_run_is_no_repeat_of_itself() {
+    let job = generated(LONG, |_, _, work| work.compute(10.0)).run("rankscope compare out --vs ./out/");
+    assert!(job.code == 2 && job.stderr.contains("is given twice"), "{}", job.stderr);
 }
 
 #[test]

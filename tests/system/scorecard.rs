@@ -45,7 +45,9 @@ struct Outcome {
     is_twin_clean: bool,
     /// Whether a second run of the twin was called as fast as the first, if there was one.
     is_rerun_same: Option<bool>,
-    /// Whether the twin has its true number of steps, to within 3%.
+    /// Whether a run of the twin with 30% more arithmetic was called slower, if there was one.
+    is_slower_found: Option<bool>,
+    /// Whether both programs have their true numbers of steps, to within 3%.
     has_true_steps: bool,
 }
 
@@ -60,21 +62,29 @@ fn run_case(sandbox: &Sandbox, program: &str, cause: &'static str, seed: u32) ->
             Vec::from_iter(job.ok().stdout.split_whitespace().map(|word| word.parse::<u64>().unwrap()));
         (sandbox.report(folder), numbers[0], numbers[1])
     };
-    let ((planted, _, culprit), (clean, steps, _)) = (record("planted", "planted"), record("clean", "clean"));
-    let rerun = (seed % 5 == 1).then(|| {
-        record("clean", "again");
-        let comparison: Value =
-            serde_json::from_str(&sandbox.run("rankscope compare clean again --json").ok().stdout).unwrap();
-        comparison["runs"][1].clone()
+    let ((planted, planted_steps, culprit), (clean, steps, _)) =
+        (record("planted", "planted"), record("clean", "clean"));
+    let [rerun, slower] = ["clean", "slower"].map(|twin| {
+        (seed % 5 == 1).then(|| {
+            record(twin, "again");
+            let comparison: Value =
+                serde_json::from_str(&sandbox.run("rankscope compare clean again --json").ok().stdout)
+                    .unwrap();
+            comparison["runs"][1].clone()
+        })
     });
-    let inferred = clean["per_rank"][0]["steps"].as_u64().unwrap();
+    let steps = [(&planted, planted_steps), (&clean, steps)]
+        .map(|(report, steps)| (report["per_rank"][0]["steps"].as_u64().unwrap(), steps));
     let outcome = Outcome {
         cause,
         seed,
         is_right: is_right(&planted["findings"][0], truth(cause, seed, culprit)),
         is_twin_clean: clean["findings"][0].is_null(),
         is_rerun_same: rerun.as_ref().map(|rerun| rerun["parts"][0]["verdict"] == "same"),
-        has_true_steps: inferred.abs_diff(steps) as f64 <= 0.03 * steps as f64,
+        is_slower_found: slower.as_ref().map(|slower| slower["parts"][0]["verdict"] == "slower"),
+        has_true_steps: steps
+            .iter()
+            .all(|&(inferred, steps)| inferred.abs_diff(steps) as f64 <= 0.03 * steps as f64),
     };
     let [planted, clean] = [&planted, &clean].map(|report| &report["findings"][0]);
     for (is_good, what) in [
@@ -87,7 +97,11 @@ fn run_case(sandbox: &Sandbox, program: &str, cause: &'static str, seed: u32) ->
         ),
         (outcome.is_twin_clean, format!("clean: {}", clean["message"])),
         (outcome.is_rerun_same != Some(false), format!("rerun: {}", rerun.unwrap_or_default()["message"])),
-        (outcome.has_true_steps, format!("{inferred} steps for {steps}")),
+        (
+            outcome.is_slower_found != Some(false),
+            format!("slower: {}", slower.unwrap_or_default()["message"]),
+        ),
+        (outcome.has_true_steps, format!("inferred and true steps: {steps:?}")),
     ] {
         (!is_good).then(|| println!("{program} {cause} {seed}, {what}"));
     }
@@ -113,10 +127,11 @@ fn score(sandbox: &Sandbox, program: &str) {
 
     let row = |name: &str, is_in_row: &dyn Fn(&Outcome) -> bool| {
         let own = Vec::from_iter(outcomes.iter().filter(|outcome| is_in_row(outcome)));
-        let columns: [fn(&Outcome) -> Option<bool>; 4] = [
+        let columns: [fn(&Outcome) -> Option<bool>; 5] = [
             |it| Some(it.is_right),
             |it| Some(it.is_twin_clean),
             |it| it.is_rerun_same,
+            |it| it.is_slower_found,
             |it| Some(it.has_true_steps),
         ];
         let tallies = columns.map(|is_good| tally(&own, is_good));
@@ -128,7 +143,7 @@ fn score(sandbox: &Sandbox, program: &str) {
     };
     println!(
         "{program:12}{}",
-        ["right", "clean", "same", "steps"].map(|name| format!("{name:>12}")).concat()
+        ["right", "clean", "same", "slower", "steps"].map(|name| format!("{name:>12}")).concat()
     );
     let by_cause = CAUSES.map(|cause| row(cause, &|it| it.cause == cause)[0].0);
     row("seeds 1-10", &|it| TUNING_SEEDS.contains(&it.seed));

@@ -13,7 +13,7 @@ use rankscope_analysis::text::step_warning;
 use rankscope_format::Segment;
 use rankscope_log::log;
 use rankscope_model::frame::Axis;
-use rankscope_model::steps::StepOn;
+use rankscope_model::steps::{StepOn, StepSource};
 use rankscope_model::text::{count, duration};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
@@ -69,6 +69,10 @@ fn load_with(source: &Source, full_resolution: bool) -> Result<Recording> {
     }
     warn_of_unlisted_hosts(source, &run);
     choose_steps(source, &mut run);
+    if is_time_too_coarse(source, &run) {
+        run.step_on = Some(StepOn::None);
+        run.update_steps();
+    }
     let slice = match with_spinner("reading the steps", || narrowed(source, &run)) {
         Some(slice) => slice,
         None if source.time.is_some() => {
@@ -85,6 +89,18 @@ pub(crate) fn choose_steps(source: &Source, run: &mut Run) {
         with_spinner("looking for the steps", || run.update_steps());
     }
     step_warning(run).into_iter().for_each(warn_once);
+}
+
+/// Returns whether inferred steps would widen the range of `--time` by much, as the set-up or one long step does.
+fn is_time_too_coarse(source: &Source, run: &Run) -> bool {
+    let is_inferred = source.step_on.is_none() && run.step_source() == Some(StepSource::Inferred);
+    source.time.as_ref().filter(|_| is_inferred).is_some_and(|time_ns| {
+        let wanted_ns = time_ns.end.min(run.newest_ns()).saturating_sub(time_ns.start);
+        let is_wide = |slice: Slice| {
+            slice.ranks.values().any(|data| data.elapsed_ns > wanted_ns.saturating_add(wanted_ns / 4))
+        };
+        Slice::for_time(run, time_ns).is_some_and(is_wide)
+    })
 }
 
 /// Returns the slice that `--steps` or `--time` asks for, or the whole run. Returns `None` if it has no such range.

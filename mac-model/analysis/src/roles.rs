@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rankscope_model::call_site::CallSite;
 use rankscope_model::communication::{Peer, TrafficKind};
 use rankscope_model::frame::FrameData;
 use rankscope_model::function_kind::FunctionKind;
@@ -68,6 +69,8 @@ fn site(run: &Run, id: SymbolId) -> Option<Site<'_>> {
 struct Signature<'a> {
     program: Option<&'a str>,
     sites: BTreeSet<Site<'a>>,
+    /// Those of its sites at which it waits for all other members of a communicator.
+    meetings: BTreeSet<Site<'a>>,
     /// The largest communicator that it uses for collectives, short of all ranks.
     communicator: Option<SymbolId>,
     peers: Peers,
@@ -91,14 +94,12 @@ impl<'a> Signature<'a> {
             _ => None,
         }));
         peers.dedup();
+        let sites = || data.call_sites.iter().filter(|(_, stats)| stats.calls >= RECURRING).map(|row| *row.0);
+        let meetings = sites().filter(|&id| symbols.call_site(id).is_some_and(CallSite::involves_all));
         Self {
             program: outermost.filter(|it| it.kind == FunctionKind::Program).map(|it| &*it.module),
-            sites: data
-                .call_sites
-                .iter()
-                .filter(|(_, stats)| stats.calls >= RECURRING)
-                .filter_map(|row| site(run, *row.0))
-                .collect(),
+            sites: sites().filter_map(|id| site(run, id)).collect(),
+            meetings: meetings.filter_map(|id| site(run, id)).collect(),
             communicator: sized.filter(|&(size, _)| (size as usize) < ranks).max().map(|(_, group)| group),
             peers: match peers.len() {
                 1 => Peers::One,
@@ -109,8 +110,16 @@ impl<'a> Signature<'a> {
     }
 
     fn communicates_like(&self, other: &Self) -> bool {
-        let shared = self.sites.intersection(&other.sites).count();
-        let fewer = self.sites.len().min(other.sites.len());
+        // Ranks that take the same steps together may still send and receive in another order, as even and odd ranks do.
+        let is_in_step = !self.meetings.is_disjoint(&other.meetings);
+        let [own, theirs] = [self, other].map(|it| {
+            BTreeSet::from_iter(
+                it.sites
+                    .iter()
+                    .map(|&(mpi, caller, id)| (mpi, caller, id.filter(|_| !is_in_step || caller.is_empty()))),
+            )
+        });
+        let (shared, fewer) = (own.intersection(&theirs).count(), own.len().min(theirs.len()));
         let is_master_and_worker =
             (self.peers.min(other.peers), self.peers.max(other.peers)) == (Peers::One, Peers::Most);
         (2 * shared > fewer || fewer == 0) && self.communicator == other.communicator && !is_master_and_worker
@@ -124,12 +133,14 @@ struct Work {
     tasks: Table<SymbolId, u64>,
     /// The greatest useful time of one of them.
     useful_ns: u64,
+    ranks: u32,
 }
 
 impl Work {
     fn add(&mut self, symbols: &Symbols, data: &FrameData) {
         self.functions.merge(&owned_times(symbols.functions(), data, |key| key.activity != Activity::Mpi));
         self.tasks.merge(&data.tasks.iter().map(|(&task, time)| (task, time.compute_ns)).collect());
+        self.ranks += 1;
         self.useful_ns = self.useful_ns.max(data.useful_ns());
     }
 
@@ -150,7 +161,21 @@ impl Work {
         let hardly_computes = fewer < MIN_SAMPLES
             && self.useful_ns.min(other.useful_ns) <= self.useful_ns.max(other.useful_ns) / 10;
         more < MIN_SAMPLES
-            || (!hardly_computes && (fewer == 0 || shared(&times(self), &times(other)) >= MAX_SHARED_WORK))
+            || (!hardly_computes
+                && (fewer == 0
+                    || shared(&times(self), &times(other)) >= MAX_SHARED_WORK
+                    || self.includes(other)
+                    || other.includes(self)))
+    }
+
+    /// Returns whether one of these ranks also does most of the work of one of the `other`, whatever it does besides.
+    fn includes(&self, other: &Self) -> bool {
+        let on_a_rank = |work: &Self, id| {
+            work.functions.get(id).map_or(0.0, |it| it.time_ns as f64 / f64::from(work.ranks))
+        };
+        let ids = || other.functions.iter().map(|row| row.0);
+        let done_too: f64 = ids().map(|id| on_a_rank(other, id).min(on_a_rank(self, id))).sum();
+        done_too >= 0.5 * ids().map(|id| on_a_rank(other, id)).sum::<f64>()
     }
 }
 

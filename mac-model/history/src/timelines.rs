@@ -49,10 +49,12 @@ impl Timelines {
     ) -> Option<Range<u64>> {
         let wanted = |(first, last): (i64, i64)| first <= *numbers.end() && *numbers.start() <= last;
         let is_among_ticks = axis == Axis::Step && !self.by_axis[Axis::Tick as usize].frames().is_empty();
-        let first_step = first_step.filter(|number| is_among_ticks && numbers.contains(number));
+        let first_step = first_step.filter(|_| is_among_ticks);
         let frames = self.by_axis[axis as usize].frames().iter();
-        let frames = frames.filter(|frame| frame.step_numbers().is_some_and(wanted));
-        hull(first_step.map(|_| 0..1).into_iter().chain(frames.map(|frame| frame.range.positions())))
+        let numbered = frames.filter_map(|frame| Some((frame.step_numbers()?, frame.range.positions())));
+        // If the numbers have been reset, they stand for the last steps that have them.
+        let newest_first = numbered.rev().chain(first_step.map(|number| ((number, number), 0..1)));
+        hull(newest_first.skip_while(|it| !wanted(it.0)).take_while(|it| wanted(it.0)).map(|it| it.1))
     }
 
     /// Merges all ticks into one frame. In a run with steps they are the set-up, which is only ever shown as part

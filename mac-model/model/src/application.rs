@@ -11,10 +11,16 @@ use serde::{Deserialize, Serialize};
 use crate::cells::{Cells, read_next, write_next};
 use crate::cells_of_fields;
 use crate::gauge::OrderedF64;
+use crate::symbols::{Symbol, Symbols};
 use crate::table::{Max, merge_fields};
 
 /// The name of the metric that gives the atoms in a patch. In a run that has it, a patch's cells are atoms too.
 pub const ATOMS: &str = "atoms";
+
+/// Returns whether the run with these symbols has the metric [`ATOMS`].
+pub fn has_atoms(symbols: &Symbols) -> bool {
+    symbols.all().iter().any(|symbol| matches!(symbol, Symbol::Metric(metric) if metric.name == ATOMS))
+}
 
 /// The exclusive time of a task, during which it was the innermost open one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -39,6 +39,15 @@ pub struct SourceLocation {
     pub line: u32,
 }
 
+impl CallSite {
+    /// Returns whether it calls a blocking collective in which every member needs every other.
+    pub fn involves_all(&self) -> bool {
+        ["MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall", "MPI_Barrier"]
+            .iter()
+            .any(|name| self.function.starts_with(name))
+    }
+}
+
 impl CodeAddress {
     /// Formats the address as `exchange (halo.c:42)`, or as `exchange (solver+0x12a4)` or `solver+0x12a4` if less
     /// is known.

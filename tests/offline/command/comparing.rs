@@ -28,7 +28,7 @@ fn unreadable_and_incomparable_runs_are_refused_with_the_cause() {
         ("compare born heat", "born: no time was recorded"),
         ("compare lammps cut", "cut: it has no steps and did not finish"),
         ("compare lammps killed", "killed did not finish and lammps has no steps"),
-        ("compare heat --vs heat lammps", "not repeats of one run"),
+        ("compare heat --vs hooks lammps", "not repeats of one run"),
         ("compare lammps lammps --steps 2..9", "no steps of its own"),
         ("compare heat hooks", "different programs"),
         ("compare hooks heat --steps 1005..1009", "heat: no such step"),

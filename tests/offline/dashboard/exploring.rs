@@ -152,6 +152,15 @@ fn zooming_in_reveals_cores_and_ranks_and_a_drag_pans() {
 }
 
 #[test]
+fn slabs_are_left_whole_and_a_grid_from_the_messages_is_labelled_as_inferred() {
+    Window::on(Synthetic { grid: [1, 1, 4], patches: [1, 1], frames: 4, ..FLAT }).assert_shows("cut at", 0);
+    let mut window = Window::on(FLAT);
+    window.press("patches ▾");
+    window.press("grid");
+    window.assert_shows("grid 4 × 4, inferred from the messages", 1);
+}
+
+#[test]
 fn a_3d_domain_is_cut_through_its_highest_patch_and_can_be_turned() {
     let mut window = Window::on(Synthetic { grid: [4, 4, 4], ranks_per_node: 16, frames: 4, ..FLAT });
     window.assert_shows("cut at z = 0.625", 1);

@@ -127,3 +127,48 @@ fn a_comparison_names_the_function_that_changed_unless_chance_explains_that() {
     assert_eq!(changed([8, 2], [8, 5]), Some(("chemistry".into(), 2e7, 5e7)));
     assert_eq!(changed([8, 20], [8, 21]), None);
 }
+
+#[test]
+fn serial_work_makes_up_for_a_light_share_of_a_thread_pool_but_not_of_an_openmp_region() {
+    for (library, expected) in [("/lib/libc.so.6", vec![]), ("/lib/libgomp.so.1", vec!["thread-imbalance"])] {
+        let at = |module, offset| Location { module: ModuleKey(module), offset };
+        let stack = |caller, at| Symbol::Stack { caller: SymbolId(caller), frame: StackFrame::Function(at) };
+        let module = |key, path: &str| {
+            Symbol::Module(Module { key: ModuleKey(key), path: path.into(), build_id: vec![] })
+        };
+        // Stack 2 is the shared function under the library, and stack 3 is the serial function.
+        let new_symbols = vec![
+            stack(0, at(2, 0)),
+            stack(1, at(1, 0)),
+            stack(0, at(1, 1)),
+            module(1, "/solver"),
+            module(2, library),
+        ];
+        let row = |(thread, stack, count): (u32, u32, u64)| {
+            let key = SampleKey {
+                stack: SymbolId(stack),
+                activity: Activity::Compute,
+                thread,
+                task: SymbolId::NONE,
+            };
+            (key, Sampled { count, time_ns: count * 10_000_000 })
+        };
+        let stacks = [(0, 2, 100), (0, 3, 500), (1000, 2, 600)].into_iter().map(row).collect();
+        let elapsed_ns = 11_000_000_000;
+        let data =
+            FrameData { span_ns: Bounds(Some((0, elapsed_ns))), elapsed_ns, stacks, ..FrameData::default() };
+        let frames = vec![Frame { range: StepRange { axis: Axis::Tick, start: 0, end: 1100 }, data }];
+        let name = |(location, function): (Location, &str)| CodeName {
+            location,
+            functions: vec![SourceLine { function: function.into(), ..SourceLine::default() }],
+            arithmetic: Default::default(),
+        };
+        let mut run = Run::default();
+        run.apply(Record::Placement(Placement::default()));
+        run.apply(Record::Batch(Batch { rank: 0, new_symbols, frames, last: true }));
+        run.apply(Record::CodeNames(
+            [(at(1, 0), "flux"), (at(1, 1), "chemistry"), (at(2, 0), "start")].map(name).into(),
+        ));
+        assert_eq!(Vec::from_iter(findings(&run, &Slice::whole(&run)).iter().map(|it| it.kind)), expected);
+    }
+}

@@ -5,10 +5,11 @@
 //! functions, so that hundreds fit in memory. The comparison is always printed, and can also be saved as a
 //! PNG or shown in a window.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 use rankscope_analysis::compare::{Comparison, Figure, Gate};
 use rankscope_config::options::ImageSize;
@@ -87,6 +88,11 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
     }
     args.base.without_inference = args.fail_above.is_some();
     let mut inputs = runs::name_runs(&args.base, &[&args.others[..], &args.vs].concat())?;
+    let mut seen = BTreeSet::new();
+    for path in inputs.iter().map(|input| input.path()).filter(|_| !args.vs.is_empty()) {
+        let is_new = seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()));
+        ensure!(is_new, "{} is given twice, but repeats must be different runs", path.display());
+    }
     // Only a window, or a PNG of exactly two runs, shows more of a run than its profile.
     let keeps_runs = args.window || (is_drawn && inputs.len() == 2);
     let (mut profiles, mut runs) = (Vec::new(), Vec::new());

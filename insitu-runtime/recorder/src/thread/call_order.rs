@@ -18,9 +18,9 @@ use crate::mpi_function::{Caller, MpiFunction};
 /// `FREE_CALLS`. That keeps its cost under half a percent.
 const NS_PER_CALL: u64 = 1000;
 const FREE_CALLS: u64 = 1_000_000;
-/// A point's word has, from its lowest bit: room for a gap class, the depth, and the caller's address.
+/// A point's word has, from its lowest bit: room for a gap class, the depth, and the caller's address of 48 bits.
 const DEPTH_SHIFT: u32 = 4;
-const CALLER_SHIFT: u32 = DEPTH_SHIFT + 13;
+const CALLER_SHIFT: u32 = DEPTH_SHIFT + 12;
 const DEPTH_MASK: u64 = (1 << CALLER_SHIFT) - (1 << DEPTH_SHIFT);
 
 static IS_ON: AtomicBool = AtomicBool::new(false);

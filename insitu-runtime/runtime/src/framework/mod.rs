@@ -24,7 +24,7 @@ pub use crate::api::find_recorder;
 use crate::api::{HookCall, send_safe};
 use crate::host::Process;
 use crate::lifecycle::start::EARLY_METADATA;
-pub use crate::simulation_codes::end_step as step;
+pub use crate::simulation_codes::end_step_once as step;
 
 /// Returns the handle for a task name, or 0 in a forked child.
 pub fn register(name: &str, origin: Origin) -> Handle {

@@ -17,7 +17,7 @@ use rankscope_config::frameworks::Framework;
 use rankscope_os::elf::{Object, with_objects};
 
 use self::library::Library;
-pub use self::record::end_step;
+pub use self::record::end_step_once;
 
 static CODES: [(Framework, &Library); 2] =
     [(Framework::Lammps, &lammps::LIBRARY), (Framework::Petsc, &petsc::LIBRARY)];

@@ -13,7 +13,16 @@ use crate::host::Process;
 use crate::{auto_step, mpi_state, session, tree_progress};
 
 /// Ends the step with this number, unless it has ended already, or a hook or `step-on` decides on the steps.
-pub fn end_step(number: i64) {
+pub fn end_step_once(number: i64) {
+    end_step_unless(number, |last_number| last_number == number);
+}
+
+/// Ends a step with this number, unless a hook or `step-on` decides on the steps.
+pub(super) fn end_step(number: i64) {
+    end_step_unless(number, |_| false);
+}
+
+fn end_step_unless(number: i64, has_ended: impl Fn(i64) -> bool) {
     static ENDED_HERE: AtomicU64 = AtomicU64::new(0);
     if !state::is_recording() || !auto_step::is_auto() || thread::current().is_in_mpi() {
         return;
@@ -23,7 +32,7 @@ pub fn end_step(number: i64) {
         session::with(now_ns, |session| {
             session.record(|cutter| done = cutter.steps_done());
             let (steps, last_number) = done;
-            if steps == ENDED_HERE.load(Relaxed) && (steps == 0 || number != last_number) {
+            if steps == ENDED_HERE.load(Relaxed) && (steps == 0 || !has_ended(last_number)) {
                 ENDED_HERE.store(steps + 1, Relaxed);
                 session.step(StepSource::Framework, now_ns, Some(number), None);
             }

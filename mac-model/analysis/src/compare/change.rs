@@ -63,6 +63,8 @@ pub struct Change {
     pub noise: Option<f64>,
     /// Whether that interval comes from repeats of the runs, and not from their steps.
     pub has_repeats: bool,
+    /// The change that was allowed for the usual noise from run to run.
+    pub(crate) usual_ns: f64,
     /// Whether the difference is significant.
     pub verdict: Verdict,
 }
@@ -84,15 +86,22 @@ impl Change {
         };
         let at_ends_ns =
             if base.steps.is_none() && between_runs.is_none() { USUAL_NOISE_IN_TOTAL_NS } else { 0.0 };
-        let verdict = match delta_ns.abs()
-            > noise.unwrap_or(0.0).max(MIN_SHARE * whole_ns).max(usual_ns + at_ends_ns)
-        {
+        let usual_ns = usual_ns + at_ends_ns;
+        let verdict = match delta_ns.abs() > noise.unwrap_or(0.0).max(MIN_SHARE * whole_ns).max(usual_ns) {
             true if delta_ns > 0.0 => Verdict::Slower,
             true => Verdict::Faster,
             false => Verdict::Same,
         };
         let has_repeats = between_runs.is_some();
-        Self { part: part.clone(), base: before.mean(), other: after.mean(), noise, has_repeats, verdict }
+        Self {
+            part: part.clone(),
+            base: before.mean(),
+            other: after.mean(),
+            noise,
+            has_repeats,
+            usual_ns,
+            verdict,
+        }
     }
 
     /// Returns how much longer the part takes than in the base.

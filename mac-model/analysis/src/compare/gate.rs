@@ -59,19 +59,23 @@ pub struct Judgement<'a> {
     pub(crate) after: f64,
     /// Half the width of the 95% interval of the difference. Only time has noise.
     pub(crate) noise: Option<f64>,
+    /// Whether the figure is a time that has changed by no more than the usual noise from run to run.
+    pub(crate) is_usual_noise: bool,
 }
 
 impl Gate {
     /// Tests `run` against the limit. Returns `None` unless both runs measured the figure.
     pub fn judge<'a>(self, base: &Profile, run: &'a Profile) -> Option<Judgement<'a>> {
         let (before, after) = (self.figure.value_of(base)?, self.figure.value_of(run)?);
-        let noise = Change::new(&ProfileEntry::ALL, base, run).noise.filter(|_| self.figure == Figure::Time);
+        let change = (self.figure == Figure::Time).then(|| Change::new(&ProfileEntry::ALL, base, run));
+        let noise = change.as_ref().and_then(|change| change.noise);
+        let is_usual_noise = change.is_some_and(|change| after - before <= change.usual_ns);
         // The last factor keeps growth by exactly the limit from failing through rounding.
         let outcome = match after > before * (1.0 + self.percent / 100.0) * (1.0 + 1e-12) {
             false => Outcome::Within,
             true if noise.is_some_and(|noise| after - before <= noise) => Outcome::Noise,
             true => Outcome::Above,
         };
-        Some(Judgement { outcome, gate: self, run, before, after, noise })
+        Some(Judgement { outcome, gate: self, run, before, after, noise, is_usual_noise })
     }
 }

@@ -38,9 +38,12 @@ pub(super) fn join(mut repeats: Vec<Profile>) -> Profile {
     let mean = |amount: &dyn Fn(&Profile) -> f64| repeats.iter().map(amount).sum::<f64>() / count as f64;
     let parts = BTreeSet::from_iter(repeats.iter().flat_map(|run| run.times.keys()));
     let times = parts.into_iter().map(|part| {
+        // A rank stands out only if it does in every repeat.
+        let rank = repeats[0].peak(part).0;
+        let is_same_rank = repeats.iter().all(|run| run.peak(part).0 == rank);
         let time = EntryTime {
             series: Series::mean_of(&Vec::from_iter(repeats.iter().map(|run| run.series(part)))),
-            peak: (repeats[0].peak(part).0, mean(&|run| run.peak(part).1)),
+            peak: (rank, mean(&|run| if is_same_rank { run.peak(part).1 } else { run.mean(part) })),
             repeats: repeats.iter().map(|run| run.mean(part)).collect(),
         };
         (part.clone(), time)
@@ -48,6 +51,7 @@ pub(super) fn join(mut repeats: Vec<Profile>) -> Profile {
     let tasks = BTreeSet::from_iter(repeats.iter().flat_map(|run| run.mpi_in_tasks.keys()));
     let in_task =
         |task: &String| (task.clone(), mean(&|run| run.mpi_in_tasks.get(task).copied().unwrap_or(0.0)));
+    let longest_wait = repeats.iter().map(|run| run.cpu_wait).max_by(|a, b| a.1.total_cmp(&b.1));
     let has_instructions = repeats.iter().all(|run| run.counts.instructions.is_some());
     Profile {
         name: format!("{} and {} more", repeats[0].name, count - 1),
@@ -62,7 +66,7 @@ pub(super) fn join(mut repeats: Vec<Profile>) -> Profile {
             instructions: has_instructions.then(|| mean(&|run| run.counts.instructions.unwrap_or(0.0))),
         },
         repeats: count,
-        cpu_wait: (repeats[0].cpu_wait.0, mean(&|run| run.cpu_wait.1)),
+        cpu_wait: (longest_wait.map_or(0, |(rank, _)| rank), mean(&|run| run.cpu_wait.1)),
         ..repeats[0].clone()
     }
 }

@@ -45,10 +45,14 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
     let load_ns: f64 = sharers.iter().map(|rank| compute_ns(rank) as f64).sum();
     let is_crowded = sharers.len() > cpus;
     let load = load_ns / (FULL_CPU_LOAD * cpus as f64 * elapsed_ns);
-    let samples = sharers.iter().filter_map(|rank| slice.ranks.get(rank)).flat_map(|data| data.stacks.iter());
-    let running = total(samples.filter(|(key, _)| key.activity == Activity::Compute).map(|row| row.1));
+    // A short range has too few samples, so the whole run decides.
+    let totals = || sharers.iter().filter_map(|rank| Some(&run.ranks.get(rank)?.total));
+    let samples =
+        totals().flat_map(|data| data.stacks.iter()).filter(|(key, _)| key.activity == Activity::Compute);
+    let (running, whole_ns) =
+        (total(samples.map(|row| row.1)), totals().map(|data| data.compute_ns() as f64).sum::<f64>());
     let is_sure =
-        is_crowded && running.count >= MIN_SAMPLES && running.time_ns as f64 >= MIN_RUNNING_SHARE * load_ns;
+        is_crowded && running.count >= MIN_SAMPLES && running.time_ns as f64 >= MIN_RUNNING_SHARE * whole_ns;
     let mut lost_ns = match is_crowded {
         true if load < 1.0 && !is_sure => 0.0,
         true => cpu_wait_ns(data) * load.min(1.0),

@@ -62,8 +62,6 @@ pub struct Scope {
 pub enum SlowCoreEvidence {
     /// It has no more cells, and is slower by the same factor in this many large tasks.
     Tasks(usize),
-    /// The same holds for this many large sampled functions.
-    Functions(usize),
     /// Its clock rate is this share of the mean.
     ClockRate(f64),
 }

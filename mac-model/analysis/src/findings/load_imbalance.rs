@@ -7,6 +7,7 @@
 //! over it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::functions::FunctionId;
@@ -34,6 +35,8 @@ const MIN_SAVING_BESIDE_SPIKES: f64 = 0.05;
 const NOTABLE_SHARE: f64 = 0.02;
 /// A rank is named if its work is above this multiple of the mean, or above halfway to the busiest rank's.
 const OVERLOAD_RATIO: f64 = 1.1;
+/// Together with its waits for a CPU, the busiest rank must compute this many times as long as some other.
+const MIN_BUSY_RATIO: f64 = 1.05;
 /// With more patches than this, estimating a rebalancing would slow every picture. The report still includes
 /// a rebalancing plan.
 const MAX_PATCHES: usize = 50_000;
@@ -61,7 +64,7 @@ pub(super) fn detect<'a>(
         all_work_ns(data) * (1.0 - left_out).max(0.0)
     };
     let load_ns = |rank: u32, data: &FrameData| work_ns(rank, data) / active_fraction(data);
-    let mean_of = |ranks: &mut dyn Iterator<Item = (&u32, &std::sync::Arc<FrameData>)>| {
+    let mean_of = |ranks: &mut dyn Iterator<Item = (&u32, &Arc<FrameData>)>| {
         let (ns, count) = ranks.fold((0.0, 0.0), |sum, (&rank, data)| {
             (sum.0 + work_ns(rank, data), sum.1 + active_fraction(data))
         });
@@ -90,6 +93,13 @@ pub(super) fn detect<'a>(
     if !is_worth_it(even_ns) {
         return None;
     }
+    // In a farm, a rank that gets more CPU time takes more tasks. It is then busy no longer than its peers, and none waits for it.
+    let busy_ns = |data: &FrameData| data.useful_ns() as f64 / active_fraction(data);
+    if members(peers).iter().all(|(_, data)| MIN_BUSY_RATIO * busy_ns(data) > busy_ns(&slice.ranks[&worst]))
+        && slow_steps.is_empty()
+    {
+        return None;
+    }
     let mean_ns = role_mean_ns(peers);
     let mut loads =
         Vec::from_iter(members(peers).into_iter().map(|(&rank, data)| (rank, load_ns(rank, data))));
@@ -113,7 +123,7 @@ pub(super) fn detect<'a>(
         },
         whole_ns: [own.compute_ns() as f64, compute_ns / slice.ranks.len() as f64],
         nodes: NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1),
-        cells: cell_load(context, worst),
+        cells: cell_load(own, &members(peers)),
         cpu: context.cpu_use(worst),
         waiting: context.waiting_caused_by(&ranks),
     };
@@ -124,7 +134,7 @@ pub(super) fn detect<'a>(
         .excess(functions, in_slow_steps)
         .or_else(|| in_slow_steps.and(sampled.excess(functions, None)));
     let (task, saving_ns) = (context.task_in_excess(worst), max_ns - even_ns);
-    let finding = match slow_core::cause(context, worst, &imbalance, &sampled) {
+    let finding = match slow_core::cause(context, worst, members(peers).len(), &imbalance, &sampled) {
         Cause::SlowCore(evidence) => {
             Finding::new(Problem::SlowCore { imbalance, evidence }, ranks, saving_ns)
         }
@@ -182,17 +192,19 @@ fn onset(context: &AnalysisContext<'_>) -> Option<i64> {
     bin.step_numbers.0.filter(|_| is_clear).map(|(first, _)| first)
 }
 
-/// Compares a rank's cells, weighted by how long it owned them, with the mean. `None` if it has no cells.
-fn cell_load(&AnalysisContext { slice, .. }: &AnalysisContext<'_>, rank: u32) -> Option<CellLoad> {
+/// Compares a rank's cells, weighted by how long it owned them, with the mean of its `peers`. `None` if it has no cells.
+fn cell_load(own: &FrameData, peers: &[(&u32, &Arc<FrameData>)]) -> Option<CellLoad> {
     let cells = |data: &FrameData| -> f64 {
         data.patches.iter().map(|(patch, owned)| patch.cells as f64 * owned.owned_ns as f64).sum()
     };
-    let own = slice.ranks.get(&rank).filter(|data| cells(data) > 0.0)?;
     let over_mean = |amount: &dyn Fn(&FrameData) -> f64| {
-        amount(own) * slice.ranks.len() as f64 / slice.ranks.values().map(|data| amount(data)).sum::<f64>()
+        amount(own) * peers.len() as f64 / peers.iter().map(|(_, data)| amount(data)).sum::<f64>()
     };
     let cells_ratio = over_mean(&cells);
-    Some(CellLoad { cells_ratio, cost_ratio: over_mean(&|data| data.compute_ns() as f64) / cells_ratio })
+    (cells_ratio > 0.0).then(|| CellLoad {
+        cells_ratio,
+        cost_ratio: over_mean(&|data| data.compute_ns() as f64) / cells_ratio,
+    })
 }
 
 /// Returns the MPI function whose mean time over the ranks exceeds this rank's time by the most.

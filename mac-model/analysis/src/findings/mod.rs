@@ -33,6 +33,7 @@ pub use figures::{
 pub use finding::{Finding, Kind, Problem};
 pub(crate) use stall::from_stall;
 
+use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
 
 use crate::patterns::Shape;
@@ -76,10 +77,19 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
 }
 
 fn run_detectors<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
-    let (spikes, slow_steps) = spikes::detect(context).unzip();
+    // Each time that another process takes a rank's CPU it can make a slow step, even if the rank is in MPI.
+    let contention = cpu_contention::detect(context);
+    let taken_ns = match contention.as_ref().map(|finding| &finding.problem) {
+        Some(Problem::CpuTakenByOthers { rank, .. }) => {
+            context.counter(metrics::CPU_WAIT)(&context.slice.ranks[rank])
+        }
+        _ => 0.0,
+    };
+    let (spikes, slow_steps) =
+        spikes::detect(context).filter(|(it, _)| taken_ns < EXPLAINING_SHARE * it.saving_ns).unzip();
     let detected = [
         own_overhead::detect(context),
-        cpu_contention::detect(context),
+        contention,
         blocked_time::detect_io(context),
         blocked_time::detect_idle(context),
         load_imbalance::detect(
@@ -122,7 +132,16 @@ fn hold<'a>(context: &'a AnalysisContext<'_>, kind: Kind, findings: &mut Vec<Fin
 fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {
     for (symptom, causes) in SYMPTOMS {
         let causes = findings.iter().filter(|finding| causes.contains(&finding.kind()));
-        let explained_ns = causes.fold(0.0, |most, cause| cause.saving_ns.max(most));
+        let explains_ns = |cause: &Finding<'_>| match &cause.problem {
+            // A rank on a shared core waits in MPI while it has no CPU, and as long again while its peer has none.
+            Problem::SharedCore { cpu: Some(cpu), .. }
+                if matches!(symptom, Kind::Serialisation | Kind::Synchronisation) =>
+            {
+                cause.saving_ns.max(2.0 * cpu.cpu_wait_ns)
+            }
+            _ => cause.saving_ns,
+        };
+        let explained_ns = causes.map(explains_ns).fold(0.0, f64::max);
         findings.retain(|it| it.kind() != *symptom || explained_ns < EXPLAINING_SHARE * it.saving_ns);
     }
 }

@@ -4,6 +4,7 @@
 //! them alike. A task is a named, timed region of the application.
 
 use rankscope_config::frameworks::Counter;
+use rankscope_model::application::has_atoms;
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;
 use rankscope_model::symbols::SymbolId;
@@ -12,7 +13,7 @@ use rankscope_model::time_category::TimeCategory;
 
 use super::context::AnalysisContext;
 use super::figures::{Imbalance, SlowCoreEvidence};
-use crate::sampled::{MIN_SAMPLES, RankBesideOthers, is_beyond_error};
+use crate::sampled::{RankBesideOthers, is_beyond_error};
 
 /// Cell counts, call counts, clock rates and slowdowns that differ by less than this factor count as equal.
 const EQUAL_WITHIN: f64 = 1.15;
@@ -20,9 +21,6 @@ const EQUAL_WITHIN: f64 = 1.15;
 const MAX_SLOWDOWN: f64 = 4.0;
 /// A task or a function is large if it has this share of the time in all.
 const LARGE_SHARE: f64 = 0.1;
-/// Sampled functions are slower by the same factor if they are within this one, and have this many samples each.
-const SAMPLED_EQUAL_WITHIN: f64 = 1.3;
-const MIN_SAMPLES_IF_EQUAL: u64 = 4 * MIN_SAMPLES;
 
 pub(super) enum Cause {
     MoreWork,
@@ -39,27 +37,32 @@ enum Slowdown {
     Unknown,
 }
 
-/// `sampled` has the functions of `rank` beside those of the others.
+/// `sampled` has the functions of `rank` beside those of the other `peers`, which have its role.
 pub(super) fn cause(
     context: &AnalysisContext<'_>,
     rank: u32,
+    peers: usize,
     imbalance: &Imbalance<'_>,
     sampled: &RankBesideOthers,
 ) -> Cause {
     let has_equal_cells = imbalance.cells.map(|load| load.cells_ratio < EQUAL_WITHIN);
     // The clock has to explain at least half of the excess.
     let explains = |rate: &f64| 1.0 / rate >= EQUAL_WITHIN.max((imbalance.max_ns / imbalance.mean_ns).sqrt());
-    let slowdown = match in_tasks(context, rank) {
-        Slowdown::Unknown => in_functions(sampled),
-        known => known,
+    // The tasks are compared with their means over all ranks.
+    let slowdown = match (peers == context.slice.ranks.len()).then(|| in_tasks(context, rank)) {
+        None | Some(Slowdown::Unknown) => in_functions(sampled),
+        Some(known) => known,
     };
-    let others = context.slice.ranks.len() as f64 - 1.0;
+    let others = peers as f64 - 1.0;
     let is_too_slow =
         imbalance.max_ns * others > MAX_SLOWDOWN * (imbalance.mean_ns * (others + 1.0) - imbalance.max_ns);
     match (clock_rate(context, rank).filter(explains), has_equal_cells, slowdown) {
         (Some(rate), ..) => Cause::SlowCore(SlowCoreEvidence::ClockRate(rate)),
         (_, Some(false), _) | (.., Slowdown::Uneven) => Cause::MoreWork,
-        (_, Some(true), Slowdown::Even(evidence)) => Cause::SlowCore(evidence),
+        // The cost of an atom depends on its neighbours.
+        (_, Some(true), Slowdown::Even(evidence)) if !has_atoms(&context.run.symbols) => {
+            Cause::SlowCore(evidence)
+        }
         _ if is_too_slow => Cause::MoreWork,
         _ => Cause::Either,
     }
@@ -111,15 +114,8 @@ fn in_functions(sampled: &RankBesideOthers) -> Slowdown {
         differs
             && is_beyond_error(own.time_ns as f64 - factor * ns, own.variance() + factor * factor * variance)
     });
-    let slowdowns = large.iter().map(|&(&id, own)| own.time_ns as f64 / sampled.others(id)[0]);
-    let is_known = large.len() > 1 && large.iter().all(|(_, own)| own.count >= MIN_SAMPLES_IF_EQUAL);
-    match () {
-        () if is_uneven => Slowdown::Uneven,
-        () if is_known && are_within(SAMPLED_EQUAL_WITHIN, slowdowns) => {
-            Slowdown::Even(SlowCoreEvidence::Functions(large.len()))
-        }
-        () => Slowdown::Unknown,
-    }
+    // Functions that are all slower alike show nothing, since denser cells or more neighbours do that too.
+    if is_uneven { Slowdown::Uneven } else { Slowdown::Unknown }
 }
 
 /// Returns whether the greatest of `values` is less than `factor` times the least.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use rankscope_model::frame::FrameData;
 use rankscope_model::function_kind::FunctionKind;
 use rankscope_model::metric::Metric;
-use rankscope_model::samples::{Activity, Sampled};
+use rankscope_model::samples::{Activity, SampleKey, Sampled};
 use rankscope_model::symbols::{SymbolId, Symbols};
 use rankscope_model::table::{Merge, Table, total};
 
@@ -108,10 +108,16 @@ fn estimate(symbols: &Symbols, rank: u32, data: &FrameData) -> Option<UnevenRank
     // The busiest thread is part of the mean, so its own error counts only in part.
     let (count, others) = (spread.threads as f64, total(pool.values()).variance() - busiest.variance());
     let variance = busiest.variance() * (1.0 - 1.0 / count).powi(2) + others.max(0.0) / (count * count);
-    let saving_ns = spread.saving_ns().min(totals?.saving_ns()).min(data.elapsed_ns as f64);
+    let in_pool_ns = spread.saving_ns().min(data.elapsed_ns as f64);
     let candidates =
         shared.iter().filter_map(|rows| Some((rows[0].0.0, ThreadSpread::new(&times(&by_thread(rows)))?)));
     let (function, spread) = candidates.max_by(|a, b| a.1.saving_ns().total_cmp(&b.1.saving_ns()))?;
+    // An OpenMP region ends with a barrier, so a thread cannot make up for it with other work.
+    let is_in_region = |key: &SampleKey| {
+        functions.places(key.stack.0).any(|place| functions.get(place.function).kind == FunctionKind::OpenMp)
+    };
+    let is_region = computing().any(|(key, _)| key.owner(functions) == function && is_in_region(key));
+    let saving_ns = if is_region { in_pool_ns } else { in_pool_ns.min(totals?.saving_ns()) };
     is_beyond_error(saving_ns, variance).then_some(UnevenRank {
         rank,
         saving_ns,

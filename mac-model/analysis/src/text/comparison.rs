@@ -8,7 +8,7 @@ use rankscope_model::text::{bytes, count, duration, number, percent, quantity};
 
 use crate::compare::{
     Cause, Change, Comparison, EntryKind, Figure, FunctionChange, Judgement, Outcome, ProfileEntry, Scaling,
-    USUAL_NOISE, Verdict,
+    Verdict,
 };
 
 /// Formats the change from `base` to `other`: `+30%`, `-2.5%`, `×34`, or `new` if `base` is zero.
@@ -47,7 +47,9 @@ impl Comparison {
         }
         let whole = &contrast.changes[0];
         let (verdict, joint) = match whole.verdict {
-            Verdict::Same => (format!("{} is as fast as {}", own.name, base.name), ", but"),
+            Verdict::Same => {
+                (format!("{} is not clearly faster or slower than {}", own.name, base.name), ", but")
+            }
             _ => (format!("{} is {} than {}", own.name, whole.word(), base.name), ":"),
         };
         let is_noise = whole.verdict == Verdict::Same
@@ -63,8 +65,8 @@ impl Comparison {
         let whole = &self.contrasts[run].changes[0];
         let (base, other, basis) = (duration(whole.base), duration(whole.other), self.basis());
         let usual = format!(
-            "A change under {} is taken for the usual noise from run to run; --vs measures it.",
-            percent(USUAL_NOISE)
+            "A change under {} is taken for the usual noise from run to run; --vs with 4 runs or more measures it.",
+            percent(whole.usual_ns / whole.base)
         );
         match whole.noise.map(duration) {
             Some(noise) if whole.has_repeats => {
@@ -162,6 +164,9 @@ impl Judgement<'_> {
         );
         if let (Outcome::Noise, Some(noise)) = (self.outcome, self.noise) {
             reason += &format!(" but within the noise of ±{}%, so it passes", number(noise / before * 100.0));
+        }
+        if self.outcome == Outcome::Above && self.is_usual_noise {
+            reason += "; a gate does not allow for the usual noise from run to run";
         }
         reason
     }

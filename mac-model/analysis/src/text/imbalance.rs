@@ -2,9 +2,8 @@
 //!
 //! A role is a group of ranks that do the same kind of work. A task is a named, timed region of the application.
 
-use rankscope_model::application::ATOMS;
+use rankscope_model::application::has_atoms;
 use rankscope_model::frame::{Axis, StepRange, TICK_NS};
-use rankscope_model::symbols::Symbol;
 use rankscope_model::text::{count, duration, percent};
 use rankscope_model::time_category::TimeCategory;
 use rankscope_store::run::Run;
@@ -33,12 +32,11 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub(super) fn slow_core(&self, imbalance: &Imbalance<'_>, evidence: SlowCoreEvidence) -> Sentences {
-        let evenly = |all: String| {
-            format!("on no more {}s, and is slower by the same factor in all {all}", self.cell())
-        };
         let reason = match evidence {
-            SlowCoreEvidence::Tasks(tasks) => evenly(count(tasks, "large task")),
-            SlowCoreEvidence::Functions(functions) => evenly(count(functions, "large function")),
+            SlowCoreEvidence::Tasks(tasks) => {
+                let all = if tasks == 2 { "both".into() } else { format!("all {tasks}") };
+                format!("on no more cells, and is slower by the same factor in {all} large tasks")
+            }
             SlowCoreEvidence::ClockRate(share) => format!("at {} of the mean clock rate", percent(share)),
         };
         Sentences {
@@ -90,8 +88,8 @@ impl Context<'_> {
         Sentences {
             message: format!("{busiest} {verb} another role than {lightest}, and more work{}.", self.in_task),
             detail: format!(
-                "Giving that role {fair_ranks:.1} ranks in place of {}, or less work, would save up to {} of the time.",
-                self.ranks.len(),
+                "Giving that role {:.1}× its share of the ranks, or less work, would save up to {} of the time.",
+                fair_ranks / self.ranks.len() as f64,
                 self.saving
             ),
             evidence: vec![format!(
@@ -176,12 +174,6 @@ impl Context<'_> {
         }
     }
 
-    /// Returns what a patch consists of.
-    fn cell(&self) -> &'static str {
-        let is_atoms = |symbol: &Symbol| matches!(symbol, Symbol::Metric(metric) if metric.name == ATOMS);
-        if self.run.symbols.all().iter().any(is_atoms) { "atom" } else { "cell" }
-    }
-
     /// Returns a clause such as `Rank 3 (node01) computes 1.8× the mean`.
     fn clause(&self, imbalance: &Imbalance<'_>) -> String {
         let subject = match *self.ranks {
@@ -198,7 +190,8 @@ impl Context<'_> {
     }
 
     fn lines(&self, imbalance: &Imbalance<'_>) -> Vec<String> {
-        let ([max, mean], cell) = ([imbalance.max_ns, imbalance.mean_ns].map(duration), self.cell());
+        let [max, mean] = [imbalance.max_ns, imbalance.mean_ns].map(duration);
+        let cell = if has_atoms(&self.run.symbols) { "atom" } else { "cell" };
         let whose = if imbalance.scope.without_other_roles { "the mean of its role" } else { "the mean" };
         let without = left_out(imbalance.scope).map_or(String::new(), |what| format!(", without {what}"));
         let mut lines = vec![format!("Rank {} works for {max}{without}; {whose} is {mean}.", self.ranks[0])];
@@ -222,8 +215,8 @@ fn left_out(scope: Scope) -> Option<String> {
     let parts = [
         (scope.without_spikes, "the slow steps"),
         (scope.without_cpu_wait, "waits for a CPU"),
-        (scope.without_blocked_time, "I/O and sleep"),
+        (scope.without_blocked_time, "I/O or sleep"),
     ];
     let names = Vec::from_iter(parts.into_iter().filter(|part| part.0).map(|part| part.1));
-    (!names.is_empty()).then(|| names.join(", "))
+    (!names.is_empty()).then(|| names.join(" or "))
 }

@@ -10,6 +10,7 @@ use rankscope_format::{Error, Segment, SegmentReader};
 use rankscope_model::frame::Frame;
 use rankscope_model::machine::Placement;
 use rankscope_model::record::{Launch, Record};
+use rankscope_model::steps::StepSource;
 
 /// What the start of a launch's recording says.
 pub(super) struct LaunchHeader {
@@ -19,6 +20,12 @@ pub(super) struct LaunchHeader {
     /// Where each rank ran, by rank.
     pub placements: BTreeMap<u32, Placement>,
     pub first_step: Option<FirstStep>,
+    /// When the step numbers last went backwards, as after LAMMPS's `reset_timestep`. It is looked for only in the steps of a
+    /// framework, once a later launch exists.
+    pub reset_ns: Option<u64>,
+    /// Whether the steps are a framework's, and each rank's highest step number in the last frame that was read.
+    is_of_framework: bool,
+    last_numbers: BTreeMap<u32, i64>,
     reader: SegmentReader,
 }
 
@@ -49,13 +56,20 @@ impl LaunchHeader {
             launch: Launch::default(),
             placements: BTreeMap::new(),
             first_step: None,
+            reset_ns: None,
+            is_of_framework: false,
+            last_numbers: BTreeMap::new(),
             reader: SegmentReader::new(segment.path()),
         }
     }
 
-    /// Reads on until all placements and the first step are known, or the file ends for now.
-    pub(super) fn read_more(&mut self) -> Result<(), Error> {
-        if self.summary().is_placed && self.first_step.is_some() {
+    /// Reads on until all placements and the first step are known, or the file ends for now. It reads to the end if
+    /// it has to look for a reset.
+    pub(super) fn read_more(&mut self, has_later_launch: bool) -> Result<(), Error> {
+        if self.summary().is_placed
+            && self.first_step.is_some()
+            && !(has_later_launch && self.is_of_framework)
+        {
             return Ok(());
         }
         self.reader.poll(|record| {
@@ -64,11 +78,22 @@ impl LaunchHeader {
                 Record::Placement(placement) => drop(self.placements.insert(placement.rank, placement)),
                 Record::Batch(batch) => {
                     self.first_step = self.first_step.or_else(|| batch.frames.iter().find_map(first_step));
+                    for Frame { data, .. } in &batch.frames {
+                        let Some((first, last)) = data.steps.numbers.0 else { continue };
+                        if self.last_numbers.insert(batch.rank, last).is_some_and(|before| first <= before) {
+                            self.reset_ns = self.reset_ns.max(Some(data.end_ns()));
+                        }
+                    }
                 }
+                Record::StepSource(source) => self.is_of_framework = source == StepSource::Framework,
                 _ => {}
             }
             let is_read = self.placements.len() >= self.launch.ranks as usize && self.first_step.is_some();
-            if is_read { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if is_read && !(has_later_launch && self.is_of_framework) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })
     }
 

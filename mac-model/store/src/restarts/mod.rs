@@ -105,7 +105,8 @@ impl JoinedReader {
         let known = self.headers.last().map(|header| header.number);
         let new = Segment::all(&self.folder)?.into_iter().filter(|segment| Some(segment.number) > known);
         self.headers.extend(new.map(|segment| LaunchHeader::new(&segment)));
-        self.headers.iter_mut().try_for_each(LaunchHeader::read_more)?;
+        let newest = self.headers.last().map(|header| header.number);
+        self.headers.iter_mut().try_for_each(|header| header.read_more(Some(header.number) != newest))?;
         let summaries: Vec<_> = self.headers.iter().map(LaunchHeader::summary).collect();
         if summaries != self.summaries {
             (self.summaries, self.reader, self.earlier_damage) = (summaries, None, None);

@@ -14,6 +14,8 @@ pub(super) struct LaunchPlan {
     pub first_step: Option<FirstStep>,
     /// The step number from which a later launch ran again. This launch's steps are dropped from there on.
     pub redone_from: Option<i64>,
+    /// When its step numbers last went backwards. No later launch has run the steps before that again.
+    pub reset_ns: Option<u64>,
     /// The reason why none of the launch is kept, as the end of a message for the user.
     pub left_out: Option<&'static str>,
 }
@@ -22,14 +24,18 @@ pub(super) struct LaunchPlan {
 pub(super) fn plan_launches(headers: &[LaunchHeader]) -> Vec<LaunchPlan> {
     let has_steps = headers.iter().any(|header| header.first_step.is_some());
     let mut redone_from: Option<i64> = None;
-    let plan = |&LaunchHeader { number, ref launch, first_step, .. }: &LaunchHeader| {
-        let mut plan = LaunchPlan { number, ranks: launch.ranks, first_step, redone_from, left_out: None };
+    let plan = |&LaunchHeader { number, ref launch, first_step, reset_ns, .. }: &LaunchHeader| {
+        let mut plan =
+            LaunchPlan { number, ranks: launch.ranks, first_step, redone_from, reset_ns, left_out: None };
         match first_step {
             None if has_steps => plan.left_out = Some("it has no steps"),
             None => {}
             // A mere count of step hooks says nothing about where a launch started, or which steps it repeats.
             Some(first) if !first.is_explicit => redone_from = None,
-            Some(first) if redone_from.is_some_and(|redone_from| redone_from <= first.number) => {
+            Some(first)
+                if reset_ns.is_none()
+                    && redone_from.is_some_and(|redone_from| redone_from <= first.number) =>
+            {
                 plan.left_out = Some("a later one repeats it");
             }
             Some(first) => redone_from = Some(first.number),

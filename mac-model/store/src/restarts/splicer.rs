@@ -145,7 +145,10 @@ impl Splicer {
         let set_up_ns = restarted_step.map(|first| first.end_ns.saturating_add(LAG_TOLERANCE_NS));
         let frames = std::mem::take(&mut batch.frames).into_iter();
         batch.frames = frames
-            .filter_map(|frame| rank.keep(frame, plan.redone_from, has_later_launch, set_up_ns))
+            .filter_map(|frame| {
+                let redone_from = plan.redone_from.filter(|_| Some(frame.data.end_ns()) > plan.reset_ns);
+                rank.keep(frame, redone_from, has_later_launch, set_up_ns)
+            })
             .collect();
         batch.frames.extend(batch.last.then(|| rank.take_final_work()).flatten());
         for frame in &mut batch.frames {

@@ -8,12 +8,16 @@ use std::collections::BTreeMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rankscope_model::call_order::{CallPoint, Transition, TransitionStats};
+use rankscope_model::call_site::CallSite;
+use rankscope_model::symbols::Symbols;
 use rankscope_model::table::{Table, total};
 
 use super::series::{Event, Marker};
 
 /// The node of the recording's start.
 const START: usize = 0;
+/// This much computing beside a collective is a cheap step. Beside a message, it may be the packing of a halo.
+const MIN_STEP_NS: f64 = 64e3;
 
 pub(super) struct Edge {
     pub from: usize,
@@ -38,7 +42,9 @@ type Row = (Transition, TransitionStats);
 
 /// Returns how many of an edge's rows, which are in the order of their gaps, are those of a loop that hardly computes.
 /// A loop over neighbours may call from one site only. Then nothing but the long gap shows where a step ends.
-fn short_rows(rows: &[Row]) -> Option<usize> {
+fn short_rows(rows: &[Row], symbols: &Symbols) -> Option<usize> {
+    let is_collective = |point: CallPoint| symbols.call_site(point.site).is_some_and(CallSite::involves_all);
+    let has_collective = is_collective(rows[0].0.from) || is_collective(rows[0].0.to);
     let sum = |rows: &[Row]| total(rows.iter().map(|row| &row.1));
     let mean_ns = |stats: TransitionStats| stats.gap_ns as f64 / stats.count.max(1) as f64;
     let is_valley = |&at: &usize| {
@@ -47,7 +53,8 @@ fn short_rows(rows: &[Row]) -> Option<usize> {
             (short.count as f64 / long.count as f64, long.gap_ns as f64 / sum(rows).gap_ns as f64);
         // A few slow steps can have most of the time too, but seldom nearly all of it.
         let is_most = share >= if trips < 7.5 { 0.6 } else { 0.9 };
-        is_most && (0.3..64.0).contains(&trips) && mean_ns(long) >= 8.0 * mean_ns(short)
+        let is_step = has_collective && mean_ns(short) >= MIN_STEP_NS;
+        is_most && !is_step && (0.3..64.0).contains(&trips) && mean_ns(long) >= 8.0 * mean_ns(short)
     };
     // The best cut is the one that has the fewest gaps in the two classes beside it.
     let beside = |&at: &usize| match rows[at].0.gap_class - rows[at - 1].0.gap_class {
@@ -58,13 +65,13 @@ fn short_rows(rows: &[Row]) -> Option<usize> {
 }
 
 impl CallGraph {
-    pub(super) fn new(transitions: &Table<Transition, TransitionStats>) -> Self {
+    pub(super) fn new(transitions: &Table<Transition, TransitionStats>, symbols: &Symbols) -> Self {
         let mut graph = Self { points: vec![Some(CallPoint::default())], edges: Vec::new() };
         let mut numbers = BTreeMap::from([(CallPoint::default(), START)]);
         for rows in transitions.rows().chunk_by(|a, b| (a.0.from, a.0.to) == (b.0.from, b.0.to)) {
             let [from, to] = [rows[0].0.from, rows[0].0.to]
                 .map(|point| *numbers.entry(point).or_insert_with(|| graph.add_node(Some(point))));
-            let (short, long) = rows.split_at(short_rows(rows).unwrap_or(rows.len()));
+            let (short, long) = rows.split_at(short_rows(rows, symbols).unwrap_or(rows.len()));
             graph.add_edge(from, to, short, true);
             if !long.is_empty() {
                 let computation = graph.add_node(None);

@@ -23,7 +23,7 @@ const MUCH: f64 = 0.3;
 /// or this share if the outer calls come exactly every so many turns, as costly output does.
 const SOME: f64 = 0.1;
 /// An inner loop with fewer turns in each outer turn is one over stages, directions or correctors.
-const MIN_PERIOD: u64 = 5;
+pub(super) const MIN_PERIOD: u64 = 5;
 /// With only [`SOME`] of the time, it needs this many, since it could be a loop over neighbours.
 const MIN_PERIOD_IF_MINOR: u64 = 10;
 /// At most this many periods are tried.

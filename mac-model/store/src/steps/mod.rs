@@ -17,6 +17,7 @@ use rankscope_history::overview::Overview;
 use rankscope_history::{RankHistory, StepMap};
 use rankscope_model::frame::{Axis, FrameData};
 use rankscope_model::steps::{StepOn, StepSource};
+use rankscope_model::symbols::Symbols;
 use rankscope_model::table::total;
 
 use self::call_graph::CallGraph;
@@ -102,14 +103,20 @@ impl StepFinder {
             (Some(StepOn::None), ..) => self.decision(run, None, StepSource::Inferred),
             (Some(StepOn::Function(name)), ..) => {
                 let marker = |rank: &RankHistory| {
-                    run.names.marker(name, &rank.total, &CallGraph::new(&rank.total.transitions))
+                    run.names.marker(
+                        name,
+                        &rank.total,
+                        &CallGraph::new(&rank.total.transitions, run.names.symbols),
+                    )
                 };
                 let mut ranks = references(run).into_iter().chain(stepping_ranks(run));
                 let found = ranks.find_map(|(&number, rank)| {
                     Some((number, marker(rank))).filter(|(_, marker)| marker.count_in(&rank.total) > 1)
                 });
+                let steps =
+                    found.as_ref().map_or(0, |(rank, marker)| marker.count_in(&run.ranks[rank].total));
                 let map = found.and_then(|(rank, marker)| self.map(run, rank, &marker));
-                let overcount = self.overcount(run, name, |rank| marker(rank).count_in(&rank.total));
+                let overcount = self.overcount(run, name, |_| steps);
                 Decision { overcount, ..self.decision(run, map, StepSource::StepOn) }
             }
         }
@@ -147,7 +154,8 @@ impl StepFinder {
         if self.searched_ns.is_none_or(is_due) || self.main_loop.as_ref().is_some_and(is_gone) {
             self.searched_ns = Some(now_ns);
             self.main_loop = references.iter().find_map(|&(&number, rank)| {
-                let (graph, data) = (CallGraph::new(&rank.total.transitions), &*rank.total);
+                let (graph, data) =
+                    (CallGraph::new(&rank.total.transitions, run.names.symbols), &*rank.total);
                 let search = Search {
                     graph: &graph,
                     series: self.series(run, number),
@@ -158,8 +166,9 @@ impl StepFinder {
                 let phases = search.phases();
                 let others =
                     Vec::from_iter(references.iter().filter(|it| *it.0 != number).map(|it| &*it.1.total));
-                let is_confirmed =
-                    |phase: &Phase| others.is_empty() || others.iter().any(|it| confirms(it, phase, data));
+                let is_confirmed = |phase: &Phase| {
+                    others.is_empty() || others.iter().any(|it| confirms(it, phase, data, run.names.symbols))
+                };
                 let marker = Marker::union(phases.iter().map(|phase| &phase.marker));
                 (!phases.is_empty() && phases.iter().all(is_confirmed)).then_some((number, marker))
             });
@@ -178,7 +187,8 @@ impl StepFinder {
         let (rank, data) = (&run.ranks[&number], &run.ranks[&number].total);
         let (steps, turns) = (steps(rank), marker.count_in(data));
         (steps as f64 >= TOO_OFTEN * turns as f64).then(|| {
-            let better = run.names.suggestions(turns, data, &CallGraph::new(&data.transitions));
+            let better =
+                run.names.suggestions(turns, data, &CallGraph::new(&data.transitions, run.names.symbols));
             Overcount { name: name.into(), steps, turns, better }
         })
     }
@@ -207,13 +217,13 @@ fn references<'a>(run: &Recorded<'a>) -> Vec<(&'a u32, &'a RankHistory)> {
 }
 
 /// Returns whether the rank that has done `other` took part in the turns of `phase`, which was found in `own`.
-fn confirms(other: &FrameData, phase: &Phase, own: &FrameData) -> bool {
+fn confirms(other: &FrameData, phase: &Phase, own: &FrameData, symbols: &Symbols) -> bool {
     // In a run that goes on, the data of one rank reaches further than the other's.
     let lag = own.end_ns().abs_diff(other.end_ns()) as f64 / own.elapsed_ns.max(1) as f64;
     let tolerance = 1.0 + phase.turns as f64 * (0.002 + 2.0 * lag).min(0.25);
     let matches =
         |count: u64, in_turn: u64| (count as f64 / in_turn as f64 - phase.turns as f64).abs() <= tolerance;
-    let visits = CallGraph::new(&other.transitions).visits();
+    let visits = CallGraph::new(&other.transitions, symbols).visits();
     matches(phase.marker.count_in(other), 1)
         || visits.into_iter().any(|count| (1..=MAX_CALLS_IN_TURN).any(|in_turn| matches(count, in_turn)))
 }

@@ -8,6 +8,7 @@ use rankscope_model::steps::{is_named, names_mpi_function};
 use rankscope_model::symbols::{SymbolId, Symbols};
 
 use super::call_graph::CallGraph;
+use super::main_loop::MIN_PERIOD;
 use super::series::{Event, Marker};
 
 /// A function is suggested if its count is within this share of the steps.
@@ -43,9 +44,19 @@ impl<'a> Names<'a> {
             return sites.map(|row| Event::Call(*row.0)).collect();
         }
         let sites = BTreeMap::from_iter(sites.map(|(&site, stats)| (site, stats.calls)));
-        let inside =
-            graph.points.iter().map(|point| point.is_some_and(|point| sites.contains_key(&point.site)));
-        match graph.entries(&inside.collect()) {
+        let calls = Vec::from_iter(
+            graph.points.iter().map(|point| point.is_some_and(|point| sites.contains_key(&point.site))),
+        );
+        // A long computation between two of the function's calls is either a stage of it, or lies between two of its turns.
+        let mut with_stages =
+            Vec::from_iter((0..calls.len()).map(|node| calls[node] || graph.points[node].is_none()));
+        for edge in &graph.edges {
+            for (node, neighbour) in [(edge.from, edge.to), (edge.to, edge.from)] {
+                with_stages[node] &= calls[node] || calls[neighbour];
+            }
+        }
+        let (whole, split) = (graph.entries(&with_stages), graph.entries(&calls));
+        match if split.1 < MIN_PERIOD.saturating_mul(whole.1) { whole } else { split } {
             (marker, 2..) => marker,
             // Without the order of the calls, or if nothing comes between the function's, its rarest call that repeats is
             // taken to be made once each time.
