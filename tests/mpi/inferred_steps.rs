@@ -23,6 +23,7 @@ fn each_shape_of_loop_gives_its_true_steps() {
         "serial-output",
         "growing",
         "stages",
+        "item-by-item",
         "as-needed",
         "solver",
         "fixed-solver",

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 const CAUSES: [&str; 9] = ["steady", "moving", "serial", "core", "io", "farm", "tiny", "threads", "spikes"];
 const SEEDS: RangeInclusive<u32> = 1..=20;
-/// The detectors were tuned on these seeds of the first family, and on nothing else here.
+/// The detectors' thresholds were tuned on these seeds of the first family, and on nothing else here.
 const TUNING_SEEDS: RangeInclusive<u32> = 1..=10;
 
 /// Returns the kind, the ranks and the function of the right finding.
@@ -171,7 +171,7 @@ fn the_stencil_family() {
 }
 
 #[test]
-fn the_particle_family_on_which_nothing_was_tuned() {
+fn the_particle_family() {
     let sandbox = sandbox();
     sandbox.compile_cpp("scorecard/particles.cpp", "-O2 -g -pthread -DOMPI_SKIP_MPICXX");
     score(&sandbox, "particles");

@@ -5,6 +5,7 @@
 //! waiting starts. A task is a named, timed region of the application. That rank is called the root.
 
 use rankscope_config::view::Measure;
+use rankscope_model::communication::{Peer, TrafficKey, TrafficKind};
 use rankscope_model::frame::FrameData;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
@@ -38,6 +39,7 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
             )
         });
     }
+    let root = broadcaster_before(context, root).unwrap_or(root);
     // If the root does nothing that the others do not, they wait for its largest task.
     let task = context.task_in_excess(root).or_else(|| largest_task(context, root));
     let problem = Problem::Serialisation { busiest, waiting: context.waiting_caused_by(&[root]) };
@@ -53,6 +55,19 @@ pub(super) fn detect<'a>(context: &AnalysisContext<'a>) -> Option<Finding<'a>> {
         traffic: Some(Measure::Waiting),
         ..Finding::new(problem, vec![root], lost_ns)
     })
+}
+
+/// Returns the rank for whose broadcast `root` mostly waits, if that rank in turn waits for `root` only in an exchange.
+/// Each then waits for the other, but the broadcast says which of them works first.
+fn broadcaster_before(context: &AnalysisContext<'_>, root: u32) -> Option<u32> {
+    let own_waits = context.waiting().waits.iter().filter(|wait| wait.waiter == root);
+    let longest =
+        own_waits.max_by(|a, b| a.ns.total_cmp(&b.ns)).filter(|wait| context.is_significant(wait.ns))?;
+    let function = &context.run.symbols.call_site(longest.site)?.function;
+    let sends_to_root =
+        |key: &TrafficKey| key.kind == TrafficKind::PointToPoint && key.peer == Peer::To(root);
+    let exchanges = context.slice.ranks.get(&longest.late)?.traffic.iter().any(|(key, _)| sends_to_root(key));
+    (exchanges && (function == "MPI_Bcast" || function.starts_with("MPI_Scatter"))).then_some(longest.late)
 }
 
 /// Returns the task in which `rank` computes most, or `None` if it computes more outside all tasks.

@@ -18,6 +18,8 @@ use super::series::{Event, Marker};
 const START: usize = 0;
 /// This much computing beside a collective is a cheap step. Beside a message, it may be the packing of a halo.
 const MIN_STEP_NS: f64 = 64e3;
+/// A shorter gap is no computing, but the time of the loop itself and of its non-blocking calls.
+const TIGHT_NS: f64 = 1e3;
 
 pub(super) struct Edge {
     pub from: usize,
@@ -40,13 +42,19 @@ pub(super) struct CallGraph {
 
 type Row = (Transition, TransitionStats);
 
+fn sum(rows: &[Row]) -> TransitionStats {
+    total(rows.iter().map(|row| &row.1))
+}
+
+fn mean_ns(stats: TransitionStats) -> f64 {
+    stats.gap_ns as f64 / stats.count.max(1) as f64
+}
+
 /// Returns how many of an edge's rows, which are in the order of their gaps, are those of a loop that hardly computes.
 /// A loop over neighbours may call from one site only. Then nothing but the long gap shows where a step ends.
 fn short_rows(rows: &[Row], symbols: &Symbols) -> Option<usize> {
     let is_collective = |point: CallPoint| symbols.call_site(point.site).is_some_and(CallSite::involves_all);
     let has_collective = is_collective(rows[0].0.from) || is_collective(rows[0].0.to);
-    let sum = |rows: &[Row]| total(rows.iter().map(|row| &row.1));
-    let mean_ns = |stats: TransitionStats| stats.gap_ns as f64 / stats.count.max(1) as f64;
     let is_valley = |&at: &usize| {
         let (short, long) = (sum(&rows[..at]), sum(&rows[at..]));
         let (trips, share) =
@@ -61,7 +69,16 @@ fn short_rows(rows: &[Row], symbols: &Symbols) -> Option<usize> {
         1 => rows[at].1.count.min(rows[at - 1].1.count),
         _ => 0,
     };
-    (1..rows.len()).filter(is_valley).min_by_key(beside)
+    // A loop that sends one item at a time can have any number of turns, but computes next to nothing.
+    let ends_tight_loop = |&at: &usize| {
+        let (short, long) = (sum(&rows[..at]), sum(&rows[at..]));
+        mean_ns(short) < TIGHT_NS
+            && mean_ns(long) >= 500.0 * TIGHT_NS
+            && 2.0 * long.gap_ns as f64 >= short.gap_ns as f64
+    };
+    // Its last cut leaves the scheduler's interruptions with the short gaps.
+    let tight = || (1..rows.len()).rev().filter(ends_tight_loop).min_by_key(beside);
+    (1..rows.len()).filter(is_valley).min_by_key(beside).or_else(tight)
 }
 
 impl CallGraph {
@@ -72,7 +89,7 @@ impl CallGraph {
             let [from, to] = [rows[0].0.from, rows[0].0.to]
                 .map(|point| *numbers.entry(point).or_insert_with(|| graph.add_node(Some(point))));
             let (short, long) = rows.split_at(short_rows(rows, symbols).unwrap_or(rows.len()));
-            graph.add_edge(from, to, short, true);
+            graph.add_edge(from, to, short, long.is_empty() || mean_ns(sum(short)) >= TIGHT_NS);
             if !long.is_empty() {
                 let computation = graph.add_node(None);
                 graph.add_edge(from, computation, long, false);
@@ -89,7 +106,7 @@ impl CallGraph {
     }
 
     fn add_edge(&mut self, from: usize, to: usize, rows: &[Row], has_gap: bool) {
-        let TransitionStats { count, gap_ns } = total(rows.iter().map(|row| &row.1));
+        let TransitionStats { count, gap_ns } = sum(rows);
         let (gap_ns, transitions) =
             (if has_gap { gap_ns } else { 0 }, rows.iter().map(|row| row.0).collect());
         self.edges.push(Edge { from, to, count, gap_ns, transitions });
