@@ -125,7 +125,7 @@ impl Scene {
         let places =
             has_own_values.then(|| field_builder::places_field(&rank_map, &by_place(run, metric)?)).flatten();
         let places = places.map(|field| {
-            let scale = Scale::linear(field.range.into_iter(), metric.unit(symbols));
+            let scale = Scale::linear(field.range, metric.unit(symbols));
             (field, scale)
         });
 
