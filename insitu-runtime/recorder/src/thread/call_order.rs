@@ -15,7 +15,7 @@ use super::call_counts::CallCounts;
 use crate::mpi_function::{Caller, MpiFunction};
 
 /// Counting ends for good once the calls have come more often than one in this time, apart from the first
-/// `FREE_CALLS`. That keeps its cost under half a percent.
+/// `FREE_CALLS`. At about 20 ns a call, that keeps its cost under 2% of the rank's time.
 const NS_PER_CALL: u64 = 1000;
 const FREE_CALLS: u64 = 1_000_000;
 /// A point's word has, from its lowest bit: room for a gap class, the depth, and the caller's address of 48 bits.

@@ -89,7 +89,7 @@ impl CallGraph {
             let [from, to] = [rows[0].0.from, rows[0].0.to]
                 .map(|point| *numbers.entry(point).or_insert_with(|| graph.add_node(Some(point))));
             let (short, long) = rows.split_at(short_rows(rows, symbols).unwrap_or(rows.len()));
-            graph.add_edge(from, to, short, long.is_empty() || mean_ns(sum(short)) >= TIGHT_NS);
+            graph.add_edge(from, to, short, mean_ns(sum(short)) >= TIGHT_NS);
             if !long.is_empty() {
                 let computation = graph.add_node(None);
                 graph.add_edge(from, computation, long, false);
