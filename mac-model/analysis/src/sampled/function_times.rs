@@ -20,7 +20,7 @@ pub struct FunctionTime {
     pub id: FunctionId,
     /// The samples in which it was the one that ran.
     pub own: Sampled,
-    /// The samples in which it was on the stack, whatever the thread did.
+    /// Its inclusive time: the samples with it anywhere on the stack, including those in MPI, file I/O and sleep.
     pub total: Sampled,
     /// The part of that time in MPI.
     pub mpi_ns: u64,

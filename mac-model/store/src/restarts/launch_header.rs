@@ -23,8 +23,9 @@ pub(super) struct LaunchHeader {
     /// When the step numbers last went backwards, as after LAMMPS's `reset_timestep`. It is looked for only in the steps of a
     /// framework, once a later launch exists.
     pub reset_ns: Option<u64>,
-    /// Whether the steps are a framework's, and each rank's highest step number in the last frame that was read.
+    /// Whether the steps are a framework's.
     is_of_framework: bool,
+    /// Each rank's highest step number in the last frame that was read.
     last_numbers: BTreeMap<u32, i64>,
     reader: SegmentReader,
 }

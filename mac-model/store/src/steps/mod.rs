@@ -2,8 +2,8 @@
 //! that the user names afterwards, or none.
 //!
 //! All but the first come from the calls of one *reference rank*. `series` counts that rank's calls over time, and
-//! `main_loop` or `named` choose the *marker*, which is the calls that end a step. `boundaries` then makes a map from
-//! the recorded frames to those steps, which holds for all ranks.
+//! `main_loop` or `named` choose the *marker*, which is the calls that end a step. `boundaries` then says which
+//! recorded 10 ms intervals belong to which steps. All ranks are given the same answer.
 
 mod boundaries;
 mod call_graph;
