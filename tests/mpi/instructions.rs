@@ -8,7 +8,7 @@ const PATHS: [(&str, u64); 5] =
     [("exchange", 835), ("derived", 891), ("sendrecv", 354), ("allreduce", 197), ("test", 176)];
 /// The same on the three ranks that also count the order of their calls.
 const WITH_CALL_ORDER: [(&str, u64); 5] =
-    [("exchange", 924), ("derived", 981), ("sendrecv", 440), ("allreduce", 286), ("test", 176)];
+    [("exchange", 890), ("derived", 955), ("sendrecv", 404), ("allreduce", 247), ("test", 176)];
 const ROUNDS: u64 = 5000;
 
 #[test]

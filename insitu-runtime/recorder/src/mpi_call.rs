@@ -136,11 +136,11 @@ fn finish_call<H: Host>(
     if state::has_due_work(now_ns) {
         work_on_exit::<H>(recorder, now_ns);
     }
-    let mut ns = now_ns.saturating_sub(thread.call_interval.close());
+    let entered_ns = thread.call_interval.close();
+    let mut ns = now_ns.saturating_sub(entered_ns);
     thread.add_mpi_time(function, ns);
     if function.can_block && call_order::is_on() && thread.is_main() {
-        std::hint::cold_path();
-        recorder.order.add(&mut recorder.calls, function, caller, ns, now_ns);
+        recorder.order.add(&mut recorder.calls, function, caller, entered_ns, now_ns);
     }
 
     let call = CallContext { function, caller, task: thread.task() };

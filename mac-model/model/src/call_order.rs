@@ -41,6 +41,9 @@ pub struct TransitionStats {
 merge_fields!(TransitionStats: count, gap_ns);
 cells_of_fields!(TransitionStats { count: u64, gap_ns: u64 });
 
+/// A gap that is shorter than this has the [`gap_class`] 0.
+pub const FIRST_GAP_CLASS_NS: u64 = 1 << 12;
+
 /// Returns 0 for a gap under 4 µs, and 1 more for each further factor of 4, up to 15.
 #[inline(always)]
 pub fn gap_class(gap_ns: u64) -> u8 {

@@ -15,6 +15,7 @@ use rankscope_model::gauge::Gauge;
 use rankscope_model::symbols::SymbolId;
 
 use super::call_counts::CallLabel;
+use super::call_order;
 use super::shared::Thread;
 use super::task_counters::TaskCounters;
 use crate::guard::lock;
@@ -89,8 +90,14 @@ impl ThreadReader {
             self.tasks.extend(list.drain(..).map(|counters| (counters, [0; 4])));
         }
         self.calls.collect(|&label, counts| changes.push(Change::Calls(label, counts)));
-        self.order
-            .collect(|&label, [count, gap_ns, _]| changes.push(Change::Transition(label, [count, gap_ns])));
+        let mut transitions = 0;
+        self.order.collect(|&label, [count, gap_ns, _]| {
+            transitions += count;
+            changes.push(Change::Transition(label, [count, gap_ns]));
+        });
+        if transitions > 0 {
+            call_order::review(transitions, now_ns);
+        }
         for (counters, last) in &mut self.tasks {
             changes.extend(growth(&counters.counts, last).map(|counts| Change::Task(counters, counts)));
         }
