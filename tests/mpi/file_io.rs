@@ -127,6 +127,25 @@ fn a_rank_whose_threads_work_and_sleep_in_turn_is_idle_while_they_sleep() {
 }
 
 #[test]
+fn a_rank_that_waits_for_a_child_is_idle_only_if_the_child_is() {
+    let sandbox = built();
+    let idle_s = ["awaits_busy_child", "awaits_sleeping_child"].map(|case| {
+        sandbox.record(1, &format!("./file_io {case}")).clean();
+        seconds(&sandbox.report("out"), "/idle_s")[0]
+    });
+    assert!(idle_s[0] < 0.25 && idle_s[1] > 1.3, "{idle_s:?}");
+}
+
+#[test]
+fn a_rank_that_has_a_gpus_driver_is_not_called_idle() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.run("cc -shared -x c /dev/null -Wl,-soname,libcuda.so.1 -o libcuda.so.1").ok();
+    sandbox.compile("file_io.c", "-pthread -Wl,--no-as-needed,-rpath,$PWD libcuda.so.1");
+    sandbox.record(1, "./file_io polls").clean();
+    assert_eq!(seconds(&sandbox.report("out"), "/idle_s"), [0.0]);
+}
+
+#[test]
 fn a_librarys_own_function_with_a_name_of_the_c_library_is_not_wrapped() {
     let sandbox = Sandbox::new(Mpi::Open);
     let select = "float select(float value)";

@@ -12,7 +12,7 @@ struct CpuTime([(SymbolId, u64); 2]);
 
 pub(super) fn start() -> Option<Box<dyn Collector>> {
     let counter = |name, unit| metric(name, unit, Domain::Machine, MergeRule::Counter);
-    let [cpu_ns, switches] = usage();
+    let [cpu_ns, switches] = usage(libc::RUSAGE_SELF);
     Some(Box::new(CpuTime([
         (counter(CPU_TIME, "ns"), cpu_ns),
         (counter(INVOLUNTARY_SWITCHES, ""), switches),
@@ -21,18 +21,18 @@ pub(super) fn start() -> Option<Box<dyn Collector>> {
 
 impl Collector for CpuTime {
     fn collect(&mut self, _: u64, into: &mut FrameData) {
-        for ((id, last), reading) in self.0.iter_mut().zip(usage()) {
+        for ((id, last), reading) in self.0.iter_mut().zip(usage(libc::RUSAGE_SELF)) {
             into.counters.row(*id).merge(&reading.saturating_sub(std::mem::replace(last, reading)));
         }
     }
 }
 
-/// Returns the CPU nanoseconds and the involuntary context switches so far.
-fn usage() -> [u64; 2] {
+/// Returns the CPU nanoseconds and the involuntary context switches so far, of the process or of its reaped children.
+pub(super) fn usage(whose: libc::c_int) -> [u64; 2] {
     // SAFETY: `rusage` is plain integers, and stays zero if the call fails.
     let usage = unsafe {
         let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        libc::getrusage(whose, &mut usage);
         usage
     };
     let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;

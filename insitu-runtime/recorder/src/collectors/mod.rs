@@ -5,12 +5,14 @@
 //! current range of steps or of time. The recording describes what it adds, so no reader needs code for it.
 
 pub mod background_cpu;
+mod child_processes;
 mod collector;
 mod cpu_time;
 mod cpu_wait;
+pub(crate) mod idle_time;
 pub mod libc_calls;
 mod memory;
-pub(crate) mod other_threads;
+mod other_threads;
 pub mod perf_counters;
 pub mod process_counters;
 pub mod sampler;
@@ -33,6 +35,8 @@ const BUILT_IN: &[Start] = &[
     background_cpu::start,
     process_counters::start,
     other_threads::start,
+    child_processes::start,
+    idle_time::start,
     libc_calls::start,
     sampler::start,
 ];

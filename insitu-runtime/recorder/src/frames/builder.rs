@@ -11,7 +11,7 @@ use rankscope_model::table::{Bounds, Max, Merge};
 use super::cuts::{Cut, Cuts};
 use super::owned_patches::OwnedPatches;
 use super::tables::TableMaker;
-use crate::collectors::{HelperCollectors, other_threads};
+use crate::collectors::{HelperCollectors, idle_time};
 use crate::peer_message_counts;
 use crate::thread::reader::Change;
 
@@ -85,7 +85,7 @@ impl FrameBuilder {
             (self.blocked_ns[at], room_ns) = (self.blocked_ns[at] + ns, room_ns - ns);
             ns
         });
-        BlockedTime { io_ns, idle_ns: other_threads::idle_ns(asleep_ns, data) }
+        BlockedTime { io_ns, idle_ns: idle_time::idle_ns(asleep_ns, data) }
     }
 
     /// Adds what has happened up to a cut to the open frame. While the recording is paused, only steps count.

@@ -72,7 +72,7 @@ pub(super) fn idle(ranks: &[u32], idle_ns: u64, elapsed_ns: u64, inside: &str, s
             if ranks.len() == 1 { "it" } else { "them" }
         ),
         evidence: vec![format!(
-            "Rank {} sleeps for {} of {}, while none of its other threads works. Child processes and GPUs are not seen.",
+            "Rank {} sleeps for {} of {}, while none of its other threads or child processes works.",
             ranks[0],
             duration(idle_ns as f64),
             duration(elapsed_ns as f64)

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::files::{self, File};
 use super::functions::{Action, COUNT, FUNCTIONS, Route};
 use crate::collectors::background_cpu::THREAD_PREFIX;
-use crate::collectors::other_threads::SleepWatch;
+use crate::collectors::idle_time::SleepWatch;
 use crate::collectors::sampler::queue;
 use crate::thread::Thread;
 use crate::thread::blocking::{Cause, OpenCall};
