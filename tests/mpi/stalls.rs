@@ -171,8 +171,9 @@ fn a_deadlock_of_threads_is_found_beside_threads_that_may_yet_send(sandbox: &San
     let _job = sandbox.start(&format!("THREADS=1 mpirun -n 12 {RUN} --display none -- ./stalls {cases}"));
     let report = await_deadlock(sandbox, 14);
     assert_eq!(blamed_ranks(&report), [0, 1]);
-    let computing = rows(&report).iter().filter(|row| row["state"] == "computing");
-    assert_eq!(Vec::from_iter(computing.map(|row| &row["rank"])), [4, 8, 10]);
+    let outside_mpi =
+        rows(&report).iter().filter(|row| row["state"] == "computing" || row["state"] == "sleeping");
+    assert_eq!(Vec::from_iter(outside_mpi.map(|row| &row["rank"])), [4, 8, 10]);
 }
 
 fn a_message_in_transfer_is_no_deadlock(sandbox: &Sandbox) {
@@ -269,6 +270,13 @@ fn ranks_that_only_take_long_are_named_and_their_stall_clears() {
     assert_eq!(blocked_call(&report, 8), json!(["MPI_Gather", [10], null, "exchange"]));
     assert_eq!(blocked_call(&report, 18), json!(["MPI_File_open", [], null, "exchange"]));
     assert_eq!(blocked_call(&report, 22), json!(["MPI_Iprobe", [], null, "exchange"]));
+}
+
+#[test]
+fn a_rank_that_waits_in_the_kernel_is_said_to_sleep() {
+    let report = assert_stall_clears(&with_stalls(Mpi::Open), &["reads_input"], &[2], 4);
+    let message = report["findings"][0]["message"].as_str().unwrap();
+    assert!(message.contains("rank 2 sleeps outside MPI"), "{message}");
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Finds out whether a thread outside MPI may yet make the call that a blocked rank is waiting for.
+//! Finds out whether a thread outside MPI computes, and whether it may yet make the call that a blocked rank is
+//! waiting for.
 //!
 //! Such a thread need never have called a hook or MPI, so the kernel is asked what it is doing.
 
@@ -8,7 +9,7 @@ use libc::pid_t;
 use rankscope_recorder::guard::catch_panic;
 
 use super::proc_threads;
-use super::proc_threads::Threads;
+use super::proc_threads::{ASLEEP, RUNNING, Threads};
 
 /// The threads that MPI started for itself in `MPI_Init`. They make none of the application's calls.
 static MPI_THREADS: OnceLock<Threads> = OnceLock::new();
@@ -31,7 +32,7 @@ pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
         // SAFETY: `gettid` takes no arguments and cannot fail.
         let own = unsafe { libc::syscall(libc::SYS_gettid) } as pid_t;
         for (id, status) in before {
-            let has_slept = after.remove(&id) == Some(status) && status.is_asleep;
+            let has_slept = after.remove(&id) == Some(status) && status.state == ASLEEP;
             if !has_slept && id != own {
                 return None;
             }
@@ -40,19 +41,27 @@ pub fn note_mpi_threads(ThreadsBefore(before): ThreadsBefore) {
     });
 }
 
-/// Whether all the application's threads, except those `inside` MPI, sleep in a way that only a thread of this
-/// process can end, as in a join or an idle pool. The `known` threads have called a hook or MPI, so they are never
-/// taken for MPI's own.
+/// Lists the application's threads that are not `inside` MPI. The `known` threads have called a hook or MPI, so they
+/// are never taken for MPI's own.
+fn outside_mpi(inside: &[pid_t], known: &[pid_t]) -> Option<Threads> {
+    let mut others = proc_threads::all()?;
+    others.retain(|id, thread| {
+        let is_mpis =
+            MPI_THREADS.get().and_then(|all| all.get(id)).is_some_and(|it| it.started == thread.started);
+        !inside.contains(id) && (known.contains(id) || !is_mpis)
+    });
+    Some(others)
+}
+
+/// Whether any thread of [`outside_mpi`] runs or waits for a CPU. It is true if that is unknown.
+pub(crate) fn does_any_run_except(inside: &[pid_t], known: &[pid_t]) -> bool {
+    outside_mpi(inside, known).is_none_or(|threads| threads.values().any(|thread| thread.state == RUNNING))
+}
+
+/// Whether all threads of [`outside_mpi`] sleep in a way that only a thread of this process can end, as in a join or an
+/// idle pool.
 pub(crate) fn are_all_idle_except(inside: &[pid_t], known: &[pid_t]) -> bool {
-    let others = || {
-        let mut others = proc_threads::all()?;
-        others.retain(|id, thread| {
-            let is_mpis =
-                MPI_THREADS.get().and_then(|all| all.get(id)).is_some_and(|it| it.started == thread.started);
-            !inside.contains(id) && (known.contains(id) || !is_mpis)
-        });
-        Some(others)
-    };
+    let others = || outside_mpi(inside, known);
     let Some(before) = others() else { return false };
     let futexes: Option<Vec<u64>> = before.keys().map(|&id| proc_threads::untimed_futex(id)).collect();
     // Threads that wake one another could each be seen asleep in turn, so none may have run in the meantime.

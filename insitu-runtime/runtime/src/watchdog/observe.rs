@@ -148,8 +148,13 @@ pub(crate) fn wait_state(progress: &ProgressCounters, before: &ProgressCounters)
     if inside.is_empty()
         || (mpi_state::is_thread_multiple() && !idle_threads::are_all_idle_except(&inside, &known))
     {
+        let state = match poll {
+            Some(_) => ThreadState::Polling,
+            None if idle_threads::does_any_run_except(&inside, &known) => ThreadState::Computing,
+            None => ThreadState::Sleeping,
+        };
         wait_state.threads.push(ThreadWaitState {
-            state: if poll.is_some() { ThreadState::Polling } else { ThreadState::Computing },
+            state,
             call: poll.map_or("", |poll| poll.0).into(),
             task: task(threads.iter().copied().filter(|thread| !inside.contains(&thread.id()))),
             waits: Vec::new(),

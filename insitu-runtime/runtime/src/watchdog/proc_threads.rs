@@ -13,12 +13,17 @@ use libc::pid_t;
 use rankscope_os::memory_map;
 use rankscope_recorder::procfs;
 
+/// The state of a thread that runs or waits for a CPU.
+pub(crate) const RUNNING: char = 'R';
+/// The state of a thread whose wait a signal can interrupt.
+pub(crate) const ASLEEP: char = 'S';
+
 /// What the kernel reports about one thread.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct ThreadStatus {
     /// The start time in clock ticks since boot, which distinguishes a thread from a later one with the same ID.
     pub(crate) started: u64,
-    pub(crate) is_asleep: bool,
+    pub(crate) state: char,
     /// How often it has left a CPU. A thread that has woken and gone to sleep again has a higher count.
     switches: u64,
 }
@@ -46,7 +51,7 @@ fn state_and_start(id: pid_t) -> Option<(char, u64)> {
 
 /// Whether the thread is not stopped by a signal or a debugger, nor held in the kernel, as by a page fault.
 pub(crate) fn can_run(id: pid_t) -> bool {
-    matches!(state_and_start(id), Some(('R' | 'S', _)))
+    matches!(state_and_start(id), Some((RUNNING | ASLEEP, _)))
 }
 
 /// Lists all threads but rankscope's own and those that have just ended. It is `None` if `/proc` cannot be read.
@@ -60,7 +65,7 @@ pub(crate) fn all() -> Option<Threads> {
         let counts = status.lines().filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
         let switches = counts.filter_map(|(_, count)| count.trim().parse::<u64>().ok()).sum();
         if !status.starts_with("Name:\trankscope-") {
-            threads.insert(id, ThreadStatus { started, is_asleep: state == 'S', switches });
+            threads.insert(id, ThreadStatus { started, state, switches });
         }
     }
     Some(threads)

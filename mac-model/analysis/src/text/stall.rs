@@ -36,7 +36,7 @@ pub(super) fn stall(StallDetails { stall, groups, lead, waiting_ranks }: &StallD
             format!("; rank {} is still at work, or has not reported its state", stall.awaited[0])
         }
         (ThreadState::Waiting | ThreadState::Finalizing, _) => "; a message may still be in transfer".into(),
-        (ThreadState::Computing, 0) => ", beside a thread that waits in MPI".into(),
+        (ThreadState::Computing | ThreadState::Sleeping, 0) => ", beside a thread that waits in MPI".into(),
         (_, 0) => String::new(),
         (_, 1) => ", while 1 rank waits".into(),
         (_, ranks) => format!(", while {} wait", count(ranks, "rank")),

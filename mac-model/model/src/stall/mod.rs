@@ -25,7 +25,7 @@ pub const MAX_LISTED_PEERS: usize = 16;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ThreadState {
-    /// The thread is outside MPI.
+    /// The thread is outside MPI, and some thread of the rank runs there.
     #[default]
     Computing,
     /// The thread makes only calls that never block, such as `MPI_Test` and `MPI_Iprobe`.
@@ -37,6 +37,8 @@ pub enum ThreadState {
     Waiting,
     /// The thread is in `MPI_Finalize`.
     Finalizing,
+    /// The threads outside MPI all wait in the kernel: for a timer, a lock, a file or a child process.
+    Sleeping,
 }
 
 /// The diagnosis of a stalled job. Each record replaces the previous one, and one without threads ends the stall.

@@ -46,6 +46,7 @@ impl CurrentCall {
     pub fn label(&self) -> String {
         match self.state {
             ThreadState::Computing => "computing".into(),
+            ThreadState::Sleeping => "sleeping".into(),
             ThreadState::Polling => format!("polling {}", self.call),
             _ => self.call.clone(),
         }
@@ -90,6 +91,7 @@ impl StallGroup {
         let call = &self.current.call;
         let predicate = match self.current.state {
             ThreadState::Computing => verb("computes", "compute").into(),
+            ThreadState::Sleeping => format!("{} outside MPI", verb("sleeps", "sleep")),
             ThreadState::Polling => format!("{} with {call}", verb("polls", "poll")),
             ThreadState::Busy | ThreadState::Finalizing => format!("{} in {call}", verb("is", "are")),
             ThreadState::Waiting => {
