@@ -6,6 +6,8 @@
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
 use rankscope_model::stack::Arithmetic;
 
+/// No instruction is longer than this.
+pub(super) const INSTRUCTION_BYTES: u64 = 15;
 const INSTRUCTIONS: usize = 8;
 /// The mnemonics of floating-point arithmetic start with these, after AVX's `v`.
 const OPERATIONS: &[&str] = &[

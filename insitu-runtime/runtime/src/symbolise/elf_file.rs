@@ -1,26 +1,25 @@
-//! One ELF file, mapped into memory: its symbol tables, its sections, and the links to its separate debug information.
+//! One ELF file: its symbol tables, its sections, and the links to its separate debug information.
 //!
 //! A look-up in damaged or missing data gives `None`.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex};
 
-use memmap2::{Mmap, MmapMut};
 use object::read::elf::{ElfFile64, ElfSymbol64};
 use object::{
-    CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolIndex,
-    SymbolKind,
+    CompressionFormat, Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, ReadRef,
+    SymbolIndex, SymbolKind,
 };
 use rankscope_log::OrLog;
 use rankscope_recorder::guard::lock;
+
+use super::dwarf_reader::DwarfReader;
+use super::file_copy::FileCopy;
 
 /// Where distributions install debug information.
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -28,7 +27,6 @@ const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const MOST_UNPACKED_BYTES: u64 = 256 << 20;
 /// These take 2 MB.
 const MOST_KEPT_FUNCTIONS: usize = 1 << 17;
-const SMALL_BYTES: u64 = 512 << 10;
 
 /// Where a function's code lies. It is kept small, because a program may have hundreds of thousands.
 struct FunctionSymbol {
@@ -42,17 +40,17 @@ pub(super) struct ElfFile {
     path: PathBuf,
     /// The functions, sorted by their start.
     functions: OnceCell<Arc<[FunctionSymbol]>>,
-    file: ElfFile64<'static, Endianness>,
-    /// The mapped file. `file` borrows from it, so it must be declared last and dropped last.
-    bytes: Mmap,
+    file: ElfFile64<'static, Endianness, &'static FileCopy>,
+    /// `file` borrows from it, so it must be declared last and dropped last.
+    bytes: Arc<FileCopy>,
 }
 
 impl ElfFile {
     pub(super) fn open(path: &Path) -> Option<Self> {
         let shown = path.display();
-        let bytes = File::open(path).and_then(load).or_log(format_args!("read {shown}"))?;
-        // SAFETY: the slice is kept only in a private field, which is dropped before the mapping.
-        let borrowed = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
+        let bytes = Arc::new(File::open(path).and_then(FileCopy::new).or_log(format_args!("read {shown}"))?);
+        // SAFETY: the reference is kept only in a private field, which is dropped before `bytes`.
+        let borrowed = unsafe { &*Arc::as_ptr(&bytes) };
         let file = ElfFile64::parse(borrowed).or_log(format_args!("parse {shown}"))?;
         Some(Self { path: path.into(), functions: OnceCell::new(), file, bytes })
     }
@@ -68,16 +66,18 @@ impl ElfFile {
         Some((symbol.name_bytes().ok()?, symbol.address()))
     }
 
-    /// Returns the bytes from the address `offset` to the end of its section.
-    pub(super) fn code_from(&self, offset: u64) -> Option<&[u8]> {
-        let is_code =
-            |section: &object::read::elf::ElfSection64<'_, '_>| section.kind() == object::SectionKind::Text;
-        let section =
-            self.file.sections().find(|it| is_code(it) && offset.wrapping_sub(it.address()) < it.size())?;
-        section.data().ok()?.get((offset - section.address()) as usize..)
+    /// Returns `length` bytes of code from the address `offset`, or fewer at the end of its section.
+    pub(super) fn code(&self, offset: u64, length: u64) -> Option<&[u8]> {
+        let mut sections = self.file.sections().filter(|it| it.kind() == object::SectionKind::Text);
+        let section = sections.find(|it| offset.wrapping_sub(it.address()) < it.size())?;
+        let ((start, size), skipped) = (section.file_range()?, offset - section.address());
+        (&*self.bytes).read_bytes_at(start.checked_add(skipped)?, length.min(size - skipped)).ok()
     }
 
-    fn enclosing_symbol(&self, offset: u64) -> Option<ElfSymbol64<'static, '_, Endianness>> {
+    fn enclosing_symbol(
+        &self,
+        offset: u64,
+    ) -> Option<ElfSymbol64<'static, '_, Endianness, &'static FileCopy>> {
         let functions = self.functions.get_or_init(|| self.sorted_functions());
         let before = functions[..functions.partition_point(|it| it.start <= offset)].last();
         let index = before.filter(|it| offset - it.start < it.size.into())?.index as usize;
@@ -94,7 +94,7 @@ impl ElfFile {
         // A stripped file and its debug file have the same build ID, but not the same size.
         type Contents = (Vec<u8>, usize);
         static KEPT: Mutex<BTreeMap<Contents, Arc<[FunctionSymbol]>>> = Mutex::new(BTreeMap::new());
-        let contents = (self.build_id().to_vec(), self.bytes.len());
+        let contents = (self.build_id().to_vec(), self.bytes.size());
         if let Some(functions) = lock(&KEPT).get(&contents) {
             return functions.clone();
         }
@@ -128,13 +128,17 @@ impl ElfFile {
     }
 
     /// Returns the contents of a section, which are empty if it is missing.
-    pub(super) fn section(&self, name: &str) -> Cow<'_, [u8]> {
-        let stored = self.file.section_by_name(name).and_then(|section| section.compressed_data().ok());
-        let fits = stored
-            .filter(|it| it.format == CompressionFormat::None || it.uncompressed_size <= MOST_UNPACKED_BYTES);
-        let unpacked = fits
-            .and_then(|it| it.decompress().or_log(format_args!("unpack {name} of {}", self.path.display())));
-        unpacked.unwrap_or_default()
+    pub(super) fn section(&self, name: &str) -> DwarfReader {
+        let stored = self.file.section_by_name(name).and_then(|section| section.compressed_file_range().ok());
+        if let Some(stored) = stored.filter(|it| it.format == CompressionFormat::None) {
+            let end = stored.offset.saturating_add(stored.compressed_size);
+            return DwarfReader::in_file(self.bytes.clone(), stored.offset as usize..end as usize);
+        }
+        let unpacked = stored.filter(|it| it.uncompressed_size <= MOST_UNPACKED_BYTES).and_then(|it| {
+            let unpacked = it.data(&*self.bytes).and_then(|packed| packed.decompress());
+            unpacked.or_log(format_args!("unpack {name} of {}", self.path.display()))
+        });
+        DwarfReader::unpacked(unpacked.unwrap_or_default().into())
     }
 
     /// Opens the file that holds this one's debug information. It looks where GDB does: by build ID, and by the name in
@@ -149,7 +153,7 @@ impl ElfFile {
                 Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").ok()?),
             ];
             let is_right = |file: &Self| match self.build_id() {
-                [] => crc32fast::hash(&file.bytes) == checksum,
+                [] => file.bytes.get(0..file.bytes.size()).map(crc32fast::hash) == Some(checksum),
                 id => file.build_id() == id && file.has_debug_information(),
             };
             folders
@@ -166,20 +170,6 @@ impl ElfFile {
         let by_name = open_if_present(&self.path.parent()?.join(OsStr::from_bytes(name)));
         by_name.filter(|file| file.build_id() == id).or_else(|| by_build_id(id))
     }
-}
-
-/// Maps a large file, of which little is read. A program may rewrite a library that it has unloaded, and reading a
-/// truncated file's mapping ends the process. So a small file, or one that has changed during the job, is copied.
-fn load(mut file: File) -> io::Result<Mmap> {
-    static STARTED: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() - Duration::from_secs(10));
-    let metadata = file.metadata()?;
-    if metadata.len() > if metadata.modified()? < *STARTED { SMALL_BYTES } else { MOST_UNPACKED_BYTES } {
-        // SAFETY: the job's ranks run from this file or from the one that it describes, and it has not changed while
-        // they did. If it is truncated in place all the same, this faults as they would.
-        return unsafe { Mmap::map(&file) };
-    }
-    let mut copy = MmapMut::map_anon(metadata.len() as usize)?;
-    file.read_exact(&mut copy).and_then(|()| copy.make_read_only())
 }
 
 fn open_if_present(path: &Path) -> Option<ElfFile> {

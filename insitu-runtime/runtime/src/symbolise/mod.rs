@@ -5,7 +5,9 @@
 
 mod arithmetic;
 mod demangle;
+mod dwarf_reader;
 mod elf_file;
+mod file_copy;
 mod module;
 
 use std::collections::HashMap;
@@ -14,6 +16,7 @@ use rankscope_model::call_site::{CodeAddress, SourceLocation};
 use rankscope_model::stack::{self, CodeName, SourceLine};
 
 use self::module::Module;
+use crate::secrets::SECRETS;
 
 /// A function from a file whose path has one of these is a part of the language's library. Where it is inlined, it
 /// counts as the line that calls it.
@@ -57,7 +60,7 @@ impl Symboliser {
             !it.function.is_empty() && !LIBRARY_SOURCES.iter().any(|part| it.file.contains(part))
         });
         functions.extend(outermost.filter(|it| !it.function.is_empty()));
-        let arithmetic = arithmetic::count(offset, |at| opened.file.code_from(at));
+        let arithmetic = arithmetic::count(offset, |at| opened.file.code(at, arithmetic::INSTRUCTION_BYTES));
         Some(CodeName { location: stack::Location { module: module.key, offset }, functions, arithmetic })
     }
 
@@ -75,7 +78,9 @@ impl Symboliser {
     }
 
     fn module(&mut self, path: &str) -> Option<&Module> {
-        self.0.entry(path.into()).or_insert_with(|| Module::open(path)).as_ref()
+        // The rank that recorded the path has masked the secrets in it.
+        let open = || SECRETS.originals(path).find_map(|path| Module::open(&path));
+        self.0.entry(path.into()).or_insert_with(open).as_ref()
     }
 }
 

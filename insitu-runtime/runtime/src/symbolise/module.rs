@@ -3,31 +3,23 @@
 //!
 //! A look-up in damaged or missing data gives `None`, and the address is then shown as an offset.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fs;
 use std::path::Path;
 
 use addr2line::Context;
-use addr2line::gimli::{Dwarf, EndianSlice, NativeEndian, SectionId};
+use addr2line::gimli::Dwarf;
 use rankscope_log::OrLog;
 use rankscope_model::function_kind::FunctionKind;
 use rankscope_model::stack::SourceLine;
 use rankscope_os::memory_map;
 
 use super::demangle::demangle;
+use super::dwarf_reader::DwarfReader;
 use super::elf_file::ElfFile;
 
-struct Lines {
-    context: Context<EndianSlice<'static, NativeEndian>>,
-    /// What `context` borrows from, apart from the module's files: the unpacked sections, and the shared debug file.
-    _unpacked: Vec<Vec<u8>>,
-    _shared: Option<Box<ElfFile>>,
-}
-
 pub(super) struct Module {
-    /// It borrows from the files, so it must be declared first and dropped first.
-    lines: OnceCell<Option<Lines>>,
+    lines: OnceCell<Option<Context<DwarfReader>>>,
     /// Whether it is a library of the system. Nobody changes their lines, and their debug information is large.
     is_system: bool,
     pub file: ElfFile,
@@ -66,7 +58,7 @@ impl Module {
     /// Returns the code of the function that holds `offset`, from its start up to and including that byte.
     pub(super) fn code_through(&self, offset: u64) -> Option<&[u8]> {
         let (_, start) = self.file.symbol(offset).or_else(|| self.debug_file()?.symbol(offset))?;
-        self.file.code_from(start)?.get(..=(offset - start) as usize)
+        self.file.code(start, offset - start + 1)
     }
 
     /// Returns the inlined functions at `offset`, innermost first.
@@ -83,7 +75,7 @@ impl Module {
 
     fn described_frames(&self, offset: u64) -> Option<Vec<SourceLine>> {
         let lines = self.lines.get_or_init(|| self.read_lines()).as_ref()?;
-        let (mut found, mut frames) = (lines.context.find_frames(offset).skip_all_loads().ok()?, Vec::new());
+        let (mut found, mut frames) = (lines.find_frames(offset).skip_all_loads().ok()?, Vec::new());
         while let Some(frame) = found.next().ok()? {
             let function = frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
             let (file, line) = frame.location.and_then(|at| at.file.zip(at.line)).unwrap_or_default();
@@ -92,23 +84,12 @@ impl Module {
         Some(frames)
     }
 
-    fn read_lines(&self) -> Option<Lines> {
+    fn read_lines(&self) -> Option<Context<DwarfReader>> {
         let file = (!self.is_system).then(|| self.debug_file().unwrap_or(&self.file))?;
-        let (shared, mut unpacked) = (file.shared_debug_file().map(Box::new), Vec::new());
-        let mut section = |file: &ElfFile, id: SectionId| {
-            let bytes = match file.section(id.name()) {
-                Cow::Borrowed(bytes) => bytes,
-                Cow::Owned(bytes) => unpacked.push_mut(bytes).as_slice(),
-            };
-            // SAFETY: the bytes are in a mapping or on the heap, and their owner is dropped after the context.
-            let bytes = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
-            Ok::<_, ()>(EndianSlice::new(bytes, NativeEndian))
-        };
-        let mut dwarf = Dwarf::load(|id| section(file, id)).ok()?;
-        if let Some(shared) = &shared {
-            dwarf.load_sup(|id| section(shared, id)).ok()?;
+        let mut dwarf = Dwarf::load(|id| Ok::<_, ()>(file.section(id.name()))).ok()?;
+        if let Some(shared) = file.shared_debug_file() {
+            dwarf.load_sup(|id| Ok::<_, ()>(shared.section(id.name()))).ok()?;
         }
-        let context = Context::from_dwarf(dwarf).or_log("read debug information")?;
-        Some(Lines { context, _unpacked: unpacked, _shared: shared })
+        Context::from_dwarf(dwarf).or_log("read debug information")
     }
 }

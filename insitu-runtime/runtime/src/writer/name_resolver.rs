@@ -17,6 +17,7 @@ use rankscope_model::stack::{Location, Module, ModuleKey, StackFrame};
 use rankscope_model::symbols::Symbol;
 use rankscope_recorder::collectors::background_cpu::NAME_RESOLVER_THREAD;
 
+use crate::secrets::SECRETS;
 use crate::symbolise::Symboliser;
 
 /// The most call sites to resolve. It exceeds one rank's limit, because ranks may run different programs.
@@ -146,6 +147,9 @@ fn resolve(symboliser: &mut Symboliser, requests: &[Request]) -> Vec<u8> {
     // Neighbouring addresses have the same names, which then compress well.
     names.sort_by_key(|name| name.location);
     records.extend((!names.is_empty()).then_some(Record::CodeNames(names)));
-    records.iter().for_each(|record| _ = rankscope_format::encode(record, &mut bytes).or_log("encode names"));
+    for mut record in records {
+        SECRETS.mask_record(&mut record);
+        rankscope_format::encode(&record, &mut bytes).or_log("encode names");
+    }
     bytes
 }

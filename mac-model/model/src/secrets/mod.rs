@@ -66,6 +66,14 @@ impl Secrets {
                 self.mask_name(&mut entry.key);
             }
             Record::Batch(batch) => batch.new_symbols.iter_mut().for_each(|symbol| self.mask_symbol(symbol)),
+            Record::SourceLocation(source) => {
+                self.mask_name(&mut source.address.module);
+                self.mask_name(&mut source.file);
+            }
+            Record::CodeNames(names) => {
+                let lines = names.iter_mut().flat_map(|name| &mut name.functions);
+                lines.for_each(|line| self.mask_name(&mut line.file));
+            }
             Record::Snapshot(request) => self.mask_name(&mut request.name),
             Record::Warning(warning) => self.mask_name(&mut warning.text),
             Record::Stall(stall) => {
@@ -79,8 +87,8 @@ impl Secrets {
     pub fn mask_symbol(&self, symbol: &mut Symbol) {
         match symbol {
             Symbol::Task { name, .. } | Symbol::Name(name) => self.mask_name(name),
-            // Rank 0 needs the path of a compiled module, to read its names.
-            Symbol::Module(module) if module.path.ends_with(".py") => self.mask_name(&mut module.path),
+            Symbol::Module(module) => self.mask_name(&mut module.path),
+            Symbol::Site(site) => self.mask_name(&mut site.address.module),
             Symbol::Metric(metric) => self.mask_name(&mut metric.name),
             _ => {}
         }
@@ -91,6 +99,12 @@ impl Secrets {
         if !self.values.is_empty() {
             *name = self.replace(name, Vec::new());
         }
+    }
+
+    /// Lists what a masked `name` may have been: itself, or itself with one of the secrets put back.
+    pub fn originals<'a>(&'a self, name: &'a str) -> impl Iterator<Item = String> {
+        let values = self.values.iter().filter(|_| name.contains(MASK));
+        [name.into()].into_iter().chain(values.map(|value| name.replace(MASK, value)))
     }
 
     /// Masks the `spans` of `text`, and each of the command line's secrets that is not part of a longer word.
