@@ -171,3 +171,11 @@ fn steps_before_a_reset_of_their_numbers_are_neither_lost_nor_mixed_up() {
     record(&"reset_timestep 0\nrun 1\n".repeat(5));
     assert_eq!(steps(""), 5);
 }
+
+#[test]
+fn a_run_of_one_step_says_why_it_cannot_be_given_other_steps() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.run("sed 's/^run.*/run 1/' /usr/share/lammps/examples/melt/in.melt > in").ok();
+    sandbox.record(2, "lmp -in in").clean();
+    sandbox.run("rankscope report out --step-on MPI_Send").ok().printed_once("exactly one step");
+}

@@ -23,7 +23,9 @@ fn roles_and_imbalances(case: &str) -> (Value, Vec<Value>) {
 
 #[test]
 fn a_master_is_not_taken_for_an_imbalance() {
-    assert_eq!(roles_and_imbalances("farm"), (json!([[[0], true], [[1, 2, 3], false]]), vec![]));
+    for case in ["farm", "self_scheduled"] {
+        assert_eq!(roles_and_imbalances(case), (json!([[[0], true], [[1, 2, 3], false]]), vec![]), "{case}");
+    }
 }
 
 #[test]

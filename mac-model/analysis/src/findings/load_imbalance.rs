@@ -11,12 +11,13 @@ use std::sync::Arc;
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::functions::FunctionId;
+use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
-use rankscope_model::table::{Merge, Table};
+use rankscope_model::table::{Merge, Table, total};
 use rankscope_model::time_category::TimeCategory;
 use rankscope_store::slice::Slice;
 
-use super::context::AnalysisContext;
+use super::context::{AnalysisContext, EXPLAINING_SHARE};
 use super::figures::{CellLoad, Imbalance, Scope};
 use super::finding::{Finding, Problem};
 use super::slow_core::{self, Cause};
@@ -37,6 +38,8 @@ const NOTABLE_SHARE: f64 = 0.02;
 const OVERLOAD_RATIO: f64 = 1.1;
 /// Together with its waits for a CPU, the busiest rank must compute this many times as long as some other.
 const MIN_BUSY_RATIO: f64 = 1.05;
+/// The workers of a farm have tasks of one kind if their work for each MPI call differs by less than this factor.
+const MAX_TASK_RATIO: f64 = 1.3;
 /// With more patches than this, estimating a rebalancing would slow every picture. The report still includes
 /// a rebalancing plan.
 const MAX_PATCHES: usize = 50_000;
@@ -98,6 +101,10 @@ pub(super) fn detect<'a>(
     if members(peers).iter().all(|(_, data)| MIN_BUSY_RATIO * busy_ns(data) > busy_ns(&slice.ranks[&worst]))
         && slow_steps.is_empty()
     {
+        return None;
+    }
+    let peer_data = Vec::from_iter(members(peers).into_iter().map(|(_, data)| &**data));
+    if has_taken_more_tasks(context, &slice.ranks[&worst], &peer_data) {
         return None;
     }
     let mean_ns = role_mean_ns(peers);
@@ -214,4 +221,16 @@ fn awaited_in(context: &AnalysisContext<'_>, rank: u32) -> Option<TimeCategory> 
     let functions =
         excess.filter(|&(category, ns)| matches!(category, TimeCategory::Function(_)) && ns > 0.0);
     Some(functions.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
+}
+
+/// Returns whether `busiest` is a worker of a farm that has done more tasks only because its `peers` lacked a CPU. They
+/// then wait in MPI while the master runs in their place.
+fn has_taken_more_tasks(context: &AnalysisContext<'_>, busiest: &FrameData, peers: &[&FrameData]) -> bool {
+    let (cpu_wait_ns, work_ns) = (context.counter(metrics::CPU_WAIT), context.work_ns());
+    let per_call_ns = |data: &FrameData| work_ns(data) / total(data.call_sites.values()).calls.max(1) as f64;
+    let extra_wait_ns: f64 = peers.iter().map(|data| cpu_wait_ns(data) - cpu_wait_ns(busiest)).sum();
+    let missing_work_ns: f64 = peers.iter().map(|data| work_ns(busiest) - work_ns(data)).sum();
+    context.roles().iter().any(|role| role.is_serving)
+        && extra_wait_ns >= EXPLAINING_SHARE * missing_work_ns
+        && peers.iter().all(|data| per_call_ns(busiest) < MAX_TASK_RATIO * per_call_ns(data))
 }

@@ -18,6 +18,12 @@ pub fn step_source(run: &Run) -> Option<String> {
 /// Warns if the function that `step-on` names ends no steps, or several in each turn of the main loop.
 pub fn step_warning(run: &Run) -> Option<String> {
     if let (Some(StepOn::Function(name)), None) = (&run.step_on, run.step_source()) {
+        if run.ranks.values().map(|rank| rank.recorded_steps().0.count).max() == Some(1) {
+            return Some(format!(
+                "--step-on cannot divide this run, because it has recorded exactly one step; record it again with \
+                 --frameworks none --step-on {name}"
+            ));
+        }
         return Some(format!(
             "--step-on found no repeated calls to “{name}”, and none made directly by that function, so the run is shown \
              without steps; `rankscope report` lists the call sites"

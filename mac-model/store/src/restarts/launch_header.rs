@@ -67,10 +67,10 @@ impl LaunchHeader {
     /// Reads on until all placements and the first step are known, or the file ends for now. It reads to the end if
     /// it has to look for a reset.
     pub(super) fn read_more(&mut self, has_later_launch: bool) -> Result<(), Error> {
-        if self.summary().is_placed
-            && self.first_step.is_some()
-            && !(has_later_launch && self.is_of_framework)
-        {
+        let is_read = |placed: usize, launch: &Launch, first_step: Option<FirstStep>, is_of_framework| {
+            placed >= launch.ranks as usize && first_step.is_some() && !(has_later_launch && is_of_framework)
+        };
+        if is_read(self.placements.len(), &self.launch, self.first_step, self.is_of_framework) {
             return Ok(());
         }
         self.reader.poll(|record| {
@@ -89,8 +89,7 @@ impl LaunchHeader {
                 Record::StepSource(source) => self.is_of_framework = source == StepSource::Framework,
                 _ => {}
             }
-            let is_read = self.placements.len() >= self.launch.ranks as usize && self.first_step.is_some();
-            if is_read && !(has_later_launch && self.is_of_framework) {
+            if is_read(self.placements.len(), &self.launch, self.first_step, self.is_of_framework) {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
