@@ -129,20 +129,33 @@ fn a_rank_whose_threads_work_and_sleep_in_turn_is_idle_while_they_sleep() {
 #[test]
 fn a_rank_that_waits_for_a_child_is_idle_only_if_the_child_is() {
     let sandbox = built();
-    let idle_s = ["awaits_busy_child", "awaits_sleeping_child"].map(|case| {
+    let idle_s = ["awaits_busy_child", "ignores_busy_children", "awaits_sleeping_child"].map(|case| {
         sandbox.record(1, &format!("./file_io {case}")).clean();
         seconds(&sandbox.report("out"), "/idle_s")[0]
     });
-    assert!(idle_s[0] < 0.25 && idle_s[1] > 1.3, "{idle_s:?}");
+    assert!(idle_s[0] < 0.4 && idle_s[1] < 0.8 && idle_s[2] > 1.3, "{idle_s:?}");
 }
 
+/// The driver is a stand-in that sleeps.
 #[test]
-fn a_rank_that_has_a_gpus_driver_is_not_called_idle() {
-    let sandbox = Sandbox::new(Mpi::Open);
-    sandbox.run("cc -shared -x c /dev/null -Wl,-soname,libcuda.so.1 -o libcuda.so.1").ok();
-    sandbox.compile("file_io.c", "-pthread -Wl,--no-as-needed,-rpath,$PWD libcuda.so.1");
-    sandbox.record(1, "./file_io polls").clean();
-    assert_eq!(seconds(&sandbox.report("out"), "/idle_s"), [0.0]);
+fn a_rank_that_uses_a_gpus_driver_is_not_called_idle() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    let driver = "int usleep(unsigned); int cuCtxSynchronize(unsigned us) { return usleep(us); }";
+    sandbox
+        .run(&format!("echo '{driver}' | cc -shared -fPIC -x c - -Wl,-soname,libcuda.so.1 -o libcuda.so.1"))
+        .ok();
+    let idle_s = |compiler_flags: &str, flags: &str| {
+        sandbox.compile(
+            "file_io.c",
+            &format!("{compiler_flags} -pthread -Wl,--no-as-needed,-rpath,$PWD libcuda.so.1"),
+        );
+        sandbox
+            .run(&format!("mpirun -n 1 rankscope run {flags} --display none -o out -- ./file_io polls"))
+            .clean();
+        seconds(&sandbox.report("out"), "/idle_s")[0]
+    };
+    assert_eq!([idle_s("-Dusleep=cuCtxSynchronize", ""), idle_s("", "--sample-hertz 0")], [0.0; 2]);
+    assert!(idle_s("", "") > 0.85);
 }
 
 #[test]

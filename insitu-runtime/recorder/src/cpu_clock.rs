@@ -15,3 +15,8 @@ pub(crate) fn clock_ns(clock: libc::clockid_t) -> u64 {
 pub(crate) fn thread_clock(id: libc::pid_t) -> libc::clockid_t {
     (!id << 3) | 6
 }
+
+/// Returns the CPU time that the thread with this ID has used, or zero if it has ended.
+pub fn thread_cpu_time(id: libc::pid_t) -> std::time::Duration {
+    std::time::Duration::from_nanos(clock_ns(thread_clock(id)))
+}

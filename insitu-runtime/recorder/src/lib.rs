@@ -10,7 +10,7 @@
 
 pub mod code_address;
 pub mod collectors;
-mod cpu_clock;
+pub mod cpu_clock;
 mod cpu_wait;
 pub mod frames;
 pub mod guard;

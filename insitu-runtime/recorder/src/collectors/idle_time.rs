@@ -1,29 +1,24 @@
 //! Decides how much of the main thread's sleep is idle time. The main thread is the one that started the recording.
 //!
-//! A rank is not idle while its other threads or its child processes work. Nor is it idle if it has a GPU's driver
-//! loaded, because the GPU may be at work.
+//! A rank is not idle while its other threads or its child processes work. Nor is it idle if it uses a GPU,
+//! because that may be at work.
 
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
 
 use rankscope_model::frame::FrameData;
-use rankscope_os::elf::{Object, with_locked_list};
 
-use super::collector::Collector;
-use super::{child_processes, other_threads};
+use super::{child_processes, gpu_use, other_threads};
 use crate::cpu_clock::clock_ns;
 
 /// Threads or children that run for less than 1/5 of the main thread's sleep only poll, and do not make that time useful.
 const POLLING_DIVISOR: u64 = 5;
 /// The helper thread's readings find all of a sleep but this much.
 const WATCHED_NS: i64 = 250_000_000;
-/// The starts of the sonames of the drivers for CUDA, HIP and Level Zero.
-const GPU_DRIVERS: [&[u8]; 3] = [b"libcuda.so", b"libhsa-runtime64.so", b"libze_intel_gpu.so"];
 
 /// The idle time that [`SleepWatch`] has found, less what has been recorded. It is negative if a sleep has been recorded
 /// before its end.
 static WATCHED_IDLE_NS: AtomicI64 = AtomicI64::new(0);
-static HAS_GPU_DRIVER: AtomicBool = AtomicBool::new(false);
 
 /// Watches one sleep of the main thread. In a rank whose threads work and sleep in turn, the helper thread's readings
 /// are too far apart to tell whether they worked during the sleep. It is async-signal-safe.
@@ -58,28 +53,5 @@ pub(crate) fn idle_ns(asleep_ns: u64, data: &FrameData) -> u64 {
     let watched_ns = WATCHED_IDLE_NS.load(Relaxed);
     let idle_ns = by_readings_ns.max(asleep_ns.min(watched_ns.max(0) as u64));
     WATCHED_IDLE_NS.fetch_sub((idle_ns as i64).min(watched_ns + WATCHED_NS), Relaxed);
-    if is_work(children_ns) || HAS_GPU_DRIVER.load(Relaxed) { 0 } else { idle_ns }
-}
-
-/// Looks for a GPU's driver whenever a library has been loaded.
-struct DriverSearch {
-    /// The loader's count of loads at the last search.
-    loads: u64,
-}
-
-pub(super) fn start() -> Option<Box<dyn Collector>> {
-    Some(Box::new(DriverSearch { loads: 0 }))
-}
-
-impl Collector for DriverSearch {
-    fn collect(&mut self, _: u64, _: &mut FrameData) {
-        let is_driver = |object: &Object<'_>| {
-            object.soname().is_some_and(|name| GPU_DRIVERS.iter().any(|it| name.to_bytes().starts_with(it)))
-        };
-        with_locked_list(|list| {
-            if std::mem::replace(&mut self.loads, list.loads) != list.loads {
-                HAS_GPU_DRIVER.store(list.objects().iter().any(is_driver), Relaxed);
-            }
-        });
-    }
+    if is_work(children_ns) || gpu_use::is_used() { 0 } else { idle_ns }
 }

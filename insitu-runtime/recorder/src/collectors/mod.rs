@@ -9,6 +9,7 @@ mod child_processes;
 mod collector;
 mod cpu_time;
 mod cpu_wait;
+mod gpu_use;
 pub(crate) mod idle_time;
 pub mod libc_calls;
 mod memory;
@@ -36,7 +37,7 @@ const BUILT_IN: &[Start] = &[
     process_counters::start,
     other_threads::start,
     child_processes::start,
-    idle_time::start,
+    gpu_use::start,
     libc_calls::start,
     sampler::start,
 ];

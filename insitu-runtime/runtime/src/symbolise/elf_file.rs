@@ -19,7 +19,7 @@ use rankscope_log::OrLog;
 use rankscope_recorder::guard::lock;
 
 use super::dwarf_reader::DwarfReader;
-use super::file_copy::FileCopy;
+use super::file_copy::{Access, FileCopy};
 
 /// Where distributions install debug information.
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -38,6 +38,7 @@ struct FunctionSymbol {
 
 pub(super) struct ElfFile {
     path: PathBuf,
+    access: Access,
     /// The functions, sorted by their start.
     functions: OnceCell<Arc<[FunctionSymbol]>>,
     file: ElfFile64<'static, Endianness, &'static FileCopy>,
@@ -46,13 +47,17 @@ pub(super) struct ElfFile {
 }
 
 impl ElfFile {
-    pub(super) fn open(path: &Path) -> Option<Self> {
+    pub(super) fn open(path: &Path, access: Access) -> Option<Self> {
         let shown = path.display();
-        let bytes = Arc::new(File::open(path).and_then(FileCopy::new).or_log(format_args!("read {shown}"))?);
+        let bytes = Arc::new(
+            File::open(path)
+                .and_then(|file| FileCopy::new(file, access))
+                .or_log(format_args!("read {shown}"))?,
+        );
         // SAFETY: the reference is kept only in a private field, which is dropped before `bytes`.
         let borrowed = unsafe { &*Arc::as_ptr(&bytes) };
         let file = ElfFile64::parse(borrowed).or_log(format_args!("parse {shown}"))?;
-        Some(Self { path: path.into(), functions: OnceCell::new(), file, bytes })
+        Some(Self { path: path.into(), access, functions: OnceCell::new(), file, bytes })
     }
 
     /// Returns the linker's ID of the contents, which is empty if there is none.
@@ -153,31 +158,31 @@ impl ElfFile {
                 Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").ok()?),
             ];
             let is_right = |file: &Self| match self.build_id() {
-                [] => file.bytes.get(0..file.bytes.size()).map(crc32fast::hash) == Some(checksum),
+                [] => file.bytes.checksum() == Some(checksum),
                 id => file.build_id() == id && file.has_debug_information(),
             };
             folders
                 .iter()
-                .filter_map(|it: &PathBuf| open_if_present(&it.join(OsStr::from_bytes(name))))
+                .filter_map(|it: &PathBuf| self.open_if_present(&it.join(OsStr::from_bytes(name))))
                 .find(is_right)
         };
-        by_build_id(self.build_id()).or_else(by_link)
+        self.by_build_id(self.build_id()).or_else(by_link)
     }
 
     /// Opens the file into which `dwz` has moved the debug information that this one shares with others.
     pub(super) fn shared_debug_file(&self) -> Option<Self> {
         let (name, id) = self.file.gnu_debugaltlink().ok()??;
-        let by_name = open_if_present(&self.path.parent()?.join(OsStr::from_bytes(name)));
-        by_name.filter(|file| file.build_id() == id).or_else(|| by_build_id(id))
+        let by_name = self.open_if_present(&self.path.parent()?.join(OsStr::from_bytes(name)));
+        by_name.filter(|file| file.build_id() == id).or_else(|| self.by_build_id(id))
     }
-}
 
-fn open_if_present(path: &Path) -> Option<ElfFile> {
-    path.is_file().then(|| ElfFile::open(path))?
-}
+    fn open_if_present(&self, path: &Path) -> Option<Self> {
+        path.is_file().then(|| Self::open(path, self.access))?
+    }
 
-fn by_build_id(id: &[u8]) -> Option<ElfFile> {
-    let digits: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
-    let (folder, name) = digits.split_at_checked(2)?;
-    open_if_present(Path::new(&format!("{DEBUG_FOLDER}/.build-id/{folder}/{name}.debug")))
+    fn by_build_id(&self, id: &[u8]) -> Option<Self> {
+        let digits: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+        let (folder, name) = digits.split_at_checked(2)?;
+        self.open_if_present(Path::new(&format!("{DEBUG_FOLDER}/.build-id/{folder}/{name}.debug")))
+    }
 }

@@ -11,10 +11,12 @@ mod file_copy;
 mod module;
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use rankscope_model::call_site::{CodeAddress, SourceLocation};
 use rankscope_model::stack::{self, CodeName, SourceLine};
 
+use self::file_copy::Access;
 use self::module::Module;
 use crate::secrets::SECRETS;
 
@@ -30,10 +32,24 @@ fn callee(code: &[u8]) -> Option<i64> {
 }
 
 /// Looks addresses up, and keeps the modules that it has read until it is dropped.
-#[derive(Default)]
-pub(crate) struct Symboliser(HashMap<String, Option<Module>>);
+pub(crate) struct Symboliser {
+    modules: HashMap<String, Option<Module>>,
+    access: Access,
+}
+
+impl Default for Symboliser {
+    /// Makes one for the code that this rank runs.
+    fn default() -> Self {
+        Self { modules: HashMap::new(), access: Access::RunningCode }
+    }
+}
 
 impl Symboliser {
+    /// Makes one for any rank's code. It keeps files open, so drop it soon.
+    pub(crate) fn for_any_rank() -> Self {
+        Self { access: Access::AnyCode, ..Self::default() }
+    }
+
     /// Returns the functions around a return address, innermost inlined function first, each with its line if
     /// there is debug information. It is empty if the module has no symbols for the address.
     pub(crate) fn callers(&mut self, address: &CodeAddress) -> Vec<SourceLocation> {
@@ -79,8 +95,9 @@ impl Symboliser {
 
     fn module(&mut self, path: &str) -> Option<&Module> {
         // The rank that recorded the path has masked the secrets in it.
-        let open = || SECRETS.originals(path).find_map(|path| Module::open(&path));
-        self.0.entry(path.into()).or_insert_with(open).as_ref()
+        let original =
+            || SECRETS.originals(path).find(|it| Path::new(it).exists()).unwrap_or_else(|| path.into());
+        self.modules.entry(path.into()).or_insert_with(|| Module::open(&original(), self.access)).as_ref()
     }
 }
 

@@ -17,6 +17,7 @@ use rankscope_os::memory_map;
 use super::demangle::demangle;
 use super::dwarf_reader::DwarfReader;
 use super::elf_file::ElfFile;
+use super::file_copy::Access;
 
 pub(super) struct Module {
     lines: OnceCell<Option<Context<DwarfReader>>>,
@@ -27,7 +28,7 @@ pub(super) struct Module {
 }
 
 impl Module {
-    pub(super) fn open(path: &str) -> Option<Self> {
+    pub(super) fn open(path: &str, access: Access) -> Option<Self> {
         // A program that was rebuilt while it runs would give wrong names.
         let canonical = fs::canonicalize(path).or_log(format_args!("find the module “{path}”"))?;
         let replaced = Some(format!("{} (deleted)", canonical.display()));
@@ -40,7 +41,7 @@ impl Module {
         }
         let (is_system, (lines, debug_file)) =
             (FunctionKind::of("", path) == FunctionKind::System, Default::default());
-        Some(Self { lines, is_system, file: ElfFile::open(Path::new(path))?, debug_file })
+        Some(Self { lines, is_system, file: ElfFile::open(Path::new(path), access)?, debug_file })
     }
 
     fn debug_file(&self) -> Option<&ElfFile> {

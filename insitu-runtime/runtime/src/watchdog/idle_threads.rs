@@ -3,10 +3,12 @@
 //!
 //! Such a thread need never have called a hook or MPI, so the kernel is asked what it is doing.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use libc::pid_t;
-use rankscope_recorder::guard::catch_panic;
+use rankscope_recorder::cpu_clock::thread_cpu_time;
+use rankscope_recorder::guard::{catch_panic, lock};
 
 use super::proc_threads;
 use super::proc_threads::{ASLEEP, RUNNING, Threads};
@@ -53,9 +55,17 @@ fn outside_mpi(inside: &[pid_t], known: &[pid_t]) -> Option<Threads> {
     Some(others)
 }
 
-/// Whether any thread of [`outside_mpi`] runs or waits for a CPU. It is true if that is unknown.
+/// Whether the threads of [`outside_mpi`] compute: one runs or waits for a CPU now, or they have run for a part of the
+/// time since the last call. It is true if that is unknown.
 pub(crate) fn does_any_run_except(inside: &[pid_t], known: &[pid_t]) -> bool {
-    outside_mpi(inside, known).is_none_or(|threads| threads.values().any(|thread| thread.state == RUNNING))
+    /// Threads that run for less than this part of the time only poll.
+    const POLLING_DIVISOR: u32 = 5;
+    static LAST: Mutex<Option<(Instant, Duration)>> = Mutex::new(None);
+    let Some(threads) = outside_mpi(inside, known) else { return true };
+    let cpu_time: Duration = threads.keys().map(|&id| thread_cpu_time(id)).sum();
+    let last = lock(&LAST).replace((Instant::now(), cpu_time));
+    threads.values().any(|thread| thread.state == RUNNING)
+        || last.is_some_and(|(at, before)| cpu_time.saturating_sub(before) > at.elapsed() / POLLING_DIVISOR)
 }
 
 /// Whether all threads of [`outside_mpi`] sleep in a way that only a thread of this process can end, as in a join or an

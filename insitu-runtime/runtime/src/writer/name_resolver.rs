@@ -116,7 +116,7 @@ impl NameResolver {
 fn resolve_requests(pending: &Receiver<Request>, answers: &Sender<(usize, Vec<u8>)>, rest: &Receiver<()>) {
     let job_started = Instant::now();
     while let Ok(first) = pending.recv() {
-        let (started, mut symboliser) = (Instant::now(), Symboliser::default());
+        let (started, mut symboliser) = (Instant::now(), Symboliser::for_any_rank());
         rest.try_iter().for_each(drop);
         let mut round = [first].into_iter().chain(pending.try_iter()).peekable();
         while round.peek().is_some() {

@@ -38,8 +38,6 @@ const NOTABLE_SHARE: f64 = 0.02;
 const OVERLOAD_RATIO: f64 = 1.1;
 /// Together with its waits for a CPU, the busiest rank must compute this many times as long as some other.
 const MIN_BUSY_RATIO: f64 = 1.05;
-/// The workers of a farm have tasks of one kind if their work for each MPI call differs by less than this factor.
-const MAX_TASK_RATIO: f64 = 1.3;
 /// With more patches than this, estimating a rebalancing would slow every picture. The report still includes
 /// a rebalancing plan.
 const MAX_PATCHES: usize = 50_000;
@@ -227,10 +225,15 @@ fn awaited_in(context: &AnalysisContext<'_>, rank: u32) -> Option<TimeCategory> 
 /// then wait in MPI while the master runs in their place.
 fn has_taken_more_tasks(context: &AnalysisContext<'_>, busiest: &FrameData, peers: &[&FrameData]) -> bool {
     let (cpu_wait_ns, work_ns) = (context.counter(metrics::CPU_WAIT), context.work_ns());
-    let per_call_ns = |data: &FrameData| work_ns(data) / total(data.call_sites.values()).calls.max(1) as f64;
-    let extra_wait_ns: f64 = peers.iter().map(|data| cpu_wait_ns(data) - cpu_wait_ns(busiest)).sum();
-    let missing_work_ns: f64 = peers.iter().map(|data| work_ns(busiest) - work_ns(data)).sum();
+    let calls = |data: &FrameData| total(data.call_sites.values()).calls as f64;
+    let above_mean = |amount: &dyn Fn(&FrameData) -> f64| {
+        let mean = peers.iter().map(|data| amount(data)).sum::<f64>() / peers.len() as f64;
+        (amount(busiest) - mean, mean)
+    };
+    let [(extra_ns, mean_ns), (extra_calls, mean_calls), (extra_wait_ns, _)] =
+        [above_mean(&work_ns), above_mean(&calls), above_mean(&cpu_wait_ns)];
     context.roles().iter().any(|role| role.is_serving)
-        && extra_wait_ns >= EXPLAINING_SHARE * missing_work_ns
-        && peers.iter().all(|data| per_call_ns(busiest) < MAX_TASK_RATIO * per_call_ns(data))
+        && extra_ns > 0.0
+        && extra_calls / mean_calls >= EXPLAINING_SHARE * extra_ns / mean_ns
+        && -extra_wait_ns >= EXPLAINING_SHARE * extra_ns
 }

@@ -21,7 +21,7 @@ pub fn step_warning(run: &Run) -> Option<String> {
         if run.ranks.values().map(|rank| rank.recorded_steps().0.count).max() == Some(1) {
             return Some(format!(
                 "--step-on cannot divide this run, because it has recorded exactly one step; record it again with \
-                 --frameworks none --step-on {name}"
+                 --step-on {name}, and without the step hook or with --frameworks none"
             ));
         }
         return Some(format!(

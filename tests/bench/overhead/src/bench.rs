@@ -36,7 +36,11 @@ impl Tool {
 
     /// Returns a copy of this tool under another name, with one more `VARIABLE=VALUE` set.
     pub(crate) fn with_variable(&self, name: &str, variable: &str) -> Self {
-        Self { name: name.into(), command_prefix: [&self.command_prefix[..], &[variable.into()]].concat() }
+        // `env` takes variables only up to the first other word, such as a tool's launcher.
+        let mut command_prefix = self.command_prefix.clone();
+        let variables = command_prefix[1..].iter().take_while(|word| word.contains('=')).count();
+        command_prefix.insert(1 + variables, variable.into());
+        Self { name: name.into(), command_prefix }
     }
 }
 

@@ -40,6 +40,7 @@ use self::unwinder::Unwinder;
 pub use self::unwinder::Wrapper;
 use super::background_cpu::{self, Worker};
 use super::collector::{Collector, Schedule};
+use super::gpu_use;
 use crate::cpu_clock::clock_ns;
 use crate::guard::{catch_panic, lock, warn};
 use crate::{state, thread};
@@ -83,7 +84,10 @@ static OPENED: Mutex<Option<Arc<Mutex<Reader>>>> = Mutex::new(None);
 /// milliseconds.
 pub fn open(settings: Settings) {
     match try_open(settings) {
-        Ok(reader) => *lock(&OPENED) = Some(reader),
+        Ok(reader) => {
+            gpu_use::expect_samples();
+            *lock(&OPENED) = Some(reader);
+        }
         Err(error) => {
             warn("sampler", || format!("functions are not recorded, because {}", threads::explain(&error)))
         }

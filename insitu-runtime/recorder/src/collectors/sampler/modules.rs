@@ -15,6 +15,7 @@ use rankscope_os::mpi_library;
 use rustc_hash::FxHashMap;
 
 use crate::code_address::locate;
+use crate::collectors::gpu_use;
 
 /// The cache of functions' starts is emptied at this size.
 const CACHED_STARTS: usize = 4096;
@@ -27,6 +28,7 @@ pub(super) enum Role {
     CLibrary,
     Mpi,
     Python,
+    GpuDriver,
     /// A library of rankscope's.
     Own,
     /// A Rust program that has rankscope built in.
@@ -81,6 +83,7 @@ impl LoadedModule {
             {
                 Role::CLibrary
             }
+            () if gpu_use::is_driver(object) => Role::GpuDriver,
             () => Role::Other,
         };
         // The kernel's own library has a name but no file.

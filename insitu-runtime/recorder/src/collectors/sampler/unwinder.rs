@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::modules::{Current, LoadedModule, Role};
 use super::sample::Sample;
+use crate::collectors::gpu_use;
 
 /// A thread is started by at most this many frames.
 const START_FRAMES: usize = 3;
@@ -124,6 +125,11 @@ impl Unwinder {
             native.drain(..=at);
         }
         native.retain(|frame| !is_own(frame));
+        // A driver's own threads have only the C library above it.
+        let mut callers = native.iter().map(|it| it.1.role).skip_while(|&role| role != Role::GpuDriver);
+        if callers.any(|role| !matches!(role, Role::GpuDriver | Role::CLibrary)) {
+            gpu_use::note_use();
+        }
 
         let mut frames = python;
         if !frames.is_empty() {
