@@ -3,8 +3,6 @@ MPICC ?= mpicc
 PROFILE ?= release
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
-# The MPIs that `make dist` packs.
-DIST_MPICC ?= $(MPICC)
 # The packages that are built along with the command. Naming those of an earlier build reuses its crates.
 WITH ?= --package rankscope
 export MPICC MPIFC MPI_CFLAGS MPI_LIBS PROFILE CARGO CARGO_TARGET_DIR
@@ -18,13 +16,14 @@ COMMAND = $(TARGET)/$(PROFILE:dev=debug)/rankscope
 # Every test is built with the whole workspace, so that all share one build of each crate.
 CARGO_TEST = $(CARGO) test --locked --workspace --no-fail-fast
 
-.PHONY: help demo install dist dist-source bench bench-dashboard bench-scale
+.PHONY: help demo install portable wheel dist dist-source bench bench-dashboard bench-scale
 .PHONY: check lint test test-all test-offline test-exports stage test-tools readers
 
 help:
 	@echo 'make demo                  run the example on 4 ranks'
 	@echo 'make install [PREFIX=DIR]  install for the MPI of MPICC, or of MPI_CFLAGS and MPI_LIBS'
-	@echo 'make dist                  pack an installation that works wherever it is unpacked'
+	@echo 'make wheel                 pack an installation for all three ABIs and glibc 2.28 as a Python wheel'
+	@echo 'make dist                  pack the same files as a tarball that works wherever it is unpacked'
 	@echo 'make dist-source           pack the source with its crates, to build offline'
 	@echo 'make check                 check the format, and run the linters and every test that starts no MPI job'
 	@echo 'make test [TESTS=NAME]     run those tests and the MPI tests, or only those with NAME in their names'
@@ -38,10 +37,19 @@ install:
 	$(CARGO) build --locked --profile $(PROFILE) $(WITH)
 	prefix='$(DESTDIR)$(PREFIX)'; scripts/install.sh '$(COMMAND)' "$$(echo "$$prefix" | sed "s|^~|$$HOME|")"
 
-dist:
-	rm -rf '$(TARGET)/dist/$(DIST)'
-	for mpicc in $(DIST_MPICC); do $(MAKE) install PREFIX='$(TARGET)/dist/$(DIST)' MPICC=$$mpicc || exit; done
-	tar -czf '$(TARGET)/dist/$(DIST).tar.gz' -C '$(TARGET)/dist' $(DIST)
+portable:
+	scripts/packages.sh install build portable
+	scripts/mpis.sh pypi '$(TARGET)/mpis'
+	scripts/portable.sh '$(TARGET)'
+
+wheel: portable
+	rm -f '$(TARGET)'/dist/*.whl
+	WHEEL_PREFIX='$(TARGET)/portable/prefix' '$(TARGET)/mpis/pypi-mpich/bin/pip' wheel --quiet --no-deps --wheel-dir '$(TARGET)/dist' .
+	@echo Wrote '$(TARGET)'/dist/*.whl
+
+dist: portable
+	mkdir -p '$(TARGET)/dist'
+	tar -czf '$(TARGET)/dist/$(DIST).tar.gz' -C '$(TARGET)/portable' --transform 's/^prefix/$(DIST)/' prefix
 	@echo 'Wrote $(TARGET)/dist/$(DIST).tar.gz'
 
 dist-source:
@@ -58,7 +66,7 @@ bench-dashboard:
 bench-scale:
 	$(CARGO) run --locked --release --package bench-scale -- $(BENCH)
 
-check lint test test-all test-offline test-exports stage test-tools bench bench-scale: MPICC = mpicc.openmpi
+check lint test test-all test-offline test-exports stage test-tools portable bench bench-scale: MPICC = mpicc.openmpi
 
 bench:
 	scripts/packages.sh install build demo bench
@@ -76,14 +84,15 @@ test: test-offline stage
 	$(CARGO_TEST) --test mpi $(TESTS)
 
 # The tests in tests/system. They need micromamba, for four more MPIs and five Pythons from conda-forge.
-test-all: lint test readers
-	scripts/packages.sh install system
+test-all: lint test readers wheel dist
+	scripts/packages.sh install browser system
 	scripts/mpis.sh conda '$(TARGET)/mpis'
 	$(CARGO_TEST) --test system $(TESTS)
 
 # The part of tests/system that CI has time for.
 test-exports: stage readers
-	$(CARGO_TEST) --test system exports
+	scripts/packages.sh install browser
+	$(CARGO_TEST) --test system -- exports page python_reader
 
 lint: test-tools
 	$(CARGO) fmt --all --check
@@ -97,7 +106,8 @@ lint: test-tools
 	mpif90.openmpi -Wall -Wextra -Werror -J '$(TARGET)' -c adapters/fortran/rankscope.F90 -o '$(TARGET)/lint.o'
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .
-	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src examples/jacobi-python
+	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src adapters/packaging/wheel_hook.py \
+	    examples/jacobi-python examples/read-python
 
 # The installation that the MPI tests run.
 stage: test-tools

@@ -23,14 +23,20 @@ macros=$(echo '#include <mpi.h>' | "${compiler[@]}" -E -dM -x c -)
 case $macros in
 *'#define OPEN_MPI '*) mpi=openmpi ;;
 *'#define MPICH'*) mpi=mpich ;;
-*) echo "This MPI is neither Open MPI nor of the MPICH family." >&2 && exit 1 ;;
+*'#define MPI_ABI_VERSION '*) mpi=abi ;;
+*) echo "This MPI is neither Open MPI, nor of the MPICH family, nor of the MPI-5 ABI." >&2 && exit 1 ;;
 esac
 library=librankscope-$mpi.so
+if [ $mpi = abi ]; then
+    # rsmpi can be given a header of ours only through MPI_CFLAGS.
+    MPI_CFLAGS="-I$PWD/adapters/packaging/standard-abi $(grep -oE '(^| )-I[^ ]+' <<<"$flags" | tr -d '\n')"
+    MPI_LIBS=-lmpi_abi
+fi
 
 # rsmpi does not notice a change of MPI, so each MPI gets its own build folder. A new folder starts as a copy of
 # another MPI's, without the crates that read mpi.h, so that all others are compiled only once.
 build=$target/$mpi-$(cksum <<<"$flags" | cut -d' ' -f1)
-for other in "$target"/{openmpi,mpich}-*; do
+for other in "$target"/{openmpi,mpich,abi}-*; do
     if [ ! -d "$build" ] && [ -d "$other/$folder" ]; then
         rm -rf "$target/copy" && mkdir "$target/copy"
         cp -a "$other/$folder" "$target/copy"
@@ -51,7 +57,7 @@ fi
 # It binds those imports itself at run time. It gets a private copy of hwloc, unless there is only a static one.
 hwloc=$(pkg-config --variable libdir hwloc)/libhwloc.so
 mkdir -p "$build/stand-ins"
-for flag in $flags $([ ! -e "$hwloc" ] || echo -lhwloc); do
+for flag in $flags ${MPI_LIBS:-} $([ ! -e "$hwloc" ] || echo -lhwloc); do
     case $flag in
     -lhwloc | -l*mpi*) printf '!<arch>\n' >"$build/stand-ins/lib${flag#-l}.a" ;;
     esac
@@ -87,6 +93,7 @@ install_edited weak-imports "$build/$folder/librankscope_library.so" "$prefix/li
 install -D -m 755 "$build/$folder/librankscope_preload.so" "$prefix/lib/rankscope/librankscope-preload.so"
 install -D -m 755 -t "$prefix/lib" "$build/librankscope-perfstubs.so"
 ln -sf ../librankscope-perfstubs.so "$prefix/lib/rankscope"
+install -D -m 644 adapters/packaging/modulefile "$prefix/share/modulefiles/rankscope/$version"
 install -D -m 644 -t "$prefix/include" adapters/c/rankscope.h adapters/fortran/rankscope.F90
 install -D -m 644 -t "$prefix/lib/cmake/rankscope" adapters/packaging/rankscopeConfig.cmake
 install -D -m 644 -t "$prefix/share/doc/rankscope" README.md CHANGELOG.md LICENSE-*

@@ -41,6 +41,13 @@ test|libomp5|lib libomp.so.5
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt
+portable|libopenmpi-dev openmpi-bin|has mpicc.openmpi
+portable|libmpich-dev mpich|has mpicc.mpich
+portable|gfortran|has gfortran
+portable|python3-venv|/usr/bin/python3 -c 'import ensurepip'
+browser|chromium|has chromium
+system|slurmctld slurmd slurm-client munge iproute2|any /usr/sbin/slurmctld && any /usr/sbin/slurmd && has sbatch && any /usr/sbin/munged && has ip
+system|environment-modules|any /usr/share/modules/init/bash
 system|linux-perf|has perf
 system|gdb|has gdb
 system|gromacs gromacs-data|has gmx_mpi && any /usr/share/gromacs/top/spc216.gro

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: stage.sh TARGET
 #
-# Builds the tests, and installs what they run in TARGET/stage, for Open MPI and for MPICH. The libraries are the
+# Builds the tests, and installs what they run in TARGET/stage, for all three ABIs. The libraries are the
 # release builds that users get. The command is the test build, which shares its crates with the tests.
 set -euo pipefail
 target=$1
@@ -11,6 +11,7 @@ rm -rf "$target/stage"
 for mpi in openmpi mpich; do
     MPICC=mpicc.$mpi PROFILE=release scripts/install.sh "$target/debug/rankscope" "$target/stage"
 done
+MPICC=$target/mpis/pypi-mpich/bin/mpicc_abi PROFILE=release scripts/install.sh "$target/debug/rankscope" "$target/stage"
 
 # The tests steer a Rust program under both MPIs. For MPICH it is built in the folder where install.sh has compiled
 # its dependencies, and with the same settings.

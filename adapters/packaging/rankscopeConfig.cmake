@@ -18,8 +18,8 @@ include(CheckSourceCompiles)
 option(RANKSCOPE_OFF "Compile rankscope's hooks to nothing" OFF)
 get_filename_component(_rankscope_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
-# rankscope has one library for Open MPI and one for MPICH's family. A test program shows which the project uses. It is
-# written in C if that language is enabled, else in C++, else in Fortran.
+# rankscope has a library for each of Open MPI, MPICH's family and the MPI-5 ABI. Test programs show which the project
+# uses. They are written in C if that language is enabled, else in C++, else in Fortran.
 find_dependency(MPI)
 foreach(_rankscope_each Fortran CXX C)
   if(TARGET MPI::MPI_${_rankscope_each})
@@ -39,9 +39,13 @@ if(_rankscope_language STREQUAL Fortran)
   check_source_compiles(Fortran "${_rankscope_probe}" RANKSCOPE_MPI_IS_OPEN_MPI SRC_EXT F90)
 else()
   check_source_compiles(${_rankscope_language} "${_rankscope_probe}" RANKSCOPE_MPI_IS_OPEN_MPI)
+  set(_rankscope_probe "#include <mpi.h>\n#if defined(MPICH) || !defined(MPI_ABI_VERSION)\n#error\n#endif\nint main(void) { return 0; }")
+  check_source_compiles(${_rankscope_language} "${_rankscope_probe}" RANKSCOPE_MPI_IS_STANDARD)
 endif()
 cmake_pop_check_state()
-if(RANKSCOPE_MPI_IS_OPEN_MPI)
+if(RANKSCOPE_MPI_IS_STANDARD AND NOT RANKSCOPE_MPI_IS_OPEN_MPI)
+  set(_rankscope_library "${_rankscope_prefix}/lib/librankscope-abi.so")
+elseif(RANKSCOPE_MPI_IS_OPEN_MPI)
   set(_rankscope_library "${_rankscope_prefix}/lib/librankscope-openmpi.so")
 else()
   set(_rankscope_library "${_rankscope_prefix}/lib/librankscope-mpich.so")

@@ -2,7 +2,7 @@
 //!
 //! Commands can use the variables `$SOURCE` (the source tree) and `$BUILT` (the folder of the programs that
 //! cargo has built). Unless the sandbox is offline, they also have `$STAGE` (the staged installation), `$MPI`
-//! (`openmpi` or `mpich`) and `$PYTHON` (a Python with mpi4py). The MPIs are set up to use only shared memory
+//! (`openmpi`, `mpich` or `abi`) and `$PYTHON` (a Python with mpi4py). The MPIs are set up to use only shared memory
 //! and loopback.
 
 use std::collections::BTreeMap;
@@ -67,6 +67,8 @@ pub struct Sandbox {
     pub mpi: Mpi,
     /// Where the MPI is installed, unless it is Debian's.
     prefix: Option<PathBuf>,
+    /// Whether programs are compiled for the MPI-5 standard ABI.
+    has_standard_abi: bool,
     folder: TempDir,
     /// The `TMPDIR` of the commands. Launchers that start at the same time would race for a shared one.
     _temporary: TempDir,
@@ -96,7 +98,8 @@ impl Sandbox {
             ("TMPDIR", temporary.path().display().to_string()),
         ];
         let variables = variables.map(|(name, value)| (name.into(), value)).into();
-        Self { mpi, prefix: None, folder, _temporary: temporary, variables, share: MachineShare::default() }
+        let share = MachineShare::default();
+        Self { mpi, prefix: None, has_standard_abi: false, folder, _temporary: temporary, variables, share }
     }
 
     /// Like [`Sandbox::new`], but no other test runs a job while this sandbox exists.
@@ -180,6 +183,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// Makes a sandbox with PyPI's MPICH, in which C and C++ programs are compiled for the MPI-5 standard ABI.
+    pub fn with_standard_abi() -> Self {
+        let mut sandbox = Self { has_standard_abi: true, ..Self::with_mpi_from("pypi-mpich") };
+        sandbox.set("MPI", "abi");
+        sandbox
+    }
+
     /// Returns what the paths of this MPI's libraries start with.
     pub fn mpi_prefix(&self) -> &str {
         self.prefix.as_ref().map_or("/", |prefix| prefix.to_str().unwrap())
@@ -236,6 +246,9 @@ impl Sandbox {
     pub fn start(&self, line: &str) -> Running {
         let words = line.split(' ').map(|word| match word {
             "mpirun" | "mpicc" | "mpicxx" | "mpif90" => match &self.prefix {
+                Some(prefix) if self.has_standard_abi && word != "mpirun" => {
+                    format!("'{}/bin/{word}_abi'", prefix.display())
+                }
                 Some(prefix) => format!("'{}/bin/{word}'", prefix.display()),
                 None => format!("{word}.{}", self.mpi.name()),
             },

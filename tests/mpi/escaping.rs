@@ -36,10 +36,14 @@ fn names_are_escaped_in_terminals_json_csv_file_names_and_the_title() {
         &sandbox.run("rankscope snapshot out -o x.png --colour-by none").printed_once("$(x)").stderr,
     );
 
+    let page = std::fs::read_to_string(sandbox.path("out/snapshots/001-final.html")).unwrap();
+    assert!(page.contains("$(x)"));
+    assert_no_control_characters(&page);
+
     let csv = sandbox.run("rankscope export out --format matrix-csv").clean().stdout;
     assert_eq!(csv, "kind,src,dst,messages,bytes\ncollective,0,1,3,0\ncollective,1,0,3,0\n");
     assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "snapshots"]);
-    assert_eq!(sandbox.list("out/snapshots")[1], "001-step-000001-=1+1__.._..___x___2J_______..png");
+    assert_eq!(sandbox.list("out/snapshots")[2], "001-step-000001-=1+1__.._..___x___2J_______..png");
 
     let screen = Screen::start(&mut sandbox);
     let _viewer = sandbox.start("exec rankscope view out");

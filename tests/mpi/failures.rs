@@ -206,7 +206,7 @@ fn four_ranks_or_sixty_four_give_the_same_files_and_one_banner() {
         assert_eq!(job.clean().stderr.matches("rankscope: ").count(), 4, "the banner, and the last lines");
         assert_eq!(sandbox.list("."), ["end", "failures", "out"]);
         assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "snapshots"]);
-        assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "latest.png"]);
+        assert_eq!(sandbox.list("out/snapshots"), ["001-final.html", "001-final.png", "latest.png"]);
         assert_eq!(per_rank(&sandbox.report("out"), "/steps"), vec![1; ranks]);
     }
 }
@@ -230,5 +230,8 @@ fn two_jobs_at_once_in_one_folder_get_a_segment_each() {
         assert_eq!(per_rank(&report, "/steps"), vec![step_times(&job.stdout).len(); ranks]);
     }
     assert_eq!(sandbox.list("out"), ["segment-001.rankscope", "segment-002.rankscope", "snapshots"]);
-    assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "002-final.png", "latest.png"]);
+    assert_eq!(
+        sandbox.list("out/snapshots"),
+        ["001-final.html", "001-final.png", "002-final.html", "002-final.png", "latest.png"]
+    );
 }

@@ -63,8 +63,14 @@ fn snapshots_come_by_steps_and_by_seconds_and_every_command_takes_a_range_of_ste
     let sandbox = Sandbox::exclusive(Mpi::Open);
     let launch = "mpirun -n 4 rankscope run --display headless --snapshot-size 960x540";
     sandbox.run(&format!("{launch} --snapshot-steps 20 -o out -- $BUILT/front --steps 60")).clean();
-    let names =
-        ["001-final.png", "001-step-000020.png", "001-step-000040.png", "001-step-000060.png", "latest.png"];
+    let names = [
+        "001-final.html",
+        "001-final.png",
+        "001-step-000020.png",
+        "001-step-000040.png",
+        "001-step-000060.png",
+        "latest.png",
+    ];
     assert_eq!(sandbox.list("out/snapshots"), names);
     sandbox.run("cmp out/snapshots/001-final.png out/snapshots/latest.png").ok();
     // A replay draws what the live renderer drew.

@@ -44,7 +44,7 @@ fn a_slow_step_and_an_uneven_one_are_saved_with_the_steps_before() {
     let saved = saved.map(|name| format!("001-step-{name}.png"));
     assert_eq!(
         sandbox.list("out/snapshots"),
-        [&["001-final.png".into()], &saved[..], &["latest.png".into()]].concat()
+        [&["001-final.html".into(), "001-final.png".into()], &saved[..], &["latest.png".into()]].concat()
     );
 }
 

@@ -37,7 +37,7 @@ fn the_program_gets_a_window_and_pngs_from_a_thread_and_a_report_while_it_runs()
 fn without_a_display_every_hook_reaches_the_recording() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
     sandbox.run(&format!("{LAUNCH} 20")).clean();
-    let names = ["001-final.png", "001-step-001010-ten_.._ignition.png", "latest.png"];
+    let names = ["001-final.html", "001-final.png", "001-step-001010-ten_.._ignition.png", "latest.png"];
     assert_eq!(sandbox.list("from-code/snapshots"), names);
     let picture = Picture::open(sandbox.path("from-code/snapshots").join(names[1]));
     assert!(picture.width == 1280 && picture.has_three_filled_panes());

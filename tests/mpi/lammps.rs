@@ -22,7 +22,7 @@ fn assert_matches_a_bare_run(sandbox: &Sandbox, launch: &str, input: &str) -> Ma
     assert!(thermodynamics(&bare).len() > 5);
     assert_eq!(thermodynamics(&ours), thermodynamics(&bare));
     assert_eq!(sandbox.matrix("out", "p2p"), truth);
-    assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "latest.png"]);
+    assert_eq!(sandbox.list("out/snapshots"), ["001-final.html", "001-final.png", "latest.png"]);
     assert!(Picture::open(sandbox.path("out/snapshots/latest.png")).has_three_filled_panes());
     assert_eq!(sandbox.report("out")["complete"], true);
     truth

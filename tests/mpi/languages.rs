@@ -53,7 +53,10 @@ fn one_ring_gives_one_matrix_in_every_binding(sandbox: &Sandbox) {
 /// Runs a program that makes the calls of `every_hook` in `programs/hooks.c`, and asserts the effect of each.
 fn assert_records_every_hook(sandbox: &Sandbox, program: &str) {
     sandbox.run(&format!("RANKSCOPE_SNAPSHOT_SIZE=960x540 mpirun -n 2 {program}")).clean();
-    assert_eq!(sandbox.list("out/snapshots"), ["001-final.png", "001-step-000101-second.png", "latest.png"]);
+    assert_eq!(
+        sandbox.list("out/snapshots"),
+        ["001-final.html", "001-final.png", "001-step-000101-second.png", "latest.png"]
+    );
     let report = sandbox.report("out");
     assert_eq!(
         (&report["step_range"], &report["metadata"]),

@@ -1,4 +1,4 @@
-//! Every way in which a program can reach MPI, on Debian's two MPIs. The harness's `scenarios::linking` lists
+//! Every way in which a program can reach MPI, on Debian's two MPIs and the standard ABI. The harness's `scenarios::linking` lists
 //! the ways, and `system/other_mpis.rs` runs them on other MPIs.
 
 use rankscope_tests::scenarios::linking::{
@@ -24,4 +24,9 @@ fn open_mpi_from_fortran() {
 #[test]
 fn mpich_from_fortran() {
     check(Sandbox::new(Mpi::Mpich), &[FROM_FORTRAN, IN_OTHER_SPELLINGS, &[FROM_F08, WITH_LARGE_COUNTS]]);
+}
+
+#[test]
+fn the_standard_abi_from_c() {
+    check(Sandbox::with_standard_abi(), &[FROM_C_AND_PYTHON]);
 }

@@ -13,3 +13,8 @@ fn on_open_mpi() {
 fn on_mpich() {
     assert_random_programs_are_counted(&Sandbox::new(Mpi::Mpich), 2, 0..8);
 }
+
+#[test]
+fn on_the_standard_abi() {
+    assert_random_programs_are_counted(&Sandbox::with_standard_abi(), 2, 0..8);
+}

@@ -118,7 +118,9 @@ fn snapshots_are_thinned_and_other_files_are_kept() {
         "--display headless --graphics cpu --snapshot-size 640x360 --snapshot-steps 1 --snapshot-count 10";
     sandbox.run(&format!("mpirun -n 2 rankscope run {options} -o out -- ./stepping_ring")).clean();
     let mut expected = [1, 2, 4, 6, 8, 10].map(|step| format!("001-step-{step:06}.png")).to_vec();
-    expected.extend(others.into_iter().chain(["001-final.png", "latest.png"]).map(String::from));
+    expected.extend(
+        others.into_iter().chain(["001-final.html", "001-final.png", "latest.png"]).map(String::from),
+    );
     expected.sort();
     assert_eq!(sandbox.list("out/snapshots"), expected);
 }

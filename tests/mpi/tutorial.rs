@@ -27,6 +27,9 @@ fn the_tutorials_commands_find_and_fix_the_imbalance() {
         printed += &sandbox.run(block).ok().stdout;
     }
 
+    // Balancing has moved both subdomains, so they show the change of their ranks.
+    sandbox.run("rankscope compare before after -o change.html; grep -q \"the owner's\" change.html").ok();
+
     // The page quotes these parts of the output, which have no measured figure in them.
     for quote in [
         "lmp: 2 ranks on 1 node, whole run, complete",

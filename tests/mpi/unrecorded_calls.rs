@@ -33,18 +33,6 @@ fn a_back_end_is_missing(sandbox: &Sandbox) {
         .clean();
 }
 
-#[test]
-fn the_program_has_the_standard_abi() {
-    let sandbox = Sandbox::with_mpi_from("pypi-mpich");
-    sandbox.run(&format!("'{}/bin/mpicc_abi' {RING}", sandbox.mpi_prefix())).ok();
-    assert_unrecorded(&sandbox, sandbox.record(2, "./ring"), "standard ABI");
-    assert_unrecorded(
-        &sandbox,
-        sandbox.run("mpirun -n 2 rankscope run --mpi mpich -o out ./ring"),
-        "standard ABI",
-    );
-}
-
 /// The MPI is a copy of MPICH, in which the symbol that rankscope identifies it by has been renamed.
 #[test]
 fn an_mpi_that_cannot_be_identified_is_recorded_once_the_flag_names_its_abi() {

@@ -18,7 +18,14 @@ fn unusual_programs_work_under_rankscope_run(sandbox: &Sandbox) {
     sandbox.run(&format!("{headless} numbers_steps_sparsely")).clean();
     assert_eq!(
         sandbox.list("out/snapshots"),
-        ["001-final.png", "002-final.png", "002-step-1500100-here.png", "latest.png"]
+        [
+            "001-final.html",
+            "001-final.png",
+            "002-final.html",
+            "002-final.png",
+            "002-step-1500100-here.png",
+            "latest.png"
+        ]
     );
 
     sandbox.record(2, "./valid_usage hooks_in_a_callback").clean();

@@ -3,6 +3,8 @@
 use rankscope_analysis::findings::{AnalysisContext, Finding, Kind, detect};
 use rankscope_analysis::matrix::main_kind;
 use rankscope_analysis::projection::by_place;
+use rankscope_config::view::Query;
+use rankscope_dashboard::{RunStatus, Scene};
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
@@ -176,6 +178,17 @@ fn a_live_headline_holds_while_two_causes_hover_around_each_other_and_their_thre
         "{free:?}"
     );
     assert_eq!(held, [vec![free[0]; 6], vec![None]].concat());
+
+    // The window holds the headline of its last scene, but only while the run is live.
+    let scene = |slice: Slice, status, earlier| Scene::new(&run, &slice, &Query::default(), status, earlier);
+    let earlier = [Kind::Spikes, Kind::LoadImbalance].map(|kind| {
+        let window = free.iter().position(|&it| it == Some(kind)).unwrap() as u64;
+        scene(Slice::at(&run, 100 * window..100 * window + 99), RunStatus::Live, None)
+    });
+    let kinds =
+        |status| earlier.each_ref().map(|it| scene(Slice::whole(&run), status, Some(it)).findings()[0].kind);
+    assert_eq!(kinds(RunStatus::Live), ["spikes", "load-imbalance"]);
+    assert_eq!(kinds(RunStatus::Finished)[0], kinds(RunStatus::Finished)[1]);
 }
 
 #[test]

@@ -1,5 +1,4 @@
-//! Builds rankscope from a fresh clone, and uses both the installation and the unpacked tarball of `make
-//! dist`.
+//! Builds rankscope from its git repository, with `make install` and with pip, and uses both installations.
 
 use rankscope_tests::scenarios::assert_user_projects_record;
 use rankscope_tests::{Mpi, Sandbox};
@@ -27,17 +26,20 @@ fn publish(sandbox: &mut Sandbox) {
 }
 
 #[test]
-fn an_installation_from_a_clone_and_its_moved_tarball_both_work() {
+fn installations_from_a_clone_and_by_pip_from_the_url_both_work() {
     let mut sandbox = Sandbox::exclusive(Mpi::Open);
     publish(&mut sandbox);
     // Naming every package keeps the features of the crates that are already built.
-    let make =
-        "make -C clone PROFILE=dev WITH='--workspace --lib --bin rankscope --test fuzz' MPICC=mpicc.openmpi";
+    let settings =
+        "export PROFILE=dev WITH='--workspace --lib --bin rankscope --test fuzz' MPICC=mpicc.openmpi";
     sandbox.build(&format!(
-        "git clone -q file://$PWD/origin clone && {make} install PREFIX=$PWD/prefix && {make} dist"
+        "{settings}; git clone -q file://$PWD/origin clone && make -C clone install PREFIX=$PWD/prefix"
     ));
-    sandbox.run("mkdir 'moved here' && tar -xf build/dist/*.tar.gz -C 'moved here' --strip-components 1 && rm -rf clone build").ok();
+    sandbox.build(&format!(
+        "{settings}; /usr/bin/python3 -m venv env && env/bin/pip install git+file://$PWD/origin"
+    ));
+    sandbox.run("rm -rf clone build").ok();
     assert_user_projects_record(&sandbox, "$PWD/prefix");
     sandbox.run("rm -r prefix").ok();
-    assert_user_projects_record(&sandbox, "$PWD/moved here");
+    assert_user_projects_record(&sandbox, "$PWD/env");
 }

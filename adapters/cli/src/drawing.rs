@@ -1,8 +1,8 @@
-//! Checks of the arguments that are shared by the subcommands that draw: `view`, `snapshot`, `animate` and `compare`.
+//! Checks of the arguments that are shared by the subcommands that draw: `view`, `snapshot`, `animate`, `report` and `compare`.
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::selection::Selection;
 use rankscope_config::options::Options;
@@ -36,14 +36,11 @@ pub(crate) fn check_view(run: &Run, view: &View) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a file name whose extension is none of the `formats` that the subcommand writes.
-pub(crate) fn check_image_name(path: &Path, formats: &[&str]) -> Result<()> {
+/// Returns the one of `formats` that is the file's extension. Refuses a name that has none of them.
+pub(crate) fn check_format(path: &Path, formats: &[&'static str]) -> Result<&'static str> {
     let extension = path.extension().unwrap_or_default();
-    ensure!(
-        formats.iter().any(|format| extension.eq_ignore_ascii_case(format)),
-        "{}: expected a name that ends in .{}; this command writes no other format",
-        path.display(),
-        formats.join(" or .")
-    );
-    Ok(())
+    formats.iter().copied().find(|format| extension.eq_ignore_ascii_case(format)).ok_or_else(|| {
+        let (path, formats) = (path.display(), formats.join(" or ."));
+        anyhow!("{path}: expected a name that ends in .{formats}; this command writes no other format")
+    })
 }

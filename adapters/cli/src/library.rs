@@ -1,7 +1,7 @@
 //! Finds rankscope's installed libraries, for `run` and `doctor`.
 //!
 //! There is one library to preload, and one *back end*, a library that does the recording, for each MPI
-//! binary interface: Open MPI's and MPICH's.
+//! binary interface: Open MPI's, MPICH's and that of the MPI-5 standard.
 
 use std::path::PathBuf;
 

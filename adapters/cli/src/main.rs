@@ -46,7 +46,7 @@ const EXAMPLES: &str = "\
 Examples:
   mpirun -n 4 rankscope run -o out -- ./simulation input.txt
   rankscope view out
-  rankscope report out
+  rankscope report out -o run.html
   rankscope control out pause
   rankscope snapshot out -o step-200.png --step 200
   rankscope compare before after --fail-above 5
@@ -73,9 +73,9 @@ enum Command {
     Snapshot(snapshot::SnapshotArgs),
     /// Save the dashboard of a run, step by step, as an animation
     Animate(animate::AnimateArgs),
-    /// Print where a run's time went, its parallel efficiency, and the problems found
+    /// Print where a run's time went and the problems found, or save that as an HTML page
     Report(report::ReportArgs),
-    /// Show what got slower or faster between runs, as a table, a PNG or a window
+    /// Show what got slower or faster between runs, as a table, a PNG, an HTML page or a window
     Compare(compare::CompareArgs),
     /// Write a run's data in a format that other tools read
     Export(export::ExportArgs),
@@ -131,7 +131,7 @@ fn main() -> ExitCode {
         Command::View(args) => view::view(args),
         Command::Snapshot(args) => snapshot::snapshot(args),
         Command::Animate(args) => animate::animate(args),
-        Command::Report(args) => report::report(&args),
+        Command::Report(args) => report::report(args),
         Command::Compare(args) => match compare::compare(args) {
             Ok(false) => return ExitCode::from(exit_status::ABOVE_LIMIT),
             result => result.map(drop),

@@ -1,4 +1,4 @@
-//! The destination of `rankscope export`: a file or standard output.
+//! The destination of `rankscope export`, of a report, or of a page: a file or standard output.
 
 use std::fs::File;
 use std::io::{BufWriter, Error, IsTerminal, Result, Write, stdout};

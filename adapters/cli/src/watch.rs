@@ -44,7 +44,7 @@ pub(crate) fn watch(source: &Source, as_json: bool) -> Result<()> {
             context.held = held.filter(|_| !has_ended);
             held = detect(&context).first().map(Finding::kind);
             if as_json {
-                writeln!(out, "{}", json(&context, JsonLayout::OneLine)?)?;
+                writeln!(out, "{}", json(segment, &context, JsonLayout::OneLine)?)?;
             } else if redraws {
                 write!(out, "{}", screenful(&compact_text(&context, has_ended)))?;
             } else {

@@ -67,13 +67,18 @@ unsafe fn bind(own: &Object<'_>, hwloc: &Object<'_>) -> bool {
 }
 
 /// Replaces `getenv` within the copy, so that it finds no plug-ins. They would link to the system's hwloc or the
-/// program's, and they discover only devices that rankscope does not show.
+/// program's, and they discover only devices that rankscope does not show. It also turns libxml2 off, which the wheel
+/// does not bring.
 ///
 /// # Safety
 /// `name` is a C string.
 unsafe extern "C" fn getenv_without_plugins(name: *const c_char) -> *const c_char {
     // SAFETY: hwloc calls this in place of `getenv`, which takes a C string.
     unsafe {
-        if CStr::from_ptr(name) == c"HWLOC_PLUGINS_PATH" { c"/dev/null".as_ptr() } else { libc::getenv(name) }
+        match CStr::from_ptr(name).to_bytes() {
+            b"HWLOC_PLUGINS_PATH" => c"/dev/null".as_ptr(),
+            b"HWLOC_LIBXML" => c"0".as_ptr(),
+            _ => libc::getenv(name),
+        }
     }
 }

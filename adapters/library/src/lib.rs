@@ -1,4 +1,4 @@
-//! A back end, installed as `librankscope-openmpi.so` or `librankscope-mpich.so`: the recorder, the MPI wrappers
+//! A back end, such as `librankscope-openmpi.so`: the recorder, the MPI wrappers
 //! and the C hooks in one shared library, built once for each binary interface of MPI.
 //!
 //! A program either links it, or gets it from the library that `rankscope run` preloads. Because everything is in

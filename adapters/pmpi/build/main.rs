@@ -1,7 +1,7 @@
 //! Generates the MPI wrappers, for the MPI that rsmpi is built against.
 //!
 //! `table` reads the list of functions in `calls.txt`, `header` reads their prototypes from `mpi.h`, and `emit`
-//! writes `wrappers.rs`, which `src/entry_point.rs` includes. The script also compiles `src/constants.c`.
+//! writes `wrappers.rs`, which `src/entry_point.rs` includes. The script also detects the ABI, and compiles `src/constants.c`.
 
 mod emit;
 mod header;
@@ -21,6 +21,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     shim.try_compile("rankscope_constants")?;
 
     let functions = table::functions(&std::fs::read_to_string("calls.txt")?, &declared, is_open_mpi)?;
+    let abi = match () {
+        () if is_open_mpi => "OpenMpi",
+        () if header.contains("struct MPI_ABI_Comm") => "Standard",
+        () => "Mpich",
+    };
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    std::fs::write(out.join("abi.rs"), format!("Abi::{abi}"))?;
     Ok(std::fs::write(out.join("wrappers.rs"), emit::wrappers(&functions))?)
 }

@@ -1,6 +1,6 @@
 //! Attaches this copy of the wrappers to one of the process's MPI libraries.
 //!
-//! A back end (`librankscope-openmpi.so` or `librankscope-mpich.so`) depends on no MPI library, so loading it can
+//! A back end (such as `librankscope-openmpi.so`) depends on no MPI library, so loading it can
 //! never decide which MPI the program gets. Its imports from MPI are weak. Attaching binds them to the library that
 //! the program has loaded by itself, and then installs the wrappers. An MPI library is named by its [`identity`],
 //! which is an address inside it.

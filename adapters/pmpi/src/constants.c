@@ -18,10 +18,10 @@ const MPI_Datatype RANKSCOPE_COMMON_TYPES[16] = {
 #define TEXT(macro) #macro
 #define VERSION(major, minor, release) TEXT(major) "." TEXT(minor) "." TEXT(release)
 
-const int RANKSCOPE_IS_OPEN_MPI = 1;
 const char *const RANKSCOPE_HEADER_VERSION =
     "Open MPI v" VERSION(OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION);
-#else
-const int RANKSCOPE_IS_OPEN_MPI = 0;
+#elif defined(MPICH_VERSION)
 const char *const RANKSCOPE_HEADER_VERSION = "MPICH Version " MPICH_VERSION;
+#else
+const char *const RANKSCOPE_HEADER_VERSION = "the standard's mpi.h";
 #endif

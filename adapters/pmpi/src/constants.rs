@@ -19,8 +19,6 @@ unsafe extern "C" {
     pub(crate) safe static BYTE: MPI_Datatype;
     #[link_name = "RANKSCOPE_COMMON_TYPES"]
     pub(crate) safe static COMMON_TYPES: [MPI_Datatype; 16];
-    #[link_name = "RANKSCOPE_IS_OPEN_MPI"]
-    pub(crate) safe static IS_OPEN_MPI: c_int;
     #[link_name = "RANKSCOPE_HEADER_VERSION"]
     safe static HEADER_VERSION: *const c_char;
     #[link_name = "RSMPI_ANY_SOURCE"]
@@ -30,9 +28,11 @@ unsafe extern "C" {
 }
 
 /// Returns the binary interface that the wrappers were compiled for.
-pub fn abi() -> Abi {
-    if IS_OPEN_MPI != 0 { Abi::OpenMpi } else { Abi::Mpich }
+pub const fn abi() -> Abi {
+    include!(concat!(env!("OUT_DIR"), "/abi.rs"))
 }
+
+pub(crate) const IS_OPEN_MPI: bool = matches!(abi(), Abi::OpenMpi);
 
 /// Names the MPI whose `mpi.h` the wrappers were compiled with, as in `Open MPI v4.1.4`.
 pub fn header_version() -> String {

@@ -64,7 +64,7 @@ pub(crate) fn classify<'a>(objects: &[Object<'a>], library: &Object<'a>) -> Vec<
     objects.iter().filter_map(|object| Some((*object, kind(object)?))).collect()
 }
 
-/// Returns whether the object is a back end: `librankscope-openmpi.so` or `librankscope-mpich.so`.
+/// Returns whether the object is a back end, such as `librankscope-openmpi.so`.
 pub(crate) fn is_back_end(object: &Object<'_>) -> bool {
     object.lookup(c"rankscope_attach_v1").is_some()
 }

@@ -10,9 +10,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi::ffi::MPI_Status;
+use rankscope_os::mpi_library::Abi;
 
 use crate::arguments::{Arguments, SuccessfulCall};
-use crate::constants::BYTE;
+use crate::constants::{BYTE, IS_OPEN_MPI, abi};
 use crate::own_call::own_call;
 use crate::spec::Role;
 
@@ -73,11 +74,13 @@ impl<'a> Status<'a> {
         let words = self.0.cast::<u32>();
         // SAFETY: each offset is within a status of that size, which is aligned at least as an integer.
         unsafe {
-            if size_of::<MPI_Status>() == 24 {
+            if IS_OPEN_MPI {
                 // Open MPI has the source, the tag, the error, the cancelled flag, and then the size.
                 (words.add(4).cast::<u64>().read_unaligned(), words.add(3).read() != 0)
             } else {
                 // MPICH has the low half of the size, and then the high half shifted above the cancelled bit.
+                // In the standard ABI, it puts them after the source, the tag and the error.
+                let words = words.add(if abi() == Abi::Standard { 3 } else { 0 });
                 let (low, high) = (words.read(), words.add(1).read());
                 (u64::from(high >> 1) << 32 | u64::from(low), high & 1 != 0)
             }

@@ -1,4 +1,4 @@
-//! Finds and loads a back end: `librankscope-openmpi.so` or `librankscope-mpich.so`, which holds the MPI wrappers
+//! Finds and loads a back end: a library such as `librankscope-openmpi.so`, which holds the MPI wrappers
 //! and the recorder for one binary interface (ABI).
 //!
 //! An MPI library is named to the back end by its identity, the address that
@@ -17,7 +17,7 @@ use rankscope_os::mpi_library::Abi;
 use rankscope_os::run_variable::{self, RunSettings};
 
 /// The outcome of loading each back end, in the order of [`Abi::ALL`]. A back end is never unloaded.
-static BACK_ENDS: [OnceLock<Result<BackEnd, String>>; 2] = [const { OnceLock::new() }; _];
+static BACK_ENDS: [OnceLock<Result<BackEnd, String>>; Abi::ALL.len()] = [const { OnceLock::new() }; _];
 
 type Attach = unsafe extern "C" fn(identity: usize) -> *const c_char;
 type Attached = extern "C" fn() -> usize;
@@ -104,7 +104,7 @@ fn open(abi: Abi) -> Result<BackEnd, String> {
         Some(file) => CString::new(file.as_os_str().as_bytes()).unwrap_or_default(),
         None => {
             return Err(format!(
-                "{} is not installed. Run `make install` in rankscope's source, with MPICC set to a compiler of {}",
+                "{} is not installed. Run `make install` in rankscope's source, with MPICC set to a compiler for {}",
                 abi.back_end_file(),
                 abi.name()
             ));

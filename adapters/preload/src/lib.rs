@@ -2,7 +2,7 @@
 //!
 //! It depends on the C library alone and defines no MPI function, so the loader gives the program the same MPI as
 //! without it. It waits for an MPI library to be loaded. Then it loads the back end for that library's binary
-//! interface (ABI): `librankscope-openmpi.so` or `librankscope-mpich.so`, which holds the MPI wrappers and the
+//! interface (ABI): a library such as `librankscope-openmpi.so`, which holds the MPI wrappers and the
 //! recorder. If there is no such back end, the program runs unrecorded, with one warning.
 
 mod back_end;
@@ -15,7 +15,7 @@ mod unrecorded;
 use std::sync::Once;
 
 use rankscope_os::elf::{Object, with_objects};
-use rankscope_os::mpi_library::{Abi, concerns_mpi, has_standard_abi, identity};
+use rankscope_os::mpi_library::{Abi, concerns_mpi, identity};
 use rankscope_os::run_variable::{self, RunSettings};
 use rankscope_os::{export_load_hook, kokkos, load_hook};
 
@@ -72,13 +72,9 @@ fn recordable_abi(objects: &[Object<'_>], library: &Object<'_>) -> Result<Abi, &
         Err(
             "ThreadSanitizer would report races in rankscope. Add ignore_noninstrumented_modules=1 to TSAN_OPTIONS",
         )
-    } else if has_standard_abi(library) {
-        Err(
-            "this rankscope has no back end for the MPI-5 standard ABI. Build the program with its MPI's native ABI",
-        )
     } else {
         Abi::detect(library).or(RunSettings::inherited().assumed_abi).ok_or(
-            "it is neither Open MPI nor of MPICH's family. If it has the ABI of one, say which with --mpi",
+            "it is neither Open MPI, nor of MPICH's family, nor of the MPI-5 ABI. If it has the ABI of one of the first two, say which with --mpi",
         )
     }
 }

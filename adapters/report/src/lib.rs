@@ -1,4 +1,4 @@
-//! Turns recorded runs into text, JSON and the file formats of other tools.
+//! Turns recorded runs into text, JSON, HTML pages and the file formats of other tools.
 //!
 //! This crate is the last stage of the flow of data: `rankscope-store` opens a recording, `rankscope-analysis`
 //! draws conclusions from it, and the functions here write them out. It opens no file and prints nothing itself.
@@ -12,6 +12,9 @@
 mod any_table;
 pub mod compare;
 pub mod export;
+mod html;
 mod json;
 pub mod run;
 mod table;
+
+pub use self::html::page_view;

@@ -13,25 +13,29 @@ pub enum Abi {
     OpenMpi,
     /// The ABI of MPICH, whose handles are integers. Intel MPI, MVAPICH and Cray MPICH share it.
     Mpich,
+    /// The ABI that MPI 5 has standardised. Its handles are pointers, and the predefined ones are small numbers.
+    Standard,
 }
 
 impl Abi {
     /// Every ABI, in the order of the discriminants.
-    pub const ALL: [Self; 2] = [Self::OpenMpi, Self::Mpich];
+    pub const ALL: [Self; 3] = [Self::OpenMpi, Self::Mpich, Self::Standard];
 
     /// Returns the name to use in a message.
     pub fn name(self) -> &'static str {
         match self {
             Self::OpenMpi => "Open MPI",
             Self::Mpich => "MPICH",
+            Self::Standard => "the MPI-5 ABI",
         }
     }
 
-    /// Returns the word that `--mpi` accepts, which is also part of the back end's file name.
+    /// Returns the word in the back end's file name.
     pub fn keyword(self) -> &'static str {
         match self {
             Self::OpenMpi => "openmpi",
             Self::Mpich => "mpich",
+            Self::Standard => "abi",
         }
     }
 
@@ -40,18 +44,16 @@ impl Abi {
         format!("librankscope-{}.so", self.keyword())
     }
 
-    /// Detects the ABI of an MPI library. Returns `None` for the MPI-5 standard ABI and for any unknown one.
+    /// Detects the ABI of an MPI library. Returns `None` for an unknown one.
     pub fn detect(library: &Object<'_>) -> Option<Self> {
+        // The standard prescribes the soname. Symbols cannot decide it, because MPICH 5's native library also has the
+        // `MPI_Abi_*` functions.
+        if library.soname().is_some_and(|soname| soname.to_bytes().starts_with(b"libmpi_abi")) {
+            return Some(Self::Standard);
+        }
         let markers = [(c"ompi_mpi_comm_world", Self::OpenMpi), (c"MPIR_Dup_fn", Self::Mpich)];
-        let found = markers.into_iter().find(|(symbol, _)| library.lookup(symbol).is_some());
-        found.filter(|_| !has_standard_abi(library)).map(|(_, abi)| abi)
+        markers.into_iter().find(|(symbol, _)| library.lookup(symbol).is_some()).map(|(_, abi)| abi)
     }
-}
-
-/// Returns whether the library has the MPI-5 standard ABI, going by the soname that the standard prescribes.
-/// Symbols cannot decide it, because MPICH 5's native library also has the `MPI_Abi_*` functions.
-pub fn has_standard_abi(library: &Object<'_>) -> bool {
-    library.soname().is_some_and(|soname| soname.to_bytes().starts_with(b"libmpi_abi"))
 }
 
 /// Returns an address that identifies the object if it is a shared MPI library, and `None` otherwise.

@@ -33,6 +33,7 @@ pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Record::Steering(state) => (kind::STEERING, to_bytes(state)?),
         Record::Marker(marker) => (kind::MARKER, to_bytes(marker)?),
         Record::SourceLocation(source) => (kind::SOURCE_LOCATION, to_bytes(source)?),
+        Record::SlurmJob(job) => (kind::SLURM_JOB, to_bytes(job)?),
         Record::StepSource(source) => (kind::STEP_SOURCE, to_bytes(source)?),
         Record::CodeNames(names) => {
             let mut payload = Vec::new();
@@ -75,6 +76,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Record>, RecordError> {
         kind::STEERING => Some(Record::Steering(from_bytes(payload)?)),
         kind::MARKER => Some(Record::Marker(from_bytes(payload)?)),
         kind::SOURCE_LOCATION => Some(Record::SourceLocation(from_bytes(payload)?)),
+        kind::SLURM_JOB => Some(Record::SlurmJob(from_bytes(payload)?)),
         kind::STEP_SOURCE => Some(Record::StepSource(from_bytes(payload)?)),
         kind::CODE_NAMES => Some(Record::CodeNames(from_bytes(&decompress(payload)?)?)),
         _ => None,

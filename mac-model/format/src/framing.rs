@@ -51,6 +51,7 @@ pub(crate) mod kind {
     pub(crate) const RELAYED: u16 = 35;
     pub(crate) const CODE_NAMES: u16 = 36;
     pub(crate) const STEP_SOURCE: u16 = 37;
+    pub(crate) const SLURM_JOB: u16 = 38;
 }
 
 /// Returns the bytes with which a recording starts.

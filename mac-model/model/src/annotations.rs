@@ -1,5 +1,5 @@
 //! Collects the records of a run that are not measurements: metadata, warnings, timeline markers, the steering
-//! state, the current stall and the source of the steps.
+//! state, the current stall, the source of the steps and the batch job.
 //!
 //! A long run repeats many of these, and only the current ones matter. Readers keep them here, and so does
 //! compaction, which rewrites a recording to make it smaller.
@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::limits::MARKERS;
-use crate::record::{Metadata, Record, Warning};
+use crate::record::{Metadata, Record, SlurmJob, Warning};
 use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
 use crate::steps::StepSource;
@@ -27,6 +27,8 @@ pub struct Annotations {
     pub stall: Option<Stall>,
     /// What ends the recorded steps, if the recording says so.
     pub step_source: Option<StepSource>,
+    /// The job of the newest launch that Slurm has started.
+    pub slurm_job: Option<SlurmJob>,
 }
 
 impl Annotations {
@@ -42,6 +44,7 @@ impl Annotations {
             Record::Stall(stall) => self.stall = Some(stall).filter(|stall| !stall.threads.is_empty()),
             Record::Steering(state) => self.steering = Some(state),
             Record::StepSource(source) => self.step_source = Some(source),
+            Record::SlurmJob(job) => self.slurm_job = Some(job),
             Record::Marker(marker) => self.add_marker(marker),
             // A request for a snapshot matters only to a viewer that follows the run live.
             Record::Snapshot(_) => {}
@@ -58,6 +61,7 @@ impl Annotations {
             .chain(self.steering.map(Record::Steering))
             .chain(self.stall.map(Record::Stall))
             .chain(self.step_source.map(Record::StepSource))
+            .chain(self.slurm_job.map(Record::SlurmJob))
     }
 
     /// Adds a marker. At the limit, it first drops every second marker of the older half.

@@ -40,6 +40,8 @@ pub enum Record {
     NodeDevices(NodeDevices),
     /// Slurm's name for one node.
     SlurmName(SlurmName),
+    /// The job that Slurm has started this launch in.
+    SlurmJob(SlurmJob),
     /// The cluster's switches, from a topology file.
     Network(Network),
     /// The ranks that have stopped making progress.
@@ -78,6 +80,25 @@ pub struct Launch {
     pub rankscope_version: String,
     /// The name and value of each option that was set.
     pub options: Vec<(String, String)>,
+}
+
+/// What Slurm's variables say about the job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SlurmJob {
+    /// The job's own ID, which differs for each task of an array.
+    pub id: String,
+    /// For a task of an array, its name in `squeue`, such as `12_3`.
+    pub array_task: Option<String>,
+    /// How often the job has been requeued.
+    pub restarts: u32,
+}
+
+impl std::fmt::Display for SlurmJob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Slurm job {}", self.id)?;
+        self.array_task.iter().try_for_each(|task| write!(f, " ({task})"))?;
+        if self.restarts > 0 { write!(f, ", restart {}", self.restarts) } else { Ok(()) }
+    }
 }
 
 /// What one rank has measured since its previous batch.

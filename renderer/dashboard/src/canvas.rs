@@ -19,6 +19,7 @@ use rankscope_analysis::selection::Selection;
 use rankscope_model::text::printable;
 
 use crate::layout::outline;
+use crate::page_areas::{self, Area};
 use crate::scale::Scale;
 use crate::theme::{self, LabelStyle, Palette};
 
@@ -87,6 +88,8 @@ pub(crate) struct Canvas<'a> {
     target: Option<HoverTarget>,
     /// The slots of all hit areas that the lasso touches.
     lassoed: Vec<u32>,
+    /// All hit areas and all that can be highlighted, if the picture is for an HTML page.
+    page_areas: Option<Vec<Area>>,
     cells: Vec<(Rect, Fill)>,
     /// For each kind of [`Highlight`], the rectangles that are still to be outlined.
     highlighted: [Vec<Rect>; 2],
@@ -97,9 +100,11 @@ pub(crate) struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     pub(crate) fn new(painter: Painter, palette: &'static Palette, input: PointerState<'a>) -> Self {
+        let page_pixel = page_areas::collect(painter.ctx(), |collected| collected.pixel);
         Self {
             cells_index: painter.add(Shape::Noop),
-            pixel: 1.0 / painter.pixels_per_point(),
+            pixel: page_pixel.unwrap_or(1.0 / painter.pixels_per_point()),
+            page_areas: page_pixel.map(|_| Vec::new()),
             painter,
             palette,
             input,
@@ -116,6 +121,7 @@ impl<'a> Canvas<'a> {
         let callback =
             PaintCallback { rect: self.painter.clip_rect(), callback: Arc::new(Cells(self.cells)) };
         self.painter.set(self.cells_index, callback);
+        page_areas::collect(self.painter.ctx(), |it| it.areas.extend(self.page_areas.into_iter().flatten()));
         (self.target, self.lassoed)
     }
 
@@ -181,9 +187,49 @@ impl<'a> Canvas<'a> {
         painter.add(mesh);
     }
 
-    /// The hovered and the selected ranks, each with its kind of highlight.
-    pub(crate) fn highlighted_slots(&self) -> [(Highlight, &'a Selection); 2] {
-        [(Highlight::Hovered, self.input.hovered), (Highlight::Selected, self.input.selected)]
+    /// The hovered and the selected ranks, each with its kind of highlight. A page has none, as it draws the outlines
+    /// itself.
+    pub(crate) fn highlighted_slots(&self) -> impl Iterator<Item = (Highlight, &'a Selection)> + use<'a> {
+        let chosen = [(Highlight::Hovered, self.input.hovered), (Highlight::Selected, self.input.selected)];
+        chosen.into_iter().take(if self.is_for_page() { 0 } else { 2 })
+    }
+
+    /// Whether the picture is for an HTML page, which has no pointer yet, and so needs every hit area.
+    pub(crate) fn is_for_page(&self) -> bool {
+        self.page_areas.is_some()
+    }
+
+    /// Adds an area for a page. If the last one has the same corners, the two become one.
+    pub(crate) fn add_page_area(&mut self, area: Area) {
+        let Some(areas) = &mut self.page_areas else { return };
+        match areas.last_mut().filter(|last| last.corners == area.corners) {
+            Some(last) => {
+                last.slots.extend(area.slots);
+                last.is_outlined |= area.is_outlined;
+                if !area.tooltip.is_empty() {
+                    last.tooltip = area.tooltip;
+                }
+            }
+            None => areas.push(area),
+        }
+    }
+
+    /// Adds the visible part of `rect` for a page. Without a tooltip, it is outlined when one of `slots` is selected.
+    pub(crate) fn add_page_rect(
+        &mut self,
+        rect: Rect,
+        slots: impl Iterator<Item = u32>,
+        tooltip: Option<String>,
+    ) {
+        let rect = rect.intersect(self.clip());
+        if self.is_for_page() && rect.is_positive() {
+            self.add_page_area(Area {
+                corners: [rect.left_top(), rect.right_top(), rect.right_bottom(), rect.left_bottom()],
+                slots: slots.collect(),
+                is_outlined: tooltip.is_none(),
+                tooltip: tooltip.unwrap_or_default(),
+            });
+        }
     }
 
     /// Draws the lines of a highlight with a contrasting border, so that they show on any colour.
@@ -213,9 +259,8 @@ impl<'a> Canvas<'a> {
 
     /// Highlights `rect` if one of `slots` is selected or hovered.
     pub(crate) fn highlight_if_chosen(&mut self, slots: &Range<u32>, rect: Rect) {
-        for (highlight, _) in
-            self.highlighted_slots().into_iter().filter(|(_, chosen)| chosen.overlaps(slots))
-        {
+        self.add_page_rect(rect, slots.clone(), None);
+        for (highlight, _) in self.highlighted_slots().filter(|(_, chosen)| chosen.overlaps(slots)) {
             self.highlight(highlight, rect);
         }
     }
@@ -233,14 +278,16 @@ impl<'a> Canvas<'a> {
     }
 
     /// Gives `rect` a tooltip, and the slots that a click or the lasso selects there. Where hit areas
-    /// overlap, the later one wins. `tooltip` is called only if the pointer is inside.
+    /// overlap, the later one wins. `tooltip` is called only if the pointer is inside, or for a page.
     pub(crate) fn hit_area(
         &mut self,
         rect: Rect,
         slots: impl Iterator<Item = u32>,
         tooltip: impl FnOnce() -> String,
     ) {
-        if let Some(lasso) = self.input.lasso {
+        if self.is_for_page() {
+            self.add_page_rect(rect, slots, Some(tooltip()));
+        } else if let Some(lasso) = self.input.lasso {
             self.lassoed.extend(slots.take(if lasso.intersects(rect) { usize::MAX } else { 0 }));
         } else if self.input.pointer.is_some_and(|pointer| rect.contains(pointer)) {
             self.target = Some(HoverTarget { slots: slots.collect(), tooltip: tooltip() });

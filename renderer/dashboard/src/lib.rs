@@ -9,7 +9,7 @@
 //!
 //! The crate uses egui alone, and does no I/O. Its output is egui's draw list, in which the many coloured
 //! rectangles are one paint callback that holds plain data, [`Cells`]. The crate `rankscope-viewer` turns
-//! that list into pixels, on a GPU or a CPU, so a window and an image cannot disagree. Whatever needs I/O is
+//! that list into pixels, on a GPU or a CPU, so a window and an image cannot disagree. [`PageDrawer`] keeps the list for an HTML page. Whatever needs I/O is
 //! returned to the caller as a [`Request`].
 //!
 //! Lengths are in egui's points, unless a name or a comment says pixels. A *slot* is the index of a rank in
@@ -21,7 +21,9 @@ mod canvas;
 mod compare;
 mod controls;
 mod dashboard;
+mod drawing;
 mod layout;
+mod page_areas;
 mod panes;
 mod scale;
 mod scene;
@@ -31,7 +33,9 @@ mod theme;
 
 pub use canvas::{Cells, Fill};
 pub use compare::ComparisonView;
+pub use drawing::{PageDrawer, PaneDrawing};
 pub use layout::{DESIGN_SIZE, MIN_SIZE};
-pub use scene::{RunStatus, Scales, Scene};
+pub use page_areas::Area;
+pub use scene::{KeyFigure, RunStatus, Scales, Scene};
 pub use state::{Dashboard, Request, StepSelection};
-pub use theme::{background, egui_theme, install_style, styled_context};
+pub use theme::{background, egui_theme, install_style, is_bold, page_colours, styled_context};

@@ -7,6 +7,8 @@ use std::sync::{Arc, LazyLock};
 use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Rect, Stroke, TextStyle, Ui};
 use rankscope_config::view::Theme;
 
+use crate::page_areas;
+
 const fn rgb(hex: u32) -> Color32 {
     Color32::from_rgb((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
 }
@@ -159,6 +161,27 @@ fn bold() -> FontFamily {
     FontFamily::Name("bold".into())
 }
 
+/// Whether text in this font is bold.
+pub fn is_bold(font: &FontId) -> bool {
+    font.family == bold()
+}
+
+/// The colours that a page shares with its pictures, each with a name.
+pub fn page_colours(theme: Theme) -> [(&'static str, Color32); 8] {
+    let &Palette { background, panel, raised, line, text, muted, warning, selection, .. } =
+        Palette::for_theme(theme);
+    [
+        ("background", background),
+        ("panel", panel),
+        ("raised", raised),
+        ("line", line),
+        ("text", text),
+        ("muted", muted),
+        ("warning", warning),
+        ("selection", selection),
+    ]
+}
+
 /// The light theme for the dark one, and the dark theme for the light one.
 pub(crate) fn opposite(theme: Theme) -> Theme {
     if theme == Theme::Dark { Theme::Light } else { Theme::Dark }
@@ -180,6 +203,7 @@ pub(crate) fn paint_panels(ui: &mut Ui, theme: Theme, panels: impl IntoIterator<
     ui.set_style(ui.ctx().style_of(egui_theme(theme)));
     for panel in panels {
         ui.painter().rect_filled(panel, 4.0, Palette::for_theme(theme).panel);
+        page_areas::collect(ui.ctx(), |collected| collected.panels.push(panel));
     }
 }
 

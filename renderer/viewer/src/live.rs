@@ -19,14 +19,14 @@ use rankscope_store::run::Run;
 use crate::Error;
 use crate::budget::CpuClock;
 use crate::shared_run::SharedRun;
-use crate::snapshots::{Schedule, SnapshotWriter};
+use crate::snapshots::{PageWriter, Schedule, SnapshotWriter};
 use crate::window::{self, WindowConfig};
 
 /// Runs the renderer of a running job. It saves the job's snapshots, and opens a window if `display` asks for
 /// one. `segment` is this launch's part of the run's folder, and `cpu_time` reads the CPU time of all the
 /// renderer's threads.
 ///
-/// Returns the run's headline once `records` has closed and the last image is saved, even if the window was
+/// Returns the run's headline once `records` has closed and the last image and the page are saved, even if the window was
 /// closed or failed.
 pub fn show_run(
     records: Receiver<Record>,
@@ -34,7 +34,7 @@ pub fn show_run(
     display: Display,
     cpu_time: CpuClock,
 ) -> Option<String> {
-    let tracked = TrackedSegment::open(segment.clone());
+    let [tracked, tracked_for_page] = [(); 2].map(|()| TrackedSegment::open(segment.clone()));
     let (mut run, mut options) = (Run::default(), Options::default());
     // The first record describes the launch, and carries the options. If the channel closes before it, the
     // defaults apply.
@@ -56,6 +56,7 @@ pub fn show_run(
     };
     std::thread::scope(|scope| {
         let snapshots = scope.spawn(|| {
+            let page_view = rankscope_report::page_view(&options);
             let (mut schedule, mut writer) =
                 (Schedule::new(options.clone()), SnapshotWriter::start(tracked, options));
             shared_run.apply_records(&records, |run, requests, ended| {
@@ -67,7 +68,10 @@ pub fn show_run(
                     writer.add(run, snapshot);
                 }
             });
-            writer.finish()
+            let page = PageWriter::start(shared_run.clone(), tracked_for_page, page_view);
+            let headline = writer.finish();
+            page.finish();
+            headline
         });
         if wants_window
             && let Err(error) = window::show(&shared_run, StepSelection::Follow, config, Some(cpu_time))

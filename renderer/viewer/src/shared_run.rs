@@ -106,6 +106,11 @@ impl SharedRun {
         notify(&state.run, Vec::new(), true);
     }
 
+    /// Runs `work` on the run, which holds still meanwhile.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Run) -> T) -> T {
+        work(&self.lock().run)
+    }
+
     /// Whether the channel of records has closed. This does not take the lock.
     pub(crate) fn has_ended(&self) -> bool {
         self.ended.load(Ordering::Relaxed)

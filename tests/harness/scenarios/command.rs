@@ -17,7 +17,7 @@ pub fn assert_no_command_shows_a_secret(sandbox: &Sandbox) {
     sandbox
         .run(
             "mkdir shown; rankscope report out >shown/text; rankscope report out --json >shown/json
-             rankscope report out --watch --json >shown/watch; rankscope compare out out --json >shown/compare
+             rankscope report out -o shown/page.html; rankscope report out --watch --json >shown/watch; rankscope compare out out --json >shown/compare
              for it in metrics-csv perfetto; do rankscope export out --format $it -o shown/$it; done
              rankscope export out --format extrap --parameters ranks -o shown/extrap",
         )

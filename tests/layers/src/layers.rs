@@ -71,7 +71,7 @@ const LAYERS: &[Layer] = &[
         never_paths: &[IO],
         ..layer("dashboard", "model log config format history store analysis", &[MPI, GPU])
     },
-    layer("viewer", "model log config format history store analysis dashboard", &[MPI]),
+    layer("viewer", "model log config format history store analysis dashboard report", &[MPI]),
     layer("report", "model log config format history store analysis dashboard", &[MPI, GPU]),
     layer(
         "rankscope",

@@ -8,6 +8,7 @@ mod findings;
 mod hot_spot;
 mod images;
 mod limits;
+mod page;
 mod secrets;
 mod standalone;
 mod view;

@@ -47,7 +47,7 @@ pub(crate) fn animate(
     let options = Options { snapshot_size: size, ..drawing::resolve_options(&flags, &mut source)? };
     // `.apng` is accepted as another name for `.png`, but the error does not suggest it.
     if output.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("apng")) {
-        drawing::check_image_name(&output, &["gif", "png"])?;
+        drawing::check_format(&output, &["gif", "png"])?;
     }
     let Recording { run, slice, .. } = load(&source)?;
     drawing::check_view(&run, &options.view)?;

@@ -3,7 +3,7 @@
 //!
 //! Each run is reduced to a profile, the time of each of its tasks (timed parts of the program) and MPI
 //! functions, so that hundreds fit in memory. The comparison is always printed, and can also be saved as a
-//! PNG or shown in a window.
+//! PNG or an HTML page, or shown in a window.
 
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
@@ -20,6 +20,7 @@ use rankscope_viewer::ImageRenderer;
 
 use crate::graphics_env::DisplayUse;
 use crate::option_flags::ViewFlags;
+use crate::output::Output;
 use crate::source::Source;
 use crate::{drawing, recording, runs};
 
@@ -53,7 +54,7 @@ pub(crate) struct CompareArgs {
     /// The figure per step that --fail-above limits: time, bytes, messages, calls or instructions [default: time]
     #[arg(long, value_name = "FIGURE", requires = "fail_above")]
     fail_on: Option<Figure>,
-    /// Also save the comparison as a PNG
+    /// Also save the comparison as a PNG (.png) or as a page (.html)
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The width and height of the PNG or window, in pixels [default: 1920x1080]
@@ -83,9 +84,9 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
     let is_drawn = args.window || args.output.is_some();
     let options = is_drawn.then(|| drawing::resolve_options(&args.flags, &mut args.base)).transpose()?;
-    if let Some(path) = &args.output {
-        drawing::check_image_name(path, &["png"])?;
-    }
+    let format =
+        args.output.as_deref().map(|path| drawing::check_format(path, &["png", "html"])).transpose()?;
+    let is_page = format == Some("html");
     args.base.without_inference = args.fail_above.is_some();
     let mut inputs = runs::name_runs(&args.base, &[&args.others[..], &args.vs].concat())?;
     let mut seen = BTreeSet::new();
@@ -93,7 +94,7 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
         let is_new = seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()));
         ensure!(is_new, "{} is given twice, but repeats must be different runs", path.display());
     }
-    // Only a window, or a PNG of exactly two runs, shows more of a run than its profile.
+    // Only a window, or a picture of exactly two runs, shows more of a run than its profile.
     let keeps_runs = args.window || (is_drawn && inputs.len() == 2);
     let (mut profiles, mut runs) = (Vec::new(), Vec::new());
     for input in &inputs {
@@ -129,9 +130,14 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
         .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
 
     if let Some(options) = options {
-        let mut view = ComparisonView::new(comparison, runs, options.view.clone());
+        let shown = if is_page { rankscope_report::page_view(&options) } else { options.view.clone() };
+        let mut view = ComparisonView::new(comparison, runs, shown);
         let size = args.size.unwrap_or(options.snapshot_size);
-        if let Some(path) = &args.output {
+        if is_page {
+            let mut out = Output::new(args.output.as_deref());
+            out.write_all(rankscope_report::compare::page(&mut view, gate_result.as_ref()).as_bytes())?;
+            out.finish()?;
+        } else if let Some(path) = &args.output {
             ImageRenderer::new(&options.graphics)?.save_comparison(&mut view, size, path)?;
         }
         if args.window {

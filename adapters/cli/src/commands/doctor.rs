@@ -1,8 +1,7 @@
 //! `rankscope doctor`: checks what rankscope needs on this machine, and prints the fix for whatever is missing.
 //!
 //! `rankscope run` loads the *preload library* into a program. That library then loads a *back end*, the
-//! library that does the recording. There is a back end for Open MPI and one for the MPIs that are compatible
-//! with MPICH.
+//! library that does the recording. There is one for each binary interface of MPI.
 
 use std::ffi::{CStr, c_char};
 use std::io::Write;
@@ -35,8 +34,8 @@ pub(crate) fn doctor() -> Result<()> {
     ));
     // Only a back end can read the topology.
     let mut topology = Err(missing(
-        "unknown, because rankscope's libraries for Open MPI and MPICH both failed to load",
-        "install either of them, as the lines above describe",
+        "unknown, because none of rankscope's libraries for an MPI could be loaded",
+        "install one of them, as the lines above describe",
     ));
     for mpi in Abi::ALL {
         let described = library::find(&mpi.back_end_file())
@@ -52,7 +51,7 @@ pub(crate) fn doctor() -> Result<()> {
                 };
                 Ok(format!("{}, built using {version}", path.display()))
             });
-        checks.push((format!("{} library", mpi.name()), described));
+        checks.push((format!("{} library", mpi.name().trim_start_matches("the ")), described));
     }
     checks.push(("topology".into(), topology));
     let (for_images, adapters) = rankscope_viewer::describe_graphics();

@@ -44,7 +44,7 @@ pub(crate) fn snapshot(SnapshotArgs { mut source, output, step, size, flags }: S
     let Options { view, graphics, snapshot_size, .. } = drawing::resolve_options(&flags, &mut source)?;
     // A name without an extension, such as /dev/stdout, does not suggest another format.
     if output.extension().is_some() {
-        drawing::check_image_name(&output, &["png"])?;
+        drawing::check_format(&output, &["png"])?;
     }
     source.steps = step.map(|step| step..=step).or(source.steps);
     let Recording { run, slice, .. } = load(&source)?;

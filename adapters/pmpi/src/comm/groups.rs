@@ -22,7 +22,7 @@ pub(super) unsafe fn world_ranks(group: MPI_Group, size: c_int) -> Option<Vec<c_
         own_call!(PMPI_Comm_group(ffi::RSMPI_COMM_WORLD, &mut world));
         own_call!(PMPI_Group_size(world, &mut world_size));
         let ranks = (group != world).then(|| {
-            if IS_OPEN_MPI != 0 {
+            if IS_OPEN_MPI {
                 let is_right = |rank, guess| {
                     (0..world_size).contains(&guess) && is_same_process(group, rank, world, guess)
                 };

@@ -89,7 +89,7 @@ impl CommInfo {
     pub(super) fn unused_world() -> Self {
         // SAFETY: rsmpi's C shim defines it as a constant.
         let world = unsafe { ffi::RSMPI_COMM_WORLD };
-        let fortran_handle = if IS_OPEN_MPI != 0 { 0 } else { world.key() as c_int };
+        let fortran_handle = if IS_OPEN_MPI { 0 } else { world.key() as c_int };
         Self {
             size: mpi_events::world_size() as usize,
             own_rank: Some(0),

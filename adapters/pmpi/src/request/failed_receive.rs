@@ -9,16 +9,14 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi::ffi::{self, MPI_Request, MPI_Status};
+use mpi::ffi::{self, MPI_Status};
 use rankscope_runtime::mpi_events;
 
 use super::table;
 use crate::arguments::{Handle, Word};
 use crate::blocked_args;
-use crate::constants::ANY_SOURCE;
+use crate::constants::{ANY_SOURCE, IS_OPEN_MPI};
 
-/// Open MPI's request handles are pointers, and those of MPICH are not.
-const IS_OPEN_MPI: bool = size_of::<MPI_Request>() == size_of::<Word>();
 /// The offset of the status in an `ompi_request_t`, or 0 if it is not known.
 static STATUS_OFFSET: AtomicUsize = AtomicUsize::new(0);
 /// The value of `req_complete`, the word after that status, in a request that has completed.

@@ -1,4 +1,4 @@
-"""rankscope for mpi4py programs.
+"""Hooks for mpi4py programs, and a reader of recordings.
 
     from mpi4py import MPI
     import rankscope
@@ -13,6 +13,8 @@ A step is one iteration of the main loop, a task is a named piece of work that i
 of the simulation's domain. Each function here calls the C hook of the same name through ctypes.
 
 Only `init` and `steer` are collective. Outside a recording, every hook does nothing.
+
+`read` opens a recording, and needs no MPI.
 """
 
 from __future__ import annotations
@@ -25,18 +27,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from . import _library
+from ._reader import ReadError, Run, read
 
 if TYPE_CHECKING:
     from mpi4py import MPI
 
 __all__ = [
     "Patch",
+    "ReadError",
     "Recording",
+    "Run",
     "duration",
     "finalize",
     "init",
     "metadata",
     "metric",
+    "read",
     "set_patches",
     "snapshot",
     "steer",
@@ -95,7 +101,7 @@ def init(comm: MPI.Comm | None = None, **options: object) -> Recording:
     is_first, _initialised = not _initialised, _initialised or running
     _hooks = _hooks or _library.already_loaded()
     if is_first and not _hooks and running and comm != MPI.COMM_NULL:
-        _hooks = _library.load_everywhere(comm, MPI.get_vendor()[0])
+        _hooks = _library.load_everywhere(comm)
     if _hooks:
         for name, value in options.items():
             _hooks.rankscope_set_option(_c_string(name), _c_string(value))

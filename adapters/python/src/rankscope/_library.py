@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import os
-import shutil
 import sys
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
-from pathlib import Path
 from typing import TYPE_CHECKING
+
+from . import _installation
 
 if TYPE_CHECKING:
     from mpi4py import MPI
+
+# The handle of MPI_COMM_WORLD in the MPI-5 standard ABI.
+_STANDARD_WORLD = 0x101
 
 
 class CPatch(ctypes.Structure):
@@ -63,17 +66,17 @@ def already_loaded() -> ctypes.CDLL | None:
     return _declare_prototypes(process) if hasattr(process, "rankscope_step") else None
 
 
-def _load(vendor: str) -> ctypes.CDLL:
-    """Loads the library from the `rankscope` command's prefix, from Python's, or from the library path."""
-    file = "librankscope-openmpi.so" if vendor == "Open MPI" else "librankscope-mpich.so"
-    command = shutil.which("rankscope")
-    prefixes = [Path(command).resolve().parents[1]] if command else []
-    installed = (prefix / "lib" / file for prefix in [*prefixes, Path(sys.prefix)])
-    path = next((os.fspath(path) for path in installed if path.is_file()), file)
+def _load() -> ctypes.CDLL:
+    """Loads the library for mpi4py's MPI, from rankscope's installation or from the library path."""
+    from mpi4py import MPI
+
+    abi = "openmpi" if MPI.get_vendor()[0] == "Open MPI" else "mpich"
+    file = f"librankscope-{'abi' if MPI.COMM_WORLD.py2f() == _STANDARD_WORLD else abi}.so"
+    path = _installation.find(f"lib/{file}") or file
     return _declare_prototypes(ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL))
 
 
-def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
+def load_everywhere(comm: MPI.Comm) -> ctypes.CDLL | None:
     """Loads the library on every rank of `comm`, or returns None on all of them. Collective over `comm`.
 
     If one rank lacks the library, no rank may use it, because `rankscope_init` would wait for that rank.
@@ -83,7 +86,7 @@ def load_everywhere(comm: MPI.Comm, vendor: str) -> ctypes.CDLL | None:
         return None
     library, problem = None, ""
     try:
-        library = _load(vendor)
+        library = _load()
     except OSError as error:
         problem = str(error)
     problem = max(comm.allgather(problem))

@@ -5,8 +5,10 @@
 
 mod gate;
 mod json;
+mod page;
 mod text;
 
 pub use self::gate::{GateResult, MissingCounter};
 pub use self::json::json;
+pub use self::page::page;
 pub use self::text::text;

@@ -9,7 +9,7 @@ use rankscope_analysis::text::relative;
 use rankscope_model::text::{count, duration, number, percent, printable, signed};
 
 use super::gate::GateResult;
-use crate::table::table;
+use crate::table::{Table, table};
 
 /// The table of times shows this many entries at most. The JSON has all of them.
 const MAX_ENTRIES: usize = 24;
@@ -18,27 +18,36 @@ const MAX_ENTRIES: usize = 24;
 /// `--fail-above`, if that is given.
 pub fn text(comparison: &Comparison, gate_result: Option<&GateResult>) -> String {
     let worst = comparison.worst();
-    let has_scaling = comparison.scaling(0).is_some();
     let mut blocks = vec![join_lines([comparison.headline(worst), comparison.confidence(worst)])];
-    blocks.extend(time_table(comparison, worst));
-    blocks.extend(count_table(comparison, worst));
-    if comparison.runs.len() > 2 || has_scaling {
-        blocks.extend(ranking_table(comparison, has_scaling));
+    blocks.extend(tables(comparison, MAX_ENTRIES).map(|table| table.to_string()));
+    if let groups @ [_, ..] = &group_lines(comparison)[..] {
+        let numbered = (1..).zip(groups).map(|(number, names)| format!(" {number}. {names}"));
+        blocks.push(join_lines(["Groups of similar runs:".into()].into_iter().chain(numbered)));
     }
-    if comparison.runs.len() > 2 {
-        let names = |group: &Vec<usize>| {
-            group.iter().map(|&run| &*comparison.runs[run].name).collect::<Vec<_>>().join(", ")
-        };
-        let groups =
-            (1..).zip(&comparison.groups).map(|(number, group)| format!(" {number}. {}", names(group)));
-        blocks.push(join_lines(["Groups of similar runs:".into()].into_iter().chain(groups)));
-    }
-    blocks.extend(gate_result.map(|gate_result| {
-        join_lines(gate_result.outcomes.iter().map(|(outcome, reason)| {
-            format!("{} {reason}.", if *outcome == Outcome::Above { "FAIL" } else { "pass" })
-        }))
-    }));
+    blocks.extend(gate_result.map(|gate_result| join_lines(gate_lines(gate_result))));
     blocks.join("\n\n")
+}
+
+/// Returns the tables. That of the times has at most `max_entries` rows.
+pub(super) fn tables(comparison: &Comparison, max_entries: usize) -> impl Iterator<Item = Table> {
+    let (worst, has_scaling) = (comparison.worst(), comparison.scaling(0).is_some());
+    let ranking = (comparison.runs.len() > 2 || has_scaling).then(|| ranking_table(comparison, has_scaling));
+    [time_table(comparison, worst, max_entries), count_table(comparison, worst), ranking.flatten()]
+        .into_iter()
+        .flatten()
+}
+
+/// Names the runs of each group of similar runs, unless there are only two runs.
+pub(super) fn group_lines(comparison: &Comparison) -> Vec<String> {
+    let names =
+        |group: &Vec<usize>| Vec::from_iter(group.iter().map(|&run| &*comparison.runs[run].name)).join(", ");
+    comparison.groups.iter().filter(|_| comparison.runs.len() > 2).map(names).collect()
+}
+
+/// Says of each run whether it has stayed within the limit.
+pub(super) fn gate_lines(gate_result: &GateResult) -> impl Iterator<Item = String> {
+    let verdict = |outcome| if outcome == Outcome::Above { "FAIL" } else { "pass" };
+    gate_result.outcomes.iter().map(move |(outcome, reason)| format!("{} {reason}.", verdict(*outcome)))
 }
 
 /// Joins lines, and spells out the control characters that a name in them may hold.
@@ -47,7 +56,7 @@ fn join_lines(lines: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Formats the entries whose time changed most from the base to `run`, each indented below the one that contains it.
-fn time_table(comparison: &Comparison, run: usize) -> Option<String> {
+fn time_table(comparison: &Comparison, run: usize, max_entries: usize) -> Option<Table> {
     let row = |change: &&Change| {
         let part = &change.part;
         vec![
@@ -60,34 +69,32 @@ fn time_table(comparison: &Comparison, run: usize) -> Option<String> {
             change.word().into(),
         ]
     };
-    let (shown, runs) = (comparison.main_changes(run, MAX_ENTRIES), &comparison.runs);
+    let (shown, runs) = (comparison.main_changes(run, max_entries), &comparison.runs);
     let title = format!("Mean rank, {}", comparison.basis());
     let noise = if shown.iter().any(|change| change.noise.is_some()) { "Noise" } else { "" };
-    let header = [&*title, &runs[0].name, &runs[run].name, "Change", noise, "", ""].map(printable);
-    let table = table(&header.each_ref().map(String::as_str), shown.iter().map(row).collect(), usize::MAX)?;
-    Some(match comparison.main_changes(run, usize::MAX).len() - shown.len() {
-        0 => table,
-        left_out => format!("{table}\n and {}; --json has all", count(left_out, "smaller part")),
-    })
+    let header = [&*title, &runs[0].name, &runs[run].name, "Change", noise, "", ""];
+    let left_out = comparison.main_changes(run, usize::MAX).len() - shown.len();
+    let note = (left_out > 0).then(|| format!("and {}; --json has all", count(left_out, "smaller part")));
+    Some(Table { note, ..table("Times", &header, shown.iter().map(row).collect(), usize::MAX)? })
 }
 
 /// Formats the bytes, messages, calls and instructions of the base and of `run`, where both have them.
-fn count_table(comparison: &Comparison, run: usize) -> Option<String> {
+fn count_table(comparison: &Comparison, run: usize) -> Option<Table> {
     let (base, other) = (&comparison.runs[0], &comparison.runs[run]);
     let row = |&figure: &Figure| {
         let (before, after) =
             figure.value_of(base).zip(figure.value_of(other)).filter(|_| figure != Figure::Time)?;
         Some(vec![figure.to_string(), figure.show(before), figure.show(after), relative(before, after)])
     };
-    let header = [&*format!("All ranks, {}", comparison.basis()), &base.name, &other.name, ""].map(printable);
-    table(&header.each_ref().map(String::as_str), Figure::ALL.iter().filter_map(row).collect(), usize::MAX)
+    let header = [&*format!("All ranks, {}", comparison.basis()), &base.name, &other.name, ""];
+    table("Counts", &header, Figure::ALL.iter().filter_map(row).collect(), usize::MAX)
 }
 
 /// Formats a row for each run, quickest first.
 ///
 /// If the runs differ in their number of ranks (`has_scaling`), the last two columns are the speed-up and the
 /// efficiency. Otherwise they say whether the run is slower or faster than the base, and in which entry.
-fn ranking_table(comparison: &Comparison, has_scaling: bool) -> Option<String> {
+fn ranking_table(comparison: &Comparison, has_scaling: bool) -> Option<Table> {
     let row = |&index: &usize| {
         let (run, contrast) = (&comparison.runs[index], &comparison.contrasts[index]);
         // The first change is that of the whole step.
@@ -110,5 +117,5 @@ fn ranking_table(comparison: &Comparison, has_scaling: bool) -> Option<String> {
     let whole = if comparison.has_steps() { "Step" } else { "Time" };
     let [next_to_last, last] = if has_scaling { ["Speed-up", "Efficiency"] } else { ["", "Mostly in"] };
     let header = ["Quickest first", "Ranks", whole, "Compute", "MPI", "Change", next_to_last, last];
-    table(&header, comparison.ranking.iter().map(row).collect(), usize::MAX)
+    table("Runs", &header, comparison.ranking.iter().map(row).collect(), usize::MAX)
 }

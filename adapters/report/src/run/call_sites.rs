@@ -9,7 +9,7 @@ use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::{bytes, duration};
 use serde::Serialize;
 
-use crate::table::table;
+use crate::table::{Table, table};
 
 /// One element of the JSON's `call_sites`, summed over all ranks.
 #[derive(Default, Serialize)]
@@ -83,7 +83,7 @@ pub(super) fn entries<'a>(context: &AnalysisContext<'a>) -> Vec<CallSiteJson<'a>
 }
 
 /// Formats the costliest call sites. Times are means over the ranks, and counts are sums.
-pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
+pub(super) fn in_words(context: &AnalysisContext<'_>, max_rows: usize) -> Option<Table> {
     let mean = |seconds: f64| duration(seconds * 1e9 / context.slice.ranks.len() as f64);
     let row = |site: &CallSiteJson<'_>| {
         let name = rankscope_analysis::text::call_site(context, site.id).unwrap_or_default();
@@ -96,6 +96,7 @@ pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Opti
         ]
     };
     table(
+        "Call sites",
         &["Call site", "Calls", "Mean", "Waiting", "Sent"],
         entries(context).iter().map(row).collect(),
         max_rows,

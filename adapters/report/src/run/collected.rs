@@ -14,7 +14,7 @@ use rankscope_store::slice::Slice;
 use serde_json::{Map, json};
 
 use crate::any_table::{self, Row};
-use crate::table::first_rows;
+use crate::table::{Table, first_rows};
 
 /// Returns an integer, or the mean of a gauge if it has samples.
 fn amount(value: Value) -> Option<f64> {
@@ -46,7 +46,7 @@ pub(super) fn entries(run: &Run, data: &FrameData) -> BTreeMap<String, Vec<Map<S
 }
 
 /// Formats each collected table, with a line for each row of each rank.
-pub(super) fn text_tables(run: &Run, slice: &Slice, max_rows: usize) -> Vec<String> {
+pub(super) fn in_words(run: &Run, slice: &Slice, max_rows: usize) -> Vec<Table> {
     let format = |id: SymbolId| {
         let schema = run.symbols.schema(id)?;
         let (greatest, count) = greatest_rows(slice, id, schema, max_rows)?;
@@ -59,7 +59,7 @@ pub(super) fn text_tables(run: &Run, slice: &Slice, max_rows: usize) -> Vec<Stri
         };
         let header: Vec<&str> =
             [&schema.name].into_iter().chain(column_names(schema)).map(String::as_str).collect();
-        first_rows(&header, &Vec::from_iter(greatest.into_iter().map(line)), count)
+        first_rows(&schema.name, &header, Vec::from_iter(greatest.into_iter().map(line)), count)
     };
     (0..run.symbols.all().len() as u32).map(SymbolId).filter_map(format).collect()
 }

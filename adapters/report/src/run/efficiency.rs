@@ -13,7 +13,7 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use serde::Serialize;
 
-use crate::table::table;
+use crate::table::{Table, table};
 
 const INTERVALS_IN_JSON: u64 = 32;
 const INTERVALS_IN_TEXT: u64 = 8;
@@ -72,7 +72,7 @@ pub(super) fn over_time(context: &AnalysisContext<'_>) -> Vec<IntervalJson> {
 }
 
 /// Formats a row for each interval. Returns `None` for a single interval, which would repeat the overall figures.
-pub(super) fn text_table(context: &AnalysisContext<'_>) -> Option<String> {
+pub(super) fn in_words(context: &AnalysisContext<'_>) -> Option<Table> {
     let row = |IntervalJson { name, efficiencies: EfficiencyJson { overall, nodes }, .. }| {
         let shares = [
             overall.parallel,
@@ -88,5 +88,5 @@ pub(super) fn text_table(context: &AnalysisContext<'_>) -> Option<String> {
     let header = &header[..if context.run.nodes.len() > 1 { 6 } else { 4 }];
     let mut rows: Vec<Vec<String>> = by_interval(context, INTERVALS_IN_TEXT).map(row).collect();
     rows.iter_mut().for_each(|row| row.truncate(header.len()));
-    (rows.len() > 1).then(|| table(header, rows, usize::MAX))?
+    (rows.len() > 1).then(|| table("Efficiency over time", header, rows, usize::MAX))?
 }

@@ -14,7 +14,7 @@ use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use crate::json::seconds;
-use crate::table::table;
+use crate::table::{Table, table};
 
 /// One element of the JSON's `files`, summed over all ranks and threads.
 #[derive(Serialize)]
@@ -50,13 +50,14 @@ pub(super) fn entries(run: &Run, slice: &Slice) -> Vec<FileJson> {
 }
 
 /// Formats the costliest files. A file's time is the mean over the ranks that have used it.
-pub(super) fn text_table(run: &Run, slice: &Slice, max_rows: usize) -> Option<String> {
+pub(super) fn in_words(run: &Run, slice: &Slice, max_rows: usize) -> Option<Table> {
     let row = |file: FileJson| {
         let [read, written] = [file.read_bytes, file.written_bytes].map(|count| bytes(count as f64));
         let mean = duration(file.time_s * 1e9 / f64::from(file.ranks));
         vec![file.path, file.ranks.to_string(), file.calls.to_string(), read, written, mean]
     };
     table(
+        "Files",
         &["File", "Ranks", "Calls", "Read", "Written", "Mean"],
         entries(run, slice).into_iter().map(row).collect(),
         max_rows,

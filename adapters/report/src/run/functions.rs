@@ -14,7 +14,7 @@ use rankscope_model::text::{count, duration, percent};
 use serde::Serialize;
 
 use crate::json::seconds;
-use crate::table::table;
+use crate::table::{Table, table};
 
 const LISTED_LINES: usize = 5;
 /// The table of lines has those of this many functions.
@@ -98,7 +98,7 @@ pub(super) fn scalar_lines(context: &AnalysisContext<'_>) -> Vec<String> {
 }
 
 /// Formats the costliest functions, their costliest lines, and the callers of MPI. Times are means over the ranks.
-pub(super) fn text_tables(context: &AnalysisContext<'_>, max_rows: usize) -> impl Iterator<Item = String> {
+pub(super) fn in_words(context: &AnalysisContext<'_>, max_rows: usize) -> impl Iterator<Item = Table> {
     let (functions, times) = (context.run.symbols.functions(), times(context));
     let mean = |ns: u64| duration(ns as f64 / context.slice.ranks.len() as f64);
     let row = |time: &FunctionTime| {
@@ -107,6 +107,7 @@ pub(super) fn text_tables(context: &AnalysisContext<'_>, max_rows: usize) -> imp
         vec![function.short_name(), mean(time.own.time_ns), mean(time.total.time_ns), vector, module.into()]
     };
     let by_function = table(
+        "Functions",
         &["Function (estimated)", "Self", "Total", "Vector", "In"],
         times.iter().map(row).collect(),
         max_rows,
@@ -124,9 +125,9 @@ pub(super) fn text_tables(context: &AnalysisContext<'_>, max_rows: usize) -> imp
         vec![place(functions, it.caller), functions.get(it.mpi).name.clone(), mean(it.sampled.time_ns)]
     });
     let tables = [
-        by_function.map(|table| format!("{table}\n {}", basis(context))),
-        table(&["Line (estimated)", "Total", "Share", "Of function"], lines, max_rows),
-        table(&["Caller of MPI (estimated)", "Calls", "Mean"], callers.collect(), max_rows),
+        by_function.map(|table| Table { note: Some(basis(context)), ..table }),
+        table("Costliest lines", &["Line (estimated)", "Total", "Share", "Of function"], lines, max_rows),
+        table("Callers of MPI", &["Caller of MPI (estimated)", "Calls", "Mean"], callers.collect(), max_rows),
     ];
     tables.into_iter().flatten()
 }

@@ -30,9 +30,11 @@ use crate::json::{JsonLayout, seconds};
 #[derive(Serialize)]
 struct ReportJson<'a> {
     ranks: u32,
+    segment: Option<u32>,
     complete: bool,
     command: &'a [String],
     mpi_library: &'a str,
+    job_id: Option<&'a str>,
     elapsed_s: f64,
     step_range: Option<(i64, i64)>,
     steps_source: Option<StepSource>,
@@ -143,13 +145,18 @@ struct MetricJson {
     last: f64,
 }
 
-/// Formats the report on the analysed steps as JSON.
-pub fn json(context: &AnalysisContext<'_>, layout: JsonLayout) -> serde_json::Result<String> {
-    crate::json::to_string(&ReportJson::new(context), layout)
+/// Formats the report on the analysed steps as JSON. `segment` is the number of the launch within the run's folder, or
+/// `None` if all launches are joined.
+pub fn json(
+    segment: Option<u32>,
+    context: &AnalysisContext<'_>,
+    layout: JsonLayout,
+) -> serde_json::Result<String> {
+    crate::json::to_string(&ReportJson::new(segment, context), layout)
 }
 
 impl<'a> ReportJson<'a> {
-    fn new(context: &'a AnalysisContext<'_>) -> Self {
+    fn new(segment: Option<u32>, context: &'a AnalysisContext<'_>) -> Self {
         let (&AnalysisContext { run, slice, .. }, no_data) = (context, Default::default());
         let rank = |(&rank, history)| {
             RankJson::new(
@@ -164,9 +171,11 @@ impl<'a> ReportJson<'a> {
         let background = overhead::Background::measure(&run.symbols, slice);
         Self {
             ranks: run.launch.ranks,
+            segment,
             complete: run.complete,
             command: &run.launch.command,
             mpi_library: &run.launch.mpi_library,
+            job_id: run.annotations.slurm_job.as_ref().map(|job| &*job.id),
             elapsed_s: context.elapsed_ns / 1e9,
             step_range: slice.steps().numbers.0,
             steps_source: run.step_source(),

@@ -6,7 +6,7 @@ use rankscope_analysis::findings::AnalysisContext;
 use rankscope_model::text::duration;
 use serde::Serialize;
 
-use crate::table::table;
+use crate::table::{Table, table};
 
 const MAX_WAITS: usize = 1000;
 
@@ -37,10 +37,10 @@ pub(super) fn entries(context: &AnalysisContext<'_>) -> Vec<WaitJson> {
 }
 
 /// Formats the longest waits, leaving out those under 1% of the elapsed time.
-pub(super) fn text_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<String> {
+pub(super) fn in_words(context: &AnalysisContext<'_>, max_rows: usize) -> Option<Table> {
     let long = entries(context).into_iter().filter(|wait| wait.time_s * 1e9 >= context.elapsed_ns / 100.0);
     let row = |WaitJson { rank, waits_for, time_s, call_site }| {
         vec![call_site.unwrap_or_default(), rank.to_string(), waits_for.to_string(), duration(time_s * 1e9)]
     };
-    table(&["Waiting at", "Rank", "For rank", "Time"], long.map(row).collect(), max_rows)
+    table("Longest waits", &["Waiting at", "Rank", "For rank", "Time"], long.map(row).collect(), max_rows)
 }

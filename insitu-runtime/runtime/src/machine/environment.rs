@@ -1,9 +1,10 @@
-//! Short descriptions of what this process runs on: its host, its MPI library and its node's hardware.
+//! Short descriptions of what this process runs on: its host, its MPI library, its batch job and its node's hardware.
 
 use std::ffi::CStr;
 
 use rankscope_log::OrLog;
 use rankscope_model::machine::HardwareKind;
+use rankscope_model::record::SlurmJob;
 use rankscope_model::text::{bytes, count};
 
 use crate::machine::topology;
@@ -23,6 +24,17 @@ pub(crate) fn mpi_library() -> String {
         mpi::environment::library_version().or_log("read the MPI library's version").unwrap_or_default();
     let first_clause = library.split(['\n', '\0', ',']).next().unwrap_or_default();
     first_clause.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Describes the job that Slurm has started this process in, if there is one.
+pub(crate) fn slurm_job() -> Option<SlurmJob> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let array_task = variable("SLURM_ARRAY_JOB_ID").zip(variable("SLURM_ARRAY_TASK_ID"));
+    Some(SlurmJob {
+        id: variable("SLURM_JOB_ID")?,
+        array_task: array_task.map(|(array, task)| format!("{array}_{task}")),
+        restarts: variable("SLURM_RESTART_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0),
+    })
 }
 
 /// Describes this node in one line, as hwloc sees it. On failure the line is `error: ` and the reason.

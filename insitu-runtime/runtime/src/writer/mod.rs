@@ -52,6 +52,7 @@ use viewer::Viewer;
 
 use crate::machine::affinity;
 use crate::machine::affinity::Mask;
+use crate::machine::environment;
 use crate::outbox::Outbox;
 use crate::spawn::spawn_without_signals;
 
@@ -90,8 +91,12 @@ impl Root {
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let ranks = launch.ranks;
         let mut first = Vec::new();
-        rankscope_format::encode(&Record::Launch(launch), &mut first)
-            .map_err(|error| format!("the first record {error}"))?;
+        for record in
+            [Record::Launch(launch)].into_iter().chain(environment::slurm_job().map(Record::SlurmJob))
+        {
+            rankscope_format::encode(&record, &mut first)
+                .map_err(|error| format!("the first record {error}"))?;
+        }
 
         let ((records, queue), backlog) = (unbounded(), Arc::new(Backlog::new()));
         let (running, finished) = bounded(0);

@@ -73,6 +73,11 @@ impl ComparisonView {
         self.dashboard.view.theme
     }
 
+    /// The comparison that is shown.
+    pub fn comparison(&self) -> &Comparison {
+        &self.comparison
+    }
+
     /// Shows a line of text over the page for a few seconds.
     pub fn show_notice(&mut self, text: String) {
         self.dashboard.show_notice(text);
@@ -84,7 +89,8 @@ impl ComparisonView {
         ranks(0).is_some() && ranks(0) == ranks(self.chosen)
     }
 
-    fn shows_difference(&self) -> bool {
+    /// Whether the current page is the Difference page.
+    pub fn shows_difference(&self) -> bool {
         self.wants_difference && self.has_difference()
     }
 

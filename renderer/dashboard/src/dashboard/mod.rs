@@ -22,19 +22,35 @@ use crate::state::{Dashboard, Request, STEPS};
 use crate::theme::{self, Palette};
 
 impl Dashboard {
-    /// Draws the scene for an image, without widgets. Unless the view selects ranks, it highlights the first
-    /// rank that the first finding names as a cause, or all such ranks if the run has stalled.
+    /// Draws the scene for an image, without widgets, and highlights [`Self::marked`].
     pub fn draw_static(&mut self, ui: &mut Ui, scene: &Scene) {
+        let (marked, regions) = (self.marked(scene), self.paint_panels(ui, scene, false));
+        let input =
+            PointerState { pointer: None, lasso: None, hovered: &Selection::default(), selected: &marked };
+        self.panes(ui, scene, &regions, input, !self.selected.is_empty(), None);
+    }
+
+    /// Returns the ranks that an image highlights. Unless the view selects some, that is the first rank that the first
+    /// finding names as a cause, or all such ranks if the run has stalled.
+    pub fn marked(&mut self, scene: &Scene) -> Selection {
         self.read_selection(scene);
-        let is_chosen = !self.selected.is_empty();
         let most = if scene.stall.is_some() { usize::MAX } else { 1 };
         let blamed = scene.findings.iter().take(1).flat_map(|finding| finding.ranks.iter().take(most));
         let blamed = blamed.filter_map(|&rank| scene.rank_map.slot(rank));
-        let marked = if is_chosen { self.selected.clone() } else { blamed.collect() };
-        let regions = self.paint_panels(ui, scene, false);
+        if self.selected.is_empty() { blamed.collect() } else { self.selected.clone() }
+    }
+
+    /// Draws the flame graph alone, as wide as `ui` and as high as it needs. It draws nothing without samples.
+    pub fn draw_flame_graph(&mut self, ui: &mut Ui, scene: &Scene) {
+        let Some(height) = panes::application::flame_height(scene) else { return };
+        let (panel, marked) =
+            (ui.max_rect().with_max_y(height.min(ui.max_rect().bottom())), self.marked(scene));
+        theme::paint_panels(ui, self.view.theme, [panel]);
         let input =
             PointerState { pointer: None, lasso: None, hovered: &Selection::default(), selected: &marked };
-        self.panes(ui, scene, &regions, input, is_chosen, None);
+        let mut canvas = Canvas::new(ui.painter_at(panel), Palette::for_theme(self.view.theme), input);
+        panes::application::show_flame_alone(&mut canvas, Pane::new(panel), scene);
+        canvas.finish();
     }
 
     /// Draws the scene for a window, and handles the user's input. Returns the requests that the window must

@@ -4,18 +4,16 @@
 //!
 //! A *scene* is the analysed data that one picture shows.
 
-use egui::{Align2, Color32, Rect, vec2};
+use egui::{Align2, Rect, vec2};
 use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::text::DescribedFinding;
-use rankscope_model::basis::Basis;
-use rankscope_model::text::{count, duration, percent};
+use rankscope_model::text::{count, duration};
 
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_right};
-use crate::scene::Scene;
-use crate::theme::{self, Palette};
+use crate::scene::{KeyFigure, LOAD_BALANCE, Scene};
+use crate::theme;
 
-const LOAD_BALANCE: &str = "load balance";
 /// The most findings that get a chip. The report lists the rest.
 const MAX_LISTED: usize = 4;
 
@@ -33,7 +31,8 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
     };
     canvas.cell(cut_left(&mut panel, 4.0), accent);
     let mut row = panel.shrink2(vec2(12.0, 6.0));
-    for (value, name, colour, meaning) in figures(scene, palette).into_iter().rev() {
+    for KeyFigure { value, name, meaning, is_poor } in scene.key_figures().into_iter().rev() {
+        let colour = if is_poor { palette.warning } else { palette.text };
         let room = cut_right(&mut row, canvas.text_width(name, theme::NOTE).max(62.0) + 14.0);
         canvas.text_in(room, Align2::CENTER_TOP, &value, theme::TITLE.sized(16.0).coloured(colour));
         canvas.text_in(room, Align2::CENTER_BOTTOM, name, theme::NOTE);
@@ -93,47 +92,4 @@ fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
         remarks.push("These are sums over time; single steps may be more imbalanced.".into());
     }
     remarks.join(" ")
-}
-
-/// The figures at the right of the banner. Each is a value, a name, a colour and a tooltip.
-fn figures(scene: &Scene, palette: &Palette) -> Vec<(String, &'static str, Color32, &'static str)> {
-    let Some(efficiency) = scene.efficiency else { return Vec::new() };
-    let rated = |value, name, meaning| {
-        (
-            percent(value),
-            name,
-            if value < Efficiency::ACCEPTABLE { palette.warning } else { palette.text },
-            meaning,
-        )
-    };
-    let name = if scene.basis == Basis::PerStep { "step" } else { "elapsed" };
-    let overhead = scene.overhead.map(|share| {
-        (
-            format!("{:.1}%", share * 100.0),
-            "our overhead",
-            palette.text,
-            "The share of the time that rankscope itself took",
-        )
-    });
-    [
-        (duration(scene.longest_ns), name, palette.text, "Wall time, on the rank that took longest"),
-        rated(
-            efficiency.load_balance,
-            LOAD_BALANCE,
-            "The ranks' mean compute time, divided by the longest compute time",
-        ),
-        rated(
-            efficiency.communication,
-            "comm. efficiency",
-            "The longest compute time of any rank, divided by the elapsed time",
-        ),
-        rated(
-            efficiency.parallel,
-            "parallel efficiency",
-            "The ranks' mean compute time, divided by the elapsed time",
-        ),
-    ]
-    .into_iter()
-    .chain(overhead)
-    .collect()
 }

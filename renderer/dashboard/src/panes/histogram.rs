@@ -29,7 +29,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
     let mut counts = [0; BINS];
     scene.rank_map.all().filter_map(bin).for_each(|bin| counts[bin] += 1);
     let mut marked = [[false; BINS]; 2];
-    for ((_, chosen), marked) in canvas.highlighted_slots().into_iter().zip(&mut marked) {
+    for ((_, chosen), marked) in canvas.highlighted_slots().zip(&mut marked) {
         chosen.slots().iter().copied().filter_map(bin).for_each(|bin| marked[bin] = true);
     }
     let most = counts.into_iter().max().unwrap_or(0).max(1);
@@ -51,8 +51,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene) {
         let bar =
             column.with_min_y(body.bottom() - (body.height() * ranks as f32 / most as f32).max(MIN_BAR));
         canvas.cell(bar, scale.colour_at((index as f32 + 0.5) / BINS as f32, canvas.palette));
-        for ((highlight, _), _) in
-            canvas.highlighted_slots().into_iter().zip(marked).filter(|(_, marked)| marked[index])
+        for ((highlight, _), _) in canvas.highlighted_slots().zip(marked).filter(|(_, marked)| marked[index])
         {
             canvas.highlight(highlight, bar);
         }

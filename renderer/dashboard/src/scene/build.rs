@@ -12,7 +12,7 @@ use rankscope_analysis::breakdown::Breakdown;
 use rankscope_analysis::efficiency::NodeBalance;
 use rankscope_analysis::findings::AnalysisContext;
 use rankscope_analysis::patterns::Arrangement;
-use rankscope_analysis::projection::{Origin, Projection, by_place, project, roll_up};
+use rankscope_analysis::projection::{Origin, roll_up};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::sampled::FlameGraph;
 use rankscope_analysis::spread::Spread;
@@ -31,9 +31,10 @@ use rankscope_model::table::total;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::field_builder::{self, FieldBuilder, RankGrid};
+use super::colouring::Colouring;
+use super::field_builder::RankGrid;
 use super::threads::Threads;
-use super::{RebalancePreview, RunStatus, Scales, Scene, preview};
+use super::{RebalancePreview, RunStatus, Scales, Scene};
 use crate::scale::Scale;
 use crate::theme;
 
@@ -82,18 +83,8 @@ impl Scene {
         let values = roll_up(&rank_map, &own, query.roll_up, query.reduce);
 
         let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
-        let field = || {
-            let count = slice.ranks.values().map(|data| data.patches.len()).sum();
-            let Projection { patches, origin } = match &plan {
-                Some(plan) => preview::moved(
-                    project(symbols, slice, metric, Vec::new),
-                    plan,
-                    FieldBuilder::new(&rank_map, count),
-                ),
-                None => project(symbols, slice, metric, || FieldBuilder::new(&rank_map, count)),
-            };
-            patches.into_field(if query.roll_up == Level::Rank { origin } else { Origin::Owner }, &values)
-        };
+        let colouring = Colouring { run, slice, rank_map: &rank_map, query, metric, plan: plan.as_ref() };
+        let field = || colouring.patches(&values);
         let kinds = matrix::kinds(slice);
         let filter = traffic_filter(symbols, query, slice);
         let traffic = || Traffic::new(symbols, &rank_map, slice, filter);
@@ -120,14 +111,7 @@ impl Scene {
             Some(Arrangement::Graph(graph)) => (Vec::new(), Some(graph)),
             None => (Vec::new(), None),
         };
-        let has_own_values =
-            slice.range.is_none() && plan.is_none() && query.roll_up == Level::Rank && patches.is_some();
-        let places =
-            has_own_values.then(|| field_builder::places_field(&rank_map, &by_place(run, metric)?)).flatten();
-        let places = places.map(|field| {
-            let scale = Scale::linear(field.range, metric.unit(symbols));
-            (field, scale)
-        });
+        let places = patches.as_ref().and_then(|_| colouring.places());
 
         let end = if status == RunStatus::Live { run.common_progress() } else { run.max_progress() };
         let charts = query.charts.iter().filter_map(|name| Metric::find(symbols, name));
@@ -197,6 +181,24 @@ impl Scene {
         let earlier = earlier.filter(|old| old.query == *query && old.basis == scene.basis);
         scene.scales = fit_scales(&scene, earlier.map(|old| &old.scales));
         scene
+    }
+
+    /// Colours the scene by another metric, without a new analysis. `slice` of `run` is what it was made from.
+    pub fn colour_by(&mut self, run: &Run, slice: &Slice, metric: Metric) {
+        let (symbols, rank_map, query) = (&run.symbols, &self.rank_map, &self.query);
+        let plan = query.rebalance.then(|| rebalance::plan(run, slice)).flatten();
+        let colouring = Colouring { run, slice, rank_map, query, metric, plan: plan.as_ref() };
+        self.own_values = rank_map.by_slot(slice.by_rank(symbols, metric));
+        self.shown_values = roll_up(rank_map, &self.own_values, query.roll_up, query.reduce);
+        self.patches = colouring.patches(&self.shown_values);
+        self.places = self.patches.as_ref().and_then(|_| colouring.places());
+        self.grid = self.grid.take().and_then(|grid| grid.recoloured(rank_map, &self.shown_values));
+        self.threads =
+            Threads::new(symbols, rank_map, slice, (query.roll_up == Level::Rank).then_some(metric));
+        self.spread = Spread::compute(&self.own_values, rank_map.all());
+        self.highest_slots = highest_slots(&self.own_values);
+        (self.metric, self.serial) = (metric, SERIAL.fetch_add(1, Ordering::Relaxed));
+        self.scales = fit_scales(self, None);
     }
 
     /// Checks that the run has every metric and task that `query` names. The error names the missing one, and

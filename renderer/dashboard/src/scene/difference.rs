@@ -52,9 +52,12 @@ impl Scene {
         let rank = scale(&values, extreme(&rolled_up(&before)));
 
         let (projection, greatest) = both.on_patches(metric);
+        // If every box has moved, as after a rebalancing, no patch has a change of its own.
+        let has_own_values =
+            query.roll_up == Level::Rank && projection.patches.iter().any(|it| !it.value.is_nan());
         let mut builder = FieldBuilder::new(rank_map, projection.patches.len());
         builder.extend(projection.patches);
-        let origin = if query.roll_up == Level::Rank { projection.origin } else { Origin::Owner };
+        let origin = if has_own_values { projection.origin } else { Origin::Owner };
         let patches = builder.into_field(origin, &values);
         let with_own_values = patches.as_ref().filter(|_| origin != Origin::Owner);
         let patch = with_own_values.map_or(rank.clone(), |field| scale(&field.range, greatest));

@@ -187,3 +187,20 @@ impl Field {
         group.blocks.clone().zip(&self.blocks[group.blocks.start as usize..])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_block_that_a_cut_goes_through_is_the_highest_on_the_finest_level() {
+        let blocks = [(0, 9.0), (1, 2.0), (1, 3.0), (0, 8.0), (1, f32::NAN)].map(|(level, value)| Block {
+            lower: [0.0; 3],
+            upper: [1.0; 3],
+            value,
+            level,
+        });
+        let info = vec![BlockInfo { id: 0, cells: 1, slot: 0, former_slot: 0 }; blocks.len()];
+        assert_eq!(Field::new(3, [[0.0, 1.0]; 3], Origin::Owner, blocks.into(), info, 1).unwrap().highest, 2);
+    }
+}

@@ -10,9 +10,11 @@
 //! combined value of its node or another group.
 
 mod build;
+mod colouring;
 mod difference;
 mod field;
 mod field_builder;
+mod key_figures;
 mod preview;
 mod scales;
 mod text;
@@ -42,6 +44,8 @@ use rankscope_store::run::Run;
 
 pub(crate) use self::field::{Block, Field};
 pub(crate) use self::field_builder::RankGrid;
+pub use self::key_figures::KeyFigure;
+pub(crate) use self::key_figures::LOAD_BALANCE;
 pub(crate) use self::preview::RebalancePreview;
 pub use self::scales::Scales;
 pub(crate) use self::threads::Thread;
@@ -165,6 +169,16 @@ impl Scene {
     /// The one sentence that sums up these steps: the worst finding, or else a summary.
     pub fn headline(&self) -> &str {
         &self.headline
+    }
+
+    /// The performance problems that the analysis has detected, worst first.
+    pub fn findings(&self) -> &[DescribedFinding] {
+        &self.findings
+    }
+
+    /// Where each rank runs, and the conversion between ranks and slots.
+    pub fn rank_map(&self) -> &RankMap {
+        &self.rank_map
     }
 
     /// The name of the recorded program.

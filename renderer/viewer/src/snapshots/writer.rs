@@ -161,10 +161,10 @@ pub(crate) fn create_snapshot_folder(folder: &Path) -> std::io::Result<()> {
     fs::create_dir(folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
 }
 
-/// Writes `png` to `scratch` and renames that to `path`, so that no reader sees half an image.
-fn save(png: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
+/// Writes `contents` to `scratch` and renames that to `path`, so that no reader sees half a file.
+pub(super) fn save(contents: &[u8], scratch: &Path, path: &Path) -> std::io::Result<()> {
     create_snapshot_folder(path.parent().unwrap_or(path))?;
     // Remove a partly written file, which would only take disk space from the recording.
-    fs::write(scratch, png).inspect_err(|_| remove_if_present(scratch))?;
+    fs::write(scratch, contents).inspect_err(|_| remove_if_present(scratch))?;
     fs::rename(scratch, path)
 }

@@ -11,7 +11,7 @@ use rankscope_config::view::Zoom;
 use rankscope_model::text::{count, duration, percent};
 
 use crate::canvas::{Canvas, MIN_CELL};
-use crate::panes::{ZoomArea, legend};
+use crate::panes::{Pane, ZoomArea, legend};
 use crate::scale::Scale;
 use crate::scene::Scene;
 use crate::theme;
@@ -22,6 +22,21 @@ const ROW_HEIGHTS: [f32; 2] = [13.0, 24.0];
 const MIN_SCALE_SHARE: f64 = 0.2;
 /// A larger selection is represented by this many of its ranks, evenly spread.
 const MAX_COMPARED: usize = 1024;
+
+/// Returns the height of a wide pane that has room for all rows, or `None` if there are no samples.
+pub(crate) fn pane_height(scene: &Scene) -> Option<f32> {
+    const HEADING_AND_LEGEND: f32 = 92.0;
+    const LEAST_VISIBLE_SHARE: f64 = 0.002;
+    let visible =
+        scene.flame.nodes.iter().filter(|node| node.mean_ns > LEAST_VISIBLE_SHARE * scene.flame.total_ns);
+    Some(HEADING_AND_LEGEND + (visible.map(|node| node.depth).max()? + 1) as f32 * ROW_HEIGHTS[1])
+}
+
+/// Draws the graph as a pane of its own.
+pub(crate) fn show_alone(canvas: &mut Canvas, pane: Pane, scene: &Scene) {
+    let (_, note) = show(canvas, pane.body, scene, Zoom::default());
+    pane.title(canvas, "Flame graph", theme::TITLE, &[&note]);
+}
 
 /// Draws the graph into `body`. Returns the part that can be zoomed, and a note for the title.
 pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoom) -> (ZoomArea, String) {

@@ -19,6 +19,7 @@ use rankscope_analysis::projection::Origin;
 use rankscope_config::view::{Application, View};
 use rankscope_model::text::{count, percent};
 
+pub(crate) use self::flame::{pane_height as flame_height, show_alone as show_flame_alone};
 use self::patches::Blocks;
 pub(crate) use self::patches::{ShapeCache, cut_at};
 use super::{Pane, ZoomArea, legend, rank_bars};

@@ -146,6 +146,7 @@ fn cells(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix, bins: &[Option<Pai
     let Matrix { rect, rows, columns } = matrix;
     let scale = &scene.scales.traffic;
     canvas.cell(*rect, canvas.palette.empty);
+    let is_for_page = canvas.is_for_page();
     let seam = if rows.pitch > 12.0 { canvas.pixel } else { 0.0 };
     for (row, line) in rows.bins.clone().zip(bins.chunks(columns.bins.len().max(1))) {
         let senders = rows.items(row);
@@ -165,24 +166,31 @@ fn cells(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix, bins: &[Option<Pai
                 canvas.text_if_fits(cell, Align2::CENTER_CENTER, &scale.format(pair.value.into()), style);
             }
         }
-        let column = canvas.input.pointer.map_or(0, |pointer| columns.bin_at(pointer.x));
-        let pair = line.get(column.wrapping_sub(columns.bins.start) as usize).copied().flatten();
-        let rank = |row: u32| scene.rank_map.rank(scene.traffic.order[row as usize]);
+        let column = canvas.input.pointer.map(|pointer| columns.bin_at(pointer.x));
+        let pair = column.and_then(|column| *line.get(column.wrapping_sub(columns.bins.start) as usize)?);
         // A click selects the sender of the pair that is shown. A selection box selects all ranks in the rows
         // that it crosses.
         let chosen =
             pair.filter(|_| canvas.input.lasso.is_none()).map_or(senders.clone(), |it| it.row..it.row + 1);
         canvas.hit_area(band, slots(scene, &chosen), || match pair {
-            Some(Pair { row, column, value }) => {
-                let (amount, basis) = (scale.format(value.into()), scene.basis.describe());
-                let (row, column) = (rank(row), rank(column));
-                match scene.traffic_filter.measure {
-                    Measure::Waiting => format!("Rank {row} waits for rank {column}\n{basis}: {amount}"),
-                    _ => format!("Rank {row} → rank {column}\n{} {basis}: {amount}", subject(scene)),
-                }
-            }
+            Some(pair) => pair_tooltip(scene, pair),
             None => if has_data { "No traffic" } else { "No data" }.into(),
         });
+        for (column, pair) in columns.bins.clone().zip(line).filter(|_| is_for_page) {
+            if let &Some(pair) = pair {
+                let cell = matrix.cell(&senders, &columns.items(column));
+                canvas.hit_area(cell, slots(scene, &(pair.row..pair.row + 1)), || pair_tooltip(scene, pair));
+            }
+        }
+    }
+}
+
+fn pair_tooltip(scene: &Scene, Pair { row, column, value }: Pair) -> String {
+    let (amount, basis) = (scene.scales.traffic.format(value.into()), scene.basis.describe());
+    let [row, column] = [row, column].map(|at| scene.rank_map.rank(scene.traffic.order[at as usize]));
+    match scene.traffic_filter.measure {
+        Measure::Waiting => format!("Rank {row} waits for rank {column}\n{basis}: {amount}"),
+        _ => format!("Rank {row} → rank {column}\n{} {basis}: {amount}", subject(scene)),
     }
 }
 
@@ -205,8 +213,13 @@ fn margin(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix, axis: usize) {
 /// Outlines the rows and the columns of the hovered and the selected ranks.
 fn highlights(canvas: &mut Canvas, scene: &Scene, matrix: &Matrix) {
     let bin_size = matrix.rows.bin_size;
-    for (highlight, chosen) in canvas.highlighted_slots().into_iter().filter(|(_, chosen)| !chosen.is_empty())
-    {
+    for axis in if canvas.is_for_page() { 0..2 } else { 0..0 } {
+        let binned = matrix.binned(axis);
+        for items in binned.bins.clone().map(|bin| binned.items(bin)) {
+            canvas.add_page_rect(matrix.part(axis, matrix.rect, &items), slots(scene, &items), None);
+        }
+    }
+    for (highlight, chosen) in canvas.highlighted_slots().filter(|(_, chosen)| !chosen.is_empty()) {
         let mut bins: Vec<u32> =
             chosen.slots().iter().map(|&slot| scene.traffic.rows[slot as usize] / bin_size).collect();
         bins.dedup();

@@ -20,6 +20,7 @@ use super::field_image::{FieldImage, ImagePlane, MAX_EXACT, ScreenTransform, at_
 use super::ortho_camera::{OrthoCamera, UNIT_CUBE, axis_names};
 use crate::canvas::{Canvas, MIN_CELL};
 use crate::layout::{cut_bottom, cut_left, fit, outline, zoomed};
+use crate::page_areas::Area;
 use crate::panes::ZoomArea;
 use crate::scale::trimmed_number;
 use crate::scene::Field;
@@ -116,9 +117,7 @@ pub(crate) fn show(
         }
         shapes.draw(canvas, coloured);
         hit_test(canvas, area, coloured, &shapes.images, finest);
-        for (highlight, chosen) in
-            canvas.highlighted_slots().into_iter().filter(|(_, chosen)| !chosen.is_empty())
-        {
+        for (highlight, chosen) in canvas.highlighted_slots().filter(|(_, chosen)| !chosen.is_empty()) {
             canvas.highlight_lines(
                 highlight,
                 &owned_outline(canvas, field, chosen, &shapes.images, camera.as_ref(), finest),
@@ -188,7 +187,18 @@ fn flat_axes(canvas: &Canvas, mut body: Rect, coloured: &ColouredField, zoom: Zo
 /// in the selection box. Blocks above the refinement level `finest` are ignored.
 fn hit_test(canvas: &mut Canvas, area: Rect, coloured: &ColouredField, images: &[FieldImage], finest: u32) {
     let field = coloured.field;
-    if let Some(lasso) = canvas.input.lasso {
+    if canvas.is_for_page() {
+        for (image, &(rect, index)) in
+            images.iter().flat_map(|image| image.rects.iter().map(move |it| (image, it)))
+        {
+            canvas.add_page_area(Area {
+                corners: image.transform.corners(rect),
+                slots: vec![field.info[index as usize].slot],
+                tooltip: tooltip(coloured, index as usize),
+                is_outlined: true,
+            });
+        }
+    } else if let Some(lasso) = canvas.input.lasso {
         let mut slots = Vec::new();
         for FieldImage { transform, plane, .. } in images {
             let is_inside = |rect: Rect| lasso.contains(transform.to_screen(rect.center()));

@@ -1,0 +1,3 @@
+repo:
+  namespace: rankscope
+  api: v2.0
