@@ -18,12 +18,17 @@ fn browse(sandbox: &Sandbox, arguments: &str) {
 #[test]
 fn the_pages_of_a_run_and_of_a_comparison_work_in_every_way_of_reading_them() {
     let sandbox = Sandbox::exclusive(Mpi::Open);
-    record_paced(&sandbox, &[("out", 4, "10 60 5 100"), ("even", 4, "10 5 5 100")]);
+    record_paced(
+        &sandbox,
+        &[("out", 4, "10 60 5 100"), ("even", 4, "10 30 30 100"), ("quick", 4, "10 5 5 100")],
+    );
     sandbox.run("rankscope report out -o run.html; rankscope compare even out -o compare.html").clean();
     for check in ["interaction", "keyboard", "without_scripts", "layout"] {
         browse(&sandbox, &format!("{check} run.html"));
     }
     browse(&sandbox, "layout compare.html");
+    sandbox.run("rankscope compare even out quick -o three.html").ok();
+    browse(&sandbox, "changes three.html");
 }
 
 #[test]

@@ -117,16 +117,14 @@ fn it_opens_a_window_and_serves_projects_with_hooks() {
 fn the_tarball_has_the_same_files_and_works_where_it_is_unpacked_and_as_a_module() {
     let sandbox = with_wheel(Sandbox::new(Mpi::Open));
     sandbox.run("mkdir 'moved here' && tar -xf $BUILT/../dist/*-linux-*.tar.gz -C 'moved here' --strip-components 1").ok();
-    sandbox
-        .run("cd 'moved here'; find -L . -type f -print0 | xargs -0 -I @ cmp @ ../env/@; rm -r ../env")
-        .ok();
+    sandbox.run("cd 'moved here'; find -L . -type f -print0 | xargs -0 -I @ cmp @ ../env/@").ok();
     assert_user_projects_record(&sandbox, "$PWD/moved here");
 
     let load =
         ". /usr/share/modules/init/bash; module use $PWD/site/share/modulefiles; module load rankscope";
     let script = "import rankscope; print(rankscope.read('user/cpp').report['ranks'])";
     let loaded = sandbox.run(&format!(
-        "mv 'moved here' site; {load}; command -v rankscope; pkg-config --variable includedir rankscope-abi; python3 -c \"{script}\"
+        "rm -r env; mv 'moved here' site; {load}; command -v rankscope; pkg-config --variable includedir rankscope-abi; python3 -c \"{script}\"
          module unload rankscope; ! command -v rankscope"
     ));
     let site = sandbox.path("site").display().to_string();

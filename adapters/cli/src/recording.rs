@@ -27,6 +27,8 @@ pub(crate) const RECORD_QUEUE_LENGTH: usize = 1024;
 /// A warning about hosts that a topology file lacks names at most this many.
 const MAX_NAMED_HOSTS: usize = 3;
 
+static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
 /// A loaded run, with the state that is needed to read more of it.
 pub(crate) struct Recording {
     /// The number of the launch, or `None` if all launches are joined.
@@ -150,10 +152,14 @@ pub(crate) fn warn_of_unlisted_hosts(source: &Source, run: &Run) {
 /// Prints a warning unless it has been printed before. A subcommand may load one run twice, or several runs with
 /// the same fault.
 pub(crate) fn warn_once(warning: String) {
-    static PRINTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if PRINTED.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.clone()) {
         log(format_args!("warning: {warning}"));
     }
+}
+
+/// Returns what [`warn_once`] has printed, for the reader of a page, who does not see the terminal.
+pub(crate) fn printed_warnings() -> Vec<String> {
+    PRINTED.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
 }
 
 /// Says which step numbers `--steps` can name in this run.

@@ -83,6 +83,8 @@ pub(crate) struct Canvas<'a> {
     pub(crate) palette: &'static Palette,
     /// The size of a pixel in points.
     pub(crate) pixel: f32,
+    /// The least width and height of a bin, in points.
+    pub(crate) least_bin: f32,
     pub(crate) input: PointerState<'a>,
     /// The last hit area that contained the pointer.
     target: Option<HoverTarget>,
@@ -100,11 +102,13 @@ pub(crate) struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     pub(crate) fn new(painter: Painter, palette: &'static Palette, input: PointerState<'a>) -> Self {
-        let page_pixel = page_areas::collect(painter.ctx(), |collected| collected.pixel);
+        let coarseness = page_areas::collect(painter.ctx(), |collected| collected.coarseness);
+        let pixel = 1.0 / painter.pixels_per_point();
         Self {
             cells_index: painter.add(Shape::Noop),
-            pixel: page_pixel.unwrap_or(1.0 / painter.pixels_per_point()),
-            page_areas: page_pixel.map(|_| Vec::new()),
+            pixel,
+            least_bin: MIN_CELL * pixel * coarseness.unwrap_or(1.0),
+            page_areas: coarseness.map(|_| Vec::new()),
             painter,
             palette,
             input,
@@ -199,10 +203,10 @@ impl<'a> Canvas<'a> {
         self.page_areas.is_some()
     }
 
-    /// Adds an area for a page. If the last one has the same corners, the two become one.
+    /// Adds an area for a page. If the last one has the same parts, the two become one.
     pub(crate) fn add_page_area(&mut self, area: Area) {
         let Some(areas) = &mut self.page_areas else { return };
-        match areas.last_mut().filter(|last| last.corners == area.corners) {
+        match areas.last_mut().filter(|last| last.parts == area.parts) {
             Some(last) => {
                 last.slots.extend(area.slots);
                 last.is_outlined |= area.is_outlined;
@@ -224,7 +228,8 @@ impl<'a> Canvas<'a> {
         let rect = rect.intersect(self.clip());
         if self.is_for_page() && rect.is_positive() {
             self.add_page_area(Area {
-                corners: [rect.left_top(), rect.right_top(), rect.right_bottom(), rect.left_bottom()],
+                parts: vec![vec![rect.left_top(), rect.right_top(), rect.right_bottom(), rect.left_bottom()]],
+                clip: rect,
                 slots: slots.collect(),
                 is_outlined: tooltip.is_none(),
                 tooltip: tooltip.unwrap_or_default(),

@@ -41,7 +41,7 @@ impl PageDrawer {
             Some(1.0 / IMAGE_PIXEL);
         let mut collected = Collected::default();
         let mut pass = self.0.run_ui(input, |ui| {
-            let empty = Collected { pixel: IMAGE_PIXEL * coarseness, ..Collected::default() };
+            let empty = Collected { coarseness, ..Collected::default() };
             self.0.data_mut(|data| data.insert_temp(Id::NULL, Some(empty)));
             draw(ui);
             collected = collect(&self.0, std::mem::take).unwrap_or_default();
@@ -69,7 +69,8 @@ impl PageDrawer {
             }
         }
         for area in collected.areas {
-            if let Some(at) = pane_at(Rect::from_points(&area.corners)) {
+            let visible = Some(area.bounds()).filter(|it| it.intersects(area.clip));
+            if let Some(at) = visible.and_then(|bounds| pane_at(bounds.intersect(area.clip))) {
                 panes[at].areas.push(area);
             }
         }

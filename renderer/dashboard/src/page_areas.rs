@@ -8,8 +8,10 @@ use egui::{Context, Id, Pos2, Rect};
 /// A part of a pane that has a tooltip, or that stands for ranks.
 #[derive(Clone)]
 pub struct Area {
-    /// The corners, in order around it.
-    pub corners: [Pos2; 4],
+    /// Its parts. Each is the corners of a polygon in order, or the two ends of a line.
+    pub parts: Vec<Vec<Pos2>>,
+    /// What lies outside this rectangle is not shown.
+    pub clip: Rect,
     /// The ranks that it stands for, in any order.
     pub slots: Vec<u32>,
     /// It is empty if the area is only outlined.
@@ -18,11 +20,18 @@ pub struct Area {
     pub is_outlined: bool,
 }
 
+impl Area {
+    /// Returns the rectangle around all its parts, before they are clipped.
+    pub fn bounds(&self) -> Rect {
+        self.parts.iter().fold(Rect::NOTHING, |bounds, part| bounds.union(Rect::from_points(part)))
+    }
+}
+
 /// What the canvases of one picture have collected. It is in egui's context only while that picture is drawn.
 #[derive(Clone, Default)]
 pub(crate) struct Collected {
-    /// The size in points that the panes take for a pixel, when they bin their data.
-    pub(crate) pixel: f32,
+    /// The factor on the least size of a cell, with which a page keeps to its size.
+    pub(crate) coarseness: f32,
     pub(crate) panels: Vec<Rect>,
     pub(crate) areas: Vec<Area>,
 }

@@ -36,10 +36,17 @@ fn the_files_extension_chooses_the_format_and_a_refusal_leaves_the_file_alone() 
 
 #[test]
 fn a_small_job_has_its_findings_its_panes_and_several_metrics_in_2_mb() {
-    for (grid, patches) in [([1, 1, 1], 1), ([4, 4, 1], 4), ([4, 4, 4], 7), ([16, 16, 1], 20)] {
+    for (grid, patches) in [
+        ([1, 1, 1], 1),
+        ([2, 2, 1], 16),
+        ([2, 2, 1], 27),
+        ([2, 2, 1], 100),
+        ([4, 4, 4], 7),
+        ([16, 16, 1], 20),
+    ] {
         let sandbox = with_run(grid, patches);
         let page = page(&sandbox, "report out");
-        assert!(page.len() <= 2_000_000, "{grid:?}: {}", page.len());
+        assert!(page.len() <= 2_000_000, "{grid:?}, {patches}: {}", page.len());
         for finding in sandbox.report("out")["findings"].as_array().unwrap() {
             assert!(page.contains(finding["message"].as_str().unwrap()), "{finding}");
         }
@@ -70,4 +77,14 @@ fn a_comparison_has_its_headline_its_verdict_and_its_pictures() {
         assert!(page.contains(words), "{words}");
     }
     assert!(self::page(&sandbox, "compare out again out").contains("aria-label=\"Ranking\""));
+}
+
+#[test]
+fn a_page_says_which_launch_it_shows_and_what_is_missing() {
+    let sandbox = with_run([2, 2, 1], 1);
+    sandbox.run("cp -r out whole; head -c -20 out/segment-001.rankscope > out/segment-002.rankscope").ok();
+    let run = page(&sandbox, "report out");
+    assert!(run.contains("This is launch 2 of the folder") && run.contains("incomplete"));
+    let warning = sandbox.run("rankscope compare whole out").ok().messages()[0].replace("warning: ", "");
+    assert!(page(&sandbox, "compare whole out").contains(&warning), "{warning}");
 }

@@ -135,7 +135,14 @@ pub(crate) fn compare(mut args: CompareArgs) -> Result<bool> {
         let size = args.size.unwrap_or(options.snapshot_size);
         if is_page {
             let mut out = Output::new(args.output.as_deref());
-            out.write_all(rankscope_report::compare::page(&mut view, gate_result.as_ref()).as_bytes())?;
+            out.write_all(
+                rankscope_report::compare::page(
+                    &mut view,
+                    recording::printed_warnings(),
+                    gate_result.as_ref(),
+                )
+                .as_bytes(),
+            )?;
             out.finish()?;
         } else if let Some(path) = &args.output {
             ImageRenderer::new(&options.graphics)?.save_comparison(&mut view, size, path)?;

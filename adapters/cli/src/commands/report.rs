@@ -16,7 +16,7 @@ use rankscope_report::run::{JsonLayout, json, page, task_filter, text_findings, 
 use crate::option_flags::ViewFlags;
 use crate::output::Output;
 use crate::progress::with_spinner;
-use crate::recording::{Recording, load};
+use crate::recording::{Recording, load, printed_warnings};
 use crate::source::Source;
 use crate::{drawing, watch};
 
@@ -71,7 +71,12 @@ pub(crate) fn report(mut args: ReportArgs) -> Result<()> {
     let mut out = Output::new(args.output.as_deref());
     if let Some(options) = options {
         drawing::check_view(&run, &options.view)?;
-        out.write_all(with_spinner("analysing", || page(&run, &slice, &page_view(&options))).as_bytes())?;
+        out.write_all(
+            with_spinner("analysing", || {
+                page(segment, printed_warnings(), &run, &slice, &page_view(&options))
+            })
+            .as_bytes(),
+        )?;
     } else if args.filter {
         writeln!(out, "{}", task_filter(&run, &slice))?;
     } else if args.json || format == Some("json") {

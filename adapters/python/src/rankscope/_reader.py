@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 # A column's unit, by the end of its name.
-_UNITS = {"_s": "s", "bytes": "bytes", "_share": "fraction"}
+_UNITS = {"_s": "s", "_ns": "ns", "bytes": "bytes", "_share": "fraction"}
+# The ends of the names of the other columns that hold numbers.
+_COUNTS = ("rank", "calls", "messages", "steps", "line", "waits_for", "src", "dst", "value")
+# What joins the parts of an option's value, unless that is a comma.
+_SEPARATORS = {"steps": "..", "time": "..", "size": "x"}
 
 
 class ReadError(Exception):
@@ -43,12 +47,12 @@ def read(
 
 
 def _flags(options: Mapping[str, object]) -> list[str]:
-    def text(value: object) -> str:
+    def text(name: str, value: object) -> str:
         if isinstance(value, (tuple, list)):
-            return "..".join("" if end is None else str(end) for end in value)
+            return _SEPARATORS.get(name, ",").join("" if part is None else str(part) for part in value)
         return str(int(value) if isinstance(value, bool) else value)
 
-    return [f"--{name.replace('_', '-')}={text(it)}" for name, it in options.items() if it is not None]
+    return [f"--{name.replace('_', '-')}={text(name, it)}" for name, it in options.items() if it is not None]
 
 
 def _frame(rows: list[dict[str, Any]], columns: str) -> DataFrame:
@@ -64,6 +68,10 @@ def _frame(rows: list[dict[str, Any]], columns: str) -> DataFrame:
 
 def _with_units(frame: DataFrame) -> DataFrame:
     units = {name: unit for name in frame.columns for end, unit in _UNITS.items() if name.endswith(end)}
+    # A column that is empty, or has only nulls, would not be numeric.
+    for name in frame.columns:
+        if name in units or name.endswith(_COUNTS):
+            frame[name] = _pandas().to_numeric(frame[name])
     frame.attrs["units"] = units
     return frame
 

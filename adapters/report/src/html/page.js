@@ -52,8 +52,12 @@ for (const scope of all(".linked")) {
 
 const UNITS = { "µs": 1e3, ms: 1e6, s: 1e9, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40, PiB: 2 ** 50 };
 
-// Returns the number that a cell such as "27.7 ms" stands for, or NaN if it is text.
+// Returns the number that a cell such as "27.7 ms" stands for, or NaN if it is text. A comparison gives a change in
+// percent, as a factor such as "×12", or as a word.
 function numberOf(text) {
+  const words = { base: 0, new: Number.MAX_VALUE };
+  if (Object.hasOwn(words, text)) return words[text];
+  if (text.startsWith("×")) return 100 * (Number(text.slice(1)) - 1);
   const [, digits, unit] = text.replace("−", "-").match(/^±?([-+]?[\d.]+(?:e[-+]?\d+)?) ?(\S*)$/) ?? [];
   return Number(digits) * (Object.hasOwn(UNITS, unit) ? UNITS[unit] : 1);
 }
@@ -75,7 +79,8 @@ function sortBy(heading) {
   heading.setAttribute("aria-sort", isDescending ? "descending" : "ascending");
 }
 
-for (const heading of all("th").filter((heading) => heading.textContent)) {
+for (const heading of all("th")) {
+  heading.textContent ||= "⇅";
   wrapInButton(heading, "").addEventListener("click", () => sortBy(heading));
 }
 

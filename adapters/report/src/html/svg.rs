@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use rankscope_analysis::selection::Selection;
 use rankscope_dashboard::{Area, Fill, PaneDrawing, is_bold};
 
-use super::{line, slot_ranges};
+use super::text::{line, slot_ranges};
 
 /// A pane that is wider than this scrolls on a narrow screen, where its text would otherwise be too small.
 const WIDE: f32 = 600.0;
@@ -82,21 +82,38 @@ fn title(pane: &PaneDrawing) -> String {
 }
 
 fn area(area: &Area, selected: &Selection) -> Markup {
-    let bounds = Rect::from_points(&area.corners);
-    let is_upright =
-        area.corners.iter().all(|corner| corner.x == bounds.left() || corner.x == bounds.right())
-            && area.corners.iter().all(|corner| corner.y == bounds.top() || corner.y == bounds.bottom());
-    let path = if is_upright { rect_path(bounds) } else { open_path(&area.corners) + "z" };
+    let part = |corners: &Vec<Pos2>| {
+        let bounds = Rect::from_points(corners);
+        let is_corner = |at: &Pos2| {
+            [bounds.left(), bounds.right()].contains(&at.x) && [bounds.top(), bounds.bottom()].contains(&at.y)
+        };
+        match corners.len() {
+            ..=2 => open_path(corners),
+            _ if corners.iter().all(is_corner) => rect_path(bounds),
+            _ => open_path(corners) + "z",
+        }
+    };
+    let path = String::from_iter(area.parts.iter().map(part));
     let class = match (area.is_outlined, area.slots.iter().any(|&slot| selected.contains(slot))) {
         (true, true) => Some("link on"),
         (true, false) => Some("link"),
         (false, _) => None,
     };
-    html! {
+    let drawn = html! {
         path d=(path) class=[class] data-slots=[slot_ranges(area.slots.iter().copied())] {
             @if !area.tooltip.is_empty() { title { (Vec::from_iter(area.tooltip.lines().map(line)).join("\n")) } }
         }
+    };
+    within(area.clip, area.bounds(), drawn)
+}
+
+/// Cuts off what lies outside `clip`, with a nested `<svg>`.
+fn within(clip: Rect, bounds: Rect, drawn: Markup) -> Markup {
+    if clip.expand(1.0).contains_rect(bounds) {
+        return drawn;
     }
+    let [x, y, width, height] = [clip.left(), clip.top(), clip.width(), clip.height()].map(short);
+    html! { svg x=(x) y=(y) width=(width) height=(height) viewBox=(view_box(clip)) { (drawn) } }
 }
 
 /// Whether two shapes are line segments that can share one path.
@@ -107,7 +124,7 @@ fn are_like_segments(a: &ClippedShape, b: &ClippedShape) -> bool {
     a.clip_rect == b.clip_rect && stroke(a).is_some() && stroke(a) == stroke(b)
 }
 
-/// Returns one shape, or a run of like segments. A nested `<svg>` cuts off what lies outside the clip rectangle.
+/// Returns one shape, or a run of like segments.
 fn clipped(shapes: &[ClippedShape]) -> Markup {
     let (clip, first) = (shapes[0].clip_rect, &shapes[0].shape);
     let drawn = match first {
@@ -120,11 +137,9 @@ fn clipped(shapes: &[ClippedShape]) -> Markup {
         }
         _ => shape(first),
     };
-    if shapes.iter().all(|it| clip.expand(1.0).contains_rect(it.shape.visual_bounding_rect())) {
-        return drawn;
-    }
-    let [x, y, width, height] = [clip.left(), clip.top(), clip.width(), clip.height()].map(short);
-    html! { svg x=(x) y=(y) width=(width) height=(height) viewBox=(view_box(clip)) { (drawn) } }
+    let bounds =
+        shapes.iter().fold(Rect::NOTHING, |bounds, it| bounds.union(it.shape.visual_bounding_rect()));
+    within(clip, bounds, drawn)
 }
 
 fn painted(path: &str, fill: Color32, stroke: Stroke) -> Markup {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::line;
+use super::text::line;
 use crate::table::Table;
 
 /// The most rows that a page asks for in one table.

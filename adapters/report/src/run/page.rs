@@ -19,11 +19,19 @@ use crate::table::{Table, table};
 const FIRST_METRIC_DIVISOR: usize = 3;
 
 /// Returns the page on `slice` of `run`. `view` says what its pictures show.
-pub fn page(run: &Run, slice: &Slice, view: &View) -> String {
+///
+/// `segment` is the number of the launch within the run's folder, or `None` if all launches are joined. `warnings` are
+/// those from reading it.
+pub fn page(
+    segment: Option<u32>,
+    mut warnings: Vec<String>,
+    run: &Run,
+    slice: &Slice,
+    view: &View,
+) -> String {
     let mut scene = Scene::new(run, slice, &view.query, RunStatus::for_stored(run), None);
     let mut dashboard = Dashboard::new(view.clone(), StepSelection::Whole);
     let (context, marked) = (AnalysisContext::new(run, slice), dashboard.marked(&scene));
-    let pictures = pictures(&mut scene, &mut dashboard, run, slice);
 
     let metadata =
         run.annotations.metadata.values().map(|entry| vec![entry.key.clone(), entry.value.clone()]);
@@ -34,13 +42,19 @@ pub fn page(run: &Run, slice: &Slice, view: &View) -> String {
             row[0].parse().ok().filter(|_| table.title == tables::RANKS && table.header[0] == "Rank")?;
         slot_ranges(scene.rank_map().slot(rank))
     };
-    let mut about = text::summary_lines(&context);
+    let tables = html::tables(&tables, slots_of);
+    let pictures =
+        pictures(&mut scene, &mut dashboard, run, slice, html::picture_budget(run.launch.ranks, &tables));
+    warnings.extend(scene.overdue_remark());
+    let mut about =
+        Vec::from_iter(text::launch_line(segment).into_iter().chain(text::summary_lines(&context)));
     about.push(format!("Command: {}", run.launch.command.join(" ")));
     about.extend((!run.launch.mpi_library.is_empty()).then(|| format!("MPI: {}", run.launch.mpi_library)));
 
     let main = html! {
         div.linked data-selected=[slot_ranges(marked.slots().iter().copied())] {
             (headline(&scene))
+            (html::remarks("Warnings", &warnings))
             div.columns {
                 @if !scene.findings().is_empty() {
                     section.card {
@@ -55,7 +69,7 @@ pub fn page(run: &Run, slice: &Slice, view: &View) -> String {
             @if let Some(stacks) = slice.stall(run).and_then(|it| stall::merged_stacks(run, it)) {
                 section.card { pre { (stacks) } }
             }
-            (html::tables(&tables, slots_of))
+            (tables)
         }
     };
     html::document(&text::title(run, slice, "incomplete (running or killed)"), view.theme, main)
@@ -91,12 +105,12 @@ fn finding(finding: &DescribedFinding, scene: &Scene) -> Markup {
     }
 }
 
-/// Returns the dashboard's panes for as many metrics as fit, and the flame graph. It changes the scene's metric.
-fn pictures(scene: &mut Scene, dashboard: &mut Dashboard, run: &Run, slice: &Slice) -> Markup {
+/// Returns the dashboard's panes for as many metrics as fit into `bytes`, and the flame graph. It changes the scene's metric.
+fn pictures(scene: &mut Scene, dashboard: &mut Dashboard, run: &Run, slice: &Slice, bytes: usize) -> Markup {
     let (drawer, marked) = (PageDrawer::default(), dashboard.marked(scene));
     let flame = drawer.draw(DESIGN_SIZE, 1.0, |ui| dashboard.draw_flame_graph(ui, scene));
     let flame = Vec::from_iter(flame.iter().map(|pane| html::figure(pane, &marked)));
-    let mut room = html::picture_budget(run.launch.ranks).saturating_sub(html::bytes_of(&flame));
+    let mut room = bytes.saturating_sub(html::bytes_of(&flame));
     // The first pane is the banner, whose text the page has itself.
     let mut draw = |scene: &Scene, coarseness| {
         let panes = drawer.draw(DESIGN_SIZE, coarseness, |ui| dashboard.draw_static(ui, scene));
@@ -124,6 +138,7 @@ fn pictures(scene: &mut Scene, dashboard: &mut Dashboard, run: &Run, slice: &Sli
             }
             output #selection {}
         }
+        (html::coarseness_note(coarseness))
         @for figure in &flame { div.panes { (figure) } }
     }
 }

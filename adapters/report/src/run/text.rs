@@ -26,13 +26,19 @@ const COMPACT_ROWS: usize = 3;
 pub fn text_findings(segment: Option<u32>, context: &AnalysisContext<'_>) -> String {
     let &AnalysisContext { run, slice, .. } = context;
     let mut lines = vec![title(run, slice, "incomplete (running or killed)")];
-    lines.extend(segment.filter(|&number| number > 1).map(|number| {
-        format!("This is launch {number} of the folder; --segments N picks another, and --segments all joins them.")
-    }));
+    lines.extend(launch_line(segment));
     lines.extend(run.annotations.metadata.values().map(|entry| format!("{} = {}", entry.key, entry.value)));
     lines.push(String::new());
     lines.extend(findings_and_summary(context, finding_paragraph));
     join_printable(&lines)
+}
+
+/// Says which launch is reported on, if the folder has earlier ones.
+pub(super) fn launch_line(segment: Option<u32>) -> Option<String> {
+    let number = segment.filter(|&number| number > 1)?;
+    Some(format!(
+        "This is launch {number} of the folder; --segments N picks another, and --segments all joins them."
+    ))
 }
 
 /// Formats the lines of the text report that follow [`text_findings`]: the advice, and the tables. Each

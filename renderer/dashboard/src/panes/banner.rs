@@ -7,7 +7,6 @@
 use egui::{Align2, Rect, vec2};
 use rankscope_analysis::efficiency::Efficiency;
 use rankscope_analysis::text::DescribedFinding;
-use rankscope_model::text::{count, duration};
 
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_right};
@@ -76,15 +75,7 @@ pub(crate) fn show(canvas: &mut Canvas, mut panel: Rect, scene: &Scene, chosen: 
 /// sums over time.
 fn remarks(scene: &Scene, finding: Option<&DescribedFinding>) -> String {
     let mut remarks = Vec::from_iter(finding.map(|finding| finding.detail.clone()));
-    let overdue = &scene.overdue_slots;
-    if let Some(&(slot, ns)) = overdue.iter().max_by_key(|delay| delay.1) {
-        let rank = scene.rank_map.rank(slot);
-        remarks.push(format!(
-            "No recent data from {}; the last data from rank {rank} came {} ago.",
-            count(overdue.len(), "rank"),
-            duration(ns as f64)
-        ));
-    }
+    remarks.extend(scene.overdue_remark());
     if scene.range.is_none_or(|range| range.width() > 1)
         && scene.efficiency.is_some()
         && scene.findings.len() < 2

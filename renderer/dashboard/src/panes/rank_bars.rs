@@ -10,7 +10,7 @@ use rankscope_model::text::{count, duration};
 use rankscope_model::time_category::TimeCategory;
 
 use super::{BinnedAxis, ZoomArea, legend};
-use crate::canvas::{Canvas, MIN_CELL};
+use crate::canvas::Canvas;
 use crate::layout::{cut_bottom, cut_left, cut_top};
 use crate::scale::Scale;
 use crate::scene::Scene;
@@ -84,7 +84,7 @@ pub(crate) fn show(
     cut_bottom(&mut body, 4.0);
 
     let ranks = scene.rank_map.all().end;
-    let least = MIN_CELL * canvas.pixel;
+    let least = canvas.least_bin;
     let note = (ranks as f32 * least > body.height()).then(|| cut_top(&mut body, 16.0));
     let body =
         Rect::from_center_size(body.center(), body.size().min(vec2(f32::MAX, MAX_ROW_HEIGHT * ranks as f32)));

@@ -41,6 +41,16 @@ impl Scene {
         }
     }
 
+    /// Says which ranks' data is overdue, if any is.
+    pub fn overdue_remark(&self) -> Option<String> {
+        let &(slot, ns) = self.overdue_slots.iter().max_by_key(|delay| delay.1)?;
+        let (ranks, rank) = (text::count(self.overdue_slots.len(), "rank"), self.rank_map.rank(slot));
+        Some(format!(
+            "No recent data from {ranks}; the last data from rank {rank} came {} ago.",
+            text::duration(ns as f64)
+        ))
+    }
+
     pub(crate) fn metric_name(&self) -> String {
         self.metric.name(&self.symbols)
     }

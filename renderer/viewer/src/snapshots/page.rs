@@ -29,7 +29,15 @@ impl PageWriter {
         let write = move || {
             let _running = running;
             let page = run.read(|run| {
-                (!run.ranks.is_empty()).then(|| rankscope_report::run::page(run, &Slice::whole(run), &view))
+                (!run.ranks.is_empty()).then(|| {
+                    rankscope_report::run::page(
+                        Some(segment.original().number),
+                        Vec::new(),
+                        run,
+                        &Slice::whole(run),
+                        &view,
+                    )
+                })
             });
             // If the run's folder has been deleted, rank 0 reports that.
             let Some((page, segment)) = page.zip(segment.current()) else { return };

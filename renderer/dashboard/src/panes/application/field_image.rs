@@ -108,14 +108,14 @@ pub(crate) struct FieldImage {
 
 impl FieldImage {
     /// Collects the blocks that are visible in the screen rectangle `sight`, up to the refinement level
-    /// `finest`. No rectangle is smaller than `least` points.
+    /// `finest`. No block is drawn smaller than `least` points, and no bin smaller than `least_bin`.
     pub(crate) fn new(
         field: &Field,
         transform: ScreenTransform,
         plane: ImagePlane,
         sight: Rect,
         finest: u32,
-        least: f32,
+        [least, least_bin]: [f32; 2],
     ) -> Self {
         let corners = [sight.left_top(), sight.right_top(), sight.left_bottom(), sight.right_bottom()];
         let unit = Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0));
@@ -130,7 +130,7 @@ impl FieldImage {
         let priority = |block: &Block| {
             u64::from(if by_level { block.level } else { 0 }) << 32 | u64::from(block.sort_key())
         };
-        let mut bins = Bins::new(visible, transform.span(least).max(visible.size() / MAX_BINS_ALONG));
+        let mut bins = Bins::new(visible, transform.span(least_bin).max(visible.size() / MAX_BINS_ALONG));
         let in_sight =
             |block, fullness| plane.footprint(block, fullness).filter(|rect| rect.intersects(visible));
         // In the see-through view, start with the highest groups. They hide most others, which can then be

@@ -10,7 +10,7 @@ use rankscope_analysis::sampled::FlameNode;
 use rankscope_config::view::Zoom;
 use rankscope_model::text::{count, duration, percent};
 
-use crate::canvas::{Canvas, MIN_CELL};
+use crate::canvas::Canvas;
 use crate::panes::{Pane, ZoomArea, legend};
 use crate::scale::Scale;
 use crate::scene::Scene;
@@ -67,9 +67,8 @@ pub(crate) fn show(canvas: &mut Canvas, mut body: Rect, scene: &Scene, zoom: Zoo
         x(node.start_ns).max(body.left())..=x(node.start_ns + node.mean_ns).min(body.right())
     };
     let width = |node: &FlameNode| span(node).end() - span(node).start();
-    let visible = Vec::from_iter(
-        graph.nodes.iter().enumerate().filter(|(_, node)| width(node) >= MIN_CELL * canvas.pixel),
-    );
+    let visible =
+        Vec::from_iter(graph.nodes.iter().enumerate().filter(|(_, node)| width(node) >= canvas.least_bin));
     let rows = visible.iter().map(|(_, node)| node.depth + 1).max().unwrap_or(1);
     // If the rows do not fit, the outer functions that span the whole width are left out.
     let trunk = visible.iter().filter(|(_, node)| width(node) > 0.95 * body.width()).count();

@@ -11,7 +11,7 @@ use rankscope_config::view::Zoom;
 use rankscope_model::text::count;
 use rankscope_model::time_category::TimeCategory;
 
-use crate::canvas::{Canvas, MIN_CELL};
+use crate::canvas::Canvas;
 use crate::layout::{cut_bottom, cut_left, cut_top, tile};
 use crate::panes::{BinnedAxis, ZoomArea, legend};
 use crate::scale::{Scale, round_step};
@@ -38,8 +38,7 @@ pub(crate) fn show(
     let mut foot = legend::take_foot(&mut body);
     let axis = cut_bottom(&mut body, 15.0);
     let mut names = cut_left(&mut body, NAMES_WIDTHS[usize::from(is_sampled)]);
-    let binned =
-        BinnedAxis::new(scene.rank_map.all().end, body.x_range(), zoom.span(0), MIN_CELL * canvas.pixel);
+    let binned = BinnedAxis::new(scene.rank_map.all().end, body.x_range(), zoom.span(0), canvas.least_bin);
     let (zoom_area, bins) = (ZoomArea::new(body, f64::from(binned.count) / 4.0), binned.bins.clone());
     let categories = &breakdown.means;
     let is_notable =

@@ -20,7 +20,7 @@ use rankscope_model::communication::TrafficKind;
 
 use self::matrix::{MARGIN, Matrix};
 use super::{BinnedAxis, Pane, ZoomArea, legend};
-use crate::canvas::{Canvas, MIN_CELL};
+use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_top, fit};
 use crate::scene::Scene;
 use crate::theme;
@@ -90,7 +90,7 @@ pub(crate) fn show(
     cut_top(&mut body, room.size.y + MARGIN);
     let rect = fit(body, Vec2::splat(1.0));
     let [columns, rows] = [(0, rect.x_range()), (1, rect.y_range())].map(|(axis, room)| {
-        BinnedAxis::new(count, room, view.zoom_communication.span(axis), MIN_CELL * canvas.pixel)
+        BinnedAxis::new(count, room, view.zoom_communication.span(axis), canvas.least_bin)
     });
     let matrix = Matrix { rect, columns, rows };
 

@@ -19,7 +19,7 @@ use rankscope_model::text::count;
 use self::detail_level::DetailLevel;
 pub(crate) use self::node::NodeLayoutCache;
 use super::{Pane, ZoomArea, legend};
-use crate::canvas::{Canvas, MIN_CELL};
+use crate::canvas::Canvas;
 use crate::layout::{best_grid, tile, treemap, zoomed};
 use crate::scene::Scene;
 use crate::theme;
@@ -108,7 +108,7 @@ impl MachinePainter<'_> {
 
     /// Draws a switch as a named box with its contents, or as one tile if `rect` is too small.
     fn switch(&mut self, canvas: &mut Canvas, switch: &Switch, rect: Rect, unzoomed: Vec2) {
-        if rect.size().min_elem() < 3.0 * MIN_CELL * canvas.pixel {
+        if rect.size().min_elem() < 3.0 * canvas.least_bin {
             return self.tile(
                 canvas,
                 std::slice::from_ref(&switch.slots),
@@ -150,7 +150,7 @@ impl MachinePainter<'_> {
         let [columns, rows] = best_grid(unzoomed, hosts.len(), vec2(1.15, 1.0));
         let pitch = rect.size() / vec2(columns as f32, rows as f32);
         // Where nodes are too small to see, a square of `side` × `side` nodes makes one tile.
-        let side = ((MIN_CELL * canvas.pixel / pitch.min_elem().max(1e-3)).ceil() as usize).max(1);
+        let side = ((canvas.least_bin / pitch.min_elem().max(1e-3)).ceil() as usize).max(1);
         let grid = [columns.div_ceil(side), rows.div_ceil(side)];
         let gap = ((pitch.min_elem() - 3.0) * 0.08).min(6.0);
         let gap = if gap > canvas.pixel / 3.0 { gap.max(canvas.pixel) } else { 0.0 };
@@ -216,6 +216,7 @@ impl MachinePainter<'_> {
             }
         }
         let all = || slots.iter().flat_map(Range::clone);
+        canvas.add_page_rect(pitch, all(), None);
         canvas.hit_area(pitch, all(), || scene.group_tooltip(all()));
     }
 

@@ -206,7 +206,7 @@ fn ranks_in(
     let grid = best_grid(rect.size(), slots.len(), vec2(1.0, 1.0));
     let side = tile(rect, grid, 0, 0.0).size().min_elem() / canvas.pixel;
     let gap = if side >= 8.0 { canvas.pixel } else { 0.0 };
-    if side >= MIN_CELL {
+    if side >= MIN_CELL.max(canvas.least_bin) {
         slots
             .enumerate()
             .for_each(|(at, slot)| rank_tile(canvas, scene, tile(rect, grid, at, gap), gap, slot));

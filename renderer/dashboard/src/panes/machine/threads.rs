@@ -44,7 +44,7 @@ pub(crate) fn occupants<'a>(
 pub(crate) fn show(canvas: &mut Canvas, scene: &Scene, rect: Rect, mut occupants: Vec<Occupant<'_>>) {
     let grid_for = |count| best_grid(rect.size(), count, vec2(1.6, 1.0));
     let side = tile(rect, grid_for(occupants.len()), 0, 0.0).size().min_elem() / canvas.pixel;
-    if side < MIN_CELL {
+    if side < MIN_CELL.max(canvas.least_bin) {
         occupants.sort_by(|a, b| value(scene, b).total_cmp(&value(scene, a)));
         occupants.truncate(1);
     }

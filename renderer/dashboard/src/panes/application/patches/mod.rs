@@ -7,6 +7,7 @@
 //! mesh that one rank owns. The *lasso* is the selection box that the user drags.
 
 mod coloured_field;
+mod page;
 mod shapes;
 
 use egui::{Align2, Rect, Stroke, vec2};
@@ -20,7 +21,6 @@ use super::field_image::{FieldImage, ImagePlane, MAX_EXACT, ScreenTransform, at_
 use super::ortho_camera::{OrthoCamera, UNIT_CUBE, axis_names};
 use crate::canvas::{Canvas, MIN_CELL};
 use crate::layout::{cut_bottom, cut_left, fit, outline, zoomed};
-use crate::page_areas::Area;
 use crate::panes::ZoomArea;
 use crate::scale::trimmed_number;
 use crate::scene::Field;
@@ -42,6 +42,7 @@ struct CacheKey {
     blocks: Blocks,
     area: Rect,
     pixel: f32,
+    least_bin: f32,
     zoom: Zoom,
     orbit: Orbit,
     cut: Cut,
@@ -85,6 +86,7 @@ pub(crate) fn show(
         blocks: coloured.blocks,
         area,
         pixel: canvas.pixel,
+        least_bin: canvas.least_bin,
         zoom,
         orbit: view.orbit,
         cut: view.slice,
@@ -106,7 +108,14 @@ pub(crate) fn show(
             }
         };
         let image = |(transform, plane)| {
-            FieldImage::new(field, transform, plane, area, finest, MIN_CELL * canvas.pixel)
+            FieldImage::new(
+                field,
+                transform,
+                plane,
+                area,
+                finest,
+                [MIN_CELL * canvas.pixel, canvas.least_bin],
+            )
         };
         (key, PatchShapes::new(canvas, coloured, planes.into_iter().map(image).collect(), camera.as_ref()))
     }));
@@ -117,6 +126,12 @@ pub(crate) fn show(
         }
         shapes.draw(canvas, coloured);
         hit_test(canvas, area, coloured, &shapes.images, finest);
+        if canvas.is_for_page() {
+            page::add_hover_areas(canvas, coloured, &shapes.images, |index| {
+                tooltip(coloured, index as usize)
+            });
+            page::add_outlines(canvas, field, &shapes.images, camera.as_ref());
+        }
         for (highlight, chosen) in canvas.highlighted_slots().filter(|(_, chosen)| !chosen.is_empty()) {
             canvas.highlight_lines(
                 highlight,
@@ -187,18 +202,7 @@ fn flat_axes(canvas: &Canvas, mut body: Rect, coloured: &ColouredField, zoom: Zo
 /// in the selection box. Blocks above the refinement level `finest` are ignored.
 fn hit_test(canvas: &mut Canvas, area: Rect, coloured: &ColouredField, images: &[FieldImage], finest: u32) {
     let field = coloured.field;
-    if canvas.is_for_page() {
-        for (image, &(rect, index)) in
-            images.iter().flat_map(|image| image.rects.iter().map(move |it| (image, it)))
-        {
-            canvas.add_page_area(Area {
-                corners: image.transform.corners(rect),
-                slots: vec![field.info[index as usize].slot],
-                tooltip: tooltip(coloured, index as usize),
-                is_outlined: true,
-            });
-        }
-    } else if let Some(lasso) = canvas.input.lasso {
+    if let Some(lasso) = canvas.input.lasso {
         let mut slots = Vec::new();
         for FieldImage { transform, plane, .. } in images {
             let is_inside = |rect: Rect| lasso.contains(transform.to_screen(rect.center()));

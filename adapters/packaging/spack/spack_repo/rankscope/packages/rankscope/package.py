@@ -38,4 +38,6 @@ class Rankscope(Package):
     def install(self, spec: Any, prefix: str) -> None:
         """Builds the command, and the back end for the spec's MPI."""
         mpi = spec["mpi"]
-        which("make", required=True)("install", f"PREFIX={prefix}", f"MPICC={mpi.mpicc}", f"MPIFC={mpi.mpifc}")
+        which("make", required=True)(
+            "install", f"PREFIX={prefix}", f"MPICC={mpi.mpicc}", f"MPIFC={mpi.mpifc}"
+        )
