@@ -107,7 +107,7 @@ lint: test-tools
 	'$(VENV)/bin/ruff' format --no-cache --check .
 	'$(VENV)/bin/ruff' check --no-cache .
 	'$(VENV)/bin/mypy' --strict --cache-dir '$(TARGET)/mypy' adapters/python/src adapters/packaging/wheel_hook.py \
-	    examples/jacobi-python examples/read-python
+	    scripts/licences.py examples/jacobi-python examples/read-python
 
 # The installation that the MPI tests run.
 stage: test-tools

@@ -50,6 +50,7 @@ system|slurmctld slurmd slurm-client munge iproute2|any /usr/sbin/slurmctld && a
 system|environment-modules|any /usr/share/modules/init/bash
 system|linux-perf|has perf
 system|gdb|has gdb
+system|procps|has pgrep
 system|gromacs gromacs-data|has gmx_mpi && any /usr/share/gromacs/top/spc216.gro
 system|openfoam openfoam-examples|has simpleFoam && any /usr/share/doc/openfoam-examples/examples/incompressible
 system|libpetsc-real-dev|pkg-config --exists petsc

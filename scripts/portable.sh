@@ -53,3 +53,5 @@ install_for mpicc.openmpi mpif90.openmpi
 install_for mpicc.mpich mpif90.mpich
 install_for "$target/mpis/pypi-mpich/bin/mpicc_abi"
 install -m 644 "$tools/hwloc/COPYING" "$prefix/share/doc/rankscope/LICENSE-hwloc"
+"$CARGO" metadata --locked --format-version 1 --filter-platform "$machine-unknown-linux-gnu" |
+    python3 scripts/licences.py >"$prefix/share/doc/rankscope/LICENSE-crates"

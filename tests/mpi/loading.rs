@@ -144,3 +144,36 @@ fn an_application_may_use_its_own_hwloc(sandbox: &Sandbox) {
     assert!(!sandbox.load("out").nodes[&0].cores().is_empty());
     assert_eq!(per_rank(&sandbox.report("out"), "/mpi/MPI_Barrier/calls"), [1, 1]);
 }
+
+/// MPICH's launcher makes rankscope load the back end for MPICH's own ABI when OpenMP starts.
+#[test]
+fn a_back_end_that_was_guessed_wrongly_does_not_take_the_hooks() {
+    let sandbox = Sandbox::with_standard_abi();
+    let host = "#include <dlfcn.h>
+        int main(void) {
+            #pragma omp parallel num_threads(2)
+            dlerror();
+            return ((int (*)(void))dlsym(dlopen(\"./solver.so\", RTLD_NOW), \"solve\"))();
+        }";
+    let solver = "#include <mpi.h>
+        #include <rankscope.h>
+        int solve(void) {
+            MPI_Init(0, 0);
+            rankscope_init(MPI_COMM_WORLD);
+            for (int step = 0; step < 7; step++) rankscope_step();
+            return MPI_Finalize();
+        }";
+    std::fs::write(sandbox.path("host.c"), host).unwrap();
+    std::fs::write(sandbox.path("solver.c"), solver).unwrap();
+    sandbox
+        .run(&format!("cc -fopenmp host.c -o host; mpicc -shared -fPIC solver.c -o solver.so {LINK}"))
+        .ok();
+    let run = |flags| {
+        let run = format!("rankscope run {flags} --display none -o out");
+        let job = sandbox.run(&format!("mpirun -n 2 env LD_PRELOAD=libomp.so.5 {run} ./host"));
+        assert_eq!(per_rank(&sandbox.report("out"), "/steps"), [7; 2]);
+        job
+    };
+    run("").ok().printed_once("name it with --mpi");
+    run("--mpi abi").clean();
+}

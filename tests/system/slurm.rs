@@ -118,11 +118,11 @@ fn a_job_that_reaches_its_time_limit_keeps_its_recording() {
 fn a_cancelled_job_keeps_its_recording_and_leaves_no_process() {
     let sandbox = sandbox_with(Mpi::Open, "paced.c");
     let script = format!(
-        "id=$(submit -N 2 -n 2 -o log --wrap '{ENDLESS}'); await_steps out; sleep 5; scancel $id; await_end
+        "id=$(submit -N 2 -n 2 -o log --wrap '{ENDLESS}'); await_steps out; sleep 5; pgrep -x paced >ranks; scancel $id; await_end
          timeout 20 sh -c 'while pgrep -x rankscope || pgrep -x paced; do sleep 0.2; done'"
     );
     in_cluster(&sandbox, &script);
-    assert!(read(&sandbox, "log").contains("CANCELLED"));
+    assert!(read(&sandbox, "log").contains("CANCELLED") && !read(&sandbox, "ranks").is_empty());
     assert_ended_early(&sandbox, "out", 5.0);
 }
 

@@ -10,9 +10,8 @@ fn with_wheel(mut sandbox: Sandbox) -> Sandbox {
     sandbox.set("PATH", &format!("{environment}/bin:/usr/bin:/bin"));
     sandbox.set("PKG_CONFIG_PATH", &format!("{environment}/lib/pkgconfig"));
     sandbox.set("PYTHONPATH", "");
-    sandbox
-        .run("! command -v cargo; python3 -m venv env; pip install -q --no-index $BUILT/../dist/*.whl")
-        .clean();
+    assert_eq!(sandbox.run("command -v cargo rustc").stdout, "");
+    sandbox.run("python3 -m venv env; pip install -q --no-index $BUILT/../dist/*.whl").clean();
     sandbox
 }
 

@@ -12,7 +12,7 @@ pub(crate) const PRELOAD: &str = "rankscope/librankscope-preload.so";
 
 /// The advice to give when a library is missing.
 pub(crate) const HOW_TO_INSTALL: &str = "run `make install PREFIX=DIR MPICC=...` in rankscope's source, and use \
-    DIR/bin/rankscope or put DIR/lib on LD_LIBRARY_PATH";
+    DIR/bin/rankscope or put DIR/lib on LD_LIBRARY_PATH. Install a wheel without pip's --target, which drops the libraries";
 
 /// Looks for `file` in the `lib` folder beside this command's `bin` folder, and then in the absolute folders of
 /// `LD_LIBRARY_PATH`.

@@ -61,7 +61,8 @@ pub(crate) fn is_attached_to(identity: usize) -> bool {
 /// Loads a back end for a framework, such as Kokkos, that starts before any MPI library is loaded.
 ///
 /// The ABI is guessed from `--mpi`, then from the launcher's variables, then from there being only one back end
-/// installed. Loading a back end loads no MPI.
+/// installed. Loading a back end loads no MPI. The guess may be wrong, so the back end stays out of the global scope,
+/// where it would take the hooks that are meant for another.
 pub(crate) fn load_likely() -> Option<BackEnd> {
     let settings = RunSettings::inherited();
     let is_set = |variable: &str| std::env::var_os(variable).is_some();
@@ -78,12 +79,20 @@ pub(crate) fn load_likely() -> Option<BackEnd> {
     let abi = (settings.assumed_abi)
         .or(launcher_variables.into_iter().find(|(variable, _)| is_set(variable)).map(|(_, abi)| abi))
         .or_else(only_installed);
-    load(abi.filter(|_| !settings.is_disabled && !run_variable::is_outside_job())?)
+    load_locally(abi.filter(|_| !settings.is_disabled && !run_variable::is_outside_job())?)
         .or_log("load a back end before MPI")
 }
 
-/// Loads the back end for `abi`, or returns the outcome of the first attempt.
+/// Loads the back end for `abi` into the global scope, where the hooks of Rust and Python look for it.
 pub(crate) fn load(abi: Abi) -> Result<BackEnd, String> {
+    let (back_end, soname) = (load_locally(abi)?, CString::new(abi.back_end_file()).unwrap_or_default());
+    // SAFETY: the name is a C string, and these flags load nothing.
+    unsafe { libc::dlopen(soname.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_GLOBAL) };
+    Ok(back_end)
+}
+
+/// Loads the back end for `abi`, or returns the outcome of the first attempt.
+fn load_locally(abi: Abi) -> Result<BackEnd, String> {
     // `get_or_init` round `open` would hold the cell's lock while `dlopen` waits for the loader's, and could
     // deadlock.
     let cell = &BACK_ENDS[abi as usize];
@@ -120,10 +129,9 @@ fn open(abi: Abi) -> Result<BackEnd, String> {
         };
         Err(format!("{}. Install rankscope again", error.unwrap_or_default()))
     };
-    // The library is global, because the hooks of Rust and Python look for it in the global scope.
     // SAFETY: the path and the names are C strings, and every back end exports these functions with these types.
     unsafe {
-        let library = non_null(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL))?;
+        let library = non_null(libc::dlopen(path.as_ptr(), libc::RTLD_NOW))?;
         let find = |name: &CStr| non_null(libc::dlsym(library, name.as_ptr()));
         Ok(BackEnd {
             attach: transmute::<*mut c_void, Attach>(find(c"rankscope_attach_v1")?),

@@ -74,7 +74,7 @@ fn recordable_abi(objects: &[Object<'_>], library: &Object<'_>) -> Result<Abi, &
         )
     } else {
         Abi::detect(library).or(RunSettings::inherited().assumed_abi).ok_or(
-            "it is neither Open MPI, nor of MPICH's family, nor of the MPI-5 ABI. If it has the ABI of one of the first two, say which with --mpi",
+            "it is neither Open MPI, nor of MPICH's family, nor of the MPI-5 ABI. If it has the ABI of one of them, say which with --mpi",
         )
     }
 }

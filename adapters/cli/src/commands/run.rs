@@ -49,6 +49,8 @@ enum Mpi {
     Openmpi,
     /// MPICH, and the MPIs that share its binary interface
     Mpich,
+    /// Any MPI's build for the MPI-5 standard ABI
+    Abi,
 }
 
 impl From<Mpi> for Abi {
@@ -56,6 +58,7 @@ impl From<Mpi> for Abi {
         match mpi {
             Mpi::Openmpi => Self::OpenMpi,
             Mpi::Mpich => Self::Mpich,
+            Mpi::Abi => Self::Standard,
         }
     }
 }

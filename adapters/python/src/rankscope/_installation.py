@@ -7,9 +7,9 @@ import shutil
 import sys
 from pathlib import Path
 
-# The number of folders between this file and its prefix: with pip's --target, in
-# PREFIX/lib/pythonX.Y/site-packages, and in PREFIX/share/rankscope/python/src.
-_DEPTHS = (1, 4, 5)
+# The number of folders between this file and its prefix: in PREFIX/lib/pythonX.Y/site-packages, and in
+# PREFIX/share/rankscope/python/src.
+_DEPTHS = (4, 5)
 
 
 def find(file: str) -> str | None:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from . import _installation
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 # A column's unit, by the end of its name.
 _UNITS = {"_s": "s", "_ns": "ns", "bytes": "bytes", "_share": "fraction"}
