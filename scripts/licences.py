@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 SHIPPED = ("rankscope", "rankscope-library", "rankscope-preload")
-LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice).*|fonts/.*\.txt", re.IGNORECASE)
+LICENCE_FILE = re.compile(r"(assets/.*/)?(licen[cs]e|copying|notice).*", re.IGNORECASE)
 
 
 def main() -> None:
