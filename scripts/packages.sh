@@ -38,6 +38,8 @@ test|libhwloc-plugins|any '/usr/lib/*/hwloc/hwloc_gl.so'
 test|libtrilinos-kokkos-dev|any /usr/include/trilinos/Kokkos_Core.hpp
 test|libunwind-14|lib libunwind.so.1
 test|libomp5|lib libomp.so.5
+test|libamdhip64-dev|any /usr/include/hip/hip_runtime_api.h
+test|libze-dev|any /usr/include/level_zero/ze_api.h
 test|hpcc|has hpcc
 test|lammps|has lmp
 test|lammps-examples|any /usr/share/lammps/examples/melt

@@ -35,6 +35,8 @@ mod failures;
 mod file_io;
 mod frameworks;
 mod front_example;
+mod gpu_ranges;
+mod gpus;
 mod helper_thread;
 mod hooks;
 mod hpcc;

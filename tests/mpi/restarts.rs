@@ -100,7 +100,10 @@ fn a_watch_follows_the_run_and_ends_with_it() {
     let reports: Vec<Value> =
         lines.finish().clean().stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(reports[0]["step_range"][1].as_i64() < reports[1]["step_range"][1].as_i64());
-    assert_eq!((&reports[0]["complete"], reports.last().unwrap()), (&json!(false), &sandbox.report("out --segments all")));
+    assert_eq!(
+        (&reports[0]["complete"], reports.last().unwrap()),
+        (&json!(false), &sandbox.report("out --segments all"))
+    );
     let (plain, drawn) = (plain.finish().clean().stdout, drawn.finish().clean().stdout);
     assert!(plain.contains("whole run, complete") && !plain.contains('\x1b'));
     assert!(drawn.split("\x1b[H").all(|screen| screen.lines().count() <= 24));

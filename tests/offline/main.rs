@@ -3,6 +3,7 @@
 mod command;
 mod dashboard;
 mod findings;
+mod gpus;
 mod header;
 mod model;
 mod placement_files;

@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicU8;
 use rankscope_log::OrLog;
 use rankscope_os::elf::{Object, with_objects};
 use rankscope_os::mpi_library::concerns_mpi;
-use rankscope_os::{export_load_hook, kokkos, ld_preload};
+use rankscope_os::{export_load_hook, gpu_library, kokkos, ld_preload};
 use rankscope_runtime::api::{HookCall, SteerCall, TaskCall};
 use rankscope_runtime::{api, mpi_events, task};
 
@@ -51,10 +51,11 @@ extern "C" fn on_load() {
 // `rankscope_attach_v1` instead.
 export_load_hook!(on_new_object);
 
-/// Wraps the MPI calls of a library that has just been loaded. `address` lies in that library.
+/// Wraps the calls of a library that has just been loaded. `address` lies in that library.
 fn on_new_object(address: usize) {
-    let is_new_mpi_code = |object: &Object<'_>| object.contains(address) && concerns_mpi(object);
-    if with_objects(|objects| objects.iter().any(is_new_mpi_code)) && mpi_events::is_the_recorder() {
+    let has_calls_to_wrap =
+        |it: &Object<'_>| it.contains(address) && (concerns_mpi(it) || gpu_library::is_wrapped(it));
+    if with_objects(|objects| objects.iter().any(has_calls_to_wrap)) && mpi_events::is_the_recorder() {
         rankscope_rebind_v1();
     }
 }

@@ -86,7 +86,7 @@ pub unsafe fn attach(wanted: usize) -> Result<(), String> {
                 bind_imports(objects, &library).inspect_err(|_| ATTACHED.store(0, Relaxed))?;
                 interpose::install(&interpose::classify(objects, &library));
             }
-            mpi_events::wrap_simulation_codes(objects);
+            mpi_events::wrap_other_libraries(objects);
         }
         Ok(())
     })

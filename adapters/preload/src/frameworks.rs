@@ -16,6 +16,7 @@ use rankscope_os::launcher::warn_for_job;
 
 use crate::back_end::{self, BackEnd};
 use crate::c_name::c_name;
+use crate::nvtx;
 
 /// The back end that receives the frameworks' calls. It is the first one loaded, and never changes.
 static TARGET: OnceLock<BackEnd> = OnceLock::new();
@@ -159,6 +160,7 @@ fn adopt(back_end: BackEnd) {
     if TARGET.set(back_end).is_ok() {
         take_over(FUNCTIONS);
         take_over(KOKKOS);
+        nvtx::connect(take_from_back_end);
     }
 }
 

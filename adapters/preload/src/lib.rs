@@ -9,6 +9,7 @@ mod back_end;
 mod c_name;
 mod exec;
 mod frameworks;
+mod nvtx;
 mod process;
 mod unrecorded;
 
@@ -17,18 +18,19 @@ use std::sync::Once;
 use rankscope_os::elf::{Object, with_objects};
 use rankscope_os::mpi_library::{Abi, concerns_mpi, identity};
 use rankscope_os::run_variable::{self, RunSettings};
-use rankscope_os::{export_load_hook, kokkos, load_hook};
+use rankscope_os::{export_load_hook, gpu_library, kokkos, load_hook};
 
 export_load_hook!(on_new_object);
 
 /// The load hook. It runs for each library that is loaded, before its constructors. `address` lies in that library.
 fn on_new_object(address: usize) {
     prepare();
-    let has_new_mpi_code = with_objects(|objects| {
+    let has_calls_to_wrap = with_objects(|objects| {
         let object = objects.iter().find(|object| object.contains(address));
-        object.inspect(|object| frameworks::note_new_object(objects, object)).is_some_and(concerns_mpi)
+        object.inspect(|object| frameworks::note_new_object(objects, object));
+        object.is_some_and(|object| concerns_mpi(object) || gpu_library::is_wrapped(object))
     });
-    if has_new_mpi_code {
+    if has_calls_to_wrap {
         follow_mpi_libraries();
     }
 }

@@ -9,6 +9,7 @@
 
 pub mod elf;
 pub mod executable;
+pub mod gpu_library;
 pub mod kokkos;
 pub mod launcher;
 pub mod ld_preload;

@@ -22,6 +22,7 @@ pub mod patch;
 pub mod peer_message_counts;
 pub mod procfs;
 pub mod pthread_local;
+pub mod range;
 pub mod reentry;
 pub mod stack;
 pub mod state;

@@ -51,6 +51,11 @@ impl Notes {
         has_changed
     }
 
+    /// Adds a record that is made only once.
+    pub(crate) fn add_once(&mut self, record: Record) {
+        self.initial_records.push(record);
+    }
+
     pub(crate) fn add_snapshot(&mut self, request: SnapshotRequest) {
         if self.snapshots.len() == WAITING_SNAPSHOTS {
             warn("snapshots", || {

@@ -37,18 +37,31 @@ pub struct Breakdown {
 impl Breakdown {
     /// Computes the breakdown of a slice.
     pub fn new(symbols: &Symbols, slice: &Slice) -> Self {
-        Self::of_times(slice, |data| time_by_category(symbols, data))
+        Self::of_times(slice, |data| {
+            let wait_ns = if data.tasks.is_empty() { data.gpu_wait_ns(symbols.functions()) } else { 0 };
+            let without_wait = move |(category, ns): (_, u64)| {
+                (category, if category == TimeCategory::Untasked { ns.saturating_sub(wait_ns) } else { ns })
+            };
+            time_by_category(symbols, data)
+                .map(without_wait)
+                .chain((wait_ns > 0).then_some((TimeCategory::GpuWait, wait_ns)))
+        })
     }
 
     /// Works as [`Self::new`] does, but splits the compute time by the sampled functions that own it, and not by task.
     /// Returns `None` if the slice has no samples.
     pub fn by_function(symbols: &Symbols, slice: &Slice) -> Option<Self> {
         let times = |data| {
-            let functions = owned_times(symbols.functions(), data, |key| key.activity == Activity::Compute);
+            let functions = owned_times(symbols.functions(), data, |key| {
+                key.activity == Activity::Compute && !key.waits_for_gpu(symbols.functions())
+            });
             let functions =
                 functions.into_iter().map(|(id, sampled)| (TimeCategory::Sampled(id), sampled.time_ns));
-            let blocked =
-                [(TimeCategory::Io, data.blocked.io_ns), (TimeCategory::Idle, data.blocked.idle_ns)];
+            let blocked = [
+                (TimeCategory::Io, data.blocked.io_ns),
+                (TimeCategory::Idle, data.blocked.idle_ns),
+                (TimeCategory::GpuWait, data.gpu_wait_ns(symbols.functions())),
+            ];
             let mpi =
                 time_by_category(symbols, data).filter(|time| matches!(time.0, TimeCategory::Function(_)));
             functions.chain(blocked.into_iter().filter(|time| time.1 > 0)).chain(mpi)

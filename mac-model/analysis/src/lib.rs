@@ -16,6 +16,7 @@ pub mod efficiency;
 pub mod fabric;
 pub mod findings;
 mod flows;
+pub mod gpus;
 mod graph;
 pub mod matrix;
 pub mod overhead;

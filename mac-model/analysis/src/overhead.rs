@@ -4,7 +4,7 @@
 //! The recorder stores both as built-in counters in each rank's data. A task is a named, timed region of the
 //! application. A slice is a range of steps, with each rank's measurements summed over it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_model::builtin::{own_time_counter, renderer_cpu_counter, untimed_counter, writer_cpu_counter};
 use rankscope_model::frame::FrameData;
@@ -63,7 +63,10 @@ pub fn untimed_calls(symbols: &Symbols, data: &FrameData, task: &str) -> u64 {
 /// Returns the tasks that the overhead budget stopped timing on any rank, each with its untimed calls.
 pub fn untimed_tasks(symbols: &Symbols, slice: &Slice) -> BTreeMap<SymbolId, u64> {
     let tasks = (0..symbols.all().len() as u32).map(SymbolId);
-    let tasks = tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { reported: false, .. }));
+    // A counter goes by its task's name, which a timed and a reported task can share. The first of them gets it.
+    let mut names = BTreeSet::new();
+    let tasks =
+        tasks.filter(|&id| matches!(symbols.get(id), Symbol::Task { .. }) && names.insert(symbols.name(id)));
     let untimed = |task| {
         let counter = symbols.find(&untimed_counter(&symbols.name(task)))?;
         let mut calls = 0;

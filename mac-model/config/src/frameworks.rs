@@ -3,19 +3,30 @@
 //!
 //! A task is a named, timed region of the application.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 /// The variable that lists the tool libraries for Kokkos 3.7 and later.
 pub const KOKKOS_VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
 /// The variable that names the tool library for Kokkos before 3.7.
 pub const OLD_KOKKOS_VARIABLE: &str = "KOKKOS_PROFILE_LIBRARY";
 
+/// The variable that names NVTX's one tool library.
+pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+/// The variables that show another tool, such as Nsight, to be attached to NVTX. It can also attach through CUDA's driver.
+const NVTX_TOOL_VARIABLES: [&str; 2] = [NVTX_VARIABLE, "CUDA_INJECTION64_PATH"];
+
+/// Returns the variable, and its value, by which a tool other than rankscope gets NVTX's calls.
+pub fn other_nvtx_tool() -> Option<(&'static str, OsString)> {
+    let with_value = |name| Some((name, std::env::var_os(name).filter(|value| !value.is_empty())?));
+    NVTX_TOOL_VARIABLES.into_iter().find_map(with_value).filter(|(_, value)| !lists_rankscope(value))
+}
+
 /// Returns whether `tools`, a framework's list of tool libraries, includes rankscope's.
 pub fn lists_rankscope(tools: &OsStr) -> bool {
     tools.to_string_lossy().contains("librankscope")
 }
 
-/// A library from which rankscope can record tasks, steps or patches.
+/// A library from which rankscope can record tasks, steps, patches or a GPU's load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Framework {
     /// Kernels and regions, through the Kokkos Tools interface.
@@ -30,17 +41,26 @@ pub enum Framework {
     Lammps,
     /// The boxes of PETSc's structured grids.
     Petsc,
+    /// The ranges of NVIDIA's NVTX.
+    Nvtx,
+    /// The ranges of AMD's ROCTx.
+    Roctx,
+    /// The load of NVIDIA's GPUs, through NVML.
+    Nvml,
 }
 
 impl Framework {
     /// Each framework with the name that the option takes.
-    pub const NAMED: [(&str, Self); 6] = [
+    pub const NAMED: [(&str, Self); 9] = [
         ("kokkos", Self::Kokkos),
         ("perfstubs", Self::PerfStubs),
         ("openmp", Self::OpenMp),
         ("functions", Self::Functions),
         ("lammps", Self::Lammps),
         ("petsc", Self::Petsc),
+        ("nvtx", Self::Nvtx),
+        ("roctx", Self::Roctx),
+        ("nvml", Self::Nvml),
     ];
 }
 

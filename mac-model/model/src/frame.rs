@@ -16,10 +16,11 @@ use crate::cells::one_cell;
 use crate::cells_of_fields;
 use crate::communication::{CallStats, SizeClass, TrafficKey, TrafficStats};
 use crate::file_io::{BlockedTime, FileStats};
+use crate::functions::Functions;
 use crate::gauge::{Gauge, Sample};
 use crate::samples::{SampleKey, Sampled};
 use crate::symbols::SymbolId;
-use crate::table::{Bounds, Max, Merge, Table, merge_fields};
+use crate::table::{Bounds, Max, Merge, Table, merge_fields, total};
 
 /// The length of a tick.
 pub const TICK_NS: u64 = 10_000_000;
@@ -183,6 +184,15 @@ impl FrameData {
     /// Returns the time outside MPI, file I/O and sleep, which the POP efficiency model calls useful time.
     pub fn useful_ns(&self) -> u64 {
         self.compute_ns().saturating_sub(self.blocked.io_ns).saturating_sub(self.blocked.idle_ns)
+    }
+
+    /// Estimates the part of the useful time in which the thread that started the recording waited for a GPU.
+    pub fn gpu_wait_ns(&self, functions: &Functions) -> u64 {
+        if !functions.has_gpu_calls() {
+            return 0;
+        }
+        let waits = self.stacks.iter().filter(|(key, _)| key.thread == 0 && key.waits_for_gpu(functions));
+        total(waits.map(|row| row.1)).time_ns.min(self.useful_ns())
     }
 
     /// Returns the end of the span, or 0 if nothing was measured.

@@ -3,6 +3,8 @@
 //! Advice names a function that the user can change. So time in `memcpy` or `exp` is blamed on the caller, and a call
 //! of MPI on the first caller above the layer that wraps MPI. A *module* is a program, a library or a Python file.
 
+use crate::gpu_call;
+
 /// The starts of the file names of the language runtimes.
 const SYSTEM_MODULES: &[&str] = &[
     "ld-",
@@ -77,6 +79,8 @@ pub enum FunctionKind {
     Formatting,
     /// The OpenMP runtime, in which threads mostly wait.
     OpenMp,
+    /// A GPU's driver or runtime.
+    GpuRuntime,
     /// An MPI function.
     Mpi,
     /// A [placeholder](crate::stack::Placeholder).
@@ -102,6 +106,7 @@ impl FunctionKind {
             true if formats => Self::Formatting,
             true => Self::System,
             false if starts(file, OPENMP_MODULES) => Self::OpenMp,
+            false if gpu_call::is_runtime(name, file) => Self::GpuRuntime,
             false if starts(file, MPI_LAYER_MODULES) || starts(name, MPI_LAYER_FUNCTIONS) => Self::MpiLayer,
             false => Self::Program,
         }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::function_kind::{FunctionKind, file_name};
+use crate::gpu_call::{GpuCall, collective_library};
 use crate::limits::STACK_DEPTH;
 use crate::stack::{Arithmetic, CodeName, Location, ModuleKey, Placeholder, StackFrame};
 
@@ -87,6 +88,10 @@ pub struct Stack {
     pub owner: Option<FunctionId>,
     /// Whether a function in it formats, parses or compresses data.
     pub is_formatting: bool,
+    /// What it does in a GPU's driver or runtime.
+    pub gpu_call: GpuCall,
+    /// Whether it is inside NCCL or RCCL.
+    pub is_in_nccl: bool,
     /// The arithmetic at the sampled instruction.
     pub arithmetic: Arithmetic,
 }
@@ -97,6 +102,7 @@ pub struct Functions {
     list: Vec<Function>,
     stacks: Vec<Stack>,
     places: Vec<Place>,
+    has_gpu_calls: bool,
 }
 
 /// Fills in [`Functions`].
@@ -122,9 +128,15 @@ impl Functions {
         }
         for symbol in symbols {
             let stack = symbol.map(|(caller, frame)| builder.stack(caller, frame, names));
+            builder.functions.has_gpu_calls |= stack.as_ref().is_some_and(|it| it.gpu_call != GpuCall::None);
             builder.functions.stacks.push(stack.unwrap_or_default());
         }
         builder.functions
+    }
+
+    /// Whether any stack is inside a GPU's driver or runtime.
+    pub fn has_gpu_calls(&self) -> bool {
+        self.has_gpu_calls
     }
 
     /// Returns all functions, indexed by ID.
@@ -236,6 +248,10 @@ impl<'a> Builder<'a> {
         for place in self.functions.places[start..].iter().rev() {
             let function = self.functions.get(place.function);
             stack.is_formatting |= function.kind == FunctionKind::Formatting;
+            stack.is_in_nccl |= collective_library(&function.name, file_name(&function.module)).is_some();
+            if function.kind == FunctionKind::GpuRuntime {
+                stack.gpu_call = stack.gpu_call.max(GpuCall::of(&function.name));
+            }
             // A script's function says more than the name of the library that it has called.
             if matches!(function.kind, FunctionKind::Program | FunctionKind::MpiLayer)
                 && (function.is_named() || !stack.has_python)

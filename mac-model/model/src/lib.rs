@@ -32,6 +32,8 @@ pub mod frame_tables;
 pub mod function_kind;
 pub mod functions;
 pub mod gauge;
+pub mod gpu_call;
+pub mod gpu_load;
 pub mod limits;
 pub mod machine;
 mod members;

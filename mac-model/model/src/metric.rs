@@ -59,6 +59,8 @@ pub enum Metric {
     },
     /// The time in this function of the program and in all that it calls, as estimated from samples.
     Sampled(FunctionId),
+    /// The part of the time outside MPI in which the rank waited for a GPU, as estimated from samples.
+    GpuWait,
 }
 
 /// What was measured of a metric on one entity, such as a patch.
@@ -110,8 +112,10 @@ impl Metric {
                 && !matches!(function.kind, FunctionKind::Mpi | FunctionKind::Placeholder)
         });
         let sampled = sampled.map(|(id, _)| Self::Sampled(id));
-        let mut all: Vec<_> = named.chain(columns).chain(built_in).chain(sampled).collect();
-        all.sort();
+        let gpu_wait = symbols.functions().has_gpu_calls().then_some(Self::GpuWait);
+        let mut all: Vec<_> = named.chain(columns).chain(built_in).chain(sampled).chain(gpu_wait).collect();
+        // The functions come last, as there can be thousands.
+        all.sort_by_key(|&metric| (matches!(metric, Self::Sampled(_)), metric));
         for kind in all.chunk_by_mut(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
             kind.sort_by_cached_key(|metric| metric.name(symbols));
         }
@@ -153,6 +157,7 @@ impl Metric {
             Self::Mpi => "mpi".into(),
             Self::Io => "io".into(),
             Self::Idle => "idle".into(),
+            Self::GpuWait => "gpu-wait".into(),
             Self::Sampled(id) => symbols.functions().get(id).name.clone(),
             Self::BytesSent => "bytes".into(),
             Self::MessagesSent => "messages".into(),
@@ -170,7 +175,7 @@ impl Metric {
 
     /// Returns whether the metric's course over the steps is kept, so that it can be charted.
     pub fn has_course(self) -> bool {
-        !matches!(self, Self::Sampled(_))
+        !matches!(self, Self::Sampled(_) | Self::GpuWait)
     }
 
     /// Returns whether the metric is a level whose value over some time is the greatest in any part of that time.
@@ -185,6 +190,7 @@ impl Metric {
             Self::Mpi => "MPI time".into(),
             Self::Io => "I/O time".into(),
             Self::Idle => "idle time".into(),
+            Self::GpuWait => "time waiting for GPU".into(),
             Self::Sampled(_) => format!("function {}", self.short_name(symbols)),
             Self::BytesSent => "bytes sent".into(),
             Self::MessagesSent => "messages sent".into(),
@@ -197,7 +203,7 @@ impl Metric {
     pub fn unit(self, symbols: &Symbols) -> &str {
         match self {
             Self::Compute | Self::Mpi | Self::Task(_) | Self::Function(_) => "ns",
-            Self::Io | Self::Idle | Self::Sampled(_) => "ns",
+            Self::Io | Self::Idle | Self::Sampled(_) | Self::GpuWait => "ns",
             Self::BytesSent => "bytes",
             Self::MessagesSent => "",
             Self::Gauge(id) | Self::Counter(id) => symbols.descriptor(id).map_or("", |metric| &metric.unit),
@@ -271,6 +277,7 @@ impl Metric {
             Self::Mpi => Some(data.mpi_ns as f64),
             Self::Io => Some(data.blocked.io_ns as f64),
             Self::Idle => Some(data.blocked.idle_ns as f64),
+            Self::GpuWait => Some(data.gpu_wait_ns(symbols.functions()) as f64),
             Self::Sampled(id) => Some(total(samples_in(symbols, data, id).map(|row| row.1)).time_ns as f64),
             Self::Task(_) => Some(
                 data.tasks.iter().fold(0.0, |sum, (&task, time)| sum + self.in_task(symbols, task, time)),
@@ -290,7 +297,7 @@ impl Metric {
         }
     }
 
-    /// Returns every metric that `data` has but the sampled functions, with its [`Self::amount`].
+    /// Returns every metric that `data` has but those from samples of the stacks, with its [`Self::amount`].
     pub fn amounts(symbols: &Symbols, rank: u32, data: &FrameData) -> Vec<(Self, f64)> {
         let mut amounts = Self::amounts_except_tasks(symbols, rank, data);
         let tasks = time_category::inclusive(symbols, &data.tasks).into_iter();

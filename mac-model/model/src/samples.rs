@@ -7,6 +7,7 @@ use crate::cells::one_cell;
 use crate::cells_of_fields;
 use crate::function_kind::FunctionKind;
 use crate::functions::{FunctionId, Functions};
+use crate::gpu_call::GpuCall;
 use crate::stack::Placeholder;
 use crate::symbols::SymbolId;
 use crate::table::merge_fields;
@@ -23,7 +24,7 @@ pub enum Activity {
     Mpi,
     /// It was in a call that reads or writes a file.
     Io,
-    /// It was in a call that sleeps.
+    /// It was in a call that sleeps, or a GPU's driver had entered the kernel.
     Idle,
 }
 one_cell!(Activity, |activity| activity as u64, |cell| [Self::Compute, Self::Mpi, Self::Io, Self::Idle]
@@ -70,6 +71,10 @@ impl SampleKey {
         let innermost = places.clone().next();
         let is_mpi = |id| id == Placeholder::Mpi.into() || functions.get(id).kind == FunctionKind::Mpi;
         let placeholder = match self.activity {
+            _ if self.waits_for_gpu(functions) => Some(Placeholder::GpuWait),
+            Activity::Idle if functions.stack(self.stack.0).gpu_call != GpuCall::None => {
+                Some(Placeholder::GpuDriver)
+            }
             Activity::Compute => (innermost.is_none() || functions.stack(self.stack.0).ends_at_call)
                 .then_some(Placeholder::Rare),
             Activity::Mpi => (!innermost.is_some_and(is_mpi)).then_some(Placeholder::Mpi),
@@ -77,6 +82,12 @@ impl SampleKey {
             Activity::Idle => Some(Placeholder::Idle),
         };
         placeholder.map(FunctionId::from).into_iter().chain(places)
+    }
+
+    /// Whether the thread waited for a GPU.
+    pub fn waits_for_gpu(self, functions: &Functions) -> bool {
+        matches!(self.activity, Activity::Compute | Activity::Idle)
+            && functions.stack(self.stack.0).gpu_call.is_wait()
     }
 
     /// Returns the first item of [`Self::path`].

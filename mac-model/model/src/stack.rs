@@ -48,11 +48,15 @@ pub enum Placeholder {
     Io,
     /// The time in a call that sleeps.
     Idle,
+    /// The time in which a GPU's driver spins or sleeps until the GPU has finished.
+    GpuWait,
+    /// The time that a GPU's driver spends in the kernel for any other call.
+    GpuDriver,
 }
 
 impl Placeholder {
     /// Every placeholder with its name, in the order of the variants.
-    pub const NAMED: [(Self, &str); 8] = [
+    pub const NAMED: [(Self, &str); 10] = [
         (Self::Cut, "[cut stack]"),
         (Self::Rare, "[rare stacks]"),
         (Self::Unknown, "[unknown code]"),
@@ -61,6 +65,8 @@ impl Placeholder {
         (Self::Mpi, "[MPI]"),
         (Self::Io, "[file I/O]"),
         (Self::Idle, "[asleep]"),
+        (Self::GpuWait, "[waiting for GPU]"),
+        (Self::GpuDriver, "[GPU driver]"),
     ];
 }
 

@@ -33,6 +33,8 @@ pub enum TimeCategory {
     Io,
     /// Time asleep, on a rank that has no tasks.
     Idle,
+    /// Time waiting for a GPU, on a rank that has no tasks. It is estimated from samples.
+    GpuWait,
     /// Time inside this MPI function.
     Function(SymbolId),
 }
@@ -46,6 +48,7 @@ impl TimeCategory {
             Self::Sampled(id) => symbols.functions().get(id).short_name(),
             Self::Io => "file I/O".into(),
             Self::Idle => "asleep".into(),
+            Self::GpuWait => "waiting for GPU".into(),
             Self::Untasked if among_tasks => "other compute".into(),
             Self::Untasked => "compute".into(),
         }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use rankscope_history::{RankHistory, StoredFrame, hull};
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, FrameData, StepRange, Steps, TICK_NS};
+use rankscope_model::gpu_load::GpuTables;
 use rankscope_model::metric::Metric;
 use rankscope_model::stall::Stall;
 use rankscope_model::symbols::Symbols;
@@ -176,6 +177,13 @@ impl Slice {
 
     /// Returns the metric's value on each rank that has one, divided as [`Self::basis`] says.
     pub fn by_rank(&self, symbols: &Symbols, metric: Metric) -> BTreeMap<u32, f64> {
+        // One rank of each node records the load of all its GPUs.
+        if let Metric::Column { table, position, .. } = metric
+            && let Some(gpus) = GpuTables::find(symbols).filter(|gpus| gpus.load == table)
+        {
+            let values = self.ranks.values().flat_map(|data| gpus.on_ranks(data, position));
+            return values.filter(|(rank, _)| self.ranks.contains_key(rank)).collect();
+        }
         let value = |(&rank, data): (&u32, &Arc<FrameData>)| {
             let divisor = if metric.is_gauge() { 1.0 } else { self.basis().divisor_for(data) };
             Some((rank, metric.amount(symbols, rank, data)? / divisor))

@@ -5,6 +5,7 @@ mod advice;
 mod comparing;
 
 mod exploring;
+mod gpus;
 mod layout;
 mod steering;
 mod threads;

@@ -13,7 +13,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum, ValueHint};
-use rankscope_config::frameworks::{Framework, KOKKOS_VARIABLE, OLD_KOKKOS_VARIABLE};
+use rankscope_config::frameworks::{
+    Framework, KOKKOS_VARIABLE, NVTX_VARIABLE, OLD_KOKKOS_VARIABLE, other_nvtx_tool,
+};
 use rankscope_os::executable::why_unrecorded;
 use rankscope_os::launcher;
 use rankscope_os::launcher::warn_for_job;
@@ -104,6 +106,9 @@ pub(crate) fn run(RunArgs { options: flags, mpi, command: words }: &RunArgs) -> 
             let preload_error = preload(&mut command, &libraries).err();
             if wants(Framework::Kokkos) && preload_error.is_none() {
                 set_kokkos_tool(&mut command, &library);
+            }
+            if wants(Framework::Nvtx) && preload_error.is_none() && other_nvtx_tool().is_none() {
+                command.env(NVTX_VARIABLE, &library);
             }
             // One rank checks whether the program is of a kind that cannot be recorded, such as a static one.
             preload_error.or_else(|| launcher::is_first_rank().then(|| why_unrecorded(&program, true))?)

@@ -3,11 +3,13 @@
 //!
 //! In a program that links this library, each framework finds the exported symbols by itself. Under
 //! `rankscope run`, the preloaded library exports the same symbols and forwards them here. `setup` decides whether
-//! a framework is recorded, and finds any other tool that should get its calls too.
+//! a framework is recorded, and finds any other tool that should get its calls too. NVTX's ranges come only through the
+//! preloaded library.
 
 mod address_tasks;
 mod functions;
 mod kokkos;
+mod nvtx;
 mod openmp;
 mod perfstubs;
 mod perfstubs_timers;

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 # A column's unit, by the end of its name.
-_UNITS = {"_s": "s", "_ns": "ns", "bytes": "bytes", "_share": "fraction"}
+_UNITS = {"_s": "s", "_ns": "ns", "bytes": "bytes", "_share": "fraction", "_w": "W", "_mhz": "MHz"}
+_UNITS |= {"utilisation": "fraction", "throttling": "fraction"}
 # The ends of the names of the other columns that hold numbers.
 _COUNTS = ("rank", "calls", "messages", "steps", "line", "waits_for", "src", "dst", "value")
 # What joins the parts of an option's value, unless that is a comma.
@@ -135,9 +136,15 @@ class Run:
     @cached_property
     def ranks(self) -> DataFrame:
         """A row for each rank."""
-        columns = "rank host steps compute_s io_s idle_s mpi_s waiting_s caused_waiting_s cpu_s cpu_wait_s "
-        columns += "max_resident_bytes sent_messages sent_bytes received_messages received_bytes"
+        columns = "rank host steps compute_s io_s idle_s gpu_wait_s mpi_s waiting_s caused_waiting_s cpu_s "
+        columns += "cpu_wait_s max_resident_bytes sent_messages sent_bytes received_messages received_bytes"
         return _frame(self.report["per_rank"], columns)
+
+    @cached_property
+    def gpus(self) -> DataFrame:
+        """A row for each GPU whose load was read."""
+        columns = "host name model ranks utilisation memory_bytes power_w clock_mhz throttling"
+        return _frame(self.report["gpus"], columns)
 
     @cached_property
     def findings(self) -> DataFrame:

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_model::frame::FrameData;
+use rankscope_model::gpu_load::GpuTables;
 use rankscope_model::schema::{Schema, Value};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::quantity;
@@ -61,7 +62,10 @@ pub(super) fn in_words(run: &Run, slice: &Slice, max_rows: usize) -> Vec<Table> 
             [&schema.name].into_iter().chain(column_names(schema)).map(String::as_str).collect();
         first_rows(&schema.name, &header, Vec::from_iter(greatest.into_iter().map(line)), count)
     };
-    (0..run.symbols.all().len() as u32).map(SymbolId).filter_map(format).collect()
+    // The GPUs have a table of their own, with their names.
+    let gpus = GpuTables::find(&run.symbols).map(|tables| [tables.load, tables.users]);
+    let ids = (0..run.symbols.all().len() as u32).map(SymbolId);
+    ids.filter(|id| gpus.is_none_or(|gpus| !gpus.contains(id))).filter_map(format).collect()
 }
 
 /// A row's cells, with the rank that recorded it.

@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use super::efficiency::{self, EfficiencyJson};
 use super::{
-    advice, call_sites, collected, counters, files, functions, markers, nodes, stall, threads, waits,
+    advice, call_sites, collected, counters, files, functions, gpus, markers, nodes, stall, threads, waits,
 };
 use crate::json::{JsonLayout, seconds};
 
@@ -54,6 +54,7 @@ struct ReportJson<'a> {
     warnings: Vec<String>,
     marks: Vec<MarkerJson>,
     nodes: Vec<nodes::NodeJson<'a>>,
+    gpus: Vec<gpus::GpuJson<'a>>,
     per_rank: Vec<RankJson<'a>>,
 }
 
@@ -91,9 +92,10 @@ struct RankJson<'a> {
     cpus: &'a [u32],
     steps: u64,
     compute_s: f64,
-    /// This and the next are parts of `compute_s`.
+    /// This and the next two are parts of `compute_s`.
     io_s: f64,
     idle_s: f64,
+    gpu_wait_s: f64,
     mpi_s: f64,
     waiting_s: Option<f64>,
     /// The waiting of other ranks that is traced back to this rank.
@@ -214,6 +216,7 @@ impl<'a> ReportJson<'a> {
                 .map(|mark| MarkerJson { step: mark.step, text: mark.text })
                 .collect(),
             nodes: nodes::entries(run),
+            gpus: gpus::entries(context),
             // With a range of steps, only the ranks that have data in it are listed.
             per_rank: run
                 .ranks
@@ -257,6 +260,7 @@ impl<'a> RankJson<'a> {
             compute_s: seconds(data.compute_ns()),
             io_s: seconds(data.blocked.io_ns),
             idle_s: seconds(data.blocked.idle_ns),
+            gpu_wait_s: seconds(data.gpu_wait_ns(symbols.functions())),
             mpi_s: seconds(data.mpi_ns),
             waiting_s: account.map(|account| account.waiting_ns / 1e9),
             caused_waiting_s: account.map(|account| account.caused_ns / 1e9),

@@ -11,6 +11,7 @@ mod counters;
 mod efficiency;
 mod files;
 mod functions;
+mod gpus;
 mod json;
 mod markers;
 mod nodes;

@@ -40,8 +40,9 @@ const MAX_STACK_LINES: usize = 60;
 /// Returns the frames of a stalled stack in words, outermost first.
 fn frames(run: &Run, stack: &StalledStack<'_>) -> Vec<String> {
     let functions = run.symbols.functions();
-    let blocked =
-        matches!(stack.key.activity, Activity::Io | Activity::Idle).then(|| stack.key.innermost(functions));
+    let blocked = (matches!(stack.key.activity, Activity::Io | Activity::Idle)
+        || stack.key.waits_for_gpu(functions))
+    .then(|| stack.key.innermost(functions));
     let places = stack.places.iter().rev().map(|it| place(functions, it));
     places.chain(blocked.map(|id| functions.get(id).name.clone())).collect()
 }

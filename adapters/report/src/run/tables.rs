@@ -14,14 +14,14 @@ use rankscope_model::text::{bytes, duration};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::{call_sites, collected, counters, efficiency, files, functions, stall, threads, waits};
+use super::{call_sites, collected, counters, efficiency, files, functions, gpus, stall, threads, waits};
 use crate::table::{Table, table};
 
 /// The title of the table that has a row for each rank.
 pub(super) const RANKS: &str = "Ranks";
 /// Even the compact report shows this many groups of stalled ranks.
 const MIN_STALL_ROWS: usize = 16;
-/// The position in the table of ranks of the columns for I/O and idle time, and the share of the time that they need.
+/// The position in the table of ranks of the columns for the parts of the compute time, and the share of the time that they need.
 const AFTER_COMPUTE: usize = 5;
 const NOTABLE_SHARE: f64 = 0.005;
 
@@ -46,6 +46,7 @@ pub(super) fn common(context: &AnalysisContext<'_>, max_rows: usize) -> impl Ite
     let tables = [
         stalled,
         rank_table(context, max_rows),
+        gpus::in_words(context, max_rows),
         task_table(run, slice, max_rows),
         function_table(run, slice, max_rows),
     ];
@@ -66,7 +67,8 @@ fn rank_table(context: &AnalysisContext<'_>, max_rows: usize) -> Option<Table> {
         ranks.sort_by_key(|(_, data)| std::cmp::Reverse(data.compute_ns()));
     }
     // The parts of the compute time get columns only if some rank has a notable amount of them.
-    let parts = [("Of it I/O", Metric::Io), ("Of it idle", Metric::Idle)];
+    let parts =
+        [("Of it I/O", Metric::Io), ("Of it idle", Metric::Idle), ("Of it GPU wait", Metric::GpuWait)];
     let amount = |metric: Metric, data: &FrameData| metric.amount(&run.symbols, 0, data).unwrap_or(0.0);
     let is_notable = |part: &(_, Metric)| {
         ranks.iter().any(|(_, data)| amount(part.1, data) > NOTABLE_SHARE * data.elapsed_ns as f64)

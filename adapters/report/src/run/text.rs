@@ -118,6 +118,7 @@ pub(super) fn summary_lines(context: &AnalysisContext<'_>) -> Vec<String> {
         NodeBalance::compute(run, slice).filter(|_| run.nodes.len() > 1).map(|split| split.to_string()),
     );
     lines.extend(rankscope_analysis::text::roles(context));
+    lines.extend(rankscope_analysis::text::gpu_remarks(context));
     lines.extend(rankscope_analysis::text::step_source(run));
     // `worst.0` is the slowest step, if the slice has steps.
     if let Some(step) = slice.steps().worst.0 {

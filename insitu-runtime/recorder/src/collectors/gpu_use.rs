@@ -2,24 +2,24 @@
 //!
 //! An MPI that supports GPUs loads their drivers into every program. So the evidence is a sampled stack in which the
 //! program has called a driver outside MPI. Without samples, a loaded driver has to be enough.
+//!
+//! It also records that NCCL or RCCL is loaded, as their calls can be too short to be sampled.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_model::frame::FrameData;
-use rankscope_os::elf::{Object, with_locked_list};
+use rankscope_model::gpu_call::collective_library;
+use rankscope_model::stack::{Module, ModuleKey};
+use rankscope_model::symbols::Symbol;
+use rankscope_os::elf::with_locked_list;
+use rankscope_os::gpu_library::is_driver;
 
 use super::collector::Collector;
-
-/// The starts of the sonames of the drivers for CUDA, HIP and Level Zero.
-const DRIVERS: [&[u8]; 3] = [b"libcuda.so", b"libhsa-runtime64.so", b"libze_intel_gpu.so"];
+use crate::symbols;
 
 static IS_USED: AtomicBool = AtomicBool::new(false);
 static HAS_SAMPLES: AtomicBool = AtomicBool::new(false);
-
-pub(super) fn is_driver(object: &Object<'_>) -> bool {
-    object.soname().is_some_and(|name| DRIVERS.iter().any(|start| name.to_bytes().starts_with(start)))
-}
 
 pub(super) fn is_used() -> bool {
     IS_USED.load(Relaxed)
@@ -34,24 +34,31 @@ pub(super) fn note_use() {
     IS_USED.store(true, Relaxed);
 }
 
-/// Looks for a driver whenever a library has been loaded.
-struct DriverSearch {
+/// Looks for the GPU vendors' libraries whenever a library has been loaded.
+struct LibrarySearch {
     /// The loader's count of loads at the last search.
     loads: u64,
 }
 
 pub(super) fn start() -> Option<Box<dyn Collector>> {
-    (!HAS_SAMPLES.load(Relaxed)).then(|| Box::new(DriverSearch { loads: 0 }) as _)
+    Some(Box::new(LibrarySearch { loads: 0 }))
 }
 
-impl Collector for DriverSearch {
+impl Collector for LibrarySearch {
     fn collect(&mut self, _: u64, _: &mut FrameData) {
-        with_locked_list(|list| {
-            if std::mem::replace(&mut self.loads, list.loads) != list.loads
-                && list.objects().iter().any(is_driver)
-            {
+        let collectives = with_locked_list(|list| {
+            if std::mem::replace(&mut self.loads, list.loads) == list.loads {
+                return Vec::new();
+            }
+            let objects = list.objects();
+            if !HAS_SAMPLES.load(Relaxed) && objects.iter().any(is_driver) {
                 note_use();
             }
+            let sonames = objects.iter().filter_map(|object| object.soname()?.to_str().ok());
+            sonames.filter(|name| collective_library("", name).is_some()).map(String::from).collect()
         });
+        for path in collectives.into_iter().flatten() {
+            symbols::fixed(Symbol::Module(Module { key: ModuleKey(0), path, build_id: Vec::new() }));
+        }
     }
 }

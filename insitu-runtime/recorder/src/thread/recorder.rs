@@ -27,7 +27,7 @@ use super::overhead_sampler::OverheadSampler;
 use super::reader::{PatchKey, ThreadReader};
 use super::shared::Thread;
 use super::task_counters::{CALLS, MPI_NS, TIME_NS, TaskCounters, UNTIMED_CALLS};
-use super::task_tree::{Mode, NodeIndex, ROOT, TASK_FILTER, TaskTree};
+use super::task_tree::{Mode, Node, NodeIndex, ROOT, TASK_FILTER, TaskTree};
 use super::team::Team;
 use crate::cpu_wait::CpuWait;
 use crate::guard::{lock, warn};
@@ -325,6 +325,16 @@ impl ThreadRecorder {
                 self.count_on_patch(patch, counters.task, |row| count(row));
             }
         }
+    }
+
+    /// Returns the node of a range that may overlap any task. It has no parent, and is under the overhead budget.
+    pub(crate) fn range_node(&mut self, handle: Handle) -> &Node {
+        let index = self.tasks.find(ROOT, handle, true);
+        let node = &mut self.tasks.nodes[index as usize];
+        if node.mode == Mode::Reported {
+            node.mode = Mode::Timed;
+        }
+        node
     }
 
     /// Adds a sample to one of the application's metrics, for a patch or for the rank.

@@ -3,7 +3,6 @@
 //! They record a framework's kernels and timers as tasks (named, timed regions). Every function here is harmless
 //! outside a recording.
 
-mod naming;
 pub mod team;
 
 use rankscope_model::limits::{METADATA_BYTES, METADATA_KEYS};
@@ -19,12 +18,13 @@ use rankscope_recorder::text::Text;
 pub use rankscope_recorder::thread::unless_interrupting;
 use rankscope_recorder::{state, task};
 
-pub use self::naming::{Label, call_at, function_at};
 pub use crate::api::find_recorder;
 use crate::api::{HookCall, send_safe};
+pub use crate::gpu::ranges;
 use crate::host::Process;
 use crate::lifecycle::start::EARLY_METADATA;
 pub use crate::simulation_codes::end_step_once as step;
+pub use crate::task_names::{Label, call_at, function_at};
 
 /// Returns the handle for a task name, or 0 in a forked child.
 pub fn register(name: &str, origin: Origin) -> Handle {

@@ -9,7 +9,7 @@ use rankscope_recorder::collectors::libc_calls;
 use rankscope_recorder::collectors::sampler::{self, Settings, Wrapper};
 
 use crate::writer::USUAL_BYTES;
-use crate::{clock, simulation_codes};
+use crate::{clock, gpu, simulation_codes};
 
 /// The options that must be the same on every rank.
 pub(super) const OPTIONS: [&str; 4] = ["sample-hertz", "sampler", "io", "recording-megabytes"];
@@ -41,7 +41,10 @@ pub(super) fn start(options: &Options, ranks: u32) {
     if options.sample_hertz > 0 {
         let mpi =
             MPI_WRAPPERS.get().into_iter().flat_map(|list| list()).map(|(at, name)| (at, Wrapper::Mpi(name)));
-        let others = libc_calls::wrapper_addresses().into_iter().chain(simulation_codes::wrapper_addresses());
+        let others = libc_calls::wrapper_addresses()
+            .into_iter()
+            .chain(simulation_codes::wrapper_addresses())
+            .chain(gpu::wrapper_addresses());
         let wrappers = mpi.chain(others.map(|at| (at, Wrapper::Other)));
         // The default limit grows for a large job, so it is taken to be several times the usual one.
         let frames =

@@ -40,7 +40,7 @@ use crate::transport::route::Route;
 use crate::transport::tree::{Tree, TreePosition};
 use crate::watchdog::Watchdog;
 use crate::writer::{Renderer, Root};
-use crate::{auto_step, clock, mpi_state, secrets, simulation_codes, steering};
+use crate::{auto_step, clock, gpu, mpi_state, secrets, simulation_codes, steering};
 
 /// What the program has set before the recording starts.
 #[derive(Default)]
@@ -105,9 +105,10 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     let host = host_name();
     let placement = Placement { rank, node: leader, host: host.clone(), cpus: affinity::cpus(&binding) };
     let mut initial_records = vec![Record::Placement(placement.clone())];
-    if rank == leader {
-        initial_records.extend(catch_panic(|| topology::describe(leader, &host)).unwrap_or_default());
-    }
+    let mut description =
+        (rank == leader).then(|| catch_panic(|| topology::describe(leader, &host))).flatten();
+    initial_records.extend(description.iter_mut().flat_map(|it| std::mem::take(&mut it.records)));
+    gpu::load::prepare(&node, rank, &shared.frameworks, description, node_bindings);
 
     let mut failed_rank = -1;
     all.all_reduce_into(
@@ -156,13 +157,15 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     catch_panic(|| perf_counters::open(&options.counters, &threads));
     catch_panic(|| profiling::start(&shared, ranks));
     catch_panic(|| simulation_codes::start(&shared.frameworks));
+    catch_panic(|| gpu::start(&shared.frameworks));
     // A program may overwrite its arguments once it has parsed them.
     LazyLock::force(&secrets::SECRETS);
     // The ranks' clocks start as they leave this.
     all.barrier();
 
     *lock(&steering::INBOX) = root.as_mut().and_then(|root| root.inbox.take());
-    let notes = Notes::new(rank, root.is_some(), initial_records);
+    let mut notes = Notes::new(rank, root.is_some(), initial_records);
+    gpu::ranges::note_other_tool(&mut notes);
     let outbox = Arc::new(Mutex::new(Outbox::new(position.node)));
     let relay_file = RelayFile { path: relay_path, nodes: position.nodes };
     let route =

@@ -17,7 +17,22 @@ const ACCELERATOR_CLASS: u16 = 0x12;
 /// The prefixes of the device names that GPU runtimes give. Only a topology from an XML file has such devices.
 const RUNTIMES: [&str; 3] = ["cuda", "rsmi", "ze"];
 
-pub(crate) fn find(topology: &Topology) -> Vec<Gpu> {
+/// What tells which of a vendor's devices a GPU is.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct GpuAddress {
+    /// The PCI domain, bus and device.
+    pub(crate) pci: Option<[u32; 3]>,
+    pub(crate) uuid: Option<String>,
+}
+
+impl GpuAddress {
+    /// Whether both have the same PCI address or the same UUID.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        (self.pci.is_some() && self.pci == other.pci) || (self.uuid.is_some() && self.uuid == other.uuid)
+    }
+}
+
+pub(crate) fn find(topology: &Topology) -> Vec<(Gpu, GpuAddress)> {
     let devices = topology.objects_with_type(ObjectType::PCIDevice);
     let gpus = devices.filter_map(|device| Some((device, maker_and_id(device)?)));
     let gpu = |(index, (device, maker_and_id)): (usize, (&TopologyObject, String))| {
@@ -26,11 +41,19 @@ pub(crate) fn find(topology: &Topology) -> Vec<Gpu> {
         let model =
             device.io_children().find_map(|child| child.info("GPUModel")).or(device.info("PCIDevice"));
         let near = device.first_non_io_ancestor().and_then(TopologyObject::cpuset);
-        Gpu {
+        let pci = match device.attributes() {
+            Some(ObjectAttributes::PCIDevice(pci)) => {
+                Some([pci.domain().into(), pci.bus_id().into(), pci.bus_device().into()])
+            }
+            _ => None,
+        };
+        let uuid = device.io_children().find_map(|child| child.info("NVIDIAUUID"));
+        let gpu = Gpu {
             name: name.map_or(format!("gpu{index}"), String::from),
             model: model.map_or(maker_and_id, |model| model.to_string_lossy().into_owned()),
             cpus: near.map(|set| cpus(&set)).unwrap_or_default(),
-        }
+        };
+        (gpu, GpuAddress { pci, uuid: uuid.map(|uuid| uuid.to_string_lossy().into()) })
     };
     gpus.enumerate().map(gpu).collect()
 }

@@ -14,7 +14,7 @@ use rankscope_recorder::guard::warn;
 use rankscope_topology::SlurmAddress;
 
 use crate::machine::cpu_set::cpus;
-use crate::machine::gpus;
+use crate::machine::gpus::{self, GpuAddress};
 
 const KINDS: [(ObjectType, HardwareKind); 6] = [
     (ObjectType::Package, HardwareKind::Package),
@@ -25,13 +25,25 @@ const KINDS: [(ObjectType, HardwareKind); 6] = [
     (ObjectType::Core, HardwareKind::Core),
 ];
 
-/// Returns the records that describe this node. Only its `leader`, the node's first rank, calls this.
-pub(crate) fn describe(leader: u32, host: &str) -> Vec<Record> {
+type Discovery = Result<(Node, Vec<(Gpu, GpuAddress)>), Box<dyn std::error::Error>>;
+
+/// What is known of this node.
+#[derive(Default)]
+pub(crate) struct Description {
+    pub(crate) records: Vec<Record>,
+    /// The contents of the last record, and the address of each GPU in it.
+    pub(crate) devices: NodeDevices,
+    pub(crate) gpu_addresses: Vec<GpuAddress>,
+}
+
+/// Describes this node. Only its `leader`, the node's first rank, calls this.
+pub(crate) fn describe(leader: u32, host: &str) -> Description {
+    let mut gpu_addresses = Vec::new();
     let (mut records, mut devices) = (Vec::new(), NodeDevices { leader, ..NodeDevices::default() });
     match discover(leader, host.into()) {
         Ok((node, gpus)) => {
             records.push(Record::Node(node));
-            devices.gpus = gpus;
+            (devices.gpus, gpu_addresses) = gpus.into_iter().unzip();
         }
         Err(error) => warn("hwloc", || format!("hwloc cannot read this node ({error}); no cores are drawn")),
     }
@@ -41,8 +53,8 @@ pub(crate) fn describe(leader: u32, host: &str) -> Vec<Record> {
         records.push(Record::SlurmName(SlurmName { leader, name: node }));
         devices.switches = switches;
     }
-    records.push(Record::NodeDevices(devices));
-    records
+    records.push(Record::NodeDevices(devices.clone()));
+    Description { records, devices, gpu_addresses }
 }
 
 /// A function that runs its argument while hwloc can be called, or returns why it cannot be.
@@ -56,14 +68,14 @@ pub fn load_hwloc_with(loader: HwlocLoader) {
 }
 
 /// Reads this node's hardware and GPUs through hwloc.
-pub(crate) fn discover(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
+pub(crate) fn discover(leader: u32, host: String) -> Discovery {
     let Some(with_hwloc) = HWLOC_LOADER.get() else { return read_node(leader, host) };
     let mut node = Err("hwloc was not loaded".into());
     with_hwloc(&mut || node = read_node(leader, host.clone()))?;
     node
 }
 
-fn read_node(leader: u32, host: String) -> Result<(Node, Vec<Gpu>), Box<dyn std::error::Error>> {
+fn read_node(leader: u32, host: String) -> Discovery {
     // A Rust program with the recorder built in has one hwloc, which may be the one that its MPI brings.
     let version = hwlocality::hwloc_api_version();
     if !(0x2_08_00..0x3_00_00).contains(&version) {

@@ -21,7 +21,6 @@ pub use crate::lifecycle::start::{after_mpi_init, start_with_mpi, starts_with_mp
 pub use crate::machine::topology::{HwlocLoader, load_hwloc_with};
 pub use crate::mpi_state::{is_thread_multiple, never_copy, world_rank, world_size};
 use crate::session;
-pub use crate::simulation_codes::install_in as wrap_simulation_codes;
 pub use crate::watchdog::{
     note_mpi_threads, set_collective_history_source, set_point_to_point_source, threads_before_mpi_init,
 };
@@ -63,4 +62,10 @@ pub unsafe fn record<T: Copy>(
     describe: impl FnOnce(T, &mut Traffic<'_>),
 ) -> Option<T> {
     mpi_call::record::<Process, T>(function, caller, real, describe)
+}
+
+/// Wraps the calls of the simulation codes and GPU libraries among the loaded `objects`, unless they are wrapped already.
+pub fn wrap_other_libraries(objects: &[rankscope_os::elf::Object<'_>]) {
+    crate::simulation_codes::install_in(objects);
+    crate::gpu::install_in(objects);
 }

@@ -12,10 +12,11 @@ use rankscope_os::own_memory;
 use rankscope_recorder::guard::{lock, warn};
 use rankscope_recorder::task::sample_metric;
 
-use super::library::{Function, Library, if_recording};
 use super::record;
+use super::record::if_recording;
 use crate::clock;
 use crate::host::Process;
+use crate::wrapped_library::{Function, Library};
 
 /// The stable release of 29 September 2021 is the oldest that has been tested.
 const OLDEST_VERSION: c_int = 20_210_929;

@@ -5,7 +5,6 @@
 //! few functions of the code's shared library, by patching symbol tables and GOTs as the MPI wrappers do.
 
 mod lammps;
-mod library;
 mod petsc;
 mod record;
 
@@ -16,8 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_config::frameworks::Framework;
 use rankscope_os::elf::{Object, with_objects};
 
-use self::library::Library;
 pub use self::record::end_step_once;
+use crate::wrapped_library::Library;
 
 static CODES: [(Framework, &Library); 2] =
     [(Framework::Lammps, &lammps::LIBRARY), (Framework::Petsc, &petsc::LIBRARY)];
@@ -26,21 +25,21 @@ static WANTED: OnceLock<BTreeSet<Framework>> = OnceLock::new();
 
 /// Wraps the `wanted` codes that are loaded now, and lets [`install_in`] wrap those that are loaded later.
 pub(crate) fn start(wanted: &BTreeSet<Framework>) {
-    if !library::IS_OFF.load(Relaxed) {
+    if !record::IS_OFF.load(Relaxed) {
         WANTED.get_or_init(|| wanted.clone());
         with_objects(install_in);
     }
 }
 
 /// Wraps the wanted codes among the loaded `objects`, unless they are wrapped already.
-pub fn install_in(objects: &[Object<'_>]) {
+pub(crate) fn install_in(objects: &[Object<'_>]) {
     let wanted = CODES.iter().filter(|(code, _)| WANTED.get().is_some_and(|wanted| wanted.contains(code)));
     wanted.for_each(|(_, library)| library.install(objects));
 }
 
 /// Makes the wrappers only pass their calls on.
 pub(crate) fn turn_off() {
-    library::IS_OFF.store(true, Relaxed);
+    record::IS_OFF.store(true, Relaxed);
 }
 
 /// Returns the address of each wrapper's first instruction, by which the sampler knows it in a stack.

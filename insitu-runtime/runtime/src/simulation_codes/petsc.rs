@@ -11,8 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_recorder::guard::warn;
 
-use super::library::{Function, Library, if_recording};
 use super::record;
+use super::record::if_recording;
+use crate::wrapped_library::{Function, Library};
 
 /// `DMDAGetInfo` has had its present arguments since before this version, and a new major version may change them.
 const VERSIONS: std::ops::Range<(u64, u64)> = (3, 8)..(4, 0);

@@ -1,7 +1,7 @@
 //! Records the steps and the patches (boxes of the simulation's domain) that a framework gives.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rankscope_model::steps::StepSource;
 use rankscope_recorder::guard::catch_panic;
@@ -11,6 +11,21 @@ use rankscope_recorder::{state, thread};
 
 use crate::host::Process;
 use crate::{auto_step, mpi_state, session, tree_progress};
+
+/// Whether the wrappers only pass their calls on.
+pub(super) static IS_OFF: AtomicBool = AtomicBool::new(false);
+
+/// Runs a wrapper's own `work`, if this thread is the main thread of a recording and is outside MPI.
+#[inline(never)]
+pub(super) fn if_recording(work: impl FnOnce()) {
+    if state::is_recording()
+        && !IS_OFF.load(Relaxed)
+        && thread::current().is_main()
+        && !thread::current().is_in_mpi()
+    {
+        catch_panic(work);
+    }
+}
 
 /// Ends the step with this number, unless it has ended already, or a hook or `step-on` decides on the steps.
 pub fn end_step_once(number: i64) {

@@ -43,9 +43,9 @@ impl FunctionTimes {
         let (functions, mut times) = (symbols.functions(), BTreeMap::<_, Estimate>::new());
         for data in slice.ranks.values() {
             let divisor = slice.basis().divisor_for(data) * slice.ranks.len() as f64;
-            for (id, sampled) in
-                owned_times(functions, data, |key| matches!(key.activity, Activity::Compute | Activity::Io))
-            {
+            for (id, sampled) in owned_times(functions, data, |key| {
+                matches!(key.activity, Activity::Compute | Activity::Io) || key.waits_for_gpu(functions)
+            }) {
                 let time = times.entry(functions.get(id).namesake).or_default();
                 time.ns += sampled.time_ns as f64 / divisor;
                 time.variance += sampled.variance() / (divisor * divisor);

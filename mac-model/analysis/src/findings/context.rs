@@ -22,6 +22,7 @@ use super::figures::{CausedWaiting, CpuUse};
 use super::finding::Kind;
 use crate::breakdown::Breakdown;
 use crate::efficiency::Efficiency;
+use crate::gpus::{self, UsedGpu};
 use crate::patterns::Patterns;
 use crate::roles::{self, Role};
 use crate::sampled::{Callers, Stacks, merge_stacks};
@@ -52,6 +53,8 @@ pub struct AnalysisContext<'a> {
     pub breakdown: Breakdown,
     /// The communication patterns.
     pub patterns: Patterns,
+    /// The GPUs whose load was read.
+    pub gpus: Vec<UsedGpu<'a>>,
     /// The POP efficiencies, or `None` until some compute time has been recorded.
     pub efficiency: Option<Efficiency>,
     /// The elapsed time of the rank that took longest.
@@ -83,6 +86,7 @@ impl<'a> AnalysisContext<'a> {
             slice,
             breakdown: Breakdown::new(&run.symbols, slice),
             patterns: Patterns::default(),
+            gpus: gpus::in_slice(run, slice),
             efficiency: Efficiency::compute(slice),
             elapsed_ns: slice.ranks.values().map(|data| data.elapsed_ns).max().unwrap_or(0) as f64,
             held: None,
@@ -177,6 +181,17 @@ impl<'a> AnalysisContext<'a> {
     pub(super) fn work_ns(&self) -> impl Fn(&FrameData) -> f64 + use<> {
         let cpu_wait_ns = self.counter(metrics::CPU_WAIT_COMPUTING);
         move |data| (data.useful_ns() as f64 - cpu_wait_ns(data)).max(0.0)
+    }
+
+    /// Returns the mean of `amount` over those of `ranks` that have data, or 0.
+    pub(crate) fn mean_over(&self, ranks: &[u32], amount: impl Fn(&FrameData) -> u64) -> f64 {
+        let members = ranks.iter().filter_map(|rank| self.slice.ranks.get(rank));
+        members.clone().map(|data| amount(data) as f64).sum::<f64>() / members.count().max(1) as f64
+    }
+
+    /// Returns the mean time for which these ranks wait for their GPUs.
+    pub(crate) fn gpu_wait_ns(&self, ranks: &[u32]) -> f64 {
+        self.mean_over(ranks, |data| data.gpu_wait_ns(self.run.symbols.functions()))
     }
 
     /// Returns a rank's CPU time, CPU wait and context switches, or `None` if its CPU time was not recorded.

@@ -146,3 +146,29 @@ pub struct ThreadSpread {
     /// The mean work over those threads.
     pub mean_ns: f64,
 }
+
+/// What a rank does while it does not wait for its GPU.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostActivity {
+    /// It is in MPI.
+    Mpi,
+    /// It reads or writes files.
+    Io,
+    /// It computes, sleeps, or launches kernels.
+    Code,
+}
+
+/// How long the GPUs stand idle, and what their ranks do. The times are means over those ranks.
+#[derive(Debug)]
+pub struct GpuIdleTime {
+    /// The mean over the GPUs of the share of the time in which a kernel runs.
+    pub busy_share: f64,
+    /// The same share on the busiest GPU.
+    pub most_busy_share: f64,
+    /// The time for which a rank waits for its GPU.
+    pub wait_ns: f64,
+    /// The rest of its time, longest first.
+    pub parts: [(HostActivity, f64); 3],
+    /// Whether the first part leads the idle time, however the GPUs' work overlaps the parts.
+    pub is_clear: bool,
+}

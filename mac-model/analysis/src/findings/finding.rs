@@ -10,11 +10,15 @@ use rankscope_config::view::Measure;
 use rankscope_model::file_io::FileStats;
 use rankscope_model::frame::StepRange;
 use rankscope_model::functions::FunctionId;
+use rankscope_model::machine::Cpus;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::time_category::TimeCategory;
 
-use super::figures::{CausedWaiting, CpuUse, Imbalance, Moment, SlowCoreEvidence, StallDetails, UnevenRank};
+use super::figures::{
+    CausedWaiting, CpuUse, GpuIdleTime, Imbalance, Moment, SlowCoreEvidence, StallDetails, UnevenRank,
+};
+use crate::gpus::UsedGpu;
 use crate::patterns::{HandWritten, Shape};
 use crate::placement::Gain;
 use crate::rebalance::Estimate;
@@ -79,6 +83,10 @@ impl<'a> Finding<'a> {
             Problem::CpuTakenByOthers { .. } | Problem::SlowCore { .. } => Kind::SlowCore,
             Problem::Io { .. } => Kind::Io,
             Problem::Idle { .. } => Kind::Idle,
+            Problem::SharedGpu { .. } => Kind::SharedGpu,
+            Problem::DistantGpu { .. } => Kind::DistantGpu,
+            Problem::ThrottledGpu { .. } => Kind::ThrottledGpu,
+            Problem::IdleGpu(_) => Kind::IdleGpu,
             Problem::LoadImbalance { .. } => Kind::LoadImbalance,
             Problem::RoleImbalance { .. } => Kind::RoleImbalance,
             Problem::MovingImbalance { .. } => Kind::MovingImbalance,
@@ -113,6 +121,14 @@ pub enum Kind {
     Io,
     /// Ranks sleep outside MPI.
     Idle,
+    /// Ranks share a GPU while others are free.
+    SharedGpu,
+    /// A rank is bound far from its GPU.
+    DistantGpu,
+    /// A power limit or heat holds a GPU's clock down.
+    ThrottledGpu,
+    /// The GPUs stand idle while their ranks do other things.
+    IdleGpu,
     /// Some ranks have more work.
     LoadImbalance,
     /// The ranks of one role have more work than those of another.
@@ -209,6 +225,35 @@ pub enum Problem<'a> {
         /// The rank's elapsed time.
         elapsed_ns: u64,
     },
+    /// Ranks share a GPU while others of their node are free.
+    SharedGpu {
+        /// The GPU where that costs most.
+        gpu: &'a UsedGpu<'a>,
+        /// The number of free GPUs on its node.
+        free: usize,
+        /// The number of nodes on which it happens.
+        nodes: usize,
+    },
+    /// Ranks are bound to none of the CPUs near their GPUs. The figures are the worst rank's.
+    DistantGpu {
+        /// Its GPU.
+        gpu: &'a UsedGpu<'a>,
+        /// The CPUs that it is bound to.
+        cpus: &'a Cpus,
+        /// The time for which it waits for that GPU.
+        wait_ns: f64,
+        /// The mean of that time over the ranks that are near their GPUs, if there are any.
+        near_wait_ns: Option<f64>,
+    },
+    /// A power limit or heat holds the clock of GPUs down.
+    ThrottledGpu {
+        /// The GPU that loses most.
+        gpu: &'a UsedGpu<'a>,
+        /// The number of such GPUs.
+        count: usize,
+    },
+    /// Even the busiest GPU stands idle for much of the time.
+    IdleGpu(GpuIdleTime),
     /// Some ranks have more work.
     LoadImbalance {
         /// The first step of the imbalance, if the run had little before.

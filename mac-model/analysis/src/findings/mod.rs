@@ -10,6 +10,7 @@ mod context;
 mod cpu_contention;
 mod figures;
 mod finding;
+mod gpus;
 mod hand_written;
 mod load_imbalance;
 mod memory_growth;
@@ -27,8 +28,8 @@ mod tiny_messages;
 pub use context::AnalysisContext;
 use context::EXPLAINING_SHARE;
 pub use figures::{
-    CausedWaiting, CellLoad, CpuUse, Imbalance, Moment, Scope, SharedCode, SlowCoreEvidence, StallDetails,
-    ThreadSpread, UnevenRank,
+    CausedWaiting, CellLoad, CpuUse, GpuIdleTime, HostActivity, Imbalance, Moment, Scope, SharedCode,
+    SlowCoreEvidence, StallDetails, ThreadSpread, UnevenRank,
 };
 pub use finding::{Finding, Kind, Problem};
 pub(crate) use stall::from_stall;
@@ -46,11 +47,25 @@ const HELD_SHARE: f64 = 0.5;
 /// nothing in a later row.
 const SYMPTOMS: &[(Kind, &[Kind])] = {
     use Kind::*;
-    const CAUSES_OF_WAITING: &[Kind] =
-        &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, MovingImbalance, TinyMessages, Io, Idle];
+    const CAUSES_OF_WAITING: &[Kind] = &[
+        OwnOverhead,
+        Spikes,
+        SharedCore,
+        Oversubscribed,
+        SlowCore,
+        MovingImbalance,
+        TinyMessages,
+        Io,
+        Idle,
+        SharedGpu,
+        ThrottledGpu,
+    ];
     &[
         (Spikes, &[OwnOverhead, SharedCore, Oversubscribed, Io, Idle]),
-        (MovingImbalance, &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, Io, Idle]),
+        (
+            MovingImbalance,
+            &[OwnOverhead, Spikes, SharedCore, Oversubscribed, SlowCore, Io, Idle, SharedGpu, ThrottledGpu],
+        ),
         (Serialisation, CAUSES_OF_WAITING),
         (Synchronisation, CAUSES_OF_WAITING),
     ]
@@ -68,7 +83,8 @@ pub fn detect<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
     for finding in &mut findings {
         finding.steps = finding.steps.or(all_steps);
         let is_painted =
-            !matches!(finding.kind(), Kind::Io | Kind::Idle | Kind::TinyMessages) && finding.task.is_none();
+            !matches!(finding.kind(), Kind::Io | Kind::Idle | Kind::IdleGpu | Kind::TinyMessages)
+                && finding.task.is_none();
         if let Some(function) = finding.function.filter(|_| is_painted) {
             finding.paint = Metric::Sampled(context.run.symbols.functions().get(function).namesake);
         }
@@ -90,6 +106,10 @@ fn run_detectors<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
     let detected = [
         own_overhead::detect(context),
         contention,
+        gpus::detect_shared(context),
+        gpus::detect_distant(context),
+        gpus::detect_throttled(context),
+        gpus::detect_idle(context),
         blocked_time::detect_io(context),
         blocked_time::detect_idle(context),
         load_imbalance::detect(
@@ -130,6 +150,16 @@ fn hold<'a>(context: &'a AnalysisContext<'_>, kind: Kind, findings: &mut Vec<Fin
 }
 
 fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {
+    // A rank that waits for a slow GPU seems to have more work.
+    let slow_gpus = findings.iter().filter(|it| matches!(it.kind(), Kind::SharedGpu | Kind::ThrottledGpu));
+    let slow_gpus = Vec::from_iter(slow_gpus.map(|cause| (cause.ranks.clone(), cause.saving_ns)));
+    findings.retain(|it| {
+        let explains = |(ranks, saving_ns): &(Vec<u32>, f64)| {
+            it.ranks.first().is_some_and(|worst| ranks.contains(worst))
+                && *saving_ns >= EXPLAINING_SHARE * it.saving_ns
+        };
+        !matches!(it.kind(), Kind::LoadImbalance | Kind::SlowCore) || !slow_gpus.iter().any(explains)
+    });
     for (symptom, causes) in SYMPTOMS {
         let causes = findings.iter().filter(|finding| causes.contains(&finding.kind()));
         let explains_ns = |cause: &Finding<'_>| match &cause.problem {
@@ -146,7 +176,7 @@ fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {
     }
 }
 
-/// Sorts by the possible saving, with two exceptions that are moved towards the end.
+/// Sorts by the possible saving, with two exceptions that are moved towards the end, and one that is moved forward.
 fn sort_by_importance(findings: &mut [Finding<'_>]) {
     let has_traffic_problem =
         findings.iter().any(|finding| matches!(finding.kind(), Kind::Placement | Kind::HandWritten(_)));
@@ -157,5 +187,8 @@ fn sort_by_importance(findings: &mut [Finding<'_>]) {
         Kind::Serialisation | Kind::Synchronisation if has_traffic_problem => 1,
         _ => 0,
     };
-    findings.sort_by(|a, b| tier(a).cmp(&tier(b)).then(b.saving_ns.total_cmp(&a.saving_ns)));
+    // What keeps the GPUs idle may have a finding of its own with about the same saving, which then gives the details.
+    let weight =
+        |it: &Finding<'_>| it.saving_ns / if it.kind() == Kind::IdleGpu { EXPLAINING_SHARE } else { 1.0 };
+    findings.sort_by(|a, b| tier(a).cmp(&tier(b)).then(weight(b).total_cmp(&weight(a))));
 }

@@ -59,7 +59,7 @@ pub fn function_times(functions: &Functions, stacks: &Stacks) -> Vec<FunctionTim
                 times[at].lines.extend(place.line.clone().map(|line| (line, sampled.time_ns)));
             }
         }
-        if key.activity == Activity::Compute {
+        if key.activity == Activity::Compute || key.waits_for_gpu(functions) {
             let (at, counts) = (key.innermost(functions).0 as usize, functions.stack(key.stack.0).arithmetic);
             let time = &mut times[at];
             time.own.merge(sampled);

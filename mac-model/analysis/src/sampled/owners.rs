@@ -56,9 +56,9 @@ pub fn is_work(functions: &Functions, id: FunctionId) -> bool {
     !matches!(functions.get(id).kind, FunctionKind::OpenMp | FunctionKind::Placeholder)
 }
 
-/// Returns the compute time that each function owns on a rank.
+/// Returns the compute time that each function owns on a rank, with its waits for a GPU, whether those spin or sleep.
 pub fn computing(functions: &Functions, data: &FrameData) -> Table<FunctionId, Sampled> {
-    owned_times(functions, data, |key| key.activity == Activity::Compute)
+    owned_times(functions, data, |key| key.activity == Activity::Compute || key.waits_for_gpu(functions))
 }
 
 /// The functions of a rank that stands out, beside those of the ranks that it is compared with.

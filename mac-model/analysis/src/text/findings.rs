@@ -14,7 +14,7 @@ use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::phrases::{Sentences, SiteName, cpu_line, in_task, join, long_time, rank_list, waiting_lines};
-use super::{blocked_time, code, hand_written, imbalance, stall};
+use super::{blocked_time, code, gpus, hand_written, imbalance, stall};
 use crate::findings::{AnalysisContext, Finding, Kind, Problem, detect, from_stall};
 use crate::patterns::Shape;
 
@@ -134,6 +134,10 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::SlowCore => "slow-core",
         Kind::Io => "io",
         Kind::Idle => "idle",
+        Kind::SharedGpu => "shared-gpu",
+        Kind::DistantGpu => "distant-gpu",
+        Kind::ThrottledGpu => "throttled-gpu",
+        Kind::IdleGpu => "idle-gpu",
         Kind::LoadImbalance => "load-imbalance",
         Kind::RoleImbalance => "role-imbalance",
         Kind::MovingImbalance => "moving-imbalance",
@@ -232,6 +236,13 @@ fn sentences(
         &Problem::Idle { idle_ns, elapsed_ns } => {
             blocked_time::idle(ranks, idle_ns, elapsed_ns, in_task, &saving)
         }
+        &Problem::SharedGpu { gpu, free, nodes } => gpus::shared(gpu, free, nodes, &saving),
+        &Problem::DistantGpu { gpu, cpus, wait_ns, near_wait_ns } => {
+            let waits_ns = near_wait_ns.filter(|_| finding.saving_ns > 0.0).map(|near_ns| [wait_ns, near_ns]);
+            gpus::distant(ranks, gpu, cpus, waits_ns, &saving)
+        }
+        &Problem::ThrottledGpu { gpu, count } => gpus::throttled(gpu, count, &saving),
+        Problem::IdleGpu(figures) => gpus::idle(figures, in_task, &saving),
         Problem::LoadImbalance { since_step, imbalance, rebalancing, awaited_in, may_be_slow_core } => {
             let mut sentences = uneven.load(imbalance, *since_step, *awaited_in, *may_be_slow_core);
             sentences.evidence.extend(rebalancing.map(|estimate| estimate.sentence()));

@@ -15,6 +15,8 @@ use crate::sampled::MIN_SAMPLES;
 
 /// The summary of an inefficient run lists this many parts of the time that is not useful.
 const MAX_PARTS: usize = 3;
+/// From this share of the time on, waiting for GPUs is named in the place of the costliest function.
+const NOTABLE_GPU_WAIT: f64 = 0.25;
 /// At most this many roles are listed.
 const MAX_ROLES: usize = 6;
 
@@ -25,8 +27,10 @@ pub fn summary(context: &AnalysisContext<'_>) -> String {
     let (Some(efficiency), Some(outside_mpi)) = (efficiency, Efficiency::outside_mpi(slice)) else {
         return "Nothing has arrived yet.".into();
     };
-    let computing = costliest_function(context)
-        .map(|(name, share)| format!("{name} takes about {} of the computation", percent(share)));
+    let computing = gpu_clause(context).or_else(|| {
+        let (name, share) = costliest_function(context)?;
+        Some(format!("{name} takes about {} of the computation", percent(share)))
+    });
     let Some((function, _)) =
         breakdown.means.iter().find(|(category, _)| matches!(category, TimeCategory::Function(_)))
     else {
@@ -50,6 +54,13 @@ pub fn summary(context: &AnalysisContext<'_>) -> String {
             format!("{balance}MPI takes {mpi} of the time, led by {}.", function.name(&run.symbols, true))
         }
     }
+}
+
+/// Says how much of the time goes to waiting for GPUs, if that is much.
+fn gpu_clause(context: &AnalysisContext<'_>) -> Option<String> {
+    let share =
+        context.gpu_wait_ns(&Vec::from_iter(context.slice.ranks.keys().copied())) / context.elapsed_ns;
+    (share >= NOTABLE_GPU_WAIT).then(|| format!("waiting for the GPUs takes about {}", percent(share)))
 }
 
 /// Says which MPI functions, and how much file I/O and sleep, take the time that is not useful.
@@ -100,7 +111,10 @@ pub fn roles(context: &AnalysisContext<'_>) -> Option<String> {
 /// Returns the name of the function that owns the most sampled compute time, and its share of that time.
 fn costliest_function(context: &AnalysisContext<'_>) -> Option<(String, f64)> {
     let functions = context.run.symbols.functions();
-    let computing = context.stacks().iter().filter(|(key, _)| key.activity == Activity::Compute);
+    let computing = context
+        .stacks()
+        .iter()
+        .filter(|(key, _)| key.activity == Activity::Compute && !key.waits_for_gpu(functions));
     let owned: Table<_, _> = computing.map(|(key, &sampled)| (key.owner(functions), sampled)).collect();
     let (&id, sampled) = owned.iter().max_by_key(|(_, sampled)| sampled.time_ns)?;
     let function = functions.get(id);

@@ -193,7 +193,7 @@ pub const SPECS: &[OptionSpec] = &[
     OptionSpec {
         name: "frameworks",
         placeholder: "NAMES",
-        help: "Record what these frameworks know: any of kokkos,perfstubs,openmp,functions,lammps,petsc, or none [default: all]",
+        help: "Record what these frameworks know: any of kokkos,perfstubs,openmp,functions,lammps,petsc,nvtx,roctx,nvml, or none [default: all]",
         apply: |options, text| name_set(&Framework::NAMED, text).map(|chosen| options.frameworks = chosen),
     },
     OptionSpec {

@@ -1,4 +1,4 @@
-//! Lays out one node for the Machine pane. [`groups`] sorts the node's cores, ranks and GPUs into labelled
+//! Lays out one node for the Machine pane. [`groups`] sorts the node's cores and ranks into labelled
 //! groups of tiles, and [`place`] finds their rectangles.
 //!
 //! Ranks are given as *slots*, their indices when sorted by switch and node. A rank *floats* if it shares
@@ -36,14 +36,12 @@ pub(crate) enum TileUse {
     Idle,
     /// The core is outside the job's cpuset.
     NotOurs,
-    /// The tile is the host's GPU with this index.
-    Gpu(usize),
 }
 
-/// A core, a GPU, or a floating rank.
+/// A core, or a floating rank.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Tile {
-    /// The core's hardware threads; it is `None` for a GPU, or a rank that has no core of its own.
+    /// The core's hardware threads; it is `None` for a rank that has no core of its own.
     pub(crate) cpus: Option<Cpus>,
     /// The core's caches, starting with L1.
     pub(crate) caches: Vec<HardwareObject>,
@@ -73,7 +71,7 @@ pub(crate) fn cache_name(cache: &HardwareObject) -> String {
 }
 
 /// The names of the package and the NUMA domain that contain all of `cpus`.
-fn container_names(node: &Node, cpus: &Cpus) -> Vec<String> {
+pub(crate) fn container_names(node: &Node, cpus: &Cpus) -> Vec<String> {
     let container_names = [(HardwareKind::Package, "package"), (HardwareKind::Numa, "NUMA")]
         .map(|(kind, word)| node.object_containing(kind, cpus).map(|part| format!("{word} {}", part.index)));
     container_names.into_iter().flatten().collect()
@@ -82,8 +80,7 @@ fn container_names(node: &Node, cpus: &Cpus) -> Vec<String> {
 /// Groups the tiles of `host`. `locations` has the CPU binding of each slot.
 ///
 /// First come the cores, grouped by package, NUMA domain and, if `by_cache`, shared L3 cache. Then come the
-/// floating ranks, grouped by binding. Last come the GPUs, grouped by the NUMA domain or package that they
-/// are near.
+/// floating ranks, grouped by binding.
 pub(crate) fn groups(host: &Host, locations: &[RankLocation], by_cache: bool) -> Vec<TileGroup> {
     let cores = host.node.as_deref().map(Node::cores).unwrap_or_default();
     let ranks = || host.slots.clone().map(|slot| (slot, &locations[slot as usize].cpus));
@@ -134,11 +131,6 @@ pub(crate) fn groups(host: &Host, locations: &[RankLocation], by_cache: bool) ->
                 Tile::without_core(TileUse::Ranks(vec![slot])),
             );
         }
-    }
-    for (index, gpu) in host.gpus.iter().enumerate() {
-        let near = host.node.as_ref().and_then(|node| container_names(node, &gpu.cpus).pop());
-        let label = ["GPUs".into()].into_iter().chain(near.map(|part| format!("near {part}"))).collect();
-        add(None, label, Tile::without_core(TileUse::Gpu(index)));
     }
     groups.into_iter().map(|(_, group)| group).collect()
 }
@@ -211,8 +203,6 @@ pub(crate) fn place(node: Rect, groups: &[usize]) -> Option<Vec<(Rect, Vec<Rect>
 
 #[cfg(test)]
 mod tests {
-    use rankscope_model::machine::Gpu;
-
     use super::*;
 
     fn cpus(list: impl IntoIterator<Item = u32>) -> Cpus {
@@ -250,19 +240,14 @@ mod tests {
     }
 
     #[test]
-    fn cores_are_grouped_by_l3_cache_and_gpus_by_nearest_domain() {
+    fn cores_are_grouped_by_l3_cache() {
         let caches = [0..2, 2..4].map(|range| part(HardwareKind::Cache(3), cpus(range)));
         let parts = caches.into_iter().chain([part(HardwareKind::Numa, cpus(0..4))]).collect();
         let node = Node { cpus: cpus(0..4), allowed: cpus(0..4), objects: parts, ..Node::default() };
-        let gpus = vec![Gpu { cpus: cpus(0..4), ..Gpu::default() }];
-        let host = Host { node: Some(node.into()), gpus, ..Host::default() };
+        let host = Host { node: Some(node.into()), ..Host::default() };
         assert_eq!(
             described(&groups(&host, &[], true)),
-            [
-                "NUMA 0, L3 32 MiB: [Idle, Idle]",
-                "NUMA 0, L3 32 MiB: [Idle, Idle]",
-                "GPUs, near NUMA 0: [Gpu(0)]"
-            ]
+            ["NUMA 0, L3 32 MiB: [Idle, Idle]", "NUMA 0, L3 32 MiB: [Idle, Idle]"]
         );
         assert_eq!(described(&groups(&host, &[], false))[0], "NUMA 0: [Idle, Idle, Idle, Idle]");
     }

@@ -25,7 +25,7 @@ struct Band {
     categories: Vec<TimeCategory>,
 }
 
-/// The bands from left to right: the tasks that the Steps pane shows, other compute time, I/O and sleep, the costliest MPI
+/// The bands from left to right: the tasks that the Steps pane shows, other compute time, waits for a GPU, I/O and sleep, the costliest MPI
 /// functions, and the other MPI functions.
 fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let categories = || scene.breakdown.means.iter().map(|&(category, _)| category);
@@ -36,14 +36,16 @@ fn bands(scene: &Scene, palette: &Palette) -> Vec<Band> {
     let mut bands: Vec<Band> =
         tasks.iter().map(|&task| alone(task, scene.category_colour(task, palette))).collect();
     // A run that has tasks keeps the colours for them.
-    let is_blocked =
-        |it: &TimeCategory| matches!(it, TimeCategory::Io | TimeCategory::Idle) && tasks.is_empty();
+    let is_blocked = |it: &TimeCategory| {
+        matches!(it, TimeCategory::GpuWait | TimeCategory::Io | TimeCategory::Idle) && tasks.is_empty()
+    };
     let untasked = categories().filter(|it| !is_mpi(it) && !is_blocked(it) && !tasks.contains(it)).collect();
     bands.push(Band {
         categories: untasked,
         ..alone(TimeCategory::Untasked, scene.category_colour(TimeCategory::Untasked, palette))
     });
-    let blocked = [TimeCategory::Io, TimeCategory::Idle].into_iter().filter(is_blocked);
+    let blocked =
+        [TimeCategory::GpuWait, TimeCategory::Io, TimeCategory::Idle].into_iter().filter(is_blocked);
     bands.extend(
         blocked
             .filter(|&it| categories().any(|known| known == it))

@@ -33,6 +33,7 @@ use rankscope_store::slice::Slice;
 
 use super::colouring::Colouring;
 use super::field_builder::RankGrid;
+use super::gpus::Gpus;
 use super::threads::Threads;
 use super::{RebalancePreview, RunStatus, Scales, Scene};
 use crate::scale::Scale;
@@ -160,6 +161,7 @@ impl Scene {
                 slice,
                 (query.roll_up == Level::Rank).then_some(metric),
             ),
+            gpus: Gpus::new(run, &rank_map, slice, (query.roll_up == Level::Rank).then_some(metric)),
             patches,
             preview: plan.as_ref().map(RebalancePreview::new),
             places,
@@ -195,6 +197,7 @@ impl Scene {
         self.grid = self.grid.take().and_then(|grid| grid.recoloured(rank_map, &self.shown_values));
         self.threads =
             Threads::new(symbols, rank_map, slice, (query.roll_up == Level::Rank).then_some(metric));
+        self.gpus = Gpus::new(run, rank_map, slice, (query.roll_up == Level::Rank).then_some(metric));
         self.spread = Spread::compute(&self.own_values, rank_map.all());
         self.highest_slots = highest_slots(&self.own_values);
         (self.metric, self.serial) = (metric, SERIAL.fetch_add(1, Ordering::Relaxed));
@@ -215,7 +218,7 @@ impl Scene {
             query.charts.iter().find(|name| Metric::find(symbols, name).is_some_and(|it| !it.has_course()))
         {
             return Err(format!(
-                "'{name}' is a sampled function, which can colour the panes but has no chart"
+                "'{name}' comes from samples of the stacks, so it can colour the panes but has no chart"
             ));
         }
         let mut names = query.charts.iter().chain([&query.colour_by]);
@@ -235,7 +238,8 @@ fn fit_scales(scene: &Scene, earlier: Option<&Scales>) -> Scales {
     let linear = |values: &[f64], old: fn(&Scales) -> &Scale| {
         Scale::linear(values.iter().copied(), unit).or_keep(earlier.map(old))
     };
-    let painted: Vec<f64> = scene.shown_values.iter().copied().chain(scene.threads.values()).collect();
+    let painted: Vec<f64> =
+        scene.shown_values.iter().copied().chain(scene.threads.values()).chain(scene.gpus.values()).collect();
     let mut rank = linear(&painted, |old| &old.rank);
     let patch = match scene.patches.as_ref().filter(|field| field.origin != Origin::Owner) {
         Some(field) => linear(&field.range, |old| &old.patch),

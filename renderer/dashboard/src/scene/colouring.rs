@@ -7,6 +7,7 @@ use rankscope_analysis::projection::{Origin, Projection, by_place, project};
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_analysis::rebalance::Plan;
 use rankscope_config::view::{Level, Query};
+use rankscope_model::gpu_load::UTILISATION;
 use rankscope_model::machine::metrics;
 use rankscope_model::metric::Metric;
 use rankscope_model::time_category::TimeCategory;
@@ -78,7 +79,8 @@ impl Scene {
         let mut metrics = Vec::new();
         let candidates = ([self.metric, Metric::Compute, Metric::Mpi].into_iter())
             .chain(self.findings.first().map(|finding| finding.paint))
-            .chain([Metric::Io, Metric::Idle].into_iter().filter(has_much))
+            .chain([Metric::Io, Metric::Idle, Metric::GpuWait].into_iter().filter(has_much))
+            .chain(Metric::find(&self.symbols, UTILISATION))
             .chain(parts)
             .chain([Metric::BytesSent])
             .chain(Metric::find(&self.symbols, metrics::RESIDENT_MEMORY));

@@ -85,6 +85,7 @@ impl Scene {
             program: name,
             steering: None,
             threads: Default::default(),
+            gpus: scene.gpus.without_values(),
             findings: Vec::new(),
             metrics: Metric::all(symbols),
             places: None,

@@ -14,6 +14,7 @@ mod colouring;
 mod difference;
 mod field;
 mod field_builder;
+mod gpus;
 mod key_figures;
 mod preview;
 mod scales;
@@ -44,6 +45,8 @@ use rankscope_store::run::Run;
 
 pub(crate) use self::field::{Block, Field};
 pub(crate) use self::field_builder::RankGrid;
+pub(crate) use self::gpus::Gpu;
+use self::gpus::Gpus;
 pub use self::key_figures::KeyFigure;
 pub(crate) use self::key_figures::LOAD_BALANCE;
 pub(crate) use self::preview::RebalancePreview;
@@ -139,6 +142,7 @@ pub struct Scene {
     /// The slots with the highest own values, highest first.
     pub(crate) highest_slots: Vec<u32>,
     pub(crate) threads: Threads,
+    pub(crate) gpus: Gpus,
 
     pub(crate) patches: Option<Field>,
     pub(crate) preview: Option<RebalancePreview>,

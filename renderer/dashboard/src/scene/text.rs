@@ -182,6 +182,7 @@ impl Scene {
         match (category, index) {
             (TimeCategory::Function(_), _) => palette.mpi,
             (TimeCategory::Io, _) => theme::TASKS[2],
+            (TimeCategory::GpuWait, _) => theme::TASKS[1],
             (TimeCategory::Idle, _) => palette.other_compute,
             (_, Some(index)) => theme::TASKS[index],
             _ if self.strip.tasks.is_empty() => theme::TASKS[0],

@@ -12,6 +12,8 @@ pub(super) enum Route {
     Symbol,
     /// Through the tables of glibc's streams. A file is given by its `FILE`.
     StreamTable,
+    /// Through the references of GPU drivers alone. A driver waits in these calls, where perf takes no samples.
+    GpuDriver,
 }
 
 /// What a call does. A file that it is given is its first argument.
@@ -33,6 +35,8 @@ pub(super) enum Action {
     Sleep,
     /// Sleeps, unless the argument at this position, an `int`, is 0.
     SleepUnlessZero(usize),
+    /// Makes any system call, and sleeps if that is `futex`.
+    SystemCall,
 }
 
 pub(super) struct Function {
@@ -48,9 +52,9 @@ macro_rules! functions {
     }};
 }
 
-pub(super) const COUNT: usize = 65;
+pub(super) const COUNT: usize = 68;
 
-/// None takes more than six arguments, and all of those are pointers or integers.
+/// None takes more than seven arguments, and all of those are pointers or integers.
 pub(super) static FUNCTIONS: [Function; COUNT] = functions! {
     Symbol Open => c"open" c"open64" c"openat" c"openat64" c"creat" c"creat64" c"__open_2" c"__open64_2"
         c"__openat_2" c"__openat64_2";
@@ -70,4 +74,6 @@ pub(super) static FUNCTIONS: [Function; COUNT] = functions! {
     StreamTable Read => c"_IO_file_read";
     StreamTable Write => c"_IO_file_write";
     StreamTable Close => c"_IO_file_close" c"_IO_proc_close";
+    GpuDriver Sleep => c"ioctl" c"sched_yield";
+    GpuDriver SystemCall => c"syscall";
 };

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_os::elf::{Object, with_objects};
+use rankscope_os::gpu_library;
 use rustc_hash::FxHashMap;
 
 use self::functions::{FUNCTIONS, Route};
@@ -31,6 +32,24 @@ pub fn install(clock: fn() -> u64) {
     files::OWNER.store(std::process::id(), Relaxed);
     with_objects(install_in);
     IS_INSTALLED.store(true, Relaxed);
+    with_objects(install_in_gpu_drivers);
+}
+
+/// Routes the calls with which the GPU drivers among `objects` enter the kernel. Call it again when one has been loaded.
+pub fn install_in_gpu_drivers(objects: &[Object<'_>]) {
+    let drivers =
+        || objects.iter().filter(|object| IS_INSTALLED.load(Relaxed) && gpu_library::is_driver(object));
+    let all = FUNCTIONS.iter().zip(wrappers::addresses()).enumerate();
+    for (at, (function, wrapper)) in all.filter(|(_, (function, _))| function.route == Route::GpuDriver) {
+        let Some(next) = objects.iter().find_map(|it| it.default_function(function.name)) else { continue };
+        for reference in drivers().flat_map(Object::references).filter(|it| it.symbol.name == function.name) {
+            // SAFETY: `next` is the definition that the loader finds, and the wrapper passes its arguments on to it.
+            unsafe {
+                wrappers::set_next(at, next);
+                reference.bind(wrapper);
+            }
+        }
+    }
 }
 
 fn install_in(objects: &[Object<'_>]) {
@@ -42,7 +61,8 @@ fn install_in(objects: &[Object<'_>]) {
         FUNCTIONS.iter().filter_map(|function| it.default_function(function.name)).count() > 3
     };
     let definers = Vec::from_iter(objects.iter().filter(|it| !it.is_program()).filter(has_many));
-    for (at, (function, wrapper)) in FUNCTIONS.iter().zip(wrappers::addresses()).enumerate() {
+    let all = FUNCTIONS.iter().zip(wrappers::addresses()).enumerate();
+    for (at, (function, wrapper)) in all.filter(|(_, (function, _))| function.route != Route::GpuDriver) {
         let mut libraries =
             definers.iter().filter(|&&it| function.route == Route::Symbol || Some(it) == libc);
         let Some((library, next)) = libraries.find_map(|it| Some((it, it.default_function(function.name)?)))

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::files::{self, File};
 use super::functions::{Action, COUNT, FUNCTIONS, Route};
 use crate::collectors::background_cpu::THREAD_PREFIX;
+use crate::collectors::gpu_use;
 use crate::collectors::idle_time::SleepWatch;
 use crate::collectors::sampler::queue;
 use crate::thread::Thread;
@@ -21,7 +22,7 @@ use crate::{state, thread};
 
 /// An argument or a result as it sits in its register. The upper half of an `int` is arbitrary.
 type Word = usize;
-type Signature = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
+type Signature = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word) -> Word;
 
 pub(super) static CLOCK: OnceLock<fn() -> u64> = OnceLock::new();
 /// The function to which each wrapper passes its calls.
@@ -39,7 +40,7 @@ pub(super) fn addresses() -> [usize; COUNT] {
         ($($at:literal)+) => { [$(wrapper::<$at> as Signature as usize),+] };
     }
     wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37
-        38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64)
+        38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63 64 65 66 67)
 }
 
 /// # Safety
@@ -51,20 +52,22 @@ unsafe extern "C-unwind" fn wrapper<const AT: usize>(
     d: Word,
     e: Word,
     f: Word,
+    g: Word,
 ) -> Word {
     // SAFETY: the conditions are this function's own.
-    unsafe { call(AT, &[a, b, c, d, e, f]) }
+    unsafe { call(AT, &[a, b, c, d, e, f, g]) }
 }
 
 /// # Safety
 /// The next function of the wrapper `at` has been set, and `arguments` are valid for it.
 #[inline(never)]
-unsafe fn call(at: usize, arguments: &[Word; 6]) -> Word {
-    let (&[a, b, c, d, e, f], function) = (arguments, &FUNCTIONS[at]);
-    // SAFETY: both supported ABIs pass six words in registers, so a function ignores those that it does not take.
+unsafe fn call(at: usize, arguments: &[Word; 7]) -> Word {
+    let (&[a, b, c, d, e, f, g], function) = (arguments, &FUNCTIONS[at]);
+    // SAFETY: in both supported ABIs a function ignores the words that it does not take. On x86-64 the seventh is on the
+    // stack, where a caller that passes fewer has its own frame, which is only read.
     let next = unsafe { std::mem::transmute::<usize, Signature>(NEXT[at].load(Acquire)) };
     // SAFETY: these are the application's arguments to this function.
-    let real = || unsafe { next(a, b, c, d, e, f) };
+    let real = || unsafe { next(a, b, c, d, e, f, g) };
     if !state::is_recording() {
         return real();
     }
@@ -74,11 +77,17 @@ unsafe fn call(at: usize, arguments: &[Word; 6]) -> Word {
     let of_stream = || unsafe { fileno_unlocked(a as *mut libc::FILE) };
     let descriptor = || if is_stream { of_stream() } else { a as c_int };
     let (cause, file) = match function.action {
-        Action::Sleep | Action::SleepUnlessZero(_) => {
-            let only_looks =
-                matches!(function.action, Action::SleepUnlessZero(at) if arguments[at] as c_int == 0);
-            if main.is_none() || is_in_mpi || only_looks {
+        Action::Sleep | Action::SleepUnlessZero(_) | Action::SystemCall => {
+            let can_sleep = match function.action {
+                Action::SleepUnlessZero(at) => arguments[at] as c_int != 0,
+                Action::SystemCall => a == libc::SYS_futex as Word,
+                _ => true,
+            };
+            if main.is_none() || is_in_mpi || !can_sleep {
                 return real();
+            }
+            if function.route == Route::GpuDriver {
+                gpu_use::note_use();
             }
             (Cause::Sleep, None)
         }
@@ -97,7 +106,7 @@ unsafe fn call(at: usize, arguments: &[Word; 6]) -> Word {
     let main = main.filter(|_| is_timed);
 
     let now_ns = CLOCK.get().copied().unwrap_or(|| 0);
-    let watch = (cause == Cause::Sleep).then(SleepWatch::start).flatten();
+    let watch = (cause == Cause::Sleep && !gpu_use::is_used()).then(SleepWatch::start).flatten();
     let open = OpenCall { cause, start_ns: now_ns(), registers: Registers::here() };
     main.inspect(|main| main.blocking.begin(open, main.mpi_ns()));
     let result = real();

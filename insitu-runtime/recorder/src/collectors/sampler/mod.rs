@@ -200,7 +200,10 @@ impl Reader {
                     }
                 }
                 let script = python.as_mut().map(|python| python.frames(&sample)).unwrap_or_default();
-                stacks.push((sample, unwinder.frames(&mut modules, &sample, stack, script)));
+                let is_main = main.is_some_and(|main| main.id() == sample.thread_id);
+                stacks.extend(
+                    unwinder.frames(&mut modules, &sample, stack, script, is_main).map(|it| (sample, it)),
+                );
             };
             threads.drain(monotonic_ns.saturating_sub(now_ns), &mut take) + queue::drain(&mut take)
         });

@@ -11,11 +11,10 @@ use framehop::{ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Unwinder as _
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use rankscope_model::stack::{Location, Module, ModuleKey};
 use rankscope_os::elf::{LockedList, Object};
-use rankscope_os::mpi_library;
+use rankscope_os::{gpu_library, mpi_library};
 use rustc_hash::FxHashMap;
 
 use crate::code_address::locate;
-use crate::collectors::gpu_use;
 
 /// The cache of functions' starts is emptied at this size.
 const CACHED_STARTS: usize = 4096;
@@ -83,7 +82,7 @@ impl LoadedModule {
             {
                 Role::CLibrary
             }
-            () if gpu_use::is_driver(object) => Role::GpuDriver,
+            () if gpu_library::is_driver(object) => Role::GpuDriver,
             () => Role::Other,
         };
         // The kernel's own library has a name but no file.

@@ -85,14 +85,15 @@ impl Unwinder {
     }
 
     /// Returns a sample's frames, outermost first, and what its thread was doing. `python` has the thread's Python
-    /// frames, outermost first.
+    /// frames, outermost first. Returns `None` if a wrapper times the call that the sample is from, and samples it itself.
     pub(super) fn frames(
         &mut self,
         modules: &mut Current<'_>,
         sample: &Sample,
         stack: &[u8],
         python: Vec<Frame>,
-    ) -> (Vec<Frame>, Activity) {
+        is_main: bool,
+    ) -> Option<(Vec<Frame>, Activity)> {
         let (mut native, is_whole) = self.walk(modules, sample, stack);
         let (mut innermost, mut activity) =
             (native.is_empty().then_some(Placeholder::Unknown).map(StackFrame::Placeholder), sample.activity);
@@ -124,6 +125,11 @@ impl Unwinder {
             (innermost, is_running) = (Some(StackFrame::Placeholder(Placeholder::Own)), false);
             native.drain(..=at);
         }
+        // A driver that yields in a loop spends much of those calls in user space.
+        let is_drivers_call = |pair: &[Native<'_>]| is_own(&pair[0]) && pair[1].1.role == Role::GpuDriver;
+        if is_running && is_main && native.windows(2).any(is_drivers_call) {
+            return None;
+        }
         native.retain(|frame| !is_own(frame));
         // A driver's own threads have only the C library above it.
         let mut callers = native.iter().map(|it| it.1.role).skip_while(|&role| role != Role::GpuDriver);
@@ -153,6 +159,6 @@ impl Unwinder {
             }
         }
         frames.extend(innermost.map(|frame| (frame, None)));
-        (frames, activity)
+        Some((frames, activity))
     }
 }

@@ -6,6 +6,7 @@
 //! that one picture shows.
 
 mod detail_level;
+mod gpus;
 mod node;
 mod threads;
 

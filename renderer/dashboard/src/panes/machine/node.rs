@@ -11,7 +11,7 @@ use rankscope_model::text::{bytes, count};
 use rustc_hash::FxHashMap;
 
 use super::detail_level::DetailLevel;
-use super::threads;
+use super::{gpus, threads};
 use crate::canvas::{Canvas, Fill, MIN_CELL};
 use crate::layout::node::{self, GROUP_HEADING, NODE_HEADING, Tile, TileGroup, TileUse, cache_name};
 use crate::layout::{best_grid, cut_bottom, cut_top, tile};
@@ -50,22 +50,27 @@ pub(super) fn show(
     if cache.rank_map_serial != scene.rank_map_serial || cache.groups.len() > MAX_CACHED_LAYOUTS {
         *cache = NodeLayoutCache { rank_map_serial: scene.rank_map_serial, ..NodeLayoutCache::default() };
     }
+    let mut above_gpus = rect;
+    let gpu_room = gpus::cut_room(scene, index, &mut above_gpus);
     // Try the cores grouped by L3 cache, then the cores in fewer groups, and then the ranks alone.
     for by_cache in [true, false].into_iter().filter(|_| (rect.size() - MIN_WITH_CORES).min_elem() >= 0.0) {
         let groups = cache.groups.entry((index, by_cache));
         let groups = groups.or_insert_with(|| node::groups(host, &scene.rank_map.locations, by_cache));
         let sizes: Vec<usize> = groups.iter().map(|group| group.tiles.len()).collect();
-        if let Some(boxes) = node::place(rect, &sizes) {
+        if let Some(boxes) = node::place(above_gpus, &sizes) {
             background(canvas, scene, host, rect, NODE_HEADING);
             groups
                 .iter()
                 .zip(boxes)
                 .for_each(|(own, (rect, tiles))| group(canvas, scene, host, own, rect, &tiles));
+            gpu_room.into_iter().for_each(|room| gpus::show(canvas, scene, index, room));
             return Some(DetailLevel::Cores);
         }
     }
     let has_heading = rect.width() >= 44.0 && rect.height() >= 44.0;
-    let mut room = if has_heading { rect.shrink(2.0) } else { rect };
+    // Beside the ranks alone, only GPUs with a load are worth their room.
+    let gpu_room = gpu_room.filter(|_| has_heading && !scene.gpus.of_host(index).is_empty());
+    let mut room = if has_heading { gpu_room.map_or(rect, |_| above_gpus).shrink(2.0) } else { rect };
     cut_top(&mut room, if has_heading { 12.0 } else { 0.0 });
     let ranks = host.slots.len();
     if ranks == 1 && !has_heading || room.area() < ranks as f32 * MIN_RANK * MIN_RANK {
@@ -75,6 +80,7 @@ pub(super) fn show(
         background(canvas, scene, host, rect, 14.0);
     }
     ranks_in(canvas, scene, room, host.slots.clone());
+    gpu_room.into_iter().for_each(|room| gpus::show(canvas, scene, index, room));
     Some(DetailLevel::Ranks)
 }
 
@@ -151,7 +157,7 @@ fn cache_bars(canvas: &mut Canvas, tiles: &[Tile], rects: &mut [Rect]) {
     }
 }
 
-/// Draws one tile: a core with its ranks or threads, an unused core, a floating rank, or a GPU.
+/// Draws one tile: a core with its ranks or threads, an unused core, or a floating rank.
 fn core(
     canvas: &mut Canvas,
     scene: &Scene,
@@ -185,14 +191,11 @@ fn core(
             "not ours",
             "outside this job's cpuset",
         ),
-        &TileUse::Gpu(index) => (palette.control.into(), &host.gpus[index].name, &host.gpus[index].model),
     };
     canvas.cell(rect, fill);
     canvas.outline(rect, palette.hairline());
     canvas.text_if_fits(rect.shrink(1.0), Align2::CENTER_CENTER, word, theme::NOTE);
-    canvas.tooltip(rect, || {
-        format!("{}\n{meaning}", if cpus.is_some() { about() } else { format!("GPU {word}") })
-    });
+    canvas.tooltip(rect, || format!("{}\n{meaning}", about()));
 }
 
 /// Fills `rect` with a tile for each rank, or, if the tiles would be too small, with one tile for the rank

@@ -1,24 +1,19 @@
-//! The functions of a simulation code's shared library that a collector wraps or calls.
+//! The functions of a shared library that a collector wraps or calls.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rankscope_os::elf::Object;
-use rankscope_recorder::guard::catch_panic;
-use rankscope_recorder::{state, thread};
-
-/// Whether the wrappers only pass their calls on.
-pub(super) static IS_OFF: AtomicBool = AtomicBool::new(false);
 
 /// A function of the library.
-pub(super) struct Function {
+pub(crate) struct Function {
     name: &'static CStr,
     address: AtomicUsize,
 }
 
 impl Function {
-    pub(super) const fn new(name: &'static CStr) -> Self {
+    pub(crate) const fn new(name: &'static CStr) -> Self {
         Self { name, address: AtomicUsize::new(0) }
     }
 
@@ -26,14 +21,14 @@ impl Function {
     ///
     /// # Safety
     /// `F` is the type of a pointer to it, and one of the library's wrappers is running.
-    pub(super) unsafe fn get<F>(&self) -> F {
+    pub(crate) unsafe fn get<F>(&self) -> F {
         // SAFETY: all addresses are stored before any wrapper is installed, and `F` has the size of an address.
         unsafe { std::mem::transmute_copy(&self.address.load(Acquire)) }
     }
 }
 
 /// What a collector needs of a library.
-pub(super) struct Library {
+pub(crate) struct Library {
     /// The wrapped functions, and then those that are only called.
     pub functions: &'static [&'static Function],
     /// Returns the wrappers, in the order of their functions.
@@ -43,7 +38,7 @@ pub(super) struct Library {
 impl Library {
     /// Wraps the first of the `objects` that has all the functions. A wrapper can serve only one library, so nothing is
     /// done while the library that was wrapped before is loaded.
-    pub(super) fn install(&self, objects: &[Object<'_>]) {
+    pub(crate) fn install(&self, objects: &[Object<'_>]) {
         let (first, wrappers) = (self.functions[0], (self.wrappers)());
         if objects.iter().any(|object| object.lookup(first.name) == Some(wrappers[0])) {
             return;
@@ -61,17 +56,5 @@ impl Library {
             // library is never unloaded.
             unsafe { definition.replace(objects, wrapper) };
         }
-    }
-}
-
-/// Runs a wrapper's own `work`, if this thread is the main thread of a recording and is outside MPI.
-#[inline(never)]
-pub(super) fn if_recording(work: impl FnOnce()) {
-    if state::is_recording()
-        && !IS_OFF.load(Relaxed)
-        && thread::current().is_main()
-        && !thread::current().is_in_mpi()
-    {
-        catch_panic(work);
     }
 }
