@@ -1,4 +1,4 @@
-"""Prints the licences of the crates that rankscope's command and libraries depend on, with those of their fonts.
+"""Prints the licences of the crates that rankscope depends on, and those of their fonts.
 
 It reads the output of `cargo metadata` from standard input. Crates with the same text share one copy of it.
 """
