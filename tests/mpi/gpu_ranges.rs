@@ -41,17 +41,14 @@ fn tiny_nvtx_ranges_fall_under_the_overhead_budget_and_are_still_counted() {
 #[test]
 fn another_nvtx_tool_keeps_the_ranges_and_the_report_says_so() {
     let sandbox = with_nvtx_program();
-    let tool = |name| format!("int puts(const char *); int {name}(void) {{ return puts(\"attached\"); }}");
-    for (name, file) in
-        [("InitializeInjectionNvtx2", "nsight.so"), ("InitializeInjectionNvtx2Preinject", "loaded.so")]
-    {
-        sandbox.run(&format!("echo '{}' | cc -shared -fPIC -x c - -o {file}", tool(name))).ok();
-    }
+    let tool = "int puts(const char *); int InitializeInjectionNvtx2(void) { return puts(\"attached\"); }";
+    sandbox.run(&format!("echo '{tool}' | cc -shared -fPIC -x c - -o nsight.so")).ok();
     let (job, report) = record(&sandbox, "NVTX_INJECTION64_PATH=./nsight.so", 1, "./ranges");
     assert!(job.clean().stdout.starts_with("attached"));
     assert_eq!(task_calls(&report, 0), json!({}));
     assert!(report["metadata"]["NVTX times"].as_str().unwrap().starts_with("not recorded"));
-    assert!(record(&sandbox, "LD_PRELOAD=./loaded.so", 1, "./ranges").0.stdout.starts_with("attached"));
+    let (_, report) = record(&sandbox, "", 1, "env CUDA_INJECTION64_PATH=./nsight.so ./ranges");
+    assert_eq!(task_calls(&report, 0), json!({}));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod c_name;
 mod exec;
 mod frameworks;
 mod nvtx;
+mod nvtx_python;
 mod process;
 mod unrecorded;
 

@@ -12,7 +12,9 @@ use std::ptr::null;
 use std::sync::{Mutex, OnceLock};
 
 use libc::wchar_t;
-use rankscope_os::elf::{next_definition, with_objects};
+use rankscope_config::frameworks::other_nvtx_tool;
+
+use crate::nvtx_python;
 
 /// What a push or a pop returns without a tool, and so with this one: `NVTX_NO_PUSH_POP_TRACKING`.
 const NO_TRACKING: c_int = -2;
@@ -96,15 +98,10 @@ pub(crate) fn connect(find: impl Fn(&CStr) -> Option<usize>) {
 #[unsafe(no_mangle)]
 #[allow(non_snake_case)]
 unsafe extern "C" fn InitializeInjectionNvtx2(get_export_table: GetExportTable) -> c_int {
-    // Without rankscope's variable, NVTX would have used a tool that is loaded already.
-    if let Some(other) =
-        with_objects(|objects| next_definition(objects, c"InitializeInjectionNvtx2Preinject"))
-    {
-        // SAFETY: NVTX gives that function the type of this one.
-        return unsafe {
-            transmute::<usize, unsafe extern "C" fn(GetExportTable) -> c_int>(other)(get_export_table)
-        };
+    if other_nvtx_tool().is_some() {
+        return 0;
     }
+    nvtx_python::accept_any_colour(get_export_table as *const c_void);
     macro_rules! slots {
         ($($id:literal $function:ident),+) => { &[$(($id, $function as *const () as usize)),+][..] };
     }
@@ -133,7 +130,7 @@ unsafe extern "C" fn InitializeInjectionNvtx2(get_export_table: GetExportTable) 
 #[unsafe(no_mangle)]
 #[allow(non_snake_case)]
 unsafe extern "C" fn InitializeInjectionNvtxExtension(extension: &Extension) -> c_int {
-    if extension.id == PAYLOAD_EXTENSION && extension.segment_count > 0 {
+    if extension.id == PAYLOAD_EXTENSION && extension.segment_count > 0 && other_nvtx_tool().is_none() {
         let functions = [push_payload as *const (), pop_in as _, start_payload as _, end_in as _];
         // SAFETY: the first segment has `slot_count` slots. Those from 3 on are for a push, a pop, a start and an end,
         // whose first arguments these functions take.

@@ -29,6 +29,11 @@ impl UsedGpu<'_> {
         self.load.ranks.is_empty() && self.load.means.other_processes.is_some_and(|count| count < 0.5)
     }
 
+    /// Returns how many of its node's GPUs are free and of its own model. Another model may only serve a display.
+    pub fn free_equals(&self, of_node: &[Self]) -> usize {
+        of_node.iter().filter(|other| other.is_free() && other.device.model == self.device.model).count()
+    }
+
     /// Returns the share by which its clock is held down, and `heat` or `power limit`, if that is notable.
     pub fn throttling(&self) -> Option<(f64, &'static str)> {
         let GpuGauges { throttling, thermal_throttling, .. } = self.load.means;

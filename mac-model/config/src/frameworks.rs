@@ -15,10 +15,10 @@ pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 /// The variables that show another tool, such as Nsight, to be attached to NVTX. It can also attach through CUDA's driver.
 const NVTX_TOOL_VARIABLES: [&str; 2] = [NVTX_VARIABLE, "CUDA_INJECTION64_PATH"];
 
-/// Returns the variable, and its value, by which a tool other than rankscope gets NVTX's calls.
-pub fn other_nvtx_tool() -> Option<(&'static str, OsString)> {
-    let with_value = |name| Some((name, std::env::var_os(name).filter(|value| !value.is_empty())?));
-    NVTX_TOOL_VARIABLES.into_iter().find_map(with_value).filter(|(_, value)| !lists_rankscope(value))
+/// Returns the variable by which a tool other than rankscope gets NVTX's calls.
+pub fn other_nvtx_tool() -> Option<&'static str> {
+    let is_other = |value: OsString| !value.is_empty() && !lists_rankscope(&value);
+    NVTX_TOOL_VARIABLES.into_iter().find(|name| std::env::var_os(name).is_some_and(is_other))
 }
 
 /// Returns whether `tools`, a framework's list of tool libraries, includes rankscope's.

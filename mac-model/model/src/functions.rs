@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::function_kind::{FunctionKind, file_name};
-use crate::gpu_call::{GpuCall, collective_library};
+use crate::gpu_call::{GpuCall, collective_library, is_named_like_cuda};
 use crate::limits::STACK_DEPTH;
 use crate::stack::{Arithmetic, CodeName, Location, ModuleKey, Placeholder, StackFrame};
 
@@ -90,10 +90,24 @@ pub struct Stack {
     pub is_formatting: bool,
     /// What it does in a GPU's driver or runtime.
     pub gpu_call: GpuCall,
+    /// If its innermost function is named like one of CUDA's static runtime: what that would do, and the owner outside it.
+    /// Both hold once a function follows that is surely the runtime's.
+    possible_gpu_call: Option<(GpuCall, Option<FunctionId>)>,
+    /// Whether its outer callers are missing.
+    is_cut: bool,
     /// Whether it is inside NCCL or RCCL.
     pub is_in_nccl: bool,
     /// The arithmetic at the sampled instruction.
     pub arithmetic: Arithmetic,
+}
+
+impl Stack {
+    /// Whether its time is spent waiting for a GPU. That in unnamed calls is, because most time in a driver is waiting. But a
+    /// stack without a function of the program is that of the driver's own thread.
+    pub fn waits_for_gpu(&self) -> bool {
+        self.gpu_call == GpuCall::Wait
+            || (self.gpu_call == GpuCall::Unnamed && (self.owner.is_some() || self.is_cut))
+    }
 }
 
 /// All functions of a run, and the stacks that they occur in.
@@ -249,8 +263,14 @@ impl<'a> Builder<'a> {
             let function = self.functions.get(place.function);
             stack.is_formatting |= function.kind == FunctionKind::Formatting;
             stack.is_in_nccl |= collective_library(&function.name, file_name(&function.module)).is_some();
+            stack.is_cut |= place.function == Placeholder::Cut.into();
+            let caller = stack.possible_gpu_call.take();
             if function.kind == FunctionKind::GpuRuntime {
-                stack.gpu_call = stack.gpu_call.max(GpuCall::of(&function.name));
+                let own = GpuCall::of(&function.name);
+                let (call, owner) = caller.filter(|_| own == GpuCall::Unnamed).unwrap_or((own, stack.owner));
+                (stack.gpu_call, stack.owner) = (stack.gpu_call.max(call), owner);
+            } else if is_named_like_cuda(&function.name) {
+                stack.possible_gpu_call = Some((GpuCall::of(&function.name), stack.owner));
             }
             // A script's function says more than the name of the library that it has called.
             if matches!(function.kind, FunctionKind::Program | FunctionKind::MpiLayer)
@@ -266,6 +286,31 @@ impl<'a> Builder<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Returns whether a stack of these functions, outermost first, waits for a GPU, and its owner.
+    fn gpu_wait_and_owner(names: &[&str]) -> (bool, String) {
+        let frame =
+            |name: &&str| StackFrame::Python { file: ModuleKey(1), function: (*name).into(), line: 0 };
+        let (frames, no_names) = (Vec::from_iter(names.iter().map(frame)), HashMap::new());
+        let symbols = [None].into_iter().chain(frames.iter().enumerate().map(Some));
+        let functions = Functions::new(symbols, [(ModuleKey(1), "solver")].into(), &no_names);
+        let stack = functions.stack(names.len() as u32);
+        (stack.waits_for_gpu(), stack.owner.map(|id| functions.get(id).name.clone()).unwrap_or_default())
+    }
+
+    #[test]
+    fn neither_the_programs_own_cuda_functions_nor_a_drivers_thread_wait_for_the_gpu() {
+        for (names, waits, owner) in [
+            (&["main", "cudaDeviceSynchronize", "__cudart7"][..], true, "main"),
+            (&["main", "cudaSynchronizeHalos"], false, "cudaSynchronizeHalos"),
+            (&["main", "cudaMemcpyHalos", "pack"], false, "pack"),
+            (&["main", "cudaMemcpyHalos", "cudaLaunchKernel", "__cudart7"], false, "cudaMemcpyHalos"),
+            (&["main", "__cudart7"], true, "main"),
+            (&["__cudart7"], false, ""),
+        ] {
+            assert_eq!(gpu_wait_and_owner(names), (waits, owner.into()), "{names:?}");
+        }
+    }
 
     #[test]
     fn a_long_name_loses_its_template_arguments() {

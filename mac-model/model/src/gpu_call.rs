@@ -28,7 +28,11 @@ fn after<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
 pub(crate) fn is_runtime(name: &str, file: &str) -> bool {
     RUNTIME_MODULES.iter().any(|start| file.starts_with(start))
         || STATIC_RUNTIME_FUNCTIONS.iter().any(|start| name.starts_with(start))
-        || after(name, "cuda").is_some()
+}
+
+/// Returns whether `name` may be that of a function of CUDA's static runtime. It may also be the program's own.
+pub(crate) fn is_named_like_cuda(name: &str) -> bool {
+    after(name, "cuda").is_some()
 }
 
 /// Returns the name of the library of GPU collectives that has the function `name` in the module `file`, if one does.
@@ -66,11 +70,6 @@ impl GpuCall {
             None => Self::Unnamed,
         }
     }
-
-    /// Whether the time counts as waiting. That in unnamed calls does, because most time in a driver is waiting.
-    pub fn is_wait(self) -> bool {
-        matches!(self, Self::Unnamed | Self::Wait)
-    }
 }
 
 #[cfg(test)]
@@ -87,6 +86,5 @@ mod tests {
         {
             names.split_whitespace().for_each(|name| assert_eq!(GpuCall::of(name), call, "{name}"));
         }
-        assert!(is_runtime("cudaMalloc", "solver") && !is_runtime("cutoff", "solver"));
     }
 }

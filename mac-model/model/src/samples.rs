@@ -87,7 +87,7 @@ impl SampleKey {
     /// Whether the thread waited for a GPU.
     pub fn waits_for_gpu(self, functions: &Functions) -> bool {
         matches!(self.activity, Activity::Compute | Activity::Idle)
-            && functions.stack(self.stack.0).gpu_call.is_wait()
+            && functions.stack(self.stack.0).waits_for_gpu()
     }
 
     /// Returns the first item of [`Self::path`].

@@ -69,7 +69,7 @@ impl Source {
 
 /// Says in the metadata that NVTX's ranges are missing, if another tool gets them.
 pub(crate) fn note_other_tool(notes: &mut Notes) {
-    if let Some((variable, _)) = other_nvtx_tool().filter(|_| Source::Nvtx.is_wanted()) {
+    if let Some(variable) = other_nvtx_tool().filter(|_| Source::Nvtx.is_wanted()) {
         notes.set_metadata(
             "NVTX times",
             &format!("not recorded: the ranges are left to the tool in {variable}"),

@@ -53,7 +53,7 @@ pub(super) fn detect_shared<'a>(context: &'a AnalysisContext<'_>) -> Option<Find
             .rev()
             .max_by_key(|gpu| gpu.load.ranks.len())
             .filter(|it| it.load.samples >= MIN_SAMPLES)?;
-        let free = Some(gpus.iter().filter(|gpu| gpu.is_free()).count()).filter(|&free| free > 0)?;
+        let free = Some(crowded.free_equals(gpus)).filter(|&free| free > 0)?;
         let used = gpus.iter().filter(|gpu| !gpu.load.ranks.is_empty()).count();
         let after = ranks_of(gpus.iter()).len().div_ceil(used + free);
         let saving_ns = busy_ns(context, crowded) * (1.0 - after as f64 / crowded.load.ranks.len() as f64);
@@ -75,7 +75,7 @@ pub(super) fn detect_distant<'a>(context: &'a AnalysisContext<'_>) -> Option<Fin
     for gpus in by_node(&context.gpus) {
         let allowed = run.nodes.get(&gpus[0].node).map(|node| &node.allowed);
         // Ranks that crowd on one GPU are told to spread first.
-        let is_crowded = |gpu: &UsedGpu<'_>| gpu.load.ranks.len() > 1 && gpus.iter().any(UsedGpu::is_free);
+        let is_crowded = |gpu: &UsedGpu<'_>| gpu.load.ranks.len() > 1 && gpu.free_equals(gpus) > 0;
         for gpu in gpus
             .iter()
             .filter(|gpu| busy_ns(context, gpu) >= MIN_BUSY_SHARE * context.elapsed_ns && !is_crowded(gpu))

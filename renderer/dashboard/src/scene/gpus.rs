@@ -49,7 +49,7 @@ impl Gpus {
                 far_ranks:
                     gpu.load.ranks.iter().copied().filter(|&rank| gpu.is_far_from(run, rank)).collect(),
                 is_free: gpu.is_free(),
-                is_crowded: gpu.load.ranks.len() > 1 && of_node.iter().any(UsedGpu::is_free),
+                is_crowded: gpu.load.ranks.len() > 1 && gpu.free_equals(of_node) > 0,
                 throttling: gpu.throttling(),
                 value: parts.as_ref().map(|parts| {
                     let part = parts.get(&(gpu.load.index as u64)).filter(|part| part.samples > 0);
