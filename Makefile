@@ -72,6 +72,7 @@ bench:
 	scripts/packages.sh install build demo bench
 	$(MAKE) install PREFIX='$(TARGET)/bench'
 	$(CARGO) run --locked --profile $(PROFILE) --package rankscope-bench -- --prefix '$(TARGET)/bench' $(BENCH)
+	$(if $(BENCH),,$(CARGO) run --locked --release --package rankscope-tests --bin bench-dashboard -- --timeline)
 
 check: lint test-offline
 
@@ -85,13 +86,13 @@ test: test-offline stage
 
 # The tests in tests/system. They need micromamba, for four more MPIs and five Pythons from conda-forge.
 test-all: lint test readers wheel dist
-	scripts/packages.sh install browser system
+	scripts/packages.sh install readers system
 	scripts/mpis.sh conda '$(TARGET)/mpis'
 	$(CARGO_TEST) --test system $(TESTS)
 
 # The part of tests/system that CI has time for.
 test-exports: stage readers
-	scripts/packages.sh install browser
+	scripts/packages.sh install readers
 	$(CARGO_TEST) --test system -- exports page python_reader
 
 lint: test-tools

@@ -47,7 +47,8 @@ portable|libopenmpi-dev openmpi-bin|has mpicc.openmpi
 portable|libmpich-dev mpich|has mpicc.mpich
 portable|gfortran|has gfortran
 portable|python3-venv|/usr/bin/python3 -c 'import ensurepip'
-browser|chromium|has chromium
+readers|chromium|has chromium
+readers|otf2-tools|has otf2-print
 system|slurmctld slurmd slurm-client munge iproute2|any /usr/sbin/slurmctld && any /usr/sbin/slurmd && has sbatch && any /usr/sbin/munged && has ip
 system|environment-modules|any /usr/share/modules/init/bash
 system|linux-perf|has perf

@@ -1,6 +1,7 @@
 //! `make bench-dashboard`: times loading, drawing and mouse gestures on synthetic recordings of up to 100,000 ranks.
 //!
-//! Given a folder as its argument, it keeps the recordings there and reuses them. A scene is the data that the
+//! Given a folder as its argument, it keeps the recordings there and reuses them. With `--timeline`, it times only the
+//! timelines of traces. A scene is the data that the
 //! dashboard draws for one range of steps and one metric.
 
 use std::path::Path;
@@ -15,7 +16,7 @@ use rankscope_format::{OpenSegment, Segment};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_store::{Progress, Reader};
-use rankscope_tests::Synthetic;
+use rankscope_tests::{Synthetic, SyntheticTrace};
 use rankscope_viewer::ImageRenderer;
 
 /// The `rankscope` command uses this allocator too, and the time to load depends on it.
@@ -38,6 +39,10 @@ fn main() {
         && flag == "--measure"
     {
         return measure(Path::new(folder));
+    }
+    time_timelines();
+    if arguments == ["--timeline"] {
+        return;
     }
     let scratch = tempfile::tempdir().unwrap();
     for (name, case) in CASES {
@@ -147,27 +152,67 @@ impl SimulatedWindow<'_> {
     }
 }
 
-/// Prints the median and the longest CPU time of a frame while each pane is panned, clicked in and dragged in.
+/// Prints the median and the longest CPU time of a frame while `act` works a window with these view `options`.
+fn time_frames(
+    scene: &Scene,
+    what: &str,
+    options: &[(&str, &str)],
+    act: &dyn Fn(&mut SimulatedWindow, [Rect; 4]),
+) {
+    let mut all = Options::default();
+    options.iter().for_each(|(name, value)| all.set(name, value).unwrap());
+    let dashboard = Dashboard::new(all.view, StepSelection::Whole);
+    let mut window =
+        SimulatedWindow { context: egui::Context::default(), dashboard, scene, frames_ms: Vec::new() };
+    rankscope_dashboard::install_style(&window.context);
+    (0..2).for_each(|_| window.frame(Vec::new()));
+    window.frames_ms.clear();
+    let areas = window.dashboard.pane_areas();
+    act(&mut window, areas);
+    window.frames_ms.sort_by(f64::total_cmp);
+    let [median, most] =
+        [window.frames_ms.len() / 2, window.frames_ms.len() - 1].map(|at| window.frames_ms[at]);
+    println!("  {what:<44} {median:7.1} ms of CPU a frame, at most {most:.1}");
+}
+
+/// Times the frames of a whole window while its timeline of 10 million events is panned.
+fn time_timelines() {
+    for (side, frames, rounds) in [(2, 1390, 200), (8, 87, 200), (64, 14, 20)] {
+        let run = Synthetic {
+            grid: [side, side, 1],
+            ranks_per_node: 16,
+            patches: [1, 1],
+            frames,
+            steps_per_frame: 1,
+        };
+        let run = SyntheticTrace { rounds, ..SyntheticTrace::new(run, 2) }.run();
+        println!("\nsynthetic: a trace of 10 million events on {} ranks", side * side);
+        let scene = Scene::new(&run, &Slice::whole(&run), &View::default().query, RunStatus::Finished, None);
+        for factor in ["1.3", "30", "1000"] {
+            time_frames(
+                &scene,
+                &format!("pan timeline at {factor}×"),
+                &[("zoom-timeline", factor)],
+                &|window, areas| {
+                    window.drag(
+                        PointerButton::Secondary,
+                        Modifiers::NONE,
+                        areas[3].center(),
+                        vec2(55.0, 40.0),
+                        30,
+                    )
+                },
+            );
+        }
+    }
+}
+
+/// Times the frames while each pane is panned, clicked in and dragged in.
 fn time_gestures(scene: &Scene) {
-    let time = |what: &str, options: &[(&str, &str)], act: &dyn Fn(&mut SimulatedWindow, [Rect; 4])| {
-        let mut all = Options::default();
-        options.iter().for_each(|(name, value)| all.set(name, value).unwrap());
-        let dashboard = Dashboard::new(all.view, StepSelection::Whole);
-        let mut window =
-            SimulatedWindow { context: egui::Context::default(), dashboard, scene, frames_ms: Vec::new() };
-        rankscope_dashboard::install_style(&window.context);
-        (0..2).for_each(|_| window.frame(Vec::new()));
-        window.frames_ms.clear();
-        let areas = window.dashboard.pane_areas();
-        act(&mut window, areas);
-        window.frames_ms.sort_by(f64::total_cmp);
-        let [median, most] =
-            [window.frames_ms.len() / 2, window.frames_ms.len() - 1].map(|at| window.frames_ms[at]);
-        println!("  {what:<44} {median:7.1} ms of CPU a frame, at most {most:.1}");
-    };
     for (pane, name) in ["machine", "application", "communication"].into_iter().enumerate() {
         for factor in ["1.3", "4", "30"] {
-            time(
+            time_frames(
+                scene,
                 &format!("pan {name} at {factor}×"),
                 &[(&format!("zoom-{name}"), factor)],
                 &|window, areas| {
@@ -181,7 +226,7 @@ fn time_gestures(scene: &Scene) {
                 },
             );
         }
-        time(&format!("click and box in {name}"), &[], &|window, areas| {
+        time_frames(scene, &format!("click and box in {name}"), &[], &|window, areas| {
             for along in [0.2, 0.35, 0.5, 0.65] {
                 let at = areas[pane].lerp_inside(vec2(along, along));
                 window.drag(PointerButton::Primary, Modifiers::NONE, at, Vec2::ZERO, 0);
@@ -190,8 +235,13 @@ fn time_gestures(scene: &Scene) {
         });
     }
     for slice in ["z", "none"] {
-        time(&format!("drag in application, slice {slice}"), &[("slice", slice)], &|window, areas| {
-            window.drag(PointerButton::Primary, Modifiers::NONE, areas[1].center(), vec2(120.0, 30.0), 30)
-        });
+        time_frames(
+            scene,
+            &format!("drag in application, slice {slice}"),
+            &[("slice", slice)],
+            &|window, areas| {
+                window.drag(PointerButton::Primary, Modifiers::NONE, areas[1].center(), vec2(120.0, 30.0), 30)
+            },
+        );
     }
 }

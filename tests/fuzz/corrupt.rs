@@ -2,6 +2,7 @@
 //! their encoded bytes.
 
 use fastrand::Rng;
+use rankscope_format::events::{for_each_event, with_events};
 use rankscope_model::application::TaskTime;
 use rankscope_model::cells::Cells;
 use rankscope_model::communication::{Peer, TrafficKind};
@@ -14,6 +15,7 @@ use rankscope_model::stack::{Location, ModuleKey, StackFrame};
 use rankscope_model::stall::ThreadState;
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Table;
+use rankscope_model::trace::{Dependence, Event};
 
 /// The bytes before a record's payload: a checksum of 4 bytes, a kind of 2, and a length of 4.
 const HEADER: usize = 10;
@@ -207,7 +209,63 @@ impl Corrupter {
                 self.extreme_i64(&mut mark.step);
                 self.text(&mut mark.text);
             }
+            Record::Trace(part) => {
+                self.extreme_u32(&mut part.rank);
+                self.extreme_u32(&mut part.thread);
+                self.extreme_u64(&mut part.start_ns);
+                self.extreme_u64(&mut part.origin_node_ns);
+                self.extreme_u64(&mut part.clock.own_ns);
+                self.extreme_u64(&mut part.clock.node_ns);
+                part.end.iter_mut().for_each(|end| self.extreme_u64(&mut end.0));
+                self.one_of(&mut part.wanted_steps, &[Some((2, 3)), Some((i64::MAX, i64::MIN))]);
+                let mut events = Vec::new();
+                for_each_event(part, |event| events.push(event)).unwrap();
+                events.iter_mut().for_each(|event| self.event(event));
+                *part = with_events(part.clone(), &events).unwrap();
+            }
             _ => {}
+        }
+    }
+
+    fn event(&mut self, event: &mut Event) {
+        match event {
+            Event::Call { start_ns, end_ns, site, .. } => {
+                self.extreme_u64(start_ns);
+                self.extreme_u64(end_ns);
+                self.extreme_u32(&mut site.0);
+            }
+            Event::Message { peer, bytes, envelope, .. } => {
+                self.one_of(peer, &[Peer::To(0), Peer::From(0), Peer::To(u32::MAX), Peer::From(70_000)]);
+                self.extreme_u64(bytes);
+                self.extreme_u64(&mut envelope.request);
+            }
+            Event::Collective { dependence, group, sequence, root, .. } => {
+                self.one_of(dependence, &[Dependence::Root, Dependence::Some, Dependence::Neighbours]);
+                self.extreme_u32(&mut group.0);
+                self.extreme_u32(sequence);
+                self.extreme_u32(root);
+            }
+            Event::Task { at_ns, task: symbol } | Event::Sample { at_ns, stack: symbol, .. } => {
+                self.extreme_u64(at_ns);
+                self.extreme_u32(&mut symbol.0);
+            }
+            Event::Step { at_ns, number } => {
+                self.extreme_u64(at_ns);
+                self.extreme_i64(number);
+            }
+            Event::OmpCreated { at_ns, id, parent: other, .. }
+            | Event::OmpRuns { at_ns, id, finished: other } => {
+                self.extreme_u64(at_ns);
+                self.extreme_u64(id);
+                self.extreme_u64(other);
+            }
+            _ => self.one_of(
+                event,
+                &[
+                    Event::Earlier { peer: 0, sent: u64::MAX, received: 3 },
+                    Event::Earlier { peer: 1, sent: 0, received: 1 << 63 },
+                ],
+            ),
         }
     }
 

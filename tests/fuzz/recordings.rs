@@ -22,7 +22,7 @@ use rankscope_model::steering::{SteeringState, TimelineMarker};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 use rankscope_store::{Progress, Reader};
-use rankscope_tests::{Synthetic, source};
+use rankscope_tests::{Synthetic, SyntheticTrace, source};
 use rankscope_viewer::ImageRenderer;
 
 use crate::corrupt::{self, Corrupter};
@@ -38,7 +38,7 @@ fn read(mut reader: Reader, mut take: impl FnMut(Record)) {
 }
 
 /// The intact recordings that are corrupted: generated ones with every kind of record that is drawn, and real
-/// ones. The last has a table from a collector.
+/// ones. Among those are a table from a collector, samples, and a trace with OpenMP tasks.
 static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
     let synthetic = |grid: [u32; 3], ranks_per_node| {
         let run = Synthetic { grid, ranks_per_node, patches: [2, 1], frames: 4, steps_per_frame: 2 };
@@ -56,7 +56,8 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
             let coords = vec![rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
             Record::Grid(GridPosition { rank, dims: grid.into(), coords })
         };
-        let mut records: Vec<_> = run.records().collect();
+        let mut records = SyntheticTrace { rounds: 3, ..SyntheticTrace::new(run, 1) }.records();
+        records.retain(|record| grid[2] == 1 || !matches!(record, Record::Trace(_)));
         records.extend((0..run.ranks()).map(place));
         records.push(Record::Network(Network { switches }));
         records.push(Record::Marker(TimelineMarker { position: 2, step: 2, text: "paused".into() }));
@@ -84,7 +85,7 @@ static SAMPLES: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
         records
     };
     let generated = [synthetic([2, 2, 1], 2), synthetic([2, 2, 2], 4), synthetic([2, 1, 1], 32)];
-    generated.into_iter().chain(["v3-hooks", "v4-collector", "v4-sampled"].map(real)).collect()
+    generated.into_iter().chain(["v3-hooks", "v4-collector", "v4-sampled", "v4-traced"].map(real)).collect()
 });
 
 fn pick<T: Clone>(rng: &mut Rng, values: &[T]) -> T {
@@ -167,8 +168,13 @@ fn any_view(rng: &mut Rng, run: &Run) -> View {
         ..View::default()
     };
     if rng.u8(..4) == 0 {
-        [view.zoom_machine, view.zoom_application, view.zoom_communication, view.zoom_steps] =
-            ["20,0.4,0.6"; 4].map(|zoom| zoom.parse().unwrap());
+        [
+            view.zoom_machine,
+            view.zoom_application,
+            view.zoom_communication,
+            view.zoom_steps,
+            view.zoom_timeline,
+        ] = ["20,0.4,0.6"; 5].map(|zoom| zoom.parse().unwrap());
     }
     let query = &mut view.query;
     (query.colour_by, query.charts) = (pick(rng, &names), vec![pick(rng, &names)]);

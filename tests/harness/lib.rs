@@ -19,6 +19,8 @@ mod screen;
 mod ssh;
 mod steering;
 mod synthetic;
+mod synthetic_trace;
+mod traces;
 
 pub use lockstep::{Lockstep, StepWork};
 pub use picture::{Area, Picture};
@@ -28,3 +30,4 @@ pub use sandbox::{LINK, Matrix, Mpi, Sandbox, WARNINGS, built, source, stage};
 pub use screen::{Screen, last_step_in_title};
 pub use ssh::{SshServer, WITH_SSH};
 pub use synthetic::{STEP_NS, Synthetic, write_recording};
+pub use synthetic_trace::SyntheticTrace;

@@ -27,16 +27,16 @@ pub const STEP_NS: u64 = 40_000_000;
 const NODES_PER_LEAF_SWITCH: u32 = 8;
 const LEAVES_PER_SPINE_SWITCH: u32 = 16;
 /// This id and those below follow the order of [`Synthetic::symbols`].
-const FLUX: SymbolId = SymbolId(1);
-const REACT: SymbolId = SymbolId(2);
-const HALO: SymbolId = SymbolId(3);
+pub(crate) const FLUX: SymbolId = SymbolId(1);
+pub(crate) const REACT: SymbolId = SymbolId(2);
+pub(crate) const HALO: SymbolId = SymbolId(3);
 const WAITALL: SymbolId = SymbolId(4);
 const ALLREDUCE: SymbolId = SymbolId(5);
 const MEMORY: SymbolId = SymbolId(6);
-const WORLD: SymbolId = SymbolId(7);
-const ISEND_SITE: SymbolId = SymbolId(8);
-const WAITALL_SITE: SymbolId = SymbolId(9);
-const ALLREDUCE_SITE: SymbolId = SymbolId(10);
+pub(crate) const WORLD: SymbolId = SymbolId(7);
+pub(crate) const ISEND_SITE: SymbolId = SymbolId(8);
+pub(crate) const WAITALL_SITE: SymbolId = SymbolId(9);
+pub(crate) const ALLREDUCE_SITE: SymbolId = SymbolId(10);
 
 /// The shape of a generated run.
 #[derive(Clone, Copy)]

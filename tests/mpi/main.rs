@@ -65,6 +65,7 @@ mod steering;
 mod threads;
 mod tool_failures;
 mod topology;
+mod traces;
 mod tutorial;
 mod unchanged_behaviour;
 mod unrecorded_calls;

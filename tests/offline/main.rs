@@ -9,4 +9,5 @@ mod model;
 mod placement_files;
 mod released_formats;
 mod reports;
+mod traces;
 mod true_findings;

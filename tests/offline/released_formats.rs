@@ -26,7 +26,7 @@ fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
     let sandbox = Sandbox::offline();
     let version_3 = ["deadlock", "heat", "hooks", "lammps", "long", "restarts", "steering", "threads"];
     let names = version_3.map(|name| format!("v3-{name}")).into_iter();
-    for name in names.chain(["v4-collector", "v4-long", "v4-sampled"].map(String::from)) {
+    for name in names.chain(["v4-collector", "v4-long", "v4-sampled", "v4-traced"].map(String::from)) {
         let name = name.as_str();
         let folder = source("tests/fixtures/recordings").join(name);
         let expected: Value =

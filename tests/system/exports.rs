@@ -1,5 +1,5 @@
-//! Each export of `rankscope export`, read back by the tool that it is meant for: Perfetto, Extra-P, pandas
-//! and VTK. `make test-all` installs those tools.
+//! Each export of `rankscope export`, read back by the tool that it is meant for: Perfetto, OTF2, Extra-P,
+//! pandas and VTK. `make test-all` installs those tools.
 
 use rankscope_tests::scenarios::{generate_paced, record_paced};
 use rankscope_tests::{Lockstep, Mpi, Sandbox};
@@ -15,7 +15,7 @@ fn read_back(sandbox: &Sandbox, consumer: &str, arguments: &str, file: &str) -> 
     let script = format!("$SOURCE/tests/fixtures/consumers/read_{consumer}.py");
     let read =
         sandbox.run(&format!("PYTHONPATH=$BUILT/../consumers MPLCONFIGDIR=. $PYTHON {script} {file}")).ok();
-    assert!(!read.stderr.contains("ERR"), "{}", read.stderr);
+    assert!(!read.stderr.contains("ERR") && !read.stderr.contains("[OTF2]"), "{}", read.stderr);
     serde_json::from_str(&read.stdout).unwrap()
 }
 
@@ -46,6 +46,7 @@ fn perfettos_schema_reads_each_ranks_steps_shares_and_counters() {
             let named = slices(track).filter(|slice| slice[0].as_str().unwrap().starts_with(name));
             json!(named.map(|slice| slice[1].as_f64().unwrap()).sum::<f64>() / 1e9)
         };
+        assert!(slices("steps").chain(slices("time, summed and not in order")).all(|slice| slice[2] == 0));
         assert_eq!(process["name"], format!("rank {rank} on {}", own["host"].as_str().unwrap()));
         let names: Vec<_> = slices("steps").map(|slice| slice[0].as_str().unwrap()).collect();
         assert_eq!(
@@ -66,6 +67,59 @@ fn perfettos_schema_reads_each_ranks_steps_shares_and_counters() {
     }
     let part = read_back(&sandbox, "perfetto", "out --format perfetto --steps 3..4", "part.pftrace");
     assert_eq!([&part[1]["steps"][0][0], &part[1]["steps"][2]], [&json!("step 3"), &Value::Null]);
+}
+
+/// Traces all of LAMMPS into `lammps`, and of some random programs with two threads into `random`.
+fn with_traces() -> Sandbox {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    sandbox.compile("random_program.c", "-pthread");
+    for (folder, program) in
+        [("lammps", "lmp -in /usr/share/lammps/examples/melt/in.melt"), ("random", "./random_program 0 5 2")]
+    {
+        sandbox
+            .run(&format!(
+                "mpirun -n 4 rankscope run --display none --trace-time 0.. -o {folder} -- {program}"
+            ))
+            .clean();
+    }
+    sandbox
+}
+
+#[test]
+fn perfetto_has_a_traces_calls_and_a_flow_for_each_message() {
+    let sandbox = with_traces();
+    for folder in ["lammps", "random"] {
+        let trace = read_back(&sandbox, "perfetto", &format!("{folder} --format perfetto"), "out.pftrace");
+        for ((from, to), (messages, _)) in sandbox.matrix(folder, "p2p") {
+            let flows = trace[to as usize]["flows"].as_array().unwrap();
+            assert_eq!(flows.iter().filter(|&sender| sender == from).count() as u64, messages, "{folder}");
+        }
+        if folder == "lammps" {
+            let sends =
+                trace[1]["thread 0"].as_array().unwrap().iter().filter(|slice| slice[0] == "MPI_Send");
+            assert_eq!(sends.count(), sandbox.report(folder)["per_rank"][1]["mpi"]["MPI_Send"]["calls"]);
+        }
+    }
+}
+
+#[test]
+fn otf2s_readers_find_every_message_and_give_no_warning() {
+    let sandbox = with_traces();
+    for folder in ["lammps", "random"] {
+        let read = read_back(&sandbox, "otf2", &format!("{folder} --format otf2"), &format!("{folder}-otf2"));
+        let rows = sandbox.matrix(folder, "p2p").into_iter().flat_map(|((from, to), (messages, bytes))| {
+            [(format!("{from} {to} messages"), messages), (format!("{from} {to} bytes"), bytes)]
+        });
+        let matrix = Value::from_iter(rows);
+        assert_eq!([&read["sent"], &read["received"]], [&matrix; 2], "{folder}");
+        let calls = &sandbox.report(folder)["per_rank"][2]["mpi"];
+        assert_eq!(read["calls"]["2 MPI_Allreduce"], calls["MPI_Allreduce"]["calls"]);
+        assert!(read["collectives"]["2"].as_u64() > Some(0));
+        let printed = sandbox
+            .run(&format!("otf2-print --warnings-as-errors --show-all {folder}-otf2/traces.otf2"))
+            .ok();
+        assert!(printed.stderr.is_empty() && !printed.stdout.contains("INVALID"), "{}", printed.stderr);
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod graphics_env;
 mod library;
 mod liveness;
 mod option_flags;
+mod otf2;
 mod output;
 mod progress;
 mod recording;
@@ -19,6 +20,7 @@ mod resources;
 mod runs;
 mod sigpipe;
 mod source;
+mod trace_request;
 mod watch;
 
 use std::io::Write;

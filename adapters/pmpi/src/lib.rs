@@ -15,6 +15,7 @@
 //! | Run a wrapper | `templates`, `wrapper`, `forward`, `lifecycle` |
 //! | Read a call | `spec`, `arguments`, `fortran`, `status`, `datatype` |
 //! | Count its traffic | `transfer`, `collective`, `comm`, `request` |
+//! | Describe it to a trace | `trace` |
 //! | Explain a blocked call | `blocked_args`, `wait_info` |
 //!
 //! The build script generates one wrapper for each function in `calls.txt` and each language binding.
@@ -41,6 +42,7 @@ mod request;
 mod spec;
 mod status;
 mod templates;
+mod trace;
 mod traffic_event;
 mod transfer;
 mod wait_info;

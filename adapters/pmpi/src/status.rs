@@ -53,6 +53,13 @@ impl<'a> Status<'a> {
         unsafe { (&raw const (*self.0).MPI_SOURCE).read_unaligned() }
     }
 
+    /// Returns the message's tag.
+    #[inline(always)]
+    pub(crate) fn tag(self) -> c_int {
+        // SAFETY: both constructors ensure that the pointer is to a status that MPI has filled in.
+        unsafe { (&raw const (*self.0).MPI_TAG).read_unaligned() }
+    }
+
     /// Returns the error code of this status's request.
     ///
     /// # Safety

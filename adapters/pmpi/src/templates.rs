@@ -6,8 +6,10 @@
 //! functions share one body. Each closure here makes its own [`Arguments`] from the [`Symbol`], so that it is simplified
 //! even before it is inlined.
 //!
-//! [`mpi_events::record`] runs its two closures only during a recording, and so only while MPI is running. At other
-//! times, and inside another wrapped call, it returns `None`, and the wrapper just passes the call on.
+//! Each template is compiled twice for a wrapper. The second copy is for the calls of a trace, so the first has no code for it.
+//!
+//! [`mpi_events::enter`] admits a call only during a recording, and so only while MPI is running. At other times, and inside
+//! another wrapped call, the wrapper just passes the call on.
 //!
 //! In the safety sections, "the application's arguments" are those of a call that it is making on this thread.
 
@@ -16,13 +18,13 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
 use mpi::ffi::MPI_Status;
-use rankscope_runtime::mpi_events::{self, Caller};
+use rankscope_runtime::mpi_events::{self, Caller, Entered};
 
 use crate::arguments::{Arguments, SuccessfulCall, Word};
 use crate::request::completion::{SavedRequests, Scratch, Spill};
 use crate::spec::Role;
 use crate::wrapper::Wrapper;
-use crate::{blocked_args, forward, transfer};
+use crate::{blocked_args, forward, trace, transfer};
 
 /// A wrapped symbol, such as `MPI_Send` or `mpi_send_`, as a type.
 pub(crate) trait Symbol {
@@ -49,111 +51,131 @@ unsafe fn pass_through<S: Symbol, const N: usize>(words: &[Cell<Word>; N]) -> c_
     unsafe { forward::call(S::WRAPPER.next(), words) }
 }
 
-/// The template for a send, a receive or both, unless the call is persistent.
-///
-/// # Safety
-/// The wrapper is installed, and `words` are the application's arguments to its function.
-#[inline(always)]
-pub(crate) unsafe fn send_recv<S: Symbol, const N: usize>(words: &[Cell<Word>; N], caller: Caller) -> c_int {
-    let mut status = MaybeUninit::<MPI_Status>::uninit();
-    // SAFETY: the application is calling MPI on this thread, and the wrapper is installed. The closures run only while
-    // MPI is running, and `status` outlives both. The call counts as successful only after a code of 0, and an ignored
-    // status has been replaced by then. The arguments are unchanged if the closures have not run.
-    unsafe {
-        let recorded = mpi_events::record(
-            || &S::WRAPPER.spec.function,
-            caller,
+/// Defines a template from its body, which makes the call that has been `entered`.
+macro_rules! template {
+    ($(#[$doc:meta])* fn $name:ident($words:ident, $entered:ident) $body:block) => {
+        $(#[$doc])*
+        ///
+        /// # Safety
+        /// The wrapper is installed, its function is of that kind, and `words` are the application's arguments to it.
+        #[inline(always)]
+        pub(crate) unsafe fn $name<S: Symbol, const N: usize>(words: &[Cell<Word>; N], caller: Caller) -> c_int {
+            /// # Safety
+            /// The template's conditions hold, and the call has been entered.
             #[inline(always)]
-            |open| {
-                let arguments = arguments::<S>(words);
-                blocked_args::before_call(open, &arguments);
-                arguments.replace_ignored_status(Role::Status, status.as_mut_ptr());
-                S::WRAPPER.forward(&arguments)
-            },
-            #[inline(always)]
-            move |code, traffic| {
-                if code == 0 {
-                    transfer::count_send_recv(SuccessfulCall::new(&arguments::<S>(words)), traffic);
+            unsafe fn body<S: Symbol, const N: usize, const TRACED: bool>(
+                $words: &[Cell<Word>; N],
+                $entered: Entered<TRACED>,
+            ) -> c_int $body
+
+            /// # Safety
+            /// The template's conditions hold, and the call has been entered.
+            #[inline(never)]
+            unsafe fn traced<S: Symbol, const N: usize>(words: [Cell<Word>; N], entered: Entered<true>) -> c_int {
+                // SAFETY: the conditions are this function's own.
+                unsafe { body::<S, N, true>(&words, entered) }
+            }
+
+            // SAFETY: the application is calling MPI on this thread with these arguments, and the wrapper is installed.
+            unsafe {
+                match mpi_events::enter(&S::WRAPPER.spec.function, caller).map(Entered::untraced) {
+                    None => pass_through::<S, N>(words),
+                    Some(Ok(entered)) => body::<S, N, false>(words, entered),
+                    // The copy lets the words stay in registers for the other calls.
+                    Some(Err(entered)) => traced::<S, N>(words.clone(), entered),
                 }
-            },
-        );
-        match recorded {
-            Some(code) => code,
-            None => pass_through::<S, N>(words),
+            }
+        }
+    };
+}
+
+template! {
+    /// The template for a send, a receive or both, unless the call is persistent.
+    fn send_recv(words, entered) {
+        let mut status = MaybeUninit::<MPI_Status>::uninit();
+        // SAFETY: MPI is running, and `status` outlives both closures. The call counts as successful only after a code
+        // of 0, and an ignored status has been replaced by then.
+        unsafe {
+            entered.run(
+                || &S::WRAPPER.spec.function,
+                #[inline(always)]
+                |open| {
+                    let arguments = arguments::<S>(words);
+                    blocked_args::before_call(open, &arguments);
+                    arguments.replace_ignored_status(Role::Status, status.as_mut_ptr());
+                    S::WRAPPER.forward(&arguments)
+                },
+                #[inline(always)]
+                move |code, traffic| {
+                    if code == 0 {
+                        transfer::count_send_recv(SuccessfulCall::new(&arguments::<S>(words)), traffic);
+                    }
+                },
+            )
         }
     }
 }
 
-/// The template for a blocking collective that has no array of counts.
-///
-/// # Safety
-/// The wrapper is installed, its function is of that kind, and `words` are the application's arguments to it.
-#[inline(always)]
-pub(crate) unsafe fn collective<S: Symbol, const N: usize>(words: &[Cell<Word>; N], caller: Caller) -> c_int {
-    // SAFETY: the application is calling MPI on this thread, and the wrapper is installed. The closures run only while
-    // MPI is running. The call counts as successful only after a code of 0, and it has no status. The arguments are
-    // unchanged if the closures have not run.
-    unsafe {
-        let recorded = mpi_events::record(
-            || &S::WRAPPER.spec.function,
-            caller,
-            #[inline(always)]
-            |open| {
-                let arguments = arguments::<S>(words);
-                blocked_args::before_call(open, &arguments);
-                S::WRAPPER.forward(&arguments)
-            },
-            #[inline(always)]
-            move |code, traffic| {
-                if code == 0 {
-                    crate::collective::describe(
-                        SuccessfulCall::new(&arguments::<S>(words)),
+template! {
+    /// The template for a blocking collective that has no array of counts.
+    fn collective(words, entered) {
+        // SAFETY: MPI is running. The call counts as successful only after a code of 0, and it has no status.
+        unsafe {
+            entered.run(
+                || &S::WRAPPER.spec.function,
+                #[inline(always)]
+                |open| {
+                    let arguments = arguments::<S>(words);
+                    blocked_args::before_call(open, &arguments);
+                    S::WRAPPER.forward(&arguments)
+                },
+                #[inline(always)]
+                move |code, traffic| {
+                    if code == 0 {
+                        let arguments = arguments::<S>(words);
+                        let call = SuccessfulCall::new(&arguments);
+                        let earlier_calls = crate::collective::describe(
+                            call,
+                            #[inline(always)]
+                            |event| event.apply(S::WRAPPER.spec.function.index(), traffic),
+                        );
+                        traffic.trace(
+                            #[inline(always)]
+                            || trace::collective(call, earlier_calls?),
+                        );
+                    }
+                },
+            )
+        }
+    }
+}
+
+template! {
+    /// The template for a call that completes or frees requests.
+    fn complete(words, entered) {
+        let (mut scratch, mut spill) = (Scratch::uninit(), Spill::default());
+        let (scratch, spill) = (&mut scratch, &mut spill);
+        // SAFETY: MPI is running, the wrapper takes `N` arguments, and `scratch` and `spill` outlive both closures. `saved`
+        // is made from the same arguments for which MPI then returns `code`.
+        let (code, _) = unsafe {
+            entered.run(
+                || &S::WRAPPER.spec.function,
+                #[inline(always)]
+                move |open| {
+                    let arguments = arguments::<S>(words);
+                    let first_index = if arguments.is_fortran() { S::WRAPPER.first_index(N) } else { 0 };
+                    let saved = SavedRequests::save(open, &arguments, first_index, scratch, spill);
+                    let code = saved.around(
                         #[inline(always)]
-                        |event| event.apply(S::WRAPPER.spec.function.index(), traffic),
+                        || S::WRAPPER.forward(&arguments),
                     );
-                }
-            },
-        );
-        match recorded {
-            Some(code) => code,
-            None => pass_through::<S, N>(words),
-        }
-    }
-}
-
-/// The template for a call that completes or frees requests.
-///
-/// # Safety
-/// The wrapper is installed, its function is of that kind, and `words` are the application's arguments to it.
-#[inline(always)]
-pub(crate) unsafe fn complete<S: Symbol, const N: usize>(words: &[Cell<Word>; N], caller: Caller) -> c_int {
-    let (mut scratch, mut spill) = (Scratch::uninit(), Spill::default());
-    let (scratch, spill) = (&mut scratch, &mut spill);
-    // SAFETY: the application is calling MPI on this thread, and the wrapper is installed and takes `N` arguments. The
-    // closures run only while MPI is running, and `scratch` and `spill` outlive both. `saved` is made from the same
-    // arguments for which MPI then returns `code`. They are unchanged if the closures have not run.
-    unsafe {
-        let recorded = mpi_events::record(
-            || &S::WRAPPER.spec.function,
-            caller,
-            #[inline(always)]
-            move |open| {
-                let arguments = arguments::<S>(words);
-                let first_index = if arguments.is_fortran() { S::WRAPPER.first_index(N) } else { 0 };
-                let saved = SavedRequests::save(open, &arguments, first_index, scratch, spill);
-                let code = saved.around(
-                    #[inline(always)]
-                    || S::WRAPPER.forward(&arguments),
-                );
-                (code, saved)
-            },
-            #[inline(always)]
-            move |(code, saved), traffic| saved.finish(&arguments::<S>(words), code, traffic),
-        );
-        match recorded {
-            Some((code, _)) => code,
-            None => pass_through::<S, N>(words),
-        }
+                    (code, saved)
+                },
+                #[inline(always)]
+                move |(code, saved), traffic| saved.finish(&arguments::<S>(words), code, traffic),
+            )
+        };
+        code
     }
 }
 

@@ -4,7 +4,11 @@
 //! `MPI_Start`.
 
 use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_model::trace::Envelope;
 use rankscope_runtime::mpi_events::{FunctionIndex, Traffic};
+
+use crate::spec::Role;
+use crate::trace;
 
 #[derive(Clone, Copy)]
 pub(crate) enum TrafficEvent {
@@ -22,5 +26,18 @@ impl TrafficEvent {
             Self::Payload(bytes) => traffic.payload(function, bytes),
             Self::Message(kind, peer, bytes) => traffic.message(kind, peer, bytes),
         }
+    }
+
+    /// Works as [`Self::apply`] does. A traced point-to-point message gets the `envelope` for the role of its tag.
+    pub(crate) fn apply_with_envelope(
+        self,
+        function: FunctionIndex,
+        envelope: impl Fn(Role) -> Option<Envelope>,
+        traffic: &mut Traffic<'_>,
+    ) {
+        if let Self::Message(TrafficKind::PointToPoint, peer, _) = self {
+            trace::before_message(peer, envelope, traffic);
+        }
+        self.apply(function, traffic);
     }
 }

@@ -6,6 +6,7 @@
 
 use mpi::ffi::MPI_Op;
 use rankscope_model::communication::TrafficKind;
+use rankscope_model::trace::Envelope;
 use rankscope_runtime::mpi_events::Traffic;
 
 use crate::arguments::SuccessfulCall;
@@ -16,7 +17,7 @@ use crate::request::table::{self, Request};
 use crate::spec::{Family, Role};
 use crate::status::Status;
 use crate::traffic_event::TrafficEvent;
-use crate::{blocked_args, collective, datatype};
+use crate::{blocked_args, collective, datatype, trace};
 
 /// Counts the traffic of any call. If the call has created a persistent `request`, it stores the traffic there for
 /// `MPI_Start`. For a collective, it returns how many came before it on its communicator.
@@ -26,13 +27,23 @@ pub(crate) fn count(
     traffic: &mut Traffic<'_>,
 ) -> Option<u64> {
     let (function, mut events) = (call.spec().function.index(), Vec::new());
+    let envelope = |tag| Some(trace::envelope(call, cache::for_call(call)?, tag));
     let mut sink = |event: TrafficEvent| match call.spec().is_persistent {
         true => events.push(event),
-        false => event.apply(function, traffic),
+        false => event.apply_with_envelope(function, envelope, traffic),
     };
     describe(call, &mut sink);
     let earlier_calls = collective::describe(call, &mut sink as &mut dyn FnMut(_));
-    request.filter(|_| !events.is_empty()).inspect(|request| request.set_events(events));
+    if let Some(request) = request.filter(|_| call.spec().is_persistent) {
+        envelope(Role::Tag)
+            .filter(|_| !call.spec().family.is_collective())
+            .inspect(|&it| request.set_envelope(it));
+        if !events.is_empty() {
+            request.set_events(events);
+        }
+    } else {
+        traffic.trace(|| trace::collective(call, earlier_calls?));
+    }
     earlier_calls
 }
 
@@ -48,13 +59,25 @@ pub(crate) fn count_send_recv(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_
         && let Some(bytes) = unsafe { send_bytes(call) }
     {
         traffic.payload(function, bytes);
+        traffic.set_envelope(
+            #[inline(always)]
+            || Some(trace::envelope(call, comm, Role::Tag)),
+        );
         traffic.message(TrafficKind::PointToPoint, peer, bytes);
     }
     call.int(Role::Source).filter(|&source| source != PROC_NULL)?;
     if call.has(Role::Request) {
         receive::post(call, request?, receive::describe(call, comm, request?));
+        traffic.trace(
+            #[inline(always)]
+            || Some(trace::posted(trace::envelope(call, comm, Role::RecvTag))),
+        );
     } else {
         let status = Status::for_call(call)?;
+        traffic.set_envelope(
+            #[inline(always)]
+            || Some(Envelope { comm: comm.trace_number(), tag: status.tag(), request: 0 }),
+        );
         receive::count_message(function, comm.source(status.source()), status, traffic);
     }
     Some(())

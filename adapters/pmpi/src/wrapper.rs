@@ -14,10 +14,10 @@ use mpi::ffi::{MPI_Request, MPI_Status};
 use rankscope_runtime::mpi_events::{self, Caller};
 
 use crate::arguments::{Arguments, Binding, Handle, SuccessfulCall, Word};
-use crate::comm::history;
+use crate::comm::{cache, history};
 use crate::request::{receive, table};
 use crate::spec::{Family, Role, Spec};
-use crate::{blocked_args, fortran, forward, lifecycle, transfer};
+use crate::{blocked_args, fortran, forward, lifecycle, trace, transfer};
 
 /// What a wrapper finds out at run time. It is kept outside [`Wrapper`], so that the compiler can treat the whole
 /// `Wrapper` as constant.
@@ -82,9 +82,8 @@ impl Wrapper {
         // while MPI is running, and `status` lives until this function returns. The call counts as successful only
         // after a code of 0, and an ignored status has been replaced by then.
         let code = unsafe {
-            mpi_events::record(
+            mpi_events::enter(&self.spec.function, caller)?.run(
                 || &self.spec.function,
-                caller,
                 |open| {
                     if self.spec.family == Family::MatchedRecv {
                         matched.get_or_init(|| receive::matched_message(arguments));
@@ -112,9 +111,13 @@ impl Wrapper {
                     let earlier_calls = transfer::count(call, request, traffic).unwrap_or(0);
                     blocked_args::after_call(call, request.map(|request| &request.origin), earlier_calls);
                     receive::count(call, request, matched.get().and_then(Option::as_ref), traffic);
+                    traffic.trace(|| {
+                        let parent = history::is_constructor(self.spec).then(|| cache::for_call(call))??;
+                        trace::collective(call, parent.identity.collective_count())
+                    });
                 },
             )
-        }?;
+        };
         if code == 0 {
             // SAFETY: MPI has just returned success, and an ignored status was replaced.
             let call = unsafe { SuccessfulCall::new(arguments) };

@@ -1,7 +1,7 @@
 //! Reads the kernel's clocks, above all those of the CPU time that a thread or a process has used.
 
 /// Returns the time on `clock`, or 0 if its thread or process has ended. It is async-signal-safe.
-pub(crate) fn clock_ns(clock: libc::clockid_t) -> u64 {
+pub fn clock_ns(clock: libc::clockid_t) -> u64 {
     // SAFETY: `timespec` is plain integers, and stays zero if the call fails.
     let time = unsafe {
         let mut time = std::mem::zeroed();

@@ -31,3 +31,4 @@ pub mod task;
 mod task_handles;
 pub mod text;
 pub mod thread;
+pub mod trace;

@@ -8,21 +8,19 @@
 use std::marker::PhantomData;
 
 use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_model::trace::{Envelope, Event};
 
 use crate::guard::catch_panic;
 use crate::host::Host;
 use crate::mpi_function::{BlockedArgs, Caller, FunctionIndex, MpiFunction};
 use crate::thread::call_counts::{CallContext, CallCounts, Transfer};
 use crate::thread::{Current, Thread, ThreadRecorder, call_order};
+use crate::trace::TraceWriter;
 use crate::{peer_message_counts, state, thread};
 
 /// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
 ///
-/// Returns `None`, without having run `real`, if there is no recording or the thread is already inside an MPI
-/// call. If `real` unwinds, as with an exception from an error handler, the call is counted without traffic.
-///
-/// `function` is a closure so that it is a constant even inside the `catch_unwind`, which the compiler simplifies
-/// before it inlines it.
+/// Returns `None`, without having run `real`, if [`enter`] does.
 #[inline(always)]
 pub fn record<H: Host, T: Copy>(
     function: impl Fn() -> &'static MpiFunction,
@@ -30,10 +28,18 @@ pub fn record<H: Host, T: Copy>(
     real: impl FnOnce(OpenCall) -> T,
     describe: impl FnOnce(T, &mut Traffic<'_>),
 ) -> Option<T> {
+    Some(enter::<H>(function(), caller)?.run(function, real, describe))
+}
+
+/// Begins one of the application's MPI calls, which the result must then [run](Entered::run).
+///
+/// Returns `None` if there is no recording, or if the thread is already inside an MPI call.
+#[inline(always)]
+pub fn enter<H: Host>(function: &'static MpiFunction, caller: Caller) -> Option<Entered<H>> {
     if !state::is_recording() {
         std::hint::cold_path();
         if state::is_unstarted() {
-            peer_message_counts::note_early_call(function());
+            peer_message_counts::note_early_call(function);
         }
         relay::<H>();
         return None;
@@ -43,29 +49,67 @@ pub fn record<H: Host, T: Copy>(
         std::hint::cold_path();
         return None;
     }
-    thread.call.set(Some(function()));
+    thread.call.set(Some(function));
     let entered_ns = H::now_ns();
     thread.call_interval.open(entered_ns);
-    if state::has_due_work(entered_ns) {
-        work_on_entry::<H>(thread, function(), caller, entered_ns);
+    let is_traced = state::anything_is_due(entered_ns) && {
+        std::hint::cold_path();
+        work_on_entry::<H>(thread, function, caller, entered_ns)
+    };
+    Some(Entered { thread, caller, is_traced, host: PhantomData })
+}
+
+/// An MPI call that has been entered, and has yet to be made. Without `MAY_BE_TRACED`, running it has no code for tracing.
+#[must_use]
+pub struct Entered<H, const MAY_BE_TRACED: bool = true> {
+    thread: Current,
+    caller: Caller,
+    is_traced: bool,
+    host: PhantomData<H>,
+}
+
+impl<H> Entered<H> {
+    /// Returns the call in the form for untraced ones, or unchanged if it belongs to a trace.
+    #[inline(always)]
+    pub fn untraced(self) -> Result<Entered<H, false>, Self> {
+        let Self { thread, caller, is_traced, host } = self;
+        if is_traced { Err(self) } else { Ok(Entered { thread, caller, is_traced, host }) }
     }
-    let unwind_guard = UnwindGuard::<H>(thread, function(), caller, PhantomData);
-    let result = real(OpenCall(thread.shared()));
-    std::mem::forget(unwind_guard);
-    catch_panic(
-        #[inline(always)]
-        move || {
-            finish_call::<H>(
-                thread,
-                function(),
-                caller,
-                #[inline(always)]
-                |traffic| describe(result, traffic),
-            )
-        },
-    );
-    thread.call.set(None);
-    Some(result)
+}
+
+impl<H: Host, const MAY_BE_TRACED: bool> Entered<H, MAY_BE_TRACED> {
+    /// Runs `real` as the call, and then lets `describe` report the data that it moved. If `real` unwinds, as with an
+    /// exception from an error handler, the call is counted without traffic.
+    ///
+    /// `function` is a closure so that it is a constant even inside the `catch_unwind`, which the compiler simplifies
+    /// before it inlines it.
+    #[inline(always)]
+    pub fn run<T: Copy>(
+        self,
+        function: impl Fn() -> &'static MpiFunction,
+        real: impl FnOnce(OpenCall) -> T,
+        describe: impl FnOnce(T, &mut Traffic<'_>),
+    ) -> T {
+        let Self { thread, caller, is_traced, .. } = self;
+        let unwind_guard = UnwindGuard::<H>(thread, function(), caller, PhantomData);
+        let result = real(OpenCall(thread.shared()));
+        std::mem::forget(unwind_guard);
+        catch_panic(
+            #[inline(always)]
+            move || {
+                finish_call::<H>(
+                    thread,
+                    function(),
+                    caller,
+                    MAY_BE_TRACED && is_traced,
+                    #[inline(always)]
+                    |traffic| describe(result, traffic),
+                )
+            },
+        );
+        thread.call.set(None);
+        result
+    }
 }
 
 /// The MPI call that the calling thread is in.
@@ -89,10 +133,26 @@ fn relay<H: Host>() {
     }
 }
 
-/// Does the work that is due as a call begins. It counts as part of the call, so that it is never taken for useful
-/// work.
+/// Does the work that is due as a call begins, and returns whether the call is traced. The work counts as part of the
+/// call, so that it is never taken for useful work. The C ABI tells callers that this never unwinds.
+#[inline(never)]
+extern "C" fn work_on_entry<H: Host>(
+    thread: Current,
+    function: &MpiFunction,
+    caller: Caller,
+    now_ns: u64,
+) -> bool {
+    if state::has_due_work(now_ns) || !state::trace_is_due(now_ns) {
+        do_due_work::<H>(thread, function, caller, now_ns);
+    }
+    let begin = || {
+        thread.recorder().is_some_and(|mut it| it.trace.begin_call(now_ns, |it| H::cut_for_trace(it, now_ns)))
+    };
+    state::trace_is_due(now_ns) && catch_panic(begin) == Some(true)
+}
+
 #[cold]
-extern "C" fn work_on_entry<H: Host>(thread: Current, function: &MpiFunction, caller: Caller, now_ns: u64) {
+fn do_due_work<H: Host>(thread: Current, function: &MpiFunction, caller: Caller, now_ns: u64) {
     // This can take long, and the saved arguments are still those of the call before.
     thread.save_blocked_args([Some(0); _]);
     catch_panic(|| {
@@ -113,12 +173,28 @@ fn work_on_exit<H: Host>(recorder: &mut ThreadRecorder, now_ns: u64) {
     H::close_ticks_if_due(now_ns);
 }
 
+/// Does that work for a call that is not traced. If a trace has begun meanwhile, it gets the call without its details.
+#[cold]
+fn work_on_exit_of_untraced<H: Host>(
+    recorder: &mut ThreadRecorder,
+    function: &MpiFunction,
+    caller: Caller,
+    now_ns: u64,
+) {
+    work_on_exit::<H>(recorder, now_ns);
+    let entered_ns = now_ns - thread::current().call_interval.length_ns(now_ns);
+    if state::trace_is_due(now_ns) && recorder.trace.overlaps(entered_ns, now_ns) {
+        recorder.trace.add_call(entered_ns, now_ns, recorder.calls.known_site(function, caller), false);
+    }
+}
+
 /// Counts a call that has returned.
 #[inline(always)]
 fn finish_call<H: Host>(
     thread: Current,
     function: &'static MpiFunction,
     caller: Caller,
+    is_traced: bool,
     describe: impl FnOnce(&mut Traffic<'_>),
 ) {
     // The counters are in use only if this call comes from a signal handler that has interrupted a hook.
@@ -128,13 +204,25 @@ fn finish_call<H: Host>(
     };
     let recorder = &mut *recorder;
     // The call is described before the clock is read, so that this work does not count as the application's.
-    let (last, previous) = Default::default();
-    let mut traffic = Traffic { last, previous, earlier: &mut recorder.earlier_transfers };
+    let ((last, previous, envelope), trace) = (Default::default(), is_traced.then_some(&mut recorder.trace));
+    let mut traffic = Traffic { last, previous, earlier: &mut recorder.earlier_transfers, trace, envelope };
     describe(&mut traffic);
     let Traffic { last, previous, .. } = traffic;
     let now_ns = H::now_ns();
-    if state::has_due_work(now_ns) {
-        work_on_exit::<H>(recorder, now_ns);
+    if is_traced {
+        // The helper thread looks for the call in the trace once it is no longer open.
+        let entered_ns = now_ns - thread.call_interval.length_ns(now_ns);
+        recorder.trace.add_call(
+            entered_ns,
+            now_ns,
+            recorder.calls.known_site(function, caller),
+            function.is_poll,
+        );
+        if state::has_due_work(now_ns) {
+            work_on_exit::<H>(recorder, now_ns);
+        }
+    } else if state::anything_is_due(now_ns) {
+        work_on_exit_of_untraced::<H>(recorder, function, caller, now_ns);
     }
     let entered_ns = thread.call_interval.close();
     let mut ns = now_ns.saturating_sub(entered_ns);
@@ -193,7 +281,7 @@ impl<H: Host> Drop for UnwindGuard<H> {
 
 #[cold]
 fn finish_unwound_call<H: Host>(thread: Current, function: &'static MpiFunction, caller: Caller) {
-    catch_panic(|| finish_call::<H>(thread, function, caller, |_| {}));
+    catch_panic(|| finish_call::<H>(thread, function, caller, false, |_| {}));
     thread.call.set(None);
 }
 
@@ -204,6 +292,10 @@ pub struct Traffic<'a> {
     last: Transfer,
     previous: Transfer,
     earlier: &'a mut Vec<Transfer>,
+    /// It is present if the call is traced.
+    trace: Option<&'a mut TraceWriter>,
+    /// The envelope of the next point-to-point message.
+    envelope: Envelope,
 }
 
 impl Traffic<'_> {
@@ -229,5 +321,25 @@ impl Traffic<'_> {
             self.push(Transfer::default());
         }
         self.last = self.last.with_message(kind, peer, bytes);
+        let envelope = std::mem::take(&mut self.envelope);
+        self.trace(|| Some(Event::Message { kind, peer, bytes, envelope }));
+    }
+
+    /// Gives the next message its envelope, if the call is traced.
+    #[inline(always)]
+    pub fn set_envelope(&mut self, envelope: impl FnOnce() -> Option<Envelope>) {
+        if self.trace.is_some() {
+            self.envelope = envelope().unwrap_or_default();
+        }
+    }
+
+    /// Adds a detail other than a message, if the call is traced.
+    #[inline(always)]
+    pub fn trace(&mut self, detail: impl FnOnce() -> Option<Event>) {
+        if let Some(trace) = &mut self.trace
+            && let Some(event) = detail()
+        {
+            trace.add_detail(event);
+        }
     }
 }

@@ -34,8 +34,14 @@ static CPU_WAIT_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
 /// It is 0 while the host has to see every MPI call, and `u64::MAX` otherwise.
 static EVERY_CALL_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
 
-/// This is no later than any of the four deadlines above, so that an MPI call checks only one.
+/// This is no later than any of the four deadlines above.
 static WORK_DUE_NS: AtomicU64 = AtomicU64::new(0);
+
+/// When the open trace begins, or `u64::MAX` once it is known to have ended.
+static TRACE_DUE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// This is no later than the two deadlines above, so that an MPI call checks only one.
+static ANY_DUE_NS: AtomicU64 = AtomicU64::new(0);
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
@@ -86,18 +92,37 @@ pub fn tree_is_due(now_ns: u64) -> bool {
 
 /// Whether an MPI call at `now_ns` may have to do more than count itself.
 #[inline(always)]
+pub(crate) fn anything_is_due(now_ns: u64) -> bool {
+    now_ns >= ANY_DUE_NS.load(Relaxed)
+}
+
+/// Whether that may be more than to trace itself.
+#[inline(always)]
 pub(crate) fn has_due_work(now_ns: u64) -> bool {
     now_ns >= WORK_DUE_NS.load(Relaxed)
 }
 
-/// Lets [`has_due_work`] be false until the next deadline. A deadline that another thread sets meanwhile is kept.
-pub(crate) fn update_due_work() {
-    let deadlines = [&TICK_DUE_NS, &TREE_DUE_NS, &CPU_WAIT_DUE_NS, &EVERY_CALL_DUE_NS];
+/// Whether an event at `now_ns` may belong to a trace.
+#[inline(always)]
+pub(crate) fn trace_is_due(now_ns: u64) -> bool {
+    now_ns >= TRACE_DUE_NS.load(Relaxed)
+}
+
+/// Raises `summary` to the earliest of the `deadlines`. A deadline that another thread sets meanwhile is kept.
+fn raise(summary: &AtomicU64, deadlines: &[&AtomicU64]) {
     let earliest_ns = || deadlines.iter().map(|due_ns| due_ns.load(SeqCst)).fold(u64::MAX, u64::min);
-    if earliest_ns() > WORK_DUE_NS.load(Relaxed) {
-        WORK_DUE_NS.store(u64::MAX, SeqCst);
-        WORK_DUE_NS.fetch_min(earliest_ns(), SeqCst);
+    if earliest_ns() > summary.load(Relaxed) {
+        summary.store(u64::MAX, SeqCst);
+        summary.fetch_min(earliest_ns(), SeqCst);
     }
+}
+
+/// Lets [`has_due_work`] and [`anything_is_due`] be false until their next deadlines.
+pub(crate) fn update_due_work() {
+    raise(&WORK_DUE_NS, &[&TICK_DUE_NS, &TREE_DUE_NS, &CPU_WAIT_DUE_NS, &EVERY_CALL_DUE_NS]);
+    // Another thread may have raised this while the first was at its maximum.
+    ANY_DUE_NS.fetch_min(WORK_DUE_NS.load(SeqCst), SeqCst);
+    raise(&ANY_DUE_NS, &[&WORK_DUE_NS, &TRACE_DUE_NS]);
 }
 
 #[inline]
@@ -105,7 +130,14 @@ fn set_deadline(deadline: &AtomicU64, due_ns: u64) {
     if deadline.load(Relaxed) != due_ns {
         deadline.store(due_ns, SeqCst);
         WORK_DUE_NS.fetch_min(due_ns, SeqCst);
+        ANY_DUE_NS.fetch_min(due_ns, SeqCst);
     }
+}
+
+pub(crate) fn set_trace_deadline(due_ns: u64) {
+    TRACE_DUE_NS.store(due_ns, SeqCst);
+    ANY_DUE_NS.fetch_min(due_ns, SeqCst);
+    update_due_work();
 }
 
 /// Whether MPI calls should read the time that the rank has waited for a CPU, on entry and on exit.

@@ -9,6 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rankscope_log::OrLog;
+use rankscope_model::trace::ClockReading;
+use rankscope_recorder::cpu_clock::clock_ns;
 
 /// This is long enough to find the counter's rate to a few parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(10);
@@ -16,7 +18,8 @@ const CALIBRATION: Duration = Duration::from_millis(10);
 /// This is far more than the cycle counters of two CPUs differ by, if the kernel uses them.
 const SKEW_NS: u64 = 10_000;
 
-static ORIGIN: OnceLock<Instant> = OnceLock::new();
+/// The origin by `CLOCK_MONOTONIC`.
+static ORIGIN: OnceLock<u64> = OnceLock::new();
 /// The cycle counter at the origin, in nanoseconds.
 static ORIGIN_NS: AtomicU64 = AtomicU64::new(0);
 /// Nanoseconds per cycle, times 2^64, so that one multiplication gives the time. It is 0 if the cycle counter is not
@@ -65,7 +68,7 @@ pub(crate) fn calibrate() {
 /// Sets the time to zero, and measures what a reading costs.
 pub(crate) fn start() {
     const READINGS: u64 = 32;
-    ORIGIN.get_or_init(Instant::now);
+    ORIGIN.get_or_init(node_ns);
     // Another CPU's counter may be a little behind, and must not give a time before the origin.
     ORIGIN_NS.store(scaled(cycles(), NS_PER_CYCLE.load(Relaxed)).saturating_sub(SKEW_NS), Relaxed);
     let batch = |_| {
@@ -89,10 +92,30 @@ fn scaled(cycles: u64, rate: u64) -> u64 {
     ((u128::from(cycles) * u128::from(rate)) >> 64) as u64
 }
 
-/// The C ABI tells callers that this never unwinds.
+/// Returns the time by `CLOCK_MONOTONIC`, which all ranks of a node share.
+fn node_ns() -> u64 {
+    clock_ns(libc::CLOCK_MONOTONIC)
+}
+
+/// Returns the nanoseconds since [`start`] by the system's clock. The C ABI tells callers that this never unwinds.
 #[cold]
-extern "C" fn system_ns() -> u64 {
-    ORIGIN.get().map_or(0, |origin| origin.elapsed().as_nanos() as u64)
+pub(crate) extern "C" fn system_ns() -> u64 {
+    ORIGIN.get().map_or(0, |&origin| node_ns().saturating_sub(origin))
+}
+
+/// Returns the node's time at [`start`].
+pub(crate) fn origin_node_ns() -> u64 {
+    ORIGIN.get().copied().unwrap_or(0)
+}
+
+/// Reads this clock and the node's at one moment. Any try may be interrupted, so the quickest try is used.
+pub(crate) fn reading() -> ClockReading {
+    let attempt = || {
+        let (before, node_ns, after) = (now_ns(), node_ns(), now_ns());
+        (after.wrapping_sub(before), before.midpoint(after), node_ns)
+    };
+    let (_, own_ns, node_ns) = (0..4).fold(attempt(), |best, _| best.min(attempt()));
+    ClockReading { own_ns, node_ns }
 }
 
 /// Returns how long one call of [`now_ns`] takes.

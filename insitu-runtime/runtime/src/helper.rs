@@ -16,6 +16,7 @@ use rankscope_recorder::{state, symbols};
 
 use crate::machine::affinity::{self, Mask};
 use crate::spawn::spawn_without_signals;
+use crate::trace::sender::TraceSender;
 use crate::transport::route::Route;
 use crate::transport::send_queue::SendQueue;
 use crate::{clock, session};
@@ -34,6 +35,7 @@ pub(crate) struct Pipeline {
     builder: Option<FrameBuilder>,
     cuts: Cuts,
     queue: SendQueue,
+    traces: TraceSender,
     /// Whether the rank's last batch has been given to the route.
     pub(crate) has_sent_last: bool,
     pub(crate) route: Route,
@@ -41,7 +43,8 @@ pub(crate) struct Pipeline {
 
 /// Starts the thread, away from `ranks_cpus`, the CPUs of the node's ranks. The session must have been installed.
 pub(crate) fn start(builder: Option<FrameBuilder>, queue: SendQueue, route: Route, ranks_cpus: Mask) {
-    *lock(&PIPELINE) = Some(Pipeline { builder, cuts: Cuts::default(), queue, has_sent_last: false, route });
+    let (cuts, traces) = Default::default();
+    *lock(&PIPELINE) = Some(Pipeline { builder, cuts, queue, traces, has_sent_last: false, route });
     if let Err(error) = spawn_without_signals("rankscope-help", move || run(&ranks_cpus)) {
         warn("threads", || {
             format!(
@@ -98,11 +101,19 @@ impl Pipeline {
             catch_panic(|| {
                 builder.read_collectors(ended_ns.unwrap_or_else(clock::now_ns));
                 builder.build(&mut self.cuts, |frame| self.queue.add(frame));
+                self.route.pass_on_trace_request();
+                self.traces.turn(now_ns, ended_ns);
             });
         }
         let is_last = ended_ns.is_some() && !self.has_sent_last;
         let records = match notes {
-            Some(notes) => {
+            Some(mut notes) => {
+                // A trace must not hold up the frames, so it gets what the route takes in a turn.
+                notes[1].extend(self.traces.take_records(if is_last {
+                    usize::MAX
+                } else {
+                    self.route.bytes_per_turn()
+                }));
                 catch_panic(|| self.queue.take(notes, symbols::take_new, is_last)).unwrap_or_default()
             }
             None => Vec::new(),

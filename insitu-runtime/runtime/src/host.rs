@@ -3,10 +3,13 @@
 //! The *session* is the state of this rank's recording. A *tick* is a 10 ms interval, by which counts are cut while
 //! there are no steps.
 
+use std::sync::Arc;
+
 use rankscope_model::steps::StepSource;
 use rankscope_recorder::host::Host;
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::thread;
+use rankscope_recorder::trace::OpenTrace;
 
 use crate::{auto_step, clock, session, tree_progress};
 
@@ -32,6 +35,11 @@ impl Host for Process {
     #[inline(always)]
     fn progress_if_due(now_ns: u64) {
         tree_progress::from_mpi_call(now_ns);
+    }
+
+    #[cold]
+    fn cut_for_trace(trace: Arc<OpenTrace>, now_ns: u64) {
+        session::with(now_ns, |session| session.record(|cutter| cutter.cut_for_trace(trace, now_ns)));
     }
 
     /// Ends a step if the `step-on` option selects this MPI call.

@@ -34,6 +34,7 @@ mod steering;
 mod symbolise;
 pub mod task;
 mod task_names;
+mod trace;
 mod transport;
 mod tree_progress;
 mod watchdog;

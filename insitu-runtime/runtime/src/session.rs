@@ -17,6 +17,7 @@ use rankscope_recorder::{state, thread};
 
 use crate::clock;
 use crate::notes::Notes;
+use crate::trace::plan;
 
 static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
@@ -116,7 +117,10 @@ impl Session {
         if self.notes.set_step_source(source) && source != StepSource::StepOn {
             thread::call_order::stop();
         }
-        self.record(|cutter| cutter.step(now_ns, number, physical_time));
+        self.record(|cutter| {
+            cutter.step(now_ns, number, physical_time);
+            plan::end_step(|| cutter.steps_done().1, now_ns);
+        });
     }
 
     /// Queues a request for an image of the current position.
@@ -135,6 +139,7 @@ impl Session {
         self.record(|cutter| ended_ns = cutter.finish(now_ns));
         if self.ended_ns.is_none() && self.notes.is_of_first_rank() {
             crate::auto_step::warn_if_unmatched();
+            plan::warn_if_unreached(now_ns);
         }
         self.ended_ns.get_or_insert(ended_ns);
     }

@@ -26,7 +26,7 @@ pub struct Thread {
 }
 
 /// Returns a task's name without the names of the tasks around it.
-pub(crate) fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
+pub fn own_name(symbols: &Symbols, task: SymbolId) -> &str {
     if let Symbol::Task { name, .. } = symbols.get(task) { name } else { "" }
 }
 

@@ -11,4 +11,5 @@ pub mod frameworks;
 pub mod options;
 pub mod overhead;
 mod parse;
+pub mod ranges;
 pub mod view;

@@ -35,6 +35,7 @@ pub fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), RecordError> {
         Record::SourceLocation(source) => (kind::SOURCE_LOCATION, to_bytes(source)?),
         Record::SlurmJob(job) => (kind::SLURM_JOB, to_bytes(job)?),
         Record::StepSource(source) => (kind::STEP_SOURCE, to_bytes(source)?),
+        Record::Trace(part) => (kind::TRACE, to_bytes(part)?),
         Record::CodeNames(names) => {
             let mut payload = Vec::new();
             compress(&to_bytes(names)?, &mut payload)?;
@@ -78,6 +79,7 @@ pub fn decode(bytes: &mut &[u8]) -> Result<Option<Record>, RecordError> {
         kind::SOURCE_LOCATION => Some(Record::SourceLocation(from_bytes(payload)?)),
         kind::SLURM_JOB => Some(Record::SlurmJob(from_bytes(payload)?)),
         kind::STEP_SOURCE => Some(Record::StepSource(from_bytes(payload)?)),
+        kind::TRACE => Some(Record::Trace(from_bytes(payload)?)),
         kind::CODE_NAMES => Some(Record::CodeNames(from_bytes(&decompress(payload)?)?)),
         _ => None,
     };
@@ -102,20 +104,33 @@ pub fn outlines_in(mut records: &[u8]) -> impl Iterator<Item = BatchOutline> {
         .filter_map(|(_, payload)| batch::outline(payload).or_log("read a batch"))
 }
 
-/// Returns the warnings in `records`, without decoding or checking the other records.
-pub fn warnings_in(mut records: &[u8]) -> Vec<Warning> {
-    let mut warnings = Vec::new();
+/// Returns whether the encoded `record` is a [`Record::Trace`].
+pub fn is_trace(record: &[u8]) -> bool {
+    matches!(record_header(record), Ok((_, kind::TRACE, _)))
+}
+
+/// Returns those of `records` that are of the `wanted` kind, without decoding or checking any.
+fn of_kind(mut records: &[u8], wanted: u16) -> impl Iterator<Item = &[u8]> {
     // The header cannot be read once the bytes are used up.
-    while let Ok((_, kind, length)) = record_header(records)
-        && let Some(mut record) = records.split_off(..length)
-    {
-        if kind == kind::WARNING
-            && let Some(Some(Record::Warning(warning))) = decode(&mut record).or_log("read a warning")
-        {
-            warnings.push(warning);
-        }
-    }
-    warnings
+    let all = std::iter::from_fn(move || {
+        let (_, kind, length) = record_header(records).ok()?;
+        Some((kind, records.split_off(..length)?))
+    });
+    all.filter(move |&(kind, _)| kind == wanted).map(|(_, record)| record)
+}
+
+/// Returns how many of the bytes in `records` belong to traces.
+pub fn trace_bytes_in(records: &[u8]) -> u64 {
+    of_kind(records, kind::TRACE).map(|record| record.len() as u64).sum()
+}
+
+/// Returns the warnings in `records`, without decoding or checking the other records.
+pub fn warnings_in(records: &[u8]) -> Vec<Warning> {
+    let warning = |mut record| match decode(&mut record).or_log("read a warning")? {
+        Some(Record::Warning(warning)) => Some(warning),
+        _ => None,
+    };
+    of_kind(records, kind::WARNING).filter_map(warning).collect()
 }
 
 /// Checks `record`, and returns its outline if it is a batch.

@@ -52,6 +52,7 @@ pub(crate) mod kind {
     pub(crate) const CODE_NAMES: u16 = 36;
     pub(crate) const STEP_SOURCE: u16 = 37;
     pub(crate) const SLURM_JOB: u16 = 38;
+    pub(crate) const TRACE: u16 = 39;
 }
 
 /// Returns the bytes with which a recording starts.

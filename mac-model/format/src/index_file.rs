@@ -23,15 +23,17 @@ use crate::record_map::MAX_RANKS_PER_BLOCK;
 use crate::segment::remove_if_present;
 
 /// The first bytes of an index. The number changes whenever the contents do, and any other index is then rebuilt.
-const MAGIC: &[u8; 16] = b"rankscope index3";
+const MAGIC: &[u8; 16] = b"rankscope index4";
 /// An index is believed only by the release that wrote it. An earlier one may have skipped tables that it did not know.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Says what a part of an index holds. Several parts may have the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PartName {
-    /// Copies of records other than batches.
+    /// Copies of the records that are neither batches nor parts of a trace.
     Records,
+    /// The offset and the length of each part of a trace.
+    Traces,
     /// The run's symbols.
     Symbols,
     /// Bins of the summary of all ranks over time.

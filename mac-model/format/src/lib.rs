@@ -18,6 +18,7 @@ mod compaction_header;
 pub mod control;
 pub mod disk_full;
 mod error;
+pub mod events;
 pub mod frames;
 mod framing;
 pub mod index_file;
@@ -34,7 +35,10 @@ mod version_3;
 use std::time::Duration;
 
 pub use self::batch::BatchOutline;
-pub use self::codec::{batch_outline, decode, decode_unless_batch, encode, is_end, outlines_in, warnings_in};
+pub use self::codec::{
+    batch_outline, decode, decode_unless_batch, encode, is_end, is_trace, outlines_in, trace_bytes_in,
+    warnings_in,
+};
 pub use self::compaction::{CompactionPlan, Compactor, merge_batches};
 pub use self::compaction_header::ResumeOffset;
 pub use self::error::{Error, RecordError};

@@ -12,7 +12,7 @@ use rankscope_model::application::GridPosition;
 use rankscope_model::frame::{Axis, Frame, FrameData, OVERDUE_FRAMES, Steps, TICK_NS, target_frame_ns};
 use rankscope_model::machine::Placement;
 use rankscope_model::record::Batch;
-use rankscope_model::symbols::{Symbol, Symbols};
+use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::table::Merge;
 use rankscope_model::timeline::{Timeline, TimelineItem};
 
@@ -200,6 +200,11 @@ impl RankHistory {
         }
         self.finished |= batch.last;
         self.timelines = timelines.into();
+    }
+
+    /// Returns the run's ID for one of the rank's own symbol IDs.
+    pub fn run_id(&self, own: SymbolId) -> SymbolId {
+        self.run_ids.get(own)
     }
 
     /// Gives the rank's next symbols their IDs in the run's `symbols`.

@@ -53,3 +53,4 @@ pub mod table;
 pub mod text;
 pub mod time_category;
 pub mod timeline;
+pub mod trace;

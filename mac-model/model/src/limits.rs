@@ -39,6 +39,10 @@ pub const CONTROL_FILE_BYTES: usize = 64 << 10;
 pub const RECORD_BYTES: usize = 256 << 20;
 /// The most frames in one record of a recording.
 pub const RECORD_FRAMES: usize = 1 << 16;
+/// The most events in one record of a trace.
+pub const RECORD_EVENTS: usize = 8192;
+/// The longest trace that a running job can be asked for, in milliseconds.
+pub const REQUESTED_TRACE_MS: u32 = 3_600_000;
 /// The most ranks in `MPI_COMM_WORLD`.
 pub const RANKS: u32 = 1 << 24;
 /// The width and height of the smallest and of the largest image, in pixels.

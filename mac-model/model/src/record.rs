@@ -15,6 +15,7 @@ use crate::stall::Stall;
 use crate::steering::{SteeringState, TimelineMarker};
 use crate::steps::StepSource;
 use crate::symbols::Symbol;
+use crate::trace::TracePart;
 
 /// One item of a recording.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +57,8 @@ pub enum Record {
     CodeNames(Vec<CodeName>),
     /// What ends the steps that the ranks record.
     StepSource(StepSource),
+    /// Events of a trace. The symbols that they name have come in an earlier batch of their rank.
+    Trace(TracePart),
     /// The batches from here to [`Self::SummaryEnd`] are not in the order of time. Compaction has stored them a block
     /// of ranks at a time, so some ranks' whole history comes before anything of the others'.
     SummaryStart,

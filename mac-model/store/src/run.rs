@@ -4,7 +4,7 @@
 //! step hook. A node is identified by its leader, the first rank on it. A launch is one start of the job.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,8 +20,11 @@ use rankscope_model::secrets::Secrets;
 use rankscope_model::steering::TimelineMarker;
 use rankscope_model::steps::{StepOn, StepSource};
 use rankscope_model::symbols::{SymbolId, Symbols};
+use rankscope_model::trace::TracePart;
+use rankscope_trace::Trace;
 
 use crate::steps::{Decision, Names, Overcount, Recorded, StepFinder};
+use crate::traces::{TraceSource, TraceView, Traces, rank_parts};
 
 /// A rank is no longer waited for once its next frame is overdue by this much.
 pub(crate) const LAG_TOLERANCE_NS: u64 = 2_000_000_000;
@@ -54,6 +57,8 @@ pub struct Run {
     pub ranks: BTreeMap<u32, RankHistory>,
     /// The summary of all ranks over time.
     pub overview: Overview,
+    /// The events that were traced.
+    pub traces: Traces,
     /// Whether every rank reached `MPI_Finalize`.
     pub complete: bool,
     /// A counter that changes with every record, for invalidating caches.
@@ -104,7 +109,7 @@ impl Run {
         let changes_layout = match &record {
             Record::Batch(batch) => !self.ranks.contains_key(&batch.rank),
             Record::Steering(_) | Record::Marker(_) | Record::Metadata(_) | Record::Warning(_) => false,
-            Record::SourceLocation(_) | Record::CodeNames(_) => false,
+            Record::SourceLocation(_) | Record::CodeNames(_) | Record::Trace(_) => false,
             _ => true,
         };
         self.layout_revision += u64::from(changes_layout);
@@ -133,6 +138,7 @@ impl Run {
             Record::Network(network) => self.network = network,
             Record::SourceLocation(source) => drop(self.sources.insert(source.address.clone(), source)),
             Record::CodeNames(names) => self.symbols.add_code_names(names),
+            Record::Trace(part) => self.traces.add(part),
             Record::SummaryStart => self.recorded_overview().hold(),
             Record::SummaryEnd => self.recorded_overview().trim(),
             Record::End => (self.complete, self.annotations.stall) = (true, None),
@@ -142,8 +148,16 @@ impl Run {
 
     /// Discards all data, but keeps the reader's settings.
     pub(crate) fn clear(&mut self) {
-        let Self { revision, layout_revision, network_override, retention, uses_all_cores, step_on, .. } =
-            std::mem::take(self);
+        let Self {
+            revision,
+            layout_revision,
+            network_override,
+            retention,
+            uses_all_cores,
+            step_on,
+            traces,
+            ..
+        } = std::mem::take(self);
         *self = Self {
             revision,
             layout_revision,
@@ -153,6 +167,7 @@ impl Run {
             step_on,
             ..Self::default()
         };
+        self.traces.event_limit = traces.event_limit;
     }
 
     /// Takes in the ranks' measurements all at once, in the place of their batches and before their other records.
@@ -285,6 +300,11 @@ impl Run {
         Some(format!("{} in {}", site.function, site.address.describe(self.sources.get(&site.address))))
     }
 
+    /// Returns the part within `time_ns` of the newest trace that has any.
+    pub fn trace_within(&self, time_ns: &Range<u64>) -> Option<TraceView> {
+        self.traces.view(self, time_ns)
+    }
+
     /// Returns the host name of `rank`, or an empty string for an unknown rank.
     pub fn host(&self, rank: u32) -> &str {
         self.ranks.get(&rank).map_or("", |history| &history.placement.host)
@@ -293,5 +313,20 @@ impl Run {
     /// Returns the leader of the node of `rank`.
     pub fn node_of(&self, rank: u32) -> Option<u32> {
         self.ranks.get(&rank).map(|history| history.placement.node)
+    }
+}
+
+impl TraceSource for Run {
+    fn open(&self, ranks: &BTreeMap<u32, Vec<TracePart>>) -> Trace {
+        let known = ranks.iter().filter_map(|(rank, parts)| Some(rank_parts(parts, self.ranks.get(rank)?)));
+        Trace::open(&Vec::from_iter(known), &self.symbols)
+    }
+
+    fn ranks_and_is_complete(&self) -> (u32, bool) {
+        (self.launch.ranks, self.complete)
+    }
+
+    fn time_of(&self, steps: &RangeInclusive<i64>) -> Option<Range<u64>> {
+        self.step_finder.time_of(steps).filter(|_| self.axis() == Axis::Step)
     }
 }

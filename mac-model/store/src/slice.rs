@@ -21,6 +21,7 @@ use rankscope_model::text;
 
 use crate::parallel;
 use crate::run::Run;
+use crate::traces::TraceView;
 
 /// Inside a job, each thread works on at least this many ranks, and there are at most this many threads. More
 /// threads would interrupt more of the job's ranks.
@@ -163,6 +164,14 @@ impl Slice {
             .stall
             .as_ref()
             .filter(|_| self.range.is_none_or(|range| range.end >= run.common_progress()))
+    }
+
+    /// Returns the part in this slice of the run's newest trace that has any.
+    pub fn trace(&self, run: &Run) -> Option<TraceView> {
+        let spans =
+            self.ranks.values().filter_map(|data| data.span_ns.0).map(|(start_ns, end_ns)| start_ns..end_ns);
+        (!run.traces.is_empty()).then_some(())?;
+        run.trace_within(&if self.range.is_some() { hull(spans)? } else { 0..u64::MAX })
     }
 
     /// Describes the range, as in `whole run`, `step 7`, `steps 11–20` or `1.20–2.40 s`.

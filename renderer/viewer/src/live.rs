@@ -22,6 +22,9 @@ use crate::shared_run::SharedRun;
 use crate::snapshots::{PageWriter, Schedule, SnapshotWriter};
 use crate::window::{self, WindowConfig};
 
+/// Inside a job, no more events of a trace are read. They take about 100 MB and half a second.
+const MAX_EVENTS_IN_JOB: u64 = 1_500_000;
+
 /// Runs the renderer of a running job. It saves the job's snapshots, and opens a window if `display` asks for
 /// one. `segment` is this launch's part of the run's folder, and `cpu_time` reads the CPU time of all the
 /// renderer's threads.
@@ -36,6 +39,7 @@ pub fn show_run(
 ) -> Option<String> {
     let [tracked, tracked_for_page] = [(); 2].map(|()| TrackedSegment::open(segment.clone()));
     let (mut run, mut options) = (Run::default(), Options::default());
+    run.traces.event_limit = Some(MAX_EVENTS_IN_JOB);
     // The first record describes the launch, and carries the options. If the channel closes before it, the
     // defaults apply.
     if let Ok(launch) = records.recv() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::sandbox::{Matrix, Sandbox};
 
 /// Asserts that the traffic of the programs with these `seeds` is counted exactly, by senders and by receivers, both
-/// on one thread and on two threads at once.
+/// on one thread and on two threads at once. A second run is traced, and its trace must add up to the same.
 pub fn assert_random_programs_are_counted(sandbox: &Sandbox, ranks: u32, seeds: Range<u32>) {
     sandbox.make_exclusive();
     sandbox.compile("random_program.c", "-pthread");
@@ -22,5 +22,13 @@ pub fn assert_random_programs_are_counted(sandbox: &Sandbox, ranks: u32, seeds: 
         assert_eq!(sandbox.matrix("out", "p2p"), expected("p2p"), "{program}");
         assert_eq!(sandbox.received("out"), expected("p2p"), "{program}");
         assert_eq!(sandbox.matrix("out", "collective"), expected("collective"), "{program}");
+
+        sandbox
+            .run(&format!(
+                "mpirun -n {ranks} rankscope run --display none -o traced --trace-time 0.. -- {program}"
+            ))
+            .clean();
+        assert_eq!(sandbox.matrix("traced", "p2p"), expected("p2p"), "{program}");
+        sandbox.assert_trace_adds_up("traced");
     }
 }

@@ -9,6 +9,7 @@ mod gpus;
 mod layout;
 mod steering;
 mod threads;
+mod timeline;
 
 use egui::epaint::Shape;
 use egui::{Event, Modifiers, PointerButton, Pos2, Rect, Vec2};

@@ -1,6 +1,6 @@
-//! `rankscope control`: pauses, steps or changes a running program from the shell.
+//! `rankscope control`: pauses, steps, changes or traces a running program from the shell.
 //!
-//! The program must call the *steer hook*, the function in which rankscope may pause or change it. This
+//! Except for a trace, the program must call the *steer hook*, the function in which rankscope may pause or change it. This
 //! command appends an *order*, such as "pause", with a random request ID, to the control file in the run's
 //! folder. Rank 0 applies the order at the next steer hook, and writes its steering state to the recording,
 //! with a reply under that ID. This command follows the recording until it finds the reply.
@@ -14,9 +14,12 @@ use anyhow::{Error, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueHint};
 use rankscope_format::control::{ControlFile, ControlMessage, random_id};
 use rankscope_format::{Segment, SegmentReader};
+use rankscope_model::limits::REQUESTED_TRACE_MS;
 use rankscope_model::record::Record;
 use rankscope_model::steering::{Command, LEASE_TIME, Reply, SteeringState};
 use rankscope_model::text::printable;
+
+use crate::trace_request;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long `status` waits for a reply. It then prints the last recorded state instead of waiting out a long step.
@@ -27,7 +30,8 @@ Examples:
   rankscope control out
   rankscope control out break 200
   rankscope control out set 'rebalance every' 50
-  rankscope control out resume";
+  rankscope control out resume
+  rankscope control out trace 5";
 
 #[derive(Args)]
 #[command(
@@ -79,11 +83,25 @@ enum Action {
         /// The command's name, as `status` lists it
         command: String,
     },
+    /// Keep every event of the next seconds, and wait until they are recorded. It needs no steer hook
+    Trace {
+        /// How long to trace
+        #[arg(value_name = "SECONDS", default_value = "2", value_parser = parse_trace_time)]
+        milliseconds: u32,
+    },
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("expected a number of seconds")
+}
+
+fn parse_trace_time(text: &str) -> Result<u32, String> {
+    let milliseconds = parse_seconds(text.trim_end_matches(['s', 'S']))
+        .ok()
+        .and_then(|time| time.as_millis().try_into().ok());
+    let allowed = milliseconds.filter(|milliseconds| (1..=REQUESTED_TRACE_MS).contains(milliseconds));
+    allowed.ok_or(format!("expected a number of seconds from 0.001 to {}", REQUESTED_TRACE_MS / 1000))
 }
 
 fn parse_break_point(text: &str) -> Result<Command, &'static str> {
@@ -96,6 +114,7 @@ fn parse_break_point(text: &str) -> Result<Command, &'static str> {
 }
 
 pub(crate) fn control(ControlArgs { folder, segments, timeout, action }: ControlArgs) -> Result<()> {
+    let segment = Segment::find(&folder, segments)?;
     let order = match action.unwrap_or(Action::Status) {
         Action::Status => None,
         Action::Pause => Some(Command::Pause),
@@ -104,8 +123,8 @@ pub(crate) fn control(ControlArgs { folder, segments, timeout, action }: Control
         Action::Break { at } => Some(at),
         Action::Set { name, value } => Some(Command::Set { name, value }),
         Action::Do { command } => Some(Command::Custom(command)),
+        Action::Trace { milliseconds } => return trace_request::make(&segment, milliseconds, timeout),
     };
-    let segment = Segment::find(&folder, segments)?;
     let mut follower = SteeringFollower {
         reader: SegmentReader::new(segment.path()),
         request_id: random_id(),

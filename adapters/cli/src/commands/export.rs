@@ -4,10 +4,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, ValueHint};
 use rankscope_report::export::{self, CsvContents, ExportError, ExtrapRun, MetricsCsv};
 
+use crate::otf2;
 use crate::output::Output;
 use crate::progress::with_spinner;
 use crate::recording::{self, Recording};
@@ -18,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   rankscope export out --format matrix-csv
   rankscope export out --format perfetto -o out.pftrace
+  rankscope export out --format otf2 -o out-otf2
   rankscope export ranks-4 ranks-8 ranks-16 --format extrap -o scaling.jsonl";
 
 #[derive(Args)]
@@ -34,7 +36,7 @@ pub(crate) struct ExportArgs {
     /// The format to write
     #[arg(long, ignore_case = true)]
     format: Format,
-    /// The file to write [default: standard output]
+    /// The file to write, or for otf2 the folder [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -47,8 +49,10 @@ enum Format {
     MetricsCsv,
     /// The same columns, with a row for each value in each recorded table
     TablesCsv,
-    /// A trace for ui.perfetto.dev, with tracks and counters for each rank
+    /// Tracks and counters of each rank for ui.perfetto.dev, with the events and messages of a trace
     Perfetto,
+    /// The events of a trace, as a folder for Vampir and other tools that read OTF2
+    Otf2,
     /// The sampled call stacks with their milliseconds, for flame graph tools
     Folded,
     /// JSON Lines for Extra-P, from several runs
@@ -91,6 +95,14 @@ pub(crate) fn export(args: &ExportArgs) -> Result<()> {
             ensure!(!is_terminal, "a Perfetto trace is not text; name a file with -o");
             let Recording { run, slice, .. } = load_full_resolution(&args.source)?;
             Ok(writing(is_terminal, || export::perfetto(&run, &slice, &mut out))?)
+        }
+        Format::Otf2 => {
+            let folder = args.output.as_deref().context("an OTF2 archive is a folder; name one with -o")?;
+            let (run, slice) = first_run()?;
+            let trace = with_spinner("reading the trace", || slice.trace(&run));
+            let trace =
+                trace.context("no trace was recorded there; run with --trace-steps or --trace-time")?;
+            return with_spinner("exporting", || otf2::export(&run, &trace, folder));
         }
         Format::Extrap => {
             let runs = inputs.iter().map(load_for_extrap).collect::<Result<_>>()?;

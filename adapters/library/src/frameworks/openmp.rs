@@ -1,5 +1,5 @@
 //! Implements OMPT, the tool interface of OpenMP 5. Each parallel region is recorded as a task, along with how long
-//! each of its threads works and waits.
+//! each of its threads works and waits. A trace also gets the OpenMP tasks and their dependences.
 //!
 //! The thread that begins a region is its leader, and the other threads of its team are workers. The OpenMP runtime
 //! keeps one word (`ompt_data_t`) for the tool in each region and in each OpenMP task.
@@ -8,9 +8,10 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rankscope_config::frameworks::{Framework, lists_rankscope};
+use rankscope_runtime::framework::task_graph::{self, Access};
 use rankscope_runtime::framework::team::{self, Region, Team};
 use rankscope_runtime::framework::{self, Origin, PthreadLocal};
 use rankscope_runtime::task::{self, Handle};
@@ -21,9 +22,17 @@ use super::setup::{is_enabled, next_tool};
 // The values of `ompt_callbacks_t`.
 const PARALLEL_BEGIN: c_int = 3;
 const PARALLEL_END: c_int = 4;
+const TASK_CREATE: c_int = 5;
 const TASK_SCHEDULE: c_int = 6;
 const IMPLICIT_TASK: c_int = 7;
 const SYNC_REGION_WAIT: c_int = 16;
+const DEPENDENCES: c_int = 18;
+/// `ompt_task_explicit`, a bit of `ompt_task_flag_t`.
+const EXPLICIT: c_int = 4;
+/// The values of `ompt_task_status_t` after which a task runs no more: complete, cancel and detach.
+const FINISHED: [c_int; 3] = [1, 3, 4];
+/// The values of `ompt_task_status_t` that only report an event or a `taskwait`, and switch no task.
+const NO_SWITCH: [c_int; 3] = [5, 6, 8];
 // The values of `ompt_scope_endpoint_t`.
 const BEGIN: c_int = 1;
 const END: c_int = 2;
@@ -32,9 +41,23 @@ const SET_NEVER: c_int = 1;
 
 /// A region's word points to its team, or is null if the region is not recorded.
 type RegionData = *const Team;
-/// An OpenMP task's word is [`WAITING`] while the task is in a wait that is being recorded, and otherwise 0.
+/// An OpenMP task's word has two flags, and above them the task's ID in a trace.
 type TaskData = u64;
+/// The task is in a wait.
 const WAITING: TaskData = 1;
+/// That wait is being recorded as a task of rankscope's.
+const RECORDED_WAIT: TaskData = 2;
+const ID_SHIFT: u32 = 2;
+
+/// An `ompt_dependence_t`.
+#[repr(C)]
+struct Dependence {
+    address: u64,
+    kind: c_int,
+}
+
+type GetParallelInfo = unsafe extern "C" fn(level: c_int, region: &mut Unused, threads: &mut c_int) -> c_int;
+static GET_PARALLEL_INFO: OnceLock<Option<GetParallelInfo>> = OnceLock::new();
 
 /// The open regions that this thread leads, with `None` for one that is not recorded. The region's word cannot
 /// serve instead: by the time LLVM's runtime reports the end, it may have given that word to another leader.
@@ -82,12 +105,20 @@ fn has_thread_sanitizer() -> bool {
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _: Unused) -> c_int {
     // SAFETY: the name is a C string, and the standard gives `ompt_set_callback` the type `SetCallback`.
     let Some(set_callback) = (unsafe { lookup(c"ompt_set_callback".as_ptr()) }) else { return 0 };
+    // SAFETY: the name is a C string, and the standard gives that entry point this type.
+    GET_PARALLEL_INFO.get_or_init(|| unsafe {
+        std::mem::transmute::<Option<SetCallback>, Option<GetParallelInfo>>(lookup(
+            c"ompt_get_parallel_info".as_ptr(),
+        ))
+    });
     for (event, callback) in [
         (PARALLEL_BEGIN, parallel_begin as *const ()),
         (PARALLEL_END, parallel_end as _),
         (IMPLICIT_TASK, implicit_task as _),
         (SYNC_REGION_WAIT, sync_region_wait as _),
         (TASK_SCHEDULE, task_schedule as _),
+        (TASK_CREATE, task_create as _),
+        (DEPENDENCES, dependences as _),
     ] {
         // SAFETY: each callback has the signature that the standard gives its event.
         if unsafe { set_callback(event, callback) } <= SET_NEVER {
@@ -164,20 +195,79 @@ extern "C" fn sync_region_wait(
     _address: Unused,
 ) {
     let Some(task) = task else { return };
+    let id = *task >> ID_SHIFT;
     if endpoint == BEGIN {
-        *task = if team::begin_wait() { WAITING } else { 0 };
-    } else if endpoint == END && std::mem::take(task) == WAITING {
-        team::end_wait();
+        *task |= WAITING | if team::begin_wait() { RECORDED_WAIT } else { 0 };
+        if id != 0 {
+            task_graph::run(0, None);
+        }
+    } else if endpoint == END {
+        if std::mem::replace(task, id << ID_SHIFT) & RECORDED_WAIT != 0 {
+            team::end_wait();
+        }
+        if id != 0 {
+            task_graph::join(id);
+        }
     }
 }
 
 /// The runtime calls this when a thread switches between OpenMP tasks. A thread that runs another OpenMP task
 /// during a wait is working, so the wait is suspended meanwhile.
-extern "C" fn task_schedule(left: Option<&TaskData>, _status: c_int, resumed: Option<&TaskData>) {
-    if left == Some(&WAITING) {
+extern "C" fn task_schedule(left: Option<&TaskData>, status: c_int, resumed: Option<&TaskData>) {
+    let [left, resumed] = [left, resumed].map(|task| task.copied().unwrap_or(0));
+    if left & RECORDED_WAIT != 0 {
         team::end_wait();
     }
-    if resumed == Some(&WAITING) {
+    if resumed & RECORDED_WAIT != 0 {
         team::begin_wait();
+    }
+    let finished = FINISHED.contains(&status).then_some(left >> ID_SHIFT);
+    if finished.is_some() || ((left | resumed) >> ID_SHIFT != 0 && !NO_SWITCH.contains(&status)) {
+        task_graph::run(if resumed & WAITING == 0 { resumed >> ID_SHIFT } else { 0 }, finished);
+    }
+}
+
+/// The runtime calls this when a thread has created an OpenMP task.
+extern "C" fn task_create(
+    parent: Option<&mut TaskData>,
+    _frame: Unused,
+    task: Option<&mut TaskData>,
+    flags: c_int,
+    _has_dependences: c_int,
+    return_address: *const c_void,
+) {
+    let threads = || {
+        let (mut region, mut threads) = (std::ptr::null(), 1);
+        if let Some(Some(get)) = GET_PARALLEL_INFO.get() {
+            // SAFETY: this is the runtime's own function, called on one of its threads with two locals for its results.
+            unsafe { get(0, &mut region, &mut threads) };
+        }
+        threads as u32
+    };
+    if let (Some(parent), Some(task), EXPLICIT) = (parent, task, flags & EXPLICIT)
+        && let Some([parent_id, id]) =
+            task_graph::create(*parent >> ID_SHIFT, return_address as usize, threads)
+    {
+        (*parent, *task) = (*parent | parent_id << ID_SHIFT, id << ID_SHIFT);
+    }
+}
+
+/// The runtime calls this with the `depend` clauses of the OpenMP task that the thread has just created. Its other callback
+/// for dependences would leave out those on tasks that have finished.
+///
+/// # Safety
+/// `list` points to `count` dependences.
+unsafe extern "C" fn dependences(task: Option<&TaskData>, list: *const Dependence, count: c_int) {
+    for at in 0..if task.is_some_and(|task| task >> ID_SHIFT != 0) { count.max(0) as usize } else { 0 } {
+        // SAFETY: `at` is less than `count`.
+        let Dependence { address, kind } = unsafe { list.add(at).read() };
+        // The values are those of `ompt_dependence_type_t`. The others order the iterations of a loop.
+        match kind {
+            1 => task_graph::depend(address, Access::Read),
+            2 | 3 => task_graph::depend(address, Access::Write),
+            4 => task_graph::depend(address, Access::Mutex),
+            7 => task_graph::depend(address, Access::Set),
+            _ => {}
+        }
     }
 }

@@ -32,6 +32,7 @@ pub(crate) struct CommInfo {
     group_id: OnceLock<SymbolId>,
     sorted_members: OnceLock<Members>,
     neighbours: OnceLock<Vec<c_int>>,
+    trace_number: OnceLock<u32>,
     pub identity: CommIdentity,
 }
 
@@ -171,6 +172,18 @@ impl CommInfo {
     /// the ID includes the members too.
     pub(crate) fn id(&self) -> u64 {
         FxBuildHasher.hash_one((self.identity.creation_hash(), self.sorted_members()))
+    }
+
+    /// Returns the number by which a trace knows the communicator. It is not 0, and is equal on all members, even across an
+    /// intercommunicator.
+    #[inline(always)]
+    pub(crate) fn trace_number(&self) -> u32 {
+        *self.trace_number.get_or_init(|| {
+            // A copy of the world whose creation was not seen, as with `MPI_Comm_idup`, has the world's ID.
+            let is_world = self.identity.fortran_handle == Self::unused_world().identity.fortran_handle;
+            let id = if self.own_rank.is_some() { self.id() } else { self.identity.creation_hash() };
+            (FxBuildHasher.hash_one((id, is_world, self.size + self.local_size)) as u32).max(1)
+        })
     }
 
     /// Returns the rank to which a neighbourhood collective sends each of its blocks.

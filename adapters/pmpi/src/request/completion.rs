@@ -12,6 +12,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::Arc;
 
 use mpi::ffi::MPI_Status;
+use rankscope_model::trace::{Envelope, Event};
 use rankscope_runtime::mpi_events::{self, OpenCall, Traffic};
 
 use super::table::{self, Kind, Request, State};
@@ -202,12 +203,22 @@ impl<'a> SavedRequests<'a> {
                 let state = self.complete(index);
                 if state.is_open() {
                     let saved = *self;
+                    traffic.set_envelope(
+                        #[inline(always)]
+                        || Some(Envelope { comm: 0, tag: status.tag(), request: key as u64 }),
+                    );
                     receive::count_completed(
                         state,
                         #[inline(always)]
                         move || saved.comm(index),
                         status,
                         traffic,
+                    );
+                } else {
+                    // `MPI_REQUEST_NULL` has no entry.
+                    traffic.trace(
+                        #[inline(always)]
+                        || table::find(key).map(|_| Event::Completed { request: key as u64 }),
                     );
                 }
             // SAFETY: MPI is running, and `index` is within the handles, and so within the call's requests.

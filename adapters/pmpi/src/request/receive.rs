@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use mpi::ffi::{self, MPI_Message};
 use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_model::trace::{Envelope, Event};
 use rankscope_runtime::mpi_events::{FunctionIndex, Traffic};
 
 use super::table::{self, Kind, Request, State};
@@ -81,8 +82,8 @@ pub(crate) fn post(call: SuccessfulCall<'_>, request: &Request, state: State) {
     });
 }
 
-/// A message that `MPI_Mprobe` or `MPI_Improbe` has matched: how to find its sender.
-pub(crate) struct MatchedMessage(State, Option<Arc<CommInfo>>);
+/// A message that `MPI_Mprobe` or `MPI_Improbe` has matched: how to find its sender, and its handle.
+pub(crate) struct MatchedMessage(State, Option<Arc<CommInfo>>, u64);
 
 /// Returns the message that `MPI_Mrecv` or `MPI_Imrecv` is about to receive. This must precede the call, which
 /// destroys the message's handle.
@@ -91,9 +92,14 @@ pub(crate) struct MatchedMessage(State, Option<Arc<CommInfo>>);
 /// MPI is running, and the call is one of those two.
 pub(crate) unsafe fn matched_message(arguments: &Arguments<'_>) -> Option<MatchedMessage> {
     // SAFETY: MPI is running, and both functions take a pointer to a message handle.
-    let message = table::find(unsafe { arguments.handle_at::<MPI_Message>(Role::Message, 0) }?.key())?;
+    let handle = unsafe { arguments.handle_at::<MPI_Message>(Role::Message, 0) }?.key();
+    let message = table::find(handle)?;
     let state = Some(message.state()).filter(|state| state.is_message())?;
-    Some(MatchedMessage(state, state.is(Kind::FromAnyMember).then(|| message.comm()).flatten()))
+    Some(MatchedMessage(
+        state,
+        state.is(Kind::FromAnyMember).then(|| message.comm()).flatten(),
+        handle as u64,
+    ))
 }
 
 /// Counts or notes what a call receives, for the calls that are not on the fast path. `request` is the one that it
@@ -105,22 +111,28 @@ pub(crate) fn count(
     traffic: &mut Traffic<'_>,
 ) -> Option<()> {
     let (state, comm) = match call.spec().family {
-        Family::MatchedProbe => return store_matched_message(call),
+        Family::MatchedProbe => return store_matched_message(call, traffic),
         Family::SendRecv if call.int(Role::Source)? != PROC_NULL => {
             (describe(call, cache::for_call(call)?, request?), None)
         }
-        Family::MatchedRecv => matched.map(|MatchedMessage(state, comm)| (*state, comm.clone()))?,
+        Family::MatchedRecv => matched.map(|MatchedMessage(state, comm, _)| (*state, comm.clone()))?,
         Family::Read => (State::new(Kind::FromFile), None),
         _ => return None,
     };
+    let matched = matched.map(|message| message.2);
     match request {
         Some(request) => {
             comm.into_iter().for_each(|comm| request.set_comm(comm));
             post(call, request, state);
+            traffic.trace(|| {
+                Some(Event::Posted { request: call.new_request()? as u64, comm: 0, matched: matched? })
+            });
         }
         None => {
             let state = state.opened_by(call.spec().function.index());
-            count_completed(state, || comm, Status::for_call(call)?, traffic);
+            let status = Status::for_call(call)?;
+            traffic.set_envelope(|| Some(Envelope { comm: 0, tag: status.tag(), request: matched? }));
+            count_completed(state, || comm, status, traffic);
         }
     }
     Some(())
@@ -128,7 +140,7 @@ pub(crate) fn count(
 
 /// Remembers the communicator of the message that `MPI_Mprobe` or `MPI_Improbe` has matched, because the call that
 /// receives the message does not name it.
-fn store_matched_message(call: SuccessfulCall<'_>) -> Option<()> {
+fn store_matched_message(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_>) -> Option<()> {
     // SAFETY: the call has written its flag, if it has one, and has written the message unless that flag is false.
     let message: MPI_Message = unsafe {
         let has_matched = call.element::<std::ffi::c_int>(Role::Flag, 0) != Some(0);
@@ -137,7 +149,11 @@ fn store_matched_message(call: SuccessfulCall<'_>) -> Option<()> {
     // SAFETY: rsmpi's C shim defines it as a constant.
     if message != unsafe { ffi::RSMPI_MESSAGE_NO_PROC } {
         let entry = table::create(message.key());
-        entry.set(describe(call, cache::for_call(call)?, entry));
+        let comm = cache::for_call(call)?;
+        entry.set(describe(call, comm, entry));
+        traffic.trace(|| {
+            Some(Event::Posted { request: message.key() as u64, comm: comm.trace_number(), matched: 0 })
+        });
     }
     Some(())
 }

@@ -15,12 +15,14 @@ use std::sync::{Arc, Mutex};
 use mpi::ffi::MPI_Request;
 use rankscope_lock_free::handle_table::HandleTable;
 use rankscope_model::communication::{Peer, TrafficKind};
+use rankscope_model::trace::Envelope;
 use rankscope_runtime::mpi_events::{FUNCTION_BITS, FunctionIndex, Traffic, lock};
 
 use crate::arguments::{Arguments, Handle, SuccessfulCall, Word};
 use crate::blocked_args::RequestOrigin;
 use crate::comm::info::CommInfo;
 use crate::spec::Role;
+use crate::trace;
 use crate::traffic_event::TrafficEvent;
 
 static TABLE: HandleTable<Request> = HandleTable::empty();
@@ -118,6 +120,8 @@ pub(crate) struct Request {
     pub origin: RequestOrigin,
     /// The size of a persistent send.
     bytes: AtomicU64,
+    /// The communicator and the tag of a persistent send or receive, as a trace knows them.
+    envelope: AtomicU64,
     rare: Mutex<Rare>,
 }
 
@@ -182,6 +186,10 @@ impl Request {
         lock(&self.rare).comm.clone()
     }
 
+    pub(crate) fn set_envelope(&self, Envelope { comm, tag, .. }: Envelope) {
+        self.envelope.store(u64::from(comm) << 32 | u64::from(tag.cast_unsigned()), Relaxed);
+    }
+
     /// Makes this a persistent request with this traffic at each start.
     pub(crate) fn set_events(&self, events: Vec<TrafficEvent>) {
         use TrafficEvent::{Message, Payload};
@@ -198,16 +206,25 @@ impl Request {
 
     /// Activates a persistent request, and counts what it sends. Its bytes, sent and received, are credited to
     /// `function`.
-    fn start(&self, function: FunctionIndex, traffic: &mut Traffic<'_>) {
+    fn start(&self, handle: Word, function: FunctionIndex, traffic: &mut Traffic<'_>) {
         let state = self.state();
+        let envelope = || {
+            let word = self.envelope.load(Relaxed);
+            Some(Envelope { comm: (word >> 32) as u32, tag: word as i32, request: handle as u64 })
+        };
         if let Some(peer) = state.peer().filter(|_| state.is(Kind::ToPeer)) {
             let bytes = self.bytes.load(Relaxed);
             traffic.payload(function, bytes);
+            traffic.set_envelope(envelope);
             traffic.message(TrafficKind::PointToPoint, peer, bytes);
         } else if state.is(Kind::Events) {
-            lock(&self.rare).events.iter().for_each(|event| event.apply(function, traffic));
+            lock(&self.rare)
+                .events
+                .iter()
+                .for_each(|event| event.apply_with_envelope(function, |_| envelope(), traffic));
         } else if state.is_message() {
             self.set(state.opened_by(function));
+            traffic.trace(|| envelope().map(trace::posted));
         }
     }
 }
@@ -244,7 +261,9 @@ pub(super) fn request_count(arguments: &Arguments<'_>) -> usize {
 pub(crate) fn start(call: SuccessfulCall<'_>, traffic: &mut Traffic<'_>) {
     // SAFETY: MPI is running, and each index is less than the call's number of requests.
     let keys = (0..request_count(&call)).map_while(|index| unsafe { request_key(&call, index) });
-    keys.filter_map(find).for_each(|request| request.start(call.spec().function.index(), traffic));
+    for key in keys {
+        find(key).inspect(|request| request.start(key, call.spec().function.index(), traffic));
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,9 @@ mod frames;
 mod matrix;
 mod metrics;
 mod perfetto;
+mod perfetto_events;
 mod perfetto_schema;
+mod perfetto_writer;
 mod placement;
 mod vtk;
 

@@ -1,8 +1,8 @@
-//! Exports a run as a trace for ui.perfetto.dev.
+//! Exports a run for ui.perfetto.dev.
 //!
-//! A recording holds frames, which are one rank's totals over a range of steps, and no single events. So each rank
-//! becomes a process with these tracks: one that has an interval for each frame, one that divides each frame's
-//! time among tasks and MPI functions, and a counter for each metric.
+//! A recording holds frames, which are one rank's totals over a range of steps. So each rank becomes a process with these
+//! tracks: one that has an interval for each frame, one that divides each frame's time among tasks and MPI functions, and a
+//! counter for each metric. Where the run was traced, `perfetto_events` adds the single events.
 //!
 //! A *slice* is each rank's data, summed over a range of steps. A *task* is a named, timed part of the
 //! program.
@@ -10,7 +10,6 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
-use prost::Message;
 use rankscope_model::basis::Basis;
 use rankscope_model::frame::{Axis, Frame};
 use rankscope_model::metric::Metric;
@@ -20,68 +19,39 @@ use rankscope_store::run::Run;
 use rankscope_store::slice::{Slice, describe};
 
 use super::frames;
-use super::perfetto_schema::{
-    CounterDescriptor, EventType, ProcessDescriptor, Trace, TracePacket, TrackDescriptor, TrackEvent,
-};
+use super::perfetto_events::EventWriter;
+use super::perfetto_schema::{CounterDescriptor, EventType, ProcessDescriptor, TrackDescriptor, TrackEvent};
+use super::perfetto_writer::PacketWriter;
 
-/// Writes a trace of the steps in `slice`.
+/// Writes the steps in `slice`.
 pub fn perfetto(run: &Run, slice: &Slice, out: &mut impl Write) -> Result<()> {
-    let mut writer = TraceWriter { out, last_uuid: 0 };
+    let (mut writer, trace) = (PacketWriter::new(out), slice.trace(run));
+    let events = trace.as_ref().map(|trace| EventWriter::new(run, trace));
     for (&rank, history) in &run.ranks {
-        writer.write_rank(run, rank, frames::in_slice(slice, history))?;
-    }
-    Ok(())
-}
-
-struct TraceWriter<W> {
-    out: W,
-    /// The ID of the newest track. Tracks are numbered from 1.
-    last_uuid: u64,
-}
-
-impl<W: Write> TraceWriter<W> {
-    fn write_packet(&mut self, packet: TracePacket) -> Result<()> {
-        let packet = TracePacket { trusted_packet_sequence_id: 1, ..packet };
-        self.out.write_all(&Trace { packet: vec![packet] }.encode_to_vec())
-    }
-
-    /// Declares a track under a new ID, and returns that ID.
-    fn add_track(&mut self, descriptor: TrackDescriptor) -> Result<u64> {
-        self.last_uuid += 1;
-        let track_descriptor = Some(TrackDescriptor { uuid: self.last_uuid, ..descriptor });
-        self.write_packet(TracePacket { track_descriptor, ..Default::default() })?;
-        Ok(self.last_uuid)
-    }
-
-    fn write_event(&mut self, at_ns: u64, event: TrackEvent) -> Result<()> {
-        self.write_packet(TracePacket {
-            timestamp: Some(at_ns),
-            track_event: Some(event),
-            ..Default::default()
-        })
-    }
-
-    fn write_interval(&mut self, track: u64, (start_ns, end_ns): (u64, u64), name: &str) -> Result<()> {
-        let begin = TrackEvent::new(EventType::SliceBegin, track);
-        self.write_event(start_ns, TrackEvent { name: Some(printable(name)), ..begin })?;
-        self.write_event(end_ns, TrackEvent::new(EventType::SliceEnd, track))
-    }
-
-    fn write_rank(&mut self, run: &Run, rank: u32, frames: impl Iterator<Item = Frame>) -> Result<()> {
-        // Amounts are shown per step, or per second if the run has no steps.
-        let (symbols, basis) = (&run.symbols, Basis::for_axis(run.axis()));
         let process = ProcessDescriptor {
             // Process 0 would be taken for the kernel's idle task.
             pid: u64::from(rank) + 1,
             process_name: printable(&format!("rank {rank} on {}", run.host(rank))),
         };
         let process_track =
-            self.add_track(TrackDescriptor { process: Some(process), ..Default::default() })?;
-        let child = |name: &str| TrackDescriptor {
-            parent_uuid: Some(process_track),
-            name: Some(printable(name)),
-            ..Default::default()
-        };
+            writer.add_track(TrackDescriptor { process: Some(process), ..Default::default() })?;
+        events.iter().try_for_each(|events| events.write_rank(&mut writer, rank, process_track))?;
+        writer.write_frames(run, rank, process_track, frames::in_slice(slice, history))?;
+    }
+    Ok(())
+}
+
+impl<W: Write> PacketWriter<W> {
+    fn write_frames(
+        &mut self,
+        run: &Run,
+        rank: u32,
+        process_track: u64,
+        frames: impl Iterator<Item = Frame>,
+    ) -> Result<()> {
+        // Amounts are shown per step, or per second if the run has no steps.
+        let (symbols, basis) = (&run.symbols, Basis::for_axis(run.axis()));
+        let child = |name: &str| TrackDescriptor::child(process_track, name);
         let frame_track = self.add_track(child(if basis == Basis::PerStep { "steps" } else { "windows" }))?;
         let time_track = self.add_track(child("time, summed and not in order"))?;
         // The track of each metric so far, and the last value written to it.

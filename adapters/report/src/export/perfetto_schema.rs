@@ -70,6 +70,23 @@ pub(super) struct TrackEvent {
     pub name: Option<String>,
     #[prost(double, optional, tag = "44")]
     pub double_counter_value: Option<f64>,
+    #[prost(message, repeated, tag = "4")]
+    pub debug_annotations: Vec<DebugAnnotation>,
+    /// An arrow begins at this interval for each of these IDs.
+    #[prost(fixed64, repeated, packed = "false", tag = "47")]
+    pub flow_ids: Vec<u64>,
+    /// The arrows with these IDs end here.
+    #[prost(fixed64, repeated, packed = "false", tag = "48")]
+    pub terminating_flow_ids: Vec<u64>,
+}
+
+/// A name and a value that Perfetto lists for the selected interval.
+#[derive(Message)]
+pub(super) struct DebugAnnotation {
+    #[prost(string, required, tag = "10")]
+    pub name: String,
+    #[prost(string, required, tag = "6")]
+    pub string_value: String,
 }
 
 /// The values of [`TrackEvent`]'s type. Perfetto calls an interval a slice.
@@ -77,6 +94,7 @@ pub(super) struct TrackEvent {
 pub(super) enum EventType {
     SliceBegin = 1,
     SliceEnd = 2,
+    Instant = 3,
     Counter = 4,
 }
 

@@ -23,7 +23,8 @@ use serde::Serialize;
 
 use super::efficiency::{self, EfficiencyJson};
 use super::{
-    advice, call_sites, collected, counters, files, functions, gpus, markers, nodes, stall, threads, waits,
+    advice, call_sites, collected, counters, files, functions, gpus, markers, nodes, stall, threads, trace,
+    waits,
 };
 use crate::json::{JsonLayout, seconds};
 
@@ -45,6 +46,8 @@ struct ReportJson<'a> {
     findings: Vec<DescribedFinding>,
     roles: Vec<RoleJson<'a>>,
     waits: Vec<waits::WaitJson>,
+    critical_path: Option<trace::CriticalPathJson>,
+    trace: Option<trace::TraceJson>,
     call_sites: Vec<call_sites::CallSiteJson<'a>>,
     functions: Vec<functions::FunctionJson<'a>>,
     files: Vec<files::FileJson>,
@@ -200,6 +203,8 @@ impl<'a> ReportJson<'a> {
                 })
                 .collect(),
             waits: waits::entries(context),
+            critical_path: trace::critical_path(context),
+            trace: trace::entry(context),
             call_sites: call_sites::entries(context),
             functions: functions::entries(context),
             files: files::entries(run, slice),

@@ -21,6 +21,7 @@ mod stall;
 mod tables;
 mod text;
 mod threads;
+mod trace;
 mod waits;
 
 pub use self::json::json;

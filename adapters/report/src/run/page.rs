@@ -17,6 +17,8 @@ use crate::table::{Table, table};
 
 /// The first metric's panes may take this part of the pictures' bytes, so that there is room for others.
 const FIRST_METRIC_DIVISOR: usize = 3;
+/// The same for the timeline.
+const TIMELINE_DIVISOR: usize = 4;
 
 /// Returns the page on `slice` of `run`. `view` says what its pictures show.
 ///
@@ -105,12 +107,18 @@ fn finding(finding: &DescribedFinding, scene: &Scene) -> Markup {
     }
 }
 
-/// Returns the dashboard's panes for as many metrics as fit into `bytes`, and the flame graph. It changes the scene's metric.
+/// Returns the dashboard's panes for as many metrics as fit into `bytes`, the trace's timeline, and the flame graph. It changes the scene's metric.
 fn pictures(scene: &mut Scene, dashboard: &mut Dashboard, run: &Run, slice: &Slice, bytes: usize) -> Markup {
     let (drawer, marked) = (PageDrawer::default(), dashboard.marked(scene));
     let flame = drawer.draw(DESIGN_SIZE, 1.0, |ui| dashboard.draw_flame_graph(ui, scene));
     let flame = Vec::from_iter(flame.iter().map(|pane| html::figure(pane, &marked)));
-    let mut room = bytes.saturating_sub(html::bytes_of(&flame));
+    let (timeline, _) = html::finest_within(bytes / TIMELINE_DIVISOR, |coarseness| {
+        let panes = drawer.draw(DESIGN_SIZE, coarseness, |ui| dashboard.draw_timeline(ui, scene));
+        Vec::from_iter(panes.iter().map(|pane| html::figure(pane, &marked)))
+    });
+    // A page has room for both the timeline and the Steps pane.
+    dashboard.view.timeline = Some(false);
+    let mut room = bytes.saturating_sub(html::bytes_of(&flame) + html::bytes_of(&timeline));
     // The first pane is the banner, whose text the page has itself.
     let mut draw = |scene: &Scene, coarseness| {
         let panes = drawer.draw(DESIGN_SIZE, coarseness, |ui| dashboard.draw_static(ui, scene));
@@ -139,6 +147,6 @@ fn pictures(scene: &mut Scene, dashboard: &mut Dashboard, run: &Run, slice: &Sli
             output #selection {}
         }
         (html::coarseness_note(coarseness))
-        @for figure in &flame { div.panes { (figure) } }
+        @for figure in timeline.iter().chain(&flame) { div.panes { (figure) } }
     }
 }

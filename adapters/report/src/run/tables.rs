@@ -14,7 +14,9 @@ use rankscope_model::text::{bytes, duration};
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
 
-use super::{call_sites, collected, counters, efficiency, files, functions, gpus, stall, threads, waits};
+use super::{
+    call_sites, collected, counters, efficiency, files, functions, gpus, stall, threads, trace, waits,
+};
 use crate::table::{Table, table};
 
 /// The title of the table that has a row for each rank.
@@ -29,6 +31,7 @@ const NOTABLE_SHARE: f64 = 0.005;
 pub(super) fn all(context: &AnalysisContext<'_>, max_rows: usize) -> impl Iterator<Item = Table> {
     let (run, slice) = (context.run, context.slice);
     common(context, max_rows)
+        .chain(trace::in_words(context, max_rows / 2))
         .chain(functions::in_words(context, max_rows))
         .chain(files::in_words(run, slice, max_rows / 2))
         .chain(waits::in_words(context, max_rows / 2))

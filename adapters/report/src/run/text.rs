@@ -124,6 +124,12 @@ pub(super) fn summary_lines(context: &AnalysisContext<'_>) -> Vec<String> {
     if let Some(step) = slice.steps().worst.0 {
         lines.push(format!("Slowest step: {}, at {}", step.number, duration(step.time_ns as f64)));
     }
+    lines.extend(
+        context
+            .trace()
+            .into_iter()
+            .flat_map(|trace| rankscope_analysis::text::trace::summary_lines(run, trace)),
+    );
     lines.extend(overhead::lines(run, slice));
     for warning in run.annotations.warnings.values() {
         lines.push(format!("Warning from rank {}: {}", warning.rank, warning.text));

@@ -9,6 +9,7 @@ use rankscope_model::frame::{FrameData, StepRange, Steps};
 
 use crate::patch::Patch;
 use crate::thread::reader::Change;
+use crate::trace::OpenTrace;
 
 /// What has happened between the previous cut and this one.
 pub(super) struct Cut {
@@ -24,6 +25,8 @@ pub(super) struct Cut {
     pub layout: Option<Arc<Vec<Patch>>>,
     /// Whether the rank has had other layouts too since the previous cut.
     pub has_dropped_layouts: bool,
+    /// The trace whose first call begins here.
+    pub begins_trace: Option<Arc<OpenTrace>>,
     /// If a frame ends here: its range, and the weight that it was estimated to have.
     pub ends_frame: Option<(StepRange, usize)>,
 }

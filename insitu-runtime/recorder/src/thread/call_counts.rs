@@ -151,7 +151,14 @@ impl CallCounts {
         self.table.add(label.key, label, H::now_ns())
     }
 
+    /// Works as [`Self::site`] does, and is quick for a site that has been used before.
+    #[inline(always)]
+    pub(crate) fn known_site(&mut self, function: &MpiFunction, caller: Caller) -> SymbolId {
+        self.sites.get(&(function.index(), caller)).copied().unwrap_or_else(|| self.site(function, caller))
+    }
+
     /// Returns the symbol of a call site. Past the limit on sites, each function gets one more, unnamed site.
+    #[cold]
     pub(super) fn site(&mut self, function: &MpiFunction, caller: Caller) -> SymbolId {
         let key = (function.index(), caller);
         if caller != 0 && self.sites.len() >= CALL_SITES && !self.sites.contains_key(&key) {
@@ -189,6 +196,8 @@ mod tests {
         fn begin_mpi_call(_: &MpiFunction, _: Caller, _: u64) {}
 
         fn progress_if_due(_: u64) {}
+
+        fn cut_for_trace(_: std::sync::Arc<crate::trace::OpenTrace>, _: u64) {}
     }
 
     static SEND: MpiFunction = MpiFunction::new(1, "MPI_Send");

@@ -18,6 +18,7 @@ use rankscope_model::gauge::Gauge;
 use rankscope_model::limits::{NAME_BYTES, NAMES, TASK_DEPTH};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
+use rankscope_model::trace::Event;
 use rustc_hash::FxHashMap;
 
 use super::call_counts::{CallCounts, Transfer};
@@ -35,7 +36,8 @@ use crate::host::Host;
 use crate::patch::NO_PATCH;
 use crate::task_handles::{Handle, Origin};
 use crate::text::Text;
-use crate::{symbols, task_handles};
+use crate::trace::TraceWriter;
+use crate::{state, symbols, task_handles};
 
 /// An entry of the task stack.
 #[derive(Clone, Copy)]
@@ -78,6 +80,7 @@ pub struct ThreadRecorder {
     /// The calls, time and MPI time of each task on each patch.
     patch_tasks: counter_table::Writer<PatchKey>,
     pub(crate) order: CallOrder,
+    pub(crate) trace: TraceWriter,
 }
 
 impl ThreadRecorder {
@@ -124,6 +127,7 @@ impl ThreadRecorder {
             tasks,
             patch_tasks,
             order,
+            trace: TraceWriter::new(thread),
         };
         (recorder, reader)
     }
@@ -152,7 +156,12 @@ impl ThreadRecorder {
             thread.timed_patch.store(self.innermost.time_owner_patch, Relaxed);
             thread.mpi_before_task_ns.store(mpi_ns, Relaxed);
             thread.task_interval.open(now_ns);
-            thread.task_log.add(now_ns, self.innermost.time_owner.task);
+            let task = self.innermost.time_owner.task;
+            if state::trace_is_due(now_ns) {
+                std::hint::cold_path();
+                self.trace.add_if_on(now_ns, move || Event::Task { at_ns: now_ns, task });
+            }
+            thread.task_log.add(now_ns, task);
         }
     }
 

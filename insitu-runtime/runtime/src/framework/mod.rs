@@ -3,6 +3,7 @@
 //! They record a framework's kernels and timers as tasks (named, timed regions). Every function here is harmless
 //! outside a recording.
 
+pub mod task_graph;
 pub mod team;
 
 use rankscope_model::limits::{METADATA_BYTES, METADATA_KEYS};

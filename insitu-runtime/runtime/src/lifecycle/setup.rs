@@ -35,6 +35,7 @@ use crate::machine::environment::{host_name, mpi_library};
 use crate::machine::{affinity, topology};
 use crate::notes::Notes;
 use crate::outbox::Outbox;
+use crate::trace::plan;
 use crate::transport::node::Mailbox;
 use crate::transport::route::Route;
 use crate::transport::tree::{Tree, TreePosition};
@@ -158,6 +159,7 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     catch_panic(|| profiling::start(&shared, ranks));
     catch_panic(|| simulation_codes::start(&shared.frameworks));
     catch_panic(|| gpu::start(&shared.frameworks));
+    plan::prepare(&shared, ranks);
     // A program may overwrite its arguments once it has parsed them.
     LazyLock::force(&secrets::SECRETS);
     // The ranks' clocks start as they leave this.
@@ -178,13 +180,14 @@ pub(crate) unsafe fn connect(comm: MPI_Comm, pending: PendingSettings) -> Option
     Some(Connection { ranks, tree, route, notes, ranks_cpus: node_bindings, watchdog })
 }
 
-/// Gives every rank the options of rank 0 for tasks, steps, stalls and sampling, whichever variables have reached it.
+/// Gives every rank the options of rank 0 for tasks, steps, stalls, sampling and tracing, whichever variables have reached it.
 fn broadcast_options(comm: &SimpleCommunicator, own: &Options) -> Options {
     let names = || {
         TaskFilter::OPTIONS
             .into_iter()
             .chain(["step-on", "frameworks", "stall-seconds"])
             .chain(profiling::OPTIONS)
+            .chain(plan::OPTIONS)
     };
     let values: Vec<_> = names().map(|name| own.explicit.get(name).map_or("", String::as_str)).collect();
     let bytes = broadcast_bytes(comm, values.join("\0").into_bytes());

@@ -18,6 +18,7 @@ use rankscope_recorder::{state, thread};
 use super::setup::{self, Connection, PendingSettings};
 use super::{arrival_barrier, finalize};
 use crate::host::Process;
+use crate::trace::plan;
 use crate::transport::send_queue::SendQueue;
 use crate::watchdog::Watchdog;
 use crate::{clock, helper, mpi_state, session, tree_progress};
@@ -93,6 +94,7 @@ pub(crate) unsafe fn start(comm: MPI_Comm) {
     let (cutter, builder) = catch_panic(|| frames::start(ranks, clock::read_cost_ns())).unzip();
     session::install(cutter, notes, helper::stand_in);
     thread::make_main::<Process>();
+    plan::start();
     state::disable_in_forked_children();
     session::with_unmeasured(0, |session| session.record(|cutter| cutter.set_paused(paused, 0)));
     helper::start(builder, SendQueue::new(mpi_state::world_rank()), route, ranks_cpus);

@@ -30,7 +30,7 @@ pub fn group_id(members: Members) -> SymbolId {
     symbols::group(members)
 }
 
-/// Records this rank's coordinates in a new Cartesian communicator. Do not call it inside [`record`].
+/// Records this rank's coordinates in a new Cartesian communicator. Do not call it inside an [entered](enter) call.
 pub fn record_grid(dims: Vec<u32>, coords: Vec<u32>) {
     session::with(Process::now_after_closing_ticks(), |session| session.notes.offer_grid(dims, coords));
 }
@@ -47,21 +47,18 @@ pub fn set_paused(paused: bool) {
     }
 }
 
-/// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
+/// An MPI call that has been entered, and has yet to be made.
+pub type Entered<const MAY_BE_TRACED: bool> = mpi_call::Entered<Process, MAY_BE_TRACED>;
+
+/// Begins one of the application's MPI calls, which the result must then run.
 ///
-/// Returns `None`, without having run `real`, if the call is not to be recorded: there is no recording, or this
-/// thread is already inside an MPI call. If `real` unwinds, the call is counted without traffic.
+/// Returns `None` if the call is not to be recorded: there is no recording, or this thread is already inside an MPI call.
 ///
 /// # Safety
 /// This thread may call MPI, because the recorder may send its own records during the call.
 #[inline(always)]
-pub unsafe fn record<T: Copy>(
-    function: impl Fn() -> &'static MpiFunction,
-    caller: Caller,
-    real: impl FnOnce(OpenCall) -> T,
-    describe: impl FnOnce(T, &mut Traffic<'_>),
-) -> Option<T> {
-    mpi_call::record::<Process, T>(function, caller, real, describe)
+pub unsafe fn enter(function: &'static MpiFunction, caller: Caller) -> Option<Entered<true>> {
+    mpi_call::enter(function, caller)
 }
 
 /// Wraps the calls of the simulation codes and GPU libraries among the loaded `objects`, unless they are wrapped already.

@@ -131,6 +131,8 @@ impl SteeringController {
                     self.add_marker("resumed".into());
                 }
             }
+            // The writer thread carries this out, and does not pass it on.
+            Command::Trace(_) => {}
             Command::BreakAt(step) => (self.state.break_at, self.break_holder) = (*step, from),
             Command::Set { name, value } => {
                 let (index, setting) = self.state.parse_change(name, value)?;

@@ -18,7 +18,8 @@ use rankscope_os::shared_memory::SharedMemory;
 const ALL_RINGS_BYTES: usize = 2 << 20;
 const RING_BYTES: [usize; 2] = [8 << 10, 256 << 10];
 /// Each rank has this many words: its state, its rank in the world, and the two positions of its ring. The leader
-/// has no ring, and its third word is a random number by which members recognise the memory.
+/// has no ring, so its third word is a random number by which members recognise the memory, and its fourth the newest
+/// request for a trace.
 const WORDS_PER_RANK: usize = 4;
 
 /// The states of a rank. It is 0 if the rank has not attached the memory.
@@ -77,6 +78,21 @@ impl Mailbox {
     pub(super) fn write(&self, records: &[u8]) -> usize {
         let leader = Self { index: 0, ..*self };
         if leader.state() == ABANDONED { records.len() } else { self.ring().write(records) }
+    }
+
+    /// Returns the size of a member's ring.
+    pub(super) fn ring_bytes(&self) -> usize {
+        self.ring().bytes.len()
+    }
+
+    /// Gives the node this rank's newest request for a trace, and returns the node's.
+    pub(super) fn share_trace_request(&self, own: u64) -> u64 {
+        let shared = &self.memory.words[3];
+        if own > shared.load(Relaxed) {
+            shared.fetch_max(own, Relaxed).max(own)
+        } else {
+            shared.load(Relaxed)
+        }
     }
 
     /// Tells the leader that this member has written all its records.

@@ -13,10 +13,12 @@ use super::file_relay::FileRelay;
 use super::node::{Mailbox, Members};
 use super::tree::loss_warning;
 use crate::outbox::{Outbox, Source};
+use crate::trace::request;
 use crate::writer::Root;
 
 /// A leader that has had no records for this long sends an empty parcel, so that rank 0 sees that the tree moves.
 const SILENCE: Duration = Duration::from_millis(250);
+const LEADER_BYTES_PER_TURN: usize = 128 << 10;
 
 pub(crate) enum Route {
     Member {
@@ -28,6 +30,7 @@ pub(crate) enum Route {
 }
 
 pub(crate) struct Leader {
+    mailbox: Option<Mailbox>,
     members: Members,
     outbox: Arc<Mutex<Outbox>>,
     /// When the node's stream last got a parcel.
@@ -58,6 +61,7 @@ impl Route {
             writer.map_or_else(|| Destination::Tree(FileRelay::new(relay_file)), Destination::Writer);
         let members = mailbox.map(Members::of).unwrap_or_default();
         Self::Leader(Box::new(Leader {
+            mailbox,
             members,
             outbox,
             added_at: Instant::now(),
@@ -72,6 +76,23 @@ impl Route {
             Self::Member { unsent: (records, _), .. } => records.is_empty(),
             Self::Leader(leader) => !leader.has_ended && lock(&leader.outbox).has_room(Source::OwnNode),
         }
+    }
+
+    /// Returns about how many bytes the route takes in a turn of the helper thread, with room to spare.
+    pub(crate) fn bytes_per_turn(&self) -> usize {
+        match self {
+            Self::Member { mailbox, .. } => mailbox.ring_bytes() / 2,
+            Self::Leader(_) => LEADER_BYTES_PER_TURN,
+        }
+    }
+
+    /// Passes the newest request for a trace from the leader to the members.
+    pub(crate) fn pass_on_trace_request(&self) {
+        let mailbox = match self {
+            Self::Member { mailbox, .. } => Some(mailbox),
+            Self::Leader(leader) => leader.mailbox.as_ref(),
+        };
+        mailbox.inspect(|mailbox| request::receive(mailbox.share_trace_request(request::newest())));
     }
 
     /// Takes this rank's `own` records, if it has any, and moves all records on as far as they can go now.

@@ -57,12 +57,14 @@ impl SendQueue {
     ) -> Vec<u8> {
         let (rank, weight, mut bytes) = (self.rank, self.weight(), Vec::new());
         before.into_iter().for_each(|record| encode(record, &mut bytes));
-        if last || weight > 0 {
+        // The events of a trace need their symbols.
+        if last || weight > 0 || after.iter().any(|record| matches!(record, Record::Trace(_))) {
             let frames =
                 self.by_axis.iter_mut().flat_map(|line| std::mem::take(line).into_frames()).collect();
             let start = bytes.len();
             encode(Record::Batch(Batch { rank, new_symbols: new_symbols(), frames, last }), &mut bytes);
-            self.bytes_per_weight = Some((bytes.len() - start) as f64 / weight.max(1) as f64);
+            self.bytes_per_weight =
+                (weight > 0).then(|| (bytes.len() - start) as f64 / weight as f64).or(self.bytes_per_weight);
         }
         let warning = |(cause, text): (&str, _)| Record::Warning(Warning { rank, cause: cause.into(), text });
         after

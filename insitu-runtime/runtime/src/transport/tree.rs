@@ -21,6 +21,7 @@ use rankscope_model::record::{Record, Warning};
 use rankscope_recorder::guard::{lock, warn};
 
 use crate::outbox::{Outbox, Source};
+use crate::trace::request;
 
 /// How many other nodes send to one node.
 pub const FAN_IN: Rank = 16;
@@ -31,7 +32,7 @@ const MESSAGE_BYTES: usize = 1 << 20;
 /// The tag of a message to the parent. A child's last is its *end mark*, which is empty. If the child has abandoned
 /// its recording, the end mark is its rank in the world instead, which is shorter than any parcel.
 pub(crate) const UP: c_int = 0;
-/// The tag of an answer, which is empty. An answer of one byte says that the parent has abandoned its recording.
+/// The tag of an answer, which is the newest request for a trace. An answer of one byte says that the parent has abandoned its recording.
 pub(crate) const DOWN: c_int = 1;
 pub(crate) const END_MARK_BYTES: usize = size_of::<u32>();
 
@@ -283,7 +284,7 @@ impl Tree {
                 lock(&self.outbox).add_records(&loss_warning(u32::from_le_bytes(rank)));
             } else if !receive.bytes.is_empty() {
                 lock(&self.outbox).add_message(&receive.bytes);
-                self.send(receive.peer, DOWN, Vec::new());
+                self.send(receive.peer, DOWN, request::newest().to_le_bytes().into());
             }
         }
     }
@@ -292,9 +293,12 @@ impl Tree {
         while !self.unanswered.is_empty()
             && let Some(mut answer) = self.start_receive(DOWN)
         {
-            // MPI sends a message of at most one byte eagerly, so it has arrived with its envelope.
+            // MPI sends a message of a few bytes eagerly, so it has arrived with its envelope.
             while !answer.is_complete() {}
-            self.is_cut_off |= !answer.bytes.is_empty();
+            match answer.bytes.as_slice().try_into() {
+                Ok(word) => request::receive(u64::from_le_bytes(word)),
+                Err(_) => self.is_cut_off = true,
+            }
             self.unanswered.pop_front().inspect(|&until| lock(&self.outbox).remove_received(until));
         }
     }

@@ -53,11 +53,13 @@ impl Sources {
     /// Waits for records until `deadline` at most, and returns all that have come, so that a slow disk takes them in
     /// one write. The flag is `Some` once no more can come, and then says whether the run is complete.
     fn receive(&mut self, deadline: Instant) -> (Vec<u8>, Option<bool>) {
-        let due =
-            [self.control.due, self.stalls.as_ref().map(|it| it.due), self.relay.as_ref().map(|it| it.due)];
+        let due = [
+            Some(self.control.due()),
+            self.stalls.as_ref().map(|it| it.due),
+            self.relay.as_ref().map(|it| it.due),
+        ];
         let first = self.queue.recv_deadline(due.into_iter().flatten().fold(deadline, Instant::min));
         let mut is_complete = matches!(first, Err(RecvTimeoutError::Disconnected)).then_some(false);
-        // This comes before the write, so that the control file exists by the time viewers see a steering state.
         self.control.work();
         let mut records = self.stalls.as_mut().map(StallMonitor::work).unwrap_or_default();
         let (waiting, now) = (self.queue.len(), Instant::now());

@@ -111,7 +111,7 @@ impl Root {
                 // The send fails if the job has timed out and gone on unrecorded.
                 Err(error) => return drop(claiming.send(Err(error))),
             };
-            let (control, inbox) = ControlFilePoller::new(segment.clone());
+            let (control, inbox) = ControlFilePoller::new(segment.clone(), nodes);
             let (stalls, relay_file) =
                 (StallMonitor::new(&segment, own.stall_timeout, ranks), RelayFile::new(&segment, nodes));
             let stall_file = stalls.as_ref().map(|monitor| monitor.stall_file.clone());

@@ -3,6 +3,8 @@
 //! At three quarters of the limit, a thread *compacts* the file: it writes a copy in which old frames (each a
 //! rank's counts for a range of steps or of time) are merged, and the newest records are unchanged. The writer adds
 //! what has been appended since, and renames the copy over the file.
+//!
+//! A compaction keeps all traces. The ranks keep those within a share of their own, so the limit here is for the other records.
 
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
@@ -23,6 +25,7 @@ use rankscope_recorder::collectors::background_cpu::COMPACTION_THREAD;
 use super::indexer::Indexer;
 use super::syncer::Syncer;
 use super::timeout::WRITER_TIMEOUT;
+use crate::trace::share;
 
 /// The default limit. Even without an index, a file of this size opens in a few seconds.
 pub(crate) const USUAL_BYTES: u64 = 32_000_000;
@@ -42,6 +45,10 @@ pub(crate) struct SegmentFile {
     needs_sync: bool,
     path: PathBuf,
     bytes: u64,
+    /// The part of `bytes` that belongs to traces.
+    trace_bytes: u64,
+    /// Whether the user has set the limit, so that the traces' share comes out of it.
+    is_limit_given: bool,
     limit: u64,
     /// The least that `limit` can be. The next field is the most. They are equal if the user has set the limit.
     usual: u64,
@@ -86,6 +93,8 @@ impl SegmentFile {
             needs_sync: true,
             path,
             bytes: rankscope_format::file_header().len() as u64,
+            trace_bytes: 0,
+            is_limit_given: given_bytes.is_some(),
             limit: usual,
             usual,
             most,
@@ -99,14 +108,21 @@ impl SegmentFile {
 
     /// Appends whole records, and begins or finishes a compaction if that is due.
     pub(crate) fn append(&mut self, records: &[u8]) -> io::Result<()> {
+        let trace_bytes = rankscope_format::trace_bytes_in(records);
+        if self.is_limit_given && self.trace_bytes == 0 && trace_bytes > 0 {
+            for bytes in [&mut self.limit, &mut self.usual, &mut self.most, &mut self.due] {
+                *bytes -= *bytes / share::DIVISOR;
+            }
+        }
+        self.trace_bytes += trace_bytes;
         // If the file is full, wait for the compaction. Meanwhile the ranks merge their unsent frames.
-        let is_full = self.bytes + records.len() as u64 > self.limit;
+        let is_full = self.bytes + records.len() as u64 > self.limit + self.trace_bytes;
         let timeout =
             self.compaction.as_mut().filter(|_| is_full).and_then(|compaction| compaction.timeout.take());
         self.adopt_compaction(timeout.unwrap_or_default());
         (&*self.file).write_all(records)?;
         (self.bytes, self.needs_sync) = (self.bytes + records.len() as u64, true);
-        if self.compaction.is_none() && self.bytes >= self.due {
+        if self.compaction.is_none() && self.bytes >= self.due.saturating_add(self.trace_bytes) {
             self.indexer.cancel();
             self.compaction = self.begin_compaction().map_err(|error| self.postpone_compaction(error)).ok();
         }

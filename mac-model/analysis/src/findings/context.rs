@@ -17,6 +17,7 @@ use rankscope_model::time_category::TimeCategory;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::run::Run;
 use rankscope_store::slice::Slice;
+use rankscope_store::traces::TraceView;
 
 use super::figures::{CausedWaiting, CpuUse};
 use super::finding::Kind;
@@ -69,6 +70,7 @@ pub struct AnalysisContext<'a> {
     waiting: OnceCell<Waiting>,
     stacks: OnceCell<Stacks>,
     callers: OnceCell<Callers>,
+    trace: OnceCell<Option<TraceView>>,
 }
 
 impl<'a> AnalysisContext<'a> {
@@ -95,12 +97,18 @@ impl<'a> AnalysisContext<'a> {
             waiting: OnceCell::new(),
             stacks: OnceCell::new(),
             callers: OnceCell::new(),
+            trace: OnceCell::new(),
         }
     }
 
     /// Returns who waits for whom. This is costly, so it is computed on the first call.
     pub fn waiting(&self) -> &Waiting {
         self.waiting.get_or_init(|| Waiting::estimate(&self.run.symbols, self.slice))
+    }
+
+    /// Returns the part of a trace that lies in the slice, if there is one.
+    pub fn trace(&self) -> Option<&TraceView> {
+        self.trace.get_or_init(|| self.slice.trace(self.run)).as_ref()
     }
 
     /// Returns the groups of ranks that do the same kind of work.

@@ -172,3 +172,14 @@ pub struct GpuIdleTime {
     /// Whether the first part leads the idle time, however the GPUs' work overlaps the parts.
     pub is_clear: bool,
 }
+
+/// Why a thread has no OpenMP task to run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TaskShortage {
+    /// The tasks that have not begun all wait for others.
+    Dependences,
+    /// The tasks have not been created yet.
+    Creation,
+    /// There is no shortage: tasks are ready, and the thread does not take them.
+    None,
+}

@@ -14,9 +14,11 @@ use rankscope_model::machine::Cpus;
 use rankscope_model::metric::Metric;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::time_category::TimeCategory;
+use rankscope_trace::TaskGraph;
 
 use super::figures::{
-    CausedWaiting, CpuUse, GpuIdleTime, Imbalance, Moment, SlowCoreEvidence, StallDetails, UnevenRank,
+    CausedWaiting, CpuUse, GpuIdleTime, Imbalance, Moment, SlowCoreEvidence, StallDetails, TaskShortage,
+    UnevenRank,
 };
 use crate::gpus::UsedGpu;
 use crate::patterns::{HandWritten, Shape};
@@ -91,6 +93,7 @@ impl<'a> Finding<'a> {
             Problem::RoleImbalance { .. } => Kind::RoleImbalance,
             Problem::MovingImbalance { .. } => Kind::MovingImbalance,
             Problem::ThreadImbalance(_) => Kind::ThreadImbalance,
+            Problem::IdleTaskThreads { shortage, .. } => Kind::IdleTaskThreads(*shortage),
             Problem::Spikes { .. } => Kind::Spikes,
             Problem::TinyMessages { .. } => Kind::TinyMessages,
             Problem::Serialisation { .. } => Kind::Serialisation,
@@ -137,6 +140,8 @@ pub enum Kind {
     MovingImbalance,
     /// Some threads of a rank have more work.
     ThreadImbalance,
+    /// Threads stand idle while their rank has OpenMP tasks.
+    IdleTaskThreads(TaskShortage),
     /// A few steps are slow.
     Spikes,
     /// The latency of many tiny messages takes the time.
@@ -293,6 +298,15 @@ pub enum Problem<'a> {
     },
     /// The threads of these ranks share work unevenly. The list is not empty, and has the worst rank first.
     ThreadImbalance(Vec<UnevenRank>),
+    /// Threads stand idle while their rank has OpenMP tasks.
+    IdleTaskThreads {
+        /// The worst rank's graphs.
+        graph: &'a TaskGraph,
+        /// The main reason.
+        shortage: TaskShortage,
+        /// The time that was traced.
+        traced_ns: f64,
+    },
     /// A few steps take far longer than those around them.
     Spikes {
         /// The numbers of the slow steps, in order.

@@ -22,6 +22,7 @@ mod serialisation;
 mod slow_core;
 mod spikes;
 mod stall;
+mod task_graph;
 mod thread_imbalance;
 mod tiny_messages;
 
@@ -29,7 +30,7 @@ pub use context::AnalysisContext;
 use context::EXPLAINING_SHARE;
 pub use figures::{
     CausedWaiting, CellLoad, CpuUse, GpuIdleTime, HostActivity, Imbalance, Moment, Scope, SharedCode,
-    SlowCoreEvidence, StallDetails, ThreadSpread, UnevenRank,
+    SlowCoreEvidence, StallDetails, TaskShortage, ThreadSpread, UnevenRank,
 };
 pub use finding::{Finding, Kind, Problem};
 pub(crate) use stall::from_stall;
@@ -128,6 +129,7 @@ fn run_detectors<'a>(context: &'a AnalysisContext<'_>) -> Vec<Finding<'a>> {
         hand_written::detect(context, Shape::Gather),
         hand_written::detect(context, Shape::AllToAll),
         thread_imbalance::detect(context),
+        task_graph::detect(context),
     ];
     detected.into_iter().flatten().collect()
 }
@@ -150,6 +152,13 @@ fn hold<'a>(context: &'a AnalysisContext<'_>, kind: Kind, findings: &mut Vec<Fin
 }
 
 fn drop_symptoms(findings: &mut Vec<Finding<'_>>) {
+    // The threads that stand idle seem to have less work. A trace may cover only a part of the time, so savings do not compare.
+    let idle_ranks =
+        findings.iter().find(|it| matches!(it.kind(), Kind::IdleTaskThreads(_))).map(|it| it.ranks.clone());
+    findings.retain(|it| {
+        it.kind() != Kind::ThreadImbalance
+            || idle_ranks.as_ref().is_none_or(|idle| !idle.contains(&it.ranks[0]))
+    });
     // A rank that waits for a slow GPU seems to have more work.
     let slow_gpus = findings.iter().filter(|it| matches!(it.kind(), Kind::SharedGpu | Kind::ThrottledGpu));
     let slow_gpus = Vec::from_iter(slow_gpus.map(|cause| (cause.ranks.clone(), cause.saving_ns)));

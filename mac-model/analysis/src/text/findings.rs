@@ -14,8 +14,8 @@ use rankscope_store::slice::Slice;
 use serde::Serialize;
 
 use super::phrases::{Sentences, SiteName, cpu_line, in_task, join, long_time, rank_list, waiting_lines};
-use super::{blocked_time, code, gpus, hand_written, imbalance, stall};
-use crate::findings::{AnalysisContext, Finding, Kind, Problem, detect, from_stall};
+use super::{blocked_time, code, gpus, hand_written, imbalance, stall, trace};
+use crate::findings::{AnalysisContext, Finding, Kind, Problem, TaskShortage, detect, from_stall};
 use crate::patterns::Shape;
 
 /// The evidence of a `spikes` finding lists at most this many steps.
@@ -142,6 +142,9 @@ fn kind_name(kind: Kind) -> &'static str {
         Kind::RoleImbalance => "role-imbalance",
         Kind::MovingImbalance => "moving-imbalance",
         Kind::ThreadImbalance => "thread-imbalance",
+        Kind::IdleTaskThreads(TaskShortage::Dependences) => "narrow-task-graph",
+        Kind::IdleTaskThreads(TaskShortage::Creation) => "slow-task-creation",
+        Kind::IdleTaskThreads(TaskShortage::None) => "idle-threads",
         Kind::Spikes => "spikes",
         Kind::TinyMessages => "tiny-messages",
         Kind::Serialisation => "serialisation",
@@ -260,6 +263,9 @@ fn sentences(
             ref moves,
         } => uneven.moving([excess_ns, mean_ns], total_load_balance, saving_share, sample, moves),
         Problem::ThreadImbalance(ranks) => uneven.threads(ranks),
+        &Problem::IdleTaskThreads { graph, shortage, traced_ns } => {
+            trace::idle_threads(run, ranks, graph, shortage, finding.saving_ns / traced_ns)
+        }
         Problem::Spikes { slow_steps, worst_step, worst_ns, usual_ns } => {
             let cause = match ranks {
                 [] => String::new(),

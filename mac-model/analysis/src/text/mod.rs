@@ -18,6 +18,7 @@ mod phrases;
 mod stall;
 mod steps;
 mod summary;
+pub mod trace;
 
 pub use code::{call_site, place};
 pub use comparison::relative;

@@ -11,6 +11,7 @@ use super::values::Graphics;
 use crate::frameworks::{Counter, Framework};
 use crate::overhead::NamePatterns;
 use crate::parse::{flag, name_set, number_above, path};
+use crate::ranges::{parse_steps, parse_time};
 
 /// The options that control a run, in the order of `--help`.
 pub const SPECS: &[OptionSpec] = &[
@@ -140,6 +141,24 @@ pub const SPECS: &[OptionSpec] = &[
         help: "What ends a step without the step hook: auto, none, an MPI function, or a function that calls MPI [default: auto]",
         apply: |options, text| {
             options.step_on = text.into();
+            Ok(())
+        },
+    },
+    OptionSpec {
+        name: "trace-steps",
+        placeholder: "A..B",
+        help: "Keep every event of steps A to B, both included, for a timeline and the critical path; A or B may be left out",
+        apply: |options, text| {
+            options.trace_steps = Some(parse_steps(text)?);
+            Ok(())
+        },
+    },
+    OptionSpec {
+        name: "trace-time",
+        placeholder: "A..B",
+        help: "Keep every event of the seconds A to B since MPI_Init; A or B may be left out",
+        apply: |options, text| {
+            options.trace_time_ns = Some(parse_time(text)?);
             Ok(())
         },
     },

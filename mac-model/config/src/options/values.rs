@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -126,6 +127,10 @@ pub struct Options {
     pub task_filter: TaskFilter,
     /// What ends a step in a program without step hooks.
     pub step_on: StepOn,
+    /// The steps of which every event is kept.
+    pub trace_steps: Option<RangeInclusive<i64>>,
+    /// The time since the recording began of which every event is kept.
+    pub trace_time_ns: Option<Range<u64>>,
     /// The frameworks whose regions are recorded as tasks.
     pub frameworks: BTreeSet<Framework>,
     /// Whether Kokkos is made to wait for each kernel to finish.
@@ -163,6 +168,8 @@ impl Default for Options {
             view: View::default(),
             task_filter: TaskFilter::default(),
             step_on: StepOn::Auto,
+            trace_steps: None,
+            trace_time_ns: None,
             frameworks: Framework::NAMED.map(|(_, framework)| framework).into(),
             kokkos_fences: false,
             counters: BTreeSet::new(),

@@ -61,6 +61,8 @@ view_options!(
         "Sort the matrix's rows and columns by node or by rank [default: node]",
     "charts" "METRICS" query.charts (charts, charts_to_text)
         "Up to 3 metrics to chart under the steps, separated by commas",
+    "timeline" "BOOL" timeline (optional_flag, optional_flag_to_text)
+        "1 shows the trace's timeline in the place of the Steps pane, 0 hides it, and auto shows it if the trace overlaps the shown steps [default: auto]",
     "theme" "THEME" theme (str::parse, to_text)
         "The colour theme: dark or light [default: dark]",
     "zoom-machine" "FACTOR,X,Y" zoom_machine (str::parse, to_text)
@@ -70,7 +72,9 @@ view_options!(
     "zoom-communication" "FACTOR,X,Y" zoom_communication (str::parse, to_text)
         "Magnify the Communication pane, as --zoom-machine does",
     "zoom-steps" "FACTOR,X" zoom_steps (str::parse, to_text)
-        "Magnify the timeline of steps around X, which goes from 0 to 1"
+        "Magnify the Steps pane around X, which goes from 0 to 1",
+    "zoom-timeline" "FACTOR,X,Y" zoom_timeline (str::parse, to_text)
+        "Magnify the trace's timeline, as --zoom-machine does"
 );
 
 fn to_text(value: &impl ToString) -> String {
@@ -84,6 +88,17 @@ fn name(text: &str) -> Result<String, String> {
 /// Accepts an en dash for a hyphen, because word processors turn `8-11` into `8–11`.
 fn selection(text: &str) -> Result<String, String> {
     name(&text.replace('–', "-"))
+}
+
+fn optional_flag(text: &str) -> Result<Option<bool>, String> {
+    if text.trim().eq_ignore_ascii_case("auto") {
+        return Ok(None);
+    }
+    flag(text).map(Some).or(Err("expected 1, 0 or auto".into()))
+}
+
+fn optional_flag_to_text(value: &Option<bool>) -> String {
+    value.map_or("auto".into(), |value| u8::from(value).to_string())
 }
 
 fn level(text: &str) -> Result<Option<u32>, String> {

@@ -10,7 +10,7 @@ mod choices;
 pub use camera::{AXES, Cut, Orbit, Zoom};
 pub use choices::{Application, Level, Measure, RankOrder, Reduce, Theme, TrafficKindChoice};
 
-/// The most metrics that are charted under the timeline of steps.
+/// The most metrics that are charted in the Steps pane.
 pub const MAX_CHARTS: usize = 3;
 
 /// The parts of a view that decide which values are computed. Names are kept as text, because a live run may not
@@ -31,7 +31,7 @@ pub struct Query {
     pub traffic_task: String,
     /// How the matrix's rows and columns are sorted.
     pub order: RankOrder,
-    /// The names of the metrics that are charted under the timeline of steps.
+    /// The names of the metrics that are charted in the Steps pane.
     pub charts: Vec<String>,
     /// Whether patches are shown on the ranks that the rebalancing advice would move them to.
     pub rebalance: bool,
@@ -54,6 +54,8 @@ pub struct View {
     pub orbit: Orbit,
     /// The plane at which 3-D patches are cut open.
     pub slice: Cut,
+    /// Whether the trace's timeline is shown. With `None` it is if the trace overlaps the shown steps.
+    pub timeline: Option<bool>,
     /// The colour theme.
     pub theme: Theme,
     /// The zoom of the Machine pane.
@@ -62,6 +64,8 @@ pub struct View {
     pub zoom_application: Zoom,
     /// The zoom of the Communication pane.
     pub zoom_communication: Zoom,
-    /// The zoom of the timeline of steps.
+    /// The zoom of the Steps pane.
     pub zoom_steps: Zoom,
+    /// The zoom of the trace's timeline.
+    pub zoom_timeline: Zoom,
 }

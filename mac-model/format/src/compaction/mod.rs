@@ -19,7 +19,7 @@ use merger::{MIN_RESOLUTION, Merger};
 use rankscope_model::annotations::Annotations;
 use rankscope_model::record::Record;
 
-use crate::codec::{decode, encode};
+use crate::codec::{decode, encode, is_trace};
 use crate::compaction_header::CompactionHeader;
 use crate::error::RecordError;
 use crate::framing::{FILE_HEADER_BYTES, file_header};
@@ -64,8 +64,8 @@ struct Source<'a> {
 }
 
 impl Compactor {
-    /// Writes the compacted copy of `source` to the empty `target`, and returns the size of its summary. Fails with
-    /// `Interrupted` once `cancelled` is set.
+    /// Writes the compacted copy of `source` to the empty `target`, and returns the size of its summary without any
+    /// traces. Fails with `Interrupted` once `cancelled` is set.
     pub fn rewrite(
         &mut self,
         source: &OpenSegment,
@@ -135,12 +135,12 @@ impl<'a> Source<'a> {
         Ok(Self { segment, map, ranks_per_block, cancelled })
     }
 
-    /// Writes the summary at this resolution. Returns its size, or `None` if its batches of frames need more than
+    /// Writes the summary at this resolution. Returns its size without any traces, or `None` if its batches of frames need more than
     /// `max_bytes`.
     fn write_summary(&self, mut target: &File, resolution: u64, max_bytes: u64) -> io::Result<Option<u64>> {
         target.set_len(0)?;
         target.rewind()?;
-        let mut out = SummaryWriter { file: BufWriter::new(target), batch_bytes: 0 };
+        let mut out = SummaryWriter { file: BufWriter::new(target), batch_bytes: 0, trace_bytes: 0 };
         out.file.write_all(&file_header())?;
         let annotations = self.copy_other_records(&mut out)?;
         let block_of = |batch: &Extent| batch.rank / self.ranks_per_block;
@@ -172,16 +172,20 @@ impl<'a> Source<'a> {
         let replaced = self.segment.compaction.to_appended(self.map.end - FILE_HEADER_BYTES as u64);
         let (launch, replaced) = self.map.others.first().zip(replaced).ok_or(io::ErrorKind::InvalidData)?;
         target.write_all_at(&CompactionHeader { bytes, replaced }.to_record(), launch.end())?;
-        Ok((out.batch_bytes <= max_bytes).then_some(bytes))
+        Ok((out.batch_bytes <= max_bytes).then_some(bytes - out.trace_bytes))
     }
 
-    /// Writes the launch record, a placeholder for the compaction header, and the records that describe the
-    /// machine. Returns the records that follow the frames: the current annotations, and the end of the run.
+    /// Writes the launch record, a placeholder for the compaction header, the records that describe the
+    /// machine, and the traces. Returns the records that follow the frames: the current annotations, and the end of the run.
     fn copy_other_records(&self, out: &mut SummaryWriter) -> io::Result<Vec<Record>> {
         let (mut annotations, mut end) = (Annotations::default(), None);
         self.segment.read_each(&self.map.others, |extent, record| {
             if extent.offset == FILE_HEADER_BYTES as u64 {
                 return out.file.write_all(&[record, &CompactionHeader::default().to_record()].concat());
+            }
+            if is_trace(record) {
+                out.trace_bytes += record.len() as u64;
+                return out.file.write_all(record);
             }
             let is_handled = match decode(&mut &*record)? {
                 Some(Record::End) => {
@@ -198,10 +202,11 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Writes records to the copy, and counts the bytes of those that hold frames.
+/// Writes records to the copy, and counts the bytes of those that hold frames and traces.
 struct SummaryWriter<'a> {
     file: BufWriter<&'a File>,
     batch_bytes: u64,
+    trace_bytes: u64,
 }
 
 impl SummaryWriter<'_> {

@@ -27,10 +27,14 @@ struct ControlClient {
 impl SteeringClient for ControlClient {
     fn send(&mut self, command: Command) -> Result<(), String> {
         let (segment, lease) = (self.segment.clone(), self.lease);
-        let request =
-            ControlMessage::Request { request_id: random_id(), lease: Some(lease), command: Some(command) };
+        let needs_lease = !matches!(command, Command::Trace(_));
+        let request = ControlMessage::Request {
+            request_id: random_id(),
+            lease: needs_lease.then_some(lease),
+            command: Some(command),
+        };
         ControlFile::send(&segment, &request)?;
-        if self.heartbeat.is_none() {
+        if needs_lease && self.heartbeat.is_none() {
             let (alive, dropped) = bounded(0);
             // If heartbeats are lost, the lease expires and the job resumes, which is the safe outcome.
             let beat = move || {

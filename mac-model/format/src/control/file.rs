@@ -56,7 +56,7 @@ impl ControlFile {
         let posted = fs::metadata(segment.path())
             .and_then(|recording| Self { path: path.clone(), owner: recording.uid() }.append(message));
         posted.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => "the run accepts no commands: it has ended, or does not steer".into(),
+            ErrorKind::NotFound => "the run accepts no commands: it has ended".into(),
             ErrorKind::PermissionDenied => format!("only the run's owner can steer it ({})", path.display()),
             _ => format!("{}: {error}", path.display()),
         })

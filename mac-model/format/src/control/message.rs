@@ -50,6 +50,7 @@ impl ControlMessage {
                     Some(Command::BreakAt(None)) => "break\tnone".into(),
                     Some(Command::BreakAt(Some(step))) => format!("break\t{step}"),
                     Some(Command::Set { name, value }) => format!("set\t{}\t{}", field(name), field(value)),
+                    Some(Command::Trace(milliseconds)) => format!("trace\t{milliseconds}"),
                     Some(Command::Custom(name)) => format!("do\t{}", field(name)),
                 };
                 let lease = lease.map_or("-".into(), |lease| lease.to_string());
@@ -73,6 +74,7 @@ impl ControlMessage {
                     ["break", "none"] => Some(Command::BreakAt(None)),
                     ["break", step] => Some(Command::BreakAt(Some(step.parse().ok()?))),
                     ["set", name, value] => Some(Command::Set { name: name.into(), value: value.into() }),
+                    ["trace", milliseconds] => Some(Command::Trace(milliseconds.parse().ok()?)),
                     ["do", name] => Some(Command::Custom(name.into())),
                     _ => return None,
                 };

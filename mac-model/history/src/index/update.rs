@@ -127,7 +127,7 @@ impl<'a> Update<'a> {
         parts.map(|(index, part)| index.read(part).map_err(UpdateError::Index))
     }
 
-    /// Passes every record but the launch and the batches to `take`, in the order of the segment.
+    /// Passes every record but the launch and the batches to `take`. Those of one kind come in the order of the segment.
     pub fn for_each_record(&self, mut take: impl FnMut(Record)) -> Result<(), UpdateError> {
         let mut take = |record| {
             if !matches!(record, Record::Launch(_)) {
@@ -147,19 +147,24 @@ impl<'a> Update<'a> {
                 }
             }
         }
-        let decode_new = |mut record: &[u8]| {
+        let mut decode_in_segment = |_, mut record: &[u8]| {
             decode(&mut record)?.into_iter().for_each(&mut take);
             Ok(())
         };
-        Ok(self.for_each_new_record(decode_new)?)
+        for traces in self.old_parts::<Vec<(u64, u32)>>(PartName::Traces) {
+            let extents =
+                Vec::from_iter(traces?.into_iter().map(|(offset, bytes)| Extent { offset, bytes, rank: 0 }));
+            self.file.segment.read_each(&extents, &mut decode_in_segment)?;
+        }
+        Ok(self.for_each_new_record(decode_in_segment)?)
     }
 
-    /// Passes the bytes of each newer record that is not a batch to `take`.
+    /// Passes the place and the bytes of each newer record that is not a batch to `take`.
     pub(super) fn for_each_new_record(
         &self,
-        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+        take: impl FnMut(Extent, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.file.segment.read_each(&self.map.others, |_, record| take(record))
+        self.file.segment.read_each(&self.map.others, take)
     }
 
     /// Returns the symbols that the index has.

@@ -3,8 +3,8 @@
 use std::io;
 use std::ops::ControlFlow;
 
-use rankscope_format::OpenSegment;
 use rankscope_format::index_file::{EncodedPart, IndexFile, IndexWriter, PartName};
+use rankscope_format::{OpenSegment, is_trace};
 use rankscope_log::debug;
 use rankscope_model::frame::Axis;
 use rankscope_model::symbols::Symbols;
@@ -40,12 +40,18 @@ pub struct NewIndex<'a> {
 }
 
 impl<'a> NewIndex<'a> {
-    /// Starts the index of everything that `update` covers, and copies the records other than batches into it.
+    /// Starts the index of everything that `update` covers, and copies the records other than batches into it. Those of a
+    /// trace are large, so it only notes where they are.
     pub fn start(update: &'a Update<'a>) -> Result<Self, UpdateError> {
         let mut new = Self { update, writer: IndexWriter::create(&update.file.segment)? };
         new.copy(PartName::Records)?;
-        let mut records = Vec::new();
-        update.for_each_new_record(|record| {
+        new.copy(PartName::Traces)?;
+        let (mut records, mut traces) = (Vec::new(), Vec::new());
+        update.for_each_new_record(|extent, record| {
+            if is_trace(record) {
+                traces.push((extent.offset, extent.bytes));
+                return Ok(());
+            }
             records.extend_from_slice(record);
             if records.len() >= RECORD_BYTES_PER_PART {
                 new.add(PartName::Records, &Bytes::new(&std::mem::take(&mut records)))?;
@@ -54,6 +60,9 @@ impl<'a> NewIndex<'a> {
         })?;
         if !records.is_empty() {
             new.add(PartName::Records, &Bytes::new(&records))?;
+        }
+        if !traces.is_empty() {
+            new.add(PartName::Traces, &traces)?;
         }
         Ok(new)
     }

@@ -102,6 +102,8 @@ pub enum Command {
     },
     /// Runs the application's own command of this name.
     Custom(String),
+    /// Traces the next so many milliseconds. This alone needs no steer hook.
+    Trace(u32),
 }
 
 /// An event between two steps that is marked on the timeline: a change by steering, or a restart.

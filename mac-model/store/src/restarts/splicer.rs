@@ -13,6 +13,7 @@ use rankscope_model::steering::{SteeringState, TimelineMarker};
 use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::table::Bounds;
 use rankscope_model::text::count;
+use rankscope_model::trace::{JoinedLaunch, TracePart};
 
 use super::latest_placement::LatestPlacement;
 use super::launch_header::LaunchHeader;
@@ -113,6 +114,11 @@ impl Splicer {
                         ..marker
                     })
                 })
+            }
+            Record::Trace(part) => {
+                let symbols = self.ranks.get(&part.rank).map_or(0, |rank| rank.earlier_symbols);
+                let joined = JoinedLaunch { time_ns: self.start.ns, symbols, steps: self.step_shift(plan) };
+                Some(Record::Trace(TracePart { joined, ..part }))
             }
             Record::Grid(_) => (plan.number == self.last_kept).then_some(record),
             Record::Steering(state) => self.remaining.is_empty().then(|| {

@@ -12,6 +12,7 @@ mod named;
 mod series;
 
 use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
 
 use rankscope_history::overview::Overview;
 use rankscope_history::{RankHistory, StepMap};
@@ -76,6 +77,8 @@ pub(crate) struct StepFinder {
     /// The reference rank and the marker of the main loop, and the run's length when it was last looked for.
     main_loop: Option<(u32, Marker)>,
     searched_ns: Option<u64>,
+    /// The rank and the marker of the last map, and the steps that have ended before that rank's series begins.
+    mapped: Option<(u32, Marker, u64)>,
 }
 
 impl StepFinder {
@@ -142,7 +145,29 @@ impl StepFinder {
         let series = self.series(run, rank);
         let in_series = total(&Vec::from_iter(series.intervals().iter().map(|it| it.count(marker))));
         let earlier_steps = marker.count_in(&run.ranks[&rank].total).saturating_sub(in_series);
-        boundaries::for_steps(series, marker, earlier_steps, run.overview)
+        let map = boundaries::for_steps(series, marker, earlier_steps, run.overview);
+        self.mapped = Some((rank, marker.clone(), earlier_steps));
+        map
+    }
+
+    /// Returns the time of these steps of the last map, to within a frame. Steps are taken to be even within one.
+    pub(crate) fn time_of(&self, steps: &RangeInclusive<i64>) -> Option<Range<u64>> {
+        let (rank, marker, earlier_steps) = self.mapped.as_ref()?;
+        // This gives the earliest and the latest time at which the step can have ended.
+        let end_of = |step: i64| {
+            let mut left = u64::try_from(step).ok()?.checked_sub(*earlier_steps).filter(|&left| left > 0)?;
+            self.series.get(rank)?.intervals().iter().find_map(|interval| {
+                let ((start_ns, end_ns), count) = (interval.span_ns, interval.count(marker));
+                let at = |events: u64| {
+                    start_ns + (end_ns.saturating_sub(start_ns) as f64 * events as f64 / count as f64) as u64
+                };
+                let found = (left <= count).then(|| [at(left - 1), at(left)]);
+                left = left.saturating_sub(count);
+                found
+            })
+        };
+        let start_ns = if *steps.start() <= 1 { 0 } else { end_of(steps.start() - 1)?[0] };
+        Some(start_ns..end_of(*steps.end()).map_or(u64::MAX, |ns| ns[1]))
     }
 
     /// Returns a reference rank and the marker of its main loop, if another reference rank confirms that loop.

@@ -42,7 +42,7 @@ impl ComparisonView {
             self.dashboard.draw_static(ui, &scene);
         }
         self.scene = Some((key, scene));
-        let regions = Regions::new(ui.max_rect(), 0, false);
+        let regions = Regions::new(ui.max_rect(), 0, false, false);
         let banner = self.page_buttons(ui, regions.banner, is_window);
         let clicked =
             self.panes(ui, regions.steps.union(regions.detail), |canvas, Self { comparison, chosen, .. }| {
@@ -57,7 +57,7 @@ impl ComparisonView {
 
     /// Draws the page of all runs: two panes in the upper row, and three in the lower.
     fn all_runs(&mut self, ui: &mut Ui, is_window: bool) {
-        let regions = Regions::new(ui.max_rect(), 0, false);
+        let regions = Regions::new(ui.max_rect(), 0, false, false);
         let (area, gap) =
             (regions.machine.union(regions.detail), regions.steps.top() - regions.machine.bottom());
         let middle = area.top() + area.height() * UPPER_SHARE;

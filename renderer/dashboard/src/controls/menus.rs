@@ -13,14 +13,16 @@ use rankscope_config::view::{
     AXES, Application, Cut, Level, MAX_CHARTS, Measure, Query, RankOrder, Reduce, TrafficKindChoice, View,
     Zoom,
 };
+use rankscope_model::basis::Basis;
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::metric::Metric;
-use rankscope_model::text::printable;
+use rankscope_model::steering::Command;
+use rankscope_model::text::{duration, printable};
 
 use crate::panes::application;
 use crate::panes::communication::{kind_name, subject};
 use crate::scene::{Field, RunStatus, Scene};
-use crate::state::{Dashboard, StepSelection};
+use crate::state::{Dashboard, Request, StepSelection};
 
 /// The most characters in a menu's title.
 const MAX_TITLE_CHARS: usize = 24;
@@ -221,5 +223,25 @@ pub(crate) fn steps(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
     }
     if ui.add(Button::new("▶ Play").selected(dashboard.playback.is_playing())).clicked() {
         dashboard.toggle_playback(scene);
+    }
+}
+
+/// The buttons that switch between the Steps pane and the Timeline pane, and that ask a running job for a trace.
+pub(crate) fn trace(ui: &mut Ui, scene: &Scene, dashboard: &mut Dashboard) {
+    /// The button traces this many steps, within these times.
+    const STEPS: f64 = 4.0;
+    const TIMES_NS: [f64; 2] = [1e9, 60e9];
+    if scene.timeline.is_some()
+        && ui.button(if dashboard.shows_timeline { "Steps" } else { "Timeline" }).clicked()
+    {
+        dashboard.view.timeline = Some(!dashboard.shows_timeline);
+    }
+    let ns = if scene.basis == Basis::PerStep { STEPS * scene.longest_ns } else { 0.0 }
+        .clamp(TIMES_NS[0], TIMES_NS[1]);
+    let hint = || format!("Keep every event of the next {}, and show them as a timeline", duration(ns));
+    if scene.status == RunStatus::Live && ui.button("Trace").on_hover_text(hint()).clicked() {
+        dashboard.show_notice(format!("Tracing the next {}", duration(ns)));
+        dashboard.requests.push(Request::Steer(Command::Trace((ns / 1e6) as u32)));
+        dashboard.view.timeline = Some(true);
     }
 }

@@ -50,11 +50,12 @@ pub(crate) fn show(ui: &mut Ui, regions: &Regions, scene: &Scene, dashboard: &mu
         fill_from_right(ui, heading(regions.communication), "traffic", |ui| {
             menus::traffic(ui, scene, &mut dashboard.view.query)
         }),
-        fill_from_right(ui, heading(regions.steps), "steps", |ui| {
-            if !scene.is_difference {
+        fill_from_right(ui, heading(regions.lower()), "steps", |ui| {
+            menus::trace(ui, scene, dashboard);
+            if !scene.is_difference && !dashboard.shows_timeline {
                 menus::steps(ui, scene, dashboard);
             }
-            if scene.steering.is_none() && scene.status == RunStatus::Live {
+            if scene.steering.is_none() && scene.status == RunStatus::Live && !dashboard.shows_timeline {
                 ui.weak("not steerable").on_hover_text(
                     "This program cannot be paused or changed, because it does not call the steer hook",
                 );

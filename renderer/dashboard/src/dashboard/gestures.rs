@@ -1,8 +1,8 @@
 //! Handles the mouse wheel and drags: zooming, panning, turning a 3-D view, drawing a selection box (the
 //! *lasso*), and choosing steps.
 //!
-//! The zoomable panes are numbered: 0 is Machine, 1 Application, 2 Communication and 3 Steps. A *position* is
-//! a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no steps. A *scene* is
+//! The zoomable panes are numbered: 0 is Machine, 1 Application, 2 Communication and 3 Steps or Timeline. A *position* is
+//! a place on the run's axis of steps, counted in steps, or in 10 ms ticks if the run has no steps. A *scene* is
 //! the analysed data that one picture shows.
 
 use std::ops::Range;
@@ -38,6 +38,7 @@ impl Dashboard {
             0 => &mut view.zoom_machine,
             1 => &mut view.zoom_application,
             2 => &mut view.zoom_communication,
+            _ if self.shows_timeline => &mut view.zoom_timeline,
             _ => &mut view.zoom_steps,
         }
     }
@@ -60,7 +61,7 @@ impl Dashboard {
             zoom.magnified(f64::from(by).min(zoom_area.max_zoom / zoom.factor), [at.x.into(), at.y.into()]);
     }
 
-    /// Handles the wheel, drags, and a click on the timeline. Returns the lasso if the user has just released
+    /// Handles the wheel, drags, and a click on the Steps pane. Returns the lasso if the user has just released
     /// it.
     pub(super) fn handle_gestures(
         &mut self,
@@ -85,13 +86,14 @@ impl Dashboard {
             moved = pointer - origin;
         }
         self.continue_drag(pointer, moved);
-        // A click on the timeline shows the steps of the bar under the pointer.
-        if let Some(timeline) =
-            self.timeline.as_ref().filter(|it| is_click && it.zoom_area.area.contains(pointer))
+        // A click on the Steps pane shows the steps of the bar under the pointer.
+        if let Some(step_axis) =
+            self.step_axis.as_ref().filter(|it| is_click && it.zoom_area.area.contains(pointer))
         {
-            let start = timeline.position(pointer.x) / timeline.bar_width * timeline.bar_width;
+            let start = step_axis.position(pointer.x) / step_axis.bar_width * step_axis.bar_width;
             self.go_to(
-                start.max(timeline.positions.start)..(start + timeline.bar_width).min(timeline.positions.end),
+                start.max(step_axis.positions.start)
+                    ..(start + step_axis.bar_width).min(step_axis.positions.end),
             );
         }
         let lasso = self.drag.as_ref().and_then(Drag::lasso).filter(|_| response.drag_stopped());
@@ -109,21 +111,22 @@ impl Dashboard {
         regions: &Regions,
         scene: &Scene,
     ) -> Option<Drag> {
-        let panels = [regions.machine, regions.application, regions.communication, regions.detail];
+        let panels =
+            [regions.machine, regions.application, regions.communication, regions.detail, regions.timeline];
         let lasso = panels
             .into_iter()
             .find(|panel| panel.contains(origin))
             .map(|panel| Drag::Box(origin, origin, panel));
         let Some(pane) = self.pane_at(origin) else { return lasso.filter(|_| is_primary) };
-        match self.timeline.as_ref() {
+        match self.step_axis.as_ref() {
             _ if !is_primary => Some(Drag::Pan(pane)),
-            Some(timeline) if pane == STEPS => {
+            Some(step_axis) if pane == STEPS => {
                 let is_held = |range: &Range<u64>| {
-                    let span = timeline.span(range);
+                    let span = step_axis.span(range);
                     !with_key && span.span() >= MIN_HANDLE && span.contains(origin.x)
                 };
                 let (held, position) =
-                    (scene.range.map(|it| it.positions()).filter(is_held), timeline.position(origin.x));
+                    (scene.range.map(|it| it.positions()).filter(is_held), step_axis.position(origin.x));
                 Some(held.map_or(Drag::Range(position), |range| Drag::Scrub(range, position)))
             }
             _ if with_key => lasso,
@@ -140,7 +143,7 @@ impl Dashboard {
 
     /// Applies the pointer's latest movement to the drag in progress.
     fn continue_drag(&mut self, pointer: Pos2, moved: Vec2) {
-        let position = self.timeline.as_ref().map_or(0, |timeline| timeline.position(pointer.x));
+        let position = self.step_axis.as_ref().map_or(0, |step_axis| step_axis.position(pointer.x));
         match &mut self.drag {
             Some(Drag::Box(_, to, _)) => *to = pointer,
             &mut Some(Drag::Pan(pane)) => {

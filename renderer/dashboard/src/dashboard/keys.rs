@@ -93,6 +93,7 @@ impl Dashboard {
                 self.range(scene).into_iter().for_each(|range| self.go_to(self.shifted(&range, by)));
             }
             Key::Space => self.toggle_playback(scene),
+            Key::L if scene.timeline.is_some() => view.timeline = Some(!self.shows_timeline),
             Key::F => self.choose(StepSelection::Follow),
             Key::W => self.choose(StepSelection::Whole),
             Key::P => self.steer(scene, if scene.is_paused() { Command::Resume } else { Command::Pause }),

@@ -11,6 +11,7 @@ mod keys;
 
 use egui::{Rect, Sense, Ui};
 use rankscope_analysis::selection::Selection;
+use rankscope_config::view::View;
 use rankscope_model::text::printable;
 
 use crate::canvas::{Canvas, HoverTarget, PointerState};
@@ -43,13 +44,34 @@ impl Dashboard {
     /// Draws the flame graph alone, as wide as `ui` and as high as it needs. It draws nothing without samples.
     pub fn draw_flame_graph(&mut self, ui: &mut Ui, scene: &Scene) {
         let Some(height) = panes::application::flame_height(scene) else { return };
+        self.draw_alone(ui, scene, height, |canvas, pane, _| {
+            panes::application::show_flame_alone(canvas, pane, scene)
+        });
+    }
+
+    /// Draws the Timeline pane alone, as wide as `ui`. It draws nothing unless the view shows that pane.
+    pub fn draw_timeline(&mut self, ui: &mut Ui, scene: &Scene) {
+        let Some(timeline) = scene.shown_timeline(&self.view) else { return };
+        let height = panes::timeline::height(timeline);
+        self.draw_alone(ui, scene, height, |canvas, pane, view| {
+            _ = panes::timeline::show(canvas, pane, scene, timeline, view)
+        });
+    }
+
+    fn draw_alone(
+        &mut self,
+        ui: &mut Ui,
+        scene: &Scene,
+        height: f32,
+        show: impl FnOnce(&mut Canvas, Pane, &View),
+    ) {
         let (panel, marked) =
             (ui.max_rect().with_max_y(height.min(ui.max_rect().bottom())), self.marked(scene));
         theme::paint_panels(ui, self.view.theme, [panel]);
         let input =
             PointerState { pointer: None, lasso: None, hovered: &Selection::default(), selected: &marked };
         let mut canvas = Canvas::new(ui.painter_at(panel), Palette::for_theme(self.view.theme), input);
-        panes::application::show_flame_alone(&mut canvas, Pane::new(panel), scene);
+        show(&mut canvas, Pane::new(panel), &self.view);
         canvas.finish();
     }
 
@@ -79,9 +101,9 @@ impl Dashboard {
 
         let HoverTarget { slots, tooltip } =
             target.unwrap_or(HoverTarget { slots: Selection::default(), tooltip: String::new() });
-        // Turn a click or a lasso into a new selection. A click on the timeline chooses steps instead.
-        let picks_steps =
-            pointer.zip(self.zoom_areas[STEPS]).is_some_and(|(at, zoom_area)| zoom_area.area.contains(at));
+        // Turn a click or a lasso into a new selection. A click on the Steps pane chooses steps instead.
+        let picks_steps = !self.shows_timeline
+            && pointer.zip(self.zoom_areas[STEPS]).is_some_and(|(at, zoom_area)| zoom_area.area.contains(at));
         let picked = match lasso {
             Some(_) => Some(lassoed.into_iter().collect()),
             None => (is_click && !picks_steps).then(|| slots.clone()),
@@ -117,9 +139,12 @@ impl Dashboard {
     }
 
     /// Divides the screen into regions, and paints their empty panels.
-    fn paint_panels(&self, ui: &mut Ui, scene: &Scene, with_steering: bool) -> Regions {
-        let (regions, theme) =
-            (Regions::new(ui.max_rect(), scene.charts.len(), with_steering), self.view.theme);
+    fn paint_panels(&mut self, ui: &mut Ui, scene: &Scene, with_steering: bool) -> Regions {
+        self.shows_timeline = scene.shown_timeline(&self.view).is_some();
+        let (regions, theme) = (
+            Regions::new(ui.max_rect(), scene.charts.len(), with_steering, self.shows_timeline),
+            self.view.theme,
+        );
         theme::paint_panels(ui, theme, regions.panels());
         regions
     }
@@ -146,11 +171,24 @@ impl Dashboard {
             Pane { heading: before(pane.heading, its_menus), has_menus: menus.is_some(), ..pane }
         };
         panes::header::show(&canvas, before(regions.header, header), scene);
+        let mut lower = None;
         if !scene.is_difference {
             self.pointed_finding =
                 panes::banner::show(&mut canvas, regions.banner, scene, self.chosen_finding);
-            self.timeline = panes::steps::show(&mut canvas, pane(regions.steps, steps), scene, view);
-            panes::detail::show(&mut canvas, Pane::new(regions.detail), scene, view, is_chosen);
+            if let Some(timeline) = scene.timeline.as_ref().filter(|_| self.shows_timeline) {
+                lower = Some(panes::timeline::show(
+                    &mut canvas,
+                    pane(regions.timeline, steps),
+                    scene,
+                    timeline,
+                    view,
+                ));
+                self.step_axis = None;
+            } else {
+                self.step_axis = panes::steps::show(&mut canvas, pane(regions.steps, steps), scene, view);
+                lower = self.step_axis.as_ref().map(|axis| axis.zoom_area);
+                panes::detail::show(&mut canvas, Pane::new(regions.detail), scene, view, is_chosen);
+            }
         }
         self.zoom_areas = [
             Some(panes::machine::show(
@@ -174,7 +212,7 @@ impl Dashboard {
                 view,
                 &mut cache.communication,
             )),
-            self.timeline.as_ref().map(|timeline| timeline.zoom_area),
+            lower,
         ];
         canvas.finish()
     }

@@ -21,7 +21,8 @@ pub(crate) const CHART_HEIGHT: f32 = 48.0;
 const GAP: f32 = 9.0;
 
 /// The parts of the screen. From the top: the header, the banner, the three domain panes side by side, the
-/// Steps pane with the detail pane beside it, and the steering bar if there is one.
+/// Steps pane with the detail pane beside it or else the Timeline pane, and the steering bar if there is one. A pane that is not shown has
+/// [`Rect::NOTHING`].
 pub(crate) struct Regions {
     pub(crate) header: Rect,
     pub(crate) banner: Rect,
@@ -30,12 +31,13 @@ pub(crate) struct Regions {
     pub(crate) communication: Rect,
     pub(crate) steps: Rect,
     pub(crate) detail: Rect,
+    pub(crate) timeline: Rect,
     pub(crate) steering: Option<Rect>,
 }
 
 impl Regions {
     /// Divides `screen`. The lower row grows with the number of `charts` in the Steps pane.
-    pub(crate) fn new(screen: Rect, charts: usize, with_steering: bool) -> Self {
+    pub(crate) fn new(screen: Rect, charts: usize, with_steering: bool, with_timeline: bool) -> Self {
         let mut rest = screen.shrink2(vec2(GAP, 0.0)).with_max_y(screen.bottom() - GAP);
         let header = cut_top(&mut rest, 44.0);
         let banner = cut_top(&mut rest, 50.0);
@@ -43,19 +45,41 @@ impl Regions {
         let steering = with_steering
             .then(|| cut_bottom(&mut rest, 34.0 + GAP))
             .map(|bar| bar.with_min_y(bar.top() + GAP));
-        let lower_height = (rest.height() * 0.3).clamp(180.0, 260.0) + CHART_HEIGHT * 0.7 * charts as f32;
+        let lower_height = match with_timeline {
+            true => rest.height() * 0.46,
+            false => (rest.height() * 0.3).clamp(180.0, 260.0) + CHART_HEIGHT * 0.7 * charts as f32,
+        };
         let lower = cut_bottom(&mut rest, lower_height);
         cut_bottom(&mut rest, GAP);
         let [machine, application, communication] = std::array::from_fn(|at| tile(rest, [3, 1], at, GAP));
-        let (steps, detail) = (lower.with_max_x(application.right()), lower.with_min_x(communication.left()));
-        Self { header, banner, machine, application, communication, steps, detail, steering }
+        let [steps, detail, timeline] = match with_timeline {
+            true => [Rect::NOTHING, Rect::NOTHING, lower],
+            false => {
+                [lower.with_max_x(application.right()), lower.with_min_x(communication.left()), Rect::NOTHING]
+            }
+        };
+        Self { header, banner, machine, application, communication, steps, detail, timeline, steering }
+    }
+
+    /// The pane at the lower left, which is the Steps pane or the Timeline pane.
+    pub(crate) fn lower(&self) -> Rect {
+        self.steps.union(self.timeline)
     }
 
     /// The regions that have a filled background, which is all but the header.
     pub(crate) fn panels(&self) -> impl Iterator<Item = Rect> {
-        [self.banner, self.machine, self.application, self.communication, self.steps, self.detail]
-            .into_iter()
-            .chain(self.steering)
+        [
+            self.banner,
+            self.machine,
+            self.application,
+            self.communication,
+            self.steps,
+            self.detail,
+            self.timeline,
+        ]
+        .into_iter()
+        .filter(Rect::is_positive)
+        .chain(self.steering)
     }
 }
 

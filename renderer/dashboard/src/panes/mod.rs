@@ -17,6 +17,7 @@ mod rank_bars;
 mod rank_tile;
 mod stall;
 pub(crate) mod steps;
+pub(crate) mod timeline;
 
 use self::binned_axis::BinnedAxis;
 pub(crate) use self::pane::{Pane, ZoomArea};

@@ -35,7 +35,7 @@ use super::colouring::Colouring;
 use super::field_builder::RankGrid;
 use super::gpus::Gpus;
 use super::threads::Threads;
-use super::{RebalancePreview, RunStatus, Scales, Scene};
+use super::{RebalancePreview, RunStatus, Scales, Scene, Timeline};
 use crate::scale::Scale;
 use crate::theme;
 
@@ -172,6 +172,7 @@ impl Scene {
             traffic,
             patterns: patterns.named,
             strip: Strip::new(run, end, theme::TASKS.len(), &charts),
+            timeline: Timeline::new(run, slice, &rank_map),
             charts,
             scales: Scales::default(),
             is_difference: false,

@@ -84,6 +84,7 @@ impl Scene {
             is_difference: true,
             program: name,
             steering: None,
+            timeline: None,
             threads: Default::default(),
             gpus: scene.gpus.without_values(),
             findings: Vec::new(),

@@ -3,7 +3,7 @@
 //! A *scene* is the analysed data that one picture shows. A *slice* is each rank's data, summed over a range of steps. A
 //! *slot* is a rank's index when ranks are sorted by switch and node.
 
-use rankscope_analysis::gpus::{self, UsedGpu};
+use rankscope_analysis::gpus;
 use rankscope_analysis::rank_map::RankMap;
 use rankscope_model::gpu_load::GpuGauges;
 use rankscope_model::metric::Metric;

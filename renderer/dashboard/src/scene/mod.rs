@@ -20,6 +20,7 @@ mod preview;
 mod scales;
 mod text;
 mod threads;
+mod timeline;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ use rankscope_analysis::spread::Spread;
 use rankscope_analysis::strip::Strip;
 use rankscope_analysis::text::DescribedFinding;
 use rankscope_analysis::traffic::{Filter, Traffic};
-use rankscope_config::view::Query;
+use rankscope_config::view::{Query, View};
 use rankscope_model::basis::Basis;
 use rankscope_model::communication::TrafficKind;
 use rankscope_model::frame::{StepRange, Steps};
@@ -53,6 +54,7 @@ pub(crate) use self::preview::RebalancePreview;
 pub use self::scales::Scales;
 pub(crate) use self::threads::Thread;
 use self::threads::Threads;
+pub(crate) use self::timeline::{Row, Timeline};
 use crate::scale::Scale;
 
 /// Whether a run is still producing data.
@@ -89,7 +91,7 @@ pub struct Scene {
     pub(crate) rank_map: Arc<RankMap>,
     /// What the simulation offers for steering, or `None` if it does not call the steer hook.
     pub(crate) steering: Option<SteeringState>,
-    /// The steering commands and the restarts to mark on the timeline.
+    /// The steering commands and the restarts to mark in the Steps pane.
     pub(crate) markers: Vec<TimelineMarker>,
     /// If the run is stalled, the stall report, and its threads grouped into the lines of a table.
     pub(crate) stall: Option<(Stall, Vec<StallGroup>)>,
@@ -160,6 +162,8 @@ pub struct Scene {
     pub(crate) patterns: Vec<Pattern>,
     /// The data of the Steps pane, which covers the whole run.
     pub(crate) strip: Strip,
+    /// The data of the Timeline pane, if the run has a trace.
+    pub(crate) timeline: Option<Timeline>,
     /// The metrics that have a chart in the Steps pane.
     pub(crate) charts: Vec<Metric>,
     /// The colour scales. An animation replaces them, so that all its pictures share the same scales.
@@ -204,6 +208,11 @@ impl Scene {
         self.shown_values[slots.start as usize..slots.end as usize]
             .iter()
             .fold(f64::NAN, |most, &value| most.max(value))
+    }
+
+    /// Returns the timeline, if `view` shows it. A stalled run needs the Detail pane instead.
+    pub(crate) fn shown_timeline(&self, view: &View) -> Option<&Timeline> {
+        self.timeline.as_ref().filter(|it| view.timeline.unwrap_or(it.is_in_slice && self.stall.is_none()))
     }
 
     /// Whether the simulation is alive and has been paused by steering.

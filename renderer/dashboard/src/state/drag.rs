@@ -1,6 +1,6 @@
 //! The pointer drag that is in progress.
 //!
-//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! A *position* is a place on the run's axis of steps, counted in steps, or in 10 ms ticks if the run has no
 //! steps.
 
 use std::ops::Range;
@@ -15,9 +15,9 @@ pub(crate) enum Drag {
     Orbit,
     /// Draws a selection box from the first corner to the pointer, within the rectangle of one pane.
     Box(Pos2, Pos2, Rect),
-    /// Chooses the steps between this position on the timeline and the pointer.
+    /// Chooses the steps between this position and the pointer.
     Range(u64),
-    /// Moves this range of steps, which was grabbed at this position on the timeline.
+    /// Moves this range of steps, which was grabbed at this position.
     Scrub(Range<u64>, u64),
 }
 

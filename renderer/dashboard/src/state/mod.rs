@@ -20,11 +20,11 @@ pub(crate) use self::controls::{ControlsState, SteeringEdits};
 pub(crate) use self::drag::Drag;
 use self::step_selection::Playback;
 pub use self::step_selection::StepSelection;
-use crate::panes::steps::Timeline;
+use crate::panes::steps::StepAxis;
 use crate::panes::{self, ZoomArea};
 use crate::scene::Scene;
 
-/// The index of the Steps pane among the zoomable panes.
+/// The index of the Steps pane among the zoomable panes, or of the Timeline pane in its place.
 pub(crate) const STEPS: usize = 3;
 
 /// Something that the user has asked for and that needs I/O, so the window must carry it out.
@@ -64,8 +64,10 @@ pub struct Dashboard {
     pub(crate) drag: Option<Drag>,
     /// Where the Machine, Application, Communication and Steps panes were last drawn.
     pub(crate) zoom_areas: [Option<ZoomArea>; 4],
-    /// The Steps pane's axis as it was last drawn. It is `None` until the run has data.
-    pub(crate) timeline: Option<Timeline>,
+    /// The Steps pane's axis as it was last drawn. It is `None` until the run has data, and while that pane is not shown.
+    pub(crate) step_axis: Option<StepAxis>,
+    /// Whether the Timeline pane has the place of the Steps pane.
+    pub(crate) shows_timeline: bool,
     pub(crate) cache: PaneCaches,
 }
 

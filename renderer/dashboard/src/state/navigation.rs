@@ -1,6 +1,6 @@
 //! Moves the range of shown steps through the run, by key, by drag or by playback.
 //!
-//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! A *position* is a place on the run's axis of steps, counted in steps, or in 10 ms ticks if the run has no
 //! steps. A *scene* is the analysed data that one picture shows.
 
 use std::ops::Range;
@@ -26,18 +26,18 @@ impl Dashboard {
 
     /// Returns `range` moved by `by` positions, or as far as the ends of the run allow.
     pub(crate) fn shifted(&self, range: &Range<u64>, by: i64) -> Range<u64> {
-        let all = self.timeline.as_ref().map_or(range.clone(), |timeline| timeline.positions.clone());
+        let all = self.step_axis.as_ref().map_or(range.clone(), |step_axis| step_axis.positions.clone());
         let width = (range.end - range.start).min(all.end - all.start);
         let start = range.start.saturating_add_signed(by).clamp(all.start, all.end - width);
         start..start + width
     }
 
     /// The range from which to move: the one that the user asked for, or else the one that is shown. If the
-    /// whole run is shown, it is the timeline's first bar.
+    /// whole run is shown, it is the first bar of the Steps pane.
     pub(crate) fn range(&self, scene: &Scene) -> Option<Range<u64>> {
-        let timeline = self.timeline.as_ref()?;
-        let first_bar = timeline.positions.start
-            ..(timeline.positions.start / timeline.bar_width + 1) * timeline.bar_width;
+        let step_axis = self.step_axis.as_ref()?;
+        let first_bar = step_axis.positions.start
+            ..(step_axis.positions.start / step_axis.bar_width + 1) * step_axis.bar_width;
         Some(match &self.steps {
             StepSelection::Positions(asked) => asked.clone(),
             _ => scene.range.map_or(first_bar, |range| range.positions()),
@@ -64,7 +64,7 @@ impl Dashboard {
 
     /// Stops the playback, or starts it. It starts at the beginning unless a range before the end is shown.
     pub(crate) fn toggle_playback(&mut self, scene: &Scene) {
-        let Some((range, end)) = self.range(scene).zip(self.timeline.as_ref().map(|it| it.positions.end))
+        let Some((range, end)) = self.range(scene).zip(self.step_axis.as_ref().map(|it| it.positions.end))
         else {
             return;
         };

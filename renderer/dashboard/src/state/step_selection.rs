@@ -1,6 +1,6 @@
 //! Which of a run's steps the user wants to see, and whether they are being played.
 //!
-//! A *position* is a place on the run's timeline, counted in steps, or in 10 ms ticks if the run has no
+//! A *position* is a place on the run's axis of steps, counted in steps, or in 10 ms ticks if the run has no
 //! steps. A *slice* is each rank's data, summed over a range of steps.
 
 use std::ops::Range;
@@ -22,7 +22,7 @@ pub enum StepSelection {
     Follow,
     /// All steps so far.
     Whole,
-    /// A fixed range of positions on the timeline.
+    /// A fixed range of positions.
     Positions(Range<u64>),
 }
 

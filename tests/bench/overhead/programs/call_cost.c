@@ -4,7 +4,7 @@
  * not. Given a number of rounds as its argument, it runs one pair of batches of each kind for callgrind to count. */
 #include "bench.h"
 
-static int rounds = 1000;
+static int rounds = 1000, batches = 150;
 static double in[2], out[2];
 /* A communicator from MPI_Comm_split, a derived datatype, and a receive that no message matches until the end. */
 static MPI_Comm split;
@@ -50,7 +50,7 @@ static const struct path {
 /* Prints the time per call that the wrapped batches take beyond the bare ones. */
 static void compare(const struct path *path) {
     double bare_ns = 0, wrapped_ns = 0;
-    for (int batch = 0; batch < 150; batch++) {
+    for (int batch = 0; batch < batches; batch++) {
         keep_fastest(&bare_ns, path->bare, path->calls * rounds);
         keep_fastest(&wrapped_ns, path->wrapped, path->calls * rounds);
     }
@@ -78,6 +78,7 @@ int main(int argc, char **argv) {
     MPI_Type_contiguous(1, MPI_DOUBLE, &derived);
     MPI_Type_commit(&derived);
     MPI_Irecv(&never, 1, MPI_DOUBLE, 0, 1, WORLD, &pending);
+    if (getenv("BATCHES")) batches = atoi(getenv("BATCHES"));
     if (argc > 1) rounds = atoi(argv[1]);
     for (size_t at = 0; at < sizeof paths / sizeof *paths; at++) (argc > 1 ? count : compare)(&paths[at]);
     figure("clocks", two_clocks_ns());

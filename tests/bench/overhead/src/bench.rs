@@ -50,6 +50,7 @@ pub(crate) struct Bench {
     pub bare: Tool,
     /// Records the program with rankscope, and draws nothing.
     pub rankscope: Tool,
+    pub eztrace: Tool,
     other_tools: Vec<Tool>,
     /// The factor on each measurement's usual number of runs.
     pub repeat: usize,
@@ -66,7 +67,8 @@ impl Bench {
         Ok(Self {
             bare: Tool::new("bare", &[]),
             rankscope: rankscope.with_variable("rankscope", "RANKSCOPE_DISPLAY=none"),
-            other_tools: [vec![Tool::new("EZTrace", &["eztrace.preload", "-t", "openmpi"])], others].concat(),
+            eztrace: Tool::new("EZTrace", &["eztrace.preload", "-t", "openmpi"]),
+            other_tools: others,
             repeat,
             prefix,
             programs: TempDir::new()?,
@@ -80,7 +82,7 @@ impl Bench {
 
     /// Returns all the tools, starting with the bare run and rankscope.
     pub(crate) fn tools(&self) -> Vec<&Tool> {
-        [&self.bare, &self.rankscope].into_iter().chain(&self.other_tools).collect()
+        [&self.bare, &self.rankscope, &self.eztrace].into_iter().chain(&self.other_tools).collect()
     }
 
     /// Compiles `programs/NAME.c`, and returns the executable's path. Without `hooks`, its hooks are compiled out.
@@ -93,7 +95,7 @@ impl Bench {
         ];
         self.build(
             name,
-            &format!("{name}-{hooks}"),
+            &format!("{}-{hooks}", name.replace('/', "-")),
             &if hooks { linked.into() } else { vec!["-DRANKSCOPE_OFF".into()] },
         )
     }

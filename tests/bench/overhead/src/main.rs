@@ -10,10 +10,14 @@ mod losses;
 mod measurements;
 mod opening;
 mod samples;
-// This is included by its path, because depending on the crate of the tests would build the graphics stack.
+// These two are included by their paths, because depending on the crate of the tests would build the graphics stack.
 #[allow(dead_code)]
 #[path = "../../../harness/synthetic.rs"]
 pub mod synthetic;
+#[allow(dead_code)]
+#[path = "../../../harness/synthetic_trace.rs"]
+pub mod synthetic_trace;
+mod traces;
 mod xvfb;
 
 use std::path::PathBuf;
@@ -48,6 +52,12 @@ enum Measurement {
     Call,
     /// The instructions added to an MPI call, counted by callgrind
     Instructions,
+    /// The time added to an MPI call before a traced range and inside it
+    Trace,
+    /// The time and memory to analyse synthetic traces of up to 10 million events
+    TraceAnalysis,
+    /// The error of the waiting that is estimated from sums, against a trace
+    Waiting,
     /// The time of a task's begin and end hooks
     Task,
     /// The time of the step hook, and the bytes recorded
@@ -82,6 +92,9 @@ fn main() -> Result<()> {
         let samples = match measurement {
             Measurement::Call => measurements::call(&bench),
             Measurement::Instructions => measurements::instructions(&bench),
+            Measurement::Trace => traces::call(&bench),
+            Measurement::TraceAnalysis => traces::analysis(&bench),
+            Measurement::Waiting => traces::waiting(&bench),
             Measurement::Task => measurements::task(&bench),
             Measurement::Step => measurements::step(&bench),
             Measurement::Patches => measurements::patches(&bench),

@@ -16,7 +16,7 @@ use crate::samples::Samples;
 use crate::xvfb::Xvfb;
 
 /// The paths of `call_cost.c`, in its order: the name of each one's figure, its description, and its calls in a round.
-const PATHS: [(&str, &str, u32); 5] = [
+pub(crate) const PATHS: [(&str, &str, u32); 5] = [
     ("exchange", "Irecv, Isend and Waitall", 3),
     ("derived", "The same on a split communicator, with a derived type", 3),
     ("sendrecv", "Sendrecv", 1),

@@ -28,6 +28,7 @@ use rankscope_model::samples::{Activity, SampleKey, Sampled};
 use rankscope_model::stack::{Placeholder, StackFrame};
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::table::Merge;
+use rankscope_model::trace::Event;
 use rankscope_os::elf::with_locked_list;
 use rankscope_os::signals::without_signals;
 
@@ -43,7 +44,7 @@ use super::collector::{Collector, Schedule};
 use super::gpu_use;
 use crate::cpu_clock::clock_ns;
 use crate::guard::{catch_panic, lock, warn};
-use crate::{state, thread};
+use crate::{state, thread, trace};
 
 /// Samples that are older than this belong to the next frame that ends, and so need no time of their own.
 const DATED_NS: u64 = 1_000_000_000;
@@ -218,6 +219,14 @@ impl Reader {
                     .unwrap_or_else(|| self.threads.number(sample.thread_id)),
                 task: thread.map_or(SymbolId::NONE, |thread| thread.task_log.task_at(sample.at_ns)),
             };
+            if let Some(thread) = thread.filter(|_| activity != Activity::Mpi) {
+                let Sample { at_ns, weight_ns, .. } = sample;
+                trace::add_sample(
+                    thread,
+                    at_ns,
+                    Event::Sample { at_ns, weight_ns, stack: key.stack, activity },
+                );
+            }
             // A long call that blocks gets one sample at each reading, which is as good as one in each period.
             let count = (sample.weight_ns / self.period_ns).max(1);
             self.pending.push((

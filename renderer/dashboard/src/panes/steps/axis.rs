@@ -9,7 +9,7 @@ use rankscope_model::frame::TICK_NS;
 use rankscope_model::steering::TimelineMarker;
 use rankscope_store::overview::OverviewBin;
 
-use super::Timeline;
+use super::StepAxis;
 use crate::canvas::Canvas;
 use crate::scale::{round_step, trimmed_number};
 use crate::theme;
@@ -19,13 +19,14 @@ const MAX_MARKER_WIDTH: f32 = 170.0;
 
 /// Labels the axis with round seconds if `by_ticks`, and otherwise with round step numbers. The application's
 /// step numbers need not rise evenly, so each is looked up in the bars.
-pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin], by_ticks: bool) {
+pub(crate) fn numbers(canvas: &Canvas, step_axis: &StepAxis, bars: &[OverviewBin], by_ticks: bool) {
     // `step_numbers.0` is a bar's first and last step number, if it has any.
     let numbers = || bars.iter().filter_map(|bar| bar.step_numbers.0);
     let (Some(low), Some(high)) = (numbers().map(|n| n.0).min(), numbers().map(|n| n.1).max()) else {
         return;
     };
-    let (step, area) = (round_step(high.abs_diff(low).max(1) as f64, 10.0).max(1.0), timeline.zoom_area.area);
+    let (step, area) =
+        (round_step(high.abs_diff(low).max(1) as f64, 10.0).max(1.0), step_axis.zoom_area.area);
     let mut free_from = f32::MIN;
     for number in (0..=10).map(|index| ((low as f64 / step).ceil() + f64::from(index)) * step) {
         let position = bars.iter().find_map(|bar| {
@@ -35,7 +36,7 @@ pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin]
                 .contains(&number)
                 .then(|| bar.range.start as f64 + within * bar.range.width() as f64)
         });
-        let Some(x) = position.map(|position| timeline.x(position)) else { continue };
+        let Some(x) = position.map(|position| step_axis.x(position)) else { continue };
         let label = if by_ticks {
             format!("{} s", trimmed_number(number * TICK_NS as f64 / 1e9))
         } else {
@@ -51,9 +52,9 @@ pub(crate) fn numbers(canvas: &Canvas, timeline: &Timeline, bars: &[OverviewBin]
 
 /// Draws a vertical line for each marker, with its text where there is room. Markers at the same x coordinate
 /// share a line.
-pub(crate) fn markers(canvas: &mut Canvas, timeline: &Timeline, markers: &[TimelineMarker]) {
-    let (area, colour) = (timeline.zoom_area.area, canvas.palette.warning);
-    let x = |marker: &TimelineMarker| timeline.x(marker.position as f64).round();
+pub(crate) fn markers(canvas: &mut Canvas, step_axis: &StepAxis, markers: &[TimelineMarker]) {
+    let (area, colour) = (step_axis.zoom_area.area, canvas.palette.warning);
+    let x = |marker: &TimelineMarker| step_axis.x(marker.position as f64).round();
     let mut free_until = area.right();
     for spot in markers.chunk_by(|a, b| x(a) == x(b)).rev() {
         let (latest, x) = (&spot[spot.len() - 1], x(&spot[0]));

@@ -9,7 +9,7 @@ use rankscope_model::metric::Metric;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::slice::describe;
 
-use super::Timeline;
+use super::StepAxis;
 use crate::canvas::Canvas;
 use crate::layout::cut_top;
 use crate::scale::Scale;
@@ -21,7 +21,7 @@ pub(crate) fn show(
     canvas: &mut Canvas,
     mut plot: Rect,
     scene: &Scene,
-    timeline: &Timeline,
+    step_axis: &StepAxis,
     bars: &[OverviewBin],
     metric: Metric,
 ) {
@@ -49,7 +49,7 @@ pub(crate) fn show(
     }
     canvas.clipped(plot.expand2(egui::vec2(0.0, 1.0)), |canvas| {
         for (bar, value) in bars.iter().zip(values) {
-            let room = Rect::from_x_y_ranges(timeline.span(&bar.range.positions()), plot.y_range());
+            let room = Rect::from_x_y_ranges(step_axis.span(&bar.range.positions()), plot.y_range());
             let Some([mean, peak]) = value else {
                 canvas.cell(room, canvas.missing_fill());
                 continue;

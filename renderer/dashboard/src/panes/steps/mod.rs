@@ -8,7 +8,7 @@
 
 mod axis;
 mod chart;
-mod timeline;
+mod step_axis;
 
 use egui::{Align2, Color32, Rect, pos2};
 use rankscope_analysis::strip::Strip;
@@ -20,7 +20,7 @@ use rankscope_model::time_category::TimeCategory;
 use rankscope_store::overview::OverviewBin;
 use rankscope_store::slice::describe;
 
-pub(crate) use self::timeline::Timeline;
+pub(crate) use self::step_axis::StepAxis;
 use super::{Pane, ZoomArea, legend};
 use crate::canvas::{Canvas, Highlight};
 use crate::layout::{CHART_HEIGHT, cut_bottom, cut_left, cut_right, cut_top};
@@ -32,7 +32,7 @@ use crate::theme;
 const MIN_BAR: f32 = 4.0;
 
 /// Draws the pane, and returns its axis, or `None` if the run has no data yet.
-pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Option<Timeline> {
+pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) -> Option<StepAxis> {
     // The strip is this pane's data: the sums of all ranks, in bins along the whole run.
     let strip = &scene.strip;
     let Some(positions) = strip.positions() else {
@@ -53,7 +53,7 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) 
     let shown = in_sight[0] as u64..in_sight[1].ceil() as u64;
     let bar_width = Strip::bar_width(&shown, (area.width() / MIN_BAR) as u64);
     let bars = strip.bars(&shown, bar_width);
-    let timeline = Timeline { zoom_area: ZoomArea::new(area, length / 8.0), positions, bar_width, in_sight };
+    let step_axis = StepAxis { zoom_area: ZoomArea::new(area, length / 8.0), positions, bar_width, in_sight };
 
     let categories = strip.tasks.iter().map(|&task| TimeCategory::Task(task)).chain([TimeCategory::Untasked]);
     let mut layers: Vec<_> = categories
@@ -66,17 +66,17 @@ pub(crate) fn show(canvas: &mut Canvas, pane: Pane, scene: &Scene, view: &View) 
     let mut plot = area;
     for &metric in scene.charts.iter().rev() {
         let room = cut_bottom(&mut plot, CHART_HEIGHT.min(area.height() / 5.0));
-        chart::show(canvas, room, scene, &timeline, &bars, metric);
+        chart::show(canvas, room, scene, &step_axis, &bars, metric);
     }
-    stack(canvas, plot, scene, &timeline, &bars, &layers);
-    axis::numbers(canvas, &timeline, &bars, by_ticks);
-    axis::markers(canvas, &timeline, &scene.markers);
+    stack(canvas, plot, scene, &step_axis, &bars, &layers);
+    axis::numbers(canvas, &step_axis, &bars, by_ticks);
+    axis::markers(canvas, &step_axis, &scene.markers);
     if let Some(range) = scene.range {
-        let span = timeline.span(&range.positions());
+        let span = step_axis.span(&range.positions());
         let range = Rect::from_x_y_ranges(span.expand(1.5), area.y_range());
         canvas.clipped(area.expand(1.5), |canvas| canvas.highlight(Highlight::Selected, range));
     }
-    Some(timeline)
+    Some(step_axis)
 }
 
 /// Writes the title and how much each bar covers. Returns the rest of the heading.
@@ -109,7 +109,7 @@ fn stack(
     canvas: &mut Canvas,
     plot: Rect,
     scene: &Scene,
-    timeline: &Timeline,
+    step_axis: &StepAxis,
     bars: &[OverviewBin],
     layers: &[(Color32, String)],
 ) {
@@ -131,7 +131,7 @@ fn stack(
     }
     canvas.clipped(plot.expand2(egui::vec2(0.0, 1.0)), |canvas| {
         for (bar, heights) in bars.iter().zip(&heights) {
-            let room = Rect::from_x_y_ranges(timeline.span(&bar.range.positions()), plot.y_range());
+            let room = Rect::from_x_y_ranges(step_axis.span(&bar.range.positions()), plot.y_range());
             let column = room.with_max_x(room.right() - if room.width() > 3.0 { canvas.pixel } else { 0.0 });
             let mut below = 0.0;
             for (ns, (colour, _)) in heights.iter().zip(layers) {

@@ -1,4 +1,4 @@
-//! Converts between positions on the run's timeline and x coordinates in the Steps pane. A *position* is
+//! Converts between positions on the run's axis of steps and x coordinates in the Steps pane. A *position* is
 //! counted in steps, or in 10 ms ticks if the run has no steps.
 
 use std::ops::Range;
@@ -9,7 +9,7 @@ use crate::panes::ZoomArea;
 
 /// The horizontal axis of the Steps pane, as it was drawn.
 #[derive(Clone)]
-pub(crate) struct Timeline {
+pub(crate) struct StepAxis {
     pub(crate) zoom_area: ZoomArea,
     /// The positions of the whole run.
     pub(crate) positions: Range<u64>,
@@ -19,7 +19,7 @@ pub(crate) struct Timeline {
     pub(crate) in_sight: [f64; 2],
 }
 
-impl Timeline {
+impl StepAxis {
     /// The x coordinate of a position. One that is far out of sight is clamped to a pane's width beyond the
     /// edge.
     pub(crate) fn x(&self, position: f64) -> f32 {

@@ -1,0 +1,221 @@
+//! Keeps every event of a range of time, which is called a *trace*.
+//!
+//! The runtime [opens](OpenTrace::open) a trace. Each of the application's threads then writes its events into a ring buffer
+//! of its own, through its [`TraceWriter`], and the helper thread empties those. A thread never waits for that: a full buffer
+//! ends the trace.
+
+mod writer;
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rankscope_model::call_site::CallSite;
+use rankscope_model::samples::FIRST_UNNUMBERED_THREAD;
+use rankscope_model::symbols::{Symbol, SymbolId};
+use rankscope_model::trace::{EndReason, Event};
+use rtrb::Consumer;
+
+pub(crate) use self::writer::TraceWriter;
+use crate::code_address::locate;
+use crate::guard::lock;
+use crate::host::Host;
+use crate::thread::{self, Thread};
+use crate::{peer_message_counts, state, symbols};
+
+/// The traces that are not closed yet. Threads write only to the last.
+static OPEN: Mutex<Vec<Arc<OpenTrace>>> = Mutex::new(Vec::new());
+/// How many traces have been opened.
+static OPENED: AtomicU64 = AtomicU64::new(0);
+
+/// A trace on this rank, until all its events have been taken.
+pub struct OpenTrace {
+    start_ns: u64,
+    end_ns: AtomicU64,
+    early_end: OnceLock<EndReason>,
+    /// The most events in a thread's buffer.
+    capacity: usize,
+    /// Whether no MPI call has been traced yet.
+    awaits_first_call: AtomicBool,
+    threads: Mutex<Vec<TracedThread>>,
+}
+
+struct TracedThread {
+    thread: &'static Thread,
+    number: u32,
+    buffer: Option<Consumer<Event>>,
+    /// The events that other threads have made for this one.
+    added: Vec<Event>,
+    /// The end of the last call that was taken from the buffer.
+    call_end_ns: u64,
+}
+
+impl OpenTrace {
+    /// Opens a trace of these times, and ends any other at its start. A thread's buffer holds `capacity` events.
+    pub fn open(start_ns: u64, end_ns: u64, capacity: usize) -> Arc<Self> {
+        let main = thread::main().map(|main| TracedThread::new(main, 0));
+        let trace = Arc::new(Self {
+            start_ns,
+            end_ns: end_ns.into(),
+            early_end: OnceLock::new(),
+            capacity,
+            awaits_first_call: true.into(),
+            threads: Mutex::new(main.into_iter().collect()),
+        });
+        let mut open = lock(&OPEN);
+        open.iter().for_each(|earlier| earlier.end(start_ns));
+        open.push(trace.clone());
+        OPENED.fetch_add(1, Release);
+        state::set_trace_deadline(start_ns);
+        trace
+    }
+
+    /// Returns when the trace begins.
+    pub fn start_ns(&self) -> u64 {
+        self.start_ns
+    }
+
+    /// Returns when the trace ends, as far as that is known yet.
+    #[inline(always)]
+    pub fn end_ns(&self) -> u64 {
+        self.end_ns.load(Relaxed)
+    }
+
+    /// Returns why the trace ends.
+    pub fn end_reason(&self) -> EndReason {
+        self.early_end.get().copied().unwrap_or(EndReason::Complete)
+    }
+
+    /// Ends the trace at `at_ns`, unless it ends before.
+    pub fn end(&self, at_ns: u64) {
+        self.end_ns.fetch_min(at_ns.max(self.start_ns), Relaxed);
+    }
+
+    /// Ends the trace at `at_ns`, because the events from then on cannot all be kept.
+    pub fn end_early(&self, at_ns: u64, reason: EndReason) {
+        if at_ns < self.end_ns() {
+            self.early_end.get_or_init(|| reason);
+            self.end(at_ns);
+        }
+    }
+
+    /// Lets calls and tasks skip the check for this trace, which has ended.
+    fn disarm(&self) {
+        let open = lock(&OPEN);
+        if open.last().is_some_and(|last| std::ptr::eq(&**last, self)) {
+            state::set_trace_deadline(u64::MAX);
+        }
+    }
+
+    /// Stops adding samples to this trace, which has ended.
+    pub fn close(&self) {
+        self.disarm();
+        lock(&OPEN).retain(|trace| !std::ptr::eq(&**trace, self));
+        lock(&self.threads).clear();
+    }
+
+    fn add_buffer(&self, thread: &'static Thread, buffer: Consumer<Event>) {
+        let mut threads = lock(&self.threads);
+        let at = threads.iter().position(|it| std::ptr::eq(it.thread, thread)).unwrap_or(threads.len());
+        if at == threads.len() {
+            threads.push(TracedThread::new(
+                thread,
+                thread.known_number().unwrap_or(FIRST_UNNUMBERED_THREAD + at as u32),
+            ));
+        }
+        threads[at].buffer = Some(buffer);
+    }
+
+    /// Adds the counts of the messages up to the cut that has just been built into a frame.
+    pub(crate) fn add_earlier_messages(&self) {
+        let earlier = peer_message_counts::sorted().into_iter();
+        if let Some(first) = lock(&self.threads).first_mut() {
+            first.added.extend(earlier.map(|(peer, it)| Event::Earlier {
+                peer,
+                sent: it.sent,
+                received: it.received,
+            }));
+        }
+    }
+
+    /// Passes each thread's number and its new events to `take`. The last time, a call that was in progress at the trace's
+    /// end is added.
+    pub fn take_events(&self, is_last: bool, mut take: impl FnMut(u32, &[Event])) {
+        let end_ns = self.end_ns();
+        // The lock is not held for `take`, as a thread needs it for its first event.
+        for at in 0.. {
+            let mut threads = lock(&self.threads);
+            let Some(traced) = threads.get_mut(at) else { return };
+            let (number, thread, mut call_end_ns) = (traced.number, traced.thread, traced.call_end_ns);
+            let (added, mut buffer) = (std::mem::take(&mut traced.added), traced.buffer.take());
+            drop(threads);
+            // This comes first, so that a call which returns meanwhile is found in the buffer.
+            let open_call = thread.call_interval.read(|| thread.call()).filter(|_| is_last);
+            take(number, &added);
+            if let Some(chunk) = buffer.as_mut().and_then(|buffer| buffer.read_chunk(buffer.slots()).ok()) {
+                for slice in <[_; 2]>::from(chunk.as_slices()) {
+                    let call_end = |event: &Event| {
+                        if let Event::Call { end_ns, .. } = event { Some(*end_ns) } else { None }
+                    };
+                    call_end_ns = slice.iter().rev().find_map(call_end).unwrap_or(call_end_ns);
+                    take(number, slice);
+                }
+                chunk.commit_all();
+            }
+            if let Some((start_ns, Some((function, _)))) =
+                open_call.filter(|it| (call_end_ns..end_ns).contains(&it.0))
+            {
+                take(number, &[Event::Call { start_ns, end_ns, site: function.symbol(), count: 1 }]);
+            }
+            let traced = &mut lock(&self.threads)[at];
+            (traced.buffer, traced.call_end_ns) = (traced.buffer.take().or(buffer), call_end_ns);
+        }
+    }
+}
+
+impl TracedThread {
+    fn new(thread: &'static Thread, number: u32) -> Self {
+        Self { thread, number, buffer: None, added: Vec::new(), call_end_ns: 0 }
+    }
+}
+
+/// Returns the trace that threads write to, with the number of traces that had been opened before it was looked up.
+fn newest() -> (u64, Option<Arc<OpenTrace>>) {
+    (OPENED.load(Acquire), lock(&OPEN).last().cloned())
+}
+
+/// Adds a sample of `thread` at `at_ns` to any trace of that time.
+pub(crate) fn add_sample(thread: &Thread, at_ns: u64, sample: Event) {
+    for trace in lock(&OPEN).iter().filter(|trace| (trace.start_ns..trace.end_ns()).contains(&at_ns)) {
+        let mut threads = lock(&trace.threads);
+        threads.iter_mut().filter(|it| std::ptr::eq(it.thread, thread)).for_each(|it| it.added.push(sample));
+    }
+}
+
+/// Whether a trace is open or about to begin. It reads no clock.
+#[inline(always)]
+pub fn may_be_on() -> bool {
+    state::trace_is_due(u64::MAX - 1) && state::is_recording()
+}
+
+/// Adds an event of the calling thread, if `at_ns` is traced. Returns whether it is.
+pub fn add(at_ns: u64, event: impl FnOnce() -> Event) -> bool {
+    let thread = thread::current();
+    let mut recorder = state::trace_is_due(at_ns).then(|| thread.recorder()).flatten();
+    let writer = recorder.as_mut().map(|recorder| &mut recorder.trace);
+    writer.is_some_and(|writer| writer.add_if_on(at_ns, event))
+}
+
+/// Adds the event that `make` returns for the present time, if that is traced. Returns whether it is.
+#[inline(always)]
+pub fn add_now<H: Host>(make: impl FnOnce(u64) -> Event) -> bool {
+    may_be_on() && {
+        let now_ns = H::now_ns();
+        add(now_ns, || make(now_ns))
+    }
+}
+
+/// Returns the symbol for a place in the program that is no MPI call. Rank 0 finds its file and line.
+pub fn site(what: &str, return_address: usize) -> SymbolId {
+    symbols::fixed(Symbol::Site(CallSite { function: what.into(), address: locate(return_address) }))
+}
