@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 
 use crate::scale::await_compactions;
 
-on_both_mpis!(planted_waits_and_their_critical_path_are_right, a_trace_has_the_messages_of_its_steps);
+on_both_mpis!(
+    planted_waits_and_their_critical_path_are_right,
+    a_trace_has_the_messages_of_its_steps,
+    copies_that_were_made_without_blocking_are_told_apart
+);
 
 fn trace(sandbox: &Sandbox, launch: &str, range: &str, program: &str) -> rankscope_tests::Finished {
     sandbox.run(&format!("mpirun {launch} rankscope run --display none -o out {range} -- {program}"))
@@ -180,7 +184,7 @@ fn compaction_keeps_the_trace() {
     await_compactions(&sandbox, 1);
     let before = counts();
     await_compactions(&sandbox, 1);
-    sandbox.control("stop");
+    sandbox.control("do stop");
     job.finish().clean();
     assert!(before[1].as_u64() > Some(0) && counts() == before, "{before:?}");
 }
@@ -228,5 +232,84 @@ fn the_graph_of_a_tiled_cholesky_has_its_known_tasks_and_longest_chain() {
         assert!(time_of(tasks, "name", "omp main #1") >= 0.95 * path_s, "{tasks}");
         // The four tasks of two tiles are one chain.
         assert_eq!(work_s > 1.01 * path_s, tiles > 2, "{graph}");
+    }
+}
+
+/// Traces a case of `trace_cases.c` on 2 ranks, and returns the report.
+fn trace_case(sandbox: &Sandbox, case: &str, seconds: &str) -> Value {
+    sandbox.compile("trace_cases.c", &format!("-fopenmp {LINK}"));
+    trace(sandbox, "-n 2", &format!("--trace-time {seconds}"), &format!("./trace_cases {case}")).clean();
+    sandbox.report("out")
+}
+
+#[test]
+fn a_rank_that_computes_between_its_tests_stays_on_the_critical_path() {
+    let path = &trace_case(&Sandbox::exclusive(Mpi::Open), "overlapping", "0..")["critical_path"];
+    assert!(time_of(&path["ranks"], "rank", 0) >= 0.6, "{path}");
+}
+
+#[test]
+fn a_wait_at_the_start_of_a_trace_is_found_and_one_at_its_end_is_marked() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    for (case, kind) in [("long_receive", "late_sender_s"), ("long_barriers", "collective_s")] {
+        let report = trace_case(&sandbox, case, "0.5..2.5");
+        let [waited_s, cut_s] =
+            [kind, "cut_calls_s"].map(|name| report["trace"]["per_rank"][1][name].as_f64().unwrap());
+        assert!(waited_s > 0.4 && (cut_s > 1.0) == (case == "long_barriers"), "{}", report["trace"]);
+        assert!(time_of(&report["critical_path"]["ranks"], "rank", 0) > 0.4, "{}", report["critical_path"]);
+    }
+    assert!(sandbox.run("rankscope report out").stdout.contains("in calls that an end of the trace has cut"));
+}
+
+fn copies_that_were_made_without_blocking_are_told_apart(sandbox: &Sandbox) {
+    sandbox.make_exclusive();
+    let trace = &trace_case(sandbox, "copies", "0..")["trace"];
+    assert!(
+        trace["per_rank"][0]["collective_s"].as_f64() > Some(0.3) && trace["warnings"] == json!([]),
+        "{trace}"
+    );
+}
+
+#[test]
+fn steps_are_traced_by_their_own_numbers_and_a_missed_one_is_named() {
+    let sandbox = Sandbox::new(Mpi::Open);
+    sandbox.compile("trace_cases.c", &format!("-fopenmp {LINK}"));
+    for (steps, traced) in
+        [("20..20", &[20][..]), ("15..40", &[20, 30, 40]), ("30..30", &[30]), ("70..200", &[80])]
+    {
+        let job = trace(&sandbox, "-n 1", &format!("--trace-steps {steps}"), "./trace_cases numbered").ok();
+        assert_eq!(job.stderr.contains("step 70 was not traced"), steps == "70..200", "{}", job.stderr);
+        let run = sandbox.load("out");
+        let view = rankscope_store::slice::Slice::whole(&run).trace(&run).unwrap();
+        assert_eq!(Vec::from_iter(view.trace.sends.iter().map(|send| send.bytes)), traced, "{steps}");
+    }
+}
+
+#[test]
+fn a_full_buffer_ends_the_trace_and_the_job_goes_on() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    sandbox.compile("trace_cases.c", &format!("-fopenmp {LINK}"));
+    let job =
+        trace(&sandbox, "-n 1", "--trace-time 0.. --recording-megabytes 0.5", "./trace_cases tight_loop")
+            .ok();
+    job.printed_once("a thread's buffer of events was full");
+    let trace = &sandbox.report("out")["trace"];
+    assert!(trace["ended_early"] == true && trace["matched_messages"].as_u64() > Some(1000), "{trace}");
+    assert_eq!(sandbox.matrix("out", "p2p")[&(0, 0)].0, 2_000_000);
+}
+
+#[test]
+fn tasks_that_exclude_each_other_or_end_a_taskgroup_form_one_chain() {
+    let mut sandbox = Sandbox::exclusive(Mpi::Open);
+    sandbox.compile("trace_cases.c", &format!("-fopenmp {LINK}"));
+    sandbox.set("OMP_NUM_THREADS", "2");
+    for case in ["excluding", "groups"] {
+        let launch = "-n 1 --bind-to none -x LD_PRELOAD=libomp.so.5";
+        trace(&sandbox, launch, "--trace-time 0..", &format!("./trace_cases {case}")).clean();
+        let graph = &sandbox.report("out")["trace"]["task_graphs"][0];
+        assert!(
+            graph["critical_path_s"].as_f64() >= Some(0.2) && graph["parallelism"].as_f64() < Some(1.2),
+            "{case}: {graph}"
+        );
     }
 }

@@ -42,8 +42,8 @@ fn every_kept_recording_gives_its_report_its_matrix_and_a_picture() {
         };
         sandbox.run(&format!("rankscope snapshot {folder} -o kept.png")).clean();
         let picture = Picture::open(sandbox.path("kept.png"));
-        // These two programs send no message, so their Communication panes are empty.
-        if ["v3-steering", "v3-threads"].contains(&name) {
+        // These programs send no message, so their Communication panes are empty.
+        if ["v3-steering", "v3-threads", "v4-traced"].contains(&name) {
             assert!(
                 [Picture::MACHINE, Picture::APPLICATION]
                     .iter()

@@ -81,7 +81,7 @@ enum Command {
     Compare(compare::CompareArgs),
     /// Write a run's data in a format that other tools read
     Export(export::ExportArgs),
-    /// Pause, step or change a running program that calls the steer hook
+    /// Trace a running program, or pause, step or change one that calls the steer hook
     Control(control::ControlArgs),
     /// Check this machine's MPI launcher, libraries, topology, graphics and display, and say how to fix them
     Doctor,

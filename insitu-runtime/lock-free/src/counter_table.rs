@@ -13,6 +13,8 @@ use crate::counter::{Counter, growth};
 use crate::sync::{Arc, AtomicBool, Mutex};
 
 const FIRST_ROWS: usize = 16;
+/// A small block has this many slots, so that the few keys of a hot loop seldom collide.
+const MIN_SLOTS: usize = 512;
 /// A block of this many rows is followed by a larger one only if most of its keys were ones that the table had
 /// forgotten. A program may use new keys without end, such as the ids of new patches.
 const MANY_ROWS: usize = 4096;
@@ -81,7 +83,7 @@ impl RecentKeys {
 
 /// The side of the table that counts.
 pub struct Writer<L> {
-    /// An open-addressed hash table with twice as many slots as the block has rows. Its size is a power of two.
+    /// An open-addressed hash table with at least twice as many slots as the block has rows. Its size is a power of two.
     slots: Box<[Slot]>,
     block: Arc<Box<[Row]>>,
     used_rows: usize,
@@ -150,7 +152,8 @@ impl<L> Writer<L> {
             let grows = is_needed && now_ns.saturating_sub(self.begun_ns) < GROWTH_NS;
             let rows = (self.block.len() << u32::from(grows)).clamp(FIRST_ROWS, MOST_ROWS);
             self.block = Arc::new((0..rows).map(|_| Row::default()).collect());
-            (self.slots, self.used_rows, self.begun_ns) = (vec![EMPTY; 2 * rows].into(), 0, now_ns);
+            (self.slots, self.used_rows, self.begun_ns) =
+                (vec![EMPTY; MIN_SLOTS.max(2 * rows)].into(), 0, now_ns);
         }
         let (mask, row) = (self.slots.len() - 1, &self.block[self.used_rows]);
         let mut at = hash(key) & mask;

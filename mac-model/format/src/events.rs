@@ -15,7 +15,7 @@ use crate::error::RecordError;
 use crate::payload::{compress, decompress};
 
 /// The number of cells for each type of event.
-const WIDTHS: [usize; 13] = [4, 7, 3, 1, 6, 3, 2, 2, 4, 5, 2, 3, 2];
+const WIDTHS: [usize; 13] = [4, 7, 3, 1, 6, 3, 2, 2, 4, 5, 2, 3, 3];
 const DEPENDENCES: [Dependence; 4] =
     [Dependence::All, Dependence::Root, Dependence::Some, Dependence::Neighbours];
 const ACCESSES: [Access; 4] = [Access::Read, Access::Write, Access::Mutex, Access::Set];
@@ -59,7 +59,7 @@ fn to_row(event: &Event, mut add: impl FnMut(u8, &[u64])) {
         }
         Event::OmpDepends { address, access } => add(10, &[address, access as u64]),
         Event::OmpRuns { at_ns, id, finished } => add(11, &[at_ns, id, finished]),
-        Event::OmpJoined { at_ns, id } => add(12, &[at_ns, id]),
+        Event::OmpJoined { at_ns, id, is_group } => add(12, &[at_ns, id, is_group.into()]),
     }
 }
 
@@ -98,7 +98,7 @@ fn from_row(event_type: u8, row: &[u64]) -> Option<Event> {
         }
         (10, &[address, access]) => Event::OmpDepends { address, access: *ACCESSES.get(access as usize)? },
         (11, &[at_ns, id, finished]) => Event::OmpRuns { at_ns, id, finished },
-        (12, &[at_ns, id]) => Event::OmpJoined { at_ns, id },
+        (12, &[at_ns, id, is_group]) => Event::OmpJoined { at_ns, id, is_group: is_group != 0 },
         _ => return None,
     })
 }

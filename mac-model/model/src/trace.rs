@@ -174,6 +174,8 @@ pub enum Event {
         at_ns: u64,
         /// The task that has waited.
         id: u64,
+        /// Whether it has waited for their descendants too, as at the end of a `taskgroup`.
+        is_group: bool,
     },
 }
 

@@ -118,8 +118,11 @@ pub(crate) fn find(trace: &Trace, window: &Range<u64>) -> Vec<Cause> {
         let (late, own_ns) = (&trace.threads[late_at], wait.ns_within(window) as f64);
         let all_ns = own_ns + std::mem::replace(&mut passed_ns[at][index - ranges[at].start], f64::NAN);
 
-        let since_ns = wait
-            .since_ns
+        // If the thread has waited in the call that last put it in step, the late rank has gone on from the end of that wait.
+        let previous =
+            thread.waits[..index].last().filter(|it| thread.calls[it.call as usize].end_ns == wait.since_ns);
+        let since_ns = previous
+            .map_or(wait.since_ns, |it| it.until_ns)
             .max(window.start)
             .max(thread.span_ns.start)
             .max(late.span_ns.start)

@@ -13,6 +13,7 @@
 mod causes;
 mod clocks;
 mod critical_path;
+mod graph_builder;
 mod loading;
 mod matching;
 mod open;

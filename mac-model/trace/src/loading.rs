@@ -2,6 +2,7 @@
 //!
 //! The *details* of an MPI call are its messages and requests, which come just before the call itself.
 
+use itertools::Itertools;
 use rankscope_format::events::for_each_event;
 use rankscope_log::OrLog;
 use rankscope_model::communication::{Peer, TrafficKind};
@@ -10,8 +11,8 @@ use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rankscope_model::trace::{ClockReading, Envelope, Event, TracePart};
 use rustc_hash::FxHashMap;
 
+use crate::graph_builder::GraphBuilder;
 use crate::requests::{Completion, Open, Requests};
-use crate::task_graph;
 use crate::thread::{Call, CallId, Sample, Thread};
 use crate::trace::{Collective, EXTERNAL, Message, OtherTraffic, Trace, UNMATCHED};
 
@@ -28,6 +29,14 @@ pub struct RankParts<'a> {
     pub parts: &'a [TracePart],
     /// Gives the run's ID for each of the rank's own symbol IDs.
     pub run_id: Box<dyn Fn(SymbolId) -> SymbolId + 'a>,
+}
+
+impl RankParts<'_> {
+    /// Returns the run's ID for a symbol in an event.
+    fn id(&self, own: SymbolId) -> SymbolId {
+        let shift = if own == SymbolId::NONE { 0 } else { self.parts[0].joined.symbols };
+        (self.run_id)(SymbolId(own.0.saturating_add(shift)))
+    }
 }
 
 /// For each rank and peer, the messages that the rank had sent and received before its first traced call.
@@ -77,8 +86,7 @@ struct Loader<'a> {
     requests: Requests,
     /// How many messages the rank has posted.
     order: u32,
-    /// The events of OpenMP tasks, each with its time and its thread's index.
-    omp_events: Vec<(u64, u32, Event)>,
+    has_openmp_tasks: bool,
 }
 
 /// Adds one rank to `trace`. `origin_ns` is the time at which the recording began on its node.
@@ -101,11 +109,20 @@ pub(crate) fn add_rank(
         |&number| Thread { rank, number, node: source.node, span_ns: span_ns.clone(), ..Thread::default() };
     trace.threads.extend(numbers.iter().map(new_thread));
 
-    let (requests, omp_events) = (Requests::new(numbers.len() > 1), Vec::new());
-    let mut loader =
-        Loader { trace, earlier, asking_sites, source, rank, clock, requests, order: 0, omp_events };
-    // Each thread's details that wait for their call, and the time of its last OpenMP task's creation.
-    let mut pending = vec![(Vec::new(), 0); numbers.len()];
+    let requests = Requests::new(numbers.len() > 1);
+    let mut loader = Loader {
+        trace,
+        earlier,
+        asking_sites,
+        source,
+        rank,
+        clock,
+        requests,
+        order: 0,
+        has_openmp_tasks: false,
+    };
+    // Each thread's details that wait for their call.
+    let mut pending = vec![Vec::new(); numbers.len()];
     for part in source.parts {
         let at = numbers.partition_point(|&number| number < part.thread);
         let read =
@@ -113,8 +130,10 @@ pub(crate) fn add_rank(
         loader.trace.damaged_parts += usize::from(read.or_log("decode a part of a trace").is_none());
         loader.trace.events += u64::from(part.count);
     }
-    let Loader { requests, omp_events, .. } = loader;
-    requests.finish(trace);
+    if loader.has_openmp_tasks {
+        loader.add_task_graphs(first_thread);
+    }
+    loader.requests.finish(trace);
     for thread in &mut trace.threads[first_thread..] {
         thread.samples.sort_by_key(|sample| sample.at_ns);
         thread.calls.shrink_to_fit();
@@ -122,7 +141,6 @@ pub(crate) fn add_rank(
     if trace.threads[first_thread..].iter().filter(|thread| !thread.calls.is_empty()).count() > 1 {
         order_by_time(first_messages, trace);
     }
-    task_graph::add(omp_events, trace);
 }
 
 /// Numbers the sends and the receives from these indices on again, as their threads' records are not in the order of time.
@@ -141,16 +159,44 @@ fn order_by_time(
 }
 
 impl Loader<'_> {
-    fn id(&self, own: SymbolId) -> SymbolId {
-        let shift = if own == SymbolId::NONE { 0 } else { self.source.parts[0].joined.symbols };
-        (self.source.run_id)(SymbolId(own.0.saturating_add(shift)))
+    /// Builds the graphs of the rank whose threads have the indices from `first_thread` on. It decodes the records again, one of each
+    /// thread at a time, because all events together would take several times the memory of the result.
+    fn add_task_graphs(&mut self, first_thread: usize) {
+        let (source, clock) = (self.source, &self.clock);
+        let of_thread = |(thread, number): (u32, u32)| {
+            let mut last_ns = 0;
+            source.parts.iter().filter(move |part| part.thread == number).flat_map(move |part| {
+                let mut events = Vec::new();
+                // A record that cannot be decoded has been counted already.
+                _ = for_each_event(part, |mut event| {
+                    match &mut event {
+                        Event::OmpCreated { site, .. } => *site = source.id(*site),
+                        Event::OmpDepends { .. } | Event::OmpRuns { .. } | Event::OmpJoined { .. } => {}
+                        _ => return,
+                    }
+                    last_ns = last_ns.max(event.time_ns().map_or(0, |ns| clock.convert(ns)));
+                    events.push((last_ns, thread, event));
+                });
+                events
+            })
+        };
+        let threads = Vec::from_iter(
+            (first_thread as u32..).zip(self.trace.threads[first_thread..].iter().map(|it| it.number)),
+        );
+        let mut builder = GraphBuilder::default();
+        for (at_ns, thread, event) in
+            threads.into_iter().map(of_thread).kmerge_by(|a, b| (a.0, a.1) < (b.0, b.1))
+        {
+            builder.add(at_ns, thread, event, self.trace);
+        }
+        self.trace.task_graphs.extend(builder.finish());
     }
 
-    fn add(&mut self, thread: u32, event: Event, (details, created_ns): &mut (Vec<Event>, u64)) {
-        let (at, at_ns) = (thread as usize, event.time_ns().map_or(*created_ns, |ns| self.clock.convert(ns)));
+    fn add(&mut self, thread: u32, event: Event, details: &mut Vec<Event>) {
+        let (at, at_ns) = (thread as usize, event.time_ns().map_or(0, |ns| self.clock.convert(ns)));
         match event {
             Event::Call { end_ns, site, .. } => {
-                let (site, calls) = (self.id(site), &mut self.trace.threads[at].calls);
+                let (site, calls) = (self.source.id(site), &mut self.trace.threads[at].calls);
                 let start_ns = at_ns.max(calls.last().map_or(0, |last| last.end_ns));
                 let only_asks = self.asking_sites.get(site.0 as usize) == Some(&true)
                     && details.iter().all(|detail| matches!(detail, Event::Posted { .. }));
@@ -173,27 +219,19 @@ impl Loader<'_> {
                 self.earlier.insert((self.rank, peer), [sent, received]);
             }
             Event::Task { task, .. } => {
-                let (task, tasks) = (self.id(task), &mut self.trace.threads[at].tasks);
+                let (task, tasks) = (self.source.id(task), &mut self.trace.threads[at].tasks);
                 tasks.push((at_ns.max(tasks.last().map_or(0, |last| last.0)), task));
             }
             Event::Step { number, .. } => self.trace.threads[at]
                 .steps
                 .push((at_ns, number.saturating_add(self.source.parts[0].joined.steps))),
             Event::Sample { weight_ns, stack, activity, .. } => {
-                let key = SampleKey { stack: self.id(stack), activity, thread: 0, task: SymbolId::NONE };
+                let key =
+                    SampleKey { stack: self.source.id(stack), activity, thread: 0, task: SymbolId::NONE };
                 self.trace.threads[at].samples.push(Sample { at_ns, weight_ns, key });
             }
-            Event::OmpCreated { id, parent, site, threads, .. } => {
-                *created_ns = at_ns;
-                self.omp_events.push((
-                    at_ns,
-                    thread,
-                    Event::OmpCreated { at_ns, id, parent, site: self.id(site), threads },
-                ));
-            }
-            Event::OmpDepends { .. } | Event::OmpRuns { .. } | Event::OmpJoined { .. } => {
-                self.omp_events.push((at_ns, thread, event))
-            }
+            Event::OmpCreated { .. } => self.has_openmp_tasks = true,
+            Event::OmpDepends { .. } | Event::OmpRuns { .. } | Event::OmpJoined { .. } => {}
         }
     }
 
@@ -206,8 +244,8 @@ impl Loader<'_> {
             }
             Event::Message { kind, peer, bytes, .. } => {
                 let peer = match peer {
-                    Peer::ToGroup(group) => Peer::ToGroup(self.id(group)),
-                    Peer::ToLaterMembers(group) => Peer::ToLaterMembers(self.id(group)),
+                    Peer::ToGroup(group) => Peer::ToGroup(self.source.id(group)),
+                    Peer::ToLaterMembers(group) => Peer::ToLaterMembers(self.source.id(group)),
                     rank => rank,
                 };
                 self.trace.other_traffic.push(OtherTraffic { call: id, kind, peer, bytes });
@@ -221,7 +259,7 @@ impl Loader<'_> {
                 self.requests.complete(id.thread, request, call.start_ns, Completion::By(id), self.trace)
             }
             Event::Collective { dependence, comm, group, sequence, root, request } => {
-                let (group, completed) = (self.id(group), completed_if_blocking(request));
+                let (group, completed) = (self.source.id(group), completed_if_blocking(request));
                 if request != 0 {
                     self.requests.post(
                         id.thread,

@@ -21,6 +21,8 @@ impl Trace {
         }
         let Some(first) = ranks.first().map(|rank| &rank.parts[0]) else { return trace };
         matching::sort(&mut trace);
+        trace.ambiguous_collectives =
+            trace.collectives.len() - trace.collective_instances().map(<[_]>::len).sum::<usize>();
         matching::match_messages(&mut trace, &earlier, UNALIGNED_ERROR_NS);
         // With better clocks the matching can change, and the bounds that remain are closer.
         for _ in 0..if origins.len() > 1 { 2 } else { 0 } {

@@ -19,6 +19,8 @@ pub struct RankWaits {
     pub by_kind_ns: [u64; 3],
     /// The waiting of the other ranks that is traced back to it.
     pub caused_ns: f64,
+    /// Its time in calls that an end of the trace has cut, and whose waiting is therefore not known.
+    pub cut_ns: u64,
     /// The rank that it waits for longest.
     pub most_awaited: Option<u32>,
 }
@@ -93,6 +95,7 @@ impl Summary {
                 }
                 pairs.push(PairWait { ns, rank, late, site, kind });
             }
+            own.cut_ns = threads.iter().fold(0, |sum, thread| sum.saturating_add(thread.cut_ns(window)));
             own.most_awaited = by_late.into_iter().max_by_key(|it| it.1).map(|it| it.0);
         }
         pairs.sort_unstable_by(|a, b| b.cmp(a));

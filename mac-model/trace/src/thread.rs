@@ -148,6 +148,20 @@ impl Thread {
         wait.map_or(0, |wait| wait.earlier_ns + wait.until_ns.min(at_ns) - wait.start_ns)
     }
 
+    /// Returns the time within `range` in calls that an end of the trace has cut, and whose waiting is not known.
+    pub(crate) fn cut_ns(&self, range: &Range<u64>) -> u64 {
+        let (range, ends) = (self.traced(range), [0, self.calls.len().wrapping_sub(1)]);
+        let cut_ns = |&at: &usize| {
+            let call = self
+                .calls
+                .get(at)
+                .filter(|it| it.start_ns < self.span_ns.start || it.end_ns >= self.span_ns.end)?;
+            let is_explained = self.waits.binary_search_by_key(&(at as u32), |wait| wait.call).is_ok();
+            (!is_explained).then(|| call.end_ns.min(range.end).saturating_sub(call.start_ns.max(range.start)))
+        };
+        ends.iter().take(self.calls.len()).filter_map(cut_ns).sum()
+    }
+
     /// Returns the indices of the calls that overlap `range`.
     pub fn calls_in(&self, range: &Range<u64>) -> Range<usize> {
         let first =

@@ -85,6 +85,8 @@ pub struct Trace {
     pub events: u64,
     /// The number of records that could not be decoded.
     pub damaged_parts: usize,
+    /// The number of collective calls that are not matched, because two communicators have got the same number.
+    pub ambiguous_collectives: usize,
     /// How far a node's clock may still be off. It is `None` on a single node.
     pub clock_error_ns: Option<u64>,
     /// The threads, by rank and number.

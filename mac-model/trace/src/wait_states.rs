@@ -1,12 +1,13 @@
 //! Finds the wait states: the time for which a call could not go on, because another rank had not yet made its own.
 //!
 //! A call may depend on several calls of other ranks. It waits from its start until the last of those has begun. The probes
-//! and the failed tests just before a call wait for the same.
+//! and the failed tests just before a call wait for the same, unless the rank mostly computes between them.
 
 use rankscope_model::communication::Peer;
 use rankscope_model::rank_traffic::members;
 use rankscope_model::symbols::Symbols;
 use rankscope_model::trace::Dependence;
+use rustc_hash::FxHashMap;
 
 use crate::thread::{Call, CallId, Thread, Wait, WaitKind};
 use crate::trace::{Collective, Message, Trace};
@@ -15,6 +16,8 @@ use crate::trace::{Collective, Message, Trace};
 const EAGER_BYTES: u64 = 256;
 /// A message above this size may need both ranks to be in MPI while it moves.
 const LARGE_BYTES: u64 = 4000;
+/// Probes and tests that take less than this share of the time only keep MPI moving while the rank computes.
+const MIN_ASKING_SHARE: f64 = 0.1;
 
 /// A call of another rank that has begun after one which depends on it.
 #[derive(Clone, Copy)]
@@ -37,10 +40,16 @@ struct Finder<'a> {
     collective_calls: Vec<[Vec<u32>; 2]>,
 }
 
-/// Returns the probes and the failed tests that come just before a call, and that call.
+/// Returns the probes and the failed tests with which a thread has waited just before a call, and that call.
 fn with_asking_calls(calls: &[Call], call: u32) -> std::ops::RangeInclusive<usize> {
-    let call = call as usize;
-    call - calls[..call].iter().rev().take_while(|it| it.only_asks).count()..=call
+    let (call, mut first, mut asking_ns) = (call as usize, call as usize, 0);
+    for (at, it) in calls[..call].iter().enumerate().rev().take_while(|it| it.1.only_asks) {
+        asking_ns += it.end_ns - it.start_ns;
+        if asking_ns as f64 >= MIN_ASKING_SHARE * (calls[call].start_ns - it.start_ns) as f64 {
+            first = at;
+        }
+    }
+    first..=call
 }
 
 impl Finder<'_> {
@@ -103,6 +112,45 @@ impl Finder<'_> {
             if message.bytes > LARGE_BYTES && partner.completed != partner.posted && moves_it {
                 self.depend(own, partner.completed, kind, true, since);
             }
+        }
+    }
+
+    /// Looks at the calls that were in progress when the trace began. The trace lacks their messages, but has the other ends, which
+    /// are unmatched or miss a member.
+    fn add_first_calls(&mut self, symbols: &Symbols) {
+        let trace = self.trace;
+        let is_cut =
+            |thread: &Thread| thread.calls.first().is_some_and(|it| it.start_ns < thread.span_ns.start);
+        let threads = (0..).zip(&trace.threads).filter(|(_, thread)| is_cut(thread));
+        let first_calls =
+            FxHashMap::from_iter(threads.map(|(thread, it)| (it.rank, CallId { thread, index: 0 })));
+        let mut depend = |rank: u32, late: CallId, kind: WaitKind| {
+            if let Some((&call, other)) = first_calls.get(&rank).zip(trace.call(late))
+                && other.start_ns <= self.latest_end_ns(&trace.thread(call).calls[0])
+            {
+                self.depend(call, late, kind, kind == WaitKind::LateReceiver, || None);
+            }
+        };
+        let is_unmatched = |message: &&Message| message.partner().is_none();
+        trace.sends.iter().filter(is_unmatched).for_each(|it| depend(it.to, it.posted, WaitKind::LateSender));
+        trace
+            .receives
+            .iter()
+            .filter(is_unmatched)
+            .for_each(|it| depend(it.from, it.posted, WaitKind::LateReceiver));
+        for instance in trace.collective_instances().filter(|_| !first_calls.is_empty()) {
+            let group =
+                members(symbols, instance[0].group).filter(|group| group.count() > instance.len() as u64);
+            let last = instance
+                .iter()
+                .map(|it| it.posted)
+                .max_by_key(|&it| trace.call(it).map(|call| call.start_ns));
+            let Some((group, last)) = group.zip(last) else { continue };
+            let is_absent =
+                |rank: &u32| instance.binary_search_by_key(rank, |it| trace.thread(it.posted).rank).is_err();
+            // A damaged recording may name a group of any size.
+            let ranks = group.iter().take(trace.threads.len());
+            ranks.filter(is_absent).for_each(|rank| depend(rank, last, WaitKind::Collective));
         }
     }
 
@@ -194,6 +242,7 @@ pub(crate) fn find(trace: &mut Trace, symbols: &Symbols) {
             .for_each(|pair| finder.add_messages(pair, partners, kind));
     }
     trace.collective_instances().for_each(|instance| finder.add_collective(instance, symbols));
+    finder.add_first_calls(symbols);
     let found = finder.found;
     trace.threads.iter_mut().zip(found).for_each(|(thread, found)| thread.waits = waits(thread, found));
 }

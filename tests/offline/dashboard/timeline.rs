@@ -17,13 +17,15 @@ fn window(run: Synthetic, slow_rank: u32) -> Window {
 #[test]
 fn a_row_says_for_whom_its_rank_waits_and_selects_it() {
     let mut window = window(RUN, 9);
-    window.assert_shows("waits 40%, most for r9", 15);
+    // Rank 10 waits for rank 9's message, and so is the last to enter the collective.
+    window.assert_shows("waits 40%, most for r9", 1);
+    window.assert_shows("waits 40%, most for r10", 14);
     window.click(window.at(STEPS, 0.5, 6.5 / 16.0));
     assert_eq!(window.selected(), "6");
     window.key(Key::L);
     window.assert_shows("critical path", 0);
     window.press("Timeline");
-    window.assert_shows("waits 40%, most for r9", 15);
+    window.assert_shows("waits 40%, most for r10", 14);
 }
 
 #[test]

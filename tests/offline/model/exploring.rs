@@ -188,11 +188,13 @@ fn every_part_of_a_view_is_an_option_that_reads_back() {
         "halo",
         "rank",
         r"a\,b,mpi",
+        "true",
         "light",
         "2.00,0.2500,0.7500",
         "3.00,0.5000,0.5000",
         "4.00,0.5000,0.5000",
         "5.00,0.1000,0.5000",
+        "6.00,0.1000,0.5000",
     ];
     let given: Vec<_> =
         VIEW_SPECS.iter().zip(values).map(|(spec, value)| (spec.name, value.to_owned())).collect();

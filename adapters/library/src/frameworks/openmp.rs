@@ -33,6 +33,8 @@ const EXPLICIT: c_int = 4;
 const FINISHED: [c_int; 3] = [1, 3, 4];
 /// The values of `ompt_task_status_t` that only report an event or a `taskwait`, and switch no task.
 const NO_SWITCH: [c_int; 3] = [5, 6, 8];
+/// `ompt_sync_region_taskgroup`.
+const TASKGROUP: c_int = 6;
 // The values of `ompt_scope_endpoint_t`.
 const BEGIN: c_int = 1;
 const END: c_int = 2;
@@ -188,7 +190,7 @@ unsafe extern "C" fn implicit_task(
 
 /// The runtime calls this when a thread begins or ends waiting, at a barrier or for other OpenMP tasks.
 extern "C" fn sync_region_wait(
-    _kind: c_int,
+    kind: c_int,
     endpoint: c_int,
     _region: Unused,
     task: Option<&mut TaskData>,
@@ -206,7 +208,7 @@ extern "C" fn sync_region_wait(
             team::end_wait();
         }
         if id != 0 {
-            task_graph::join(id);
+            task_graph::join(id, kind == TASKGROUP);
         }
     }
 }

@@ -49,6 +49,14 @@ static WINDOWS: HandleTable<AtomicPtr<CommInfo>> = HandleTable::empty();
 /// The communicators that were freed last, newest first. Other ranks may still be blocked in a call on one.
 static FREED: Mutex<VecDeque<Arc<CommInfo>>> = Mutex::new(VecDeque::new());
 
+/// The creation hash of each communicator from `MPI_Comm_idup`, by its handle.
+static EXPECTED: Mutex<FxHashMap<Word, u64>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// Keeps the creation hash of a communicator until its first use, as it cannot be read before its request completes.
+pub(super) fn expect(comm: MPI_Comm, creation_hash: u64) {
+    lock(&EXPECTED).insert(comm.key(), creation_hash);
+}
+
 /// Returns the description of the communicator that `call` was made on.
 #[inline(always)]
 pub(crate) fn for_call(call: SuccessfulCall<'_>) -> Option<&CommInfo> {
@@ -104,8 +112,12 @@ unsafe fn first_use(comm: MPI_Comm) -> *const CommInfo {
 #[cold]
 unsafe fn read_comm(comm: MPI_Comm) -> Arc<CommInfo> {
     static KEYVAL: OnceLock<c_int> = OnceLock::new();
-    // SAFETY: this thread may call MPI, and the communicator is live.
-    let read = || unsafe { CommInfo::read_comm(comm) };
+    let read = || {
+        // SAFETY: this thread may call MPI, and the communicator is live.
+        let info = unsafe { CommInfo::read_comm(comm) };
+        info.identity.set_creation_hash(lock(&EXPECTED).get(&comm.key()).copied().unwrap_or(0));
+        info
+    };
     // SAFETY: the communicator is live, the callbacks have MPI's signatures, and the attribute's value is never read.
     let set_attribute = || unsafe {
         let keyval = KEYVAL.get_or_init(|| {
@@ -186,6 +198,7 @@ fn remove(key: Key) -> Option<Arc<CommInfo>> {
 
 /// MPI calls this when it deletes the attribute of a cached communicator.
 extern "C" fn on_comm_freed(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    lock(&EXPECTED).remove(&comm.key());
     if let Some(info) = remove(Key::Comm(comm.key())) {
         let mut freed = lock(&FREED);
         freed.push_front(info);

@@ -44,9 +44,11 @@ pub(crate) fn note_constructor(call: SuccessfulCall<'_>) {
         count_collective(call, parent);
         parent.identity.next_child_hash()
     });
-    if let Some(comm) = call.new_comm() {
+    match call.new_comm() {
+        Some(comm) if call.has(Role::Request) => cache::expect(comm, creation_hash),
         // SAFETY: this thread has just created the communicator, which no other knows of yet.
-        unsafe { cache::for_comm(comm) }.identity.set_creation_hash(creation_hash);
+        Some(comm) => unsafe { cache::for_comm(comm) }.identity.set_creation_hash(creation_hash),
+        None => {}
     }
 }
 

@@ -179,7 +179,7 @@ impl CommInfo {
     #[inline(always)]
     pub(crate) fn trace_number(&self) -> u32 {
         *self.trace_number.get_or_init(|| {
-            // A copy of the world whose creation was not seen, as with `MPI_Comm_idup`, has the world's ID.
+            // A copy of the world that has no parent, as from `MPI_Comm_create_group`, has the world's ID.
             let is_world = self.identity.fortran_handle == Self::unused_world().identity.fortran_handle;
             let id = if self.own_rank.is_some() { self.id() } else { self.identity.creation_hash() };
             (FxBuildHasher.hash_one((id, is_world, self.size + self.local_size)) as u32).max(1)

@@ -63,6 +63,7 @@ struct RankJson {
     late_receiver_s: f64,
     collective_s: f64,
     caused_waiting_s: f64,
+    cut_calls_s: f64,
 }
 
 #[derive(Serialize)]
@@ -144,7 +145,15 @@ pub(super) fn entry(context: &AnalysisContext<'_>) -> Option<TraceJson> {
     let per_rank = summary.ranks.iter().map(|(&rank, own)| {
         let [late_sender_s, late_receiver_s, collective_s] = own.by_kind_ns.map(seconds);
         let (waiting_s, caused_waiting_s) = (seconds(own.waiting_ns()), own.caused_ns / 1e9);
-        RankJson { rank, waiting_s, late_sender_s, late_receiver_s, collective_s, caused_waiting_s }
+        RankJson {
+            rank,
+            waiting_s,
+            late_sender_s,
+            late_receiver_s,
+            collective_s,
+            caused_waiting_s,
+            cut_calls_s: seconds(own.cut_ns),
+        }
     });
     let wait = |&PairWait { ns, rank, late, site, kind }: &_| WaitJson {
         kind: words::wait_name(kind).replace(' ', "-"),

@@ -1,9 +1,11 @@
 //! Keeps every event of a range of time, which is called a *trace*.
 //!
 //! The runtime [opens](OpenTrace::open) a trace. Each of the application's threads then writes its events into a ring buffer
-//! of its own, through its [`TraceWriter`], and the helper thread empties those. A thread never waits for that: a full buffer
-//! ends the trace.
+//! of its own, through its [`TraceWriter`], and the helper thread empties those. A thread never waits for that. It follows a
+//! full buffer with one of twice the size, and ends the trace if the largest is full. Buffers start small so that their memory is
+//! soon reused: the first write to a page costs more than all the events in it.
 
+mod reader;
 mod writer;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -16,6 +18,7 @@ use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::trace::{EndReason, Event};
 use rtrb::Consumer;
 
+use self::reader::TraceReader;
 pub(crate) use self::writer::TraceWriter;
 use crate::code_address::locate;
 use crate::guard::lock;
@@ -33,7 +36,7 @@ pub struct OpenTrace {
     start_ns: u64,
     end_ns: AtomicU64,
     early_end: OnceLock<EndReason>,
-    /// The most events in a thread's buffer.
+    /// The number of events in a thread's largest buffer.
     capacity: usize,
     /// Whether no MPI call has been traced yet.
     awaits_first_call: AtomicBool,
@@ -43,15 +46,15 @@ pub struct OpenTrace {
 struct TracedThread {
     thread: &'static Thread,
     number: u32,
-    buffer: Option<Consumer<Event>>,
+    /// The buffers that the thread has made since the last turn, oldest first.
+    new_buffers: Vec<Consumer<Event>>,
+    reader: TraceReader,
     /// The events that other threads have made for this one.
     added: Vec<Event>,
-    /// The end of the last call that was taken from the buffer.
-    call_end_ns: u64,
 }
 
 impl OpenTrace {
-    /// Opens a trace of these times, and ends any other at its start. A thread's buffer holds `capacity` events.
+    /// Opens a trace of these times, and ends any other at its start. A thread's buffer holds up to `capacity` events.
     pub fn open(start_ns: u64, end_ns: u64, capacity: usize) -> Arc<Self> {
         let main = thread::main().map(|main| TracedThread::new(main, 0));
         let trace = Arc::new(Self {
@@ -123,7 +126,7 @@ impl OpenTrace {
                 thread.known_number().unwrap_or(FIRST_UNNUMBERED_THREAD + at as u32),
             ));
         }
-        threads[at].buffer = Some(buffer);
+        threads[at].new_buffers.push(buffer);
     }
 
     /// Adds the counts of the messages up to the cut that has just been built into a frame.
@@ -146,36 +149,32 @@ impl OpenTrace {
         for at in 0.. {
             let mut threads = lock(&self.threads);
             let Some(traced) = threads.get_mut(at) else { return };
-            let (number, thread, mut call_end_ns) = (traced.number, traced.thread, traced.call_end_ns);
-            let (added, mut buffer) = (std::mem::take(&mut traced.added), traced.buffer.take());
-            drop(threads);
-            // This comes first, so that a call which returns meanwhile is found in the buffer.
+            let (number, thread) = (traced.number, traced.thread);
+            // This comes first, so that a call which returns meanwhile is found in the buffers.
             let open_call = thread.call_interval.read(|| thread.call()).filter(|_| is_last);
+            let (added, new_buffers) =
+                (std::mem::take(&mut traced.added), std::mem::take(&mut traced.new_buffers));
+            let mut reader = std::mem::take(&mut traced.reader);
+            drop(threads);
             take(number, &added);
-            if let Some(chunk) = buffer.as_mut().and_then(|buffer| buffer.read_chunk(buffer.slots()).ok()) {
-                for slice in <[_; 2]>::from(chunk.as_slices()) {
-                    let call_end = |event: &Event| {
-                        if let Event::Call { end_ns, .. } = event { Some(*end_ns) } else { None }
-                    };
-                    call_end_ns = slice.iter().rev().find_map(call_end).unwrap_or(call_end_ns);
-                    take(number, slice);
-                }
-                chunk.commit_all();
-            }
+            reader.take_events(new_buffers, |events| take(number, events));
             if let Some((start_ns, Some((function, _)))) =
-                open_call.filter(|it| (call_end_ns..end_ns).contains(&it.0))
+                open_call.filter(|it| (reader.call_end_ns..end_ns).contains(&it.0))
             {
                 take(number, &[Event::Call { start_ns, end_ns, site: function.symbol(), count: 1 }]);
             }
-            let traced = &mut lock(&self.threads)[at];
-            (traced.buffer, traced.call_end_ns) = (traced.buffer.take().or(buffer), call_end_ns);
+            if is_last {
+                reader.finish();
+            } else {
+                lock(&self.threads)[at].reader = reader;
+            }
         }
     }
 }
 
 impl TracedThread {
     fn new(thread: &'static Thread, number: u32) -> Self {
-        Self { thread, number, buffer: None, added: Vec::new(), call_end_ns: 0 }
+        Self { thread, number, new_buffers: Vec::new(), reader: TraceReader::default(), added: Vec::new() }
     }
 }
 

@@ -13,18 +13,22 @@ use super::{OPENED, OpenTrace, newest};
 use crate::thread::Thread;
 
 /// Polls that find nothing make one event if they are this close together, or a loop of them would fill the buffer at once.
-const POLL_GAP_NS: u64 = 5000;
+const POLL_GAP_NS: u64 = 1500;
 /// That event ends after this long, because other threads cannot see it before.
 const POLLS_NS: u64 = 1_000_000;
+
+/// The number of events in a thread's first buffer.
+const FIRST_CAPACITY: usize = 4096;
 
 pub(crate) struct TraceWriter {
     thread: &'static Thread,
     /// The value of [`OPENED`] when `trace` was looked up.
     opened: u64,
     trace: Option<Arc<OpenTrace>>,
-    /// It is made for the first event, and dropped when it is full.
+    /// It is made for the first event, and replaced or dropped when it is full.
     buffer: Option<Producer<Event>>,
-    has_had_buffer: bool,
+    /// The number of events in the last buffer that was made.
+    capacity: usize,
     /// The time up to which all events are in the buffer.
     written_ns: u64,
     /// Whether the call that is being described has any detail.
@@ -43,8 +47,8 @@ struct Polls {
 
 impl TraceWriter {
     pub(crate) fn new(thread: &'static Thread) -> Self {
-        let (opened, trace, buffer, has_had_buffer, written_ns, has_details, polls) = Default::default();
-        Self { thread, opened, trace, buffer, has_had_buffer, written_ns, has_details, polls }
+        let (opened, trace, buffer, capacity, written_ns, has_details, polls) = Default::default();
+        Self { thread, opened, trace, buffer, capacity, written_ns, has_details, polls }
     }
 
     /// Returns the newest trace, unless the thread has left it.
@@ -103,15 +107,17 @@ impl TraceWriter {
     #[cold]
     fn push_without_room(&mut self, event: Event) {
         let Some(trace) = &self.trace else { return };
-        if std::mem::replace(&mut self.has_had_buffer, true) {
+        if self.capacity == trace.capacity {
             self.buffer = None;
             return trace.end_early(self.written_ns, EndReason::BufferFull);
         }
-        let (producer, consumer) = RingBuffer::new(trace.capacity);
+        let task = || self.thread.task_log.task_at(trace.start_ns);
+        let first = (self.capacity == 0).then(|| Event::Task { at_ns: trace.start_ns, task: task() });
+        self.capacity = FIRST_CAPACITY.max(2 * self.capacity).min(trace.capacity);
+        let (producer, consumer) = RingBuffer::new(self.capacity);
         trace.add_buffer(self.thread, consumer);
-        let first = Event::Task { at_ns: trace.start_ns, task: self.thread.task_log.task_at(trace.start_ns) };
         self.buffer = Some(producer);
-        [first, event].into_iter().for_each(|event| self.push(event));
+        first.into_iter().chain([event]).for_each(|event| self.push(event));
     }
 
     #[inline(always)]

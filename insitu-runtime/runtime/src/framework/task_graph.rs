@@ -53,8 +53,8 @@ pub fn run(id: u64, finished: Option<u64>) {
     add(|at_ns| Event::OmpRuns { at_ns, id, finished });
 }
 
-/// Notes that the task `id` has stopped waiting for those that it has created.
+/// Notes that the task `id` has stopped waiting for those that it has created, and with `is_group` for their descendants.
 #[inline]
-pub fn join(id: u64) {
-    add(|at_ns| Event::OmpJoined { at_ns, id });
+pub fn join(id: u64, is_group: bool) {
+    add(|at_ns| Event::OmpJoined { at_ns, id, is_group });
 }

@@ -1,7 +1,8 @@
 //! Decides when a trace begins and ends on this rank. The ranks do not agree on that, as no hook is collective.
 //!
 //! A rank learns a step's number only when the step ends. For `trace-steps` it therefore traces from the start, and holds
-//! the events back until its first step has ended. If no step ever ends, the reader finds the range among the inferred steps.
+//! the events back until its first step has ended. It does the same for the second, after which it foresees each number from the
+//! two before. If no step ever ends, the reader finds the range among the inferred steps.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicBool;
@@ -20,7 +21,7 @@ use crate::clock;
 pub(crate) const OPTIONS: [&str; 2] = ["trace-steps", "trace-time"];
 /// A trace by time is opened this long before it begins, so that it does not depend on when the helper thread wakes.
 const LOOK_AHEAD_NS: u64 = 1_000_000_000;
-/// The least and the most events in a thread's buffer. The most take 40 MB, of which only the used part is touched.
+/// The least and the most events that a thread's buffer may grow to. The most take 40 MB.
 const CAPACITIES: [u64; 2] = [4096, 1 << 20];
 /// An encoded event takes at least about this much.
 const EVENT_BYTES: u64 = 3;
@@ -54,8 +55,8 @@ struct Plan {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
     Kept,
-    /// It is not known yet whether they belong to the steps from the first to the last of these.
-    Undecided(i64, i64),
+    /// It is not known yet whether they belong to the wanted steps. Until a step has ended, this has the first and last of those.
+    Undecided(Option<(i64, i64)>),
     Dropped,
 }
 
@@ -82,7 +83,7 @@ pub(crate) fn prepare(options: &Options, ranks: u32) {
 pub(crate) fn start() {
     let mut plan = lock(&PLAN);
     if let Some(steps) = plan.steps.clone() {
-        plan.open(0, Fate::Undecided(*steps.start(), *steps.end()), 0..u64::MAX);
+        plan.open(0, Fate::Undecided(Some((*steps.start(), *steps.end()))), 0..u64::MAX);
     }
     plan.open_due();
 }
@@ -102,8 +103,8 @@ fn end_wanted_step(number: i64, now_ns: u64) {
     let mut plan = lock(&PLAN);
     let Some(wanted) = plan.steps.clone() else { return };
     // A program may number its steps 10, 20, 30.
-    let stride = plan.last_step.replace(number).map_or(1, |last| number.saturating_sub(last).max(1));
-    let next = number.saturating_add(stride);
+    let stride = plan.last_step.replace(number).map(|last| number.saturating_sub(last).max(1));
+    let next = number.saturating_add(stride.unwrap_or(1));
     for trace in plan.traces.iter_mut().filter(|trace| trace.number == 0) {
         if let Fate::Undecided(..) = trace.fate {
             trace.fate = if wanted.contains(&number) { Fate::Kept } else { Fate::Dropped };
@@ -114,8 +115,18 @@ fn end_wanted_step(number: i64, now_ns: u64) {
     }
     if plan.traces.iter().any(|trace| trace.number == 0 && trace.fate == Fate::Kept) {
         plan.steps.take_if(|_| next > *wanted.end());
-    } else if wanted.contains(&next) && !plan.is_tracing(now_ns) {
+        return;
+    }
+    if wanted.contains(&number) {
+        warn("trace", || {
+            format!("step {number} was not traced, because its number did not follow from the two before")
+        });
+        plan.steps.take_if(|_| next > *wanted.end());
+    }
+    if wanted.contains(&next) && !plan.is_tracing(now_ns) {
         plan.open(0, Fate::Kept, now_ns..u64::MAX);
+    } else if stride.is_none() && number < *wanted.start() && !plan.is_tracing(now_ns) {
+        plan.open(0, Fate::Undecided(None), now_ns..u64::MAX);
     }
 }
 
@@ -170,8 +181,11 @@ pub(super) fn finish(trace: &PlannedTrace) {
 /// Warns if the run has ended without reaching the range of the options. Rank 0 calls it at the end.
 pub(crate) fn warn_if_unreached(now_ns: u64) {
     let plan = lock(&PLAN);
-    let has_begun =
-        |it: &PlannedTrace| it.number == 0 && it.fate != Fate::Dropped && it.open.start_ns() < now_ns;
+    let has_begun = |it: &PlannedTrace| {
+        it.number == 0
+            && ![Fate::Dropped, Fate::Undecided(None)].contains(&it.fate)
+            && it.open.start_ns() < now_ns
+    };
     let is_planned =
         plan.steps.is_some() || plan.time_ns.is_some() || plan.traces.iter().any(|it| it.number == 0);
     if is_planned && !plan.traces.iter().any(has_begun) {

@@ -45,15 +45,13 @@ impl TraceSender {
         for mut trace in traces {
             ended_ns.inspect(|&ns| trace.open.end(ns));
             let is_last = ended_ns.is_some() || trace.open.end_ns() <= self.last_turn_ns;
-            let wanted_steps = match trace.fate {
-                Fate::Undecided(first, last) if ended_ns.is_some() => Some((first, last)),
-                _ => None,
-            };
-            if wanted_steps.is_some() {
-                trace.fate = Fate::Kept;
+            let mut wanted_steps = None;
+            if let (Fate::Undecided(steps), Some(_)) = (trace.fate, ended_ns) {
+                (wanted_steps, trace.fate) =
+                    (steps, if steps.is_some() { Fate::Kept } else { Fate::Dropped });
             }
             if trace.number == 0 && !matches!(trace.fate, Fate::Undecided(..)) {
-                self.release_held(trace.fate == Fate::Kept, wanted_steps);
+                self.release_held(&trace, wanted_steps);
             }
             let is_taken = self.complete.as_ref().is_some_and(|it| Arc::ptr_eq(it, &trace.open));
             if trace.fate != Fate::Dropped && !is_taken {
@@ -79,9 +77,12 @@ impl TraceSender {
         self.last_turn_ns = now_ns;
     }
 
-    fn release_held(&mut self, is_kept: bool, wanted_steps: Option<(i64, i64)>) {
+    fn release_held(&mut self, trace: &PlannedTrace, wanted_steps: Option<(i64, i64)>) {
+        if self.held.first().is_none_or(|part| part.start_ns != trace.open.start_ns()) {
+            return;
+        }
         let (held, held_bytes) = (std::mem::take(&mut self.held), std::mem::take(&mut self.held_bytes));
-        if is_kept {
+        if trace.fate == Fate::Kept {
             self.queue.extend(held.into_iter().map(|part| TracePart { wanted_steps, ..part }));
             self.used_bytes += held_bytes;
         }

@@ -156,7 +156,8 @@ pub fn range(view: &TraceView) -> String {
 /// Says how much the ranks wait, and what causes most of that.
 pub fn waiting_sentence(run: &Run, summary: &Summary) -> String {
     let waiting_ns: f64 = summary.ranks.values().map(|rank| rank.waiting_ns() as f64).sum();
-    let share = waiting_ns / (summary.elapsed_ns() as f64 * summary.ranks.len() as f64).max(1.0);
+    let all_ns = (summary.elapsed_ns() as f64 * summary.ranks.len() as f64).max(1.0);
+    let share = waiting_ns / all_ns;
     let causes = causes(run, summary);
     let by_rank = sum_by(causes.iter().map(|cause| (cause.rank, cause.ns)));
     let cause = match by_rank.first().filter(|_| share >= MIN_WAITING_SHARE) {
@@ -172,7 +173,18 @@ pub fn waiting_sentence(run: &Run, summary: &Summary) -> String {
         Some(_) => " No one rank causes much of that.".into(),
         None => String::new(),
     };
-    format!("The ranks wait for each other for {} of the time.{cause}", percent(share.min(1.0)))
+    let cut_share = summary.ranks.values().map(|rank| rank.cut_ns as f64).sum::<f64>() / all_ns;
+    let cut = (cut_share >= MIN_WAITING_SHARE).then(|| {
+        format!(
+            " Another {} is in calls that an end of the trace has cut, and may be waiting too.",
+            percent(cut_share.min(1.0))
+        )
+    });
+    format!(
+        "The ranks wait for each other for {} of the time.{cause}{}",
+        percent(share.min(1.0)),
+        cut.unwrap_or_default()
+    )
 }
 
 /// Says where most of the critical path lies.
@@ -223,6 +235,12 @@ pub fn warnings(run: &Run, view: &TraceView) -> Vec<String> {
         (trace.damaged_parts > 0)
             .then(|| format!("The trace has {} that cannot be read.", count(trace.damaged_parts, "record"))),
     );
+    lines.extend((trace.ambiguous_collectives > 0).then(|| {
+        format!(
+            "The waiting in {} is not known, because their communicators cannot be told apart.",
+            count(trace.ambiguous_collectives, "collective call")
+        )
+    }));
     lines
 }
 

@@ -48,16 +48,18 @@ impl Waiting {
         let totals =
             ranks.0.iter().map(|&(rank, _)| RankWaiting { rank, ..RankWaiting::default() }).collect();
         let mut waiting = Self { waits: Vec::new(), ranks: totals };
+        let mut most_ns = Vec::from_iter(ranks.0.iter().map(|(_, data)| data.mpi_ns as f64));
         for site_time in site_times.iter().filter(|site_time| site_time.waiting_ns > 0.0) {
+            most_ns[site_time.index] += site_time.between_polls_ns;
             waiting.ranks[site_time.index].waiting_ns += site_time.waiting_ns;
             match site_time.kind {
                 WaitKind::Pairwise => late_peers.attribute(&ranks, site_time, &mut waiting.waits),
                 _ => collectives.attribute(&ranks, site_time, &mut waiting.waits),
             }
         }
-        // Several threads may have waited at once, so a rank's sum is capped at its time in MPI.
-        for (totals, (_, data)) in waiting.ranks.iter_mut().zip(&ranks.0) {
-            totals.waiting_ns = totals.waiting_ns.min(data.mpi_ns as f64);
+        // Several threads may have waited at once, so a rank's sum is capped at its time in MPI and between polls.
+        for (totals, most_ns) in waiting.ranks.iter_mut().zip(most_ns) {
+            totals.waiting_ns = totals.waiting_ns.min(most_ns);
         }
         chain::follow(&ranks, &waiting.waits, &mut waiting.ranks);
         waiting

@@ -19,6 +19,9 @@ const SLOWEST_BYTE_NS: f64 = 2.0;
 /// One pair of ranks may be much closer than another, so the quickest pair scales the bound of a
 /// point-to-point call down to no less than this share.
 const MIN_PAIRWISE_SHARE: f64 = 0.25;
+/// A loop of polls spends at least about this long between one timed call and the next, mostly in rankscope's wrapper. That is a
+/// third of such a wait, and the sums have it as compute time.
+const BETWEEN_POLLS_NS: f64 = 15.0;
 
 /// Which ranks a call can wait for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +43,10 @@ pub(super) struct SiteTime {
     pub site: SymbolId,
     pub kind: WaitKind,
     pub calls: u64,
+    /// The time in the calls, and between them if they poll.
     pub time_ns: f64,
+    /// The second part of that.
+    pub between_polls_ns: f64,
     /// The part of `time_ns` that is not transfer.
     pub waiting_ns: f64,
     /// The longest that its transfers could have taken.
@@ -192,12 +198,15 @@ fn add_site_times(
             (messages, bytes) = (messages * hops, bytes * if semantics.gathers { ranks } else { hops });
         }
         let max_transfer_ns = messages * SLOWEST_MESSAGE_NS + bytes * SLOWEST_BYTE_NS;
+        let between_polls_ns =
+            if semantics.polls { (calls * BETWEEN_POLLS_NS).min(data.compute_ns() as f64) } else { 0.0 };
         site_times.push(SiteTime {
             index,
             site,
             kind: semantics.kind,
             calls: own.calls,
-            time_ns,
+            time_ns: time_ns + between_polls_ns,
+            between_polls_ns,
             waiting_ns: 0.0,
             max_transfer_ns,
             group,

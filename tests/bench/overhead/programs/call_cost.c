@@ -2,9 +2,13 @@
  *
  * Batches of calls through MPI_ names, which the tool wraps, alternate with batches through PMPI_ names, which it does
  * not. Given a number of rounds as its argument, it runs one pair of batches of each kind for callgrind to count. */
+#include <unistd.h>
+
 #include "bench.h"
 
 static int rounds = 1000, batches = 150;
+/* The sleep before each pair of batches. */
+static int pause_us;
 static double in[2], out[2];
 /* A communicator from MPI_Comm_split, a derived datatype, and a receive that no message matches until the end. */
 static MPI_Comm split;
@@ -51,6 +55,7 @@ static const struct path {
 static void compare(const struct path *path) {
     double bare_ns = 0, wrapped_ns = 0;
     for (int batch = 0; batch < batches; batch++) {
+        if (pause_us) usleep(pause_us);
         keep_fastest(&bare_ns, path->bare, path->calls * rounds);
         keep_fastest(&wrapped_ns, path->wrapped, path->calls * rounds);
     }
@@ -78,7 +83,7 @@ int main(int argc, char **argv) {
     MPI_Type_contiguous(1, MPI_DOUBLE, &derived);
     MPI_Type_commit(&derived);
     MPI_Irecv(&never, 1, MPI_DOUBLE, 0, 1, WORLD, &pending);
-    if (getenv("BATCHES")) batches = atoi(getenv("BATCHES"));
+    if (getenv("PAUSE_US")) pause_us = atoi(getenv("PAUSE_US"));
     if (argc > 1) rounds = atoi(argv[1]);
     for (size_t at = 0; at < sizeof paths / sizeof *paths; at++) (argc > 1 ? count : compare)(&paths[at]);
     figure("clocks", two_clocks_ns());

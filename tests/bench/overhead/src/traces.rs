@@ -21,8 +21,8 @@ pub(crate) fn call(bench: &Bench) -> Result<Samples> {
     let before = bench.rankscope.with_variable("before the range", "RANKSCOPE_TRACE_TIME=999..");
     for _ in 0..5 * bench.repeat {
         for tool in [&bench.rankscope, &before, &inside, &bench.eztrace] {
-            // More batches would fill the buffer of events before it is next emptied.
-            let job = bench.run(&tool.with_variable(&tool.name, "BATCHES=40"), 1, &[&program])?;
+            // Without the pauses, the buffer of events would fill before it is next emptied.
+            let job = bench.run(&tool.with_variable(&tool.name, "PAUSE_US=3000"), 1, &[&program])?;
             ensure!(!job.errors.contains("the trace ended early"), "{}", job.errors);
             for (figure, path, _) in PATHS {
                 samples.add(path, &tool.name, job.figure(figure)?);
@@ -66,6 +66,7 @@ pub(crate) fn waiting(bench: &Bench) -> Result<Samples> {
     let mut cases = vec![
         ("LAMMPS melt".into(), 2, vec!["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt"]),
         ("LAMMPS, unbalanced".into(), 2, vec!["lmp", "-in", unbalanced]),
+        ("causes.c tiny, 2 ranks".into(), 2, vec![&*causes, "tiny", "planted"]),
         ("LAMMPS, unbalanced, 4 ranks".into(), 4, vec!["lmp", "-in", unbalanced]),
         ("waits.c".into(), 2, vec![&*waits, "20"]),
         ("waits.c, polling".into(), 2, vec![&*waits, "20", "polling"]),
