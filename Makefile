@@ -68,7 +68,7 @@ bench-scale:
 
 check lint test test-all test-offline test-exports stage test-tools portable bench bench-scale: MPICC = mpicc.openmpi
 
-bench:
+bench: readers
 	scripts/packages.sh install build demo bench
 	$(MAKE) install PREFIX='$(TARGET)/bench'
 	$(CARGO) run --locked --profile $(PROFILE) --package rankscope-bench -- --prefix '$(TARGET)/bench' $(BENCH)
@@ -115,7 +115,7 @@ stage: test-tools
 	scripts/mpis.sh pypi '$(TARGET)/mpis'
 	scripts/stage.sh '$(TARGET)'
 
-# The Python packages with which the tests read our exports.
+# The Python packages with which the tests read our exports, and Extra-P for the benchmark.
 readers: test-tools
 	cmp -s tests/fixtures/consumers/requirements.txt '$(TARGET)/consumers/requirements.txt' || { \
 	    rm -rf '$(TARGET)/consumers' && '$(VENV)/bin/pip' install --quiet --no-deps --no-compile \

@@ -8,6 +8,7 @@
 //! [`Screen`] and [`SshServer`] give a test an X server and an ssh server of its own, and [`Picture`] reads a
 //! dashboard from its pixels.
 
+pub mod generated_laws;
 mod lockstep;
 mod machine_share;
 mod picture;

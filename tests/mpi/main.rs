@@ -59,6 +59,7 @@ mod roles;
 mod run_command;
 mod sampling;
 mod scale;
+mod scaling;
 mod secrets;
 mod stalls;
 mod steering;

@@ -9,5 +9,6 @@ mod model;
 mod placement_files;
 mod released_formats;
 mod reports;
+mod scaling;
 mod traces;
 mod true_findings;

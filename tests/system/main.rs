@@ -11,6 +11,7 @@ mod python_reader;
 mod random_programs;
 mod sampling;
 mod scale;
+mod scaling;
 mod scorecard;
 mod slurm;
 mod steps;

@@ -1,4 +1,4 @@
-//! Checks of the arguments that are shared by the subcommands that draw: `view`, `snapshot`, `animate`, `report` and `compare`.
+//! Checks of the arguments that are shared by the subcommands that draw: `view`, `snapshot`, `animate`, `report`, `compare` and `model`.
 
 use std::path::Path;
 

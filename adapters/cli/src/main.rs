@@ -34,7 +34,7 @@ use rankscope_log::log;
 use rankscope_os::launcher;
 
 use crate::commands::{
-    animate, compare, control, doctor, export, render, report, run, serve, snapshot, view,
+    animate, compare, control, doctor, export, model, render, report, run, serve, snapshot, view,
 };
 use crate::graphics_env::DisplayUse;
 
@@ -52,6 +52,7 @@ Examples:
   rankscope control out pause
   rankscope snapshot out -o step-200.png --step 200
   rankscope compare before after --fail-above 5
+  rankscope model ranks-* --predict ranks=4096
   rankscope export out --format matrix-csv";
 
 /// See a running MPI simulation in its Machine, Application and Communication domains
@@ -79,6 +80,8 @@ enum Command {
     Report(report::ReportArgs),
     /// Show what got slower or faster between runs, as a table, a PNG, an HTML page or a window
     Compare(compare::CompareArgs),
+    /// Fit scaling laws to five or more runs, and predict a larger one, part by part
+    Model(model::ModelArgs),
     /// Write a run's data in a format that other tools read
     Export(export::ExportArgs),
     /// Trace a running program, or pause, step or change one that calls the steer hook
@@ -105,7 +108,7 @@ impl Command {
     fn display_use(&self) -> Option<DisplayUse> {
         match self {
             Self::View(_) | Self::Doctor => Some(DisplayUse::Window),
-            Self::Snapshot(_) | Self::Animate(_) => Some(DisplayUse::Headless),
+            Self::Snapshot(_) | Self::Animate(_) | Self::Model(_) => Some(DisplayUse::Headless),
             Self::Compare(args) => Some(args.display_use()),
             Self::Render(args) => Some(args.display_use()),
             _ => None,
@@ -138,6 +141,7 @@ fn main() -> ExitCode {
             Ok(false) => return ExitCode::from(exit_status::ABOVE_LIMIT),
             result => result.map(drop),
         },
+        Command::Model(args) => model::model(args),
         Command::Export(args) => export::export(&args),
         Command::Control(args) => control::control(args),
         Command::Doctor => doctor::doctor(),

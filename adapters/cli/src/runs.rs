@@ -1,4 +1,4 @@
-//! Names and loads the runs of a subcommand that takes several, which are `compare` and `export`.
+//! Names and loads the runs of a subcommand that takes several, which are `compare`, `model` and `export`.
 
 use std::path::{Path, PathBuf};
 
@@ -46,15 +46,21 @@ impl NamedRun {
         })
     }
 
-    /// Loads the run with `load`, and computes its profile: the time of each task (a timed part of the
-    /// program) and MPI function, by which runs are compared.
-    pub(crate) fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
+    /// Works as [`Self::load`] does, but refuses `--steps` for a run without steps, whose ticks would not match another run's.
+    pub(crate) fn load_range(&self, load: fn(&Source) -> Result<Recording>) -> Result<Recording> {
         let recording = self.load(load)?;
         let (path, has_steps) = (self.path().display(), recording.run.axis() == Axis::Step);
         ensure!(
             has_steps || self.source.steps.is_none(),
             "{path}: it has no steps of its own to choose from"
         );
+        Ok(recording)
+    }
+
+    /// Loads the run with `load`, and computes its profile: the time of each task (a timed part of the
+    /// program) and MPI function, by which runs are compared.
+    pub(crate) fn profile(&self, load: fn(&Source) -> Result<Recording>) -> Result<(Profile, Recording)> {
+        let recording = self.load_range(load)?;
         let profile = Profile::new(self.name.clone(), &recording.run, &recording.slice);
         Ok((profile.with_context(|| self.path().display().to_string())?, recording))
     }

@@ -14,6 +14,7 @@ pub mod compare;
 pub mod export;
 mod html;
 mod json;
+pub mod model;
 pub mod run;
 mod table;
 

@@ -1,10 +1,10 @@
-//! Computes what rankscope shows about a recording: metrics, wait states, findings, advice and comparisons.
+//! Computes what rankscope shows about a recording: metrics, wait states, findings, advice, comparisons and scaling models.
 //!
 //! The input comes from `rankscope-store`. A *run* is an opened recording, and a *slice* is a range of its
 //! steps with each rank's data summed over that range. A *task* is a timed region of the application, and a
 //! *patch* is a box of its mesh that one rank owns. The output goes to the dashboard and to the report.
 //!
-//! Every function here is pure: it does no I/O, starts no thread, and gives the same result for the same
+//! Every function here is pure: it does no I/O, and gives the same result for the same
 //! recording. The computing modules return figures, and [`text`] alone puts them into words.
 
 #![forbid(unsafe_code)]
@@ -28,6 +28,7 @@ pub mod rank_map;
 pub mod rebalance;
 pub mod roles;
 pub mod sampled;
+pub mod scaling;
 pub mod selection;
 pub mod spread;
 pub mod strip;

@@ -67,8 +67,12 @@ impl NamePatterns {
 }
 
 /// Returns the text of a config file that excludes the tasks with these `names`, and those that match the patterns
-/// in `already_excluded`.
-pub fn exclude_file_text<'a>(already_excluded: &'a str, names: impl IntoIterator<Item = &'a str>) -> String {
+/// in `already_excluded`. Its first line has the `comment`.
+pub fn exclude_file_text<'a>(
+    comment: &str,
+    already_excluded: &'a str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> String {
     // Patterns have no escapes, so `?` replaces each character that would not match itself.
     let to_pattern = |c: char| if ",*".contains(c) || c.is_control() { '?' } else { c };
     let new = names.into_iter().map(|name| name.trim().chars().map(to_pattern).collect());
@@ -81,9 +85,7 @@ pub fn exclude_file_text<'a>(already_excluded: &'a str, names: impl IntoIterator
     };
     let lines: String =
         lines.iter().map(|line| line.chars().map(escape).collect::<String>() + "\n").collect();
-    format!(
-        "# Tasks that are too small to time. For `rankscope run --config`.\nexclude = \"\"\"\n{lines}\"\"\""
-    )
+    format!("# {comment} For `rankscope run --config`.\nexclude = \"\"\"\n{lines}\"\"\"")
 }
 
 #[cfg(test)]
@@ -108,7 +110,7 @@ mod tests {
     #[test]
     fn an_exclude_file_matches_its_names_whatever_characters_they_contain() {
         let names = ["f(a, b)", "x*", " \"\"\" \\ ", "two\nlines\x1b", "größe[0]"];
-        let file: toml::Table = toml::from_str(&exclude_file_text("old*", names)).unwrap();
+        let file: toml::Table = toml::from_str(&exclude_file_text("Tiny tasks.", "old*", names)).unwrap();
         let filter = TaskFilter {
             exclude: NamePatterns::new(file["exclude"].as_str().unwrap()),
             ..TaskFilter::default()

@@ -8,7 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod opening;
-mod parallel;
+pub mod parallel;
 mod progress;
 mod reader;
 mod restarts;

@@ -17,10 +17,7 @@ pub(crate) fn threads() -> usize {
 }
 
 /// Returns the result of `work` for each of `items`, in their order. A single item is done on this thread.
-pub(crate) fn map<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> R + Sync,
-) -> Vec<R> {
+pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let items = Vec::from_iter(items);
     match (items.len() > 1).then(|| POOL.as_ref()).flatten() {
         Some(pool) => pool.install(|| items.into_par_iter().map(&work).collect()),

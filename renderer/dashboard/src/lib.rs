@@ -5,7 +5,7 @@
 //! Data flows in two stages. [`Scene::new`] analyses a range of a run's steps, and keeps all that one picture
 //! needs, as a *scene*. A [`StepSelection`] chooses those steps, and [`Scales`] map the scene's values to
 //! colours. [`Dashboard`] then draws that scene into an egui `Ui`, and handles the user's input.
-//! [`ComparisonView`] does the same for a comparison of several runs.
+//! [`ComparisonView`] does the same for a comparison of several runs, and [`ModelView`] draws a scaling model.
 //!
 //! The crate uses egui alone, and does no I/O. Its output is egui's draw list, in which the many coloured
 //! rectangles are one paint callback that holds plain data, [`Cells`]. The crate `rankscope-viewer` turns
@@ -23,6 +23,7 @@ mod controls;
 mod dashboard;
 mod drawing;
 mod layout;
+mod model;
 mod page_areas;
 mod panes;
 mod scale;
@@ -35,6 +36,7 @@ pub use canvas::{Cells, Fill};
 pub use compare::ComparisonView;
 pub use drawing::{PageDrawer, PaneDrawing};
 pub use layout::{DESIGN_SIZE, MIN_SIZE};
+pub use model::ModelView;
 pub use page_areas::Area;
 pub use scene::{KeyFigure, RunStatus, Scales, Scene};
 pub use state::{Dashboard, Request, StepSelection};

@@ -45,6 +45,7 @@ const LAYERS: &[Layer] = &[
     layer("topology", "model log", BASE),
     Layer { never_paths: &[IO, THREADS], ..layer("deadlock", "model", BASE) },
     Layer { never_paths: &[IO, THREADS], ..layer("trace", "model log format", BASE) },
+    Layer { never_paths: &[IO, THREADS], ..layer("scaling", "", BASE) },
     // In the rank.
     layer("os", "model log config", BASE),
     layer("preload", "model log config os", BASE),
@@ -66,17 +67,17 @@ const LAYERS: &[Layer] = &[
     layer("store", "model log format history trace", &[MPI, GPU, EGUI]),
     Layer {
         never_paths: &[IO],
-        ..layer("analysis", "model log config format history trace store", &[MPI, GPU, EGUI])
+        ..layer("analysis", "model log config format history trace scaling store", &[MPI, GPU, EGUI])
     },
     Layer {
         never_paths: &[IO],
-        ..layer("dashboard", "model log config format history trace store analysis", &[MPI, GPU])
+        ..layer("dashboard", "model log config format history trace scaling store analysis", &[MPI, GPU])
     },
-    layer("viewer", "model log config format history trace store analysis dashboard report", &[MPI]),
-    layer("report", "model log config format history trace store analysis dashboard", &[MPI, GPU]),
+    layer("viewer", "model log config format history trace scaling store analysis dashboard report", &[MPI]),
+    layer("report", "model log config format history trace scaling store analysis dashboard", &[MPI, GPU]),
     layer(
         "rankscope",
-        "model log config os format history topology trace store analysis dashboard viewer report",
+        "model log config os format history topology trace scaling store analysis dashboard viewer report",
         &[MPI],
     ),
 ];

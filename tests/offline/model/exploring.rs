@@ -188,7 +188,7 @@ fn every_part_of_a_view_is_an_option_that_reads_back() {
         "halo",
         "rank",
         r"a\,b,mpi",
-        "true",
+        "1",
         "light",
         "2.00,0.2500,0.7500",
         "3.00,0.5000,0.5000",

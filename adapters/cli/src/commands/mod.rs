@@ -5,6 +5,7 @@ pub(crate) mod compare;
 pub(crate) mod control;
 pub(crate) mod doctor;
 pub(crate) mod export;
+pub(crate) mod model;
 pub(crate) mod render;
 pub(crate) mod report;
 pub(crate) mod run;

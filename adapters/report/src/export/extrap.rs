@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::Path;
 
 use rankscope_analysis::compare::{Comparison, Figure, Profile, ProfileEntry};
+use rankscope_analysis::scaling::numbers_of;
 use rankscope_model::text::printable;
 use rankscope_store::run::Run;
 use serde_json::json;
@@ -16,8 +17,6 @@ use serde_json::json;
 use super::error::{Result, refuse};
 use crate::json::JsonLayout;
 
-/// The name of the parameter that every run has.
-const RANKS: &str = "ranks";
 /// The most parameters that Extra-P can model.
 const MAX_PARAMETERS: usize = 4;
 
@@ -35,11 +34,7 @@ pub struct ExtrapRun<'a> {
 impl<'a> ExtrapRun<'a> {
     /// Takes the numeric metadata from `run`, whose profile is `profile`. Errors name the run by `path`.
     pub fn new(path: &'a Path, run: &Run, profile: Profile) -> Self {
-        let as_number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-        let metadata = run.annotations.metadata.values();
-        let numbers = metadata.filter_map(|entry| Some((entry.key.clone(), as_number(&entry.value)?)));
-        let candidates = numbers.chain([(RANKS.into(), profile.ranks.into())]).collect();
-        Self { path, profile, candidates }
+        Self { path, profile, candidates: numbers_of(run) }
     }
 
     /// Returns this run's value of each parameter.

@@ -1,4 +1,4 @@
-//! The parts that the page of a run and the page of a comparison share.
+//! The parts that the pages of a run, of a comparison and of a model share.
 //!
 //! A page is one file that loads nothing. All text passes through `maud`, which escapes it. `page.js` only adds
 //! sorting, searching and linked selection, so the page is complete without scripts.

@@ -52,5 +52,9 @@ pub fn task_filter(run: &Run, slice: &Slice) -> String {
         Symbol::Task { name, .. } => Some(name.as_str()),
         _ => None,
     });
-    rankscope_config::overhead::exclude_file_text(already_excluded, names)
+    rankscope_config::overhead::exclude_file_text(
+        "Tasks that are too small to time.",
+        already_excluded,
+        names,
+    )
 }

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use rankscope_scaling::student_t;
+
 /// A series has at most this many values, which is enough for a chart.
 pub(super) const MAX_BINS: usize = 240;
 /// Neighbouring steps are correlated, so noise is measured between the means of at most this many long
@@ -85,21 +87,9 @@ pub(super) fn noise_between_runs(sides: [&[f64]; 2]) -> Option<f64> {
     (a + b >= 4.0).then(|| student_t(a + b - 2.0) * (variance * (1.0 / a + 1.0 / b)).sqrt())
 }
 
-/// Returns the 97.5% quantile of Student's t distribution, from its expansion about the normal distribution.
-fn student_t(freedom: f64) -> f64 {
-    1.96 + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3) + 1.59 / freedom.powi(4)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn students_t_matches_the_tables() {
-        for (freedom, value) in [(3.0, 3.182), (7.0, 2.365), (15.0, 2.131)] {
-            assert!((student_t(freedom) - value).abs() < 0.005, "{freedom}");
-        }
-    }
 
     #[test]
     fn coarser_bins_keep_the_mean() {

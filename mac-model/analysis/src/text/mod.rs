@@ -15,6 +15,7 @@ mod hand_written;
 mod imbalance;
 mod patterns;
 mod phrases;
+pub mod scaling;
 mod stall;
 mod steps;
 mod summary;

@@ -9,32 +9,9 @@ use rankscope_model::text::{count, number, percent};
 
 use super::colours::run_colour;
 use crate::canvas::Canvas;
-use crate::layout::{cut_bottom, cut_left, cut_top};
-use crate::panes::{Pane, legend};
+use crate::panes::{Pane, legend, plot_area};
 use crate::scale::Scale;
 use crate::theme;
-
-/// Draws the grid lines and the labels of the y axis, and returns the plot area.
-fn plot_area(canvas: &Canvas, mut body: Rect, scale: &Scale) -> Rect {
-    cut_top(&mut body, 6.0);
-    cut_bottom(&mut body, 16.0);
-    cut_left(&mut body, 50.0);
-    for (value, digits, unit) in scale.marks() {
-        let y = body.bottom() - body.height() * scale.fraction(value);
-        canvas.lines(
-            &[[pos2(body.left(), y), pos2(body.right(), y)]],
-            Stroke::new(canvas.pixel, canvas.palette.line),
-        );
-        canvas.text(
-            pos2(body.left() - 6.0, y),
-            Align2::RIGHT_CENTER,
-            &format!("{digits} {unit}"),
-            theme::NOTE,
-            56.0,
-        );
-    }
-    body
-}
 
 /// Draws the "Steps" pane, with a line for the step time of the base run and one for the chosen run.
 pub(crate) fn over_steps(canvas: &mut Canvas, pane: Pane, comparison: &Comparison, chosen: usize) {

@@ -1,5 +1,5 @@
 //! The panes of the dashboard. Each module draws one region of the screen from a scene, the analysed data of
-//! one picture. `pane`, `binned_axis`, `legend` and `rank_tile` hold what several panes share. `histogram`,
+//! one picture. `pane`, `binned_axis`, `legend`, `plot` and `rank_tile` hold what several panes share. `histogram`,
 //! `rank_bars` and `stall` are views within the `detail` pane, and the Application pane also uses
 //! `rank_bars`.
 
@@ -13,6 +13,7 @@ mod histogram;
 pub(crate) mod legend;
 pub(crate) mod machine;
 mod pane;
+mod plot;
 mod rank_bars;
 mod rank_tile;
 mod stall;
@@ -21,4 +22,5 @@ pub(crate) mod timeline;
 
 use self::binned_axis::BinnedAxis;
 pub(crate) use self::pane::{Pane, ZoomArea};
+pub(crate) use self::plot::plot_area;
 use self::rank_tile::rank_tile;

@@ -115,7 +115,18 @@ impl ImageRenderer {
         size: ImageSize,
         path: &Path,
     ) -> Result<(), Error> {
-        let rgb = self.paint(view.theme(), size, &mut |ui| view.draw_static(ui))?;
+        self.save_drawing(view.theme(), size, path, &mut |ui| view.draw_static(ui))
+    }
+
+    /// Writes what `draw` draws to `path` as a PNG.
+    pub fn save_drawing(
+        &mut self,
+        theme: Theme,
+        size: ImageSize,
+        path: &Path,
+        draw: &mut dyn FnMut(&mut Ui),
+    ) -> Result<(), Error> {
+        let rgb = self.paint(theme, size, draw)?;
         std::fs::write(path, as_png(&rgb, size)?).map_err(Error::save(path))
     }
 }

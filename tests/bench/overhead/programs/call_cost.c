@@ -2,12 +2,10 @@
  *
  * Batches of calls through MPI_ names, which the tool wraps, alternate with batches through PMPI_ names, which it does
  * not. Given a number of rounds as its argument, it runs one pair of batches of each kind for callgrind to count. */
-#include <unistd.h>
-
 #include "bench.h"
 
 static int rounds = 1000, batches = 150;
-/* The sleep before each pair of batches. */
+/* The time without a call before each pair of batches. It spins, because a sleep would disturb the next batch. */
 static int pause_us;
 static double in[2], out[2];
 /* A communicator from MPI_Comm_split, a derived datatype, and a receive that no message matches until the end. */
@@ -55,7 +53,7 @@ static const struct path {
 static void compare(const struct path *path) {
     double bare_ns = 0, wrapped_ns = 0;
     for (int batch = 0; batch < batches; batch++) {
-        if (pause_us) usleep(pause_us);
+        for (double until_ns = now_ns() + 1e3 * pause_us; now_ns() < until_ns;) continue;
         keep_fastest(&bare_ns, path->bare, path->calls * rounds);
         keep_fastest(&wrapped_ns, path->wrapped, path->calls * rounds);
     }

@@ -55,7 +55,7 @@ pub(crate) struct Bench {
     /// The factor on each measurement's usual number of runs.
     pub repeat: usize,
     /// The folder that rankscope is installed in.
-    prefix: PathBuf,
+    pub prefix: PathBuf,
     programs: TempDir,
 }
 
@@ -186,7 +186,7 @@ impl Bench {
 }
 
 /// Returns a command's standard output and standard error. Fails unless it exits with 0.
-fn run_to_completion(command: &mut Command) -> Result<[String; 2]> {
+pub(crate) fn run_to_completion(command: &mut Command) -> Result<[String; 2]> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))

@@ -5,12 +5,16 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+// These three are included by their paths, because depending on the crate of the tests would build the graphics stack.
+#[allow(dead_code)]
+#[path = "../../../harness/generated_laws.rs"]
+pub mod generated_laws;
 mod job;
 mod losses;
 mod measurements;
 mod opening;
 mod samples;
-// These two are included by their paths, because depending on the crate of the tests would build the graphics stack.
+mod scaling;
 #[allow(dead_code)]
 #[path = "../../../harness/synthetic.rs"]
 pub mod synthetic;
@@ -80,6 +84,8 @@ enum Measurement {
     Open,
     /// The report on a real run and on one ten times as long, and what rank 0 writes
     LongRun,
+    /// The time to model 25 synthetic runs with 1,000 parts each, beside Extra-P
+    Model,
     /// The same as open, for a million ranks. It needs 8 GB of memory
     Million,
 }
@@ -106,6 +112,7 @@ fn main() -> Result<()> {
             Measurement::Memory => measurements::memory(&bench),
             Measurement::Open => opening::synthetic(&bench, opening::USUAL_CASES),
             Measurement::LongRun => opening::long_run(&bench),
+            Measurement::Model => scaling::model(&bench),
             Measurement::Million => opening::synthetic(&bench, opening::MILLION_RANKS),
         };
         println!("{}\n", samples?);
