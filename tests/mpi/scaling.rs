@@ -24,10 +24,8 @@ fn the_counts_of_a_job_with_more_ranks_are_predicted_and_shared_cores_are_named(
             .run(&format!("taskset -c $(grep -oP 'Cpus_allowed_list:\\s*\\K\\d+' /proc/self/status) {line}"))
             .ok();
     }
-    let job = sandbox
-        .run("rankscope model p[2-6] --predict ranks=12 --json")
-        .ok()
-        .printed_once("the ranks shared cores in p2, p3, p4");
+    let job = sandbox.run("rankscope model p[2-6] --predict ranks=12 --json").ok();
+    assert!(job.messages()[0].contains("the ranks shared cores in p2, p3, p4"), "{}", job.stderr);
     let prediction = &serde_json::from_str::<Value>(&job.stdout).unwrap()["prediction"];
     let sent =
         ["p2p", "collective"].map(|kind| sandbox.matrix("p12", kind).into_values()).into_iter().flatten();

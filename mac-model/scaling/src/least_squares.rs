@@ -146,6 +146,15 @@ impl<'a> Problem<'a> {
             .map(|(squares, freedom)| (squares / freedom, freedom));
         let (dispersion, freedom) = both[usize::from(both[1].0 >= both[0].0)];
         let score = self.log_likelihood(left_out_squares) + 0.5 * sharpness.ln();
-        score.is_finite().then_some(Candidate { law, score, covariance, dispersion, freedom })
+        // A term within its standard error of zero is left to the law that lacks it, or a constant would have many growing rivals.
+        let is_supported =
+            |at: usize| shape[at] == [0, 0] || coefficients[at].powi(2) > dispersion * covariance[(at, at)];
+        (score.is_finite() && (0..shape.len()).all(is_supported)).then_some(Candidate {
+            law,
+            score,
+            covariance,
+            dispersion,
+            freedom,
+        })
     }
 }

@@ -53,7 +53,7 @@ static const struct path {
 static void compare(const struct path *path) {
     double bare_ns = 0, wrapped_ns = 0;
     for (int batch = 0; batch < batches; batch++) {
-        for (double until_ns = now_ns() + 1e3 * pause_us; now_ns() < until_ns;) continue;
+        for (double until_ns = clock_ns(CLOCK_MONOTONIC) + 1e3 * pause_us; clock_ns(CLOCK_MONOTONIC) < until_ns;) continue;
         keep_fastest(&bare_ns, path->bare, path->calls * rounds);
         keep_fastest(&wrapped_ns, path->wrapped, path->calls * rounds);
     }
