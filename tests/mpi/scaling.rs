@@ -1,6 +1,6 @@
-//! `rankscope model` on real jobs of `examples/laws-c`. The predictions of times are checked in the `system` target.
+//! `rankscope model` on real jobs. The predictions of times are checked in the `system` target.
 
-use rankscope_tests::{Mpi, Sandbox, WARNINGS, task_calls};
+use rankscope_tests::{LINK, Mpi, Sandbox, WARNINGS, task_calls};
 use serde_json::Value;
 
 fn build(sandbox: &Sandbox, flags: &str) {
@@ -51,4 +51,31 @@ fn a_filter_keeps_the_instrumented_function_that_is_small_now_and_will_matter() 
         names.contains("couple") && names.contains("check_pairs") && !names.contains("read_input"),
         "{names}"
     );
+}
+
+#[test]
+fn ranks_that_take_turns_add_up_and_numbered_files_are_one_part() {
+    let sandbox = Sandbox::exclusive(Mpi::Open);
+    sandbox.compile("taking_turns.c", LINK);
+    for n in [4, 6, 8, 10, 12] {
+        record(&sandbox, 2, &format!("n{n:02}"), &format!("-- ./taking_turns {n}"));
+    }
+    let run = |flag: &str| {
+        sandbox
+            .run(&format!("rankscope model n* --parameter n=4,6,8,10,12 --predict n=48 {flag}"))
+            .ok()
+            .stdout
+    };
+    let model: Value = serde_json::from_str(&run("--json")).unwrap();
+    let part = |end: &str| {
+        model["parts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"].as_str().unwrap().ends_with(end))
+            .expect(end)
+    };
+    assert!(model["dominant"]["name"] == "ice" && part("ocean")["share"].is_number(), "{model}");
+    assert_eq!(part("state-#.dat")["laws"]["bytes"]["text"], "100 B·n");
+    assert!(!run("--filter").contains("hand over"));
 }

@@ -128,6 +128,13 @@ fn of_ranks_side_by_side_the_slowest_counts_even_if_it_waits_in_every_run() {
 }
 
 #[test]
+fn a_rank_that_is_catching_up_in_the_same_task_gets_its_own_law() {
+    let sandbox = Sandbox::offline();
+    write_sizes(&sandbox, |n| vec![vec![("flux", 1.0, 4500.0)], vec![("flux", 1.0, n * n)]]);
+    assert_near(&model(&sandbox, "n* --predict n=128")["prediction"]["elapsed_s"], 16.384);
+}
+
+#[test]
 fn strong_scaling_with_a_master_turns_around() {
     let sandbox = Sandbox::offline();
     for ranks in [4, 8, 16, 32, 64] {
@@ -215,6 +222,7 @@ fn what_cannot_be_modelled_is_refused_with_its_cause_and_what_is_doubtful_gets_a
     for (arguments, words) in [
         ("n* rebuilt --parameter n", "may be runs of unlike programs"),
         ("n* --parameter ' size = 16, 32, 4, 64, 8 '", "check the parameter's values and their order"),
+        ("n* --predict n=1", "under half the least n"),
         ("n* --predict n=1e6", "15625 times the greatest n"),
     ] {
         assert!(model(&sandbox, arguments)["warnings"].to_string().contains(words), "{arguments}");

@@ -11,12 +11,23 @@ use crate::table::{Table, table};
 /// The tables of times and of each count show this many parts at most. The JSON has all.
 const MAX_PARTS: usize = 12;
 const MAX_COUNTED_PARTS: usize = 4;
+/// The table of times ends with the last part that may take this share of the run.
+const NOTABLE_SHARE: f64 = 0.001;
 
 /// Formats the prediction, its parts with their laws, and the runs.
 pub fn text(prediction: &Prediction<'_>) -> String {
     let lines = [prediction.headline()].into_iter().chain(sentences(prediction));
     let summary = Vec::from_iter(lines.map(|line| printable(&line))).join("\n");
-    let tables = tables(prediction, MAX_PARTS, MAX_COUNTED_PARTS).into_iter().map(|table| table.to_string());
+    let is_notable = |part: &&PartPrediction<'_>| {
+        part.time.is_some_and(|it| it.estimate.high >= NOTABLE_SHARE * prediction.elapsed_ns.value)
+    };
+    let shown = prediction
+        .parts
+        .iter()
+        .take(MAX_PARTS)
+        .rposition(|part| is_notable(&part))
+        .map_or(1, |last| last + 1);
+    let tables = tables(prediction, shown, MAX_COUNTED_PARTS).into_iter().map(|table| table.to_string());
     Vec::from_iter([summary].into_iter().chain(tables)).join("\n\n")
 }
 
@@ -114,7 +125,8 @@ pub fn task_filter(prediction: &Prediction<'_>) -> Option<String> {
     let excluded = Vec::from_iter(names.iter().filter(|(_, matters)| !**matters).map(|(name, _)| *name));
     let (target, kept) =
         (model.parameters.describe(model.parameters.target), count(names.len() - excluded.len(), "other"));
-    let comment =
-        printable(&format!("Tasks that will take under 1% of a run at {target}, which leaves {kept}."));
+    let comment = printable(&format!(
+        "Tasks that will take under 1% of a run at {target}, and do not communicate. That leaves {kept}."
+    ));
     (!names.is_empty()).then(|| exclude_file_text(&comment, &already_excluded, excluded))
 }

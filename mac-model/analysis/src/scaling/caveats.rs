@@ -32,6 +32,10 @@ pub enum Caveat {
     OneNode,
     /// The prediction lies far beyond the runs in this parameter.
     FarBeyond(usize),
+    /// The prediction lies well below the runs in this parameter.
+    FarBelow(usize),
+    /// The ranks form several groups, and even the busiest spends much of its time in MPI.
+    PartlyInTurns,
     /// Only one of the two parameters was varied at a time.
     OneAtATime,
 }
@@ -90,6 +94,7 @@ pub(super) fn of_runs(
         ranks.filter(|&at| has_one_node && parameters.reach(at) > 1.0).map(|_| Caveat::OneNode),
         design.is_one_at_a_time().then_some(Caveat::OneAtATime),
         (parameters.reach(parameters.axis) > FAR_FACTOR).then_some(Caveat::FarBeyond(parameters.axis)),
+        (0..2).find(|&at| 2.0 * parameters.target[at] < parameters.ranges[at][0]).map(Caveat::FarBelow),
     ];
     caveats.into_iter().flatten().collect()
 }

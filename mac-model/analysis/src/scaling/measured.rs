@@ -32,6 +32,8 @@ const SHARED_CORE_NS: f64 = 50e6;
 pub(super) struct PartTime {
     pub ns: f32,
     pub calls: f32,
+    /// For a task, its time in MPI, which is not in `ns`.
+    pub mpi_ns: f32,
 }
 
 /// The times of one rank.
@@ -126,7 +128,13 @@ fn part_for(run: &Run, key: Key) -> Part {
             };
             Part::named(PartKind::CallSite, format!("{} in {place}", site.function))
         }
-        Key::File(id) => Part::named(PartKind::File, symbols.name(id)),
+        // Files that are numbered by step, rank or size are one part.
+        Key::File(id) => {
+            let mut path =
+                Vec::from_iter(symbols.name(id).chars().map(|it| if it.is_ascii_digit() { '#' } else { it }));
+            path.dedup_by(|a, b| [*a, *b] == ['#'; 2]);
+            Part::named(PartKind::File, String::from_iter(path))
+        }
         Key::Function(id) => Part::named(PartKind::Function, &symbols.functions().get(id).name),
     }
 }
@@ -227,6 +235,9 @@ fn rank_times(index: &mut PartIndex<'_>, rank: u32, data: &FrameData) -> RankTim
     for (&id, own) in functions.iter() {
         add(Key::Function(id), compute_ns * own.time_ns as f64 / sampled.time_ns.max(1) as f64, 0);
     }
+    data.tasks
+        .iter()
+        .for_each(|(&id, time)| index.element(&mut parts, Key::Task(id)).mpi_ns += time.mpi_ns as f32);
     RankTimes { rank, compute_ns, samples: sampled.count as f64, parts }
 }
 

@@ -19,6 +19,8 @@ use crate::sampled::MIN_SAMPLES;
 
 /// The compute time is divided by tasks if those have this share of it, and otherwise by sampled functions.
 const MIN_TASK_SHARE: f64 = 0.5;
+/// If even the busiest group of ranks computes for less than this share of the time, it may be waiting for the others.
+const MIN_BUSY_SHARE: f64 = 0.75;
 
 /// The scaling laws of a program.
 pub struct Model {
@@ -54,7 +56,7 @@ impl Model {
     pub fn new(mut runs: Vec<MeasuredRun>, request: &Request) -> Result<Self, ModelError> {
         let longest =
             (0..runs.len()).max_by(|&a, &b| runs[a].elapsed_ns.total_cmp(&runs[b].elapsed_ns)).unwrap_or(0);
-        let caveats = Vec::from_iter(caveats::compare_programs(&runs, &runs[longest])?);
+        let mut caveats = Vec::from_iter(caveats::compare_programs(&runs, &runs[longest])?);
         let (parameters, design) = Parameters::new(request, &runs)?;
         let others = [
             Part::named(PartKind::OtherCompute, "other compute"),
@@ -76,10 +78,17 @@ impl Model {
         let nearest = (0..runs.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(0);
         let steps = Arc::new(design.fit(&exact(runs.iter().map(|run| run.steps)), Prior::COUNT));
         let fitter = Fitter { design: &design, parts: &parts, parameters: &parameters, steps };
-        let groups = groups::find(&runs, &runs[nearest], &parts);
+        let mut groups = groups::find(&runs, &runs[nearest], &parts);
+        let joined = groups::join_if_taking_turns(&mut groups, &runs).then(|| &groups[0].in_runs[..]);
+        let mpi = fitter.mpi(&runs, joined);
+        let busiest_ns = BusyRanks::among(runs[nearest].kept.iter()).compute_ns();
+        caveats.extend(
+            (groups.len() > 1 && busiest_ns < MIN_BUSY_SHARE * runs[nearest].elapsed_ns)
+                .then_some(Caveat::PartlyInTurns),
+        );
         let groups =
             groups.iter().map(|group| (group.leader, fitter.compute(&group.in_runs, nearest))).collect();
-        let (mpi, counts) = (fitter.mpi(&runs), Count::ALL.map(|count| fitter.count(&runs, count)));
+        let counts = Count::ALL.map(|count| fitter.count(&runs, count));
         let mut model = Self { runs, parameters, parts, caveats, groups, mpi, counts };
         let fitted_ns = Vec::from_iter(model.parameters.points.iter().map(|&point| model.elapsed_ns(point)));
         model.caveats.extend(caveats::of_runs(&model.runs, &model.parameters, &design, &fitted_ns));
@@ -145,7 +154,7 @@ impl Fitter<'_> {
 
     /// Fits the compute time of one group, which these `ranks` stand for. `nearest` is the index of the run nearest to the target.
     fn compute(&self, ranks: &[BusyRanks<'_>], nearest: usize) -> Sequence {
-        let compute_ns = Vec::from_iter(ranks.iter().map(|own| own.mean(|rank| rank.compute_ns)));
+        let compute_ns = Vec::from_iter(ranks.iter().map(BusyRanks::compute_ns));
         let [mut tasks, mut functions] =
             [PartKind::Task, PartKind::Function].map(|kind| self.series(ranks, &[kind], false));
         functions.retain(|it| {
@@ -161,12 +170,20 @@ impl Fitter<'_> {
         self.with_rest(all.collect(), PartKind::OtherCompute, &compute_ns, is_sampled.then_some(ranks))
     }
 
-    fn mpi(&self, runs: &[MeasuredRun]) -> Sequence {
-        let ranks = Vec::from_iter(runs.iter().map(|run| BusyRanks::among(run.kept.iter())));
-        let mpi_ns = Vec::from_iter(
-            runs.iter().zip(&ranks).map(|(run, own)| run.elapsed_ns - own.mean(|rank| rank.compute_ns)),
-        );
-        self.with_rest(self.series(&ranks, &[PartKind::CallSite], true), PartKind::OtherMpi, &mpi_ns, None)
+    /// Fits the busiest ranks' time in MPI. `in_turns` stand for groups that take turns, whose waiting for each other is left out.
+    fn mpi(&self, runs: &[MeasuredRun], in_turns: Option<&[BusyRanks<'_>]>) -> Sequence {
+        let busiest = Vec::from_iter(runs.iter().map(|run| BusyRanks::among(run.kept.iter())));
+        let rest_ns = |ranks: &[BusyRanks<'_>]| {
+            Vec::from_iter(
+                runs.iter().zip(ranks).map(|(run, own)| (run.elapsed_ns - own.compute_ns()).max(0.0)),
+            )
+        };
+        let (with_waiting_ns, mpi_ns) = (rest_ns(&busiest), rest_ns(in_turns.unwrap_or(&busiest)));
+        let mut sites = self.series(&busiest, &[PartKind::CallSite], true);
+        for (run, time) in sites.iter_mut().flat_map(|site| site.runs.iter_mut().enumerate()) {
+            time.value *= mpi_ns[run] / with_waiting_ns[run].max(1.0);
+        }
+        self.with_rest(sites, PartKind::OtherMpi, &mpi_ns, None)
     }
 
     fn count(&self, runs: &[MeasuredRun], count: Count) -> Sequence {

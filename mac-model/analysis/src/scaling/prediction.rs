@@ -8,12 +8,15 @@ use rankscope_scaling::{Estimate, Fit, Point};
 
 use super::dominance::Dominance;
 use super::error::ModelError;
+use super::measured::MeasuredRun;
 use super::model::Model;
-use super::part::{Part, PartKind};
+use super::part::{Count, Part, PartKind};
 use super::sequence::Sequence;
 
 /// A task matters if, with the tasks inside it, it may take this share of the predicted run.
 const MATTERING_SHARE: f64 = 0.01;
+/// Time in MPI is modelled by call site. So a task also matters if it sends messages, or was in MPI for this share of a run.
+const MATTERING_MPI_SHARE: f64 = 0.001;
 
 /// One figure of one part.
 #[derive(Clone, Copy)]
@@ -30,9 +33,9 @@ pub struct PartPrediction<'a> {
     pub index: usize,
     /// The part.
     pub part: &'a Part,
-    /// Its time in nanoseconds, in the group of ranks where that is longest.
+    /// Its time in nanoseconds, in the slowest group of ranks if it has a share, and otherwise where it is longest.
     pub time: Option<Predicted<'a>>,
-    /// Its counts, in the order of [`Count::ALL`](super::Count::ALL). One that is zero in every run is `None`.
+    /// Its counts, in the order of [`Count::ALL`]. One that is zero in every run is `None`.
     pub counts: [Option<Predicted<'a>>; 3],
     /// Its share of the elapsed time. It is `None` if its time is contained in other parts', or if it runs beside slower ones.
     pub share: Option<f64>,
@@ -88,8 +91,9 @@ impl<'a> Evaluated<'a> {
 
     /// Returns the sum if each of these parts were faster by its factor. The interval shrinks in proportion.
     fn sum_with(&self, speed_ups: &[(usize, f64)]) -> Estimate {
-        let saved =
-            |&(part, factor): &(usize, f64)| Some(self.find(part)?.0.estimate.value * (1.0 - 1.0 / factor));
+        let saved = |&(part, factor): &(usize, f64)| {
+            Some(self.find(part)?.0.estimate.value.min(self.sum.value) * (1.0 - 1.0 / factor))
+        };
         let saved: f64 = speed_ups.iter().filter_map(saved).sum();
         self.sum.scaled((1.0 - saved / self.sum.value.max(f64::MIN_POSITIVE)).max(0.0))
     }
@@ -135,7 +139,9 @@ impl Model {
             let everywhere = times.groups.iter().chain([&times.mpi]).filter_map(|it| Some(it.find(index)?.0));
             let on_slowest =
                 groups[0].1.find(index).or(times.mpi.find(index)).filter(|(_, is_summed)| *is_summed);
-            let time = everywhere.max_by(|a, b| a.estimate.value.total_cmp(&b.estimate.value));
+            let time = on_slowest
+                .map(|it| it.0)
+                .or(everywhere.max_by(|a, b| a.estimate.value.total_cmp(&b.estimate.value)));
             let share =
                 on_slowest.map(|(own, _)| own.estimate.value / elapsed_ns.value.max(f64::MIN_POSITIVE));
             PartPrediction {
@@ -187,9 +193,16 @@ impl Prediction<'_> {
     pub fn task_names(&self) -> BTreeMap<&str, bool> {
         let mut times_ns = BTreeMap::<&str, f64>::new();
         for own in self.parts.iter().filter(|it| it.part.kind == PartKind::Task) {
-            for name in &own.part.names {
-                *times_ns.entry(name).or_default() += own.time.map_or(0.0, |time| time.estimate.high);
-            }
+            let waits = |run: &MeasuredRun| {
+                run.kept.iter().any(|rank| {
+                    f64::from(rank.parts[own.index].mpi_ns) >= MATTERING_MPI_SHARE * run.elapsed_ns
+                })
+            };
+            let communicates =
+                own.counts[Count::Messages as usize].is_some() || self.model.runs.iter().any(waits);
+            let ns =
+                if communicates { f64::INFINITY } else { own.time.map_or(0.0, |time| time.estimate.high) };
+            own.part.names.iter().for_each(|name| *times_ns.entry(name).or_default() += ns);
         }
         times_ns.into_iter().map(|(name, ns)| (name, ns >= MATTERING_SHARE * self.elapsed_ns.value)).collect()
     }

@@ -119,10 +119,11 @@ impl Prediction<'_> {
     pub fn dominance_sentence(&self) -> String {
         let (Model { parameters, parts, .. }, dominance) = (self.model, self.dominance);
         let at = |size: f64| format!("{} ≈ {}", parameters.names[parameters.axis], number(size));
-        let since =
-            dominance.since.map_or(", as at every size that was measured".into(), |(size, before)| {
-                format!("; it overtakes {} at {}", parts[before].label(), at(size))
-            });
+        let is_beyond_runs = parameters.reach(parameters.axis) >= 1.0;
+        let always = if is_beyond_runs { ", as at every size that was measured" } else { "" };
+        let since = dominance.since.map_or(always.into(), |(size, before)| {
+            format!("; it overtakes {} at {}", parts[before].label(), at(size))
+        });
         let until = dominance
             .until
             .map(|(size, next)| format!(" From {} on, {} takes longer.", at(size), parts[next].label()));
@@ -201,6 +202,9 @@ impl Model {
                 "the number of ranks varies but is no parameter, so the laws hold only if it goes on growing as in these runs".into()
             }
             Caveat::OneNode => "every run had one node, so the prediction has no cost of the network".into(),
+            Caveat::FarBelow(at) => format!("the prediction is for under half the least {} that was measured, where the laws may not hold", parameters.names[at]),
+            Caveat::PartlyInTurns => "the groups of ranks may partly take turns, as even the busiest is in MPI for over a quarter of the time; \
+                                      the model then counts one group's work as another's time in MPI".into(),
             Caveat::OneAtATime => {
                 "only one parameter was varied at a time, which hardly tells a sum from a product; add runs that vary both".into()
             }

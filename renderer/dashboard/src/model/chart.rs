@@ -18,6 +18,8 @@ use crate::theme;
 const SIZES: u32 = 48;
 /// The scale reaches the upper end of the interval, but at most this multiple of the greatest value.
 const MAX_HEADROOM: f64 = 2.0;
+/// The room for the predicted value, at the right of the curve.
+const LABEL_WIDTH: f32 = 72.0;
 
 pub(super) struct Chart<'a> {
     model: &'a Model,
@@ -82,7 +84,8 @@ impl<'a> Chart<'a> {
 
     fn at(&self, size: f64, ns: f64) -> Pos2 {
         let across = (size / self.ends[0]).ln() / (self.ends[1] / self.ends[0]).ln();
-        self.plot.lerp_inside(vec2(0.03 + 0.92 * across as f32, 1.0 - self.scale.fraction(ns)))
+        let inner = self.plot.with_min_x(self.plot.left() + 12.0).with_max_x(self.plot.right() - LABEL_WIDTH);
+        inner.lerp_inside(vec2(across as f32, 1.0 - self.scale.fraction(ns)))
     }
 
     /// Fills the area between a lower and an upper time for each of [`Self::sizes`].
@@ -129,14 +132,20 @@ impl<'a> Chart<'a> {
         let [low, middle, high] = [estimate.low, estimate.value, estimate.high]
             .map(|ns| self.at(parameters.target[parameters.axis], ns));
         let cap = |at: Pos2| [at - vec2(5.0, 0.0), at + vec2(5.0, 0.0)];
-        canvas.lines(&[[low, high], cap(low), cap(middle), cap(high)], Stroke::new(1.5, canvas.palette.text));
-        let (align, side) = if middle.x > self.plot.center().x {
-            (Align2::RIGHT_BOTTOM, -1.0)
-        } else {
-            (Align2::LEFT_BOTTOM, 1.0)
-        };
-        let label = pos2(high.x + 8.0 * side, (high.y - 3.0).max(self.plot.top() + 7.0));
-        canvas.text(label, align, &figure(estimate.value, "ns"), theme::TITLE.sized(12.5), 140.0);
+        // An interval that goes on above the scale has no upper cap.
+        let lines = [[low, high], cap(low), cap(middle), cap(high)];
+        canvas.lines(
+            &lines[..3 + usize::from(self.scale.contains(estimate.high))],
+            Stroke::new(1.5, canvas.palette.text),
+        );
+        let value = figure(estimate.value, "ns");
+        canvas.text(
+            middle + vec2(9.0, 0.0),
+            Align2::LEFT_CENTER,
+            &value,
+            theme::TITLE.sized(12.0),
+            LABEL_WIDTH + 8.0,
+        );
         canvas.tooltip(Rect::from_two_pos(low, high).expand(6.0), || {
             format!("{}\n{}", parameters.describe(parameters.target), interval(estimate, "ns"))
         });

@@ -40,7 +40,7 @@ pub(super) fn ranking(canvas: &mut Canvas, pane: Pane, prediction: &Prediction<'
         canvas.text_in(line, Align2::LEFT_CENTER, &part.part.label(), theme::BODY);
         canvas.text_in(cut_top(&mut row, 15.0), Align2::LEFT_CENTER, &law, theme::NOTE);
         let bar = cut_top(&mut row, 8.0);
-        let width = |ns: f64| bar.width() * (ns / prediction.elapsed_ns.high.max(1.0)).min(1.0) as f32;
+        let width = |ns: f64| bar.width() * (ns / prediction.elapsed_ns.value.max(1.0)).min(1.0) as f32;
         canvas.cell(
             bar.with_max_x(bar.left() + width(estimate.value)),
             coloured.get(at).map_or(canvas.palette.other_compute, |it| it.1),
