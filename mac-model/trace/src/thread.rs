@@ -69,6 +69,11 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// Returns the thread's waiting before `at_ns`, if this is the last wait that begins before that.
+    pub(crate) fn all_ns_before(&self, at_ns: u64) -> u64 {
+        self.earlier_ns + self.until_ns.min(at_ns) - self.start_ns
+    }
+
     /// Returns how much of the wait lies in `range`.
     pub fn ns_within(&self, range: &Range<u64>) -> u64 {
         self.until_ns.min(range.end).saturating_sub(self.start_ns.max(range.start))
@@ -133,19 +138,10 @@ pub struct Piece<'a> {
 }
 
 impl Thread {
-    /// Returns the time in MPI before `at_ns`, and the part of it that was waiting.
-    pub fn mpi_and_waiting_ns(&self, at_ns: u64) -> [u64; 2] {
-        let call = self.calls[..self.calls.partition_point(|call| call.start_ns < at_ns)].last();
-        [
-            call.map_or(0, |call| call.earlier_ns + call.end_ns.min(at_ns) - call.start_ns),
-            self.waiting_ns(at_ns),
-        ]
-    }
-
     /// Returns the time spent waiting before `at_ns`.
     pub(crate) fn waiting_ns(&self, at_ns: u64) -> u64 {
         let wait = self.waits[..self.waits.partition_point(|wait| wait.start_ns < at_ns)].last();
-        wait.map_or(0, |wait| wait.earlier_ns + wait.until_ns.min(at_ns) - wait.start_ns)
+        wait.map_or(0, |wait| wait.all_ns_before(at_ns))
     }
 
     /// Returns the time within `range` in calls that an end of the trace has cut, and whose waiting is not known.

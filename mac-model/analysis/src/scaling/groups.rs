@@ -17,7 +17,7 @@ const DISTINCT_SHARE: f64 = 0.01;
 const BUSY_SHARE: f64 = 0.95;
 /// Groups take turns if the busiest waits for as long as the others compute, within this share of that time.
 const TURNS_TOLERANCE: f64 = 0.2;
-/// The others must compute for this share of some run, or that could be chance.
+/// The others must compute for this share of the run, or that could be chance.
 const MIN_TURN_SHARE: f64 = 0.05;
 
 /// The busiest ranks of a group in one run. For groups that take turns, it has those of each, and their times are added.
@@ -128,7 +128,7 @@ pub(super) fn find<'a>(runs: &'a [MeasuredRun], nearest: &'a MeasuredRun, parts:
     leaders.iter().enumerate().map(group).collect()
 }
 
-/// Joins the groups into one if they take turns in every run. Returns whether they do.
+/// Joins the groups into one if they take turns in most runs. Returns whether they do.
 pub(super) fn join_if_taking_turns(groups: &mut Vec<Group<'_>>, runs: &[MeasuredRun]) -> bool {
     // For each run: the compute time of all groups but the busiest, and the rest of the time of that one, as shares of the run.
     let shares = Vec::from_iter(runs.iter().enumerate().map(|(at, run)| {
@@ -136,10 +136,10 @@ pub(super) fn join_if_taking_turns(groups: &mut Vec<Group<'_>>, runs: &[Measured
         let busiest = each.clone().fold(0.0, f64::max);
         (each.sum::<f64>() - busiest, 1.0 - busiest)
     }));
-    let take_turns = shares.iter().any(|&(others, _)| others >= MIN_TURN_SHARE)
-        && shares.iter().all(|&(others, waiting)| {
-            (waiting - others).abs() <= TURNS_TOLERANCE * others.max(MIN_TURN_SHARE)
-        });
+    let matches = |&&(others, waiting): &&(f64, f64)| {
+        others >= MIN_TURN_SHARE && (waiting - others).abs() <= TURNS_TOLERANCE * others
+    };
+    let take_turns = 2 * shares.iter().filter(matches).count() > runs.len();
     for other in groups.split_off(if take_turns { 1 } else { groups.len() }) {
         groups[0].in_runs.iter_mut().zip(other.in_runs).for_each(|(own, theirs)| own.0.extend(theirs.0));
     }

@@ -27,6 +27,8 @@ const FRAME_HEIGHT: f32 = 96.0;
 const SUMMARY_WIDTH: f32 = 250.0;
 /// Single events are drawn while all visible rows together have no more than this.
 const MAX_EVENTS: f32 = 12_000.0;
+/// Otherwise they have at most this many columns together, so that a frame takes no longer with more rows.
+const MAX_COLUMNS: f32 = 16_000.0;
 const MAX_ARROWS: usize = 200;
 
 /// Returns the height of a pane that is drawn alone.
@@ -68,8 +70,9 @@ pub(crate) fn show(
     let coarseness = canvas.least_bin / (crate::canvas::MIN_CELL * canvas.pixel);
     let max_events =
         (MAX_EVENTS / coarseness / bins.bins.len().max(1) as f32).min(area.width() / coarseness) as usize;
+    let column_width = canvas.least_bin.max(area.width() * bins.bins.len() as f32 / MAX_COLUMNS);
     let (painter, mut arrows, mut free_from) =
-        (RowPainter { scene, timeline, time: &time, max_events }, Vec::new(), f32::MIN);
+        (RowPainter { scene, timeline, time: &time, max_events, column_width }, Vec::new(), f32::MIN);
     for items in bins.bins.clone().map(|bin| bins.items(bin)) {
         let (rows, span) = (&timeline.rows[items.start as usize..items.end as usize], bins.span(&items));
         let Some(row) =

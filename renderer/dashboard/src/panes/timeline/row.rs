@@ -8,7 +8,7 @@ use rankscope_analysis::text::trace::wait_name;
 use rankscope_analysis::threads::own_name;
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::text::duration;
-use rankscope_trace::{Piece, State, Thread};
+use rankscope_trace::{Piece, Scanner, State, Thread};
 
 use super::time_axis::TimeAxis;
 use crate::canvas::Canvas;
@@ -37,6 +37,7 @@ pub(super) struct RowPainter<'a> {
     pub time: &'a TimeAxis,
     /// A row with more visible calls and tasks than this is drawn in columns.
     pub max_events: usize,
+    pub column_width: f32,
 }
 
 impl RowPainter<'_> {
@@ -144,15 +145,16 @@ impl RowPainter<'_> {
     }
 
     fn draw_columns(&self, canvas: &mut Canvas, lane: Rangef, thread: &Thread) {
-        let (palette, mut before) = (canvas.palette, thread.mpi_and_waiting_ns(self.time.ns.start));
-        let columns = self.time.columns(canvas.least_bin).filter_map(|(_, ns)| {
+        let (palette, mut scanner) = (canvas.palette, Scanner::new(thread));
+        let mut before = scanner.mpi_and_waiting_ns(self.time.ns.start);
+        let columns = self.time.columns(self.column_width).filter_map(|(_, ns)| {
             let ns = Some(thread.traced(&ns)).filter(|ns| !ns.is_empty())?;
-            let (until, length) = (thread.mpi_and_waiting_ns(ns.end), (ns.end - ns.start) as f32);
+            let (until, length) = (scanner.mpi_and_waiting_ns(ns.end), (ns.end - ns.start) as f32);
             let shares = [0, 1].map(|at| {
                 (until[at].saturating_sub(before[at]) as f32 / length * LEVELS).round().min(LEVELS) / LEVELS
             });
             before = until;
-            let compute = self.compute_colour(canvas, thread, thread.task_at(ns.start.midpoint(ns.end)));
+            let compute = self.compute_colour(canvas, thread, scanner.task_at(ns.start.midpoint(ns.end)));
             Some((Rangef::new(self.time.x(ns.start), self.time.x(ns.end)), (shares, compute)))
         });
         let mut cells = Vec::new();
