@@ -5,11 +5,8 @@
 //!
 //! A *frame* is what the rank did over a range of steps or of time.
 
-use std::sync::Arc;
-
 use crate::mpi_function::{Caller, MpiFunction};
 use crate::state;
-use crate::trace::OpenTrace;
 
 /// The surroundings of the recorder.
 pub trait Host: 'static {
@@ -29,8 +26,8 @@ pub trait Host: 'static {
     /// [`state::watch_every_call`].
     fn begin_mpi_call(function: &MpiFunction, caller: Caller, now_ns: u64);
 
-    /// Has the cutter make a [cut](crate::frames::FrameCutter::cut_for_trace), as the first call of `trace` begins.
-    fn cut_for_trace(trace: Arc<OpenTrace>, now_ns: u64);
+    /// Has the cutter make a [cut](crate::frames::FrameCutter::cut_for_trace), as the first call of a trace begins.
+    fn cut_for_trace(now_ns: u64);
 
     /// Returns the time, after closing the ticks that ended before it. Counters may then be changed at that time
     /// without the change falling into an earlier tick's frame.

@@ -14,8 +14,8 @@ use crate::guard::catch_panic;
 use crate::host::Host;
 use crate::mpi_function::{BlockedArgs, Caller, FunctionIndex, MpiFunction};
 use crate::thread::call_counts::{CallContext, CallCounts, Transfer};
+use crate::thread::trace::TraceWriter;
 use crate::thread::{Current, Thread, ThreadRecorder, call_order};
-use crate::trace::TraceWriter;
 use crate::{peer_message_counts, state, thread};
 
 /// Runs `real` as one of the application's MPI calls, and then lets `describe` report the data that it moved.
@@ -145,9 +145,8 @@ extern "C" fn work_on_entry<H: Host>(
     if state::has_due_work(now_ns) || !state::trace_is_due(now_ns) {
         do_due_work::<H>(thread, function, caller, now_ns);
     }
-    let begin = || {
-        thread.recorder().is_some_and(|mut it| it.trace.begin_call(now_ns, |it| H::cut_for_trace(it, now_ns)))
-    };
+    let begin =
+        || thread.recorder().is_some_and(|mut it| it.trace.begin_call(now_ns, || H::cut_for_trace(now_ns)));
     state::trace_is_due(now_ns) && catch_panic(begin) == Some(true)
 }
 

@@ -42,7 +42,7 @@ impl Host for TestHost {
         with_cutter(|_, _| {});
     }
 
-    fn cut_for_trace(_: std::sync::Arc<rankscope_recorder::trace::OpenTrace>, _: u64) {}
+    fn cut_for_trace(_: u64) {}
 
     fn progress_if_due(_: u64) {}
 

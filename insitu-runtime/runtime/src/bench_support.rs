@@ -7,6 +7,7 @@ pub use rankscope_recorder::frames::{FrameRateLimiter, boundary_after};
 
 pub use crate::outbox::{Outbox, Source};
 pub use crate::transport::send_queue::SendQueue;
-pub use crate::transport::tree::{FAN_IN, Tree, TreePosition};
+pub use crate::transport::tree::{Tree, TreePosition};
 pub use crate::tree_progress::POLL_NS;
+pub use crate::tree_shape::FAN_IN;
 pub use crate::writer::Root;

@@ -3,13 +3,10 @@
 //! The *session* is the state of this rank's recording. A *tick* is a 10 ms interval, by which counts are cut while
 //! there are no steps.
 
-use std::sync::Arc;
-
 use rankscope_model::steps::StepSource;
 use rankscope_recorder::host::Host;
 use rankscope_recorder::mpi_function::{Caller, MpiFunction};
 use rankscope_recorder::thread;
-use rankscope_recorder::trace::OpenTrace;
 
 use crate::{auto_step, clock, session, tree_progress};
 
@@ -38,8 +35,8 @@ impl Host for Process {
     }
 
     #[cold]
-    fn cut_for_trace(trace: Arc<OpenTrace>, now_ns: u64) {
-        session::with(now_ns, |session| session.record(|cutter| cutter.cut_for_trace(trace, now_ns)));
+    fn cut_for_trace(now_ns: u64) {
+        session::with(now_ns, |session| session.record(|cutter| cutter.cut_for_trace(now_ns)));
     }
 
     /// Ends a step if the `step-on` option selects this MPI call.

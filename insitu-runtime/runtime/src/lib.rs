@@ -37,6 +37,7 @@ mod task_names;
 mod trace;
 mod transport;
 mod tree_progress;
+mod tree_shape;
 mod watchdog;
 mod wrapped_library;
 mod writer;

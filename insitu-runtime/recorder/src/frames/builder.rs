@@ -97,7 +97,7 @@ impl FrameBuilder {
         let recorded_id = |id| self.patches.recorded_id(id, cut.has_dropped_layouts);
         let mut data = self.tables.make(changes, |id| (!cut.is_paused).then(|| recorded_id(id))?);
         peer_message_counts::add(&data.traffic);
-        cut.begins_trace.inspect(|trace| trace.add_earlier_messages());
+        cut.begins_trace.inspect(|trace| crate::trace::add_earlier_messages(trace));
         data.merge(&self.collectors.take_until(cut.until_ns));
         cut.collected.inspect(|collected| data.merge(collected));
         data.elapsed_ns = cut.until_ns - self.cut_ns;

@@ -6,8 +6,6 @@
 //! The *axis* says which of the two is counted. A *patch* is a box of the simulation's domain. A *cut* is a moment at
 //! which the counters are read.
 
-use std::sync::Arc;
-
 use rankscope_model::frame::{Axis, StepRange, Steps, TICK_NS, WorstStep};
 use rankscope_model::gauge::{OrderedF64, Sample};
 use rankscope_model::table::{Bounds, Max, Merge};
@@ -19,7 +17,6 @@ use crate::collectors::CutCollectors;
 use crate::patch::Patch;
 use crate::thread;
 use crate::thread::reader::ThreadReader;
-use crate::trace::OpenTrace;
 
 /// Many ticks that pass with no hook, as in one long MPI call, are cut into at most about this many frames.
 const MAX_FRAMES_PER_GAP: u64 = 32;
@@ -274,11 +271,11 @@ impl FrameCutter {
         });
     }
 
-    /// Makes a cut before the first call of `trace`, which then gets the counts of the messages up to here. They tell a
+    /// Makes a cut before the first call of the newest trace, which then gets the counts of the messages up to here. They tell a
     /// reader which messages were on their way.
-    pub fn cut_for_trace(&mut self, trace: Arc<OpenTrace>, now_ns: u64) {
+    pub fn cut_for_trace(&mut self, now_ns: u64) {
         self.cut(now_ns);
-        self.cuts.cuts.last_mut().into_iter().for_each(|cut| cut.begins_trace = Some(trace.clone()));
+        self.cuts.cuts.last_mut().into_iter().for_each(|cut| cut.begins_trace = thread::trace::newest().1);
     }
 
     /// Closes the open frame at position `end`.

@@ -197,7 +197,7 @@ mod tests {
 
         fn progress_if_due(_: u64) {}
 
-        fn cut_for_trace(_: std::sync::Arc<crate::trace::OpenTrace>, _: u64) {}
+        fn cut_for_trace(_: u64) {}
     }
 
     static SEND: MpiFunction = MpiFunction::new(1, "MPI_Send");

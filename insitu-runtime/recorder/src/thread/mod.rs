@@ -22,6 +22,7 @@ pub(crate) mod task_counters;
 mod task_log;
 pub(crate) mod task_tree;
 pub(crate) mod team;
+pub(crate) mod trace;
 
 pub use self::recorder::ThreadRecorder;
 pub use self::registry::{Current, all, as_mpi, current, make_main, unless_interrupting};

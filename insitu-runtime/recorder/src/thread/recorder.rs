@@ -36,7 +36,7 @@ use crate::host::Host;
 use crate::patch::NO_PATCH;
 use crate::task_handles::{Handle, Origin};
 use crate::text::Text;
-use crate::trace::TraceWriter;
+use crate::thread::trace::TraceWriter;
 use crate::{state, symbols, task_handles};
 
 /// An entry of the task stack.

@@ -140,7 +140,7 @@ impl Plan {
         self.traces.push(PlannedTrace {
             number,
             fate,
-            open: OpenTrace::open(own_ns.start, own_ns.end, capacity as usize),
+            open: trace::open(own_ns.start, own_ns.end, capacity as usize),
         });
         WANTS_STEPS.store(true, Relaxed);
     }

@@ -22,9 +22,8 @@ use rankscope_recorder::guard::{lock, warn};
 
 use crate::outbox::{Outbox, Source};
 use crate::trace::request;
+use crate::tree_shape::FAN_IN;
 
-/// How many other nodes send to one node.
-pub const FAN_IN: Rank = 16;
 const UNANSWERED_MESSAGES: usize = 4;
 /// The most bytes in a message, and about the most that are being received at once.
 const MESSAGE_BYTES: usize = 1 << 20;

@@ -19,7 +19,7 @@ use rankscope_model::steering::{Command, LEASE_TIME};
 use rankscope_recorder::guard::warn;
 
 use crate::trace::request;
-use crate::transport::tree::FAN_IN;
+use crate::tree_shape;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The interval for a run that does not steer, which spares the file system.
@@ -61,7 +61,7 @@ impl ControlFilePoller {
         let (sender, unread) = unbounded();
         let inbox = ControlInbox { unread, wanted: Arc::default() };
         let wanted = Arc::downgrade(&inbox.wanted);
-        let levels = nodes.saturating_sub(1).checked_ilog(FAN_IN as u32).map_or(0, |levels| levels + 1);
+        let levels = tree_shape::levels(nodes);
         (
             Self {
                 segment,

@@ -5,7 +5,7 @@
 
 use egui::epaint::Mesh;
 use egui::{Align2, Color32, Pos2, Rect, Shape, Stroke, Vec2, pos2, vec2};
-use rankscope_analysis::scaling::{Estimate, Model, Point};
+use rankscope_analysis::scaling::{Estimate, Model, PartPrediction, Point};
 use rankscope_analysis::text::scaling::{figure, interval, size};
 
 use crate::canvas::{Canvas, add_quad};
@@ -20,6 +20,9 @@ const SIZES: u32 = 48;
 const MAX_HEADROOM: f64 = 2.0;
 /// The room for the predicted value, at the right of the curve.
 const LABEL_WIDTH: f32 = 72.0;
+
+/// The parts that have a colour of their own, longest first.
+pub(super) type Coloured<'a> = [(&'a PartPrediction<'a>, Color32)];
 
 pub(super) struct Chart<'a> {
     model: &'a Model,

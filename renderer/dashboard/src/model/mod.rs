@@ -6,8 +6,8 @@ mod chart;
 mod parts;
 mod whole;
 
-use egui::{Align2, Color32, Rect, Ui, vec2};
-use rankscope_analysis::scaling::{PartPrediction, Prediction};
+use egui::{Align2, Rect, Ui, vec2};
+use rankscope_analysis::scaling::Prediction;
 use rankscope_analysis::selection::Selection;
 use rankscope_config::view::Theme;
 
@@ -26,9 +26,6 @@ pub struct ModelView<'a> {
     /// The colour theme.
     pub theme: Theme,
 }
-
-/// The parts that have a colour of their own, longest first.
-type Coloured<'a> = [(&'a PartPrediction<'a>, Color32)];
 
 impl ModelView<'_> {
     /// Draws the picture, which has no controls.

@@ -5,8 +5,7 @@ use rankscope_analysis::scaling::{PartPrediction, Predicted, Prediction};
 use rankscope_analysis::text::scaling::{figure, interval, law};
 use rankscope_model::text::percent;
 
-use super::Coloured;
-use super::chart::Chart;
+use super::chart::{Chart, Coloured};
 use crate::canvas::Canvas;
 use crate::layout::{cut_left, cut_right, cut_top};
 use crate::panes::Pane;

@@ -2,8 +2,7 @@
 
 use rankscope_analysis::scaling::Prediction;
 
-use super::Coloured;
-use super::chart::Chart;
+use super::chart::{Chart, Coloured};
 use crate::canvas::Canvas;
 use crate::layout::cut_top;
 use crate::panes::{Pane, legend};

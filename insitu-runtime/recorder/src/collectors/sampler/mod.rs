@@ -44,7 +44,7 @@ use super::collector::{Collector, Schedule};
 use super::gpu_use;
 use crate::cpu_clock::clock_ns;
 use crate::guard::{catch_panic, lock, warn};
-use crate::{state, thread, trace};
+use crate::{state, thread};
 
 /// Samples that are older than this belong to the next frame that ends, and so need no time of their own.
 const DATED_NS: u64 = 1_000_000_000;
@@ -221,7 +221,7 @@ impl Reader {
             };
             if let Some(thread) = thread.filter(|_| activity != Activity::Mpi) {
                 let Sample { at_ns, weight_ns, .. } = sample;
-                trace::add_sample(
+                thread::trace::add_sample(
                     thread,
                     at_ns,
                     Event::Sample { at_ns, weight_ns, stack: key.stack, activity },

@@ -1,7 +1,7 @@
-//! Keeps every event of a range of time, which is called a *trace*.
+//! The buffers of a *trace*, which keeps every event of a range of time.
 //!
-//! The runtime [opens](OpenTrace::open) a trace. Each of the application's threads then writes its events into a ring buffer
-//! of its own, through its [`TraceWriter`], and the helper thread empties those. A thread never waits for that. It follows a
+//! While a trace is open, each of the application's threads writes its events into a ring buffer
+//! of its own, through its `TraceWriter`, and the helper thread empties those. A thread never waits for that. It follows a
 //! full buffer with one of twice the size, and ends the trace if the largest is full. Buffers start small so that their memory is
 //! soon reused: the first write to a page costs more than all the events in it.
 
@@ -12,19 +12,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rankscope_model::call_site::CallSite;
 use rankscope_model::samples::FIRST_UNNUMBERED_THREAD;
-use rankscope_model::symbols::{Symbol, SymbolId};
 use rankscope_model::trace::{EndReason, Event};
 use rtrb::Consumer;
 
 use self::reader::TraceReader;
 pub(crate) use self::writer::TraceWriter;
-use crate::code_address::locate;
+use super::shared::Thread;
 use crate::guard::lock;
-use crate::host::Host;
-use crate::thread::{self, Thread};
-use crate::{peer_message_counts, state, symbols};
+use crate::state;
 
 /// The traces that are not closed yet. Threads write only to the last.
 static OPEN: Mutex<Vec<Arc<OpenTrace>>> = Mutex::new(Vec::new());
@@ -54,9 +50,14 @@ struct TracedThread {
 }
 
 impl OpenTrace {
-    /// Opens a trace of these times, and ends any other at its start. A thread's buffer holds up to `capacity` events.
-    pub fn open(start_ns: u64, end_ns: u64, capacity: usize) -> Arc<Self> {
-        let main = thread::main().map(|main| TracedThread::new(main, 0));
+    /// `main` is the thread that has started the recording.
+    pub(crate) fn open(
+        start_ns: u64,
+        end_ns: u64,
+        capacity: usize,
+        main: Option<&'static Thread>,
+    ) -> Arc<Self> {
+        let main = main.map(|main| TracedThread::new(main, 0));
         let trace = Arc::new(Self {
             start_ns,
             end_ns: end_ns.into(),
@@ -129,15 +130,10 @@ impl OpenTrace {
         threads[at].new_buffers.push(buffer);
     }
 
-    /// Adds the counts of the messages up to the cut that has just been built into a frame.
-    pub(crate) fn add_earlier_messages(&self) {
-        let earlier = peer_message_counts::sorted().into_iter();
+    /// Adds events that belong to the whole rank.
+    pub(crate) fn add_to_first_thread(&self, events: impl Iterator<Item = Event>) {
         if let Some(first) = lock(&self.threads).first_mut() {
-            first.added.extend(earlier.map(|(peer, it)| Event::Earlier {
-                peer,
-                sent: it.sent,
-                received: it.received,
-            }));
+            first.added.extend(events);
         }
     }
 
@@ -179,7 +175,7 @@ impl TracedThread {
 }
 
 /// Returns the trace that threads write to, with the number of traces that had been opened before it was looked up.
-fn newest() -> (u64, Option<Arc<OpenTrace>>) {
+pub(crate) fn newest() -> (u64, Option<Arc<OpenTrace>>) {
     (OPENED.load(Acquire), lock(&OPEN).last().cloned())
 }
 
@@ -189,32 +185,4 @@ pub(crate) fn add_sample(thread: &Thread, at_ns: u64, sample: Event) {
         let mut threads = lock(&trace.threads);
         threads.iter_mut().filter(|it| std::ptr::eq(it.thread, thread)).for_each(|it| it.added.push(sample));
     }
-}
-
-/// Whether a trace is open or about to begin. It reads no clock.
-#[inline(always)]
-pub fn may_be_on() -> bool {
-    state::trace_is_due(u64::MAX - 1) && state::is_recording()
-}
-
-/// Adds an event of the calling thread, if `at_ns` is traced. Returns whether it is.
-pub fn add(at_ns: u64, event: impl FnOnce() -> Event) -> bool {
-    let thread = thread::current();
-    let mut recorder = state::trace_is_due(at_ns).then(|| thread.recorder()).flatten();
-    let writer = recorder.as_mut().map(|recorder| &mut recorder.trace);
-    writer.is_some_and(|writer| writer.add_if_on(at_ns, event))
-}
-
-/// Adds the event that `make` returns for the present time, if that is traced. Returns whether it is.
-#[inline(always)]
-pub fn add_now<H: Host>(make: impl FnOnce(u64) -> Event) -> bool {
-    may_be_on() && {
-        let now_ns = H::now_ns();
-        add(now_ns, || make(now_ns))
-    }
-}
-
-/// Returns the symbol for a place in the program that is no MPI call. Rank 0 finds its file and line.
-pub fn site(what: &str, return_address: usize) -> SymbolId {
-    symbols::fixed(Symbol::Site(CallSite { function: what.into(), address: locate(return_address) }))
 }

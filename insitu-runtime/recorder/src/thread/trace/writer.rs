@@ -74,9 +74,9 @@ impl TraceWriter {
     }
 
     /// Returns whether the MPI call that is entered at `now_ns` is traced. If it is the rank's first such call,
-    /// `on_first_call` is given the trace.
+    /// it runs `on_first_call`.
     #[inline(always)]
-    pub(crate) fn begin_call(&mut self, now_ns: u64, on_first_call: impl FnOnce(Arc<OpenTrace>)) -> bool {
+    pub(crate) fn begin_call(&mut self, now_ns: u64, on_first_call: impl FnOnce()) -> bool {
         let Some(trace) = self.trace().filter(|trace| trace.start_ns <= now_ns) else { return false };
         if now_ns >= trace.end_ns() {
             self.leave();
@@ -84,7 +84,7 @@ impl TraceWriter {
         }
         if trace.awaits_first_call.load(Relaxed) && trace.awaits_first_call.swap(false, Relaxed) {
             std::hint::cold_path();
-            on_first_call(trace.clone());
+            on_first_call();
         }
         true
     }
