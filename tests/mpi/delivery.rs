@@ -66,7 +66,10 @@ fn assert_little_is_lost(sandbox: &Sandbox, launch: &str, ranks: u32, idle: u32,
             assert!(expected.contains(&sent), "{end}: rank {rank} has {sent} of {expected:?}");
         }
         let files = sandbox.list(end);
-        assert!(files.len() <= 3, "the recording, the stall file and the relay file: {files:?}");
+        assert!(
+            files.len() <= 4,
+            "the recording, the control file, the stall file and the relay file: {files:?}"
+        );
     }
 }
 

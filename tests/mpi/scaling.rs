@@ -76,6 +76,6 @@ fn ranks_that_take_turns_add_up_and_numbered_files_are_one_part() {
             .expect(end)
     };
     assert!(model["dominant"]["name"] == "ice" && part("ocean")["share"].is_number(), "{model}");
-    assert_eq!(part("state-#.dat")["laws"]["bytes"]["text"], "100 B·n");
+    assert_eq!(part("state-*.dat")["laws"]["bytes"]["text"], "100 B·n");
     assert!(!run("--filter").contains("hand over"));
 }

@@ -90,7 +90,7 @@ fn start_deadlocks(sandbox: &Sandbox, launch: &str, groups: usize) -> (Running, 
     assert_eq!(blocked_call(&report, 3), json!(["MPI_Barrier", [0, 1, 2], null, "exchange"]));
     wait_for("an image", || sandbox.path("out/snapshots").exists().then_some(()));
     let files = Vec::from_iter(sandbox.list("out").into_iter().filter(|name| !name.contains(".relay-")));
-    assert_eq!(files, ["segment-001.rankscope", "segment-001.stalls", "snapshots"]);
+    assert_eq!(files, ["segment-001.orders", "segment-001.rankscope", "segment-001.stalls", "snapshots"]);
     (job, report)
 }
 

@@ -128,11 +128,11 @@ fn part_for(run: &Run, key: Key) -> Part {
             };
             Part::named(PartKind::CallSite, format!("{} in {place}", site.function))
         }
-        // Files that are numbered by step, rank or size are one part.
+        // Files that are numbered by step, rank or size are one part. The recorder writes `*` for numbers too, once it has many paths.
         Key::File(id) => {
             let mut path =
-                Vec::from_iter(symbols.name(id).chars().map(|it| if it.is_ascii_digit() { '#' } else { it }));
-            path.dedup_by(|a, b| [*a, *b] == ['#'; 2]);
+                Vec::from_iter(symbols.name(id).chars().map(|it| if it.is_ascii_digit() { '*' } else { it }));
+            path.dedup_by(|a, b| [*a, *b] == ['*'; 2]);
             Part::named(PartKind::File, String::from_iter(path))
         }
         Key::Function(id) => Part::named(PartKind::Function, &symbols.functions().get(id).name),
