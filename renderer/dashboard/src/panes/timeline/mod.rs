@@ -28,7 +28,7 @@ const SUMMARY_WIDTH: f32 = 250.0;
 /// Single events are drawn while all visible rows together have no more than this.
 const MAX_EVENTS: f32 = 12_000.0;
 /// Otherwise they have at most this many columns together, so that a frame takes no longer with more rows.
-const MAX_COLUMNS: f32 = 16_000.0;
+const MAX_COLUMNS: f32 = 10_000.0;
 const MAX_ARROWS: usize = 200;
 
 /// Returns the height of a pane that is drawn alone.
