@@ -5,7 +5,8 @@
 #include "bench.h"
 
 static int rounds = 1000, batches = 150;
-/* The time without a call before each pair of batches. It spins, because a sleep would disturb the next batch. */
+/* The time without a wrapped call before each pair of batches. Bare batches fill it, because after a sleep or a loop of
+ * clock readings the next batches run up to 40% slower. */
 static int pause_us;
 static double in[2], out[2];
 /* A communicator from MPI_Comm_split, a derived datatype, and a receive that no message matches until the end. */
@@ -53,7 +54,7 @@ static const struct path {
 static void compare(const struct path *path) {
     double bare_ns = 0, wrapped_ns = 0;
     for (int batch = 0; batch < batches; batch++) {
-        for (double until_ns = clock_ns(CLOCK_MONOTONIC) + 1e3 * pause_us; clock_ns(CLOCK_MONOTONIC) < until_ns;) continue;
+        for (double until_ns = clock_ns(CLOCK_MONOTONIC) + 1e3 * pause_us; clock_ns(CLOCK_MONOTONIC) < until_ns;) path->bare();
         keep_fastest(&bare_ns, path->bare, path->calls * rounds);
         keep_fastest(&wrapped_ns, path->wrapped, path->calls * rounds);
     }

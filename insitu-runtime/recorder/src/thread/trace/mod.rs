@@ -1,11 +1,9 @@
 //! The buffers of a *trace*, which keeps every event of a range of time.
 //!
-//! While a trace is open, each of the application's threads writes its events into a ring buffer
-//! of its own, through its `TraceWriter`, and the helper thread empties those. A thread never waits for that. It follows a
-//! full buffer with one of twice the size, and ends the trace if the largest is full. Buffers start small so that their memory is
-//! soon reused: the first write to a page costs more than all the events in it.
+//! While a trace is open, each of the application's threads writes its events into a buffer of its own, through its `TraceWriter`,
+//! and the helper thread empties those. A thread never waits for that. It ends the trace if its buffer is full.
 
-mod reader;
+mod buffer;
 mod writer;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,9 +12,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rankscope_model::samples::FIRST_UNNUMBERED_THREAD;
 use rankscope_model::trace::{EndReason, Event};
-use rtrb::Consumer;
 
-use self::reader::TraceReader;
+use self::buffer::Consumer;
 pub(crate) use self::writer::TraceWriter;
 use super::shared::Thread;
 use crate::guard::lock;
@@ -32,7 +29,7 @@ pub struct OpenTrace {
     start_ns: u64,
     end_ns: AtomicU64,
     early_end: OnceLock<EndReason>,
-    /// The number of events in a thread's largest buffer.
+    /// The number of events that a thread's buffer can hold.
     capacity: usize,
     /// Whether no MPI call has been traced yet.
     awaits_first_call: AtomicBool,
@@ -42,9 +39,10 @@ pub struct OpenTrace {
 struct TracedThread {
     thread: &'static Thread,
     number: u32,
-    /// The buffers that the thread has made since the last turn, oldest first.
-    new_buffers: Vec<Consumer<Event>>,
-    reader: TraceReader,
+    /// It is `None` until the thread's first event, and while it is being emptied.
+    buffer: Option<Consumer>,
+    /// The end of the last call that was taken from the buffer.
+    call_end_ns: u64,
     /// The events that other threads have made for this one.
     added: Vec<Event>,
 }
@@ -118,7 +116,7 @@ impl OpenTrace {
         lock(&self.threads).clear();
     }
 
-    fn add_buffer(&self, thread: &'static Thread, buffer: Consumer<Event>) {
+    fn add_buffer(&self, thread: &'static Thread, buffer: Consumer) {
         let mut threads = lock(&self.threads);
         let at = threads.iter().position(|it| std::ptr::eq(it.thread, thread)).unwrap_or(threads.len());
         if at == threads.len() {
@@ -127,7 +125,7 @@ impl OpenTrace {
                 thread.known_number().unwrap_or(FIRST_UNNUMBERED_THREAD + at as u32),
             ));
         }
-        threads[at].new_buffers.push(buffer);
+        threads[at].buffer = Some(buffer);
     }
 
     /// Adds events that belong to the whole rank.
@@ -148,21 +146,26 @@ impl OpenTrace {
             let (number, thread) = (traced.number, traced.thread);
             // This comes first, so that a call which returns meanwhile is found in the buffers.
             let open_call = thread.call_interval.read(|| thread.call()).filter(|_| is_last);
-            let (added, new_buffers) =
-                (std::mem::take(&mut traced.added), std::mem::take(&mut traced.new_buffers));
-            let mut reader = std::mem::take(&mut traced.reader);
+            let (added, mut buffer, mut call_end_ns) =
+                (std::mem::take(&mut traced.added), traced.buffer.take(), traced.call_end_ns);
             drop(threads);
             take(number, &added);
-            reader.take_events(new_buffers, |events| take(number, events));
+            if let Some(buffer) = &mut buffer {
+                let end_of =
+                    |event: &Event| if let Event::Call { end_ns, .. } = *event { Some(end_ns) } else { None };
+                buffer.take_events(|events| {
+                    call_end_ns = events.iter().rev().find_map(end_of).unwrap_or(call_end_ns);
+                    take(number, events);
+                });
+            }
             if let Some((start_ns, Some((function, _)))) =
-                open_call.filter(|it| (reader.call_end_ns..end_ns).contains(&it.0))
+                open_call.filter(|it| (call_end_ns..end_ns).contains(&it.0))
             {
                 take(number, &[Event::Call { start_ns, end_ns, site: function.symbol(), count: 1 }]);
             }
-            if is_last {
-                reader.finish();
-            } else {
-                lock(&self.threads)[at].reader = reader;
+            if buffer.is_some() && !is_last {
+                let traced = &mut lock(&self.threads)[at];
+                (traced.buffer, traced.call_end_ns) = (buffer, call_end_ns);
             }
         }
     }
@@ -170,7 +173,7 @@ impl OpenTrace {
 
 impl TracedThread {
     fn new(thread: &'static Thread, number: u32) -> Self {
-        Self { thread, number, new_buffers: Vec::new(), reader: TraceReader::default(), added: Vec::new() }
+        Self { thread, number, buffer: None, call_end_ns: 0, added: Vec::new() }
     }
 }
 

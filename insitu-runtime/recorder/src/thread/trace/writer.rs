@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_model::symbols::SymbolId;
 use rankscope_model::trace::{EndReason, Event};
-use rtrb::{Producer, RingBuffer};
 
+use super::buffer::{self, Producer};
 use super::{OPENED, OpenTrace, newest};
 use crate::thread::Thread;
 
@@ -17,18 +17,14 @@ const POLL_GAP_NS: u64 = 1500;
 /// That event ends after this long, because other threads cannot see it before.
 const POLLS_NS: u64 = 1_000_000;
 
-/// The number of events in a thread's first buffer.
-const FIRST_CAPACITY: usize = 4096;
-
 pub(crate) struct TraceWriter {
     thread: &'static Thread,
     /// The value of [`OPENED`] when `trace` was looked up.
     opened: u64,
     trace: Option<Arc<OpenTrace>>,
-    /// It is made for the first event, and replaced or dropped when it is full.
-    buffer: Option<Producer<Event>>,
-    /// The number of events in the last buffer that was made.
-    capacity: usize,
+    /// It is made for the first event, and dropped when it is full.
+    buffer: Option<Producer>,
+    has_made_buffer: bool,
     /// The time up to which all events are in the buffer.
     written_ns: u64,
     /// Whether the call that is being described has any detail.
@@ -47,8 +43,8 @@ struct Polls {
 
 impl TraceWriter {
     pub(crate) fn new(thread: &'static Thread) -> Self {
-        let (opened, trace, buffer, capacity, written_ns, has_details, polls) = Default::default();
-        Self { thread, opened, trace, buffer, capacity, written_ns, has_details, polls }
+        let (opened, trace, buffer, has_made_buffer, written_ns, has_details, polls) = Default::default();
+        Self { thread, opened, trace, buffer, has_made_buffer, written_ns, has_details, polls }
     }
 
     /// Returns the newest trace, unless the thread has left it.
@@ -97,27 +93,31 @@ impl TraceWriter {
         self.trace.take().inspect(|trace| trace.disarm());
     }
 
+    /// No cold function gets the event, as that would put it on the stack in every call.
     #[inline(always)]
     fn push(&mut self, event: Event) {
-        if self.buffer.as_mut().is_none_or(|buffer| buffer.push(event).is_err()) {
-            self.push_without_room(event);
+        if self.buffer.is_none() {
+            self.make_buffer();
+        }
+        if self.buffer.as_mut().is_some_and(|buffer| !buffer.push(event)) {
+            self.end_for_lack_of_room();
         }
     }
 
     #[cold]
-    fn push_without_room(&mut self, event: Event) {
-        let Some(trace) = &self.trace else { return };
-        if self.capacity == trace.capacity {
-            self.buffer = None;
-            return trace.end_early(self.written_ns, EndReason::BufferFull);
-        }
-        let task = || self.thread.task_log.task_at(trace.start_ns);
-        let first = (self.capacity == 0).then(|| Event::Task { at_ns: trace.start_ns, task: task() });
-        self.capacity = FIRST_CAPACITY.max(2 * self.capacity).min(trace.capacity);
-        let (producer, consumer) = RingBuffer::new(self.capacity);
+    fn make_buffer(&mut self) {
+        let Some(trace) = self.trace.as_ref().filter(|_| !self.has_made_buffer) else { return };
+        let (mut producer, consumer) = buffer::new(trace.capacity);
+        producer
+            .push(Event::Task { at_ns: trace.start_ns, task: self.thread.task_log.task_at(trace.start_ns) });
         trace.add_buffer(self.thread, consumer);
-        self.buffer = Some(producer);
-        first.into_iter().chain([event]).for_each(|event| self.push(event));
+        (self.buffer, self.has_made_buffer) = (Some(producer), true);
+    }
+
+    #[cold]
+    fn end_for_lack_of_room(&mut self) {
+        self.buffer = None;
+        self.trace.as_ref().inspect(|trace| trace.end_early(self.written_ns, EndReason::BufferFull));
     }
 
     #[inline(always)]
