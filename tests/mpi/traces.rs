@@ -13,7 +13,7 @@ use crate::scale::await_compactions;
 on_both_mpis!(
     planted_waits_and_their_critical_path_are_right,
     a_trace_has_the_messages_of_its_steps,
-    copies_that_were_made_without_blocking_are_told_apart
+    communicators_with_the_same_members_are_told_apart
 );
 
 fn trace(sandbox: &Sandbox, launch: &str, range: &str, program: &str) -> rankscope_tests::Finished {
@@ -261,11 +261,11 @@ fn a_wait_at_the_start_of_a_trace_is_found_and_one_at_its_end_is_marked() {
     assert!(sandbox.run("rankscope report out").stdout.contains("in calls that an end of the trace has cut"));
 }
 
-fn copies_that_were_made_without_blocking_are_told_apart(sandbox: &Sandbox) {
+fn communicators_with_the_same_members_are_told_apart(sandbox: &Sandbox) {
     sandbox.make_exclusive();
     let trace = &trace_case(sandbox, "copies", "0..")["trace"];
     assert!(
-        trace["per_rank"][0]["collective_s"].as_f64() > Some(0.3) && trace["warnings"] == json!([]),
+        trace["per_rank"][0]["collective_s"].as_f64() > Some(0.72) && trace["warnings"] == json!([]),
         "{trace}"
     );
 }

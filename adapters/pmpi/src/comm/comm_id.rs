@@ -2,16 +2,18 @@
 //! no communication.
 //!
 //! All members create a communicator's children in the same order. So a hash of the parent's hash and of the child's
-//! number is the same everywhere. The deadlock analysis uses it to match the blocked calls of different ranks.
+//! number is the same everywhere. The deadlock analysis and traces use it to match the calls of different ranks.
 //!
 //! The *watchdog* is the thread that reports what a stalled rank waits for.
 
 use std::ffi::c_int;
 use std::hash::BuildHasher;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustc_hash::FxBuildHasher;
+use rankscope_runtime::mpi_events::lock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::spec::Spec;
 
@@ -44,6 +46,15 @@ fn increment(counter: &AtomicU64) -> u64 {
 #[inline(always)]
 pub(crate) fn call_signature(spec: &Spec, root: c_int) -> u8 {
     (spec.family as u8).wrapping_add((root as u8).wrapping_mul(37))
+}
+
+/// Returns the creation hash of a communicator that only its own members have created, as with `MPI_Comm_create_group`.
+///
+/// They create such communicators in the same order, or else with different tags. So it is numbered among those with its members and tag.
+pub(super) fn hash_without_parent(members_hash: u64, tag: Option<c_int>) -> u64 {
+    static CREATED: Mutex<FxHashMap<u64, u64>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+    let key = FxBuildHasher.hash_one((members_hash, tag));
+    FxBuildHasher.hash_one((key, *lock(&CREATED).entry(key).and_modify(|count| *count += 1).or_insert(1)))
 }
 
 impl CommIdentity {

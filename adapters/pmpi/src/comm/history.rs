@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rankscope_model::stall::CollectiveHistory;
 
 use super::cache;
-use super::comm_id::call_signature;
+use super::comm_id::{call_signature, hash_without_parent};
 use super::info::CommInfo;
 use crate::arguments::SuccessfulCall;
 use crate::spec::{Family, Role, Spec};
@@ -40,16 +40,21 @@ pub(crate) fn is_constructor(spec: &Spec) -> bool {
 /// They are read now because the watchdog cannot call MPI, and the first call on the communicator may be the one
 /// that hangs.
 pub(crate) fn note_constructor(call: SuccessfulCall<'_>) {
-    let creation_hash = cache::for_call(call).map_or(0, |parent| {
+    let child_hash = cache::for_call(call).map(|parent| {
         count_collective(call, parent);
         parent.identity.next_child_hash()
     });
-    match call.new_comm() {
-        Some(comm) if call.has(Role::Request) => cache::expect(comm, creation_hash),
-        // SAFETY: this thread has just created the communicator, which no other knows of yet.
-        Some(comm) => unsafe { cache::for_comm(comm) }.identity.set_creation_hash(creation_hash),
-        None => {}
+    let Some(comm) = call.new_comm() else { return };
+    if call.has(Role::Request) {
+        return cache::expect(comm, child_hash.unwrap_or(0));
     }
+    // SAFETY: this thread has just created the communicator, which no other knows of yet.
+    let (info, all_members_hash) = unsafe {
+        let info = cache::for_comm(comm);
+        (info, || info.all_members_hash(comm))
+    };
+    let without_parent = || hash_without_parent(all_members_hash(), call.int(Role::Tag));
+    info.identity.set_creation_hash(child_hash.unwrap_or_else(without_parent));
 }
 
 /// Returns the history of each live or recently freed communicator. Those with the most calls come first.
