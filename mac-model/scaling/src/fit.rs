@@ -32,7 +32,7 @@ pub struct Fit {
     /// The turns of the loop by which the laws are multiplied, if they are laws of one turn.
     pub turns: Option<Arc<Fit>>,
     /// The best first. There is always one.
-    candidates: Vec<Candidate>,
+    pub(crate) candidates: Vec<Candidate>,
     relative_noise: f64,
     /// The least and the greatest measured value of each parameter.
     ranges: [[f64; 2]; 2],
@@ -124,7 +124,18 @@ impl Fit {
 
     /// Returns the value of [`Self::predict`], in a fraction of its time.
     pub fn value(&self, point: Point) -> f64 {
-        self.law().at(point) * self.turns.as_ref().map_or(1.0, |turns| turns.value(point))
+        self.law().at(point) * self.turns_at(point)
+    }
+
+    pub(crate) fn turns_at(&self, point: Point) -> f64 {
+        self.turns.as_ref().map_or(1.0, |turns| turns.value(point))
+    }
+
+    /// Returns each candidate, with the probability that it is the right one.
+    pub(crate) fn weighted_candidates(&self) -> impl Iterator<Item = (f64, &Candidate)> {
+        let likelihood = |it: &Candidate| (TRUST_IN_SCORES * (it.score - self.candidates[0].score)).exp();
+        let all: f64 = self.candidates.iter().map(likelihood).sum();
+        self.candidates.iter().map(move |it| (likelihood(it) / all, it))
     }
 
     /// Predicts the figure of a run at `point`.
@@ -134,19 +145,16 @@ impl Fit {
             |(x, [least, greatest]): (f64, [f64; 2])| (x / greatest).max(least / x).log2().max(0.0).powi(2);
         let relative_variance = self.relative_noise.powi(2)
             * (1.0 + point.into_iter().zip(self.ranges).map(doublings).sum::<f64>());
-        let likelihood =
-            |candidate: &Candidate| (TRUST_IN_SCORES * (candidate.score - self.candidates[0].score)).exp();
-        let all: f64 = self.candidates.iter().map(likelihood).sum();
-        let forecast = |candidate: &Candidate| {
+        let forecast = |(weight, candidate): (f64, &Candidate)| {
             let row =
                 Vector4::from_fn(|at, _| candidate.law.0.get(at).map_or(0.0, |term| term.basis_at(point)));
             let value = candidate.law.at(point);
             let variance =
                 row.dot(&(candidate.covariance * row)).max(0.0) + relative_variance * value * value;
             let margin = student_t(candidate.freedom) * (candidate.dispersion * variance).sqrt();
-            Forecast { weight: likelihood(candidate) / all, value, margin }
+            Forecast { weight, value, margin }
         };
-        let each = Estimate::from_mixture(&Vec::from_iter(self.candidates.iter().map(forecast)));
+        let each = Estimate::from_mixture(&Vec::from_iter(self.weighted_candidates().map(forecast)));
         self.turns.as_ref().map_or(each, |turns| each.zip(turns.predict(point), |each, turns| each * turns))
     }
 }

@@ -9,6 +9,7 @@
 mod design;
 mod estimate;
 mod fit;
+mod joint;
 mod law;
 mod least_squares;
 mod prior;

@@ -1,7 +1,8 @@
 //! Finds the groups of ranks that do different work side by side, and the ranks that stand for each group in each run.
 //!
 //! Each group gets laws of its own, so a group that is not the slowest in any run can be the slowest in the prediction. The
-//! groups may instead take turns, and are then joined into one. They are found in the run that is nearest to the predicted one. A rank of another run belongs to the group at the same relative place in the job.
+//! groups may instead take turns, and are then joined into one. They are found in the run that is nearest to the predicted one.
+//! A rank of another run belongs to the group at the same relative place in the job.
 
 use rankscope_scaling::Measurement;
 

@@ -119,7 +119,7 @@ fn part_for(run: &Run, key: Key) -> Part {
         }
         Key::Site(id) => {
             let Some(site) = symbols.call_site(id) else {
-                return Part::named(PartKind::OtherMpi, "other MPI");
+                return Part::other_mpi();
             };
             // An address would differ in a program that is built anew for each size.
             let place = match run.sources.get(&site.address) {

@@ -58,10 +58,7 @@ impl Model {
             (0..runs.len()).max_by(|&a, &b| runs[a].elapsed_ns.total_cmp(&runs[b].elapsed_ns)).unwrap_or(0);
         let mut caveats = Vec::from_iter(caveats::compare_programs(&runs, &runs[longest])?);
         let (parameters, design) = Parameters::new(request, &runs)?;
-        let others = [
-            Part::named(PartKind::OtherCompute, "other compute"),
-            Part::named(PartKind::OtherMpi, "other MPI"),
-        ];
+        let others = [Part::named(PartKind::OtherCompute, "other compute"), Part::other_mpi()];
         let parts = Vec::from_iter(
             BTreeSet::from_iter(runs.iter().flat_map(|run| &run.parts).chain(&others)).into_iter().cloned(),
         );
@@ -80,10 +77,10 @@ impl Model {
         let fitter = Fitter { design: &design, parts: &parts, parameters: &parameters, steps };
         let mut groups = groups::find(&runs, &runs[nearest], &parts);
         let joined = groups::join_if_taking_turns(&mut groups, &runs).then(|| &groups[0].in_runs[..]);
-        let mpi = fitter.mpi(&runs, joined);
-        let busiest_ns = BusyRanks::among(runs[nearest].kept.iter()).compute_ns();
+        let busiest = Vec::from_iter(runs.iter().map(|run| BusyRanks::among(run.kept.iter())));
+        let mpi = fitter.mpi(&runs, &busiest, joined);
         caveats.extend(
-            (groups.len() > 1 && busiest_ns < MIN_BUSY_SHARE * runs[nearest].elapsed_ns)
+            (groups.len() > 1 && busiest[nearest].compute_ns() < MIN_BUSY_SHARE * runs[nearest].elapsed_ns)
                 .then_some(Caveat::PartlyInTurns),
         );
         let groups =
@@ -149,7 +146,11 @@ impl Fitter<'_> {
             prior: if sampled_on.is_some() { Prior::SAMPLED_TIME } else { Prior::TIME },
             calls: Vec::new(),
         });
-        Sequence::new(self.design, all, &self.steps).with_measured_correlation(&self.parameters.points)
+        let mut sequence = Sequence::new(self.design, all, &self.steps);
+        if sampled_on.is_some() {
+            sequence.fit_to_sum(self.design);
+        }
+        sequence.with_measured_correlation(&self.parameters.points)
     }
 
     /// Fits the compute time of one group, which these `ranks` stand for. `nearest` is the index of the run nearest to the target.
@@ -171,15 +172,19 @@ impl Fitter<'_> {
     }
 
     /// Fits the busiest ranks' time in MPI. `in_turns` stand for groups that take turns, whose waiting for each other is left out.
-    fn mpi(&self, runs: &[MeasuredRun], in_turns: Option<&[BusyRanks<'_>]>) -> Sequence {
-        let busiest = Vec::from_iter(runs.iter().map(|run| BusyRanks::among(run.kept.iter())));
+    fn mpi(
+        &self,
+        runs: &[MeasuredRun],
+        busiest: &[BusyRanks<'_>],
+        in_turns: Option<&[BusyRanks<'_>]>,
+    ) -> Sequence {
         let rest_ns = |ranks: &[BusyRanks<'_>]| {
             Vec::from_iter(
                 runs.iter().zip(ranks).map(|(run, own)| (run.elapsed_ns - own.compute_ns()).max(0.0)),
             )
         };
-        let (with_waiting_ns, mpi_ns) = (rest_ns(&busiest), rest_ns(in_turns.unwrap_or(&busiest)));
-        let mut sites = self.series(&busiest, &[PartKind::CallSite], true);
+        let (with_waiting_ns, mpi_ns) = (rest_ns(busiest), rest_ns(in_turns.unwrap_or(busiest)));
+        let mut sites = self.series(busiest, &[PartKind::CallSite], true);
         for (run, time) in sites.iter_mut().flat_map(|site| site.runs.iter_mut().enumerate()) {
             time.value *= mpi_ns[run] / with_waiting_ns[run].max(1.0);
         }

@@ -54,6 +54,10 @@ impl Part {
         Self { kind, names: vec![name.into()] }
     }
 
+    pub(super) fn other_mpi() -> Self {
+        Self::named(PartKind::OtherMpi, "other MPI")
+    }
+
     /// Returns its name, which for a nested task is `outer/inner`.
     pub fn name(&self) -> String {
         self.names.join("/")

@@ -49,6 +49,12 @@ impl Sequence {
         Self { members, correlation: 1.0 }
     }
 
+    /// Corrects the laws of the summed members, which must be estimates from samples, by their measured sum.
+    pub(super) fn fit_to_sum(&mut self, design: &Design) {
+        let summed = self.members.iter_mut().filter(|member| member.is_summed);
+        design.fit_to_sum(&mut Vec::from_iter(summed.map(|member| &mut member.fit)));
+    }
+
     fn summed(&self) -> impl Iterator<Item = &Member> + Clone {
         self.members.iter().filter(|member| member.is_summed)
     }
