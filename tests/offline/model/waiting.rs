@@ -6,7 +6,8 @@ use rankscope_analysis::waiting::Waiting;
 use rankscope_model::call_site::{CallSite, CodeAddress};
 use rankscope_model::communication::{CallStats, Peer, TrafficKey, TrafficKind, TrafficStats};
 use rankscope_model::frame::FrameData;
-use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
+use rankscope_model::machine::metrics;
+use rankscope_model::symbols::{Domain, MergeRule, MetricDescriptor, Symbol, SymbolId, Symbols};
 use rankscope_store::slice::Slice;
 
 const MS: u64 = 1_000_000;
@@ -47,6 +48,20 @@ impl Job {
             let time_ns = ms * MS / peers.len() as u64;
             *own.traffic.row(TrafficKey { kind, peer, task: SymbolId::NONE, site }) =
                 TrafficStats { messages: 1, bytes, time_ns };
+        }
+    }
+
+    /// Records that a rank lacked a CPU for `ms`, all of it inside MPI, and otherwise had one.
+    fn lack_cpu(&mut self, rank: usize, ms: u64) {
+        for (name, ms) in [(metrics::CPU_WAIT, ms), (metrics::CPU_TIME, 1000 - ms)] {
+            let (name, unit) = (name.into(), "ns".into());
+            let counter = Symbol::Metric(MetricDescriptor {
+                name,
+                unit,
+                domain: Domain::Machine,
+                merge_rule: MergeRule::Counter,
+            });
+            *self.ranks[rank].counters.row(self.symbols.intern(counter)) = ms * MS;
         }
     }
 
@@ -151,4 +166,24 @@ fn rows_that_exchange_unequal_blocks_or_scatter_them_blame_their_own_members() {
         job.call(root + 1, ("MPI_Scatterv", 1), 70, &[], 0);
     }
     assert_eq!(job.waits(), [(1, 0, 70), (3, 2, 70)]);
+}
+
+#[test]
+fn a_busy_rank_that_lacks_a_cpu_in_mpi_waits_for_only_half_of_that_time() {
+    let mut job = Job::new(2);
+    for (rank, peer) in [(0, 1), (1, 0)] {
+        job.call(rank, ("MPI_Recv", 1), 500, &[Peer::From(peer)], 8);
+        job.lack_cpu(rank, 500);
+    }
+    assert_eq!(job.waits(), [(0, 1, 250), (1, 0, 250)]);
+}
+
+#[test]
+fn time_without_a_cpu_among_polling_ranks_is_waiting_and_not_transfer() {
+    let mut job = Job::new(2);
+    for (rank, peer) in [(0, 1), (1, 0)] {
+        job.call(rank, ("MPI_Recv", 1), 1000, &[Peer::From(peer)], 1 << 30);
+        job.lack_cpu(rank, 500);
+    }
+    assert_eq!(job.waits(), [(0, 1, 500), (1, 0, 500)]);
 }

@@ -13,6 +13,7 @@ mod chain;
 mod collective;
 mod pairwise;
 mod ranks;
+mod shared_cores;
 mod site_time;
 mod wait;
 

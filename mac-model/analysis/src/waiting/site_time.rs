@@ -10,6 +10,7 @@ use rankscope_model::symbols::{Symbol, SymbolId, Symbols};
 use rustc_hash::FxHashMap;
 
 use super::ranks::Ranks;
+use super::shared_cores;
 use super::wait::Wait;
 
 /// No network that MPI runs on needs longer than this for a message.
@@ -140,10 +141,13 @@ pub(super) fn site_times(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<SiteTime> 
         let share = quickest.entry((site_time.site, site_time.group)).or_insert(1.0);
         *share = share.min(site_time.time_ns / site_time.max_transfer_ns);
     }
+    let without_cpu = shared_cores::shares(symbols, ranks);
     for site_time in &mut site_times {
         let least = if site_time.kind == WaitKind::Pairwise { MIN_PAIRWISE_SHARE } else { 0.0 };
         let transfer_ns = site_time.max_transfer_ns * quickest[&(site_time.site, site_time.group)].max(least);
-        site_time.waiting_ns = (site_time.time_ns - transfer_ns).floor().max(0.0);
+        let (time_ns, without_cpu) = (site_time.time_ns, without_cpu[site_time.index]);
+        let waiting_ns = time_ns - transfer_ns.max(time_ns * without_cpu.after_arrival);
+        site_time.waiting_ns = waiting_ns.max(time_ns * without_cpu.waiting).floor();
     }
     site_times
 }
