@@ -177,15 +177,8 @@ fn time_frames(
 
 /// Times the frames of a whole window while its timeline of 10 million events is panned.
 fn time_timelines() {
-    for (side, frames, rounds) in [(2, 1390, 200), (8, 87, 200), (64, 14, 20)] {
-        let run = Synthetic {
-            grid: [side, side, 1],
-            ranks_per_node: 16,
-            patches: [1, 1],
-            frames,
-            steps_per_frame: 1,
-        };
-        let run = SyntheticTrace { rounds, ..SyntheticTrace::new(run, 2) }.run();
+    for (side, steps, rounds) in [(2, 1390, 200), (8, 87, 200), (64, 14, 20)] {
+        let run = SyntheticTrace::square(side, steps, rounds).run();
         println!("\nsynthetic: a trace of 10 million events on {} ranks", side * side);
         let scene = Scene::new(&run, &Slice::whole(&run), &View::default().query, RunStatus::Finished, None);
         for factor in ["1.3", "30", "1000"] {

@@ -81,6 +81,18 @@ fn message(peer: Peer, comm: u32, request: u64) -> Event {
 }
 
 impl SyntheticTrace {
+    /// Returns the trace that the benchmarks read, of `side` by `side` ranks.
+    pub fn square(side: u32, steps: u64, rounds: u64) -> Self {
+        let run = Synthetic {
+            grid: [side, side, 1],
+            ranks_per_node: 16,
+            patches: [1, 1],
+            frames: steps,
+            steps_per_frame: 1,
+        };
+        Self { rounds, ..Self::new(run, 2) }
+    }
+
     /// The work of the slow rank in the rounds of one step.
     pub const SLOW_NS: u64 = 36_000_000;
     /// That of each other rank.

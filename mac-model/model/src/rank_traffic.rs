@@ -46,16 +46,21 @@ pub fn recorded_by(
     rows.into_iter().collect()
 }
 
-/// Returns what `rank` sent in one row of its traffic table, summed over all receivers of that row.
-pub fn sent_for_key(symbols: &Symbols, rank: u32, key: &TrafficKey, stats: &TrafficStats) -> TrafficStats {
+/// Returns how many processes receive what `rank` has recorded under `peer`. That is none for a message that it has received.
+pub fn receiver_count(symbols: &Symbols, rank: u32, peer: Peer) -> u64 {
     let in_group =
         |id, only_later| members(symbols, id).map_or(0, |group| group.receiver_count(rank, only_later));
-    let receivers = match key.peer {
+    match peer {
         Peer::To(_) | Peer::ToExternal => 1,
         Peer::ToGroup(id) => in_group(id, false),
         Peer::ToLaterMembers(id) => in_group(id, true),
         Peer::From(_) | Peer::FromExternal => 0,
-    };
+    }
+}
+
+/// Returns what `rank` sent in one row of its traffic table, summed over all receivers of that row.
+pub fn sent_for_key(symbols: &Symbols, rank: u32, key: &TrafficKey, stats: &TrafficStats) -> TrafficStats {
+    let receivers = receiver_count(symbols, rank, key.peer);
     TrafficStats {
         messages: stats.messages.saturating_mul(receivers),
         bytes: stats.bytes.saturating_mul(receivers),

@@ -36,9 +36,12 @@ struct Line {
     drift: f64,
 }
 
-/// The bounds from the messages of one node to another. Each is a time, and the receiver's time less the sender's.
+/// Upper bounds on how far one node's clock is ahead of another's, from the messages that it has received from that one.
+///
+/// Each bound is a pair: when the send began, and the receiver's time at the end of the receive less the sender's time at that start.
 #[derive(Default)]
 struct Bounds {
+    /// Those whose receive has waited for nothing else, so that they exceed the true offset by little more than the latency.
     tight: Vec<(f64, f64)>,
     all: Vec<(f64, f64)>,
 }

@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use rankscope_model::communication::Peer;
 use rankscope_model::limits::RANKS;
-use rankscope_model::rank_traffic::members;
+use rankscope_model::rank_traffic::receiver_count;
 use rankscope_store::run::Run;
 use rankscope_store::traces::TraceView;
 use rankscope_trace::{CallId, Collective, Detail, Details, Message, RegionEvent, Trace};
@@ -221,10 +220,7 @@ impl CallWriter<'_> {
 
     fn sent_bytes(&self, collective: &Collective) -> u64 {
         let rank = self.trace.thread(collective.posted).rank;
-        let receivers = |peer: Peer| {
-            let group = peer.group().and_then(|group| members(&self.run.symbols, group));
-            group.map_or(1, |members| members.receiver_count(rank, matches!(peer, Peer::ToLaterMembers(_))))
-        };
+        let receivers = |peer| receiver_count(&self.run.symbols, rank, peer);
         let traffic = self.trace.other_traffic_of(collective.posted).iter();
         traffic.fold(0, |sum, it| it.bytes.saturating_mul(receivers(it.peer)).saturating_add(sum))
     }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::bench::Bench;
 use crate::measurements::PATHS;
 use crate::samples::Samples;
-use crate::synthetic::{Synthetic, write_recording};
+use crate::synthetic::write_recording;
 use crate::synthetic_trace::SyntheticTrace;
 
 const TRACE_ALL: &str = "RANKSCOPE_TRACE_TIME=0..";
@@ -35,17 +35,11 @@ pub(crate) fn call(bench: &Bench) -> Result<Samples> {
 /// Times the report on synthetic traces of several lengths, and on one with many ranks.
 pub(crate) fn analysis(bench: &Bench) -> Result<Samples> {
     let mut samples = Samples::new("The report on a synthetic trace");
-    for (side, frames, rounds) in [(8, 22, 200), (8, 44, 200), (8, 87, 200), (64, 14, 20)] {
-        let run = Synthetic {
-            grid: [side, side, 1],
-            ranks_per_node: 16,
-            patches: [1, 1],
-            frames,
-            steps_per_frame: 1,
-        };
-        let (folder, events) = (TempDir::new()?, u64::from(run.ranks()) * frames * (9 * rounds + 4));
-        write_recording(folder.path(), SyntheticTrace { rounds, ..SyntheticTrace::new(run, 5) }.records());
-        let case = format!("{:.1} million events on {} ranks", events as f64 / 1e6, run.ranks());
+    for (side, steps, rounds) in [(8, 22, 200), (8, 44, 200), (8, 87, 200), (64, 14, 20)] {
+        let (folder, ranks) = (TempDir::new()?, u64::from(side * side));
+        write_recording(folder.path(), SyntheticTrace::square(side, steps, rounds).records());
+        let events = ranks * steps * (9 * rounds + 4);
+        let case = format!("{:.1} million events on {ranks} ranks", events as f64 / 1e6);
         for _ in 0..3 * bench.repeat {
             let [seconds, megabytes] = bench.run_command(&["report", "."], folder.path())?;
             samples.add(&case, "s", seconds);
@@ -63,11 +57,13 @@ pub(crate) fn waiting(bench: &Bench) -> Result<Samples> {
         ["causes", "waits"].map(|name| bench.compile(&format!("../../../fixtures/programs/{name}"), true));
     let (causes, waits) = (causes?, waits?);
     let unbalanced = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/programs/in.unbalanced");
+    let melt = "/usr/share/lammps/examples/melt/in.melt";
     let mut cases = vec![
-        ("LAMMPS melt".into(), 2, vec!["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt"]),
+        ("LAMMPS melt".into(), 2, vec!["lmp", "-in", melt]),
         ("LAMMPS, unbalanced".into(), 2, vec!["lmp", "-in", unbalanced]),
         ("causes.c tiny, 2 ranks".into(), 2, vec![&*causes, "tiny", "planted"]),
         ("LAMMPS, unbalanced, 4 ranks".into(), 4, vec!["lmp", "-in", unbalanced]),
+        ("LAMMPS melt, 4 ranks".into(), 4, vec!["lmp", "-in", melt]),
         ("waits.c".into(), 2, vec![&*waits, "20"]),
         ("waits.c, polling".into(), 2, vec![&*waits, "20", "polling"]),
     ];
