@@ -276,6 +276,12 @@ impl<'a> SuccessfulCall<'a> {
         unsafe { self.handle(Role::Comm) }
     }
 
+    /// Returns the communicator in [`Role::Parent`].
+    pub(crate) fn parent_comm(self) -> Option<MPI_Comm> {
+        // SAFETY: MPI is running, and this role is that of a communicator.
+        unsafe { self.handle(Role::Parent) }
+    }
+
     /// Returns the communicator that the call has created, unless this rank is not a member of it.
     pub(crate) fn new_comm(self) -> Option<MPI_Comm> {
         // SAFETY: MPI is running and has written this output. The null handle is a constant.

@@ -91,6 +91,8 @@ pub(crate) enum Role {
     Root,
     Op,
     Comm,
+    /// The communicator from which `NewComm` is made, if the call is not counted as a collective on it.
+    Parent,
     NewComm,
     Window,
     Message,

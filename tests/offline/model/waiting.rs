@@ -179,11 +179,16 @@ fn a_busy_rank_that_lacks_a_cpu_in_mpi_waits_for_only_half_of_that_time() {
 }
 
 #[test]
-fn time_without_a_cpu_among_polling_ranks_is_waiting_and_not_transfer() {
-    let mut job = Job::new(2);
-    for (rank, peer) in [(0, 1), (1, 0)] {
-        job.call(rank, ("MPI_Recv", 1), 1000, &[Peer::From(peer)], 1 << 30);
-        job.lack_cpu(rank, 500);
+fn time_without_a_cpu_among_polling_ranks_is_waiting_unless_the_bytes_explain_it() {
+    for (bytes, waits) in [(8, vec![(0, 1, 500), (1, 0, 500)]), (1 << 30, vec![])] {
+        let mut job = Job::new(2);
+        for (rank, peer) in [(0, 1), (1, 0)] {
+            job.call(rank, ("MPI_Recv", 1), 1000, &[Peer::From(peer)], bytes);
+            let sites = &mut job.ranks[rank].call_sites;
+            let site = *sites.iter().next().unwrap().0;
+            sites.row(site).calls = 300_000;
+            job.lack_cpu(rank, 500);
+        }
+        assert_eq!(job.waits(), waits);
     }
-    assert_eq!(job.waits(), [(0, 1, 500), (1, 0, 500)]);
 }

@@ -12,6 +12,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_model::communication::Members;
 use rankscope_runtime::mpi_events::lock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -29,6 +30,8 @@ pub(crate) struct CommIdentity {
     creation_hash: AtomicU64,
     /// How many child numbers [`Self::next_child_hash`] has used.
     children: AtomicU64,
+    /// The same for [`Self::next_group_child_hash`], by a hash of the members and the tag.
+    group_children: Mutex<FxHashMap<u64, u64>>,
     collective_count: AtomicU64,
     /// The [`call_signature`]s of the last eight collective calls, with the newest in the lowest byte.
     recent_signatures: AtomicU64,
@@ -48,15 +51,6 @@ pub(crate) fn call_signature(spec: &Spec, root: c_int) -> u8 {
     (spec.family as u8).wrapping_add((root as u8).wrapping_mul(37))
 }
 
-/// Returns the creation hash of a communicator that only its own members have created, as with `MPI_Comm_create_group`.
-///
-/// They create such communicators in the same order, or else with different tags. So it is numbered among those with its members and tag.
-pub(super) fn hash_without_parent(members_hash: u64, tag: Option<c_int>) -> u64 {
-    static CREATED: Mutex<FxHashMap<u64, u64>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
-    let key = FxBuildHasher.hash_one((members_hash, tag));
-    FxBuildHasher.hash_one((key, *lock(&CREATED).entry(key).and_modify(|count| *count += 1).or_insert(1)))
-}
-
 impl CommIdentity {
     pub(super) fn with_fortran_handle(handle: c_int) -> Self {
         Self { fortran_handle: Some(handle), ..Self::default() }
@@ -73,6 +67,14 @@ impl CommIdentity {
     /// Returns the creation hash for this communicator's next child.
     pub(super) fn next_child_hash(&self) -> u64 {
         FxBuildHasher.hash_one((self.creation_hash(), increment(&self.children) + 1))
+    }
+
+    /// Returns the creation hash for a child that only its own `members` create, as with `MPI_Comm_create_group`. MPI requires that
+    /// they create those with one `tag` in the same order.
+    pub(super) fn next_group_child_hash(&self, members: &Members, tag: Option<c_int>) -> u64 {
+        let key = FxBuildHasher.hash_one((members, tag));
+        let number = *lock(&self.group_children).entry(key).and_modify(|count| *count += 1).or_insert(1);
+        FxBuildHasher.hash_one((self.creation_hash(), key, number))
     }
 
     pub(crate) fn collective_count(&self) -> u64 {

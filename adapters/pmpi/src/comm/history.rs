@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rankscope_model::stall::CollectiveHistory;
 
 use super::cache;
-use super::comm_id::{call_signature, hash_without_parent};
+use super::comm_id::call_signature;
 use super::info::CommInfo;
 use crate::arguments::SuccessfulCall;
 use crate::spec::{Family, Role, Spec};
@@ -48,13 +48,12 @@ pub(crate) fn note_constructor(call: SuccessfulCall<'_>) {
     if call.has(Role::Request) {
         return cache::expect(comm, child_hash.unwrap_or(0));
     }
-    // SAFETY: this thread has just created the communicator, which no other knows of yet.
-    let (info, all_members_hash) = unsafe {
-        let info = cache::for_comm(comm);
-        (info, || info.all_members_hash(comm))
-    };
-    let without_parent = || hash_without_parent(all_members_hash(), call.int(Role::Tag));
-    info.identity.set_creation_hash(child_hash.unwrap_or_else(without_parent));
+    // SAFETY: this thread has just created the communicator, which no other knows of yet, and has used its parent for that.
+    let (info, parent) =
+        unsafe { (cache::for_comm(comm), call.parent_comm().map(|parent| cache::for_comm(parent))) };
+    let among_members =
+        || Some(parent?.identity.next_group_child_hash(info.sorted_members(), call.int(Role::Tag)));
+    info.identity.set_creation_hash(child_hash.or_else(among_members).unwrap_or(0));
 }
 
 /// Returns the history of each live or recently freed communicator. Those with the most calls come first.

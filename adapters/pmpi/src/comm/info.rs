@@ -174,27 +174,12 @@ impl CommInfo {
         FxBuildHasher.hash_one((self.identity.creation_hash(), self.sorted_members()))
     }
 
-    /// Returns a hash of the members that is equal on all of them, and so covers both groups of an intercommunicator.
-    ///
-    /// # Safety
-    /// This thread may call MPI, and `comm` is the live communicator that this describes.
-    pub(super) unsafe fn all_members_hash(&self, comm: MPI_Comm) -> u64 {
-        // SAFETY: the communicator is live, and the group that MPI returns is a new reference.
-        let local = unsafe {
-            let mut group = ffi::RSMPI_GROUP_NULL;
-            own_call!(PMPI_Comm_group(comm, &mut group));
-            Self::read_group(group)
-        };
-        let [local, peers] = [&local, self].map(|it| FxBuildHasher.hash_one(it.sorted_members()));
-        FxBuildHasher.hash_one((local.min(peers), local.max(peers)))
-    }
-
     /// Returns the number by which a trace knows the communicator. It is not 0, and is equal on all members, even across an
     /// intercommunicator.
     #[inline(always)]
     pub(crate) fn trace_number(&self) -> u32 {
         *self.trace_number.get_or_init(|| {
-            // A copy of the world whose creation was not seen has the world's ID.
+            // A copy of the world that has no parent, as from `MPI_Comm_create_from_group`, has the world's ID.
             let is_world = self.identity.fortran_handle == Self::unused_world().identity.fortran_handle;
             let id = if self.own_rank.is_some() { self.id() } else { self.identity.creation_hash() };
             (FxBuildHasher.hash_one((id, is_world, self.size + self.local_size)) as u32).max(1)

@@ -3,7 +3,7 @@
 //! It is waiting until the other rank has made its call, and no longer after that. Two cases can be told apart by what ran on the
 //! core instead. Ranks that poll hand the core back within microseconds, so that time is all waiting. A rank that computes keeps
 //! it for a whole time slice, in which the other's call comes halfway on average. That matters only for the busiest ranks, as the
-//! others wait through many time slices.
+//! others wait through many time slices. The two cases are taken to be mixed as the CPU time of all ranks is.
 
 use rankscope_model::frame::FrameData;
 use rankscope_model::machine::metrics;

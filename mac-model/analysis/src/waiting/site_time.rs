@@ -52,6 +52,8 @@ pub(super) struct SiteTime {
     pub waiting_ns: f64,
     /// The longest that its transfers could have taken.
     max_transfer_ns: f64,
+    /// The part of that which is due to their bytes.
+    max_copying_ns: f64,
     /// The members of a collective's communicator. If the site was used with several, this is the last.
     group: SymbolId,
 }
@@ -147,7 +149,9 @@ pub(super) fn site_times(symbols: &Symbols, ranks: &Ranks<'_>) -> Vec<SiteTime> 
         let transfer_ns = site_time.max_transfer_ns * quickest[&(site_time.site, site_time.group)].max(least);
         let (time_ns, without_cpu) = (site_time.time_ns, without_cpu[site_time.index]);
         let waiting_ns = time_ns - transfer_ns.max(time_ns * without_cpu.after_arrival);
-        site_time.waiting_ns = waiting_ns.max(time_ns * without_cpu.waiting).floor();
+        // A rank that has the core inside MPI may be copying a large message, and not polling.
+        let least_ns = (time_ns - site_time.max_copying_ns).clamp(0.0, time_ns * without_cpu.waiting);
+        site_time.waiting_ns = waiting_ns.max(least_ns).floor();
     }
     site_times
 }
@@ -201,7 +205,7 @@ fn add_site_times(
             bytes = bytes.max(function.bytes as f64 * calls / function.calls.max(1) as f64);
             (messages, bytes) = (messages * hops, bytes * if semantics.gathers { ranks } else { hops });
         }
-        let max_transfer_ns = messages * SLOWEST_MESSAGE_NS + bytes * SLOWEST_BYTE_NS;
+        let max_copying_ns = bytes * SLOWEST_BYTE_NS;
         let between_polls_ns =
             if semantics.polls { (calls * BETWEEN_POLLS_NS).min(data.compute_ns() as f64) } else { 0.0 };
         site_times.push(SiteTime {
@@ -212,7 +216,8 @@ fn add_site_times(
             time_ns: time_ns + between_polls_ns,
             between_polls_ns,
             waiting_ns: 0.0,
-            max_transfer_ns,
+            max_transfer_ns: messages * SLOWEST_MESSAGE_NS + max_copying_ns,
+            max_copying_ns,
             group,
         });
     }
