@@ -6,12 +6,14 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rankscope_model::trace::Event;
+
+use crate::guard::lock;
 
 const BLOCK_EVENTS: usize = 1024;
 
@@ -45,6 +47,9 @@ impl Drop for Block {
     }
 }
 
+/// The blocks that can be used again. The producer only ever tries the lock.
+type Emptied = Arc<Mutex<Vec<Arc<Block>>>>;
+
 /// The traced thread's end of a buffer.
 pub(super) struct Producer {
     block: Arc<Block>,
@@ -53,7 +58,7 @@ pub(super) struct Producer {
     /// How many more blocks may be made.
     spare_blocks: usize,
     begun: Sender<Arc<Block>>,
-    emptied: Receiver<Arc<Block>>,
+    emptied: Emptied,
 }
 
 /// The helper thread's end of a buffer.
@@ -61,19 +66,19 @@ pub(super) struct Consumer {
     /// The block that is being read, with the number of events that have been read from it.
     block: Option<(Arc<Block>, usize)>,
     begun: Receiver<Arc<Block>>,
-    emptied: (Sender<Arc<Block>>, Receiver<Arc<Block>>),
+    emptied: Emptied,
 }
 
 /// Returns the ends of a buffer that can grow to `capacity` events, rounded up to whole blocks.
 pub(super) fn new(capacity: usize) -> (Producer, Consumer) {
     let blocks = capacity.div_ceil(BLOCK_EVENTS).max(1);
-    let (begun, emptied, block) = (bounded(blocks), bounded(blocks), Block::new());
+    let (begun, emptied, block) = (bounded(blocks + 1), Emptied::default(), Block::new());
     let producer = Producer {
         block: block.clone(),
         len: 0,
         spare_blocks: blocks - 1,
         begun: begun.0,
-        emptied: emptied.1.clone(),
+        emptied: emptied.clone(),
     };
     (producer, Consumer { block: Some((block, 0)), begun: begun.1, emptied })
 }
@@ -95,14 +100,14 @@ impl Producer {
 
     #[cold]
     fn begin_block(&mut self) -> bool {
-        let emptied = self.emptied.try_recv().ok();
+        let emptied = self.emptied.try_lock().ok().and_then(|mut blocks| blocks.pop());
         let next = emptied.or_else(|| {
             self.spare_blocks = self.spare_blocks.checked_sub(1)?;
             Some(Block::new())
         });
-        let Some(block) = next.filter(|block| self.begun.try_send(block.clone()).is_ok()) else {
-            return false;
-        };
+        let Some(block) = next else { return false };
+        // The channel has room for every block. This fails only once the consumer has taken its last events.
+        self.begun.try_send(block.clone()).ok();
         (self.block, self.len) = (block, 0);
         true
     }
@@ -125,7 +130,7 @@ impl Consumer {
                 return;
             }
             block.len.store(0, Relaxed);
-            self.emptied.0.try_send(block).ok();
+            lock(&self.emptied).push(block);
         }
     }
 }
@@ -133,7 +138,8 @@ impl Consumer {
 impl Drop for Consumer {
     /// Frees the blocks. The producer lives until its thread's next event, which may never come.
     fn drop(&mut self) {
-        self.begun.try_iter().chain(self.emptied.1.try_iter()).for_each(drop);
+        self.begun.try_iter().for_each(drop);
+        lock(&self.emptied).clear();
     }
 }
 
