@@ -12,9 +12,9 @@ use crate::design::Design;
 use crate::fit::Fit;
 use crate::least_squares::Candidate;
 
-/// No law is exact, so the sum's noise is taken to be at least this fraction of it.
-const MIN_NOISE: f64 = 0.002;
-/// Its noise if there are too few repeats to measure that.
+/// No law is exact. The laws' sum is tried with each of these relative errors, and the one that explains the runs best is taken.
+const ERRORS_OF_LAWS: [f64; 4] = [0.001, 0.004, 0.015, 0.05];
+/// The sum's relative noise if there are too few repeats to measure that.
 const EXPECTED_NOISE: f64 = 0.03;
 const MIN_REPEATS: usize = 3;
 /// A part with less than this share of the sum keeps its own best law.
@@ -51,6 +51,16 @@ impl Values {
     }
 }
 
+/// One law for each of the large parts.
+struct Choice {
+    /// The index of each part's candidate.
+    candidates: Vec<usize>,
+    /// The sum of the laws less the measured sum, which should be zero.
+    excess: Values,
+    /// The log-likelihood of the parts and of their sum.
+    score: f64,
+}
+
 impl Design {
     /// Chooses the laws of `parts` together, and adjusts their coefficients, so that they add up to the sum of their measurements.
     pub fn fit_to_sum(&self, parts: &mut [&mut Fit]) {
@@ -60,19 +70,20 @@ impl Design {
         let large = parts.partition_point(|fit| size(fit) >= MIN_SHARE * whole);
         let undecided = Vec::from_iter(parts[..large].iter().map(|fit| self.mixture(fit)));
         let small = parts[large..].iter().map(|fit| self.values(fit, &fit.candidates[0]));
-        // This is the sum of the laws less the measured sum, which should be zero.
-        let mut excess =
-            small.chain(undecided.iter().cloned()).fold(self.negated_sum(parts), |sum, it| sum + &it);
-        for (fit, mixture) in parts.iter_mut().zip(&undecided) {
-            let of_others = excess - mixture;
-            let mut candidates = std::mem::take(&mut fit.candidates);
-            for candidate in &mut candidates {
-                candidate.score += (self.values(fit, candidate) + &of_others).log_likelihood_of_zero();
-            }
-            candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
-            excess = of_others + &self.values(fit, &candidates[0]);
-            fit.candidates = candidates;
-        }
+        let measured = self.negated_sum(parts);
+        let squares = DMatrix::from_diagonal(&measured.mean.map(|sum| sum * sum));
+        let excess = small.chain(undecided.iter().cloned()).fold(measured, |sum, it| sum + &it);
+        let choices = ERRORS_OF_LAWS.map(|error| {
+            let covariance = &excess.covariance + &squares * (error * error);
+            self.choose(&parts[..large], &undecided, Values { mean: excess.mean.clone(), covariance })
+        });
+        let Some(Choice { candidates, excess, .. }) =
+            choices.into_iter().max_by(|a, b| a.score.total_cmp(&b.score))
+        else {
+            return;
+        };
+        // The other candidates keep their scores, so the intervals stay as wide as the samples alone make them.
+        parts.iter_mut().zip(candidates).for_each(|(fit, chosen)| fit.candidates.swap(0, chosen));
         let Some(weighted) = Cholesky::new(excess.covariance).map(|it| it.solve(&excess.mean)) else {
             return;
         };
@@ -84,6 +95,22 @@ impl Design {
                 fit.candidates[0].law = law;
             }
         }
+    }
+
+    /// Chooses the laws one by one, in the order of `parts`. In `excess`, each part has its `undecided` values.
+    fn choose(&self, parts: &[&mut Fit], undecided: &[Values], mut excess: Values) -> Choice {
+        let (mut candidates, mut score) = (Vec::new(), 0.0);
+        for (fit, mixture) in parts.iter().zip(undecided) {
+            let of_others = excess - mixture;
+            let with_sum =
+                |it: &Candidate| it.score + (self.values(fit, it) + &of_others).log_likelihood_of_zero();
+            let best = fit.candidates.iter().map(with_sum).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+            let chosen = best.map_or(0, |(at, _)| at);
+            excess = of_others + &self.values(fit, &fit.candidates[chosen]);
+            score += fit.candidates[chosen].score;
+            candidates.push(chosen);
+        }
+        Choice { candidates, score: score + excess.clone().log_likelihood_of_zero(), excess }
     }
 
     /// Returns what each of a candidate's coefficients is multiplied by, with a column for each point.
@@ -129,7 +156,7 @@ impl Design {
             .zip(&mean)
             .flat_map(|(runs, mean)| runs.iter().map(move |it| (it / mean - 1.0).powi(2)));
         let noise = match self.point_of_run.len() - self.points.len() {
-            repeats @ MIN_REPEATS.. => (squares.sum::<f64>() / repeats as f64).sqrt().max(MIN_NOISE),
+            repeats @ MIN_REPEATS.. => (squares.sum::<f64>() / repeats as f64).sqrt(),
             _ => EXPECTED_NOISE,
         };
         let variances =
