@@ -11,6 +11,16 @@ use crate::theme;
 /// A part that has less than this share of the time at every size gets no layer of its own.
 const MIN_SHARE: f64 = 0.005;
 
+/// Drops the namespaces from the names in a label, as the legend has little room. A method keeps its class if it is the whole label.
+fn without_scopes(label: &str) -> String {
+    let kept = if label.contains(' ') { 1 } else { 2 };
+    let end_of = |word| match str::rmatch_indices(word, "::").nth(kept - 1) {
+        Some((at, _)) if !word.contains(['<', '>', '(']) => &word[at + 2..],
+        _ => word,
+    };
+    Vec::from_iter(label.split(' ').map(end_of)).join(" ")
+}
+
 pub(super) fn show(canvas: &mut Canvas, pane: Pane, prediction: &Prediction<'_>, coloured: &Coloured<'_>) {
     pane.title(
         canvas,
@@ -28,7 +38,7 @@ pub(super) fn show(canvas: &mut Canvas, pane: Pane, prediction: &Prediction<'_>,
     let own_layers = coloured.iter().map(|&(part, colour)| {
         let own_ns =
             times.iter().map(|parts| parts.iter().find(|it| it.0 == part.index).map_or(0.0, |it| it.1));
-        (part.part.label(), colour, Some(Vec::from_iter(own_ns)))
+        (without_scopes(&part.part.label()), colour, Some(Vec::from_iter(own_ns)))
     });
     for (name, colour, own_ns) in
         own_layers.chain([("other parts".into(), canvas.palette.other_compute, None)])

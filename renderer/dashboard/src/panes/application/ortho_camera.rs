@@ -138,7 +138,7 @@ impl OrthoCamera {
             let [from, to] = field.domain[axis].map(trimmed_number);
             let text = format!("{} {from} to {to}", names[axis]);
             if outwards.y.abs() < 0.1 {
-                canvas.vertical_text(middle + outwards * 10.0, &text, theme::NOTE, self.axes[axis].length());
+                canvas.vertical_text(middle + outwards * 10.0, &text, theme::NOTE, f32::INFINITY);
             } else {
                 let size = vec2(canvas.text_width(&text, theme::NOTE), 12.0);
                 let at = middle + outwards * (4.0 + (size / 2.0).dot(outwards.abs()));
