@@ -61,6 +61,16 @@ struct Dependence {
 type GetParallelInfo = unsafe extern "C" fn(level: c_int, region: &mut Unused, threads: &mut c_int) -> c_int;
 static GET_PARALLEL_INFO: OnceLock<Option<GetParallelInfo>> = OnceLock::new();
 
+type GetTaskInfo = unsafe extern "C" fn(
+    level: c_int,
+    flags: &mut c_int,
+    task: &mut *mut TaskData,
+    frame: &mut Unused,
+    region: &mut Unused,
+    thread: &mut c_int,
+) -> c_int;
+static GET_TASK_INFO: OnceLock<Option<GetTaskInfo>> = OnceLock::new();
+
 /// The open regions that this thread leads, with `None` for one that is not recorded. The region's word cannot
 /// serve instead: by the time LLVM's runtime reports the end, it may have given that word to another leader.
 static LED_REGIONS: PthreadLocal<Vec<Option<Region>>> = PthreadLocal::new();
@@ -111,6 +121,12 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _: Unused) -> c_
     GET_PARALLEL_INFO.get_or_init(|| unsafe {
         std::mem::transmute::<Option<SetCallback>, Option<GetParallelInfo>>(lookup(
             c"ompt_get_parallel_info".as_ptr(),
+        ))
+    });
+    // SAFETY: the name is a C string, and the standard gives that entry point this type.
+    GET_TASK_INFO.get_or_init(|| unsafe {
+        std::mem::transmute::<Option<SetCallback>, Option<GetTaskInfo>>(lookup(
+            c"ompt_get_task_info".as_ptr(),
         ))
     });
     for (event, callback) in [
@@ -188,15 +204,31 @@ unsafe extern "C" fn implicit_task(
     }
 }
 
+/// Returns the word of the OpenMP task that this thread runs, or null.
+fn running_task() -> *mut TaskData {
+    let mut task = std::ptr::null_mut();
+    if let Some(Some(get)) = GET_TASK_INFO.get() {
+        // SAFETY: this is the runtime's own function, called on one of its threads with locals for its results.
+        unsafe { get(0, &mut 0, &mut task, &mut std::ptr::null(), &mut std::ptr::null(), &mut 0) };
+    }
+    task
+}
+
 /// The runtime calls this when a thread begins or ends waiting, at a barrier or for other OpenMP tasks.
-extern "C" fn sync_region_wait(
+///
+/// # Safety
+/// `task` is null, or points to the word of the OpenMP task that waits.
+unsafe extern "C" fn sync_region_wait(
     kind: c_int,
     endpoint: c_int,
     _region: Unused,
-    task: Option<&mut TaskData>,
+    task: *mut TaskData,
     _address: Unused,
 ) {
-    let Some(task) = task else { return };
+    // At the end of a taskgroup, LLVM's runtime passes a copy of the word, so `task_schedule` would not see the flags.
+    let task = if kind == TASKGROUP { running_task() } else { task };
+    // SAFETY: the task is live while it waits, and no other thread runs it.
+    let Some(task) = (unsafe { task.as_mut() }) else { return };
     let id = *task >> ID_SHIFT;
     if endpoint == BEGIN {
         *task |= WAITING | if team::begin_wait() { RECORDED_WAIT } else { 0 };
