@@ -177,9 +177,11 @@ impl TracedThread {
     }
 }
 
-/// Returns the trace that threads write to, with the number of traces that had been opened before it was looked up.
+/// Returns the trace that threads write to, with the number of traces that have been opened.
 pub(crate) fn newest() -> (u64, Option<Arc<OpenTrace>>) {
-    (OPENED.load(Acquire), lock(&OPEN).last().cloned())
+    // Both are read under the lock. With an older number, a thread would make a second buffer for the same trace.
+    let open = lock(&OPEN);
+    (OPENED.load(Acquire), open.last().cloned())
 }
 
 /// Adds a sample of `thread` at `at_ns` to any trace of that time.
