@@ -20,7 +20,11 @@ pub(crate) struct Entry<T> {
 }
 
 /// An open-addressed hash table, whose size is a power of two.
-pub(crate) struct Index<T: 'static>(Box<[AtomicRef<Entry<T>>]>);
+pub(crate) struct Index<T: 'static> {
+    slots: Box<[AtomicRef<Entry<T>>]>,
+    /// The index before this one, which other threads may still be reading. This keeps leak checkers from reporting it.
+    _outgrown: Option<&'static Self>,
+}
 
 impl<T> Index<T> {
     /// Returns the slot that has the entry for `handle`, with that entry, or else the empty slot for it.
@@ -29,7 +33,7 @@ impl<T> Index<T> {
         let mut at = ((handle as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
         loop {
             // SAFETY: there is at least one slot, and the mask makes the index less than their number.
-            let slot = unsafe { self.0.get_unchecked(at & (self.0.len() - 1)) };
+            let slot = unsafe { self.slots.get_unchecked(at & (self.slots.len() - 1)) };
             match slot.get() {
                 Some(entry) if entry.handle != handle => at += 1,
                 found => return (slot, found),
@@ -70,12 +74,13 @@ impl<T: Default> HandleTable<T> {
         let entry: &'static Entry<T> = Box::leak(Box::new(Entry { handle, value: T::default() }));
         entries.push(entry);
         match self.index.get() {
-            Some(index) if entries.len() * SLOTS_PER_ENTRY <= index.0.len() => {
+            Some(index) if entries.len() * SLOTS_PER_ENTRY <= index.slots.len() => {
                 index.probe(handle).0.set(Some(entry));
             }
             full => {
-                let slots = full.map_or(FIRST_SLOTS, |index| 2 * index.0.len());
-                let index = Index((0..slots).map(|_| AtomicRef::default()).collect());
+                let slots = full.map_or(FIRST_SLOTS, |index| 2 * index.slots.len());
+                let index =
+                    Index { slots: (0..slots).map(|_| AtomicRef::default()).collect(), _outgrown: full };
                 entries.iter().for_each(|&entry| index.probe(entry.handle).0.set(Some(entry)));
                 self.index.set(Some(Box::leak(Box::new(index))));
             }
