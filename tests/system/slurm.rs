@@ -130,18 +130,17 @@ fn a_cancelled_job_keeps_its_recording_and_leaves_no_process() {
 fn a_requeued_job_adds_a_launch() {
     let sandbox = sandbox_with(Mpi::Open, "paced.c");
     let job = ENDLESS.replace("100000", "$([ $SLURM_RESTART_COUNT ] && echo 20 || echo 100000)");
-    // Slurm would otherwise hold the job for two minutes.
+    // Slurm would otherwise hold the job for two minutes. It refuses to start it in the second in which it was killed.
     let script = format!(
         "id=$(submit -N 2 -n 2 --wrap '{job}'); echo $id; await_steps out; scontrol requeue $id
          until [ $(squeue --noheader --format %t) = PD ]; do sleep 0.2; done
-         scontrol update JobId=$id StartTime=now; await_end"
+         scontrol update JobId=$id StartTime=now+2; await_end"
     );
     let id = in_cluster(&sandbox, &script).stdout;
     assert!(title(&sandbox, "out --segments 1").ends_with(&format!("killed), Slurm job {}", id.trim())));
     for arguments in ["out", "out --segments all"] {
-        assert!(
-            title(&sandbox, arguments).ends_with(&format!("complete, Slurm job {}, restart 1", id.trim()))
-        );
+        let title = title(&sandbox, arguments);
+        assert!(title.ends_with(&format!("complete, Slurm job {}, restart 1", id.trim())), "{title}");
         assert_eq!(per_rank(&sandbox.report(arguments), "/steps"), [20, 20]);
     }
 }
