@@ -130,7 +130,8 @@ fn a_cancelled_job_keeps_its_recording_and_leaves_no_process() {
 fn a_requeued_job_adds_a_launch() {
     let sandbox = sandbox_with(Mpi::Open, "paced.c");
     let job = ENDLESS.replace("100000", "$([ $SLURM_RESTART_COUNT ] && echo 20 || echo 100000)");
-    // Slurm would otherwise hold the job for two minutes. It refuses to start it in the second in which it was killed.
+    // Slurm holds a requeued job for two minutes unless its start time is set. That time is 2 s ahead, because Slurm
+    // refuses to restart a job within the second in which it was killed.
     let script = format!(
         "id=$(submit -N 2 -n 2 --wrap '{job}'); echo $id; await_steps out; scontrol requeue $id
          until [ $(squeue --noheader --format %t) = PD ]; do sleep 0.2; done

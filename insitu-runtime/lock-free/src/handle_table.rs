@@ -22,7 +22,8 @@ pub(crate) struct Entry<T> {
 /// An open-addressed hash table, whose size is a power of two.
 pub(crate) struct Index<T: 'static> {
     slots: Box<[AtomicRef<Entry<T>>]>,
-    /// The index before this one, which other threads may still be reading. This keeps leak checkers from reporting it.
+    /// The smaller hash table that this one replaced. It is never freed, because other threads may still be reading it.
+    /// Without this reference, Valgrind would report it as a leak.
     _outgrown: Option<&'static Self>,
 }
 

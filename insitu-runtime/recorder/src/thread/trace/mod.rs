@@ -177,9 +177,10 @@ impl TracedThread {
     }
 }
 
-/// Returns the trace that threads write to, with the number of traces that have been opened.
+/// Returns how many traces this rank has started, and the newest one that is still open. A thread keeps that count, and
+/// sees from a change in it that a new trace has started.
 pub(crate) fn newest() -> (u64, Option<Arc<OpenTrace>>) {
-    // Both are read under the lock. With an older number, a thread would make a second buffer for the same trace.
+    // Both are read under the lock. With an outdated count, a thread would join the same trace twice and lose events.
     let open = lock(&OPEN);
     (OPENED.load(Acquire), open.last().cloned())
 }
